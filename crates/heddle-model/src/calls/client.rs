@@ -1,0 +1,74 @@
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::{Acl, AppId, Ask, Label};
+
+/// An encoded container launch context. The manager stores it and never looks inside.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct LaunchContext(pub Arc<[u8]>);
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Submission {
+    pub id: AppId,
+    pub name: String,
+    /// Such as `SPARK`.
+    pub app_type: String,
+    pub tags: BTreeSet<String>,
+    /// As the client sent it: a full path, a last component, or `default`.
+    pub queue: String,
+    /// Higher goes first.
+    pub priority: Option<i32>,
+    /// The label of requests that name none.
+    pub label: Option<Label>,
+    pub master: Master,
+    /// `None` leaves it to the cluster.
+    pub max_attempts: Option<u32>,
+    /// Failures older than this no longer count against `max_attempts`.
+    pub failure_window: Option<Duration>,
+    pub lifetime: Option<Duration>,
+    pub view_acl: Acl,
+    pub modify_acl: Acl,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Master {
+    /// The client runs the AM itself.
+    Unmanaged,
+    /// The manager finds a container for the AM and launches it.
+    Managed {
+        /// Rows for one container: one for [`Location::Any`](crate::Location::Any), and any for
+        /// hosts and racks.
+        asks: Vec<Ask>,
+        launch: LaunchContext,
+    },
+}
+
+impl Submission {
+    /// A submission with what Hadoop assumes for all that a client leaves out.
+    pub fn new(id: AppId, master: Master) -> Submission {
+        Submission {
+            id,
+            name: "N/A".to_owned(),
+            app_type: "YARN".to_owned(),
+            tags: BTreeSet::new(),
+            queue: "default".to_owned(),
+            priority: None,
+            label: None,
+            master,
+            max_attempts: None,
+            failure_window: None,
+            lifetime: None,
+            view_acl: Acl::nobody(),
+            modify_acl: Acl::nobody(),
+        }
+    }
+}
+
+/// A node label as the administrator declares it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LabelInfo {
+    pub label: Label,
+    /// False if idle nodes are lent to requests that name no label.
+    pub exclusive: bool,
+}

@@ -1,0 +1,151 @@
+use std::fmt;
+
+use crate::{
+    ContainerId, FinalStatus, Host, Label, NodeId, NodeReport, QueuePath, Rack, Resources,
+};
+
+/// Names one request of an attempt. Lower keys are served first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RequestKey {
+    pub priority: i32,
+    /// Hadoop's `allocationRequestId`.
+    pub id: i64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Location {
+    Host(Host),
+    Rack(Rack),
+    Any,
+}
+
+impl From<&str> for Location {
+    fn from(name: &str) -> Location {
+        match name {
+            "*" => Location::Any,
+            _ if name.starts_with('/') => Location::Rack(name.into()),
+            _ => Location::Host(name.into()),
+        }
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Location::Host(host) => host.fmt(f),
+            Location::Rack(rack) => rack.fmt(f),
+            Location::Any => f.write_str("*"),
+        }
+    }
+}
+
+/// One row of a request. It replaces the earlier row of the same key and location.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Ask {
+    pub key: RequestKey,
+    pub location: Location,
+    pub size: Resources,
+    /// 0 withdraws the row. The count of [`Location::Any`] is the total wanted.
+    pub count: u32,
+    /// False on a rack or `*` row forbids placement at that level.
+    pub relax_locality: bool,
+    pub label: Option<Label>,
+}
+
+impl Ask {
+    pub fn anywhere(key: RequestKey, size: Resources, count: u32) -> Ask {
+        Ask { key, location: Location::Any, size, count, relax_locality: true, label: None }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct MasterRegistration {
+    pub host: String,
+    /// -1 if the AM serves no clients.
+    pub rpc_port: i32,
+    pub tracking_url: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct MasterWelcome {
+    pub queue: QueuePath,
+    pub largest_container: Resources,
+    /// False if the scheduler fits by memory alone.
+    pub schedules_vcores: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct AllocateRequest {
+    /// That of the last reply, or 0 at first.
+    pub response_id: i32,
+    pub progress: f32,
+    pub asks: Vec<Ask>,
+    pub releases: Vec<ContainerId>,
+    pub blacklist_additions: Vec<Location>,
+    pub blacklist_removals: Vec<Location>,
+    pub tracking_url: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct AllocateReply {
+    pub response_id: i32,
+    pub granted: Vec<Grant>,
+    pub finished: Vec<FinishedContainer>,
+    pub headroom: Resources,
+    pub node_count: u32,
+    /// Nodes that became usable or unusable since the last reply.
+    pub updated_nodes: Vec<NodeReport>,
+    pub priority: i32,
+}
+
+/// A container as its AM receives it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Grant {
+    pub id: ContainerId,
+    pub key: RequestKey,
+    pub size: Resources,
+    pub node: NodeId,
+    pub node_http_port: u16,
+    /// The partition that was asked for.
+    pub label: Label,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FinishedContainer {
+    pub id: ContainerId,
+    pub exit: ExitStatus,
+    pub diagnostics: String,
+}
+
+/// 0 to 255 from a process (128 + the signal that ended it), or one of Hadoop's negative codes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ExitStatus(pub i32);
+
+impl ExitStatus {
+    pub const SUCCESS: ExitStatus = ExitStatus(0);
+    /// Never launched, or not yet known.
+    pub const INVALID: ExitStatus = ExitStatus(-1000);
+    /// Released, expired, or lost with its node.
+    pub const ABORTED: ExitStatus = ExitStatus(-100);
+    pub const DISKS_FAILED: ExitStatus = ExitStatus(-101);
+    pub const PREEMPTED: ExitStatus = ExitStatus(-102);
+    pub const OVER_VIRTUAL_MEMORY: ExitStatus = ExitStatus(-103);
+    pub const OVER_MEMORY: ExitStatus = ExitStatus(-104);
+    pub const KILLED_BY_MASTER: ExitStatus = ExitStatus(-105);
+    pub const KILLED_BY_MANAGER: ExitStatus = ExitStatus(-106);
+    pub const KILLED_AFTER_APP: ExitStatus = ExitStatus(-107);
+}
+
+impl fmt::Display for ExitStatus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// An AM's last word.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct MasterFarewell {
+    pub status: FinalStatus,
+    pub diagnostics: String,
+    pub tracking_url: String,
+}

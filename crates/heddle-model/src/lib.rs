@@ -1,0 +1,24 @@
+//! The words that all of Heddle's crates share. Plain data: no I/O, clock, XML or protobuf.
+
+mod acl;
+mod calls;
+mod ids;
+mod names;
+mod origin;
+mod refusal;
+mod reports;
+mod resource_types;
+mod resources;
+pub mod settings;
+mod time;
+
+pub use acl::{Acl, Caller};
+pub use calls::*;
+pub use ids::{AppId, AttemptId, ContainerId, NodeId, ParseIdError};
+pub use names::{GroupName, Host, Label, QueuePath, Rack, UserName};
+pub use origin::{Origin, Place, Setting};
+pub use refusal::{Refusal, RefusalKind};
+pub use reports::*;
+pub use resource_types::{ResourceType, ResourceTypes};
+pub use resources::Resources;
+pub use time::Timestamp;

@@ -1,0 +1,54 @@
+//! Where a setting came from, so that a message can point at the line to change.
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+/// A line of a configuration file.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place {
+    pub file: Arc<Path>,
+    /// Counts from 1.
+    pub line: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Origin {
+    /// The key that gave the value or, for a default, the key that would change it.
+    pub key: Arc<str>,
+    /// `None` for a default.
+    pub place: Option<Place>,
+}
+
+/// A value that can be the reason for a refusal, with its origin.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Setting<T> {
+    pub value: T,
+    pub origin: Origin,
+}
+
+impl<T> Setting<T> {
+    /// The default of `key`.
+    pub fn unset(key: &str, value: T) -> Setting<T> {
+        Setting { value, origin: Origin { key: key.into(), place: None } }
+    }
+
+    pub fn map<U>(self, change: impl FnOnce(T) -> U) -> Setting<U> {
+        Setting { value: change(self.value), origin: self.origin }
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file.display(), self.line)
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.place {
+            Some(place) => write!(f, "{} at {place}", self.key),
+            None => write!(f, "{}, not set", self.key),
+        }
+    }
+}

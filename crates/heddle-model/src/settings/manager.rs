@@ -1,0 +1,55 @@
+use std::time::Duration;
+
+use super::SchedulerSettings;
+use crate::{Acl, Setting};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct ManagerSettings {
+    /// For a submission that states none.
+    pub default_max_attempts: u32,
+    /// The most that a submission may state.
+    pub highest_max_attempts: u32,
+    /// How long an AM may be silent.
+    pub master_expiry: Setting<Duration>,
+    /// How long a node may be silent.
+    pub node_expiry: Setting<Duration>,
+    /// How long an AM may keep a container without starting it.
+    pub container_expiry: Setting<Duration>,
+    pub node_heartbeat: Duration,
+    pub finished_apps_kept: usize,
+    /// Who may view, kill and move every application, and administer the cluster. It holds the
+    /// server's own user, and counts only with [`SchedulerSettings::acls_enabled`].
+    pub admins: Setting<Acl>,
+    pub label_source: LabelSource,
+    pub scheduler: SchedulerSettings,
+}
+
+/// Who says which node has which label.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LabelSource {
+    /// `yarn.node-labels.enabled` is off.
+    Disabled,
+    Administrator,
+    Nodes,
+}
+
+impl Default for ManagerSettings {
+    fn default() -> ManagerSettings {
+        let minutes = |key: &str, n: u64| Setting::unset(key, Duration::from_secs(60 * n));
+        ManagerSettings {
+            default_max_attempts: 2,
+            highest_max_attempts: 2,
+            master_expiry: minutes("yarn.am.liveness-monitor.expiry-interval-ms", 15),
+            node_expiry: minutes("yarn.nm.liveness-monitor.expiry-interval-ms", 10),
+            container_expiry: minutes(
+                "yarn.resourcemanager.rm.container-allocation.expiry-interval-ms",
+                10,
+            ),
+            node_heartbeat: Duration::from_secs(1),
+            finished_apps_kept: 1000,
+            admins: Setting::unset("yarn.admin.acl", Acl::Everyone),
+            label_source: LabelSource::Disabled,
+            scheduler: SchedulerSettings::default(),
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! Typed settings, checked and with every default and inheritance already applied.
+//!
+//! `heddle-config` makes these from a Hadoop conf directory. The `Default` values and the
+//! constructors here are Hadoop's defaults, and name Hadoop's keys as their origin.
+
+mod manager;
+mod placement;
+mod queue;
+mod scheduler;
+
+pub use manager::*;
+pub use placement::*;
+pub use queue::*;
+pub use scheduler::*;
+
+/// What the Capacity Scheduler's keys start with.
+pub const CAPACITY_PREFIX: &str = "yarn.scheduler.capacity.";

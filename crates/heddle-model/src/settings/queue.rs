@@ -1,0 +1,201 @@
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use super::CAPACITY_PREFIX;
+use crate::{Acl, Label, QueuePath, Resources, Setting, UserName};
+
+/// One queue and all that are declared below it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct QueueSettings {
+    pub path: QueuePath,
+    pub children: Vec<QueueSettings>,
+    /// Present on a parent that makes children on demand.
+    pub auto_create: Option<AutoCreate>,
+    /// Has the default partition. In a partition that it lacks the queue has no guarantee, its
+    /// parent's cap, and the default partition's AM fraction. Root's shares are never read.
+    pub partitions: BTreeMap<Label, PartitionSettings>,
+    /// `None` means every label. The default partition is always open.
+    pub accessible_labels: Setting<Option<BTreeSet<Label>>>,
+    pub default_label: Option<Label>,
+    /// The queue's own `state`. Unset, a new queue takes its parent's and an old one keeps its own.
+    pub stopped: Setting<Option<bool>>,
+    /// The queue's own lists. Its ancestors' add to them.
+    pub submit_acl: Setting<Acl>,
+    pub administer_acl: Setting<Acl>,
+    pub largest_container: Setting<Resources>,
+    pub child_order: ChildOrder,
+    /// Rank among siblings under [`ChildOrder::PriorityUtilization`]. Higher goes first.
+    pub priority: i32,
+    pub max_parallel_apps: Option<Setting<u32>>,
+    pub leaf: LeafSettings,
+}
+
+/// What counts only in a queue that holds applications.
+#[derive(Clone, Debug, PartialEq)]
+pub struct LeafSettings {
+    pub app_order: AppOrder,
+    /// 0 to 100.
+    pub minimum_user_percent: Setting<f32>,
+    /// `None` is Hadoop's -1: no limit.
+    pub user_limit_factor: Setting<Option<f32>>,
+    /// A user who is not here weighs 1.
+    pub user_weights: BTreeMap<UserName, Setting<f32>>,
+    /// `None`: derived from the queue's guarantee.
+    pub max_apps: Setting<Option<u32>>,
+    pub default_priority: i32,
+    /// In rising order of `max_priority`.
+    pub priority_acls: Setting<Vec<PriorityAcl>>,
+    pub max_lifetime: Option<Duration>,
+    pub default_lifetime: Option<Duration>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct PartitionSettings {
+    pub capacity: Setting<Share>,
+    /// Never a weight.
+    pub maximum: Setting<Share>,
+    /// The fraction of the queue that AMs may take.
+    pub am_fraction: Setting<f32>,
+}
+
+/// A queue's part of its parent.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Share {
+    /// The same percentage or weight of every resource. Never [`Part::Absolute`].
+    Uniform(Part),
+    /// One part for each resource type, in their order. In a maximum, an absolute 0 is no limit.
+    Each(Vec<Part>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Part {
+    /// 0 to 100.
+    Percent(f32),
+    Weight(f32),
+    Absolute(i64),
+}
+
+impl Share {
+    pub fn percent(percent: f32) -> Share {
+        Share::Uniform(Part::Percent(percent))
+    }
+
+    pub fn part(&self, resource_type: usize) -> Part {
+        match self {
+            Share::Uniform(part) => *part,
+            Share::Each(parts) => parts.get(resource_type).copied().unwrap_or(Part::Absolute(0)),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ChildOrder {
+    Utilization,
+    PriorityUtilization,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AppOrder {
+    Fifo,
+    Fair { size_based_weight: bool },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct PriorityAcl {
+    pub who: Acl,
+    pub max_priority: i32,
+    pub default_priority: Option<i32>,
+}
+
+/// How a parent makes children on demand.
+#[derive(Clone, Debug, PartialEq)]
+pub struct AutoCreate {
+    pub kind: AutoCreateKind,
+    pub max_queues: Setting<u32>,
+    /// The settings of a new leaf, and of a new parent where the depth allows one. The path of
+    /// each ends in `*`, unless it is for the one name that it ends in, which then goes first.
+    pub leaves: Vec<QueueSettings>,
+    pub parents: Vec<QueueSettings>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AutoCreateKind {
+    /// `auto-create-child-queue`: leaves only, and only by a mapping rule.
+    Managed {
+        /// Reject an application, rather than give its queue no guarantee, once the parent's is used up.
+        fail_when_full: bool,
+        /// Whether an idle leaf gives its guarantee back.
+        reclaims_idle: bool,
+    },
+    /// `auto-queue-creation-v2`.
+    Flexible {
+        /// Whether idle children are removed.
+        removes_idle: bool,
+    },
+}
+
+pub(super) fn default_largest_container() -> Setting<Resources> {
+    Setting::unset("yarn.scheduler.maximum-allocation-mb", Resources::new(8192, 4))
+}
+
+fn unset<T>(path: &QueuePath, key: &str, value: T) -> Setting<T> {
+    Setting::unset(&format!("{CAPACITY_PREFIX}{path}.{key}"), value)
+}
+
+impl PartitionSettings {
+    /// A queue that sets only its capacity in this partition.
+    pub fn new(path: &QueuePath, label: &Label, capacity: Share) -> PartitionSettings {
+        let key = |name: &str| match label.is_default() {
+            true => name.to_owned(),
+            false => format!("accessible-node-labels.{label}.{name}"),
+        };
+        PartitionSettings {
+            capacity: unset(path, &key("capacity"), capacity),
+            maximum: unset(path, &key("maximum-capacity"), Share::percent(100.0)),
+            am_fraction: unset(path, &key("maximum-am-resource-percent"), 0.1),
+        }
+    }
+}
+
+impl QueueSettings {
+    /// A queue that sets only its capacity, and inherits nothing but defaults.
+    pub fn new(path: QueuePath, capacity: Share) -> QueueSettings {
+        let acl = if path.parent().is_none() { Acl::Everyone } else { Acl::nobody() };
+        let default_partition = PartitionSettings::new(&path, &Label::default(), capacity);
+        QueueSettings {
+            children: Vec::new(),
+            auto_create: None,
+            partitions: BTreeMap::from([(Label::default(), default_partition)]),
+            accessible_labels: unset(&path, "accessible-node-labels", None),
+            default_label: None,
+            stopped: unset(&path, "state", None),
+            submit_acl: unset(&path, "acl_submit_applications", acl.clone()),
+            administer_acl: unset(&path, "acl_administer_queue", acl),
+            largest_container: default_largest_container(),
+            child_order: ChildOrder::Utilization,
+            priority: 0,
+            max_parallel_apps: None,
+            leaf: LeafSettings {
+                app_order: AppOrder::Fifo,
+                minimum_user_percent: unset(&path, "minimum-user-limit-percent", 100.0),
+                user_limit_factor: unset(&path, "user-limit-factor", Some(1.0)),
+                user_weights: BTreeMap::new(),
+                max_apps: unset(&path, "maximum-applications", None),
+                default_priority: 0,
+                priority_acls: unset(&path, "acl_application_max_priority", Vec::new()),
+                max_lifetime: None,
+                default_lifetime: None,
+            },
+            path,
+        }
+    }
+
+    pub fn is_leaf(&self) -> bool {
+        self.children.is_empty() && self.auto_create.is_none()
+    }
+
+    /// This queue and all that are declared below it, parents before their children.
+    pub fn flatten(&self) -> Vec<&QueueSettings> {
+        std::iter::once(self).chain(self.children.iter().flat_map(Self::flatten)).collect()
+    }
+}

@@ -1,0 +1,112 @@
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::{CAPACITY_PREFIX, Placement, QueueSettings, Share};
+use crate::{QueuePath, ResourceTypes, Resources, Setting, UserName};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct SchedulerSettings {
+    pub resource_types: ResourceTypes,
+    pub calculator: Calculator,
+    /// The smallest container, and what sizes are rounded up to a multiple of. Memory and vcores
+    /// are at least 1.
+    pub step: Resources,
+    /// No amount is above [`Resources::LARGEST_AMOUNT`].
+    pub largest_container: Setting<Resources>,
+    /// From this long after the start, no container may be larger than the largest node.
+    pub startup_wait: Duration,
+    pub allowance: Allowance,
+    pub locality: LocalityDelays,
+    /// Whether a request at a limit may give up a hold for free room elsewhere.
+    pub trade_holds: bool,
+    pub acls_enabled: bool,
+    /// Applications in the whole cluster, waiting ones included.
+    pub max_apps: Setting<u32>,
+    /// Replaces `max_apps` as what a leaf's own limit is derived from.
+    pub max_apps_per_queue: Option<Setting<u32>>,
+    /// Running applications of one user, over all queues.
+    pub max_parallel_apps_per_user: Option<Setting<u32>>,
+    pub max_parallel_apps_by_user: BTreeMap<UserName, Setting<u32>>,
+    pub max_priority: i32,
+    /// Empty unless their override is on.
+    pub workflow_priorities: Vec<WorkflowPriority>,
+    /// What a tag starts with to name a workflow.
+    pub workflow_tag_prefix: String,
+    /// False if `legacy-queue-mode.enabled` is off, which changes how guarantees are rounded.
+    pub legacy_queue_mode: bool,
+    pub placement: Placement,
+    /// How long a queue made on demand may be idle before it is removed. `None`: for ever.
+    pub idle_queue_expiry: Option<Duration>,
+    pub root: QueueSettings,
+}
+
+/// Which resources count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Calculator {
+    /// Hadoop's `DefaultResourceCalculator`.
+    Memory,
+    /// Hadoop's `DominantResourceCalculator`.
+    Dominant,
+}
+
+/// How many containers a node takes from one heartbeat to the next. Each is at least 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Allowance {
+    pub containers: u32,
+    /// Those that were asked for neither on the node's host nor on its rack.
+    pub off_switch: u32,
+}
+
+impl Allowance {
+    pub const UNLIMITED: Allowance = Allowance { containers: u32::MAX, off_switch: u32::MAX };
+}
+
+/// How many heartbeats of nodes with room a request lets pass while it waits for its hosts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LocalityDelays {
+    /// Before it takes another host of the rack. Negative: none.
+    pub node: i32,
+    /// More before it takes any node. `None`: in proportion to what it asks for.
+    pub rack: Option<u32>,
+    /// Whether a container on the right rack, and not only on the right host, starts the count again.
+    pub rack_resets: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct WorkflowPriority {
+    /// Lower case, as tags are.
+    pub workflow: String,
+    /// A full path or a last component.
+    pub queue: String,
+    pub priority: i32,
+}
+
+impl Default for SchedulerSettings {
+    /// One queue, `root.default`.
+    fn default() -> SchedulerSettings {
+        let mut root = QueueSettings::new(QueuePath::root(), Share::percent(100.0));
+        root.children.push(QueueSettings::new("root.default".into(), Share::percent(100.0)));
+        SchedulerSettings {
+            resource_types: ResourceTypes::default(),
+            calculator: Calculator::Memory,
+            step: Resources::new(1024, 1),
+            largest_container: super::default_largest_container(),
+            startup_wait: Duration::from_secs(10),
+            allowance: Allowance { containers: 100, off_switch: 1 },
+            locality: LocalityDelays { node: 40, rack: None, rack_resets: true },
+            trade_holds: true,
+            acls_enabled: false,
+            max_apps: Setting::unset(&format!("{CAPACITY_PREFIX}maximum-applications"), 10_000),
+            max_apps_per_queue: None,
+            max_parallel_apps_per_user: None,
+            max_parallel_apps_by_user: BTreeMap::new(),
+            max_priority: 0,
+            workflow_priorities: Vec::new(),
+            workflow_tag_prefix: "workflowid:".to_owned(),
+            legacy_queue_mode: true,
+            placement: Placement::default(),
+            idle_queue_expiry: None,
+            root,
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! Reports of nodes and labels.
+
+use heddle_model::*;
+
+use super::resources::reported;
+use super::states::State;
+use super::*;
+use crate::proto::*;
+
+impl Wire for NodeReport {
+    type Proto = NodeReportProto;
+
+    fn to_proto(&self, types: &ResourceTypes) -> NodeReportProto {
+        let label = (!self.label.is_default()).then(|| self.label.to_string());
+        NodeReportProto {
+            node_id: Some((&self.id).into()),
+            http_address: Some(http_address(&self.id, self.http_port)),
+            rack_name: Some(self.rack.to_string()),
+            used: Some(self.allocated.to_proto(types)),
+            capability: Some(self.size.to_proto(types)),
+            num_containers: int(self.containers),
+            node_state: self.state.to_field(),
+            health_report: Some(self.health_report.clone()),
+            last_health_report_time: Some(millis(self.last_heartbeat)),
+            node_labels: label.into_iter().collect(),
+            node_update_type: None,
+        }
+    }
+
+    fn from_proto(proto: NodeReportProto, types: &ResourceTypes) -> Result<NodeReport, Refusal> {
+        Ok(NodeReport {
+            http_port: http_port(proto.http_address()),
+            rack: proto.rack_name().into(),
+            label: proto.node_labels.first().map_or("", String::as_str).into(),
+            state: State::from_field(proto.node_state, "a node's state")?,
+            containers: count(proto.num_containers()),
+            last_heartbeat: timestamp(proto.last_health_report_time()),
+            id: required(proto.node_id, "a node id")?,
+            size: reported(proto.capability, types),
+            allocated: reported(proto.used, types),
+            health_report: proto.health_report.unwrap_or_default(),
+        })
+    }
+}
+
+impl From<NodeCounts> for YarnClusterMetricsProto {
+    fn from(nodes: NodeCounts) -> Self {
+        Self {
+            num_node_managers: int(nodes.running.saturating_add(nodes.unhealthy)),
+            num_active_nms: int(nodes.running),
+            num_unhealthy_nms: int(nodes.unhealthy),
+            num_lost_nms: int(nodes.lost),
+            num_shutdown_nms: int(nodes.shutdown),
+            ..Default::default()
+        }
+    }
+}
+
+impl From<YarnClusterMetricsProto> for NodeCounts {
+    fn from(metrics: YarnClusterMetricsProto) -> NodeCounts {
+        NodeCounts {
+            running: count(metrics.num_active_nms()),
+            unhealthy: count(metrics.num_unhealthy_nms()),
+            lost: count(metrics.num_lost_nms()),
+            shutdown: count(metrics.num_shutdown_nms()),
+        }
+    }
+}
+
+impl From<&LabelInfo> for NodeLabelProto {
+    fn from(info: &LabelInfo) -> Self {
+        Self { name: Some(info.label.to_string()), is_exclusive: Some(info.exclusive) }
+    }
+}
+
+impl TryFrom<NodeLabelProto> for LabelInfo {
+    type Error = Refusal;
+
+    fn try_from(proto: NodeLabelProto) -> Result<LabelInfo, Refusal> {
+        let label = present(proto.name.as_deref(), "a label's name")?.trim().into();
+        Ok(LabelInfo { label, exclusive: proto.is_exclusive() })
+    }
+}

@@ -1,0 +1,285 @@
+//! What a node and the manager say to each other.
+
+use std::time::{Duration, SystemTime};
+
+use bytes::Bytes;
+use heddle_model::*;
+use prost::Message;
+
+use super::*;
+use crate::MasterKey;
+use crate::proto::*;
+
+/// An encoded `ResourceProto` of no memory and no vcores.
+const NO_SIZE: Bytes = Bytes::from_static(&[0x08, 0, 0x10, 0]);
+
+/// The status of a container whose size is known: running, unless `finished` says how it ended.
+pub fn container_status(
+    id: ContainerId,
+    size: &ResourceProto,
+    finished: Option<&FinishedContainer>,
+) -> ContainerStatusProto {
+    ContainerStatusProto { capability: Some(size.encode_to_vec().into()), ..status(id, finished) }
+}
+
+fn status(id: ContainerId, finished: Option<&FinishedContainer>) -> ContainerStatusProto {
+    let state = match finished {
+        Some(_) => ContainerStateProto::CComplete,
+        None => ContainerStateProto::CRunning,
+    };
+    ContainerStatusProto {
+        container_id: Some(id.into()),
+        state: Some(state.into()),
+        diagnostics: Some(finished.map(|end| end.diagnostics.clone()).unwrap_or_default()),
+        exit_status: Some(finished.map_or(ExitStatus::INVALID, |end| end.exit).0),
+        capability: Some(NO_SIZE),
+        execution_type: Some(ExecutionTypeProto::Guaranteed.into()),
+    }
+}
+
+fn statuses(running: &[ContainerId], finished: &[FinishedContainer]) -> Vec<ContainerStatusProto> {
+    running.iter().map(|id| status(*id, None)).chain(finished.iter().map(Into::into)).collect()
+}
+
+fn running_and_finished(
+    statuses: impl IntoIterator<Item = ContainerStatusProto>,
+) -> Result<(Vec<ContainerId>, Vec<FinishedContainer>), Refusal> {
+    let (mut running, mut finished) = (Vec::new(), Vec::new());
+    for status in statuses {
+        match status.state() {
+            ContainerStateProto::CComplete => finished.push(status.try_into()?),
+            _ => running.push(required(status.container_id, "a container's id")?),
+        }
+    }
+    Ok((running, finished))
+}
+
+impl From<&FinishedContainer> for ContainerStatusProto {
+    fn from(finished: &FinishedContainer) -> Self {
+        status(finished.id, Some(finished))
+    }
+}
+
+impl TryFrom<ContainerStatusProto> for FinishedContainer {
+    type Error = Refusal;
+
+    fn try_from(status: ContainerStatusProto) -> Result<FinishedContainer, Refusal> {
+        Ok(FinishedContainer {
+            id: required(status.container_id, "a container's id")?,
+            exit: ExitStatus(status.exit_status()),
+            diagnostics: status.diagnostics.unwrap_or_default(),
+        })
+    }
+}
+
+fn labels(label: Option<&Label>) -> Option<NodeLabelsProto> {
+    let named = Some(label?).filter(|label| !label.is_default());
+    let proto =
+        |label: &Label| NodeLabelProto { name: Some(label.to_string()), is_exclusive: None };
+    Some(NodeLabelsProto { node_labels: named.map(proto).into_iter().collect() })
+}
+
+fn label(labels: Option<NodeLabelsProto>) -> Result<Option<Label>, Refusal> {
+    match labels.as_ref().map(|labels| &labels.node_labels[..]) {
+        None => Ok(None),
+        Some([]) => Ok(Some(Label::default())),
+        Some([only]) => Ok(Some(only.name().trim().into())),
+        Some(several) => Err(RefusalKind::InvalidLabelRequest
+            .because(format!("a node can have one label, and this one gives {}", several.len()))),
+    }
+}
+
+fn health(healthy: bool, report: &str) -> Option<NodeHealthStatusProto> {
+    Some(NodeHealthStatusProto {
+        is_node_healthy: Some(healthy),
+        health_report: Some(report.to_owned()),
+        last_health_report_time: Some(millis(SystemTime::now().into())),
+    })
+}
+
+/// The model knows neither the size nor the priority of a node's containers, so both are sent as 0.
+impl Wire for NodeRegistration {
+    type Proto = RegisterNodeManagerRequestProto;
+
+    fn to_proto(&self, types: &ResourceTypes) -> Self::Proto {
+        let container = |status: ContainerStatusProto| NmContainerStatusProto {
+            container_id: status.container_id,
+            container_state: status.state,
+            resource: Some(Resources::default().to_proto(types)),
+            priority: priority(0),
+            diagnostics: status.diagnostics,
+            container_exit_status: status.exit_status,
+            node_label_expression: Some(String::new()),
+            execution_type: status.execution_type,
+            ..Default::default()
+        };
+        let containers = statuses(&self.running, &self.finished);
+        RegisterNodeManagerRequestProto {
+            node_id: Some((&self.id).into()),
+            http_port: Some(self.http_port.into()),
+            resource: Some(self.size.to_proto(types)),
+            nm_version: Some(self.version.clone()),
+            container_statuses: containers.into_iter().map(container).collect(),
+            running_applications: into_all(&self.apps),
+            node_labels: labels(self.label.as_ref()),
+            node_status: Some(NodeStatusProto {
+                node_id: Some((&self.id).into()),
+                response_id: Some(0),
+                containers_statuses: Vec::new(),
+                node_health_status: health(true, ""),
+            }),
+        }
+    }
+
+    fn from_proto(proto: Self::Proto, types: &ResourceTypes) -> Result<Self, Refusal> {
+        let http_port = in_range(proto.http_port(), "a node's HTTP port")?;
+        let containers = proto.container_statuses.into_iter().map(|status| ContainerStatusProto {
+            container_id: status.container_id,
+            state: status.container_state,
+            diagnostics: status.diagnostics,
+            exit_status: status.container_exit_status,
+            ..Default::default()
+        });
+        let (running, finished) = running_and_finished(containers)?;
+        Ok(NodeRegistration {
+            id: required(proto.node_id, "a node id")?,
+            http_port,
+            size: Resources::from_proto(present(proto.resource, "the node's size")?, types)?,
+            version: proto.nm_version.unwrap_or_default(),
+            label: label(proto.node_labels)?,
+            running,
+            finished,
+            apps: try_all(proto.running_applications)?,
+        })
+    }
+}
+
+/// The answer to a node that may join.
+#[derive(Clone, Debug)]
+pub struct NodeWelcome {
+    pub container_key: MasterKey,
+    pub nm_key: MasterKey,
+    /// Container tokens must carry this.
+    pub manager_id: i64,
+    /// A Hadoop version, which a node may compare with its minimum.
+    pub version: String,
+}
+
+impl From<&NodeWelcome> for RegisterNodeManagerResponseProto {
+    fn from(welcome: &NodeWelcome) -> Self {
+        Self {
+            container_token_master_key: Some((&welcome.container_key).into()),
+            nm_token_master_key: Some((&welcome.nm_key).into()),
+            node_action: Some(NodeActionProto::Normal.into()),
+            rm_identifier: Some(welcome.manager_id),
+            rm_version: Some(welcome.version.clone()),
+            ..Default::default()
+        }
+    }
+}
+
+/// Tells a node that it may not join, and why.
+impl From<Refusal> for RegisterNodeManagerResponseProto {
+    fn from(refusal: Refusal) -> Self {
+        Self {
+            node_action: Some(NodeActionProto::Shutdown.into()),
+            diagnostics_message: Some(refusal.message),
+            ..Default::default()
+        }
+    }
+}
+
+impl TryFrom<RegisterNodeManagerResponseProto> for NodeWelcome {
+    type Error = Refusal;
+
+    fn try_from(proto: RegisterNodeManagerResponseProto) -> Result<NodeWelcome, Refusal> {
+        if proto.node_action() == NodeActionProto::Shutdown {
+            return Err(RefusalKind::Other.because(proto.diagnostics_message()));
+        }
+        Ok(NodeWelcome {
+            manager_id: proto.rm_identifier(),
+            container_key: required(proto.container_token_master_key, "the container token key")?,
+            nm_key: required(proto.nm_token_master_key, "the NM token key")?,
+            version: proto.rm_version.unwrap_or_default(),
+        })
+    }
+}
+
+/// The sender adds the keys that it knows: stock's manager fails without them.
+impl From<&NodeHeartbeat> for NodeHeartbeatRequestProto {
+    fn from(beat: &NodeHeartbeat) -> Self {
+        Self {
+            node_status: Some(NodeStatusProto {
+                node_id: Some((&beat.id).into()),
+                response_id: Some(beat.response_id),
+                containers_statuses: statuses(&beat.running, &beat.finished),
+                node_health_status: health(beat.healthy, &beat.health_report),
+            }),
+            node_labels: labels(beat.label.as_ref()),
+            ..Default::default()
+        }
+    }
+}
+
+impl TryFrom<NodeHeartbeatRequestProto> for NodeHeartbeat {
+    type Error = Refusal;
+
+    fn try_from(proto: NodeHeartbeatRequestProto) -> Result<NodeHeartbeat, Refusal> {
+        let status = present(proto.node_status, "the node's status")?;
+        let response_id = status.response_id();
+        let health = present(status.node_health_status, "the node's health")?;
+        let (running, finished) = running_and_finished(status.containers_statuses)?;
+        Ok(NodeHeartbeat {
+            id: required(status.node_id, "a node id")?,
+            response_id,
+            running,
+            finished,
+            healthy: health.is_node_healthy(),
+            health_report: health.health_report.unwrap_or_default(),
+            label: label(proto.node_labels)?,
+        })
+    }
+}
+
+impl From<&HeartbeatReply> for NodeHeartbeatResponseProto {
+    fn from(reply: &HeartbeatReply) -> Self {
+        let interruption = |action: NodeActionProto, why: &str| Self {
+            node_action: Some(action.into()),
+            diagnostics_message: Some(why.to_owned()),
+            ..Default::default()
+        };
+        match reply {
+            HeartbeatReply::Continue(orders) => Self {
+                response_id: Some(orders.response_id),
+                node_action: Some(NodeActionProto::Normal.into()),
+                containers_to_cleanup: into_all(&orders.kill),
+                applications_to_cleanup: into_all(&orders.clean_up),
+                next_heart_beat_interval: long(orders.next_heartbeat.as_millis()),
+                containers_to_be_removed_from_nm: into_all(&orders.forget),
+                ..Default::default()
+            },
+            HeartbeatReply::Resync(why) => interruption(NodeActionProto::Resync, why),
+            HeartbeatReply::Shutdown(why) => interruption(NodeActionProto::Shutdown, why),
+        }
+    }
+}
+
+impl TryFrom<NodeHeartbeatResponseProto> for HeartbeatReply {
+    type Error = Refusal;
+
+    fn try_from(proto: NodeHeartbeatResponseProto) -> Result<HeartbeatReply, Refusal> {
+        Ok(match proto.node_action() {
+            NodeActionProto::Normal => HeartbeatReply::Continue(NodeOrders {
+                response_id: proto.response_id(),
+                next_heartbeat: Duration::from_millis(count(proto.next_heart_beat_interval())),
+                kill: try_all(proto.containers_to_cleanup)?,
+                forget: try_all(proto.containers_to_be_removed_from_nm)?,
+                clean_up: try_all(proto.applications_to_cleanup)?,
+            }),
+            NodeActionProto::Resync => HeartbeatReply::Resync(proto.diagnostics_message().into()),
+            NodeActionProto::Shutdown => {
+                HeartbeatReply::Shutdown(proto.diagnostics_message().into())
+            }
+        })
+    }
+}

@@ -1,0 +1,158 @@
+//! Queues as `getQueueInfo` describes them, which is less than a [`QueueReport`] holds.
+
+use std::collections::BTreeSet;
+
+use heddle_model::*;
+
+use super::resources::reported;
+use super::states::State;
+use super::*;
+use crate::proto::*;
+
+const EVERY_LABEL: &str = "*";
+
+/// Describes `queue` and `depth` levels below it. Statistics are those of the default partition.
+pub fn queue_info(queue: &QueueReport, depth: usize, types: &ResourceTypes) -> QueueInfoProto {
+    let nothing = QueuePartitionReport::default();
+    let main = queue.partitions.first().unwrap_or(&nothing);
+    let children = if depth == 0 { &[][..] } else { &queue.children };
+    let available = (&main.guarantee - &main.usage.allocated).at_least_zero();
+    let configuration = |partition: &QueuePartitionReport| QueueConfigurationsMapProto {
+        partition_name: partition.label.to_string(),
+        queue_configurations: Some(QueueConfigurationsProto {
+            capacity: Some(partition.capacity),
+            absolute_capacity: Some(partition.absolute_capacity),
+            max_capacity: Some(partition.maximum_capacity),
+            absolute_max_capacity: Some(partition.absolute_maximum_capacity),
+            max_am_percentage: Some(partition.am_fraction),
+            effective_min_capacity: Some(partition.guarantee.to_proto(types)),
+            effective_max_capacity: Some(partition.cap.to_proto(types)),
+        }),
+    };
+    QueueInfoProto {
+        queue_name: Some(queue.path.name().to_owned()),
+        queue_path: Some(queue.path.to_string()),
+        scheduler_type: Some("CapacityScheduler".to_owned()),
+        capacity: Some(main.capacity),
+        maximum_capacity: Some(main.maximum_capacity),
+        current_capacity: Some(main.used_capacity),
+        state: queue.state.to_field(),
+        child_queues: children.iter().map(|child| queue_info(child, depth - 1, types)).collect(),
+        accessible_node_labels: match &queue.accessible_labels {
+            Some(labels) => labels.iter().map(Label::to_string).collect(),
+            None => vec![EVERY_LABEL.to_owned()],
+        },
+        default_node_label_expression: queue.default_label.as_ref().map(Label::to_string),
+        queue_statistics: Some(QueueStatisticsProto {
+            num_apps_running: long(queue.running_apps),
+            num_apps_pending: long(queue.waiting_apps),
+            available_memory_mb: Some(available.memory),
+            available_v_cores: Some(available.vcores),
+            allocated_memory_mb: Some(main.usage.allocated.memory),
+            allocated_v_cores: Some(main.usage.allocated.vcores),
+            allocated_containers: long(main.usage.containers),
+            pending_memory_mb: Some(main.pending.memory),
+            pending_v_cores: Some(main.pending.vcores),
+            pending_containers: long(main.pending_containers),
+            reserved_memory_mb: Some(main.usage.held.memory),
+            reserved_v_cores: Some(main.usage.held.vcores),
+            reserved_containers: long(main.usage.holds),
+            ..Default::default()
+        }),
+        queue_configurations_map: queue.partitions.iter().map(configuration).collect(),
+        // The report has neither. These are Hadoop's values for "no weight" and "no limit".
+        weight: Some(-1.0),
+        max_parallel_apps: Some(i32::MAX),
+        ..Default::default()
+    }
+}
+
+/// What a client can learn of a queue. Fields are as in [`QueueReport`].
+#[derive(Clone, Debug, PartialEq)]
+pub struct QueueInfo {
+    pub path: QueuePath,
+    pub state: QueueState,
+    pub accessible_labels: Option<BTreeSet<Label>>,
+    pub default_label: Option<Label>,
+    pub running_apps: u32,
+    pub waiting_apps: u32,
+    /// This and the fields up to `pending` are of the default partition, in memory and vcores only.
+    pub capacity: f32,
+    pub maximum_capacity: f32,
+    pub used_capacity: f32,
+    pub usage: Usage,
+    pub pending_containers: u64,
+    pub pending: Resources,
+    /// In order of label, so the default partition comes first.
+    pub partitions: Vec<PartitionShare>,
+    pub children: Vec<QueueInfo>,
+}
+
+/// A queue's configured part of one partition. Fields are as in [`QueuePartitionReport`].
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct PartitionShare {
+    pub label: Label,
+    pub capacity: f32,
+    pub absolute_capacity: f32,
+    pub maximum_capacity: f32,
+    pub absolute_maximum_capacity: f32,
+    pub am_fraction: f32,
+    pub guarantee: Resources,
+    pub cap: Resources,
+}
+
+impl QueueInfo {
+    pub fn from_proto(proto: QueueInfoProto, types: &ResourceTypes) -> Result<QueueInfo, Refusal> {
+        let stats = proto.queue_statistics.unwrap_or_default();
+        let labels = &proto.accessible_node_labels;
+        let restricted = labels.iter().all(|label| label != EVERY_LABEL);
+        let path = proto.queue_path.as_deref().or(proto.queue_name.as_deref());
+        let mut queue = QueueInfo {
+            path: present(path, "a queue's name")?.into(),
+            state: State::from_field(proto.state, "a queue's state")?,
+            accessible_labels: restricted
+                .then(|| labels.iter().map(|label| label.as_str().into()).collect()),
+            default_label: proto.default_node_label_expression.as_deref().map(Label::from),
+            running_apps: count(stats.num_apps_running()),
+            waiting_apps: count(stats.num_apps_pending()),
+            capacity: proto.capacity(),
+            maximum_capacity: proto.maximum_capacity(),
+            used_capacity: proto.current_capacity(),
+            usage: Usage {
+                containers: count(stats.allocated_containers()),
+                allocated: Resources::new(stats.allocated_memory_mb(), stats.allocated_v_cores()),
+                holds: count(stats.reserved_containers()),
+                held: Resources::new(stats.reserved_memory_mb(), stats.reserved_v_cores()),
+            },
+            pending_containers: count(stats.pending_containers()),
+            pending: Resources::new(stats.pending_memory_mb(), stats.pending_v_cores()),
+            partitions: (proto.queue_configurations_map.into_iter())
+                .map(|entry| partition_share(entry, types))
+                .collect(),
+            children: (proto.child_queues.into_iter())
+                .map(|child| QueueInfo::from_proto(child, types))
+                .collect::<Result<_, _>>()?,
+        };
+        queue.partitions.sort_by(|a, b| a.label.cmp(&b.label));
+        Ok(queue)
+    }
+
+    /// This queue and all below it, parents before their children.
+    pub fn flatten(&self) -> Vec<&QueueInfo> {
+        std::iter::once(self).chain(self.children.iter().flat_map(QueueInfo::flatten)).collect()
+    }
+}
+
+fn partition_share(entry: QueueConfigurationsMapProto, types: &ResourceTypes) -> PartitionShare {
+    let share = entry.queue_configurations.unwrap_or_default();
+    PartitionShare {
+        label: entry.partition_name.into(),
+        capacity: share.capacity(),
+        absolute_capacity: share.absolute_capacity(),
+        maximum_capacity: share.max_capacity(),
+        absolute_maximum_capacity: share.absolute_max_capacity(),
+        am_fraction: share.max_am_percentage(),
+        guarantee: reported(share.effective_min_capacity, types),
+        cap: reported(share.effective_max_capacity, types),
+    }
+}

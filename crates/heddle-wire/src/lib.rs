@@ -1,0 +1,35 @@
+//! Hadoop's RPC, SASL, tokens and YARN's messages, as client and as server.
+//!
+//! This crate holds no cluster state and decides nothing: it turns bytes into typed calls and
+//! [`convert`]s those to and from the words of `heddle-model`.
+
+pub mod convert;
+mod credentials;
+mod exception;
+mod launch;
+mod methods;
+pub mod proto;
+mod rpc;
+mod sasl;
+mod tokens;
+
+pub use credentials::{Credentials, CredentialsError};
+pub use exception::{RemoteError, class};
+pub use launch::prepare_master_launch;
+pub use methods::*;
+pub use prost::Message;
+pub use rpc::{
+    CallError, Client, Identity, Login, MAX_CALLS_IN_FLIGHT, MAX_HANDSHAKE_FRAME, MAX_REPLY_FRAME,
+    MAX_REQUEST_FRAME, Peer, Service, serve,
+};
+pub use tokens::{ContainerClaim, MasterKey, TokenId, TokenKind};
+
+/// An encoded `FileDescriptorSet` of all the messages and services that this crate declares.
+pub const DESCRIPTOR_SET: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
+
+/// Bytes from the operating system's secure generator.
+fn random<const N: usize>() -> [u8; N] {
+    let mut bytes = [0; N];
+    getrandom::fill(&mut bytes).expect("the operating system provides random bytes");
+    bytes
+}

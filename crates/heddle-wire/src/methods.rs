@@ -1,0 +1,160 @@
+//! Ties each method's name to its request and response, for clients and servers alike.
+
+use std::marker::PhantomData;
+
+use bytes::Bytes;
+use prost::{DecodeError, Message};
+
+use crate::proto::*;
+
+/// A request message, which names the method that takes it.
+pub trait Method: Message + Default {
+    /// The Java interface that names the protocol on the wire.
+    const PROTOCOL: &'static str;
+    const NAME: &'static str;
+    type Response: Message + Default;
+}
+
+/// The calls that one port takes. Each variant holds a request and its [`ReplyTo`].
+pub trait Calls: Sized + Send {
+    const PROTOCOL: &'static str;
+
+    /// `None` if there is no such method.
+    fn decode(method: &str, request: Bytes) -> Option<Result<Self, DecodeError>>;
+}
+
+/// The only way to make a [`Reply`], so that a call cannot get another method's response.
+#[derive(Debug)]
+pub struct ReplyTo<M>(PhantomData<fn(M)>);
+
+impl<M: Method> ReplyTo<M> {
+    pub fn with(self, response: M::Response) -> Reply {
+        Reply(response.encode_length_delimited_to_vec())
+    }
+}
+
+/// An encoded response.
+#[derive(Debug)]
+pub struct Reply(pub(crate) Vec<u8>);
+
+macro_rules! protocol {
+    (
+        $(#[$doc:meta])* $calls:ident = $protocol:literal;
+        $($variant:ident = $name:literal: $request:ident => $response:ident;)+
+    ) => {
+        $(#[$doc])*
+        #[derive(Debug)]
+        // A call is matched as soon as it is made, so a box would only add an allocation.
+        #[allow(clippy::large_enum_variant)]
+        pub enum $calls {
+            $($variant($request, ReplyTo<$request>)),+
+        }
+
+        impl Calls for $calls {
+            const PROTOCOL: &'static str = $protocol;
+
+            fn decode(method: &str, request: Bytes) -> Option<Result<Self, DecodeError>> {
+                match method {
+                    $($name => Some(
+                        $request::decode_length_delimited(request)
+                            .map(|request| $calls::$variant(request, ReplyTo(PhantomData))),
+                    ),)+
+                    _ => None,
+                }
+            }
+        }
+
+        $(impl Method for $request {
+            const PROTOCOL: &'static str = $protocol;
+            const NAME: &'static str = $name;
+            type Response = $response;
+        })+
+    };
+}
+
+protocol! {
+    /// What submitters and the `yarn` command ask of the manager.
+    ClientCall = "org.apache.hadoop.yarn.api.ApplicationClientProtocolPB";
+    GetNewApplication = "getNewApplication":
+        GetNewApplicationRequestProto => GetNewApplicationResponseProto;
+    SubmitApplication = "submitApplication":
+        SubmitApplicationRequestProto => SubmitApplicationResponseProto;
+    GetApplicationReport = "getApplicationReport":
+        GetApplicationReportRequestProto => GetApplicationReportResponseProto;
+    GetApplications = "getApplications":
+        GetApplicationsRequestProto => GetApplicationsResponseProto;
+    ForceKillApplication = "forceKillApplication":
+        KillApplicationRequestProto => KillApplicationResponseProto;
+    MoveApplicationAcrossQueues = "moveApplicationAcrossQueues":
+        MoveApplicationAcrossQueuesRequestProto => MoveApplicationAcrossQueuesResponseProto;
+    UpdateApplicationPriority = "updateApplicationPriority":
+        UpdateApplicationPriorityRequestProto => UpdateApplicationPriorityResponseProto;
+    GetApplicationAttempts = "getApplicationAttempts":
+        GetApplicationAttemptsRequestProto => GetApplicationAttemptsResponseProto;
+    GetApplicationAttemptReport = "getApplicationAttemptReport":
+        GetApplicationAttemptReportRequestProto => GetApplicationAttemptReportResponseProto;
+    GetContainers = "getContainers":
+        GetContainersRequestProto => GetContainersResponseProto;
+    GetContainerReport = "getContainerReport":
+        GetContainerReportRequestProto => GetContainerReportResponseProto;
+    GetClusterMetrics = "getClusterMetrics":
+        GetClusterMetricsRequestProto => GetClusterMetricsResponseProto;
+    GetClusterNodes = "getClusterNodes":
+        GetClusterNodesRequestProto => GetClusterNodesResponseProto;
+    GetClusterNodeLabels = "getClusterNodeLabels":
+        GetClusterNodeLabelsRequestProto => GetClusterNodeLabelsResponseProto;
+    GetResourceTypeInfo = "getResourceTypeInfo":
+        GetAllResourceTypeInfoRequestProto => GetAllResourceTypeInfoResponseProto;
+    GetQueueInfo = "getQueueInfo":
+        GetQueueInfoRequestProto => GetQueueInfoResponseProto;
+    GetQueueUserAcls = "getQueueUserAcls":
+        GetQueueUserAclsInfoRequestProto => GetQueueUserAclsInfoResponseProto;
+}
+
+protocol! {
+    /// What an AM asks of the manager.
+    MasterCall = "org.apache.hadoop.yarn.api.ApplicationMasterProtocolPB";
+    RegisterApplicationMaster = "registerApplicationMaster":
+        RegisterApplicationMasterRequestProto => RegisterApplicationMasterResponseProto;
+    Allocate = "allocate":
+        AllocateRequestProto => AllocateResponseProto;
+    FinishApplicationMaster = "finishApplicationMaster":
+        FinishApplicationMasterRequestProto => FinishApplicationMasterResponseProto;
+}
+
+protocol! {
+    /// What a node tells the manager.
+    TrackerCall = "org.apache.hadoop.yarn.server.api.ResourceTrackerPB";
+    RegisterNodeManager = "registerNodeManager":
+        RegisterNodeManagerRequestProto => RegisterNodeManagerResponseProto;
+    NodeHeartbeat = "nodeHeartbeat":
+        NodeHeartbeatRequestProto => NodeHeartbeatResponseProto;
+    UnRegisterNodeManager = "unRegisterNodeManager":
+        UnRegisterNodeManagerRequestProto => UnRegisterNodeManagerResponseProto;
+}
+
+protocol! {
+    /// What AMs and the manager ask of a node.
+    ContainerCall = "org.apache.hadoop.yarn.api.ContainerManagementProtocolPB";
+    StartContainers = "startContainers":
+        StartContainersRequestProto => StartContainersResponseProto;
+    StopContainers = "stopContainers":
+        StopContainersRequestProto => StopContainersResponseProto;
+    GetContainerStatuses = "getContainerStatuses":
+        GetContainerStatusesRequestProto => GetContainerStatusesResponseProto;
+}
+
+protocol! {
+    /// What operators ask of the manager.
+    AdminCall = "org.apache.hadoop.yarn.server.api.ResourceManagerAdministrationProtocolPB";
+    RefreshQueues = "refreshQueues":
+        RefreshQueuesRequestProto => RefreshQueuesResponseProto;
+    AddToClusterNodeLabels = "addToClusterNodeLabels":
+        AddToClusterNodeLabelsRequestProto => AddToClusterNodeLabelsResponseProto;
+    RemoveFromClusterNodeLabels = "removeFromClusterNodeLabels":
+        RemoveFromClusterNodeLabelsRequestProto => RemoveFromClusterNodeLabelsResponseProto;
+    ReplaceLabelsOnNodes = "replaceLabelsOnNodes":
+        ReplaceLabelsOnNodeRequestProto => ReplaceLabelsOnNodeResponseProto;
+    GetGroupsForUser = "getGroupsForUser":
+        GetGroupsForUserRequestProto => GetGroupsForUserResponseProto;
+}

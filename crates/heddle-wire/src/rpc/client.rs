@@ -1,0 +1,208 @@
+//! A client that makes one call at a time and needs no task of its own.
+
+use std::io;
+use std::time::Duration;
+
+use heddle_model::{RefusalKind, UserName};
+use prost::Message;
+use tokio::io::AsyncWriteExt;
+use tokio::net::TcpStream;
+
+use super::frame::{Frame, FrameError, Framed};
+use super::*;
+use crate::proto::TokenProto;
+use crate::proto::common::rpc_request_header_proto::OperationProto;
+use crate::proto::common::rpc_response_header_proto::RpcStatusProto;
+use crate::proto::common::rpc_sasl_proto::SaslState;
+use crate::proto::common::*;
+use crate::{Method, RemoteError, sasl};
+
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// Who a client says that it is.
+#[derive(Clone, Debug)]
+pub enum Login {
+    User { user: UserName, real_user: Option<UserName> },
+    Token(TokenProto),
+}
+
+impl Login {
+    pub fn user(user: impl Into<UserName>) -> Login {
+        Login::User { user: user.into(), real_user: None }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum CallError {
+    /// The server refused the call or the connection.
+    #[error(transparent)]
+    Remote(#[from] RemoteError),
+    /// No usable answer came, so the call may or may not have been carried out. The kind is
+    /// `TimedOut` if time ran out, and `InvalidData` if the server broke the protocol.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+impl CallError {
+    /// What kind of refusal this is, if the server answered.
+    pub fn refusal_kind(&self) -> Option<RefusalKind> {
+        match self {
+            CallError::Remote(error) => Some(error.kind()),
+            CallError::Io(_) => None,
+        }
+    }
+}
+
+fn invalid(error: impl ToString) -> CallError {
+    let message = format!("the server's answer is not valid Hadoop RPC: {}", error.to_string());
+    io::Error::new(io::ErrorKind::InvalidData, message).into()
+}
+
+/// Connects at the first call, and again at the next call after the connection broke or was closed.
+/// It never repeats a call.
+pub struct Client {
+    address: String,
+    login: Login,
+    timeout: Duration,
+    id: [u8; 16],
+    next_call: i32,
+    /// With the protocol that the connection was opened for.
+    connection: Option<(&'static str, Framed)>,
+}
+
+impl Client {
+    /// `address` is `host:port`.
+    pub fn new(address: impl ToString, login: Login) -> Client {
+        Client {
+            address: address.to_string(),
+            login,
+            timeout: DEFAULT_TIMEOUT,
+            id: crate::random(),
+            next_call: 0,
+            connection: None,
+        }
+    }
+
+    /// How long a call may take, connecting included. It is 60 s unless set.
+    pub fn with_timeout(self, timeout: Duration) -> Client {
+        Client { timeout, ..self }
+    }
+
+    pub fn address(&self) -> &str {
+        &self.address
+    }
+
+    /// Takes effect at the next connection, as when an AM is given a new token.
+    pub fn set_login(&mut self, login: Login) {
+        self.login = login;
+    }
+
+    /// If the future is dropped, so is the connection.
+    pub async fn call<M: Method>(&mut self, request: &M) -> Result<M::Response, CallError> {
+        let limit = self.timeout;
+        tokio::time::timeout(limit, self.exchange(request)).await.unwrap_or_else(|_| {
+            let message = format!("{} got no answer within {limit:?}", M::NAME);
+            Err(io::Error::new(io::ErrorKind::TimedOut, message).into())
+        })
+    }
+
+    async fn exchange<M: Method>(&mut self, request: &M) -> Result<M::Response, CallError> {
+        let mut framed = match self.connection.take() {
+            Some((protocol, framed)) if protocol == M::PROTOCOL && framed.is_quiet() => framed,
+            _ => Box::pin(self.connect(M::PROTOCOL)).await?,
+        };
+        let call_id = self.next_call;
+        self.next_call = call_id.checked_add(1).unwrap_or(0);
+        let method = RequestHeaderProto {
+            method_name: M::NAME.to_owned(),
+            declaring_class_protocol_name: M::PROTOCOL.to_owned(),
+            client_protocol_version: 1,
+        };
+        let frame = start_frame(call_id, &self.id).with(&method).with(request);
+        framed.stream.write_all(&frame.finish()).await?;
+        let outcome = receive(&mut framed, call_id).await?;
+        self.connection = Some((M::PROTOCOL, framed));
+        Ok(outcome?)
+    }
+
+    async fn connect(&self, protocol: &str) -> Result<Framed, CallError> {
+        let mut framed = Framed::new(TcpStream::connect(&self.address).await?)?;
+        let preamble = |authentication| [&MAGIC[..], &[VERSION, 0, authentication]].concat();
+        let user_info = match &self.login {
+            Login::User { user, real_user } => {
+                framed.stream.write_all(&preamble(WITHOUT_SASL)).await?;
+                UserInformationProto {
+                    effective_user: Some(user.to_string()),
+                    real_user: real_user.as_ref().map(UserName::to_string),
+                }
+            }
+            Login::Token(token) => {
+                framed.stream.write_all(&preamble(WITH_SASL)).await?;
+                prove_token(&mut framed, token).await?;
+                UserInformationProto::default()
+            }
+        };
+        let context = IpcConnectionContextProto {
+            user_info: Some(user_info),
+            protocol: Some(protocol.to_owned()),
+        };
+        framed
+            .stream
+            .write_all(&start_frame(CONTEXT_CALL, &self.id).with(&context).finish())
+            .await?;
+        Ok(framed)
+    }
+}
+
+async fn prove_token(framed: &mut Framed, token: &TokenProto) -> Result<(), CallError> {
+    let opening = RpcSaslProto { state: SaslState::Negotiate.into(), ..Default::default() };
+    let mut offers = sasl_step(framed, &opening).await?.auths.into_iter();
+    let mut offer = offers
+        .find(|offer| offer.method == TOKEN_METHOD && offer.mechanism == sasl::MECHANISM)
+        .ok_or_else(|| {
+            io::Error::other("the port takes no tokens with DIGEST-MD5; check the address")
+        })?;
+    let challenge = offer.challenge.take().unwrap_or_default();
+    let response =
+        sasl::Response::to(&challenge, &token.identifier, &token.password).map_err(invalid)?;
+    let initiation = RpcSaslProto {
+        state: SaslState::Initiate.into(),
+        token: Some(response.message.clone()),
+        auths: vec![offer],
+    };
+    response.check_server(sasl_step(framed, &initiation).await?.token()).map_err(invalid)
+}
+
+async fn sasl_step(framed: &mut Framed, step: &RpcSaslProto) -> Result<RpcSaslProto, CallError> {
+    framed.stream.write_all(&start_frame(SASL_CALL, &[]).with(step).finish()).await?;
+    Ok(receive(framed, SASL_CALL).await??)
+}
+
+fn start_frame(call_id: i32, client_id: &[u8]) -> Frame {
+    Frame::new(&RpcRequestHeaderProto {
+        rpc_kind: Some(RpcKindProto::RpcProtocolBuffer.into()),
+        rpc_op: Some(OperationProto::RpcFinalPacket.into()),
+        call_id,
+        client_id: client_id.to_vec(),
+        retry_count: Some(if call_id < 0 { -1 } else { 0 }),
+    })
+}
+
+/// The outer error ends the connection, and the inner one only the call.
+async fn receive<M: Message + Default>(
+    framed: &mut Framed,
+    call_id: i32,
+) -> Result<Result<M, RemoteError>, CallError> {
+    let mut frame = framed.next(MAX_REPLY_FRAME).await.map_err(|error| match error {
+        FrameError::Io(error) => error.into(),
+        FrameError::TooLarge { .. } => invalid(error),
+    })?;
+    let header = RpcResponseHeaderProto::decode_length_delimited(&mut frame).map_err(invalid)?;
+    let exception = || RemoteError::new(header.exception_class_name(), header.error_msg());
+    match RpcStatusProto::try_from(header.status).map_err(invalid)? {
+        RpcStatusProto::Fatal => Err(exception().into()),
+        _ if header.call_id.cast_signed() != call_id => Err(invalid("it is for another call")),
+        RpcStatusProto::Error => Ok(Err(exception())),
+        RpcStatusProto::Success => Ok(Ok(M::decode_length_delimited(frame).map_err(invalid)?)),
+    }
+}

@@ -1,0 +1,219 @@
+//! The server's end of one connection.
+
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::StreamExt;
+use futures_util::stream::FuturesUnordered;
+use prost::Message;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
+use tokio::time::{Instant, interval_at, timeout};
+
+use super::frame::{Frame, FrameError, Framed};
+use super::*;
+use crate::proto::common::rpc_response_header_proto::{RpcErrorCodeProto as Code, RpcStatusProto};
+use crate::proto::common::{
+    RequestHeaderProto, RpcKindProto, RpcRequestHeaderProto, RpcResponseHeaderProto,
+};
+use crate::{Calls, RemoteError, Reply, class};
+
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(20);
+/// Clients give up on a call after this long, so a reply that takes longer to send is of no use.
+const WRITE_TIMEOUT: Duration = Duration::from_secs(120);
+/// A connection that is silent for one whole such period is closed, as its peer may have vanished.
+const IDLE_PERIOD: Duration = Duration::from_secs(600);
+/// How long a refused client is given to read why.
+const LINGER: Duration = Duration::from_secs(2);
+/// More than any response header that carries no message.
+const HEADER_ROOM: usize = 1 << 10;
+
+/// Why a connection ends.
+pub enum Ending {
+    /// Nothing more can or need be said.
+    Gone,
+    /// The client is told, and then the connection is closed.
+    Fatal { call_id: i32, code: Code, error: RemoteError },
+}
+
+impl Ending {
+    pub fn malformed(call_id: i32, code: Code, message: impl ToString) -> Ending {
+        let error = RemoteError::new(class::RPC_SERVER, message.to_string());
+        Ending::Fatal { call_id, code, error }
+    }
+}
+
+impl From<io::Error> for Ending {
+    fn from(_: io::Error) -> Ending {
+        Ending::Gone
+    }
+}
+
+impl From<FrameError> for Ending {
+    fn from(error: FrameError) -> Ending {
+        match error {
+            FrameError::Io(_) => Ending::Gone,
+            FrameError::TooLarge { .. } => {
+                Ending::malformed(NO_CALL, Code::FatalInvalidRpcHeader, error)
+            }
+        }
+    }
+}
+
+pub async fn run<S: Service>(stream: TcpStream, address: SocketAddr, service: Arc<S>) {
+    let Ok(mut framed) = Framed::new(stream) else { return };
+    // Boxed, so that the handshake's state is freed while the connection lives on.
+    let opening = Box::pin(timeout(HANDSHAKE_TIMEOUT, handshake::accept(&mut framed, &*service)));
+    let ending = match opening.await {
+        Ok(Ok(identity)) => answer_calls(&mut framed, &Peer { address, identity }, &*service).await,
+        Ok(Err(ending)) => ending,
+        Err(_) => Ending::Gone,
+    };
+    if let Ending::Fatal { call_id, code, error } = ending {
+        tracing::debug!("closing the connection from {address}: {error}");
+        let header = failure(success(call_id), RpcStatusProto::Fatal, code, error);
+        let _ = timeout(LINGER, say_last(&mut framed.stream, Frame::new(&header))).await;
+    }
+}
+
+/// Closing with unread input resets the connection, which could destroy the frame in transit.
+async fn say_last(stream: &mut TcpStream, frame: Frame) -> io::Result<()> {
+    stream.write_all(&frame.finish()).await?;
+    stream.shutdown().await?;
+    let mut unread = vec![0; 8 << 10];
+    while stream.read(&mut unread).await? > 0 {}
+    Ok(())
+}
+
+async fn answer_calls<S: Service>(framed: &mut Framed, peer: &Peer, service: &S) -> Ending {
+    let mut in_flight = FuturesUnordered::new();
+    let mut idle_check = interval_at(Instant::now() + IDLE_PERIOD, IDLE_PERIOD);
+    let mut heard = false;
+    let ending = loop {
+        let has_room = in_flight.len() < MAX_CALLS_IN_FLIGHT;
+        tokio::select! {
+            biased;
+            Some(reply) = in_flight.next() => {
+                if !send(&mut framed.stream, reply).await {
+                    while in_flight.next().await.is_some() {}
+                    return Ending::Gone;
+                }
+            }
+            frame = framed.next(MAX_REQUEST_FRAME), if has_room => {
+                heard = true;
+                match frame.map_err(Ending::from).and_then(read_call::<S::Call>) {
+                    Ok(Some((header, call))) => in_flight.push(answer(service, peer, header, call)),
+                    Ok(None) => {}
+                    Err(ending) => break ending,
+                }
+            }
+            _ = idle_check.tick() => {
+                if !std::mem::take(&mut heard) && in_flight.is_empty() {
+                    break Ending::Gone;
+                }
+            }
+        }
+    };
+    let mut open = true;
+    while let Some(reply) = in_flight.next().await {
+        open = open && send(&mut framed.stream, reply).await;
+    }
+    ending
+}
+
+async fn send(stream: &mut TcpStream, reply: Vec<u8>) -> bool {
+    matches!(timeout(WRITE_TIMEOUT, stream.write_all(&reply)).await, Ok(Ok(())))
+}
+
+/// A call, or why the method that it names cannot be called.
+type Dispatch<C> = Result<C, (Code, RemoteError)>;
+
+/// `None` for a ping.
+fn read_call<C: Calls>(
+    mut frame: Bytes,
+) -> Result<Option<(RpcRequestHeaderProto, Dispatch<C>)>, Ending> {
+    let header = read_header(&mut frame)?;
+    let id = header.call_id;
+    if id == PING_CALL {
+        return Ok(None);
+    }
+    if id < 0 || header.rpc_kind() != RpcKindProto::RpcProtocolBuffer {
+        return Err(Ending::malformed(id, Code::FatalInvalidRpcHeader, "expected a protobuf call"));
+    }
+    let undecodable = |error| Ending::malformed(id, Code::FatalDeserializingRequest, error);
+    let method = RequestHeaderProto::decode_length_delimited(&mut frame).map_err(undecodable)?;
+    let (protocol, name) = (method.declaring_class_protocol_name, method.method_name);
+    let call = if protocol != C::PROTOCOL {
+        let message = format!(
+            "this port serves {}, not {protocol:.200}; check the address that the client uses",
+            C::PROTOCOL
+        );
+        Err((Code::ErrorNoSuchProtocol, RemoteError::new(class::NO_SUCH_PROTOCOL, message)))
+    } else {
+        C::decode(&name, frame).transpose().map_err(undecodable)?.ok_or_else(|| {
+            let message = format!("Heddle does not implement {name:.200} of {protocol}");
+            (Code::ErrorNoSuchMethod, RemoteError::new(class::NO_SUCH_METHOD, message))
+        })
+    };
+    Ok(Some((header, call)))
+}
+
+pub fn read_header(frame: &mut Bytes) -> Result<RpcRequestHeaderProto, Ending> {
+    RpcRequestHeaderProto::decode_length_delimited(frame)
+        .map_err(|error| Ending::malformed(NO_CALL, Code::FatalInvalidRpcHeader, error))
+}
+
+async fn answer<S: Service>(
+    service: &S,
+    peer: &Peer,
+    request: RpcRequestHeaderProto,
+    call: Dispatch<S::Call>,
+) -> Vec<u8> {
+    let outcome = match call {
+        Ok(call) => service.call(peer, call).await.map_err(|error| (Code::ErrorApplication, error)),
+        Err(unknown) => Err(unknown),
+    };
+    let header = RpcResponseHeaderProto {
+        client_id: Some(request.client_id),
+        retry_count: request.retry_count,
+        ..success(request.call_id)
+    };
+    let (code, error) = match outcome {
+        Ok(Reply(response)) if response.len() <= MAX_REPLY_FRAME - HEADER_ROOM => {
+            return Frame::new(&header).with_encoded(&response).finish();
+        }
+        Ok(_) => {
+            let message = "the reply is too large to send; narrow the request with a filter";
+            (Code::ErrorSerializingResponse, RemoteError::new(class::YARN, message))
+        }
+        Err(failure) => failure,
+    };
+    Frame::new(&failure(header, RpcStatusProto::Error, code, error)).finish()
+}
+
+pub fn success(call_id: i32) -> RpcResponseHeaderProto {
+    RpcResponseHeaderProto {
+        call_id: call_id.cast_unsigned(),
+        status: RpcStatusProto::Success.into(),
+        server_ipc_version_num: Some(VERSION.into()),
+        ..Default::default()
+    }
+}
+
+fn failure(
+    header: RpcResponseHeaderProto,
+    status: RpcStatusProto,
+    code: Code,
+    error: RemoteError,
+) -> RpcResponseHeaderProto {
+    RpcResponseHeaderProto {
+        status: status.into(),
+        exception_class_name: Some(error.class),
+        error_msg: Some(error.message),
+        error_detail: Some(code.into()),
+        ..header
+    }
+}

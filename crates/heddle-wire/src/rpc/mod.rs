@@ -1,0 +1,34 @@
+//! Hadoop's RPC, version 9.
+
+mod client;
+mod connection;
+mod frame;
+mod handshake;
+mod server;
+
+pub use client::{CallError, Client, Login};
+pub use server::{Identity, Peer, Service, serve};
+
+/// The most bytes in one frame from a client that has not yet said who it is.
+pub const MAX_HANDSHAKE_FRAME: usize = 16 << 10;
+/// The most bytes in one call.
+pub const MAX_REQUEST_FRAME: usize = 16 << 20;
+/// The most bytes in one reply, which is also what Hadoop's clients accept.
+pub const MAX_REPLY_FRAME: usize = 128 << 20;
+/// A connection with this many unanswered calls is not read until one is answered.
+pub const MAX_CALLS_IN_FLIGHT: usize = 32;
+
+const MAGIC: &[u8; 4] = b"hrpc";
+const VERSION: u8 = 9;
+/// The last byte of a connection's preamble.
+const WITHOUT_SASL: u8 = 0;
+const WITH_SASL: u8 = 0xdf;
+
+/// Call ids of the frames that are not calls.
+const NO_CALL: i32 = -1;
+const CONTEXT_CALL: i32 = -3;
+const PING_CALL: i32 = -4;
+const SASL_CALL: i32 = -33;
+
+/// The SASL method that proves a token.
+const TOKEN_METHOD: &str = "TOKEN";

@@ -1,0 +1,66 @@
+//! The typed configuration, for the server and for its clients.
+
+use std::path::Path;
+
+use heddle_model::ResourceTypes;
+use heddle_model::settings::ManagerSettings;
+
+use crate::reader::Reader;
+use crate::{Addresses, Environment, GroupSettings, Loaded, NodeSettings, Properties, Topology};
+use crate::{addresses, groups, manager, node, not_implemented, resources, safety, topology};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Config {
+    pub manager: ManagerSettings,
+    pub addresses: Addresses,
+    /// For the embedded node.
+    pub node: NodeSettings,
+    pub groups: GroupSettings,
+    pub topology: Topology,
+}
+
+/// What a command needs to talk to a cluster.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ClientConfig {
+    pub addresses: Addresses,
+    pub resource_types: ResourceTypes,
+}
+
+/// Reads and checks a conf directory, for a start or a refresh.
+pub fn load(dir: &Path, env: &Environment) -> Loaded<Config> {
+    Properties::read(dir).and_then(|properties| Config::from_properties(&properties, env))
+}
+
+/// Reads only what a client needs. It does not open the scheduler's file.
+pub fn load_client(dir: &Path, env: &Environment) -> Loaded<ClientConfig> {
+    Properties::read_for_client(dir)
+        .and_then(|properties| ClientConfig::from_properties(&properties, env))
+}
+
+impl Config {
+    /// Also reads the rack table and the JSON mapping rules, if the properties name such files.
+    pub fn from_properties(properties: &Properties, env: &Environment) -> Loaded<Config> {
+        let reader = Reader::new(properties, env);
+        let manager = manager::read(&reader);
+        safety::check_server(&reader, &manager.scheduler);
+        not_implemented::warn(&reader);
+        let config = Config {
+            addresses: addresses::read(&reader),
+            node: reader.leniently(|| node::read(&reader, &manager.scheduler.resource_types)),
+            groups: groups::read(&reader),
+            topology: topology::read(&reader),
+            manager,
+        };
+        reader.finish(config)
+    }
+}
+
+impl ClientConfig {
+    pub fn from_properties(properties: &Properties, env: &Environment) -> Loaded<ClientConfig> {
+        let reader = Reader::new(properties, env);
+        safety::check_client(&reader);
+        let addresses = addresses::read(&reader);
+        let resource_types = resources::types(&reader);
+        reader.finish(ClientConfig { addresses, resource_types })
+    }
+}

@@ -1,0 +1,33 @@
+//! A Hadoop conf directory to typed settings and diagnostics.
+//!
+//! Loading has two stages: [`Properties::read`] turns the files into keys and raw values, and
+//! [`Config::from_properties`] turns those into settings. [`load`] does both. Nothing here opens a
+//! connection, resolves a host or runs a program.
+
+mod addresses;
+mod capacity;
+mod config;
+mod diagnostic;
+mod environment;
+mod files;
+mod groups;
+mod java;
+mod manager;
+mod node;
+mod not_implemented;
+mod properties;
+mod reader;
+mod render;
+mod resources;
+mod safety;
+mod topology;
+
+pub use addresses::{Address, Addresses};
+pub use config::{ClientConfig, Config, load, load_client};
+pub use diagnostic::{Cause, ConfigError, Diagnostic, Loaded, Severity};
+pub use environment::Environment;
+pub use groups::GroupSettings;
+pub use node::NodeSettings;
+pub use properties::{Entry, ExpandError, Properties, Property, UnwritableError, to_xml};
+pub use render::{Colour, render};
+pub use topology::Topology;

@@ -1,0 +1,117 @@
+//! The manager's own settings, and the choice of scheduler.
+
+use heddle_model::settings::{LabelSource, ManagerSettings, SchedulerSettings};
+use heddle_model::{Acl, Setting};
+
+use crate::reader::{Reader, bounded};
+use crate::{capacity, java, resources};
+
+const SCHEDULER_PACKAGE: &str = "org.apache.hadoop.yarn.server.resourcemanager.scheduler.";
+const HEARTBEAT: &str = "yarn.resourcemanager.nodemanagers.heartbeat-interval-ms";
+
+pub(crate) fn read(reader: &Reader) -> ManagerSettings {
+    let default = ManagerSettings::default();
+    let attempts = |key: &str| positive(reader, key).map(|count| count.unsigned_abs());
+    let default_max_attempts =
+        attempts("yarn.resourcemanager.am.max-attempts").unwrap_or(default.default_max_attempts);
+    let master_expiry = reader.parsed(
+        &default.master_expiry.origin.key,
+        "milliseconds, or a whole number with a unit such as 15m",
+        |text| java::duration(text).map(bounded),
+    );
+    let node_expiry = reader.millis(&default.node_expiry.origin.key).unwrap_or(default.node_expiry);
+    let node_heartbeat = reader.millis(HEARTBEAT).map(|set| set.value);
+    let node_heartbeat =
+        node_heartbeat.filter(|time| !time.is_zero()).unwrap_or(default.node_heartbeat);
+    if node_expiry.value < node_heartbeat && !reader.is_rejected(HEARTBEAT) {
+        let problem =
+            format!("is shorter than the {} ms of {HEARTBEAT}", node_heartbeat.as_millis());
+        reader.reject(&node_expiry.origin, problem, "allow a node several heartbeats");
+    }
+    let kept = reader.count("yarn.resourcemanager.max-completed-applications");
+    ManagerSettings {
+        default_max_attempts,
+        highest_max_attempts: attempts("yarn.resourcemanager.am.global.max-attempts")
+            .unwrap_or(default_max_attempts),
+        master_expiry: master_expiry.unwrap_or(default.master_expiry),
+        node_expiry,
+        container_expiry: reader
+            .millis(&default.container_expiry.origin.key)
+            .unwrap_or(default.container_expiry),
+        node_heartbeat,
+        finished_apps_kept: kept.map_or(default.finished_apps_kept, |kept| kept.value as usize),
+        admins: admins(reader, default.admins),
+        label_source: label_source(reader),
+        scheduler: scheduler(reader, default.scheduler),
+    }
+}
+
+fn positive(reader: &Reader, key: &str) -> Option<i32> {
+    let parse = |text: &str| java::int(text).filter(|count| *count > 0);
+    reader.parsed(key, "a whole number from 1 up", parse).map(|set| set.value)
+}
+
+fn admins(reader: &Reader, default: Setting<Acl>) -> Setting<Acl> {
+    let Some(text) = reader.text(&default.origin.key) else { return default };
+    let mut admins = text.map(|text| Acl::parse(&text));
+    if let Acl::Only { users, .. } = &mut admins.value {
+        users.insert(reader.env.user.as_str().into());
+    }
+    admins
+}
+
+fn label_source(reader: &Reader) -> LabelSource {
+    if !reader.flag("yarn.node-labels.enabled", false) {
+        return LabelSource::Disabled;
+    }
+    let Some(kind) = reader.text("yarn.node-labels.configuration-type") else {
+        return LabelSource::Administrator;
+    };
+    match kind.value.as_str() {
+        "centralized" => {}
+        "distributed" => return LabelSource::Nodes,
+        "delegated-centralized" => {
+            let problem = "asks a Java class for the labels of nodes, which Heddle cannot do";
+            reader.refuse(&kind.origin, problem, "use centralized or distributed");
+        }
+        _ => {
+            let problem = format!("is {:?}, which counts as centralized", kind.value);
+            reader.warn(&kind.origin, problem, "write centralized or distributed");
+        }
+    }
+    LabelSource::Administrator
+}
+
+/// Reads what holds for any scheduler, then the chosen one's own keys.
+fn scheduler(reader: &Reader, mut settings: SchedulerSettings) -> SchedulerSettings {
+    settings.resource_types = resources::types(reader);
+    (settings.step, settings.largest_container) =
+        resources::sizes(reader, &settings.resource_types);
+    settings.acls_enabled = reader.security_flag("yarn.acl.enable");
+    settings.max_priority = reader.int_or("yarn.cluster.max-application-priority", 0);
+    let wait = reader.millis("yarn.resourcemanager.work-preserving-recovery.scheduling-wait-ms");
+    settings.startup_wait = wait.map_or(settings.startup_wait, |wait| wait.value);
+    if let Some(prefix) = reader.text("yarn.workflow-id.tag-prefix") {
+        settings.workflow_tag_prefix = prefix.value;
+    }
+    if is_capacity_scheduler(reader) {
+        capacity::read(reader, &mut settings);
+    }
+    settings
+}
+
+fn is_capacity_scheduler(reader: &Reader) -> bool {
+    let Some(class) = reader.trimmed("yarn.resourcemanager.scheduler.class") else { return true };
+    let choice = format!("{SCHEDULER_PACKAGE}capacity.CapacityScheduler");
+    let missing = |name: &str| {
+        let problem = format!("selects the {name} scheduler, which Heddle does not have yet");
+        reader.refuse(&class.origin, problem, format!("use {choice}"));
+    };
+    match class.value.strip_prefix(SCHEDULER_PACKAGE) {
+        Some("capacity.CapacityScheduler") => return true,
+        Some("fair.FairScheduler") => missing("Fair"),
+        Some("fifo.FifoScheduler") => missing("FIFO"),
+        _ => reader.unknown_choice(&class.origin, &class.value, &choice),
+    }
+    false
+}

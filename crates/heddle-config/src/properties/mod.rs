@@ -1,0 +1,91 @@
+//! Keys and raw values, before any of them has a meaning.
+
+mod expand;
+mod known;
+mod parse;
+mod read;
+mod write;
+
+use std::collections::BTreeMap;
+use std::ops::Bound;
+use std::path::{Path, PathBuf};
+
+use heddle_model::Place;
+
+pub use expand::ExpandError;
+pub use write::{Entry, UnwritableError, to_xml};
+
+use crate::{Environment, Loaded, java};
+
+/// What a conf directory's files set, the later over the earlier. Defaults are not included.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Properties {
+    values: BTreeMap<String, Property>,
+    dir: Option<PathBuf>,
+    capacity_file: Option<Place>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Property {
+    /// As written: not trimmed, and with its `${...}`.
+    pub value: String,
+    /// The line of its name.
+    pub place: Option<Place>,
+}
+
+impl Properties {
+    pub fn new() -> Properties {
+        Properties::default()
+    }
+
+    /// Reads `core-site.xml`, `yarn-site.xml`, `resource-types.xml` and `capacity-scheduler.xml`,
+    /// any of which may be absent.
+    pub fn read(dir: &Path) -> Loaded<Properties> {
+        read::directory(dir, true)
+    }
+
+    /// As [`Properties::read`], without the scheduler's file.
+    pub(crate) fn read_for_client(dir: &Path) -> Loaded<Properties> {
+        read::directory(dir, false)
+    }
+
+    /// Overrides whatever the files say, `final` or not. An empty value unsets the key.
+    pub fn set(&mut self, key: &str, value: &str, place: Option<Place>) {
+        let key = known::current_name(java::trim(key));
+        if value.is_empty() {
+            self.values.remove(key);
+        } else {
+            self.values.insert(key.to_owned(), Property { value: value.to_owned(), place });
+        }
+    }
+
+    pub fn get(&self, key: &str) -> Option<&Property> {
+        self.values.get(known::current_name(key))
+    }
+
+    /// The value of a key that is set, with its `${...}` replaced.
+    pub fn expanded(&self, key: &str, env: &Environment) -> Result<Option<String>, ExpandError> {
+        self.get(key).map(|property| expand::expand(&property.value, self, env)).transpose()
+    }
+
+    /// In the order of the keys.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &Property)> {
+        self.values.iter().map(|(key, property)| (key.as_str(), property))
+    }
+
+    /// What follows `prefix` in each key that starts with it.
+    pub(crate) fn below<'a>(&'a self, prefix: &str) -> impl Iterator<Item = &'a str> {
+        let from = self.values.range::<str, _>((Bound::Included(prefix), Bound::Unbounded));
+        from.map_while(move |(key, _)| key.strip_prefix(prefix))
+    }
+
+    /// A path that a value names. A relative one starts at the conf directory, if there is one.
+    pub(crate) fn path(&self, value: &str) -> PathBuf {
+        self.dir.as_deref().unwrap_or(Path::new("")).join(java::trim(value))
+    }
+
+    /// The top of `capacity-scheduler.xml`, if there is one.
+    pub(crate) fn capacity_file(&self) -> Option<&Place> {
+        self.capacity_file.as_ref()
+    }
+}

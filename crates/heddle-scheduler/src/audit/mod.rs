@@ -1,0 +1,62 @@
+//! Checks for tests: that every running sum equals its parts, and that the indexed search decides
+//! as a plain sort and scan does.
+
+mod oracle;
+mod sums;
+
+use heddle_model::Resources;
+
+use crate::Scheduler;
+use crate::pass::{Choice, Decision};
+
+impl Scheduler {
+    /// From now on, panics at a decision that the oracle would not make, or that overcommits.
+    pub fn check_decisions(&mut self) {
+        self.checks_decisions = true;
+    }
+
+    pub(crate) fn compare_with_oracle(&self, decision: Option<Decision>) {
+        if !self.checks_decisions {
+            return;
+        }
+        let fillable: Vec<Decision> =
+            self.nodes.keys().filter_map(|node| self.filled_hold(node)).collect();
+        match decision {
+            // Holds on different nodes are independent, so their order means nothing.
+            Some(decision) if !fillable.is_empty() => assert!(fillable.contains(&decision)),
+            None if !fillable.is_empty() => panic!("a hold was left unfilled: {fillable:?}"),
+            _ => assert_eq!(decision, self.oracle_decision(), "the search left the oracle"),
+        }
+        if let Some(decision) = decision {
+            self.assert_not_overcommitted(decision);
+        }
+    }
+
+    fn assert_not_overcommitted(&self, decision: Decision) {
+        let app = &self.apps[decision.app];
+        let request = &app.requests[&decision.request];
+        let (Choice::Run(key) | Choice::Hold(key)) = decision.choice;
+        let node = &self.nodes[key];
+        assert!(
+            node.live && node.slot.is_some() && !app.bans(node) && request.level_of(node).is_some()
+        );
+        assert!(node.hold.is_none() || decision.ends_hold == Some(key), "a held node was taken");
+        if decision.choice == Choice::Run(key) {
+            let on_node =
+                node.containers.iter().map(|(app, n)| &self.apps[*app].containers[n].size);
+            let taken: Resources = on_node.chain([&node.stopping, &request.size]).sum();
+            assert!(self.measure.fits(&taken, &node.size), "node {} is overcommitted", node.id);
+        }
+        if decision.ends_hold.is_none() && node.partition == request.partition {
+            for queue in self.queues.upward(app.leaf) {
+                let account = &queue.accounts[node.partition];
+                let after = &account.used + &request.size;
+                assert!(
+                    self.measure.fits(&after, &account.entitlement.cap),
+                    "{} is over",
+                    queue.path()
+                );
+            }
+        }
+    }
+}

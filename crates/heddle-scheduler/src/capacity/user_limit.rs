@@ -1,0 +1,109 @@
+//! How much of a leaf one user may hold, and the headroom that follows.
+
+use heddle_model::Resources;
+use heddle_model::settings::Calculator;
+
+use crate::measure::scale;
+use crate::state::{App, AppKey, Lane, LaneId, PartitionId, Queue, User};
+use crate::{Reason, Scheduler};
+
+fn divide_up(amount: &Resources, by: f32) -> Resources {
+    amount.map(|amount| if by > 0.0 { (amount as f32 / by).ceil() as i64 } else { 0 })
+}
+
+impl Scheduler {
+    /// The limit of a user who weighs 1. It comes from running sums, whatever the number of users.
+    pub(crate) fn base_user_limit(&self, leaf: &Queue, lane: &Lane) -> Resources {
+        let (measure, total) = (&self.measure, &self.partitions[lane.runs_in].size);
+        let account = &leaf.accounts[lane.runs_in];
+        let consumed = match measure.calculator {
+            Calculator::Memory => measure.round_up(&account.used),
+            Calculator::Dominant => measure.scale_up(total, account.user_shares as f64 / User::ONE),
+        };
+        let guarantee = self.workable_guarantee(leaf, lane.runs_in);
+        let current = match measure.compare(&consumed, &guarantee, total).is_lt() {
+            true => guarantee,
+            false => &consumed + &measure.step,
+        };
+        let weight = (leaf.active_weight as f64 / User::ONE) as f32;
+        let even_share = divide_up(&(&account.used_by_active_users + &measure.step), weight);
+        let percent = leaf.settings.leaf.minimum_user_percent.value;
+        let floor = scale(&current, percent).map(|amount| amount.saturating_add(99) / 100);
+        let limit = measure.larger(even_share, floor, total);
+        measure.round_up(&measure.smaller(limit, self.user_ceiling(leaf, lane), total))
+    }
+
+    fn workable_guarantee(&self, leaf: &Queue, partition: PartitionId) -> Resources {
+        let guarantee = leaf.accounts[partition].entitlement.guarantee.clone();
+        self.measure.larger(guarantee, self.measure.step.clone(), &self.partitions[partition].size)
+    }
+
+    /// The most that a user who weighs 1 may hold, however few others there are.
+    fn user_ceiling(&self, leaf: &Queue, lane: &Lane) -> Resources {
+        let entitlement = &leaf.accounts[lane.runs_in].entitlement;
+        match leaf.settings.leaf.user_limit_factor.value {
+            _ if lane.borrows() => self.partitions[lane.runs_in].size.clone(),
+            Some(factor) if !entitlement.guarantee.is_zero() => {
+                scale(&self.workable_guarantee(leaf, lane.runs_in), factor)
+            }
+            _ => self.measure.round_down(&entitlement.cap),
+        }
+    }
+
+    fn weighted(&self, base: &Resources, user: &User) -> Resources {
+        match user.weight == 1.0 {
+            true => base.clone(),
+            false => self.measure.round_down(&scale(base, user.weight)),
+        }
+    }
+
+    /// A user is served while at or under the limit, so the last container may pass it.
+    pub(crate) fn check_user_limit<'a>(
+        &'a self,
+        app: &App,
+        lane_id: LaneId,
+    ) -> Result<(), Reason<'a>> {
+        let (leaf, user, lane) =
+            (&self.queues[app.leaf], &self.users[app.user], &self.lanes[lane_id]);
+        let total = &self.partitions[lane.runs_in].size;
+        let (base, used) = (&leaf.lanes[lane_id].user_limit, &user.accounts[lane.runs_in].used);
+        let limit = self.weighted(base, user);
+        if self.measure.compare(used, &limit, total).is_le() {
+            return Ok(());
+        }
+        let settings = &leaf.settings.leaf;
+        let at_ceiling = self.measure.compare(base, &self.user_ceiling(leaf, lane), total).is_ge();
+        let origin = match settings.user_weights.get(&user.name) {
+            Some(weight) if weight.value < 1.0 => &weight.origin,
+            _ if at_ceiling => &settings.user_limit_factor.origin,
+            _ => &settings.minimum_user_percent.origin,
+        };
+        Err(Reason::UserLimit { queue: leaf.path(), user: &user.name, used, limit, origin })
+    }
+
+    /// What the leaf could hold if no other queue grew.
+    pub(crate) fn reachable(&self, app: &App, partition: PartitionId) -> Resources {
+        let used = &self.queues[app.leaf].accounts[partition].used;
+        let rooms = self.queues.upward(app.leaf).map(|queue| {
+            let account = &queue.accounts[partition];
+            &account.entitlement.cap - &account.used
+        });
+        &rooms.reduce(|a, b| a.min_each(&b)).unwrap_or_default() + used
+    }
+
+    /// How much more the application could be given, over the partitions that it has asked for.
+    pub fn headroom(&self, key: AppKey) -> Resources {
+        let app = &self.apps[key];
+        let mut asked = app.accounts.iter().filter(|(_, account)| account.asked).map(|(id, _)| id);
+        let first = self.headroom_in(app, asked.next().unwrap_or(PartitionId::DEFAULT));
+        asked.fold(first, |sum, partition| &sum + &self.headroom_in(app, partition))
+    }
+
+    fn headroom_in(&self, app: &App, partition: PartitionId) -> Resources {
+        let (leaf, user) = (&self.queues[app.leaf], &self.users[app.user]);
+        let limit = self.weighted(&self.base_user_limit(leaf, &self.lanes[partition.0]), user);
+        let for_user = &limit - &user.accounts[partition].used;
+        let for_queue = &self.reachable(app, partition) - &leaf.accounts[partition].used;
+        self.measure.round_down(&for_user.min_each(&for_queue).at_least_zero())
+    }
+}

@@ -1,0 +1,76 @@
+//! Queue ACLs. A right that an ancestor grants holds in all its descendants.
+
+use heddle_model::settings::QueueSettings;
+use heddle_model::{Caller, QueuePath, Refusal, RefusalKind};
+
+use super::Destination;
+use crate::Scheduler;
+
+fn may_submit(queue: &QueueSettings, caller: &Caller) -> bool {
+    queue.submit_acl.value.allows(caller) || queue.administer_acl.value.allows(caller)
+}
+
+impl Scheduler {
+    pub(super) fn check_may_submit(
+        &self,
+        to: &Destination,
+        caller: &Caller,
+    ) -> Result<(), Refusal> {
+        let existing = self.queues.upward(to.nearest_existing()).map(|queue| &queue.settings);
+        let mut path = existing.chain(to.missing());
+        if !self.settings.acls_enabled || path.any(|queue| may_submit(queue, caller)) {
+            return Ok(());
+        }
+        let queue = to.settings(self);
+        let groups: Vec<&str> = caller.groups.iter().map(|group| group.as_str()).collect();
+        Err(RefusalKind::AccessDenied.because(format!(
+            "user {} (groups: {}) may not submit to queue {}; add the user or a group to its ACL \
+             ({}) or to a parent's",
+            caller.user,
+            if groups.is_empty() { "none".to_owned() } else { groups.join(", ") },
+            queue.path,
+            queue.submit_acl.origin,
+        )))
+    }
+
+    /// Whether `caller` administers a queue or, if it has gone, the nearest ancestor that is left.
+    pub fn administers(&self, path: &QueuePath, caller: &Caller) -> bool {
+        let mut paths = std::iter::successors(Some(path.clone()), QueuePath::parent);
+        let key = paths.find_map(|path| self.queues.at(path.as_str())).unwrap_or(self.queues.root);
+        self.queues.upward(key).any(|queue| queue.settings.administer_acl.value.allows(caller))
+    }
+
+    /// Each queue, and whether `caller` may submit to it and administer it.
+    pub fn rights(&self, caller: &Caller) -> Vec<(QueuePath, bool, bool)> {
+        let rights = self.queues.all().into_iter().map(|key| {
+            let path = self.queues[key].path();
+            let submits = self.queues.upward(key).any(|queue| may_submit(&queue.settings, caller));
+            let open = !self.settings.acls_enabled;
+            (path.clone(), open || submits, open || self.administers(path, caller))
+        });
+        rights.collect()
+    }
+
+    /// The priority that `caller` gets for asking for `wanted`, or for none.
+    pub(super) fn allowed_priority(
+        &self,
+        queue: &QueueSettings,
+        wanted: Option<i32>,
+        caller: &Caller,
+    ) -> Result<i32, Refusal> {
+        let acls = &queue.leaf.priority_acls;
+        let enforced = self.settings.acls_enabled && !acls.value.is_empty();
+        let highest = acls.value.iter().rfind(|acl| enforced && acl.who.allows(caller));
+        let priority = wanted
+            .or(highest.and_then(|acl| acl.default_priority))
+            .unwrap_or(queue.leaf.default_priority)
+            .min(self.settings.max_priority);
+        if !enforced || highest.is_some_and(|acl| priority <= acl.max_priority) {
+            return Ok(priority);
+        }
+        Err(RefusalKind::AccessDenied.because(format!(
+            "user {} may not use priority {priority} in queue {} ({})",
+            caller.user, queue.path, acls.origin,
+        )))
+    }
+}

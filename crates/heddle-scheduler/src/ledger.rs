@@ -1,0 +1,137 @@
+//! The running sums. Every change of usage or demand goes through here.
+
+use heddle_model::{RequestKey, Resources};
+
+use crate::Scheduler;
+use crate::state::{App, AppKey, PartitionId, QueueKey, Request, Stage, User, UserKey};
+
+/// What a piece of usage is.
+#[derive(Clone, Copy)]
+pub(crate) enum Charge {
+    Container,
+    Hold,
+}
+
+impl Scheduler {
+    /// Adds `count` (1 or -1) containers or holds to an application, its user and its queues.
+    pub(crate) fn charge(
+        &mut self,
+        app: AppKey,
+        partition: PartitionId,
+        what: Charge,
+        size: &Resources,
+        count: i64,
+    ) {
+        let amount = size.times(count);
+        let usage = &mut self.apps[app].accounts[partition].usage;
+        let (number, total) = match what {
+            Charge::Container => (&mut usage.containers, &mut usage.allocated),
+            Charge::Hold => (&mut usage.holds, &mut usage.held),
+        };
+        *number = number.wrapping_add_signed(count);
+        *total += &amount;
+        self.charge_user_and_queues(app, partition, &amount);
+        self.relist_app(app);
+    }
+
+    pub(crate) fn charge_user_and_queues(
+        &mut self,
+        app: AppKey,
+        partition: PartitionId,
+        amount: &Resources,
+    ) {
+        let (leaf, user) = (self.apps[app].leaf, self.apps[app].user);
+        self.users[user].accounts[partition].used += amount;
+        if self.users[user].asking_apps > 0 {
+            self.queues[leaf].accounts[partition].used_by_active_users += amount;
+        }
+        self.update_user_share(leaf, user, partition);
+        self.queues.change_upward(leaf, |queue| queue.accounts[partition].used += amount);
+        self.mark_stale(leaf, |lane| lane.runs_in == partition);
+    }
+
+    pub(crate) fn update_user_share(
+        &mut self,
+        leaf: QueueKey,
+        user: UserKey,
+        partition: PartitionId,
+    ) {
+        let account = &mut self.users[user].accounts[partition];
+        let share = self.measure.share(&account.used, &self.partitions[partition].size);
+        let share = i128::from((share * User::ONE) as i64);
+        self.queues[leaf].accounts[partition].user_shares += share - account.share;
+        account.share = share;
+    }
+
+    /// Brings an application's place in its leaf, and its user's activity, up to date with its
+    /// stage, demand and usage.
+    pub(crate) fn relist_app(&mut self, key: AppKey) {
+        let app = &self.apps[key];
+        let (leaf, old_rank) = (app.leaf, app.rank);
+        let rank = self.app_rank(app);
+        let active = app.stage == Stage::Active;
+        self.set_asking(key, active && app.pending > 0);
+        self.apps[key].rank = rank;
+        for partition in self.partition_ids() {
+            let account = &mut self.apps[key].accounts[partition];
+            let wants = active && account.unheld > 0;
+            let was_listed = std::mem::replace(&mut account.listed, wants);
+            if was_listed == wants && (!wants || rank == old_rank) {
+                continue;
+            }
+            let wanting = &mut self.queues[leaf].accounts[partition].wanting;
+            wanting.remove(&(old_rank, key));
+            if wants {
+                wanting.insert((rank, key));
+            }
+            self.mark_stale(leaf, |lane| lane.asks == partition);
+        }
+    }
+
+    fn set_asking(&mut self, key: AppKey, asking: bool) {
+        let app = &mut self.apps[key];
+        if std::mem::replace(&mut app.asking, asking) == asking {
+            return;
+        }
+        let (leaf_key, sign) = (app.leaf, if asking { 1 } else { -1 });
+        let (leaf, user) = (&mut self.queues[leaf_key], &mut self.users[app.user]);
+        user.asking_apps = user.asking_apps.wrapping_add_signed(sign);
+        if user.asking_apps != u32::from(asking) {
+            return;
+        }
+        leaf.active_users = leaf.active_users.wrapping_add_signed(sign);
+        leaf.active_weight += user.fixed_weight() * i128::from(sign);
+        for (partition, account) in user.accounts.iter() {
+            leaf.accounts[partition].used_by_active_users += &account.used.times(sign.into());
+        }
+        self.mark_stale(leaf_key, |_| true);
+    }
+}
+
+impl App {
+    /// Changes a request, making or dropping it as needed, and keeps the sums of demand right.
+    /// The caller then calls [`Scheduler::relist_app`].
+    pub fn edit_request(&mut self, key: RequestKey, edit: impl FnOnce(&mut Request)) {
+        let request = self.requests.entry(key).or_insert_with(|| {
+            self.rows += 1;
+            Request::empty()
+        });
+        let memory =
+            |request: &Request| i128::from(request.size.memory) * i128::from(request.count);
+        self.accounts[request.partition].unheld -= u64::from(request.unheld());
+        self.pending -= u64::from(request.count);
+        self.pending_memory -= memory(request);
+        self.rows -= request.rows();
+
+        edit(request);
+
+        if request.count == 0 && request.places() == 0 {
+            self.requests.remove(&key);
+            return;
+        }
+        self.accounts[request.partition].unheld += u64::from(request.unheld());
+        self.pending += u64::from(request.count);
+        self.pending_memory += memory(request);
+        self.rows += request.rows();
+    }
+}

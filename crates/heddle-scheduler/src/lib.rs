@@ -1,0 +1,115 @@
+//! Who gets which room on which node, and why.
+//!
+//! A [`Scheduler`] is told of nodes, applications and asks, and [`Scheduler::schedule`] turns them
+//! into containers. It has no clock and does no I/O, and no hash order reaches a decision.
+
+mod admission;
+mod apps;
+mod asks;
+#[cfg(feature = "audit")]
+mod audit;
+mod capacity;
+mod explain;
+mod intake;
+mod labels;
+mod ledger;
+mod measure;
+mod nodes;
+mod pass;
+mod reason;
+mod refresh;
+mod report;
+mod state;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use heddle_model::settings::SchedulerSettings;
+use heddle_model::{AppId, Host, Label, UserName};
+use slotmap::SlotMap;
+
+pub use apps::Freed;
+pub use intake::{Accepted, Rejection};
+pub use pass::Allocation;
+pub use reason::{Reason, Wait};
+pub use report::NodeView;
+pub use state::{AppKey, Container, NodeKey};
+
+use measure::Measure;
+use state::{App, Lane, LaneId, LargestNode, Node, Partition, QueueKey, QueueTree, User, UserKey};
+
+pub struct Scheduler {
+    /// Its `root` has no children: those live in `queues`.
+    settings: SchedulerSettings,
+    measure: Measure,
+    /// Never shrinks, so that every account can be indexed by partition.
+    partitions: Vec<Partition>,
+    /// Each partition's own lane, in their order, then one for each shared partition.
+    lanes: Vec<Lane>,
+    queues: QueueTree,
+    users: SlotMap<UserKey, User>,
+    apps: SlotMap<AppKey, App>,
+    nodes: SlotMap<NodeKey, Node>,
+    nodes_by_host: HashMap<Host, Vec<NodeKey>>,
+    /// Healthy nodes, in all partitions.
+    node_count: u32,
+    largest_node: LargestNode,
+    starting_up: bool,
+
+    /// Each user's applications that count against `max-parallel-apps`.
+    parallel_apps: HashMap<UserName, u32>,
+    over_parallel_limit: BTreeMap<AppId, AppKey>,
+
+    /// What has changed since the last pass, and so is all that the next has to look at.
+    stale_entitlements: bool,
+    stale_paths: Vec<(QueueKey, LaneId)>,
+    due_activations: BTreeSet<QueueKey>,
+    due_holds: Vec<NodeKey>,
+
+    /// Orders events that have no other order.
+    sequence: u64,
+    #[cfg(feature = "audit")]
+    checks_decisions: bool,
+}
+
+impl Scheduler {
+    pub fn new(mut settings: SchedulerSettings) -> Scheduler {
+        let measure = Measure::new(&settings);
+        let declared = std::mem::take(&mut settings.root.children);
+        let mut scheduler = Scheduler {
+            queues: QueueTree::new(settings.root.clone()),
+            settings,
+            measure,
+            partitions: Vec::new(),
+            lanes: Vec::new(),
+            users: SlotMap::default(),
+            apps: SlotMap::default(),
+            nodes: SlotMap::default(),
+            nodes_by_host: HashMap::new(),
+            node_count: 0,
+            largest_node: LargestNode::default(),
+            starting_up: true,
+            parallel_apps: HashMap::new(),
+            over_parallel_limit: BTreeMap::new(),
+            stale_entitlements: true,
+            stale_paths: Vec::new(),
+            due_activations: BTreeSet::new(),
+            due_holds: Vec::new(),
+            sequence: 0,
+            #[cfg(feature = "audit")]
+            checks_decisions: false,
+        };
+        scheduler.add_partition(Label::default(), true);
+        scheduler.apply_children(scheduler.queues.root, declared);
+        scheduler.catch_up();
+        scheduler
+    }
+
+    pub fn settings(&self) -> &SchedulerSettings {
+        &self.settings
+    }
+
+    fn next_sequence(&mut self) -> u64 {
+        self.sequence += 1;
+        self.sequence
+    }
+}

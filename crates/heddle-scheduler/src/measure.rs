@@ -1,0 +1,113 @@
+//! Comparing and rounding resources, by memory alone or by dominant share.
+
+use std::cmp::Ordering;
+
+use heddle_model::settings::{Calculator, SchedulerSettings};
+use heddle_model::{ResourceTypes, Resources};
+
+pub(crate) struct Measure {
+    pub calculator: Calculator,
+    pub step: Resources,
+    pub types: ResourceTypes,
+}
+
+impl Measure {
+    pub fn new(settings: &SchedulerSettings) -> Measure {
+        Measure {
+            calculator: settings.calculator,
+            step: settings.step.clone(),
+            types: settings.resource_types.clone(),
+        }
+    }
+
+    /// How many types, from the first on, must fit.
+    pub fn width(&self) -> usize {
+        match self.calculator {
+            Calculator::Memory => 1,
+            Calculator::Dominant => self.types.all().len(),
+        }
+    }
+
+    #[inline]
+    pub fn fits(&self, size: &Resources, room: &Resources) -> bool {
+        match self.calculator {
+            Calculator::Memory => size.memory <= room.memory,
+            Calculator::Dominant => size.fits_in(room),
+        }
+    }
+
+    /// The largest fraction of `total` that `amount` takes, over the types that count and exist.
+    pub fn share(&self, amount: &Resources, total: &Resources) -> f64 {
+        self.shares(amount, total).fold(0.0, f64::max)
+    }
+
+    fn shares<'a>(
+        &self,
+        amount: &'a Resources,
+        total: &'a Resources,
+    ) -> impl Iterator<Item = f64> + use<'a> {
+        let present = (0..self.width()).filter(|&i| total.get(i) > 0);
+        present.map(|i| amount.get(i) as f64 / total.get(i) as f64)
+    }
+
+    /// Orders by the largest share of `total`, then by the next largest.
+    pub fn compare(&self, a: &Resources, b: &Resources, total: &Resources) -> Ordering {
+        if self.calculator == Calculator::Memory || total.is_zero() {
+            return a.memory.cmp(&b.memory);
+        }
+        let descending = |amount| {
+            let mut shares: Vec<f64> = self.shares(amount, total).collect();
+            shares.sort_by(|x, y| y.total_cmp(x));
+            shares
+        };
+        let dominant = self.share(a, total).total_cmp(&self.share(b, total));
+        dominant.then_with(|| descending(a).partial_cmp(&descending(b)).unwrap_or(Ordering::Equal))
+    }
+
+    pub fn larger(&self, a: Resources, b: Resources, total: &Resources) -> Resources {
+        if self.compare(&a, &b, total).is_ge() { a } else { b }
+    }
+
+    pub fn smaller(&self, a: Resources, b: Resources, total: &Resources) -> Resources {
+        if self.compare(&a, &b, total).is_le() { a } else { b }
+    }
+
+    pub fn round_up(&self, amount: &Resources) -> Resources {
+        amount.zip(&self.step, |amount, step| match step {
+            0 => amount,
+            _ => amount.saturating_add(step - 1) / step * step,
+        })
+    }
+
+    pub fn round_down(&self, amount: &Resources) -> Resources {
+        amount.zip(&self.step, |amount, step| if step == 0 { amount } else { amount / step * step })
+    }
+
+    /// `amount × factor`, up to a whole step. The product is taken in single precision, as in
+    /// Hadoop, so that a tenth of 100 steps is 10 and not a hair more.
+    pub fn scale_up(&self, amount: &Resources, factor: f64) -> Resources {
+        self.round_up(&amount.map(|amount| ((amount as f64 * factor) as f32).ceil() as i64))
+    }
+
+    /// The size that an ask is granted.
+    pub fn normalize(&self, asked: &Resources, largest: &Resources) -> Resources {
+        let size = self.round_up(&asked.max_each(&self.step)).min_each(largest);
+        match self.calculator {
+            Calculator::Memory => Resources::new(size.memory, 1),
+            Calculator::Dominant => size,
+        }
+    }
+
+    /// Words for the part of `amount` that counts.
+    pub fn describe(&self, amount: &Resources) -> String {
+        match self.calculator {
+            Calculator::Memory => format!("{} MiB", amount.memory),
+            Calculator::Dominant => self.types.describe(amount),
+        }
+    }
+}
+
+/// `amount × factor`, with the fractions cut off.
+pub(crate) fn scale(amount: &Resources, factor: f32) -> Resources {
+    amount.map(|amount| (amount as f64 * f64::from(factor)) as i64)
+}

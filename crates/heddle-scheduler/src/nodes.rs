@@ -1,0 +1,155 @@
+//! Nodes coming, going and heartbeating.
+
+use heddle_model::{AppId, Label, NodeId, Rack, Resources};
+
+use crate::Scheduler;
+use crate::ledger::Charge;
+use crate::state::{Need, Node, NodeKey, PartitionId};
+
+impl Scheduler {
+    /// Adds a healthy node, which takes containers from its first heartbeat. A label that the
+    /// cluster lacks leaves it in the default partition.
+    pub fn add_node(&mut self, id: NodeId, rack: Rack, label: &Label, size: Resources) -> NodeKey {
+        let host = id.host.clone();
+        let key = self.nodes.insert(Node {
+            id,
+            rack,
+            partition: self.partition_of(label).unwrap_or(PartitionId::DEFAULT),
+            size,
+            slot: None,
+            allocated: Resources::default(),
+            stopping: Resources::default(),
+            containers: Vec::new(),
+            hold: None,
+            live: false,
+            allowance: self.settings.allowance,
+        });
+        self.nodes_by_host.entry(host).or_default().push(key);
+        self.set_healthy(key, true);
+        key
+    }
+
+    /// Removes a node whose containers have been released.
+    pub fn remove_node(&mut self, key: NodeKey) {
+        self.set_healthy(key, false);
+        let Some(node) = self.nodes.remove(key) else { return };
+        debug_assert!(node.containers.is_empty());
+        if let Some(keys) = self.nodes_by_host.get_mut(&node.id.host) {
+            keys.retain(|&other| other != key);
+            if keys.is_empty() {
+                self.nodes_by_host.remove(&node.id.host);
+            }
+        }
+    }
+
+    /// An unhealthy node is no part of its partition. Its containers are the caller's to release.
+    pub fn set_healthy(&mut self, key: NodeKey, healthy: bool) {
+        if self.nodes[key].slot.is_some() == healthy {
+            return;
+        }
+        self.end_hold(key);
+        let node = &mut self.nodes[key];
+        let partition = &mut self.partitions[node.partition];
+        match node.slot.take() {
+            None => {
+                node.slot = Some(partition.index.insert(key));
+                partition.size += &node.size;
+                self.largest_node.add(&node.size);
+                self.node_count += 1;
+            }
+            Some(slot) => {
+                partition.index.remove(slot);
+                partition.size -= &node.size;
+                self.largest_node.remove(&node.size);
+                self.node_count -= 1;
+            }
+        }
+        self.stale_entitlements = true;
+        self.reindex_node(key);
+    }
+
+    /// Changes a node that may have containers. They go on, and count in the new partition.
+    pub fn reshape_node(&mut self, key: NodeKey, label: &Label, size: Resources) {
+        let partition = self.partition_of(label).unwrap_or(PartitionId::DEFAULT);
+        let node = &self.nodes[key];
+        let (old_partition, healthy) = (node.partition, node.slot.is_some());
+        if partition == old_partition && size == node.size {
+            return;
+        }
+        self.set_healthy(key, false);
+        for (app, number) in self.nodes[key].containers.clone() {
+            let size = self.apps[app].containers[&number].size.clone();
+            self.charge(app, old_partition, Charge::Container, &size, -1);
+            self.charge(app, partition, Charge::Container, &size, 1);
+        }
+        self.nodes[key].partition = partition;
+        self.nodes[key].size = size;
+        self.set_healthy(key, healthy);
+    }
+
+    /// Renews a node's allowance. The reply must carry every kill that is due on the node, since
+    /// their room is usable from here on. With nothing to renew, the cost is constant.
+    pub fn heartbeat(&mut self, key: NodeKey) {
+        let node = &mut self.nodes[key];
+        if !node.live || node.allowance != self.settings.allowance || !node.stopping.is_zero() {
+            node.live = true;
+            node.allowance = self.settings.allowance;
+            node.stopping = Resources::default();
+            self.reindex_node(key);
+        }
+        let node = &self.nodes[key];
+        if node.is_open() && self.measure.fits(&self.measure.step, &node.free()) {
+            let partition = node.partition;
+            self.count_offer(partition);
+            if !self.partitions[partition].exclusive {
+                self.count_offer(PartitionId::DEFAULT);
+            }
+        }
+    }
+
+    fn count_offer(&mut self, partition: PartitionId) {
+        self.partitions[partition].offers += 1;
+        let offers = self.partitions[partition].offers;
+        for lane in self.lanes.iter_mut().filter(|lane| lane.asks == partition) {
+            lane.awake |= offers >= lane.wake_at;
+        }
+    }
+
+    /// The node has missed its heartbeats, and takes no container until the next.
+    pub fn silence(&mut self, key: NodeKey) {
+        self.nodes[key].live = false;
+        self.end_hold(key);
+        self.reindex_node(key);
+    }
+
+    pub(crate) fn reindex_node(&mut self, key: NodeKey) {
+        let node = &self.nodes[key];
+        let Some(slot) = node.slot else { return };
+        let free = node.free();
+        let has_room = node.is_open() && self.measure.fits(&self.measure.step, &free);
+        let has = has_room.then_some(Need { free: &free, size: &node.size });
+        if self.partitions[node.partition].index.set(slot, has) {
+            for lane in self.lanes.iter_mut().filter(|lane| lane.runs_in == node.partition) {
+                lane.awake = true;
+            }
+        }
+        if self.filled_hold(key).is_some() {
+            self.due_holds.push(key);
+        }
+    }
+
+    /// From now on no container may be larger than the largest node.
+    pub fn end_startup(&mut self) {
+        self.starting_up = false;
+    }
+
+    /// Each container on a node, as its application and its number.
+    pub fn containers_on(&self, key: NodeKey) -> impl Iterator<Item = (AppId, u64)> {
+        self.nodes[key].containers.iter().map(|&(app, number)| (self.apps[app].id, number))
+    }
+
+    /// Healthy nodes.
+    pub fn node_count(&self) -> u32 {
+        self.node_count
+    }
+}

@@ -1,0 +1,112 @@
+//! Carries out a decision: makes a container or a hold.
+
+use std::cmp::Reverse;
+
+use heddle_model::RequestKey;
+
+use super::{Allocation, Choice, Decision};
+use crate::Scheduler;
+use crate::ledger::Charge;
+use crate::state::{AppKey, Container, Hold, Level, NodeKey, PartitionId};
+
+impl Scheduler {
+    pub(super) fn commit(&mut self, decision: Decision) -> Option<Allocation> {
+        let Decision { app, request, choice, ends_hold } = decision;
+        if let Some(held) = ends_hold {
+            self.end_hold(held);
+        }
+        let (allocation, node) = match choice {
+            Choice::Run(node) => (Some(self.start_container(app, request, node)), node),
+            Choice::Hold(node) => {
+                self.start_hold(app, request, node);
+                (None, node)
+            }
+        };
+        self.reindex_node(node);
+        let node = &self.nodes[node];
+        if let Some(slot) = node.slot {
+            self.partitions[node.partition].index.advance_past(slot);
+        }
+        allocation
+    }
+
+    fn start_container(
+        &mut self,
+        app_key: AppKey,
+        key: RequestKey,
+        node_key: NodeKey,
+    ) -> Allocation {
+        let (app, node) = (&mut self.apps[app_key], &mut self.nodes[node_key]);
+        let request = &app.requests[&key];
+        let (size, asked_for) = (request.size.clone(), request.partition);
+        let (rows, had_places) = (request.rows_for(node), request.places() > 0);
+        let level = rows.level;
+        let offers = self.partitions[asked_for].offers;
+        let rack_resets = self.settings.locality.rack_resets;
+        app.edit_request(key, |request| {
+            request.count_rows(node, rows, -1);
+            if level == Level::Host || (level == Level::Rack && rack_resets) {
+                request.waiting_since = offers;
+            }
+            if node.partition == PartitionId::DEFAULT {
+                request.borrowing_since = offers;
+            }
+        });
+
+        let number = app.next_container;
+        app.next_container += 1;
+        app.needs_master = false;
+        let container =
+            Container { request: key, size: size.clone(), node: node_key, asked_for, rows };
+        app.containers.insert(number, container);
+        node.containers.push((app_key, number));
+        node.allocated += &size;
+        node.allowance.containers = node.allowance.containers.saturating_sub(1);
+        if level == Level::Any {
+            node.allowance.off_switch = node.allowance.off_switch.saturating_sub(1);
+        }
+
+        let (id, leaf, runs_in) = (app.id, app.leaf, node.partition);
+        self.charge(app_key, runs_in, Charge::Container, &size, 1);
+        self.mark_stale(leaf, |lane| lane.asks == asked_for);
+        if had_places {
+            self.end_misplaced_holds(app_key, key);
+        }
+        Allocation { app: id, number }
+    }
+
+    fn start_hold(&mut self, app: AppKey, key: RequestKey, node: NodeKey) {
+        let sequence = self.next_sequence();
+        self.nodes[node].hold = Some(Hold { app, request: key, sequence });
+        self.apps[app].edit_request(key, |request| request.holds.push(node));
+        let partition = self.nodes[node].partition;
+        let size = self.apps[app].requests[&key].size.clone();
+        self.partitions[partition].holds.insert((size.memory, Reverse(sequence)), node);
+        self.charge_hold(app, key, partition, 1);
+    }
+
+    /// Frees a node of its hold, if it has one. The container is wanted as before.
+    pub(crate) fn end_hold(&mut self, node: NodeKey) {
+        let Some(Hold { app, request: key, sequence }) = self.nodes[node].hold.take() else {
+            return;
+        };
+        self.apps[app].edit_request(key, |request| {
+            // Holds are withdrawn newest first.
+            if let Some(place) = request.holds.iter().rposition(|&held| held == node) {
+                request.holds.remove(place);
+            }
+        });
+        let partition = self.nodes[node].partition;
+        let memory = self.apps[app].requests[&key].size.memory;
+        self.partitions[partition].holds.remove(&(memory, Reverse(sequence)));
+        self.charge_hold(app, key, partition, -1);
+        self.reindex_node(node);
+    }
+
+    fn charge_hold(&mut self, app: AppKey, key: RequestKey, partition: PartitionId, count: i64) {
+        let request = &self.apps[app].requests[&key];
+        let (size, asked_for) = (request.size.clone(), request.partition);
+        self.charge(app, partition, Charge::Hold, &size, count);
+        self.mark_stale(self.apps[app].leaf, |lane| lane.asks == asked_for);
+    }
+}

@@ -1,0 +1,105 @@
+//! Which node a request runs on or holds: locality, blacklists, and the wait to borrow.
+
+use crate::Scheduler;
+use crate::state::{App, Lane, Level, Need, NodeKey, Request};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Choice {
+    Run(NodeKey),
+    Hold(NodeKey),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum NoNode {
+    /// No open node is that large, even when empty.
+    TooLarge,
+    /// It may take more nodes after this many more offers.
+    Waiting { offers: u64 },
+    /// None of the nodes that it may take has room.
+    NoneAllowed,
+}
+
+impl Scheduler {
+    pub(crate) fn choose_node(
+        &self,
+        app: &App,
+        request: &Request,
+        lane: &Lane,
+        may_hold: bool,
+    ) -> Result<Choice, NoNode> {
+        let to_run = Need { free: &request.size, size: &request.size };
+        let to_hold = Need { free: &self.measure.step, size: &request.size };
+        if !self.partitions[lane.runs_in].index.may_meet(to_hold) {
+            return Err(NoNode::TooLarge);
+        }
+        let offers = self.partitions[lane.asks].offers;
+        if lane.borrows() {
+            // Every node of its own partition gets a chance first.
+            let waited = offers - request.borrowing_since;
+            if let Some(offers @ 1..) = u64::from(self.node_count).checked_sub(waited) {
+                return Err(NoNode::Waiting { offers });
+            }
+        }
+        let missed = offers - request.waiting_since;
+        let [to_rack, to_any] = self.offers_to_miss(request).map(|n| n.saturating_sub(missed));
+        let find = |need| self.nearest_node(app, request, lane, need, to_rack == 0, to_any == 0);
+        let choice = find(to_run).map(Choice::Run);
+        let choice = choice.or_else(|| may_hold.then(|| find(to_hold)).flatten().map(Choice::Hold));
+        choice.ok_or_else(|| {
+            let rack_opens = request.racks.values().any(|rack| rack.relax).then_some(to_rack);
+            let any_opens = request.relax.then_some(to_any);
+            let soonest = [rack_opens, any_opens].into_iter().flatten().filter(|&n| n > 0).min();
+            soonest.map_or(NoNode::NoneAllowed, |offers| NoNode::Waiting { offers })
+        })
+    }
+
+    /// How many offers a request lets pass before it takes a host of its racks, and any node.
+    fn offers_to_miss(&self, request: &Request) -> [u64; 2] {
+        if request.places() == 0 {
+            return [0, 0];
+        }
+        let (delays, nodes) = (self.settings.locality, i64::from(self.node_count));
+        let any = match delays.rack {
+            Some(more) => i64::from(delays.node) + i64::from(more),
+            None => {
+                let spread = (request.places() as f32 / nodes as f32).min(1.0);
+                (request.count as f32 * spread) as i64
+            }
+        };
+        [delays.node.into(), any].map(|delay| (delay.min(nodes) + 1).max(0) as u64)
+    }
+
+    fn nearest_node(
+        &self,
+        app: &App,
+        request: &Request,
+        lane: &Lane,
+        need: Need<'_>,
+        takes_rack: bool,
+        takes_any: bool,
+    ) -> Option<NodeKey> {
+        let index = &self.partitions[lane.runs_in].index;
+        let level = |key: NodeKey| {
+            request.level_of(&self.nodes[key]).filter(|_| !app.bans(&self.nodes[key]))
+        };
+        if !index.may_meet(need) {
+            return None;
+        }
+        let named = request.hosts.keys().filter_map(|host| self.nodes_by_host.get(host)).flatten();
+        let on_host = named.copied().find(|&key| {
+            let node = &self.nodes[key];
+            node.partition == lane.runs_in
+                && node.slot.is_some_and(|slot| index.slot_meets(slot, need))
+                && level(key) == Some(Level::Host)
+        });
+        let on_rack = || {
+            let has_racks = takes_rack && !request.racks.is_empty();
+            has_racks.then(|| index.find(need, |key| level(key) == Some(Level::Rack))).flatten()
+        };
+        let anywhere = || {
+            let relaxed = takes_any && request.relax;
+            relaxed.then(|| index.find(need, |key| level(key).is_some())).flatten()
+        };
+        on_host.or_else(on_rack).or_else(anywhere)
+    }
+}

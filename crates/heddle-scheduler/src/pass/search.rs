@@ -1,0 +1,244 @@
+//! Finds the next decision in one lane, without changing anything.
+
+use heddle_model::Resources;
+
+use super::{Choice, Decision, NoNode};
+use crate::Scheduler;
+use crate::state::{
+    AppKey, Lane, LaneId, Need, NodeIndex, NodeKey, PassedOver, Queue, QueueKey, Stall,
+};
+
+pub(super) struct Search<'a> {
+    scheduler: &'a Scheduler,
+    lane_id: LaneId,
+    lane: &'a Lane,
+    index: &'a NodeIndex,
+    /// By depth: what the children tried so far of each queue on the current path withhold.
+    withheld: Vec<Resources>,
+    stalls: Vec<(QueueKey, Stall)>,
+    wake_at: u64,
+}
+
+/// A subtree with nothing to serve.
+struct Miss {
+    stall: Stall,
+    /// The depth of the queue whose subtree holds all that this depends on. `None` if it depends
+    /// on which nodes have room, or on time.
+    depth: Option<usize>,
+}
+
+impl Miss {
+    fn within(queue: &Queue) -> Miss {
+        Miss { stall: Stall::default(), depth: Some(queue.depth) }
+    }
+
+    fn depends_on(&mut self, depth: Option<usize>) {
+        self.depth = self.depth.min(depth);
+    }
+
+    fn pass_over(&mut self, smallest: &Resources, largest: &Resources) {
+        self.stall.passed_over = Some(match &self.stall.passed_over {
+            None => PassedOver { smallest: smallest.clone(), largest: largest.clone() },
+            Some(so_far) => PassedOver {
+                smallest: so_far.smallest.min_each(smallest),
+                largest: so_far.largest.max_each(largest),
+            },
+        });
+    }
+}
+
+impl<'a> Search<'a> {
+    pub fn new(scheduler: &'a Scheduler, lane_id: LaneId) -> Search<'a> {
+        let lane = &scheduler.lanes[lane_id];
+        Search {
+            scheduler,
+            lane_id,
+            lane,
+            index: &scheduler.partitions[lane.runs_in].index,
+            withheld: Vec::new(),
+            stalls: Vec::new(),
+            wake_at: u64::MAX,
+        }
+    }
+
+    pub fn run(&mut self) -> Option<Decision> {
+        let step = &self.scheduler.measure.step;
+        if !self.index.may_meet(Need { free: step, size: step }) {
+            return None;
+        }
+        self.move_hold().or_else(|| self.visit(self.scheduler.queues.root).ok())
+    }
+
+    /// The stalls to keep, and when to search again even if nothing changes.
+    pub fn finish(self) -> (Vec<(QueueKey, Stall)>, u64) {
+        (self.stalls, self.wake_at)
+    }
+
+    /// Holds go before the tree. They had their turn and are already charged, so serving one on
+    /// another node takes nothing from anyone.
+    fn move_hold(&mut self) -> Option<Decision> {
+        let holds = &self.scheduler.partitions[self.lane.runs_in].holds;
+        let may_fit = ..=(self.index.most_free_memory(), std::cmp::Reverse(0));
+        holds.range(may_fit).rev().find_map(|(_, &held)| {
+            match self.scheduler.moved_hold(held, self.lane_id) {
+                Ok(decision) => decision,
+                Err(why) => {
+                    self.note_wait(why);
+                    None
+                }
+            }
+        })
+    }
+
+    fn note_wait(&mut self, why: NoNode) {
+        if let NoNode::Waiting { offers } = why {
+            let now = self.scheduler.partitions[self.lane.asks].offers;
+            self.wake_at = self.wake_at.min(now + offers);
+        }
+    }
+
+    fn visit(&mut self, key: QueueKey) -> Result<Decision, Miss> {
+        let queue = &self.scheduler.queues[key];
+        if let Some(stall) = &queue.lanes[self.lane_id].stall
+            && self.still_holds(queue, stall)
+        {
+            return Err(Miss { stall: stall.clone(), depth: Some(queue.depth) });
+        }
+        let found = if queue.is_leaf { self.visit_leaf(queue) } else { self.visit_parent(queue) };
+        if let Err(miss) = &found
+            && miss.depth == Some(queue.depth)
+        {
+            self.stalls.push((key, miss.stall.clone()));
+        }
+        found
+    }
+
+    /// Whether the requests that were passed over would be again: still admitted, and still too
+    /// large for every open node.
+    fn still_holds(&self, queue: &Queue, stall: &Stall) -> bool {
+        let Some(PassedOver { smallest, largest }) = &stall.passed_over else { return true };
+        let scheduler = self.scheduler;
+        let needed = largest + &stall.withheld;
+        !self.index.may_meet(Need { free: &scheduler.measure.step, size: smallest })
+            && queue.parent.is_none_or(|parent| {
+                let parent = &scheduler.queues[parent];
+                scheduler.first_without_room(parent, &needed, self.lane, &self.withheld).is_none()
+            })
+    }
+
+    fn visit_parent(&mut self, queue: &'a Queue) -> Result<Decision, Miss> {
+        let scheduler = self.scheduler;
+        let mut miss = Miss::within(queue);
+        for &(_, child) in &queue.lanes[self.lane_id].children {
+            let Miss { stall, depth } = match self.visit(child) {
+                Ok(decision) => return Ok(decision),
+                Err(miss) => miss,
+            };
+            miss.depends_on(depth);
+            if let Some(PassedOver { smallest, largest }) = &stall.passed_over {
+                miss.pass_over(smallest, largest);
+            }
+            if stall.withheld.is_zero() {
+                continue;
+            }
+            miss.stall.withheld += &stall.withheld;
+            self.withheld.resize(queue.depth + 1, Resources::default());
+            self.withheld[queue.depth] = miss.stall.withheld.clone();
+            let step = &scheduler.measure.step;
+            if let Some(full) = scheduler.first_without_room(queue, step, self.lane, &self.withheld)
+            {
+                miss.depends_on(Some(full.depth));
+                if full.depth == queue.depth {
+                    miss.stall.withheld = scheduler.room_to_withhold(queue, self.lane);
+                }
+                break;
+            }
+        }
+        self.withheld.truncate(queue.depth);
+        Err(miss)
+    }
+
+    fn visit_leaf(&mut self, leaf: &'a Queue) -> Result<Decision, Miss> {
+        let scheduler = self.scheduler;
+        let mut miss = Miss::within(leaf);
+        for &(_, app) in &leaf.accounts[self.lane.asks].wanting {
+            match self.visit_app(app, &mut miss) {
+                AppVisit::Served(decision) => return Ok(decision),
+                AppVisit::PassedOver => {}
+                AppVisit::BlocksLeaf => {
+                    miss.stall.withheld = scheduler.room_to_withhold(leaf, self.lane);
+                    break;
+                }
+            }
+        }
+        Err(miss)
+    }
+
+    fn visit_app(&mut self, key: AppKey, miss: &mut Miss) -> AppVisit {
+        let scheduler = self.scheduler;
+        let app = &scheduler.apps[key];
+        if self.lane.borrows() && app.needs_master {
+            return AppVisit::PassedOver;
+        }
+        for (&request_key, request) in &app.requests {
+            if request.partition != self.lane.asks || request.unheld() == 0 {
+                continue;
+            }
+            if let Err(refused) = scheduler.admit(app, &request.size, self.lane_id, &self.withheld)
+            {
+                miss.depends_on(Some(refused.depth));
+                return if refused.by_cap { AppVisit::BlocksLeaf } else { AppVisit::PassedOver };
+            }
+            match scheduler.choose_node(app, request, self.lane, true) {
+                Ok(choice) => {
+                    let decision =
+                        Decision { app: key, request: request_key, choice, ends_hold: None };
+                    return AppVisit::Served(decision);
+                }
+                Err(NoNode::TooLarge) => miss.pass_over(&request.size, &request.size),
+                Err(why) => {
+                    miss.depends_on(None);
+                    self.note_wait(why);
+                }
+            }
+            if request.relax {
+                // It could run on the nodes that the next request would take, and goes first.
+                break;
+            }
+        }
+        AppVisit::PassedOver
+    }
+}
+
+enum AppVisit {
+    Served(Decision),
+    PassedOver,
+    BlocksLeaf,
+}
+
+impl Scheduler {
+    /// The room under a blocked queue's cap, in the resources that count.
+    pub(crate) fn room_to_withhold(&self, queue: &Queue, lane: &Lane) -> Resources {
+        let room = self.room_under_cap(queue, lane);
+        let width = self.measure.width();
+        Resources::from_fn(width, |i| if i < width { room.get(i).max(0) } else { 0 })
+    }
+
+    /// Serves the request that holds `held` on another node, if it is in this lane and fits one.
+    pub(crate) fn moved_hold(
+        &self,
+        held: NodeKey,
+        lane_id: LaneId,
+    ) -> Result<Option<Decision>, NoNode> {
+        let Some(hold) = self.nodes[held].hold else { return Ok(None) };
+        let (app, lane) = (&self.apps[hold.app], &self.lanes[lane_id]);
+        let request = &app.requests[&hold.request];
+        let may_move = request.partition == lane.asks
+            && (self.settings.trade_holds || self.admit(app, &request.size, lane_id, &[]).is_ok());
+        if !may_move {
+            return Ok(None);
+        }
+        let choice: Choice = self.choose_node(app, request, lane, false)?;
+        Ok(Some(Decision { app: hold.app, request: hold.request, choice, ends_hold: Some(held) }))
+    }
+}

@@ -1,0 +1,186 @@
+//! Applying new settings to a running scheduler, whole or not at all.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use heddle_model::QueuePath;
+use heddle_model::settings::{AutoCreateKind, QueueSettings, SchedulerSettings};
+
+use crate::Scheduler;
+use crate::intake::from_template;
+use crate::state::{ByPartition, Queue, QueueKey};
+
+fn is_managed(queue: &QueueSettings) -> bool {
+    queue
+        .auto_create
+        .as_ref()
+        .is_some_and(|auto| matches!(auto.kind, AutoCreateKind::Managed { .. }))
+}
+
+impl Scheduler {
+    /// Applies `settings`, or says all that stands in the way and changes nothing.
+    ///
+    /// `stopped` is every path whose `state` the files set to `STOPPED`, declared or not, since one
+    /// edit may both stop a queue and remove it.
+    pub fn refresh(
+        &mut self,
+        mut settings: SchedulerSettings,
+        stopped: &BTreeSet<QueuePath>,
+    ) -> Result<(), Vec<String>> {
+        let objections = self.objections(&settings, stopped);
+        if !objections.is_empty() {
+            return Err(objections);
+        }
+        let (root, declared) = (self.queues.root, std::mem::take(&mut settings.root.children));
+        self.update_queue(root, settings.root.clone(), false);
+        self.settings = settings;
+        self.apply_children(root, declared);
+        let apps: Vec<_> = self.apps.keys().collect();
+        apps.into_iter().for_each(|app| self.relist_app(app));
+        self.refill_parallel_places();
+        self.stale_entitlements = true;
+        self.catch_up();
+        Ok(())
+    }
+
+    fn objections(&self, new: &SchedulerSettings, stopped: &BTreeSet<QueuePath>) -> Vec<String> {
+        let old = &self.settings;
+        let fixed = [
+            (old.resource_types != new.resource_types, "the resource types"),
+            (old.calculator != new.calculator, "yarn.scheduler.capacity.resource-calculator"),
+            (old.step != new.step, "yarn.scheduler.minimum-allocation-*"),
+        ];
+        let changed = fixed.into_iter().filter(|(changed, _)| *changed);
+        let mut objections: Vec<String> = changed
+            .map(|(_, what)| format!("{what} cannot change while running; undo that, or restart"))
+            .collect();
+
+        let declared: BTreeMap<&QueuePath, &QueueSettings> =
+            new.root.flatten().into_iter().map(|queue| (&queue.path, queue)).collect();
+        for queue in self.queues.all().into_iter().map(|key| &self.queues[key]) {
+            objections.extend(match declared.get(queue.path()) {
+                Some(settings) => self.objection_to_change(queue, settings),
+                None if queue.dynamic => None,
+                None => objection_to_removal(queue, stopped.contains(queue.path())),
+            });
+        }
+        objections
+    }
+
+    fn objection_to_change(&self, queue: &Queue, new: &QueueSettings) -> Option<String> {
+        let path = queue.path();
+        if queue.is_leaf != new.is_leaf() && queue.app_count > 0 {
+            return Some(format!(
+                "queue {path} cannot change between leaf and parent while it has {} applications; \
+                 stop it and let them end, or move them",
+                queue.app_count,
+            ));
+        }
+        if queue.is_leaf && !new.is_leaf() && !queue.stopped && new.stopped.value != Some(true) {
+            let key = &new.stopped.origin.key;
+            return Some(format!(
+                "queue {path} must be stopped to become a parent; set {key} to STOPPED"
+            ));
+        }
+        if !queue.is_leaf && is_managed(&queue.settings) != is_managed(new) {
+            return Some(format!(
+                "auto-create-child-queue cannot be switched for queue {path} while running; undo \
+                 that, or restart"
+            ));
+        }
+        let (old, new) = (&queue.settings.largest_container, &new.largest_container);
+        (queue.is_leaf && !queue.dynamic && !old.value.fits_in(&new.value)).then(|| {
+            format!(
+                "the largest container of queue {path} cannot go down from {} to {} while running, \
+                 as its AMs rely on it ({}); undo that, or restart",
+                self.measure.types.describe(&old.value),
+                self.measure.types.describe(&new.value),
+                new.origin,
+            )
+        })
+    }
+
+    /// Makes `declared` the declared children of `parent`, keeping the queues that exist.
+    pub(crate) fn apply_children(&mut self, parent: QueueKey, declared: Vec<QueueSettings>) {
+        let previous = self.queues[parent].children.clone();
+        let first_declared = self.sequence + 1;
+        for mut settings in declared {
+            let (is_leaf, below) = (settings.is_leaf(), std::mem::take(&mut settings.children));
+            let key = match self.queues.at(settings.path.as_str()) {
+                None => self.insert_queue(parent, settings, is_leaf),
+                Some(key) => {
+                    self.update_queue(key, settings, is_leaf);
+                    self.queues[key].dynamic = false;
+                    self.queues[key].sequence = self.next_sequence();
+                    key
+                }
+            };
+            self.apply_children(key, below);
+        }
+        for key in previous {
+            let (queue, above) = (&self.queues[key], &self.queues[parent]);
+            if queue.sequence >= first_declared {
+                continue;
+            }
+            if !queue.dynamic || above.is_leaf {
+                self.queues.remove(key);
+                continue;
+            }
+            let (maker, is_leaf) = (above.settings.auto_create.as_ref(), queue.is_leaf);
+            if let Some(settings) =
+                maker.and_then(|m| from_template(m, queue.path().clone(), is_leaf))
+            {
+                self.update_queue(key, settings, is_leaf);
+            }
+            self.queues[key].sequence = self.next_sequence();
+            self.apply_children(key, Vec::new());
+        }
+        let mut children = std::mem::take(&mut self.queues[parent].children);
+        children.sort_by_key(|&child| self.queues[child].sequence);
+        self.queues[parent].children = children;
+    }
+
+    pub(crate) fn insert_queue(
+        &mut self,
+        parent: QueueKey,
+        settings: QueueSettings,
+        is_leaf: bool,
+    ) -> QueueKey {
+        let mut queue = Queue::new(settings, is_leaf);
+        queue.stopped = queue.settings.stopped.value.unwrap_or(self.queues[parent].stopped);
+        queue.accounts = ByPartition::new(self.partitions.len());
+        queue.sequence = self.next_sequence();
+        self.stale_entitlements = true;
+        self.queues.insert(parent, queue)
+    }
+
+    fn update_queue(&mut self, key: QueueKey, settings: QueueSettings, is_leaf: bool) {
+        let parent_stopped =
+            self.queues[key].parent.is_some_and(|parent| self.queues[parent].stopped);
+        let queue = &mut self.queues[key];
+        // A dynamic queue has nobody to start it again, so it follows its parent.
+        let unset = queue.stopped && !queue.dynamic;
+        queue.stopped = parent_stopped || settings.stopped.value.unwrap_or(unset);
+        (queue.settings, queue.is_leaf) = (settings, is_leaf);
+        queue.active_weight = 0;
+        for &user in queue.users.values() {
+            let user = &mut self.users[user];
+            user.weight = queue.weight_of(&user.name);
+            if user.asking_apps > 0 {
+                queue.active_weight += user.fixed_weight();
+            }
+        }
+    }
+}
+
+fn objection_to_removal(queue: &Queue, stopped_by_edit: bool) -> Option<String> {
+    let (path, key) = (queue.path(), &queue.settings.stopped.origin.key);
+    if queue.app_count > 0 {
+        return Some(format!(
+            "queue {path} cannot be removed while it has {} applications; set {key} to STOPPED \
+             and let them end, or move them",
+            queue.app_count,
+        ));
+    }
+    (!queue.stopped && !stopped_by_edit)
+        .then(|| format!("queue {path} must be stopped to be removed; set {key} to STOPPED"))
+}

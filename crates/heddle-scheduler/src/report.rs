@@ -1,0 +1,128 @@
+//! Reports. Sums that no decision needs are made here, when asked for.
+
+use heddle_model::{
+    AppId, Label, NodeId, QueuePartitionReport, QueueReport, QueueState, Rack, Resources, Usage,
+};
+
+use crate::Scheduler;
+use crate::state::{App, AppKey, NodeKey, PartitionId, Queue, QueueKey, Stage};
+
+/// What the scheduler knows of a node.
+pub struct NodeView<'a> {
+    pub id: &'a NodeId,
+    pub rack: &'a Rack,
+    pub label: &'a Label,
+    pub size: &'a Resources,
+    pub allocated: &'a Resources,
+    pub containers: u32,
+}
+
+fn add_usage(sum: &mut Usage, part: &Usage) {
+    sum.containers += part.containers;
+    sum.allocated += &part.allocated;
+    sum.holds += part.holds;
+    sum.held += &part.held;
+}
+
+fn ratio(part: f32, whole: f32) -> f32 {
+    if whole > 0.0 { part / whole } else { 0.0 }
+}
+
+impl Scheduler {
+    pub fn node(&self, key: NodeKey) -> NodeView<'_> {
+        let node = &self.nodes[key];
+        NodeView {
+            id: &node.id,
+            rack: &node.rack,
+            label: &self.partitions[node.partition].label,
+            size: &node.size,
+            allocated: &node.allocated,
+            containers: node.containers.len() as u32,
+        }
+    }
+
+    /// Over all partitions.
+    pub fn usage(&self, key: AppKey) -> Usage {
+        let mut sum = Usage::default();
+        self.apps[key].accounts.iter().for_each(|(_, account)| add_usage(&mut sum, &account.usage));
+        sum
+    }
+
+    /// The applications in the queue that `name` names and below it.
+    pub fn apps_in(&self, name: &str) -> Result<Vec<AppId>, String> {
+        let queues = self.queues.subtree(self.queues.named(name)?);
+        Ok(queues.into_iter().flat_map(|key| self.queues[key].apps.keys().copied()).collect())
+    }
+
+    /// The queue with this full path or last component, and all below it.
+    pub fn queue_report(&self, name: &str) -> Result<QueueReport, String> {
+        Ok(self.report_of(self.queues.named(name)?))
+    }
+
+    fn report_of(&self, key: QueueKey) -> QueueReport {
+        let queue = &self.queues[key];
+        let children: Vec<QueueReport> =
+            queue.children.iter().map(|&c| self.report_of(c)).collect();
+        let apps: Vec<&App> = queue.apps.values().map(|&app| &self.apps[app]).collect();
+        let started = apps.iter().filter(|app| app.stage == Stage::Active && !app.needs_master);
+        let running_apps =
+            started.count() as u32 + children.iter().map(|c| c.running_apps).sum::<u32>();
+        let declared = self.partition_ids().filter(|&id| self.partitions[id].declared);
+        let partitions = declared.enumerate().map(|(place, partition)| {
+            let mut report = self.partition_report(queue, partition, &apps);
+            for below in children.iter().map(|child| &child.partitions[place]) {
+                add_usage(&mut report.usage, &below.usage);
+                report.pending_containers += below.pending_containers;
+                report.pending += &below.pending;
+            }
+            report
+        });
+        QueueReport {
+            path: queue.path().clone(),
+            state: match queue.stopped {
+                false => QueueState::Running,
+                true if queue.app_count > 0 => QueueState::Draining,
+                true => QueueState::Stopped,
+            },
+            accessible_labels: queue.settings.accessible_labels.value.clone(),
+            default_label: queue.settings.default_label.clone(),
+            largest_container: self.largest_container_in(&queue.settings),
+            running_apps,
+            waiting_apps: queue.app_count - running_apps,
+            partitions: partitions.collect(),
+            children,
+        }
+    }
+
+    fn partition_report(
+        &self,
+        queue: &Queue,
+        id: PartitionId,
+        apps: &[&App],
+    ) -> QueuePartitionReport {
+        let own = &queue.accounts[id].entitlement;
+        let parent =
+            queue.parent.map_or(own, |parent| &self.queues[parent].accounts[id].entitlement);
+        let label = &self.partitions[id].label;
+        let mut report = QueuePartitionReport {
+            label: label.clone(),
+            capacity: ratio(own.fraction, parent.fraction),
+            absolute_capacity: own.fraction,
+            maximum_capacity: ratio(own.cap_fraction, parent.cap_fraction),
+            absolute_maximum_capacity: own.cap_fraction,
+            used_capacity: self.used_capacity(queue, id),
+            am_fraction: queue.settings_in(label).am_fraction.value,
+            guarantee: own.guarantee.clone(),
+            cap: own.cap.clone(),
+            ..QueuePartitionReport::default()
+        };
+        for app in apps {
+            add_usage(&mut report.usage, &app.accounts[id].usage);
+            for request in app.requests.values().filter(|request| request.partition == id) {
+                report.pending_containers += u64::from(request.count);
+                report.pending += &request.size.times(request.count.into());
+            }
+        }
+        report
+    }
+}

@@ -1,0 +1,86 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use heddle_model::{AppId, Host, Label, Rack, RequestKey, Resources, Usage};
+
+use super::request::GrantedRows;
+use super::{ByPartition, Node, NodeKey, PartitionId, QueueKey, Request, UserKey};
+
+pub(crate) struct App {
+    pub id: AppId,
+    pub leaf: QueueKey,
+    pub user: UserKey,
+    pub priority: i32,
+    /// The label of requests that name none.
+    pub label: Option<Label>,
+    pub stage: Stage,
+    /// What the application counts for against AM limits, and where.
+    pub master_size: Resources,
+    pub master_partition: PartitionId,
+    /// Whether the next container will be the AM's.
+    pub needs_master: bool,
+    pub requests: BTreeMap<RequestKey, Request>,
+    /// The rows of all requests, which are limited.
+    pub rows: usize,
+    /// Containers wanted over all requests, and their memory.
+    pub pending: u64,
+    pub pending_memory: i128,
+    pub banned_hosts: BTreeSet<Host>,
+    pub banned_racks: BTreeSet<Rack>,
+    pub containers: BTreeMap<u64, Container>,
+    pub next_container: u64,
+    pub accounts: ByPartition<AppAccount>,
+    /// The key that it is listed under in its leaf.
+    pub rank: AppRank,
+    /// Whether it counts towards its user being active.
+    pub asking: bool,
+}
+
+/// How far the current attempt has come through its queue's limits on applications.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stage {
+    BetweenAttempts,
+    OverParallelLimit,
+    AwaitingAmShare,
+    Active,
+}
+
+#[derive(Default)]
+pub(crate) struct AppAccount {
+    /// What runs or is held in this partition.
+    pub usage: Usage,
+    /// Containers asked for in this partition that have no hold.
+    pub unheld: u64,
+    /// Whether it has ever asked here, which puts the partition in its headroom.
+    pub asked: bool,
+    /// Whether the leaf lists it as wanting room here.
+    pub listed: bool,
+}
+
+/// Lower is served first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct AppRank {
+    pub score: i64,
+    pub id: AppId,
+}
+
+#[derive(Clone, Debug)]
+pub struct Container {
+    pub request: RequestKey,
+    pub size: Resources,
+    /// The partition that it runs in is its node's.
+    pub node: NodeKey,
+    pub(crate) asked_for: PartitionId,
+    pub(crate) rows: GrantedRows,
+}
+
+impl App {
+    pub fn bans(&self, node: &Node) -> bool {
+        self.banned_hosts.contains(&node.id.host) || self.banned_racks.contains(&node.rack)
+    }
+
+    /// Memory allocated or held, over all partitions.
+    pub fn memory_used(&self) -> i64 {
+        let usages = self.accounts.iter().map(|(_, account)| &account.usage);
+        usages.map(|usage| usage.allocated.memory + usage.held.memory).sum()
+    }
+}

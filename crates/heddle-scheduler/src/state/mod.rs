@@ -1,0 +1,28 @@
+//! What the scheduler keeps. The rules that change it are in the modules beside this one.
+
+mod app;
+mod node;
+mod node_index;
+mod partition;
+mod queue;
+mod request;
+mod tree;
+
+pub use app::Container;
+pub(crate) use app::{App, AppRank, Stage};
+pub(crate) use node::{Hold, LargestNode, Node};
+pub(crate) use node_index::{Need, NodeIndex};
+pub(crate) use partition::{ByPartition, Lane, LaneId, Partition, PartitionId};
+pub(crate) use queue::{Entitlement, PassedOver, Queue, QueueRank, Stall, User};
+pub(crate) use request::{Level, Request};
+pub(crate) use tree::QueueTree;
+
+slotmap::new_key_type! {
+    /// Valid from [`Scheduler::add_app`](crate::Scheduler::add_app) until the application is removed.
+    pub struct AppKey;
+    /// Valid from [`Scheduler::add_node`](crate::Scheduler::add_node) until the node is removed.
+    pub struct NodeKey;
+    pub(crate) struct QueueKey;
+    /// One user in one leaf.
+    pub(crate) struct UserKey;
+}

@@ -1,0 +1,206 @@
+//! A partition's open nodes, indexed by free room and by size.
+//!
+//! Nodes are the leaves of a binary tree, each of whose branches holds the most of every resource
+//! below it. A search skips a branch that has too little, and goes round from the node after the
+//! one last used, which spreads containers as Hadoop's round of heartbeats does.
+
+use heddle_model::Resources;
+
+use super::NodeKey;
+
+/// What a closed or empty slot holds, so that nothing fits it.
+const CLOSED: i64 = i64::MIN;
+
+/// The least that a node must have free, and in all.
+#[derive(Clone, Copy)]
+pub(crate) struct Need<'a> {
+    pub free: &'a Resources,
+    pub size: &'a Resources,
+}
+
+pub(crate) struct NodeIndex {
+    /// How many resource types count.
+    width: usize,
+    /// A power of two long.
+    slots: Vec<Option<NodeKey>>,
+    /// Lowest last.
+    vacant: Vec<usize>,
+    /// Rows of free amounts then sizes. Row 1 is the top, and row `r` is over `2r` and `2r + 1`.
+    rows: Vec<i64>,
+    cursor: usize,
+}
+
+impl NodeIndex {
+    pub fn new(width: usize) -> NodeIndex {
+        let rows = vec![CLOSED; 2 * 2 * width];
+        NodeIndex { width, slots: vec![None], vacant: vec![0], rows, cursor: 0 }
+    }
+
+    /// Gives `node` a slot, which starts closed.
+    pub fn insert(&mut self, node: NodeKey) -> usize {
+        let slot = self.vacant.pop().unwrap_or_else(|| self.grow());
+        self.slots[slot] = Some(node);
+        slot
+    }
+
+    /// Doubles the slots, and takes the first new one.
+    fn grow(&mut self) -> usize {
+        let (old, stride) = (self.slots.len(), 2 * self.width);
+        let mut rows = vec![CLOSED; 4 * old * stride];
+        rows[2 * old * stride..3 * old * stride].copy_from_slice(&self.rows[old * stride..]);
+        self.rows = rows;
+        self.slots.resize(2 * old, None);
+        self.vacant.extend((old + 1..2 * old).rev());
+        for row in (1..2 * old).rev() {
+            self.summarize(row);
+        }
+        old
+    }
+
+    pub fn remove(&mut self, slot: usize) {
+        self.set(slot, None);
+        self.slots[slot] = None;
+        self.vacant.push(slot);
+    }
+
+    /// Opens a slot with what its node has, or closes it. True if it now offers more of anything.
+    pub fn set(&mut self, slot: usize, has: Option<Need<'_>>) -> bool {
+        let (width, mut row) = (self.width, self.slots.len() + slot);
+        let (mut changed, mut grew) = (false, false);
+        for i in 0..2 * width {
+            let new = has.map_or(CLOSED, |has| match i.checked_sub(width) {
+                None => has.free.get(i),
+                Some(i) => has.size.get(i),
+            });
+            let old = std::mem::replace(&mut self.rows[row * 2 * width + i], new);
+            changed |= new != old;
+            grew |= new > old;
+        }
+        while changed && row > 1 {
+            row /= 2;
+            changed = self.summarize(row);
+        }
+        grew
+    }
+
+    /// Recomputes a branch from its two halves. True if it changed.
+    fn summarize(&mut self, row: usize) -> bool {
+        let stride = 2 * self.width;
+        let mut changed = false;
+        for i in 0..stride {
+            let most = self.rows[2 * row * stride + i].max(self.rows[(2 * row + 1) * stride + i]);
+            changed |= std::mem::replace(&mut self.rows[row * stride + i], most) != most;
+        }
+        changed
+    }
+
+    #[inline]
+    fn meets(&self, row: usize, need: Need<'_>) -> bool {
+        let (free, size) = self.rows[row * 2 * self.width..].split_at(self.width);
+        (0..self.width).all(|i| free[i] >= need.free.get(i) && size[i] >= need.size.get(i))
+    }
+
+    /// False only if no open node meets `need`.
+    pub fn may_meet(&self, need: Need<'_>) -> bool {
+        self.meets(1, need)
+    }
+
+    pub fn slot_meets(&self, slot: usize, need: Need<'_>) -> bool {
+        self.meets(self.slots.len() + slot, need)
+    }
+
+    /// The most memory that is free on one open node. Negative if none is open.
+    pub fn most_free_memory(&self) -> i64 {
+        self.rows[2 * self.width]
+    }
+
+    /// The next open node in the round that meets `need` and is `acceptable`.
+    pub fn find(&self, need: Need<'_>, acceptable: impl Fn(NodeKey) -> bool) -> Option<NodeKey> {
+        if !self.may_meet(need) {
+            return None;
+        }
+        let after = self.find_between(self.cursor, self.slots.len(), need, &acceptable);
+        after.or_else(|| self.find_between(0, self.cursor, need, &acceptable))
+    }
+
+    fn find_between(
+        &self,
+        start: usize,
+        end: usize,
+        need: Need<'_>,
+        acceptable: &impl Fn(NodeKey) -> bool,
+    ) -> Option<NodeKey> {
+        let leaves = self.slots.len();
+        let mut row = leaves + start;
+        loop {
+            if self.meets(row, need) {
+                if row < leaves {
+                    row *= 2;
+                    continue;
+                }
+                if row - leaves >= end {
+                    return None;
+                }
+                if let Some(node) = self.slots[row - leaves].filter(|&node| acceptable(node)) {
+                    return Some(node);
+                }
+            }
+            // On to the largest branch that starts just after this one.
+            row += 1;
+            row >>= row.trailing_zeros();
+            if row == 1 {
+                return None;
+            }
+        }
+    }
+
+    /// Starts the next search after `slot`.
+    pub fn advance_past(&mut self, slot: usize) {
+        self.cursor = (slot + 1) % self.slots.len();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+    use slotmap::SlotMap;
+
+    use super::*;
+
+    fn amounts() -> impl Strategy<Value = Resources> {
+        (0..6i64, 0..6i64).prop_map(|(memory, vcores)| Resources::new(memory, vcores))
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn finds_what_a_scan_from_the_cursor_finds(
+            nodes in prop::collection::vec((amounts(), amounts(), any::<bool>(), any::<bool>()), 1..40),
+            (free, size) in (amounts(), amounts()),
+            last_used in any::<prop::sample::Index>(),
+        ) {
+            let mut keys = SlotMap::<NodeKey, usize>::default();
+            let mut index = NodeIndex::new(2);
+            for (i, (free, size, open, _)) in nodes.iter().enumerate() {
+                let slot = index.insert(keys.insert(i));
+                index.set(slot, Some(Need { free: &size.times(2), size }));
+                index.set(slot, open.then_some(Need { free, size }));
+            }
+            let last_used = last_used.index(nodes.len());
+            index.advance_past(last_used);
+
+            let found = index.find(Need { free: &free, size: &size }, |key| nodes[keys[key]].3);
+            let scanned = (1..=nodes.len()).map(|i| (last_used + i) % nodes.len()).find(|&i| {
+                let (has_free, has_size, open, acceptable) = &nodes[i];
+                *open && *acceptable && free.fits_in(has_free) && size.fits_in(has_size)
+            });
+            prop_assert_eq!(found.map(|key| keys[key]), scanned);
+        }
+    }
+}

@@ -1,0 +1,95 @@
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::ops::{Index, IndexMut};
+
+use heddle_model::{Label, Resources};
+
+use super::{NodeIndex, NodeKey};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct PartitionId(pub usize);
+
+impl PartitionId {
+    pub const DEFAULT: PartitionId = PartitionId(0);
+}
+
+pub(crate) struct Partition {
+    pub label: Label,
+    pub exclusive: bool,
+    /// False once the label has been removed.
+    pub declared: bool,
+    /// The sum of its healthy nodes.
+    pub size: Resources,
+    pub index: NodeIndex,
+    /// Held nodes, by the memory that they are held for. Read backwards, the largest and then the
+    /// oldest comes first.
+    pub holds: BTreeMap<(i64, Reverse<u64>), NodeKey>,
+    /// Heartbeats of nodes that had room for this partition's requests: the clock that locality
+    /// and borrowing wait on.
+    pub offers: u64,
+}
+
+pub(crate) type LaneId = usize;
+
+/// Requests for one partition, meeting the nodes of one partition. The two differ when requests
+/// with no label borrow a shared partition.
+pub(crate) struct Lane {
+    pub asks: PartitionId,
+    pub runs_in: PartitionId,
+    /// Whether anything has changed since a search here last found nothing.
+    pub awake: bool,
+    /// The count of offers at which a waiting request may take more nodes.
+    pub wake_at: u64,
+}
+
+impl Lane {
+    pub fn borrows(&self) -> bool {
+        self.asks != self.runs_in
+    }
+}
+
+/// One `T` for each partition.
+#[derive(Debug, Default)]
+pub(crate) struct ByPartition<T>(Vec<T>);
+
+impl<T: Default> ByPartition<T> {
+    pub fn new(partitions: usize) -> ByPartition<T> {
+        ByPartition(std::iter::repeat_with(T::default).take(partitions).collect())
+    }
+
+    pub fn grow_to(&mut self, partitions: usize) {
+        self.0.resize_with(partitions, T::default);
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (PartitionId, &T)> {
+        self.0.iter().enumerate().map(|(i, item)| (PartitionId(i), item))
+    }
+}
+
+impl<T> Index<PartitionId> for ByPartition<T> {
+    type Output = T;
+
+    fn index(&self, id: PartitionId) -> &T {
+        &self.0[id.0]
+    }
+}
+
+impl<T> IndexMut<PartitionId> for ByPartition<T> {
+    fn index_mut(&mut self, id: PartitionId) -> &mut T {
+        &mut self.0[id.0]
+    }
+}
+
+impl Index<PartitionId> for Vec<Partition> {
+    type Output = Partition;
+
+    fn index(&self, id: PartitionId) -> &Partition {
+        &self[id.0]
+    }
+}
+
+impl IndexMut<PartitionId> for Vec<Partition> {
+    fn index_mut(&mut self, id: PartitionId) -> &mut Partition {
+        &mut self[id.0]
+    }
+}

@@ -1,0 +1,180 @@
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use heddle_model::settings::{PartitionSettings, QueueSettings};
+use heddle_model::{AppId, Label, QueuePath, Resources, Timestamp, UserName};
+
+use super::{AppKey, AppRank, ByPartition, QueueKey, UserKey};
+
+pub(crate) struct Queue {
+    /// Its `children` are empty: those are queues of their own.
+    pub settings: QueueSettings,
+    pub parent: Option<QueueKey>,
+    pub children: Vec<QueueKey>,
+    /// Root's is 0.
+    pub depth: usize,
+    pub is_leaf: bool,
+    /// Made on demand, from its parent's template.
+    pub dynamic: bool,
+    pub stopped: bool,
+    /// Breaks ties among siblings: declared order, then age.
+    pub sequence: u64,
+    /// When it last went from no application to one, in the scheduler's sequence.
+    pub busy_since: u64,
+    /// When a dynamic queue was first seen with nothing in it.
+    pub idle_since: Option<Timestamp>,
+    /// Applications in the subtree, and those of them that count against `max-parallel-apps`.
+    pub app_count: u32,
+    pub parallel_apps: u32,
+    pub accounts: ByPartition<QueueAccount>,
+    /// Indexed by lane.
+    pub lanes: Vec<QueueLane>,
+
+    // The rest is empty in a parent.
+    pub apps: BTreeMap<AppId, AppKey>,
+    pub users: BTreeMap<UserName, UserKey>,
+    /// Users with an active application that wants containers, and their weights in [`User::ONE`]s.
+    pub active_users: u32,
+    pub active_weight: i128,
+}
+
+#[derive(Default)]
+pub(crate) struct QueueAccount {
+    pub entitlement: Entitlement,
+    /// Allocated and held.
+    pub used: Resources,
+
+    // The rest is empty in a parent.
+    pub used_by_active_users: Resources,
+    /// The sum of each user's dominant share, in [`User::ONE`]s.
+    pub user_shares: i128,
+    pub used_by_masters: Resources,
+    /// Active applications with a request here that has no hold.
+    pub wanting: BTreeSet<(AppRank, AppKey)>,
+    /// Applications whose AM would run here, by priority and age.
+    pub awaiting_am_share: BTreeMap<(Reverse<i32>, AppId), AppKey>,
+}
+
+/// What a queue may have of one partition.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Entitlement {
+    pub guarantee: Resources,
+    pub cap: Resources,
+    /// The same as fractions of the partition. Percentages and weights give these with no nodes.
+    pub fraction: f32,
+    pub cap_fraction: f32,
+    pub accessible: bool,
+}
+
+/// A queue's place in the search of one lane.
+#[derive(Default)]
+pub(crate) struct QueueLane {
+    /// Children that may have something to serve, in the order of service.
+    pub children: BTreeSet<(QueueRank, QueueKey)>,
+    /// The key that the parent lists this queue under, if it does.
+    pub listed: Option<QueueRank>,
+    pub stall: Option<Stall>,
+    /// In a leaf: the limit of a user who weighs 1.
+    pub user_limit: Resources,
+    /// In a leaf: whether it is waiting in `stale_paths`.
+    pub stale: bool,
+}
+
+/// Lower is served first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct QueueRank {
+    pub no_access: bool,
+    pub no_guarantee: bool,
+    pub has_guarantee_filled: bool,
+    pub priority: Reverse<i32>,
+    /// The bits of floats that are not negative, which order as the floats do.
+    pub utilization: u32,
+    pub fraction: Reverse<u32>,
+    pub sequence: u64,
+}
+
+/// Why a search of a subtree found nothing. It is kept until the subtree changes.
+#[derive(Clone, Default)]
+pub(crate) struct Stall {
+    /// Room under its caps that is too little for its next container. Queues that rank after it
+    /// do not get that room, or small containers would starve a large one.
+    pub withheld: Resources,
+    pub passed_over: Option<PassedOver>,
+}
+
+/// Bounds on the requests that were within limits, but too large for every open node.
+#[derive(Clone)]
+pub(crate) struct PassedOver {
+    pub smallest: Resources,
+    pub largest: Resources,
+}
+
+pub(crate) struct User {
+    pub name: UserName,
+    pub weight: f32,
+    pub apps: u32,
+    /// Active applications that want containers.
+    pub asking_apps: u32,
+    pub accounts: ByPartition<UserAccount>,
+}
+
+#[derive(Default)]
+pub(crate) struct UserAccount {
+    pub used: Resources,
+    /// Its term of the leaf's `user_shares`.
+    pub share: i128,
+    pub used_by_masters: Resources,
+}
+
+impl User {
+    /// Running sums of fractions are kept in fixed point, so that they never drift.
+    pub const ONE: f64 = (1u64 << 48) as f64;
+
+    pub fn fixed_weight(&self) -> i128 {
+        i128::from((f64::from(self.weight) * User::ONE) as i64)
+    }
+}
+
+impl Queue {
+    pub fn new(settings: QueueSettings, is_leaf: bool) -> Queue {
+        Queue {
+            stopped: settings.stopped.value.unwrap_or(false),
+            settings,
+            parent: None,
+            children: Vec::new(),
+            depth: 0,
+            is_leaf,
+            dynamic: false,
+            sequence: 0,
+            busy_since: 0,
+            idle_since: None,
+            app_count: 0,
+            parallel_apps: 0,
+            accounts: ByPartition::default(),
+            lanes: Vec::new(),
+            apps: BTreeMap::new(),
+            users: BTreeMap::new(),
+            active_users: 0,
+            active_weight: 0,
+        }
+    }
+
+    pub fn path(&self) -> &QueuePath {
+        &self.settings.path
+    }
+
+    pub fn may_use(&self, label: &Label) -> bool {
+        let labels = self.settings.accessible_labels.value.as_ref();
+        label.is_default() || labels.is_none_or(|labels| labels.contains(label))
+    }
+
+    /// The settings for `label` or, where it has none, for the default partition.
+    pub fn settings_in(&self, label: &Label) -> &PartitionSettings {
+        let partitions = &self.settings.partitions;
+        partitions.get(label).unwrap_or_else(|| &partitions[""])
+    }
+
+    pub fn weight_of(&self, user: &UserName) -> f32 {
+        self.settings.leaf.user_weights.get(user).map_or(1.0, |weight| weight.value)
+    }
+}

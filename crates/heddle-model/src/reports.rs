@@ -109,6 +109,8 @@ pub struct AppReport {
     pub user: UserName,
     /// The full path or, for an application that was never placed, the name that it gave.
     pub queue: QueuePath,
+    /// The mapping rule that chose the queue, if one did. Hadoop's RPC has no field for it.
+    pub placed_by: Option<String>,
     pub priority: i32,
     pub label: Option<Label>,
     pub master_label: Option<Label>,

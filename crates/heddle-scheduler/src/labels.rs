@@ -62,6 +62,7 @@ impl Scheduler {
                 self.add_partition(label.clone(), *exclusive);
             }
         }
+        self.catch_up();
         Ok(())
     }
 

@@ -1,6 +1,6 @@
 //! Applying new settings to a running scheduler, whole or not at all.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use heddle_model::QueuePath;
 use heddle_model::settings::{AutoCreateKind, QueueSettings, SchedulerSettings};
@@ -18,15 +18,8 @@ fn is_managed(queue: &QueueSettings) -> bool {
 
 impl Scheduler {
     /// Applies `settings`, or says all that stands in the way and changes nothing.
-    ///
-    /// `stopped` is every path whose `state` the files set to `STOPPED`, declared or not, since one
-    /// edit may both stop a queue and remove it.
-    pub fn refresh(
-        &mut self,
-        mut settings: SchedulerSettings,
-        stopped: &BTreeSet<QueuePath>,
-    ) -> Result<(), Vec<String>> {
-        let objections = self.objections(&settings, stopped);
+    pub fn refresh(&mut self, mut settings: SchedulerSettings) -> Result<(), Vec<String>> {
+        let objections = self.objections(&settings);
         if !objections.is_empty() {
             return Err(objections);
         }
@@ -42,7 +35,7 @@ impl Scheduler {
         Ok(())
     }
 
-    fn objections(&self, new: &SchedulerSettings, stopped: &BTreeSet<QueuePath>) -> Vec<String> {
+    fn objections(&self, new: &SchedulerSettings) -> Vec<String> {
         let old = &self.settings;
         let fixed = [
             (old.resource_types != new.resource_types, "the resource types"),
@@ -60,7 +53,7 @@ impl Scheduler {
             objections.extend(match declared.get(queue.path()) {
                 Some(settings) => self.objection_to_change(queue, settings),
                 None if queue.dynamic => None,
-                None => objection_to_removal(queue, stopped.contains(queue.path())),
+                None => objection_to_removal(queue, new.stopped_queues.contains(queue.path())),
             });
         }
         objections

@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::{CAPACITY_PREFIX, Placement, QueueSettings, Share};
@@ -37,6 +37,9 @@ pub struct SchedulerSettings {
     pub placement: Placement,
     /// How long a queue made on demand may be idle before it is removed. `None`: for ever.
     pub idle_queue_expiry: Option<Duration>,
+    /// Every path whose `state` is set to `STOPPED`, declared or not, since one edit may both stop a
+    /// queue and remove it.
+    pub stopped_queues: BTreeSet<QueuePath>,
     pub root: QueueSettings,
 }
 
@@ -106,6 +109,7 @@ impl Default for SchedulerSettings {
             legacy_queue_mode: true,
             placement: Placement::default(),
             idle_queue_expiry: None,
+            stopped_queues: BTreeSet::new(),
             root,
         }
     }

@@ -1,10 +1,11 @@
 //! Queue ACLs. A right that an ancestor grants holds in all its descendants.
 
 use heddle_model::settings::QueueSettings;
-use heddle_model::{Caller, QueuePath, Refusal, RefusalKind};
+use heddle_model::{Caller, Origin, QueuePath, Refusal, RefusalKind};
 
 use super::Destination;
 use crate::Scheduler;
+use crate::state::QueueKey;
 
 fn may_submit(queue: &QueueSettings, caller: &Caller) -> bool {
     queue.submit_acl.value.allows(caller) || queue.administer_acl.value.allows(caller)
@@ -33,11 +34,19 @@ impl Scheduler {
         )))
     }
 
-    /// Whether `caller` administers a queue or, if it has gone, the nearest ancestor that is left.
-    pub fn administers(&self, path: &QueuePath, caller: &Caller) -> bool {
+    /// The queue at `path` or, if it has gone, the nearest ancestor that is left.
+    fn nearest(&self, path: &QueuePath) -> QueueKey {
         let mut paths = std::iter::successors(Some(path.clone()), QueuePath::parent);
-        let key = paths.find_map(|path| self.queues.at(path.as_str())).unwrap_or(self.queues.root);
-        self.queues.upward(key).any(|queue| queue.settings.administer_acl.value.allows(caller))
+        paths.find_map(|path| self.queues.at(path.as_str())).unwrap_or(self.queues.root)
+    }
+
+    pub fn administers(&self, path: &QueuePath, caller: &Caller) -> bool {
+        let mut queues = self.queues.upward(self.nearest(path));
+        queues.any(|queue| queue.settings.administer_acl.value.allows(caller))
+    }
+
+    pub fn administer_acl_origin(&self, path: &QueuePath) -> &Origin {
+        &self.queues[self.nearest(path)].settings.administer_acl.origin
     }
 
     /// Each queue, and whether `caller` may submit to it and administer it.

@@ -100,6 +100,7 @@ impl Wire for AppReport {
         }
         let attempt = proto.current_application_attempt_id;
         Ok(AppReport {
+            placed_by: None,
             id: required(proto.application_id, "an application id")?,
             name: proto.name().to_owned(),
             app_type: proto.application_type().to_owned(),

@@ -203,6 +203,7 @@ fn a_nodes_calls_survive() {
 #[test]
 fn reports_survive() {
     let report = AppReport {
+        placed_by: None,
         id: APP,
         name: "job".into(),
         app_type: "SPARK".into(),

@@ -1,0 +1,103 @@
+//! The calls of administrators: refreshing the queues, and node labels.
+
+use std::collections::BTreeSet;
+
+use heddle_model::settings::{LabelSource, ManagerSettings};
+use heddle_model::{Caller, Label, LabelInfo, NodeId, Refusal, RefusalKind};
+use heddle_scheduler::NodeKey;
+
+use crate::Manager;
+
+fn refuse(message: impl Into<String>) -> Result<(), Refusal> {
+    Err(RefusalKind::Other.because(message))
+}
+
+impl Manager {
+    /// Whether `caller` may refresh, so that nobody else gets as far as having the files read.
+    pub fn check_may_refresh(&self, caller: &Caller) -> Result<(), Refusal> {
+        self.check_admin(caller, "refresh the queues")
+    }
+
+    /// Applies new settings whole, or changes nothing.
+    pub fn refresh(
+        &mut self,
+        mut settings: ManagerSettings,
+        caller: &Caller,
+    ) -> Result<(), Refusal> {
+        self.check_may_refresh(caller)?;
+        if settings.label_source != self.settings.label_source {
+            return refuse("yarn.node-labels.* cannot change while running; undo that, or restart");
+        }
+        if let Err(objections) = self.scheduler.refresh(std::mem::take(&mut settings.scheduler)) {
+            return refuse(objections.join("\n"));
+        }
+        self.settings = settings;
+        self.watch_idle_queues();
+        Ok(())
+    }
+
+    fn check_may_label(&self, caller: &Caller) -> Result<(), Refusal> {
+        self.check_admin(caller, "change node labels")?;
+        match self.settings.label_source {
+            LabelSource::Disabled => {
+                refuse("node labels are off; set yarn.node-labels.enabled to true and restart")
+            }
+            LabelSource::Administrator | LabelSource::Nodes => Ok(()),
+        }
+    }
+
+    pub fn add_labels(&mut self, labels: &[LabelInfo], caller: &Caller) -> Result<(), Refusal> {
+        self.check_may_label(caller)?;
+        self.scheduler.add_labels(labels)
+    }
+
+    /// The labels' nodes go to the default partition.
+    pub fn remove_labels(&mut self, labels: &[Label], caller: &Caller) -> Result<(), Refusal> {
+        self.check_may_label(caller)?;
+        labels.iter().try_for_each(|label| self.scheduler.check_label_removal(label))?;
+        self.assigned_labels.retain(|_, label| !labels.contains(label));
+        for key in self.node_keys_where(|_, label| labels.contains(label)) {
+            self.relabel(key, &Label::default());
+        }
+        labels.iter().for_each(|label| self.scheduler.remove_label(label));
+        Ok(())
+    }
+
+    /// Gives each node a label, now or when it registers. Port 0 stands for every node of the
+    /// host, and the default label for none.
+    pub fn assign_labels(
+        &mut self,
+        nodes: &[(NodeId, Label)],
+        caller: &Caller,
+    ) -> Result<(), Refusal> {
+        self.check_may_label(caller)?;
+        if self.settings.label_source == LabelSource::Nodes {
+            return refuse(
+                "the nodes set their own labels here (yarn.node-labels.configuration-type)",
+            );
+        }
+        if let Some((_, label)) = nodes.iter().find(|(_, label)| !self.scheduler.has_label(label)) {
+            return refuse(format!("the cluster has no label {label}; add it first"));
+        }
+        for (NodeId { host, port }, label) in nodes {
+            if *port == 0 {
+                let own = self.assigned_labels.range((host.clone(), 1)..=(host.clone(), u16::MAX));
+                for key in own.map(|(key, _)| key.clone()).collect::<Vec<_>>() {
+                    self.assigned_labels.remove(&key);
+                }
+            }
+            self.assigned_labels.insert((host.clone(), *port), label.clone());
+        }
+        let hosts: BTreeSet<_> = nodes.iter().map(|(node, _)| &node.host).collect();
+        for key in self.node_keys_where(|id, _| hosts.contains(&id.host)) {
+            let label = self.label_for(self.scheduler.node(key).id, None).unwrap_or_default();
+            self.relabel(key, &label);
+        }
+        Ok(())
+    }
+
+    fn node_keys_where(&self, test: impl Fn(&NodeId, &Label) -> bool) -> Vec<NodeKey> {
+        let nodes = self.nodes.keys().map(|key| (key, self.scheduler.node(key)));
+        nodes.filter(|(_, node)| test(node.id, node.label)).map(|(key, _)| key).collect()
+    }
+}

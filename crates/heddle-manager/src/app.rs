@@ -1,0 +1,168 @@
+//! What the manager keeps of an application and its attempts.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::Arc;
+use std::time::Duration;
+
+use heddle_model::{
+    Acl, AllocateReply, AppReport, Ask, AttemptId, AttemptReport, AttemptState, ContainerId,
+    FinishedContainer, LaunchContext, MasterFarewell, MasterRegistration, Resources, Timestamp,
+};
+use heddle_scheduler::{AppKey, NodeKey};
+
+/// Hadoop's default limit. The end is kept, as that is where a stack trace says what happened.
+const MAX_DIAGNOSTICS: usize = 64 * 1024;
+
+pub(crate) fn clip(mut diagnostics: String) -> String {
+    if let Some(excess @ 1..) = diagnostics.len().checked_sub(MAX_DIAGNOSTICS) {
+        diagnostics.replace_range(..diagnostics.ceil_char_boundary(excess), "...");
+    }
+    diagnostics
+}
+
+pub(crate) struct App {
+    /// Whole once the application has ended. Until then it lacks what changes by the moment.
+    pub report: Arc<AppReport>,
+    pub view_acl: Acl,
+    pub modify_acl: Acl,
+    /// The latest ones, oldest first.
+    pub past_attempts: VecDeque<AttemptReport>,
+    /// `None` once it has ended.
+    pub live: Option<Box<LiveApp>>,
+}
+
+pub(crate) struct LiveApp {
+    pub key: AppKey,
+    /// `None` if the AM is unmanaged.
+    pub master: Option<(Vec<Ask>, LaunchContext)>,
+    pub max_attempts: u32,
+    pub failure_window: Option<Duration>,
+    /// When the attempts that count against `max_attempts` failed.
+    pub failures: Vec<Timestamp>,
+    /// Every node that may have its files.
+    pub nodes: BTreeSet<NodeKey>,
+    pub meter: Meter,
+    pub attempt: Attempt,
+}
+
+pub(crate) struct Attempt {
+    pub id: AttemptId,
+    pub started: Timestamp,
+    pub stage: AttemptStage,
+    pub master_container: Option<u64>,
+    pub last_heard: Timestamp,
+    pub progress: f32,
+    /// When each container was made. The scheduler has the rest.
+    pub containers: BTreeMap<u64, Timestamp>,
+    /// Containers that the AM has not been told of yet.
+    pub undelivered: BTreeSet<u64>,
+    /// When each container that no node has reported yet was handed over.
+    pub unstarted: BTreeMap<u64, Timestamp>,
+    /// What the AM has not been told of yet.
+    pub finished: Vec<FinishedContainer>,
+    /// Finished containers that their nodes keep until the AM is known to have heard of them:
+    /// those in `finished`, and those in the last reply.
+    pub unheard: Vec<(NodeKey, ContainerId)>,
+    pub unconfirmed: Vec<(NodeKey, ContainerId)>,
+}
+
+pub(crate) enum AttemptStage {
+    /// Waiting for the AM's container.
+    Scheduled,
+    /// The AM is being started.
+    Allocated,
+    /// Waiting for the AM to register.
+    Launched,
+    Running(Session),
+    /// The AM has said its last word, and is left to exit.
+    Finishing(Session, MasterFarewell),
+}
+
+/// A registered AM.
+pub(crate) struct Session {
+    pub registration: MasterRegistration,
+    pub last_reply: Arc<AllocateReply>,
+    /// Whether a call has been taken in and not answered yet.
+    pub reply_due: bool,
+    /// How far it has read in the news of nodes.
+    pub news_read: u64,
+}
+
+impl Attempt {
+    pub fn new(id: AttemptId, stage: AttemptStage, now: Timestamp) -> Attempt {
+        Attempt {
+            id,
+            started: now,
+            stage,
+            master_container: None,
+            last_heard: now,
+            progress: 0.0,
+            containers: BTreeMap::new(),
+            undelivered: BTreeSet::new(),
+            unstarted: BTreeMap::new(),
+            finished: Vec::new(),
+            unheard: Vec::new(),
+            unconfirmed: Vec::new(),
+        }
+    }
+
+    pub fn container_id(&self, number: u64) -> ContainerId {
+        ContainerId { attempt: self.id, number }
+    }
+
+    pub fn session(&self) -> Option<&Session> {
+        match &self.stage {
+            AttemptStage::Running(session) | AttemptStage::Finishing(session, _) => Some(session),
+            _ => None,
+        }
+    }
+
+    pub fn session_mut(&mut self) -> Option<&mut Session> {
+        match &mut self.stage {
+            AttemptStage::Running(session) | AttemptStage::Finishing(session, _) => Some(session),
+            _ => None,
+        }
+    }
+
+    pub fn report(&self) -> AttemptReport {
+        AttemptReport {
+            id: self.id,
+            state: match self.stage {
+                AttemptStage::Scheduled => AttemptState::Scheduled,
+                AttemptStage::Allocated => AttemptState::Allocated,
+                AttemptStage::Launched => AttemptState::Launched,
+                AttemptStage::Running(_) => AttemptState::Running,
+                AttemptStage::Finishing(..) => AttemptState::Finishing,
+            },
+            diagnostics: String::new(),
+            master: self.session().map(|session| session.registration.clone()),
+            master_container: self.master_container.map(|number| self.container_id(number)),
+            started: self.started,
+            finished: None,
+        }
+    }
+}
+
+/// Resources times the time for which they were allocated.
+#[derive(Default)]
+pub(crate) struct Meter {
+    since: Timestamp,
+    allocated: Resources,
+    milliseconds: Resources,
+}
+
+impl Meter {
+    fn milliseconds_at(&self, now: Timestamp) -> Resources {
+        let elapsed = i64::try_from(now.0.saturating_sub(self.since.0)).unwrap_or(i64::MAX);
+        &self.milliseconds + &self.allocated.times(elapsed)
+    }
+
+    pub fn add(&mut self, now: Timestamp, change: &Resources) {
+        (self.milliseconds, self.since) = (self.milliseconds_at(now), now);
+        self.allocated += change;
+    }
+
+    pub fn seconds_at(&self, now: Timestamp) -> Resources {
+        self.milliseconds_at(now).map(|amount| amount / 1000)
+    }
+}

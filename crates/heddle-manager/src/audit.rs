@@ -1,0 +1,30 @@
+//! Checks for tests.
+
+use crate::Manager;
+
+impl Manager {
+    /// From now on, panics at a decision that the scheduler's oracle would not make.
+    pub fn check_decisions(&mut self) {
+        self.scheduler.check_decisions();
+    }
+
+    /// Panics if a sum differs from its parts, or the manager and the scheduler disagree on which
+    /// containers there are.
+    pub fn audit(&self) {
+        self.scheduler.audit();
+        let mut containers = 0;
+        for live in self.apps.values().filter_map(|app| app.live.as_ref()) {
+            let attempt = &live.attempt;
+            assert_eq!(attempt.containers.len() as u64, self.scheduler.usage(live.key).containers);
+            for &number in attempt.containers.keys() {
+                let container = self.scheduler.container(live.key, number);
+                assert!(container.is_some_and(|container| self.nodes[container.node].healthy));
+            }
+            let pending = attempt.undelivered.iter().chain(attempt.unstarted.keys());
+            assert!(pending.into_iter().all(|number| attempt.containers.contains_key(number)));
+            containers += attempt.containers.len();
+        }
+        let on_nodes = self.nodes.keys().map(|key| self.scheduler.containers_on(key).count());
+        assert_eq!(containers, on_nodes.sum::<usize>());
+    }
+}

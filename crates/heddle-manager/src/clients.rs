@@ -1,0 +1,157 @@
+//! The calls of clients: submit, kill, move and reprioritize.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::sync::Arc;
+
+use heddle_model::{
+    AppId, AppReport, AppState, AttemptId, Caller, FinalStatus, Location, Master, Refusal,
+    RefusalKind, Resources, Submission, Usage,
+};
+use heddle_scheduler::{Accepted, AppKey, Rejection};
+
+use crate::Manager;
+use crate::app::{App, Attempt, AttemptStage, LiveApp, Meter, clip};
+use crate::timers::Timer;
+
+impl Manager {
+    /// A new id, and the largest container that any queue may allow.
+    pub fn new_app(&mut self) -> (AppId, Resources) {
+        self.last_app_number = self.last_app_number.wrapping_add(1);
+        let id = AppId { cluster: self.started.0, number: self.last_app_number };
+        (id, self.scheduler.largest_container())
+    }
+
+    /// Some submissions that cannot run succeed here and fail at once, as in Hadoop: the
+    /// application's report says why. Submitting a known id again changes nothing.
+    pub fn submit(&mut self, submission: Submission, caller: &Caller) -> Result<(), Refusal> {
+        let id = submission.id;
+        if self.apps.contains_key(&id) {
+            return Ok(());
+        }
+        let mut report = self.first_report(&submission, caller);
+        let live = match self.scheduler.add_app(&submission, caller) {
+            Err(Rejection::Refused(refusal)) => return Err(refusal),
+            Err(Rejection::Failed(why)) => {
+                (report.state, report.final_status) = (AppState::Failed, FinalStatus::Failed);
+                report.diagnostics = clip(format!("The application was rejected: {why}."));
+                report.finished = Some(self.now);
+                None
+            }
+            Ok(accepted) => Some(Box::new(self.accept(&submission, accepted, &mut report))),
+        };
+        let Submission { view_acl, modify_acl, .. } = submission;
+        let (report, past_attempts, rejected) = (Arc::new(report), VecDeque::new(), live.is_none());
+        self.apps.insert(id, App { report, view_acl, modify_acl, past_attempts, live });
+        match rejected {
+            true => self.remember_ended(id),
+            false => self.start_attempt(id),
+        }
+        Ok(())
+    }
+
+    fn first_report(&self, submission: &Submission, caller: &Caller) -> AppReport {
+        AppReport {
+            id: submission.id,
+            name: submission.name.clone(),
+            app_type: submission.app_type.clone(),
+            tags: submission.tags.clone(),
+            user: caller.user.clone(),
+            queue: submission.queue.as_str().into(),
+            placed_by: None,
+            priority: 0,
+            label: submission.label.clone(),
+            master_label: None,
+            unmanaged: submission.master == Master::Unmanaged,
+            state: AppState::Accepted,
+            final_status: FinalStatus::Undefined,
+            diagnostics: String::new(),
+            progress: 0.0,
+            attempt: None,
+            master: None,
+            submitted: self.now,
+            launched: None,
+            finished: None,
+            expires: None,
+            usage: Usage::default(),
+            resource_seconds: Resources::default(),
+        }
+    }
+
+    fn accept(
+        &mut self,
+        submission: &Submission,
+        accepted: Accepted,
+        report: &mut AppReport,
+    ) -> LiveApp {
+        let id = submission.id;
+        (report.queue, report.priority) = (accepted.queue, accepted.priority);
+        report.placed_by = accepted.placed_by;
+        let whole = accepted.master.iter().find(|ask| ask.location == Location::Any);
+        report.master_label = whole.map(|ask| ask.label.clone().unwrap_or_default());
+        report.expires = accepted.lifetime.map(|lifetime| self.now + lifetime);
+        if let Some(expires) = report.expires {
+            self.timers.arm(Timer::Lifetime(id), expires);
+        }
+        let max_attempts = submission.max_attempts.unwrap_or(self.settings.default_max_attempts);
+        LiveApp {
+            key: accepted.key,
+            master: match &submission.master {
+                Master::Unmanaged => None,
+                Master::Managed { launch, .. } => Some((accepted.master, launch.clone())),
+            },
+            max_attempts: max_attempts.min(self.settings.highest_max_attempts).max(1),
+            failure_window: submission.failure_window,
+            failures: Vec::new(),
+            nodes: BTreeSet::new(),
+            meter: Meter::default(),
+            attempt: Attempt::new(
+                AttemptId { app: id, number: 1 },
+                AttemptStage::Scheduled,
+                self.now,
+            ),
+        }
+    }
+
+    /// Killing an application that has ended succeeds and changes nothing.
+    pub fn kill(&mut self, id: AppId, caller: &Caller, note: &str) -> Result<(), Refusal> {
+        self.app_to_modify(id, caller, "kill")?;
+        let why = match note.trim() {
+            "" => format!("The application was killed by user {}.", caller.user),
+            note => format!("The application was killed by user {}: {note}", caller.user),
+        };
+        self.kill_app(id, why);
+        Ok(())
+    }
+
+    pub fn move_app(&mut self, id: AppId, queue: &str, caller: &Caller) -> Result<(), Refusal> {
+        let key = self.key_to_modify(id, caller, "move")?;
+        let path = self.scheduler.move_app(key, queue, caller)?;
+        self.edit_report(id, |report| report.queue = path);
+        Ok(())
+    }
+
+    /// Returns the priority in force, which may be lower than the one asked for.
+    pub fn set_priority(
+        &mut self,
+        id: AppId,
+        priority: i32,
+        caller: &Caller,
+    ) -> Result<i32, Refusal> {
+        let key = self.key_to_modify(id, caller, "change the priority of")?;
+        let priority = self.scheduler.set_priority(key, priority, caller)?;
+        self.edit_report(id, |report| report.priority = priority);
+        Ok(priority)
+    }
+
+    fn key_to_modify(&self, id: AppId, caller: &Caller, action: &str) -> Result<AppKey, Refusal> {
+        let live = self.app_to_modify(id, caller, action)?.live.as_ref();
+        let ended = || RefusalKind::Other.because(format!("cannot {action} {id}, which has ended"));
+        live.map(|live| live.key).ok_or_else(ended)
+    }
+
+    fn edit_report(&mut self, id: AppId, edit: impl FnOnce(&mut AppReport)) {
+        if let Some(app) = self.apps.get_mut(&id) {
+            edit(Arc::make_mut(&mut app.report));
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! A container's life: made, handed to its AM, started, ended.
+
+use heddle_model::{AppId, ContainerId, ExitStatus, FinishedContainer, Grant};
+use heddle_scheduler::{Allocation, Freed, NodeKey};
+
+use crate::app::{AttemptStage, LiveApp, clip};
+use crate::timers::Timer;
+use crate::{Effect, Manager};
+
+pub(crate) enum Ending {
+    /// Its node says that it has ended.
+    Reported(FinishedContainer),
+    /// The manager ends it, and has its node kill it.
+    Imposed(ExitStatus, String),
+}
+
+impl Ending {
+    pub fn lost(why: &str) -> Ending {
+        Ending::Imposed(ExitStatus::ABORTED, format!("The container was lost: {why}."))
+    }
+}
+
+impl Manager {
+    pub(crate) fn live(&self, id: AppId) -> Option<&LiveApp> {
+        self.apps.get(&id)?.live.as_deref()
+    }
+
+    pub(crate) fn live_mut(&mut self, id: AppId) -> Option<&mut LiveApp> {
+        self.apps.get_mut(&id)?.live.as_deref_mut()
+    }
+
+    /// Whether this container is alive and belongs on `node`.
+    pub(crate) fn is_on(&self, id: ContainerId, node: NodeKey) -> bool {
+        let live = self.live(id.app()).filter(|live| live.attempt.id == id.attempt);
+        let container = live.and_then(|live| self.scheduler.container(live.key, id.number));
+        container.is_some_and(|container| container.node == node)
+    }
+
+    pub(crate) fn grant(&self, live: &LiveApp, number: u64) -> Option<Grant> {
+        let container = self.scheduler.container(live.key, number)?;
+        Some(Grant {
+            id: live.attempt.container_id(number),
+            key: container.request,
+            size: container.size.clone(),
+            node: self.scheduler.node(container.node).id.clone(),
+            node_http_port: self.nodes[container.node].http_port,
+            label: self.scheduler.asked_label(container).clone(),
+        })
+    }
+
+    pub(crate) fn take_allocation(
+        &mut self,
+        Allocation { app: id, number }: Allocation,
+    ) -> Option<Effect> {
+        let live = self.apps.get_mut(&id)?.live.as_mut()?;
+        let container = self.scheduler.container(live.key, number)?;
+        live.meter.add(self.now, &container.size);
+        live.nodes.insert(container.node);
+        let attempt = &mut live.attempt;
+        attempt.containers.insert(number, self.now);
+        if !matches!(attempt.stage, AttemptStage::Scheduled) {
+            attempt.undelivered.insert(number);
+            return None;
+        }
+
+        attempt.stage = AttemptStage::Allocated;
+        attempt.master_container = Some(number);
+        attempt.unstarted.insert(number, self.now);
+        self.timers.arm(Timer::Containers(id), self.now + self.settings.container_expiry.value);
+        let (report, live) = (&self.apps[&id].report, self.live(id)?);
+        Some(Effect::LaunchMaster {
+            grant: self.grant(live, number)?,
+            user: report.user.clone(),
+            context: live.master.as_ref()?.1.clone(),
+            submitted: report.submitted,
+        })
+    }
+
+    pub(crate) fn note_started(&mut self, id: ContainerId) {
+        if let Some(live) = self.live_mut(id.app()) {
+            live.attempt.unstarted.remove(&id.number);
+        }
+    }
+
+    /// Ends a container, if it is alive, and its attempt too if it was the AM's.
+    pub(crate) fn end_container(&mut self, id: ContainerId, ending: Ending) {
+        let Some(finished) = self.release_container(id, ending) else { return };
+        let Some(live) = self.live_mut(id.app()) else { return };
+        match live.attempt.master_container == Some(id.number) {
+            true => self.master_ended(finished),
+            false => live.attempt.finished.push(finished),
+        }
+    }
+
+    /// Gives a container's room back. `None` if it was not alive, or its AM never heard of it.
+    pub(crate) fn release_container(
+        &mut self,
+        id: ContainerId,
+        ending: Ending,
+    ) -> Option<FinishedContainer> {
+        let live = self.apps.get_mut(&id.app())?.live.as_mut()?;
+        let attempt = Some(&mut live.attempt).filter(|attempt| attempt.id == id.attempt)?;
+        attempt.containers.remove(&id.number)?;
+        attempt.unstarted.remove(&id.number);
+        let delivered = !attempt.undelivered.remove(&id.number);
+        let may_run = delivered && matches!(ending, Ending::Imposed(..));
+        let freed = if may_run { Freed::AtHeartbeat } else { Freed::Now };
+        let container = self.scheduler.release(live.key, id.number, freed)?;
+        live.meter.add(self.now, &container.size.times(-1));
+        if !delivered {
+            if matches!(attempt.stage, AttemptStage::Running(_)) {
+                self.scheduler.ask_again(live.key, &container);
+            }
+            return None;
+        }
+        let node = &mut self.nodes[container.node];
+        Some(match ending {
+            Ending::Reported(finished) => {
+                node.kept.insert(id);
+                attempt.unheard.push((container.node, id));
+                FinishedContainer { diagnostics: clip(finished.diagnostics), ..finished }
+            }
+            Ending::Imposed(exit, diagnostics) => {
+                node.kill.push(id);
+                FinishedContainer { id, exit, diagnostics }
+            }
+        })
+    }
+
+    /// Lets nodes drop finished containers that nobody needs to hear of again.
+    pub(crate) fn forget_containers(&mut self, containers: Vec<(NodeKey, ContainerId)>) {
+        for (node, id) in containers {
+            if let Some(node) = self.nodes.get_mut(node) {
+                node.kept.remove(&id);
+                node.forget.push(id);
+            }
+        }
+    }
+
+    /// Takes back containers that were handed over and never started.
+    pub(crate) fn check_containers(&mut self, app: AppId) {
+        // Containers are handed over in the order of their numbers.
+        while let Some(attempt) = self.live(app).map(|live| &live.attempt)
+            && let Some((&number, &handed_over)) = attempt.unstarted.first_key_value()
+        {
+            let expiry = &self.settings.container_expiry;
+            if self.now < handed_over + expiry.value {
+                return self.timers.arm(Timer::Containers(app), handed_over + expiry.value);
+            }
+            let why = format!(
+                "The container was not started within {:?} ({}).",
+                expiry.value, expiry.origin
+            );
+            self.end_container(
+                attempt.container_id(number),
+                Ending::Imposed(ExitStatus::ABORTED, why),
+            );
+        }
+    }
+}

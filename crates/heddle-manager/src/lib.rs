@@ -1,0 +1,147 @@
+//! The ResourceManager as a deterministic state machine, with no clock, thread or socket.
+//!
+//! A driver runs it in turns:
+//!
+//! 1. [`Manager::set_time`];
+//! 2. any number of calls, such as [`Manager::submit`] or [`Manager::allocate`];
+//! 3. [`Manager::run`], which fires the due timers and makes one bounded scheduling pass;
+//! 4. [`Manager::allocate_reply`] for each `allocate`, and any reports.
+//!
+//! It then carries out the returned effects, and starts the next turn by
+//! [`Manager::next_deadline`] at the latest.
+
+mod access;
+mod admin;
+mod app;
+mod attempts;
+#[cfg(feature = "audit")]
+mod audit;
+mod clients;
+mod containers;
+mod masters;
+mod node;
+mod nodes;
+mod reports;
+mod timers;
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+
+use heddle_model::settings::ManagerSettings;
+use heddle_model::{
+    AppId, Grant, Host, Label, LaunchContext, NodeId, NodeReport, Timestamp, UserName,
+};
+use heddle_scheduler::{Allocation, NodeKey, Scheduler};
+use slotmap::SecondaryMap;
+
+pub use masters::MasterReply;
+
+use app::App;
+use node::{Node, NodeNews};
+use timers::{Timer, Timers};
+
+/// Scheduling decisions, and timers, in one turn. The rest waits for the next, so that no call
+/// waits long behind a large backlog.
+const DECISIONS_PER_TURN: usize = 2000;
+const TIMERS_PER_TURN: usize = 2000;
+
+pub struct Manager {
+    /// Its `scheduler` part is empty: the scheduler has it.
+    settings: ManagerSettings,
+    scheduler: Scheduler,
+    started: Timestamp,
+    now: Timestamp,
+    last_app_number: u32,
+    apps: BTreeMap<AppId, App>,
+    /// Oldest first.
+    ended_apps: VecDeque<AppId>,
+    nodes: SecondaryMap<NodeKey, Node>,
+    node_keys: HashMap<NodeId, NodeKey>,
+    /// Nodes that were lost or shut down.
+    former_nodes: BTreeMap<NodeId, NodeReport>,
+    node_news: NodeNews,
+    /// The administrator's labels, by host and port. Port 0 stands for every node of the host.
+    assigned_labels: BTreeMap<(Host, u16), Label>,
+    timers: Timers,
+    allocations: Vec<Allocation>,
+}
+
+/// What the driver must do for the manager.
+#[derive(Clone, Debug)]
+pub enum Effect {
+    /// Start an AM on its node, then call [`Manager::master_launched`].
+    LaunchMaster { grant: Grant, user: UserName, context: LaunchContext, submitted: Timestamp },
+}
+
+impl Manager {
+    /// `now` also goes into the ids of this manager's applications.
+    pub fn new(mut settings: ManagerSettings, now: Timestamp) -> Manager {
+        let scheduler = Scheduler::new(std::mem::take(&mut settings.scheduler));
+        let mut timers = Timers::default();
+        timers.arm(Timer::StartupEnds, now + scheduler.settings().startup_wait);
+        let mut manager = Manager {
+            settings,
+            scheduler,
+            started: now,
+            now,
+            last_app_number: 0,
+            apps: BTreeMap::new(),
+            ended_apps: VecDeque::new(),
+            nodes: SecondaryMap::new(),
+            node_keys: HashMap::new(),
+            former_nodes: BTreeMap::new(),
+            node_news: NodeNews::default(),
+            assigned_labels: BTreeMap::new(),
+            timers,
+            allocations: Vec::new(),
+        };
+        manager.watch_idle_queues();
+        manager
+    }
+
+    /// Time never goes back: an earlier `now` is ignored.
+    pub fn set_time(&mut self, now: Timestamp) {
+        self.now = self.now.max(now);
+    }
+
+    pub fn run(&mut self) -> Vec<Effect> {
+        for _ in 0..TIMERS_PER_TURN {
+            let Some(timer) = self.timers.pop_due(self.now) else { break };
+            self.fire(timer);
+        }
+        let mut allocations = std::mem::take(&mut self.allocations);
+        self.scheduler.schedule(DECISIONS_PER_TURN, &mut allocations);
+        let effects = allocations.drain(..).filter_map(|new| self.take_allocation(new)).collect();
+        self.allocations = allocations;
+        effects
+    }
+
+    /// When [`Manager::run`] next has something to do, if no call comes first. It is the present
+    /// time while work is left over.
+    pub fn next_deadline(&self) -> Option<Timestamp> {
+        match self.scheduler.has_work() {
+            true => Some(self.now),
+            false => self.timers.next().map(|at| at.max(self.now)),
+        }
+    }
+
+    fn fire(&mut self, timer: Timer) {
+        match timer {
+            Timer::StartupEnds => self.scheduler.end_startup(),
+            Timer::IdleQueues => {
+                self.scheduler.remove_idle_queues(self.now);
+                self.watch_idle_queues();
+            }
+            Timer::Node(node) => self.check_node(node),
+            Timer::Master(app) => self.check_master(app),
+            Timer::Containers(app) => self.check_containers(app),
+            Timer::Lifetime(app) => self.end_lifetime(app),
+        }
+    }
+
+    fn watch_idle_queues(&mut self) {
+        if let Some(expiry) = self.scheduler.settings().idle_queue_expiry {
+            let period = (expiry / 10).max(std::time::Duration::from_secs(1));
+            self.timers.arm(Timer::IdleQueues, self.now + period);
+        }
+    }
+}

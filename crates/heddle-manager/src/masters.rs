@@ -1,0 +1,184 @@
+//! The calls of an application's master.
+
+use std::mem::take;
+use std::sync::Arc;
+
+use heddle_model::settings::Calculator;
+use heddle_model::{
+    AllocateReply, AllocateRequest, AttemptId, ExitStatus, MasterFarewell, MasterRegistration,
+    MasterWelcome, Refusal, RefusalKind, UserName,
+};
+
+use crate::Manager;
+use crate::app::{AttemptStage, LiveApp, Session, clip};
+use crate::containers::Ending;
+use crate::node::next_response_id;
+use crate::timers::Timer;
+
+pub struct MasterReply {
+    /// Whom the tokens are for.
+    pub user: UserName,
+    pub reply: Arc<AllocateReply>,
+}
+
+fn not_running(id: AttemptId) -> Refusal {
+    RefusalKind::AttemptNotFound.because(format!("{id} is not running; its AM should exit"))
+}
+
+fn not_registered(id: AttemptId) -> Refusal {
+    RefusalKind::MasterNotRegistered.because(format!("the AM of {id} has not registered"))
+}
+
+impl Manager {
+    /// The application whose current attempt is `id`, which has now been heard from.
+    fn heard_from(&mut self, id: AttemptId) -> Result<&mut LiveApp, Refusal> {
+        let now = self.now;
+        let live = self.live_mut(id.app).filter(|live| live.attempt.id == id);
+        let live = live.ok_or_else(|| not_running(id))?;
+        live.attempt.last_heard = now;
+        Ok(live)
+    }
+
+    pub fn register_master(
+        &mut self,
+        id: AttemptId,
+        registration: MasterRegistration,
+    ) -> Result<MasterWelcome, Refusal> {
+        match self.heard_from(id)?.attempt.stage {
+            AttemptStage::Scheduled => return Err(not_running(id)),
+            // A quick AM can get here before the news of its launch.
+            AttemptStage::Allocated => self.mark_launched(id.app),
+            AttemptStage::Launched => {}
+            AttemptStage::Running(_) | AttemptStage::Finishing(..) => {
+                let message = format!("the AM of {id} is already registered");
+                return Err(RefusalKind::InvalidMasterRequest.because(message));
+            }
+        }
+        let news_read = self.node_news.latest;
+        let live = self.heard_from(id)?;
+        let session =
+            Session { registration, last_reply: Arc::default(), reply_due: false, news_read };
+        live.attempt.stage = AttemptStage::Running(session);
+        let key = live.key;
+        Ok(MasterWelcome {
+            queue: self.apps[&id.app].report.queue.clone(),
+            largest_container: self.scheduler.largest_container_of(key),
+            schedules_vcores: self.scheduler.settings().calculator == Calculator::Dominant,
+        })
+    }
+
+    /// Takes in an `allocate` call, whole or not at all. The answer is
+    /// [`Manager::allocate_reply`], which after [`Manager::run`] has what this call asked for.
+    pub fn allocate(&mut self, id: AttemptId, request: AllocateRequest) -> Result<(), Refusal> {
+        let live = self.heard_from(id)?;
+        let session = live.attempt.session().ok_or_else(|| not_registered(id))?;
+        let (sent, expected) = (request.response_id, session.last_reply.response_id);
+        if next_response_id(sent) == expected || (sent == expected && session.reply_due) {
+            // The reply was lost, or is still on its way.
+            return Ok(());
+        }
+        if sent != expected {
+            let message =
+                format!("{id} sent responseId {sent}, but the last reply's was {expected}");
+            return Err(RefusalKind::InvalidMasterRequest.because(message));
+        }
+        if let Some(foreign) = request.releases.iter().find(|container| container.attempt != id) {
+            let message = format!("{id} cannot release {foreign}, which is not its own");
+            return Err(RefusalKind::InvalidRelease.because(message));
+        }
+        if matches!(live.attempt.stage, AttemptStage::Running(_)) {
+            let (key, ban, unban) =
+                (live.key, &request.blacklist_additions, &request.blacklist_removals);
+            self.scheduler.update_asks(key, &request.asks, ban, unban)?;
+        }
+
+        let attempt = &mut self.heard_from(id)?.attempt;
+        attempt.progress =
+            if request.progress.is_nan() { 0.0 } else { request.progress.clamp(0.0, 1.0) };
+        let confirmed = take(&mut attempt.unconfirmed);
+        if let Some(session) = attempt.session_mut() {
+            session.reply_due = true;
+            if let Some(url) = request.tracking_url {
+                session.registration.tracking_url = url;
+            }
+        }
+        self.forget_containers(confirmed);
+        for container in request.releases {
+            let why = "The application released the container.".to_owned();
+            self.end_container(container, Ending::Imposed(ExitStatus::ABORTED, why));
+        }
+        Ok(())
+    }
+
+    pub fn allocate_reply(&mut self, id: AttemptId) -> Result<MasterReply, Refusal> {
+        let live = self
+            .live(id.app)
+            .filter(|live| live.attempt.id == id)
+            .ok_or_else(|| not_running(id))?;
+        let session = live.attempt.session().ok_or_else(|| not_registered(id))?;
+        let report = &self.apps[&id.app].report;
+        let user = report.user.clone();
+        if !session.reply_due {
+            return Ok(MasterReply { user, reply: session.last_reply.clone() });
+        }
+        let changed_nodes = self.node_news.after(session.news_read);
+        let mut reply = AllocateReply {
+            response_id: next_response_id(session.last_reply.response_id),
+            granted: live.attempt.undelivered.iter().filter_map(|&n| self.grant(live, n)).collect(),
+            finished: Vec::new(),
+            headroom: self.scheduler.headroom(live.key),
+            node_count: self.scheduler.node_count(),
+            updated_nodes: changed_nodes.filter_map(|node| self.report_of_node(node)).collect(),
+            priority: report.priority,
+        };
+
+        let (now, news_read) = (self.now, self.node_news.latest);
+        if !reply.granted.is_empty() {
+            self.timers.arm(Timer::Containers(id.app), now + self.settings.container_expiry.value);
+        }
+        let attempt = &mut self.heard_from(id)?.attempt;
+        attempt
+            .unstarted
+            .extend(take(&mut attempt.undelivered).into_iter().map(|number| (number, now)));
+        attempt.unconfirmed.append(&mut attempt.unheard);
+        reply.finished = take(&mut attempt.finished);
+        let reply = Arc::new(reply);
+        if let Some(session) = attempt.session_mut() {
+            (session.last_reply, session.reply_due, session.news_read) =
+                (reply.clone(), false, news_read);
+        }
+        Ok(MasterReply { user, reply })
+    }
+
+    /// Ends an application as its AM says. A managed AM is left to exit by itself.
+    pub fn finish_master(
+        &mut self,
+        id: AttemptId,
+        mut farewell: MasterFarewell,
+    ) -> Result<(), Refusal> {
+        if self.apps.get(&id.app).is_some_and(|app| app.live.is_none()) {
+            return Ok(());
+        }
+        let live = self.heard_from(id)?;
+        let (key, unmanaged) = (live.key, live.master.is_none());
+        let mut session = match std::mem::replace(&mut live.attempt.stage, AttemptStage::Launched) {
+            AttemptStage::Running(session) => session,
+            other => {
+                let repeated = matches!(other, AttemptStage::Finishing(..));
+                live.attempt.stage = other;
+                return if repeated { Ok(()) } else { Err(not_registered(id)) };
+            }
+        };
+        session.registration.tracking_url = take(&mut farewell.tracking_url);
+        farewell.diagnostics = clip(farewell.diagnostics);
+        live.attempt.stage = AttemptStage::Finishing(session, farewell);
+        self.scheduler.withdraw_asks(key);
+        if let Some(app) = self.apps.get_mut(&id.app) {
+            Arc::make_mut(&mut app.report).finished = Some(self.now);
+        }
+        if unmanaged {
+            self.finish_app(id.app);
+        }
+        Ok(())
+    }
+}

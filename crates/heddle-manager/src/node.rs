@@ -1,0 +1,74 @@
+//! What the manager keeps of a node.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use heddle_model::{AppId, ContainerId, NodeId, NodeOrders, Timestamp};
+
+pub(crate) struct Node {
+    pub http_port: u16,
+    pub healthy: bool,
+    pub health_report: String,
+    pub last_heard: Timestamp,
+    /// Whether it has heartbeated lately enough to take containers.
+    pub live: bool,
+    /// What its last heartbeat listed as running, as it listed it.
+    pub listed: Vec<ContainerId>,
+    /// Finished containers that it is to keep until their AM has heard.
+    pub kept: BTreeSet<ContainerId>,
+    /// For the next reply.
+    pub kill: Vec<ContainerId>,
+    pub forget: Vec<ContainerId>,
+    pub clean_up: Vec<AppId>,
+    pub last_orders: NodeOrders,
+}
+
+impl Node {
+    pub fn new(http_port: u16, now: Timestamp) -> Node {
+        Node {
+            http_port,
+            healthy: true,
+            health_report: String::new(),
+            last_heard: now,
+            live: false,
+            listed: Vec::new(),
+            kept: BTreeSet::new(),
+            kill: Vec::new(),
+            forget: Vec::new(),
+            clean_up: Vec::new(),
+            last_orders: NodeOrders::default(),
+        }
+    }
+}
+
+/// Which nodes became unusable or usable again, and in what order. Each AM reads on from where it
+/// stopped, so a change costs the same however many AMs there are.
+#[derive(Default)]
+pub(crate) struct NodeNews {
+    pub latest: u64,
+    in_order: BTreeMap<u64, NodeId>,
+    by_node: BTreeMap<NodeId, u64>,
+}
+
+impl NodeNews {
+    pub fn publish(&mut self, node: &NodeId) {
+        self.forget(node);
+        self.latest += 1;
+        self.in_order.insert(self.latest, node.clone());
+        self.by_node.insert(node.clone(), self.latest);
+    }
+
+    pub fn forget(&mut self, node: &NodeId) {
+        if let Some(number) = self.by_node.remove(node) {
+            self.in_order.remove(&number);
+        }
+    }
+
+    pub fn after(&self, read: u64) -> impl Iterator<Item = &NodeId> {
+        self.in_order.range(read + 1..).map(|(_, node)| node)
+    }
+}
+
+/// The id that follows `id` in a sequence of replies.
+pub(crate) fn next_response_id(id: i32) -> i32 {
+    id.wrapping_add(1) & i32::MAX
+}

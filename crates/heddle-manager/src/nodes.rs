@@ -1,0 +1,236 @@
+//! The resource tracker: nodes registering, heartbeating, leaving and being lost.
+
+use std::collections::BTreeSet;
+use std::mem::take;
+use std::time::Duration;
+
+use heddle_model::settings::LabelSource;
+use heddle_model::{
+    ContainerId, FinishedContainer, HeartbeatReply, Label, NodeHeartbeat, NodeId, NodeOrders,
+    NodeRegistration, NodeState, Rack, Resources,
+};
+use heddle_scheduler::NodeKey;
+
+use crate::Manager;
+use crate::app::clip;
+use crate::containers::Ending;
+use crate::node::{Node, next_response_id};
+use crate::timers::Timer;
+
+/// NodeManagers on free ports take a new name at every start.
+const FORMER_NODES_KEPT: usize = 20_000;
+
+impl Manager {
+    /// The error tells the node why it must shut down.
+    pub fn register_node(
+        &mut self,
+        registration: NodeRegistration,
+        rack: Rack,
+    ) -> Result<(), String> {
+        let NodeRegistration { id, http_port, size, label, running, finished, apps, .. } =
+            registration;
+        let settings = self.scheduler.settings();
+        let least = Resources::new(settings.step.memory, settings.step.vcores);
+        if !least.fits_in(&size) {
+            return Err(format!(
+                "node {id} has {}, less than the smallest container of {}; raise \
+                 yarn.nodemanager.resource.* or lower yarn.scheduler.minimum-allocation-*",
+                settings.resource_types.describe(&size),
+                settings.resource_types.describe(&least),
+            ));
+        }
+        let label = self.label_for(&id, label).unwrap_or_default();
+        let key = match self.node_keys.get(&id) {
+            Some(&key) => {
+                if running.is_empty() && apps.is_empty() {
+                    self.lose_containers(key, "its node was restarted");
+                }
+                self.scheduler.reshape_node(key, &label, size);
+                self.take_listing(key, running.clone(), finished);
+                // Kills that were sent before may never have arrived, so all are looked at again.
+                let node = &mut self.nodes[key];
+                (node.http_port, node.last_heard) = (http_port, self.now);
+                node.last_orders = NodeOrders::default();
+                node.listed.clear();
+                self.take_listing(key, running, Vec::new());
+                key
+            }
+            None => {
+                let key = self.scheduler.add_node(id.clone(), rack, &label, size);
+                self.nodes.insert(key, Node::new(http_port, self.now));
+                if self.former_nodes.remove(&id).is_some() {
+                    self.node_news.publish(&id);
+                }
+                self.node_keys.insert(id, key);
+                self.timers.arm(Timer::Node(key), self.now + self.settings.node_expiry.value);
+                self.take_listing(key, running, finished);
+                key
+            }
+        };
+        for app in apps {
+            match self.apps.get_mut(&app).and_then(|app| app.live.as_mut()) {
+                Some(live) => drop(live.nodes.insert(key)),
+                None => self.nodes[key].clean_up.push(app),
+            }
+        }
+        Ok(())
+    }
+
+    /// The label that a node has, given the one that it claims. `None` leaves it as it is.
+    pub(crate) fn label_for(&self, id: &NodeId, claimed: Option<Label>) -> Option<Label> {
+        match self.settings.label_source {
+            LabelSource::Disabled => None,
+            LabelSource::Nodes => claimed.filter(|label| self.scheduler.has_label(label)),
+            LabelSource::Administrator => {
+                let assigned = |port| self.assigned_labels.get(&(id.host.clone(), port));
+                assigned(id.port).or_else(|| assigned(0)).cloned()
+            }
+        }
+    }
+
+    pub fn node_heartbeat(&mut self, heartbeat: NodeHeartbeat) -> HeartbeatReply {
+        let NodeHeartbeat { id, response_id, running, finished, healthy, health_report, label } =
+            heartbeat;
+        let Some(&key) = self.node_keys.get(&id) else {
+            return HeartbeatReply::Resync(format!("node {id} is not registered"));
+        };
+        let node = &mut self.nodes[key];
+        node.last_heard = self.now;
+        let expected = node.last_orders.response_id;
+        if next_response_id(response_id) == expected {
+            return HeartbeatReply::Continue(node.last_orders.clone());
+        }
+        if response_id != expected {
+            return HeartbeatReply::Resync(format!("heartbeat {response_id} came, not {expected}"));
+        }
+        node.health_report = clip(health_report);
+        if !std::mem::replace(&mut node.live, true) {
+            self.timers.arm(Timer::Node(key), self.now + self.silence_limit());
+        }
+
+        self.take_listing(key, running, finished);
+        if std::mem::replace(&mut self.nodes[key].healthy, healthy) != healthy {
+            self.scheduler.set_healthy(key, healthy);
+            self.lose_containers(key, "its node became unhealthy");
+            self.node_news.publish(&id);
+        }
+        if label.is_some()
+            && let Some(label) = self.label_for(&id, label)
+        {
+            self.relabel(key, &label);
+        }
+        self.scheduler.heartbeat(key);
+
+        let node = &mut self.nodes[key];
+        node.last_orders = NodeOrders {
+            response_id: next_response_id(expected),
+            next_heartbeat: self.settings.node_heartbeat,
+            kill: take(&mut node.kill),
+            forget: take(&mut node.forget),
+            clean_up: take(&mut node.clean_up),
+        };
+        HeartbeatReply::Continue(node.last_orders.clone())
+    }
+
+    pub(crate) fn relabel(&mut self, key: NodeKey, label: &Label) {
+        let size = self.scheduler.node(key).size.clone();
+        self.scheduler.reshape_node(key, label, size);
+    }
+
+    /// Takes in what a node says of its containers. A list that has not changed costs nothing.
+    fn take_listing(
+        &mut self,
+        key: NodeKey,
+        running: Vec<ContainerId>,
+        finished: Vec<FinishedContainer>,
+    ) {
+        for container in finished {
+            if self.is_on(container.id, key) {
+                self.end_container(container.id, Ending::Reported(container));
+            } else if !self.nodes[key].kept.contains(&container.id) {
+                self.nodes[key].forget.push(container.id);
+            }
+        }
+        if self.nodes[key].listed == running {
+            return;
+        }
+        let mut before: BTreeSet<ContainerId> = self.nodes[key].listed.iter().copied().collect();
+        for &id in &running {
+            if before.remove(&id) {
+                continue;
+            }
+            if self.is_on(id, key) {
+                self.note_started(id);
+                continue;
+            }
+            self.nodes[key].kill.push(id);
+            if self.live(id.app()).is_none() {
+                // The clean-up may have reached the node before the container did.
+                self.nodes[key].clean_up.push(id.app());
+            }
+        }
+        self.nodes[key].listed = running;
+        for id in before {
+            if self.is_on(id, key) {
+                self.end_container(id, Ending::lost("its node stopped reporting it"));
+            }
+        }
+    }
+
+    fn lose_containers(&mut self, key: NodeKey, why: &str) {
+        let mut containers: Vec<_> = self.scheduler.containers_on(key).collect();
+        containers.sort_unstable();
+        let ids: Vec<ContainerId> = containers
+            .into_iter()
+            .filter_map(|(app, number)| Some(self.live(app)?.attempt.container_id(number)))
+            .collect();
+        for id in ids {
+            self.end_container(id, Ending::lost(why));
+        }
+    }
+
+    pub fn unregister_node(&mut self, id: &NodeId) {
+        if let Some(&key) = self.node_keys.get(id) {
+            self.remove_node(key, NodeState::Shutdown, "its node was shut down");
+        }
+    }
+
+    /// Two heartbeats, and half of a third for jitter.
+    fn silence_limit(&self) -> Duration {
+        self.settings.node_heartbeat.saturating_mul(5) / 2
+    }
+
+    pub(crate) fn check_node(&mut self, key: NodeKey) {
+        let (expiry, last_heard) = (&self.settings.node_expiry, self.nodes[key].last_heard);
+        let (silent_at, lost_at) = (last_heard + self.silence_limit(), last_heard + expiry.value);
+        if self.now >= lost_at {
+            let why = format!("its node was silent for {:?} ({})", expiry.value, expiry.origin);
+            return self.remove_node(key, NodeState::Lost, &why);
+        }
+        if self.now < silent_at {
+            self.timers.arm(Timer::Node(key), silent_at);
+        } else if take(&mut self.nodes[key].live) {
+            self.scheduler.silence(key);
+        }
+        self.timers.arm(Timer::Node(key), lost_at);
+    }
+
+    fn remove_node(&mut self, key: NodeKey, state: NodeState, why: &str) {
+        self.lose_containers(key, why);
+        let mut report = self.node_report(key);
+        report.state = state;
+        self.scheduler.remove_node(key);
+        self.timers.cancel(Timer::Node(key));
+        self.nodes.remove(key);
+        self.node_keys.remove(&report.id);
+        self.node_news.publish(&report.id);
+        self.former_nodes.insert(report.id.clone(), report);
+        if self.former_nodes.len() > FORMER_NODES_KEPT
+            && let Some(oldest) = self.former_nodes.values().min_by_key(|node| node.last_heartbeat)
+        {
+            let id = oldest.id.clone();
+            self.former_nodes.remove(&id);
+            self.node_news.forget(&id);
+        }
+    }
+}

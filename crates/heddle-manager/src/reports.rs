@@ -1,0 +1,193 @@
+//! What the manager tells anyone who asks. Figures are as of the last [`Manager::run`].
+
+use std::sync::Arc;
+
+use heddle_model::{
+    AppId, AppReport, AppState, AttemptId, AttemptReport, Caller, ContainerReport, LabelInfo,
+    NodeCounts, NodeId, NodeReport, NodeState, QueuePath, QueueReport, Refusal, RefusalKind,
+    Resources, Usage,
+};
+use heddle_scheduler::NodeKey;
+
+use crate::Manager;
+use crate::app::{App, AttemptStage, LiveApp};
+
+impl Manager {
+    /// An ended application's report is shared, so a listing copies only the live ones.
+    pub(crate) fn current_report(&self, app: &App) -> Arc<AppReport> {
+        let Some(live) = &app.live else { return app.report.clone() };
+        let attempt = &live.attempt;
+        let mut report = AppReport {
+            progress: attempt.progress,
+            attempt: Some(attempt.id),
+            master: attempt.session().map(|session| session.registration.clone()),
+            usage: self.scheduler.usage(live.key),
+            resource_seconds: live.meter.seconds_at(self.now),
+            ..AppReport::clone(&app.report)
+        };
+        match &attempt.stage {
+            AttemptStage::Running(_) => report.state = AppState::Running,
+            AttemptStage::Finishing(_, farewell) => {
+                (report.state, report.final_status) = (AppState::Finished, farewell.status);
+                (report.diagnostics, report.progress) = (farewell.diagnostics.clone(), 1.0);
+            }
+            AttemptStage::Scheduled | AttemptStage::Allocated | AttemptStage::Launched => {}
+        }
+        Arc::new(report)
+    }
+
+    /// Anyone may see that an application exists. The rest takes the right to view it.
+    fn report_for(&self, app: &App, caller: &Caller) -> Arc<AppReport> {
+        let mut report = self.current_report(app);
+        if !self.may_view(app, caller) {
+            let report = Arc::make_mut(&mut report);
+            (report.diagnostics, report.master, report.attempt) = (String::new(), None, None);
+            (report.usage, report.resource_seconds) = (Usage::default(), Resources::default());
+        } else if let Some(live) = app.live.as_ref().filter(|_| report.state == AppState::Accepted)
+        {
+            Arc::make_mut(&mut report).diagnostics = self.why_not_running(live);
+        }
+        report
+    }
+
+    fn why_not_running(&self, live: &LiveApp) -> String {
+        match (&live.attempt.stage, self.scheduler.waits(live.key).next()) {
+            (AttemptStage::Scheduled, Some(wait)) => {
+                format!("The AM is {}.", self.scheduler.describe(&wait))
+            }
+            _ if live.master.is_none() => {
+                "The client has not started its unmanaged AM yet.".to_owned()
+            }
+            _ => "The AM has a container, and has not registered yet.".to_owned(),
+        }
+    }
+
+    pub fn app_report(&self, id: AppId, caller: &Caller) -> Result<Arc<AppReport>, Refusal> {
+        Ok(self.report_for(self.find_app(id)?, caller))
+    }
+
+    /// In the order of their ids.
+    pub fn app_reports(&self, caller: &Caller) -> Vec<Arc<AppReport>> {
+        self.apps.values().map(|app| self.report_for(app, caller)).collect()
+    }
+
+    /// The applications that `caller` may view, in the order of their ids.
+    pub fn viewable_app_reports(&self, caller: &Caller) -> Vec<Arc<AppReport>> {
+        let viewable = self.apps.values().filter(|app| self.may_view(app, caller));
+        viewable.map(|app| self.report_for(app, caller)).collect()
+    }
+
+    /// The live applications in a queue and below it that `caller` may view.
+    pub fn app_reports_in(
+        &self,
+        queue: &str,
+        caller: &Caller,
+    ) -> Result<Vec<Arc<AppReport>>, Refusal> {
+        let ids = self.scheduler.apps_in(queue).map_err(|why| RefusalKind::Other.because(why))?;
+        let apps =
+            ids.iter().filter_map(|id| self.apps.get(id)).filter(|app| self.may_view(app, caller));
+        Ok(apps.map(|app| self.report_for(app, caller)).collect())
+    }
+
+    /// A phrase for each of an application's requests that is waiting, with the reason.
+    pub fn waits(&self, id: AppId) -> Vec<String> {
+        let waits = self.live(id).into_iter().flat_map(|live| self.scheduler.waits(live.key));
+        waits.map(|wait| self.scheduler.describe(&wait)).collect()
+    }
+
+    /// Oldest first.
+    pub fn attempt_reports(
+        &self,
+        id: AppId,
+        caller: &Caller,
+    ) -> Result<Vec<AttemptReport>, Refusal> {
+        let app = self.app_to_view(id, caller)?;
+        let current = app.live.as_ref().map(|live| live.attempt.report());
+        Ok(app.past_attempts.iter().cloned().chain(current).collect())
+    }
+
+    pub fn attempt_report(&self, id: AttemptId, caller: &Caller) -> Result<AttemptReport, Refusal> {
+        let found =
+            self.attempt_reports(id.app, caller)?.into_iter().find(|report| report.id == id);
+        found.ok_or_else(|| {
+            RefusalKind::AttemptNotFound.because(format!("there is no attempt {id}"))
+        })
+    }
+
+    /// The containers that are alive.
+    pub fn container_reports(
+        &self,
+        id: AttemptId,
+        caller: &Caller,
+    ) -> Result<Vec<ContainerReport>, Refusal> {
+        self.attempt_report(id, caller)?;
+        let Some(live) = self.live(id.app).filter(|live| live.attempt.id == id) else {
+            return Ok(Vec::new());
+        };
+        let reports = live.attempt.containers.iter().filter_map(|(&number, &created)| {
+            let grant = self.grant(live, number)?;
+            Some(ContainerReport {
+                id: grant.id,
+                key: grant.key,
+                size: grant.size,
+                node: grant.node,
+                node_http_port: grant.node_http_port,
+                created,
+                exit: None,
+            })
+        });
+        Ok(reports.collect())
+    }
+
+    pub(crate) fn node_report(&self, key: NodeKey) -> NodeReport {
+        let (node, view) = (&self.nodes[key], self.scheduler.node(key));
+        NodeReport {
+            id: view.id.clone(),
+            http_port: node.http_port,
+            rack: view.rack.clone(),
+            label: view.label.clone(),
+            state: if node.healthy { NodeState::Running } else { NodeState::Unhealthy },
+            size: view.size.clone(),
+            allocated: view.allocated.clone(),
+            containers: view.containers,
+            health_report: node.health_report.clone(),
+            last_heartbeat: node.last_heard,
+        }
+    }
+
+    pub(crate) fn report_of_node(&self, id: &NodeId) -> Option<NodeReport> {
+        let current = self.node_keys.get(id).map(|&key| self.node_report(key));
+        current.or_else(|| self.former_nodes.get(id).cloned())
+    }
+
+    /// Registered nodes, then those that were lost or shut down.
+    pub fn node_reports(&self) -> Vec<NodeReport> {
+        let current = self.nodes.keys().map(|key| self.node_report(key));
+        current.chain(self.former_nodes.values().cloned()).collect()
+    }
+
+    pub fn node_counts(&self) -> NodeCounts {
+        let former =
+            |state| self.former_nodes.values().filter(|node| node.state == state).count() as u32;
+        NodeCounts {
+            running: self.scheduler.node_count(),
+            unhealthy: self.nodes.len() as u32 - self.scheduler.node_count(),
+            lost: former(NodeState::Lost),
+            shutdown: former(NodeState::Shutdown),
+        }
+    }
+
+    /// The queue with this full path or last component, and all below it.
+    pub fn queue_report(&self, name: &str) -> Result<QueueReport, Refusal> {
+        self.scheduler.queue_report(name).map_err(|why| RefusalKind::Other.because(why))
+    }
+
+    /// Each queue, and whether `caller` may submit to it and administer it.
+    pub fn queue_rights(&self, caller: &Caller) -> Vec<(QueuePath, bool, bool)> {
+        self.scheduler.rights(caller)
+    }
+
+    pub fn labels(&self) -> Vec<LabelInfo> {
+        self.scheduler.labels()
+    }
+}

@@ -1,0 +1,50 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use heddle_model::{AppId, Timestamp};
+use heddle_scheduler::NodeKey;
+
+/// A heartbeat only notes its time. The timer looks at that when it fires and arms itself again,
+/// so there is one entry for each node or application however often they call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Timer {
+    StartupEnds,
+    IdleQueues,
+    Node(NodeKey),
+    Master(AppId),
+    /// An attempt's containers that have been handed over and not started.
+    Containers(AppId),
+    Lifetime(AppId),
+}
+
+#[derive(Default)]
+pub(crate) struct Timers {
+    by_time: BTreeSet<(Timestamp, Timer)>,
+    armed: BTreeMap<Timer, Timestamp>,
+}
+
+impl Timers {
+    /// Makes `timer` fire at `at`, unless it is set to fire sooner.
+    pub fn arm(&mut self, timer: Timer, at: Timestamp) {
+        if self.armed.get(&timer).is_none_or(|&set| at < set) {
+            self.cancel(timer);
+            self.armed.insert(timer, at);
+            self.by_time.insert((at, timer));
+        }
+    }
+
+    pub fn cancel(&mut self, timer: Timer) {
+        if let Some(at) = self.armed.remove(&timer) {
+            self.by_time.remove(&(at, timer));
+        }
+    }
+
+    pub fn next(&self) -> Option<Timestamp> {
+        self.by_time.first().map(|&(at, _)| at)
+    }
+
+    pub fn pop_due(&mut self, now: Timestamp) -> Option<Timer> {
+        let &(_, timer) = self.by_time.first().filter(|(at, _)| *at <= now)?;
+        self.cancel(timer);
+        Some(timer)
+    }
+}

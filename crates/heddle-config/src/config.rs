@@ -42,7 +42,7 @@ impl Config {
     pub fn from_properties(properties: &Properties, env: &Environment) -> Loaded<Config> {
         let reader = Reader::new(properties, env);
         let manager = manager::read(&reader);
-        safety::check_server(&reader, &manager.scheduler);
+        safety::check_server(&reader, &manager);
         not_implemented::warn(&reader);
         let config = Config {
             addresses: addresses::read(&reader),

@@ -79,7 +79,8 @@ fn size(reader: &Reader, types: &ResourceTypes) -> Resources {
 }
 
 fn directories(reader: &Reader, key: &str) -> Option<Vec<PathBuf>> {
-    let text = reader.trimmed(key)?;
+    // Hadoop's default for logs needs a variable that only its start scripts define.
+    let text = reader.trimmed(key).filter(|text| text.value != "${yarn.log.dir}/userlogs")?;
     let mut directories = Vec::new();
     for item in java::list(&text.value) {
         let path = item.strip_prefix("file://").or(item.strip_prefix("file:")).unwrap_or(item);

@@ -1,7 +1,8 @@
 //! Settings that stop the start, since to ignore them would leave open a cluster that its operator
 //! believes closed.
 
-use heddle_model::settings::{PlacementRule, RuleAction, RuleMatch, SchedulerSettings};
+use heddle_model::Acl;
+use heddle_model::settings::{ManagerSettings, PlacementRule, RuleAction, RuleMatch};
 
 use crate::diagnostic::quote;
 use crate::reader::Reader;
@@ -25,7 +26,7 @@ const SYSTEM_GROUP_MAPPINGS: [&str; 3] = [
     "org.apache.hadoop.security.ShellBasedUnixGroupsMapping",
 ];
 
-pub(crate) fn check_server(reader: &Reader, scheduler: &SchedulerSettings) {
+pub(crate) fn check_server(reader: &Reader, manager: &ManagerSettings) {
     let only = |key: &str, open: &str, lacks: &str| {
         let Some(text) = reader.trimmed(key) else { return };
         if java::list(&text.value).iter().any(|item| !item.eq_ignore_ascii_case(open)) {
@@ -51,7 +52,7 @@ pub(crate) fn check_server(reader: &Reader, scheduler: &SchedulerSettings) {
         reader.refuse(&reader.origin(HA), "is on, but Heddle has no standby manager yet", help);
     }
     web_filters(reader);
-    identity_plug_ins(reader, scheduler);
+    identity_plug_ins(reader, manager);
 }
 
 pub(crate) fn check_client(reader: &Reader) {
@@ -85,9 +86,12 @@ fn web_filters(reader: &Reader) {
 }
 
 /// Classes that decide who is in which group, and who may do what.
-fn identity_plug_ins(reader: &Reader, scheduler: &SchedulerSettings) {
-    let matters = scheduler.acls_enabled || scheduler.placement.rules.iter().any(uses_groups);
-    let check = |key: &str, known: &[&str], help: &str| {
+fn identity_plug_ins(reader: &Reader, manager: &ManagerSettings) {
+    // Hadoop checks who may run admin commands even while ACLs are off.
+    let groups_matter = manager.scheduler.acls_enabled
+        || matches!(&manager.admins.value, Acl::Only { groups, .. } if !groups.is_empty())
+        || manager.scheduler.placement.rules.iter().any(uses_groups);
+    let check = |key: &str, known: &[&str], matters: bool, help: &str| {
         let Some(class) = reader.trimmed(key).filter(|class| !known.contains(&&*class.value))
         else {
             return;
@@ -104,12 +108,14 @@ fn identity_plug_ins(reader: &Reader, scheduler: &SchedulerSettings) {
     check(
         "hadoop.security.group.mapping",
         &SYSTEM_GROUP_MAPPINGS,
+        groups_matter,
         "have the operating system serve the groups (with SSSD, say) or list them in \
          hadoop.user.group.static.mapping.overrides, then remove this key",
     );
     check(
         "yarn.authorization-provider",
         &["org.apache.hadoop.yarn.security.ConfiguredYarnAuthorizer"],
+        true,
         "write its policies as queue ACLs and yarn.admin.acl, then remove this key",
     );
 }

@@ -76,6 +76,8 @@ fn table(reader: &Reader) -> Option<BTreeMap<Host, Rack>> {
         let help = "write a host and its rack, with spaces between them and nothing after";
         let place = Place { file: path.into(), line };
         reader.report(Diagnostic::warning(message).at(Some(place)).help(help));
+    } else if table.is_empty() {
+        no_racks("names a file that lists no host".to_owned());
     }
     Some(table)
 }

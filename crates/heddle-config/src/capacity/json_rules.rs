@@ -35,8 +35,8 @@ const POLICIES: &str = "specified, reject, defaultQueue, user, primaryGroup, sec
 #[derive(Deserialize)]
 #[serde(expecting = "an object with a list of rules")]
 struct Document<'a> {
-    #[serde(borrow)]
-    rules: Option<Vec<&'a RawValue>>,
+    #[serde(borrow, default)]
+    rules: Vec<&'a RawValue>,
 }
 
 pub(super) fn read(reader: &Reader) -> Vec<PlacementRule> {
@@ -61,11 +61,15 @@ fn parse(reader: &Reader, json: &str, key: &Origin, file: Option<Arc<Path>>) -> 
         Origin { key: key.key.clone(), place: place.or_else(|| key.place.clone()) }
     };
     let help = r#"write {"rules": [{"type": ..., "matches": ..., "policy": ...}]}"#;
+    if json.trim_start().starts_with('[') {
+        reader.reject(&origin_at(1), "has a bare list, not an object", help);
+        return Vec::new();
+    }
     // Like Hadoop, this does not look past the end of the first value.
     let raw_rules = match Document::deserialize(&mut serde_json::Deserializer::from_str(json)) {
-        Ok(Document { rules: Some(rules) }) => rules,
-        Ok(Document { rules: None }) => {
-            reader.warn(&origin_at(1), "has no \"rules\", so nothing is mapped", help);
+        Ok(Document { rules }) if !rules.is_empty() => rules,
+        Ok(_) => {
+            reader.warn(&origin_at(1), "has no rules, so nothing is mapped", help);
             return Vec::new();
         }
         Err(error) => {
@@ -103,6 +107,12 @@ impl Rule<'_> {
                 problem,
                 format!("the fields are {}", FIELDS.join(", ")),
             );
+        }
+        let is_nested = |field: &&str| {
+            self.fields.get(*field).is_some_and(|value| value.is_array() || value.is_object())
+        };
+        if let Some(field) = FIELDS.into_iter().find(is_nested) {
+            return self.bad(field, "one value, not a list or an object");
         }
         let (matches, action) = self.matches().zip(self.action())?;
         let [kind, name, policy] =

@@ -46,6 +46,8 @@ pub(crate) fn read(reader: &Reader, settings: &mut SchedulerSettings) {
     application_limits(reader, settings);
     settings.workflow_priorities = workflow_priorities(reader);
 
+    // Checked here too, as Hadoop refuses a bad number even if no queue uses it.
+    reader.int(&global("auto-queue-creation-v2.maximum-queue-depth"));
     let policies = monitor_policies(reader);
     let runs = |policy: &str| policies.iter().any(|running| running == policy);
     settings.idle_queue_expiry = runs(DELETION_POLICY)
@@ -108,7 +110,13 @@ fn allowance(reader: &Reader) -> Allowance {
     };
     let off_switch = reader.int_or(&key("maximum-offswitch-assignments"), 1).max(1).unsigned_abs();
     match reader.flag(&global("schedule-asynchronously.enable"), false) {
-        true => Allowance::UNLIMITED,
+        true => {
+            // Heddle has no such threads, but Hadoop does not start on a bad number here.
+            for name in ["maximum-threads", "maximum-pending-backlogs"] {
+                reader.int(&global(&format!("schedule-asynchronously.{name}")));
+            }
+            Allowance::UNLIMITED
+        }
         false => Allowance { containers, off_switch },
     }
 }

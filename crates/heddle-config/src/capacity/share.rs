@@ -75,7 +75,7 @@ fn share(
     role: Role,
 ) -> Option<Share> {
     let reader = scope.reader;
-    let compact = text.value.replace(' ', "");
+    let compact = bracketed(&text.value).replace(' ', "");
     if let Some(list) = compact.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')) {
         return vector(tree, text, list, role);
     }
@@ -85,6 +85,14 @@ fn share(
             reader.reject_text(text, "a weight from 0w to 10000w");
         }
         return weight.filter(|weight| *weight >= 0.0).map(|w| Share::Uniform(Part::Weight(w)));
+    }
+    if !label.is_default() && text.value.ends_with('w') {
+        reader.warn(
+            &text.origin,
+            "is ignored, as a maximum cannot be a weight",
+            "write a percentage",
+        );
+        return None;
     }
     let is_plain_maximum = role == Role::Maximum && label.is_default();
     if scope.is_root() && !is_plain_maximum {
@@ -110,9 +118,14 @@ fn share(
     None
 }
 
+/// Hadoop lets one line break follow the closing bracket.
+fn bracketed(text: &str) -> &str {
+    text.strip_suffix('\n').unwrap_or(text)
+}
+
 /// The one form of `[...]` that legacy mode reads.
 fn is_amounts(text: &str) -> bool {
-    text.starts_with('[') && text.ends_with(']') && !text.contains('%')
+    text.starts_with('[') && bracketed(text).ends_with(']') && !text.contains('%')
 }
 
 /// `list` is what is between the brackets, without its spaces.
@@ -145,10 +158,18 @@ fn vector(tree: &Tree, text: &Setting<String>, list: &str, role: Role) -> Option
             continue;
         };
         let (number, unit) = java::split_unit(amount);
-        if !["%", "w"].contains(&unit) && !ResourceType::is_unit(unit) {
+        if number.starts_with('-') {
+            ignore("it is negative", "write an amount from 0 up".to_owned());
+            continue;
+        }
+        if !number.is_empty() && !["%", "w"].contains(&unit) && !ResourceType::is_unit(unit) {
             ignore("there is no such unit", "use a unit such as Mi, Gi or Ti".to_owned());
             continue;
         }
+        // Only in a list of mixed kinds does Hadoop take a fraction of an amount, and drop it.
+        let may_round = !is_amounts(&text.value) && ResourceType::is_unit(unit);
+        let number =
+            number.split_once('.').filter(|_| may_round).map_or(number, |(whole, _)| whole);
         match part(&types.all()[index], number, unit) {
             Some(Part::Weight(_)) if role == Role::Maximum && !tree.settings.legacy_queue_mode => {
                 reader.reject_text(text, "amounts or percentages, as a maximum has no weights");
@@ -169,7 +190,7 @@ fn vector(tree: &Tree, text: &Setting<String>, list: &str, role: Role) -> Option
 }
 
 fn has_padded_amount(text: &str) -> bool {
-    let mut amounts = text.trim_matches(['[', ']', ' ']).split(',');
+    let mut amounts = bracketed(text).trim_matches(['[', ']', ' ']).split(',');
     amounts.any(|item| item.split_once('=').is_some_and(|(_, amount)| amount.contains(' ')))
 }
 

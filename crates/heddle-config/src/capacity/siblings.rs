@@ -85,6 +85,11 @@ pub(super) fn use_weights(children: &[Queue], parent: &Queue) -> bool {
     children.is_empty() || modes(children, parent).iter().any(|(mode, _)| *mode == Mode::Weights)
 }
 
+/// Whether children that have no capacity would be a mistake under this queue.
+pub(super) fn needs_shares_below(queue: &Queue) -> bool {
+    modes(std::slice::from_ref(queue), queue).iter().any(|(mode, _)| *mode != Mode::Weights)
+}
+
 /// A queue's partitions are either all in amounts or none is.
 pub(super) fn check_labels_agree(scope: &Scope, queue: &Queue) {
     let find = |wanted: bool| queue.stated.iter().find(|(_, stated)| stated.in_amounts == wanted);

@@ -70,6 +70,10 @@ impl Tree<'_> {
         let is_leaf = names.is_empty() && made.is_none() && !scope.is_root();
         let mut queue = self.queue(&scope, parent, is_leaf);
         self.check_reservable(&scope, is_leaf);
+        self.check_node_sorting(&scope);
+        if let Some(list) = list.as_ref().filter(|_| is_leaf) {
+            self.check_blank_list(list, &queue);
+        }
         let children = self.children(&scope, &queue, &names);
         if self.settings.legacy_queue_mode && !children.is_empty() {
             siblings::check(self, &scope, &queue, &children, &names);
@@ -178,6 +182,32 @@ impl Tree<'_> {
         self.entries.set(self.entries.get() + entries);
         self.queues.set(self.queues.get() + 1);
         queue
+    }
+
+    /// To Hadoop, a blank list has one child with no name and no capacity.
+    fn check_blank_list(&self, list: &Setting<String>, queue: &Queue) {
+        if list.value.chars().all(|c| c == ',') {
+            return;
+        }
+        let help = "remove the key, or leave its value wholly empty";
+        if self.settings.legacy_queue_mode && siblings::needs_shares_below(queue) {
+            self.reader.reject(&list.origin, "is blank, which lists a child with no name", help);
+        } else {
+            self.reader.warn(&list.origin, "is blank, so the queue is a leaf", help);
+        }
+    }
+
+    /// No policy is run, but Hadoop insists that one which is named has a class.
+    fn check_node_sorting(&self, scope: &Scope) {
+        const POLICY: &str = "multi-node-sorting.policy";
+        if let Some(policy) = self.reader.trimmed(&scope.key_or_global(POLICY)) {
+            let class_key = global(&format!("{POLICY}.{}.class", policy.value));
+            if !self.reader.is_set(&class_key) {
+                let problem =
+                    format!("names the policy {}, which has no class", quote(&policy.value));
+                self.reader.reject(&policy.origin, problem, "remove this key");
+            }
+        }
     }
 
     fn check_reservable(&self, scope: &Scope, is_leaf: bool) {

@@ -146,11 +146,10 @@ impl<'a> Parser<'a> {
     }
 
     fn count_text(&mut self, length: usize, here: &Place) -> Result<(), Diagnostic> {
-        let before = self.text;
         self.text += length;
         if self.text > MOST_MIB << 20 {
             // The next file gets a budget of its own rather than the blame for this one.
-            self.text -= before + length;
+            self.text = 0;
             let message = format!("XML entities expand to more than {MOST_MIB} MiB of text");
             return Err(Diagnostic::error(message).at(Some(here.clone())));
         }

@@ -9,7 +9,7 @@ use heddle_model::Place;
 use super::parse::{Declaration, Parser};
 use super::{Properties, Property, known};
 use crate::diagnostic::quote;
-use crate::{Diagnostic, Loaded};
+use crate::{Diagnostic, Loaded, java};
 
 const SITE_FILES: [&str; 3] = ["core-site.xml", "yarn-site.xml", "resource-types.xml"];
 const CAPACITY_FILE: &str = "capacity-scheduler.xml";
@@ -61,6 +61,11 @@ impl Layers {
     fn add(&mut self, declaration: Declaration, in_scheduler_file: bool) {
         let Declaration { name, value, is_final, place } = declaration;
         let key = known::current_name(&name);
+        if java::trim(key) != key {
+            let message = format!("{} is ignored: a name attribute keeps its spaces", quote(key));
+            self.warnings.push(Diagnostic::warning(message).at(Some(place)).help("remove them"));
+            return;
+        }
         if let Some(value) = value {
             self.assign(key, value, &place, in_scheduler_file);
         }

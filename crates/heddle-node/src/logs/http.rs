@@ -1,0 +1,178 @@
+//! Serves logs on the paths of a stock NodeManager.
+
+use std::fmt::Display;
+use std::io::{self, Seek, SeekFrom};
+use std::str::FromStr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::extract::{Path, Query, State};
+use axum::http::header::{CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use axum::http::{HeaderValue, StatusCode};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use axum::{Json, Router, middleware};
+use heddle_model::{AppId, ContainerId};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::io::AsyncReadExt;
+use tokio::net::TcpListener;
+use tokio_util::io::ReaderStream;
+use tokio_util::sync::CancellationToken;
+
+use super::{LogStore, segment};
+use crate::blocking;
+use crate::state::Shared;
+
+/// How long a download may hold up the node's stop.
+const LAST_DOWNLOADS: Duration = Duration::from_millis(500);
+const CHUNK_BYTES: usize = 64 << 10;
+
+type Node = State<Arc<Shared>>;
+type Answer<T> = Result<T, (StatusCode, String)>;
+
+pub async fn serve(listener: TcpListener, node: Arc<Shared>, stop: CancellationToken) {
+    let routes = Router::new()
+        .route("/node/containerlogs/{container}", get(index))
+        .route("/node/containerlogs/{container}/", get(index))
+        .route("/node/containerlogs/{container}/{user}", get(index))
+        .route("/node/containerlogs/{container}/{user}/", get(index))
+        .route("/node/containerlogs/{container}/{user}/{file}", get(page))
+        .route("/node/containerlogs/{container}/{user}/{file}/", get(page))
+        .route("/ws/v1/node/apps/{app}", get(app))
+        .route("/ws/v1/node/containers/{container}/logs", get(listing))
+        .route("/ws/v1/node/containers/{container}/logs/{file}", get(download))
+        .fallback(async || (StatusCode::NOT_FOUND, "This node serves only containers' logs.\n"))
+        .layer(middleware::map_response(async |mut response: Response| {
+            let nosniff = HeaderValue::from_static("nosniff");
+            response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, nosniff);
+            response
+        }))
+        .with_state(node);
+    let server =
+        axum::serve(listener, routes).with_graceful_shutdown(stop.clone().cancelled_owned());
+    tokio::select! {
+        _ = server => {}
+        () = async { stop.cancelled().await; tokio::time::sleep(LAST_DOWNLOADS).await } => {}
+    }
+}
+
+#[derive(Deserialize)]
+struct Target {
+    container: String,
+    #[serde(default)]
+    user: String,
+    #[serde(default)]
+    file: String,
+}
+
+/// Offsets in a file. A negative one counts from the end.
+#[derive(Deserialize)]
+struct Range {
+    start: Option<i64>,
+    end: Option<i64>,
+}
+
+/// So many bytes from the start or, if negative, from the end.
+#[derive(Deserialize)]
+struct Size {
+    size: Option<i64>,
+}
+
+fn parse<T: FromStr<Err: Display>>(text: &str) -> Answer<T> {
+    text.parse().map_err(|error| (StatusCode::BAD_REQUEST, format!("{error}\n")))
+}
+
+/// `what` names the thing that is read, for the message if it cannot be.
+async fn read<T: Send + 'static>(
+    node: &Shared,
+    what: impl Display,
+    work: impl FnOnce(&LogStore) -> io::Result<T> + Send + 'static,
+) -> Answer<T> {
+    let logs = node.dirs.logs.clone();
+    blocking(move || work(&logs)).await.map_err(|error| match error.kind() {
+        io::ErrorKind::NotFound | io::ErrorKind::InvalidFilename => {
+            (StatusCode::NOT_FOUND, format!("This node has no log of {what}.\n"))
+        }
+        _ => {
+            (StatusCode::INTERNAL_SERVER_ERROR, format!("Cannot read the log of {what}: {error}\n"))
+        }
+    })
+}
+
+async fn index(State(node): Node, Path(target): Path<Target>) -> Answer<String> {
+    let id: ContainerId = parse(&target.container)?;
+    let user = if target.user.is_empty() { "-" } else { &target.user };
+    let base = format!("http://{}:{}/node/containerlogs/{id}", node.id.host, node.http_port);
+    let mut text = format!("Logs of {id}\n\n");
+    for (name, metadata) in read(&node, id, move |logs| logs.files(id)).await? {
+        text +=
+            &format!("{:>12} bytes  {base}/{}/{}\n", metadata.len(), segment(user), segment(&name));
+    }
+    Ok(text)
+}
+
+async fn page(
+    State(node): Node,
+    Path(target): Path<Target>,
+    Query(range): Query<Range>,
+) -> Answer<Response> {
+    stream(&node, target, range).await
+}
+
+async fn download(
+    State(node): Node,
+    Path(target): Path<Target>,
+    Query(Size { size }): Query<Size>,
+) -> Answer<Response> {
+    let range = Range { start: size.filter(|size| *size < 0), end: size.filter(|size| *size >= 0) };
+    stream(&node, target, range).await
+}
+
+async fn stream(node: &Shared, target: Target, range: Range) -> Answer<Response> {
+    let id: ContainerId = parse(&target.container)?;
+    let what = format!("{id} named {:?}", target.file);
+    let (file, count) = read(node, what, move |logs| {
+        let mut file = logs.open(id, &target.file)?;
+        let length = file.metadata()?.len();
+        let place = |offset: i64| match u64::try_from(offset) {
+            Ok(offset) => offset.min(length),
+            Err(_) => length.saturating_sub(offset.unsigned_abs()),
+        };
+        let start = file.seek(SeekFrom::Start(range.start.map_or(0, place)))?;
+        Ok((file, range.end.map_or(length, place).saturating_sub(start)))
+    })
+    .await?;
+    let chunks = ReaderStream::with_capacity(tokio::fs::File::from(file).take(count), CHUNK_BYTES);
+    Ok(([(CONTENT_TYPE, "text/plain; charset=utf-8")], Body::from_stream(chunks)).into_response())
+}
+
+async fn listing(State(node): Node, Path(target): Path<Target>) -> Answer<Json<Value>> {
+    let id: ContainerId = parse(&target.container)?;
+    let files = read(&node, id, move |logs| logs.files(id)).await?;
+    let files = files.into_iter().map(|(name, metadata)| {
+        let modified = metadata.modified().ok().and_then(|at| jiff::Timestamp::try_from(at).ok());
+        let modified = modified.unwrap_or_default().strftime("%a %b %d %H:%M:%S %z %Y").to_string();
+        json!({ "fileName": name, "fileSize": metadata.len().to_string(), "lastModifiedTime": modified })
+    });
+    Ok(Json(json!({
+        "containerLogsInfo": {
+            "containerLogInfo": files.collect::<Vec<_>>(),
+            "logAggregationType": "LOCAL",
+            "containerId": id.to_string(),
+            "nodeId": node.id.to_string(),
+        }
+    })))
+}
+
+async fn app(State(node): Node, Path(id): Path<String>) -> Answer<Json<Value>> {
+    let id: AppId = parse(&id)?;
+    let (user, containers) =
+        read(&node, id, move |logs| Ok((logs.owner(id)?, logs.containers(id)?))).await?;
+    let state = if node.state().apps.contains_key(&id) { "RUNNING" } else { "FINISHED" };
+    let containers: Vec<String> = containers.iter().map(ContainerId::to_string).collect();
+    Ok(Json(json!({
+        "app": { "id": id.to_string(), "state": state, "user": user, "containerids": containers }
+    })))
+}

@@ -1,0 +1,16 @@
+//! Containers' logs: on disk, over HTTP, and a client that reads them.
+
+mod client;
+mod http;
+mod store;
+
+pub use client::{LogClient, LogError, LogFile};
+pub(crate) use http::serve;
+pub(crate) use store::LogStore;
+
+/// A file's name as one segment of a URL's path.
+fn segment(name: &str) -> impl std::fmt::Display {
+    const ESCAPED: &percent_encoding::AsciiSet =
+        &percent_encoding::NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
+    percent_encoding::utf8_percent_encode(name, ESCAPED)
+}

@@ -1,0 +1,123 @@
+//! The log directory: `<application>/<container>/<file>`.
+
+use std::fs::{self, File, Metadata};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+use std::time::{Duration, SystemTime};
+
+use heddle_model::{AppId, ContainerId, UserName};
+use nix::fcntl::OFlag;
+
+use crate::dirs::remove_tree;
+
+/// In an application's directory. It holds the user's name, and retention counts from its time.
+/// A directory without one is not this node's, and is never removed.
+const OWNER_FILE: &str = ".owner";
+
+#[derive(Clone)]
+pub struct LogStore {
+    root: PathBuf,
+}
+
+impl LogStore {
+    pub fn new(root: PathBuf) -> LogStore {
+        LogStore { root }
+    }
+
+    fn app_dir(&self, app: AppId) -> PathBuf {
+        self.root.join(app.to_string())
+    }
+
+    pub fn container_dir(&self, id: ContainerId) -> PathBuf {
+        self.app_dir(id.app()).join(id.to_string())
+    }
+
+    pub fn create(&self, id: ContainerId, user: &UserName) -> io::Result<()> {
+        fs::create_dir_all(self.container_dir(id))?;
+        let owner = self.app_dir(id.app()).join(OWNER_FILE);
+        if owner.exists() { Ok(()) } else { fs::write(owner, user.as_str()) }
+    }
+
+    /// Starts an application's retention time afresh.
+    pub fn renew(&self, app: AppId) {
+        let owner = self.open_inside(&self.app_dir(app).join(OWNER_FILE));
+        if let Err(error) = owner.and_then(|file| file.set_modified(SystemTime::now())) {
+            tracing::debug!("cannot renew the logs of {app}: {error}");
+        }
+    }
+
+    /// Removes logs whose time is up. Those of `running` are renewed, so that a crash of the server
+    /// does not make them look old.
+    pub fn expire(&self, running: &[AppId], retention: Duration) -> io::Result<()> {
+        for app in self.named::<AppId>(&self.root)? {
+            if running.contains(&app) {
+                self.renew(app);
+                continue;
+            }
+            let renewed = self.app_dir(app).join(OWNER_FILE).metadata().and_then(|m| m.modified());
+            // An application that started after `running` was taken has only just been renewed.
+            let retention = retention.max(Duration::from_secs(1));
+            if renewed.is_ok_and(|time| time.elapsed().is_ok_and(|age| age > retention)) {
+                remove_tree(&self.app_dir(app));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn owner(&self, app: AppId) -> io::Result<String> {
+        io::read_to_string(self.open_inside(&self.app_dir(app).join(OWNER_FILE))?.take(1 << 10))
+    }
+
+    pub fn containers(&self, app: AppId) -> io::Result<Vec<ContainerId>> {
+        self.named(&self.app_dir(app))
+    }
+
+    /// A container's regular files, in order of name.
+    pub fn files(&self, id: ContainerId) -> io::Result<Vec<(String, Metadata)>> {
+        let dir = self.container_dir(id);
+        let described = self.named::<String>(&dir)?.into_iter().filter_map(|name| {
+            let metadata = dir.join(&name).symlink_metadata().ok()?;
+            metadata.is_file().then_some((name, metadata))
+        });
+        Ok(described.collect())
+    }
+
+    pub fn open(&self, id: ContainerId, name: &str) -> io::Result<File> {
+        if name.contains(['/', '\0']) {
+            return Err(io::ErrorKind::NotFound.into());
+        }
+        self.open_inside(&self.container_dir(id).join(name))
+    }
+
+    pub fn tail(&self, id: ContainerId, name: &str, bytes: u64) -> io::Result<Vec<u8>> {
+        let (mut file, mut tail) = (self.open(id, name)?, Vec::new());
+        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(bytes)))?;
+        file.take(bytes).read_to_end(&mut tail)?;
+        Ok(tail)
+    }
+
+    /// The entries of `dir` whose names parse, in order.
+    fn named<T: FromStr + Ord>(&self, dir: &Path) -> io::Result<Vec<T>> {
+        let entries = fs::read_dir(self.inside(dir)?)?;
+        let mut names: Vec<T> =
+            entries.filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok()).collect();
+        names.sort();
+        Ok(names)
+    }
+
+    /// Containers write here, so a name may be a link that leads elsewhere.
+    fn inside(&self, path: &Path) -> io::Result<PathBuf> {
+        let real = path.canonicalize()?;
+        let is_inside = real.starts_with(self.root.canonicalize()?);
+        if is_inside { Ok(real) } else { Err(io::ErrorKind::NotFound.into()) }
+    }
+
+    /// Opens only regular files, and does not wait for a named pipe's writer.
+    fn open_inside(&self, path: &Path) -> io::Result<File> {
+        let flags = (OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK).bits();
+        let file = File::options().read(true).custom_flags(flags).open(self.inside(path)?)?;
+        if file.metadata()?.is_file() { Ok(file) } else { Err(io::ErrorKind::NotFound.into()) }
+    }
+}

@@ -1,0 +1,7 @@
+mod cluster;
+mod launch;
+mod lifecycle;
+mod localize;
+mod logs;
+mod processes;
+mod tokens;

@@ -1,0 +1,22 @@
+//! Runs stock Hadoop, Spark and the `heddle` command as real processes on loopback, for tests.
+//!
+//! `cargo xtask fetch` puts the [`Tools`] in place. Each server is a guard: it stops when dropped,
+//! and when the process that started it dies.
+
+mod heddle;
+mod java;
+mod ports;
+mod process;
+mod site;
+mod stock;
+mod tools;
+mod wait;
+
+pub use heddle::HeddleServer;
+pub use java::Java;
+pub use ports::{ManagerPorts, Port};
+pub use process::{Daemon, output_of};
+pub use site::{Property, write_single_queue_conf, write_site};
+pub use stock::{LogLevel, StockManager, StockNode, StockOptions};
+pub use tools::{Layout, Tools, YarnCli};
+pub use wait::wait_for;

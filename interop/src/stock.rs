@@ -1,0 +1,193 @@
+//! Apache Hadoop's own ResourceManager and NodeManager.
+
+use std::fs;
+use std::io::{self, Read, Write};
+use std::net::{SocketAddr, TcpStream};
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+
+use crate::{Daemon, ManagerPorts, Port, Property, Tools};
+
+const ANSWER_LIMIT: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Copy, Debug)]
+pub enum LogLevel {
+    Error,
+    Warn,
+    Info,
+    Debug,
+}
+
+#[derive(Clone, Debug)]
+pub struct StockOptions<'a> {
+    /// Where the manager listens, whatever the conf directory says.
+    pub ports: &'a ManagerPorts,
+    /// Takes this one server's log and all its state. It is created if need be.
+    pub scratch: &'a Path,
+    pub log_level: LogLevel,
+    pub heap_mib: u32,
+    /// These come last, so they override the harness's own.
+    pub jvm_options: Vec<String>,
+}
+
+impl<'a> StockOptions<'a> {
+    pub fn new(ports: &'a ManagerPorts, scratch: &'a Path) -> StockOptions<'a> {
+        let jvm_options = Vec::new();
+        StockOptions { ports, scratch, log_level: LogLevel::Info, heap_mib: 512, jvm_options }
+    }
+}
+
+/// A running stock ResourceManager.
+#[derive(Debug)]
+pub struct StockManager {
+    daemon: Daemon,
+    web: SocketAddr,
+}
+
+impl StockManager {
+    /// Returns once the manager is active and all its RPC ports and its REST API answer.
+    pub fn start(conf_dir: &Path, options: &StockOptions) -> Result<StockManager> {
+        let class = "org.apache.hadoop.yarn.server.resourcemanager.ResourceManager";
+        let mut daemon = launch("the stock ResourceManager", class, conf_dir, options, Vec::new())?;
+        let ManagerPorts { client, scheduler, tracker, admin, web } = options.ports;
+        let web = web.address();
+        for port in [admin, tracker, scheduler, client] {
+            daemon.wait_until("RPC", || probe_rpc(port).ok())?;
+        }
+        daemon.wait_until("the active state", || {
+            get(web, "/ws/v1/cluster/info").ok().filter(|info| info.contains("\"ACTIVE\""))
+        })?;
+        // The first call loads many classes, which would make a scenario's first check late.
+        daemon.wait_until("REST", || get(web, "/ws/v1/cluster/scheduler").ok())?;
+        Ok(StockManager { daemon, web })
+    }
+
+    /// The JSON at a path such as `/ws/v1/cluster/scheduler`.
+    pub fn rest(&self, path: &str) -> Result<String> {
+        get(self.web, path)
+    }
+
+    pub fn process(&mut self) -> &mut Daemon {
+        &mut self.daemon
+    }
+}
+
+impl Drop for StockManager {
+    fn drop(&mut self) {
+        // A manager has no containers to end, and an orderly stop takes seconds.
+        let _ = self.daemon.kill();
+    }
+}
+
+/// A running stock NodeManager, on ports of its own, that reports to the manager of its options.
+#[derive(Debug)]
+pub struct StockNode {
+    daemon: Daemon,
+    rpc: Port,
+    web: Port,
+    _localizer: Port,
+}
+
+impl StockNode {
+    /// Returns once its RPC port and its REST API answer. It may not have registered yet.
+    pub fn start(conf_dir: &Path, options: &StockOptions) -> Result<StockNode> {
+        let (rpc, web, localizer) = (Port::reserve()?, Port::reserve()?, Port::reserve()?);
+        let scratch = std::path::absolute(options.scratch)?;
+        let under_scratch = |name| scratch.join(name).display().to_string();
+        let properties = vec![
+            ("yarn.nodemanager.hostname", "127.0.0.1".to_owned()),
+            ("yarn.nodemanager.bind-host", "127.0.0.1".to_owned()),
+            ("yarn.nodemanager.address", rpc.address().to_string()),
+            ("yarn.nodemanager.webapp.address", web.address().to_string()),
+            ("yarn.nodemanager.localizer.address", localizer.address().to_string()),
+            ("yarn.nodemanager.local-dirs", under_scratch("local")),
+            ("yarn.nodemanager.log-dirs", under_scratch("userlogs")),
+            ("yarn.nodemanager.remote-app-log-dir", under_scratch("aggregated")),
+            ("yarn.nodemanager.recovery.dir", under_scratch("recovery")),
+            // By default a node whose disk is 90% full takes no containers.
+            (
+                "yarn.nodemanager.disk-health-checker.max-disk-utilization-per-disk-percentage",
+                "100".to_owned(),
+            ),
+        ];
+        let class = "org.apache.hadoop.yarn.server.nodemanager.NodeManager";
+        let mut daemon = launch("the stock NodeManager", class, conf_dir, options, properties)?;
+        daemon.wait_until("RPC", || probe_rpc(&rpc).ok())?;
+        daemon.wait_until("REST", || get(web.address(), "/ws/v1/node/info").ok())?;
+        Ok(StockNode { daemon, rpc, web, _localizer: localizer })
+    }
+
+    /// Its port is the port of the node's id.
+    pub fn address(&self) -> SocketAddr {
+        self.rpc.address()
+    }
+
+    /// The JSON at a path such as `/ws/v1/node/containers`.
+    pub fn rest(&self, path: &str) -> Result<String> {
+        get(self.web.address(), path)
+    }
+
+    pub fn process(&mut self) -> &mut Daemon {
+        &mut self.daemon
+    }
+}
+
+fn launch(
+    name: &'static str,
+    class: &str,
+    conf_dir: &Path,
+    options: &StockOptions,
+    mut properties: Vec<Property>,
+) -> Result<Daemon> {
+    let scratch = std::path::absolute(options.scratch)?;
+    let dir = scratch.display();
+    fs::create_dir_all(&scratch).with_context(|| format!("cannot create {dir}"))?;
+    fs::write(scratch.join("hosts"), hosts(conf_dir)?)?;
+    properties.extend(options.ports.properties());
+    properties.extend([
+        ("hadoop.tmp.dir", dir.to_string()),
+        ("yarn.node-labels.fs-store.root-dir", format!("file://{dir}/node-labels")),
+        ("yarn.node-attribute.fs-store.root-dir", format!("file://{dir}/node-attributes")),
+    ]);
+    let mut command = Tools::find()?.hadoop_java(Some(conf_dir), options.log_level)?;
+    command
+        .current_dir(&scratch)
+        .arg(format!("-Xmx{}m", options.heap_mib))
+        .arg(format!("-Djava.io.tmpdir={dir}"))
+        .arg(format!("-Djdk.net.hosts.file={dir}/hosts"))
+        .args(&options.jvm_options)
+        .arg(class)
+        .args(properties.iter().flat_map(|(key, value)| ["-D".into(), format!("{key}={value}")]));
+    Daemon::spawn(name, &mut command, &scratch.join("server.log"))
+}
+
+/// All the names that the server can resolve: this machine's own, which Hadoop looks up as it
+/// starts, then those of the conf directory's `hosts` file, if it has one.
+fn hosts(conf_dir: &Path) -> Result<String> {
+    let mut hosts = format!("127.0.0.1 localhost {}\n", nix::unistd::gethostname()?.display());
+    let file = conf_dir.join("hosts");
+    if file.exists() {
+        let more = fs::read_to_string(&file);
+        hosts += &more.with_context(|| format!("cannot read {}", file.display()))?;
+    }
+    Ok(hosts)
+}
+
+/// Hadoop binds a port well before it serves it, so connecting proves nothing. Once serving, it
+/// answers an HTTP request with a hint, after reading the seven bytes of an RPC greeting.
+fn probe_rpc(port: &Port) -> io::Result<()> {
+    let mut stream = TcpStream::connect(port.address())?;
+    stream.set_read_timeout(Some(ANSWER_LIMIT))?;
+    stream.write_all(b"GET /\r\n")?;
+    stream.read_exact(&mut [0])
+}
+
+fn get(server: SocketAddr, path: &str) -> Result<String> {
+    let url = format!("http://{server}{path}");
+    let request = ureq::get(&url).header("Accept", "application/json");
+    let config = request.config().proxy(None).max_redirects(0).timeout_global(Some(ANSWER_LIMIT));
+    let body = config.build().call().and_then(|mut reply| reply.body_mut().read_to_string());
+    body.with_context(|| format!("cannot get {url}"))
+}

@@ -1,0 +1,2 @@
+mod descriptors;
+mod stock;

@@ -1,0 +1,75 @@
+//! `cargo xtask lint`: Rust, and the Java, Python and shell that tests and CI use.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::Result;
+use heddle_interop::{Layout, Tools};
+use walkdir::WalkDir;
+
+use crate::fetch;
+use crate::shell::{self, cargo, checkout};
+
+pub fn run() -> Result<()> {
+    shell::run(&mut cargo("fmt --check"))?;
+    shell::run(&mut cargo("clippy --workspace --all-targets --all-features -- -D warnings"))?;
+    // The linters are fetched, and so are the jars that the Java compiles against.
+    fetch::run()?;
+    let linters = Layout::of_this_build()?.linters();
+    java()?;
+    python(&linters)?;
+    shell::run(Command::new(linters.join("bin/shellcheck")).arg(".ci/run"))
+}
+
+fn java() -> Result<()> {
+    let tools = Tools::find()?;
+    let classes = tempfile::tempdir()?;
+    for file in sources("java")? {
+        let class_path = if is_job(&file) {
+            tools.spark_home().join("jars/*").into_os_string()
+        } else {
+            tools.hadoop_class_path(None)?
+        };
+        let mut javac = tools.java().command("javac");
+        // `path` warns only of the fetched jars, whose manifests name others that are not shipped.
+        javac.env("CLASSPATH", class_path).args(["-Xlint:all,-path", "-Werror", "-proc:none"]);
+        shell::run(javac.arg("-d").arg(classes.path()).arg(file))?;
+    }
+    Ok(())
+}
+
+fn python(linters: &Path) -> Result<()> {
+    let mut files = sources("py")?;
+    if files.is_empty() {
+        eprintln!("skipped ruff: interop has no Python");
+    } else {
+        let ruff = || Command::new(linters.join("bin/ruff"));
+        shell::run(ruff().args(["check", "--no-cache"]).args(&files))?;
+        shell::run(ruff().args(["format", "--check", "--no-cache"]).args(&files))?;
+    }
+    files.retain(|file| !is_job(file));
+    if files.is_empty() {
+        eprintln!("skipped mypy: interop has no Python outside its jobs");
+        return Ok(());
+    }
+    let mut mypy = Command::new("python3");
+    mypy.env("PYTHONPATH", linters).env("MYPY_CACHE_DIR", linters.with_file_name("mypy-cache"));
+    shell::run(mypy.args(["-m", "mypy", "--strict"]).args(&files))
+}
+
+/// Whether Spark runs this file as a test's job.
+fn is_job(file: &Path) -> bool {
+    file.starts_with("interop/jobs")
+}
+
+/// The files of one language under `interop`, relative to the checkout.
+fn sources(extension: &str) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for entry in WalkDir::new(checkout().join("interop")).sort_by_file_name() {
+        let path = entry?.into_path();
+        if path.extension().is_some_and(|found| found == extension) {
+            files.push(path.strip_prefix(checkout())?.to_owned());
+        }
+    }
+    Ok(files)
+}

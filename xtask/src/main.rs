@@ -1,0 +1,37 @@
+//! Heddle's development tasks. Each subcommand has a file of its own.
+
+mod fetch;
+mod lint;
+mod shell;
+mod test;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Heddle's development tasks.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Put the pinned Hadoop, Spark and linters in the target directory
+    Fetch,
+    /// Run the formatters' checks and the linters of every language
+    Lint,
+    /// Run the linters and all tests, those with real Hadoop and Spark included
+    Test,
+}
+
+fn main() -> ExitCode {
+    let outcome = match Task::parse() {
+        Task::Fetch => fetch::run(),
+        Task::Lint => lint::run(),
+        Task::Test => test::run(),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

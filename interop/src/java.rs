@@ -1,12 +1,15 @@
 use std::env;
+use std::ops::RangeInclusive;
 use std::path::PathBuf;
 use std::process::Command;
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result, ensure};
 
-const INSTALL: &str = "install a JDK, 17 or later (on Debian: apt-get install \
-                       default-jdk-headless), and put it on PATH or in JAVA_HOME";
+/// Spark needs 17, and from 23 on `Subject.getSubject`, which Hadoop 3.4.2 calls, throws.
+const VERSIONS: RangeInclusive<u32> = 17..=22;
+const INSTALL: &str = "install JDK 17 or 21 (on Debian: apt-get install default-jdk-headless), \
+                       and put it on PATH or in JAVA_HOME";
 
 /// The JDK of `JAVA_HOME`, or else of `PATH`.
 #[derive(Debug)]
@@ -41,7 +44,8 @@ impl Java {
         };
         let home = PathBuf::from(setting("java.home")?);
         let version = setting("java.specification.version")?;
-        ensure!(version.parse().is_ok_and(|major: u32| major >= 17), "this is Java {version}");
+        let suits = version.parse().is_ok_and(|major| VERSIONS.contains(&major));
+        ensure!(suits, "the pinned Hadoop and Spark do not both run on Java {version}");
         ensure!(home.join("bin/javac").is_file(), "{} has no compiler", home.display());
         Ok(Java { home, build: setting("java.runtime.version")?.to_owned() })
     }

@@ -1,13 +1,17 @@
 //! The typed configuration, for the server and for its clients.
 
+use std::collections::BTreeMap;
+use std::net::IpAddr;
 use std::path::Path;
 
-use heddle_model::ResourceTypes;
 use heddle_model::settings::ManagerSettings;
+use heddle_model::{Host, ResourceTypes};
 
 use crate::reader::Reader;
 use crate::{Addresses, Environment, GroupSettings, Loaded, NodeSettings, Properties, Topology};
-use crate::{addresses, groups, manager, node, not_implemented, resources, safety, topology};
+use crate::{
+    addresses, groups, hosts, manager, node, not_implemented, resources, safety, topology,
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Config {
@@ -17,6 +21,8 @@ pub struct Config {
     pub node: NodeSettings,
     pub groups: GroupSettings,
     pub topology: Topology,
+    /// If given, nodes' addresses come from here and not from the system.
+    pub hosts: Option<BTreeMap<Host, IpAddr>>,
 }
 
 /// What a command needs to talk to a cluster.
@@ -49,6 +55,7 @@ impl Config {
             node: reader.leniently(|| node::read(&reader, &manager.scheduler.resource_types)),
             groups: groups::read(&reader),
             topology: topology::read(&reader),
+            hosts: hosts::read(&reader),
             manager,
         };
         reader.finish(config)

@@ -11,6 +11,7 @@ mod diagnostic;
 mod environment;
 mod files;
 mod groups;
+mod hosts;
 mod java;
 mod manager;
 mod node;

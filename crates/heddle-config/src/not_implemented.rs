@@ -21,7 +21,7 @@ enum When {
 #[rustfmt::skip]
 const NOT_IMPLEMENTED: &[(&str, When, &str)] = &[
     ("hadoop.http.authentication.simple.anonymous.allowed", Off, "web requests need no user name"),
-    ("hadoop.proxyuser.", Prefix, "proxy users are not checked against these lists"),
+    ("hadoop.proxyuser.", Prefix, "every call of a proxy user is refused"),
     ("yarn.federation.enabled", On, "this manager joins no federation"),
     ("yarn.node-attribute.fs-store.root-dir", Set, "nodes have no attributes"),
     ("yarn.node-labels.exclusive-enforced-partitions", Set, "requests keep the label that they ask for"),
@@ -36,7 +36,7 @@ const NOT_IMPLEMENTED: &[(&str, When, &str)] = &[
     ("yarn.resourcemanager.nodes.include-path", Set, "any node may join"),
     ("yarn.resourcemanager.opportunistic-container-allocation.enabled", On, "there are no opportunistic containers"),
     ("yarn.resourcemanager.placement-constraints.handler", OtherThan("disabled"), "placement constraints are not served"),
-    ("yarn.resourcemanager.proxyuser.", Prefix, "proxy users are not checked against these lists"),
+    ("yarn.resourcemanager.proxyuser.", Prefix, "every call of a proxy user is refused"),
     ("yarn.resourcemanager.recovery.enabled", On, "applications do not survive a restart"),
     ("yarn.resourcemanager.reservation-system.enable", On, "capacity cannot be booked ahead"),
     ("yarn.resourcemanager.resource-profiles.enabled", On, "there are no resource profiles"),

@@ -6,12 +6,8 @@ use crate::Manager;
 use crate::app::App;
 
 impl Manager {
-    fn is_admin(&self, caller: &Caller) -> bool {
-        !self.scheduler.settings().acls_enabled || self.settings.admins.value.allows(caller)
-    }
-
     pub(crate) fn check_admin(&self, caller: &Caller, action: &str) -> Result<(), Refusal> {
-        if self.is_admin(caller) {
+        if self.settings.admins.value.allows(caller) {
             return Ok(());
         }
         Err(RefusalKind::AccessDenied.because(format!(
@@ -21,7 +17,8 @@ impl Manager {
     }
 
     fn has_right(&self, app: &App, own_acl: &Acl, caller: &Caller) -> bool {
-        self.is_admin(caller)
+        !self.scheduler.settings().acls_enabled
+            || self.settings.admins.value.allows(caller)
             || caller.user == app.report.user
             || own_acl.allows(caller)
             || self.scheduler.administers(&app.report.queue, caller)

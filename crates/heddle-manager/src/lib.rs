@@ -103,6 +103,17 @@ impl Manager {
         self.now = self.now.max(now);
     }
 
+    /// As [`Manager::set_time`], for time in which nothing ran, as when the machine slept or its
+    /// date was set. No node, AM or container is taken for dead on account of it.
+    pub fn skip_to(&mut self, now: Timestamp) {
+        self.set_time(now);
+        self.nodes.values_mut().for_each(|node| node.last_heard = self.now);
+        for live in self.apps.values_mut().filter_map(|app| app.live.as_mut()) {
+            live.attempt.last_heard = self.now;
+            live.attempt.unstarted.values_mut().for_each(|handed_over| *handed_over = self.now);
+        }
+    }
+
     pub fn run(&mut self) -> Vec<Effect> {
         for _ in 0..TIMERS_PER_TURN {
             let Some(timer) = self.timers.pop_due(self.now) else { break };

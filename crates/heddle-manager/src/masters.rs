@@ -93,8 +93,7 @@ impl Manager {
         }
 
         let attempt = &mut self.heard_from(id)?.attempt;
-        attempt.progress =
-            if request.progress.is_nan() { 0.0 } else { request.progress.clamp(0.0, 1.0) };
+        attempt.progress = request.progress;
         let confirmed = take(&mut attempt.unconfirmed);
         if let Some(session) = attempt.session_mut() {
             session.reply_due = true;

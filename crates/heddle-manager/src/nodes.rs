@@ -132,6 +132,11 @@ impl Manager {
         HeartbeatReply::Continue(node.last_orders.clone())
     }
 
+    /// Whether the label that a node claimed is the one that it has.
+    pub fn node_has_label(&self, id: &NodeId, label: &Label) -> bool {
+        self.node_keys.get(id).is_some_and(|&key| self.scheduler.node(key).label == label)
+    }
+
     pub(crate) fn relabel(&mut self, key: NodeKey, label: &Label) {
         let size = self.scheduler.node(key).size.clone();
         self.scheduler.reshape_node(key, label, size);

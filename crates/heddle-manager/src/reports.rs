@@ -43,22 +43,30 @@ impl Manager {
             let report = Arc::make_mut(&mut report);
             (report.diagnostics, report.master, report.attempt) = (String::new(), None, None);
             (report.usage, report.resource_seconds) = (Usage::default(), Resources::default());
-        } else if let Some(live) = app.live.as_ref().filter(|_| report.state == AppState::Accepted)
-        {
-            Arc::make_mut(&mut report).diagnostics = self.why_not_running(live);
+        } else if let Some(why) = app.live.as_ref().and_then(|live| self.why_idle(live)) {
+            Arc::make_mut(&mut report).diagnostics = why;
         }
         report
     }
 
-    fn why_not_running(&self, live: &LiveApp) -> String {
-        match (&live.attempt.stage, self.scheduler.waits(live.key).next()) {
-            (AttemptStage::Scheduled, Some(wait)) => {
-                format!("The AM is {}.", self.scheduler.describe(&wait))
+    /// What an application that has no container but its AM's is waiting for.
+    fn why_idle(&self, live: &LiveApp) -> Option<String> {
+        let attempt = &live.attempt;
+        let wait =
+            || self.scheduler.waits(live.key).next().map(|wait| self.scheduler.describe(&wait));
+        let has_tasks = attempt.containers.len() > usize::from(attempt.master_container.is_some());
+        match attempt.stage {
+            AttemptStage::Scheduled => wait().map(|wait| format!("The AM is {wait}.")),
+            AttemptStage::Launched if live.master.is_none() => {
+                Some("The client has not started its unmanaged AM yet.".to_owned())
             }
-            _ if live.master.is_none() => {
-                "The client has not started its unmanaged AM yet.".to_owned()
+            AttemptStage::Allocated | AttemptStage::Launched => {
+                Some("The AM has a container, and has not registered yet.".to_owned())
             }
-            _ => "The AM has a container, and has not registered yet.".to_owned(),
+            AttemptStage::Running(_) if !has_tasks => {
+                wait().map(|wait| format!("The application is {wait}."))
+            }
+            AttemptStage::Running(_) | AttemptStage::Finishing(..) => None,
         }
     }
 

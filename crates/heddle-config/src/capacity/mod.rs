@@ -12,6 +12,9 @@ mod siblings;
 mod targets;
 mod tree;
 
+use std::collections::BTreeSet;
+
+use heddle_model::QueuePath;
 use heddle_model::settings::{
     Allowance, CAPACITY_PREFIX, Calculator, LocalityDelays, SchedulerSettings, WorkflowPriority,
 };
@@ -45,6 +48,7 @@ pub(crate) fn read(reader: &Reader, settings: &mut SchedulerSettings) {
     settings.legacy_queue_mode = reader.flag(&global("legacy-queue-mode.enabled"), true);
     application_limits(reader, settings);
     settings.workflow_priorities = workflow_priorities(reader);
+    settings.stopped_queues = stopped_queues(reader);
 
     // Checked here too, as Hadoop refuses a bad number even if no queue uses it.
     reader.int(&global("auto-queue-creation-v2.maximum-queue-depth"));
@@ -139,6 +143,16 @@ fn application_limits(reader: &Reader, settings: &mut SchedulerSettings) {
             }
         }
     });
+}
+
+fn stopped_queues(reader: &Reader) -> BTreeSet<QueuePath> {
+    let paths =
+        reader.properties.below(CAPACITY_PREFIX).filter_map(|key| key.strip_suffix(".state"));
+    let is_stopped = |path: &&str| {
+        let state = reader.text(&global(&format!("{path}.state")));
+        state.is_some_and(|state| java::trim(&state.value).eq_ignore_ascii_case("STOPPED"))
+    };
+    paths.filter(is_stopped).map(QueuePath::from).collect()
 }
 
 fn workflow_priorities(reader: &Reader) -> Vec<WorkflowPriority> {

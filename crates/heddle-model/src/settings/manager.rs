@@ -18,7 +18,7 @@ pub struct ManagerSettings {
     pub node_heartbeat: Duration,
     pub finished_apps_kept: usize,
     /// Who may view, kill and move every application, and administer the cluster. It holds the
-    /// server's own user, and counts only with [`SchedulerSettings::acls_enabled`].
+    /// server's own user. Admin commands check it even without [`SchedulerSettings::acls_enabled`].
     pub admins: Setting<Acl>,
     pub label_source: LabelSource,
     pub scheduler: SchedulerSettings,

@@ -79,7 +79,7 @@ pub struct LocalityDelays {
 pub struct WorkflowPriority {
     /// Lower case, as tags are.
     pub workflow: String,
-    /// A full path or a last component.
+    /// A full path. The priority holds in the queues below it too.
     pub queue: String,
     pub priority: i32,
 }

@@ -105,11 +105,13 @@ impl Scheduler {
     fn workflow_priority(&self, queue: &QueueSettings, submission: &Submission) -> Option<i32> {
         let prefix = self.settings.workflow_tag_prefix.as_str();
         let workflow = submission.tags.iter().find_map(|tag| tag.strip_prefix(prefix))?;
-        let mapping = self.settings.workflow_priorities.iter().find(|mapping| {
-            mapping.workflow == workflow
-                && [queue.path.as_str(), queue.path.name()].contains(&mapping.queue.as_str())
-        });
-        mapping.map(|mapping| mapping.priority)
+        let paths = std::iter::successors(Some(queue.path.clone()), QueuePath::parent);
+        let mut below_root = paths.filter(|path| path.parent().is_some());
+        below_root.find_map(|path| {
+            let mut mappings = self.settings.workflow_priorities.iter();
+            let mapping = mappings.rfind(|m| m.workflow == workflow && m.queue == path.as_str());
+            mapping.map(|mapping| mapping.priority)
+        })
     }
 
     /// Whether a leaf is running and below its limits on applications.

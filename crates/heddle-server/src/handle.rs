@@ -1,0 +1,102 @@
+//! The manager's thread, and the way to it.
+
+use std::io;
+use std::time::{Duration, Instant, SystemTime};
+
+use heddle_manager::{Effect, Manager};
+use heddle_model::Timestamp;
+use heddle_wire::{RemoteError, class};
+use tokio::sync::{mpsc, oneshot};
+use tokio_util::sync::CancellationToken;
+
+/// Calls that may wait for the thread. Further callers wait to get in, and their sockets with them.
+const QUEUE_LENGTH: usize = 4096;
+const CALLS_PER_TURN: usize = 512;
+/// How far the date may run ahead of the steady clock before the time counts as skipped.
+const CLOCK_JUMP: Duration = Duration::from_secs(5);
+const LONGEST_SLEEP: Duration = Duration::from_secs(3600);
+
+/// Runs before a turn's scheduling pass, and returns what runs after it.
+type Job = Box<dyn FnOnce(&mut Manager) -> Answer + Send>;
+type Answer = Box<dyn FnOnce(&mut Manager)>;
+
+pub(crate) struct Handle(mpsc::Sender<Job>);
+
+impl Handle {
+    pub fn spawn(
+        manager: Manager,
+        effects: mpsc::UnboundedSender<Effect>,
+        stop: CancellationToken,
+    ) -> io::Result<Handle> {
+        let (jobs, inbox) = mpsc::channel(QUEUE_LENGTH);
+        let timers = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
+        std::thread::Builder::new().name("manager".to_owned()).spawn(move || {
+            timers.block_on(stop.run_until_cancelled(run(manager, inbox, effects)));
+        })?;
+        Ok(Handle(jobs))
+    }
+
+    pub async fn ended(&self) {
+        self.0.closed().await;
+    }
+
+    /// Runs `input`, then the turn's scheduling pass, then `answer`.
+    pub async fn around_pass<A: 'static, T: Send + 'static>(
+        &self,
+        input: impl FnOnce(&mut Manager) -> A + Send + 'static,
+        answer: impl FnOnce(&mut Manager, A) -> T + Send + 'static,
+    ) -> Result<T, RemoteError> {
+        let (send, receive) = oneshot::channel();
+        let job: Job = Box::new(move |manager| {
+            let outcome = input(manager);
+            Box::new(move |manager| drop(send.send(answer(manager, outcome))))
+        });
+        let stopping = || RemoteError::new(class::RETRIABLE, "the manager is stopping");
+        self.0.send(job).await.map_err(|_| stopping())?;
+        receive.await.map_err(|_| stopping())
+    }
+
+    pub async fn call<T: Send + 'static>(
+        &self,
+        input: impl FnOnce(&mut Manager) -> T + Send + 'static,
+    ) -> Result<T, RemoteError> {
+        self.around_pass(input, |_, outcome| outcome).await
+    }
+
+    pub async fn read<T: Send + 'static>(
+        &self,
+        report: impl FnOnce(&Manager) -> T + Send + 'static,
+    ) -> Result<T, RemoteError> {
+        self.around_pass(|_| (), |manager, ()| report(manager)).await
+    }
+}
+
+async fn run(
+    mut manager: Manager,
+    mut inbox: mpsc::Receiver<Job>,
+    effects: mpsc::UnboundedSender<Effect>,
+) {
+    let (mut jobs, mut answers) = (Vec::new(), Vec::new());
+    let (mut now, mut steady) = (Timestamp::from(SystemTime::now()), Instant::now());
+    loop {
+        let sleep =
+            manager.next_deadline().map_or(LONGEST_SLEEP, |at| at.since(now).min(LONGEST_SLEEP));
+        let arrivals = inbox.recv_many(&mut jobs, CALLS_PER_TURN);
+        if tokio::time::timeout(sleep, arrivals).await == Ok(0) {
+            return;
+        }
+
+        let expected = now + std::mem::replace(&mut steady, Instant::now()).elapsed();
+        now = SystemTime::now().into();
+        match now.since(expected) > CLOCK_JUMP {
+            true => manager.skip_to(now),
+            false => manager.set_time(now),
+        }
+        answers.extend(jobs.drain(..).map(|job| job(&mut manager)));
+        for effect in manager.run() {
+            // The launcher goes only when the server stops.
+            let _ = effects.send(effect);
+        }
+        answers.drain(..).for_each(|answer| answer(&mut manager));
+    }
+}

@@ -1,0 +1,107 @@
+use std::io;
+use std::net::SocketAddr;
+
+use heddle_config::{Address, Addresses};
+use heddle_model::{Origin, Setting};
+use tokio::net::{TcpListener, TcpSocket, lookup_host};
+
+/// Thousands of nodes connect at once after a restart. The kernel may allow fewer.
+const BACKLOG: u32 = 4096;
+
+/// The manager's ports, open but not yet served, so that the caller can see where they are first.
+pub struct Listeners {
+    pub(crate) client: TcpListener,
+    pub(crate) scheduler: TcpListener,
+    pub(crate) tracker: TcpListener,
+    pub(crate) admin: TcpListener,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Ports {
+    pub client: SocketAddr,
+    pub scheduler: SocketAddr,
+    pub tracker: SocketAddr,
+    pub admin: SocketAddr,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot listen on {address} ({origin}): {cause}; {}", self.fix())]
+pub struct BindError {
+    address: Address,
+    origin: Origin,
+    cause: io::Error,
+}
+
+impl BindError {
+    fn fix(&self) -> &'static str {
+        match self.cause.kind() {
+            io::ErrorKind::AddrInUse => "stop what listens there, or set another port",
+            _ => "set an address of this machine",
+        }
+    }
+}
+
+impl Ports {
+    /// The socket addresses that `addresses` stand for. Nothing is opened.
+    pub async fn resolve(addresses: &Addresses) -> Result<Ports, BindError> {
+        let resolve = async |setting: &Setting<Address>| {
+            let (host, origin) = match &addresses.bind_host {
+                Some(host) => (&host.value, &host.origin),
+                None => (&setting.value.host, &setting.origin),
+            };
+            let address = Address { host: host.clone(), port: setting.value.port };
+            first_address(&address).await.map_err(|cause| BindError {
+                address,
+                origin: origin.clone(),
+                cause,
+            })
+        };
+        Ok(Ports {
+            client: resolve(&addresses.client).await?,
+            scheduler: resolve(&addresses.scheduler).await?,
+            tracker: resolve(&addresses.resource_tracker).await?,
+            admin: resolve(&addresses.admin).await?,
+        })
+    }
+}
+
+/// IPv4 first, as Java has it, so that `localhost` is the same place for us and for our clients.
+pub async fn first_address(address: &Address) -> io::Result<SocketAddr> {
+    let found = lookup_host((address.host.as_str(), address.port)).await?;
+    found.min_by_key(SocketAddr::is_ipv6).ok_or_else(|| io::Error::other("the host has no address"))
+}
+
+fn listen(at: SocketAddr) -> io::Result<TcpListener> {
+    let socket = if at.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(at)?;
+    socket.listen(BACKLOG)
+}
+
+impl Listeners {
+    /// Opens `ports`, which [`Ports::resolve`] made of `addresses`, and returns them with any port
+    /// 0 filled in.
+    pub fn bind(ports: Ports, addresses: &Addresses) -> Result<(Listeners, Ports), BindError> {
+        let bind = |at: SocketAddr, setting: &Setting<Address>| {
+            let open = listen(at).and_then(|listener| Ok((listener.local_addr()?, listener)));
+            open.map_err(|cause| BindError {
+                address: Address { host: at.ip().to_string(), port: at.port() },
+                origin: setting.origin.clone(),
+                cause,
+            })
+        };
+        let client = bind(ports.client, &addresses.client)?;
+        let scheduler = bind(ports.scheduler, &addresses.scheduler)?;
+        let tracker = bind(ports.tracker, &addresses.resource_tracker)?;
+        let admin = bind(ports.admin, &addresses.admin)?;
+        Ok((
+            Listeners {
+                client: client.1,
+                scheduler: scheduler.1,
+                tracker: tracker.1,
+                admin: admin.1,
+            },
+            Ports { client: client.0, scheduler: scheduler.0, tracker: tracker.0, admin: admin.0 },
+        ))
+    }
+}

@@ -1,0 +1,116 @@
+//! Finding a cluster from a conf directory, and calling its manager.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, anyhow, bail};
+use clap::Args;
+use heddle_config::{Address, Addresses, Environment};
+use heddle_model::{AppId, AppReport, NodeReport, ResourceTypes, Setting, UserName};
+use heddle_wire::convert::{Wire, from_protos, present};
+use heddle_wire::proto::*;
+use heddle_wire::{CallError, Client, Login, Method};
+
+use crate::{local, output};
+
+#[derive(Args)]
+pub struct ClusterArgs {
+    /// The cluster's Hadoop conf directory [default: $HADOOP_CONF_DIR, else the local cluster's]
+    #[arg(long, value_name = "DIR")]
+    conf: Option<PathBuf>,
+}
+
+pub struct Cluster {
+    pub types: ResourceTypes,
+    pub addresses: Addresses,
+    pub user: UserName,
+    pub manager: Port,
+}
+
+/// One of the manager's ports, with errors that say which setting led there.
+pub struct Port {
+    client: Client,
+    address: Setting<Address>,
+}
+
+impl ClusterArgs {
+    pub fn open(&self) -> Result<Cluster> {
+        let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
+        let dir = match self.conf.clone().or_else(|| variable("HADOOP_CONF_DIR").map(PathBuf::from))
+        {
+            Some(dir) => dir,
+            None => Some(local::conf_dir(&local::default_data_dir()?))
+                .filter(|dir| dir.exists())
+                .ok_or_else(|| {
+                anyhow!("there is no local cluster; start one with `heddle serve`, or give --conf")
+            })?,
+        };
+        let environment = Environment::current();
+        let Ok((config, _)) = heddle_config::load_client(&dir, &environment)
+            .into_result()
+            .inspect_err(|error| output::show_diagnostics(&error.diagnostics))
+        else {
+            bail!("cannot use the configuration in {}", dir.display());
+        };
+        // As with Hadoop's own clients.
+        let claimed = variable("HADOOP_USER_NAME").and_then(|name| name.into_string().ok());
+        let user = UserName::from(claimed.unwrap_or(environment.user));
+        Ok(Cluster {
+            manager: Port::new(&config.addresses.client, Login::user(user.clone())),
+            types: config.resource_types,
+            addresses: config.addresses,
+            user,
+        })
+    }
+}
+
+impl Port {
+    pub fn new(address: &Setting<Address>, login: Login) -> Port {
+        Port { client: Client::new(&address.value, login), address: address.clone() }
+    }
+
+    pub fn set_login(&mut self, login: Login) {
+        self.client.set_login(login);
+    }
+
+    pub async fn call<M: Method>(&mut self, request: &M) -> Result<M::Response> {
+        self.client.call(request).await.map_err(|error| match error {
+            CallError::Remote(refusal) => refusal.into(),
+            CallError::Io(error) => anyhow!(
+                "cannot reach the manager at {} ({}): {error}; is `heddle serve` running?",
+                self.address.value,
+                self.address.origin,
+            ),
+        })
+    }
+}
+
+impl Cluster {
+    /// The report, and the token that it carries for the owner of an unmanaged AM.
+    pub async fn app(&mut self, id: AppId) -> Result<(AppReport, Option<TokenProto>)> {
+        let request = GetApplicationReportRequestProto { application_id: Some(id.into()) };
+        let mut report =
+            present(self.manager.call(&request).await?.application_report, "a report")?;
+        let token = report.am_rm_token.take();
+        Ok((AppReport::from_proto(report, &self.types)?, token))
+    }
+
+    pub async fn nodes(&mut self) -> Result<Vec<NodeReport>> {
+        let reports =
+            self.manager.call(&GetClusterNodesRequestProto::default()).await?.node_reports;
+        let mut nodes: Vec<NodeReport> = from_protos(reports, &self.types)?;
+        nodes.sort_by(|a, b| a.id.cmp(&b.id));
+        Ok(nodes)
+    }
+
+    pub async fn kill(&mut self, id: AppId, why: Option<&str>) -> Result<()> {
+        let request = KillApplicationRequestProto {
+            application_id: Some(id.into()),
+            diagnostics: why.map(str::to_owned),
+        };
+        // Stock Hadoop answers before it has done it, and expects to be asked again.
+        while !self.manager.call(&request).await?.is_kill_completed() {
+            tokio::time::sleep(std::time::Duration::from_millis(200)).await;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,84 @@
+//! One module for each subcommand.
+
+mod apps;
+mod kill;
+mod logs;
+mod nodes;
+mod queues;
+mod refresh;
+mod run;
+mod serve;
+
+use std::io::{self, IsTerminal};
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Subcommand;
+use tokio::signal::unix::{SignalKind, signal};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Start a cluster on this machine or, with --conf, the manager of a real one
+    Serve(serve::Args),
+    /// Run a command in containers and show its output
+    Run(run::Args),
+    /// List applications
+    Apps(apps::Args),
+    /// List queues, with what each is guaranteed and holds
+    Queues(queues::Args),
+    /// List nodes
+    Nodes(nodes::Args),
+    /// Print the logs of an application's containers
+    Logs(logs::Args),
+    /// Kill applications
+    Kill(kill::Args),
+    /// Make the manager read its queues again, and apply all of the change or none
+    Refresh(refresh::Args),
+    /// Kill the embedded node's containers once `heddle serve` has gone
+    #[command(hide = true, name = serve::SWEEP_COMMAND)]
+    Sweep,
+}
+
+impl Command {
+    pub fn run(self) -> Result<ExitCode> {
+        match self {
+            Command::Serve(args) => block_on(serve::run(args)),
+            Command::Run(args) => block_on(run::run(args)),
+            Command::Apps(args) => block_on(apps::run(args)),
+            Command::Queues(args) => block_on(queues::run(args)),
+            Command::Nodes(args) => block_on(nodes::run(args)),
+            Command::Logs(args) => block_on(logs::run(args)),
+            Command::Kill(args) => block_on(kill::run(args)),
+            Command::Refresh(args) => block_on(refresh::run(args)),
+            Command::Sweep => {
+                heddle_node::sweep_when_parent_exits();
+                Ok(ExitCode::SUCCESS)
+            }
+        }
+    }
+}
+
+fn block_on(command: impl Future<Output = Result<ExitCode>>) -> Result<ExitCode> {
+    let runtime = tokio::runtime::Runtime::new()?;
+    let outcome = runtime.block_on(command);
+    // A look-up of a name that hangs must not keep the command from ending.
+    runtime.shutdown_background();
+    outcome
+}
+
+/// Catches Ctrl-C, SIGTERM and a closed terminal from now on. The future gives the exit code that
+/// a shell would have reported for the signal.
+fn interruption() -> Result<impl Future<Output = u8>> {
+    // Under `nohup` there is no terminal, and catching the signal would undo it.
+    let mut hangup =
+        io::stderr().is_terminal().then(|| signal(SignalKind::hangup())).transpose()?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    Ok(async move {
+        tokio::select! {
+            Some(_) = async { hangup.as_mut()?.recv().await } => 129,
+            _ = interrupt.recv() => 130,
+            _ = terminate.recv() => 143,
+        }
+    })
+}

@@ -1,0 +1,131 @@
+use std::process::ExitCode;
+
+use anyhow::Result;
+use heddle_model::ResourceTypes;
+use heddle_wire::convert::{PartitionShare, QueueInfo, present};
+use heddle_wire::proto::GetQueueInfoRequestProto;
+use serde::Serialize;
+
+use crate::cluster::ClusterArgs;
+use crate::output::{Amounts, Format, Row};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    cluster: ClusterArgs,
+    #[command(flatten)]
+    format: Format,
+}
+
+/// All but `labels` is of the default partition.
+#[derive(Serialize)]
+struct Queue {
+    path: String,
+    leaf: bool,
+    state: &'static str,
+    #[serde(flatten)]
+    share: Share,
+    containers: u64,
+    allocated: Amounts,
+    pending_containers: u64,
+    running_apps: u32,
+    waiting_apps: u32,
+    labels: Vec<Labelled>,
+}
+
+#[derive(Serialize)]
+struct Labelled {
+    label: String,
+    #[serde(flatten)]
+    share: Share,
+}
+
+#[derive(Serialize)]
+struct Share {
+    /// Percentages of the parent's.
+    capacity: f64,
+    maximum_capacity: f64,
+    guarantee: Amounts,
+    maximum: Amounts,
+}
+
+impl Share {
+    fn new(share: &PartitionShare, types: &ResourceTypes) -> Share {
+        let percent = |fraction: f32| (f64::from(fraction) * 1e5).round() / 1e3;
+        Share {
+            capacity: percent(share.capacity),
+            maximum_capacity: percent(share.maximum_capacity),
+            guarantee: Amounts::new(&share.guarantee, types),
+            maximum: Amounts::new(&share.cap, types),
+        }
+    }
+}
+
+impl Queue {
+    fn new(queue: &QueueInfo, types: &ResourceTypes) -> Queue {
+        let (main, labelled): (Vec<_>, Vec<_>) =
+            queue.partitions.iter().partition(|p| p.label.is_default());
+        let labelled = labelled.into_iter().map(|partition| Labelled {
+            label: partition.label.to_string(),
+            share: Share::new(partition, types),
+        });
+        Queue {
+            path: queue.path.to_string(),
+            leaf: queue.children.is_empty(),
+            state: queue.state.as_str(),
+            share: Share::new(main.first().copied().unwrap_or(&PartitionShare::default()), types),
+            containers: queue.usage.containers,
+            allocated: Amounts::new(&queue.usage.allocated, types),
+            pending_containers: queue.pending_containers,
+            running_apps: queue.running_apps,
+            waiting_apps: queue.waiting_apps,
+            labels: labelled.collect(),
+        }
+    }
+}
+
+impl Row for Queue {
+    const HEADER: &[&str] = &[
+        "QUEUE",
+        "STATE",
+        "CAPACITY",
+        "GUARANTEE MIB",
+        "MAXIMUM MIB",
+        "USED MIB",
+        "CONTAINERS",
+        "PENDING",
+        "RUNNING APPS",
+        "WAITING APPS",
+    ];
+
+    fn cells(&self) -> Vec<String> {
+        vec![
+            self.path.clone(),
+            self.state.to_owned(),
+            format!("{}%", self.share.capacity),
+            self.share.guarantee.memory.to_string(),
+            self.share.maximum.memory.to_string(),
+            self.allocated.memory.to_string(),
+            self.containers.to_string(),
+            self.pending_containers.to_string(),
+            self.running_apps.to_string(),
+            self.waiting_apps.to_string(),
+        ]
+    }
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    let mut cluster = args.cluster.open()?;
+    let request = GetQueueInfoRequestProto {
+        queue_name: Some("root".to_owned()),
+        include_applications: Some(false),
+        include_child_queues: Some(true),
+        recursive: Some(true),
+    };
+    let root = present(cluster.manager.call(&request).await?.queue_info, "the root queue")?;
+    let root = QueueInfo::from_proto(root, &cluster.types)?;
+    let rows: Vec<Queue> =
+        root.flatten().iter().map(|queue| Queue::new(queue, &cluster.types)).collect();
+    args.format.print(&rows)?;
+    Ok(ExitCode::SUCCESS)
+}

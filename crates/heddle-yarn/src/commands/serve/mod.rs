@@ -1,0 +1,144 @@
+//! `heddle serve`.
+
+mod embedded;
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail};
+use heddle_config::{Config, Environment};
+use heddle_node::Node;
+use heddle_server::{ConfSource, Listeners, Ports, Server};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+
+use super::interruption;
+use crate::{local, output};
+
+pub use embedded::SWEEP_COMMAND;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Start the manager alone, from this Hadoop conf directory
+    ///
+    /// Without it, the manager and the embedded node start on loopback, from DATA/conf, which is
+    /// written the first time. HADOOP_CONF_DIR is never read.
+    #[arg(long, value_name = "DIR")]
+    conf: Option<PathBuf>,
+    /// Where Heddle keeps its files [default: ~/.local/share/heddle]
+    #[arg(long, value_name = "DIR")]
+    data: Option<PathBuf>,
+    /// With --conf, also run containers on this machine, sized by yarn.nodemanager.resource.*
+    #[arg(long)]
+    local_node: bool,
+    /// Let the embedded node be reached from other machines. Anyone who can connect can then run
+    /// any command as this user
+    #[arg(long)]
+    allow_remote_command_execution: bool,
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    let interrupted = interruption()?;
+    tracing_subscriber::fmt()
+        .with_writer(io::stderr)
+        .with_target(false)
+        .log_internal_errors(false)
+        .init();
+    let has_node = args.local_node || args.conf.is_none();
+    let data = std::path::absolute(args.data.map_or_else(local::default_data_dir, Ok)?)?;
+    let _lock = has_node.then(|| lock(&data)).transpose()?;
+    let dir = match args.conf {
+        Some(dir) => std::path::absolute(dir)?,
+        None => local::ensure_conf(&data)?,
+    };
+    let environment = Environment::current();
+    let config = load(&dir, &environment)?;
+
+    let ports = Ports::resolve(&config.addresses).await?;
+    let node = match has_node {
+        true => Some(embedded::Plan::new(&config, &dir, &data).await?),
+        false => None,
+    };
+    if let Some(node) = node.as_ref().filter(|_| !args.allow_remote_command_execution) {
+        node.check_loopback(&config.addresses, ports)?;
+    }
+    // Each node and each AM keeps a connection open.
+    let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    if let Err(error) = setrlimit(Resource::RLIMIT_NOFILE, most_files, most_files) {
+        tracing::warn!("cannot raise the limit on open files: {error}");
+    }
+    let (listeners, ports) = Listeners::bind(ports, &config.addresses)?;
+    let server = Server::start(config, ConfSource { dir: dir.clone(), environment }, listeners)?;
+    let node = match node {
+        Some(plan) => Some(Node::start(plan.options(ports.tracker)).await?),
+        None => None,
+    };
+
+    announce(ports, &dir, node.as_ref())?;
+    let dismissed = async {
+        match &node {
+            Some(node) => node.dismissed().await,
+            None => std::future::pending().await,
+        }
+    };
+    let fault = tokio::select! {
+        _ = interrupted => None,
+        () = server.failed() => Some("the manager has failed".to_owned()),
+        why = dismissed => Some(format!("the embedded node has stopped: {why}")),
+    };
+    if let Some(node) = node {
+        node.stop().await;
+    }
+    server.stop().await;
+    match fault {
+        Some(fault) => bail!(fault),
+        None => Ok(ExitCode::SUCCESS),
+    }
+}
+
+/// Keeps a second server out for as long as the file is open.
+fn lock(data: &Path) -> Result<File> {
+    let open = fs::create_dir_all(data).and_then(|()| File::create(data.join("lock")));
+    let file = open.with_context(|| {
+        format!("cannot write in {}; choose another with --data", data.display())
+    })?;
+    match file.try_lock() {
+        Ok(()) => Ok(file),
+        Err(TryLockError::WouldBlock) => {
+            bail!(
+                "another `heddle serve` is using {}; stop it, or choose another with --data",
+                data.display()
+            )
+        }
+        Err(TryLockError::Error(error)) => {
+            Err(error).context(format!("cannot lock {}", data.display()))
+        }
+    }
+}
+
+fn load(dir: &Path, environment: &Environment) -> Result<Config> {
+    let loaded = heddle_config::load(dir, environment);
+    output::show_diagnostics(&loaded.diagnostics);
+    match loaded.into_result() {
+        Ok((config, _)) => Ok(config),
+        Err(_) => bail!("not started, as the configuration in {} has errors", dir.display()),
+    }
+}
+
+fn announce(ports: Ports, conf: &Path, node: Option<&Node>) -> Result<()> {
+    let Ports { client, scheduler, tracker, admin } = ports;
+    let mut text = format!(
+        "Heddle is ready: clients {client}, AMs {scheduler}, nodes {tracker}, admin {admin}.\n"
+    );
+    if let Some(node) = node {
+        let conf = conf.to_string_lossy();
+        text += &format!(
+            "The embedded node is {}. Ctrl-C stops the cluster. For Spark and yarn, in another terminal:\n\n  \
+             export HADOOP_CONF_DIR={}\n\n",
+            node.id(),
+            shlex::try_quote(&conf)?,
+        );
+    }
+    Ok(io::stdout().write_all(text.as_bytes())?)
+}

@@ -1,0 +1,33 @@
+//! The `heddle` command: arguments in, text out.
+
+mod cluster;
+mod commands;
+mod local;
+mod output;
+
+use std::io;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// A drop-in replacement for Hadoop YARN's ResourceManager.
+#[derive(Parser)]
+#[command(name = "heddle", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: commands::Command,
+}
+
+/// What a shell reports for a program that a closed pipe ended.
+const BROKEN_PIPE: u8 = 141;
+
+fn main() -> ExitCode {
+    Cli::parse().command.run().unwrap_or_else(|error| {
+        let cause = error.downcast_ref::<io::Error>().map(io::Error::kind);
+        if cause == Some(io::ErrorKind::BrokenPipe) {
+            return ExitCode::from(BROKEN_PIPE);
+        }
+        output::note(format_args!("{error:#}"));
+        ExitCode::FAILURE
+    })
+}

@@ -1,0 +1,84 @@
+//! Tables, JSON and notes. Nothing here panics when its reader has gone.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::io::{self, IsTerminal, Write};
+
+use clap::Args;
+use comfy_table::{Table, presets};
+use heddle_config::{Colour, Diagnostic};
+use heddle_model::{ResourceTypes, Resources};
+use serde::Serialize;
+
+#[derive(Args)]
+pub struct Format {
+    /// Print a JSON array instead of a table
+    #[arg(long)]
+    json: bool,
+}
+
+/// One row of a listing. Its JSON is part of the command's promise to scripts.
+pub trait Row: Serialize {
+    const HEADER: &[&str];
+
+    fn cells(&self) -> Vec<String>;
+}
+
+impl Format {
+    pub fn print<R: Row>(&self, rows: &[R]) -> io::Result<()> {
+        let mut out = io::stdout().lock();
+        if self.json {
+            serde_json::to_writer_pretty(&mut out, rows)?;
+            return writeln!(out);
+        }
+        let mut table = Table::new();
+        table.load_style(presets::NOTHING).set_header(R::HEADER);
+        for row in rows {
+            table.add_row(row.cells().iter().map(|cell| printable(cell)));
+        }
+        table.column_iter_mut().for_each(|column| {
+            column.set_padding((0, 2));
+        });
+        writeln!(out, "{}", table.trim_fmt())
+    }
+}
+
+/// Others' text, on one line and unable to command the terminal.
+pub fn printable(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
+
+/// A line of Heddle's own on standard error, which leaves standard output to the result.
+pub fn note(text: impl Display) {
+    let text = text.to_string().replace(|c: char| c.is_control() && c != '\n' && c != '\t', " ");
+    let _ = writeln!(io::stderr(), "heddle: {}", text.trim_end());
+}
+
+pub fn show_diagnostics(diagnostics: &[Diagnostic]) {
+    if !diagnostics.is_empty() {
+        let plain = !io::stderr().is_terminal() || std::env::var_os("NO_COLOR").is_some();
+        let text =
+            heddle_config::render(diagnostics, if plain { Colour::Plain } else { Colour::Ansi });
+        let _ = writeln!(io::stderr(), "{text}");
+    }
+}
+
+/// Resources in JSON. Memory is in MiB.
+#[derive(Serialize)]
+pub struct Amounts {
+    pub memory: i64,
+    pub vcores: i64,
+    #[serde(flatten)]
+    others: BTreeMap<String, i64>,
+}
+
+impl Amounts {
+    pub fn new(resources: &Resources, types: &ResourceTypes) -> Amounts {
+        let others = types.all().iter().enumerate().skip(2);
+        Amounts {
+            memory: resources.memory,
+            vcores: resources.vcores,
+            others: others.map(|(index, kind)| (kind.name.clone(), resources.get(index))).collect(),
+        }
+    }
+}

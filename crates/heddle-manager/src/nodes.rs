@@ -20,6 +20,12 @@ use crate::timers::Timer;
 /// NodeManagers on free ports take a new name at every start.
 const FORMER_NODES_KEPT: usize = 20_000;
 
+fn take_distinct<T: Ord>(list: &mut Vec<T>) -> Vec<T> {
+    list.sort_unstable();
+    list.dedup();
+    take(list)
+}
+
 impl Manager {
     /// The error tells the node why it must shut down.
     pub fn register_node(
@@ -125,9 +131,9 @@ impl Manager {
         node.last_orders = NodeOrders {
             response_id: next_response_id(expected),
             next_heartbeat: self.settings.node_heartbeat,
-            kill: take(&mut node.kill),
-            forget: take(&mut node.forget),
-            clean_up: take(&mut node.clean_up),
+            kill: take_distinct(&mut node.kill),
+            forget: take_distinct(&mut node.forget),
+            clean_up: take_distinct(&mut node.clean_up),
         };
         HeartbeatReply::Continue(node.last_orders.clone())
     }

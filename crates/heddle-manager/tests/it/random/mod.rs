@@ -1,0 +1,249 @@
+//! Plays random clusters, queue trees and workloads.
+//!
+//! After every step the manager audits its sums, and at every decision the scheduler checks that
+//! the oracle agrees and that no node or maximum is overcommitted. This file adds what can be seen
+//! from outside: no container is granted twice or lost, and no node runs more than it has.
+
+mod settings;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use fastrand::Rng;
+use heddle_model::settings::Calculator;
+use heddle_model::*;
+
+use crate::cluster::{Cluster, Node, user};
+use settings::*;
+
+const STEPS: usize = 400;
+
+struct World {
+    seed: u64,
+    rng: Rng,
+    cluster: Cluster,
+    dominant: bool,
+    leaves: Vec<String>,
+    /// The containers that each registered AM believes that it has.
+    masters: BTreeMap<AttemptId, BTreeSet<ContainerId>>,
+    grants: BTreeMap<ContainerId, NodeId>,
+    holds_seen: u64,
+}
+
+impl World {
+    fn new(seed: u64) -> World {
+        let mut rng = Rng::with_seed(seed);
+        let settings = settings(seed, &mut rng);
+        let leaves = settings.scheduler.root.flatten().into_iter().flat_map(|queue| {
+            let dynamic =
+                ["x", "y"].map(|name| queue.auto_create.as_ref().map(|_| queue.path.child(name)));
+            dynamic.into_iter().chain([queue.is_leaf().then(|| queue.path.clone())]).flatten()
+        });
+        let mut world = World {
+            seed,
+            rng,
+            leaves: leaves.map(|path| path.to_string()).collect(),
+            dominant: settings.scheduler.calculator == Calculator::Dominant,
+            cluster: Cluster::new(settings),
+            masters: BTreeMap::new(),
+            grants: BTreeMap::new(),
+            holds_seen: 0,
+        };
+        let labels = [("gpu", true), ("ssd", false)]
+            .map(|(l, exclusive)| LabelInfo { label: l.into(), exclusive });
+        world.cluster.manager.add_labels(&labels, &user("yarn")).unwrap();
+        for number in 0..world.rng.usize(2..=HOSTS) {
+            let (id, rng) = (host(number), &mut world.rng);
+            let size = Resources::new(pick(rng, &[2048, 4096, 8192, 12288]), rng.i64(2..=8));
+            let size = size.with(2, if world.dominant { rng.i64(0..=2) } else { 0 });
+            world
+                .cluster
+                .manager
+                .assign_labels(&[(id.clone(), label(rng))], &user("yarn"))
+                .unwrap();
+            world.cluster.nodes.insert(id.clone(), Node { size, ..Node::default() });
+            world.heartbeat(&id);
+        }
+        world
+    }
+
+    fn step(&mut self) {
+        let (admin, node) = (user("yarn"), host(self.rng.usize(..self.cluster.nodes.len())));
+        let master = self.rng.choice(self.masters.keys().copied());
+        let manager = &mut self.cluster.manager;
+        // Refusals are as good as successes here: neither may break anything.
+        match (self.rng.u32(..100), master) {
+            (0..10, _) => self.submit(),
+            (10..45, Some(master)) => self.allocate(master),
+            (45..57, _) => self.exit_on(&node),
+            (57..59, Some(master)) => manager.kill(master.app, &admin, "").unwrap(),
+            (59..61, Some(master)) => {
+                drop(manager.move_app(master.app, &pick(&mut self.rng, &self.leaves), &admin))
+            }
+            (61, Some(master)) => {
+                drop(manager.set_priority(master.app, self.rng.i32(0..4), &admin))
+            }
+            (62, Some(master)) => {
+                let (diagnostics, tracking_url) = Default::default();
+                let farewell =
+                    MasterFarewell { status: FinalStatus::Succeeded, diagnostics, tracking_url };
+                drop(manager.finish_master(master, farewell));
+            }
+            (63..65, _) => manager.refresh(settings(self.seed, &mut self.rng), &admin).unwrap(),
+            (65, _) => manager.assign_labels(&[(node, label(&mut self.rng))], &admin).unwrap(),
+            (66, _) => manager.unregister_node(&node),
+            (67, _) => self.cluster.register(&node, &rack_of(&node)),
+            (68, _) => self.cluster.nodes.get_mut(&node).unwrap().unhealthy = true,
+            (69, _) => self.pass_time(25, Some(&node)),
+            (70..78, _) => self.pass_time(1, None),
+            (78, _) => self.cluster.wait(Duration::from_secs(3)),
+            _ => self.heartbeat(&node),
+        }
+        self.cluster.settle();
+        self.launch_masters();
+        let root = self.cluster.manager.queue_report("root").unwrap();
+        self.holds_seen +=
+            root.partitions.iter().map(|partition| partition.usage.holds).sum::<u64>();
+    }
+
+    fn pass_time(&mut self, seconds: u32, silent: Option<&NodeId>) {
+        for _ in 0..seconds {
+            self.cluster.wait(Duration::from_secs(1));
+            for node in (0..self.cluster.nodes.len()).map(host).filter(|node| Some(node) != silent)
+            {
+                self.heartbeat(&node);
+            }
+        }
+    }
+
+    fn heartbeat(&mut self, id: &NodeId) {
+        if self.cluster.heartbeat(id).is_none() {
+            self.cluster.register(id, &rack_of(id));
+        }
+        self.cluster.nodes.get_mut(id).unwrap().unhealthy &= self.rng.bool();
+        self.launch_masters();
+    }
+
+    fn exit_on(&mut self, node: &NodeId) {
+        if let Some(&id) = self.rng.choice(self.cluster.nodes[node].running.keys()) {
+            self.cluster.exit(id, ExitStatus(self.rng.i32(0..2)));
+        }
+    }
+
+    fn submit(&mut self) {
+        let master = match self.rng.bool() {
+            true => Master::Unmanaged,
+            false => Master::Managed {
+                asks: request(&mut self.rng, false, 1),
+                launch: LaunchContext::default(),
+            },
+        };
+        let (unmanaged, caller) = (master == Master::Unmanaged, user(pick(&mut self.rng, &USERS)));
+        let submitted = self.cluster.submit_as(&caller, master, |submission| {
+            submission.queue = pick(&mut self.rng, &self.leaves);
+            submission.priority = Some(self.rng.i32(0..3));
+            submission.lifetime = one_in(&mut self.rng, 10).then_some(Duration::from_secs(20));
+        });
+        if let (Ok(app), true) = (submitted, unmanaged) {
+            self.register_master(AttemptId { app, number: 1 });
+        }
+    }
+
+    fn register_master(&mut self, attempt: AttemptId) {
+        if self.cluster.manager.register_master(attempt, MasterRegistration::default()).is_ok() {
+            self.masters.insert(attempt, BTreeSet::new());
+        }
+    }
+
+    fn launch_masters(&mut self) {
+        for grant in std::mem::take(&mut self.cluster.launches) {
+            let fails = one_in(&mut self.rng, 10);
+            self.cluster
+                .manager
+                .master_launched(grant.id.attempt, if fails { Err("no".into()) } else { Ok(()) });
+            self.register_master(grant.id.attempt);
+            let lives =
+                self.masters.get_mut(&grant.id.attempt).map(|own| own.insert(grant.id)).is_some();
+            self.receive(&grant, lives);
+        }
+    }
+
+    fn receive(&mut self, grant: &Grant, starts: bool) {
+        assert_eq!(
+            self.grants.insert(grant.id, grant.node.clone()),
+            None,
+            "{} came twice",
+            grant.id
+        );
+        if starts {
+            self.cluster.start(grant);
+            let node = &self.cluster.nodes[&grant.node];
+            let running: Resources = node.running.values().sum();
+            let fits = if self.dominant {
+                running.fits_in(&node.size)
+            } else {
+                running.memory <= node.size.memory
+            };
+            assert!(fits, "{} runs {running:?} in {:?}", grant.node, node.size);
+        }
+    }
+
+    fn allocate(&mut self, attempt: AttemptId) {
+        let (rng, mut call) = (&mut self.rng, AllocateRequest::default());
+        if rng.bool() {
+            let count = pick(rng, &[0, 1, 1, 3, 8, 20]);
+            call.asks = request(rng, self.dominant, count);
+        }
+        call.releases.extend(self.masters[&attempt].iter().skip(1).filter(|_| one_in(rng, 8)));
+        let mut some_host =
+            |chances| one_in(rng, chances).then(|| Location::Host(host(rng.usize(..HOSTS)).host));
+        call.blacklist_additions.extend(some_host(10));
+        call.blacklist_removals.extend(some_host(3));
+        let reply = match self.cluster.try_allocate(attempt, call) {
+            Ok(reply) => reply,
+            Err(refusal) if refusal.kind == RefusalKind::AttemptNotFound => {
+                return drop(self.masters.remove(&attempt));
+            }
+            Err(_) => return,
+        };
+        for grant in &reply.granted {
+            let starts = !one_in(&mut self.rng, 15);
+            self.receive(grant, starts);
+        }
+        let own = self.masters.get_mut(&attempt).unwrap();
+        own.extend(reply.granted.iter().map(|grant| grant.id));
+        for container in &reply.finished {
+            assert!(
+                own.remove(&container.id),
+                "{} ended twice, or was never granted",
+                container.id
+            );
+        }
+        let listed = self.cluster.manager.container_reports(attempt, &user("yarn")).unwrap();
+        assert_eq!(*own, listed.iter().map(|container| container.id).collect());
+        self.cluster.manager.waits(attempt.app);
+    }
+}
+
+fn play(seed: u64) -> World {
+    println!("seed {seed}");
+    let mut world = World::new(seed);
+    (0..STEPS).for_each(|_| world.step());
+    world
+}
+
+/// `HEDDLE_SEEDS` plays more than the usual number.
+#[test]
+fn random_clusters_keep_every_invariant() {
+    let seeds = std::env::var("HEDDLE_SEEDS").map_or(40, |count| count.parse().unwrap());
+    let totals = (0..seeds).map(play).map(|world| (world.grants.len() as u64, world.holds_seen));
+    let (grants, holds) = totals.fold((0, 0), |sum, world| (sum.0 + world.0, sum.1 + world.1));
+    assert!(grants > 30 * seeds && holds > 30 * seeds, "too little happened: {grants} and {holds}");
+}
+
+#[test]
+fn the_same_inputs_give_the_same_containers() {
+    for seed in 0..5 {
+        assert_eq!(play(seed).grants, play(seed).grants);
+    }
+}

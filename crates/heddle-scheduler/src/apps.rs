@@ -45,7 +45,7 @@ impl Scheduler {
             pending_memory: 0,
             banned_hosts: BTreeSet::new(),
             banned_racks: BTreeSet::new(),
-            containers: BTreeMap::new(),
+            containers: Default::default(),
             next_container: 1,
             accounts: ByPartition::new(self.partitions.len()),
             rank: AppRank { score: 0, id },

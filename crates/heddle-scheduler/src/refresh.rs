@@ -153,7 +153,8 @@ impl Scheduler {
         // A dynamic queue has nobody to start it again, so it follows its parent.
         let unset = queue.stopped && !queue.dynamic;
         queue.stopped = parent_stopped || settings.stopped.value.unwrap_or(unset);
-        (queue.settings, queue.is_leaf) = (settings, is_leaf);
+        queue.is_leaf = is_leaf;
+        queue.configure(settings);
         queue.active_weight = 0;
         for &user in queue.users.values() {
             let user = &mut self.users[user];

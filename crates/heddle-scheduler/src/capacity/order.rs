@@ -16,13 +16,13 @@ impl Scheduler {
             false => self.used_capacity(queue, partition),
         };
         let by_priority = queue.parent.is_some_and(|parent| {
-            self.queues[parent].settings.child_order == ChildOrder::PriorityUtilization
+            self.queues[parent].policy.child_order == ChildOrder::PriorityUtilization
         });
         QueueRank {
             no_access: !account.entitlement.accessible,
             no_guarantee,
             has_guarantee_filled: utilization >= 1.0,
-            priority: Reverse(if by_priority { queue.settings.priority } else { 0 }),
+            priority: Reverse(if by_priority { queue.policy.priority } else { 0 }),
             utilization: utilization.to_bits(),
             fraction: Reverse(account.entitlement.fraction.to_bits()),
             sequence: queue.sequence,
@@ -38,7 +38,7 @@ impl Scheduler {
     }
 
     pub(crate) fn app_rank(&self, app: &App) -> AppRank {
-        let score = match self.queues[app.leaf].settings.leaf.app_order {
+        let score = match self.queues[app.leaf].policy.app_order {
             AppOrder::Fifo => -i64::from(app.priority),
             AppOrder::Fair { size_based_weight: false } => app.memory_used(),
             AppOrder::Fair { size_based_weight: true } => {

@@ -27,7 +27,7 @@ impl Scheduler {
         };
         let weight = (leaf.active_weight as f64 / User::ONE) as f32;
         let even_share = divide_up(&(&account.used_by_active_users + &measure.step), weight);
-        let percent = leaf.settings.leaf.minimum_user_percent.value;
+        let percent = leaf.policy.minimum_user_percent;
         let floor = scale(&current, percent).map(|amount| amount.saturating_add(99) / 100);
         let limit = measure.larger(even_share, floor, total);
         measure.round_up(&measure.smaller(limit, self.user_ceiling(leaf, lane), total))
@@ -41,7 +41,7 @@ impl Scheduler {
     /// The most that a user who weighs 1 may hold, however few others there are.
     fn user_ceiling(&self, leaf: &Queue, lane: &Lane) -> Resources {
         let entitlement = &leaf.accounts[lane.runs_in].entitlement;
-        match leaf.settings.leaf.user_limit_factor.value {
+        match leaf.policy.user_limit_factor {
             _ if lane.borrows() => self.partitions[lane.runs_in].size.clone(),
             Some(factor) if !entitlement.guarantee.is_zero() => {
                 scale(&self.workable_guarantee(leaf, lane.runs_in), factor)

@@ -17,7 +17,7 @@ impl Scheduler {
         to: &Destination,
         caller: &Caller,
     ) -> Result<(), Refusal> {
-        let existing = self.queues.upward(to.nearest_existing()).map(|queue| &queue.settings);
+        let existing = self.queues.upward(to.nearest_existing()).map(|queue| &*queue.settings);
         let mut path = existing.chain(to.missing());
         if !self.settings.acls_enabled || path.any(|queue| may_submit(queue, caller)) {
             return Ok(());

@@ -1,6 +1,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use heddle_model::{AppId, Host, Label, Rack, RequestKey, Resources, Usage};
+use rustc_hash::FxHashMap;
 
 use super::request::GrantedRows;
 use super::{ByPartition, Node, NodeKey, PartitionId, QueueKey, Request, UserKey};
@@ -26,7 +27,8 @@ pub(crate) struct App {
     pub pending_memory: i128,
     pub banned_hosts: BTreeSet<Host>,
     pub banned_racks: BTreeSet<Rack>,
-    pub containers: BTreeMap<u64, Container>,
+    /// By number. No decision goes through them in this map's order.
+    pub containers: FxHashMap<u64, Container>,
     pub next_container: u64,
     pub accounts: ByPartition<AppAccount>,
     /// The key that it is listed under in its leaf.

@@ -48,21 +48,28 @@ impl Lane {
     }
 }
 
-/// One `T` for each partition.
+/// One `T` for each partition. The default partition's is stored in place: on a large cluster, an
+/// allocation costs little more than its cache misses.
 #[derive(Debug, Default)]
-pub(crate) struct ByPartition<T>(Vec<T>);
+pub(crate) struct ByPartition<T> {
+    default: T,
+    labelled: Vec<T>,
+}
 
 impl<T: Default> ByPartition<T> {
     pub fn new(partitions: usize) -> ByPartition<T> {
-        ByPartition(std::iter::repeat_with(T::default).take(partitions).collect())
+        let mut all = ByPartition::default();
+        all.grow_to(partitions);
+        all
     }
 
     pub fn grow_to(&mut self, partitions: usize) {
-        self.0.resize_with(partitions, T::default);
+        self.labelled.resize_with(partitions - 1, T::default);
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (PartitionId, &T)> {
-        self.0.iter().enumerate().map(|(i, item)| (PartitionId(i), item))
+        let all = std::iter::once(&self.default).chain(&self.labelled);
+        all.enumerate().map(|(i, item)| (PartitionId(i), item))
     }
 }
 
@@ -70,13 +77,13 @@ impl<T> Index<PartitionId> for ByPartition<T> {
     type Output = T;
 
     fn index(&self, id: PartitionId) -> &T {
-        &self.0[id.0]
+        id.0.checked_sub(1).map_or(&self.default, |i| &self.labelled[i])
     }
 }
 
 impl<T> IndexMut<PartitionId> for ByPartition<T> {
     fn index_mut(&mut self, id: PartitionId) -> &mut T {
-        &mut self.0[id.0]
+        id.0.checked_sub(1).map_or(&mut self.default, |i| &mut self.labelled[i])
     }
 }
 

@@ -1,14 +1,16 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use heddle_model::settings::{PartitionSettings, QueueSettings};
+use heddle_model::settings::{AppOrder, ChildOrder, PartitionSettings, QueueSettings};
 use heddle_model::{AppId, Label, QueuePath, Resources, Timestamp, UserName};
+use smallvec::SmallVec;
 
 use super::{AppKey, AppRank, ByPartition, QueueKey, UserKey};
 
 pub(crate) struct Queue {
     /// Its `children` are empty: those are queues of their own.
-    pub settings: QueueSettings,
+    pub settings: Box<QueueSettings>,
+    pub policy: Policy,
     pub parent: Option<QueueKey>,
     pub children: Vec<QueueKey>,
     /// Root's is 0.
@@ -28,7 +30,7 @@ pub(crate) struct Queue {
     pub parallel_apps: u32,
     pub accounts: ByPartition<QueueAccount>,
     /// Indexed by lane.
-    pub lanes: Vec<QueueLane>,
+    pub lanes: SmallVec<[QueueLane; 1]>,
 
     // The rest is empty in a parent.
     pub apps: BTreeMap<AppId, AppKey>,
@@ -36,6 +38,28 @@ pub(crate) struct Queue {
     /// Users with an active application that wants containers, and their weights in [`User::ONE`]s.
     pub active_users: u32,
     pub active_weight: i128,
+}
+
+/// The few settings that every allocation reads, copied out so that the rest stay out of the cache.
+#[derive(Clone, Copy)]
+pub(crate) struct Policy {
+    pub child_order: ChildOrder,
+    pub priority: i32,
+    pub app_order: AppOrder,
+    pub minimum_user_percent: f32,
+    pub user_limit_factor: Option<f32>,
+}
+
+impl Policy {
+    fn of(settings: &QueueSettings) -> Policy {
+        Policy {
+            child_order: settings.child_order,
+            priority: settings.priority,
+            app_order: settings.leaf.app_order,
+            minimum_user_percent: settings.leaf.minimum_user_percent.value,
+            user_limit_factor: settings.leaf.user_limit_factor.value,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -139,7 +163,8 @@ impl Queue {
     pub fn new(settings: QueueSettings, is_leaf: bool) -> Queue {
         Queue {
             stopped: settings.stopped.value.unwrap_or(false),
-            settings,
+            policy: Policy::of(&settings),
+            settings: Box::new(settings),
             parent: None,
             children: Vec::new(),
             depth: 0,
@@ -151,12 +176,17 @@ impl Queue {
             app_count: 0,
             parallel_apps: 0,
             accounts: ByPartition::default(),
-            lanes: Vec::new(),
+            lanes: SmallVec::new(),
             apps: BTreeMap::new(),
             users: BTreeMap::new(),
             active_users: 0,
             active_weight: 0,
         }
+    }
+
+    pub fn configure(&mut self, settings: QueueSettings) {
+        self.policy = Policy::of(&settings);
+        *self.settings = settings;
     }
 
     pub fn path(&self) -> &QueuePath {

@@ -1,2 +1,5 @@
 mod descriptors;
+mod install;
+mod local;
+mod spark;
 mod stock;

@@ -1,0 +1,136 @@
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Output, Stdio};
+use std::time::Duration;
+
+use heddle_interop::{HeddleServer, ManagerPorts, wait_for, write_single_queue_conf, write_site};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub struct Cluster {
+    pub server: HeddleServer,
+    pub ports: ManagerPorts,
+    pub dir: TempDir,
+}
+
+/// The command, with a home of its own so that it cannot find the developer's cluster.
+pub fn heddle(home: &Path) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_heddle"));
+    command.env("HOME", home).current_dir(home);
+    for name in ["HADOOP_CONF_DIR", "HADOOP_USER_NAME", "XDG_DATA_HOME"] {
+        command.env_remove(name);
+    }
+    command
+}
+
+pub fn text(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
+}
+
+/// Runs a command that must fail, and returns its standard error.
+pub fn failure(command: &mut Command) -> String {
+    let output = command.output().unwrap();
+    assert_eq!(output.status.code(), Some(1), "{output:?}");
+    text(&output.stderr)
+}
+
+pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+    wait_for(what, Duration::from_secs(60), || Ok(probe())).unwrap()
+}
+
+/// A zombie does not count: only its parent can remove it, and it runs nothing.
+pub fn is_running(pid: i32) -> bool {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status"));
+    status.is_ok_and(|status| !status.contains("State:\tZ"))
+}
+
+/// A command in the background, which is interrupted when this is dropped.
+pub struct Background(Option<Child>);
+
+impl Background {
+    pub fn start(command: &mut Command) -> Background {
+        Background(Some(command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()))
+    }
+
+    pub fn interrupt(&self) {
+        if let Some(child) = &self.0 {
+            kill(Pid::from_raw(child.id().cast_signed()), Signal::SIGINT).unwrap();
+        }
+    }
+
+    pub fn wait(mut self) -> Output {
+        self.0.take().unwrap().wait_with_output().unwrap()
+    }
+}
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        self.interrupt();
+        self.0.take().map(Child::wait_with_output);
+    }
+}
+
+pub fn write_queues(conf: &Path, keys: &[(&str, &str)]) {
+    let keys: Vec<_> =
+        keys.iter().map(|(key, value)| (format!("yarn.scheduler.capacity.{key}"), value)).collect();
+    write_site(&conf.join("capacity-scheduler.xml"), &keys).unwrap();
+}
+
+impl Cluster {
+    pub fn start() -> Cluster {
+        Cluster::with(&[], &[("root.queues", "default"), ("root.default.capacity", "100")])
+    }
+
+    /// A manager and a node of 10 GiB. `queues` lack their common prefix.
+    pub fn with(site: &[(&'static str, &str)], queues: &[(&str, &str)]) -> Cluster {
+        let (dir, ports) = (TempDir::new().unwrap(), ManagerPorts::reserve().unwrap());
+        let conf = dir.path().join("conf");
+        let quick = [
+            ("yarn.nodemanager.resource.memory-mb", "10240"),
+            ("yarn.resourcemanager.nodemanagers.heartbeat-interval-ms", "50"),
+            ("yarn.scheduler.minimum-allocation-mb", "32"),
+        ];
+        write_single_queue_conf(&conf, &ports, &[&quick, site].concat()).unwrap();
+        write_queues(&conf, &[&[("maximum-am-resource-percent", "1")], queues].concat());
+        let mut serve = heddle(dir.path());
+        serve.args(["serve", "--local-node", "--conf", "conf"]);
+        let server = HeddleServer::start_command(&mut serve, &dir.path().join("log")).unwrap();
+        Cluster { server, ports, dir }
+    }
+
+    pub fn conf(&self) -> PathBuf {
+        self.dir.path().join("conf")
+    }
+
+    pub fn heddle(&self, args: &[&str]) -> Command {
+        let mut command = heddle(self.dir.path());
+        command.env("HADOOP_CONF_DIR", self.conf()).args(args);
+        command
+    }
+
+    pub fn output(&self, args: &[&str]) -> String {
+        heddle_interop::output_of(&mut self.heddle(args)).unwrap()
+    }
+
+    pub fn list(&self, what: &str) -> Vec<Value> {
+        serde_json::from_str(&self.output(&[what, "--json"])).unwrap()
+    }
+
+    pub fn last_app(&self) -> Value {
+        eventually("an application", || self.list("apps").pop())
+    }
+
+    /// Runs a shell with a child that has left its session, and returns the ids of both.
+    pub fn start_family(&self) -> (Background, Vec<i32>) {
+        let file = self.dir.path().join("pids");
+        let script = r#"setsid sleep 600 & echo $$ $! >"$0.new"; mv "$0.new" "$0"; wait"#;
+        let job = Background::start(self.heddle(&["run", "--", "sh", "-c", script]).arg(&file));
+        let pids = eventually("the container", || std::fs::read_to_string(&file).ok());
+        (job, pids.split_whitespace().map(|pid| pid.parse().unwrap()).collect())
+    }
+}
+
+pub fn await_end_of(pids: &[i32]) {
+    eventually("the processes to end", || pids.iter().all(|&pid| !is_running(pid)).then_some(()));
+}

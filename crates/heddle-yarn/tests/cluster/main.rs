@@ -1,0 +1,7 @@
+//! The `heddle` command against a running `heddle serve`.
+
+mod harness;
+mod queues;
+mod rpc;
+mod run;
+mod serve;

@@ -3,13 +3,17 @@
 //! `heddle-config` makes these from a Hadoop conf directory. The `Default` values and the
 //! constructors here are Hadoop's defaults, and name Hadoop's keys as their origin.
 
+mod fair;
 mod manager;
 mod placement;
+mod preemption;
 mod queue;
 mod scheduler;
 
+pub use fair::*;
 pub use manager::*;
 pub use placement::*;
+pub use preemption::*;
 pub use queue::*;
 pub use scheduler::*;
 

@@ -1,7 +1,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use super::CAPACITY_PREFIX;
+use super::{CAPACITY_PREFIX, FairQueue, QueuePreemption};
 use crate::{Acl, Label, QueuePath, Resources, Setting, UserName};
 
 /// One queue and all that are declared below it.
@@ -28,6 +28,8 @@ pub struct QueueSettings {
     pub priority: i32,
     pub max_parallel_apps: Option<Setting<u32>>,
     pub leaf: LeafSettings,
+    pub preemption: QueuePreemption,
+    pub fair: FairQueue,
 }
 
 /// What counts only in a queue that holds applications.
@@ -186,12 +188,25 @@ impl QueueSettings {
                 max_lifetime: None,
                 default_lifetime: None,
             },
+            preemption: QueuePreemption {
+                preemptable: unset(&path, "disable_preemption", true),
+                intra_queue: unset(&path, "intra-queue-preemption.disable_preemption", true),
+                up_to_minimum_user_limit: unset(
+                    &path,
+                    "intra-queue-preemption.up-to-minimum-user-limit",
+                    false,
+                ),
+                min_share_timeout: Setting::unset("<minSharePreemptionTimeout>", None),
+                fair_share_timeout: Setting::unset("<fairSharePreemptionTimeout>", None),
+                fair_share_threshold: Setting::unset("<fairSharePreemptionThreshold>", 0.5),
+            },
+            fair: FairQueue::default(),
             path,
         }
     }
 
     pub fn is_leaf(&self) -> bool {
-        self.children.is_empty() && self.auto_create.is_none()
+        self.children.is_empty() && self.auto_create.is_none() && !self.fair.is_parent
     }
 
     /// This queue and all that are declared below it, parents before their children.

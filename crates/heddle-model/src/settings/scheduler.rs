@@ -1,15 +1,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use super::{CAPACITY_PREFIX, Placement, QueueSettings, Share};
+use super::{CAPACITY_PREFIX, CapacityPreemption, FairSettings, Placement, QueueSettings, Share};
 use crate::{QueuePath, ResourceTypes, Resources, Setting, UserName};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct SchedulerSettings {
     pub resource_types: ResourceTypes,
     pub calculator: Calculator,
-    /// The smallest container, and what sizes are rounded up to a multiple of. Memory and vcores
-    /// are at least 1.
+    /// The smallest container, and what sizes are rounded up to a multiple of. In the Capacity
+    /// dialect, memory and vcores are at least 1.
     pub step: Resources,
     /// No amount is above [`Resources::LARGEST_AMOUNT`].
     pub largest_container: Setting<Resources>,
@@ -40,6 +40,9 @@ pub struct SchedulerSettings {
     /// Every path whose `state` is set to `STOPPED`, declared or not, since one edit may both stop a
     /// queue and remove it.
     pub stopped_queues: BTreeSet<QueuePath>,
+    pub preemption: CapacityPreemption,
+    /// Present if the dialect is Fair and not Capacity. It says which of the rest then count.
+    pub fair: Option<Box<FairSettings>>,
     pub root: QueueSettings,
 }
 
@@ -110,6 +113,8 @@ impl Default for SchedulerSettings {
             placement: Placement::default(),
             idle_queue_expiry: None,
             stopped_queues: BTreeSet::new(),
+            preemption: CapacityPreemption::default(),
+            fair: None,
             root,
         }
     }

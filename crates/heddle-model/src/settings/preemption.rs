@@ -1,0 +1,108 @@
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use crate::{QueuePath, Setting};
+
+const MONITOR: &str = "yarn.resourcemanager.monitor.capacity.preemption.";
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct CapacityPreemption {
+    /// The monitor is on, and runs the preemption policy.
+    pub enabled: Setting<bool>,
+    /// At least a millisecond.
+    pub interval: Duration,
+    pub wait_before_kill: Duration,
+    /// The fraction of the cluster that may be marked at once.
+    pub budget: Setting<f32>,
+    /// How far over its guarantee a leaf may be, as a fraction of it, and lose nothing.
+    pub dead_zone: Setting<f32>,
+    /// The fraction of a leaf's excess that may be marked at once.
+    pub termination_factor: f32,
+    pub observe_only: Setting<bool>,
+    /// Whether queues that all have their guarantees are evened out, and the wait for that.
+    pub balance: Setting<bool>,
+    pub balance_wait: Duration,
+    pub intra_queue: IntraQueuePreemption,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct IntraQueuePreemption {
+    pub enabled: Setting<bool>,
+    /// The least usage, as a fraction of the guarantee, at which a leaf is looked at.
+    pub threshold: Setting<f32>,
+    /// The fraction of a leaf's guarantee that may be marked at once.
+    pub budget: f32,
+    /// Hadoop's `priority_first`, not `userlimit_first`.
+    pub priority_first: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct FairPreemption {
+    pub enabled: Setting<bool>,
+    /// At least a millisecond.
+    pub interval: Duration,
+    pub wait_before_kill: Duration,
+    /// Nothing is preempted while the cluster's use is at or below this fraction.
+    pub utilization_threshold: Setting<f32>,
+    /// Whether AMs may be taken, and the leaves that say otherwise.
+    pub masters: Setting<bool>,
+    pub masters_by_leaf: BTreeMap<QueuePath, Setting<bool>>,
+}
+
+/// One queue's part in preemption, with all that it inherits.
+#[derive(Clone, Debug, PartialEq)]
+pub struct QueuePreemption {
+    /// Whether its containers may be taken: `allowPreemptionFrom`, or not `disable_preemption`.
+    /// The main switch plays no part here, nor in the next.
+    pub preemptable: Setting<bool>,
+    /// Capacity: not `intra-queue-preemption.disable_preemption`.
+    pub intra_queue: Setting<bool>,
+    /// Capacity: whether a user is preempted for only up to the minimum user limit.
+    pub up_to_minimum_user_limit: Setting<bool>,
+    /// Fair. `None`: never.
+    pub min_share_timeout: Setting<Option<Duration>>,
+    pub fair_share_timeout: Setting<Option<Duration>>,
+    /// Fair: 0 to 1.
+    pub fair_share_threshold: Setting<f32>,
+}
+
+impl Default for CapacityPreemption {
+    fn default() -> CapacityPreemption {
+        fn unset<T>(name: &str, value: T) -> Setting<T> {
+            Setting::unset(&format!("{MONITOR}{name}"), value)
+        }
+        CapacityPreemption {
+            enabled: Setting::unset("yarn.resourcemanager.scheduler.monitor.enable", false),
+            interval: Duration::from_secs(3),
+            wait_before_kill: Duration::from_secs(15),
+            budget: unset("total_preemption_per_round", 0.1),
+            dead_zone: unset("max_ignored_over_capacity", 0.1),
+            termination_factor: 0.2,
+            observe_only: unset("observe_only", false),
+            balance: unset("preemption-to-balance-queue-after-satisfied.enabled", false),
+            balance_wait: Duration::from_secs(300),
+            intra_queue: IntraQueuePreemption {
+                enabled: unset("intra-queue-preemption.enabled", false),
+                threshold: unset("intra-queue-preemption.minimum-threshold", 0.5),
+                budget: 0.2,
+                priority_first: false,
+            },
+        }
+    }
+}
+
+impl Default for FairPreemption {
+    fn default() -> FairPreemption {
+        FairPreemption {
+            enabled: Setting::unset("yarn.scheduler.fair.preemption", false),
+            interval: Duration::from_millis(500),
+            wait_before_kill: Duration::from_secs(15),
+            utilization_threshold: Setting::unset(
+                "yarn.scheduler.fair.preemption.cluster-utilization-threshold",
+                0.8,
+            ),
+            masters: Setting::unset("yarn.scheduler.fair.am.preemption", true),
+            masters_by_leaf: BTreeMap::new(),
+        }
+    }
+}

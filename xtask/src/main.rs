@@ -1,5 +1,6 @@
 //! Heddle's development tasks. Each subcommand has a file of its own.
 
+mod conformance;
 mod fetch;
 mod lint;
 mod shell;
@@ -13,6 +14,8 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Play the scenarios simulated, on Heddle and on stock Hadoop, and print one table
+    Conformance(conformance::Args),
     /// Put the pinned Hadoop, Spark and linters in the target directory
     Fetch,
     /// Run the formatters' checks and the linters of every language
@@ -23,6 +26,7 @@ enum Task {
 
 fn main() -> ExitCode {
     let outcome = match Task::parse() {
+        Task::Conformance(args) => conformance::run(args),
         Task::Fetch => fetch::run(),
         Task::Lint => lint::run(),
         Task::Test => test::run(),

@@ -6,8 +6,10 @@ mod logs;
 mod nodes;
 mod queues;
 mod refresh;
+mod replay;
 mod run;
 mod serve;
+mod simulate;
 
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
@@ -34,6 +36,10 @@ pub enum Command {
     Kill(kill::Args),
     /// Make the manager read its queues again, and apply all of the change or none
     Refresh(refresh::Args),
+    /// Play scenario files in virtual time, and check what they expect
+    Simulate(simulate::Args),
+    /// Play a scenario file over Hadoop RPC against any ResourceManager
+    Replay(replay::Args),
     /// Kill the embedded node's containers once `heddle serve` has gone
     #[command(hide = true, name = serve::SWEEP_COMMAND)]
     Sweep,
@@ -50,6 +56,8 @@ impl Command {
             Command::Logs(args) => block_on(logs::run(args)),
             Command::Kill(args) => block_on(kill::run(args)),
             Command::Refresh(args) => block_on(refresh::run(args)),
+            Command::Simulate(args) => simulate::run(args),
+            Command::Replay(args) => replay::run(args),
             Command::Sweep => {
                 heddle_node::sweep_when_parent_exits();
                 Ok(ExitCode::SUCCESS)

@@ -1,0 +1,194 @@
+//! The configuration that a scenario plays with, which is the same for both drivers.
+
+use std::collections::BTreeSet;
+use std::path::{self, Path};
+
+use heddle_config::{Diagnostic, Environment, Properties};
+use heddle_model::{Acl, GroupName, Place, ResourceTypes, UserName};
+
+use crate::scenario::{Edit, Figure, Wanted, suggest};
+use crate::{Error, Scenario};
+
+pub(crate) const ALLOCATION_FILE: &str = "yarn.scheduler.fair.allocation.file";
+const RULES_FILE: &str = "yarn.scheduler.capacity.mapping-rule-json-file";
+const GROUPS: &str = "hadoop.user.group.static.mapping.overrides";
+const TOP_QUEUES: &str = "yarn.scheduler.capacity.root.queues";
+
+/// How the keys start that are taken from `conf`: those that shape scheduling. The others name a
+/// real cluster's hosts, stores and secrets, which a scenario must never reach.
+const SCHEDULING_KEYS: &[&str] = &[
+    GROUPS,
+    "yarn.acl.enable",
+    "yarn.admin.acl",
+    "yarn.am.liveness-monitor.",
+    "yarn.cluster.max-application-priority",
+    "yarn.nm.liveness-monitor.",
+    "yarn.node-labels.enabled",
+    "yarn.node-labels.exclusive-enforced-partitions",
+    "yarn.resource-types",
+    "yarn.resourcemanager.am.global.max-attempts",
+    "yarn.resourcemanager.am.max-attempts",
+    "yarn.resourcemanager.max-completed-applications",
+    "yarn.resourcemanager.monitor.",
+    "yarn.resourcemanager.node-labels.am.",
+    "yarn.resourcemanager.rm.container-allocation.",
+    "yarn.resourcemanager.scheduler.class",
+    "yarn.resourcemanager.scheduler.monitor.",
+    "yarn.resourcemanager.work-preserving-recovery.scheduling-wait-ms",
+    "yarn.scheduler.capacity.",
+    "yarn.scheduler.fair.",
+    "yarn.scheduler.increment-allocation-",
+    "yarn.scheduler.maximum-allocation-",
+    "yarn.scheduler.minimum-allocation-",
+];
+
+/// The manager's surroundings, which do not depend on who runs the scenario.
+pub(crate) fn environment() -> Environment {
+    Environment::of_user("yarn")
+}
+
+pub(crate) struct Conf {
+    pub properties: Properties,
+    pub warnings: Vec<Diagnostic>,
+}
+
+impl Conf {
+    pub fn of(scenario: &Scenario) -> Result<Conf, Error> {
+        let (mut all, warnings) = match &scenario.conf {
+            Some((dir, place)) => read(dir, place)?,
+            None => Default::default(),
+        };
+        let edit = &scenario.settings;
+        apply(&mut all, edit, scenario);
+        let mut conf = Conf { properties: Properties::new(), warnings };
+        for (key, property) in all.iter() {
+            let is_own = property.place.as_ref().is_some_and(|place| place.file == scenario.file);
+            if is_own || SCHEDULING_KEYS.iter().any(|start| key.starts_with(start)) {
+                let value = self_contained(&all, key).unwrap_or_else(|| property.value.clone());
+                conf.properties.set(key, &value, property.place.clone());
+            }
+        }
+        anchor_files(&mut conf.properties, scenario);
+        conf.add_default_queue(scenario);
+        conf.add_groups(scenario);
+        if !scenario.labels.is_empty() {
+            conf.properties.set("yarn.node-labels.enabled", "true", None);
+            conf.properties.set("yarn.node-labels.configuration-type", "centralized", None);
+        }
+        if let Some((_, place)) = edit.allocations.as_ref().filter(|_| !conf.is_fair()) {
+            let warning = Diagnostic::warning("only the Fair Scheduler reads `allocations`");
+            let help = "select it with yarn.resourcemanager.scheduler.class";
+            conf.warnings.push(warning.at(Some(place.clone())).help(help));
+        }
+        Ok(conf)
+    }
+
+    pub fn value(&self, key: &str) -> Option<&str> {
+        self.properties.get(key).map(|property| property.value.as_str())
+    }
+
+    pub fn is_fair(&self) -> bool {
+        let class = self.value("yarn.resourcemanager.scheduler.class");
+        class.is_some_and(|class| class.trim().ends_with(".FairScheduler"))
+    }
+
+    /// A user whom `yarn.admin.acl` names. A manager's own user is always an administrator too.
+    pub fn named_admin(&self) -> Option<UserName> {
+        match Acl::parse(self.value("yarn.admin.acl")?) {
+            Acl::Only { users, .. } => users.into_iter().next(),
+            Acl::Everyone => None,
+        }
+    }
+
+    fn add_default_queue(&mut self, scenario: &Scenario) {
+        let has_file = |(dir, _): &(path::PathBuf, _)| dir.join("capacity-scheduler.xml").exists();
+        if self.is_fair() || scenario.conf.as_ref().is_some_and(has_file) {
+            return;
+        }
+        if self.value(TOP_QUEUES).is_none() {
+            self.properties.set(TOP_QUEUES, "default", None);
+            let capacity = "yarn.scheduler.capacity.root.default.capacity";
+            if self.value(capacity).is_none() {
+                self.properties.set(capacity, "100", None);
+            }
+        }
+    }
+
+    /// Every user gets an entry, so that no manager asks its operating system. Later entries win.
+    fn add_groups(&mut self, scenario: &Scenario) {
+        let actors = scenario.events.iter().filter_map(|event| event.by.as_ref());
+        let users: BTreeSet<_> = scenario.apps.iter().map(|app| &app.user).chain(actors).collect();
+        let mut entries: Vec<String> = users.iter().map(|user| format!("{user}=")).collect();
+        entries.extend(self.value(GROUPS).map(str::to_owned));
+        for (user, groups) in &scenario.groups {
+            let groups: Vec<&str> = groups.iter().map(GroupName::as_str).collect();
+            entries.push(format!("{user}={}", groups.join(",")));
+        }
+        let place = self.properties.get(GROUPS).and_then(|property| property.place.clone());
+        self.properties.set(GROUPS, &entries.join(";"), place);
+    }
+
+    /// Refuses what the scenario asks for and the configuration does not have.
+    pub fn check(&self, scenario: &Scenario, types: &ResourceTypes) -> Result<(), Error> {
+        let mut errors = BTreeSet::new();
+        for (name, _, place) in scenario.sizes().flat_map(|size| &size.custom) {
+            if types.index_of(name).is_none_or(|index| index < 2) {
+                let custom = types.all()[2..].iter().map(|kind| kind.name.as_str());
+                let message = format!("yarn.resource-types does not list {name:?}");
+                let error = Diagnostic::error(message).help(suggest(name, custom));
+                errors.insert(error.at(Some(place.clone())));
+            }
+        }
+        for check in scenario.expectations.iter().flat_map(|expectation| &expectation.checks) {
+            if matches!(check.wanted, Wanted::Figure(Figure::FairShare, _)) && !self.is_fair() {
+                let error = Diagnostic::error("only the Fair Scheduler has a `fair_share`");
+                errors.insert(error.at(Some(check.place.clone())).help("check `memory` instead"));
+            }
+        }
+        if errors.is_empty() { Ok(()) } else { Err(Vec::from_iter(errors).into()) }
+    }
+}
+
+fn read(dir: &Path, place: &Place) -> Result<(Properties, Vec<Diagnostic>), Error> {
+    Properties::read(dir).into_result().map_err(|mut error| {
+        for diagnostic in &mut error.diagnostics {
+            diagnostic.place.get_or_insert_with(|| place.clone());
+        }
+        error.into()
+    })
+}
+
+/// The expanded value, if it refers to keys that may be left behind. A reference to a scheduling
+/// key stays, so that it follows a refresh of that key.
+fn self_contained(all: &Properties, key: &str) -> Option<String> {
+    let mut references = all.get(key)?.value.split("${").skip(1);
+    let stays = |reference: &str| SCHEDULING_KEYS.iter().any(|start| reference.starts_with(start));
+    if references.all(stays) { None } else { all.expanded(key, &environment()).ok()? }
+}
+
+/// Sets an edit's properties, each with its line in the scenario.
+pub(crate) fn apply(properties: &mut Properties, edit: &Edit, scenario: &Scenario) {
+    for (key, value, place) in &edit.properties {
+        properties.set(key, value, Some(place.clone()));
+    }
+    anchor_files(properties, scenario);
+}
+
+/// Makes the paths of files hold wherever the properties are written.
+fn anchor_files(properties: &mut Properties, scenario: &Scenario) {
+    for key in [RULES_FILE, ALLOCATION_FILE] {
+        if let Some(property) = properties.get(key).cloned()
+            && !property.value.contains("://")
+            && !property.value.trim_start().starts_with("${")
+            && let Ok(file) = path::absolute(home(scenario).join(property.value.trim()))
+        {
+            properties.set(key, &file.to_string_lossy(), property.place);
+        }
+    }
+}
+
+/// Where the relative paths in properties start.
+pub(crate) fn home(scenario: &Scenario) -> &Path {
+    let beside = scenario.file.parent().unwrap_or(Path::new(""));
+    scenario.conf.as_ref().map_or(beside, |(dir, _)| dir)
+}

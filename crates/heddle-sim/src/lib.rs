@@ -1,0 +1,19 @@
+//! Scenario files, and two ways to play them.
+//!
+//! [`simulate`] drives the real manager in virtual time. [`replay`] drives any ResourceManager over
+//! Hadoop RPC, started on the directory that [`prepare`] writes. Both use the same simulated nodes
+//! and AMs, the same timeline and the same judge.
+
+mod conf;
+mod error;
+mod outcome;
+mod play;
+mod scenario;
+mod virtual_time;
+mod wire;
+
+pub use error::Error;
+pub use outcome::{CheckOutcome, EventOutcome, ExpectationOutcome, Outcome, Status, Totals};
+pub use scenario::Scenario;
+pub use virtual_time::{simulate, simulate_with};
+pub use wire::{prepare, replay};

@@ -1,0 +1,276 @@
+//! A simulated ApplicationMaster, with no clock or socket.
+//!
+//! A heartbeat is [`Master::begin_heartbeat`], then [`Master::next_call`] and [`Master::take`] in
+//! turn until there is no call left.
+
+use std::collections::BTreeMap;
+use std::mem::take;
+use std::time::Duration;
+
+use heddle_model::{
+    AllocateReply, AllocateRequest, Ask, AttemptId, ContainerId, ExitStatus, FinalStatus,
+    FinishedContainer, Grant, Host, Location, MasterFarewell, MasterRegistration, Refusal,
+    RefusalKind, RequestKey, ResourceTypes, Resources,
+};
+
+use crate::Error;
+use crate::scenario::{AppSpec, OnPreempt, TaskGroup};
+
+pub enum Call {
+    Register(MasterRegistration),
+    Allocate(AllocateRequest),
+    Finish(MasterFarewell),
+}
+
+pub enum Answer<'r> {
+    Registered,
+    /// `marked` are the containers that the manager says it will preempt.
+    Allocated {
+        reply: &'r AllocateReply,
+        marked: &'r [ContainerId],
+    },
+    Finished,
+    Refused(Refusal),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Unregistered,
+    Running {
+        since: Duration,
+    },
+    /// It has told the manager that its work is done.
+    Finished,
+    /// The manager no longer knows its attempt.
+    Dismissed,
+}
+
+struct Group<'s> {
+    spec: &'s TaskGroup,
+    size: Resources,
+    is_started: bool,
+    /// Tasks that have been asked for and have no container.
+    pending: u32,
+    /// Whether the manager has yet to hear of `pending`.
+    must_ask: bool,
+    refused: u32,
+}
+
+/// What a heartbeat did that others must know of.
+#[derive(Default)]
+pub struct News {
+    /// Containers to start, with the time at which each ends by itself.
+    pub started: Vec<(Grant, Option<Duration>)>,
+    /// The host of each task that was preempted.
+    pub preempted: Vec<Host>,
+    /// Why the manager refused a request.
+    pub refusals: Vec<String>,
+}
+
+pub struct Master<'s> {
+    pub attempt: AttemptId,
+    pub stage: Stage,
+    pub news: News,
+    spec: &'s AppSpec,
+    now: Duration,
+    response_id: i32,
+    groups: Vec<Group<'s>>,
+    /// Each task's group and host.
+    running: BTreeMap<ContainerId, (usize, Host)>,
+    marked: Vec<ContainerId>,
+    /// To give back at the next heartbeat.
+    surplus: Vec<ContainerId>,
+    /// The rest is this heartbeat's: what to give back, the groups still to ask for (the next one
+    /// last), the group of the call in flight, and whether an `allocate` has been answered.
+    releases: Vec<ContainerId>,
+    to_ask: Vec<usize>,
+    asking: Option<usize>,
+    has_allocated: bool,
+}
+
+impl<'s> Master<'s> {
+    pub fn new(attempt: AttemptId, spec: &'s AppSpec, types: &ResourceTypes) -> Master<'s> {
+        let group = |spec: &'s TaskGroup| Group {
+            spec,
+            size: spec.size.resolve(types),
+            is_started: false,
+            pending: 0,
+            must_ask: false,
+            refused: 0,
+        };
+        Master {
+            attempt,
+            stage: Stage::Unregistered,
+            news: News::default(),
+            spec,
+            now: Duration::ZERO,
+            response_id: 0,
+            groups: spec.tasks.iter().map(group).collect(),
+            running: BTreeMap::new(),
+            marked: Vec::new(),
+            surplus: Vec::new(),
+            releases: Vec::new(),
+            to_ask: Vec::new(),
+            asking: None,
+            has_allocated: false,
+        }
+    }
+
+    pub fn is_alive(&self) -> bool {
+        matches!(self.stage, Stage::Unregistered | Stage::Running { .. })
+    }
+
+    pub fn begin_heartbeat(&mut self, now: Duration) {
+        (self.now, self.has_allocated) = (now, false);
+        self.releases.append(&mut self.surplus);
+        for id in take(&mut self.marked) {
+            if let Some((group, host)) = self.running.remove(&id) {
+                self.releases.push(id);
+                self.news.preempted.push(host);
+                self.groups[group].ask_again();
+            }
+        }
+        self.plan_asks();
+    }
+
+    fn plan_asks(&mut self) {
+        let Stage::Running { since } = self.stage else { return };
+        for (index, group) in self.groups.iter_mut().enumerate().rev() {
+            if !group.is_started && self.now >= since + group.spec.after {
+                (group.is_started, group.pending) = (true, group.spec.count);
+                group.must_ask = group.pending > 0;
+            }
+            if take(&mut group.must_ask) {
+                self.to_ask.push(index);
+            }
+        }
+    }
+
+    /// Each group is asked for in a call of its own, since a manager refuses a call whole.
+    pub fn next_call(&mut self) -> Option<Call> {
+        match self.stage {
+            Stage::Finished | Stage::Dismissed => return None,
+            Stage::Unregistered => {
+                let registration = MasterRegistration { rpc_port: -1, ..Default::default() };
+                return Some(Call::Register(registration));
+            }
+            Stage::Running { .. } => {}
+        }
+        self.asking = self.to_ask.pop();
+        if self.asking.is_none() && self.has_allocated {
+            let is_done = |group: &Group| group.is_started && group.pending == 0;
+            let done = self.running.is_empty() && self.groups.iter().all(is_done);
+            return done.then(|| {
+                let (diagnostics, tracking_url) = Default::default();
+                let status = FinalStatus::Succeeded;
+                Call::Finish(MasterFarewell { status, diagnostics, tracking_url })
+            });
+        }
+        Some(Call::Allocate(AllocateRequest {
+            response_id: self.response_id,
+            asks: self.asking.map(|index| self.groups[index].asks(index)).unwrap_or_default(),
+            releases: self.releases.clone(),
+            ..Default::default()
+        }))
+    }
+
+    pub fn take(&mut self, answer: Answer) -> Result<(), Error> {
+        match answer {
+            Answer::Registered => {
+                self.stage = Stage::Running { since: self.now };
+                self.plan_asks();
+            }
+            Answer::Allocated { reply, marked } => {
+                (self.response_id, self.has_allocated) = (reply.response_id, true);
+                self.releases.clear();
+                reply.granted.iter().for_each(|grant| self.receive(grant));
+                reply.finished.iter().for_each(|container| self.lose(container));
+                if self.spec.on_preempt == OnPreempt::Release {
+                    self.marked = marked.to_vec();
+                }
+            }
+            Answer::Finished => self.stage = Stage::Finished,
+            Answer::Refused(refusal) => return self.take_refusal(refusal),
+        }
+        Ok(())
+    }
+
+    fn take_refusal(&mut self, refusal: Refusal) -> Result<(), Error> {
+        use RefusalKind::{AttemptNotFound, InvalidLabelRequest, InvalidResourceRequest};
+        match (refusal.kind, self.asking.take()) {
+            (AttemptNotFound, _) => self.stage = Stage::Dismissed,
+            (InvalidResourceRequest | InvalidLabelRequest, Some(index)) => {
+                let group = &mut self.groups[index];
+                group.refused += take(&mut group.pending);
+                self.news.refusals.push(refusal.message);
+            }
+            _ => {
+                let name = &self.spec.name;
+                return Err(Error::Play(format!(
+                    "the manager refused the AM of {name}: {refusal}"
+                )));
+            }
+        }
+        Ok(())
+    }
+
+    fn receive(&mut self, grant: &Grant) {
+        let index = usize::try_from(grant.key.id).unwrap_or(usize::MAX);
+        let Some(group) = self.groups.get_mut(index).filter(|group| group.pending > 0) else {
+            return self.surplus.push(grant.id);
+        };
+        group.pending -= 1;
+        self.running.insert(grant.id, (index, grant.node.host.clone()));
+        let ends = group.spec.duration.map(|duration| self.now + duration);
+        self.news.started.push((grant.clone(), ends));
+    }
+
+    fn lose(&mut self, container: &FinishedContainer) {
+        let Some((group, host)) = self.running.remove(&container.id) else { return };
+        let is_preempted = container.exit == ExitStatus::PREEMPTED;
+        if is_preempted {
+            self.news.preempted.push(host);
+        }
+        let is_dropped = is_preempted && self.spec.on_preempt == OnPreempt::Drop;
+        if container.exit != ExitStatus::SUCCESS && !is_dropped {
+            self.groups[group].ask_again();
+        }
+    }
+
+    /// Each group with its tasks that wait for a container.
+    pub fn pending(&self) -> impl Iterator<Item = (&'s TaskGroup, u32)> {
+        let waiting = self.groups.iter().filter(|group| group.pending > 0 && self.is_alive());
+        waiting.map(|group| (group.spec, group.pending))
+    }
+
+    pub fn refused_tasks(&self) -> u32 {
+        self.groups.iter().map(|group| group.refused).sum()
+    }
+
+    /// Whether it will ask for something new if it is left alone.
+    pub fn has_news_ahead(&self) -> bool {
+        self.is_alive() && self.groups.iter().any(|group| !group.is_started || group.must_ask)
+    }
+}
+
+impl Group<'_> {
+    fn ask_again(&mut self) {
+        (self.pending, self.must_ask) = (self.pending + 1, true);
+    }
+
+    /// The rows that Hadoop's AMRMClient would send.
+    fn asks(&self, index: usize) -> Vec<Ask> {
+        let spec = self.spec;
+        let key = RequestKey { priority: spec.priority, id: index as i64 };
+        let row = |location, relax_locality| Ask {
+            location,
+            relax_locality,
+            ..Ask::anywhere(key, self.size.clone(), self.pending)
+        };
+        let hosts = spec.hosts.iter().map(|host| row(Location::Host(host.clone()), true));
+        let racks = (spec.racks.iter())
+            .map(|(rack, named)| row(Location::Rack(rack.clone()), *named || spec.relax_locality));
+        let any = Ask { label: spec.label.clone(), ..row(Location::Any, spec.relax_locality) };
+        hosts.chain(racks).chain([any]).collect()
+    }
+}

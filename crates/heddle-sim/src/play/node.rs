@@ -1,0 +1,86 @@
+//! A simulated NodeManager, with no clock or socket.
+
+use std::collections::BTreeMap;
+use std::mem::take;
+use std::time::Duration;
+
+use heddle_model::{
+    ContainerId, ExitStatus, FinishedContainer, NodeHeartbeat, NodeId, NodeOrders,
+    NodeRegistration, Resources,
+};
+
+/// The Hadoop release whose protocol the node speaks. A manager may demand a minimum.
+const VERSION: &str = "3.4.2";
+
+pub struct Node {
+    pub id: NodeId,
+    size: Resources,
+    pub is_heartbeating: bool,
+    response_id: i32,
+    /// With the time at which each ends by itself, if it does.
+    running: BTreeMap<ContainerId, Option<Duration>>,
+    /// Not yet reported.
+    finished: Vec<FinishedContainer>,
+}
+
+impl Node {
+    pub fn new(id: NodeId, size: Resources) -> Node {
+        let (running, finished) = Default::default();
+        Node { id, size, is_heartbeating: false, response_id: 0, running, finished }
+    }
+
+    pub fn register(&mut self) -> NodeRegistration {
+        (self.is_heartbeating, self.response_id) = (true, 0);
+        NodeRegistration {
+            id: self.id.clone(),
+            http_port: self.id.port,
+            size: self.size.clone(),
+            version: VERSION.to_owned(),
+            label: None,
+            running: self.running.keys().copied().collect(),
+            finished: Vec::new(),
+            apps: Vec::new(),
+        }
+    }
+
+    pub fn start(&mut self, id: ContainerId, ends: Option<Duration>) {
+        self.running.entry(id).or_insert(ends);
+    }
+
+    pub fn stop(&mut self, id: ContainerId, exit: ExitStatus) {
+        if self.running.remove(&id).is_some() {
+            self.finished.push(FinishedContainer { id, exit, diagnostics: String::new() });
+        }
+    }
+
+    pub fn heartbeat(&mut self, now: Duration) -> NodeHeartbeat {
+        let is_due = |(_, ends): &(_, &Option<Duration>)| ends.is_some_and(|ends| ends <= now);
+        let due: Vec<ContainerId> = self.running.iter().filter(is_due).map(|(id, _)| *id).collect();
+        due.into_iter().for_each(|id| self.stop(id, ExitStatus::SUCCESS));
+        NodeHeartbeat {
+            id: self.id.clone(),
+            response_id: self.response_id,
+            running: self.running.keys().copied().collect(),
+            finished: take(&mut self.finished),
+            healthy: true,
+            health_report: String::new(),
+            label: None,
+        }
+    }
+
+    pub fn obey(&mut self, orders: NodeOrders) {
+        self.response_id = orders.response_id;
+        orders.kill.into_iter().for_each(|id| self.stop(id, ExitStatus::KILLED_BY_MANAGER));
+        if !orders.clean_up.is_empty() {
+            let orphans = self.running.keys().filter(|id| orders.clean_up.contains(&id.app()));
+            for id in orphans.copied().collect::<Vec<_>>() {
+                self.stop(id, ExitStatus::KILLED_AFTER_APP);
+            }
+        }
+    }
+
+    /// Whether the node will have something to report if it is left alone.
+    pub fn has_news_ahead(&self) -> bool {
+        !self.finished.is_empty() || self.running.values().any(Option::is_some)
+    }
+}

@@ -1,0 +1,156 @@
+//! A scenario file, checked and typed.
+
+mod cluster;
+mod events;
+mod expect;
+mod items;
+mod workload;
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use heddle_config::Diagnostic;
+use heddle_model::{GroupName, LabelInfo, Place, ResourceTypes, Resources, UserName};
+
+pub(crate) use cluster::NodeSpec;
+pub(crate) use events::{Action, Edit, Event};
+pub(crate) use expect::{Check, Expectation, Figure, Subject, Wanted};
+pub(crate) use items::suggest;
+pub(crate) use workload::{AppSpec, OnPreempt, TaskGroup};
+
+use crate::Error;
+use items::{Item, Source, Table};
+
+const LARGEST_FILE_MIB: u64 = 16;
+const MOST_NODES: usize = 50_000;
+const MOST_RACKS: usize = 2_500;
+/// Copies included.
+const MOST_APPS: usize = 100_000;
+/// Over all applications.
+const MOST_TASKS: u64 = 100_000_000;
+pub(crate) const LONGEST_TIME: Duration = Duration::from_secs(7 * 24 * 3600);
+
+#[derive(Clone, Debug)]
+pub struct Scenario {
+    pub title: Option<String>,
+    /// What stock Hadoop does instead, and why.
+    pub differs: Option<String>,
+    pub(crate) file: Arc<Path>,
+    pub(crate) conf: Option<(PathBuf, Place)>,
+    /// The top-level `properties` and `allocations`.
+    pub(crate) settings: Edit,
+    pub(crate) labels: Vec<LabelInfo>,
+    pub(crate) groups: BTreeMap<UserName, Vec<GroupName>>,
+    /// One for each host.
+    pub(crate) nodes: Vec<NodeSpec>,
+    pub(crate) apps: Vec<AppSpec>,
+    pub(crate) events: Vec<Event>,
+    pub(crate) expectations: Vec<Expectation>,
+}
+
+/// An amount of resources, whose custom types have no meaning until the configuration is read.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Size {
+    pub memory: i64,
+    pub vcores: i64,
+    pub custom: Vec<(String, i64, Place)>,
+}
+
+impl Scenario {
+    pub fn load(file: &Path) -> Result<Scenario, Error> {
+        let text = read_text(file).map_err(|error| {
+            Diagnostic::error(format!("cannot read the scenario {}: {error}", file.display()))
+        })?;
+        Scenario::parse(&text, file)
+    }
+
+    /// `file` names the text in messages, and `conf` is relative to it. It need not exist.
+    pub fn parse(text: &str, file: &Path) -> Result<Scenario, Error> {
+        let source = Source::new(text, file.into());
+        let scenario = source.document().map(|document| Scenario::read(&source, &document));
+        source.finish(scenario)
+    }
+
+    fn read(source: &Source, document: &items::Document) -> Scenario {
+        let keys =
+            "title differs conf allocations properties labels groups nodes apps events expect";
+        let top = source.top(document, keys);
+        let text = |key| top.get(key).and_then(Item::text).map(str::to_owned);
+        let conf = top.get("conf").and_then(|item| {
+            Some((source.file.parent().unwrap_or(Path::new("")).join(item.text()?), item.place()))
+        });
+        let labels = cluster::labels(&top);
+        let nodes = cluster::nodes(&top, &labels);
+        let names = cluster::Names::new(&nodes, &labels);
+        let apps = workload::apps(&top, &names);
+        let app_names = workload::AppNames::new(&apps);
+        if nodes.is_empty() && !source.has_errors() {
+            top.error("the scenario has no nodes", "add [[nodes]] with memory and vcores");
+        }
+        Scenario {
+            title: text("title"),
+            differs: text("differs"),
+            file: source.file.clone(),
+            conf,
+            settings: events::edit(&top),
+            groups: cluster::groups(&top),
+            events: events::events(&top, &names, &app_names),
+            expectations: expect::expectations(&top, &names, &app_names),
+            labels,
+            nodes,
+            apps,
+        }
+    }
+
+    pub(crate) fn sizes(&self) -> impl Iterator<Item = &Size> {
+        let tasks = self.apps.iter().flat_map(|app| &app.tasks).map(|group| &group.size);
+        let masters = self.apps.iter().filter_map(|app| app.master.as_ref());
+        self.nodes.iter().map(|node| &*node.size).chain(masters).chain(tasks)
+    }
+}
+
+impl Size {
+    /// Without `default_vcores`, the table must state them.
+    fn read(table: &Table, default_vcores: Option<i64>) -> Size {
+        let memory = table.require("memory", "1024").and_then(|item| item.memory());
+        let vcores = match default_vcores {
+            Some(_) => table.get("vcores"),
+            None => table.require("vcores", "8"),
+        };
+        let vcores = vcores.and_then(|item| item.number(0..=i32::MAX.into()));
+        let custom = table.get("resources").map(Item::dotted_entries).unwrap_or_default();
+        let custom = custom.into_iter().filter_map(|(name, item)| {
+            Some((name, item.number(0..=Resources::LARGEST_AMOUNT)?, item.place()))
+        });
+        Size {
+            memory: memory.unwrap_or_default(),
+            vcores: vcores.or(default_vcores).unwrap_or_default(),
+            custom: custom.collect(),
+        }
+    }
+
+    /// The configuration's check has refused any type that `types` lacks.
+    pub fn resolve(&self, types: &ResourceTypes) -> Resources {
+        let known = self.custom.iter().filter_map(|(name, n, _)| Some((types.index_of(name)?, *n)));
+        known.fold(Resources::new(self.memory, self.vcores), |size, (index, n)| size.with(index, n))
+    }
+}
+
+pub(crate) fn read_text(file: &Path) -> io::Result<String> {
+    if fs::metadata(file)?.is_dir() {
+        return Err(io::Error::other("it is a directory; name the files in it"));
+    }
+    let mut bytes = Vec::new();
+    File::open(file)?.take((LARGEST_FILE_MIB << 20) + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > LARGEST_FILE_MIB << 20 {
+        return Err(io::Error::other(format!("it is larger than {LARGEST_FILE_MIB} MiB")));
+    }
+    match encoding_rs::UTF_8.decode(&bytes) {
+        (text, _, false) => Ok(text.into_owned()),
+        _ => Err(io::Error::other("it is not UTF-8 text; save it as UTF-8")),
+    }
+}

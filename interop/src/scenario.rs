@@ -1,0 +1,84 @@
+//! Plays a scenario file with the `heddle` command: simulated, or over the wire on a new manager.
+
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::{Context, Result, bail};
+use serde_json::Value;
+
+use crate::{
+    HeddleServer, Layout, ManagerPorts, StockManager, StockOptions, output_of, write_site,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Way {
+    Simulated,
+    Heddle,
+    Stock,
+}
+
+/// A scenario that was played to its end.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Played {
+    /// Each expectation or event that did not hold, with its line.
+    pub failures: Vec<String>,
+    /// Expectations with a check that could not be made, and none that failed.
+    pub skips: usize,
+    pub worst_lag_ms: u64,
+}
+
+impl Way {
+    /// `scratch` must be new or empty. It takes the conf directory, the logs and `outcome.json`.
+    pub fn play(self, file: &Path, scratch: &Path) -> Result<Played> {
+        fs::create_dir_all(scratch).with_context(|| format!("cannot create {scratch:?}"))?;
+        let heddle = |verb: &str| -> Result<Command> {
+            let mut command = Layout::of_this_build()?.heddle()?;
+            command.arg(verb).arg(file);
+            Ok(command)
+        };
+        if self == Way::Simulated {
+            return outcome(&mut heddle("simulate")?, scratch);
+        }
+        let (conf, ports) = (scratch.join("conf"), ManagerPorts::reserve()?);
+        fs::create_dir(&conf).with_context(|| format!("cannot create {conf:?}"))?;
+        write_site(&conf.join("yarn-site.xml"), &ports.properties())?;
+        output_of(heddle("replay")?.arg("--prepare").arg(&conf))?;
+        let replay = || outcome(heddle("replay")?.arg("--conf").arg(&conf), scratch);
+        if self == Way::Heddle {
+            let args = ["--conf".as_ref(), conf.as_os_str()];
+            let _manager = HeddleServer::start(args, &scratch.join("server.log"))?;
+            return replay();
+        }
+        // JVMs that start together take the processors from scenarios that are being played.
+        static STARTING: Mutex<()> = Mutex::new(());
+        let turn = STARTING.lock().unwrap_or_else(PoisonError::into_inner);
+        let _manager = StockManager::start(&conf, &StockOptions::new(&ports, scratch))?;
+        drop(turn);
+        replay()
+    }
+}
+
+fn outcome(command: &mut Command, scratch: &Path) -> Result<Played> {
+    let output =
+        command.arg("--json").stdin(Stdio::null()).output().context("cannot run heddle")?;
+    fs::write(scratch.join("outcome.json"), &output.stdout)?;
+    fs::write(scratch.join("player.log"), &output.stderr)?;
+    if !matches!(output.status.code(), Some(0 | 1)) {
+        bail!("{}", String::from_utf8_lossy(&output.stderr).trim());
+    }
+    let outcome: Value = serde_json::from_slice(&output.stdout).context("heddle gave no JSON")?;
+    let entries = |list: &str| outcome[list].as_array().into_iter().flatten();
+    let failure = |entry: &Value| {
+        let why = entry["why"].as_array().into_iter().flatten().chain([&entry["what"]]);
+        let why: Vec<&str> = why.filter_map(Value::as_str).collect();
+        format!("line {}: {}", entry["line"], why.join("; "))
+    };
+    let all = entries("events").chain(entries("expectations"));
+    Ok(Played {
+        failures: all.filter(|entry| entry["passed"] == false).map(failure).collect(),
+        skips: entries("expectations").filter(|entry| entry["passed"].is_null()).count(),
+        worst_lag_ms: outcome["worst_lag_ms"].as_u64().unwrap_or_default(),
+    })
+}

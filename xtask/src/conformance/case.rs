@@ -1,0 +1,156 @@
+//! A scenario file, and what each way of playing it should give.
+
+use std::fmt;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use heddle_interop::{Played, Way};
+use toml::de::DeTable;
+use walkdir::WalkDir;
+
+/// A run that fell further behind the clock says little about timing.
+const WORRYING_LAG_MS: u64 = 2000;
+
+pub struct Case {
+    /// The path under `scenarios/`.
+    pub name: String,
+    pub file: PathBuf,
+    differs: bool,
+    is_known_gap: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Verdict {
+    Pass,
+    /// On the list of known gaps.
+    Gap,
+    /// Fails on stock, as its `differs` says.
+    Differs,
+    Fail,
+    /// Passes, although it is listed as a gap or marked `differs`.
+    Stale,
+    /// Could not be played.
+    Error,
+}
+
+pub struct Cell {
+    pub verdict: Verdict,
+    pub skips: usize,
+    pub notes: Vec<String>,
+}
+
+pub fn all(dir: &Path) -> Result<Vec<Case>> {
+    let read =
+        |file: &Path| fs::read_to_string(file).with_context(|| format!("cannot read {file:?}"));
+    let gaps = read(&dir.join("known-gaps.txt"))?;
+    let mut cases = Vec::new();
+    for entry in WalkDir::new(dir).sort_by_file_name() {
+        let file = entry?.into_path();
+        if file.extension().is_some_and(|extension| extension == "toml") {
+            let name = file.strip_prefix(dir)?.display().to_string();
+            let text = read(&file)?;
+            let differs =
+                DeTable::parse(&text).is_ok_and(|top| top.get_ref().contains_key("differs"));
+            let is_known_gap = gaps.lines().any(|line| line.trim() == name);
+            cases.push(Case { name, file, differs, is_known_gap });
+        }
+    }
+    Ok(cases)
+}
+
+impl Case {
+    /// Plays it, unless it is a known gap and the way is Heddle's wire.
+    pub fn judge(&self, way: Way, play: impl FnOnce() -> Result<Played>) -> Cell {
+        let cell = |verdict, notes| Cell { verdict, skips: 0, notes };
+        let is_gap = self.is_known_gap && way != Way::Stock;
+        let should_differ = self.differs && way == Way::Stock;
+        if is_gap && way == Way::Heddle {
+            return cell(Verdict::Gap, Vec::new());
+        }
+        let Played { failures: mut notes, skips, worst_lag_ms } = match play() {
+            Ok(played) => played,
+            Err(_) if is_gap => return cell(Verdict::Gap, Vec::new()),
+            Err(error) => return cell(Verdict::Error, vec![format!("{error:#}")]),
+        };
+        let holds = notes.is_empty();
+        let mut noting = |verdict, note: &str| {
+            notes.push(note.to_owned());
+            verdict
+        };
+        let verdict = match holds {
+            true if skips > 0 && way == Way::Stock => {
+                noting(Verdict::Fail, "a check was skipped, although stock shows everything")
+            }
+            true if is_gap => noting(Verdict::Stale, "it passes; take it off known-gaps.txt"),
+            true if should_differ => noting(Verdict::Stale, "it passes; remove its `differs`"),
+            true => Verdict::Pass,
+            false if is_gap => return cell(Verdict::Gap, Vec::new()),
+            false if should_differ => Verdict::Differs,
+            false => Verdict::Fail,
+        };
+        if verdict != Verdict::Pass && worst_lag_ms > WORRYING_LAG_MS {
+            notes.push(format!("the run fell {worst_lag_ms} ms behind; play it again alone"));
+        }
+        Cell { verdict, skips, notes }
+    }
+}
+
+impl Verdict {
+    pub fn word(self) -> &'static str {
+        match self {
+            Verdict::Pass => "pass",
+            Verdict::Gap => "gap",
+            Verdict::Differs => "differs",
+            Verdict::Fail => "FAIL",
+            Verdict::Stale => "STALE",
+            Verdict::Error => "ERROR",
+        }
+    }
+}
+
+impl Cell {
+    pub fn is_fault(&self) -> bool {
+        self.verdict >= Verdict::Fail
+    }
+}
+
+impl fmt::Display for Cell {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.skips {
+            0 => f.pad(self.verdict.word()),
+            skips => f.pad(&format!("{}, {skips} skipped", self.verdict.word())),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn verdict(differs: bool, is_known_gap: bool, way: Way, fails: bool, skips: usize) -> Verdict {
+        let case = Case { name: String::new(), file: PathBuf::new(), differs, is_known_gap };
+        let failures = if fails { vec!["line 1".to_owned()] } else { Vec::new() };
+        case.judge(way, || Ok(Played { failures, skips, worst_lag_ms: 0 })).verdict
+    }
+
+    #[test]
+    fn differs_excuses_only_a_failure_on_stock() {
+        assert_eq!(verdict(true, false, Way::Stock, true, 0), Verdict::Differs);
+        assert_eq!(verdict(true, false, Way::Stock, false, 0), Verdict::Stale);
+        assert_eq!(verdict(true, false, Way::Heddle, true, 0), Verdict::Fail);
+    }
+
+    #[test]
+    fn a_known_gap_excuses_only_heddle() {
+        assert_eq!(verdict(false, true, Way::Simulated, true, 0), Verdict::Gap);
+        assert_eq!(verdict(false, true, Way::Simulated, false, 0), Verdict::Stale);
+        assert_eq!(verdict(false, true, Way::Stock, true, 0), Verdict::Fail);
+    }
+
+    #[test]
+    fn nothing_may_be_skipped_on_stock() {
+        assert_eq!(verdict(false, false, Way::Stock, false, 1), Verdict::Fail);
+        assert_eq!(verdict(false, false, Way::Heddle, false, 1), Verdict::Pass);
+    }
+}

@@ -8,9 +8,12 @@ use heddle_model::settings::ManagerSettings;
 use heddle_model::{Host, ResourceTypes};
 
 use crate::reader::Reader;
-use crate::{Addresses, Environment, GroupSettings, Loaded, NodeSettings, Properties, Topology};
 use crate::{
-    addresses, groups, hosts, manager, node, not_implemented, resources, safety, topology,
+    Addresses, AllocationFile, Environment, GroupSettings, Loaded, NodeSettings, Properties,
+    Topology,
+};
+use crate::{
+    addresses, fair, groups, hosts, manager, node, not_implemented, resources, safety, topology,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -23,6 +26,8 @@ pub struct Config {
     pub topology: Topology,
     /// If given, nodes' addresses come from here and not from the system.
     pub hosts: Option<BTreeMap<Host, IpAddr>>,
+    /// Under the Fair dialect, the file to watch for changes.
+    pub allocation_file: Option<AllocationFile>,
 }
 
 /// What a command needs to talk to a cluster.
@@ -44,9 +49,10 @@ pub fn load_client(dir: &Path, env: &Environment) -> Loaded<ClientConfig> {
 }
 
 impl Config {
-    /// Also reads the rack table and the JSON mapping rules, if the properties name such files.
+    /// Also reads the allocation file, the rack table and the JSON mapping rules, if there are any.
     pub fn from_properties(properties: &Properties, env: &Environment) -> Loaded<Config> {
         let reader = Reader::new(properties, env);
+        let allocation_file = manager::is_fair(&reader).then(|| fair::locate(&reader)).flatten();
         let manager = manager::read(&reader);
         safety::check_server(&reader, &manager);
         not_implemented::warn(&reader);
@@ -56,6 +62,7 @@ impl Config {
             groups: groups::read(&reader),
             topology: topology::read(&reader),
             hosts: hosts::read(&reader),
+            allocation_file,
             manager,
         };
         reader.finish(config)

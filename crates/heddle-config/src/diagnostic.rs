@@ -97,6 +97,10 @@ impl<T> Loaded<T> {
         self.value.as_ref()
     }
 
+    pub fn map<U>(self, change: impl FnOnce(T) -> U) -> Loaded<U> {
+        Loaded { value: self.value.map(change), diagnostics: self.diagnostics }
+    }
+
     /// Runs the next stage if there is a value, and keeps the diagnostics of both.
     pub fn and_then<U>(mut self, stage: impl FnOnce(T) -> Loaded<U>) -> Loaded<U> {
         let Some(next) = self.value.map(stage) else { return Loaded::new(None, self.diagnostics) };

@@ -4,7 +4,7 @@ use heddle_model::settings::{LabelSource, ManagerSettings, SchedulerSettings};
 use heddle_model::{Acl, Setting};
 
 use crate::reader::{Reader, bounded};
-use crate::{capacity, java, resources};
+use crate::{capacity, fair, java, resources};
 
 const SCHEDULER_PACKAGE: &str = "org.apache.hadoop.yarn.server.resourcemanager.scheduler.";
 const HEARTBEAT: &str = "yarn.resourcemanager.nodemanagers.heartbeat-interval-ms";
@@ -29,7 +29,8 @@ pub(crate) fn read(reader: &Reader) -> ManagerSettings {
         reader.reject(&node_expiry.origin, problem, "allow a node several heartbeats");
     }
     let kept = reader.count("yarn.resourcemanager.max-completed-applications");
-    ManagerSettings {
+    let dialect = dialect(reader);
+    let mut settings = ManagerSettings {
         default_max_attempts,
         highest_max_attempts: attempts("yarn.resourcemanager.am.global.max-attempts")
             .unwrap_or(default_max_attempts),
@@ -42,8 +43,14 @@ pub(crate) fn read(reader: &Reader) -> ManagerSettings {
         finished_apps_kept: kept.map_or(default.finished_apps_kept, |kept| kept.value as usize),
         admins: admins(reader, default.admins),
         label_source: label_source(reader),
-        scheduler: scheduler(reader, default.scheduler),
+        scheduler: scheduler(reader, default.scheduler, dialect),
+    };
+    match dialect {
+        Some(Dialect::Capacity) => capacity::read(reader, &mut settings.scheduler),
+        Some(Dialect::Fair) => fair::read(reader, &mut settings),
+        None => {}
     }
+    settings
 }
 
 fn positive(reader: &Reader, key: &str) -> Option<i32> {
@@ -82,11 +89,15 @@ fn label_source(reader: &Reader) -> LabelSource {
     LabelSource::Administrator
 }
 
-/// Reads what holds for any scheduler, then the chosen one's own keys.
-fn scheduler(reader: &Reader, mut settings: SchedulerSettings) -> SchedulerSettings {
+/// Reads what holds for any scheduler.
+fn scheduler(
+    reader: &Reader,
+    mut settings: SchedulerSettings,
+    dialect: Option<Dialect>,
+) -> SchedulerSettings {
     settings.resource_types = resources::types(reader);
     (settings.step, settings.largest_container) =
-        resources::sizes(reader, &settings.resource_types);
+        resources::sizes(reader, &settings.resource_types, (dialect != Some(Dialect::Fair)).into());
     settings.acls_enabled = reader.security_flag("yarn.acl.enable");
     settings.max_priority = reader.int_or("yarn.cluster.max-application-priority", 0);
     let wait = reader.millis("yarn.resourcemanager.work-preserving-recovery.scheduling-wait-ms");
@@ -94,24 +105,32 @@ fn scheduler(reader: &Reader, mut settings: SchedulerSettings) -> SchedulerSetti
     if let Some(prefix) = reader.text("yarn.workflow-id.tag-prefix") {
         settings.workflow_tag_prefix = prefix.value;
     }
-    if is_capacity_scheduler(reader) {
-        capacity::read(reader, &mut settings);
-    }
     settings
 }
 
-fn is_capacity_scheduler(reader: &Reader) -> bool {
-    let Some(class) = reader.trimmed("yarn.resourcemanager.scheduler.class") else { return true };
-    let choice = format!("{SCHEDULER_PACKAGE}capacity.CapacityScheduler");
-    let missing = |name: &str| {
-        let problem = format!("selects the {name} scheduler, which Heddle does not have yet");
-        reader.refuse(&class.origin, problem, format!("use {choice}"));
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Dialect {
+    Capacity,
+    Fair,
+}
+
+fn dialect(reader: &Reader) -> Option<Dialect> {
+    const CAPACITY: &str = "capacity.CapacityScheduler";
+    const FAIR: &str = "fair.FairScheduler";
+    let Some(class) = reader.trimmed("yarn.resourcemanager.scheduler.class") else {
+        return Some(Dialect::Capacity);
     };
     match class.value.strip_prefix(SCHEDULER_PACKAGE) {
-        Some("capacity.CapacityScheduler") => return true,
-        Some("fair.FairScheduler") => missing("Fair"),
-        Some("fifo.FifoScheduler") => missing("FIFO"),
-        _ => reader.unknown_choice(&class.origin, &class.value, &choice),
+        Some(CAPACITY) => Some(Dialect::Capacity),
+        Some(FAIR) => Some(Dialect::Fair),
+        _ => {
+            let choices = format!("{SCHEDULER_PACKAGE}{CAPACITY} or {SCHEDULER_PACKAGE}{FAIR}");
+            reader.unknown_choice(&class.origin, &class.value, &choices);
+            None
+        }
     }
-    false
+}
+
+pub(crate) fn is_fair(reader: &Reader) -> bool {
+    dialect(reader) == Some(Dialect::Fair)
 }

@@ -193,6 +193,11 @@ impl<'a> Reader<'a> {
         })
     }
 
+    /// As [`Reader::flag`], with the origin.
+    pub fn switch(&self, key: &str, default: bool) -> Setting<bool> {
+        Setting { value: self.flag(key, default), origin: self.origin(key) }
+    }
+
     /// A switch that is off by default, and too important to be left off by a slip.
     pub fn security_flag(&self, key: &str) -> bool {
         self.trimmed(key).is_some()
@@ -207,4 +212,9 @@ pub(crate) fn bounded(time: Duration) -> Duration {
 /// A negative number counts as 0.
 pub(crate) fn seconds(count: i64) -> Duration {
     bounded(Duration::from_secs(count.max(0).unsigned_abs()))
+}
+
+/// The time between rounds of something, which is never zero.
+pub(crate) fn period(millis: i64) -> Duration {
+    bounded(Duration::from_millis(millis.max(1).unsigned_abs()))
 }

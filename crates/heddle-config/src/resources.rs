@@ -63,11 +63,16 @@ fn is_type_name(text: &str) -> bool {
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
 }
 
-/// The smallest container and the largest.
-pub(crate) fn sizes(reader: &Reader, types: &ResourceTypes) -> (Resources, Setting<Resources>) {
-    let memory = built_in(reader, ResourceTypes::MEMORY, "mb", [1024, 8192]);
-    let vcores = built_in(reader, ResourceTypes::VCORES, "vcores", [1, 4]);
-    let mut smallest = Resources::new(memory[0].value, vcores[0].value).map(|n| n.max(1));
+/// The smallest container and the largest. `floor` is the least memory and vcores that the
+/// scheduler allows for the smallest.
+pub(crate) fn sizes(
+    reader: &Reader,
+    types: &ResourceTypes,
+    floor: i64,
+) -> (Resources, Setting<Resources>) {
+    let memory = built_in(reader, ResourceTypes::MEMORY, "mb", [1024, 8192], floor);
+    let vcores = built_in(reader, ResourceTypes::VCORES, "vcores", [1, 4], floor);
+    let mut smallest = Resources::new(memory[0].value, vcores[0].value).map(|n| n.max(floor));
     let mut largest = Resources::new(memory[1].value, vcores[1].value);
     for (index, kind) in types.all().iter().enumerate().skip(2) {
         let bound = |end: &str| reader.long(&format!("{TYPES}.{}.{end}-allocation", kind.name));
@@ -81,15 +86,25 @@ pub(crate) fn sizes(reader: &Reader, types: &ResourceTypes) -> (Resources, Setti
 
 /// The least and the most of memory or vcores. The type's own keys beat the scheduler's, which
 /// must still agree with each other.
-fn built_in(reader: &Reader, name: &str, suffix: &str, defaults: [i64; 2]) -> [Setting<i64>; 2] {
+fn built_in(
+    reader: &Reader,
+    name: &str,
+    suffix: &str,
+    defaults: [i64; 2],
+    floor: i64,
+) -> [Setting<i64>; 2] {
     let scheduler_key = |end: &str, default: i64| {
         let key = format!("yarn.scheduler.{end}-allocation-{suffix}");
         reader.int(&key).map_or_else(|| Setting::unset(&key, default), |set| set.map(i64::from))
     };
     let (least, most) =
         (scheduler_key("minimum", defaults[0]), scheduler_key("maximum", defaults[1]));
-    if least.value <= 0 {
-        reader.reject(&least.origin, format!("cannot be {}", least.value), "write at least 1");
+    if least.value < floor {
+        reader.reject(
+            &least.origin,
+            format!("cannot be {}", least.value),
+            format!("write at least {floor}"),
+        );
     } else if least.value > most.value
         && !reader.is_rejected(&least.origin.key)
         && !reader.is_rejected(&most.origin.key)

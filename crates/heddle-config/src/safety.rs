@@ -2,7 +2,10 @@
 //! believes closed.
 
 use heddle_model::Acl;
-use heddle_model::settings::{ManagerSettings, PlacementRule, RuleAction, RuleMatch};
+use heddle_model::settings::{
+    FairRule, FairRuleKind, ManagerSettings, PlacementRule, RuleAction, RuleMatch,
+    SchedulerSettings,
+};
 
 use crate::diagnostic::quote;
 use crate::reader::Reader;
@@ -89,7 +92,8 @@ fn web_filters(reader: &Reader) {
 fn identity_plug_ins(reader: &Reader, manager: &ManagerSettings) {
     // Hadoop checks who may run admin commands even while ACLs are off.
     let groups_matter = manager.scheduler.acls_enabled
-        || matches!(&manager.admins.value, Acl::Only { groups, .. } if !groups.is_empty())
+        || names_groups(&manager.admins.value)
+        || fair_uses_groups(&manager.scheduler)
         || manager.scheduler.placement.rules.iter().any(uses_groups);
     let check = |key: &str, known: &[&str], matters: bool, help: &str| {
         let Some(class) = reader.trimmed(key).filter(|class| !known.contains(&&*class.value))
@@ -130,4 +134,23 @@ fn uses_groups(rule: &PlacementRule) -> bool {
             }
             RuleAction::Reject => false,
         }
+}
+
+fn names_groups(acl: &Acl) -> bool {
+    matches!(acl, Acl::Only { groups, .. } if !groups.is_empty())
+}
+
+/// The Fair Scheduler checks submissions even while ACLs are off.
+fn fair_uses_groups(settings: &SchedulerSettings) -> bool {
+    let Some(fair) = &settings.fair else { return false };
+    let is_by_group = |rule: &FairRule| {
+        matches!(rule.kind, FairRuleKind::PrimaryGroup | FairRuleKind::SecondaryGroup)
+    };
+    let mut acls =
+        settings.root.flatten().into_iter().flat_map(|q| [&q.submit_acl, &q.administer_acl]);
+    acls.any(|acl| names_groups(&acl.value))
+        || fair
+            .rules
+            .iter()
+            .any(|rule| is_by_group(rule) || rule.parent.as_deref().is_some_and(is_by_group))
 }

@@ -1,6 +1,6 @@
 //! Who may see and change an application, and who may administer the cluster.
 
-use heddle_model::{Acl, AppId, Caller, Refusal, RefusalKind};
+use heddle_model::{Acl, AppId, Caller, QueuePath, Refusal, RefusalKind};
 
 use crate::Manager;
 use crate::app::App;
@@ -16,12 +16,17 @@ impl Manager {
         )))
     }
 
-    fn has_right(&self, app: &App, own_acl: &Acl, caller: &Caller) -> bool {
+    /// Whether `caller` has every right over the applications of a queue.
+    pub(crate) fn oversees(&self, queue: &QueuePath, caller: &Caller) -> bool {
         !self.scheduler.settings().acls_enabled
             || self.settings.admins.value.allows(caller)
-            || caller.user == app.report.user
+            || self.scheduler.administers(queue, caller)
+    }
+
+    fn has_right(&self, app: &App, own_acl: &Acl, caller: &Caller) -> bool {
+        caller.user == app.report.user
             || own_acl.allows(caller)
-            || self.scheduler.administers(&app.report.queue, caller)
+            || self.oversees(&app.report.queue, caller)
     }
 
     pub(crate) fn may_view(&self, app: &App, caller: &Caller) -> bool {

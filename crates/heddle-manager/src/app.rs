@@ -52,8 +52,8 @@ pub(crate) struct Attempt {
     pub master_container: Option<u64>,
     pub last_heard: Timestamp,
     pub progress: f32,
-    /// When each container was made. The scheduler has the rest.
-    pub containers: BTreeMap<u64, Timestamp>,
+    /// By number. The scheduler has the rest.
+    pub containers: BTreeSet<u64>,
     /// Containers that the AM has not been told of yet.
     pub undelivered: BTreeSet<u64>,
     /// When each container that no node has reported yet was handed over.
@@ -97,7 +97,7 @@ impl Attempt {
             master_container: None,
             last_heard: now,
             progress: 0.0,
-            containers: BTreeMap::new(),
+            containers: BTreeSet::new(),
             undelivered: BTreeSet::new(),
             unstarted: BTreeMap::new(),
             finished: Vec::new(),

@@ -152,7 +152,7 @@ impl Manager {
         });
 
         let containers: Vec<_> =
-            attempt.containers.keys().map(|&n| attempt.container_id(n)).collect();
+            attempt.containers.iter().map(|&n| attempt.container_id(n)).collect();
         let finished = [take(&mut attempt.unheard), take(&mut attempt.unconfirmed)].concat();
         self.forget_containers(finished);
         for container in containers {

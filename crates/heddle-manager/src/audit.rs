@@ -8,6 +8,17 @@ impl Manager {
         self.scheduler.check_decisions();
     }
 
+    /// From now on, panics if brute force finds a preemption that the planner missed. It is for
+    /// small clusters whose containers are all of one size.
+    pub fn check_sweeps(&mut self) {
+        self.scheduler.check_sweeps();
+    }
+
+    /// How many plans have killed and then lost their request or their node.
+    pub fn vain_plans(&self) -> u64 {
+        self.scheduler.vain_plans()
+    }
+
     /// Panics if a sum differs from its parts, or the manager and the scheduler disagree on which
     /// containers there are.
     pub fn audit(&self) {
@@ -16,12 +27,12 @@ impl Manager {
         for live in self.apps.values().filter_map(|app| app.live.as_ref()) {
             let attempt = &live.attempt;
             assert_eq!(attempt.containers.len() as u64, self.scheduler.usage(live.key).containers);
-            for &number in attempt.containers.keys() {
+            for &number in &attempt.containers {
                 let container = self.scheduler.container(live.key, number);
                 assert!(container.is_some_and(|container| self.nodes[container.node].healthy));
             }
             let pending = attempt.undelivered.iter().chain(attempt.unstarted.keys());
-            assert!(pending.into_iter().all(|number| attempt.containers.contains_key(number)));
+            assert!(pending.into_iter().all(|number| attempt.containers.contains(number)));
             containers += attempt.containers.len();
         }
         let on_nodes = self.nodes.keys().map(|key| self.scheduler.containers_on(key).count());

@@ -57,7 +57,7 @@ impl Manager {
         live.meter.add(self.now, &container.size);
         live.nodes.insert(container.node);
         let attempt = &mut live.attempt;
-        attempt.containers.insert(number, self.now);
+        attempt.containers.insert(number);
         if !matches!(attempt.stage, AttemptStage::Scheduled) {
             attempt.undelivered.insert(number);
             return None;
@@ -100,7 +100,7 @@ impl Manager {
     ) -> Option<FinishedContainer> {
         let live = self.apps.get_mut(&id.app())?.live.as_mut()?;
         let attempt = Some(&mut live.attempt).filter(|attempt| attempt.id == id.attempt)?;
-        attempt.containers.remove(&id.number)?;
+        attempt.containers.take(&id.number)?;
         attempt.unstarted.remove(&id.number);
         let delivered = !attempt.undelivered.remove(&id.number);
         let may_run = delivered && matches!(ending, Ending::Imposed(..));

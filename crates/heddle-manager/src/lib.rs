@@ -21,14 +21,17 @@ mod containers;
 mod masters;
 mod node;
 mod nodes;
+mod preemption;
 mod reports;
 mod timers;
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::sync::Arc;
 
 use heddle_model::settings::ManagerSettings;
 use heddle_model::{
-    AppId, Grant, Host, Label, LaunchContext, NodeId, NodeReport, Timestamp, UserName,
+    AppId, Grant, Host, Label, LaunchContext, NodeId, NodeReport, PreemptionReport, Timestamp,
+    UserName,
 };
 use heddle_scheduler::{Allocation, NodeKey, Scheduler};
 use slotmap::SecondaryMap;
@@ -61,6 +64,8 @@ pub struct Manager {
     node_news: NodeNews,
     /// The administrator's labels, by host and port. Port 0 stands for every node of the host.
     assigned_labels: BTreeMap<(Host, u16), Label>,
+    /// Oldest first.
+    preemptions: VecDeque<Arc<PreemptionReport>>,
     timers: Timers,
     allocations: Vec<Allocation>,
 }
@@ -91,9 +96,11 @@ impl Manager {
             former_nodes: BTreeMap::new(),
             node_news: NodeNews::default(),
             assigned_labels: BTreeMap::new(),
+            preemptions: VecDeque::new(),
             timers,
             allocations: Vec::new(),
         };
+        manager.set_time(now);
         manager.watch_idle_queues();
         manager
     }
@@ -101,6 +108,7 @@ impl Manager {
     /// Time never goes back: an earlier `now` is ignored.
     pub fn set_time(&mut self, now: Timestamp) {
         self.now = self.now.max(now);
+        self.scheduler.set_time(now);
     }
 
     /// As [`Manager::set_time`], for time in which nothing ran, as when the machine slept or its
@@ -123,6 +131,9 @@ impl Manager {
         self.scheduler.schedule(DECISIONS_PER_TURN, &mut allocations);
         let effects = allocations.drain(..).filter_map(|new| self.take_allocation(new)).collect();
         self.allocations = allocations;
+        // After the pass, so that nothing is killed for a request that free room can serve.
+        self.preempt_if_due();
+        self.scheduler.catch_up();
         effects
     }
 
@@ -131,7 +142,10 @@ impl Manager {
     pub fn next_deadline(&self) -> Option<Timestamp> {
         match self.scheduler.has_work() {
             true => Some(self.now),
-            false => self.timers.next().map(|at| at.max(self.now)),
+            false => {
+                let deadlines = [self.timers.next(), self.scheduler.next_preemption_round()];
+                deadlines.into_iter().flatten().min().map(|at| at.max(self.now))
+            }
         }
     }
 

@@ -103,7 +103,8 @@ impl Manager {
         }
         self.forget_containers(confirmed);
         for container in request.releases {
-            let why = "The application released the container.".to_owned();
+            let why = self.record_release(container);
+            let why = why.unwrap_or_else(|| "The application released the container.".to_owned());
             self.end_container(container, Ending::Imposed(ExitStatus::ABORTED, why));
         }
         Ok(())
@@ -129,6 +130,7 @@ impl Manager {
             node_count: self.scheduler.node_count(),
             updated_nodes: changed_nodes.filter_map(|node| self.report_of_node(node)).collect(),
             priority: report.priority,
+            preemption: self.preemption_notice(live),
         };
 
         let (now, news_read) = (self.now, self.node_news.latest);

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
+use crate::settings::FairPolicy;
 use crate::{
     AppId, AttemptId, ContainerId, ExitStatus, Label, MasterRegistration, NodeId, QueuePath, Rack,
     RequestKey, Resources, Timestamp, UserName,
@@ -109,7 +110,7 @@ pub struct AppReport {
     pub user: UserName,
     /// The full path or, for an application that was never placed, the name that it gave.
     pub queue: QueuePath,
-    /// The mapping rule that chose the queue, if one did. Hadoop's RPC has no field for it.
+    /// The mapping rule that chose the queue, if one did.
     pub placed_by: Option<String>,
     pub priority: i32,
     pub label: Option<Label>,
@@ -178,12 +179,57 @@ pub struct QueueReport {
     pub accessible_labels: Option<BTreeSet<Label>>,
     pub default_label: Option<Label>,
     pub largest_container: Resources,
+    pub is_leaf: bool,
+    pub preemptable: bool,
+    pub max_parallel_apps: Option<u32>,
+    /// Present under the Fair dialect.
+    pub fair: Option<FairReport>,
     /// Applications whose AM has a container or needs none, and those that wait for one.
     pub running_apps: u32,
     pub waiting_apps: u32,
     /// The default partition comes first.
     pub partitions: Vec<QueuePartitionReport>,
     pub children: Vec<QueueReport>,
+}
+
+/// A Fair queue's instantaneous share is its guarantee in the default partition.
+#[derive(Clone, Debug, PartialEq)]
+pub struct FairReport {
+    pub weight: f32,
+    pub policy: FairPolicy,
+    pub minimum: Resources,
+    /// Its share if every queue were active.
+    pub steady_share: Resources,
+}
+
+states!(
+    /// How a marked container went.
+    PreemptionOutcome {
+        Killed = "KILLED",
+        Released = "RELEASED",
+        Observed = "OBSERVED",
+    }
+);
+
+/// One container that was preempted or, under `observe_only`, would have been.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PreemptionReport {
+    pub time: Timestamp,
+    pub outcome: PreemptionOutcome,
+    pub container: ContainerId,
+    pub user: UserName,
+    pub queue: QueuePath,
+    pub node: NodeId,
+    pub size: Resources,
+    pub is_master: bool,
+    /// Its memory times its age, in MiB-seconds.
+    pub work_lost: u64,
+    pub beneficiary: AppId,
+    pub beneficiary_queue: QueuePath,
+    /// What the beneficiary was, such as `under its fair share`.
+    pub reason: String,
+    /// The setting that allowed it, with its file and line.
+    pub setting: String,
 }
 
 /// One queue in one partition. Fractions run from 0 to 1.

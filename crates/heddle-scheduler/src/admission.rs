@@ -1,8 +1,10 @@
-//! The one check of whether a container may have room now.
+//! The one check of whether a container may have room: now, or once preemption has run its course.
 
 use heddle_model::Resources;
 
-use crate::state::{App, Lane, LaneId, Queue, Stage};
+use crate::state::{
+    App, AppKey, Lane, LaneId, NodeKey, PartitionId, Queue, QueueKey, Stage, UserKey,
+};
 use crate::{Reason, Scheduler};
 
 /// A refusal, and how far up the tree its cause lies.
@@ -10,38 +12,65 @@ pub(crate) struct Refused<'a> {
     pub reason: Reason<'a>,
     /// The depth of the queue whose subtree holds all that the refusal depends on.
     pub depth: usize,
-    /// Whether a cap refused, which stops the whole leaf and not just this application.
+    /// Whether the cap of the queue at that depth refused.
     pub by_cap: bool,
+}
+
+impl<'a> Refused<'a> {
+    pub fn in_leaf(reason: Reason<'a>, leaf: &Queue) -> Refused<'a> {
+        Refused { reason, depth: leaf.depth, by_cap: false }
+    }
+}
+
+/// Which usage the limits are held against.
+#[derive(Clone, Copy)]
+pub(crate) enum Outlook<'a> {
+    /// All that is charged. `withheld[d]` is the room that earlier children of the ancestor at depth
+    /// `d` keep for themselves. It may be shorter than the path.
+    Now { withheld: &'a [Resources] },
+    /// What there will be when all plans are carried out, and `taken` has gone too. Plain holds
+    /// give way to plans, and do not count.
+    Planned { taken: &'a [Taken] },
+}
+
+impl Outlook<'_> {
+    pub const NOW: Outlook<'static> = Outlook::Now { withheld: &[] };
+}
+
+/// A container that a plan in the making would take.
+#[derive(Clone, Debug)]
+pub(crate) struct Taken {
+    pub app: AppKey,
+    pub leaf: QueueKey,
+    pub user: UserKey,
+    pub node: NodeKey,
+    pub size: Resources,
+    pub is_master: bool,
 }
 
 impl Scheduler {
     /// Whether `app`'s limits allow one more container of `size`. Nodes play no part here.
-    ///
-    /// `withheld[d]` is the room that the children of the ancestor at depth `d` which rank before
-    /// this application's keep for themselves. It may be shorter than the path.
     pub(crate) fn admit<'a>(
         &'a self,
         app: &'a App,
         size: &Resources,
         lane_id: LaneId,
-        withheld: &[Resources],
+        outlook: Outlook<'_>,
     ) -> Result<(), Refused<'a>> {
         let (lane, leaf) = (&self.lanes[lane_id], &self.queues[app.leaf]);
-        let in_leaf = |reason| Refused { reason, depth: leaf.depth, by_cap: false };
-        match app.stage {
-            Stage::OverParallelLimit => self.check_parallel_apps(app).map_err(in_leaf)?,
-            Stage::AwaitingAmShare => self.check_am_share(app).map_err(in_leaf)?,
-            Stage::Active | Stage::BetweenAttempts => {}
+        if app.stage == Stage::OverParallelLimit {
+            self.check_parallel_apps(app).map_err(|reason| Refused::in_leaf(reason, leaf))?;
         }
         if !leaf.accounts[lane.asks].entitlement.accessible {
-            return Err(in_leaf(Reason::NoAccess {
-                queue: leaf.path(),
-                label: &self.partitions[lane.asks].label,
-                origin: &leaf.settings.accessible_labels.origin,
-            }));
+            let (label, origin) =
+                (&self.partitions[lane.asks].label, &leaf.settings.accessible_labels.origin);
+            return Err(Refused::in_leaf(
+                Reason::NoAccess { queue: leaf.path(), label, origin },
+                leaf,
+            ));
         }
-        self.check_user_limit(app, lane_id).map_err(in_leaf)?;
-        match self.first_without_room(leaf, size, lane, withheld) {
+        self.check_own_limits(app, size, lane_id, outlook)?;
+        match self.first_without_room(leaf, size, lane, outlook) {
             None => Ok(()),
             Some(queue) => {
                 let reason = self.cap_reason(queue, size, lane);
@@ -56,18 +85,59 @@ impl Scheduler {
         start: &'a Queue,
         size: &Resources,
         lane: &Lane,
-        withheld: &[Resources],
+        outlook: Outlook<'_>,
     ) -> Option<&'a Queue> {
         let mut needed = size.clone();
         let mut queue = start;
         loop {
-            if let Some(amount) = withheld.get(queue.depth) {
-                needed += amount;
-            }
-            if !self.measure.fits(&needed, &self.room_under_cap(queue, lane)) {
+            let room = match outlook {
+                Outlook::Now { withheld } => {
+                    if let Some(amount) = withheld.get(queue.depth) {
+                        needed += amount;
+                    }
+                    self.room_under_cap(queue, lane)
+                }
+                Outlook::Planned { .. } => {
+                    let cap = &queue.accounts[lane.runs_in].entitlement.cap;
+                    cap - &self.usage_of(queue, lane.runs_in, outlook)
+                }
+            };
+            if !self.measure.fits(&needed, &room) {
                 return Some(queue);
             }
             queue = &self.queues[queue.parent?];
+        }
+    }
+
+    pub(crate) fn usage_of(
+        &self,
+        queue: &Queue,
+        partition: PartitionId,
+        outlook: Outlook<'_>,
+    ) -> Resources {
+        let tally = &queue.accounts[partition].tally;
+        match outlook {
+            Outlook::Now { .. } => tally.used.clone(),
+            Outlook::Planned { taken } => {
+                let inside = taken.iter().filter(|taken| self.queues.is_under(taken.leaf, queue));
+                &tally.planned() - &inside.map(|taken| &taken.size).sum()
+            }
+        }
+    }
+
+    pub(crate) fn usage_by(
+        &self,
+        user: UserKey,
+        partition: PartitionId,
+        outlook: Outlook<'_>,
+    ) -> Resources {
+        let tally = &self.users[user].accounts[partition].tally;
+        match outlook {
+            Outlook::Now { .. } => tally.used.clone(),
+            Outlook::Planned { taken } => {
+                let own = taken.iter().filter(|taken| taken.user == user);
+                &tally.planned() - &own.map(|taken| &taken.size).sum()
+            }
         }
     }
 
@@ -75,35 +145,32 @@ impl Scheduler {
     pub(crate) fn room_under_cap(&self, queue: &Queue, lane: &Lane) -> Resources {
         let account = &queue.accounts[lane.runs_in];
         match lane.borrows() {
-            true => &self.partitions[lane.runs_in].size - &account.used,
-            false => &account.entitlement.cap - &account.used,
+            true => &self.partitions[lane.runs_in].size - &account.tally.used,
+            false => &account.entitlement.cap - &account.tally.used,
         }
     }
 
     fn cap_reason<'a>(&'a self, queue: &'a Queue, size: &Resources, lane: &Lane) -> Reason<'a> {
         let partition = &self.partitions[lane.runs_in];
-        let (account, label) = (&queue.accounts[lane.runs_in], &partition.label);
+        let (cap, label) = (&queue.accounts[lane.runs_in].entitlement.cap, &partition.label);
         if self.measure.fits(size, &self.room_under_cap(queue, lane)) {
             return Reason::Withheld { queue: queue.path() };
         }
         // A cap that is only inherited is not the setting to change.
         let mut source = queue;
         while let Some(parent) = source.parent.map(|parent| &self.queues[parent])
-            && (lane.borrows()
-                || parent.accounts[lane.runs_in].entitlement.cap == account.entitlement.cap)
+            && self.fair().is_none()
+            && (lane.borrows() || parent.accounts[lane.runs_in].entitlement.cap == *cap)
         {
             source = parent;
         }
-        let account = &source.accounts[lane.runs_in];
+        let used = &source.accounts[lane.runs_in].tally.used;
+        let capped = |origin| Reason::QueueCap { queue: source.path(), used, cap, origin };
         match source.parent {
+            _ if self.fair().is_some() => capped(&source.settings.fair.maximum.origin),
+            Some(_) => capped(&source.settings_in(label).maximum.origin),
             None if partition.size.is_zero() => Reason::NoNodes { label },
-            None => Reason::PartitionFull { label, used: &account.used, size: &partition.size },
-            Some(_) => Reason::QueueCap {
-                queue: source.path(),
-                used: &account.used,
-                cap: &account.entitlement.cap,
-                origin: &source.settings_in(label).maximum.origin,
-            },
+            None => Reason::PartitionFull { label, used, size: &partition.size },
         }
     }
 }

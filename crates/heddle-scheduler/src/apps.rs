@@ -6,9 +6,9 @@ use heddle_model::settings::AutoCreateKind;
 use heddle_model::{AppId, Ask, Label, Location, Resources, UserName};
 
 use crate::Scheduler;
-use crate::ledger::Charge;
 use crate::state::{
-    App, AppKey, AppRank, ByPartition, Container, PartitionId, QueueKey, Stage, User, UserKey,
+    App, AppKey, AppRank, ByPartition, Charge, Container, PartitionId, QueueKey, Score, Stage,
+    User, UserKey,
 };
 
 /// When a released container's room can be used again. Its queue is credited at once either way.
@@ -38,17 +38,21 @@ impl Scheduler {
             stage: Stage::BetweenAttempts,
             master_size: Resources::default(),
             master_partition: PartitionId::DEFAULT,
+            managed: false,
+            master_counted: false,
             needs_master: false,
             requests: BTreeMap::new(),
             rows: 0,
             pending: 0,
             pending_memory: 0,
+            counted_memory: 0,
             banned_hosts: BTreeSet::new(),
             banned_racks: BTreeSet::new(),
             containers: Default::default(),
             next_container: 1,
+            marked: BTreeSet::new(),
             accounts: ByPartition::new(self.partitions.len()),
-            rank: AppRank { score: 0, id },
+            rank: AppRank { score: Score::default(), id },
             asking: false,
         });
         self.join_leaf(key, leaf, user);
@@ -99,9 +103,9 @@ impl Scheduler {
 
     fn carry_usage(&mut self, key: AppKey, sign: i64) {
         for partition in self.partition_ids() {
-            let usage = &self.apps[key].accounts[partition].usage;
-            let amount = (&usage.allocated + &usage.held).times(sign);
-            self.charge_user_and_queues(key, partition, &amount);
+            for (what, amount) in self.apps[key].accounts[partition].tally.parts() {
+                self.charge_user_and_queues(key, partition, what, &amount.times(sign));
+            }
         }
         let leaf = &self.queues[self.apps[key].leaf];
         let maker =
@@ -117,7 +121,7 @@ impl Scheduler {
         let partition = whole.and_then(|ask| self.partition_of(ask.label.as_ref()?));
         let app = &mut self.apps[key];
         app.next_container = first_container;
-        app.needs_master = whole.is_some();
+        (app.managed, app.needs_master) = (whole.is_some(), whole.is_some());
         app.master_size = whole.map_or(&self.measure.step, |ask| &ask.size).clone();
         app.master_partition = partition.unwrap_or(PartitionId::DEFAULT);
         for ask in master {
@@ -156,6 +160,9 @@ impl Scheduler {
     }
 
     pub fn release(&mut self, app: AppKey, number: u64, freed: Freed) -> Option<Container> {
+        if let Some(plan) = self.container(app, number)?.marked_by {
+            self.strike_victim(plan, (app, number));
+        }
         let container = self.apps[app].containers.remove(&number)?;
         let node = &mut self.nodes[container.node];
         if let Some(place) = node.containers.iter().position(|&entry| entry == (app, number)) {

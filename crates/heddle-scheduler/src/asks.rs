@@ -38,7 +38,12 @@ impl Scheduler {
         ask: &Ask,
     ) -> Result<(Resources, PartitionId), Refusal> {
         self.check_size(queue, &ask.size)?;
-        let size = self.measure.normalize(&ask.size, &self.largest_container());
+        let largest = if self.fair().is_some() {
+            self.largest_container_in(queue)
+        } else {
+            self.largest_container()
+        };
+        let size = self.measure.normalize(&ask.size, &largest);
         let refuse = |message: String| Err(RefusalKind::InvalidLabelRequest.because(message));
         if ask.location != Location::Any {
             return match ask.label.as_ref().filter(|label| !label.is_default()) {
@@ -107,6 +112,10 @@ impl Scheduler {
         if asks.is_empty() && ban.is_empty() && unban.is_empty() {
             return Ok(());
         }
+        if self.fair().is_some() {
+            // A maximum may be a percentage of a cluster that has just grown.
+            self.catch_up();
+        }
         let app = &self.apps[key];
         if ban.contains(&Location::Any) {
             let message = "a blacklist cannot hold *; name hosts or racks";
@@ -125,7 +134,13 @@ impl Scheduler {
         let check = |ask: &Ask| match ask.count {
             // A withdrawal must work even if the limits have changed since the ask.
             0 => Ok((Resources::default(), PartitionId::DEFAULT)),
-            _ => self.check_ask(queue, app.label.as_ref(), ask),
+            _ => {
+                let checked = self.check_ask(queue, app.label.as_ref(), ask)?;
+                let allowed = self.check_not_barred(&self.queues[app.leaf], &checked.0);
+                allowed
+                    .map(|()| checked)
+                    .map_err(|why| RefusalKind::InvalidResourceRequest.because(why))
+            }
         };
         let checked = asks.iter().map(check).collect::<Result<Vec<_>, _>>()?;
 
@@ -140,7 +155,7 @@ impl Scheduler {
         }
         changed.sort_unstable();
         changed.dedup();
-        changed.into_iter().for_each(|request| self.end_misplaced_holds(key, request));
+        changed.into_iter().for_each(|request| self.end_misplaced_promises(key, request));
         self.note_new_demand(key);
         Ok(())
     }
@@ -168,9 +183,7 @@ impl Scheduler {
             Location::Any => {
                 if let Some(old) = self.apps[key].requests.get(&ask.key) {
                     let same = old.size == size && old.partition == partition;
-                    let kept = if same { count as usize } else { 0 };
-                    let surplus: Vec<NodeKey> = old.holds.iter().skip(kept).copied().collect();
-                    surplus.into_iter().rev().for_each(|node| self.end_hold(node));
+                    self.trim_promises(key, ask.key, if same { count as usize } else { 0 });
                 }
                 let offers = self.partitions[partition].offers;
                 self.apps[key].accounts[partition].asked |= count > 0;
@@ -203,24 +216,42 @@ impl Scheduler {
         }
     }
 
-    /// Ends a request's holds on nodes that it may no longer run on.
-    pub(crate) fn end_misplaced_holds(&mut self, key: AppKey, request: RequestKey) {
+    /// Ends a request's holds and plans on nodes that it may no longer run on.
+    pub(crate) fn end_misplaced_promises(&mut self, key: AppKey, request: RequestKey) {
         let app = &self.apps[key];
         let Some(request) = app.requests.get(&request) else { return };
-        let is_misplaced = |&node: &NodeKey| {
+        let is_misplaced = |node: NodeKey| {
             app.bans(&self.nodes[node]) || request.level_of(&self.nodes[node]).is_none()
         };
-        let misplaced: Vec<NodeKey> = request.holds.iter().copied().filter(is_misplaced).collect();
-        misplaced.into_iter().for_each(|node| self.end_hold(node));
+        let holds: Vec<_> =
+            request.holds.iter().copied().filter(|&node| is_misplaced(node)).collect();
+        let plans = request
+            .plans
+            .iter()
+            .copied()
+            .filter(|&plan| is_misplaced(self.preemption.plans[plan].node));
+        plans.collect::<Vec<_>>().into_iter().for_each(|plan| self.withdraw_plan(plan));
+        holds.into_iter().for_each(|node| self.end_hold(node));
+    }
+
+    /// Ends all but `kept` of a request's holds and plans: holds first, and the newest of each.
+    fn trim_promises(&mut self, key: AppKey, request: RequestKey, kept: usize) {
+        while let Some(request) = self.apps[key].requests.get(&request)
+            && request.holds.len() + request.plans.len() > kept
+        {
+            match (request.holds.last(), request.plans.last()) {
+                (Some(&node), _) => self.end_hold(node),
+                (None, Some(&plan)) => self.withdraw_plan(plan),
+                (None, None) => break,
+            }
+        }
     }
 
     /// Drops all of an application's requests and holds.
     pub fn withdraw_asks(&mut self, key: AppKey) {
         let requests: Vec<RequestKey> = self.apps[key].requests.keys().copied().collect();
         for request in requests {
-            for node in self.apps[key].requests[&request].holds.clone().into_iter().rev() {
-                self.end_hold(node);
-            }
+            self.trim_promises(key, request, 0);
             self.apps[key].edit_request(request, |request| *request = Request::empty());
         }
         self.note_new_demand(key);

@@ -1,5 +1,6 @@
 //! Why an application's requests are waiting, worked out only when someone asks.
 
+use crate::admission::Outlook;
 use crate::pass::NoNode;
 use crate::state::{App, AppKey, Need, Request};
 use crate::{Reason, Scheduler, Wait};
@@ -10,7 +11,16 @@ impl Scheduler {
         let app = &self.apps[key];
         app.requests.iter().filter(|(_, request)| request.count > 0).map(move |(&key, request)| {
             let reason = self.reason(app, request);
-            Wait { request: key, count: request.count, size: &request.size, reason }
+            let lacks_room = matches!(
+                reason,
+                Reason::PartitionFull { .. }
+                    | Reason::Holding { .. }
+                    | Reason::Behind
+                    | Reason::Turn
+            );
+            let is_noted = lacks_room || !request.plans.is_empty();
+            let preemption = is_noted.then(|| self.preemption_note(app, request)).flatten();
+            Wait { request: key, count: request.count, size: &request.size, reason, preemption }
         })
     }
 
@@ -20,11 +30,12 @@ impl Scheduler {
             return Reason::NoNodes { label: &partition.label };
         }
         if request.unheld() == 0 {
-            return Reason::Holding { nodes: request.holds.len() };
+            return Reason::Holding { nodes: request.holds.len() + request.plans.len() };
         }
-        if let Err(refused) = self.admit(app, &request.size, lane, &[]) {
+        if let Err(refused) = self.admit(app, &request.size, lane, Outlook::NOW) {
             return refused.reason;
         }
+        let used = &self.queues[self.queues.root].accounts[request.partition].tally.used;
         let to_run = Need { free: &request.size, size: &request.size };
         match self.choose_node(app, request, &self.lanes[lane], false) {
             Err(NoNode::Waiting { offers }) => Reason::Locality { offers },
@@ -35,6 +46,9 @@ impl Scheduler {
                 Reason::LargerThanNodes { label: &partition.label }
             }
             Err(_) if !request.holds.is_empty() => Reason::Holding { nodes: request.holds.len() },
+            Err(_) if !self.measure.fits(&(used + &request.size), &partition.size) => {
+                Reason::PartitionFull { label: &partition.label, used, size: &partition.size }
+            }
             Err(_) => Reason::Turn,
             // There is a node and the limits allow it, so only an earlier request can be in the way.
             Ok(_) => Reason::Behind,
@@ -52,6 +66,11 @@ impl Scheduler {
     pub fn describe(&self, wait: &Wait<'_>) -> String {
         let (count, size) = (wait.count, self.measure.describe(wait.size));
         let what = if count == 1 { "container" } else { "containers" };
-        format!("waiting for {count} {what} of {size}: {}", wait.reason.describe(&self.measure))
+        let preemption =
+            wait.preemption.as_ref().map(|note| format!("; {note}")).unwrap_or_default();
+        format!(
+            "waiting for {count} {what} of {size}: {}{preemption}",
+            wait.reason.describe(&self.measure)
+        )
     }
 }

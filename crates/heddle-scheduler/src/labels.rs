@@ -101,6 +101,7 @@ impl Scheduler {
                 size: Resources::default(),
                 index: NodeIndex::new(self.measure.width()),
                 holds: BTreeMap::new(),
+                plans: BTreeMap::new(),
                 offers: 0,
             }),
         }

@@ -3,17 +3,10 @@
 use heddle_model::{RequestKey, Resources};
 
 use crate::Scheduler;
-use crate::state::{App, AppKey, PartitionId, QueueKey, Request, Stage, User, UserKey};
-
-/// What a piece of usage is.
-#[derive(Clone, Copy)]
-pub(crate) enum Charge {
-    Container,
-    Hold,
-}
+use crate::state::{App, AppKey, Charge, PartitionId, QueueKey, Request, Stage, User, UserKey};
 
 impl Scheduler {
-    /// Adds `count` (1 or -1) containers or holds to an application, its user and its queues.
+    /// Adds `count` (1 or -1) charges of `size` to an application, its user and its queues.
     pub(crate) fn charge(
         &mut self,
         app: AppKey,
@@ -22,15 +15,19 @@ impl Scheduler {
         size: &Resources,
         count: i64,
     ) {
-        let amount = size.times(count);
-        let usage = &mut self.apps[app].accounts[partition].usage;
-        let (number, total) = match what {
-            Charge::Container => (&mut usage.containers, &mut usage.allocated),
-            Charge::Hold => (&mut usage.holds, &mut usage.held),
+        let (amount, account) = (size.times(count), &mut self.apps[app].accounts[partition]);
+        account.tally.add(what, &amount);
+        let usage = &mut account.usage;
+        let shown = match what {
+            Charge::Container => Some((&mut usage.containers, &mut usage.allocated)),
+            Charge::Hold | Charge::Claim => Some((&mut usage.holds, &mut usage.held)),
+            Charge::Mark => None,
         };
-        *number = number.wrapping_add_signed(count);
-        *total += &amount;
-        self.charge_user_and_queues(app, partition, &amount);
+        if let Some((number, total)) = shown {
+            *number = number.wrapping_add_signed(count);
+            *total += &amount;
+        }
+        self.charge_user_and_queues(app, partition, what, &amount);
         self.relist_app(app);
     }
 
@@ -38,15 +35,16 @@ impl Scheduler {
         &mut self,
         app: AppKey,
         partition: PartitionId,
+        what: Charge,
         amount: &Resources,
     ) {
         let (leaf, user) = (self.apps[app].leaf, self.apps[app].user);
-        self.users[user].accounts[partition].used += amount;
-        if self.users[user].asking_apps > 0 {
+        self.users[user].accounts[partition].tally.add(what, amount);
+        if self.users[user].asking_apps > 0 && what != Charge::Mark {
             self.queues[leaf].accounts[partition].used_by_active_users += amount;
         }
         self.update_user_share(leaf, user, partition);
-        self.queues.change_upward(leaf, |queue| queue.accounts[partition].used += amount);
+        self.queues.change_upward(leaf, |queue| queue.accounts[partition].tally.add(what, amount));
         self.mark_stale(leaf, |lane| lane.runs_in == partition);
     }
 
@@ -57,7 +55,7 @@ impl Scheduler {
         partition: PartitionId,
     ) {
         let account = &mut self.users[user].accounts[partition];
-        let share = self.measure.share(&account.used, &self.partitions[partition].size);
+        let share = self.measure.share(&account.tally.used, &self.partitions[partition].size);
         let share = i128::from((share * User::ONE) as i64);
         self.queues[leaf].accounts[partition].user_shares += share - account.share;
         account.share = share;
@@ -71,6 +69,8 @@ impl Scheduler {
         let rank = self.app_rank(app);
         let active = app.stage == Stage::Active;
         self.set_asking(key, active && app.pending > 0);
+        self.count_master(key);
+        self.count_demand(key);
         self.apps[key].rank = rank;
         for partition in self.partition_ids() {
             let account = &mut self.apps[key].accounts[partition];
@@ -88,12 +88,36 @@ impl Scheduler {
         }
     }
 
+    fn count_master(&mut self, key: AppKey) {
+        let counts = self.counts_master(&self.apps[key]);
+        let app = &mut self.apps[key];
+        if std::mem::replace(&mut app.master_counted, counts) != counts {
+            let (leaf, amount) = (app.leaf, app.master_size.times(if counts { 1 } else { -1 }));
+            self.queues[leaf].accounts[app.master_partition].used_by_masters += &amount;
+            self.users[app.user].accounts[app.master_partition].used_by_masters += &amount;
+            self.mark_stale(leaf, |_| true);
+        }
+    }
+
+    fn count_demand(&mut self, key: AppKey) {
+        let app = &mut self.apps[key];
+        let counts = self.settings.fair.is_some() && app.stage != Stage::BetweenAttempts;
+        let memory = if counts { app.pending_memory } else { 0 };
+        let (leaf, change) =
+            (app.leaf, memory - std::mem::replace(&mut app.counted_memory, memory));
+        if change != 0 {
+            self.queues[leaf].accounts[PartitionId::DEFAULT].demand_below += change;
+            self.mark_stale(leaf, |_| true);
+        }
+    }
+
     fn set_asking(&mut self, key: AppKey, asking: bool) {
         let app = &mut self.apps[key];
         if std::mem::replace(&mut app.asking, asking) == asking {
             return;
         }
         let (leaf_key, sign) = (app.leaf, if asking { 1 } else { -1 });
+        self.asking_apps = self.asking_apps.wrapping_add_signed(sign);
         let (leaf, user) = (&mut self.queues[leaf_key], &mut self.users[app.user]);
         user.asking_apps = user.asking_apps.wrapping_add_signed(sign);
         if user.asking_apps != u32::from(asking) {
@@ -102,7 +126,7 @@ impl Scheduler {
         leaf.active_users = leaf.active_users.wrapping_add_signed(sign);
         leaf.active_weight += user.fixed_weight() * i128::from(sign);
         for (partition, account) in user.accounts.iter() {
-            leaf.accounts[partition].used_by_active_users += &account.used.times(sign.into());
+            leaf.accounts[partition].used_by_active_users += &account.tally.used.times(sign.into());
         }
         self.mark_stale(leaf_key, |_| true);
     }

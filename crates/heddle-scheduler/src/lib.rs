@@ -1,7 +1,7 @@
 //! Who gets which room on which node, and why.
 //!
 //! A [`Scheduler`] is told of nodes, applications and asks, and [`Scheduler::schedule`] turns them
-//! into containers. It has no clock and does no I/O, and no hash order reaches a decision.
+//! into containers. It reads no clock and does no I/O, and no hash order reaches a decision.
 
 mod admission;
 mod apps;
@@ -9,13 +9,17 @@ mod asks;
 #[cfg(feature = "audit")]
 mod audit;
 mod capacity;
+mod dialect;
+mod division;
 mod explain;
+mod fair;
 mod intake;
 mod labels;
 mod ledger;
 mod measure;
 mod nodes;
 mod pass;
+mod preemption;
 mod reason;
 mod refresh;
 mod report;
@@ -24,17 +28,19 @@ mod state;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use heddle_model::settings::SchedulerSettings;
-use heddle_model::{AppId, Host, Label, UserName};
+use heddle_model::{AppId, Host, Label, Timestamp, UserName};
 use slotmap::SlotMap;
 
 pub use apps::Freed;
 pub use intake::{Accepted, Rejection};
 pub use pass::Allocation;
+pub use preemption::Mark;
 pub use reason::{Reason, Wait};
 pub use report::NodeView;
 pub use state::{AppKey, Container, NodeKey};
 
 use measure::Measure;
+use preemption::Preemption;
 use state::{App, Lane, LaneId, LargestNode, Node, Partition, QueueKey, QueueTree, User, UserKey};
 
 pub struct Scheduler {
@@ -54,6 +60,10 @@ pub struct Scheduler {
     node_count: u32,
     largest_node: LargestNode,
     starting_up: bool,
+    now: Timestamp,
+    /// Active applications that want containers.
+    asking_apps: u32,
+    preemption: Preemption,
 
     /// Each user's applications that count against `max-parallel-apps`.
     parallel_apps: HashMap<UserName, u32>,
@@ -61,14 +71,19 @@ pub struct Scheduler {
 
     /// What has changed since the last pass, and so is all that the next has to look at.
     stale_entitlements: bool,
+    /// The cluster's size has changed, which the order of applications under `drf` depends on.
+    stale_app_ranks: bool,
     stale_paths: Vec<(QueueKey, LaneId)>,
     due_activations: BTreeSet<QueueKey>,
-    due_holds: Vec<NodeKey>,
+    /// Nodes whose hold or plans may now be served.
+    due_nodes: BTreeSet<NodeKey>,
 
     /// Orders events that have no other order.
     sequence: u64,
     #[cfg(feature = "audit")]
     checks_decisions: bool,
+    #[cfg(feature = "audit")]
+    checks_sweeps: bool,
 }
 
 impl Scheduler {
@@ -88,15 +103,21 @@ impl Scheduler {
             node_count: 0,
             largest_node: LargestNode::default(),
             starting_up: true,
+            now: Timestamp::default(),
+            asking_apps: 0,
+            preemption: Preemption::default(),
             parallel_apps: HashMap::new(),
             over_parallel_limit: BTreeMap::new(),
             stale_entitlements: true,
+            stale_app_ranks: false,
             stale_paths: Vec::new(),
             due_activations: BTreeSet::new(),
-            due_holds: Vec::new(),
+            due_nodes: BTreeSet::new(),
             sequence: 0,
             #[cfg(feature = "audit")]
             checks_decisions: false,
+            #[cfg(feature = "audit")]
+            checks_sweeps: false,
         };
         scheduler.add_partition(Label::default(), true);
         scheduler.apply_children(scheduler.queues.root, declared);
@@ -106,6 +127,11 @@ impl Scheduler {
 
     pub fn settings(&self) -> &SchedulerSettings {
         &self.settings
+    }
+
+    /// The time is only ever told. It gives containers their age, and preemption its waits.
+    pub fn set_time(&mut self, now: Timestamp) {
+        self.now = self.now.max(now);
     }
 
     fn next_sequence(&mut self) -> u64 {

@@ -7,7 +7,10 @@ use heddle_model::{ResourceTypes, Resources};
 
 pub(crate) struct Measure {
     pub calculator: Calculator,
+    /// The smallest container.
     pub step: Resources,
+    /// What sizes are a multiple of. Only under Fair does it differ from the step.
+    increment: Resources,
     pub types: ResourceTypes,
 }
 
@@ -16,6 +19,11 @@ impl Measure {
         Measure {
             calculator: settings.calculator,
             step: settings.step.clone(),
+            increment: settings
+                .fair
+                .as_ref()
+                .map_or(&settings.step, |fair| &fair.increment)
+                .clone(),
             types: settings.resource_types.clone(),
         }
     }
@@ -73,14 +81,17 @@ impl Measure {
     }
 
     pub fn round_up(&self, amount: &Resources) -> Resources {
-        amount.zip(&self.step, |amount, step| match step {
+        amount.zip(&self.increment, |amount, step| match step {
             0 => amount,
             _ => amount.saturating_add(step - 1) / step * step,
         })
     }
 
     pub fn round_down(&self, amount: &Resources) -> Resources {
-        amount.zip(&self.step, |amount, step| if step == 0 { amount } else { amount / step * step })
+        amount.zip(
+            &self.increment,
+            |amount, step| if step == 0 { amount } else { amount / step * step },
+        )
     }
 
     /// `amount × factor`, up to a whole step. The product is taken in single precision, as in
@@ -91,7 +102,9 @@ impl Measure {
 
     /// The size that an ask is granted.
     pub fn normalize(&self, asked: &Resources, largest: &Resources) -> Resources {
-        let size = self.round_up(&asked.max_each(&self.step)).min_each(largest);
+        // Fair's smallest container may be nothing, and no node would ever fill with those.
+        let size = Some(self.round_up(&asked.max_each(&self.step))).filter(|size| !size.is_zero());
+        let size = size.as_ref().unwrap_or(&self.increment).min_each(largest);
         match self.calculator {
             Calculator::Memory => Resources::new(size.memory, 1),
             Calculator::Dominant => size,

@@ -3,8 +3,7 @@
 use heddle_model::{AppId, Label, NodeId, Rack, Resources};
 
 use crate::Scheduler;
-use crate::ledger::Charge;
-use crate::state::{Need, Node, NodeKey, PartitionId};
+use crate::state::{Charge, Need, Node, NodeKey, PartitionId};
 
 impl Scheduler {
     /// Adds a healthy node, which takes containers from its first heartbeat. A label that the
@@ -21,8 +20,13 @@ impl Scheduler {
             stopping: Resources::default(),
             containers: Vec::new(),
             hold: None,
+            plans: Vec::new(),
+            claimed: Resources::default(),
+            promised: Resources::default(),
+            marked: Resources::default(),
             live: false,
             allowance: self.settings.allowance,
+            half_left: None,
         });
         self.nodes_by_host.entry(host).or_default().push(key);
         self.set_healthy(key, true);
@@ -48,6 +52,7 @@ impl Scheduler {
             return;
         }
         self.end_hold(key);
+        self.withdraw_plans_at(key);
         let node = &mut self.nodes[key];
         let partition = &mut self.partitions[node.partition];
         match node.slot.take() {
@@ -65,6 +70,7 @@ impl Scheduler {
             }
         }
         self.stale_entitlements = true;
+        self.stale_app_ranks |= self.fair().is_some();
         self.reindex_node(key);
     }
 
@@ -97,8 +103,10 @@ impl Scheduler {
             node.stopping = Resources::default();
             self.reindex_node(key);
         }
-        let node = &self.nodes[key];
-        if node.is_open() && self.measure.fits(&self.measure.step, &node.free()) {
+        let is_dynamic = self.fair().is_some_and(|fair| fair.dynamic_allowance);
+        let node = &mut self.nodes[key];
+        node.half_left = is_dynamic.then(|| node.free().map(|amount| amount / 2));
+        if node.is_open() && self.measure.fits(&self.measure.step, &node.open_room()) {
             let partition = node.partition;
             self.count_offer(partition);
             if !self.partitions[partition].exclusive {
@@ -119,13 +127,14 @@ impl Scheduler {
     pub fn silence(&mut self, key: NodeKey) {
         self.nodes[key].live = false;
         self.end_hold(key);
+        self.withdraw_plans_at(key);
         self.reindex_node(key);
     }
 
     pub(crate) fn reindex_node(&mut self, key: NodeKey) {
         let node = &self.nodes[key];
         let Some(slot) = node.slot else { return };
-        let free = node.free();
+        let free = node.open_room();
         let has_room = node.is_open() && self.measure.fits(&self.measure.step, &free);
         let has = has_room.then_some(Need { free: &free, size: &node.size });
         if self.partitions[node.partition].index.set(slot, has) {
@@ -133,8 +142,8 @@ impl Scheduler {
                 lane.awake = true;
             }
         }
-        if self.filled_hold(key).is_some() {
-            self.due_holds.push(key);
+        if !node.plans.is_empty() || self.filled_hold(key).is_some() {
+            self.due_nodes.insert(key);
         }
     }
 

@@ -81,6 +81,8 @@ pub struct Wait<'a> {
     pub count: u32,
     pub size: &'a Resources,
     pub reason: Reason<'a>,
+    /// What preemption is doing for it, or why nothing, if it is short of its share.
+    pub preemption: Option<String>,
 }
 
 fn partition(label: &Label) -> String {

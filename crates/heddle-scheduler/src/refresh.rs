@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use heddle_model::QueuePath;
-use heddle_model::settings::{AutoCreateKind, QueueSettings, SchedulerSettings};
+use heddle_model::settings::{AutoCreateKind, QueueSettings, SchedulerSettings, Share};
 
 use crate::Scheduler;
-use crate::intake::from_template;
+use crate::intake::{dynamic_queue, from_template};
+use crate::measure::Measure;
 use crate::state::{ByPartition, Queue, QueueKey};
 
 fn is_managed(queue: &QueueSettings) -> bool {
@@ -25,12 +26,11 @@ impl Scheduler {
         }
         let (root, declared) = (self.queues.root, std::mem::take(&mut settings.root.children));
         self.update_queue(root, settings.root.clone(), false);
+        self.measure = Measure::new(&settings);
         self.settings = settings;
         self.apply_children(root, declared);
-        let apps: Vec<_> = self.apps.keys().collect();
-        apps.into_iter().for_each(|app| self.relist_app(app));
         self.refill_parallel_places();
-        self.stale_entitlements = true;
+        (self.stale_entitlements, self.stale_app_ranks) = (true, true);
         self.catch_up();
         Ok(())
     }
@@ -38,6 +38,7 @@ impl Scheduler {
     fn objections(&self, new: &SchedulerSettings) -> Vec<String> {
         let old = &self.settings;
         let fixed = [
+            (old.fair.is_some() != new.fair.is_some(), "yarn.resourcemanager.scheduler.class"),
             (old.resource_types != new.resource_types, "the resource types"),
             (old.calculator != new.calculator, "yarn.scheduler.capacity.resource-calculator"),
             (old.step != new.step, "yarn.scheduler.minimum-allocation-*"),
@@ -47,6 +48,10 @@ impl Scheduler {
             .map(|(_, what)| format!("{what} cannot change while running; undo that, or restart"))
             .collect();
 
+        if self.fair().is_some() {
+            // A Fair queue that the file drops lives on as a dynamic one.
+            return objections;
+        }
         let declared: BTreeMap<&QueuePath, &QueueSettings> =
             new.root.flatten().into_iter().map(|queue| (&queue.path, queue)).collect();
         for queue in self.queues.all().into_iter().map(|key| &self.queues[key]) {
@@ -96,40 +101,56 @@ impl Scheduler {
     pub(crate) fn apply_children(&mut self, parent: QueueKey, declared: Vec<QueueSettings>) {
         let previous = self.queues[parent].children.clone();
         let first_declared = self.sequence + 1;
-        for mut settings in declared {
-            let (is_leaf, below) = (settings.is_leaf(), std::mem::take(&mut settings.children));
-            let key = match self.queues.at(settings.path.as_str()) {
-                None => self.insert_queue(parent, settings, is_leaf),
-                Some(key) => {
-                    self.update_queue(key, settings, is_leaf);
-                    self.queues[key].dynamic = false;
-                    self.queues[key].sequence = self.next_sequence();
-                    key
-                }
-            };
-            self.apply_children(key, below);
+        for settings in declared {
+            let key = self.queues.at(settings.path.as_str()).unwrap_or_else(|| {
+                let bare = QueueSettings::new(settings.path.clone(), Share::percent(0.0));
+                self.insert_queue(parent, bare, settings.is_leaf())
+            });
+            self.queues[key].sequence = self.next_sequence();
+            self.declare_queue(key, settings);
         }
         for key in previous {
-            let (queue, above) = (&self.queues[key], &self.queues[parent]);
-            if queue.sequence >= first_declared {
-                continue;
+            if self.queues[key].sequence < first_declared {
+                self.keep_undeclared(parent, key);
             }
-            if !queue.dynamic || above.is_leaf {
-                self.queues.remove(key);
-                continue;
-            }
-            let (maker, is_leaf) = (above.settings.auto_create.as_ref(), queue.is_leaf);
-            if let Some(settings) =
-                maker.and_then(|m| from_template(m, queue.path().clone(), is_leaf))
-            {
-                self.update_queue(key, settings, is_leaf);
-            }
-            self.queues[key].sequence = self.next_sequence();
-            self.apply_children(key, Vec::new());
         }
         let mut children = std::mem::take(&mut self.queues[parent].children);
         children.sort_by_key(|&child| self.queues[child].sequence);
         self.queues[parent].children = children;
+    }
+
+    pub(crate) fn declare_queue(&mut self, key: QueueKey, mut settings: QueueSettings) {
+        let (queue, is_leaf) = (&mut self.queues[key], settings.is_leaf());
+        (queue.dynamic, queue.successor) = (false, None);
+        if queue.is_leaf != is_leaf && queue.app_count > 0 {
+            queue.successor = Some(Box::new(settings));
+            return;
+        }
+        let below = std::mem::take(&mut settings.children);
+        self.update_queue(key, settings, is_leaf);
+        self.apply_children(key, below);
+    }
+
+    /// Removes a queue that the files do not declare, unless it is or becomes a dynamic one.
+    fn keep_undeclared(&mut self, parent: QueueKey, key: QueueKey) {
+        let (queue, above) = (&self.queues[key], &self.queues[parent]);
+        let (path, is_leaf) = (queue.path().clone(), queue.is_leaf);
+        let settings = match self.fair() {
+            _ if above.is_leaf => return self.queues.remove(key),
+            Some(fair) => Some(dynamic_queue(fair, &above.settings, path)),
+            None if !queue.dynamic => return self.queues.remove(key),
+            None => above
+                .settings
+                .auto_create
+                .as_ref()
+                .and_then(|maker| from_template(maker, path, is_leaf)),
+        };
+        (self.queues[key].dynamic, self.queues[key].successor) = (true, None);
+        if let Some(settings) = settings {
+            self.update_queue(key, settings, is_leaf);
+        }
+        self.queues[key].sequence = self.next_sequence();
+        self.apply_children(key, Vec::new());
     }
 
     pub(crate) fn insert_queue(

@@ -1,7 +1,8 @@
 //! Reports. Sums that no decision needs are made here, when asked for.
 
 use heddle_model::{
-    AppId, Label, NodeId, QueuePartitionReport, QueueReport, QueueState, Rack, Resources, Usage,
+    AppId, FairReport, Label, NodeId, QueuePartitionReport, QueueReport, QueueState, Rack,
+    Resources, Usage,
 };
 
 use crate::Scheduler;
@@ -50,19 +51,38 @@ impl Scheduler {
 
     /// The applications in the queue that `name` names and below it.
     pub fn apps_in(&self, name: &str) -> Result<Vec<AppId>, String> {
-        let queues = self.queues.subtree(self.queues.named(name)?);
+        let queues = self.queues.subtree(self.find_queue(name)?);
         Ok(queues.into_iter().flat_map(|key| self.queues[key].apps.keys().copied()).collect())
     }
 
     /// The queue with this full path or last component, and all below it.
     pub fn queue_report(&self, name: &str) -> Result<QueueReport, String> {
-        Ok(self.report_of(self.queues.named(name)?))
+        let key = self.find_queue(name)?;
+        let mut steady_share = self.partitions[PartitionId::DEFAULT].size.clone();
+        let path: Vec<QueueKey> = self.queues.keys_upward(key).collect();
+        for step in path.windows(2).rev() {
+            let parent = &self.queues[step[1]];
+            let mut shares = parent.children.iter().zip(self.steady_shares(parent, &steady_share));
+            steady_share = shares
+                .find(|(child, _)| **child == step[0])
+                .map(|(_, share)| share)
+                .unwrap_or_default();
+        }
+        Ok(self.report_of(key, steady_share))
     }
 
-    fn report_of(&self, key: QueueKey) -> QueueReport {
+    fn steady_shares(&self, parent: &Queue, total: &Resources) -> Vec<Resources> {
+        match self.fair() {
+            Some(_) => self.divide_share(parent, total, true),
+            None => vec![Resources::default(); parent.children.len()],
+        }
+    }
+
+    fn report_of(&self, key: QueueKey, steady_share: Resources) -> QueueReport {
         let queue = &self.queues[key];
+        let children = queue.children.iter().zip(self.steady_shares(queue, &steady_share));
         let children: Vec<QueueReport> =
-            queue.children.iter().map(|&c| self.report_of(c)).collect();
+            children.map(|(&child, share)| self.report_of(child, share)).collect();
         let apps: Vec<&App> = queue.apps.values().map(|&app| &self.apps[app]).collect();
         let started = apps.iter().filter(|app| app.stage == Stage::Active && !app.needs_master);
         let running_apps =
@@ -87,6 +107,15 @@ impl Scheduler {
             accessible_labels: queue.settings.accessible_labels.value.clone(),
             default_label: queue.settings.default_label.clone(),
             largest_container: self.largest_container_in(&queue.settings),
+            is_leaf: queue.is_leaf,
+            preemptable: queue.settings.preemption.preemptable.value,
+            max_parallel_apps: queue.settings.max_parallel_apps.as_ref().map(|limit| limit.value),
+            fair: self.fair().map(|_| FairReport {
+                weight: queue.policy.weight,
+                policy: queue.policy.fair,
+                minimum: queue.settings.fair.minimum.value.clone(),
+                steady_share,
+            }),
             running_apps,
             waiting_apps: queue.app_count - running_apps,
             partitions: partitions.collect(),
@@ -113,7 +142,7 @@ impl Scheduler {
             used_capacity: self.used_capacity(queue, id),
             am_fraction: queue.settings_in(label).am_fraction.value,
             guarantee: own.guarantee.clone(),
-            cap: own.cap.clone(),
+            cap: own.cap.min_each(&self.partitions[id].size),
             ..QueuePartitionReport::default()
         };
         for app in apps {

@@ -9,14 +9,14 @@ mod keys;
 mod launcher;
 mod listeners;
 mod network;
+mod refresh;
 mod services;
 
 use std::io;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use heddle_config::{Config, Environment};
+use heddle_config::Config;
 use heddle_manager::Manager;
 use heddle_model::{ResourceTypes, Timestamp};
 use heddle_wire::serve;
@@ -25,18 +25,13 @@ use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 pub use listeners::{BindError, Listeners, Ports, first_address};
+pub use refresh::ConfSource;
 
 use groups::Groups;
 use handle::Handle;
 use keys::Keys;
 use network::Network;
 use services::{AdminService, ClientService, MasterService, TrackerService};
-
-/// Where a refresh reads the configuration from.
-pub struct ConfSource {
-    pub dir: PathBuf,
-    pub environment: Environment,
-}
 
 /// What all the services share.
 struct Shared {
@@ -46,7 +41,7 @@ struct Shared {
     groups: Groups,
     network: Network,
     /// Locked for the whole of a refresh, so that an older reading cannot land after a newer.
-    conf: Mutex<Arc<ConfSource>>,
+    conf: Mutex<ConfSource>,
 }
 
 pub struct Server {
@@ -68,7 +63,7 @@ impl Server {
             types,
             groups: Groups::new(config.groups),
             network: Network::new(config.topology, config.hosts),
-            conf: Mutex::new(Arc::new(conf)),
+            conf: Mutex::new(conf),
         });
         let Listeners { client, scheduler, tracker, admin } = listeners;
         let mut tasks = JoinSet::new();
@@ -77,6 +72,9 @@ impl Server {
         tasks.spawn(serve(tracker, Arc::new(TrackerService(shared.clone())), stop.clone()));
         tasks.spawn(serve(admin, Arc::new(AdminService(shared.clone())), stop.clone()));
         tasks.spawn(launcher::run(shared.clone(), effects_to_do));
+        let watch =
+            stop.clone().run_until_cancelled_owned(refresh::watch_allocations(shared.clone()));
+        tasks.spawn(async { watch.await.unwrap_or_default() });
         Ok(Server { shared, stop, tasks })
     }
 

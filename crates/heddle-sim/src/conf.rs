@@ -3,13 +3,12 @@
 use std::collections::BTreeSet;
 use std::path::{self, Path};
 
-use heddle_config::{Diagnostic, Environment, Properties};
+use heddle_config::{ALLOCATION_FILE, Diagnostic, Environment, Properties};
 use heddle_model::{Acl, GroupName, Place, ResourceTypes, UserName};
 
-use crate::scenario::{Edit, Figure, Wanted, suggest};
+use crate::scenario::{Edit, Figure, Wanted, read_text, suggest};
 use crate::{Error, Scenario};
 
-pub(crate) const ALLOCATION_FILE: &str = "yarn.scheduler.fair.allocation.file";
 const RULES_FILE: &str = "yarn.scheduler.capacity.mapping-rule-json-file";
 const GROUPS: &str = "hadoop.user.group.static.mapping.overrides";
 const TOP_QUEUES: &str = "yarn.scheduler.capacity.root.queues";
@@ -49,6 +48,8 @@ pub(crate) fn environment() -> Environment {
 
 pub(crate) struct Conf {
     pub properties: Properties,
+    /// The allocation file's text, under the Fair Scheduler.
+    pub allocations: Option<String>,
     pub warnings: Vec<Diagnostic>,
 }
 
@@ -60,7 +61,7 @@ impl Conf {
         };
         let edit = &scenario.settings;
         apply(&mut all, edit, scenario);
-        let mut conf = Conf { properties: Properties::new(), warnings };
+        let mut conf = Conf { properties: Properties::new(), allocations: None, warnings };
         for (key, property) in all.iter() {
             let is_own = property.place.as_ref().is_some_and(|place| place.file == scenario.file);
             if is_own || SCHEDULING_KEYS.iter().any(|start| key.starts_with(start)) {
@@ -69,6 +70,7 @@ impl Conf {
             }
         }
         anchor_files(&mut conf.properties, scenario);
+        conf.add_allocations(scenario)?;
         conf.add_default_queue(scenario);
         conf.add_groups(scenario);
         if !scenario.labels.is_empty() {
@@ -98,6 +100,38 @@ impl Conf {
             Acl::Only { users, .. } => users.into_iter().next(),
             Acl::Everyone => None,
         }
+    }
+
+    /// The allocations are always given as text, so that no manager looks for a file of its own.
+    fn add_allocations(&mut self, scenario: &Scenario) -> Result<(), Error> {
+        if !self.is_fair() {
+            return Ok(());
+        }
+        let named = self.value(ALLOCATION_FILE).map(|name| name.trim_start_matches("file://"));
+        let file = home(scenario).join(named.unwrap_or("fair-scheduler.xml"));
+        let start = Place { file: file.as_path().into(), line: 1 };
+        let (text, start) = match &scenario.settings.allocations {
+            Some(inline) => inline.clone(),
+            None if named.is_none() && (scenario.conf.is_none() || !file.exists()) => {
+                ("<allocations/>\n".to_owned(), start)
+            }
+            None => (
+                read_text(&file).map_err(|error| {
+                    let error =
+                        Diagnostic::error(format!("cannot read {}: {error}", file.display()));
+                    let place =
+                        self.properties.get(ALLOCATION_FILE).and_then(|set| set.place.clone());
+                    let help = format!(
+                        "set {ALLOCATION_FILE} to a local copy, or give `allocations` inline"
+                    );
+                    error.at(place).help(help)
+                })?,
+                start,
+            ),
+        };
+        self.properties.set_allocations(&text, start);
+        self.allocations = Some(text);
+        Ok(())
     }
 
     fn add_default_queue(&mut self, scenario: &Scenario) {
@@ -171,6 +205,9 @@ pub(crate) fn apply(properties: &mut Properties, edit: &Edit, scenario: &Scenari
     for (key, value, place) in &edit.properties {
         properties.set(key, value, Some(place.clone()));
     }
+    if let Some((text, start)) = &edit.allocations {
+        properties.set_allocations(text, start.clone());
+    }
     anchor_files(properties, scenario);
 }
 
@@ -188,7 +225,7 @@ fn anchor_files(properties: &mut Properties, scenario: &Scenario) {
 }
 
 /// Where the relative paths in properties start.
-pub(crate) fn home(scenario: &Scenario) -> &Path {
+fn home(scenario: &Scenario) -> &Path {
     let beside = scenario.file.parent().unwrap_or(Path::new(""));
     scenario.conf.as_ref().map_or(beside, |(dir, _)| dir)
 }

@@ -141,7 +141,7 @@ impl Simulator<'_> {
                 let answer = taken.and_then(|()| self.manager.allocate_reply(id));
                 self.run_until(self.now)?;
                 return master.take(match &answer {
-                    Ok(answer) => Answer::Allocated { reply: &answer.reply, marked: &[] },
+                    Ok(answer) => Answer::Allocated(&answer.reply),
                     Err(refusal) => Answer::Refused(refusal.clone()),
                 });
             }
@@ -251,7 +251,7 @@ impl Driver for Simulator<'_> {
     fn queue_figures(&mut self, queue: &QueuePath) -> Result<QueueFigures, Error> {
         let report = self.manager.queue_report(queue.as_str()).map_err(unexpected)?;
         Ok(QueueFigures {
-            fair_share: Err("the manager reports no fair shares".to_owned()),
+            fair_share: Ok(report.partitions[0].guarantee.memory),
             max_container_memory: Ok(report.largest_container.memory),
         })
     }

@@ -109,6 +109,8 @@ protocol! {
         GetQueueInfoRequestProto => GetQueueInfoResponseProto;
     GetQueueUserAcls = "getQueueUserAcls":
         GetQueueUserAclsInfoRequestProto => GetQueueUserAclsInfoResponseProto;
+    HeddlePreemptions = "heddlePreemptions":
+        HeddlePreemptionsRequestProto => HeddlePreemptionsResponseProto;
 }
 
 protocol! {

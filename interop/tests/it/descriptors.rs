@@ -108,12 +108,21 @@ impl Items {
     }
 }
 
+/// Heddle's additions say so in their names, and its fields in Hadoop's messages keep far from
+/// Hadoop's numbers.
+fn is_heddles_own(name: &str, item: &Item) -> bool {
+    let is_addition = name.rsplit('.').next().is_some_and(|last| last.starts_with("heddle"));
+    name.starts_with("hadoop.yarn.Heddle")
+        || (is_addition && !matches!(item, Item::Field(field) if field.number < 1000))
+}
+
 /// One line for each thing that we declare and they lack, or declare otherwise.
 fn mismatches(ours: &FileDescriptorSet, theirs: &FileDescriptorSet) -> Vec<String> {
     let (Items(ours), Items(theirs)) = (Items::of(ours), Items::of(theirs));
     let compare = |(name, ours): (&String, &Item)| match theirs.get(name) {
         Some(theirs) if ours.agrees_with(theirs) => None,
         Some(theirs) => Some(format!("{name}: Heddle has {ours:?}, Hadoop has {theirs:?}")),
+        None if is_heddles_own(name, ours) => None,
         None => Some(format!("{name}: Hadoop has no such name")),
     };
     ours.iter().filter_map(compare).collect()

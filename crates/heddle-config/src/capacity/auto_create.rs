@@ -6,8 +6,9 @@ use heddle_model::Setting;
 use heddle_model::settings::{AutoCreate, AutoCreateKind, QueueSettings};
 
 use super::scope::{Scope, Source, prefix_of};
-use super::tree::{DEEPEST_QUEUE, Queue, Tree};
+use super::tree::{Queue, Tree};
 use super::{MANAGER_PACKAGE, labels, share, siblings};
+use crate::tree_limits::DEEPEST_QUEUE;
 
 const MANAGED: &str = "auto-create-child-queue";
 const FLEXIBLE: &str = "auto-queue-creation-v2";

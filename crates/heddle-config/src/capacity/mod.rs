@@ -6,6 +6,7 @@ mod labels;
 mod leaf;
 mod limits;
 mod mappings;
+mod preemption;
 mod scope;
 mod share;
 mod siblings;
@@ -24,7 +25,7 @@ use crate::reader::Reader;
 use crate::{java, resources};
 
 const MANAGER_PACKAGE: &str = "org.apache.hadoop.yarn.server.resourcemanager.";
-pub(crate) const PREEMPTION_POLICY: &str = "monitor.capacity.ProportionalCapacityPreemptionPolicy";
+const PREEMPTION_POLICY: &str = "monitor.capacity.ProportionalCapacityPreemptionPolicy";
 pub(crate) const AUTO_REFRESH_POLICY: &str =
     "scheduler.capacity.QueueConfigurationAutoRefreshPolicy";
 const DELETION_POLICY: &str = "scheduler.capacity.AutoCreatedQueueDeletionPolicy";
@@ -56,6 +57,7 @@ pub(crate) fn read(reader: &Reader, settings: &mut SchedulerSettings) {
     let runs = |policy: &str| policies.iter().any(|running| running == policy);
     settings.idle_queue_expiry = runs(DELETION_POLICY)
         .then(|| reader.seconds_or(&global("auto-queue-creation-v2.queue-expiration-time"), 300));
+    settings.preemption = preemption::read(reader, runs(PREEMPTION_POLICY));
     let root = tree::read(reader, settings, runs(RECLAIM_POLICY));
     settings.placement = mappings::read(reader);
     if let Some(root) = root {

@@ -9,16 +9,12 @@ use heddle_model::{Acl, Label, QueuePath, Setting, UserName};
 use super::limits::{self, Lifetimes};
 use super::scope::{Scope, Source};
 use super::share::{self, Stated};
-use super::{auto_create, global, labels, leaf, siblings};
+use super::{auto_create, global, labels, leaf, preemption, siblings};
 use crate::diagnostic::quote;
 use crate::reader::Reader;
+use crate::tree_limits::{DEEPEST_QUEUE, LONGEST_PATH, MOST_QUEUES};
 use crate::{Diagnostic, java};
 
-/// Levels below the root.
-pub(super) const DEEPEST_QUEUE: usize = 32;
-const LONGEST_PATH: usize = 1024;
-/// Templates count, as each is worked out like a queue.
-const MOST_QUEUES: usize = 100_000;
 /// Labels and user weights, which count again in each queue that inherits them.
 const MOST_ENTRIES: usize = 2_000_000;
 
@@ -157,6 +153,8 @@ impl Tree<'_> {
         settings.largest_container = limits::largest_container(self, scope, parent);
         settings.priority = reader.int_or(&scope.key("priority"), 0);
         settings.max_parallel_apps = limits::max_parallel_apps(scope);
+        let inherited = parent.map(|parent| &parent.settings.preemption);
+        settings.preemption = preemption::of_queue(scope, settings.preemption, inherited);
         let stopped_by = match settings.stopped.value {
             Some(true) => Some(settings.stopped.clone().map(|_| scope.path.clone())),
             _ => parent.and_then(|parent| parent.stopped_by.clone()),

@@ -23,6 +23,7 @@ pub struct Properties {
     values: BTreeMap<String, Property>,
     dir: Option<PathBuf>,
     capacity_file: Option<Place>,
+    allocations: Option<(String, Place)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -59,6 +60,16 @@ impl Properties {
         }
     }
 
+    /// Gives the text of the Fair Scheduler's allocation file, so that no file is read. `start` is
+    /// where its first line is.
+    pub fn set_allocations(&mut self, text: &str, start: Place) {
+        self.allocations = Some((text.to_owned(), start));
+    }
+
+    pub(crate) fn allocations(&self) -> Option<&(String, Place)> {
+        self.allocations.as_ref()
+    }
+
     pub fn get(&self, key: &str) -> Option<&Property> {
         self.values.get(known::current_name(key))
     }
@@ -74,9 +85,10 @@ impl Properties {
     }
 
     /// What follows `prefix` in each key that starts with it.
-    pub(crate) fn below<'a>(&'a self, prefix: &str) -> impl Iterator<Item = &'a str> {
+    pub(crate) fn below<'a>(&'a self, prefix: &str) -> impl Iterator<Item = &'a str> + use<'a> {
         let from = self.values.range::<str, _>((Bound::Included(prefix), Bound::Unbounded));
-        from.map_while(move |(key, _)| key.strip_prefix(prefix))
+        let prefix = prefix.to_owned();
+        from.map_while(move |(key, _)| key.strip_prefix(&prefix))
     }
 
     /// A path that a value names. A relative one starts at the conf directory, if there is one.

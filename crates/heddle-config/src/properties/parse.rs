@@ -10,17 +10,16 @@ use heddle_model::Place;
 use percent_encoding::percent_decode_str;
 use xml::attribute::OwnedAttribute;
 use xml::common::{Position, TextPosition};
-use xml::reader::{ParserConfig, XmlEvent};
+use xml::reader::XmlEvent;
 
 use crate::diagnostic::quote;
+use crate::markup::{self, DEEPEST_ELEMENT};
 use crate::{Diagnostic, files, java};
 
 const MOST_FILES: usize = 1000;
 const DEEPEST_INCLUDE: usize = 16;
-const DEEPEST_ELEMENT: usize = 64;
 /// For all files together, and again for their text once entities are expanded.
 const MOST_MIB: usize = 64;
-const LONGEST_TEXT: usize = 4 << 20;
 
 pub(super) struct Declaration {
     pub name: String,
@@ -103,27 +102,16 @@ impl<'a> Parser<'a> {
     }
 
     fn document(&mut self, bytes: &[u8], file: Arc<Path>) -> Result<(), Diagnostic> {
-        let mut events = ParserConfig::new()
-            .whitespace_to_characters(true)
-            .cdata_to_characters(true)
-            .coalesce_characters(false)
-            .allow_multiple_root_elements(false)
-            .max_attributes(32)
-            .max_attribute_length(LONGEST_TEXT)
-            .max_data_length(LONGEST_TEXT)
-            .create_reader(bytes);
+        let mut events = markup::events(bytes);
         let place = |position: TextPosition| {
             let line = u32::try_from(position.row + 1).unwrap_or(u32::MAX);
             Place { file: file.clone(), line }
         };
         let mut cursor = Cursor::default();
         loop {
-            let event = events.next().map_err(|error| {
-                let text = error.to_string();
-                let reason = text.strip_prefix(&error.position().to_string()).unwrap_or(&text);
-                let message = format!("{} is not well-formed XML:{reason}", file.display());
-                Diagnostic::error(message).at(Some(place(error.position())))
-            })?;
+            let event = events
+                .next()
+                .map_err(|error| markup::malformed(&error, place(error.position())))?;
             let here = place(events.position());
             match event {
                 XmlEvent::StartElement { name, attributes, .. } => {

@@ -96,6 +96,18 @@ pub struct AllocateReply {
     /// Nodes that became usable or unusable since the last reply.
     pub updated_nodes: Vec<NodeReport>,
     pub priority: i32,
+    /// Present while any of the application's containers is marked for preemption.
+    pub preemption: Option<PreemptionNotice>,
+}
+
+/// Containers that will be killed unless their AM gives them back first.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PreemptionNotice {
+    /// Hadoop's strict contract (Fair), not its negotiable one (Capacity).
+    pub strict: bool,
+    pub containers: Vec<ContainerId>,
+    /// In the negotiable contract: what they add up to.
+    pub asks: Vec<Ask>,
 }
 
 /// A container as its AM receives it.

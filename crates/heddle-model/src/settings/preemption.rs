@@ -3,7 +3,8 @@ use std::time::Duration;
 
 use crate::{QueuePath, Setting};
 
-const MONITOR: &str = "yarn.resourcemanager.monitor.capacity.preemption.";
+/// What the keys of the Capacity Scheduler's preemption monitor start with.
+pub const MONITOR_PREFIX: &str = "yarn.resourcemanager.monitor.capacity.preemption.";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct CapacityPreemption {
@@ -69,7 +70,7 @@ pub struct QueuePreemption {
 impl Default for CapacityPreemption {
     fn default() -> CapacityPreemption {
         fn unset<T>(name: &str, value: T) -> Setting<T> {
-            Setting::unset(&format!("{MONITOR}{name}"), value)
+            Setting::unset(&format!("{MONITOR_PREFIX}{name}"), value)
         }
         CapacityPreemption {
             enabled: Setting::unset("yarn.resourcemanager.scheduler.monitor.enable", false),

@@ -7,7 +7,7 @@ mod sums;
 use heddle_model::Resources;
 
 use crate::Scheduler;
-use crate::pass::{Choice, Decision};
+use crate::pass::{Choice, Decision, Promise};
 
 impl Scheduler {
     /// From now on, panics at a decision that the oracle would not make, or that overcommits.
@@ -21,7 +21,14 @@ impl Scheduler {
         }
         let fillable: Vec<Decision> =
             self.nodes.keys().filter_map(|node| self.filled_hold(node)).collect();
+        let fills_plan = |decision: Decision| match decision.keeps {
+            Some(Promise::Plan(plan)) => {
+                decision.choice == Choice::Run(self.preemption.plans[plan].node)
+            }
+            _ => false,
+        };
         match decision {
+            Some(decision) if fills_plan(decision) => {}
             // Holds on different nodes are independent, so their order means nothing.
             Some(decision) if !fillable.is_empty() => assert!(fillable.contains(&decision)),
             None if !fillable.is_empty() => panic!("a hold was left unfilled: {fillable:?}"),
@@ -37,26 +44,23 @@ impl Scheduler {
         let request = &app.requests[&decision.request];
         let (Choice::Run(key) | Choice::Hold(key)) = decision.choice;
         let node = &self.nodes[key];
-        assert!(
-            node.live && node.slot.is_some() && !app.bans(node) && request.level_of(node).is_some()
-        );
-        assert!(node.hold.is_none() || decision.ends_hold == Some(key), "a held node was taken");
+        assert!(node.is_usable() && !app.bans(node) && request.level_of(node).is_some());
+        assert!(node.hold.is_none() || decision.keeps.is_some(), "a held node was taken");
         if decision.choice == Choice::Run(key) {
             let on_node =
                 node.containers.iter().map(|(app, n)| &self.apps[*app].containers[n].size);
             let taken: Resources = on_node.chain([&node.stopping, &request.size]).sum();
             assert!(self.measure.fits(&taken, &node.size), "node {} is overcommitted", node.id);
         }
-        if decision.ends_hold.is_none() && node.partition == request.partition {
-            for queue in self.queues.upward(app.leaf) {
-                let account = &queue.accounts[node.partition];
-                let after = &account.used + &request.size;
-                assert!(
-                    self.measure.fits(&after, &account.entitlement.cap),
-                    "{} is over",
-                    queue.path()
-                );
-            }
+        for queue in self.queues.upward(app.leaf).filter(|_| node.partition == request.partition) {
+            let account = &queue.accounts[node.partition];
+            let before = if decision.keeps.is_some() {
+                account.tally.allocated()
+            } else {
+                account.tally.used.clone()
+            };
+            let fits = self.measure.fits(&(&before + &request.size), &account.entitlement.cap);
+            assert!(fits, "{} is over its cap", queue.path());
         }
     }
 }

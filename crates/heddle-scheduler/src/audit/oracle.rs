@@ -5,20 +5,26 @@ use std::cmp::Reverse;
 use heddle_model::Resources;
 
 use crate::Scheduler;
-use crate::pass::Decision;
-use crate::state::{AppKey, LaneId, QueueKey, Stage};
+use crate::admission::Outlook;
+use crate::pass::{Decision, NoNode, Promise};
+use crate::state::{AppKey, LaneId, NodeKey, QueueKey, Stage};
 
 impl Scheduler {
     pub(super) fn oracle_decision(&self) -> Option<Decision> {
         (0..self.lanes.len()).find_map(|lane| {
-            let runs_in = self.lanes[lane].runs_in;
-            let nodes = self.nodes.iter().filter(|(_, node)| node.partition == runs_in);
+            let is_here = |node: NodeKey| self.nodes[node].partition == self.lanes[lane].runs_in;
+            let mut plans: Vec<_> =
+                self.preemption.plans.iter().filter(|(_, plan)| is_here(plan.node)).collect();
+            plans.sort_by_key(|(_, plan)| Reverse((plan.size.memory, plan.sequence)));
+            let nodes = self.nodes.iter().filter(|&(key, _)| is_here(key));
             let mut holds: Vec<_> =
                 nodes.filter_map(|(key, node)| Some((key, node.hold?))).collect();
             holds.sort_by_key(|(_, hold)| {
                 (Reverse(self.apps[hold.app].requests[&hold.request].size.memory), hold.sequence)
             });
-            let moved = holds.iter().find_map(|&(node, _)| self.moved_hold(node, lane).ok()?);
+            let plans = plans.into_iter().map(|(plan, _)| Promise::Plan(plan));
+            let mut promises = plans.chain(holds.into_iter().map(|(node, _)| Promise::Hold(node)));
+            let moved = promises.find_map(|promise| self.moved(promise, lane).ok()?);
             moved.or_else(|| self.scan(self.queues.root, lane, &[]).ok())
         })
     }
@@ -44,7 +50,12 @@ impl Scheduler {
                 Err(amount) if amount.is_zero() => continue,
                 Err(amount) => withheld[queue.depth] += &amount,
             }
-            match self.first_without_room(queue, &self.measure.step, &self.lanes[lane], &withheld) {
+            match self.first_without_room(
+                queue,
+                &self.measure.step,
+                &self.lanes[lane],
+                Outlook::Now { withheld: &withheld },
+            ) {
                 Some(full) if full.depth == queue.depth => {
                     return Err(self.room_to_withhold(queue, &self.lanes[lane]));
                 }
@@ -66,28 +77,35 @@ impl Scheduler {
         apps.sort_by_key(|&app| self.app_rank(&self.apps[app]));
         for app_key in apps {
             let app = &self.apps[app_key];
-            assert_eq!(leaf.lanes[lane_id].user_limit, self.base_user_limit(leaf, lane));
+            assert!(
+                self.fair().is_some()
+                    || leaf.lanes[lane_id].user_limit == self.base_user_limit(leaf, lane)
+            );
             if app.stage != Stage::Active || (lane.borrows() && app.needs_master) {
                 continue;
             }
             let wanted =
                 app.requests.iter().filter(|(_, r)| r.partition == lane.asks && r.unheld() > 0);
             for (&request_key, request) in wanted {
-                match self.admit(app, &request.size, lane_id, above) {
-                    Err(refused) if refused.by_cap => return Err(self.room_to_withhold(leaf, lane)),
-                    Err(_) => break,
+                match self.admit(app, &request.size, lane_id, Outlook::Now { withheld: above }) {
+                    Err(refused) if !refused.by_cap => break,
+                    Err(_) if self.caps_block() => return Err(self.room_to_withhold(leaf, lane)),
+                    Err(_) => continue,
                     Ok(()) => {}
                 }
-                if let Ok(choice) = self.choose_node(app, request, lane, true) {
-                    return Ok(Decision {
-                        app: app_key,
-                        request: request_key,
-                        choice,
-                        ends_hold: None,
-                    });
-                }
-                if request.relax {
-                    break;
+                match self.choose_node(app, request, lane, self.may_hold(app, request)) {
+                    Ok(choice) => {
+                        return Ok(Decision {
+                            app: app_key,
+                            request: request_key,
+                            choice,
+                            keeps: None,
+                        });
+                    }
+                    Err(why) if self.goes_first(request, matches!(why, NoNode::Waiting { .. })) => {
+                        break;
+                    }
+                    Err(_) => {}
                 }
             }
         }

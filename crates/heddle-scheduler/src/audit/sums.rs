@@ -1,17 +1,15 @@
 //! Recomputes every running sum from containers, holds and requests.
 
-use heddle_model::{Resources, Usage};
+use heddle_model::Usage;
 
 use crate::Scheduler;
-use crate::state::{App, AppKey, Need, NodeKey, PartitionId, Queue, Stage, User};
+use crate::fair::CLUSTER;
+use crate::state::{App, AppKey, Need, NodeKey, Queue, Stage, Tally, User};
 
-fn used(app: &App, partition: PartitionId) -> Resources {
-    let usage = &app.accounts[partition].usage;
-    &usage.allocated + &usage.held
-}
-
-fn sum(amounts: impl Iterator<Item = Resources>) -> Resources {
-    amounts.fold(Resources::default(), |sum, amount| &sum + &amount)
+fn total<'a>(tallies: impl Iterator<Item = &'a Tally>) -> Tally {
+    let mut total = Tally::default();
+    tallies.flat_map(Tally::parts).for_each(|(what, amount)| total.add(what, &amount));
+    total
 }
 
 fn is_asking(app: &App) -> bool {
@@ -49,12 +47,20 @@ impl Scheduler {
         let containers =
             node.containers.iter().map(|(app, number)| &self.apps[*app].containers[number]);
         assert!(containers.clone().all(|container| container.node == key));
-        assert_eq!(node.allocated, containers.map(|container| &container.size).sum());
+        assert_eq!(node.allocated, containers.clone().map(|container| &container.size).sum());
         if let Some(hold) = node.hold {
             assert!(self.apps[hold.app].requests[&hold.request].holds.contains(&key));
         }
+        let marked = containers.filter(|container| container.marked_by.is_some());
+        assert_eq!(node.marked, marked.map(|container| &container.size).sum());
+        let plans = node.plans.iter().map(|&plan| &self.preemption.plans[plan]);
+        assert_eq!(node.claimed, plans.clone().map(|plan| &plan.size).sum());
+        assert_eq!(
+            node.promised,
+            plans.map(|plan| self.relies_on(plan)).collect::<Vec<_>>().iter().sum()
+        );
         let Some(slot) = node.slot else { return };
-        let (index, free) = (&self.partitions[node.partition].index, node.free());
+        let (index, free) = (&self.partitions[node.partition].index, node.open_room());
         let listed = node.is_open() && self.measure.fits(&self.measure.step, &free);
         assert_eq!(index.slot_meets(slot, Need { free: &free, size: &node.size }), listed);
         for i in 0..self.measure.width() {
@@ -71,25 +77,39 @@ impl Scheduler {
             let containers = app.containers.values().filter(|container| is_here(container.node));
             let holds =
                 requests().flat_map(|r| r.holds.iter().filter(|&&n| is_here(n)).map(|_| &r.size));
+            let plans = requests().flat_map(|r| &r.plans).map(|&plan| &self.preemption.plans[plan]);
+            let claims = plans.filter(|plan| is_here(plan.node)).map(|plan| &plan.size);
+            let marked = containers.clone().filter(|container| container.marked_by.is_some());
             let usage = Usage {
                 containers: containers.clone().count() as u64,
                 allocated: containers.map(|container| &container.size).sum(),
-                holds: holds.clone().count() as u64,
-                held: holds.sum(),
+                holds: holds.clone().chain(claims.clone()).count() as u64,
+                held: holds.clone().chain(claims.clone()).sum(),
             };
             assert_eq!(account.usage, usage);
+            let (used, marked) = (&usage.allocated + &usage.held, marked.map(|c| &c.size).sum());
+            assert_eq!(
+                account.tally,
+                Tally { used, held: holds.sum(), claimed: claims.sum(), marked }
+            );
             let unheld =
                 requests().filter(|r| r.partition == partition).map(|r| u64::from(r.unheld()));
             assert_eq!(account.unheld, unheld.sum::<u64>());
         }
         for (&number, container) in &app.containers {
             let entries = self.nodes[container.node].containers.iter();
+            let plan = container.marked_by.map(|plan| &self.preemption.plans[plan]);
+            assert_eq!(
+                plan.is_some_and(|plan| plan.victims.contains(&(key, number))),
+                app.marked.contains(&number)
+            );
             assert_eq!(entries.filter(|&&entry| entry == (key, number)).count(), 1);
         }
         for node in requests().flat_map(|request| &request.holds) {
             assert!(self.nodes[*node].hold.is_some_and(|hold| hold.app == key));
         }
         assert_eq!(app.pending, requests().map(|request| u64::from(request.count)).sum::<u64>());
+        assert!(requests().all(|r| r.holds.len() + r.plans.len() <= r.count as usize));
         assert_eq!(app.rows, requests().map(|request| request.rows()).sum::<usize>());
     }
 
@@ -107,6 +127,14 @@ impl Scheduler {
             running.count() as u32 + children().map(|c| c.parallel_apps).sum::<u32>()
         );
 
+        if self.fair().is_some() && !self.has_work() {
+            let (account, memory) =
+                (&queue.accounts[CLUSTER], |app: &App| app.demand(CLUSTER).memory);
+            let demand =
+                apps().map(memory).chain(children().map(|child| child.accounts[CLUSTER].demand));
+            assert_eq!(account.demand, demand.sum::<i64>().min(account.entitlement.cap.memory));
+        }
+
         let users = || {
             queue
                 .users
@@ -118,13 +146,16 @@ impl Scheduler {
         assert_eq!(queue.active_users as usize, active().count());
         assert_eq!(queue.active_weight, active().map(User::fixed_weight).sum::<i128>());
         for (id, account) in queue.accounts.iter() {
-            let below = children().map(|child| child.accounts[id].used.clone());
-            assert_eq!(account.used, sum(apps().map(|app| used(app, id)).chain(below)));
+            let below = children().map(|child| &child.accounts[id].tally);
+            assert_eq!(
+                account.tally,
+                total(apps().map(|app| &app.accounts[id].tally).chain(below))
+            );
             assert_eq!(
                 account.used_by_active_users,
-                active().map(|user| &user.accounts[id].used).sum()
+                active().map(|user| &user.accounts[id].tally.used).sum()
             );
-            let is_master = |app: &&App| app.stage == Stage::Active && app.master_partition == id;
+            let is_master = |app: &&App| self.counts_master(app) && app.master_partition == id;
             assert_eq!(
                 account.used_by_masters,
                 apps().filter(is_master).map(|a| &a.master_size).sum()
@@ -133,7 +164,10 @@ impl Scheduler {
             assert_eq!(account.user_shares, shares.sum::<i128>());
             for (user, apps) in users() {
                 assert_eq!(user.apps as usize, apps.clone().count());
-                assert_eq!(user.accounts[id].used, sum(apps.clone().map(|app| used(app, id))));
+                assert_eq!(
+                    user.accounts[id].tally,
+                    total(apps.clone().map(|app| &app.accounts[id].tally))
+                );
                 let masters = apps.filter(is_master).map(|app| &app.master_size);
                 assert_eq!(user.accounts[id].used_by_masters, masters.sum());
             }

@@ -102,7 +102,7 @@ impl Scheduler {
     /// Puts an attempt in line for its queue's share for AMs, if it may run at all.
     pub(crate) fn enter_line(&mut self, key: AppKey) {
         let stage = match self.check_parallel_apps(&self.apps[key]) {
-            Ok(()) => Stage::AwaitingAmShare,
+            Ok(()) => self.runnable_stage(),
             Err(_) => Stage::OverParallelLimit,
         };
         self.set_stage(key, stage);
@@ -113,7 +113,7 @@ impl Scheduler {
         let waiting: Vec<AppKey> = self.over_parallel_limit.values().copied().collect();
         for app in waiting {
             if self.check_parallel_apps(&self.apps[app]).is_ok() {
-                self.set_stage(app, Stage::AwaitingAmShare);
+                self.set_stage(app, self.runnable_stage());
             }
         }
     }
@@ -128,7 +128,7 @@ impl Scheduler {
     /// Enters an application in the lists and sums of its stage (1), or takes it out (-1).
     fn count_stage(&mut self, key: AppKey, sign: i32) {
         let app = &self.apps[key];
-        let user = &mut self.users[app.user];
+        let user = &self.users[app.user];
         let account = &mut self.queues[app.leaf].accounts[app.master_partition];
         let place = (Reverse(app.priority), app.id);
         match (app.stage, sign > 0) {
@@ -145,14 +145,8 @@ impl Scheduler {
                 self.due_activations.insert(app.leaf);
             }
             (Stage::AwaitingAmShare, false) => drop(account.awaiting_am_share.remove(&place)),
-            (Stage::Active, entering) => {
-                let amount = app.master_size.times(sign.into());
-                account.used_by_masters += &amount;
-                user.accounts[app.master_partition].used_by_masters += &amount;
-                if !entering {
-                    self.due_activations.insert(app.leaf);
-                }
-            }
+            (Stage::Active, true) => {}
+            (Stage::Active, false) => drop(self.due_activations.insert(app.leaf)),
         }
         let running = self.parallel_apps.entry(user.name.clone()).or_default();
         *running = running.wrapping_add_signed(sign);
@@ -162,5 +156,10 @@ impl Scheduler {
         self.queues.change_upward(app.leaf, |queue| {
             queue.parallel_apps = queue.parallel_apps.wrapping_add_signed(sign);
         });
+        // Fair shares go to the queues that have a runnable application.
+        let (leaf, is_only_one) =
+            (app.leaf, self.queues[app.leaf].parallel_apps == u32::from(sign > 0));
+        self.stale_entitlements |= is_only_one && self.fair().is_some();
+        self.mark_stale(leaf, |_| true);
     }
 }

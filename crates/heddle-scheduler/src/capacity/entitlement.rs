@@ -22,7 +22,7 @@ struct Siblings<'a> {
 }
 
 impl Scheduler {
-    pub(crate) fn recompute_entitlements(&mut self) {
+    pub(crate) fn recompute_capacities(&mut self) {
         let queues = self.queues.all();
         for partition in self.partition_ids() {
             let (root, size) = (self.queues.root, &self.partitions[partition].size);

@@ -3,8 +3,9 @@
 use heddle_model::Resources;
 use heddle_model::settings::Calculator;
 
+use crate::admission::Outlook;
 use crate::measure::scale;
-use crate::state::{App, AppKey, Lane, LaneId, PartitionId, Queue, User};
+use crate::state::{App, Lane, LaneId, PartitionId, Queue, User};
 use crate::{Reason, Scheduler};
 
 fn divide_up(amount: &Resources, by: f32) -> Resources {
@@ -17,18 +18,46 @@ impl Scheduler {
         let (measure, total) = (&self.measure, &self.partitions[lane.runs_in].size);
         let account = &leaf.accounts[lane.runs_in];
         let consumed = match measure.calculator {
-            Calculator::Memory => measure.round_up(&account.used),
+            Calculator::Memory => measure.round_up(&account.tally.used),
             Calculator::Dominant => measure.scale_up(total, account.user_shares as f64 / User::ONE),
-        };
-        let guarantee = self.workable_guarantee(leaf, lane.runs_in);
-        let current = match measure.compare(&consumed, &guarantee, total).is_lt() {
-            true => guarantee,
-            false => &consumed + &measure.step,
         };
         let weight = (leaf.active_weight as f64 / User::ONE) as f32;
         let even_share = divide_up(&(&account.used_by_active_users + &measure.step), weight);
-        let percent = leaf.policy.minimum_user_percent;
-        let floor = scale(&current, percent).map(|amount| amount.saturating_add(99) / 100);
+        self.bounded_limit(leaf, lane, even_share, &self.current_capacity(leaf, lane, consumed))
+    }
+
+    /// The same, if the leaf were shared among all its users, whether they want more or not.
+    pub(crate) fn all_users_limit(&self, leaf: &Queue, lane: &Lane) -> Resources {
+        let tally = &leaf.accounts[lane.runs_in].tally;
+        let consumed = self.measure.round_up(&tally.allocated().max_each(&tally.planned()));
+        let current = self.current_capacity(leaf, lane, consumed);
+        let weight = leaf.users.values().map(|&user| self.users[user].weight).sum();
+        self.bounded_limit(leaf, lane, divide_up(&current, weight), &current)
+    }
+
+    /// What users share: the guarantee or, beyond it, one step more than they have.
+    fn current_capacity(&self, leaf: &Queue, lane: &Lane, consumed: Resources) -> Resources {
+        let guarantee = self.workable_guarantee(leaf, lane.runs_in);
+        match self
+            .measure
+            .compare(&consumed, &guarantee, &self.partitions[lane.runs_in].size)
+            .is_lt()
+        {
+            true => guarantee,
+            false => &consumed + &self.measure.step,
+        }
+    }
+
+    fn bounded_limit(
+        &self,
+        leaf: &Queue,
+        lane: &Lane,
+        even_share: Resources,
+        current: &Resources,
+    ) -> Resources {
+        let (measure, total) = (&self.measure, &self.partitions[lane.runs_in].size);
+        let floor = scale(current, leaf.policy.minimum_user_percent)
+            .map(|amount| amount.saturating_add(99) / 100);
         let limit = measure.larger(even_share, floor, total);
         measure.round_up(&measure.smaller(limit, self.user_ceiling(leaf, lane), total))
     }
@@ -39,7 +68,7 @@ impl Scheduler {
     }
 
     /// The most that a user who weighs 1 may hold, however few others there are.
-    fn user_ceiling(&self, leaf: &Queue, lane: &Lane) -> Resources {
+    pub(crate) fn user_ceiling(&self, leaf: &Queue, lane: &Lane) -> Resources {
         let entitlement = &leaf.accounts[lane.runs_in].entitlement;
         match leaf.policy.user_limit_factor {
             _ if lane.borrows() => self.partitions[lane.runs_in].size.clone(),
@@ -50,7 +79,7 @@ impl Scheduler {
         }
     }
 
-    fn weighted(&self, base: &Resources, user: &User) -> Resources {
+    pub(crate) fn weighted(&self, base: &Resources, user: &User) -> Resources {
         match user.weight == 1.0 {
             true => base.clone(),
             false => self.measure.round_down(&scale(base, user.weight)),
@@ -62,38 +91,43 @@ impl Scheduler {
         &'a self,
         app: &App,
         lane_id: LaneId,
+        outlook: Outlook<'_>,
     ) -> Result<(), Reason<'a>> {
         let (leaf, user, lane) =
             (&self.queues[app.leaf], &self.users[app.user], &self.lanes[lane_id]);
         let total = &self.partitions[lane.runs_in].size;
-        let (base, used) = (&leaf.lanes[lane_id].user_limit, &user.accounts[lane.runs_in].used);
-        let limit = self.weighted(base, user);
-        if self.measure.compare(used, &limit, total).is_le() {
+        let base = match outlook {
+            Outlook::Now { .. } => leaf.lanes[lane_id].user_limit.clone(),
+            Outlook::Planned { .. } => self.base_user_limit(leaf, lane),
+        };
+        let (used, limit) =
+            (self.usage_by(app.user, lane.runs_in, outlook), self.weighted(&base, user));
+        if self.measure.compare(&used, &limit, total).is_le() {
             return Ok(());
         }
         let settings = &leaf.settings.leaf;
-        let at_ceiling = self.measure.compare(base, &self.user_ceiling(leaf, lane), total).is_ge();
+        let at_ceiling = self.measure.compare(&base, &self.user_ceiling(leaf, lane), total).is_ge();
         let origin = match settings.user_weights.get(&user.name) {
             Some(weight) if weight.value < 1.0 => &weight.origin,
             _ if at_ceiling => &settings.user_limit_factor.origin,
             _ => &settings.minimum_user_percent.origin,
         };
+        let used = &user.accounts[lane.runs_in].tally.used;
         Err(Reason::UserLimit { queue: leaf.path(), user: &user.name, used, limit, origin })
     }
 
     /// What the leaf could hold if no other queue grew.
     pub(crate) fn reachable(&self, app: &App, partition: PartitionId) -> Resources {
-        let used = &self.queues[app.leaf].accounts[partition].used;
+        let used = &self.queues[app.leaf].accounts[partition].tally.used;
         let rooms = self.queues.upward(app.leaf).map(|queue| {
             let account = &queue.accounts[partition];
-            &account.entitlement.cap - &account.used
+            &account.entitlement.cap - &account.tally.used
         });
         &rooms.reduce(|a, b| a.min_each(&b)).unwrap_or_default() + used
     }
 
-    /// How much more the application could be given, over the partitions that it has asked for.
-    pub fn headroom(&self, key: AppKey) -> Resources {
-        let app = &self.apps[key];
+    /// Over the partitions that the application has asked for.
+    pub(crate) fn capacity_headroom(&self, app: &App) -> Resources {
         let mut asked = app.accounts.iter().filter(|(_, account)| account.asked).map(|(id, _)| id);
         let first = self.headroom_in(app, asked.next().unwrap_or(PartitionId::DEFAULT));
         asked.fold(first, |sum, partition| &sum + &self.headroom_in(app, partition))
@@ -102,8 +136,8 @@ impl Scheduler {
     fn headroom_in(&self, app: &App, partition: PartitionId) -> Resources {
         let (leaf, user) = (&self.queues[app.leaf], &self.users[app.user]);
         let limit = self.weighted(&self.base_user_limit(leaf, &self.lanes[partition.0]), user);
-        let for_user = &limit - &user.accounts[partition].used;
-        let for_queue = &self.reachable(app, partition) - &leaf.accounts[partition].used;
+        let for_user = &limit - &user.accounts[partition].tally.used;
+        let for_queue = &self.reachable(app, partition) - &leaf.accounts[partition].tally.used;
         self.measure.round_down(&for_user.min_each(&for_queue).at_least_zero())
     }
 }

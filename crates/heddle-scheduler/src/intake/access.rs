@@ -12,6 +12,11 @@ fn may_submit(queue: &QueueSettings, caller: &Caller) -> bool {
 }
 
 impl Scheduler {
+    /// Hadoop's Fair Scheduler does, even with ACLs off.
+    fn checks_submissions(&self) -> bool {
+        self.settings.acls_enabled || self.fair().is_some()
+    }
+
     pub(super) fn check_may_submit(
         &self,
         to: &Destination,
@@ -19,7 +24,7 @@ impl Scheduler {
     ) -> Result<(), Refusal> {
         let existing = self.queues.upward(to.nearest_existing()).map(|queue| &*queue.settings);
         let mut path = existing.chain(to.missing());
-        if !self.settings.acls_enabled || path.any(|queue| may_submit(queue, caller)) {
+        if !self.checks_submissions() || path.any(|queue| may_submit(queue, caller)) {
             return Ok(());
         }
         let queue = to.settings(self);
@@ -55,7 +60,11 @@ impl Scheduler {
             let path = self.queues[key].path();
             let submits = self.queues.upward(key).any(|queue| may_submit(&queue.settings, caller));
             let open = !self.settings.acls_enabled;
-            (path.clone(), open || submits, open || self.administers(path, caller))
+            (
+                path.clone(),
+                !self.checks_submissions() || submits,
+                open || self.administers(path, caller),
+            )
         });
         rights.collect()
     }

@@ -6,7 +6,7 @@ use heddle_model::{Label, QueuePath, Timestamp};
 use crate::Scheduler;
 use crate::state::{Queue, QueueKey};
 
-const MAX_PATH_LENGTH: usize = 1024;
+pub(super) const MAX_PATH_LENGTH: usize = 1024;
 
 /// The leaf that an application is to go to.
 pub(super) enum Destination {
@@ -57,9 +57,7 @@ impl Scheduler {
         }
         let unknown =
             || format!("there is no queue {path:?}; {}", self.queues.some_leaves(self.queues.root));
-        let mut splits = path.rmatch_indices('.').map(|(at, _)| (&path[..at], &path[at + 1..]));
-        let found = splits.find_map(|(above, below)| Some((self.queues.at(above)?, below)));
-        let (parent, below) = found.ok_or_else(unknown)?;
+        let (parent, below) = self.queues.nearest_above(path).ok_or_else(unknown)?;
 
         let mut chain: Vec<QueueSettings> = Vec::new();
         let mut names = below.split('.').peekable();
@@ -122,6 +120,12 @@ impl Scheduler {
     pub fn remove_idle_queues(&mut self, now: Timestamp) {
         let Some(expiry) = self.settings.idle_queue_expiry else { return };
         for key in self.queues.all().into_iter().rev() {
+            if self.queues[key].app_count == 0
+                && let Some(successor) = self.queues[key].successor.take()
+            {
+                self.declare_queue(key, *successor);
+                self.stale_entitlements = true;
+            }
             let queue = &self.queues[key];
             let maker =
                 queue.parent.and_then(|parent| self.queues[parent].settings.auto_create.as_ref());

@@ -2,6 +2,7 @@
 
 mod access;
 mod dynamic;
+mod fair;
 mod placement;
 
 use std::time::Duration;
@@ -16,6 +17,7 @@ use crate::Scheduler;
 use crate::state::{AppKey, Queue, QueueKey, Stage};
 use dynamic::Destination;
 pub(crate) use dynamic::from_template;
+pub(crate) use fair::dynamic_queue;
 
 pub struct Accepted {
     pub key: AppKey,
@@ -51,14 +53,20 @@ impl Scheduler {
         caller: &Caller,
     ) -> Result<Accepted, Rejection> {
         self.catch_up();
-        let (destination, placed_by) = match self.place_by_rules(submission, caller)? {
-            Some((destination, rule)) => (destination, Some(rule.text.clone())),
-            None => (self.named_destination(&submission.queue).map_err(Rejection::Failed)?, None),
+        let (destination, placed_by) = match self.fair() {
+            Some(fair) => self.place_fairly(fair, submission, caller)?,
+            None => self.place_by_mappings(submission, caller)?,
         };
         let queue = destination.settings(self);
-        self.check_may_submit(&destination, caller)?;
+        self.check_may_submit(&destination, caller).map_err(|refusal| {
+            match self.settings.acls_enabled {
+                true => Rejection::Refused(refusal),
+                false => Rejection::Failed(refusal.message),
+            }
+        })?;
         let master = self.master_asks(queue, submission)?;
         let priority = match self.workflow_priority(queue, submission) {
+            _ if self.fair().is_some() => 0,
             Some(priority) => priority.min(self.settings.max_priority),
             None => self.allowed_priority(queue, submission.priority, caller)?,
         };
@@ -67,18 +75,41 @@ impl Scheduler {
         let lifetime = [lifetime, limits.max_lifetime].into_iter().flatten().min();
 
         let cluster_limit = &self.settings.max_apps;
-        if self.apps.len() >= cluster_limit.value as usize {
+        if self.fair().is_none() && self.apps.len() >= cluster_limit.value as usize {
             return Err(Rejection::Failed(format!(
                 "the cluster already has its limit of {} applications ({})",
                 cluster_limit.value, cluster_limit.origin,
             )));
         }
         let leaf = self.create_queues(destination).map_err(Rejection::Failed)?;
-        self.check_takes_apps(leaf, &caller.user).map_err(Rejection::Failed)?;
+        match self.fair() {
+            Some(_) => self.check_master_not_barred(leaf, &master),
+            None => self.check_takes_apps(leaf, &caller.user),
+        }
+        .map_err(Rejection::Failed)?;
         let key =
             self.insert_app(submission.id, leaf, &caller.user, priority, submission.label.clone());
         let queue = self.queues[leaf].path().clone();
         Ok(Accepted { key, queue, placed_by, priority, lifetime, master })
+    }
+
+    fn place_by_mappings(
+        &self,
+        submission: &Submission,
+        caller: &Caller,
+    ) -> Result<(Destination, Option<String>), Rejection> {
+        Ok(match self.place_by_rules(submission, caller)? {
+            Some((destination, rule)) => (destination, Some(rule.text.clone())),
+            None => (self.named_destination(&submission.queue).map_err(Rejection::Failed)?, None),
+        })
+    }
+
+    /// The queue that a user's name for it stands for. The error is the message for that user.
+    pub(crate) fn find_queue(&self, name: &str) -> Result<QueueKey, String> {
+        match self.fair() {
+            Some(_) => self.queues.named(&fair::rooted(name)),
+            None => self.queues.named(name),
+        }
     }
 
     fn master_asks(
@@ -180,8 +211,10 @@ impl Scheduler {
     ) -> Result<QueuePath, Refusal> {
         self.catch_up();
         let refuse = |message: String| RefusalKind::Other.because(message);
-        let leaf = self.queues.named(name).and_then(|queue| self.as_leaf(queue)).map_err(refuse)?;
-        self.check_may_submit(&Destination::Existing(leaf), caller)?;
+        let leaf = self.find_queue(name).and_then(|queue| self.as_leaf(queue)).map_err(refuse)?;
+        if self.settings.acls_enabled {
+            self.check_may_submit(&Destination::Existing(leaf), caller)?;
+        }
         let (app, target) = (&self.apps[key], &self.queues[leaf]);
         let (user, path) = (self.users[app.user].name.clone(), target.path().clone());
         if leaf == app.leaf {
@@ -197,16 +230,22 @@ impl Scheduler {
                 app.id,
             )));
         }
-        self.check_takes_apps(leaf, &user).map_err(refuse)?;
+        match self.fair() {
+            Some(_) => self.check_fair_move(app, leaf)?,
+            None => self.check_takes_apps(leaf, &user).map_err(refuse)?,
+        }
 
-        let has_attempt = app.stage != Stage::BetweenAttempts;
+        let (stage, stays_runnable) =
+            (app.stage, app.stage == Stage::Active && self.fair().is_some());
         self.set_stage(key, Stage::BetweenAttempts);
         self.leave_leaf(key);
         self.join_leaf(key, leaf, &user);
-        if has_attempt {
-            self.enter_line(key);
-            self.refill_parallel_places();
+        match stage {
+            Stage::BetweenAttempts => {}
+            _ if stays_runnable => self.set_stage(key, Stage::Active),
+            _ => self.enter_line(key),
         }
+        self.refill_parallel_places();
         Ok(path)
     }
 
@@ -229,6 +268,11 @@ impl Scheduler {
         wanted: i32,
         caller: &Caller,
     ) -> Result<i32, Refusal> {
+        if self.fair().is_some() {
+            return Err(
+                RefusalKind::Other.because("the Fair Scheduler has no application priorities")
+            );
+        }
         let (queue, stage) = (&self.queues[self.apps[key].leaf].settings, self.apps[key].stage);
         let priority = self.allowed_priority(queue, Some(wanted), caller)?;
         self.set_stage(key, Stage::BetweenAttempts);

@@ -7,10 +7,10 @@ use super::Destination;
 use crate::Scheduler;
 
 /// What a client sends when its user names no queue.
-const UNNAMED: &str = "default";
+pub(super) const UNNAMED: &str = "default";
 
 /// A dot would make a name two levels of a path.
-fn as_component(name: &str) -> String {
+pub(super) fn as_component(name: &str) -> String {
     name.replace('.', "_dot_")
 }
 

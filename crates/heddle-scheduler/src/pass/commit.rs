@@ -4,16 +4,17 @@ use std::cmp::Reverse;
 
 use heddle_model::RequestKey;
 
-use super::{Allocation, Choice, Decision};
+use super::{Allocation, Choice, Decision, Promise};
 use crate::Scheduler;
-use crate::ledger::Charge;
-use crate::state::{AppKey, Container, Hold, Level, NodeKey, PartitionId};
+use crate::state::{AppKey, Charge, Container, Hold, Level, NodeKey, PartitionId};
 
 impl Scheduler {
     pub(super) fn commit(&mut self, decision: Decision) -> Option<Allocation> {
-        let Decision { app, request, choice, ends_hold } = decision;
-        if let Some(held) = ends_hold {
-            self.end_hold(held);
+        let Decision { app, request, choice, keeps } = decision;
+        match keeps {
+            Some(Promise::Hold(node)) => self.end_hold(node),
+            Some(Promise::Plan(plan)) => self.end_plan(plan),
+            None => {}
         }
         let (allocation, node) = match choice {
             Choice::Run(node) => (Some(self.start_container(app, request, node)), node),
@@ -36,17 +37,21 @@ impl Scheduler {
         key: RequestKey,
         node_key: NodeKey,
     ) -> Allocation {
+        let after_rack = self.patience(&self.apps[app_key].requests[&key]).after_rack;
         let (app, node) = (&mut self.apps[app_key], &mut self.nodes[node_key]);
         let request = &app.requests[&key];
         let (size, asked_for) = (request.size.clone(), request.partition);
         let (rows, had_places) = (request.rows_for(node), request.places() > 0);
         let level = rows.level;
         let offers = self.partitions[asked_for].offers;
-        let rack_resets = self.settings.locality.rack_resets;
         app.edit_request(key, |request| {
             request.count_rows(node, rows, -1);
-            if level == Level::Host || (level == Level::Rack && rack_resets) {
-                request.waiting_since = offers;
+            match (level, after_rack) {
+                (Level::Host, _) => request.waiting_since = offers,
+                (Level::Rack, Some(missed)) => {
+                    request.waiting_since = offers.saturating_sub(missed)
+                }
+                _ => {}
             }
             if node.partition == PartitionId::DEFAULT {
                 request.borrowing_since = offers;
@@ -55,9 +60,17 @@ impl Scheduler {
 
         let number = app.next_container;
         app.next_container += 1;
-        app.needs_master = false;
-        let container =
-            Container { request: key, size: size.clone(), node: node_key, asked_for, rows };
+        let container = Container {
+            request: key,
+            size: size.clone(),
+            node: node_key,
+            created: self.now,
+            is_master: std::mem::take(&mut app.needs_master),
+            marked_by: None,
+            observed: false,
+            asked_for,
+            rows,
+        };
         app.containers.insert(number, container);
         node.containers.push((app_key, number));
         node.allocated += &size;
@@ -66,11 +79,18 @@ impl Scheduler {
             node.allowance.off_switch = node.allowance.off_switch.saturating_sub(1);
         }
 
+        if let Some(left) = &mut node.half_left {
+            *left -= &size;
+            if left.amounts().any(|amount| amount < 0) {
+                node.allowance.containers = 0;
+            }
+        }
+
         let (id, leaf, runs_in) = (app.id, app.leaf, node.partition);
         self.charge(app_key, runs_in, Charge::Container, &size, 1);
         self.mark_stale(leaf, |lane| lane.asks == asked_for);
         if had_places {
-            self.end_misplaced_holds(app_key, key);
+            self.end_misplaced_promises(app_key, key);
         }
         Allocation { app: id, number }
     }

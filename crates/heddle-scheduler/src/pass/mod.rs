@@ -2,6 +2,7 @@
 
 mod commit;
 mod node_choice;
+mod promises;
 mod reindex;
 mod search;
 
@@ -10,7 +11,7 @@ use heddle_model::{AppId, RequestKey};
 pub(crate) use node_choice::{Choice, NoNode};
 
 use crate::Scheduler;
-use crate::state::{AppKey, LaneId, NodeKey};
+use crate::state::{AppKey, LaneId, NodeKey, PlanKey};
 
 /// A new container. [`Scheduler::container`] has the rest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,8 +25,14 @@ pub(crate) struct Decision {
     pub app: AppKey,
     pub request: RequestKey,
     pub choice: Choice,
-    /// The hold that this container replaces.
-    pub ends_hold: Option<NodeKey>,
+    pub keeps: Option<Promise>,
+}
+
+/// Room that a request has been charged for and does not have yet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Promise {
+    Hold(NodeKey),
+    Plan(PlanKey),
 }
 
 impl Scheduler {
@@ -45,13 +52,13 @@ impl Scheduler {
         self.stale_entitlements
             || !self.stale_paths.is_empty()
             || !self.due_activations.is_empty()
-            || !self.due_holds.is_empty()
+            || !self.due_nodes.is_empty()
             || self.lanes.iter().any(|lane| lane.awake)
     }
 
     fn next_decision(&mut self) -> Option<Decision> {
         let decision = self
-            .fill_due_hold()
+            .keep_due_promise()
             .or_else(|| (0..self.lanes.len()).find_map(|lane| self.decide_in(lane)));
         #[cfg(feature = "audit")]
         self.compare_with_oracle(decision);
@@ -69,27 +76,5 @@ impl Scheduler {
         self.lanes[lane].awake = decision.is_some();
         self.lanes[lane].wake_at = wake_at;
         decision
-    }
-
-    /// A hold whose own node has the room at last.
-    fn fill_due_hold(&mut self) -> Option<Decision> {
-        while let Some(node) = self.due_holds.pop() {
-            if let Some(decision) = self.filled_hold(node) {
-                return Some(decision);
-            }
-        }
-        None
-    }
-
-    pub(crate) fn filled_hold(&self, key: NodeKey) -> Option<Decision> {
-        let node = self.nodes.get(key).filter(|node| node.live)?;
-        let hold = node.hold?;
-        let size = &self.apps[hold.app].requests[&hold.request].size;
-        self.measure.fits(size, &node.free()).then_some(Decision {
-            app: hold.app,
-            request: hold.request,
-            choice: Choice::Run(key),
-            ends_hold: Some(key),
-        })
     }
 }

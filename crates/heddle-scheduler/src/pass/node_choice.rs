@@ -11,7 +11,7 @@ pub(crate) enum Choice {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum NoNode {
-    /// No open node is that large, even when empty.
+    /// No open node is that large or, if the request may hold none, has that much free.
     TooLarge,
     /// It may take more nodes after this many more offers.
     Waiting { offers: u64 },
@@ -29,7 +29,7 @@ impl Scheduler {
     ) -> Result<Choice, NoNode> {
         let to_run = Need { free: &request.size, size: &request.size };
         let to_hold = Need { free: &self.measure.step, size: &request.size };
-        if !self.partitions[lane.runs_in].index.may_meet(to_hold) {
+        if !self.partitions[lane.runs_in].index.may_meet(if may_hold { to_hold } else { to_run }) {
             return Err(NoNode::TooLarge);
         }
         let offers = self.partitions[lane.asks].offers;
@@ -41,7 +41,7 @@ impl Scheduler {
             }
         }
         let missed = offers - request.waiting_since;
-        let [to_rack, to_any] = self.offers_to_miss(request).map(|n| n.saturating_sub(missed));
+        let [to_rack, to_any] = self.patience(request).offers.map(|n| n.saturating_sub(missed));
         let find = |need| self.nearest_node(app, request, lane, need, to_rack == 0, to_any == 0);
         let choice = find(to_run).map(Choice::Run);
         let choice = choice.or_else(|| may_hold.then(|| find(to_hold)).flatten().map(Choice::Hold));
@@ -51,22 +51,6 @@ impl Scheduler {
             let soonest = [rack_opens, any_opens].into_iter().flatten().filter(|&n| n > 0).min();
             soonest.map_or(NoNode::NoneAllowed, |offers| NoNode::Waiting { offers })
         })
-    }
-
-    /// How many offers a request lets pass before it takes a host of its racks, and any node.
-    fn offers_to_miss(&self, request: &Request) -> [u64; 2] {
-        if request.places() == 0 {
-            return [0, 0];
-        }
-        let (delays, nodes) = (self.settings.locality, i64::from(self.node_count));
-        let any = match delays.rack {
-            Some(more) => i64::from(delays.node) + i64::from(more),
-            None => {
-                let spread = (request.places() as f32 / nodes as f32).min(1.0);
-                (request.count as f32 * spread) as i64
-            }
-        };
-        [delays.node.into(), any].map(|delay| (delay.min(nodes) + 1).max(0) as u64)
     }
 
     fn nearest_node(

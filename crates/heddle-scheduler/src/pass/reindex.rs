@@ -1,7 +1,7 @@
 //! Keeps the order of siblings up to date, touching only the paths that changed.
 
 use crate::Scheduler;
-use crate::state::{Lane, LaneId, QueueKey, Stall};
+use crate::state::{Lane, LaneId, PartitionId, QueueKey, Stall};
 
 impl Scheduler {
     /// Notes that a leaf's usage or demand changed in the lanes that `affects` picks.
@@ -14,8 +14,9 @@ impl Scheduler {
         }
     }
 
-    /// Applies all that has changed to entitlements, activation and order.
-    pub(crate) fn catch_up(&mut self) {
+    /// Applies all that has changed to entitlements, activation and order. Reports are as of
+    /// the last call, which every pass makes.
+    pub fn catch_up(&mut self) {
         if std::mem::take(&mut self.stale_entitlements) {
             self.rebuild();
         }
@@ -40,9 +41,19 @@ impl Scheduler {
         self.stale_paths.clear();
         let queues = self.queues.all();
         for &key in &queues {
-            let lanes = &mut self.queues[key].lanes;
-            lanes.clear();
-            lanes.resize_with(self.lanes.len(), Default::default);
+            let queue = &mut self.queues[key];
+            queue.lanes.clear();
+            queue.lanes.resize_with(self.lanes.len(), Default::default);
+            let account = &mut queue.accounts[PartitionId::DEFAULT];
+            account.demand = 0;
+            if queue.apps.is_empty() {
+                account.demand_below = 0;
+            }
+            self.number_children(key);
+        }
+        if std::mem::take(&mut self.stale_app_ranks) {
+            let apps: Vec<_> = self.apps.keys().collect();
+            apps.into_iter().for_each(|app| self.relist_app(app));
         }
         for &key in queues.iter().rev() {
             if !self.queues[key].apps.is_empty() {
@@ -57,12 +68,24 @@ impl Scheduler {
         self.lanes.iter_mut().for_each(|lane| lane.awake = true);
     }
 
+    fn number_children(&mut self, parent: QueueKey) {
+        let mut children = self.queues[parent].children.clone();
+        if self.fair().is_some() {
+            children.sort_by_key(|&child| self.queues[child].path());
+        }
+        (0..).zip(children).for_each(|(tie, child)| self.queues[child].tie = tie);
+    }
+
     fn relist_queue(&mut self, key: QueueKey, lane_id: LaneId) {
+        if self.fair().is_some() {
+            self.update_demand(key);
+        }
         let (queue, lane) = (&self.queues[key], &self.lanes[lane_id]);
         let wants = !queue.lanes[lane_id].children.is_empty()
             || !queue.accounts[lane.asks].wanting.is_empty();
         let rank = (wants && queue.parent.is_some()).then(|| self.queue_rank(queue, lane.runs_in));
-        let user_limit = (!queue.apps.is_empty()).then(|| self.base_user_limit(queue, lane));
+        let user_limit = (!queue.apps.is_empty() && self.fair().is_none())
+            .then(|| self.base_user_limit(queue, lane));
 
         let parent = queue.parent;
         let state = &mut self.queues[key].lanes[lane_id];

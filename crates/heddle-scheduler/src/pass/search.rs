@@ -1,12 +1,13 @@
 //! Finds the next decision in one lane, without changing anything.
 
+use std::cmp::Reverse;
+
 use heddle_model::Resources;
 
-use super::{Choice, Decision, NoNode};
+use super::{Decision, NoNode, Promise};
 use crate::Scheduler;
-use crate::state::{
-    AppKey, Lane, LaneId, Need, NodeIndex, NodeKey, PassedOver, Queue, QueueKey, Stall,
-};
+use crate::admission::Outlook;
+use crate::state::{AppKey, Lane, LaneId, Need, NodeIndex, PassedOver, Queue, QueueKey, Stall};
 
 pub(super) struct Search<'a> {
     scheduler: &'a Scheduler,
@@ -36,14 +37,11 @@ impl Miss {
         self.depth = self.depth.min(depth);
     }
 
-    fn pass_over(&mut self, smallest: &Resources, largest: &Resources) {
-        self.stall.passed_over = Some(match &self.stall.passed_over {
-            None => PassedOver { smallest: smallest.clone(), largest: largest.clone() },
-            Some(so_far) => PassedOver {
-                smallest: so_far.smallest.min_each(smallest),
-                largest: so_far.largest.max_each(largest),
-            },
-        });
+    fn pass_over(&mut self, new: &PassedOver) {
+        let so_far = self.stall.passed_over.get_or_insert_with(|| Box::new(new.clone()));
+        so_far.least_free = so_far.least_free.min_each(&new.least_free);
+        so_far.smallest = so_far.smallest.min_each(&new.smallest);
+        so_far.largest = so_far.largest.max_each(&new.largest);
     }
 }
 
@@ -66,7 +64,7 @@ impl<'a> Search<'a> {
         if !self.index.may_meet(Need { free: step, size: step }) {
             return None;
         }
-        self.move_hold().or_else(|| self.visit(self.scheduler.queues.root).ok())
+        self.move_promise().or_else(|| self.visit(self.scheduler.queues.root).ok())
     }
 
     /// The stalls to keep, and when to search again even if nothing changes.
@@ -74,20 +72,27 @@ impl<'a> Search<'a> {
         (self.stalls, self.wake_at)
     }
 
-    /// Holds go before the tree. They had their turn and are already charged, so serving one on
-    /// another node takes nothing from anyone.
-    fn move_hold(&mut self) -> Option<Decision> {
-        let holds = &self.scheduler.partitions[self.lane.runs_in].holds;
-        let may_fit = ..=(self.index.most_free_memory(), std::cmp::Reverse(0));
-        holds.range(may_fit).rev().find_map(|(_, &held)| {
-            match self.scheduler.moved_hold(held, self.lane_id) {
-                Ok(decision) => decision,
-                Err(why) => {
-                    self.note_wait(why);
-                    None
-                }
-            }
+    /// Plans first, as each that finds room spares its victims.
+    fn move_promise(&mut self) -> Option<Decision> {
+        let (partition, most) =
+            (&self.scheduler.partitions[self.lane.runs_in], self.index.most_free_memory());
+        let plans =
+            partition.plans.range(..=(most, u64::MAX)).rev().map(|(_, &plan)| Promise::Plan(plan));
+        let holds = partition
+            .holds
+            .range(..=(most, Reverse(0)))
+            .rev()
+            .map(|(_, &node)| Promise::Hold(node));
+        plans.chain(holds).find_map(|promise| {
+            self.scheduler.moved(promise, self.lane_id).unwrap_or_else(|why| {
+                self.note_wait(why);
+                None
+            })
         })
+    }
+
+    fn outlook(&self) -> Outlook<'_> {
+        Outlook::Now { withheld: &self.withheld }
     }
 
     fn note_wait(&mut self, why: NoNode) {
@@ -116,13 +121,16 @@ impl<'a> Search<'a> {
     /// Whether the requests that were passed over would be again: still admitted, and still too
     /// large for every open node.
     fn still_holds(&self, queue: &Queue, stall: &Stall) -> bool {
-        let Some(PassedOver { smallest, largest }) = &stall.passed_over else { return true };
+        let Some(PassedOver { least_free, smallest, largest }) = stall.passed_over.as_deref()
+        else {
+            return true;
+        };
         let scheduler = self.scheduler;
         let needed = largest + &stall.withheld;
-        !self.index.may_meet(Need { free: &scheduler.measure.step, size: smallest })
+        !self.index.may_meet(Need { free: least_free, size: smallest })
             && queue.parent.is_none_or(|parent| {
                 let parent = &scheduler.queues[parent];
-                scheduler.first_without_room(parent, &needed, self.lane, &self.withheld).is_none()
+                scheduler.first_without_room(parent, &needed, self.lane, self.outlook()).is_none()
             })
     }
 
@@ -135,8 +143,8 @@ impl<'a> Search<'a> {
                 Err(miss) => miss,
             };
             miss.depends_on(depth);
-            if let Some(PassedOver { smallest, largest }) = &stall.passed_over {
-                miss.pass_over(smallest, largest);
+            if let Some(passed_over) = &stall.passed_over {
+                miss.pass_over(passed_over);
             }
             if stall.withheld.is_zero() {
                 continue;
@@ -145,7 +153,7 @@ impl<'a> Search<'a> {
             self.withheld.resize(queue.depth + 1, Resources::default());
             self.withheld[queue.depth] = miss.stall.withheld.clone();
             let step = &scheduler.measure.step;
-            if let Some(full) = scheduler.first_without_room(queue, step, self.lane, &self.withheld)
+            if let Some(full) = scheduler.first_without_room(queue, step, self.lane, self.outlook())
             {
                 miss.depends_on(Some(full.depth));
                 if full.depth == queue.depth {
@@ -184,25 +192,40 @@ impl<'a> Search<'a> {
             if request.partition != self.lane.asks || request.unheld() == 0 {
                 continue;
             }
-            if let Err(refused) = scheduler.admit(app, &request.size, self.lane_id, &self.withheld)
+            if let Err(refused) = scheduler.admit(app, &request.size, self.lane_id, self.outlook())
             {
                 miss.depends_on(Some(refused.depth));
-                return if refused.by_cap { AppVisit::BlocksLeaf } else { AppVisit::PassedOver };
+                match (refused.by_cap, scheduler.caps_block()) {
+                    (true, true) => return AppVisit::BlocksLeaf,
+                    (true, false) => continue,
+                    (false, _) => break,
+                }
             }
-            match scheduler.choose_node(app, request, self.lane, true) {
+            let may_hold = scheduler.may_hold(app, request);
+            let why = match scheduler.choose_node(app, request, self.lane, may_hold) {
                 Ok(choice) => {
-                    let decision =
-                        Decision { app: key, request: request_key, choice, ends_hold: None };
-                    return AppVisit::Served(decision);
+                    return AppVisit::Served(Decision {
+                        app: key,
+                        request: request_key,
+                        choice,
+                        keeps: None,
+                    });
                 }
-                Err(NoNode::TooLarge) => miss.pass_over(&request.size, &request.size),
-                Err(why) => {
-                    miss.depends_on(None);
-                    self.note_wait(why);
-                }
+                Err(why) => why,
+            };
+            if why == NoNode::TooLarge {
+                let least_free =
+                    if may_hold { &scheduler.measure.step } else { &request.size }.clone();
+                miss.pass_over(&PassedOver {
+                    least_free,
+                    smallest: request.size.clone(),
+                    largest: request.size.clone(),
+                });
+            } else {
+                miss.depends_on(None);
+                self.note_wait(why);
             }
-            if request.relax {
-                // It could run on the nodes that the next request would take, and goes first.
+            if scheduler.goes_first(request, matches!(why, NoNode::Waiting { .. })) {
                 break;
             }
         }
@@ -222,23 +245,5 @@ impl Scheduler {
         let room = self.room_under_cap(queue, lane);
         let width = self.measure.width();
         Resources::from_fn(width, |i| if i < width { room.get(i).max(0) } else { 0 })
-    }
-
-    /// Serves the request that holds `held` on another node, if it is in this lane and fits one.
-    pub(crate) fn moved_hold(
-        &self,
-        held: NodeKey,
-        lane_id: LaneId,
-    ) -> Result<Option<Decision>, NoNode> {
-        let Some(hold) = self.nodes[held].hold else { return Ok(None) };
-        let (app, lane) = (&self.apps[hold.app], &self.lanes[lane_id]);
-        let request = &app.requests[&hold.request];
-        let may_move = request.partition == lane.asks
-            && (self.settings.trade_holds || self.admit(app, &request.size, lane_id, &[]).is_ok());
-        if !may_move {
-            return Ok(None);
-        }
-        let choice: Choice = self.choose_node(app, request, lane, false)?;
-        Ok(Some(Decision { app: hold.app, request: hold.request, choice, ends_hold: Some(held) }))
     }
 }

@@ -1,10 +1,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use heddle_model::{AppId, Host, Label, Rack, RequestKey, Resources, Usage};
+use heddle_model::{AppId, Host, Label, Rack, RequestKey, Resources, Timestamp, Usage};
 use rustc_hash::FxHashMap;
 
 use super::request::GrantedRows;
-use super::{ByPartition, Node, NodeKey, PartitionId, QueueKey, Request, UserKey};
+use super::{
+    ByPartition, Node, NodeKey, PartitionId, PlanKey, QueueKey, Request, Score, Tally, UserKey,
+};
 
 pub(crate) struct App {
     pub id: AppId,
@@ -17,6 +19,9 @@ pub(crate) struct App {
     /// What the application counts for against AM limits, and where.
     pub master_size: Resources,
     pub master_partition: PartitionId,
+    pub managed: bool,
+    /// Whether it is in the sums of AMs now.
+    pub master_counted: bool,
     /// Whether the next container will be the AM's.
     pub needs_master: bool,
     pub requests: BTreeMap<RequestKey, Request>,
@@ -25,11 +30,14 @@ pub(crate) struct App {
     /// Containers wanted over all requests, and their memory.
     pub pending: u64,
     pub pending_memory: i128,
+    /// The part of that which is in its leaf's demand.
+    pub counted_memory: i128,
     pub banned_hosts: BTreeSet<Host>,
     pub banned_racks: BTreeSet<Rack>,
     /// By number. No decision goes through them in this map's order.
     pub containers: FxHashMap<u64, Container>,
     pub next_container: u64,
+    pub marked: BTreeSet<u64>,
     pub accounts: ByPartition<AppAccount>,
     /// The key that it is listed under in its leaf.
     pub rank: AppRank,
@@ -50,6 +58,7 @@ pub(crate) enum Stage {
 pub(crate) struct AppAccount {
     /// What runs or is held in this partition.
     pub usage: Usage,
+    pub tally: Tally,
     /// Containers asked for in this partition that have no hold.
     pub unheld: u64,
     /// Whether it has ever asked here, which puts the partition in its headroom.
@@ -61,7 +70,7 @@ pub(crate) struct AppAccount {
 /// Lower is served first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct AppRank {
-    pub score: i64,
+    pub score: Score,
     pub id: AppId,
 }
 
@@ -71,6 +80,11 @@ pub struct Container {
     pub size: Resources,
     /// The partition that it runs in is its node's.
     pub node: NodeKey,
+    pub created: Timestamp,
+    pub is_master: bool,
+    pub(crate) marked_by: Option<PlanKey>,
+    /// Whether `observe_only` has named it.
+    pub(crate) observed: bool,
     pub(crate) asked_for: PartitionId,
     pub(crate) rows: GrantedRows,
 }
@@ -80,9 +94,24 @@ impl App {
         self.banned_hosts.contains(&node.id.host) || self.banned_racks.contains(&node.rack)
     }
 
-    /// Memory allocated or held, over all partitions.
+    /// Memory allocated or promised, over all partitions.
     pub fn memory_used(&self) -> i64 {
-        let usages = self.accounts.iter().map(|(_, account)| &account.usage);
-        usages.map(|usage| usage.allocated.memory + usage.held.memory).sum()
+        self.accounts.iter().map(|(_, account)| account.tally.used.memory).sum()
+    }
+
+    pub fn memory_allocated(&self) -> i64 {
+        self.accounts.iter().map(|(_, account)| account.usage.allocated.memory).sum()
+    }
+
+    pub fn pending_in(&self, partition: PartitionId) -> Resources {
+        let requests = self.requests.values().filter(|request| request.partition == partition);
+        requests.fold(Resources::default(), |sum, request| {
+            &sum + &request.size.times(request.count.into())
+        })
+    }
+
+    /// What it has and wants.
+    pub fn demand(&self, partition: PartitionId) -> Resources {
+        &self.accounts[partition].usage.allocated + &self.pending_in(partition)
     }
 }

@@ -4,8 +4,10 @@ mod app;
 mod node;
 mod node_index;
 mod partition;
+mod plan;
 mod queue;
 mod request;
+mod tally;
 mod tree;
 
 pub use app::Container;
@@ -13,8 +15,10 @@ pub(crate) use app::{App, AppRank, Stage};
 pub(crate) use node::{Hold, LargestNode, Node};
 pub(crate) use node_index::{Need, NodeIndex};
 pub(crate) use partition::{ByPartition, Lane, LaneId, Partition, PartitionId};
-pub(crate) use queue::{Entitlement, PassedOver, Queue, QueueRank, Stall, User};
+pub(crate) use plan::{Due, Ground, Plan, Victim};
+pub(crate) use queue::{Entitlement, PassedOver, Queue, QueueRank, Score, Stall, User};
 pub(crate) use request::{Level, Request};
+pub(crate) use tally::{Charge, Tally};
 pub(crate) use tree::QueueTree;
 
 slotmap::new_key_type! {
@@ -23,6 +27,7 @@ slotmap::new_key_type! {
     /// Valid from [`Scheduler::add_node`](crate::Scheduler::add_node) until the node is removed.
     pub struct NodeKey;
     pub(crate) struct QueueKey;
+    pub(crate) struct PlanKey;
     /// One user in one leaf.
     pub(crate) struct UserKey;
 }

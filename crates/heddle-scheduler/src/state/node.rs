@@ -3,7 +3,7 @@ use std::collections::BTreeMap;
 use heddle_model::settings::Allowance;
 use heddle_model::{NodeId, Rack, RequestKey, Resources};
 
-use super::{AppKey, PartitionId};
+use super::{AppKey, PartitionId, PlanKey};
 
 pub(crate) struct Node {
     pub id: NodeId,
@@ -18,10 +18,19 @@ pub(crate) struct Node {
     /// Each container's application and number, in no order that means anything.
     pub containers: Vec<(AppKey, u64)>,
     pub hold: Option<Hold>,
+    /// Plans for containers here, oldest first; the sum of their sizes; and the part of the present
+    /// room that they rely on.
+    pub plans: Vec<PlanKey>,
+    pub claimed: Resources,
+    pub promised: Resources,
+    /// Containers here that any plan will take.
+    pub marked: Resources,
     /// From its first heartbeat until it has missed two.
     pub live: bool,
     /// What is left until the next heartbeat.
     pub allowance: Allowance,
+    /// Fair's dynamic allowance: what is left of half the room that was free at the heartbeat.
+    pub half_left: Option<Resources>,
 }
 
 /// A node kept for one container of a request until it has the room.
@@ -38,10 +47,27 @@ impl Node {
         &(&self.size - &self.allocated) - &self.stopping
     }
 
+    /// The free room that no plan relies on.
+    pub fn open_room(&self) -> Resources {
+        &self.free() - &self.promised
+    }
+
+    /// The room that there will be when all plans are carried out.
+    pub fn planned_room(&self) -> Resources {
+        &(&(&self.size - &self.allocated) + &self.marked) - &self.claimed
+    }
+
+    pub fn is_usable(&self) -> bool {
+        self.live && self.slot.is_some()
+    }
+
+    pub fn has_allowance(&self) -> bool {
+        self.allowance.containers > 0 && self.allowance.off_switch > 0
+    }
+
     /// Whether it would take a container that fits.
     pub fn is_open(&self) -> bool {
-        let has_allowance = self.allowance.containers > 0 && self.allowance.off_switch > 0;
-        self.live && self.slot.is_some() && self.hold.is_none() && has_allowance
+        self.is_usable() && self.hold.is_none() && self.has_allowance()
     }
 }
 

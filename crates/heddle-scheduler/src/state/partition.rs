@@ -4,7 +4,7 @@ use std::ops::{Index, IndexMut};
 
 use heddle_model::{Label, Resources};
 
-use super::{NodeIndex, NodeKey};
+use super::{NodeIndex, NodeKey, PlanKey};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct PartitionId(pub usize);
@@ -24,6 +24,8 @@ pub(crate) struct Partition {
     /// Held nodes, by the memory that they are held for. Read backwards, the largest and then the
     /// oldest comes first.
     pub holds: BTreeMap<(i64, Reverse<u64>), NodeKey>,
+    /// Likewise, but the newest first: the oldest is nearest to its room.
+    pub plans: BTreeMap<(i64, u64), PlanKey>,
     /// Heartbeats of nodes that had room for this partition's requests: the clock that locality
     /// and borrowing wait on.
     pub offers: u64,

@@ -1,11 +1,11 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use heddle_model::settings::{AppOrder, ChildOrder, PartitionSettings, QueueSettings};
+use heddle_model::settings::{AppOrder, ChildOrder, FairPolicy, PartitionSettings, QueueSettings};
 use heddle_model::{AppId, Label, QueuePath, Resources, Timestamp, UserName};
 use smallvec::SmallVec;
 
-use super::{AppKey, AppRank, ByPartition, QueueKey, UserKey};
+use super::{AppKey, AppRank, ByPartition, QueueKey, Tally, UserKey};
 
 pub(crate) struct Queue {
     /// Its `children` are empty: those are queues of their own.
@@ -19,8 +19,13 @@ pub(crate) struct Queue {
     /// Made on demand, from its parent's template.
     pub dynamic: bool,
     pub stopped: bool,
-    /// Breaks ties among siblings: declared order, then age.
+    /// Orders siblings as they are declared, then by age.
     pub sequence: u64,
+    /// Breaks ties among siblings: its place in that order or, under Fair, in that of their names.
+    pub tie: u32,
+    /// Fair: what the files now declare here, which is of the other kind and waits until this queue
+    /// is empty.
+    pub successor: Option<Box<QueueSettings>>,
     /// When it last went from no application to one, in the scheduler's sequence.
     pub busy_since: u64,
     /// When a dynamic queue was first seen with nothing in it.
@@ -48,6 +53,9 @@ pub(crate) struct Policy {
     pub app_order: AppOrder,
     pub minimum_user_percent: f32,
     pub user_limit_factor: Option<f32>,
+    pub fair: FairPolicy,
+    pub weight: f32,
+    pub has_minimum: bool,
 }
 
 impl Policy {
@@ -58,6 +66,9 @@ impl Policy {
             app_order: settings.leaf.app_order,
             minimum_user_percent: settings.leaf.minimum_user_percent.value,
             user_limit_factor: settings.leaf.user_limit_factor.value,
+            fair: settings.fair.policy,
+            weight: settings.fair.weight.value,
+            has_minimum: !settings.fair.minimum.value.is_zero(),
         }
     }
 }
@@ -65,8 +76,11 @@ impl Policy {
 #[derive(Default)]
 pub(crate) struct QueueAccount {
     pub entitlement: Entitlement,
-    /// Allocated and held.
-    pub used: Resources,
+    pub tally: Tally,
+    /// Fair: the memory that it has and wants, within its cap; and the sum of that over its
+    /// children or, in a leaf, what its applications want.
+    pub demand: i64,
+    pub demand_below: i128,
 
     // The rest is empty in a parent.
     pub used_by_active_users: Resources,
@@ -107,14 +121,21 @@ pub(crate) struct QueueLane {
 /// Lower is served first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct QueueRank {
-    pub no_access: bool,
-    pub no_guarantee: bool,
-    pub has_guarantee_filled: bool,
+    pub class: u8,
     pub priority: Reverse<i32>,
-    /// The bits of floats that are not negative, which order as the floats do.
-    pub utilization: u32,
-    pub fraction: Reverse<u32>,
-    pub sequence: u64,
+    pub score: Score,
+    pub tie: u32,
+}
+
+/// Up to three numbers, compared in turn.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Score(u64, u32, u32);
+
+impl Score {
+    /// The bits of floats that are not negative order as the floats do.
+    pub fn of([first, second, third]: [f64; 3]) -> Score {
+        Score(first.to_bits(), (second as f32).to_bits(), (third as f32).to_bits())
+    }
 }
 
 /// Why a search of a subtree found nothing. It is kept until the subtree changes.
@@ -123,12 +144,14 @@ pub(crate) struct Stall {
     /// Room under its caps that is too little for its next container. Queues that rank after it
     /// do not get that room, or small containers would starve a large one.
     pub withheld: Resources,
-    pub passed_over: Option<PassedOver>,
+    pub passed_over: Option<Box<PassedOver>>,
 }
 
 /// Bounds on the requests that were within limits, but too large for every open node.
 #[derive(Clone)]
 pub(crate) struct PassedOver {
+    /// The least that a node would need to have free, and in all.
+    pub least_free: Resources,
     pub smallest: Resources,
     pub largest: Resources,
 }
@@ -144,7 +167,7 @@ pub(crate) struct User {
 
 #[derive(Default)]
 pub(crate) struct UserAccount {
-    pub used: Resources,
+    pub tally: Tally,
     /// Its term of the leaf's `user_shares`.
     pub share: i128,
     pub used_by_masters: Resources,
@@ -171,6 +194,8 @@ impl Queue {
             is_leaf,
             dynamic: false,
             sequence: 0,
+            tie: 0,
+            successor: None,
             busy_since: 0,
             idle_since: None,
             app_count: 0,

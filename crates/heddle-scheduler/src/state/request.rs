@@ -2,7 +2,8 @@ use std::collections::BTreeMap;
 
 use heddle_model::{Host, Rack, Resources};
 
-use super::{Node, NodeKey, PartitionId};
+use super::{Node, NodeKey, PartitionId, PlanKey};
+use crate::preemption::Hindrance;
 
 /// The rows that an AM has sent under one request key.
 pub(crate) struct Request {
@@ -15,8 +16,10 @@ pub(crate) struct Request {
     /// Rows with a count above zero.
     pub hosts: BTreeMap<Host, u32>,
     pub racks: BTreeMap<Rack, RackRow>,
-    /// Oldest first, and never more than `count`.
+    /// Oldest first, and together never more than `count`.
     pub holds: Vec<NodeKey>,
+    pub plans: Vec<PlanKey>,
+    pub hindrance: Option<Box<Hindrance>>,
     /// The partition's offers when the wait for locality began, and the wait to borrow.
     pub waiting_since: u64,
     pub borrowing_since: u64,
@@ -55,14 +58,17 @@ impl Request {
             hosts: BTreeMap::new(),
             racks: BTreeMap::new(),
             holds: Vec::new(),
+            plans: Vec::new(),
+            hindrance: None,
             waiting_since: 0,
             borrowing_since: 0,
         }
     }
 
-    /// Containers that have neither room nor a hold.
+    /// Containers that have no hold and no plan.
     pub fn unheld(&self) -> u32 {
-        self.count - self.holds.len() as u32
+        // A plan that is only observed leaves the hold that it would have replaced.
+        self.count.saturating_sub((self.holds.len() + self.plans.len()) as u32)
     }
 
     pub fn places(&self) -> usize {

@@ -88,6 +88,34 @@ impl QueueTree {
         std::iter::successors(Some(&self[key]), |queue| queue.parent.map(|parent| &self[parent]))
     }
 
+    pub fn keys_upward(&self, key: QueueKey) -> impl Iterator<Item = QueueKey> + '_ {
+        std::iter::successors(Some(key), |&key| self[key].parent)
+    }
+
+    /// Whether `key` is `top` or below it.
+    pub fn is_under(&self, key: QueueKey, top: &Queue) -> bool {
+        self.upward(key)
+            .find(|queue| queue.depth <= top.depth)
+            .is_some_and(|queue| std::ptr::eq(queue, top))
+    }
+
+    /// The siblings where the paths to two leaves part. `None` if they are one leaf.
+    pub fn parting(&self, mut a: QueueKey, mut b: QueueKey) -> Option<(QueueKey, QueueKey)> {
+        while a != b && self[a].parent != self[b].parent {
+            match self[a].depth >= self[b].depth {
+                true => a = self[a].parent?,
+                false => b = self[b].parent?,
+            }
+        }
+        (a != b).then_some((a, b))
+    }
+
+    /// The nearest queue above a path that names none, and the rest of the path.
+    pub fn nearest_above<'a>(&self, path: &'a str) -> Option<(QueueKey, &'a str)> {
+        let mut splits = path.rmatch_indices('.').map(|(at, _)| (&path[..at], &path[at + 1..]));
+        splits.find_map(|(above, below)| Some((self.at(above)?, below)))
+    }
+
     pub fn change_upward(&mut self, key: QueueKey, mut change: impl FnMut(&mut Queue)) {
         let mut next = Some(key);
         while let Some(key) = next {

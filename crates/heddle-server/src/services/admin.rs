@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use heddle_config::{Colour, render};
-use heddle_model::{Caller, Label, LabelInfo, NodeId, Refusal, RefusalKind};
+use heddle_model::{Label, LabelInfo, NodeId, Refusal, RefusalKind};
 use heddle_wire::convert::required;
 use heddle_wire::proto::*;
 use heddle_wire::{AdminCall, Peer, RemoteError, Reply, Service};
 
 use crate::Shared;
+use crate::refresh::Files;
 
 pub(crate) struct AdminService(pub Arc<Shared>);
 
@@ -21,7 +21,7 @@ impl Service for AdminService {
         Ok(match call {
             AdminCall::RefreshQueues(_, reply) => {
                 let user = caller.user.clone();
-                let outcome = self.refresh(caller).await;
+                let outcome = self.0.refresh(Files::All, caller).await;
                 match &outcome {
                     Ok(()) => tracing::info!("user {user:?} refreshed the queues"),
                     Err(error) => tracing::warn!("refused a refresh by user {user:?}: {error}"),
@@ -81,29 +81,5 @@ impl AdminService {
             }
             None => Ok(()),
         }
-    }
-
-    /// The files go through the same checks as at the start.
-    async fn refresh(&self, caller: Caller) -> Result<(), RemoteError> {
-        let asker = caller.clone();
-        self.0.manager.read(move |m| m.check_may_refresh(&asker)).await??;
-        let conf = self.0.conf.lock().await;
-        let source = conf.clone();
-        let load = tokio::task::spawn_blocking(move || {
-            let loaded = heddle_config::load(&source.dir, &source.environment).into_result();
-            let (config, warnings) = loaded.map_err(|errors| errors.to_string())?;
-            if !warnings.is_empty() {
-                tracing::warn!(
-                    "the configuration has warnings:\n{}",
-                    render(&warnings, Colour::Plain)
-                );
-            }
-            Ok(config)
-        });
-        let refuse =
-            |why: String| RefusalKind::Other.because(format!("nothing was changed:\n{why}"));
-        let config = load.await.unwrap_or_else(|error| Err(error.to_string())).map_err(refuse)?;
-        let outcome = self.0.manager.call(move |m| m.refresh(config.manager, &caller)).await?;
-        Ok(outcome.map_err(|refusal| refuse(refusal.message))?)
     }
 }

@@ -121,6 +121,11 @@ impl Service for ClientService {
             ClientCall::GetQueueInfo(request, reply) => {
                 reply.with(self.queue(request, caller).await?)
             }
+            ClientCall::HeddlePreemptions(_, reply) => {
+                let reports = manager.read(move |m| m.preemptions(&caller)).await?;
+                let preemptions = to_protos(reports.iter().map(Arc::as_ref), types);
+                reply.with(HeddlePreemptionsResponseProto { preemptions })
+            }
             ClientCall::GetQueueUserAcls(_, reply) => reply.with(self.rights(caller).await?),
         })
     }

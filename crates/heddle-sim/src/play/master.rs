@@ -24,11 +24,7 @@ pub enum Call {
 
 pub enum Answer<'r> {
     Registered,
-    /// `marked` are the containers that the manager says it will preempt.
-    Allocated {
-        reply: &'r AllocateReply,
-        marked: &'r [ContainerId],
-    },
+    Allocated(&'r AllocateReply),
     Finished,
     Refused(Refusal),
 }
@@ -180,13 +176,14 @@ impl<'s> Master<'s> {
                 self.stage = Stage::Running { since: self.now };
                 self.plan_asks();
             }
-            Answer::Allocated { reply, marked } => {
+            Answer::Allocated(reply) => {
                 (self.response_id, self.has_allocated) = (reply.response_id, true);
                 self.releases.clear();
                 reply.granted.iter().for_each(|grant| self.receive(grant));
                 reply.finished.iter().for_each(|container| self.lose(container));
                 if self.spec.on_preempt == OnPreempt::Release {
-                    self.marked = marked.to_vec();
+                    self.marked =
+                        reply.preemption.iter().flat_map(|n| n.containers.clone()).collect();
                 }
             }
             Answer::Finished => self.stage = Stage::Finished,

@@ -32,6 +32,7 @@ pub enum Action {
 #[derive(Clone, Debug, Default)]
 pub struct Edit {
     pub properties: Vec<(String, String, Place)>,
+    /// With the place of its first line.
     pub allocations: Option<(String, Place)>,
 }
 
@@ -45,8 +46,7 @@ pub fn edit(table: &Table) -> Edit {
     };
     Edit {
         properties: entries.into_iter().filter_map(property).collect(),
-        allocations: (table.get("allocations"))
-            .and_then(|item| Some((item.text()?.to_owned(), item.place()))),
+        allocations: table.get("allocations").and_then(Item::embedded_file),
     }
 }
 

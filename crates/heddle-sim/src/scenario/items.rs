@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use heddle_config::Diagnostic;
+use heddle_config::{Diagnostic, nearest};
 use heddle_model::{Place, Resources};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
@@ -76,17 +76,10 @@ impl<'a> Source<'a> {
     }
 }
 
-fn nearest<'a>(name: &str, choices: &[&'a str]) -> Option<&'a str> {
-    let name = name.trim().to_lowercase();
-    let score = |choice: &&'a str| (strsim::jaro_winkler(&name, &choice.to_lowercase()), *choice);
-    let best = choices.iter().rev().map(score).max_by(|a, b| a.0.total_cmp(&b.0))?;
-    (best.0 > 0.8).then_some(best.1)
-}
-
 /// The choice nearest to `name`, or else all of them.
 pub fn suggest<'a>(name: &str, choices: impl IntoIterator<Item = &'a str>) -> String {
     let choices: Vec<&str> = choices.into_iter().collect();
-    match nearest(&clip(name), &choices) {
+    match nearest(name, choices.iter().copied()) {
         Some(choice) => format!("did you mean `{choice}`?"),
         None if choices.is_empty() => "there is none to choose from; declare it first".to_owned(),
         None if choices.len() > MOST_CHOICES_SHOWN => {
@@ -124,7 +117,7 @@ impl<'a> Table<'a> {
         let mut mistyped = Vec::new();
         for key in entries.keys().filter(|key| !keys.contains(&&**key.get_ref())) {
             let name = clip(key.get_ref());
-            mistyped.extend(nearest(&name, &keys).map(str::to_owned));
+            mistyped.extend(nearest(&name, keys.iter().copied()).map(str::to_owned));
             let help = || match &*name {
                 "title" | "differs" | "conf" | "allocations" => {
                     "move it above the first [table] of the file".to_owned()
@@ -218,6 +211,14 @@ impl<'a> Item<'a> {
 
     pub fn text(self) -> Option<&'a str> {
         self.value.get_ref().as_str().or_else(|| self.mistyped("text", "it in quotes"))
+    }
+
+    /// Text from its first character that is not blank, with the place of that character.
+    pub fn embedded_file(self) -> Option<(String, Place)> {
+        let span = self.value.span();
+        let is_lead = |c: char| c.is_whitespace() || c == '\'' || c == '"';
+        let start = span.end - self.source.text[span].trim_start_matches(is_lead).len();
+        Some((self.text()?.trim_start().to_owned(), self.source.place(start)))
     }
 
     /// Text, or a number or boolean as it was typed.

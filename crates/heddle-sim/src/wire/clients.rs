@@ -188,16 +188,20 @@ impl Clients {
         }
     }
 
-    pub async fn queues(&mut self) -> Result<Vec<QueueView>, Error> {
+    /// With all the queues below it.
+    pub async fn queue(&mut self, path: &str) -> Result<QueueInfo, Error> {
         let request = GetQueueInfoRequestProto {
-            queue_name: Some("root".to_owned()),
+            queue_name: Some(path.to_owned()),
             include_applications: Some(false),
             include_child_queues: Some(true),
             recursive: Some(true),
         };
-        let root = present(demand(self.of_admin(), &request).await?.queue_info, "the root queue");
-        let root =
-            root.and_then(|root| QueueInfo::from_proto(root, &self.types)).map_err(malformed)?;
+        let queue = present(demand(self.of_admin(), &request).await?.queue_info, "the queue");
+        queue.and_then(|queue| QueueInfo::from_proto(queue, &self.types)).map_err(malformed)
+    }
+
+    pub async fn queues(&mut self) -> Result<Vec<QueueView>, Error> {
+        let root = self.queue("root").await?;
         let view = |queue: &QueueInfo| QueueView {
             path: queue.path.clone(),
             default_label: queue.default_label.clone(),

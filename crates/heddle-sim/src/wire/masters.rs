@@ -4,8 +4,7 @@ use std::collections::HashMap;
 use std::time::Instant;
 
 use heddle_model::{
-    AllocateReply, AllocateRequest, ContainerId, MasterFarewell, NodeId, Refusal, RefusalKind,
-    ResourceTypes,
+    AllocateReply, AllocateRequest, MasterFarewell, NodeId, RefusalKind, ResourceTypes,
 };
 use heddle_wire::convert::{Wire, present, required};
 use heddle_wire::proto::*;
@@ -50,8 +49,8 @@ impl Session {
                 }
                 Call::Finish(farewell) => self.finish(&farewell).await.map(|()| Answer::Finished),
                 Call::Allocate(request) => match self.allocate(&request, nodes, types).await {
-                    Ok((reply, marked)) => {
-                        master.take(Answer::Allocated { reply: &reply, marked: &marked })?;
+                    Ok(reply) => {
+                        master.take(Answer::Allocated(&reply))?;
                         continue;
                     }
                     Err(error) => Err(error),
@@ -84,13 +83,12 @@ impl Session {
         Ok(())
     }
 
-    /// The reply, and the containers that are marked for preemption.
     async fn allocate(
         &mut self,
         request: &AllocateRequest,
         nodes: &NodePort,
         types: &ResourceTypes,
-    ) -> Result<(AllocateReply, Vec<ContainerId>), CallError> {
+    ) -> Result<AllocateReply, CallError> {
         let mut response = self.client.call(&request.to_proto(types)).await?;
         if let Some(token) = response.am_rm_token.take() {
             self.client.set_login(Login::Token(token.clone()));
@@ -99,10 +97,7 @@ impl Session {
         let broken =
             |why: String| std::io::Error::other(format!("its reply to an AM is wrong: {why}"));
         self.verify_tokens(&response, nodes).map_err(|error| broken(error.to_string()))?;
-        let marked = marked(response.preempt.take().unwrap_or_default());
-        let both =
-            marked.and_then(|marked| Ok((AllocateReply::from_proto(response, types)?, marked)));
-        Ok(both.map_err(|refusal| broken(refusal.message))?)
+        Ok(AllocateReply::from_proto(response, types).map_err(|refusal| broken(refusal.message))?)
     }
 
     /// AM and node are one process, so a task starts without a connection of its own, which would
@@ -123,10 +118,4 @@ impl Session {
         }
         Ok(())
     }
-}
-
-fn marked(message: PreemptionMessageProto) -> Result<Vec<ContainerId>, Refusal> {
-    let strict = message.strict_contract.unwrap_or_default().container;
-    let negotiable = message.contract.unwrap_or_default().container;
-    strict.into_iter().chain(negotiable).map(|marked| required(marked.id, "an id")).collect()
 }

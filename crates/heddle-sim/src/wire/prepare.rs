@@ -6,11 +6,13 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::{self, Path};
 use std::{fs, io};
 
-use heddle_config::{Address, ClientConfig, Diagnostic, Entry, Properties, to_xml};
+use heddle_config::{
+    ALLOCATION_FILE, Address, ClientConfig, Diagnostic, Entry, Properties, to_xml,
+};
 
 use super::layout;
-use crate::conf::{self, ALLOCATION_FILE, Conf};
-use crate::scenario::{Edit, read_text};
+use crate::conf::{self, Conf};
+use crate::scenario::Edit;
 use crate::{Error, Scenario};
 
 /// Marks a directory as ours to rewrite. Its text says whether a refresh has edited it since.
@@ -35,7 +37,6 @@ pub fn prepare(scenario: &Scenario, dir: &Path) -> Result<Vec<Diagnostic>, Error
     let conf = Conf::of(scenario)?;
     let dir = path::absolute(dir).map_err(|error| failed("find", dir, error))?;
     let addresses = kept_addresses(&dir)?;
-    let allocations = conf.is_fair().then(|| allocations(scenario, &conf)).transpose()?;
     let mut properties = conf.properties.clone();
     let path = |name: &str| dir.join(name).to_string_lossy().into_owned();
     let mut set = |key: &str, value: &str| properties.set(key, value, None);
@@ -43,7 +44,7 @@ pub fn prepare(scenario: &Scenario, dir: &Path) -> Result<Vec<Diagnostic>, Error
     set("heddle.hosts-file", "hosts");
     set("net.topology.node.switch.mapping.impl", "org.apache.hadoop.net.TableMapping");
     set("net.topology.table.file.name", &path("racks"));
-    if allocations.is_some() {
+    if conf.allocations.is_some() {
         set(ALLOCATION_FILE, &path(ALLOCATIONS));
     }
     if !scenario.labels.is_empty() {
@@ -55,7 +56,7 @@ pub fn prepare(scenario: &Scenario, dir: &Path) -> Result<Vec<Diagnostic>, Error
     conf.check(scenario, &client.resource_types)?;
 
     let mut files = site_files(&properties)?;
-    files.extend(allocations.map(|text| (ALLOCATIONS, text)));
+    files.extend(conf.allocations.map(|text| (ALLOCATIONS, text)));
     files.extend(host_files(scenario));
     fs::create_dir_all(&dir).map_err(|error| failed("create", &dir, error))?;
     write(&dir, MARKER, PREPARED)?;
@@ -128,23 +129,6 @@ fn kept_addresses(dir: &Path) -> Result<Vec<(String, String)>, Error> {
     Ok(addresses)
 }
 
-fn allocations(scenario: &Scenario, conf: &Conf) -> Result<String, Error> {
-    if let Some((text, _)) = &scenario.settings.allocations {
-        return Ok(text.trim_start().to_owned());
-    }
-    let named = conf.value(ALLOCATION_FILE).map(|name| name.trim_start_matches("file://"));
-    let file = conf::home(scenario).join(named.unwrap_or(ALLOCATIONS));
-    if named.is_none() && (scenario.conf.is_none() || !file.exists()) {
-        return Ok("<allocations/>\n".to_owned());
-    }
-    read_text(&file).map_err(|error| {
-        let error = Diagnostic::error(format!("cannot read {}: {error}", file.display()));
-        let place = conf.properties.get(ALLOCATION_FILE).and_then(|set| set.place.clone());
-        let help = format!("set {ALLOCATION_FILE} to a local copy, or give `allocations` inline");
-        error.at(place).help(help).into()
-    })
-}
-
 /// Each property in the file from which stock Hadoop reads it.
 fn site_files(properties: &Properties) -> Result<BTreeMap<&'static str, String>, Error> {
     let homes = [
@@ -205,7 +189,7 @@ pub fn edit(dir: &Path, edit: &Edit, scenario: &Scenario) -> Result<(), Error> {
     let (mut properties, _) = Properties::read(dir).into_result()?;
     conf::apply(&mut properties, edit, scenario);
     let mut files = site_files(&properties)?;
-    files.extend(edit.allocations.iter().map(|(text, _)| (ALLOCATIONS, text.trim_start().into())));
+    files.extend(edit.allocations.iter().map(|(text, _)| (ALLOCATIONS, text.clone())));
     write(dir, MARKER, EDITED)?;
     files.iter().try_for_each(|(name, text)| write(dir, name, text))
 }

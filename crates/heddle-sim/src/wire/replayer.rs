@@ -216,6 +216,13 @@ impl Driver for Replayer<'_> {
     }
 
     fn queue_figures(&mut self, queue: &QueuePath) -> Result<QueueFigures, Error> {
+        let info = self.runtime.block_on(self.clients.queue(queue.as_str()))?;
+        // Heddle tells both over RPC.
+        if let (Some(largest), Some(share)) = (info.largest_container, info.partitions.first()) {
+            let (fair_share, max_container_memory) =
+                (Ok(share.guarantee.memory), Ok(largest.memory));
+            return Ok(QueueFigures { fair_share, max_container_memory });
+        }
         // The Capacity Scheduler's page shows the queue's own limit, even above the largest node.
         let (_, largest) = self.runtime.block_on(self.clients.new_app(&self.admin()))?;
         let web = self.endpoints.web.ok_or("it takes the REST API, which is not on loopback");

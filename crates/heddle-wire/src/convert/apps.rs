@@ -79,6 +79,7 @@ impl Wire for AppReport {
             progress: Some(self.progress),
             application_type: Some(self.app_type.clone()),
             am_rm_token: None,
+            heddle_placed_by: self.placed_by.clone(),
             application_tags: self.tags.iter().cloned().collect(),
             unmanaged_application: Some(self.unmanaged),
             priority: priority(self.priority),
@@ -100,7 +101,7 @@ impl Wire for AppReport {
         }
         let attempt = proto.current_application_attempt_id;
         Ok(AppReport {
-            placed_by: None,
+            placed_by: proto.heddle_placed_by.take(),
             id: required(proto.application_id, "an application id")?,
             name: proto.name().to_owned(),
             app_type: proto.application_type().to_owned(),

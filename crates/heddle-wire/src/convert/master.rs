@@ -148,6 +148,7 @@ impl Wire for AllocateReply {
             updated_nodes: self.updated_nodes.iter().map(update).collect(),
             num_cluster_nodes: int(self.node_count),
             application_priority: priority(self.priority),
+            preempt: self.preemption.as_ref().map(|notice| notice.to_proto(types)),
             ..Default::default()
         }
     }
@@ -159,6 +160,7 @@ impl Wire for AllocateReply {
             priority: proto.application_priority.unwrap_or_default().priority(),
             granted: from_protos(proto.allocated_containers, types)?,
             finished: try_all(proto.completed_container_statuses)?,
+            preemption: proto.preempt.map(|notice| Wire::from_proto(notice, types)).transpose()?,
             headroom: reported(proto.limit, types),
             updated_nodes: from_protos(proto.updated_nodes, types)?,
         })

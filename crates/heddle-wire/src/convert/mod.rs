@@ -9,6 +9,7 @@ mod cluster;
 mod ids;
 mod master;
 mod node;
+mod preemption;
 mod queues;
 mod resources;
 mod states;

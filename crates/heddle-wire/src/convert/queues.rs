@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use heddle_model::settings::FairPolicy;
 use heddle_model::*;
 
 use super::resources::reported;
@@ -29,7 +30,7 @@ pub fn queue_info(queue: &QueueReport, depth: usize, types: &ResourceTypes) -> Q
             effective_max_capacity: Some(partition.cap.to_proto(types)),
         }),
     };
-    QueueInfoProto {
+    let info = QueueInfoProto {
         queue_name: Some(queue.path.name().to_owned()),
         queue_path: Some(queue.path.to_string()),
         scheduler_type: Some("CapacityScheduler".to_owned()),
@@ -60,10 +61,33 @@ pub fn queue_info(queue: &QueueReport, depth: usize, types: &ResourceTypes) -> Q
             ..Default::default()
         }),
         queue_configurations_map: queue.partitions.iter().map(configuration).collect(),
-        // The report has neither. These are Hadoop's values for "no weight" and "no limit".
+        // Hadoop's value for "no weight".
         weight: Some(-1.0),
-        max_parallel_apps: Some(i32::MAX),
+        max_parallel_apps: int(queue.max_parallel_apps.unwrap_or(u32::MAX)),
+        preemption_disabled: Some(!queue.preemptable),
+        heddle_queue: Some(HeddleQueueProto {
+            leaf: Some(queue.is_leaf),
+            largest_container: Some(queue.largest_container.to_proto(types)),
+            policy: queue.fair.as_ref().map(|fair| fair.policy.as_str().to_owned()),
+        }),
         ..Default::default()
+    };
+    let Some(fair) = &queue.fair else { return info };
+    QueueInfoProto {
+        queue_name: info.queue_path.clone(),
+        scheduler_type: Some("FairScheduler".to_owned()),
+        capacity: Some(main.absolute_capacity),
+        weight: Some(fair.weight),
+        min_resource_memory: Some(fair.minimum.memory),
+        min_resource_v_core: int(fair.minimum.vcores),
+        max_resource_memory: Some(main.cap.memory),
+        max_resource_v_core: int(main.cap.vcores),
+        reserved_resource_memory: Some(main.usage.held.memory),
+        reserved_resource_v_core: int(main.usage.held.vcores),
+        steady_fair_share_memory: Some(fair.steady_share.memory),
+        steady_fair_share_v_core: int(fair.steady_share.vcores),
+        max_running_app: info.max_parallel_apps,
+        ..info
     }
 }
 
@@ -74,6 +98,12 @@ pub struct QueueInfo {
     pub state: QueueState,
     pub accessible_labels: Option<BTreeSet<Label>>,
     pub default_label: Option<Label>,
+    /// Only Heddle tells these two.
+    pub is_leaf: Option<bool>,
+    pub largest_container: Option<Resources>,
+    pub preemptable: bool,
+    /// From Heddle, under the Fair dialect.
+    pub fair: Option<FairReport>,
     pub running_apps: u32,
     pub waiting_apps: u32,
     /// This and the fields up to `pending` are of the default partition, in memory and vcores only.
@@ -107,7 +137,25 @@ impl QueueInfo {
         let labels = &proto.accessible_node_labels;
         let restricted = labels.iter().all(|label| label != EVERY_LABEL);
         let path = proto.queue_path.as_deref().or(proto.queue_name.as_deref());
+        let own = proto.heddle_queue.clone().unwrap_or_default();
+        let policies = [FairPolicy::Fair, FairPolicy::Drf, FairPolicy::Fifo];
+        let policy = policies.into_iter().find(|policy| policy.as_str() == own.policy());
         let mut queue = QueueInfo {
+            is_leaf: own.leaf,
+            largest_container: own.largest_container.map(|size| reported(Some(size), types)),
+            preemptable: !proto.preemption_disabled(),
+            fair: policy.map(|policy| FairReport {
+                weight: proto.weight(),
+                policy,
+                minimum: Resources::new(
+                    proto.min_resource_memory(),
+                    proto.min_resource_v_core().into(),
+                ),
+                steady_share: Resources::new(
+                    proto.steady_fair_share_memory(),
+                    proto.steady_fair_share_v_core().into(),
+                ),
+            }),
             path: present(path, "a queue's name")?.into(),
             state: State::from_field(proto.state, "a queue's state")?,
             accessible_labels: restricted

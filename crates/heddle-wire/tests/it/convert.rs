@@ -157,7 +157,16 @@ fn an_ams_calls_survive() {
         node_count: 2,
         updated_nodes: vec![node_report()],
         priority: 3,
+        preemption: Some(PreemptionNotice {
+            strict: true,
+            containers: vec![finished().id],
+            asks: vec![],
+        }),
     });
+    let ask = Ask::anywhere(RequestKey { priority: 2, id: 0 }, size(), 1);
+    let notice =
+        PreemptionNotice { strict: false, containers: vec![finished().id], asks: vec![ask] };
+    survives(AllocateReply { preemption: Some(notice), ..AllocateReply::default() });
     survives_as::<FinishApplicationMasterRequestProto, _>(MasterFarewell {
         status: FinalStatus::Failed,
         diagnostics: "why".into(),
@@ -263,6 +272,10 @@ fn queues_are_described_to_the_depth_asked() {
         accessible_labels: None,
         default_label: None,
         largest_container: size(),
+        is_leaf: false,
+        preemptable: true,
+        max_parallel_apps: None,
+        fair: None,
         running_apps: 1,
         waiting_apps: 2,
         partitions: vec![QueuePartitionReport {

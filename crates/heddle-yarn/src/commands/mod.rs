@@ -4,6 +4,7 @@ mod apps;
 mod kill;
 mod logs;
 mod nodes;
+mod preemptions;
 mod queues;
 mod refresh;
 mod replay;
@@ -30,6 +31,8 @@ pub enum Command {
     Queues(queues::Args),
     /// List nodes
     Nodes(nodes::Args),
+    /// List preempted containers: for whom, under which setting, and the work lost
+    Preemptions(preemptions::Args),
     /// Print the logs of an application's containers
     Logs(logs::Args),
     /// Kill applications
@@ -53,6 +56,7 @@ impl Command {
             Command::Apps(args) => block_on(apps::run(args)),
             Command::Queues(args) => block_on(queues::run(args)),
             Command::Nodes(args) => block_on(nodes::run(args)),
+            Command::Preemptions(args) => block_on(preemptions::run(args)),
             Command::Logs(args) => block_on(logs::run(args)),
             Command::Kill(args) => block_on(kill::run(args)),
             Command::Refresh(args) => block_on(refresh::run(args)),

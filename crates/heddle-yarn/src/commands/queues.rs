@@ -30,7 +30,18 @@ struct Queue {
     pending_containers: u64,
     running_apps: u32,
     waiting_apps: u32,
+    largest_container: Option<Amounts>,
+    preemptable: bool,
     labels: Vec<Labelled>,
+    fair: Option<Fair>,
+}
+
+#[derive(Serialize)]
+struct Fair {
+    weight: f32,
+    policy: &'static str,
+    minimum: Amounts,
+    steady_share: Amounts,
 }
 
 #[derive(Serialize)]
@@ -71,7 +82,7 @@ impl Queue {
         });
         Queue {
             path: queue.path.to_string(),
-            leaf: queue.children.is_empty(),
+            leaf: queue.is_leaf.unwrap_or(queue.children.is_empty()),
             state: queue.state.as_str(),
             share: Share::new(main.first().copied().unwrap_or(&PartitionShare::default()), types),
             containers: queue.usage.containers,
@@ -79,7 +90,18 @@ impl Queue {
             pending_containers: queue.pending_containers,
             running_apps: queue.running_apps,
             waiting_apps: queue.waiting_apps,
+            largest_container: queue
+                .largest_container
+                .as_ref()
+                .map(|size| Amounts::new(size, types)),
+            preemptable: queue.preemptable,
             labels: labelled.collect(),
+            fair: queue.fair.as_ref().map(|fair| Fair {
+                weight: fair.weight,
+                policy: fair.policy.as_str(),
+                minimum: Amounts::new(&fair.minimum, types),
+                steady_share: Amounts::new(&fair.steady_share, types),
+            }),
         }
     }
 }
@@ -88,21 +110,25 @@ impl Row for Queue {
     const HEADER: &[&str] = &[
         "QUEUE",
         "STATE",
-        "CAPACITY",
-        "GUARANTEE MIB",
+        "PART",
+        "SHARE MIB",
         "MAXIMUM MIB",
         "USED MIB",
         "CONTAINERS",
         "PENDING",
         "RUNNING APPS",
         "WAITING APPS",
+        "LARGEST CONTAINER",
     ];
 
     fn cells(&self) -> Vec<String> {
         vec![
             self.path.clone(),
             self.state.to_owned(),
-            format!("{}%", self.share.capacity),
+            match &self.fair {
+                Some(fair) => format!("weight {}", fair.weight),
+                None => format!("{}%", self.share.capacity),
+            },
             self.share.guarantee.memory.to_string(),
             self.share.maximum.memory.to_string(),
             self.allocated.memory.to_string(),
@@ -110,6 +136,10 @@ impl Row for Queue {
             self.pending_containers.to_string(),
             self.running_apps.to_string(),
             self.waiting_apps.to_string(),
+            self.largest_container.as_ref().map_or_else(
+                || "-".to_owned(),
+                |size| format!("{} MiB, {} vcores", size.memory, size.vcores),
+            ),
         ]
     }
 }

@@ -3,10 +3,14 @@
 //! After every step the manager audits its sums, and at every decision the scheduler checks that
 //! the oracle agrees and that no node or maximum is overcommitted. This file adds what can be seen
 //! from outside: no container is granted twice or lost, and no node runs more than it has.
+//!
+//! `HEDDLE_SEEDS` plays more than the usual number, and `HEDDLE_FIRST_SEED` starts elsewhere.
 
 mod settings;
+mod steady;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
 use fastrand::Rng;
@@ -19,7 +23,7 @@ use settings::*;
 const STEPS: usize = 400;
 
 struct World {
-    seed: u64,
+    shape: Shape,
     rng: Rng,
     cluster: Cluster,
     dominant: bool,
@@ -31,16 +35,16 @@ struct World {
 }
 
 impl World {
-    fn new(seed: u64) -> World {
-        let mut rng = Rng::with_seed(seed);
-        let settings = settings(seed, &mut rng);
+    fn new(shape: Shape) -> World {
+        let mut rng = Rng::with_seed(!shape.seed);
+        let settings = settings(shape, &mut rng);
         let leaves = settings.scheduler.root.flatten().into_iter().flat_map(|queue| {
             let dynamic =
                 ["x", "y"].map(|name| queue.auto_create.as_ref().map(|_| queue.path.child(name)));
             dynamic.into_iter().chain([queue.is_leaf().then(|| queue.path.clone())]).flatten()
         });
         let mut world = World {
-            seed,
+            shape,
             rng,
             leaves: leaves.map(|path| path.to_string()).collect(),
             dominant: settings.scheduler.calculator == Calculator::Dominant,
@@ -51,7 +55,14 @@ impl World {
         };
         let labels = [("gpu", true), ("ssd", false)]
             .map(|(l, exclusive)| LabelInfo { label: l.into(), exclusive });
-        world.cluster.manager.add_labels(&labels, &user("yarn")).unwrap();
+        world
+            .cluster
+            .manager
+            .add_labels(&labels[..if shape.fair { 0 } else { 2 }], &user("yarn"))
+            .unwrap();
+        if shape.uniform {
+            world.cluster.manager.check_sweeps();
+        }
         for number in 0..world.rng.usize(2..=HOSTS) {
             let (id, rng) = (host(number), &mut world.rng);
             let size = Resources::new(pick(rng, &[2048, 4096, 8192, 12288]), rng.i64(2..=8));
@@ -59,7 +70,7 @@ impl World {
             world
                 .cluster
                 .manager
-                .assign_labels(&[(id.clone(), label(rng))], &user("yarn"))
+                .assign_labels(&[(id.clone(), label(shape, rng))], &user("yarn"))
                 .unwrap();
             world.cluster.nodes.insert(id.clone(), Node { size, ..Node::default() });
             world.heartbeat(&id);
@@ -89,8 +100,10 @@ impl World {
                     MasterFarewell { status: FinalStatus::Succeeded, diagnostics, tracking_url };
                 drop(manager.finish_master(master, farewell));
             }
-            (63..65, _) => manager.refresh(settings(self.seed, &mut self.rng), &admin).unwrap(),
-            (65, _) => manager.assign_labels(&[(node, label(&mut self.rng))], &admin).unwrap(),
+            (63..65, _) => manager.refresh(settings(self.shape, &mut self.rng), &admin).unwrap(),
+            (65, _) => {
+                manager.assign_labels(&[(node, label(self.shape, &mut self.rng))], &admin).unwrap()
+            }
             (66, _) => manager.unregister_node(&node),
             (67, _) => self.cluster.register(&node, &rack_of(&node)),
             (68, _) => self.cluster.nodes.get_mut(&node).unwrap().unhealthy = true,
@@ -134,7 +147,7 @@ impl World {
         let master = match self.rng.bool() {
             true => Master::Unmanaged,
             false => Master::Managed {
-                asks: request(&mut self.rng, false, 1),
+                asks: request(self.shape, &mut self.rng, false, 1),
                 launch: LaunchContext::default(),
             },
         };
@@ -192,7 +205,7 @@ impl World {
         let (rng, mut call) = (&mut self.rng, AllocateRequest::default());
         if rng.bool() {
             let count = pick(rng, &[0, 1, 1, 3, 8, 20]);
-            call.asks = request(rng, self.dominant, count);
+            call.asks = request(self.shape, rng, self.dominant, count);
         }
         call.releases.extend(self.masters[&attempt].iter().skip(1).filter(|_| one_in(rng, 8)));
         let mut some_host =
@@ -225,25 +238,52 @@ impl World {
     }
 }
 
-fn play(seed: u64) -> World {
-    println!("seed {seed}");
-    let mut world = World::new(seed);
+/// Each dialect in turn, and a third of each with equal containers.
+fn shapes() -> impl Iterator<Item = Shape> {
+    let number = |name, default| {
+        std::env::var(name).map_or(default, |number: String| number.parse().unwrap())
+    };
+    let (first, count) = (number("HEDDLE_FIRST_SEED", 0), number("HEDDLE_SEEDS", 48));
+    (first..first + count).map(|seed| Shape {
+        seed,
+        fair: seed % 2 == 1,
+        uniform: seed % 3 == 0,
+        contended: seed % 5 < 2,
+    })
+}
+
+/// Plays every seed, even after one has failed.
+fn for_each_shape(mut play: impl FnMut(Shape)) {
+    let mut fails = |shape: &Shape| {
+        let failed = catch_unwind(AssertUnwindSafe(|| play(*shape))).is_err();
+        failed.then(|| println!("that was {shape:?}")).is_some()
+    };
+    let failed: Vec<u64> = shapes().filter(&mut fails).map(|shape| shape.seed).collect();
+    assert!(failed.is_empty(), "these seeds failed: {failed:?}");
+}
+
+fn play(shape: Shape) -> World {
+    let mut world = World::new(shape);
     (0..STEPS).for_each(|_| world.step());
     world
 }
 
-/// `HEDDLE_SEEDS` plays more than the usual number.
 #[test]
 fn random_clusters_keep_every_invariant() {
-    let seeds = std::env::var("HEDDLE_SEEDS").map_or(40, |count| count.parse().unwrap());
-    let totals = (0..seeds).map(play).map(|world| (world.grants.len() as u64, world.holds_seen));
-    let (grants, holds) = totals.fold((0, 0), |sum, world| (sum.0 + world.0, sum.1 + world.1));
-    assert!(grants > 30 * seeds && holds > 30 * seeds, "too little happened: {grants} and {holds}");
+    let (mut plays, mut grants, mut holds, mut preemptions) = (0, 0, 0, 0);
+    for_each_shape(|shape| {
+        let world = play(shape);
+        (plays, grants, holds) =
+            (plays + 1, grants + world.grants.len(), holds + world.holds_seen as usize);
+        preemptions += world.cluster.manager.preemptions(&user("yarn")).len();
+    });
+    let happened = grants > 30 * plays && holds > 30 * plays && preemptions > plays / 2;
+    assert!(happened, "too little happened: {grants}, {holds} and {preemptions}");
 }
 
 #[test]
 fn the_same_inputs_give_the_same_containers() {
-    for seed in 0..5 {
-        assert_eq!(play(seed).grants, play(seed).grants);
+    for shape in shapes().take(6) {
+        assert_eq!(play(shape).grants, play(shape).grants);
     }
 }

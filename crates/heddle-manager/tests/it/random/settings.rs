@@ -27,20 +27,95 @@ pub fn rack_of(node: &NodeId) -> String {
     format!("/r{}", node.host.as_str().bytes().last().unwrap() % 3)
 }
 
-pub fn label(rng: &mut Rng) -> Label {
-    if one_in(rng, 3) { pick(rng, &LABELS).into() } else { Label::default() }
+pub fn label(shape: Shape, rng: &mut Rng) -> Label {
+    if !shape.fair && one_in(rng, if shape.contended { 6 } else { 3 }) {
+        pick(rng, &LABELS).into()
+    } else {
+        Label::default()
+    }
+}
+
+/// What stays the same through one play.
+#[derive(Clone, Copy, Debug)]
+pub struct Shape {
+    pub seed: u64,
+    pub fair: bool,
+    /// Whether every container is of one size.
+    pub uniform: bool,
+    /// Whether preemption is on, with few of the limits that would leave room idle.
+    pub contended: bool,
+}
+
+/// How long an AM is warned before a kill.
+pub const WARNING: Duration = Duration::from_secs(3);
+
+fn capacity_preemption(rng: &mut Rng) -> CapacityPreemption {
+    let mut settings = CapacityPreemption {
+        interval: Duration::from_secs(1),
+        wait_before_kill: WARNING,
+        balance_wait: WARNING * 2,
+        termination_factor: pick(rng, &[0.2, 1.0]),
+        ..CapacityPreemption::default()
+    };
+    settings.enabled.value = !one_in(rng, 6);
+    settings.observe_only.value = one_in(rng, 10);
+    settings.budget.value = pick(rng, &[0.1, 1.0]);
+    settings.dead_zone.value = pick(rng, &[0.0, 0.1]);
+    settings.balance.value = one_in(rng, 3);
+    settings.intra_queue.enabled.value = rng.bool();
+    settings.intra_queue.priority_first = rng.bool();
+    settings
+}
+
+fn fair_settings(rng: &mut Rng) -> FairSettings {
+    let mut settings = FairSettings {
+        size_based_weight: one_in(rng, 4),
+        dynamic_allowance: one_in(rng, 4),
+        locality_rounds: rng.bool().then_some((0.5, 0.5)),
+        holdable_nodes: pick(rng, &[0.05, 0.5]),
+        ..FairSettings::default()
+    };
+    settings.dynamic_queue.fair.am_share.value = None;
+    settings.preemption.enabled.value = !one_in(rng, 6);
+    settings.preemption.wait_before_kill = WARNING;
+    settings.preemption.utilization_threshold.value = pick(rng, &[0.0, 0.8]);
+    settings.preemption.masters.value = rng.bool();
+    settings
+}
+
+fn fair_queue(rng: &mut Rng, is_leaf: bool) -> FairQueue {
+    let mut queue = FairQueue::default();
+    queue.weight.value = pick(rng, &[1.0, 1.0, 2.0, 5.0, 0.0]);
+    queue.policy = pick(
+        rng,
+        &[FairPolicy::Fair, FairPolicy::Drf, FairPolicy::Fifo][..2 + usize::from(is_leaf)],
+    );
+    queue.am_share.value = pick(rng, &[None, Some(1.0), Some(0.5)]);
+    if one_in(rng, 3) {
+        queue.minimum.value = Resources::new(1024 * rng.i64(0..12), rng.i64(0..4));
+    }
+    let absolute = Share::Each(vec![
+        Part::Absolute(1024 * rng.i64(4..20)),
+        FairQueue::UNLIMITED,
+        Part::Absolute(2),
+    ]);
+    queue.maximum.value =
+        pick(rng, &[None, None, None, Some(Share::percent(60.0)), Some(absolute)]);
+    queue
 }
 
 /// What a refresh cannot change comes from `shape`, and all the rest from `rng`.
-pub fn settings(shape: u64, rng: &mut Rng) -> ManagerSettings {
-    let mut shape = Rng::with_seed(shape);
+pub fn settings(Shape { seed, fair, contended, .. }: Shape, rng: &mut Rng) -> ManagerSettings {
+    let mut shape = Rng::with_seed(seed);
     let mut settings =
         ManagerSettings { label_source: LabelSource::Administrator, ..Default::default() };
     settings.node_expiry.value = Duration::from_secs(20);
     settings.master_expiry.value = Duration::from_secs(40);
     settings.container_expiry.value = Duration::from_secs(15);
     let scheduler = &mut settings.scheduler;
-    if shape.bool() {
+    scheduler.preemption = capacity_preemption(rng);
+    scheduler.fair = fair.then(|| Box::new(fair_settings(rng)));
+    if shape.bool() || fair {
         scheduler.calculator = Calculator::Dominant;
         scheduler.resource_types =
             ResourceTypes::new([ResourceType { name: "gpu".into(), unit: "".into() }]);
@@ -59,7 +134,24 @@ pub fn settings(shape: u64, rng: &mut Rng) -> ManagerSettings {
     scheduler.idle_queue_expiry = Some(Duration::from_secs(5));
     scheduler.largest_container.value = Resources::new(8192, 4).with(2, 2);
     scheduler.root = queue(QueuePath::root(), &mut shape, rng);
+    if contended {
+        scheduler.preemption.enabled.value = true;
+        scheduler.fair.iter_mut().for_each(|fair| fair.preemption.enabled.value = true);
+        loosen(&mut scheduler.root, rng);
+    }
     settings
+}
+
+fn loosen(queue: &mut QueueSettings, rng: &mut Rng) {
+    let is_root = queue.path.parent().is_none();
+    if is_root || !one_in(rng, 4) {
+        for partition in queue.partitions.values_mut() {
+            (partition.maximum.value, partition.am_fraction.value) = (Share::percent(100.0), 1.0);
+        }
+        (queue.leaf.user_limit_factor.value, queue.fair.maximum.value) = (None, None);
+        (queue.max_parallel_apps, queue.preemption.preemptable.value) = (None, true);
+    }
+    queue.children.iter_mut().for_each(|child| loosen(child, rng));
 }
 
 fn queue(path: QueuePath, shape: &mut Rng, rng: &mut Rng) -> QueueSettings {
@@ -88,7 +180,7 @@ fn queue(path: QueuePath, shape: &mut Rng, rng: &mut Rng) -> QueueSettings {
 
     let depth = path.as_str().matches('.').count();
     if depth == 0 || (depth < 3 && one_in(shape, 3)) {
-        let names = &["a", "b", "c", "d"][..shape.usize(1..=4)];
+        let names = &["a", "b", "c", "d"][..shape.usize(if depth == 0 { 2 } else { 1 }..=4)];
         queue.children =
             names.iter().map(|name| self::queue(path.child(name), shape, rng)).collect();
         if one_in(shape, 4) {
@@ -104,15 +196,24 @@ fn queue(path: QueuePath, shape: &mut Rng, rng: &mut Rng) -> QueueSettings {
             });
         }
     }
+    queue.fair = fair_queue(rng, queue.children.is_empty());
+    let timeout = |rng: &mut Rng| (!one_in(rng, 4)).then(|| Duration::from_secs(rng.u64(0..3)));
+    let preemption = &mut queue.preemption;
+    preemption.preemptable.value = !one_in(rng, 8);
+    preemption.up_to_minimum_user_limit.value = one_in(rng, 4);
+    (preemption.min_share_timeout.value, preemption.fair_share_timeout.value) =
+        (timeout(rng), timeout(rng));
+    preemption.fair_share_threshold.value = pick(rng, &[0.5, 1.0]);
     queue
 }
 
 /// The rows of one request, as Hadoop's client would send them.
-pub fn request(rng: &mut Rng, has_gpus: bool, count: u32) -> Vec<Ask> {
+pub fn request(shape: Shape, rng: &mut Rng, has_gpus: bool, count: u32) -> Vec<Ask> {
     let key = RequestKey { priority: rng.i32(0..3), id: 0 };
     let size = Resources::new(pick(rng, &[500, 1024, 1024, 2048, 3072, 6144]), rng.i64(1..=2));
     let size = size.with(2, (has_gpus && one_in(rng, 8)).into());
-    let mut rows = vec![Ask { label: Some(label(rng)), ..Ask::anywhere(key, size, count) }];
+    let size = if shape.uniform { Resources::new(1024, 1) } else { size };
+    let mut rows = vec![Ask { label: Some(label(shape, rng)), ..Ask::anywhere(key, size, count) }];
     if one_in(rng, 4) {
         let (node, relax) = (host(rng.usize(..HOSTS)), !one_in(rng, 3));
         let row = |location, relax_locality| Ask {

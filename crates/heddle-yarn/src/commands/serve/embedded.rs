@@ -1,6 +1,5 @@
 //! The embedded node's options, and the check that only this machine can reach it.
 
-use std::ffi::OsString;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 
@@ -51,7 +50,6 @@ impl Plan {
         options.log_retention = node.log_retention;
         options.inherited_env = node.env_whitelist.clone();
         options.extra_env = vec![("HADOOP_CONF_DIR".to_owned(), conf_dir.into())];
-        options.extra_env.extend(java_home().map(|home| ("JAVA_HOME".to_owned(), home)));
         options.sweeper = Some((std::env::current_exe()?, vec![SWEEP_COMMAND.into()]));
         Ok(Plan { options, origin: listen.origin })
     }
@@ -92,13 +90,4 @@ impl Plan {
         }
         NodeOptions { tracker: tracker.to_string(), ..self.options }
     }
-}
-
-/// Spark and MapReduce start `$JAVA_HOME/bin/java`, and few laptops set the variable.
-fn java_home() -> Option<OsString> {
-    if std::env::var_os("JAVA_HOME").is_some_and(|home| !home.is_empty()) {
-        return None;
-    }
-    let java = which::which("java").ok()?.canonicalize().ok()?;
-    Some(java.parent()?.parent()?.into())
 }

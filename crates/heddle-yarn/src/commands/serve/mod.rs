@@ -52,8 +52,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         Some(dir) => std::path::absolute(dir)?,
         None => local::ensure_conf(&data)?,
     };
-    let environment = Environment::current();
-    let config = load(&dir, &environment)?;
+    let (config, source) = load(&dir)?;
 
     let ports = Ports::resolve(&config.addresses).await?;
     let node = match has_node {
@@ -69,7 +68,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         tracing::warn!("cannot raise the limit on open files: {error}");
     }
     let (listeners, ports) = Listeners::bind(ports, &config.addresses)?;
-    let server = Server::start(config, ConfSource { dir: dir.clone(), environment }, listeners)?;
+    let server = Server::start(config, source, listeners)?;
     let node = match node {
         Some(plan) => Some(Node::start(plan.options(ports.tracker)).await?),
         None => None,
@@ -117,11 +116,11 @@ fn lock(data: &Path) -> Result<File> {
     }
 }
 
-fn load(dir: &Path, environment: &Environment) -> Result<Config> {
-    let loaded = heddle_config::load(dir, environment);
+fn load(dir: &Path) -> Result<(Config, ConfSource)> {
+    let loaded = ConfSource::load(dir.to_owned(), Environment::current());
     output::show_diagnostics(&loaded.diagnostics);
     match loaded.into_result() {
-        Ok((config, _)) => Ok(config),
+        Ok((loaded, _)) => Ok(loaded),
         Err(_) => bail!("not started, as the configuration in {} has errors", dir.display()),
     }
 }

@@ -1,0 +1,84 @@
+//! The allocation file as a tree of elements that know their lines.
+
+use heddle_model::Place;
+use xml::common::{Position, TextPosition};
+use xml::reader::XmlEvent;
+
+use crate::{Diagnostic, markup};
+
+/// Far more than the settings of the most queues that a tree may have.
+const MOST_ELEMENTS: usize = 1_000_000;
+
+pub(super) struct Element {
+    pub name: String,
+    attributes: Vec<(String, String)>,
+    /// Not trimmed.
+    pub text: String,
+    pub children: Vec<Element>,
+    pub place: Place,
+}
+
+impl Element {
+    /// `start` is where the first line of `bytes` is.
+    pub fn parse(bytes: &[u8], start: &Place) -> Result<Element, Diagnostic> {
+        let place = |position: TextPosition| {
+            let line = u32::try_from(position.row).unwrap_or(u32::MAX).saturating_add(start.line);
+            Place { file: start.file.clone(), line }
+        };
+        let mut events = markup::events(bytes);
+        let (mut open, mut count, mut top) = (Vec::<Element>::new(), 0, None);
+        loop {
+            let event = events
+                .next()
+                .map_err(|error| markup::malformed(&error, place(error.position())))?;
+            let here = place(events.position());
+            let refuse = |message: &str| Diagnostic::error(message).at(Some(here.clone()));
+            match event {
+                XmlEvent::StartElement { name, attributes, .. } => {
+                    count += 1;
+                    if open.len() == markup::DEEPEST_ELEMENT || count > MOST_ELEMENTS {
+                        return Err(refuse(&format!(
+                            "there are more than {MOST_ELEMENTS} elements, or they are nested \
+                             more than {} deep",
+                            markup::DEEPEST_ELEMENT,
+                        )));
+                    }
+                    let attributes = attributes.into_iter().map(|a| (a.name.local_name, a.value));
+                    open.push(Element {
+                        name: name.local_name,
+                        attributes: attributes.collect(),
+                        text: String::new(),
+                        children: Vec::new(),
+                        place: here,
+                    });
+                }
+                XmlEvent::Characters(text) => {
+                    open.last_mut().into_iter().for_each(|element| element.text += &text);
+                }
+                XmlEvent::EndElement { .. } => match (open.pop(), open.last_mut()) {
+                    (element, Some(parent)) => parent.children.extend(element),
+                    (element, None) => top = element,
+                },
+                XmlEvent::Doctype { .. } => {
+                    return Err(refuse("an allocation file may have no DOCTYPE").help("remove it"));
+                }
+                XmlEvent::EndDocument => {
+                    let top = top.filter(|top| top.name == "allocations");
+                    let error = Diagnostic::error("the top element is not <allocations>");
+                    let help = "put the queues between <allocations> and </allocations>";
+                    return top.ok_or_else(|| error.at(Some(start.clone())).help(help));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Empty if it is absent.
+    pub fn attribute(&self, name: &str) -> &str {
+        self.attributes.iter().find(|(key, _)| key == name).map_or("", |(_, value)| value)
+    }
+
+    pub fn is_queue(&self) -> bool {
+        self.name == "queue" || self.name == "pool"
+    }
+}

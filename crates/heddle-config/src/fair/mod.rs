@@ -1,0 +1,149 @@
+//! The Fair Scheduler's site keys and its allocation file.
+
+mod allocations;
+mod amounts;
+mod element;
+mod fields;
+mod queues;
+mod rules;
+mod source;
+
+use std::time::Duration;
+
+use heddle_model::settings::{
+    Allowance, Calculator, FairPreemption, FairSettings, LabelSource, ManagerSettings,
+    QueueSettings,
+};
+use heddle_model::{ResourceTypes, Resources, Setting};
+
+pub(crate) use source::locate;
+pub use source::{ALLOCATION_FILE, AllocationFile, FileVersion};
+
+use crate::reader::{Reader, period};
+use crate::{Diagnostic, java, resources};
+
+const PREFIX: &str = "yarn.scheduler.fair.";
+
+fn key(name: &str) -> String {
+    format!("{PREFIX}{name}")
+}
+
+/// Completes `manager`, which already has all that holds for any scheduler.
+pub(crate) fn read(reader: &Reader, manager: &mut ManagerSettings) {
+    let settings = &mut manager.scheduler;
+    let increment = increment(reader, &settings.resource_types);
+    let multiple = reader.float("yarn.scheduler.reservation-threshold.increment-multiple");
+    let multiple = f64::from(multiple.map_or(2.0, |multiple| multiple.value));
+    let is_continuous = reader.flag(&key("continuous-scheduling-enabled"), false);
+    let (allowance, dynamic_allowance) = allowance(reader, is_continuous);
+    let mut fair = FairSettings {
+        smallest_hold: increment.map(|amount| (amount as f64 * multiple) as i64),
+        increment,
+        size_based_weight: reader.flag(&key("sizebasedweight"), false),
+        dynamic_allowance,
+        locality_rounds: locality_rounds(reader, is_continuous, manager.node_heartbeat),
+        holdable_nodes: reader.float(&key("reservable-nodes")).map_or(0.05, |set| set.value),
+        rules: rules::implied(reader),
+        preemption: preemption(reader),
+        ..FairSettings::default()
+    };
+    (settings.calculator, settings.allowance) = (Calculator::Dominant, allowance);
+    settings.idle_queue_expiry = Some(FairSettings::IDLE_QUEUE_EXPIRY);
+    if let Some(top) = source::read(reader) {
+        allocations::read(reader, &top, settings, &mut fair);
+        check_timeouts(reader, &fair.preemption, &settings.root);
+    }
+    settings.fair = Some(Box::new(fair));
+
+    if std::mem::replace(&mut manager.label_source, LabelSource::Disabled) != LabelSource::Disabled
+    {
+        let origin = reader.origin("yarn.node-labels.enabled");
+        let help = "turn it off, or use the Capacity Scheduler";
+        reader.warn(&origin, "has no effect, as the Fair Scheduler knows no labels", help);
+    }
+}
+
+/// A type's own key beats the scheduler's.
+fn increment(reader: &Reader, types: &ResourceTypes) -> Resources {
+    Resources::from_fn(types.all().len(), |index| {
+        let kind = &types.all()[index];
+        let parse = |text: &str| match java::split_unit(text) {
+            (number, "") => number.trim_end().parse().ok(),
+            (number, unit) => kind.convert(number.trim_end().parse().ok()?, unit),
+        };
+        let own = format!("{}.{}.increment-allocation", resources::TYPES, kind.name);
+        let own = reader.parsed(&own, "a whole number, with or without a unit such as Gi", parse);
+        let Some((suffix, default)) = [("mb", 1024), ("vcores", 1)].get(index).copied() else {
+            return own.map_or(0, |own| own.value.clamp(0, Resources::LARGEST_AMOUNT));
+        };
+        match own.or_else(|| reader.long(&format!("yarn.scheduler.increment-allocation-{suffix}")))
+        {
+            Some(Setting { value: value @ 1.., .. }) => value.min(Resources::LARGEST_AMOUNT),
+            Some(Setting { value, origin }) => {
+                reader.reject(&origin, format!("cannot be {value}"), "write at least 1");
+                default
+            }
+            None => default,
+        }
+    })
+}
+
+/// With whether the allowance is half of a node's free room.
+fn allowance(reader: &Reader, is_continuous: bool) -> (Allowance, bool) {
+    let is_dynamic = reader.flag(&key("dynamic.max.assign"), true);
+    let (containers, is_dynamic) = match reader.int_or(&key("max.assign"), -1) {
+        _ if is_continuous => (u32::MAX, false),
+        _ if !reader.flag(&key("assignmultiple"), false) => (1, false),
+        most @ 1.. if !is_dynamic => (most.unsigned_abs(), false),
+        _ => (u32::MAX, is_dynamic),
+    };
+    (Allowance { containers, ..Allowance::UNLIMITED }, is_dynamic)
+}
+
+fn locality_rounds(reader: &Reader, is_continuous: bool, round: Duration) -> Option<(f32, f32)> {
+    let rounds = |level: &str| match is_continuous {
+        true => {
+            let millis = reader.long(&key(&format!("locality-delay-{level}-ms")))?.value;
+            Some(millis as f32 / round.as_millis() as f32)
+        }
+        false => Some(reader.float(&key(&format!("locality.threshold.{level}")))?.value.min(1.0)),
+    };
+    rounds("node").zip(rounds("rack")).filter(|(node, rack)| *node >= 0.0 && *rack >= 0.0)
+}
+
+fn preemption(reader: &Reader) -> FairPreemption {
+    let default = FairPreemption::default();
+    let by_leaf = reader
+        .properties
+        .below(&key("am.preemption."))
+        .map(|leaf| (leaf.into(), reader.switch(&key(&format!("am.preemption.{leaf}")), true)));
+    let interval = reader.long(&key("update-interval-ms")).filter(|millis| millis.value >= 0);
+    let threshold = default.utilization_threshold;
+    FairPreemption {
+        enabled: reader.switch(&default.enabled.origin.key, false),
+        interval: interval.map_or(default.interval, |millis| period(millis.value)),
+        wait_before_kill: (reader.millis(&key("waitTimeBeforeKill")))
+            .map_or(default.wait_before_kill, |wait| wait.value),
+        utilization_threshold: reader.float(&threshold.origin.key).unwrap_or(threshold),
+        masters: reader.switch(&default.masters.origin.key, true),
+        masters_by_leaf: by_leaf.collect(),
+    }
+}
+
+fn check_timeouts(reader: &Reader, preemption: &FairPreemption, root: &QueueSettings) {
+    let has_timeout = |queue: &&QueueSettings| {
+        let own = &queue.preemption;
+        own.fair_share_timeout.value.or(own.min_share_timeout.value).is_some()
+    };
+    let switch = &preemption.enabled;
+    if switch.value && !root.flatten().iter().any(has_timeout) {
+        let message = format!(
+            "{} is on, but no queue has a fairSharePreemptionTimeout or a \
+             minSharePreemptionTimeout, so nothing is ever preempted",
+            switch.origin.key
+        );
+        let help = "put <defaultFairSharePreemptionTimeout>60</defaultFairSharePreemptionTimeout> \
+                    in the allocation file";
+        reader.report(Diagnostic::warning(message).at(switch.origin.place.clone()).help(help));
+    }
+}

@@ -1,0 +1,29 @@
+//! The XML parser, with the limits that hold for every file.
+
+use heddle_model::Place;
+use xml::common::Position;
+use xml::reader::{Error, EventReader, ParserConfig};
+
+use crate::Diagnostic;
+
+pub(crate) const DEEPEST_ELEMENT: usize = 64;
+const LONGEST_TEXT: usize = 4 << 20;
+
+pub(crate) fn events(bytes: &[u8]) -> EventReader<&[u8]> {
+    ParserConfig::new()
+        .whitespace_to_characters(true)
+        .cdata_to_characters(true)
+        .coalesce_characters(false)
+        .allow_multiple_root_elements(false)
+        .max_attributes(32)
+        .max_attribute_length(LONGEST_TEXT)
+        .max_data_length(LONGEST_TEXT)
+        .create_reader(bytes)
+}
+
+pub(crate) fn malformed(error: &Error, place: Place) -> Diagnostic {
+    let text = error.to_string();
+    let reason = text.strip_prefix(&error.position().to_string()).unwrap_or(&text);
+    let message = format!("{} is not well-formed XML:{reason}", place.file.display());
+    Diagnostic::error(message).at(Some(place))
+}

@@ -1,0 +1,52 @@
+//! Dividing an amount by weights, between floors and ceilings.
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Claimant {
+    pub weight: f64,
+    pub least: i64,
+    pub most: i64,
+}
+
+impl Claimant {
+    fn share(&self, ratio: f64) -> i64 {
+        ((self.weight * ratio) as i64).max(self.least).min(self.most)
+    }
+}
+
+/// Gives each `weight × ratio` within its bounds, at the lowest ratio that hands out all of `total`
+/// or all that is wanted. Equal claims get equal whole amounts, so the sum may be a little more.
+pub(crate) fn divide(total: i64, claimants: &[Claimant]) -> Vec<i64> {
+    let sum = |ratio: f64| claimants.iter().map(|c| c.share(ratio)).fold(0, i64::saturating_add);
+    let target = total.min(sum(f64::MAX));
+    let (mut low, mut high) = (0.0, if sum(0.0) >= target { 0.0 } else { 1.0 });
+    while sum(high) < target {
+        (low, high) = (high, (2.0 * high).min(f64::MAX));
+    }
+    for _ in 0..f64::MANTISSA_DIGITS {
+        if sum(high) == target || high == 0.0 {
+            break;
+        }
+        let middle = low.midpoint(high);
+        *if sum(middle) < target { &mut low } else { &mut high } = middle;
+    }
+    claimants.iter().map(|claimant| claimant.share(high)).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shares(total: i64, claimants: &[(f64, i64, i64)]) -> Vec<i64> {
+        let claimant = |&(weight, least, most)| Claimant { weight, least, most };
+        divide(total, &claimants.iter().map(claimant).collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn floors_and_ceilings_bend_the_weights() {
+        assert_eq!(shares(30, &[(1.0, 16, 99), (4.0, 0, 4), (1.0, 0, 99)]), [16, 4, 10]);
+        assert_eq!(shares(10240, &[(1.0, 0, i64::MAX); 3]), [3414; 3]);
+        assert_eq!(shares(10, &[(1.0, 8, 99), (1.0, 8, 99)]), [8, 8]);
+        assert_eq!(shares(10, &[(0.0, 2, 99), (1e-30, 0, 5)]), [2, 5]);
+        assert_eq!(shares(10, &[]), []);
+    }
+}

@@ -1,0 +1,116 @@
+//! Capacity, within a leaf: between users, and between priorities.
+
+use std::cmp::Ordering;
+
+use heddle_model::Resources;
+
+use super::rules::{Candidate, Claim, Spared, Survey};
+use crate::Scheduler;
+use crate::admission::Outlook;
+use crate::measure::scale;
+use crate::state::{App, QueueKey, UserKey};
+
+const PLANNED: Outlook<'static> = Outlook::Planned { taken: &[] };
+
+impl Scheduler {
+    /// How `usage` compares with what a user may have when the leaf is shared by all its users.
+    fn against_limit(
+        &self,
+        survey: &Survey,
+        leaf: QueueKey,
+        user: UserKey,
+        usage: &Resources,
+    ) -> Ordering {
+        let limit = self.weighted(&survey.user_limits[leaf], &self.users[user]);
+        self.measure.compare(usage, &limit, &self.partitions[survey.partition].size)
+    }
+
+    pub(super) fn is_owed_in_leaf(&self, survey: &Survey, claim: &Claim) -> bool {
+        let (app, settings) = (&self.apps[claim.app], &self.settings.preemption.intra_queue);
+        let (leaf, partition) = (&self.queues[app.leaf], survey.partition);
+        let (own, account) = (&leaf.settings.preemption, &leaf.accounts[partition]);
+        let total = &self.partitions[partition].size;
+        // Room that has been freed and not yet taken up still counts as the leaf's.
+        let usage = account.tally.allocated().max_each(&account.tally.planned());
+        let threshold = scale(&account.entitlement.guarantee, settings.threshold.value);
+        let is_examined = settings.enabled.value
+            && own.preemptable.value
+            && own.intra_queue.value
+            && self.measure.compare(&usage, &threshold, total).is_ge();
+        if !is_examined || !own.up_to_minimum_user_limit.value {
+            return is_examined;
+        }
+        let whole = self.measure.larger(account.entitlement.guarantee.clone(), usage, total);
+        let part =
+            f64::from(leaf.policy.minimum_user_percent / 100.0 * self.users[app.user].weight);
+        let minimum = self.measure.scale_up(&whole, part);
+        self.measure.compare(&self.usage_by(app.user, partition, PLANNED), &minimum, total).is_lt()
+    }
+
+    fn outranks(&self, requester: &App, victim: &App) -> bool {
+        self.settings.preemption.intra_queue.priority_first && requester.priority > victim.priority
+    }
+
+    pub(super) fn has_rivals_in_leaf(&self, survey: &Survey, claim: &Claim) -> bool {
+        let app = &self.apps[claim.app];
+        let others = self.queues[app.leaf].apps.values().map(|&other| &self.apps[other]);
+        let mut with_tasks =
+            others.filter(|other| other.containers.len() > usize::from(other.managed));
+        with_tasks.any(|other| self.is_rival(survey, claim, other, &self.measure.step, PLANNED))
+    }
+
+    pub(super) fn may_take_in_leaf(
+        &self,
+        survey: &Survey,
+        claim: &Claim,
+        victim: &Candidate<'_>,
+    ) -> Result<(), Spared> {
+        let outlook = Outlook::Planned { taken: victim.taken };
+        let may = !victim.container.is_master
+            && self.is_rival(survey, claim, victim.app, &victim.container.size, outlook);
+        may.then_some(()).ok_or(None)
+    }
+
+    /// Whether `other` may lose a container of `size` to the claim.
+    fn is_rival(
+        &self,
+        survey: &Survey,
+        claim: &Claim,
+        other: &App,
+        size: &Resources,
+        outlook: Outlook<'_>,
+    ) -> bool {
+        let (app, partition) = (&self.apps[claim.app], survey.partition);
+        let priority_first = self.settings.preemption.intra_queue.priority_first;
+        let may_gain = match other.user == app.user {
+            true => app.priority > other.priority,
+            false => {
+                let after = &self.usage_by(app.user, partition, PLANNED) + &claim.size;
+                self.against_limit(survey, app.leaf, app.user, &after).is_le()
+                    && !(priority_first && other.priority > app.priority)
+            }
+        };
+        let left = || {
+            self.against_limit(
+                survey,
+                app.leaf,
+                other.user,
+                &(&self.usage_by(other.user, partition, outlook) - size),
+            )
+        };
+        may_gain
+            && (self.outranks(app, other)
+                || if priority_first { left().is_ge() } else { left().is_gt() })
+    }
+
+    pub(super) fn has_marked_its_budget(&self, survey: &Survey, leaf: QueueKey) -> bool {
+        let (account, total) = (
+            &self.queues[leaf].accounts[survey.partition],
+            &self.partitions[survey.partition].size,
+        );
+        let budget =
+            scale(&account.entitlement.guarantee, self.settings.preemption.intra_queue.budget);
+        let marked = &account.tally.marked;
+        !marked.is_zero() && self.measure.share(marked, total) >= self.measure.share(&budget, total)
+    }
+}

@@ -1,0 +1,179 @@
+//! Preemption, planned for a named request on a named node.
+//!
+//! The dialect says who is starved and who is over (`capacity.rs`, `fair.rs`). The rest is one
+//! planner. A round first checks every plan afresh, then names the victims whose wait is over, then
+//! makes new plans.
+
+#[cfg(feature = "audit")]
+mod audit;
+mod capacity;
+mod fair;
+mod ideal;
+mod intra_queue;
+mod notes;
+mod plans;
+mod rules;
+mod sweep;
+mod victims;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use heddle_model::{AppId, Origin, QueuePath, RequestKey, Timestamp};
+use slotmap::SlotMap;
+
+pub(crate) use notes::Hindrance;
+
+use crate::Scheduler;
+use crate::state::{AppKey, Plan, PlanKey, QueueKey, Victim};
+
+#[derive(Default)]
+pub(crate) struct Preemption {
+    pub plans: SlotMap<PlanKey, Plan>,
+    vain_plans: u64,
+    last_round: Option<Timestamp>,
+    /// The earliest time at which a plan's victims are due.
+    next_kill: Option<Timestamp>,
+    /// A search for new plans that the last round had to cut short.
+    sweep: Option<Sweep>,
+    /// Fair: since when each has been starved without a break.
+    starved_since: BTreeMap<Starved, Timestamp>,
+    /// Where among the nodes the next search starts.
+    cursor: usize,
+}
+
+#[derive(Default)]
+struct Sweep {
+    /// Requests for which nothing more can be done this time.
+    finished: BTreeSet<(AppKey, RequestKey)>,
+    /// Claims on room that the ordinary allocation will reach by the next heartbeats. They only
+    /// keep the planner from killing for demand that this room will meet.
+    provisional: Vec<PlanKey>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Starved {
+    App(AppKey),
+    Queue(QueueKey),
+}
+
+/// A container that is marked for preemption, and why.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Mark {
+    pub app: AppId,
+    pub number: u64,
+    pub beneficiary: AppId,
+    pub beneficiary_queue: QueuePath,
+    /// What the beneficiary lacks, as the end of "which was ...".
+    pub lack: &'static str,
+    pub setting: Origin,
+}
+
+struct Switches {
+    enabled: bool,
+    observe_only: bool,
+    interval: Duration,
+}
+
+impl Scheduler {
+    fn switches(&self) -> Switches {
+        let capacity = &self.settings.preemption;
+        match self.fair().map(|fair| &fair.preemption) {
+            Some(fair) => Switches {
+                enabled: fair.enabled.value,
+                observe_only: false,
+                interval: fair.interval,
+            },
+            None => Switches {
+                enabled: capacity.enabled.value,
+                observe_only: capacity.observe_only.value,
+                interval: capacity.interval,
+            },
+        }
+    }
+
+    /// When [`Scheduler::due_victims`] and [`Scheduler::plan_preemption`] are next to be called.
+    pub fn next_preemption_round(&self) -> Option<Timestamp> {
+        let (state, switches) = (&self.preemption, self.switches());
+        let watches = switches.enabled && (self.asking_apps > 0 || !state.starved_since.is_empty());
+        let regular = match state.last_round {
+            Some(last) if state.sweep.is_none() => last + switches.interval,
+            _ => self.now,
+        };
+        let next = state.next_kill.map_or(regular, |kill| kill.min(regular));
+        (watches || !state.plans.is_empty()).then_some(next)
+    }
+
+    /// Withdraws the plans that are no longer needed or allowed, and returns the victims of the
+    /// others whose wait is over. The caller kills them.
+    pub fn due_victims(&mut self) -> Vec<Mark> {
+        self.catch_up();
+        self.review_plans();
+        let mut due: Vec<&mut Plan> =
+            self.preemption.plans.values_mut().filter(|p| p.kill_at <= self.now).collect();
+        due.iter_mut().for_each(|plan| plan.has_killed |= !plan.victims.is_empty());
+
+        due.sort_by_key(|plan| plan.sequence);
+        // An AM goes last, as its end takes the rest of its application with it.
+        let mut victims: Vec<Victim> = due.iter().flat_map(|plan| &plan.victims).copied().collect();
+        victims.sort_by_key(|&(app, number)| self.apps[app].containers[&number].is_master);
+        victims.into_iter().filter_map(|(app, number)| self.mark_of(app, number)).collect()
+    }
+
+    /// Marks victims for starved requests. Under `observe_only` it marks nothing, and returns those
+    /// that it would have marked and has not returned before.
+    pub fn plan_preemption(&mut self) -> Vec<Mark> {
+        self.catch_up();
+        self.preemption.last_round = Some(self.now);
+        let switches = self.switches();
+        let (mut observed, older) = (Vec::new(), self.sequence);
+        if switches.enabled {
+            self.sweep();
+        } else {
+            (self.preemption.sweep, self.preemption.starved_since) = Default::default();
+        }
+        if switches.observe_only {
+            self.preemption.sweep = None;
+            for key in self.plans_newest_first().into_iter().rev() {
+                if self.preemption.plans[key].sequence > older {
+                    let victims = self.preemption.plans[key].victims.clone();
+                    observed.extend(victims.into_iter().filter_map(|victim| self.observe(victim)));
+                    self.withdraw_plan(key);
+                }
+            }
+        }
+        let waiting = self.preemption.plans.values().filter(|plan| !plan.victims.is_empty());
+        self.preemption.next_kill = waiting.map(|plan| plan.kill_at).min();
+        observed
+    }
+
+    fn observe(&mut self, (app, number): Victim) -> Option<Mark> {
+        let container = self.apps[app].containers.get_mut(&number)?;
+        let is_new = !std::mem::replace(&mut container.observed, true);
+        self.mark_of(app, number).filter(|_| is_new)
+    }
+
+    pub fn mark_of(&self, app: AppKey, number: u64) -> Option<Mark> {
+        let plan = &self.preemption.plans[self.apps[app].containers.get(&number)?.marked_by?];
+        let beneficiary = &self.apps[plan.app];
+        let (lack, setting) = self.describe_ground(plan);
+        Some(Mark {
+            app: self.apps[app].id,
+            number,
+            beneficiary: beneficiary.id,
+            beneficiary_queue: self.queues[beneficiary.leaf].path().clone(),
+            lack,
+            setting: setting.clone(),
+        })
+    }
+
+    /// The numbers of an application's marked containers, which its AM is to be warned of.
+    pub fn marked(&self, app: AppKey) -> impl Iterator<Item = u64> {
+        self.apps[app].marked.iter().copied()
+    }
+
+    /// How many plans have killed and then lost their request or their node.
+    pub fn vain_plans(&self) -> u64 {
+        self.preemption.vain_plans
+    }
+}

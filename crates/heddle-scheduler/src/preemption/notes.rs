@@ -1,0 +1,75 @@
+//! What preemption is doing for a waiting request, or which setting is why it does nothing.
+
+use heddle_model::{Origin, Timestamp};
+
+use crate::Scheduler;
+use crate::state::{App, Request};
+
+/// Why the last sweep made no more plans for a request that is short of its share.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Hindrance {
+    NoTimeout(Origin),
+    Timeout { until: Timestamp, origin: Origin },
+    Utilization(Origin),
+    Exempt(Origin),
+    DeadZone(Origin),
+    Masters(Origin),
+    Pace,
+    NoNode,
+}
+
+impl Scheduler {
+    pub(crate) fn preemption_note(&self, app: &App, request: &Request) -> Option<String> {
+        let seconds_until = |time: Timestamp| time.since(self.now).as_millis().div_ceil(1000);
+        if let Some(&first) = request.plans.first() {
+            let seconds = seconds_until(self.preemption.plans[first].kill_at);
+            return Some(format!(
+                "preemption makes room for {} within {seconds} s",
+                request.plans.len()
+            ));
+        }
+        let account = &self.queues[app.leaf].accounts[request.partition];
+        let after = &account.tally.allocated() + &request.size;
+        let is_owed = match self.fair() {
+            Some(_) => after.memory <= account.entitlement.guarantee.memory,
+            None => self.measure.fits(&after, &account.entitlement.guarantee),
+        };
+        let capacity = &self.settings.preemption;
+        let switch = self.fair().map_or(&capacity.enabled, |fair| &fair.preemption.enabled);
+        if !switch.value {
+            return is_owed.then(|| {
+                format!("its queue is under its share, but preemption is off ({})", switch.origin)
+            });
+        }
+        if self.switches().observe_only {
+            return is_owed
+                .then(|| format!("preemption only observes ({})", capacity.observe_only.origin));
+        }
+        Some(match request.hindrance.as_deref()? {
+            Hindrance::NoTimeout(origin) => {
+                format!("nothing is preempted for it without a timeout ({origin})")
+            }
+            Hindrance::Timeout { until, origin } => {
+                format!("preemption begins in {} s ({origin})", seconds_until(*until))
+            }
+            Hindrance::Utilization(origin) => {
+                format!("the cluster is not busy enough for preemption ({origin})")
+            }
+            Hindrance::Exempt(origin) => {
+                format!("a queue that is over its share cannot be preempted ({origin})")
+            }
+            Hindrance::DeadZone(origin) => {
+                format!(
+                    "a queue that is over its guarantee is too close to it to be preempted ({origin})"
+                )
+            }
+            Hindrance::Masters(origin) => {
+                format!("only AMs could make room, and they are protected ({origin})")
+            }
+            Hindrance::Pace => {
+                "it waits for the preemption that is under way for others".to_owned()
+            }
+            Hindrance::NoNode => "no node has enough containers that may be preempted".to_owned(),
+        })
+    }
+}

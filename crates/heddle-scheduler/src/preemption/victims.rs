@@ -1,0 +1,229 @@
+//! Choosing the containers that must go for one claim on one node.
+
+use std::cmp::Reverse;
+
+use heddle_model::Resources;
+
+use super::Hindrance;
+use super::rules::{Candidate, Claim, Survey};
+use crate::Scheduler;
+use crate::admission::{Outlook, Taken};
+use crate::state::{NodeKey, QueueKey, Victim};
+
+/// Lower is better: AMs killed, then memory times age, then containers.
+pub(super) type Cost = (usize, i128, usize);
+
+/// What a claim still lacks when some victims have gone.
+enum Lack {
+    Nothing,
+    /// Room on the node, or under the cap of this queue, or both.
+    Room {
+        on_node: bool,
+        under: Option<QueueKey>,
+    },
+    /// No victim can help.
+    Hopeless,
+}
+
+/// The victims so far, in the order of choosing.
+#[derive(Default)]
+struct Selection {
+    victims: Vec<Victim>,
+    taken: Vec<Taken>,
+}
+
+/// What a search costs, and what stood in its way.
+#[derive(Default)]
+pub(super) struct Effort {
+    pub work: usize,
+    pub hindrance: Option<Hindrance>,
+    /// Whether a victim was passed over only because too much is marked already.
+    pub paced: bool,
+}
+
+impl Scheduler {
+    fn add_victim(&self, selection: &mut Selection, (app, number): Victim) {
+        let (owner, container) = (&self.apps[app], &self.apps[app].containers[&number]);
+        selection.victims.push((app, number));
+        selection.taken.push(Taken {
+            app,
+            leaf: owner.leaf,
+            user: owner.user,
+            node: container.node,
+            size: container.size.clone(),
+            is_master: container.is_master,
+        });
+    }
+
+    fn lack(&self, survey: &Survey, claim: &Claim, node: NodeKey, taken: &[Taken]) -> Lack {
+        let freed: Resources =
+            taken.iter().filter(|taken| taken.node == node).map(|taken| &taken.size).sum();
+        let on_node = !self.measure.fits(&claim.size, &(&self.nodes[node].planned_room() + &freed));
+        let app = &self.apps[claim.app];
+        match self.admit(app, &claim.size, survey.partition.0, Outlook::Planned { taken }) {
+            Ok(()) if !on_node => Lack::Nothing,
+            Err(refused) if refused.by_cap => {
+                let under = self
+                    .queues
+                    .keys_upward(app.leaf)
+                    .find(|&key| self.queues[key].depth == refused.depth);
+                Lack::Room { on_node, under }
+            }
+            // The share for AMs can depend on what is free, which the node's victims will raise.
+            _ if on_node => Lack::Room { on_node, under: None },
+            _ => Lack::Hopeless,
+        }
+    }
+
+    /// Tasks before AMs; then borrowers, the applications that are served last, the least urgent
+    /// requests, and the youngest.
+    fn sort_victims(&self, victims: &mut [Victim]) {
+        victims.sort_by_cached_key(|&(app, number)| {
+            let (app, container) = (&self.apps[app], &self.apps[app].containers[&number]);
+            let is_at_home = container.asked_for == self.nodes[container.node].partition;
+            (
+                container.is_master,
+                is_at_home,
+                Reverse((app.rank, container.request.priority, number)),
+            )
+        });
+    }
+
+    pub(super) fn judge(
+        &self,
+        survey: &Survey,
+        claim: &Claim,
+        (app_key, number): Victim,
+        taken: &[Taken],
+    ) -> Result<(), Option<Hindrance>> {
+        let app = &self.apps[app_key];
+        self.may_take(
+            survey,
+            claim,
+            &Candidate { app_key, app, container: &app.containers[&number], taken },
+        )
+    }
+
+    /// The victims that let `claim` run on `node`, if there are any that may be taken.
+    /// `givers` says which leaves are worth looking at.
+    pub(super) fn choose_victims(
+        &self,
+        survey: &Survey,
+        claim: &Claim,
+        node: NodeKey,
+        givers: &impl Fn(QueueKey) -> bool,
+        effort: &mut Effort,
+    ) -> Option<Vec<Victim>> {
+        let mut selection = Selection::default();
+        let is_open = |&(app, number): &Victim| {
+            givers(self.apps[app].leaf) && self.apps[app].containers[&number].marked_by.is_none()
+        };
+        effort.work += 1 + self.nodes[node].containers.len();
+        let mut lack = self.lack(survey, claim, node, &[]);
+        if let Lack::Room { on_node: true, .. } = lack {
+            let local = self.nodes[node].containers.iter().copied().filter(is_open).collect();
+            lack = self.take_while_lacking(survey, claim, node, local, &mut selection, effort);
+        }
+        // Each turn lifts the nearest cap that binds, with containers on any node.
+        while let Lack::Room { on_node: false, under: Some(queue) } = lack {
+            let leaves = self.queues.subtree(queue).into_iter().filter(|&leaf| givers(leaf));
+            let apps = leaves.flat_map(|leaf| self.queues[leaf].apps.values().copied());
+            let all = apps
+                .flat_map(|app| self.apps[app].containers.iter().map(move |(&n, c)| ((app, n), c)));
+            let here = all
+                .filter(|(_, container)| self.nodes[container.node].partition == survey.partition);
+            let others: Vec<Victim> = here
+                .map(|(victim, _)| victim)
+                .filter(|v| is_open(v) && !selection.victims.contains(v))
+                .collect();
+            effort.work += others.len();
+            let before = selection.victims.len();
+            lack = self.take_while_lacking(survey, claim, node, others, &mut selection, effort);
+            if selection.victims.len() == before {
+                return None;
+            }
+        }
+        matches!(lack, Lack::Nothing).then(|| self.drop_needless(survey, claim, node, selection))
+    }
+
+    /// Takes those of `candidates` that help and may be taken, in order, until nothing is lacking.
+    fn take_while_lacking(
+        &self,
+        survey: &Survey,
+        claim: &Claim,
+        node: NodeKey,
+        mut candidates: Vec<Victim>,
+        selection: &mut Selection,
+        effort: &mut Effort,
+    ) -> Lack {
+        self.sort_victims(&mut candidates);
+        let mut lack = self.lack(survey, claim, node, &selection.taken);
+        for (app, number) in candidates {
+            let Lack::Room { on_node, under } = lack else { break };
+            let (leaf, container) = (self.apps[app].leaf, &self.apps[app].containers[&number]);
+            let short = &(&claim.size - &self.nodes[node].planned_room())
+                - &selection.taken.iter().filter(|t| t.node == node).map(|t| &t.size).sum();
+            let frees_node = on_node
+                && container.node == node
+                && (0..self.measure.width()).any(|i| short.get(i) > 0 && container.size.get(i) > 0);
+            if !frees_node
+                && !under.is_some_and(|queue| self.queues.is_under(leaf, &self.queues[queue]))
+            {
+                continue;
+            }
+            match self.judge(survey, claim, (app, number), &selection.taken) {
+                Err(hindrance) => effort.hindrance = effort.hindrance.take().or(hindrance),
+                Ok(()) if self.is_paced(survey, claim.ground, leaf) => effort.paced = true,
+                Ok(()) => {
+                    self.add_victim(selection, (app, number));
+                    lack = self.lack(survey, claim, node, &selection.taken);
+                }
+            }
+        }
+        lack
+    }
+
+    /// Spares each victim without whom the rest would do, the most valued first.
+    fn drop_needless(
+        &self,
+        survey: &Survey,
+        claim: &Claim,
+        node: NodeKey,
+        mut selection: Selection,
+    ) -> Vec<Victim> {
+        for place in (0..selection.victims.len()).rev() {
+            let spared = selection.taken.remove(place);
+            match self.lack(survey, claim, node, &selection.taken) {
+                Lack::Nothing => drop(selection.victims.remove(place)),
+                _ => selection.taken.insert(place, spared),
+            }
+        }
+        selection.victims
+    }
+
+    /// Those of a plan's `victims` that it still needs, if it still works and may still take them.
+    pub(super) fn still_needed(
+        &self,
+        survey: &Survey,
+        claim: &Claim,
+        node: NodeKey,
+        victims: &[Victim],
+    ) -> Option<Vec<Victim>> {
+        let mut selection = Selection::default();
+        for &victim in victims {
+            if self.judge(survey, claim, victim, &selection.taken).is_ok() {
+                self.add_victim(&mut selection, victim);
+            }
+        }
+        let works = matches!(self.lack(survey, claim, node, &selection.taken), Lack::Nothing);
+        works.then(|| self.drop_needless(survey, claim, node, selection))
+    }
+
+    pub(super) fn cost(&self, victims: &[Victim]) -> Cost {
+        let containers = victims.iter().map(|(app, number)| &self.apps[*app].containers[number]);
+        let lost = containers
+            .clone()
+            .map(|c| i128::from(c.size.memory) * i128::from(self.now.0 - c.created.0));
+        (containers.filter(|container| container.is_master).count(), lost.sum(), victims.len())
+    }
+}

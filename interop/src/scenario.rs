@@ -20,18 +20,31 @@ pub enum Way {
 }
 
 /// A scenario that was played to its end.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Played {
     /// Each expectation or event that did not hold, with its line.
     pub failures: Vec<String>,
     /// Expectations with a check that could not be made, and none that failed.
     pub skips: usize,
     pub worst_lag_ms: u64,
+    /// All that the command printed, the list of tasks included.
+    pub outcome: Value,
 }
 
 impl Way {
-    /// `scratch` must be new or empty. It takes the conf directory, the logs and `outcome.json`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Way::Simulated => "simulated",
+            Way::Heddle => "heddle",
+            Way::Stock => "stock",
+        }
+    }
+
+    /// `scratch` is emptied, and takes the conf directory, the logs and `outcome.json`.
     pub fn play(self, file: &Path, scratch: &Path) -> Result<Played> {
+        if scratch.exists() {
+            fs::remove_dir_all(scratch).with_context(|| format!("cannot clear {scratch:?}"))?;
+        }
         fs::create_dir_all(scratch).with_context(|| format!("cannot create {scratch:?}"))?;
         let heddle = |verb: &str| -> Result<Command> {
             let mut command = Layout::of_this_build()?.heddle()?;
@@ -61,8 +74,11 @@ impl Way {
 }
 
 fn outcome(command: &mut Command, scratch: &Path) -> Result<Played> {
-    let output =
-        command.arg("--json").stdin(Stdio::null()).output().context("cannot run heddle")?;
+    let output = command
+        .args(["--json", "--tasks"])
+        .stdin(Stdio::null())
+        .output()
+        .context("cannot run heddle")?;
     fs::write(scratch.join("outcome.json"), &output.stdout)?;
     fs::write(scratch.join("player.log"), &output.stderr)?;
     if !matches!(output.status.code(), Some(0 | 1)) {
@@ -80,5 +96,6 @@ fn outcome(command: &mut Command, scratch: &Path) -> Result<Played> {
         failures: all.filter(|entry| entry["passed"] == false).map(failure).collect(),
         skips: entries("expectations").filter(|entry| entry["passed"].is_null()).count(),
         worst_lag_ms: outcome["worst_lag_ms"].as_u64().unwrap_or_default(),
+        outcome,
     })
 }

@@ -3,6 +3,8 @@
 mod conformance;
 mod fetch;
 mod lint;
+mod playing;
+mod preemption;
 mod shell;
 mod test;
 
@@ -20,6 +22,8 @@ enum Task {
     Fetch,
     /// Run the formatters' checks and the linters of every language
     Lint,
+    /// Replay fragmented workloads on Heddle and on stock Hadoop, and print what preemption cost
+    Preemption(preemption::Args),
     /// Run the linters and all tests, those with real Hadoop and Spark included
     Test,
 }
@@ -29,6 +33,7 @@ fn main() -> ExitCode {
         Task::Conformance(args) => conformance::run(args),
         Task::Fetch => fetch::run(),
         Task::Lint => lint::run(),
+        Task::Preemption(args) => preemption::run(args),
         Task::Test => test::run(),
     };
     match outcome {

@@ -13,7 +13,9 @@ mod virtual_time;
 mod wire;
 
 pub use error::Error;
-pub use outcome::{CheckOutcome, EventOutcome, ExpectationOutcome, Outcome, Status, Totals};
+pub use outcome::{
+    CheckOutcome, EventOutcome, ExpectationOutcome, Outcome, Status, TaskOutcome, Totals,
+};
 pub use scenario::Scenario;
 pub use virtual_time::{simulate, simulate_with};
 pub use wire::{prepare, replay};

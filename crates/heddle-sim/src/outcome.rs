@@ -27,6 +27,8 @@ pub struct Outcome {
     /// One for each `[[expect]]`, in file order.
     pub expectations: Vec<ExpectationOutcome>,
     pub totals: Totals,
+    /// If the scenario lists them: by application, then in the order of granting.
+    pub tasks: Option<Vec<TaskOutcome>>,
     /// About the configuration.
     pub warnings: Vec<Diagnostic>,
     /// Over the wire, the most by which a second of the scenario started late.
@@ -40,6 +42,16 @@ pub struct Totals {
     /// Those that were started.
     pub containers: u64,
     pub node_heartbeats: u64,
+}
+
+/// One task container, with the times at which its AM heard of it.
+#[derive(Clone, Debug)]
+pub struct TaskOutcome {
+    pub app: String,
+    pub host: String,
+    pub memory: i64,
+    pub started: Duration,
+    pub preempted: Option<Duration>,
 }
 
 #[derive(Clone, Debug)]
@@ -90,6 +102,18 @@ impl Status {
     }
 }
 
+impl TaskOutcome {
+    fn to_json(&self) -> Value {
+        json!({
+            "app": self.app,
+            "host": self.host,
+            "memory": self.memory,
+            "started_s": self.started.as_secs(),
+            "preempted_s": self.preempted.map(|time| time.as_secs()),
+        })
+    }
+}
+
 impl EventOutcome {
     pub fn status(&self) -> Status {
         if self.problem.is_some() { Status::Failed } else { Status::Passed }
@@ -125,7 +149,16 @@ impl Outcome {
         totals: Totals,
     ) -> Outcome {
         let (file, title) = (scenario.file.to_path_buf(), scenario.title.clone());
-        Outcome { file, title, events, expectations, totals, warnings: Vec::new(), worst_lag: None }
+        Outcome {
+            file,
+            title,
+            events,
+            expectations,
+            totals,
+            tasks: None,
+            warnings: Vec::new(),
+            worst_lag: None,
+        }
     }
 
     pub fn status(&self) -> Status {
@@ -145,6 +178,9 @@ impl Outcome {
             "expectations": Vec::from_iter(self.expectations.iter().map(|e| e.to_json())),
             "events": Vec::from_iter(self.events.iter().map(event)),
         });
+        if let Some(tasks) = &self.tasks {
+            object["tasks"] = tasks.iter().map(TaskOutcome::to_json).collect();
+        }
         if let Some(lag) = self.worst_lag {
             object["worst_lag_ms"] = (lag.as_millis() as u64).into();
         }

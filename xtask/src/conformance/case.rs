@@ -17,18 +17,15 @@ pub struct Case {
     pub name: String,
     pub file: PathBuf,
     differs: bool,
-    is_known_gap: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Verdict {
     Pass,
-    /// On the list of known gaps.
-    Gap,
     /// Fails on stock, as its `differs` says.
     Differs,
     Fail,
-    /// Passes, although it is listed as a gap or marked `differs`.
+    /// Passes, although it is marked `differs`.
     Stale,
     /// Could not be played.
     Error,
@@ -41,37 +38,34 @@ pub struct Cell {
 }
 
 pub fn all(dir: &Path) -> Result<Vec<Case>> {
-    let read =
-        |file: &Path| fs::read_to_string(file).with_context(|| format!("cannot read {file:?}"));
-    let gaps = read(&dir.join("known-gaps.txt"))?;
     let mut cases = Vec::new();
     for entry in WalkDir::new(dir).sort_by_file_name() {
         let file = entry?.into_path();
         if file.extension().is_some_and(|extension| extension == "toml") {
             let name = file.strip_prefix(dir)?.display().to_string();
-            let text = read(&file)?;
+            let text =
+                fs::read_to_string(&file).with_context(|| format!("cannot read {file:?}"))?;
             let differs =
                 DeTable::parse(&text).is_ok_and(|top| top.get_ref().contains_key("differs"));
-            let is_known_gap = gaps.lines().any(|line| line.trim() == name);
-            cases.push(Case { name, file, differs, is_known_gap });
+
+            cases.push(Case { name, file, differs });
         }
     }
     Ok(cases)
 }
 
 impl Case {
-    /// Plays it, unless it is a known gap and the way is Heddle's wire.
-    pub fn judge(&self, way: Way, play: impl FnOnce() -> Result<Played>) -> Cell {
-        let cell = |verdict, notes| Cell { verdict, skips: 0, notes };
-        let is_gap = self.is_known_gap && way != Way::Stock;
+    pub fn judge(&self, way: Way, played: Result<Played>) -> Cell {
         let should_differ = self.differs && way == Way::Stock;
-        if is_gap && way == Way::Heddle {
-            return cell(Verdict::Gap, Vec::new());
-        }
-        let Played { failures: mut notes, skips, worst_lag_ms } = match play() {
+        let Played { failures: mut notes, skips, worst_lag_ms, .. } = match played {
             Ok(played) => played,
-            Err(_) if is_gap => return cell(Verdict::Gap, Vec::new()),
-            Err(error) => return cell(Verdict::Error, vec![format!("{error:#}")]),
+            Err(error) => {
+                return Cell {
+                    verdict: Verdict::Error,
+                    skips: 0,
+                    notes: vec![format!("{error:#}")],
+                };
+            }
         };
         let holds = notes.is_empty();
         let mut noting = |verdict, note: &str| {
@@ -79,13 +73,11 @@ impl Case {
             verdict
         };
         let verdict = match holds {
-            true if skips > 0 && way == Way::Stock => {
-                noting(Verdict::Fail, "a check was skipped, although stock shows everything")
+            true if skips > 0 => {
+                noting(Verdict::Fail, "a check was skipped, although the manager shows everything")
             }
-            true if is_gap => noting(Verdict::Stale, "it passes; take it off known-gaps.txt"),
             true if should_differ => noting(Verdict::Stale, "it passes; remove its `differs`"),
             true => Verdict::Pass,
-            false if is_gap => return cell(Verdict::Gap, Vec::new()),
             false if should_differ => Verdict::Differs,
             false => Verdict::Fail,
         };
@@ -100,7 +92,7 @@ impl Verdict {
     pub fn word(self) -> &'static str {
         match self {
             Verdict::Pass => "pass",
-            Verdict::Gap => "gap",
+
             Verdict::Differs => "differs",
             Verdict::Fail => "FAIL",
             Verdict::Stale => "STALE",
@@ -128,29 +120,23 @@ impl fmt::Display for Cell {
 mod tests {
     use super::*;
 
-    fn verdict(differs: bool, is_known_gap: bool, way: Way, fails: bool, skips: usize) -> Verdict {
-        let case = Case { name: String::new(), file: PathBuf::new(), differs, is_known_gap };
+    fn verdict(differs: bool, way: Way, fails: bool, skips: usize) -> Verdict {
+        let case = Case { name: String::new(), file: PathBuf::new(), differs };
         let failures = if fails { vec!["line 1".to_owned()] } else { Vec::new() };
-        case.judge(way, || Ok(Played { failures, skips, worst_lag_ms: 0 })).verdict
+        case.judge(way, Ok(Played { failures, skips, ..Played::default() })).verdict
     }
 
     #[test]
     fn differs_excuses_only_a_failure_on_stock() {
-        assert_eq!(verdict(true, false, Way::Stock, true, 0), Verdict::Differs);
-        assert_eq!(verdict(true, false, Way::Stock, false, 0), Verdict::Stale);
-        assert_eq!(verdict(true, false, Way::Heddle, true, 0), Verdict::Fail);
+        assert_eq!(verdict(true, Way::Stock, true, 0), Verdict::Differs);
+        assert_eq!(verdict(true, Way::Stock, false, 0), Verdict::Stale);
+        assert_eq!(verdict(true, Way::Heddle, true, 0), Verdict::Fail);
     }
 
     #[test]
-    fn a_known_gap_excuses_only_heddle() {
-        assert_eq!(verdict(false, true, Way::Simulated, true, 0), Verdict::Gap);
-        assert_eq!(verdict(false, true, Way::Simulated, false, 0), Verdict::Stale);
-        assert_eq!(verdict(false, true, Way::Stock, true, 0), Verdict::Fail);
-    }
-
-    #[test]
-    fn nothing_may_be_skipped_on_stock() {
-        assert_eq!(verdict(false, false, Way::Stock, false, 1), Verdict::Fail);
-        assert_eq!(verdict(false, false, Way::Heddle, false, 1), Verdict::Pass);
+    fn nothing_may_be_skipped() {
+        assert_eq!(verdict(false, Way::Stock, false, 1), Verdict::Fail);
+        assert_eq!(verdict(false, Way::Heddle, false, 1), Verdict::Fail);
+        assert_eq!(verdict(false, Way::Heddle, false, 0), Verdict::Pass);
     }
 }

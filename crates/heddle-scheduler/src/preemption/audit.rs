@@ -203,9 +203,12 @@ impl Scheduler {
             .copied()
             .filter(|&victim| self.judge(survey, claim, victim, &[]).is_ok())
             .collect();
+        // Under Fair, a second kill may only raise the share for AMs. That is no ground for it.
+        let takes_two = self.fair().is_none() || !self.apps[claim.app].needs_master;
         for &first in &legal {
             for victims in legal
                 .iter()
+                .filter(|&&second| takes_two || second == first)
                 .map(|&second| if second == first { vec![first] } else { vec![first, second] })
             {
                 let found = self.still_needed(survey, claim, node, &victims);

@@ -20,7 +20,13 @@ impl Scheduler {
 
     /// The ideal of a leaf above its guarantee is only what it may keep. A queue also stays within
     /// its balanced ideal, or balancing would take back what it gains.
-    pub(super) fn is_within_due(&self, survey: &Survey, due: Due, key: QueueKey, more: &Resources) -> bool {
+    pub(super) fn is_within_due(
+        &self,
+        survey: &Survey,
+        due: Due,
+        key: QueueKey,
+        more: &Resources,
+    ) -> bool {
         let queue = &self.queues[key];
         let grown = &queue.accounts[survey.partition].tally.planned() + more;
         let is_within = |due| self.measure.fits(&grown, self.due(survey, due, key));

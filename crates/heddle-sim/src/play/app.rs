@@ -9,9 +9,9 @@ use heddle_model::{
     NodeId, RequestKey, Submission,
 };
 
-use super::master::{Master, Stage};
+use super::master::{Master, News, Stage};
 use super::{Driver, Player};
-use crate::Error;
+use crate::{Error, TaskOutcome};
 
 /// The key of Hadoop's own request for an AM.
 const MASTER_KEY: RequestKey = RequestKey { priority: 0, id: -1 };
@@ -114,17 +114,36 @@ impl<'s, D: Driver> Player<'s, '_, D> {
         Ok(())
     }
 
+    fn list_tasks(&mut self, index: usize, news: &News) {
+        for (grant, _) in &news.started {
+            let task = TaskOutcome {
+                app: self.scenario.apps[index].name.clone(),
+                host: grant.node.host.to_string(),
+                memory: grant.size.memory,
+                started: self.now,
+                preempted: None,
+            };
+            self.tasks.insert(grant.id, task);
+        }
+        for (id, _) in &news.preempted {
+            self.tasks.entry(*id).and_modify(|task| task.preempted = Some(self.now));
+        }
+    }
+
     fn take_news(&mut self, index: usize, copy: usize, mut master: Master<'s>) {
         let mut news = take(&mut master.news);
         if !(news.started.is_empty() && news.preempted.is_empty() && master.is_alive()) {
             self.last_change = self.now;
         }
         self.totals.containers += news.started.len() as u64;
+        if self.scenario.lists_tasks {
+            self.list_tasks(index, &news);
+        }
         for (grant, ends) in news.started {
             self.node_mut(&grant.node).into_iter().for_each(|node| node.start(grant.id, ends));
         }
         let app = &mut self.apps[index][copy];
-        for node in news.preempted.iter().filter_map(|host| self.node_of_host.get(host)) {
+        for node in news.preempted.iter().filter_map(|(_, host)| self.node_of_host.get(host)) {
             *app.preempted.entry(self.scenario.nodes[*node].label.clone()).or_default() += 1;
         }
         app.refusal = news.refusals.pop().or(app.refusal.take());

@@ -57,8 +57,8 @@ struct Group<'s> {
 pub struct News {
     /// Containers to start, with the time at which each ends by itself.
     pub started: Vec<(Grant, Option<Duration>)>,
-    /// The host of each task that was preempted.
-    pub preempted: Vec<Host>,
+    /// Each task that was preempted, with its host.
+    pub preempted: Vec<(ContainerId, Host)>,
     /// Why the manager refused a request.
     pub refusals: Vec<String>,
 }
@@ -122,7 +122,7 @@ impl<'s> Master<'s> {
         for id in take(&mut self.marked) {
             if let Some((group, host)) = self.running.remove(&id) {
                 self.releases.push(id);
-                self.news.preempted.push(host);
+                self.news.preempted.push((id, host));
                 self.groups[group].ask_again();
             }
         }
@@ -226,7 +226,7 @@ impl<'s> Master<'s> {
         let Some((group, host)) = self.running.remove(&container.id) else { return };
         let is_preempted = container.exit == ExitStatus::PREEMPTED;
         if is_preempted {
-            self.news.preempted.push(host);
+            self.news.preempted.push((container.id, host));
         }
         let is_dropped = is_preempted && self.spec.on_preempt == OnPreempt::Drop;
         if container.exit != ExitStatus::SUCCESS && !is_dropped {

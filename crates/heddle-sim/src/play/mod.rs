@@ -12,12 +12,14 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Duration;
 
 use heddle_config::Diagnostic;
-use heddle_model::{AppId, ExitStatus, HeartbeatReply, Host, NodeId, QueuePath, ResourceTypes};
+use heddle_model::{
+    AppId, ContainerId, ExitStatus, HeartbeatReply, Host, NodeId, QueuePath, ResourceTypes,
+};
 
 pub use driver::{Accepted, Driver, NodeRequest, QueueFigures, QueueView, Verdict};
 pub use master::{Answer, Call, Master};
 
-use crate::outcome::{Outcome, Totals};
+use crate::outcome::{Outcome, TaskOutcome, Totals};
 use crate::scenario::LONGEST_TIME;
 use crate::{Error, Scenario};
 use app::App;
@@ -71,6 +73,8 @@ struct Player<'s, 'd, D> {
     known_queues: BTreeSet<QueuePath>,
     last_change: Duration,
     totals: Totals,
+    /// Only if the scenario lists them.
+    tasks: BTreeMap<ContainerId, TaskOutcome>,
 }
 
 pub fn play<D: Driver>(
@@ -94,6 +98,7 @@ pub fn play<D: Driver>(
         known_queues: BTreeSet::new(),
         last_change: Duration::ZERO,
         totals: Totals::default(),
+        tasks: BTreeMap::new(),
         driver,
     };
     player.run()
@@ -145,7 +150,8 @@ impl<D: Driver> Player<'_, '_, D> {
         self.observe_queues()?;
         let expectations = judged.into_values().map(|judged| self.conclude(judged)).collect();
         self.totals.duration = self.now;
-        Ok(Outcome::new(scenario, events, expectations, self.totals))
+        let tasks = scenario.lists_tasks.then(|| self.tasks.values().cloned().collect());
+        Ok(Outcome { tasks, ..Outcome::new(scenario, events, expectations, self.totals) })
     }
 
     fn join(&mut self, nodes: &[usize]) -> Result<(), Error> {

@@ -39,6 +39,8 @@ pub struct Scenario {
     pub title: Option<String>,
     /// What stock Hadoop does instead, and why.
     pub differs: Option<String>,
+    /// Whether the outcome is to list every task container. No key of the file sets it.
+    pub lists_tasks: bool,
     pub(crate) file: Arc<Path>,
     pub(crate) conf: Option<(PathBuf, Place)>,
     /// The top-level `properties` and `allocations`.
@@ -94,6 +96,7 @@ impl Scenario {
         Scenario {
             title: text("title"),
             differs: text("differs"),
+            lists_tasks: false,
             file: source.file.clone(),
             conf,
             settings: events::edit(&top),

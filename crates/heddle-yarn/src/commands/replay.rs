@@ -2,9 +2,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use heddle_sim::Scenario;
 
-use super::simulate::{report, report_error};
+use super::simulate::{load, report, report_error};
 use crate::output;
 
 #[derive(clap::Args)]
@@ -16,6 +15,9 @@ pub struct Args {
     /// Print the outcome as one JSON object
     #[arg(long, conflicts_with = "prepare")]
     json: bool,
+    /// Add every task container to the JSON, with the times of its start and its preemption
+    #[arg(long, requires = "json")]
+    tasks: bool,
 }
 
 /// A replay registers fake nodes, so unlike other commands it has no default cluster.
@@ -30,8 +32,8 @@ struct Step {
     conf: Option<PathBuf>,
 }
 
-pub fn run(Args { file, step, json }: Args) -> Result<ExitCode> {
-    let scenario = Scenario::load(&file);
+pub fn run(Args { file, step, json, tasks }: Args) -> Result<ExitCode> {
+    let scenario = load(&file, tasks);
     if let Some(dir) = step.conf {
         let played = scenario.and_then(|scenario| heddle_sim::replay(&scenario, &dir));
         return Ok(report(&file, played, json)?.into());

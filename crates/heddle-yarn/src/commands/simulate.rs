@@ -18,15 +18,24 @@ pub struct Args {
     /// Print one JSON object a line, one for each file
     #[arg(long)]
     json: bool,
+    /// Add every task container to the JSON, with the times of its start and its preemption
+    #[arg(long, requires = "json")]
+    tasks: bool,
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
     let mut worst = 0;
     for file in &args.files {
-        let played = Scenario::load(file).and_then(|scenario| heddle_sim::simulate(&scenario));
+        let played = load(file, args.tasks).and_then(|scenario| heddle_sim::simulate(&scenario));
         worst = worst.max(report(file, played, args.json)?);
     }
     Ok(worst.into())
+}
+
+pub fn load(file: &Path, lists_tasks: bool) -> Result<Scenario, Error> {
+    let mut scenario = Scenario::load(file)?;
+    scenario.lists_tasks = lists_tasks;
+    Ok(scenario)
 }
 
 /// Prints what became of one file, and gives its exit code.

@@ -118,25 +118,43 @@ impl Steady {
     fn story(&self) -> String {
         let (manager, mut lines) = (&self.world.cluster.manager, Vec::new());
         for kill in self.preemptions().iter().rev().take(8).rev() {
-            let PreemptionReport { time, container, node, beneficiary, reason, outcome, .. } = &**kill;
+            let PreemptionReport { time, container, node, beneficiary, reason, outcome, .. } =
+                &**kill;
             let (from, to) = (container.app().number, beneficiary.number);
-            lines.push(format!("{} {outcome} {from} -> {to} on {node}: {reason}", time.0 % 1_000_000));
+            lines.push(format!(
+                "{} {outcome} {from} -> {to} on {node}: {reason}",
+                time.0 % 1_000_000
+            ));
         }
         for Master { id, asks, has, .. } in &self.masters {
             let app = manager.app_report(id.app, &user("yarn")).unwrap();
             let Ask { size, count, label, .. } = &asks[0];
-            let who = format!("{} {} {} priority {}", id.app.number, app.queue, app.user, app.priority);
-            lines.push(format!("{who}: {} of {count} x {size:?} {label:?}, {} rows", has.len(), asks.len()));
+            let who =
+                format!("{} {} {} priority {}", id.app.number, app.queue, app.user, app.priority);
+            lines.push(format!(
+                "{who}: {} of {count} x {size:?} {label:?}, {} rows",
+                has.len(),
+                asks.len()
+            ));
         }
         for queue in manager.queue_report("root").unwrap().flatten() {
-            for part in queue.partitions.iter().filter(|part| part.pending_containers + part.usage.containers > 0) {
+            for part in queue
+                .partitions
+                .iter()
+                .filter(|part| part.pending_containers + part.usage.containers > 0)
+            {
                 let QueuePartitionReport { label, guarantee, cap, usage, .. } = part;
                 let (has, held) = (&usage.allocated, &usage.held);
-                lines.push(format!("{} {label:?} has {has:?} + {held:?} of {guarantee:?} to {cap:?}", queue.path));
+                lines.push(format!(
+                    "{} {label:?} has {has:?} + {held:?} of {guarantee:?} to {cap:?}",
+                    queue.path
+                ));
             }
         }
         let nodes = manager.node_reports().into_iter();
-        lines.extend(nodes.map(|n| format!("{} {:?}: {:?} of {:?}", n.id, n.label, n.allocated, n.size)));
+        lines.extend(
+            nodes.map(|n| format!("{} {:?}: {:?} of {:?}", n.id, n.label, n.allocated, n.size)),
+        );
         lines.join("\n")
     }
 
@@ -156,9 +174,19 @@ impl Steady {
         {
             let beneficiary =
                 self.masters.iter().find(|master| master.id.app == kill.beneficiary).unwrap();
-            assert!(beneficiary.last_grant >= kill.time, "nothing came of {}\n{}", kill.container, self.story());
+            assert!(
+                beneficiary.last_grant >= kill.time,
+                "nothing came of {}\n{}",
+                kill.container,
+                self.story()
+            );
         }
-        assert_eq!(self.world.cluster.manager.vain_plans(), 0, "a kill was in vain\n{}", self.story());
+        assert_eq!(
+            self.world.cluster.manager.vain_plans(),
+            0,
+            "a kill was in vain\n{}",
+            self.story()
+        );
     }
 }
 

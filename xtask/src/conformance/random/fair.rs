@@ -1,0 +1,52 @@
+//! A random Fair Scheduler: weights, minimums, maximums and all three policies.
+
+use super::draft::{Draft, Queue};
+use crate::playing::FAIR_SCHEDULER;
+
+pub fn draw(seed: u64) -> Draft {
+    let mut draft = Draft::new(seed);
+    draft.properties += &format!("{FAIR_SCHEDULER}\n");
+    let (root, count) = (draft.tree("root".to_owned()), draft.rng.u64(6..=12));
+    let room = draft.add_nodes("", count);
+    // A percentage of no nodes is nothing, and requests that are over a maximum are refused.
+    draft.tables += "\n[[nodes]]\nname = \"first\"\nmemory = 8192\nvcores = 8\n";
+    let is_drf = draft.chance(50);
+    let queues = element(&mut draft, &root, is_drf, room);
+    draft.head = format!("allocations = '''\n<allocations>\n{queues}</allocations>\n'''\n");
+    draft.add_backlog(&root.leaves(), "", room + 8);
+    draft.watch(&root.leaves(), "");
+    draft
+}
+
+/// `room` is the cluster's memory in GiB. Stock creates a `drf` queue only below another.
+fn element(draft: &mut Draft, queue: &Queue, may_be_drf: bool, room: u64) -> String {
+    let depth = queue.path.matches('.').count();
+    let policy = match queue.children.is_empty() && draft.chance(25) {
+        true => "fifo",
+        false if may_be_drf && (depth == 0 || draft.chance(75)) => "drf",
+        false => "fair",
+    };
+    let mut settings = vec![("schedulingPolicy", policy.to_owned())];
+    let amount = |gib: u64| format!("{} mb, {gib} vcores", gib * 1024);
+    if depth > 0 {
+        settings.push(("weight", draft.pick(&[0.5, 1.0, 1.0, 2.0, 3.0, 5.0]).to_string()));
+        let minimum = if draft.chance(30) { draft.rng.u64(2..=room / 4) } else { 0 };
+        settings.push(("minResources", amount(minimum)));
+        match draft.rng.u32(..100) {
+            0..20 => {
+                settings.push(("maxResources", amount(draft.rng.u64(minimum.max(4)..=room / 2))))
+            }
+            20..35 => settings.push(("maxResources", format!("{}%", draft.rng.u32(40..=60)))),
+            _ => {}
+        }
+    }
+    let indent = "  ".repeat(depth + 1);
+    let mut text = format!("{indent}<queue name=\"{}\">\n", queue.name());
+    for (name, value) in settings {
+        text += &format!("{indent}  <{name}>{value}</{name}>\n");
+    }
+    for child in &queue.children {
+        text += &element(draft, child, policy == "drf", room);
+    }
+    text + &indent + "</queue>\n"
+}

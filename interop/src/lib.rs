@@ -18,7 +18,7 @@ pub use java::Java;
 pub use ports::{ManagerPorts, Port};
 pub use process::{Daemon, output_of};
 pub use scenario::{Played, Way};
-pub use site::{Property, write_single_queue_conf, write_site};
+pub use site::{FAIR_SCHEDULER, Property, write_single_queue_conf, write_site};
 pub use stock::{LogLevel, StockManager, StockNode, StockOptions};
 pub use tools::{Layout, Tools, YarnCli};
 pub use wait::wait_for;

@@ -9,6 +9,12 @@ use crate::ManagerPorts;
 /// A Hadoop property's name and value.
 pub type Property = (&'static str, String);
 
+/// The property that selects the Fair Scheduler.
+pub const FAIR_SCHEDULER: (&str, &str) = (
+    "yarn.resourcemanager.scheduler.class",
+    "org.apache.hadoop.yarn.server.resourcemanager.scheduler.fair.FairScheduler",
+);
+
 /// Writes a Hadoop configuration file such as `yarn-site.xml`.
 pub fn write_site(path: &Path, properties: &[(impl AsRef<str>, impl AsRef<str>)]) -> Result<()> {
     let mut xml = String::from("<configuration>\n");

@@ -12,9 +12,6 @@ use heddle_interop::Layout;
 use crate::fetch;
 use crate::shell::{self, cargo};
 
-pub const FAIR_SCHEDULER: &str = "\"yarn.resourcemanager.scheduler.class\" = \
-    \"org.apache.hadoop.yarn.server.resourcemanager.scheduler.fair.FairScheduler\"";
-
 /// Builds and fetches what is to be played on, and gives the directory `name` under `target/`.
 pub fn prepare(name: &str, needs_stock: bool) -> Result<PathBuf> {
     if needs_stock {

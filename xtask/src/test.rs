@@ -5,11 +5,22 @@ use anyhow::Result;
 use crate::shell::{self, cargo};
 use crate::{fetch, lint};
 
+/// The scenarios that are also played in real time, on Heddle and on stock Hadoop.
+const ON_THE_WIRE: [&str; 6] = [
+    "capacity/gpus",
+    "capacity/labels-exclusive",
+    "capacity/moves",
+    "fair/container-cap-pools",
+    "fair/live-refresh",
+    "preemption/fair-large-request",
+];
+
 pub fn run() -> Result<()> {
     lint::run()?;
     shell::run(&mut cargo("test --workspace"))?;
     fetch::run()?;
     shell::run(&mut cargo("build -p heddle-yarn"))?;
     // Each of these tests runs several JVMs.
-    shell::run(&mut cargo("test -p heddle-interop -- --ignored --test-threads 2"))
+    shell::run(&mut cargo("test -p heddle-interop -- --ignored --test-threads 2"))?;
+    shell::run(cargo("xtask conformance").args(ON_THE_WIRE))
 }

@@ -7,9 +7,9 @@ use heddle_interop::{Daemon, Tools, YarnCli, output_of, wait_for};
 
 use crate::local::LocalCluster;
 
-const JOB: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/jobs/shuffle.py");
+pub const JOB: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/jobs/shuffle.py");
 
-fn right_answer() -> String {
+pub fn right_answer() -> String {
     let sum = |remainder| (0..100_000u64).filter(|n| n % 3 == remainder).sum::<u64>();
     format!("sums: [(0, {}), (1, {}), (2, {})]", sum(0), sum(1), sum(2))
 }

@@ -1,6 +1,6 @@
 //! A cluster that is full of small containers, and large requests in the queues that it starves.
 
-use crate::playing::FAIR_SCHEDULER;
+use heddle_interop::FAIR_SCHEDULER;
 
 /// In MiB. Every node is full of these when the starved applications come.
 pub const VICTIM_MEMORY: i64 = 1024;
@@ -74,8 +74,9 @@ impl Setup {
             Setup::Capacity => CAPACITY.to_owned(),
             Setup::CapacityReserved => format!("{CAPACITY}\"{RESERVED}\" = \"true\"\n"),
             Setup::Fair => format!(
-                "{ALLOCATIONS}\n[properties]\n{FAIR_SCHEDULER}\n\
-                 \"yarn.scheduler.fair.preemption\" = \"true\"\n"
+                "{ALLOCATIONS}\n[properties]\n{:?} = {:?}\n\
+                 \"yarn.scheduler.fair.preemption\" = \"true\"\n",
+                FAIR_SCHEDULER.0, FAIR_SCHEDULER.1
             ),
         }
     }

@@ -74,7 +74,7 @@ const CANNOT_SERVE: &[Row] = &[
     ("hadoop.security.group.mapping=x.Ldap|queue-mappings=u:%user:%primary_group", "x.Ldap"),
     ("yarn.authorization-provider=x.Ranger", "x.Ranger"),
     ("yarn.resourcemanager.ha.enabled=true", "standby"),
-    ("yarn.resourcemanager.scheduler.class=org.apache.hadoop.yarn.server.resourcemanager.scheduler.fair.FairScheduler|root.a.capacity=1", "Fair"),
+    ("yarn.resourcemanager.scheduler.class=x.Scheduler|root.a.capacity=1", "x.Scheduler"),
     ("resource-calculator=x.Calculator", "x.Calculator"),
     ("root.a.ordering-policy=x.Order", "x.Order"),
     ("yarn.scheduler.queue-placement-rules=x.Rule", "x.Rule"),
@@ -98,7 +98,7 @@ const IGNORED_MISTAKES: &[Row] = &[
 
 #[rustfmt::skip]
 const NOT_IMPLEMENTED: &[Row] = &[
-    ("yarn.resourcemanager.scheduler.monitor.enable=true", "nothing is preempted"),
+    ("ordering-policy.priority-utilization.underutilized-preemption.enabled=true", "no ground for preemption"),
     ("yarn.resourcemanager.recovery.enabled=true", "recovery.enabled"),
     ("yarn.resourcemanager.nodes.exclude-path=/etc/excluded", "exclude-path"),
     ("yarn.scheduler.configuration.store.class=zk", "store.class"),

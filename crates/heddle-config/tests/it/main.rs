@@ -1,3 +1,4 @@
+mod fair;
 mod files;
 mod findings;
 mod queues;

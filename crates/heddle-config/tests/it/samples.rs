@@ -31,19 +31,23 @@ fn each_mistake_gets_its_severity_and_mentions() {
 }
 
 /// The number of leaves, or the reason why Hadoop does not start.
-const PUBLIC: [(&str, Result<usize, &str>); 12] = [
+const PUBLIC: [(&str, Result<usize, &str>); 16] = [
     ("absolute-gpu", Ok(2)),
     ("ambari-acl-tree", Err("root.Applications.ordering-policy is fifo")),
     ("azkaban-zeppelin", Err("root.ordering-policy is fair")),
     ("chinese-comments", Ok(4)),
+    ("cloudera-pools", Ok(6)),
     ("crlf-old-keys", Ok(3)),
+    ("deep-fair", Ok(19)),
     ("fs2cs-output", Ok(6)),
     ("hdp22-export", Err("root for label default")),
     ("job-launcher", Ok(2)),
     ("mapping-override", Ok(4)),
+    ("per-user-fair", Ok(7)),
     ("presto-labels", Ok(1)),
     ("skein-cluster", Ok(4)),
     ("three-levels", Ok(9)),
+    ("wikimedia-fair", Ok(6)),
 ];
 
 #[test]

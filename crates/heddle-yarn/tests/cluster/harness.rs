@@ -2,7 +2,9 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::time::Duration;
 
-use heddle_interop::{HeddleServer, ManagerPorts, wait_for, write_single_queue_conf, write_site};
+use heddle_interop::{
+    FAIR_SCHEDULER, HeddleServer, ManagerPorts, wait_for, write_single_queue_conf, write_site,
+};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use serde_json::Value;
@@ -82,8 +84,20 @@ impl Cluster {
         Cluster::with(&[], &[("root.queues", "default"), ("root.default.capacity", "100")])
     }
 
-    /// A manager and a node of 10 GiB. `queues` lack their common prefix.
+    /// `queues` lack their common prefix.
     pub fn with(site: &[(&'static str, &str)], queues: &[(&str, &str)]) -> Cluster {
+        let queues = [&[("maximum-am-resource-percent", "1")], queues].concat();
+        Cluster::serve(site, |conf| write_queues(conf, &queues))
+    }
+
+    pub fn fair(site: &[(&'static str, &str)], allocations: &str) -> Cluster {
+        Cluster::serve(&[site, &[FAIR_SCHEDULER]].concat(), |conf| {
+            std::fs::write(conf.join("fair-scheduler.xml"), allocations).unwrap()
+        })
+    }
+
+    /// A manager and a node of 10 GiB.
+    fn serve(site: &[(&'static str, &str)], write_more: impl FnOnce(&Path)) -> Cluster {
         let (dir, ports) = (TempDir::new().unwrap(), ManagerPorts::reserve().unwrap());
         let conf = dir.path().join("conf");
         let quick = [
@@ -92,7 +106,7 @@ impl Cluster {
             ("yarn.scheduler.minimum-allocation-mb", "32"),
         ];
         write_single_queue_conf(&conf, &ports, &[&quick, site].concat()).unwrap();
-        write_queues(&conf, &[&[("maximum-am-resource-percent", "1")], queues].concat());
+        write_more(&conf);
         let mut serve = heddle(dir.path());
         serve.args(["serve", "--local-node", "--conf", "conf"]);
         let server = HeddleServer::start_command(&mut serve, &dir.path().join("log")).unwrap();

@@ -1,20 +1,27 @@
 //! A random Capacity Scheduler: maximums, user limits, a label, and either calculator.
 
-use super::draft::{Draft, Queue};
+use super::draft::{Draft, Nodes, PLUG, Queue};
 
 const PREFIX: &str = "yarn.scheduler.capacity";
 const LABEL: &str = "ssd";
 
-pub fn draw(seed: u64) -> Draft {
-    let mut draft = Draft::new(seed);
+pub fn draw(seed: u64, nodes: Nodes) -> Draft {
+    let mut draft = Draft::new(seed, nodes);
     draft.set(&format!("{PREFIX}.schedule-asynchronously.enable"), false);
     draft.set(&format!("{PREFIX}.maximum-am-resource-percent"), 1);
+    if nodes == Nodes::One {
+        draft.set(&format!("{PREFIX}.per-node-heartbeat.maximum-offswitch-assignments"), 100);
+    }
     if draft.chance(50) {
         let dominant = "org.apache.hadoop.yarn.util.resource.DominantResourceCalculator";
         draft.set(&format!("{PREFIX}.resource-calculator"), dominant);
     }
     let (root, has_label) = (draft.tree("root".to_owned()), draft.chance(40));
     configure(&mut draft, &root, has_label);
+    for label in ["", LABEL] {
+        draft.set(&format!("{PREFIX}.root.{PLUG}{label}.capacity"), 0);
+        draft.set(&format!("{PREFIX}.root.{PLUG}{label}.maximum-applications"), 1);
+    }
 
     let (leaves, count) = (root.leaves(), draft.rng.u64(6..=12));
     let room = draft.add_nodes("", count);
@@ -40,7 +47,9 @@ fn configure(draft: &mut Draft, queue: &Queue, has_label: bool) {
         let order = draft.pick(&["fifo", "fifo", "fair"]);
         return draft.set(&key("ordering-policy"), order);
     }
-    let names: Vec<&str> = queue.children.iter().map(Queue::name).collect();
+    let plugs = format!("{PLUG},{PLUG}{LABEL}");
+    let plug = (queue.path == "root").then_some(plugs.as_str());
+    let names: Vec<&str> = queue.children.iter().map(Queue::name).chain(plug).collect();
     draft.set(&key("queues"), names.join(","));
     divide(draft, queue, "");
     if has_label {

@@ -1,19 +1,30 @@
 //! What the random scenarios of both dialects have in common: a tree, nodes and a backlog.
 //!
-//! Every request is in place before the first node joins, and no task ends. So the end state
-//! follows from the scheduler's order and limits, and not from who called first.
+//! A plug fills every node while the backlog is asked for, and is then killed. No task ends. So the
+//! end state follows from the scheduler's order and limits, and not from who called first.
 
 use std::fmt;
 
 use fastrand::Rng;
 
-/// The second at which the nodes join.
-const NODES_JOIN: usize = 3;
+/// With a label after it, the name of that partition's plug and of its queue, which has no share.
+pub const PLUG: &str = "plug";
+/// In seconds.
+const BACKLOG_ASKS: usize = 3;
+const PLUG_GOES: usize = 5;
 /// Longer than any node takes to fill, at one container a heartbeat.
 const LONGEST_RUN: usize = 40;
 /// Stock hands containers over a heartbeat later, and spends heartbeats on reservations.
 const SECONDS_FOR_STOCK: usize = 8;
 const USERS: [&str; 4] = ["ana", "bo", "cy", "di"];
+
+/// How a partition's room is cut into nodes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Nodes {
+    Several,
+    /// So that the choice of node plays no part.
+    One,
+}
 
 pub struct Queue {
     pub path: String,
@@ -33,6 +44,7 @@ pub struct Draft {
     pub properties: String,
     pub tables: String,
     pub subjects: Vec<Subject>,
+    nodes: Nodes,
     /// In GiB.
     task_sizes: &'static [u64],
 }
@@ -51,11 +63,13 @@ impl Queue {
 }
 
 impl Draft {
-    pub fn new(seed: u64) -> Draft {
+    pub fn new(seed: u64, nodes: Nodes) -> Draft {
         let mut rng = Rng::with_seed(seed);
         let task_sizes = [&[1][..], &[1, 2], &[1, 1, 2, 3]][rng.usize(..3)];
         let (head, properties, tables, subjects) = Default::default();
-        Draft { rng, head, properties, tables, subjects, task_sizes }
+        let mut draft = Draft { rng, head, properties, tables, subjects, nodes, task_sizes };
+        draft.set("yarn.scheduler.maximum-allocation-mb", 1 << 20);
+        draft
     }
 
     pub fn chance(&mut self, percent: u32) -> bool {
@@ -80,17 +94,22 @@ impl Draft {
         Queue { path, children }
     }
 
-    /// Gives their memory in GiB.
+    /// With their plug. Gives their memory in GiB.
     pub fn add_nodes(&mut self, label: &str, count: u64) -> u64 {
-        let (memory, vcores) = (self.pick(&[8, 10, 12]), self.pick(&[8, 12, 16]));
+        let (gib, vcores) = (self.pick(&[8, 10, 12]), self.pick(&[8, 12, 16]));
+        let (count, gib, vcores) = match self.nodes {
+            Nodes::Several => (count, gib, vcores),
+            Nodes::One => (1, count * gib, count * vcores),
+        };
+        let (memory, name) = (gib * 1024, format!("{PLUG}{label}"));
+        let label = if label.is_empty() { String::new() } else { format!("label = \"{label}\"\n") };
         self.tables += &format!(
-            "\n[[nodes]]\ncount = {count}\nmemory = {}\nvcores = {vcores}\nat = \"{NODES_JOIN}s\"\n",
-            memory * 1024
+            "\n[[nodes]]\ncount = {count}\nmemory = {memory}\nvcores = {vcores}\n{label}\
+             \n[[apps]]\nname = \"{name}\"\nuser = \"{PLUG}\"\nqueue = \"root.{name}\"\n{label}\
+             tasks = [{{ count = {count}, memory = {memory}, vcores = 1 }}]\n\
+             \n[[events]]\nat = \"{PLUG_GOES}s\"\nkill = \"{name}\"\n"
         );
-        if !label.is_empty() {
-            self.tables += &format!("label = \"{label}\"\n");
-        }
-        count * memory
+        count * gib
     }
 
     /// Applications of up to three users in most of `leaves`, which want more than `room` GiB.
@@ -112,7 +131,8 @@ impl Draft {
         let name = self.tables.matches("[[apps]]").count() + 1;
         self.tables += &format!(
             "\n[[apps]]\nname = \"app{name}\"\nuser = \"{user}\"\nqueue = \"{queue}\"\n\
-             tasks = [{{ count = {count}, memory = {}, vcores = {vcores} }}]\n",
+             tasks = [{{ count = {count}, memory = {}, vcores = {vcores}, \
+             after = \"{BACKLOG_ASKS}s\" }}]\n",
             memory * 1024
         );
         if !label.is_empty() {

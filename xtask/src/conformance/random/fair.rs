@@ -1,19 +1,22 @@
 //! A random Fair Scheduler: weights, minimums, maximums and all three policies.
 
-use super::draft::{Draft, Queue};
-use crate::playing::FAIR_SCHEDULER;
+use heddle_interop::FAIR_SCHEDULER;
 
-pub fn draw(seed: u64) -> Draft {
-    let mut draft = Draft::new(seed);
-    draft.properties += &format!("{FAIR_SCHEDULER}\n");
+use super::draft::{Draft, Nodes, Queue};
+
+pub fn draw(seed: u64, nodes: Nodes) -> Draft {
+    let mut draft = Draft::new(seed, nodes);
+    draft.set(FAIR_SCHEDULER.0, FAIR_SCHEDULER.1);
+    if nodes == Nodes::One {
+        draft.set("yarn.scheduler.fair.assignmultiple", true);
+        draft.set("yarn.scheduler.fair.dynamic.max.assign", false);
+    }
     let (root, count) = (draft.tree("root".to_owned()), draft.rng.u64(6..=12));
     let room = draft.add_nodes("", count);
-    // A percentage of no nodes is nothing, and requests that are over a maximum are refused.
-    draft.tables += "\n[[nodes]]\nname = \"first\"\nmemory = 8192\nvcores = 8\n";
     let is_drf = draft.chance(50);
     let queues = element(&mut draft, &root, is_drf, room);
     draft.head = format!("allocations = '''\n<allocations>\n{queues}</allocations>\n'''\n");
-    draft.add_backlog(&root.leaves(), "", room + 8);
+    draft.add_backlog(&root.leaves(), "", room);
     draft.watch(&root.leaves(), "");
     draft
 }

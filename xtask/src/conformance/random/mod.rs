@@ -14,10 +14,10 @@ use clap::ValueEnum;
 use heddle_interop::{Played, Way};
 
 use crate::playing;
-use draft::Draft;
+use draft::{Draft, Nodes};
 
 /// How often stock is played before it is taken to disagree.
-const MOST_RUNS: usize = 3;
+const MOST_RUNS: usize = 2;
 
 #[derive(clap::Args)]
 #[group(id = "draws")]
@@ -48,26 +48,43 @@ enum Verdict {
     WithinOne,
     /// Stock's own runs are more than a container apart.
     StockVaries,
+    /// They agree once each partition is one node. So all that differs is where a large request
+    /// waits, which is deliberate: see the scenarios `holds-packing.toml`.
+    Packing,
     Disagrees,
 }
+
+const VERDICTS: [Verdict; 5] = [
+    Verdict::Equal,
+    Verdict::WithinOne,
+    Verdict::StockVaries,
+    Verdict::Packing,
+    Verdict::Disagrees,
+];
 
 pub fn run(args: &Args, jobs: NonZeroUsize) -> Result<()> {
     let dir = playing::prepare("conformance/random", true)?;
     let seeds = args.seed..args.seed + args.count;
     let draws = args.random.iter().flat_map(|dialect| seeds.clone().map(move |s| (*dialect, s)));
     let verdicts = playing::several_at_once(draws.collect(), jobs, |(dialect, seed)| {
-        let (name, draft) = match dialect {
-            Dialect::Capacity => (format!("capacity-{seed}"), capacity::draw(seed)),
-            Dialect::Fair => (format!("fair-{seed}"), fair::draw(seed)),
+        let (name, draw): (_, fn(u64, Nodes) -> Draft) = match dialect {
+            Dialect::Capacity => (format!("capacity-{seed}"), capacity::draw),
+            Dialect::Fair => (format!("fair-{seed}"), fair::draw),
         };
-        let verdict = compare(&draft, &dir, &name);
+        let verdict = compare(&draw(seed, Nodes::Several), &dir, &name).and_then(|verdict| {
+            if verdict != Verdict::Disagrees {
+                return Ok(verdict);
+            }
+            let control = compare(&draw(seed, Nodes::One), &dir, &format!("{name}-one-node"))?;
+            Ok(if control <= Verdict::WithinOne { Verdict::Packing } else { verdict })
+        });
         if let Err(error) = &verdict {
             println!("{name}: ERROR: {error:#}");
         }
         verdict.ok()
     });
     println!();
-    for verdict in [Verdict::Equal, Verdict::WithinOne, Verdict::StockVaries, Verdict::Disagrees] {
+    for verdict in VERDICTS {
         let count = verdicts.iter().flatten().filter(|found| **found == verdict).count();
         println!("{count:4} {verdict}");
     }
@@ -133,7 +150,8 @@ impl fmt::Display for Verdict {
             Verdict::Equal => "equal",
             Verdict::WithinOne => "within one container a queue",
             Verdict::StockVaries => "stock disagrees with itself",
-            Verdict::Disagrees => "DISAGREES",
+            Verdict::Packing => "differ only in packing",
+            Verdict::Disagrees => "disagree",
         })
     }
 }

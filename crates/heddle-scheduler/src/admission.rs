@@ -156,6 +156,13 @@ impl Scheduler {
         if self.measure.fits(size, &self.room_under_cap(queue, lane)) {
             return Reason::Withheld { queue: queue.path() };
         }
+        let lacks_label = |queue: &&Queue| {
+            queue.parent.is_some() && !queue.settings.partitions.contains_key(label)
+        };
+        let mut upward = std::iter::successors(Some(queue), |q| Some(&self.queues[q.parent?]));
+        if let Some(queue) = upward.find(lacks_label).filter(|_| !lane.borrows()) {
+            return Reason::NoCapacity { queue: queue.path(), label };
+        }
         // A cap that is only inherited is not the setting to change.
         let mut source = queue;
         while let Some(parent) = source.parent.map(|parent| &self.queues[parent])

@@ -157,6 +157,11 @@ impl Scheduler {
         self.nodes[key].containers.iter().map(|&(app, number)| (self.apps[app].id, number))
     }
 
+    /// The healthy nodes of all partitions.
+    pub fn cluster_size(&self) -> Resources {
+        self.partitions.iter().map(|partition| &partition.size).sum()
+    }
+
     /// Healthy nodes.
     pub fn node_count(&self) -> u32 {
         self.node_count

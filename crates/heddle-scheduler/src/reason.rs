@@ -1,5 +1,6 @@
 //! Why work does not get room now.
 
+use heddle_model::settings::CAPACITY_PREFIX;
 use heddle_model::{Label, Origin, QueuePath, RequestKey, Resources, UserName};
 
 use crate::measure::Measure;
@@ -44,6 +45,11 @@ pub enum Reason<'a> {
         queue: &'a QueuePath,
         label: &'a Label,
         origin: &'a Origin,
+    },
+    /// The queue has no setting for this partition, which leaves it a cap of nothing.
+    NoCapacity {
+        queue: &'a QueuePath,
+        label: &'a Label,
     },
     NoNodes {
         label: &'a Label,
@@ -124,6 +130,10 @@ impl Reason<'_> {
             Reason::NoAccess { queue, label, origin } => {
                 format!("queue {queue} may not use label {label} ({origin})")
             }
+            Reason::NoCapacity { queue, label } => format!(
+                "queue {queue} has no capacity in partition {label} \
+                 ({CAPACITY_PREFIX}{queue}.accessible-node-labels.{label}.capacity, not set)"
+            ),
             Reason::NoNodes { label } => format!("{} has no healthy node", partition(label)),
             Reason::PartitionFull { label, used, size } => {
                 format!(

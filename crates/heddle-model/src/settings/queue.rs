@@ -11,8 +11,8 @@ pub struct QueueSettings {
     pub children: Vec<QueueSettings>,
     /// Present on a parent that makes children on demand.
     pub auto_create: Option<AutoCreate>,
-    /// Has the default partition. In a partition that it lacks the queue has no guarantee, its
-    /// parent's cap, and the default partition's AM fraction. Root's shares are never read.
+    /// Has the default partition. In a partition that it lacks the queue has no guarantee, a
+    /// cap of nothing, and the default partition's AM fraction. Root's shares are never read.
     pub partitions: BTreeMap<Label, PartitionSettings>,
     /// `None` means every label. The default partition is always open.
     pub accessible_labels: Setting<Option<BTreeSet<Label>>>,

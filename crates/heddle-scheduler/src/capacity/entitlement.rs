@@ -8,7 +8,6 @@ use crate::measure::scale;
 use crate::state::{Entitlement, PartitionId, Queue, QueueKey};
 
 static NOTHING: Share = Share::Uniform(Part::Percent(0.0));
-static EVERYTHING: Share = Share::Uniform(Part::Percent(100.0));
 
 /// A guarantee or a cap, and its fraction of the partition.
 type Portion = (Resources, f32);
@@ -67,7 +66,7 @@ impl Scheduler {
         let entitlements =
             children.into_iter().zip(guarantees).map(|(child, (guarantee, fraction))| {
                 let (cap, cap_fraction) =
-                    siblings.cap(settings(child).map_or(&EVERYTHING, |s| &s.maximum.value));
+                    siblings.cap(settings(child).map_or(&NOTHING, |s| &s.maximum.value));
                 let guarantee = guarantee.min_each(&cap);
                 let accessible = self.queues.upward(child).all(|queue| queue.may_use(label));
                 (child, Entitlement { guarantee, cap, fraction, cap_fraction, accessible })

@@ -102,7 +102,8 @@ impl Scheduler {
         };
         let (used, limit) =
             (self.usage_by(app.user, lane.runs_in, outlook), self.weighted(&base, user));
-        if self.measure.compare(&used, &limit, total).is_le() {
+        // Hadoop finds the dominant resource here by the whole cluster, not by the partition.
+        if self.measure.compare(&used, &limit, &self.cluster_size()).is_le() {
             return Ok(());
         }
         let settings = &leaf.settings.leaf;

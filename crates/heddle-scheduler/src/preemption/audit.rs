@@ -79,8 +79,7 @@ impl Scheduler {
             let marked = self.preemption.plans.values().flat_map(|plan| &plan.victims);
             let sizes =
                 marked.clone().chain(victims).map(|(app, n)| &self.apps[*app].containers[n].size);
-            let share =
-                self.measure.share(&sizes.sum(), &self.partitions.iter().map(|p| &p.size).sum());
+            let share = self.measure.share(&sizes.sum(), &self.cluster_size());
             assert!(
                 marked.count() == 0 || share as f32 <= self.settings.preemption.budget.value,
                 "over the budget"

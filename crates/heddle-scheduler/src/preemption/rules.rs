@@ -174,7 +174,7 @@ impl Scheduler {
         let root = &self.queues[self.queues.root];
         let marked: Resources =
             root.accounts.iter().map(|(_, account)| &account.tally.marked).sum();
-        let cluster = self.partitions.iter().map(|partition| &partition.size).sum();
+        let cluster = self.cluster_size();
         let budget = crate::fair::decimal(self.settings.preemption.budget.value);
         self.fair().is_some()
             || marked.is_zero()

@@ -20,6 +20,7 @@ pub fn draw(seed: u64, nodes: Nodes) -> Draft {
     configure(&mut draft, &root, has_label);
     for label in ["", LABEL] {
         draft.set(&format!("{PREFIX}.root.{PLUG}{label}.capacity"), 0);
+
         draft.set(&format!("{PREFIX}.root.{PLUG}{label}.maximum-applications"), 1);
     }
 
@@ -28,6 +29,10 @@ pub fn draw(seed: u64, nodes: Nodes) -> Draft {
     draft.add_backlog(&leaves, "", room);
     draft.watch(&leaves, "");
     if has_label {
+        draft.set(
+            &format!("{PREFIX}.root.{PLUG}{LABEL}.accessible-node-labels.{LABEL}.capacity"),
+            0,
+        );
         let (kind, count) = (draft.pick(&["exclusive", "shared"]), draft.rng.u64(3..=6));
         draft.tables += &format!("\n[labels]\n{LABEL} = \"{kind}\"\n");
         let room = draft.add_nodes(LABEL, count);

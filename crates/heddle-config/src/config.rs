@@ -13,7 +13,8 @@ use crate::{
     Topology,
 };
 use crate::{
-    addresses, fair, groups, hosts, manager, node, not_implemented, resources, safety, topology,
+    KeySettings, NodeRules, ProxyUsers, WebSettings, addresses, fair, groups, hosts, keys, manager,
+    node, node_rules, not_implemented, proxy_users, resources, safety, topology, web,
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -23,6 +24,10 @@ pub struct Config {
     /// For the embedded node.
     pub node: NodeSettings,
     pub groups: GroupSettings,
+    pub proxy_users: ProxyUsers,
+    pub keys: KeySettings,
+    pub node_rules: NodeRules,
+    pub web: WebSettings,
     pub topology: Topology,
     /// If given, nodes' addresses come from here and not from the system.
     pub hosts: Option<BTreeMap<Host, IpAddr>>,
@@ -60,6 +65,10 @@ impl Config {
             addresses: addresses::read(&reader),
             node: reader.leniently(|| node::read(&reader, &manager.scheduler.resource_types)),
             groups: groups::read(&reader),
+            proxy_users: proxy_users::read(&reader),
+            keys: keys::read(&reader, &manager),
+            node_rules: reader.leniently(|| node_rules::read(&reader)),
+            web: web::read(&reader),
             topology: topology::read(&reader),
             hosts: hosts::read(&reader),
             allocation_file,

@@ -1,5 +1,7 @@
 //! The manager's own settings, and the choice of scheduler.
 
+use std::time::Duration;
+
 use heddle_model::settings::{LabelSource, ManagerSettings, SchedulerSettings};
 use heddle_model::{Acl, Setting};
 
@@ -7,6 +9,7 @@ use crate::reader::{Reader, bounded};
 use crate::{capacity, fair, java, resources};
 
 const SCHEDULER_PACKAGE: &str = "org.apache.hadoop.yarn.server.resourcemanager.scheduler.";
+const BLACKLISTING: &str = "yarn.resourcemanager.am-scheduling.node-blacklisting";
 const HEARTBEAT: &str = "yarn.resourcemanager.nodemanagers.heartbeat-interval-ms";
 
 pub(crate) fn read(reader: &Reader) -> ManagerSettings {
@@ -43,6 +46,19 @@ pub(crate) fn read(reader: &Reader) -> ManagerSettings {
         finished_apps_kept: kept.map_or(default.finished_apps_kept, |kept| kept.value as usize),
         admins: admins(reader, default.admins),
         label_source: label_source(reader),
+        master_blacklist_limit: match reader.flag(&format!("{BLACKLISTING}-enabled"), true) {
+            true => reader
+                .float(&format!("{BLACKLISTING}-disable-threshold"))
+                .map_or(default.master_blacklist_limit, |limit| limit.value),
+            false => 0.0,
+        },
+        log_gathering: reader.flag("yarn.log-aggregation-enable", false).then(|| {
+            let patience =
+                reader.millis("yarn.log-aggregation-status.time-out.ms").map(|set| set.value);
+            patience.filter(|time| !time.is_zero()).unwrap_or(Duration::from_secs(600))
+        }),
+        announces_growth: reader.flag("yarn.resourcemanager.auto-update.containers", false),
+        filters_listings: reader.flag("yarn.webapp.filter-entity-list-by-user", false),
         scheduler: scheduler(reader, default.scheduler, dialect),
     };
     match dialect {

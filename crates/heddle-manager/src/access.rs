@@ -6,7 +6,8 @@ use crate::Manager;
 use crate::app::App;
 
 impl Manager {
-    pub(crate) fn check_admin(&self, caller: &Caller, action: &str) -> Result<(), Refusal> {
+    /// `action` is the verb for the refusal.
+    pub fn check_admin(&self, caller: &Caller, action: &str) -> Result<(), Refusal> {
         if self.settings.admins.value.allows(caller) {
             return Ok(());
         }

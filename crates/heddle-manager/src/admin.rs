@@ -1,9 +1,9 @@
 //! The calls of administrators: refreshing the queues, and node labels.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use heddle_model::settings::{LabelSource, ManagerSettings};
-use heddle_model::{Caller, Label, LabelInfo, NodeId, Refusal, RefusalKind};
+use heddle_model::{Acl, Caller, Label, LabelInfo, NodeId, Refusal, RefusalKind, Setting};
 use heddle_scheduler::NodeKey;
 
 use crate::Manager;
@@ -13,18 +13,13 @@ fn refuse(message: impl Into<String>) -> Result<(), Refusal> {
 }
 
 impl Manager {
-    /// Whether `caller` may refresh, so that nobody else gets as far as having the files read.
-    pub fn check_may_refresh(&self, caller: &Caller) -> Result<(), Refusal> {
-        self.check_admin(caller, "refresh the queues")
-    }
-
     /// Applies new settings whole, or changes nothing.
     pub fn refresh(
         &mut self,
         mut settings: ManagerSettings,
         caller: &Caller,
     ) -> Result<(), Refusal> {
-        self.check_may_refresh(caller)?;
+        self.check_admin(caller, "refresh the queues")?;
         if settings.label_source != self.settings.label_source {
             return refuse("yarn.node-labels.* cannot change while running; undo that, or restart");
         }
@@ -34,6 +29,28 @@ impl Manager {
         self.settings = settings;
         self.watch_idle_queues();
         Ok(())
+    }
+
+    pub fn admins(&self) -> &Setting<Acl> {
+        &self.settings.admins
+    }
+
+    pub fn set_admins(&mut self, admins: Setting<Acl>) {
+        self.settings.admins = admins;
+    }
+
+    pub fn set_max_priority(&mut self, priority: i32) {
+        self.scheduler.set_max_priority(priority);
+    }
+
+    /// Each node that has a label, and each host (as port 0) or node that is to have one.
+    pub fn labelled_nodes(&self) -> BTreeMap<NodeId, Label> {
+        let assigned = (self.assigned_labels.iter()).map(|((host, port), label)| {
+            (NodeId { host: host.clone(), port: *port }, label.clone())
+        });
+        let registered = self.nodes.keys().map(|key| self.scheduler.node(key));
+        let registered = registered.map(|node| (node.id.clone(), node.label.clone()));
+        assigned.chain(registered).filter(|(_, label)| !label.is_default()).collect()
     }
 
     fn check_may_label(&self, caller: &Caller) -> Result<(), Refusal> {

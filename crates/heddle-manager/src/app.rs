@@ -5,8 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use heddle_model::{
-    Acl, AllocateReply, AppReport, Ask, AttemptId, AttemptReport, AttemptState, ContainerId,
-    FinishedContainer, LaunchContext, MasterFarewell, MasterRegistration, Resources, Timestamp,
+    Acl, AllocateReply, AppReport, Ask, AttemptId, AttemptReport, AttemptState, ContainerCounts,
+    ContainerId, ContainerSite, FinishedContainer, Host, LaunchContext, Location, LogContext,
+    LogStatus, MasterFarewell, MasterRegistration, NodeId, RequestKey, Resize, ResizeFault,
+    Resources, Timestamp,
 };
 use heddle_scheduler::{AppKey, NodeKey};
 
@@ -27,6 +29,8 @@ pub(crate) struct App {
     pub modify_acl: Acl,
     /// The latest ones, oldest first.
     pub past_attempts: VecDeque<AttemptReport>,
+    /// If nodes gather logs: each node that it has run on.
+    pub logs: BTreeMap<NodeId, LogStatus>,
     /// `None` once it has ended.
     pub live: Option<Box<LiveApp>>,
 }
@@ -41,7 +45,12 @@ pub(crate) struct LiveApp {
     pub failures: Vec<Timestamp>,
     /// Every node that may have its files.
     pub nodes: BTreeSet<NodeKey>,
+    pub keeps_containers: bool,
+    pub log_context: Option<LogContext>,
+    /// Where its AMs have failed in a way that may be the node's fault.
+    pub bad_hosts: BTreeSet<Host>,
     pub meter: Meter,
+    pub counts: ContainerCounts,
     pub attempt: Attempt,
 }
 
@@ -49,11 +58,16 @@ pub(crate) struct Attempt {
     pub id: AttemptId,
     pub started: Timestamp,
     pub stage: AttemptStage,
-    pub master_container: Option<u64>,
+    /// When it reached that stage, up to the AM's registration.
+    pub since: Timestamp,
+    pub master: Option<ContainerSite>,
     pub last_heard: Timestamp,
     pub progress: f32,
     /// By number. The scheduler has the rest.
     pub containers: BTreeSet<u64>,
+    /// Those of them that earlier attempts made, with the attempt's number.
+    pub inherited: BTreeMap<u64, u32>,
+    pub resizes: Resizes,
     /// Containers that the AM has not been told of yet.
     pub undelivered: BTreeSet<u64>,
     /// When each container that no node has reported yet was handed over.
@@ -64,6 +78,18 @@ pub(crate) struct Attempt {
     /// those in `finished`, and those in the last reply.
     pub unheard: Vec<(NodeKey, ContainerId)>,
     pub unconfirmed: Vec<(NodeKey, ContainerId)>,
+}
+
+/// Changes of size, by container number.
+#[derive(Default)]
+pub(crate) struct Resizes {
+    /// Of those that have changed.
+    pub versions: BTreeMap<u64, u32>,
+    /// By the request for the difference.
+    pub growing: BTreeMap<RequestKey, u64>,
+    /// What the AM has not been told of yet: whether each has grown, and what was refused.
+    pub done: BTreeMap<u64, bool>,
+    pub refused: Vec<(Resize, ResizeFault)>,
 }
 
 pub(crate) enum AttemptStage {
@@ -88,13 +114,31 @@ pub(crate) struct Session {
     pub news_read: u64,
 }
 
+impl LiveApp {
+    pub fn bad_locations(&self) -> Vec<Location> {
+        self.bad_hosts.iter().cloned().map(Location::Host).collect()
+    }
+}
+
 impl Attempt {
+    /// Takes over the containers that `last` has left, and the news that its AM never had.
+    pub fn inherit(&mut self, last: Attempt) {
+        let made_by = |&number: &u64| (number, last.container_id(number).attempt.number);
+        self.inherited = last.containers.iter().map(made_by).collect();
+        self.resizes.versions = last.resizes.versions;
+        (self.containers, self.unstarted) = (last.containers, last.unstarted);
+        self.finished = last.finished;
+    }
+
     pub fn new(id: AttemptId, stage: AttemptStage, now: Timestamp) -> Attempt {
         Attempt {
             id,
             started: now,
             stage,
-            master_container: None,
+            since: now,
+            master: None,
+            inherited: BTreeMap::new(),
+            resizes: Resizes::default(),
             last_heard: now,
             progress: 0.0,
             containers: BTreeSet::new(),
@@ -107,7 +151,17 @@ impl Attempt {
     }
 
     pub fn container_id(&self, number: u64) -> ContainerId {
-        ContainerId { attempt: self.id, number }
+        let made_by = self.inherited.get(&number).copied().unwrap_or(self.id.number);
+        ContainerId { attempt: AttemptId { number: made_by, ..self.id }, number }
+    }
+
+    /// Whether this container is alive, and this attempt's to look after.
+    pub fn has(&self, id: ContainerId) -> bool {
+        self.containers.contains(&id.number) && self.container_id(id.number) == id
+    }
+
+    pub fn master_container(&self) -> Option<ContainerId> {
+        self.master.as_ref().map(|site| site.id)
     }
 
     pub fn session(&self) -> Option<&Session> {
@@ -136,7 +190,10 @@ impl Attempt {
             },
             diagnostics: String::new(),
             master: self.session().map(|session| session.registration.clone()),
-            master_container: self.master_container.map(|number| self.container_id(number)),
+            master_container: self.master_container(),
+            master_site: self.master.clone(),
+            blacklist: Vec::new(),
+            master_blacklist: Vec::new(),
             started: self.started,
             finished: None,
         }

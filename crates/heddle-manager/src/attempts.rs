@@ -4,8 +4,8 @@ use std::mem::take;
 use std::sync::Arc;
 
 use heddle_model::{
-    AppId, AppReport, AppState, AttemptId, AttemptReport, AttemptState, ExitStatus, FinalStatus,
-    FinishedContainer, Usage,
+    AppId, AppReport, AppState, AttemptId, AttemptReport, AttemptState, Caller, ContainerId,
+    ExitStatus, FinalStatus, FinishedContainer, Refusal, Usage,
 };
 
 use crate::Manager;
@@ -21,9 +21,35 @@ impl Manager {
     pub(crate) fn start_attempt(&mut self, id: AppId) {
         let Some(live) = self.apps.get_mut(&id).and_then(|app| app.live.as_mut()) else { return };
         let asks = live.master.as_ref().map_or(&[][..], |(asks, _)| asks);
-        self.scheduler.start_attempt(live.key, 1, asks);
+        // Containers that are kept keep their numbers, so the new ones go on from there.
+        let first = if live.keeps_containers { self.scheduler.next_container(live.key) } else { 1 };
+        self.scheduler.start_attempt(live.key, first, asks);
         if live.master.is_none() {
-            self.mark_launched(id);
+            return self.mark_launched(id);
+        }
+        let nodes = self.scheduler.node_count() as f32;
+        if (live.bad_hosts.len() as f32) < self.settings.master_blacklist_limit * nodes {
+            // With no asks, only a blacklist that is too long could be refused.
+            let _ = self.scheduler.update_asks(live.key, &[], &live.bad_locations(), &[]);
+        }
+    }
+
+    /// Fails the attempt as a client asks. It counts against the application's limit.
+    pub fn fail_attempt_as(&mut self, id: AttemptId, caller: &Caller) -> Result<(), Refusal> {
+        let app = self.app_to_modify(id.app, caller, "fail an attempt of")?;
+        let Some(attempt) = app.live.as_ref().map(|live| &live.attempt) else { return Ok(()) };
+        if attempt.id != id {
+            return self.attempt_report(id, caller).map(drop);
+        }
+        let progress = attempt.progress;
+        self.fail_attempt(id.app, true, format!("user {} asked for that.", caller.user));
+        self.edit_report(id.app, |report| report.progress = progress);
+        Ok(())
+    }
+
+    fn blame_master_host(&mut self, id: AppId) {
+        if let Some(live) = self.live_mut(id) {
+            live.bad_hosts.extend(live.attempt.master.iter().map(|site| site.node.host.clone()));
         }
     }
 
@@ -36,6 +62,7 @@ impl Manager {
         match outcome {
             Ok(()) => self.mark_launched(attempt.app),
             Err(why) => {
+                self.blame_master_host(attempt.app);
                 self.fail_attempt(attempt.app, true, format!("its AM could not be started: {why}"))
             }
         }
@@ -45,6 +72,10 @@ impl Manager {
         let Some(app) = self.apps.get_mut(&id) else { return };
         let Some(live) = &mut app.live else { return };
         (live.attempt.stage, live.attempt.last_heard) = (AttemptStage::Launched, self.now);
+        let since = std::mem::replace(&mut live.attempt.since, self.now);
+        if live.master.is_some() {
+            self.master_delays[1].add(self.now.since(since));
+        }
         Arc::make_mut(&mut app.report).launched.get_or_insert(self.now);
         self.timers.arm(Timer::Master(id), self.now + self.settings.master_expiry.value);
     }
@@ -74,6 +105,10 @@ impl Manager {
             ExitStatus::PREEMPTED,
             ExitStatus::KILLED_BY_MANAGER,
         ];
+        // Hadoop's own codes, all but this one, say that something other than the node ended it.
+        if exit.0 > 0 || exit == ExitStatus::INVALID {
+            self.blame_master_host(id.app());
+        }
         let why = format!(
             "its AM, in {id}, exited with status {exit} before it had finished. {diagnostics}"
         );
@@ -99,10 +134,16 @@ impl Manager {
             let why = format!("The application failed and has no attempt left of {limit}. {why}");
             return self.end_app(id, AppState::Failed, FinalStatus::Failed, why);
         }
-        self.end_attempt(id, AttemptState::Failed, why);
+        let keeps_tasks = live.keeps_containers;
+        self.end_attempt(id, AttemptState::Failed, why, keeps_tasks);
         if let Some(live) = self.live_mut(id) {
             let next = AttemptId { app: id, number: number.saturating_add(1) };
-            live.attempt = Attempt::new(next, AttemptStage::Scheduled, now);
+            let next = Attempt::new(next, AttemptStage::Scheduled, now);
+            let last = std::mem::replace(&mut live.attempt, next);
+            if keeps_tasks {
+                live.attempt.inherit(last);
+                self.timers.arm(Timer::Containers(id), now);
+            }
         }
         self.start_attempt(id);
     }
@@ -135,8 +176,14 @@ impl Manager {
         }
     }
 
-    /// Gives back all that the current attempt has, and files its report.
-    fn end_attempt(&mut self, id: AppId, state: AttemptState, diagnostics: String) {
+    /// Gives back what the current attempt has, and files its report.
+    fn end_attempt(
+        &mut self,
+        id: AppId,
+        state: AttemptState,
+        diagnostics: String,
+        keeps_tasks: bool,
+    ) {
         let Some(app) = self.apps.get_mut(&id) else { return };
         let Some(live) = &mut app.live else { return };
         let (key, attempt) = (live.key, &mut live.attempt);
@@ -144,15 +191,16 @@ impl Manager {
             app.past_attempts.pop_front();
         }
         let finished = Some(self.now);
-        app.past_attempts.push_back(AttemptReport {
-            state,
-            diagnostics,
-            finished,
-            ..attempt.report()
-        });
-
-        let containers: Vec<_> =
-            attempt.containers.iter().map(|&n| attempt.container_id(n)).collect();
+        let mut report = AttemptReport { state, diagnostics, finished, ..attempt.report() };
+        report.master.take_if(|_| state != AttemptState::Finished);
+        app.past_attempts.push_back(report);
+        let is_kept = |id: &ContainerId| {
+            keeps_tasks
+                && Some(*id) != attempt.master_container()
+                && !attempt.undelivered.contains(&id.number)
+        };
+        let containers = attempt.containers.iter().map(|&n| attempt.container_id(n));
+        let containers: Vec<_> = containers.filter(|id| !is_kept(id)).collect();
         let finished = [take(&mut attempt.unheard), take(&mut attempt.unconfirmed)].concat();
         self.forget_containers(finished);
         for container in containers {
@@ -176,7 +224,7 @@ impl Manager {
             AppState::Killed => AttemptState::Killed,
             _ => AttemptState::Failed,
         };
-        self.end_attempt(id, attempt_state, diagnostics.clone());
+        self.end_attempt(id, attempt_state, diagnostics.clone(), false);
         let Some(app) = self.apps.get_mut(&id) else { return };
         let Some(live) = app.live.take() else { return };
         app.report = Arc::new(AppReport {
@@ -186,8 +234,13 @@ impl Manager {
             progress: 1.0,
             finished: last.finished.or(Some(self.now)),
             usage: Usage::default(),
+            queue_usage: 0.0,
+            cluster_usage: 0.0,
+            master: last.master.clone().filter(|_| state == AppState::Finished),
             ..Arc::unwrap_or_clone(last)
         });
+        let report = app.report.clone();
+        self.count_ended(&report, live.counts);
         for node in live.nodes {
             if let Some(node) = self.nodes.get_mut(node) {
                 node.clean_up.push(id);

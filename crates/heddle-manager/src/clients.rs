@@ -1,11 +1,12 @@
 //! The calls of clients: submit, kill, move and reprioritize.
 
-use std::collections::{BTreeSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use heddle_model::{
-    AppId, AppReport, AppState, AttemptId, Caller, FinalStatus, Location, Master, Refusal,
-    RefusalKind, Resources, Submission, Usage,
+    AppId, AppReport, AppState, AttemptId, Caller, ContainerCounts, ContainerId, FinalStatus,
+    Location, LogStatus, Master, Preempted, Refusal, RefusalKind, Resources, Signal, Submission,
+    Timestamp, Usage,
 };
 use heddle_scheduler::{Accepted, AppKey, Rejection};
 
@@ -41,7 +42,10 @@ impl Manager {
         };
         let Submission { view_acl, modify_acl, .. } = submission;
         let (report, past_attempts, rejected) = (Arc::new(report), VecDeque::new(), live.is_none());
-        self.apps.insert(id, App { report, view_acl, modify_acl, past_attempts, live });
+        self.apps.insert(
+            id,
+            App { report, view_acl, modify_acl, past_attempts, logs: BTreeMap::new(), live },
+        );
         match rejected {
             true => self.remember_ended(id),
             false => self.start_attempt(id),
@@ -74,6 +78,11 @@ impl Manager {
             expires: None,
             usage: Usage::default(),
             resource_seconds: Resources::default(),
+            queue_usage: 0.0,
+            cluster_usage: 0.0,
+            preempted: Preempted::default(),
+            master_site: None,
+            logs: LogStatus::Disabled,
         }
     }
 
@@ -103,7 +112,11 @@ impl Manager {
             failure_window: submission.failure_window,
             failures: Vec::new(),
             nodes: BTreeSet::new(),
+            keeps_containers: submission.keeps_containers,
+            log_context: submission.log_context.clone(),
+            bad_hosts: BTreeSet::new(),
             meter: Meter::default(),
+            counts: ContainerCounts::default(),
             attempt: Attempt::new(
                 AttemptId { app: id, number: 1 },
                 AttemptStage::Scheduled,
@@ -143,13 +156,49 @@ impl Manager {
         Ok(priority)
     }
 
+    /// Returns the end of the lifetime in force, which the queue's maximum may bring forward.
+    pub fn set_expiry(
+        &mut self,
+        id: AppId,
+        wanted: Timestamp,
+        caller: &Caller,
+    ) -> Result<Timestamp, Refusal> {
+        let key = self.key_to_modify(id, caller, "change the lifetime of")?;
+        if wanted <= self.now {
+            return Err(RefusalKind::Other.because("that time has passed; give a later one"));
+        }
+        let submitted = self.apps[&id].report.submitted;
+        let latest = self.scheduler.max_lifetime(key).map(|lifetime| submitted + lifetime);
+        let expires = latest.map_or(wanted, |latest| latest.min(wanted));
+        self.timers.cancel(Timer::Lifetime(id));
+        self.timers.arm(Timer::Lifetime(id), expires);
+        self.edit_report(id, |report| report.expires = Some(expires));
+        Ok(expires)
+    }
+
+    pub fn signal(
+        &mut self,
+        id: ContainerId,
+        signal: Signal,
+        caller: &Caller,
+    ) -> Result<(), Refusal> {
+        self.app_to_modify(id.app(), caller, "signal a container of")?;
+        let gone = || RefusalKind::ContainerNotFound.because(format!("{id} is not running"));
+        let node = self.node_of(id).ok_or_else(gone)?;
+        let signals = &mut self.nodes[node].signals;
+        if !signals.contains(&(id, signal)) {
+            signals.push((id, signal));
+        }
+        Ok(())
+    }
+
     fn key_to_modify(&self, id: AppId, caller: &Caller, action: &str) -> Result<AppKey, Refusal> {
         let live = self.app_to_modify(id, caller, action)?.live.as_ref();
         let ended = || RefusalKind::Other.because(format!("cannot {action} {id}, which has ended"));
         live.map(|live| live.key).ok_or_else(ended)
     }
 
-    fn edit_report(&mut self, id: AppId, edit: impl FnOnce(&mut AppReport)) {
+    pub(crate) fn edit_report(&mut self, id: AppId, edit: impl FnOnce(&mut AppReport)) {
         if let Some(app) = self.apps.get_mut(&id) {
             edit(Arc::make_mut(&mut app.report));
         }

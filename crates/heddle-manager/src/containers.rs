@@ -1,6 +1,8 @@
 //! A container's life: made, handed to its AM, started, ended.
 
-use heddle_model::{AppId, ContainerId, ExitStatus, FinishedContainer, Grant};
+use heddle_model::{
+    AppId, ContainerId, ContainerSite, ExitStatus, FinishedContainer, Grant, Grantee, LogStatus,
+};
 use heddle_scheduler::{Allocation, Freed, NodeKey};
 
 use crate::app::{AttemptStage, LiveApp, clip};
@@ -29,11 +31,21 @@ impl Manager {
         self.apps.get_mut(&id)?.live.as_deref_mut()
     }
 
-    /// Whether this container is alive and belongs on `node`.
+    /// The node of a container that is alive.
+    pub(crate) fn node_of(&self, id: ContainerId) -> Option<NodeKey> {
+        let live = self.live(id.app()).filter(|live| live.attempt.container_id(id.number) == id)?;
+        Some(self.scheduler.container(live.key, id.number)?.node)
+    }
+
     pub(crate) fn is_on(&self, id: ContainerId, node: NodeKey) -> bool {
-        let live = self.live(id.app()).filter(|live| live.attempt.id == id.attempt);
-        let container = live.and_then(|live| self.scheduler.container(live.key, id.number));
-        container.is_some_and(|container| container.node == node)
+        self.node_of(id) == Some(node)
+    }
+
+    /// `None` once the application has ended.
+    pub fn grantee(&self, id: AppId) -> Option<Grantee> {
+        let app = self.apps.get(&id)?;
+        let log_context = app.live.as_ref()?.log_context.clone();
+        Some(Grantee { user: app.report.user.clone(), log_context })
     }
 
     pub(crate) fn grant(&self, live: &LiveApp, number: u64) -> Option<Grant> {
@@ -45,6 +57,7 @@ impl Manager {
             node: self.scheduler.node(container.node).id.clone(),
             node_http_port: self.nodes[container.node].http_port,
             label: self.scheduler.asked_label(container).clone(),
+            version: live.attempt.resizes.version_of(number),
         })
     }
 
@@ -52,27 +65,41 @@ impl Manager {
         &mut self,
         Allocation { app: id, number }: Allocation,
     ) -> Option<Effect> {
-        let live = self.apps.get_mut(&id)?.live.as_mut()?;
+        let app = self.apps.get_mut(&id)?;
+        let live = app.live.as_mut()?;
         let container = self.scheduler.container(live.key, number)?;
         live.meter.add(self.now, &container.size);
-        live.nodes.insert(container.node);
         let attempt = &mut live.attempt;
+        if let Some(grown) = attempt.resizes.growing.remove(&container.request) {
+            self.scheduler.merge(live.key, grown, number);
+            self.note_resized(id, grown, true);
+            return None;
+        }
+        live.counts.allocated[container.distance()] += 1;
+        let node = self.scheduler.node(container.node).id;
+        if live.nodes.insert(container.node) && self.settings.log_gathering.is_some() {
+            app.logs.entry(node.clone()).or_insert(LogStatus::NotStarted);
+        }
         attempt.containers.insert(number);
         if !matches!(attempt.stage, AttemptStage::Scheduled) {
             attempt.undelivered.insert(number);
             return None;
         }
-
         attempt.stage = AttemptStage::Allocated;
-        attempt.master_container = Some(number);
+        let http_port = self.nodes[container.node].http_port;
+        attempt.master =
+            Some(ContainerSite { id: attempt.container_id(number), node: node.clone(), http_port });
         attempt.unstarted.insert(number, self.now);
+        self.master_delays[0].add(self.now.since(std::mem::replace(&mut attempt.since, self.now)));
         self.timers.arm(Timer::Containers(id), self.now + self.settings.container_expiry.value);
-        let (report, live) = (&self.apps[&id].report, self.live(id)?);
+        // The hosts that the AM avoided may still run its tasks. This is never refused.
+        let _ = self.scheduler.update_asks(live.key, &[], &[], &live.bad_locations());
+        let live = self.live(id)?;
         Some(Effect::LaunchMaster {
             grant: self.grant(live, number)?,
-            user: report.user.clone(),
+            grantee: self.grantee(id)?,
             context: live.master.as_ref()?.1.clone(),
-            submitted: report.submitted,
+            submitted: self.apps[&id].report.submitted,
         })
     }
 
@@ -86,7 +113,7 @@ impl Manager {
     pub(crate) fn end_container(&mut self, id: ContainerId, ending: Ending) {
         let Some(finished) = self.release_container(id, ending) else { return };
         let Some(live) = self.live_mut(id.app()) else { return };
-        match live.attempt.master_container == Some(id.number) {
+        match live.attempt.master_container() == Some(id) {
             true => self.master_ended(finished),
             false => live.attempt.finished.push(finished),
         }
@@ -99,8 +126,13 @@ impl Manager {
         ending: Ending,
     ) -> Option<FinishedContainer> {
         let live = self.apps.get_mut(&id.app())?.live.as_mut()?;
-        let attempt = Some(&mut live.attempt).filter(|attempt| attempt.id == id.attempt)?;
-        attempt.containers.take(&id.number)?;
+        let attempt = Some(&mut live.attempt).filter(|attempt| attempt.has(id))?;
+        attempt.containers.remove(&id.number);
+        attempt.inherited.remove(&id.number);
+        if let Some(request) = attempt.resizes.forget(id.number) {
+            self.scheduler.withdraw_request(live.key, request);
+        }
+        live.counts.released += 1;
         attempt.unstarted.remove(&id.number);
         let delivered = !attempt.undelivered.remove(&id.number);
         let may_run = delivered && matches!(ending, Ending::Imposed(..));

@@ -18,25 +18,31 @@ mod attempts;
 mod audit;
 mod clients;
 mod containers;
+mod counts;
+mod logs;
 mod masters;
+mod membership;
 mod node;
 mod nodes;
 mod preemption;
 mod reports;
+mod resize;
 mod timers;
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::Arc;
 
-use heddle_model::settings::ManagerSettings;
+use heddle_model::settings::{ManagerSettings, NodeLists, NodeResize};
 use heddle_model::{
-    AppId, Grant, Host, Label, LaunchContext, NodeId, NodeReport, PreemptionReport, Timestamp,
-    UserName,
+    AppId, Grant, Grantee, Host, Label, LaunchContext, NodeId, NodeReport, PreemptionReport,
+    QueueCounts, QueuePath, Timestamp, Timings,
 };
 use heddle_scheduler::{Allocation, NodeKey, Scheduler};
 use slotmap::SecondaryMap;
 
+pub use heddle_scheduler::Reason;
 pub use masters::MasterReply;
+pub use membership::Removal;
 
 use app::App;
 use node::{Node, NodeNews};
@@ -64,6 +70,13 @@ pub struct Manager {
     node_news: NodeNews,
     /// The administrator's labels, by host and port. Port 0 stands for every node of the host.
     assigned_labels: BTreeMap<(Host, u16), Label>,
+    node_lists: NodeLists,
+    /// Sizes that nodes are given when they register.
+    node_sizes: BTreeMap<NodeId, NodeResize>,
+    /// Of the applications that have ended, by the leaf that they ended in.
+    past_counts: BTreeMap<QueuePath, QueueCounts>,
+    /// See [`ClusterReport::allocation_delay`](heddle_model::ClusterReport::allocation_delay).
+    master_delays: [Timings; 3],
     /// Oldest first.
     preemptions: VecDeque<Arc<PreemptionReport>>,
     timers: Timers,
@@ -74,7 +87,7 @@ pub struct Manager {
 #[derive(Clone, Debug)]
 pub enum Effect {
     /// Start an AM on its node, then call [`Manager::master_launched`].
-    LaunchMaster { grant: Grant, user: UserName, context: LaunchContext, submitted: Timestamp },
+    LaunchMaster { grant: Grant, grantee: Grantee, context: LaunchContext, submitted: Timestamp },
 }
 
 impl Manager {
@@ -96,6 +109,10 @@ impl Manager {
             former_nodes: BTreeMap::new(),
             node_news: NodeNews::default(),
             assigned_labels: BTreeMap::new(),
+            node_lists: NodeLists::default(),
+            node_sizes: BTreeMap::new(),
+            past_counts: BTreeMap::new(),
+            master_delays: Default::default(),
             preemptions: VecDeque::new(),
             timers,
             allocations: Vec::new(),
@@ -157,6 +174,7 @@ impl Manager {
                 self.watch_idle_queues();
             }
             Timer::Node(node) => self.check_node(node),
+            Timer::Overcommit(node) => self.end_overcommit(node),
             Timer::Master(app) => self.check_master(app),
             Timer::Containers(app) => self.check_containers(app),
             Timer::Lifetime(app) => self.end_lifetime(app),

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use heddle_model::settings::Calculator;
 use heddle_model::{
-    AllocateReply, AllocateRequest, AttemptId, ExitStatus, MasterFarewell, MasterRegistration,
-    MasterWelcome, Refusal, RefusalKind, UserName,
+    AllocateReply, AllocateRequest, AttemptId, ExitStatus, Grantee, MasterFarewell,
+    MasterRegistration, MasterWelcome, Refusal, RefusalKind,
 };
 
 use crate::Manager;
@@ -16,8 +16,7 @@ use crate::node::next_response_id;
 use crate::timers::Timer;
 
 pub struct MasterReply {
-    /// Whom the tokens are for.
-    pub user: UserName,
+    pub grantee: Grantee,
     pub reply: Arc<AllocateReply>,
 }
 
@@ -59,9 +58,17 @@ impl Manager {
         let session =
             Session { registration, last_reply: Arc::default(), reply_due: false, news_read };
         live.attempt.stage = AttemptStage::Running(session);
-        let key = live.key;
+        let (key, launched) = (live.key, live.attempt.since);
+        self.master_delays[2].add(self.now.since(launched));
+        let app = &self.apps[&id.app];
+        let inherited = app.live.iter().flat_map(|live| {
+            live.attempt.inherited.keys().filter_map(|&number| self.grant(live, number))
+        });
         Ok(MasterWelcome {
-            queue: self.apps[&id.app].report.queue.clone(),
+            queue: app.report.queue.clone(),
+            view_acl: app.view_acl.clone(),
+            modify_acl: app.modify_acl.clone(),
+            inherited: inherited.collect(),
             largest_container: self.scheduler.largest_container_of(key),
             schedules_vcores: self.scheduler.settings().calculator == Calculator::Dominant,
         })
@@ -82,11 +89,15 @@ impl Manager {
                 format!("{id} sent responseId {sent}, but the last reply's was {expected}");
             return Err(RefusalKind::InvalidMasterRequest.because(message));
         }
-        if let Some(foreign) = request.releases.iter().find(|container| container.attempt != id) {
+        let is_own =
+            |attempt: AttemptId| attempt == id || (live.keeps_containers && attempt.app == id.app);
+        if let Some(foreign) = request.releases.iter().find(|container| !is_own(container.attempt))
+        {
             let message = format!("{id} cannot release {foreign}, which is not its own");
             return Err(RefusalKind::InvalidRelease.because(message));
         }
-        if matches!(live.attempt.stage, AttemptStage::Running(_)) {
+        let is_running = matches!(live.attempt.stage, AttemptStage::Running(_));
+        if is_running {
             let (key, ban, unban) =
                 (live.key, &request.blacklist_additions, &request.blacklist_removals);
             self.scheduler.update_asks(key, &request.asks, ban, unban)?;
@@ -107,6 +118,9 @@ impl Manager {
             let why = why.unwrap_or_else(|| "The application released the container.".to_owned());
             self.end_container(container, Ending::Imposed(ExitStatus::ABORTED, why));
         }
+        if is_running {
+            request.resizes.into_iter().for_each(|resize| self.resize(id.app, resize));
+        }
         Ok(())
     }
 
@@ -117,9 +131,9 @@ impl Manager {
             .ok_or_else(|| not_running(id))?;
         let session = live.attempt.session().ok_or_else(|| not_registered(id))?;
         let report = &self.apps[&id.app].report;
-        let user = report.user.clone();
+        let grantee = self.grantee(id.app).ok_or_else(|| not_running(id))?;
         if !session.reply_due {
-            return Ok(MasterReply { user, reply: session.last_reply.clone() });
+            return Ok(MasterReply { grantee, reply: session.last_reply.clone() });
         }
         let changed_nodes = self.node_news.after(session.news_read);
         let mut reply = AllocateReply {
@@ -131,6 +145,8 @@ impl Manager {
             updated_nodes: changed_nodes.filter_map(|node| self.report_of_node(node)).collect(),
             priority: report.priority,
             preemption: self.preemption_notice(live),
+            resized: self.resized(live),
+            refused_resizes: Vec::new(),
         };
 
         let (now, news_read) = (self.now, self.node_news.latest);
@@ -143,12 +159,14 @@ impl Manager {
             .extend(take(&mut attempt.undelivered).into_iter().map(|number| (number, now)));
         attempt.unconfirmed.append(&mut attempt.unheard);
         reply.finished = take(&mut attempt.finished);
+        reply.refused_resizes = take(&mut attempt.resizes.refused);
+        attempt.resizes.done.clear();
         let reply = Arc::new(reply);
         if let Some(session) = attempt.session_mut() {
             (session.last_reply, session.reply_due, session.news_read) =
                 (reply.clone(), false, news_read);
         }
-        Ok(MasterReply { user, reply })
+        Ok(MasterReply { grantee, reply })
     }
 
     /// Ends an application as its AM says. A managed AM is left to exit by itself.
@@ -173,6 +191,7 @@ impl Manager {
         session.registration.tracking_url = take(&mut farewell.tracking_url);
         farewell.diagnostics = clip(farewell.diagnostics);
         live.attempt.stage = AttemptStage::Finishing(session, farewell);
+        live.attempt.resizes.growing.clear();
         self.scheduler.withdraw_asks(key);
         if let Some(app) = self.apps.get_mut(&id.app) {
             Arc::make_mut(&mut app.report).finished = Some(self.now);

@@ -2,10 +2,23 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use heddle_model::{AppId, ContainerId, NodeId, NodeOrders, Timestamp};
+use std::net::IpAddr;
+
+use heddle_model::settings::DrainTime;
+use heddle_model::{
+    AppId, ContainerId, Grant, Grantee, NodeGauges, NodeId, NodeOrders, Resources, Signal,
+    Timestamp,
+};
 
 pub(crate) struct Node {
     pub http_port: u16,
+    pub address: Option<IpAddr>,
+    pub version: String,
+    /// What it has. While it drains, the scheduler knows only of what it runs.
+    pub size: Resources,
+    /// If it is being decommissioned gracefully: since when, and for how long at most.
+    pub drain: Option<(Timestamp, DrainTime)>,
+    pub gauges: NodeGauges,
     pub healthy: bool,
     pub health_report: String,
     pub last_heard: Timestamp,
@@ -19,13 +32,21 @@ pub(crate) struct Node {
     pub kill: Vec<ContainerId>,
     pub forget: Vec<ContainerId>,
     pub clean_up: Vec<AppId>,
+    pub signals: Vec<(ContainerId, Signal)>,
+    pub resized: Vec<(Grant, Grantee)>,
+    pub new_size: Option<Resources>,
     pub last_orders: NodeOrders,
 }
 
 impl Node {
-    pub fn new(http_port: u16, now: Timestamp) -> Node {
+    pub fn new(now: Timestamp) -> Node {
         Node {
-            http_port,
+            http_port: 0,
+            address: None,
+            version: String::new(),
+            size: Resources::default(),
+            drain: None,
+            gauges: NodeGauges { health_checked: now, ..NodeGauges::default() },
             healthy: true,
             health_report: String::new(),
             last_heard: now,
@@ -35,6 +56,9 @@ impl Node {
             kill: Vec::new(),
             forget: Vec::new(),
             clean_up: Vec::new(),
+            signals: Vec::new(),
+            resized: Vec::new(),
+            new_size: None,
             last_orders: NodeOrders::default(),
         }
     }

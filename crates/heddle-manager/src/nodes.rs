@@ -26,6 +26,10 @@ fn take_distinct<T: Ord>(list: &mut Vec<T>) -> Vec<T> {
     take(list)
 }
 
+fn decommissioned(id: &NodeId) -> HeartbeatReply {
+    HeartbeatReply::Shutdown(format!("node {id} has been decommissioned"))
+}
+
 impl Manager {
     /// The error tells the node why it must shut down.
     pub fn register_node(
@@ -33,8 +37,23 @@ impl Manager {
         registration: NodeRegistration,
         rack: Rack,
     ) -> Result<(), String> {
-        let NodeRegistration { id, http_port, size, label, running, finished, apps, .. } =
-            registration;
+        let NodeRegistration {
+            id,
+            http_port,
+            size: own_size,
+            version,
+            label,
+            running,
+            finished,
+            apps,
+            address,
+        } = registration;
+        let is_draining =
+            self.node_keys.get(&id).is_some_and(|&key| self.nodes[key].drain.is_some());
+        if let Some(why) = self.exclusion(&id, address).filter(|_| !is_draining) {
+            return Err(why);
+        }
+        let size = self.node_sizes.get(&id).map_or(own_size.clone(), |resize| resize.of(&own_size));
         let settings = self.scheduler.settings();
         let least = Resources::new(settings.step.memory, settings.step.vcores);
         if !least.fits_in(&size) {
@@ -51,19 +70,19 @@ impl Manager {
                 if running.is_empty() && apps.is_empty() {
                     self.lose_containers(key, "its node was restarted");
                 }
-                self.scheduler.reshape_node(key, &label, size);
+                self.scheduler.reshape_node(key, &label, size.clone());
                 self.take_listing(key, running.clone(), finished);
                 // Kills that were sent before may never have arrived, so all are looked at again.
                 let node = &mut self.nodes[key];
-                (node.http_port, node.last_heard) = (http_port, self.now);
+                node.last_heard = self.now;
                 node.last_orders = NodeOrders::default();
                 node.listed.clear();
                 self.take_listing(key, running, Vec::new());
                 key
             }
             None => {
-                let key = self.scheduler.add_node(id.clone(), rack, &label, size);
-                self.nodes.insert(key, Node::new(http_port, self.now));
+                let key = self.scheduler.add_node(id.clone(), rack, &label, size.clone());
+                self.nodes.insert(key, Node::new(self.now));
                 if self.former_nodes.remove(&id).is_some() {
                     self.node_news.publish(&id);
                 }
@@ -73,6 +92,10 @@ impl Manager {
                 key
             }
         };
+        let node = &mut self.nodes[key];
+        (node.http_port, node.address, node.version) = (http_port, address, clip(version));
+        node.new_size = (size != own_size).then(|| size.clone());
+        node.size = size;
         for app in apps {
             match self.apps.get_mut(&app).and_then(|app| app.live.as_mut()) {
                 Some(live) => drop(live.nodes.insert(key)),
@@ -95,10 +118,23 @@ impl Manager {
     }
 
     pub fn node_heartbeat(&mut self, heartbeat: NodeHeartbeat) -> HeartbeatReply {
-        let NodeHeartbeat { id, response_id, running, finished, healthy, health_report, label } =
-            heartbeat;
+        let NodeHeartbeat {
+            id,
+            response_id,
+            running,
+            finished,
+            healthy,
+            health_report,
+            label,
+            gauges,
+            logs,
+        } = heartbeat;
+        self.note_logs(&id, logs);
         let Some(&key) = self.node_keys.get(&id) else {
-            return HeartbeatReply::Resync(format!("node {id} is not registered"));
+            return match self.former_nodes.get(&id).map(|node| node.state) {
+                Some(NodeState::Decommissioned) => decommissioned(&id),
+                _ => HeartbeatReply::Resync(format!("node {id} is not registered")),
+            };
         };
         let node = &mut self.nodes[key];
         node.last_heard = self.now;
@@ -109,7 +145,7 @@ impl Manager {
         if response_id != expected {
             return HeartbeatReply::Resync(format!("heartbeat {response_id} came, not {expected}"));
         }
-        node.health_report = clip(health_report);
+        (node.health_report, node.gauges) = (clip(health_report), gauges);
         if !std::mem::replace(&mut node.live, true) {
             self.timers.arm(Timer::Node(key), self.now + self.silence_limit());
         }
@@ -125,7 +161,11 @@ impl Manager {
         {
             self.relabel(key, &label);
         }
-        self.scheduler.heartbeat(key);
+        if self.nodes[key].drain.is_none() {
+            self.scheduler.heartbeat(key);
+        } else if self.drain(key) {
+            return decommissioned(&id);
+        }
 
         let node = &mut self.nodes[key];
         node.last_orders = NodeOrders {
@@ -134,6 +174,9 @@ impl Manager {
             kill: take_distinct(&mut node.kill),
             forget: take_distinct(&mut node.forget),
             clean_up: take_distinct(&mut node.clean_up),
+            signals: take(&mut node.signals),
+            resized: take(&mut node.resized),
+            size: node.new_size.take(),
         };
         HeartbeatReply::Continue(node.last_orders.clone())
     }
@@ -188,21 +231,27 @@ impl Manager {
         }
     }
 
-    fn lose_containers(&mut self, key: NodeKey, why: &str) {
+    /// In the order of their applications and numbers.
+    pub(crate) fn containers_on(&self, key: NodeKey) -> Vec<ContainerId> {
         let mut containers: Vec<_> = self.scheduler.containers_on(key).collect();
         containers.sort_unstable();
-        let ids: Vec<ContainerId> = containers
+        containers
             .into_iter()
             .filter_map(|(app, number)| Some(self.live(app)?.attempt.container_id(number)))
-            .collect();
-        for id in ids {
+            .collect()
+    }
+
+    fn lose_containers(&mut self, key: NodeKey, why: &str) {
+        for id in self.containers_on(key) {
             self.end_container(id, Ending::lost(why));
         }
     }
 
     pub fn unregister_node(&mut self, id: &NodeId) {
         if let Some(&key) = self.node_keys.get(id) {
-            self.remove_node(key, NodeState::Shutdown, "its node was shut down");
+            let is_draining = self.nodes[key].drain.is_some();
+            let state = if is_draining { NodeState::Decommissioned } else { NodeState::Shutdown };
+            self.remove_node(key, state, "its node was shut down");
         }
     }
 
@@ -226,12 +275,13 @@ impl Manager {
         self.timers.arm(Timer::Node(key), lost_at);
     }
 
-    fn remove_node(&mut self, key: NodeKey, state: NodeState, why: &str) {
+    pub(crate) fn remove_node(&mut self, key: NodeKey, state: NodeState, why: &str) {
         self.lose_containers(key, why);
         let mut report = self.node_report(key);
         report.state = state;
         self.scheduler.remove_node(key);
         self.timers.cancel(Timer::Node(key));
+        self.timers.cancel(Timer::Overcommit(key));
         self.nodes.remove(key);
         self.node_keys.remove(&report.id);
         self.node_news.publish(&report.id);

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use heddle_model::{
-    Ask, Caller, ContainerId, ExitStatus, PreemptionNotice, PreemptionOutcome, PreemptionReport,
+    Ask, Caller, ContainerId, ExitStatus, Preempted, PreemptionNotice, PreemptionOutcome,
+    PreemptionReport,
 };
 use heddle_scheduler::Mark;
 
@@ -30,7 +31,8 @@ impl Manager {
 
     /// An AM that gives a marked container back has been preempted all the same.
     pub(crate) fn record_release(&mut self, id: ContainerId) -> Option<String> {
-        let mark = self.scheduler.mark_of(self.live(id.app())?.key, id.number)?;
+        let live = self.live(id.app()).filter(|live| live.attempt.has(id))?;
+        let mark = self.scheduler.mark_of(live.key, id.number)?;
         self.record(mark, PreemptionOutcome::Released).map(|(_, sentence)| sentence)
     }
 
@@ -39,6 +41,17 @@ impl Manager {
         let (app, live) = (&self.apps.get(&mark.app)?.report, self.live(mark.app)?);
         let container = self.scheduler.container(live.key, mark.number)?;
         let age = self.now.since(container.created).as_secs_f64();
+        let work = |number: &u64| {
+            let container = self.scheduler.container(live.key, *number)?;
+            Some(
+                (container.size.memory as f64 * self.now.since(container.created).as_secs_f64())
+                    as u64,
+            )
+        };
+        let work_lost = match container.is_master && !live.keeps_containers {
+            true => live.attempt.containers.iter().filter_map(work).sum(),
+            false => work(&mark.number)?,
+        };
         let report = PreemptionReport {
             time: self.now,
             outcome,
@@ -48,7 +61,7 @@ impl Manager {
             node: self.scheduler.node(container.node).id.clone(),
             size: container.size.clone(),
             is_master: container.is_master,
-            work_lost: (container.size.memory as f64 * age) as u64,
+            work_lost,
             beneficiary: mark.beneficiary,
             beneficiary_queue: mark.beneficiary_queue,
             reason: mark.lack.to_owned(),
@@ -63,11 +76,20 @@ impl Manager {
             work_lost,
             ..
         } = &report;
+        let loss = (outcome != PreemptionOutcome::Observed).then(|| Preempted {
+            tasks: (!report.is_master).into(),
+            masters: report.is_master.into(),
+            resources: report.size.clone(),
+            resource_seconds: report.size.map(|amount| (amount as f64 * age) as i64),
+        });
         let sentence = format!(
             "The container was preempted for {beneficiary} in queue {beneficiary_queue}, which was \
              {reason} ({setting}), and {work_lost} MiB-seconds of work were lost."
         );
         let id = *container;
+        if let Some(loss) = loss {
+            self.edit_report(id.app(), |app| app.preempted.add(&loss));
+        }
         if self.preemptions.len() == PREEMPTIONS_KEPT {
             self.preemptions.pop_front();
         }

@@ -1,11 +1,12 @@
 //! What the manager tells anyone who asks. Figures are as of the last [`Manager::run`].
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use heddle_model::{
-    AppId, AppReport, AppState, AttemptId, AttemptReport, Caller, ContainerReport, LabelInfo,
-    NodeCounts, NodeId, NodeReport, NodeState, QueuePath, QueueReport, Refusal, RefusalKind,
-    Resources, Usage,
+    AppDetail, AppId, AppReport, AppState, AttemptId, AttemptReport, Caller, ClusterReport,
+    ContainerReport, LabelInfo, NodeCounts, NodeId, NodeReport, NodeState, QueueDetail, QueuePath,
+    QueueReport, Refusal, RefusalKind, Resources, Timestamp, Usage, Utilization,
 };
 use heddle_scheduler::NodeKey;
 
@@ -15,9 +16,20 @@ use crate::app::{App, AttemptStage, LiveApp};
 impl Manager {
     /// An ended application's report is shared, so a listing copies only the live ones.
     pub(crate) fn current_report(&self, app: &App) -> Arc<AppReport> {
-        let Some(live) = &app.live else { return app.report.clone() };
+        let logs = self.log_status(app);
+        let Some(live) = &app.live else {
+            return match logs == app.report.logs {
+                true => app.report.clone(),
+                false => Arc::new(AppReport { logs, ..AppReport::clone(&app.report) }),
+            };
+        };
         let attempt = &live.attempt;
+        let (queue_usage, cluster_usage) = self.scheduler.usage_fractions(live.key);
         let mut report = AppReport {
+            logs,
+            queue_usage,
+            cluster_usage,
+            master_site: attempt.master.clone(),
             progress: attempt.progress,
             attempt: Some(attempt.id),
             master: attempt.session().map(|session| session.registration.clone()),
@@ -43,6 +55,8 @@ impl Manager {
             let report = Arc::make_mut(&mut report);
             (report.diagnostics, report.master, report.attempt) = (String::new(), None, None);
             (report.usage, report.resource_seconds) = (Usage::default(), Resources::default());
+            (report.queue_usage, report.cluster_usage) = (0.0, 0.0);
+            (report.preempted, report.master_site) = Default::default();
         } else if let Some(why) = app.live.as_ref().and_then(|live| self.why_idle(live)) {
             Arc::make_mut(&mut report).diagnostics = why;
         }
@@ -54,7 +68,7 @@ impl Manager {
         let attempt = &live.attempt;
         let wait =
             || self.scheduler.waits(live.key).next().map(|wait| self.scheduler.describe(&wait));
-        let has_tasks = attempt.containers.len() > usize::from(attempt.master_container.is_some());
+        let has_tasks = attempt.containers.len() > usize::from(attempt.master.is_some());
         match attempt.stage {
             AttemptStage::Scheduled => wait().map(|wait| format!("The AM is {wait}.")),
             AttemptStage::Launched if live.master.is_none() => {
@@ -76,7 +90,8 @@ impl Manager {
 
     /// In the order of their ids.
     pub fn app_reports(&self, caller: &Caller) -> Vec<Arc<AppReport>> {
-        self.apps.values().map(|app| self.report_for(app, caller)).collect()
+        let is_listed = |app: &&App| !self.settings.filters_listings || self.may_view(app, caller);
+        self.apps.values().filter(is_listed).map(|app| self.report_for(app, caller)).collect()
     }
 
     /// The applications that `caller` may view, in the order of their ids.
@@ -97,6 +112,15 @@ impl Manager {
         Ok(apps.map(|app| self.report_for(app, caller)).collect())
     }
 
+    /// `None` if it has ended, or `caller` may not view it.
+    pub fn app_detail(&self, id: AppId, caller: &Caller) -> Option<AppDetail> {
+        Some(self.scheduler.app_detail(self.app_to_view(id, caller).ok()?.live.as_ref()?.key))
+    }
+
+    pub fn may_view_app(&self, id: AppId, caller: &Caller) -> bool {
+        self.apps.get(&id).is_some_and(|app| self.may_view(app, caller))
+    }
+
     /// A phrase for each of an application's requests that is waiting, with the reason.
     pub fn waits(&self, id: AppId) -> Vec<String> {
         let waits = self.live(id).into_iter().flat_map(|live| self.scheduler.waits(live.key));
@@ -110,7 +134,15 @@ impl Manager {
         caller: &Caller,
     ) -> Result<Vec<AttemptReport>, Refusal> {
         let app = self.app_to_view(id, caller)?;
-        let current = app.live.as_ref().map(|live| live.attempt.report());
+        let current = app.live.as_ref().map(|live| AttemptReport {
+            diagnostics: self.why_idle(live).unwrap_or_default(),
+            blacklist: live
+                .attempt
+                .session()
+                .map_or(Vec::new(), |_| self.scheduler.blacklist(live.key)),
+            master_blacklist: live.bad_hosts.iter().cloned().collect(),
+            ..live.attempt.report()
+        });
         Ok(app.past_attempts.iter().cloned().chain(current).collect())
     }
 
@@ -155,7 +187,13 @@ impl Manager {
             http_port: node.http_port,
             rack: view.rack.clone(),
             label: view.label.clone(),
-            state: if node.healthy { NodeState::Running } else { NodeState::Unhealthy },
+            state: match node.drain {
+                Some(_) => NodeState::Decommissioning,
+                None if node.healthy => NodeState::Running,
+                None => NodeState::Unhealthy,
+            },
+            version: node.version.clone(),
+            gauges: node.gauges,
             size: view.size.clone(),
             allocated: view.allocated.clone(),
             containers: view.containers,
@@ -164,7 +202,7 @@ impl Manager {
         }
     }
 
-    pub(crate) fn report_of_node(&self, id: &NodeId) -> Option<NodeReport> {
+    pub fn report_of_node(&self, id: &NodeId) -> Option<NodeReport> {
         let current = self.node_keys.get(id).map(|&key| self.node_report(key));
         current.or_else(|| self.former_nodes.get(id).cloned())
     }
@@ -178,17 +216,56 @@ impl Manager {
     pub fn node_counts(&self) -> NodeCounts {
         let former =
             |state| self.former_nodes.values().filter(|node| node.state == state).count() as u32;
+        let steady = self.nodes.values().filter(|node| node.drain.is_none());
+        let (all, running) =
+            (steady.clone().count() as u32, steady.filter(|node| node.healthy).count() as u32);
         NodeCounts {
-            running: self.scheduler.node_count(),
-            unhealthy: self.nodes.len() as u32 - self.scheduler.node_count(),
+            running,
+            unhealthy: all - running,
+            decommissioning: self.nodes.len() as u32 - all,
+            decommissioned: former(NodeState::Decommissioned),
             lost: former(NodeState::Lost),
             shutdown: former(NodeState::Shutdown),
         }
     }
 
+    pub fn cluster_report(&self) -> ClusterReport {
+        let mut utilization = Utilization::default();
+        for own in self.nodes.values().map(|node| node.gauges.node) {
+            utilization.physical_memory += own.physical_memory;
+            utilization.virtual_memory += own.virtual_memory;
+            utilization.cpu += own.cpu;
+        }
+        let [allocation_delay, launch_delay, register_delay] = self.master_delays;
+        ClusterReport {
+            started: self.started,
+            nodes: self.node_counts(),
+            size: self.scheduler.cluster_size(),
+            utilization,
+            allocation_delay,
+            launch_delay,
+            register_delay,
+        }
+    }
+
+    pub fn started(&self) -> Timestamp {
+        self.started
+    }
+
+    pub fn cluster_size(&self) -> Resources {
+        self.scheduler.cluster_size()
+    }
+
+    pub fn queue_details(&self) -> BTreeMap<QueuePath, QueueDetail> {
+        self.scheduler.queue_details()
+    }
+
     /// The queue with this full path or last component, and all below it.
     pub fn queue_report(&self, name: &str) -> Result<QueueReport, Refusal> {
-        self.scheduler.queue_report(name).map_err(|why| RefusalKind::Other.because(why))
+        let mut report =
+            self.scheduler.queue_report(name).map_err(|why| RefusalKind::Other.because(why))?;
+        self.add_counts(&mut report);
+        Ok(report)
     }
 
     /// Each queue, and whether `caller` may submit to it and administer it.

@@ -10,6 +10,8 @@ pub(crate) enum Timer {
     StartupEnds,
     IdleQueues,
     Node(NodeKey),
+    /// A node that has been made smaller than what it runs.
+    Overcommit(NodeKey),
     Master(AppId),
     /// An attempt's containers that have been handed over and not started.
     Containers(AppId),

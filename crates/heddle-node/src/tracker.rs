@@ -10,6 +10,8 @@ use heddle_wire::{CallError, Client, Login, MasterKey};
 
 use crate::state::{Keys, Shared};
 
+/// As from SIGTERM.
+const SIGNALLED: ExitStatus = ExitStatus(143);
 /// The Hadoop release whose protocol the node speaks. A manager may demand a minimum.
 const VERSION: &str = "3.4.2";
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(1);
@@ -131,6 +133,7 @@ impl Tracker {
     fn registration(&self) -> RegisterNodeManagerRequestProto {
         let (options, state) = (&self.node.options, self.node.state());
         let registration = NodeRegistration {
+            address: None,
             id: self.node.id.clone(),
             http_port: self.node.http_port,
             size: options.size.clone(),
@@ -167,6 +170,8 @@ impl Tracker {
     fn heartbeat(&self, response_id: i32) -> NodeHeartbeatRequestProto {
         let state = self.node.state();
         let mut request = NodeHeartbeatRequestProto::from(&NodeHeartbeat {
+            gauges: NodeGauges::default(),
+            logs: Vec::new(),
             id: self.node.id.clone(),
             response_id,
             running: Vec::new(),
@@ -207,6 +212,11 @@ impl Tracker {
         for id in &orders.kill {
             if let Some(container) = state.containers.get_mut(id) {
                 container.stop(ExitStatus::KILLED_BY_MANAGER, "The manager killed the container.");
+            }
+        }
+        for (id, _) in orders.signals.iter().filter(|(_, signal)| *signal != Signal::DumpThreads) {
+            if let Some(container) = state.containers.get_mut(id) {
+                container.stop(SIGNALLED, "A client had the container stopped.");
             }
         }
         // No AM is left to acknowledge the containers of an application that has gone.

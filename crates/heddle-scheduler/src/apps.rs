@@ -114,6 +114,11 @@ impl Scheduler {
         self.stale_entitlements |= leaf.app_count == 1 && maker.is_some_and(|m| reclaims(m.kind));
     }
 
+    /// The number that the application's next container will have.
+    pub fn next_container(&self, key: AppKey) -> u64 {
+        self.apps[key].next_container
+    }
+
     /// Starts an attempt, whose containers are numbered from `first_container`. `master` is what
     /// [`Scheduler::add_app`] made of the AM's asks, and is empty if the AM is unmanaged.
     pub fn start_attempt(&mut self, key: AppKey, first_container: u64, master: &[Ask]) {

@@ -5,7 +5,7 @@ use heddle_model::{
 };
 
 use crate::Scheduler;
-use crate::state::{AppKey, Container, NodeKey, PartitionId, Request};
+use crate::state::{AppKey, Container, NodeKey, PartitionId};
 
 /// Rows of requests and of the blacklist that one application may have. A job of a million maps
 /// on 20,000 hosts has under a tenth of this.
@@ -74,7 +74,11 @@ impl Scheduler {
         }
     }
 
-    fn check_size(&self, queue: &QueueSettings, size: &Resources) -> Result<(), Refusal> {
+    pub(crate) fn check_size(
+        &self,
+        queue: &QueueSettings,
+        size: &Resources,
+    ) -> Result<(), Refusal> {
         let (types, largest) = (&self.measure.types, self.largest_container_in(queue));
         let negative = size.amounts().any(|amount| amount < 0);
         if !negative && size.fits_in(&largest) {
@@ -160,7 +164,7 @@ impl Scheduler {
         Ok(())
     }
 
-    fn note_new_demand(&mut self, key: AppKey) {
+    pub(crate) fn note_new_demand(&mut self, key: AppKey) {
         self.relist_app(key);
         self.mark_stale(self.apps[key].leaf, |_| true);
     }
@@ -235,7 +239,7 @@ impl Scheduler {
     }
 
     /// Ends all but `kept` of a request's holds and plans: holds first, and the newest of each.
-    fn trim_promises(&mut self, key: AppKey, request: RequestKey, kept: usize) {
+    pub(crate) fn trim_promises(&mut self, key: AppKey, request: RequestKey, kept: usize) {
         while let Some(request) = self.apps[key].requests.get(&request)
             && request.holds.len() + request.plans.len() > kept
         {
@@ -250,10 +254,7 @@ impl Scheduler {
     /// Drops all of an application's requests and holds.
     pub fn withdraw_asks(&mut self, key: AppKey) {
         let requests: Vec<RequestKey> = self.apps[key].requests.keys().copied().collect();
-        for request in requests {
-            self.trim_promises(key, request, 0);
-            self.apps[key].edit_request(request, |request| *request = Request::empty());
-        }
+        requests.into_iter().for_each(|request| self.withdraw_request(key, request));
         self.note_new_demand(key);
     }
 

@@ -2,6 +2,7 @@
 
 use crate::admission::Outlook;
 use crate::pass::NoNode;
+use crate::preemption::Hindrance;
 use crate::state::{App, AppKey, Need, Request};
 use crate::{Reason, Scheduler, Wait};
 
@@ -18,7 +19,13 @@ impl Scheduler {
                     | Reason::Behind
                     | Reason::Turn
             );
-            let is_noted = lacks_room || !request.plans.is_empty();
+            // Others under the same cap may be preempted, but a share does not lift a cap.
+            let shares_cap = matches!(reason, Reason::QueueCap { .. })
+                && request
+                    .hindrance
+                    .as_deref()
+                    .is_some_and(|why| !matches!(why, Hindrance::PastShare(_)));
+            let is_noted = lacks_room || shares_cap || !request.plans.is_empty();
             let preemption = is_noted.then(|| self.preemption_note(app, request)).flatten();
             Wait { request: key, count: request.count, size: &request.size, reason, preemption }
         })

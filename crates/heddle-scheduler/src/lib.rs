@@ -9,6 +9,7 @@ mod asks;
 #[cfg(feature = "audit")]
 mod audit;
 mod capacity;
+mod detail;
 mod dialect;
 mod division;
 mod explain;
@@ -23,6 +24,7 @@ mod preemption;
 mod reason;
 mod refresh;
 mod report;
+mod resize;
 mod state;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};

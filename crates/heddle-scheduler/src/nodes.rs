@@ -157,6 +157,11 @@ impl Scheduler {
         self.nodes[key].containers.iter().map(|&(app, number)| (self.apps[app].id, number))
     }
 
+    /// In the resources that the calculator counts.
+    pub fn fits(&self, amount: &Resources, room: &Resources) -> bool {
+        self.measure.fits(amount, room)
+    }
+
     /// The healthy nodes of all partitions.
     pub fn cluster_size(&self) -> Resources {
         self.partitions.iter().map(|partition| &partition.size).sum()

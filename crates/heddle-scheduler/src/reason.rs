@@ -99,6 +99,36 @@ fn partition(label: &Label) -> String {
 }
 
 impl Reason<'_> {
+    /// Every [`Reason::name`].
+    pub const NAMES: [&'static str; 10] = [
+        "running_apps_limit",
+        "am_limit",
+        "user_limit",
+        "queue_maximum",
+        "label",
+        "no_nodes",
+        "partition_full",
+        "too_large",
+        "locality",
+        "turn",
+    ];
+
+    /// The kind, for metrics and scripts.
+    pub fn name(&self) -> &'static str {
+        Reason::NAMES[match self {
+            Reason::ParallelApps { .. } => 0,
+            Reason::AmShare { .. } => 1,
+            Reason::UserLimit { .. } => 2,
+            Reason::QueueCap { .. } => 3,
+            Reason::NoAccess { .. } | Reason::NoCapacity { .. } => 4,
+            Reason::NoNodes { .. } => 5,
+            Reason::PartitionFull { .. } | Reason::Holding { .. } => 6,
+            Reason::LargerThanNodes { .. } => 7,
+            Reason::Locality { .. } | Reason::NoAllowedNode => 8,
+            Reason::Withheld { .. } | Reason::Behind | Reason::Turn => 9,
+        }]
+    }
+
     pub(crate) fn describe(&self, measure: &Measure) -> String {
         let show = |amount: &Resources| measure.describe(amount);
         match self {

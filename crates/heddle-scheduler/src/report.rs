@@ -1,8 +1,9 @@
 //! Reports. Sums that no decision needs are made here, when asked for.
 
+use heddle_model::settings::{Part, Share};
 use heddle_model::{
-    AppId, FairReport, Label, NodeId, QueuePartitionReport, QueueReport, QueueState, Rack,
-    Resources, Usage,
+    AppId, FairReport, Label, NodeId, QueueCounts, QueuePartitionReport, QueueReport, QueueState,
+    Rack, Resources, Usage,
 };
 
 use crate::Scheduler;
@@ -55,7 +56,8 @@ impl Scheduler {
         Ok(queues.into_iter().flat_map(|key| self.queues[key].apps.keys().copied()).collect())
     }
 
-    /// The queue with this full path or last component, and all below it.
+    /// The queue with this full path or last component, and all below it. Its counts are the
+    /// caller's to fill in.
     pub fn queue_report(&self, name: &str) -> Result<QueueReport, String> {
         let key = self.find_queue(name)?;
         let mut steady_share = self.partitions[PartitionId::DEFAULT].size.clone();
@@ -97,6 +99,8 @@ impl Scheduler {
             }
             report
         });
+        let is_on = self.fair().is_some() || self.settings.preemption.enabled.value;
+        let preemptable = is_on && queue.settings.preemption.preemptable.value;
         QueueReport {
             path: queue.path().clone(),
             state: match queue.stopped {
@@ -108,7 +112,16 @@ impl Scheduler {
             default_label: queue.settings.default_label.clone(),
             largest_container: self.largest_container_in(&queue.settings),
             is_leaf: queue.is_leaf,
-            preemptable: queue.settings.preemption.preemptable.value,
+            preemptable,
+            preempts_within: preemptable
+                && self.settings.preemption.intra_queue.enabled.value
+                && queue.settings.preemption.intra_queue.value,
+            weight: match queue.settings_in(&Label::default()).capacity.value {
+                Share::Uniform(Part::Weight(weight)) => Some(weight),
+                _ => None,
+            },
+            active_users: queue.active_users,
+            counts: QueueCounts::default(),
             max_parallel_apps: queue.settings.max_parallel_apps.as_ref().map(|limit| limit.value),
             fair: self.fair().map(|_| FairReport {
                 weight: queue.policy.weight,

@@ -1,6 +1,7 @@
 //! The manager's thread, and the way to it.
 
 use std::io;
+use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use heddle_manager::{Effect, Manager};
@@ -8,6 +9,8 @@ use heddle_model::Timestamp;
 use heddle_wire::{RemoteError, class};
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
+
+use crate::Stopwatch;
 
 /// Calls that may wait for the thread. Further callers wait to get in, and their sockets with them.
 const QUEUE_LENGTH: usize = 4096;
@@ -20,10 +23,14 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(3600);
 type Job = Box<dyn FnOnce(&mut Manager) -> Answer + Send>;
 type Answer = Box<dyn FnOnce(&mut Manager)>;
 
-pub(crate) struct Handle(mpsc::Sender<Job>);
+pub struct Handle {
+    jobs: mpsc::Sender<Job>,
+    /// How long calls have waited for the thread.
+    pub waits: Arc<Stopwatch>,
+}
 
 impl Handle {
-    pub fn spawn(
+    pub(crate) fn spawn(
         manager: Manager,
         effects: mpsc::UnboundedSender<Effect>,
         stop: CancellationToken,
@@ -33,11 +40,16 @@ impl Handle {
         std::thread::Builder::new().name("manager".to_owned()).spawn(move || {
             timers.block_on(stop.run_until_cancelled(run(manager, inbox, effects)));
         })?;
-        Ok(Handle(jobs))
+        Ok(Handle { jobs, waits: Arc::default() })
     }
 
-    pub async fn ended(&self) {
-        self.0.closed().await;
+    pub(crate) async fn ended(&self) {
+        self.jobs.closed().await;
+    }
+
+    /// Calls that are waiting for the thread.
+    pub fn backlog(&self) -> usize {
+        self.jobs.max_capacity() - self.jobs.capacity()
     }
 
     /// Runs `input`, then the turn's scheduling pass, then `answer`.
@@ -47,12 +59,14 @@ impl Handle {
         answer: impl FnOnce(&mut Manager, A) -> T + Send + 'static,
     ) -> Result<T, RemoteError> {
         let (send, receive) = oneshot::channel();
+        let (sent, waits) = (Instant::now(), self.waits.clone());
         let job: Job = Box::new(move |manager| {
+            waits.add(sent.elapsed());
             let outcome = input(manager);
             Box::new(move |manager| drop(send.send(answer(manager, outcome))))
         });
         let stopping = || RemoteError::new(class::RETRIABLE, "the manager is stopping");
-        self.0.send(job).await.map_err(|_| stopping())?;
+        self.jobs.send(job).await.map_err(|_| stopping())?;
         receive.await.map_err(|_| stopping())
     }
 

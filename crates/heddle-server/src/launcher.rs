@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use heddle_manager::Effect;
-use heddle_model::{Grant, LaunchContext, Timestamp, UserName};
+use heddle_model::{Grant, Grantee, LaunchContext, Timestamp};
 use heddle_wire::proto::{StartContainerRequestProto, StartContainersRequestProto};
 use heddle_wire::{Client, Login, RemoteError, prepare_master_launch};
 use tokio::sync::mpsc;
@@ -31,8 +31,8 @@ pub(crate) async fn run(shared: Arc<Shared>, mut effects: mpsc::UnboundedReceive
 }
 
 async fn carry_out(shared: Arc<Shared>, effect: Effect) {
-    let Effect::LaunchMaster { grant, user, context, submitted } = effect;
-    let outcome = launch(&shared, &grant, &user, &context, submitted).await;
+    let Effect::LaunchMaster { grant, grantee, context, submitted } = effect;
+    let outcome = launch(&shared, &grant, &grantee, &context, submitted).await;
     let outcome = outcome.map_err(|error| format!("node {}: {error}", grant.node));
     match &outcome {
         Ok(()) => tracing::info!("started the AM of {} on {}", grant.id.attempt, grant.node),
@@ -45,7 +45,7 @@ async fn carry_out(shared: Arc<Shared>, effect: Effect) {
 async fn launch(
     shared: &Shared,
     grant: &Grant,
-    user: &UserName,
+    grantee: &Grantee,
     context: &LaunchContext,
     submitted: Timestamp,
 ) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
@@ -53,17 +53,17 @@ async fn launch(
     let (proxy_base, submitted) = (format!("/proxy/{}", grant.id.app()), submitted.0.to_string());
     let environment =
         [("APPLICATION_WEB_PROXY_BASE", &*proxy_base), ("APP_SUBMIT_TIME_ENV", &*submitted)];
-    let context =
-        prepare_master_launch(context, keys.amrm.amrm_token(grant.id.attempt), &environment)?;
+    let context = prepare_master_launch(context, keys.amrm_token(grant.id.attempt), &environment)?;
     let request = StartContainersRequestProto {
         start_container_request: vec![StartContainerRequestProto {
             container_launch_context: Some(context),
-            container_token: Some(keys.container_token(grant, user, true)),
+            container_token: Some(keys.container_token(grant, grantee, true)),
         }],
     };
     let address = shared.network.address_of(&grant.node).await?;
     let mut node =
-        Client::new(address, Login::Token(keys.nm_token(grant, user))).with_timeout(LAUNCH_TIMEOUT);
+        Client::new(address, Login::Token(keys.nm_token(grant.id.attempt, grant, &grantee.user)))
+            .with_timeout(LAUNCH_TIMEOUT);
     match node.call(&request).await?.failed_requests.pop() {
         None => Ok(()),
         Some(failure) => Err(RemoteError::from(failure.exception.unwrap_or_default()).into()),

@@ -14,6 +14,8 @@ pub struct Listeners {
     pub(crate) scheduler: TcpListener,
     pub(crate) tracker: TcpListener,
     pub(crate) admin: TcpListener,
+    /// With any port 0 filled in.
+    pub ports: Ports,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -22,6 +24,7 @@ pub struct Ports {
     pub scheduler: SocketAddr,
     pub tracker: SocketAddr,
     pub admin: SocketAddr,
+    pub web: SocketAddr,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -61,6 +64,7 @@ impl Ports {
             scheduler: resolve(&addresses.scheduler).await?,
             tracker: resolve(&addresses.resource_tracker).await?,
             admin: resolve(&addresses.admin).await?,
+            web: resolve(&addresses.web).await?,
         })
     }
 }
@@ -79,9 +83,11 @@ fn listen(at: SocketAddr) -> io::Result<TcpListener> {
 }
 
 impl Listeners {
-    /// Opens `ports`, which [`Ports::resolve`] made of `addresses`, and returns them with any port
-    /// 0 filled in.
-    pub fn bind(ports: Ports, addresses: &Addresses) -> Result<(Listeners, Ports), BindError> {
+    /// Opens `ports`, which [`Ports::resolve`] made of `addresses`. The web's is returned apart.
+    pub fn bind(
+        ports: Ports,
+        addresses: &Addresses,
+    ) -> Result<(Listeners, TcpListener), BindError> {
         let bind = |at: SocketAddr, setting: &Setting<Address>| {
             let open = listen(at).and_then(|listener| Ok((listener.local_addr()?, listener)));
             open.map_err(|cause| BindError {
@@ -94,14 +100,23 @@ impl Listeners {
         let scheduler = bind(ports.scheduler, &addresses.scheduler)?;
         let tracker = bind(ports.tracker, &addresses.resource_tracker)?;
         let admin = bind(ports.admin, &addresses.admin)?;
+        let web = bind(ports.web, &addresses.web)?;
+        let ports = Ports {
+            client: client.0,
+            scheduler: scheduler.0,
+            tracker: tracker.0,
+            admin: admin.0,
+            web: web.0,
+        };
         Ok((
             Listeners {
                 client: client.1,
                 scheduler: scheduler.1,
                 tracker: tracker.1,
                 admin: admin.1,
+                ports,
             },
-            Ports { client: client.0, scheduler: scheduler.0, tracker: tracker.0, admin: admin.0 },
+            web.1,
         ))
     }
 }

@@ -17,7 +17,7 @@ use crate::first_address;
 const SCRIPT_TIMEOUT: Duration = Duration::from_secs(30);
 const SCRIPTS_AT_ONCE: usize = 16;
 
-pub(crate) struct Network {
+pub struct Network {
     topology: Topology,
     /// If given, the only source of addresses.
     hosts: Option<BTreeMap<Host, IpAddr>>,
@@ -25,7 +25,7 @@ pub(crate) struct Network {
 }
 
 impl Network {
-    pub fn new(topology: Topology, hosts: Option<BTreeMap<Host, IpAddr>>) -> Network {
+    pub(crate) fn new(topology: Topology, hosts: Option<BTreeMap<Host, IpAddr>>) -> Network {
         Network { topology, hosts, scripts: Semaphore::new(SCRIPTS_AT_ONCE) }
     }
 
@@ -40,7 +40,7 @@ impl Network {
 
     /// As in Hadoop, a table or a script is asked about the host's IP address. A table may also
     /// have its name.
-    pub async fn rack_of(&self, node: &NodeId) -> Rack {
+    pub(crate) async fn rack_of(&self, node: &NodeId) -> Rack {
         let ip = async || self.address_of(node).await.map(|address| address.ip().to_string());
         let rack = match &self.topology {
             Topology::None => None,

@@ -5,12 +5,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use heddle_config::{
-    AllocationFile, Colour, Config, Environment, FileVersion, Loaded, Properties, render,
+    Addresses, AllocationFile, Colour, Config, Diagnostic, Environment, FileVersion, Loaded,
+    NodeRules, Properties, Topology, render,
 };
 use heddle_model::{Caller, RefusalKind};
 use heddle_wire::RemoteError;
+use tokio::sync::MutexGuard;
 
 use crate::Shared;
+use crate::callers::Directory;
 
 /// A file is loaded once two looks in a row have found it the same, so never while it is written.
 const LOOK_EVERY: Duration = Duration::from_secs(2);
@@ -23,6 +26,42 @@ pub struct ConfSource {
     /// What the site files held when they were last applied.
     pub properties: Arc<Properties>,
     pub allocation_file: Option<AllocationFile>,
+    /// What the server was started with, of all that only a start reads.
+    fixed: Arc<Fixed>,
+}
+
+/// Each part's name, and its value as text.
+struct Fixed(Vec<(&'static str, String)>);
+
+impl Fixed {
+    fn of(config: &Config) -> Fixed {
+        let Addresses { client, scheduler, resource_tracker, admin, web, bind_host } =
+            &config.addresses;
+        let addresses =
+            [client, scheduler, resource_tracker, admin, web].map(|address| &address.value);
+        let racks = match &config.topology {
+            Topology::Script(script) => format!("{:?}", script.value),
+            other => format!("{other:?}"),
+        };
+        Fixed(vec![
+            (
+                "the manager's addresses",
+                format!("{addresses:?} {:?}", bind_host.as_ref().map(|host| &host.value)),
+            ),
+            ("racks", racks),
+            ("heddle.hosts-file", format!("{:?}", config.hosts)),
+            ("the web settings", format!("{:?}", config.web)),
+            ("the rolling of keys", format!("{:?}", config.keys)),
+        ])
+    }
+
+    /// A warning for each part that differs in `new`.
+    fn changes(&self, new: &Fixed) -> impl Iterator<Item = Diagnostic> {
+        let changed = self.0.iter().zip(&new.0).filter(|(old, new)| old != new);
+        changed.map(|((what, _), _)| {
+            Diagnostic::warning(format!("a change of {what} takes effect at the next start"))
+        })
+    }
 }
 
 /// What is to be read again.
@@ -46,16 +85,18 @@ impl ConfSource {
     ) -> Loaded<(Config, ConfSource)> {
         Config::from_properties(&properties, &environment).map(|config| {
             let allocation_file = config.allocation_file.clone();
-            (config, ConfSource { dir, environment, properties, allocation_file })
+            let fixed = Fixed::of(&config).into();
+            (config, ConfSource { dir, environment, properties, allocation_file, fixed })
         })
     }
 
-    fn reload(self, files: Files) -> Result<(Config, ConfSource), String> {
+    /// With the warnings, as text.
+    fn reload(self, files: Files) -> Result<(Config, ConfSource, String), String> {
         let loaded = match files {
             Files::All => ConfSource::load(self.dir, self.environment),
             Files::Allocations => ConfSource::apply(self.dir, self.environment, self.properties),
         };
-        let ((config, source), warnings) = loaded.into_result().map_err(|e| e.to_string())?;
+        let ((config, source), mut warnings) = loaded.into_result().map_err(|e| e.to_string())?;
         // A start may do without the file. Here its loss would drop every limit and ACL.
         if let Some((old, new)) = self.allocation_file.zip(source.allocation_file.as_ref())
             && old.version.is_some()
@@ -63,28 +104,68 @@ impl ConfSource {
         {
             return Err(format!("there is no allocation file {}; put it back", new.path.display()));
         }
-        if !warnings.is_empty() {
-            tracing::warn!("the configuration has warnings:\n{}", render(&warnings, Colour::Plain));
-        }
-        Ok((config, source))
+        warnings.extend(self.fixed.changes(&source.fixed));
+        Ok((config, ConfSource { fixed: self.fixed, ..source }, render(&warnings, Colour::Plain)))
     }
 }
 
+fn refuse(why: String) -> RemoteError {
+    RefusalKind::Other.because(format!("nothing was changed:\n{why}")).into()
+}
+
+async fn off_thread<T: Send + 'static>(
+    read: impl FnOnce() -> Result<T, String> + Send + 'static,
+) -> Result<T, RemoteError> {
+    let read = tokio::task::spawn_blocking(read).await;
+    read.unwrap_or_else(|error| Err(error.to_string())).map_err(refuse)
+}
+
 impl Shared {
-    /// The files go through the same checks as at the start.
-    pub(crate) async fn refresh(&self, files: Files, caller: Caller) -> Result<(), RemoteError> {
-        let asker = caller.clone();
-        self.manager.read(move |m| m.check_may_refresh(&asker)).await??;
-        let mut conf = self.conf.lock().await;
+    /// Nobody but an administrator gets as far as having the files read.
+    async fn conf_for(&self, caller: &Caller) -> Result<MutexGuard<'_, ConfSource>, RemoteError> {
+        let caller = caller.clone();
+        self.manager.read(move |m| m.check_admin(&caller, "refresh the configuration")).await??;
+        Ok(self.conf.lock().await)
+    }
+
+    /// The files go through the same checks as at the start. Gives their warnings.
+    pub(crate) async fn refresh(
+        &self,
+        files: Files,
+        caller: Caller,
+    ) -> Result<String, RemoteError> {
+        let mut conf = self.conf_for(&caller).await?;
         let source = conf.clone();
-        let loaded = tokio::task::spawn_blocking(move || source.reload(files)).await;
-        let refuse =
-            |why: String| RefusalKind::Other.because(format!("nothing was changed:\n{why}"));
-        let (config, source) = loaded.unwrap_or_else(|e| Err(e.to_string())).map_err(refuse)?;
-        let outcome = self.manager.call(move |m| m.refresh(config.manager, &caller)).await?;
-        outcome.map_err(|refusal| refuse(refusal.message))?;
+        let (config, source, warnings) = off_thread(move || source.reload(files)).await?;
+        let mut settings = config.manager;
+        let outcome = self.manager.call(move |m| {
+            if let Files::Allocations = files {
+                // They may have been refreshed on their own since the site files were last applied.
+                settings.admins = m.admins().clone();
+            }
+            m.refresh(settings, &caller)
+        });
+        outcome.await?.map_err(|refusal| refuse(refusal.message))?;
+        if let Files::All = files {
+            self.edit_directory(|old| *old = Directory::new(config.groups, config.proxy_users));
+        }
         *conf = source;
-        Ok(())
+        if !warnings.is_empty() {
+            tracing::warn!("the configuration has warnings:\n{warnings}");
+        }
+        Ok(warnings)
+    }
+
+    /// For a refresh of one part of the configuration, which the caller applies.
+    pub(crate) async fn read_config(&self, caller: &Caller) -> Result<Config, RemoteError> {
+        let source = self.conf_for(caller).await?.clone();
+        off_thread(move || source.reload(Files::All).map(|(config, ..)| config)).await
+    }
+
+    pub(crate) async fn read_node_rules(&self, caller: &Caller) -> Result<NodeRules, RemoteError> {
+        let ConfSource { dir, environment, .. } = self.conf_for(caller).await?.clone();
+        let load = move || NodeRules::load(&dir, &environment).into_result();
+        off_thread(move || load().map(|(rules, _)| rules).map_err(|error| error.to_string())).await
     }
 }
 
@@ -101,7 +182,7 @@ pub(crate) async fn watch_allocations(shared: Arc<Shared>) {
             continue;
         }
         match shared.refresh(Files::Allocations, Caller::without_groups(environment.user)).await {
-            Ok(()) => tracing::info!("reloaded {}", path.display()),
+            Ok(_) => tracing::info!("reloaded {}", path.display()),
             Err(error) => {
                 tracing::error!("cannot reload {}: {error}", path.display());
                 refused = Some(version);

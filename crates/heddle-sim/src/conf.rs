@@ -117,8 +117,10 @@ impl Conf {
             }
             None => (
                 read_text(&file).map_err(|error| {
-                    let error =
-                        Diagnostic::error(format!("cannot read {}: {error}", file.display()));
+                    let error = Diagnostic::error(match named.filter(|name| name.contains(":/")) {
+                        Some(name) => format!("the allocation file {name} is not local"),
+                        None => format!("cannot read {}: {error}", file.display()),
+                    });
                     let place =
                         self.properties.get(ALLOCATION_FILE).and_then(|set| set.place.clone());
                     let help = format!(

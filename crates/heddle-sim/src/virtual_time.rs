@@ -224,7 +224,10 @@ impl Driver for Simulator<'_> {
         conf::apply(&mut self.properties, edit, self.scenario);
         let admin = self.caller(&self.admin);
         match Config::from_properties(&self.properties, &conf::environment()).into_result() {
-            Ok((config, _)) => self.turn(|manager| manager.refresh(config.manager, &admin)),
+            Ok((config, _)) => {
+                let verdict = self.turn(|manager| manager.refresh(config.manager, &admin))?;
+                Ok(verdict.map(|()| self.groups = config.groups))
+            }
             Err(error) => Ok(Err(RefusalKind::Other.because(error.to_string()))),
         }
     }

@@ -10,12 +10,13 @@ pub mod class {
     /// A plain refusal, which clients do not retry.
     pub const YARN: &str = "org.apache.hadoop.yarn.exceptions.YarnException";
     pub const ACCESS_CONTROL: &str = "org.apache.hadoop.security.AccessControlException";
+    /// A user who may not act for another.
+    pub const AUTHORIZATION: &str = "org.apache.hadoop.security.authorize.AuthorizationException";
     pub const INVALID_TOKEN: &str = "org.apache.hadoop.security.token.SecretManager$InvalidToken";
     /// Clients try the same server again.
     pub const RETRIABLE: &str = "org.apache.hadoop.ipc.RetriableException";
     /// Clients try the other manager.
     pub const STANDBY: &str = "org.apache.hadoop.ipc.StandbyException";
-    pub const NO_SUCH_METHOD: &str = "org.apache.hadoop.ipc.RpcNoSuchMethodException";
     pub const NO_SUCH_PROTOCOL: &str = "org.apache.hadoop.ipc.RpcNoSuchProtocolException";
     pub const RPC_SERVER: &str = "org.apache.hadoop.ipc.RpcServerException";
     pub const VERSION_MISMATCH: &str = "org.apache.hadoop.ipc.RPC$VersionMismatch";

@@ -111,6 +111,22 @@ protocol! {
         GetQueueUserAclsInfoRequestProto => GetQueueUserAclsInfoResponseProto;
     HeddlePreemptions = "heddlePreemptions":
         HeddlePreemptionsRequestProto => HeddlePreemptionsResponseProto;
+    FailApplicationAttempt = "failApplicationAttempt":
+        FailApplicationAttemptRequestProto => FailApplicationAttemptResponseProto;
+    SignalToContainer = "signalToContainer":
+        SignalContainerRequestProto => SignalContainerResponseProto;
+    UpdateApplicationTimeouts = "updateApplicationTimeouts":
+        UpdateApplicationTimeoutsRequestProto => UpdateApplicationTimeoutsResponseProto;
+    GetNodeToLabels = "getNodeToLabels":
+        GetNodesToLabelsRequestProto => GetNodesToLabelsResponseProto;
+    GetLabelsToNodes = "getLabelsToNodes":
+        GetLabelsToNodesRequestProto => GetLabelsToNodesResponseProto;
+    GetClusterNodeAttributes = "getClusterNodeAttributes":
+        GetClusterNodeAttributesRequestProto => GetClusterNodeAttributesResponseProto;
+    GetAttributesToNodes = "getAttributesToNodes":
+        GetAttributesToNodesRequestProto => GetAttributesToNodesResponseProto;
+    GetNodesToAttributes = "getNodesToAttributes":
+        GetNodesToAttributesRequestProto => GetNodesToAttributesResponseProto;
 }
 
 protocol! {
@@ -159,4 +175,22 @@ protocol! {
         ReplaceLabelsOnNodeRequestProto => ReplaceLabelsOnNodeResponseProto;
     GetGroupsForUser = "getGroupsForUser":
         GetGroupsForUserRequestProto => GetGroupsForUserResponseProto;
+    RefreshNodes = "refreshNodes":
+        RefreshNodesRequestProto => RefreshNodesResponseProto;
+    CheckForDecommissioningNodes = "checkForDecommissioningNodes":
+        CheckForDecommissioningNodesRequestProto => CheckForDecommissioningNodesResponseProto;
+    RefreshSuperUserGroupsConfiguration = "refreshSuperUserGroupsConfiguration":
+        RefreshSuperUserGroupsConfigurationRequestProto => RefreshSuperUserGroupsConfigurationResponseProto;
+    RefreshUserToGroupsMappings = "refreshUserToGroupsMappings":
+        RefreshUserToGroupsMappingsRequestProto => RefreshUserToGroupsMappingsResponseProto;
+    RefreshAdminAcls = "refreshAdminAcls":
+        RefreshAdminAclsRequestProto => RefreshAdminAclsResponseProto;
+    RefreshServiceAcls = "refreshServiceAcls":
+        RefreshServiceAclsRequestProto => RefreshServiceAclsResponseProto;
+    RefreshNodesResources = "refreshNodesResources":
+        RefreshNodesResourcesRequestProto => RefreshNodesResourcesResponseProto;
+    RefreshClusterMaxPriority = "refreshClusterMaxPriority":
+        RefreshClusterMaxPriorityRequestProto => RefreshClusterMaxPriorityResponseProto;
+    UpdateNodeResource = "updateNodeResource":
+        UpdateNodeResourceRequestProto => UpdateNodeResourceResponseProto;
 }

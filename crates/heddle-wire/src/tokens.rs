@@ -3,8 +3,8 @@
 use std::fmt;
 
 use heddle_model::{
-    AttemptId, ContainerId, Label, NodeId, Refusal, RefusalKind, RequestKey, ResourceTypes,
-    Resources, Timestamp, UserName,
+    AttemptId, ContainerId, Label, LogContext, NodeId, Refusal, RefusalKind, RequestKey,
+    ResourceTypes, Resources, Timestamp, UserName,
 };
 use hmac::{Hmac, KeyInit, Mac};
 use prost::Message;
@@ -78,6 +78,8 @@ pub struct ContainerClaim {
     pub node: NodeId,
     pub label: Label,
     pub user: UserName,
+    pub log_context: Option<LogContext>,
+    pub version: u32,
     pub is_master: bool,
     pub created: Timestamp,
     /// The container must be started before this.
@@ -117,6 +119,11 @@ impl ContainerClaim {
             node: node.map_err(|error| RefusalKind::Other.because(error.to_string()))?,
             label: id.node_label_expression().into(),
             user: id.app_submitter().into(),
+            log_context: id
+                .log_aggregation_context
+                .as_deref()
+                .map(|bytes| LogContext(bytes.into())),
+            version: id.version().max(0).unsigned_abs(),
             is_master: id.container_type == Some(ContainerTypeProto::ApplicationMaster.into()),
             created: timestamp(id.creation_time()),
             expires: timestamp(id.expiry_time_stamp()),
@@ -204,7 +211,8 @@ impl MasterKey {
             node_label_expression: Some(claim.label.to_string()),
             container_type: Some(kind.into()),
             execution_type: Some(ExecutionTypeProto::Guaranteed.into()),
-            version: Some(0),
+            version: Some(claim.version.cast_signed()),
+            log_aggregation_context: claim.log_context.as_ref().map(|context| context.0.to_vec()),
             allocation_request_id: Some(claim.key.id),
         };
         self.token(&id, CONTAINER_KIND, claim.node.to_string())

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use anyhow::{Result, anyhow, bail};
 use clap::Args;
 use heddle_config::{Address, Addresses, Environment};
-use heddle_model::{AppId, AppReport, NodeReport, ResourceTypes, Setting, UserName};
+use heddle_model::{AppId, AppReport, NodeReport, RefusalKind, ResourceTypes, Setting, UserName};
 use heddle_wire::convert::{Wire, from_protos, present};
 use heddle_wire::proto::*;
-use heddle_wire::{CallError, Client, Login, Method};
+use heddle_wire::{CallError, Client, Login, Method, RemoteError};
 
 use crate::{local, output};
 
@@ -92,6 +92,17 @@ impl Cluster {
             present(self.manager.call(&request).await?.application_report, "a report")?;
         let token = report.am_rm_token.take();
         Ok((AppReport::from_proto(report, &self.types)?, token))
+    }
+
+    /// An application that the manager has forgotten has no ACL any more.
+    pub async fn check_may_view(&mut self, id: AppId) -> Result<()> {
+        let request = GetApplicationAttemptsRequestProto { application_id: Some(id.into()) };
+        let is_denied = |error: &anyhow::Error| {
+            error
+                .downcast_ref::<RemoteError>()
+                .is_some_and(|error| error.kind() == RefusalKind::AccessDenied)
+        };
+        self.manager.call(&request).await.err().filter(is_denied).map_or(Ok(()), Err)
     }
 
     pub async fn nodes(&mut self) -> Result<Vec<NodeReport>> {

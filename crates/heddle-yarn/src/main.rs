@@ -2,8 +2,10 @@
 
 mod cluster;
 mod commands;
+mod labels_file;
 mod local;
 mod output;
+mod rest;
 
 use std::io;
 use std::process::ExitCode;

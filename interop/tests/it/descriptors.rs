@@ -46,6 +46,12 @@ impl Item {
             {
                 *ours == Field { kind: Type::Bytes, type_name: String::new(), ..theirs.clone() }
             }
+            // An enum is a number on the wire.
+            (Item::Field(ours), Item::Field(theirs))
+                if (ours.kind, theirs.kind) == (Type::Int32, Type::Enum) =>
+            {
+                (ours.number, ours.label) == (theirs.number, theirs.label)
+            }
             _ => self == theirs,
         }
     }

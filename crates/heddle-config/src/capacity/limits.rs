@@ -63,7 +63,8 @@ fn allocation(
     }
     if largest.memory == 0 || largest.vcores == 0 {
         let problem = "allows no memory or no vcores, so no container fits";
-        scope.reader.warn(&text.origin, problem, "state both, as in memory=4G,vcores=2");
+        let help = "state both, as in memory=4G,vcores=2; a bare number after memory= is bytes";
+        scope.reader.warn(&text.origin, problem, help);
     }
     Some(text.map(|_| largest))
 }

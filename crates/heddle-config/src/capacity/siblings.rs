@@ -202,7 +202,11 @@ impl Family<'_> {
             self.error(format!("{subject} add up to 100, but its own is 0"), help);
         } else if is_zero && strict && own > TOLERANCE {
             let child = Scope::declared(self.scope.reader, self.scope.path.child("CHILD"));
-            let help = format!("set {} for each child", labels::key(&child, label, "capacity"));
+            let own_key = labels::key(self.scope, label, "capacity");
+            let help = match self.scope.reader.trimmed(&own_key).filter(|own| own.value == "-1") {
+                Some(own) => format!("remove {}, where -1 counts as 100", own.origin),
+                None => format!("set {} for each child", labels::key(&child, label, "capacity")),
+            };
             self.error(format!("{subject} add up to 0, not 100"), help);
         } else if !is_whole && !is_zero {
             let share = |c: &&Queue| format!("{} {}", c.settings.path.name(), percent(c, label));

@@ -3,12 +3,12 @@
 use heddle_model::settings::{FairPolicy, FairSettings, QueueSettings, SchedulerSettings, Share};
 use heddle_model::{QueuePath, Setting};
 
-use super::element::Element;
 use super::fields::Fields;
 use super::{queues, rules};
+use crate::element::Element;
 use crate::reader::Reader;
 
-const KNOWN: &str = "queue pool user queuePlacementPolicy queueMaxResourcesDefault \
+pub(super) const KNOWN: &str = "queue pool user queuePlacementPolicy queueMaxResourcesDefault \
     queueMaxAppsDefault queueMaxAMShareDefault userMaxAppsDefault defaultQueueSchedulingPolicy \
     defaultQueueSchedulingMode defaultMinSharePreemptionTimeout defaultFairSharePreemptionTimeout \
     fairSharePreemptionTimeout defaultFairSharePreemptionThreshold";

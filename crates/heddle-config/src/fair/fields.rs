@@ -6,8 +6,8 @@ use heddle_model::settings::{FairPolicy, Part, Share};
 use heddle_model::{Acl, Origin, ResourceTypes, Resources, Setting};
 
 use super::amounts::{self, Amount};
-use super::element::Element;
 use crate::diagnostic::quote;
+use crate::element::Element;
 use crate::reader::{self, Reader};
 use crate::{Diagnostic, java};
 
@@ -62,7 +62,12 @@ impl<'a> Fields<'a> {
                 self.reader.report(Diagnostic::warning(message).at(origin.place).unsupported());
                 continue;
             }
+            let belongs = |names: &str| names.split_whitespace().any(|name| name == element.name);
             let help = match crate::nearest(&element.name, known.iter().copied()) {
+                _ if belongs(super::queues::KNOWN) => "move it into a <queue>".to_owned(),
+                _ if belongs(super::allocations::KNOWN) => {
+                    "move it up, directly under <allocations>".to_owned()
+                }
                 Some(name) => format!("did you mean <{name}>?"),
                 None => "remove it".to_owned(),
             };

@@ -2,7 +2,6 @@
 
 mod allocations;
 mod amounts;
-mod element;
 mod fields;
 mod queues;
 mod rules;

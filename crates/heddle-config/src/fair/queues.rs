@@ -6,13 +6,13 @@ use std::collections::BTreeMap;
 use heddle_model::settings::{FairPolicy, FairQueue, Part, QueueSettings, SchedulerSettings};
 use heddle_model::{Acl, QueuePath, Resources, Setting};
 
-use super::element::Element;
 use super::fields::Fields;
 use crate::Diagnostic;
 use crate::diagnostic::quote;
+use crate::element::Element;
 use crate::tree_limits::{DEEPEST_QUEUE, LONGEST_PATH, MOST_QUEUES};
 
-const KNOWN: &str = "queue pool weight minResources maxResources maxChildResources \
+pub(super) const KNOWN: &str = "queue pool weight minResources maxResources maxChildResources \
     maxContainerAllocation maxContainerResources maxRunningApps maxAMShare schedulingPolicy \
     schedulingMode aclSubmitApps aclAdministerApps minSharePreemptionTimeout \
     fairSharePreemptionTimeout fairSharePreemptionThreshold allowPreemptionFrom";

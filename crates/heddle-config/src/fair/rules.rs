@@ -3,9 +3,9 @@
 use heddle_model::Origin;
 use heddle_model::settings::{FairRule, FairRuleKind};
 
-use super::element::Element;
 use super::key;
 use crate::diagnostic::quote;
+use crate::element::Element;
 use crate::reader::Reader;
 
 const DEFAULT_QUEUE: &str = "root.default";

@@ -6,12 +6,13 @@ use std::path::PathBuf;
 
 use heddle_model::Place;
 
-use super::element::Element;
 use crate::diagnostic::quote;
+use crate::element::Element;
 use crate::reader::Reader;
 use crate::{Diagnostic, files};
 
 pub const ALLOCATION_FILE: &str = "yarn.scheduler.fair.allocation.file";
+const TOP: &str = "allocations";
 const USUAL_NAME: &str = "fair-scheduler.xml";
 
 /// Where the Fair Scheduler's queues come from.
@@ -52,7 +53,7 @@ pub(crate) fn locate(reader: &Reader) -> Option<AllocationFile> {
 /// The top element, or `None` after an error.
 pub(super) fn read(reader: &Reader) -> Option<Element> {
     let parsed = match reader.properties.allocations() {
-        Some((text, start)) => Element::parse(text.as_bytes(), start),
+        Some((text, start)) => Element::parse(text.as_bytes(), start, TOP),
         None => read_file(reader, locate(reader)?),
     };
     parsed.map_err(|error| reader.report(error)).ok()
@@ -69,11 +70,11 @@ fn read_file(reader: &Reader, file: AllocationFile) -> Result<Element, Diagnosti
     if !is_absolute && file.path.symlink_metadata().is_err() {
         let message = format!("there is no allocation file {path}, so no queue is declared");
         reader.report(Diagnostic::warning(message).at(named_at).help(help));
-        return Element::parse(b"<allocations/>", &start);
+        return Element::parse(b"<allocations/>", &start, TOP);
     }
     let bytes = files::read(&file.path).map_err(|error| {
         let message = format!("cannot read the allocation file {path}: {error}");
         Diagnostic::error(message).at(named_at).help(help)
     })?;
-    Element::parse(&bytes, &start)
+    Element::parse(&bytes, &start, TOP)
 }

@@ -11,7 +11,8 @@ use super::{Properties, Property, known};
 use crate::diagnostic::quote;
 use crate::{Diagnostic, Loaded, java};
 
-const SITE_FILES: [&str; 3] = ["core-site.xml", "yarn-site.xml", "resource-types.xml"];
+const SITE_FILES: [&str; 4] =
+    ["core-site.xml", "yarn-site.xml", "resource-types.xml", "dynamic-resources.xml"];
 const CAPACITY_FILE: &str = "capacity-scheduler.xml";
 
 /// How the keys start that Hadoop has already acted on when it opens the scheduler's file.

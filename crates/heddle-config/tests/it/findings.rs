@@ -56,6 +56,7 @@ const MISTAKES: &[Row] = &[
     ("yarn.resourcemanager.hostname=rm:8032", "with no port"),
     ("yarn.resourcemanager.address=rm:70000", "HOST:PORT"),
     ("hadoop.user.group.static.mapping.overrides=a=b=c", "USER=GROUP"),
+    ("yarn.resourcemanager.nm-tokens.master-key-rolling-interval-secs=1800", "more than 1800"),
     ("yarn.acl.enable=yes", "true or false"),
     ("hadoop.security.authorization=1", "true or false"),
 ];
@@ -93,6 +94,8 @@ const IGNORED_MISTAKES: &[Row] = &[
     ("root.a.auto-queue-creation-v2.enabled=true|root.a.auto-queue-creation-v2.template.capacity=x", "ignored"),
     (r#"mapping-rule-json={"rules":[]}"#, "other format"),
     ("yarn.nodemanager.resource.memory-mb=8G", "ignored"),
+    ("yarn.resourcemanager.nodes.exclude-path=/nowhere/excluded", "cannot be read"),
+    ("yarn.resource.dynamic.nodes=n1:8041", "has no size"),
     ("hadoop.user.group.static.mapping.overrides=ana=x; bo=y", r#"" bo""#),
 ];
 
@@ -100,9 +103,8 @@ const IGNORED_MISTAKES: &[Row] = &[
 const NOT_IMPLEMENTED: &[Row] = &[
     ("ordering-policy.priority-utilization.underutilized-preemption.enabled=true", "no ground for preemption"),
     ("yarn.resourcemanager.recovery.enabled=true", "recovery.enabled"),
-    ("yarn.resourcemanager.nodes.exclude-path=/etc/excluded", "exclude-path"),
-    ("yarn.scheduler.configuration.store.class=zk", "store.class"),
-    ("hadoop.proxyuser.livy.hosts=*|hadoop.proxyuser.livy.users=*", "hadoop.proxyuser.livy.hosts"),
+    ("yarn.node-labels.fs-store.root-dir=/labels", "heddle import-labels"),
+    ("yarn.scheduler.configuration.store.class=zk", "scheduler-conf"),
     ("hadoop.security.group.mapping=x.Ldap", "x.Ldap"),
 ];
 

@@ -148,6 +148,7 @@ impl Cluster {
             running: node.running.keys().copied().collect(),
             finished: std::mem::take(&mut node.finished),
             apps: node.running.keys().map(ContainerId::app).collect(),
+            address: None,
         };
         self.manager.register_node(registration, rack.into()).unwrap();
         self.settle();
@@ -163,6 +164,8 @@ impl Cluster {
             healthy: !node.unhealthy,
             health_report: String::new(),
             label: None,
+            gauges: NodeGauges::default(),
+            logs: Vec::new(),
         }
     }
 

@@ -8,6 +8,10 @@ use crate::{Acl, AppId, Ask, Label};
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct LaunchContext(pub Arc<[u8]>);
 
+/// Encoded rules for gathering an application's logs, which reach the nodes in container tokens.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct LogContext(pub Arc<[u8]>);
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Submission {
     pub id: AppId,
@@ -27,6 +31,9 @@ pub struct Submission {
     /// Failures older than this no longer count against `max_attempts`.
     pub failure_window: Option<Duration>,
     pub lifetime: Option<Duration>,
+    /// Whether tasks go on when their attempt fails, for the next to take over.
+    pub keeps_containers: bool,
+    pub log_context: Option<LogContext>,
     pub view_acl: Acl,
     pub modify_acl: Acl,
 }
@@ -59,6 +66,8 @@ impl Submission {
             max_attempts: None,
             failure_window: None,
             lifetime: None,
+            keeps_containers: false,
+            log_context: None,
             view_acl: Acl::nobody(),
             modify_acl: Acl::nobody(),
         }
@@ -71,4 +80,12 @@ pub struct LabelInfo {
     pub label: Label,
     /// False if idle nodes are lent to requests that name no label.
     pub exclusive: bool,
+}
+
+/// What a client may have a node send to a container.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Signal {
+    DumpThreads,
+    Terminate,
+    Kill,
 }

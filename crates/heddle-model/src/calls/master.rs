@@ -1,7 +1,8 @@
 use std::fmt;
 
 use crate::{
-    ContainerId, FinalStatus, Host, Label, NodeId, NodeReport, QueuePath, Rack, Resources,
+    Acl, ContainerId, FinalStatus, Host, Label, LogContext, NodeId, NodeReport, QueuePath, Rack,
+    Resources, UserName,
 };
 
 /// Names one request of an attempt. Lower keys are served first.
@@ -72,6 +73,10 @@ pub struct MasterWelcome {
     pub largest_container: Resources,
     /// False if the scheduler fits by memory alone.
     pub schedules_vcores: bool,
+    pub view_acl: Acl,
+    pub modify_acl: Acl,
+    /// The tasks of earlier attempts that are still running.
+    pub inherited: Vec<Grant>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -84,6 +89,41 @@ pub struct AllocateRequest {
     pub blacklist_additions: Vec<Location>,
     pub blacklist_removals: Vec<Location>,
     pub tracking_url: Option<String>,
+    pub resizes: Vec<Resize>,
+}
+
+/// A new size for a container that the AM has.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Resize {
+    pub id: ContainerId,
+    /// The container's version as the AM knows it.
+    pub version: u32,
+    pub grows: bool,
+    pub size: Resources,
+}
+
+/// A container whose size has changed, and so its version.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Resized {
+    pub grant: Grant,
+    pub grew: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ResizeFault {
+    UnknownContainer,
+    /// With the right one.
+    WrongVersion(u32),
+    /// An earlier change has not reached the AM yet.
+    UnderWay,
+    OutOfRange,
+}
+
+/// What goes into all of an application's tokens.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Grantee {
+    pub user: UserName,
+    pub log_context: Option<LogContext>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -98,6 +138,8 @@ pub struct AllocateReply {
     pub priority: i32,
     /// Present while any of the application's containers is marked for preemption.
     pub preemption: Option<PreemptionNotice>,
+    pub resized: Vec<Resized>,
+    pub refused_resizes: Vec<(Resize, ResizeFault)>,
 }
 
 /// Containers that will be killed unless their AM gives them back first.
@@ -120,6 +162,8 @@ pub struct Grant {
     pub node_http_port: u16,
     /// The partition that was asked for.
     pub label: Label,
+    /// How often its size has changed.
+    pub version: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

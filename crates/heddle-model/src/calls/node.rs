@@ -1,6 +1,10 @@
+use std::net::IpAddr;
 use std::time::Duration;
 
-use crate::{AppId, ContainerId, FinishedContainer, Label, NodeId, Resources};
+use crate::{
+    AppId, ContainerId, FinishedContainer, Grant, Grantee, Label, LogStatus, NodeId, Resources,
+    Signal, Timestamp,
+};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct NodeRegistration {
@@ -15,9 +19,11 @@ pub struct NodeRegistration {
     pub finished: Vec<FinishedContainer>,
     /// Applications that have files on the node.
     pub apps: Vec<AppId>,
+    /// What its host resolves to, which the lists of nodes may name. It is not on the wire.
+    pub address: Option<IpAddr>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct NodeHeartbeat {
     pub id: NodeId,
     /// That of the last reply, or 0 after registering.
@@ -30,6 +36,25 @@ pub struct NodeHeartbeat {
     pub health_report: String,
     /// As in [`NodeRegistration::label`].
     pub label: Option<Label>,
+    pub gauges: NodeGauges,
+    /// News of the gathering of applications' logs.
+    pub logs: Vec<(AppId, LogStatus)>,
+}
+
+/// What a node says of itself that is only shown.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct NodeGauges {
+    pub health_checked: Timestamp,
+    pub node: Utilization,
+    pub containers: Utilization,
+}
+
+/// Memory is in MiB, and the processor's time in vcores.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Utilization {
+    pub physical_memory: i64,
+    pub virtual_memory: i64,
+    pub cpu: f32,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,4 +75,8 @@ pub struct NodeOrders {
     pub forget: Vec<ContainerId>,
     /// Applications that have ended, whose files can go.
     pub clean_up: Vec<AppId>,
+    pub signals: Vec<(ContainerId, Signal)>,
+    pub resized: Vec<(Grant, Grantee)>,
+    /// Its own size, if an administrator has changed it.
+    pub size: Option<Resources>,
 }

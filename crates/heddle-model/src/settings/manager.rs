@@ -21,6 +21,15 @@ pub struct ManagerSettings {
     /// server's own user. Admin commands check it even without [`SchedulerSettings::acls_enabled`].
     pub admins: Setting<Acl>,
     pub label_source: LabelSource,
+    /// An AM avoids the hosts on which earlier ones failed, while those are under this fraction of
+    /// the nodes.
+    pub master_blacklist_limit: f32,
+    /// If nodes gather logs: how long after an application's end they may take.
+    pub log_gathering: Option<Duration>,
+    /// Whether nodes are told that a container has grown. Otherwise its AM tells them.
+    pub announces_growth: bool,
+    /// Whether a listing has only the applications that its caller may view.
+    pub filters_listings: bool,
     pub scheduler: SchedulerSettings,
 }
 
@@ -49,6 +58,10 @@ impl Default for ManagerSettings {
             finished_apps_kept: 1000,
             admins: Setting::unset("yarn.admin.acl", Acl::Everyone),
             label_source: LabelSource::Disabled,
+            master_blacklist_limit: 0.2,
+            log_gathering: None,
+            announces_growth: false,
+            filters_listings: false,
             scheduler: SchedulerSettings::default(),
         }
     }

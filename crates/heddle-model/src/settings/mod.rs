@@ -5,6 +5,7 @@
 
 mod fair;
 mod manager;
+mod nodes;
 mod placement;
 mod preemption;
 mod queue;
@@ -12,6 +13,7 @@ mod scheduler;
 
 pub use fair::*;
 pub use manager::*;
+pub use nodes::*;
 pub use placement::*;
 pub use preemption::*;
 pub use queue::*;

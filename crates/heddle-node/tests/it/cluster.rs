@@ -149,6 +149,8 @@ impl Cluster {
             node: self.id.clone(),
             label: Label::default(),
             user: "alice".into(),
+            log_context: None,
+            version: 0,
             is_master: false,
             created: now,
             expires: now + Duration::from_secs(600),

@@ -34,14 +34,34 @@ impl Scheduler {
         Ok(())
     }
 
-    fn queue_am_limit(&self, app: &App) -> Resources {
-        let (leaf, partition) = (&self.queues[app.leaf], app.master_partition);
+    pub(crate) fn queue_am_limit(&self, key: QueueKey, partition: PartitionId) -> Resources {
+        let leaf = &self.queues[key];
         let fraction = leaf.settings_in(&self.partitions[partition].label).am_fraction.value;
         let guarantee = &leaf.accounts[partition].entitlement.guarantee;
-        let reachable = self.measure.round_down(&self.reachable(app, partition).at_least_zero());
+        let reachable = self.measure.round_down(&self.reachable(key, partition).at_least_zero());
         let can_grow =
             partition == PartitionId::DEFAULT && self.measure.fits(guarantee, &reachable);
         self.measure.scale_up(if can_grow { &reachable } else { guarantee }, fraction.into())
+    }
+
+    pub(crate) fn user_am_limit(
+        &self,
+        key: QueueKey,
+        partition: PartitionId,
+        weight: f32,
+    ) -> Resources {
+        let (leaf, size) = (&self.queues[key], &self.partitions[partition].size);
+        let fraction = leaf.settings_in(&self.partitions[partition].label).am_fraction.value;
+        let settings = &leaf.settings.leaf;
+        let even_part = 1.0 / leaf.active_users.max(1) as f32;
+        let part = (even_part.max(settings.minimum_user_percent.value / 100.0) * weight).min(1.0);
+        let factor = match settings.user_limit_factor.value {
+            Some(factor) => fraction * part * factor,
+            None => fraction,
+        };
+        let guarantee = &leaf.accounts[partition].entitlement.guarantee;
+        let limit = self.measure.scale_up(guarantee, factor.into());
+        self.measure.smaller(limit, self.queue_am_limit(key, partition), size)
     }
 
     pub(crate) fn check_am_share<'a>(&'a self, app: &App) -> Result<(), Reason<'a>> {
@@ -58,19 +78,8 @@ impl Scheduler {
             }
             Err(Reason::AmShare { queue: leaf.path(), user, used, limit, origin: &fraction.origin })
         };
-        let queue_limit = self.queue_am_limit(app);
-        check(None, &account.used_by_masters, queue_limit.clone())?;
-
-        let settings = &leaf.settings.leaf;
-        let even_part = 1.0 / leaf.active_users.max(1) as f32;
-        let part =
-            (even_part.max(settings.minimum_user_percent.value / 100.0) * user.weight).min(1.0);
-        let factor = match settings.user_limit_factor.value {
-            Some(factor) => fraction.value * part * factor,
-            None => fraction.value,
-        };
-        let user_limit = self.measure.scale_up(&account.entitlement.guarantee, factor.into());
-        let limit = self.measure.smaller(user_limit, queue_limit, &self.partitions[partition].size);
+        check(None, &account.used_by_masters, self.queue_am_limit(app.leaf, partition))?;
+        let limit = self.user_am_limit(app.leaf, partition, user.weight);
         check(Some(&user.name), &user.accounts[partition].used_by_masters, limit)
     }
 
@@ -84,10 +93,12 @@ impl Scheduler {
                     None => account.awaiting_am_share.range(..),
                     Some(from) => account.awaiting_am_share.range(from..),
                 };
-                let Some((_, &first)) = waiting.clone().next() else { break };
+                if waiting.clone().next().is_none() {
+                    break;
+                }
                 let least = &account.used_by_masters + &self.measure.step;
                 let is_full = !account.used_by_masters.is_zero()
-                    && !self.measure.fits(&least, &self.queue_am_limit(&self.apps[first]));
+                    && !self.measure.fits(&least, &self.queue_am_limit(leaf, partition));
                 if is_full {
                     break;
                 }

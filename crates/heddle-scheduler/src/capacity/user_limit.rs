@@ -5,7 +5,7 @@ use heddle_model::settings::Calculator;
 
 use crate::admission::Outlook;
 use crate::measure::scale;
-use crate::state::{App, Lane, LaneId, PartitionId, Queue, User};
+use crate::state::{App, Lane, LaneId, PartitionId, Queue, QueueKey, User};
 use crate::{Reason, Scheduler};
 
 fn divide_up(amount: &Resources, by: f32) -> Resources {
@@ -118,9 +118,9 @@ impl Scheduler {
     }
 
     /// What the leaf could hold if no other queue grew.
-    pub(crate) fn reachable(&self, app: &App, partition: PartitionId) -> Resources {
-        let used = &self.queues[app.leaf].accounts[partition].tally.used;
-        let rooms = self.queues.upward(app.leaf).map(|queue| {
+    pub(crate) fn reachable(&self, leaf: QueueKey, partition: PartitionId) -> Resources {
+        let used = &self.queues[leaf].accounts[partition].tally.used;
+        let rooms = self.queues.upward(leaf).map(|queue| {
             let account = &queue.accounts[partition];
             &account.entitlement.cap - &account.tally.used
         });
@@ -138,7 +138,7 @@ impl Scheduler {
         let (leaf, user) = (&self.queues[app.leaf], &self.users[app.user]);
         let limit = self.weighted(&self.base_user_limit(leaf, &self.lanes[partition.0]), user);
         let for_user = &limit - &user.accounts[partition].tally.used;
-        let for_queue = &self.reachable(app, partition) - &leaf.accounts[partition].tally.used;
+        let for_queue = &self.reachable(app.leaf, partition) - &leaf.accounts[partition].tally.used;
         self.measure.round_down(&for_user.min_each(&for_queue).at_least_zero())
     }
 }

@@ -6,7 +6,7 @@ use heddle_model::settings::{FairPolicy, FairSettings};
 use super::{CLUSTER, decimal};
 use crate::admission::{Outlook, Refused};
 use crate::dialect::Patience;
-use crate::state::{App, Request};
+use crate::state::{App, Queue, Request};
 use crate::{Reason, Scheduler};
 
 impl Scheduler {
@@ -17,6 +17,17 @@ impl Scheduler {
             Outlook::Planned { .. } => self.usage_of(root, CLUSTER, outlook),
         };
         (&self.partitions[CLUSTER].size - &used).at_least_zero()
+    }
+
+    pub(crate) fn fair_am_limit(&self, leaf: &Queue, outlook: Outlook<'_>) -> Option<Resources> {
+        let fraction = leaf.settings.fair.am_share.value?;
+        let (account, free) = (&leaf.accounts[CLUSTER], self.cluster_free(outlook));
+        let share = &account.entitlement.guarantee;
+        // Under `fair` there is no share of anything but memory, so what is free stands in.
+        let base = share.zip(&free.min_each(&account.entitlement.cap), |share, free| {
+            if share > 0 { share } else { free }
+        });
+        Some(base.map(|amount| (amount as f64 * decimal(fraction) - 1e-6).ceil() as i64))
     }
 
     pub(crate) fn check_fair_am_share<'a>(
@@ -30,14 +41,9 @@ impl Scheduler {
             return Ok(());
         }
         let setting = &leaf.settings.fair.am_share;
-        let Some(fraction) = setting.value else { return Ok(()) };
-        let (account, free) = (&leaf.accounts[CLUSTER], self.cluster_free(outlook));
+        let Some(limit) = self.fair_am_limit(leaf, outlook) else { return Ok(()) };
+        let account = &leaf.accounts[CLUSTER];
         let (share, used) = (&account.entitlement.guarantee, &account.used_by_masters);
-        // Under `fair` there is no share of anything but memory, so what is free stands in.
-        let base = share.zip(&free.min_each(&account.entitlement.cap), |share, free| {
-            if share > 0 { share } else { free }
-        });
-        let limit = base.map(|amount| (amount as f64 * decimal(fraction) - 1e-6).ceil() as i64);
         let wanted = used + size;
         let mut short =
             (0..self.measure.width()).filter(|&i| wanted.get(i) > limit.get(i)).peekable();

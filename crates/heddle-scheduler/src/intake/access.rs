@@ -28,14 +28,22 @@ impl Scheduler {
             return Ok(());
         }
         let queue = to.settings(self);
+        let above = self.queues.upward(to.nearest_existing()).map(|above| &*above.settings);
+        let above = above
+            .filter(|above| above.path != queue.path && above.submit_acl.origin.place.is_some());
+        let acls: Vec<String> = [queue]
+            .into_iter()
+            .chain(above)
+            .map(|queue| queue.submit_acl.origin.to_string())
+            .collect();
         let groups: Vec<&str> = caller.groups.iter().map(|group| group.as_str()).collect();
         Err(RefusalKind::AccessDenied.because(format!(
             "user {} (groups: {}) may not submit to queue {}; add the user or a group to its ACL \
-             ({}) or to a parent's",
+             or to a parent's ({})",
             caller.user,
             if groups.is_empty() { "none".to_owned() } else { groups.join(", ") },
             queue.path,
-            queue.submit_acl.origin,
+            acls.join("; "),
         )))
     }
 

@@ -167,8 +167,7 @@ impl Scheduler {
                 "queue {path} already has its limit of {limit} applications ({cause})"
             ));
         }
-        let Some(factor) = settings.user_limit_factor.value else { return Ok(()) };
-        let limit = (limit as f32 * (settings.minimum_user_percent.value / 100.0) * factor) as u32;
+        let limit = self.max_apps_per_user(leaf);
         if leaf.users.get(user).map_or(0, |&user| self.users[user].apps) >= limit {
             return Err(format!(
                 "user {user} already has their limit of {limit} applications in queue {path} \
@@ -185,7 +184,13 @@ impl Scheduler {
         maker.is_some_and(|maker| matches!(maker.kind, AutoCreateKind::Managed { .. }))
     }
 
-    fn max_apps(&self, leaf: &Queue) -> u32 {
+    pub(crate) fn max_apps_per_user(&self, leaf: &Queue) -> u32 {
+        let (settings, limit) = (&leaf.settings.leaf, self.max_apps(leaf));
+        let part = |factor| limit as f32 * (settings.minimum_user_percent.value / 100.0) * factor;
+        settings.user_limit_factor.value.map_or(limit, |factor| limit.min(part(factor) as u32))
+    }
+
+    pub(crate) fn max_apps(&self, leaf: &Queue) -> u32 {
         if let Some(own) = leaf.settings.leaf.max_apps.value {
             return own;
         }
@@ -259,6 +264,16 @@ impl Scheduler {
                 self.queues.some_leaves(key),
             )),
         }
+    }
+
+    /// The longest that an application may live in its queue.
+    pub fn max_lifetime(&self, key: AppKey) -> Option<Duration> {
+        self.queues[self.apps[key].leaf].settings.leaf.max_lifetime
+    }
+
+    /// For applications that come, or change their priority, from now on.
+    pub fn set_max_priority(&mut self, priority: i32) {
+        self.settings.max_priority = priority;
     }
 
     /// Gives an application the priority that `caller` asks for, or the highest that there is.

@@ -16,6 +16,18 @@ use crate::state::{AppKey, Ground, QueueKey};
 /// Shares of applications are worked out in floats. This is far less than a MiB of any cluster.
 const SLACK: f64 = 1e-11;
 
+impl Candidate<'_> {
+    /// An AM counts as the largest container of its application. Otherwise it would be taken, and
+    /// all its tasks with it, where its share does not allow the loss of even one of them.
+    pub(super) fn fair_loss(&self) -> Resources {
+        let others = self.container.is_master.then(|| self.app.containers.values());
+        others
+            .into_iter()
+            .flatten()
+            .fold(self.container.size.clone(), |most, other| most.max_each(&other.size))
+    }
+}
+
 impl Scheduler {
     /// A queue's share was divided by its parent's policy, and is compared by it.
     pub(super) fn weigh_for(&self, key: QueueKey, amount: &Resources) -> f64 {
@@ -62,7 +74,7 @@ impl Scheduler {
         victim: &Candidate<'_>,
     ) -> Result<(), Spared> {
         let earlier = victim.taken.iter().filter(|taken| taken.app == victim.app_key);
-        let loss = earlier.map(|taken| &taken.size).chain([&victim.container.size]).sum();
+        let loss = &earlier.map(|taken| &taken.size).sum() + &victim.fair_loss();
         if !self.app_keeps_share(survey, victim.app_key, &loss) {
             return Err(None);
         }
@@ -154,6 +166,29 @@ impl Scheduler {
         };
         let until = self.preemption.starved_since.get(&who).copied().unwrap_or(self.now) + wait;
         (until > self.now).then(|| Hindrance::Timeout { until, origin: timeout.origin.clone() })
+    }
+
+    pub(super) fn fair_hindrance(
+        &self,
+        survey: &Survey,
+        key: AppKey,
+        size: &Resources,
+    ) -> Option<Hindrance> {
+        let (app, root) = (&self.apps[key], &self.queues[self.queues.root]);
+        let (leaf, planned) =
+            (&self.queues[app.leaf].settings, app.accounts[CLUSTER].tally.planned());
+        let free = &self.partitions[CLUSTER].size - &root.accounts[CLUSTER].tally.allocated();
+        let has_drf =
+            self.queues.upward(app.leaf).all(|queue| queue.policy.fair == FairPolicy::Drf);
+        if !has_drf && size.memory <= free.memory && !size.fits_in(&free) {
+            Some(Hindrance::MemoryOnly)
+        } else if self.weigh_app(key, &(&planned + size)) > survey.app_shares.get(key)? + SLACK {
+            Some(Hindrance::PastShare(leaf.fair.weight.origin.clone()))
+        } else {
+            let threshold = &leaf.preemption.fair_share_threshold.origin;
+            (!self.is_under_threshold(survey, key, &planned))
+                .then(|| Hindrance::Threshold(threshold.clone()))
+        }
     }
 
     /// No new plan is made while the cluster is not busy enough.

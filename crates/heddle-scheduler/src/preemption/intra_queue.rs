@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 
 use heddle_model::Resources;
 
+use super::Hindrance;
 use super::rules::{Candidate, Claim, Spared, Survey};
 use crate::Scheduler;
 use crate::admission::Outlook;
@@ -26,25 +27,45 @@ impl Scheduler {
     }
 
     pub(super) fn is_owed_in_leaf(&self, survey: &Survey, claim: &Claim) -> bool {
-        let (app, settings) = (&self.apps[claim.app], &self.settings.preemption.intra_queue);
+        self.barred_in_leaf(survey, &self.apps[claim.app]).is_none()
+    }
+
+    /// The setting by which nothing in its own leaf is preempted for an application.
+    fn barred_in_leaf(&self, survey: &Survey, app: &App) -> Option<Hindrance> {
+        let settings = &self.settings.preemption.intra_queue;
         let (leaf, partition) = (&self.queues[app.leaf], survey.partition);
         let (own, account) = (&leaf.settings.preemption, &leaf.accounts[partition]);
         let total = &self.partitions[partition].size;
+        let switches = [&settings.enabled, &own.preemptable, &own.intra_queue];
+        if let Some(off) = switches.into_iter().find(|switch| !switch.value) {
+            return Some(Hindrance::InLeaf(off.origin.clone()));
+        }
         // Room that has been freed and not yet taken up still counts as the leaf's.
         let usage = account.tally.allocated().max_each(&account.tally.planned());
         let threshold = scale(&account.entitlement.guarantee, settings.threshold.value);
-        let is_examined = settings.enabled.value
-            && own.preemptable.value
-            && own.intra_queue.value
-            && self.measure.compare(&usage, &threshold, total).is_ge();
-        if !is_examined || !own.up_to_minimum_user_limit.value {
-            return is_examined;
+        if self.measure.compare(&usage, &threshold, total).is_lt() {
+            return Some(Hindrance::InLeaf(settings.threshold.origin.clone()));
         }
+        let switch = Some(&own.up_to_minimum_user_limit).filter(|switch| switch.value)?;
         let whole = self.measure.larger(account.entitlement.guarantee.clone(), usage, total);
         let part =
             f64::from(leaf.policy.minimum_user_percent / 100.0 * self.users[app.user].weight);
         let minimum = self.measure.scale_up(&whole, part);
-        self.measure.compare(&self.usage_by(app.user, partition, PLANNED), &minimum, total).is_lt()
+        let held = self.usage_by(app.user, partition, PLANNED);
+        self.measure
+            .compare(&held, &minimum, total)
+            .is_ge()
+            .then(|| Hindrance::AtMinimum(switch.origin.clone()))
+    }
+
+    /// For an application whose user has less than an even part of the leaf.
+    pub(super) fn leaf_hindrance(&self, survey: &Survey, app: &App) -> Option<Hindrance> {
+        let (leaf, partition) = (&self.queues[app.leaf], survey.partition);
+        let own = &self.usage_by(app.user, partition, PLANNED) + &self.measure.step;
+        let all = leaf.accounts[partition].tally.planned();
+        let is_short = self.measure.fits(&own.times(leaf.users.len() as i64), &all);
+        let percent = || Hindrance::InLeaf(leaf.settings.leaf.minimum_user_percent.origin.clone());
+        is_short.then(|| self.barred_in_leaf(survey, app).unwrap_or_else(percent))
     }
 
     fn outranks(&self, requester: &App, victim: &App) -> bool {

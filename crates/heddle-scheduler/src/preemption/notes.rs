@@ -9,13 +9,26 @@ use crate::state::{App, Request};
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Hindrance {
     NoTimeout(Origin),
-    Timeout { until: Timestamp, origin: Origin },
+    Timeout {
+        until: Timestamp,
+        origin: Origin,
+    },
     Utilization(Origin),
     Exempt(Origin),
     DeadZone(Origin),
     Masters(Origin),
     Pace,
     NoNode,
+    /// The container would take its application or its queue past its share.
+    PastShare(Origin),
+    /// Fair: it is under its share, but not under the threshold.
+    Threshold(Origin),
+    /// Fair: what has run out is not what is shared.
+    MemoryOnly,
+    /// Capacity: other users of its leaf have the room, and this setting leaves it with them.
+    InLeaf(Origin),
+    /// Capacity: its user has as much as is preempted for.
+    AtMinimum(Origin),
 }
 
 impl Scheduler {
@@ -69,7 +82,20 @@ impl Scheduler {
             Hindrance::Pace => {
                 "it waits for the preemption that is under way for others".to_owned()
             }
-            Hindrance::NoNode => "no node has enough containers that may be preempted".to_owned(),
+            Hindrance::PastShare(origin) => {
+    format!("nothing is preempted for a container that does not fit within its share ({origin})")
+}
+Hindrance::Threshold(origin) => {
+    format!("nothing is preempted for it, as it has reached the threshold of its share ({origin})")
+}
+Hindrance::MemoryOnly => "only memory is shared out and preempted for, and it lacks another resource (<schedulingPolicy> is not drf)".to_owned(),
+Hindrance::InLeaf(origin) => {
+    format!("other users of its queue have the room, and are not preempted for it ({origin})")
+}
+Hindrance::AtMinimum(origin) => {
+    format!("nothing is preempted for a user who has their minimum user limit ({origin})")
+}
+Hindrance::NoNode => "no node has enough containers that may be preempted".to_owned(),
         })
     }
 }

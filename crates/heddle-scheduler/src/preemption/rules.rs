@@ -115,6 +115,26 @@ impl Scheduler {
         }
     }
 
+    /// Why no ground gives a container of `size` any victim to look at.
+    pub(super) fn unowed_hindrance(
+        &self,
+        survey: &Survey,
+        app: AppKey,
+        size: &Resources,
+    ) -> Option<Hindrance> {
+        if self.fair().is_some() {
+            return self.fair_hindrance(survey, app, size);
+        }
+        let app = &self.apps[app];
+        if self.is_within_due(survey, Due::Guarantee, app.leaf, size) {
+            return None;
+        }
+        let capacity =
+            &self.queues[app.leaf].settings_in(&self.partitions[survey.partition].label).capacity;
+        self.leaf_hindrance(survey, app)
+            .or_else(|| Some(Hindrance::PastShare(capacity.origin.clone())))
+    }
+
     /// Whether a claim might take from its own leaf.
     pub(super) fn has_victims_at_home(&self, survey: &Survey, claim: &Claim) -> bool {
         match claim.ground {
@@ -151,8 +171,8 @@ impl Scheduler {
             }
             (Ground::IntraQueue, None) => self.may_take_in_leaf(survey, claim, victim),
             (Ground::FairShare, _) | (Ground::MinShare(_), Some(_)) => {
-                let keep_shares =
-                    queues.all(|key| self.keeps_share(key, &victim.container.size, victim.taken));
+                let loss = victim.fair_loss();
+                let keep_shares = queues.all(|key| self.keeps_share(key, &loss, victim.taken));
                 keep_shares.then_some(()).ok_or(None)?;
                 self.may_take_from_app(survey, victim)
             }

@@ -219,6 +219,10 @@ impl Planner<'_> {
                 return true;
             }
         }
+        effort.hindrance = effort
+            .hindrance
+            .take()
+            .or_else(|| scheduler.unowed_hindrance(&self.survey, app_key, &size));
         false
     }
 

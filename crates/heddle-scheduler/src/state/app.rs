@@ -89,6 +89,13 @@ pub struct Container {
     pub(crate) rows: GrantedRows,
 }
 
+impl Container {
+    /// 0 on a host that was asked for, 1 on such a rack, and 2 elsewhere.
+    pub fn distance(&self) -> usize {
+        self.rows.level as usize
+    }
+}
+
 impl App {
     pub fn bans(&self, node: &Node) -> bool {
         self.banned_hosts.contains(&node.id.host) || self.banned_racks.contains(&node.rack)

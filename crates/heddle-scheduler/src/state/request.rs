@@ -13,6 +13,8 @@ pub(crate) struct Request {
     pub count: u32,
     /// Whether a node that no row names will do.
     pub relax: bool,
+    /// Where a host has several nodes, the only one that will do.
+    pub port: Option<u16>,
     /// Rows with a count above zero.
     pub hosts: BTreeMap<Host, u32>,
     pub racks: BTreeMap<Rack, RackRow>,
@@ -55,6 +57,7 @@ impl Request {
             partition: PartitionId::DEFAULT,
             count: 0,
             relax: true,
+            port: None,
             hosts: BTreeMap::new(),
             racks: BTreeMap::new(),
             holds: Vec::new(),
@@ -98,6 +101,7 @@ impl Request {
         // A host's row counts only while its rack's does: one container that would take either of
         // two hosts leaves the other's row behind when it is granted.
         match self.racks.get(&node.rack) {
+            _ if self.port.is_some_and(|port| port != node.id.port) => None,
             Some(_) if self.hosts.contains_key(&node.id.host) => Some(Level::Host),
             Some(rack) => rack.relax.then_some(Level::Rack),
             None => self.relax.then_some(Level::Any),

@@ -1,15 +1,23 @@
-//! The admin protocol: refreshing the queues, and node labels.
+//! The admin protocol: refreshes, node labels, and the size and membership of nodes.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
-use heddle_model::{Label, LabelInfo, NodeId, Refusal, RefusalKind};
-use heddle_wire::convert::required;
+use heddle_manager::Removal;
+use heddle_model::settings::{DrainTime, NodeResize};
+use heddle_model::{Caller, Label, LabelInfo, NodeId, NodeState, Refusal, RefusalKind, Resources};
+use heddle_wire::convert::{Wire, present, required};
 use heddle_wire::proto::*;
 use heddle_wire::{AdminCall, Peer, RemoteError, Reply, Service};
 
 use crate::Shared;
+use crate::groups::Groups;
 use crate::refresh::Files;
+
+/// The values of `decommissionType` other than its default.
+const GRACEFUL: i32 = 2;
+const FORCEFUL: i32 = 3;
 
 pub(crate) struct AdminService(pub Arc<Shared>);
 
@@ -17,16 +25,66 @@ impl Service for AdminService {
     type Call = AdminCall;
 
     async fn call(&self, peer: &Peer, call: AdminCall) -> Result<Reply, RemoteError> {
-        let (manager, caller) = (&self.0.manager, self.0.caller(peer).await?);
+        let (manager, caller) = (&self.0.manager, self.0.caller_at(peer).await?);
         Ok(match call {
             AdminCall::RefreshQueues(_, reply) => {
                 let user = caller.user.clone();
                 let outcome = self.0.refresh(Files::All, caller).await;
                 match &outcome {
-                    Ok(()) => tracing::info!("user {user:?} refreshed the queues"),
+                    Ok(_) => tracing::info!("user {user:?} refreshed the queues"),
                     Err(error) => tracing::warn!("refused a refresh by user {user:?}: {error}"),
                 }
-                outcome.map(|()| reply.with(RefreshQueuesResponseProto {}))?
+                reply.with(RefreshQueuesResponseProto { heddle_warnings: Some(outcome?) })
+            }
+            AdminCall::RefreshNodes(request, reply) => {
+                self.refresh_nodes(request, caller).await?;
+                reply.with(RefreshNodesResponseProto {})
+            }
+            AdminCall::CheckForDecommissioningNodes(_, reply) => {
+                let nodes = manager.read(move |m| {
+                    m.check_admin(&caller, "check the nodes").map(|()| m.node_reports())
+                });
+                let nodes = nodes.await??;
+                let draining = nodes.iter().filter(|node| node.state == NodeState::Decommissioning);
+                reply.with(CheckForDecommissioningNodesResponseProto {
+                    decommissioning_nodes: draining.map(|node| (&node.id).into()).collect(),
+                })
+            }
+            AdminCall::UpdateNodeResource(request, reply) => {
+                let sizes = request.node_resource_map.into_iter().map(|entry| self.resize(entry));
+                let sizes = sizes.collect::<Result<_, _>>()?;
+                manager.call(move |m| m.resize_nodes(&sizes, &caller)).await??;
+                reply.with(UpdateNodeResourceResponseProto {})
+            }
+            AdminCall::RefreshNodesResources(_, reply) => {
+                let sizes = self.0.read_node_rules(&caller).await?.sizes;
+                manager.call(move |m| m.refresh_node_sizes(sizes, &caller)).await??;
+                reply.with(RefreshNodesResourcesResponseProto {})
+            }
+            AdminCall::RefreshSuperUserGroupsConfiguration(_, reply) => {
+                let proxy_users = self.0.read_config(&caller).await?.proxy_users;
+                self.0.edit_directory(|directory| directory.proxy_users = proxy_users.into());
+                reply.with(RefreshSuperUserGroupsConfigurationResponseProto {})
+            }
+            AdminCall::RefreshUserToGroupsMappings(_, reply) => {
+                let groups = Groups::new(self.0.read_config(&caller).await?.groups);
+                self.0.edit_directory(|directory| directory.groups = groups.into());
+                reply.with(RefreshUserToGroupsMappingsResponseProto {})
+            }
+            AdminCall::RefreshAdminAcls(_, reply) => {
+                let admins = self.0.read_config(&caller).await?.manager.admins;
+                manager.call(|m| m.set_admins(admins)).await?;
+                reply.with(RefreshAdminAclsResponseProto {})
+            }
+            AdminCall::RefreshClusterMaxPriority(_, reply) => {
+                let priority = self.0.read_config(&caller).await?.manager.scheduler.max_priority;
+                manager.call(move |m| m.set_max_priority(priority)).await?;
+                reply.with(RefreshClusterMaxPriorityResponseProto {})
+            }
+            AdminCall::RefreshServiceAcls(..) => {
+                let message =
+                    "Heddle does not implement service authorization, so it has no such ACLs";
+                return Err(RefusalKind::Other.because(message).into());
             }
             AdminCall::AddToClusterNodeLabels(request, reply) => {
                 let labels = request.node_labels.into_iter().map(LabelInfo::try_from);
@@ -51,7 +109,7 @@ impl Service for AdminService {
                 reply.with(ReplaceLabelsOnNodeResponseProto {})
             }
             AdminCall::GetGroupsForUser(request, reply) => {
-                let groups = self.0.groups.of(&request.user.into()).await;
+                let groups = self.0.groups_of(&request.user.into()).await;
                 reply.with(GetGroupsForUserResponseProto {
                     groups: groups.iter().map(ToString::to_string).collect(),
                 })
@@ -70,6 +128,35 @@ fn assignment(entry: NodeIdToLabelsProto) -> Result<(NodeId, Label), Refusal> {
 }
 
 impl AdminService {
+    async fn refresh_nodes(
+        &self,
+        request: RefreshNodesRequestProto,
+        caller: Caller,
+    ) -> Result<(), RemoteError> {
+        let (manager, user) = (&self.0.manager, caller.user.clone());
+        let removal = match request.decommission_type() {
+            FORCEFUL => return Ok(manager.call(move |m| m.end_drains(&caller)).await??),
+            GRACEFUL => {
+                Removal::Gracefully(request.decommission_timeout.map(DrainTime::of_seconds))
+            }
+            _ => Removal::AtOnce,
+        };
+        let lists = self.0.read_node_rules(&caller).await?.lists;
+        manager.call(move |m| m.refresh_nodes(lists, removal, &caller)).await??;
+        tracing::info!("user {user:?} refreshed the nodes");
+        Ok(())
+    }
+
+    fn resize(&self, entry: NodeResourceMapProto) -> Result<(NodeId, NodeResize), Refusal> {
+        let option = present(entry.resource_option, "a node's new size")?;
+        let grace = option.over_commit_timeout.and_then(|millis| u64::try_from(millis).ok());
+        let size = Resources::from_proto(present(option.resource, "a size")?, &self.0.types)?;
+        Ok((
+            required(entry.node_id, "a node id")?,
+            NodeResize { size, grace: grace.map(Duration::from_millis) },
+        ))
+    }
+
     async fn check_known(&self, nodes: &[(NodeId, Label)]) -> Result<(), RemoteError> {
         let reports = self.0.manager.read(|m| m.node_reports()).await?;
         let names =

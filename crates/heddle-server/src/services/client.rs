@@ -1,20 +1,20 @@
 //! The client protocol: what submitters and the `yarn` command call.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use heddle_model::{
-    AppId, AppReport, AppState, AttemptId, Caller, ContainerId, NodeState, Refusal, RefusalKind,
-    Submission,
+    AppId, AppReport, AppState, AttemptId, AttemptReport, Caller, ContainerId, ContainerReport,
+    Label, NodeId, NodeState, Refusal, RefusalKind, Submission,
 };
-use heddle_wire::convert::{Wire, present, priority, queue_info, required, to_protos};
+use heddle_wire::convert::{
+    Wire, expiry_text, parse_expiry, present, priority, queue_info, required, to_protos,
+};
 use heddle_wire::proto::*;
 use heddle_wire::{ClientCall, Peer, RemoteError, Reply, Service};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::app_filter;
-use crate::Shared;
-
-const PATH_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+use crate::{Links, Shared};
 
 pub(crate) struct ClientService(pub Arc<Shared>);
 
@@ -27,7 +27,7 @@ impl Service for ClientService {
 
     async fn call(&self, peer: &Peer, call: ClientCall) -> Result<Reply, RemoteError> {
         let Shared { manager, types, .. } = &*self.0;
-        let caller = self.0.caller(peer).await?;
+        let caller = self.0.caller_at(peer).await?;
         Ok(match call {
             ClientCall::GetNewApplication(_, reply) => {
                 let (id, largest) = manager.call(|m| m.new_app()).await?;
@@ -37,7 +37,9 @@ impl Service for ClientService {
                 })
             }
             ClientCall::SubmitApplication(request, reply) => {
-                reply.with(self.submit(request, caller).await?)
+                let context = present(request.application_submission_context, "a submission")?;
+                self.0.submit(Submission::from_proto(context, types)?, caller).await?;
+                reply.with(SubmitApplicationResponseProto {})
             }
             ClientCall::GetApplicationReport(request, reply) => {
                 let (id, viewer) = (app_id(request.application_id)?, caller.clone());
@@ -49,16 +51,14 @@ impl Service for ClientService {
                 reply.with(self.list(filter, caller).await?)
             }
             ClientCall::ForceKillApplication(request, reply) => {
-                let (id, user) = (app_id(request.application_id)?, caller.user.clone());
-                manager.call(move |m| m.kill(id, &caller, request.diagnostics())).await??;
-                tracing::info!("user {user:?} killed {id}");
+                let id = app_id(request.application_id)?;
+                self.0.kill(id, request.diagnostics.unwrap_or_default(), caller).await?;
                 reply.with(KillApplicationResponseProto { is_kill_completed: Some(true) })
             }
             ClientCall::MoveApplicationAcrossQueues(request, reply) => {
-                let (id, user) = (AppId::try_from(request.application_id)?, caller.user.clone());
-                let queue = request.target_queue.clone();
-                manager.call(move |m| m.move_app(id, &queue, &caller)).await??;
-                tracing::info!("user {user:?} moved {id} to queue {:?}", request.target_queue);
+                self.0
+                    .move_app(request.application_id.try_into()?, request.target_queue, caller)
+                    .await?;
                 reply.with(MoveApplicationAcrossQueuesResponseProto {})
             }
             ClientCall::UpdateApplicationPriority(request, reply) => {
@@ -72,13 +72,13 @@ impl Service for ClientService {
             ClientCall::GetApplicationAttempts(request, reply) => {
                 let id = app_id(request.application_id)?;
                 let reports = manager.read(move |m| m.attempt_reports(id, &caller)).await??;
-                let application_attempts = reports.iter().map(Into::into).collect();
+                let application_attempts = reports.iter().map(|r| self.attempt_report(r)).collect();
                 reply.with(GetApplicationAttemptsResponseProto { application_attempts })
             }
             ClientCall::GetApplicationAttemptReport(request, reply) => {
                 let id = required(request.application_attempt_id, "an attempt id")?;
                 let report = manager.read(move |m| m.attempt_report(id, &caller)).await??;
-                let application_attempt_report = Some((&report).into());
+                let application_attempt_report = Some(self.attempt_report(&report));
                 reply.with(GetApplicationAttemptReportResponseProto { application_attempt_report })
             }
             ClientCall::GetContainers(request, reply) => {
@@ -117,6 +117,38 @@ impl Service for ClientService {
                     node_labels: labels.iter().map(Into::into).collect(),
                 })
             }
+            ClientCall::FailApplicationAttempt(request, reply) => {
+                let id = required(request.application_attempt_id, "an attempt id")?;
+                manager.call(move |m| m.fail_attempt_as(id, &caller)).await??;
+                reply.with(FailApplicationAttemptResponseProto {})
+            }
+            ClientCall::SignalToContainer(request, reply) => {
+                let (id, signal) = (request.container_id.try_into()?, request.command().into());
+                manager.call(move |m| m.signal(id, signal, &caller)).await??;
+                reply.with(SignalContainerResponseProto {})
+            }
+            ClientCall::UpdateApplicationTimeouts(request, reply) => {
+                reply.with(self.set_lifetime(request, caller).await?)
+            }
+            ClientCall::GetNodeToLabels(_, reply) => {
+                let entry = |(node, label): (NodeId, Label)| NodeIdToLabelsProto {
+                    node_id: Some((&node).into()),
+                    node_labels: vec![label.to_string()],
+                };
+                let nodes = manager.read(|m| m.labelled_nodes()).await?;
+                reply.with(GetNodesToLabelsResponseProto {
+                    node_to_labels: nodes.into_iter().map(entry).collect(),
+                })
+            }
+            ClientCall::GetLabelsToNodes(request, reply) => {
+                reply.with(GetLabelsToNodesResponseProto {
+                    labels_to_nodes: self.labelled_nodes(request.node_labels).await?,
+                })
+            }
+            // No node has attributes here.
+            ClientCall::GetClusterNodeAttributes(_, reply) => reply.with(Default::default()),
+            ClientCall::GetAttributesToNodes(_, reply) => reply.with(Default::default()),
+            ClientCall::GetNodesToAttributes(_, reply) => reply.with(Default::default()),
             ClientCall::GetResourceTypeInfo(_, reply) => reply.with(types.into()),
             ClientCall::GetQueueInfo(request, reply) => {
                 reply.with(self.queue(request, caller).await?)
@@ -132,20 +164,55 @@ impl Service for ClientService {
 }
 
 impl ClientService {
-    async fn submit(
-        &self,
-        request: SubmitApplicationRequestProto,
-        caller: Caller,
-    ) -> Result<SubmitApplicationResponseProto, RemoteError> {
-        let context = present(request.application_submission_context, "a submission")?;
-        let submission = Submission::from_proto(context, &self.0.types)?;
-        let (id, user, queue) = (submission.id, caller.user.clone(), submission.queue.clone());
-        let outcome = self.0.manager.call(move |m| m.submit(submission, &caller)).await?;
-        match &outcome {
-            Ok(()) => tracing::info!("user {user:?} submitted {id} to queue {queue:?}"),
-            Err(refusal) => tracing::info!("refused {id} of user {user:?}: {:?}", refusal.message),
+    fn report(&self, report: &AppReport) -> ApplicationReportProto {
+        let (proto, tracking) = (report.to_proto(&self.0.types), self.0.links.of_app(report));
+        ApplicationReportProto {
+            tracking_url: tracking.url.or(proto.tracking_url),
+            original_tracking_url: tracking.original.or(proto.original_tracking_url),
+            ..proto
         }
-        Ok(outcome.map(|()| SubmitApplicationResponseProto {})?)
+    }
+
+    fn attempt_report(&self, report: &AttemptReport) -> ApplicationAttemptReportProto {
+        let (proto, tracking) =
+            (ApplicationAttemptReportProto::from(report), self.0.links.of_attempt(report));
+        ApplicationAttemptReportProto {
+            tracking_url: tracking.url,
+            original_tracking_url: tracking.original.or(proto.original_tracking_url),
+            ..proto
+        }
+    }
+
+    async fn set_lifetime(
+        &self,
+        request: UpdateApplicationTimeoutsRequestProto,
+        caller: Caller,
+    ) -> Result<UpdateApplicationTimeoutsResponseProto, RemoteError> {
+        let (id, mut timeouts) =
+            (AppId::try_from(request.application_id)?, request.application_timeouts);
+        let lifetime = present(timeouts.last_mut(), "a timeout")?;
+        let wanted = parse_expiry(lifetime.expire_time())?;
+        let given = self.0.manager.call(move |m| m.set_expiry(id, wanted, &caller)).await??;
+        // The `yarn` command compares the text with its own, to tell whether the time was cut.
+        if given != wanted {
+            lifetime.expire_time = expiry_text(given);
+        }
+        Ok(UpdateApplicationTimeoutsResponseProto { application_timeouts: timeouts })
+    }
+
+    async fn labelled_nodes(
+        &self,
+        only: Vec<String>,
+    ) -> Result<Vec<LabelsToNodeIdsProto>, RemoteError> {
+        let mut by_label: BTreeMap<String, Vec<NodeIdProto>> = BTreeMap::new();
+        for (node, label) in self.0.manager.read(|m| m.labelled_nodes()).await? {
+            by_label.entry(label.to_string()).or_default().push((&node).into());
+        }
+        let wanted =
+            by_label.into_iter().filter(|(label, _)| only.is_empty() || only.contains(label));
+        Ok(wanted
+            .map(|(label, node_id)| LabelsToNodeIdsProto { node_labels: Some(label), node_id })
+            .collect())
     }
 
     /// The report is how the owner of an unmanaged AM gets its token.
@@ -153,8 +220,8 @@ impl ClientService {
         let awaits_master = report.unmanaged && report.state == AppState::Accepted;
         let attempt = report.attempt.filter(|_| awaits_master && report.user == caller.user);
         ApplicationReportProto {
-            am_rm_token: attempt.map(|attempt| self.0.keys.amrm.amrm_token(attempt)),
-            ..report.to_proto(&self.0.types)
+            am_rm_token: attempt.map(|attempt| self.0.keys.amrm_token(attempt)),
+            ..self.report(report)
         }
     }
 
@@ -173,7 +240,7 @@ impl ClientService {
         let wanted =
             all.iter().map(Arc::as_ref).filter(|app| app_filter::admits(&filter, &user, app));
         Ok(GetApplicationsResponseProto {
-            applications: to_protos(wanted.take(limit), &self.0.types),
+            applications: wanted.take(limit).map(|app| self.report(app)).collect(),
         })
     }
 
@@ -191,12 +258,11 @@ impl ClientService {
         });
         let (containers, app) = read.await??;
         let wanted = containers.iter().filter(|container| only.is_none_or(|id| id == container.id));
-        let mut reports = to_protos(wanted, &self.0.types);
-        for url in reports.iter_mut().filter_map(|report| report.log_url.as_mut()) {
-            url.push('/');
-            url.extend(utf8_percent_encode(app.user.as_str(), PATH_SEGMENT));
-        }
-        Ok(reports)
+        let report = |container: &ContainerReport| ContainerReportProto {
+            log_url: Some(Links::logs(&container.site(), &app.user)),
+            ..container.to_proto(&self.0.types)
+        };
+        Ok(wanted.map(report).collect())
     }
 
     async fn queue(
@@ -220,7 +286,7 @@ impl ClientService {
         });
         // Hadoop's clients take an empty answer, not an error, to mean that there is no such queue.
         let queue_info = read.await?.ok().map(|(queue, apps)| QueueInfoProto {
-            applications: to_protos(apps.iter().map(Arc::as_ref), &self.0.types),
+            applications: apps.iter().map(|app| self.report(app)).collect(),
             ..queue_info(&queue, depth, &self.0.types)
         });
         Ok(GetQueueInfoResponseProto { queue_info })

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use heddle_model::{NodeHeartbeat, NodeId, NodeRegistration, RefusalKind};
+use heddle_model::{HeartbeatReply, NodeHeartbeat, NodeId, NodeRegistration, RefusalKind};
 use heddle_wire::convert::{Wire, required};
 use heddle_wire::proto::*;
 use heddle_wire::{Peer, RemoteError, Reply, Service, TrackerCall};
@@ -21,18 +21,7 @@ impl Service for TrackerService {
                 reply.with(self.register(request).await?)
             }
             TrackerCall::NodeHeartbeat(request, reply) => {
-                let heartbeat = NodeHeartbeat::try_from(request)?;
-                let (id, claims_label) = (heartbeat.id.clone(), heartbeat.label.clone());
-                let (orders, label_taken) = manager
-                    .call(move |m| {
-                        let orders = m.node_heartbeat(heartbeat);
-                        (orders, claims_label.map(|label| m.node_has_label(&id, &label)))
-                    })
-                    .await?;
-                reply.with(NodeHeartbeatResponseProto {
-                    are_node_labels_accepted_by_rm: label_taken,
-                    ..(&orders).into()
-                })
+                reply.with(self.heartbeat(request).await?)
             }
             TrackerCall::UnRegisterNodeManager(request, reply) => {
                 let id: NodeId = required(request.node_id, "a node id")?;
@@ -45,12 +34,44 @@ impl Service for TrackerService {
 }
 
 impl TrackerService {
+    async fn heartbeat(
+        &self,
+        request: NodeHeartbeatRequestProto,
+    ) -> Result<NodeHeartbeatResponseProto, RemoteError> {
+        let Shared { manager, types, keys, .. } = &*self.0;
+        let container_key =
+            keys.container.news(request.last_known_container_token_master_key.as_ref());
+        let nm_key = keys.nm.news(request.last_known_nm_token_master_key.as_ref());
+        let heartbeat = NodeHeartbeat::try_from(request)?;
+        let (id, claims_label) = (heartbeat.id.clone(), heartbeat.label.clone());
+        let answer = manager.call(move |m| {
+            let reply = m.node_heartbeat(heartbeat);
+            (reply, claims_label.map(|label| m.node_has_label(&id, &label)))
+        });
+        let (reply, label_taken) = answer.await?;
+        let response = NodeHeartbeatResponseProto::from(&reply);
+        let HeartbeatReply::Continue(orders) = reply else { return Ok(response) };
+        let resized = orders.resized.iter().map(|(grant, grantee)| ContainerProto {
+            container_token: Some(keys.container_token(grant, grantee, false)),
+            ..grant.to_proto(types)
+        });
+        Ok(NodeHeartbeatResponseProto {
+            container_token_master_key: container_key,
+            nm_token_master_key: nm_key,
+            are_node_labels_accepted_by_rm: label_taken,
+            containers_to_update: resized.collect(),
+            resource: orders.size.map(|size| size.to_proto(types)),
+            ..response
+        })
+    }
+
     async fn register(
         &self,
         request: RegisterNodeManagerRequestProto,
     ) -> Result<RegisterNodeManagerResponseProto, RemoteError> {
         let Shared { manager, types, keys, network, .. } = &*self.0;
-        let node = NodeRegistration::from_proto(request, types)?;
+        let mut node = NodeRegistration::from_proto(request, types)?;
+        node.address = network.address_of(&node.id).await.ok().map(|address| address.ip());
         let (name, size) = (node.id.to_string(), types.describe(&node.size));
         let rack = network.rack_of(&node.id).await;
         let outcome = manager.call(move |m| {
@@ -63,7 +84,7 @@ impl TrackerService {
                 tracing::info!("node {name:?} has registered with {size}");
                 RegisterNodeManagerResponseProto {
                     are_node_labels_accepted_by_rm: label_taken,
-                    ..(&keys.welcome).into()
+                    ..(&keys.welcome()).into()
                 }
             }
             Err(why) => {

@@ -5,7 +5,7 @@ use std::mem::take;
 use std::time::Duration;
 
 use heddle_model::{
-    ContainerId, ExitStatus, FinishedContainer, NodeHeartbeat, NodeId, NodeOrders,
+    ContainerId, ExitStatus, FinishedContainer, NodeGauges, NodeHeartbeat, NodeId, NodeOrders,
     NodeRegistration, Resources,
 };
 
@@ -40,6 +40,7 @@ impl Node {
             running: self.running.keys().copied().collect(),
             finished: Vec::new(),
             apps: Vec::new(),
+            address: None,
         }
     }
 
@@ -64,6 +65,8 @@ impl Node {
             finished: take(&mut self.finished),
             healthy: true,
             health_report: String::new(),
+            gauges: NodeGauges::default(),
+            logs: Vec::new(),
             label: None,
         }
     }

@@ -170,7 +170,7 @@ impl Service for NodePort {
                     .with(StopContainersResponseProto { succeeded_requests, ..Default::default() }))
             }
             ContainerCall::GetContainerStatuses(..) => Err(RemoteError::new(
-                class::NO_SUCH_METHOD,
+                class::YARN,
                 "a simulated node only starts and stops containers",
             )),
         }

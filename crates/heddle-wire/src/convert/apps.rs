@@ -14,7 +14,7 @@ const UNAVAILABLE: &str = "N/A";
 const NO_ATTEMPT: i32 = -1;
 const NO_LABEL: &str = "<Not set>";
 const DEFAULT_LABEL: &str = "<DEFAULT_PARTITION>";
-const NO_EXPIRY: &str = "UNLIMITED";
+pub const NO_EXPIRY: &str = "UNLIMITED";
 const EXPIRY_FORMAT: &str = "%Y-%m-%dT%H:%M:%S%.3f%z";
 
 impl Wire for Usage {
@@ -51,10 +51,14 @@ impl Wire for AppReport {
             application_id: Some(self.id.into()),
             attempt_id: Some(NO_ATTEMPT),
         };
-        let seconds = types.all().iter().enumerate().map(|(index, kind)| StringLongMapProto {
-            key: kind.name.clone(),
-            value: self.resource_seconds.get(index),
-        });
+        let by_name = |amounts: &Resources| {
+            let entry = |(index, kind): (usize, &ResourceType)| StringLongMapProto {
+                key: kind.name.clone(),
+                value: amounts.get(index),
+            };
+            types.all().iter().enumerate().map(entry).collect()
+        };
+        let lost = &self.preempted.resource_seconds;
         ApplicationReportProto {
             application_id: Some(self.id.into()),
             user: Some(self.user.to_string()),
@@ -71,7 +75,12 @@ impl Wire for AppReport {
             app_resource_usage: Some(ApplicationResourceUsageReportProto {
                 memory_seconds: Some(self.resource_seconds.memory),
                 vcore_seconds: Some(self.resource_seconds.vcores),
-                application_resource_usage_map: seconds.collect(),
+                application_resource_usage_map: by_name(&self.resource_seconds),
+                preempted_memory_seconds: Some(lost.memory),
+                preempted_vcore_seconds: Some(lost.vcores),
+                application_preempted_resource_usage_map: by_name(lost),
+                queue_usage_percentage: Some(self.queue_usage * 100.0),
+                cluster_usage_percentage: Some(self.cluster_usage * 100.0),
                 ..self.usage.to_proto(types)
             }),
             original_tracking_url: url,
@@ -79,6 +88,8 @@ impl Wire for AppReport {
             progress: Some(self.progress),
             application_type: Some(self.app_type.clone()),
             am_rm_token: None,
+            log_aggregation_status: self.logs.to_field(),
+            rm_cluster_id: None,
             heddle_placed_by: self.placed_by.clone(),
             application_tags: self.tags.iter().cloned().collect(),
             unmanaged_application: Some(self.unmanaged),
@@ -123,6 +134,18 @@ impl Wire for AppReport {
             launched: moment(proto.launch_time()),
             finished: moment(proto.finish_time()),
             expires: proto.app_timeouts.first().and_then(expiry),
+            queue_usage: usage.queue_usage_percentage() / 100.0,
+            cluster_usage: usage.cluster_usage_percentage() / 100.0,
+            preempted: Preempted {
+                resource_seconds: Resources::new(
+                    usage.preempted_memory_seconds(),
+                    usage.preempted_vcore_seconds(),
+                )
+                .at_least_zero(),
+                ..Preempted::default()
+            },
+            master_site: None,
+            logs: proto.log_aggregation_status().into(),
             usage: Usage::from_proto(usage, types)?,
             resource_seconds: seconds.at_least_zero(),
             diagnostics: proto.diagnostics.unwrap_or_default(),
@@ -168,10 +191,9 @@ fn label(field: Option<&str>) -> Option<Label> {
 
 fn lifetime(app: &AppReport) -> AppTimeoutsMapProto {
     let stated = app.expires.and_then(|expires| {
-        let time = jiff::Timestamp::from_millisecond(millis(expires)).ok()?;
         let left = expires.since(SystemTime::now().into()).as_secs();
         let left = if app.state.has_ended() { 0 } else { left };
-        Some((time.strftime(EXPIRY_FORMAT).to_string(), long(left)))
+        Some((expiry_text(expires)?, long(left)))
     });
     let (text, remaining_time) = stated.unwrap_or_else(|| (NO_EXPIRY.to_owned(), Some(-1)));
     let kind = ApplicationTimeoutTypeProto::AppTimeoutLifetime.into();
@@ -185,10 +207,22 @@ fn lifetime(app: &AppReport) -> AppTimeoutsMapProto {
     }
 }
 
+/// The end of a lifetime, as Hadoop writes it.
+pub fn expiry_text(time: Timestamp) -> Option<String> {
+    Some(jiff::Timestamp::from_millisecond(millis(time)).ok()?.strftime(EXPIRY_FORMAT).to_string())
+}
+
+pub fn parse_expiry(text: &str) -> Result<Timestamp, Refusal> {
+    let time: jiff::Timestamp = text.trim().parse().map_err(|_| {
+        RefusalKind::Other.because(format!(
+            "{text:.100?} is no time; write one like 2030-12-05T22:51:00.104+0530"
+        ))
+    })?;
+    Ok(timestamp(time.as_millisecond()))
+}
+
 fn expiry(lifetime: &AppTimeoutsMapProto) -> Option<Timestamp> {
-    let time: jiff::Timestamp =
-        lifetime.application_timeout.as_ref()?.expire_time().parse().ok()?;
-    moment(time.as_millisecond())
+    parse_expiry(lifetime.application_timeout.as_ref()?.expire_time()).ok()
 }
 
 impl From<&AttemptReport> for ApplicationAttemptReportProto {
@@ -218,6 +252,9 @@ impl TryFrom<ApplicationAttemptReportProto> for AttemptReport {
             state: State::from_field(proto.yarn_application_attempt_state, "an attempt's state")?,
             master: master(proto.host.as_deref(), proto.rpc_port(), proto.original_tracking_url()),
             master_container: proto.am_container_id.map(TryInto::try_into).transpose()?,
+            master_site: None,
+            blacklist: Vec::new(),
+            master_blacklist: Vec::new(),
             started: timestamp(proto.start_time()),
             finished: moment(proto.finish_time()),
             diagnostics: proto.diagnostics.unwrap_or_default(),
@@ -225,8 +262,7 @@ impl TryFrom<ApplicationAttemptReportProto> for AttemptReport {
     }
 }
 
-/// The message has no request id, which reads as -1. Its log URL is the node's page for the
-/// container, to which the caller appends `/` and the application's user.
+/// The message has no request id, which reads as -1. The caller adds the log URL.
 impl Wire for ContainerReport {
     type Proto = ContainerReportProto;
 
@@ -243,8 +279,8 @@ impl Wire for ContainerReport {
             priority: priority(self.key.priority),
             creation_time: Some(millis(self.created)),
             finish_time: Some(0),
-            diagnostics_info: Some(String::new()),
-            log_url: Some(format!("{site}/node/containerlogs/{}", self.id)),
+            diagnostics_info: None,
+            log_url: None,
             container_exit_status: Some(self.exit.map_or(0, |exit| exit.0)),
             container_state: Some(state.into()),
             node_http_address: Some(site),

@@ -21,9 +21,12 @@ impl Wire for NodeReport {
             num_containers: int(self.containers),
             node_state: self.state.to_field(),
             health_report: Some(self.health_report.clone()),
-            last_health_report_time: Some(millis(self.last_heartbeat)),
+            last_health_report_time: Some(millis(self.gauges.health_checked)),
             node_labels: label.into_iter().collect(),
             node_update_type: None,
+            node_utilization: Some(self.gauges.node.into()),
+            containers_utilization: Some(self.gauges.containers.into()),
+            decommissioning_timeout: None,
         }
     }
 
@@ -35,6 +38,12 @@ impl Wire for NodeReport {
             state: State::from_field(proto.node_state, "a node's state")?,
             containers: count(proto.num_containers()),
             last_heartbeat: timestamp(proto.last_health_report_time()),
+            version: String::new(),
+            gauges: NodeGauges {
+                health_checked: timestamp(proto.last_health_report_time()),
+                node: proto.node_utilization.unwrap_or_default().into(),
+                containers: proto.containers_utilization.unwrap_or_default().into(),
+            },
             id: required(proto.node_id, "a node id")?,
             size: reported(proto.capability, types),
             allocated: reported(proto.used, types),
@@ -43,15 +52,34 @@ impl Wire for NodeReport {
     }
 }
 
+impl From<Utilization> for ResourceUtilizationProto {
+    fn from(load: Utilization) -> Self {
+        Self {
+            pmem: int(load.physical_memory),
+            vmem: int(load.virtual_memory),
+            cpu: Some(load.cpu),
+        }
+    }
+}
+
+impl From<ResourceUtilizationProto> for Utilization {
+    fn from(load: ResourceUtilizationProto) -> Utilization {
+        let cpu = Some(load.cpu()).filter(|cpu| cpu.is_finite()).unwrap_or(0.0);
+        Utilization { physical_memory: load.pmem().into(), virtual_memory: load.vmem().into(), cpu }
+    }
+}
+
 impl From<NodeCounts> for YarnClusterMetricsProto {
     fn from(nodes: NodeCounts) -> Self {
         Self {
-            num_node_managers: int(nodes.running.saturating_add(nodes.unhealthy)),
+            num_node_managers: int(nodes.running + nodes.unhealthy + nodes.decommissioning),
             num_active_nms: int(nodes.running),
             num_unhealthy_nms: int(nodes.unhealthy),
             num_lost_nms: int(nodes.lost),
             num_shutdown_nms: int(nodes.shutdown),
-            ..Default::default()
+            num_decommissioning_nms: int(nodes.decommissioning),
+            num_decommissioned_nms: int(nodes.decommissioned),
+            num_rebooted_nms: Some(0),
         }
     }
 }
@@ -63,6 +91,8 @@ impl From<YarnClusterMetricsProto> for NodeCounts {
             unhealthy: count(metrics.num_unhealthy_nms()),
             lost: count(metrics.num_lost_nms()),
             shutdown: count(metrics.num_shutdown_nms()),
+            decommissioning: count(metrics.num_decommissioning_nms()),
+            decommissioned: count(metrics.num_decommissioned_nms()),
         }
     }
 }

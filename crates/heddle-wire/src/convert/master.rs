@@ -5,7 +5,9 @@ use prost::Message;
 
 use super::resources::reported;
 use super::states::State;
+use super::submission::{acl, acl_entry};
 use super::*;
+use crate::proto::ApplicationAccessTypeProto::{AppaccessModifyApp, AppaccessViewApp};
 use crate::proto::*;
 
 impl Wire for Ask {
@@ -20,11 +22,20 @@ impl Wire for Ask {
             relax_locality: Some(self.relax_locality),
             node_label_expression: self.label.as_ref().map(Label::to_string),
             allocation_request_id: Some(self.key.id),
+            execution_type_request: None,
         }
     }
 
     fn from_proto(row: ResourceRequestProto, types: &ResourceTypes) -> Result<Ask, Refusal> {
         let read = || {
+            let kind = row.execution_type_request.unwrap_or_default();
+            if kind.execution_type() == ExecutionTypeProto::Opportunistic
+                && kind.enforce_execution_type()
+            {
+                return Err(RefusalKind::Other.because(
+                    "Heddle does not implement opportunistic containers; ask for guaranteed ones",
+                ));
+            }
             let priority = present(row.priority, "a request's priority")?.priority();
             Ok(Ask {
                 key: RequestKey { priority, id: row.allocation_request_id() },
@@ -70,7 +81,13 @@ impl Wire for MasterWelcome {
         }
         RegisterApplicationMasterResponseProto {
             maximum_capability: Some(self.largest_container.to_proto(types)),
-            application_ac_ls: Vec::new(),
+            application_ac_ls: vec![
+                acl_entry(AppaccessViewApp, &self.view_acl),
+                acl_entry(AppaccessModifyApp, &self.modify_acl),
+            ],
+            containers_from_previous_attempts: to_protos(&self.inherited, types),
+            nm_tokens_from_previous_attempts: Vec::new(),
+            resource_types: GetAllResourceTypeInfoResponseProto::from(types).resource_type_info,
             queue: Some(self.queue.to_string()),
             scheduler_resource_types: scheduled,
         }
@@ -82,6 +99,9 @@ impl Wire for MasterWelcome {
             queue: proto.queue().into(),
             schedules_vcores: proto.scheduler_resource_types.contains(&cpu),
             largest_container: reported(proto.maximum_capability, types),
+            view_acl: acl(&proto.application_ac_ls, AppaccessViewApp),
+            modify_acl: acl(&proto.application_ac_ls, AppaccessModifyApp),
+            inherited: from_protos(proto.containers_from_previous_attempts, types)?,
         })
     }
 }
@@ -101,16 +121,16 @@ impl Wire for AllocateRequest {
             response_id: Some(self.response_id),
             progress: Some(self.progress),
             tracking_url: self.tracking_url.clone(),
+            update_requests: to_protos(&self.resizes, types),
             ..Default::default()
         }
     }
 
     fn from_proto(proto: AllocateRequestProto, types: &ResourceTypes) -> Result<Self, Refusal> {
         // To ignore these would leave the AM waiting for ever.
-        if !proto.scheduling_requests.is_empty() || !proto.update_requests.is_empty() {
+        if !proto.scheduling_requests.is_empty() {
             return Err(RefusalKind::Other.because(
-                "Heddle implements neither placement constraints nor changes to a running \
-                 container; ask with plain resource requests",
+                "Heddle does not implement placement constraints; ask with plain resource requests",
             ));
         }
         let (response_id, progress) = (proto.response_id(), proto.progress());
@@ -124,6 +144,7 @@ impl Wire for AllocateRequest {
             blacklist_additions: places(&blacklist.blacklist_additions),
             blacklist_removals: places(&blacklist.blacklist_removals),
             tracking_url: proto.tracking_url,
+            resizes: from_protos(proto.update_requests, types)?,
         })
     }
 }
@@ -148,6 +169,8 @@ impl Wire for AllocateReply {
             updated_nodes: self.updated_nodes.iter().map(update).collect(),
             num_cluster_nodes: int(self.node_count),
             application_priority: priority(self.priority),
+            updated_containers: to_protos(&self.resized, types),
+            update_errors: to_protos(&self.refused_resizes, types),
             preempt: self.preemption.as_ref().map(|notice| notice.to_proto(types)),
             ..Default::default()
         }
@@ -161,6 +184,8 @@ impl Wire for AllocateReply {
             granted: from_protos(proto.allocated_containers, types)?,
             finished: try_all(proto.completed_container_statuses)?,
             preemption: proto.preempt.map(|notice| Wire::from_proto(notice, types)).transpose()?,
+            resized: from_protos(proto.updated_containers, types)?,
+            refused_resizes: from_protos(proto.update_errors, types)?,
             headroom: reported(proto.limit, types),
             updated_nodes: from_protos(proto.updated_nodes, types)?,
         })
@@ -181,7 +206,7 @@ impl Wire for Grant {
             container_token: None,
             execution_type: Some(ExecutionTypeProto::Guaranteed.into()),
             allocation_request_id: Some(self.key.id),
-            version: Some(0),
+            version: int(self.version),
         }
     }
 
@@ -195,6 +220,7 @@ impl Wire for Grant {
                 id: proto.allocation_request_id(),
             },
             node_http_port: http_port(proto.node_http_address()),
+            version: count(proto.version()),
             label: claim.unwrap_or_default().node_label_expression().into(),
             size: reported(Some(present(proto.resource, "a granted container's size")?), types),
             node: required(proto.node_id, "a granted container's node")?,

@@ -11,10 +11,12 @@ mod master;
 mod node;
 mod preemption;
 mod queues;
+mod resize;
 mod resources;
 mod states;
 mod submission;
 
+pub use apps::{NO_EXPIRY, expiry_text, parse_expiry};
 pub use node::{NodeWelcome, container_status};
 pub use queues::{PartitionShare, QueueInfo, queue_info};
 

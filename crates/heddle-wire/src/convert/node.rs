@@ -6,6 +6,8 @@ use bytes::Bytes;
 use heddle_model::*;
 use prost::Message;
 
+use super::resources::reported;
+use super::states::State;
 use super::*;
 use crate::MasterKey;
 use crate::proto::*;
@@ -89,12 +91,23 @@ fn label(labels: Option<NodeLabelsProto>) -> Result<Option<Label>, Refusal> {
     }
 }
 
-fn health(healthy: bool, report: &str) -> Option<NodeHealthStatusProto> {
-    Some(NodeHealthStatusProto {
-        is_node_healthy: Some(healthy),
-        health_report: Some(report.to_owned()),
-        last_health_report_time: Some(millis(SystemTime::now().into())),
-    })
+/// Stock's REST API fails on a node that gives no utilization.
+fn node_status(id: &NodeId, healthy: bool, report: &str, gauges: NodeGauges) -> NodeStatusProto {
+    let checked = Some(gauges.health_checked).filter(|time| time.0 > 0);
+    NodeStatusProto {
+        node_id: Some(id.into()),
+        response_id: Some(0),
+        containers_statuses: Vec::new(),
+        node_health_status: Some(NodeHealthStatusProto {
+            is_node_healthy: Some(healthy),
+            health_report: Some(report.to_owned()),
+            last_health_report_time: Some(millis(
+                checked.unwrap_or_else(|| SystemTime::now().into()),
+            )),
+        }),
+        containers_utilization: Some(gauges.containers.into()),
+        node_utilization: Some(gauges.node.into()),
+    }
 }
 
 /// The model knows neither the size nor the priority of a node's containers, so both are sent as 0.
@@ -122,12 +135,7 @@ impl Wire for NodeRegistration {
             container_statuses: containers.into_iter().map(container).collect(),
             running_applications: into_all(&self.apps),
             node_labels: labels(self.label.as_ref()),
-            node_status: Some(NodeStatusProto {
-                node_id: Some((&self.id).into()),
-                response_id: Some(0),
-                containers_statuses: Vec::new(),
-                node_health_status: health(true, ""),
-            }),
+            node_status: Some(node_status(&self.id, true, "", NodeGauges::default())),
         }
     }
 
@@ -144,7 +152,10 @@ impl Wire for NodeRegistration {
         Ok(NodeRegistration {
             id: required(proto.node_id, "a node id")?,
             http_port,
-            size: Resources::from_proto(present(proto.resource, "the node's size")?, types)?,
+            // A node may have resource types that the cluster does not schedule.
+            size: reported(Some(present(proto.resource, "the node's size")?), types)
+                .map(|amount| amount.clamp(0, Resources::LARGEST_AMOUNT)),
+            address: None,
             version: proto.nm_version.unwrap_or_default(),
             label: label(proto.node_labels)?,
             running,
@@ -210,11 +221,18 @@ impl From<&NodeHeartbeat> for NodeHeartbeatRequestProto {
     fn from(beat: &NodeHeartbeat) -> Self {
         Self {
             node_status: Some(NodeStatusProto {
-                node_id: Some((&beat.id).into()),
                 response_id: Some(beat.response_id),
                 containers_statuses: statuses(&beat.running, &beat.finished),
-                node_health_status: health(beat.healthy, &beat.health_report),
+                ..node_status(&beat.id, beat.healthy, &beat.health_report, beat.gauges)
             }),
+            log_aggregation_reports_for_apps: beat
+                .logs
+                .iter()
+                .map(|(app, status)| LogAggregationReportProto {
+                    application_id: Some((*app).into()),
+                    log_aggregation_status: status.to_field(),
+                })
+                .collect(),
             node_labels: labels(beat.label.as_ref()),
             ..Default::default()
         }
@@ -229,7 +247,19 @@ impl TryFrom<NodeHeartbeatRequestProto> for NodeHeartbeat {
         let response_id = status.response_id();
         let health = present(status.node_health_status, "the node's health")?;
         let (running, finished) = running_and_finished(status.containers_statuses)?;
+        let logs = proto.log_aggregation_reports_for_apps.into_iter().map(|report| {
+            Ok((
+                required(report.application_id, "an application id")?,
+                report.log_aggregation_status().into(),
+            ))
+        });
         Ok(NodeHeartbeat {
+            gauges: NodeGauges {
+                health_checked: timestamp(health.last_health_report_time()),
+                node: status.node_utilization.unwrap_or_default().into(),
+                containers: status.containers_utilization.unwrap_or_default().into(),
+            },
+            logs: logs.collect::<Result<_, Refusal>>()?,
             id: required(status.node_id, "a node id")?,
             response_id,
             running,
@@ -241,6 +271,7 @@ impl TryFrom<NodeHeartbeatRequestProto> for NodeHeartbeat {
     }
 }
 
+/// Sizes are left out, as they need the resource types and tokens.
 impl From<&HeartbeatReply> for NodeHeartbeatResponseProto {
     fn from(reply: &HeartbeatReply) -> Self {
         let interruption = |action: NodeActionProto, why: &str| Self {
@@ -256,6 +287,14 @@ impl From<&HeartbeatReply> for NodeHeartbeatResponseProto {
                 applications_to_cleanup: into_all(&orders.clean_up),
                 next_heart_beat_interval: long(orders.next_heartbeat.as_millis()),
                 containers_to_be_removed_from_nm: into_all(&orders.forget),
+                containers_to_signal: orders
+                    .signals
+                    .iter()
+                    .map(|&(id, signal)| SignalContainerRequestProto {
+                        container_id: id.into(),
+                        command: SignalContainerCommandProto::from(signal).into(),
+                    })
+                    .collect(),
                 ..Default::default()
             },
             HeartbeatReply::Resync(why) => interruption(NodeActionProto::Resync, why),
@@ -275,6 +314,12 @@ impl TryFrom<NodeHeartbeatResponseProto> for HeartbeatReply {
                 kill: try_all(proto.containers_to_cleanup)?,
                 forget: try_all(proto.containers_to_be_removed_from_nm)?,
                 clean_up: try_all(proto.applications_to_cleanup)?,
+                signals: proto
+                    .containers_to_signal
+                    .into_iter()
+                    .map(|order| Ok((order.container_id.try_into()?, order.command().into())))
+                    .collect::<Result<_, Refusal>>()?,
+                ..NodeOrders::default()
             }),
             NodeActionProto::Resync => HeartbeatReply::Resync(proto.diagnostics_message().into()),
             NodeActionProto::Shutdown => {

@@ -47,6 +47,11 @@ pub fn queue_info(queue: &QueueReport, depth: usize, types: &ResourceTypes) -> Q
         queue_statistics: Some(QueueStatisticsProto {
             num_apps_running: long(queue.running_apps),
             num_apps_pending: long(queue.waiting_apps),
+            num_apps_submitted: long(queue.counts.apps.submitted()),
+            num_apps_completed: long(queue.counts.apps.finished),
+            num_apps_killed: long(queue.counts.apps.killed),
+            num_apps_failed: long(queue.counts.apps.failed),
+            num_active_users: long(queue.active_users),
             available_memory_mb: Some(available.memory),
             available_v_cores: Some(available.vcores),
             allocated_memory_mb: Some(main.usage.allocated.memory),
@@ -58,11 +63,10 @@ pub fn queue_info(queue: &QueueReport, depth: usize, types: &ResourceTypes) -> Q
             reserved_memory_mb: Some(main.usage.held.memory),
             reserved_v_cores: Some(main.usage.held.vcores),
             reserved_containers: long(main.usage.holds),
-            ..Default::default()
         }),
         queue_configurations_map: queue.partitions.iter().map(configuration).collect(),
         // Hadoop's value for "no weight".
-        weight: Some(-1.0),
+        weight: Some(queue.weight.unwrap_or(-1.0)),
         max_parallel_apps: int(queue.max_parallel_apps.unwrap_or(u32::MAX)),
         preemption_disabled: Some(!queue.preemptable),
         heddle_queue: Some(HeddleQueueProto {
@@ -72,7 +76,12 @@ pub fn queue_info(queue: &QueueReport, depth: usize, types: &ResourceTypes) -> Q
         }),
         ..Default::default()
     };
-    let Some(fair) = &queue.fair else { return info };
+    let Some(fair) = &queue.fair else {
+        return QueueInfoProto {
+            intra_queue_preemption_disabled: Some(!queue.preempts_within),
+            ..info
+        };
+    };
     QueueInfoProto {
         queue_name: info.queue_path.clone(),
         scheduler_type: Some("FairScheduler".to_owned()),

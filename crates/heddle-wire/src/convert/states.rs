@@ -1,6 +1,8 @@
 //! States, which map one to one.
 
-use heddle_model::{AppState, AttemptState, FinalStatus, NodeState, QueueState, Refusal};
+use heddle_model::{
+    AppState, AttemptState, FinalStatus, LogStatus, NodeState, QueueState, Refusal, Signal,
+};
 
 use super::present;
 use crate::proto::*;
@@ -89,4 +91,20 @@ states!(QueueState = QueueStateProto {
     Running = QRunning,
     Draining = QDraining,
     Stopped = QStopped,
+});
+
+states!(LogStatus = LogAggregationStatusProto {
+    Disabled = LogDisabled,
+    NotStarted = LogNotStart,
+    Running = LogRunning,
+    RunningWithFailure = LogRunningWithFailure,
+    Succeeded = LogSucceeded,
+    Failed = LogFailed,
+    TimedOut = LogTimeOut,
+});
+
+states!(Signal = SignalContainerCommandProto {
+    DumpThreads = OutputThreadDump,
+    Terminate = GracefulShutdown,
+    Kill = ForcefulShutdown,
 });

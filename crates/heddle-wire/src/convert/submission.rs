@@ -34,7 +34,9 @@ impl Wire for Submission {
             max_app_attempts: self.max_attempts.and_then(int),
             resource: asks.first().map(|ask| ask.size.to_proto(types)),
             application_type: Some(self.app_type.clone()),
-            keep_containers_across_application_attempts: None,
+            keep_containers_across_application_attempts: Some(self.keeps_containers),
+            log_aggregation_context: self.log_context.as_ref().map(|context| context.0.to_vec()),
+            reservation_id: None,
             application_tags: self.tags.iter().cloned().collect(),
             attempt_failures_validity_interval: self
                 .failure_window
@@ -47,6 +49,10 @@ impl Wire for Submission {
 
     fn from_proto(mut proto: Self::Proto, types: &ResourceTypes) -> Result<Submission, Refusal> {
         let id = required(proto.application_id, "an application id")?;
+        if proto.reservation_id.is_some() {
+            let message = "Heddle does not implement reservations; submit without one";
+            return Err(RefusalKind::Other.because(message));
+        }
         let encoded = proto.am_container_spec.take();
         let context = launch::decode(encoded.as_deref().unwrap_or_default())?;
         let master = if proto.unmanaged_am() {
@@ -74,8 +80,13 @@ impl Wire for Submission {
             failure_window: positive(proto.attempt_failures_validity_interval())
                 .map(Duration::from_millis),
             lifetime: lifetime.map(Duration::from_secs),
-            view_acl: acl(&context, AppaccessViewApp),
-            modify_acl: acl(&context, AppaccessModifyApp),
+            keeps_containers: proto.keep_containers_across_application_attempts(),
+            log_context: proto
+                .log_aggregation_context
+                .as_deref()
+                .map(|bytes| LogContext(bytes.into())),
+            view_acl: acl(&context.application_ac_ls, AppaccessViewApp),
+            modify_acl: acl(&context.application_ac_ls, AppaccessModifyApp),
         })
     }
 }
@@ -112,10 +123,13 @@ fn master_asks(
     Ok(asks)
 }
 
-fn acl(context: &ContainerLaunchContextProto, access: ApplicationAccessTypeProto) -> Acl {
-    let mut entries = context.application_ac_ls.iter();
-    let entry = entries.rfind(|entry| entry.access_type == Some(access.into()));
+pub(super) fn acl(entries: &[ApplicationAclMapProto], access: ApplicationAccessTypeProto) -> Acl {
+    let entry = entries.iter().rfind(|entry| entry.access_type == Some(access.into()));
     entry.map_or_else(Acl::nobody, |entry| Acl::parse(entry.acl()))
+}
+
+pub(super) fn acl_entry(access: ApplicationAccessTypeProto, acl: &Acl) -> ApplicationAclMapProto {
+    ApplicationAclMapProto { access_type: Some(access.into()), acl: Some(acl.to_string()) }
 }
 
 /// An application's ACLs travel inside its AM's launch context.
@@ -123,11 +137,10 @@ fn with_acls(encoded: &[u8], submission: &Submission) -> Vec<u8> {
     let context = launch::decode(encoded).unwrap_or_default();
     let wanted =
         [(AppaccessViewApp, &submission.view_acl), (AppaccessModifyApp, &submission.modify_acl)];
-    let missing = wanted.into_iter().filter(|(access, wanted)| acl(&context, *access) != **wanted);
-    let entries = missing.map(|(access, acl)| ApplicationAclMapProto {
-        access_type: Some(access.into()),
-        acl: Some(acl.to_string()),
-    });
+    let missing = wanted
+        .into_iter()
+        .filter(|(access, wanted)| acl(&context.application_ac_ls, *access) != **wanted);
+    let entries = missing.map(|(access, acl)| acl_entry(access, acl));
     let additions =
         ContainerLaunchContextProto { application_ac_ls: entries.collect(), ..Default::default() };
     launch::append(encoded, &additions)

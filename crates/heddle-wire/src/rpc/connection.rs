@@ -155,7 +155,8 @@ fn read_call<C: Calls>(
     } else {
         C::decode(&name, frame).transpose().map_err(undecodable)?.ok_or_else(|| {
             let message = format!("Heddle does not implement {name:.200} of {protocol}");
-            (Code::ErrorNoSuchMethod, RemoteError::new(class::NO_SUCH_METHOD, message))
+            // Given Hadoop's own class for this, a client of two managers would fail over for ever.
+            (Code::ErrorApplication, RemoteError::new(class::YARN, message))
         })
     };
     Ok(Some((header, call)))

@@ -42,6 +42,11 @@ fn master() -> MasterRegistration {
     MasterRegistration { host: "am".into(), rpc_port: -1, tracking_url: "http://am:1".into() }
 }
 
+fn grant() -> Grant {
+    let (key, label) = (ask().key, Label::default());
+    Grant { id: CONTAINER, key, size: size(), node: node(), node_http_port: 1, label, version: 3 }
+}
+
 fn node_report() -> NodeReport {
     NodeReport {
         id: node(),
@@ -54,6 +59,8 @@ fn node_report() -> NodeReport {
         containers: 3,
         health_report: "disk".into(),
         last_heartbeat: Timestamp(4),
+        version: String::new(),
+        gauges: NodeGauges { health_checked: Timestamp(4), ..NodeGauges::default() },
     }
 }
 
@@ -137,6 +144,9 @@ fn an_ams_calls_survive() {
         queue: "root.a".into(),
         largest_container: Resources::new(i64::MAX, 4),
         schedules_vcores: true,
+        view_acl: Acl::parse("ana ops"),
+        modify_acl: Acl::Everyone,
+        inherited: vec![grant()],
     });
     survives(AllocateRequest {
         response_id: 4,
@@ -146,12 +156,13 @@ fn an_ams_calls_survive() {
         blacklist_additions: vec!["/rack".into()],
         blacklist_removals: vec!["host".into()],
         tracking_url: Some("url".into()),
+        resizes: vec![Resize { id: CONTAINER, version: 1, grows: true, size: size() }],
     });
-    let (key, label) = (ask().key, Label::default());
-    let grant = Grant { id: CONTAINER, key, size: size(), node: node(), node_http_port: 1, label };
     survives(AllocateReply {
         response_id: 5,
-        granted: vec![grant],
+        granted: vec![grant()],
+        resized: vec![Resized { grant: grant(), grew: false }],
+        refused_resizes: Vec::new(),
         finished: vec![finished()],
         headroom: size(),
         node_count: 2,
@@ -186,6 +197,7 @@ fn a_nodes_calls_survive() {
             running: vec![CONTAINER],
             finished: vec![finished()],
             apps: vec![APP],
+            address: None,
         });
         survives_as::<NodeHeartbeatRequestProto, _>(NodeHeartbeat {
             id: node(),
@@ -195,6 +207,8 @@ fn a_nodes_calls_survive() {
             healthy: false,
             health_report: "disk".into(),
             label,
+            gauges: NodeGauges { health_checked: Timestamp(8), ..NodeGauges::default() },
+            logs: Vec::new(),
         });
     }
     let orders = NodeOrders {
@@ -203,6 +217,8 @@ fn a_nodes_calls_survive() {
         kill: vec![CONTAINER],
         forget: vec![CONTAINER, CONTAINER],
         clean_up: vec![APP],
+        signals: vec![(CONTAINER, Signal::DumpThreads)],
+        ..NodeOrders::default()
     };
     survives_as::<NodeHeartbeatResponseProto, _>(HeartbeatReply::Continue(orders));
     survives_as::<NodeHeartbeatResponseProto, _>(HeartbeatReply::Resync("a".into()));
@@ -235,6 +251,11 @@ fn reports_survive() {
         expires: Some(Timestamp(1700000000123)),
         usage: Usage { containers: 1, allocated: size(), holds: 2, held: size().times(2) },
         resource_seconds: size().times(9),
+        queue_usage: 0.5,
+        cluster_usage: 0.25,
+        preempted: Preempted::default(),
+        master_site: None,
+        logs: LogStatus::Running,
     };
     // Java reads an absent status as null, on which Spark fails.
     assert_eq!(sent(report.to_proto(&types())).final_application_status, Some(0));
@@ -247,6 +268,9 @@ fn reports_survive() {
         diagnostics: "why".into(),
         master: Some(master()),
         master_container: Some(CONTAINER),
+        master_site: None,
+        blacklist: Vec::new(),
+        master_blacklist: Vec::new(),
         started: Timestamp(1),
         finished: Some(Timestamp(2)),
     });
@@ -260,7 +284,14 @@ fn reports_survive() {
         exit: Some(ExitStatus::SUCCESS),
     });
     survives_as::<NodeLabelProto, _>(LabelInfo { label: "gpu".into(), exclusive: false });
-    let counts = NodeCounts { running: 1, unhealthy: 2, lost: 3, shutdown: 4 };
+    let counts = NodeCounts {
+        running: 1,
+        unhealthy: 2,
+        lost: 3,
+        shutdown: 4,
+        decommissioning: 5,
+        decommissioned: 6,
+    };
     assert_eq!(NodeCounts::from(sent(YarnClusterMetricsProto::from(counts))), counts);
 }
 
@@ -274,6 +305,10 @@ fn queues_are_described_to_the_depth_asked() {
         largest_container: size(),
         is_leaf: false,
         preemptable: true,
+        preempts_within: false,
+        weight: None,
+        active_users: 0,
+        counts: QueueCounts::default(),
         max_parallel_apps: None,
         fair: None,
         running_apps: 1,

@@ -174,7 +174,7 @@ async fn a_simple_port_waves_sasl_through_and_ignores_pings() {
     raw.log_in().await;
     raw.send(-4, b"").await;
     raw.call(7, "noSuchThing", "x").await;
-    assert_eq!(raw.reply().await, (7, 1, Some(2)));
+    assert_eq!(raw.reply().await, (7, 1, Some(1)));
     raw.call(9, "getGroupsForUser", "x").await;
     assert_eq!(raw.reply().await, (9, 0, None));
 }

@@ -24,9 +24,12 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<ExitCode> {
     let (app, mut cluster) = (args.app, args.cluster.open()?);
+    cluster.check_may_view(app).await?;
     // The manager forgets containers that have ended, and in time applications too. Nodes do not.
     let mut nodes = cluster.nodes().await?;
-    nodes.retain(|node| matches!(node.state, NodeState::Running | NodeState::Unhealthy));
+    nodes.retain(|node| {
+        matches!(node.state, NodeState::Running | NodeState::Unhealthy | NodeState::Decommissioning)
+    });
     let searches = futures_util::stream::iter(nodes).map(async |node| {
         let logs = LogClient::new(node.id.host.as_str(), node.http_port);
         (logs.containers(app).await, logs)

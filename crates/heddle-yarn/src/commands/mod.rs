@@ -1,6 +1,7 @@
 //! One module for each subcommand.
 
 mod apps;
+mod import_labels;
 mod kill;
 mod logs;
 mod nodes;
@@ -39,6 +40,8 @@ pub enum Command {
     Kill(kill::Args),
     /// Make the manager read its queues again, and apply all of the change or none
     Refresh(refresh::Args),
+    /// Save the node labels of a running ResourceManager, for `heddle serve` to start with
+    ImportLabels(import_labels::Args),
     /// Play scenario files in virtual time, and check what they expect
     Simulate(simulate::Args),
     /// Play a scenario file over Hadoop RPC against any ResourceManager
@@ -60,6 +63,7 @@ impl Command {
             Command::Logs(args) => block_on(logs::run(args)),
             Command::Kill(args) => block_on(kill::run(args)),
             Command::Refresh(args) => block_on(refresh::run(args)),
+            Command::ImportLabels(args) => import_labels::run(args),
             Command::Simulate(args) => simulate::run(args),
             Command::Replay(args) => replay::run(args),
             Command::Sweep => {

@@ -6,6 +6,7 @@ use heddle_wire::Login;
 use heddle_wire::proto::RefreshQueuesRequestProto;
 
 use crate::cluster::{ClusterArgs, Port};
+use crate::output::printable;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -16,7 +17,10 @@ pub struct Args {
 pub async fn run(args: Args) -> Result<ExitCode> {
     let cluster = args.cluster.open()?;
     let mut admin = Port::new(&cluster.addresses.admin, Login::user(cluster.user));
-    admin.call(&RefreshQueuesRequestProto {}).await?;
+    let reply = admin.call(&RefreshQueuesRequestProto {}).await?;
+    for line in reply.heddle_warnings().lines() {
+        writeln!(io::stderr(), "{}", printable(line))?;
+    }
     writeln!(io::stdout(), "refreshed the queues")?;
     Ok(ExitCode::SUCCESS)
 }

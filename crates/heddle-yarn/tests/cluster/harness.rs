@@ -10,6 +10,9 @@ use nix::unistd::Pid;
 use serde_json::Value;
 use tempfile::TempDir;
 
+pub const ONE_QUEUE: [(&str, &str); 2] =
+    [("root.queues", "default"), ("root.default.capacity", "100")];
+
 pub struct Cluster {
     pub server: HeddleServer,
     pub ports: ManagerPorts,
@@ -81,7 +84,7 @@ pub fn write_queues(conf: &Path, keys: &[(&str, &str)]) {
 
 impl Cluster {
     pub fn start() -> Cluster {
-        Cluster::with(&[], &[("root.queues", "default"), ("root.default.capacity", "100")])
+        Cluster::with(&[], &ONE_QUEUE)
     }
 
     /// `queues` lack their common prefix.

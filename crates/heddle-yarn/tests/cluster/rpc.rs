@@ -114,12 +114,22 @@ async fn listings_are_filtered() {
 }
 
 #[tokio::test]
-async fn nobody_may_act_as_another_user() {
-    let cluster = Cluster::start();
-    let login = Login::User { user: "ana".into(), real_user: Some("livy".into()) };
-    let mut proxy = Client::new(cluster.ports.client.address(), login);
-    assert_eq!(
-        class_of(proxy.call(&GetNewApplicationRequestProto {}).await),
-        class::ACCESS_CONTROL
-    );
+async fn a_service_acts_only_for_those_whom_it_is_allowed() {
+    let site = [
+        ("hadoop.proxyuser.livy.users", "ana"),
+        ("hadoop.proxyuser.livy.hosts", "127.0.0.0/8"),
+        ("hadoop.proxyuser.oozie.users", "*"),
+        ("hadoop.proxyuser.oozie.hosts", "192.0.2.1"),
+    ];
+    let cluster = Cluster::with(&site, &ONE_QUEUE);
+    let proxy = |service: &str, user: &str| {
+        let login = Login::User { user: user.into(), real_user: Some(service.into()) };
+        Client::new(cluster.ports.client.address(), login)
+    };
+    submit(&mut proxy("livy", "ana"), |_| ()).await;
+    assert_eq!(cluster.last_app()["user"], "ana");
+    for (service, user) in [("livy", "bo"), ("oozie", "ana"), ("hive", "ana")] {
+        let outcome = proxy(service, user).call(&GetNewApplicationRequestProto {}).await;
+        assert_eq!(class_of(outcome), class::AUTHORIZATION);
+    }
 }

@@ -61,6 +61,7 @@ impl Plan {
             (ports.scheduler, &addresses.scheduler),
             (ports.tracker, &addresses.resource_tracker),
             (ports.admin, &addresses.admin),
+            (ports.web, &addresses.web),
         ];
         let manager = manager.into_iter().map(|(at, address)| {
             (at.ip(), addresses.bind_host.as_ref().map_or(&address.origin, |host| &host.origin))

@@ -9,12 +9,13 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
 use heddle_config::{Config, Environment};
+use heddle_model::settings::LabelSource;
 use heddle_node::Node;
-use heddle_server::{ConfSource, Listeners, Ports, Server};
+use heddle_server::{ConfSource, FirstLabels, Listeners, Ports, Server};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
 use super::interruption;
-use crate::{local, output};
+use crate::{labels_file, local, output};
 
 pub use embedded::SWEEP_COMMAND;
 
@@ -67,8 +68,11 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     if let Err(error) = setrlimit(Resource::RLIMIT_NOFILE, most_files, most_files) {
         tracing::warn!("cannot raise the limit on open files: {error}");
     }
-    let (listeners, ports) = Listeners::bind(ports, &config.addresses)?;
-    let server = Server::start(config, source, listeners)?;
+    let labels = first_labels(&data, config.manager.label_source)?;
+    let (listeners, web) = Listeners::bind(ports, &config.addresses)?;
+    let ports = listeners.ports;
+    let mut server = Server::start(config, source, listeners, labels)?;
+    server.spawn(heddle_web::serve(web, server.shared()));
     let node = match node {
         Some(plan) => Some(Node::start(plan.options(ports.tracker)).await?),
         None => None,
@@ -116,6 +120,23 @@ fn lock(data: &Path) -> Result<File> {
     }
 }
 
+fn first_labels(data: &Path, source: LabelSource) -> Result<FirstLabels> {
+    let Some(mut imported) = labels_file::read(data)?.filter(|_| source != LabelSource::Disabled)
+    else {
+        if source != LabelSource::Disabled {
+            tracing::info!(
+                "the cluster starts with no node labels; to bring those of Hadoop's manager, run \
+                 `heddle import-labels http://HOST:8088` while that is up"
+            );
+        }
+        return Ok(FirstLabels::default());
+    };
+    if source == LabelSource::Nodes {
+        imported.nodes.clear();
+    }
+    Ok(imported)
+}
+
 fn load(dir: &Path) -> Result<(Config, ConfSource)> {
     let loaded = ConfSource::load(dir.to_owned(), Environment::current());
     output::show_diagnostics(&loaded.diagnostics);
@@ -126,9 +147,9 @@ fn load(dir: &Path) -> Result<(Config, ConfSource)> {
 }
 
 fn announce(ports: Ports, conf: &Path, node: Option<&Node>) -> Result<()> {
-    let Ports { client, scheduler, tracker, admin } = ports;
+    let Ports { client, scheduler, tracker, admin, web } = ports;
     let mut text = format!(
-        "Heddle is ready: clients {client}, AMs {scheduler}, nodes {tracker}, admin {admin}.\n"
+        "Heddle is ready: clients {client}, AMs {scheduler}, nodes {tracker}, admin {admin}, web http://{web}/.\n"
     );
     if let Some(node) = node {
         let conf = conf.to_string_lossy();

@@ -1,4 +1,4 @@
-//! The allocation file as a tree of elements that know their lines.
+//! An allocation file or a list of hosts as a tree of elements that know their lines.
 
 use heddle_model::Place;
 use xml::common::{Position, TextPosition};
@@ -9,7 +9,7 @@ use crate::{Diagnostic, markup};
 /// Far more than the settings of the most queues that a tree may have.
 const MOST_ELEMENTS: usize = 1_000_000;
 
-pub(super) struct Element {
+pub(crate) struct Element {
     pub name: String,
     attributes: Vec<(String, String)>,
     /// Not trimmed.
@@ -20,7 +20,7 @@ pub(super) struct Element {
 
 impl Element {
     /// `start` is where the first line of `bytes` is.
-    pub fn parse(bytes: &[u8], start: &Place) -> Result<Element, Diagnostic> {
+    pub fn parse(bytes: &[u8], start: &Place, top_name: &str) -> Result<Element, Diagnostic> {
         let place = |position: TextPosition| {
             let line = u32::try_from(position.row).unwrap_or(u32::MAX).saturating_add(start.line);
             Place { file: start.file.clone(), line }
@@ -60,12 +60,12 @@ impl Element {
                     (element, None) => top = element,
                 },
                 XmlEvent::Doctype { .. } => {
-                    return Err(refuse("an allocation file may have no DOCTYPE").help("remove it"));
+                    return Err(refuse("this file may have no DOCTYPE").help("remove it"));
                 }
                 XmlEvent::EndDocument => {
-                    let top = top.filter(|top| top.name == "allocations");
-                    let error = Diagnostic::error("the top element is not <allocations>");
-                    let help = "put the queues between <allocations> and </allocations>";
+                    let top = top.filter(|top| top.name == top_name);
+                    let error = Diagnostic::error(format!("the top element is not <{top_name}>"));
+                    let help = format!("put all the rest between <{top_name}> and </{top_name}>");
                     return top.ok_or_else(|| error.at(Some(start.clone())).help(help));
                 }
                 _ => {}

@@ -1,0 +1,11 @@
+//! What the manager tells anyone who asks.
+
+mod app;
+mod node;
+mod queue;
+mod states;
+
+pub use app::*;
+pub use node::*;
+pub use queue::*;
+pub use states::*;

@@ -1,0 +1,60 @@
+use std::time::Duration;
+
+use crate::*;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct NodeReport {
+    pub id: NodeId,
+    pub http_port: u16,
+    pub rack: Rack,
+    pub label: Label,
+    pub state: NodeState,
+    pub size: Resources,
+    pub allocated: Resources,
+    pub containers: u32,
+    pub health_report: String,
+    pub last_heartbeat: Timestamp,
+    pub version: String,
+    pub gauges: NodeGauges,
+}
+
+/// How many nodes are in each state.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct NodeCounts {
+    pub running: u32,
+    pub unhealthy: u32,
+    pub lost: u32,
+    pub shutdown: u32,
+    pub decommissioning: u32,
+    pub decommissioned: u32,
+}
+
+/// Figures of the whole cluster that no queue has.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ClusterReport {
+    pub started: Timestamp,
+    pub nodes: NodeCounts,
+    /// Of all partitions.
+    pub size: Resources,
+    /// What the nodes measure, summed.
+    pub utilization: Utilization,
+    /// From an attempt's start to its AM's container, from that to the launch, and from that to
+    /// the AM's registration.
+    pub allocation_delay: Timings,
+    pub launch_delay: Timings,
+    pub register_delay: Timings,
+}
+
+/// How often something has happened, and how long it has taken in all.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Timings {
+    pub count: u64,
+    pub total: Duration,
+}
+
+impl Timings {
+    pub fn add(&mut self, time: Duration) {
+        self.count += 1;
+        self.total += time;
+    }
+}

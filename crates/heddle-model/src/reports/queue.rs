@@ -1,0 +1,173 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::settings::{FairPolicy, QueueSettings};
+use crate::*;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct QueueReport {
+    pub path: QueuePath,
+    pub state: QueueState,
+    /// `None` means every label.
+    pub accessible_labels: Option<BTreeSet<Label>>,
+    pub default_label: Option<Label>,
+    pub largest_container: Resources,
+    pub is_leaf: bool,
+    /// Under the Capacity dialect, these are false while preemption is off.
+    pub preemptable: bool,
+    pub preempts_within: bool,
+    /// If its capacity is a weight.
+    pub weight: Option<f32>,
+    pub max_parallel_apps: Option<u32>,
+    /// Present under the Fair dialect.
+    pub fair: Option<FairReport>,
+    /// Applications whose AM has a container or needs none, and those that wait for one.
+    pub running_apps: u32,
+    pub waiting_apps: u32,
+    /// Users who are asking for containers.
+    pub active_users: u32,
+    pub counts: QueueCounts,
+    /// The default partition comes first.
+    pub partitions: Vec<QueuePartitionReport>,
+    pub children: Vec<QueueReport>,
+}
+
+/// A Fair queue's instantaneous share is its guarantee in the default partition.
+#[derive(Clone, Debug, PartialEq)]
+pub struct FairReport {
+    pub weight: f32,
+    pub policy: FairPolicy,
+    pub minimum: Resources,
+    /// Its share if every queue were active.
+    pub steady_share: Resources,
+}
+
+/// One queue in one partition. Fractions run from 0 to 1.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct QueuePartitionReport {
+    pub label: Label,
+    /// The guarantee as a fraction of the parent's, and of the partition.
+    pub capacity: f32,
+    pub absolute_capacity: f32,
+    /// The cap as a fraction of the parent's, and of the partition.
+    pub maximum_capacity: f32,
+    pub absolute_maximum_capacity: f32,
+    /// Usage as a fraction of the guarantee. It passes 1 when the queue borrows.
+    pub used_capacity: f32,
+    pub am_fraction: f32,
+    pub guarantee: Resources,
+    pub cap: Resources,
+    pub usage: Usage,
+    pub pending_containers: u64,
+    pub pending: Resources,
+}
+
+impl QueueReport {
+    /// This queue and all below it, parents before their children.
+    pub fn flatten(&self) -> Vec<&QueueReport> {
+        std::iter::once(self).chain(self.children.iter().flat_map(QueueReport::flatten)).collect()
+    }
+}
+
+/// What has happened in a queue and below it since the start. A moved application counts where it
+/// is now.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct QueueCounts {
+    pub apps: AppCounts,
+    /// The part of `apps` whose AM is unmanaged.
+    pub unmanaged_apps: AppCounts,
+    /// Running applications by age: under an hour, under five, under a day, and older.
+    pub running_by_age: [u64; 4],
+    pub containers: ContainerCounts,
+    pub preempted: Preempted,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct AppCounts {
+    /// Those that have had no container yet.
+    pub pending: u64,
+    pub running: u64,
+    pub finished: u64,
+    pub failed: u64,
+    pub killed: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ContainerCounts {
+    /// Allocated on a host that was asked for, on such a rack, and elsewhere.
+    pub allocated: [u64; 3],
+    pub released: u64,
+}
+
+impl AppCounts {
+    pub fn submitted(&self) -> u64 {
+        self.pending + self.running + self.finished + self.failed + self.killed
+    }
+
+    fn add(&mut self, more: &AppCounts) {
+        self.pending += more.pending;
+        self.running += more.running;
+        self.finished += more.finished;
+        self.failed += more.failed;
+        self.killed += more.killed;
+    }
+}
+
+impl QueueCounts {
+    pub fn add(&mut self, more: &QueueCounts) {
+        fn add_each<const N: usize>(sums: &mut [u64; N], more: [u64; N]) {
+            sums.iter_mut().zip(more).for_each(|(sum, more)| *sum += more);
+        }
+        self.apps.add(&more.apps);
+        self.unmanaged_apps.add(&more.unmanaged_apps);
+        add_each(&mut self.running_by_age, more.running_by_age);
+        add_each(&mut self.containers.allocated, more.containers.allocated);
+        self.containers.released += more.containers.released;
+        self.preempted.add(&more.preempted);
+    }
+}
+
+/// What only the REST API and the metrics show of a queue. All from `active_apps` on is of the
+/// queue itself, so empty in a parent.
+#[derive(Clone, Debug, PartialEq)]
+pub struct QueueDetail {
+    /// Without children.
+    pub settings: QueueSettings,
+    pub is_dynamic: bool,
+    /// Fair: the maximum, even where it is more than the cluster has.
+    pub maximum: Resources,
+    /// Applications within all limits on applications, and the others.
+    pub active_apps: u32,
+    pub inactive_apps: u32,
+    /// Active applications that want containers.
+    pub asking_apps: u32,
+    /// Applications that wait for a container, by the name of the reason.
+    pub waiting: BTreeMap<&'static str, u32>,
+    /// Capacity.
+    pub max_apps: u32,
+    pub max_apps_per_user: u32,
+    /// In the order of [`QueueReport::partitions`].
+    pub masters: Vec<MasterShare>,
+    pub users: Vec<UserReport>,
+}
+
+/// What a leaf's AMs have in one partition, and what they and one user's may have.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct MasterShare {
+    pub used: Resources,
+    pub limit: Resources,
+    pub user_limit: Resources,
+}
+
+/// One user in one leaf.
+#[derive(Clone, Debug, PartialEq)]
+pub struct UserReport {
+    pub name: UserName,
+    pub weight: f32,
+    pub is_active: bool,
+    pub active_apps: u32,
+    pub inactive_apps: u32,
+    /// Capacity, in the default partition.
+    pub limit: Resources,
+    /// The default partition, and those in which the user has something.
+    pub partitions: Vec<PartitionUsage>,
+}

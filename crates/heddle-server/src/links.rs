@@ -1,0 +1,79 @@
+//! The web addresses that reports give for applications and containers.
+
+use std::io;
+use std::net::{IpAddr, SocketAddr};
+
+use heddle_config::{Address, Config};
+use heddle_model::{
+    AppId, AppReport, AppState, AttemptReport, AttemptState, ContainerSite, MasterRegistration,
+    UserName,
+};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
+const PATH_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+
+pub struct Links {
+    /// The manager's web address, as others reach it.
+    pub web: Address,
+    proxy: Address,
+}
+
+/// Where an application's own pages are, and where a browser is to look for them.
+pub struct Tracking {
+    pub original: Option<String>,
+    pub url: Option<String>,
+}
+
+impl Links {
+    pub(crate) fn new(config: &Config, bound: SocketAddr) -> io::Result<Links> {
+        let reachable = |host: &str, port| {
+            let host = match host.parse::<IpAddr>() {
+                Ok(ip) if ip.is_unspecified() => nix::unistd::gethostname()?.display().to_string(),
+                _ => host.to_owned(),
+            };
+            io::Result::Ok(Address { host, port })
+        };
+        let web = reachable(&config.addresses.web.value.host, bound.port())?;
+        let proxy = config.web.proxy.as_ref().map(|proxy| reachable(&proxy.host, proxy.port));
+        Ok(Links { proxy: proxy.transpose()?.unwrap_or(web.clone()), web })
+    }
+
+    pub fn app_page(&self, app: AppId) -> String {
+        format!("http://{}/cluster/app/{app}", self.web)
+    }
+
+    pub fn proxied(&self, app: AppId) -> String {
+        format!("http://{}/proxy/{app}/", self.proxy)
+    }
+
+    pub fn of_app(&self, app: &AppReport) -> Tracking {
+        let is_lost = matches!(app.state, AppState::Failed | AppState::Killed);
+        let mut tracking = self.tracking(app.id, app.master.as_ref(), is_lost);
+        if app.unmanaged && !is_lost {
+            // Its pages are not behind the proxy's filter, and do not expect its paths.
+            tracking.url = tracking.original.clone();
+        }
+        tracking
+    }
+
+    pub fn of_attempt(&self, attempt: &AttemptReport) -> Tracking {
+        let is_lost = matches!(attempt.state, AttemptState::Failed | AttemptState::Killed);
+        self.tracking(attempt.id.app, attempt.master.as_ref(), is_lost)
+    }
+
+    fn tracking(&self, app: AppId, master: Option<&MasterRegistration>, is_lost: bool) -> Tracking {
+        if is_lost {
+            return Tracking { original: Some(self.app_page(app)), url: Some(self.app_page(app)) };
+        }
+        let original = master.map(|master| master.tracking_url.trim().to_owned());
+        Tracking {
+            original: original.filter(|url| !url.is_empty() && url != "N/A"),
+            url: Some(self.proxied(app)),
+        }
+    }
+
+    pub fn logs(site: &ContainerSite, user: &UserName) -> String {
+        let (host, user) = (&site.node.host, utf8_percent_encode(user.as_str(), PATH_SEGMENT));
+        format!("http://{host}:{}/node/containerlogs/{}/{user}", site.http_port, site.id)
+    }
+}

@@ -1,0 +1,143 @@
+//! Replies and failures of the REST API, in the format that the request accepts.
+
+use std::io;
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::extract::Request;
+use axum::http::header::{ACCEPT, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
+use axum::http::{HeaderValue, StatusCode};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use heddle_model::{Refusal, RefusalKind};
+use heddle_wire::{RemoteError, class};
+
+use crate::doc::{Doc, object};
+
+pub type Answered = Result<Answer, Failure>;
+
+pub struct Answer {
+    /// The top element in XML.
+    root: &'static str,
+    doc: Doc,
+    /// Whether JSON has the root's name too.
+    is_wrapped: bool,
+}
+
+impl Answer {
+    pub fn wrapped(root: &'static str, doc: Doc) -> Answer {
+        Answer { root, doc, is_wrapped: true }
+    }
+
+    pub fn bare(root: &'static str, doc: Doc) -> Answer {
+        Answer { root, doc, is_wrapped: false }
+    }
+
+    fn encode(self, as_xml: bool) -> io::Result<Vec<u8>> {
+        match (as_xml, self.is_wrapped) {
+            (true, _) => self.doc.to_xml(self.root),
+            (false, true) => Ok(serde_json::to_vec(&Doc::Object(vec![(self.root, self.doc)]))?),
+            (false, false) => Ok(serde_json::to_vec(&self.doc)?),
+        }
+    }
+}
+
+/// The body is left to [`render`], which knows the request.
+impl IntoResponse for Answer {
+    fn into_response(self) -> Response {
+        let mut response = Response::default();
+        response.extensions_mut().insert(Arc::new(self));
+        response
+    }
+}
+
+pub async fn render(request: Request, next: Next) -> Response {
+    let accepted = request.headers().get(ACCEPT).and_then(|types| types.to_str().ok());
+    let mut kinds = accepted.unwrap_or_default().split([',', ';']).map(str::trim);
+    let as_xml = kinds.find(|kind| ["application/json", "application/xml"].contains(kind))
+        == Some("application/xml");
+    let mut response = next.run(request).await;
+    let answer = response.extensions_mut().remove::<Arc<Answer>>().and_then(Arc::into_inner);
+    let Some(answer) = answer else { return response };
+    let Ok(Ok(body)) = heavy(move || answer.encode(as_xml)).await else {
+        return StatusCode::INTERNAL_SERVER_ERROR.into_response();
+    };
+    let kind =
+        if as_xml { "application/xml; charset=utf-8" } else { "application/json;charset=utf-8" };
+    *response.body_mut() = Body::from(body);
+    let headers = response.headers_mut();
+    headers.remove(axum::http::header::CONTENT_LENGTH);
+    headers.insert(CONTENT_TYPE, HeaderValue::from_static(kind));
+    headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    response
+}
+
+/// Runs work that grows with the cluster where it holds up no heartbeat.
+pub async fn heavy<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> Result<T, Failure> {
+    let failed = |_| Failure::new(StatusCode::INTERNAL_SERVER_ERROR, "the reply could not be made");
+    tokio::task::spawn_blocking(work).await.map_err(failed)
+}
+
+#[derive(Debug)]
+pub struct Failure {
+    status: StatusCode,
+    message: String,
+}
+
+impl Failure {
+    pub fn new(status: StatusCode, message: impl ToString) -> Failure {
+        Failure { status, message: message.to_string() }
+    }
+
+    pub fn bad_request(message: impl ToString) -> Failure {
+        Failure::new(StatusCode::BAD_REQUEST, message)
+    }
+
+    pub fn forbidden(message: impl ToString) -> Failure {
+        Failure::new(StatusCode::FORBIDDEN, message)
+    }
+
+    pub fn not_found(message: impl ToString) -> Failure {
+        Failure::new(StatusCode::NOT_FOUND, message)
+    }
+}
+
+impl From<RemoteError> for Failure {
+    fn from(error: RemoteError) -> Failure {
+        use RefusalKind::{AccessDenied, AppNotFound, AttemptNotFound, ContainerNotFound};
+        let status = match error.kind() {
+            AppNotFound | AttemptNotFound | ContainerNotFound => StatusCode::NOT_FOUND,
+            AccessDenied => StatusCode::FORBIDDEN,
+            _ if error.class == class::AUTHORIZATION => StatusCode::FORBIDDEN,
+            _ if error.class == class::RETRIABLE => StatusCode::SERVICE_UNAVAILABLE,
+            _ => StatusCode::BAD_REQUEST,
+        };
+        Failure::new(status, error.message)
+    }
+}
+
+impl From<Refusal> for Failure {
+    fn from(refusal: Refusal) -> Failure {
+        RemoteError::from(refusal).into()
+    }
+}
+
+impl IntoResponse for Failure {
+    fn into_response(self) -> Response {
+        let (package, name) = match self.status {
+            StatusCode::BAD_REQUEST => ("yarn.webapp", "BadRequestException"),
+            StatusCode::NOT_FOUND => ("yarn.webapp", "NotFoundException"),
+            StatusCode::FORBIDDEN => ("yarn.webapp", "ForbiddenException"),
+            StatusCode::UNAUTHORIZED => ("security.authorize", "AuthorizationException"),
+            _ => ("yarn.exceptions", "YarnException"),
+        };
+        let doc = object! {
+            "exception": name,
+            "message": self.message,
+            "javaClassName": format!("org.apache.hadoop.{package}.{name}"),
+        };
+        (self.status, Answer::wrapped("RemoteException", doc)).into_response()
+    }
+}

@@ -1,0 +1,196 @@
+//! A reply's content, which is written as JSON or as XML in the way that Hadoop writes it.
+
+use std::io::{self, Write};
+
+use heddle_model::*;
+use quick_xml::Writer;
+use quick_xml::events::{BytesDecl, BytesText, Event};
+use serde::{Serialize, Serializer};
+
+/// The key that is `type` in JSON, and an attribute in XML.
+pub const TYPE: &str = "xsi:type";
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Doc {
+    /// Its key is left out, as is that of an empty list.
+    Absent,
+    Null,
+    Flag(bool),
+    Whole(i64),
+    Single(f32),
+    Double(f64),
+    Text(String),
+    /// In XML, its key is repeated for each item.
+    List(Vec<Doc>),
+    Object(Vec<(&'static str, Doc)>),
+}
+
+macro_rules! object {
+    ($($key:literal: $value:expr),* $(,)?) => {
+        $crate::doc::Doc::Object(vec![$(($key, $crate::doc::Doc::from($value))),*])
+    };
+}
+pub(crate) use object;
+
+macro_rules! conversions {
+    ($($($from:ty),+ => $convert:expr;)+) => {$($(
+        impl From<$from> for Doc {
+            fn from(value: $from) -> Doc {
+                $convert(value)
+            }
+        }
+    )+)+};
+}
+
+fn whole(number: impl TryInto<i64>) -> Doc {
+    Doc::Whole(number.try_into().unwrap_or(i64::MAX))
+}
+
+fn text(value: impl ToString) -> Doc {
+    Doc::Text(value.to_string())
+}
+
+conversions! {
+    bool => Doc::Flag;
+    i32, i64, u16, u32, u64, usize => whole;
+    Timestamp => |time: Timestamp| whole(time.0);
+    f32 => Doc::Single;
+    f64 => Doc::Double;
+    String => Doc::Text;
+    &str, &String, &UserName, &QueuePath, &Label, &Host, &Rack, &NodeId => text;
+    AppId, AttemptId, ContainerId, AppState, AttemptState, FinalStatus, LogStatus => text;
+    NodeState, QueueState => text;
+}
+
+impl<T: Into<Doc>> From<Option<T>> for Doc {
+    fn from(value: Option<T>) -> Doc {
+        value.map_or(Doc::Absent, Into::into)
+    }
+}
+
+pub fn list<T: Into<Doc>>(items: impl IntoIterator<Item = T>) -> Doc {
+    Doc::List(items.into_iter().map(Into::into).collect())
+}
+
+impl Doc {
+    /// An object with the fields of both.
+    pub fn and(mut self, more: impl Into<Doc>) -> Doc {
+        if let (Doc::Object(fields), Doc::Object(more)) = (&mut self, more.into()) {
+            fields.extend(more);
+        }
+        self
+    }
+
+    pub fn of_type(name: &str) -> Doc {
+        Doc::Object(vec![(TYPE, name.into())])
+    }
+
+    /// Those that are written.
+    pub fn fields(&self) -> impl Iterator<Item = &(&'static str, Doc)> {
+        let fields = if let Doc::Object(fields) = self { &fields[..] } else { &[] };
+        fields.iter().filter(|(_, value)| *value != Doc::Absent && *value != Doc::List(Vec::new()))
+    }
+
+    /// As some of Hadoop's replies are in JSON: every value is text, a list of one is its item,
+    /// and an empty object inside another is null.
+    pub fn loosened(self) -> Doc {
+        let inner = |value: Doc| match value {
+            Doc::Object(_) if value.fields().next().is_none() => Doc::Null,
+            other => other.loosened(),
+        };
+        match self {
+            Doc::List(mut items) if items.len() == 1 => inner(items.remove(0)),
+            Doc::List(items) => list(items.into_iter().map(inner)),
+            Doc::Object(fields) => {
+                Doc::Object(fields.into_iter().map(|(key, value)| (key, inner(value))).collect())
+            }
+            other => other.scalar().map_or(other, Doc::Text),
+        }
+    }
+
+    fn scalar(&self) -> Option<String> {
+        Some(match self {
+            Doc::Flag(flag) => flag.to_string(),
+            Doc::Whole(number) => number.to_string(),
+            Doc::Single(number) => format!("{number:?}"),
+            Doc::Double(number) => format!("{number:?}"),
+            Doc::Text(text) => text.clone(),
+            _ => return None,
+        })
+    }
+
+    pub fn to_xml(&self, root: &str) -> io::Result<Vec<u8>> {
+        let mut writer = Writer::new(Vec::new());
+        writer.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), Some("yes"))))?;
+        self.write_xml(root, &mut writer)?;
+        Ok(writer.into_inner())
+    }
+
+    fn write_xml(&self, name: &str, writer: &mut Writer<impl Write>) -> io::Result<()> {
+        if let Doc::List(items) = self {
+            return items.iter().try_for_each(|item| item.write_xml(name, writer));
+        }
+        let mut element = writer.create_element(name);
+        if let Some(text) = self.scalar() {
+            // XML has no way at all to write these.
+            let is_barred =
+                |c: char| (c < ' ' && !"\t\n\r".contains(c)) || "\u{fffe}\u{ffff}".contains(c);
+            let text = text.replace(is_barred, "\u{fffd}");
+            return element.write_text_content(BytesText::new(&text)).map(drop);
+        }
+        if let Some((_, Doc::Text(kind))) = self.fields().find(|(key, _)| *key == TYPE) {
+            let namespace = ("xmlns:xsi", "http://www.w3.org/2001/XMLSchema-instance");
+            element = element.with_attributes([namespace, (TYPE, kind)]);
+        }
+        let mut children = self.fields().filter(|(key, _)| *key != TYPE).peekable();
+        match children.peek() {
+            None => element.write_empty(),
+            Some(_) => element.write_inner_content(|writer| {
+                children.try_for_each(|(key, value)| value.write_xml(key, writer))
+            }),
+        }
+        .map(drop)
+    }
+}
+
+impl Serialize for Doc {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        match self {
+            Doc::Absent | Doc::Null => out.serialize_unit(),
+            Doc::Flag(flag) => out.serialize_bool(*flag),
+            Doc::Whole(number) => out.serialize_i64(*number),
+            Doc::Single(number) => out.serialize_f32(*number),
+            Doc::Double(number) => out.serialize_f64(*number),
+            Doc::Text(text) => out.serialize_str(text),
+            Doc::List(items) => out.collect_seq(items),
+            Doc::Object(_) => out.collect_map(
+                self.fields().map(|(key, value)| (key.trim_start_matches("xsi:"), value)),
+            ),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_users_text_stays_text() {
+        let doc = object! { "name": "</name><b a=\"&\">\u{1}" };
+        let xml = String::from_utf8(doc.to_xml("app").unwrap()).unwrap();
+        assert!(
+            xml.ends_with(
+                "<app><name>&lt;/name&gt;&lt;b a=&quot;&amp;&quot;&gt;\u{fffd}</name></app>"
+            ),
+            "{xml}"
+        );
+        assert_eq!(serde_json::to_value(&doc).unwrap()["name"], "</name><b a=\"&\">\u{1}");
+    }
+
+    #[test]
+    fn loose_json_has_only_text_and_no_list_of_one() {
+        let doc = object! { "one": list([1]), "two": list([true, false]), "none": object! {} };
+        let json = serde_json::to_string(&doc.loosened()).unwrap();
+        assert_eq!(json, r#"{"one":"1","two":["true","false"],"none":null}"#);
+    }
+}

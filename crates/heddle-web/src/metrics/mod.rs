@@ -1,0 +1,74 @@
+//! `/jmx` and `/metrics`, which are two spellings of one list of beans.
+
+mod bean;
+mod cluster;
+mod exposition;
+mod process;
+mod queues;
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
+
+pub(crate) use cluster::Averages;
+pub(crate) use queues::available;
+
+use crate::Site;
+use crate::answer::{Failure, heavy};
+use crate::doc::Doc;
+use crate::visit::Visit;
+use bean::{Bean, Pattern};
+
+async fn with_beans<T: Send + 'static>(
+    site: Arc<Site>,
+    visit: &Visit,
+    show: impl FnOnce(Vec<Bean>) -> T + Send + 'static,
+) -> Result<T, Failure> {
+    let read = visit.read(|m, _| {
+        Ok((m.cluster_report(), m.node_reports(), m.queue_report("root")?, m.queue_details()))
+    });
+    let (report, nodes, root, details) = read.await?;
+    heavy(move || {
+        let mut beans = cluster::beans(&site, &report, &nodes);
+        beans.extend(process::beans(&site.hostname, report.started));
+        beans.extend(queues::beans(&site.hostname, &root, &details));
+        show(beans)
+    })
+    .await
+}
+
+/// `qry` is a bean's name or a pattern, and `get` is `NAME::ATTRIBUTE`.
+pub async fn jmx(
+    State(site): State<Arc<Site>>,
+    visit: Visit,
+) -> Result<impl IntoResponse, Failure> {
+    let (name, attribute) = match visit.query.get("get") {
+        None => (visit.query.get("qry").unwrap_or("*:*"), None),
+        Some(text) => {
+            let parts =
+                text.split_once("::").map(|(name, attribute)| (name, Some(attribute.to_owned())));
+            parts.ok_or_else(|| Failure::bad_request("write get=NAME::ATTRIBUTE"))?
+        }
+    };
+    let pattern = Pattern::parse(name)?;
+    let json = with_beans(site, &visit, move |beans| {
+        let wanted = beans.into_iter().filter(|bean| pattern.matches(bean));
+        let docs: Vec<Doc> = wanted.map(|bean| bean.into_doc(attribute.as_deref())).collect();
+        // A map, so that the key is there even with no beans. Scripts read it line by line.
+        serde_json::to_vec_pretty(&std::collections::BTreeMap::from([("beans", docs)]))
+            .unwrap_or_default()
+    });
+    Ok(([(CONTENT_TYPE, "application/json; charset=utf8")], json.await?))
+}
+
+pub async fn prometheus(
+    State(site): State<Arc<Site>>,
+    visit: Visit,
+) -> Result<impl IntoResponse, Failure> {
+    Ok((
+        [(CONTENT_TYPE, prometheus::TEXT_FORMAT)],
+        with_beans(site, &visit, exposition::text).await?,
+    ))
+}

@@ -1,0 +1,160 @@
+//! The beans of queues: Hadoop's, and Heddle's count of waiting applications by reason.
+
+use std::collections::BTreeMap;
+
+use heddle_manager::Reason;
+use heddle_model::{QueueDetail, QueuePartitionReport, QueuePath, QueueReport, Resources};
+
+use super::bean::Bean;
+use crate::doc::{Doc, object};
+use crate::rest::policy_name;
+
+/// What is left of a guarantee. The Fair Scheduler does not count held room as gone.
+pub fn available(partition: &QueuePartitionReport, is_fair: bool) -> Resources {
+    let held = partition.usage.held.times((!is_fair).into());
+    (&partition.guarantee - &(&partition.usage.allocated + &held)).at_least_zero()
+}
+
+fn path_keys(path: &QueuePath) -> Vec<(String, String)> {
+    let levels = path.as_str().split('.').enumerate();
+    levels.map(|(level, name)| (format!("q{level}"), name.to_owned())).collect()
+}
+
+fn usage(partition: &QueuePartitionReport, is_fair: bool) -> Doc {
+    let free = available(partition, is_fair);
+    object! {
+        "AllocatedContainers": partition.usage.containers,
+        "AllocatedMB": partition.usage.allocated.memory,
+        "AllocatedVCores": partition.usage.allocated.vcores,
+        "AvailableMB": free.memory,
+        "AvailableVCores": free.vcores,
+        "PendingContainers": partition.pending_containers,
+        "PendingMB": partition.pending.memory,
+        "PendingVCores": partition.pending.vcores,
+        "ReservedContainers": partition.usage.holds,
+        "ReservedMB": partition.usage.held.memory,
+        "ReservedVCores": partition.usage.held.vcores,
+    }
+}
+
+fn counts(queue: &QueueReport, detail: &QueueDetail) -> Doc {
+    let counts = &queue.counts;
+    let (apps, unmanaged, lost) = (counts.apps, counts.unmanaged_apps, &counts.preempted);
+    let [on_host, on_rack, elsewhere] = counts.containers.allocated;
+    object! {
+        "running_0": counts.running_by_age[0],
+        "running_60": counts.running_by_age[1],
+        "running_300": counts.running_by_age[2],
+        "running_1440": counts.running_by_age[3],
+        "ActiveApplications": detail.asking_apps,
+        "ActiveUsers": queue.active_users,
+        "AggregateContainersAllocated": on_host + on_rack + elsewhere,
+        "AggregateNodeLocalContainersAllocated": on_host,
+        "AggregateRackLocalContainersAllocated": on_rack,
+        "AggregateOffSwitchContainersAllocated": elsewhere,
+        "AggregateContainersReleased": counts.containers.released,
+        "AggregateContainersPreempted": lost.tasks + lost.masters,
+        "AggregateMemoryMBPreempted": lost.resources.memory,
+        "AggregateVcoresPreempted": lost.resources.vcores,
+        "AggregateMemoryMBSecondsPreempted": lost.resource_seconds.memory,
+        "AggregateVcoreSecondsPreempted": lost.resource_seconds.vcores,
+        "AppsSubmitted": apps.submitted(),
+        "AppsPending": apps.pending,
+        "AppsRunning": apps.running,
+        "AppsCompleted": apps.finished,
+        "AppsFailed": apps.failed,
+        "AppsKilled": apps.killed,
+        "UnmanagedAppsSubmitted": unmanaged.submitted(),
+        "UnmanagedAppsPending": unmanaged.pending,
+        "UnmanagedAppsRunning": unmanaged.running,
+        "UnmanagedAppsCompleted": unmanaged.finished,
+        "UnmanagedAppsFailed": unmanaged.failed,
+        "UnmanagedAppsKilled": unmanaged.killed,
+        "MaxContainerAllocationMB": queue.largest_container.memory,
+        "MaxContainerAllocationVCores": queue.largest_container.vcores,
+    }
+}
+
+fn shares(queue: &QueueReport, detail: &QueueDetail) -> Doc {
+    let (main, masters) = (&queue.partitions[0], &detail.masters[0]);
+    let Some(fair) = &queue.fair else {
+        return object! {
+            "AMResourceLimitMB": masters.limit.memory,
+            "AMResourceLimitVCores": masters.limit.vcores,
+            "UsedAMResourceMB": masters.used.memory,
+            "UsedAMResourceVCores": masters.used.vcores,
+            "UsedCapacity": main.used_capacity,
+            "AbsoluteUsedCapacity": main.used_capacity * main.absolute_capacity,
+            "GuaranteedCapacity": main.capacity,
+            "GuaranteedAbsoluteCapacity": main.absolute_capacity,
+            "GuaranteedMB": main.guarantee.memory,
+            "GuaranteedVCores": main.guarantee.vcores,
+            "MaxCapacity": main.maximum_capacity,
+            "MaxAbsoluteCapacity": main.absolute_maximum_capacity,
+            "MaxCapacityMB": main.cap.memory,
+            "MaxCapacityVCores": main.cap.vcores,
+        };
+    };
+    object! {
+        "tag.SchedulingPolicy": policy_name(fair.policy),
+        "AmResourceUsageMB": masters.used.memory,
+        "AmResourceUsageVCores": masters.used.vcores,
+        "MaxAMShareMB": masters.limit.memory,
+        "MaxAMShareVCores": masters.limit.vcores,
+        "FairShareMB": main.guarantee.memory,
+        "FairShareVCores": main.guarantee.vcores,
+        "SteadyFairShareMB": fair.steady_share.memory,
+        "SteadyFairShareVCores": fair.steady_share.vcores,
+        "MinShareMB": fair.minimum.memory,
+        "MinShareVCores": fair.minimum.vcores,
+        "MaxShareMB": detail.maximum.memory,
+        "MaxShareVCores": detail.maximum.vcores.min(i32::MAX.into()),
+        "MaxApps": queue.max_parallel_apps.unwrap_or(i32::MAX.unsigned_abs()),
+    }
+}
+
+pub fn beans(
+    hostname: &str,
+    root: &QueueReport,
+    details: &BTreeMap<QueuePath, QueueDetail>,
+) -> Vec<Bean> {
+    let (mut beans, is_fair) = (Vec::new(), root.fair.is_some());
+    let mut waiting: BTreeMap<(QueuePath, &str), u32> =
+        Reason::NAMES.iter().map(|name| ((root.path.clone(), *name), 0)).collect();
+    for queue in root.flatten() {
+        let detail = &details[&queue.path];
+        let tags =
+            object! { "tag.Queue": &queue.path, "tag.Context": "yarn", "tag.Hostname": hostname };
+        let own = tags
+            .clone()
+            .and(usage(&queue.partitions[0], is_fair))
+            .and(counts(queue, detail))
+            .and(shares(queue, detail));
+        beans.push(Bean::of_manager("QueueMetrics", path_keys(&queue.path), own));
+        for partition in queue
+            .partitions
+            .iter()
+            .filter(|p| detail.settings.partitions.contains_key(&p.label) || p.usage.containers > 0)
+        {
+            let keys = [
+                vec![("partition".to_owned(), partition.label.to_string())],
+                path_keys(&queue.path),
+            ]
+            .concat();
+            let own = object! { "tag.Partition": &partition.label }
+                .and(tags.clone())
+                .and(usage(partition, is_fair));
+            beans.push(Bean::of_manager("PartitionQueueMetrics", keys, own));
+        }
+        for (&reason, apps) in &detail.waiting {
+            for path in std::iter::successors(Some(queue.path.clone()), QueuePath::parent) {
+                *waiting.entry((path, reason)).or_default() += apps;
+            }
+        }
+    }
+    beans.extend(waiting.into_iter().map(|((path, reason), apps)| {
+        let keys = [path_keys(&path), vec![("reason".to_owned(), reason.to_owned())]].concat();
+        Bean::of_manager("WaitingApps", keys, object! { "tag.Queue": &path, "AppsWaiting": apps })
+    }));
+    beans
+}

@@ -1,0 +1,127 @@
+//! One application, as listings and its own route show it.
+
+use std::time::SystemTime;
+
+use heddle_model::{AppDetail, AppReport, AppState, Ask, Resources, Timestamp};
+use heddle_server::Links;
+use heddle_wire::convert::{NO_EXPIRY, expiry_text};
+
+use super::amounts::{by_name, resources, usages};
+use crate::doc::{Doc, list, object};
+use crate::visit::Visit;
+
+pub const LIFETIME: &str = "LIFETIME";
+
+/// The parts that a request may leave out with `deSelects`.
+pub const OPTIONAL_PARTS: [&str; 5] = [
+    "resourceRequests",
+    "timeouts",
+    "appNodeLabelExpression",
+    "amNodeLabelExpression",
+    "resourceInfo",
+];
+
+pub fn lifetime(app: &AppReport) -> Doc {
+    let left = |expires: Timestamp| match app.state.has_ended() {
+        true => 0,
+        false => expires.since(SystemTime::now().into()).as_secs().cast_signed(),
+    };
+    object! {
+        "type": LIFETIME,
+        "expiryTime": app.expires.and_then(expiry_text).unwrap_or(NO_EXPIRY.to_owned()),
+        "remainingTimeInSeconds": app.expires.map_or(-1, left),
+    }
+}
+
+/// Hadoop repeats the key `entry` here, in JSON too.
+fn seconds(amounts: &Resources, visit: &Visit) -> Doc {
+    Doc::Object(by_name(amounts, visit.types()).map(|entry| ("entry", entry)).collect())
+}
+
+fn ask(ask: &Ask, visit: &Visit) -> Doc {
+    object! {
+        "priority": ask.key.priority,
+        "allocationRequestId": ask.key.id,
+        "resourceName": ask.location.to_string(),
+        "capability": resources(&ask.size, visit.types()),
+        "numContainers": ask.count,
+        "relaxLocality": ask.relax_locality,
+        "nodeLabelExpression": ask.label.as_ref(),
+        "executionTypeRequest": object! { "executionType": "GUARANTEED", "enforceExecutionType": false },
+    }
+}
+
+/// `detail` is there while it has not ended.
+pub fn describe(
+    app: &AppReport,
+    detail: Option<&AppDetail>,
+    left_out: &[&str],
+    visit: &Visit,
+) -> Doc {
+    let has = |part: &str| !left_out.contains(&part);
+    let now = Timestamp::from(SystemTime::now());
+    let has_pages = app.state >= AppState::Running;
+    let site = app.master_site.as_ref();
+    let master = app.master.as_ref().filter(|master| master.rpc_port != -1);
+    // Hadoop has -1 for what an application that has ended holds.
+    let held = |amount: i64| if app.state.has_ended() && detail.is_none() { -1 } else { amount };
+    let (usage, lost) = (&app.usage, &app.preempted);
+    let tags: Vec<&str> = app.tags.iter().map(String::as_str).collect();
+    let asks = detail.iter().filter(|_| has("resourceRequests")).flat_map(|detail| &detail.asks);
+    let partitions = detail.map(|detail| &detail.partitions).filter(|_| has("resourceInfo"));
+    object! {
+        "id": app.id,
+        "user": &app.user,
+        "name": &app.name,
+        "queue": &app.queue,
+        "state": app.state,
+        "finalStatus": app.final_status,
+        "progress": app.progress * 100.0,
+        "trackingUI": match app.state.has_ended() {
+            true => "History",
+            false if has_pages => "ApplicationMaster",
+            false => "UNASSIGNED",
+        },
+        "trackingUrl": visit.server.links.of_app(app).url.filter(|_| has_pages),
+        "diagnostics": &app.diagnostics,
+        "clusterId": app.id.cluster,
+        "applicationType": &app.app_type,
+        "applicationTags": tags.join(","),
+        "priority": app.priority,
+        "startedTime": app.submitted,
+        "launchTime": app.launched.unwrap_or_default(),
+        "finishedTime": app.finished.unwrap_or_default(),
+        "elapsedTime": app.finished.unwrap_or(now).since(app.submitted).as_millis() as u64,
+        "amContainerLogs": site.map(|site| Links::logs(site, &app.user)),
+        "amHostHttpAddress": site.map(|site| format!("{}:{}", site.node.host, site.http_port)),
+        "amRPCAddress": master.map(|master| format!("{}:{}", master.host, master.rpc_port)),
+        "masterNodeId": site.map(|site| site.node.to_string()).unwrap_or_default(),
+        "allocatedMB": held(usage.allocated.memory),
+        "allocatedVCores": held(usage.allocated.vcores),
+        "reservedMB": held(usage.held.memory),
+        "reservedVCores": held(usage.held.vcores),
+        "runningContainers": held(usage.containers.cast_signed()),
+        "memorySeconds": app.resource_seconds.memory,
+        "vcoreSeconds": app.resource_seconds.vcores,
+        "queueUsagePercentage": app.queue_usage * 100.0,
+        "clusterUsagePercentage": app.cluster_usage * 100.0,
+        "resourceSecondsMap": seconds(&app.resource_seconds, visit),
+        "preemptedResourceMB": lost.resources.memory,
+        "preemptedResourceVCores": lost.resources.vcores,
+        "numNonAMContainerPreempted": lost.tasks,
+        "numAMContainerPreempted": lost.masters,
+        "preemptedMemorySeconds": lost.resource_seconds.memory,
+        "preemptedVcoreSeconds": lost.resource_seconds.vcores,
+        "preemptedResourceSecondsMap": match lost.resources.is_zero() {
+            true => object! {},
+            false => seconds(&lost.resource_seconds, visit),
+        },
+        "resourceRequests": list(asks.map(|row| ask(row, visit))),
+        "logAggregationStatus": app.logs,
+        "unmanagedApplication": app.unmanaged,
+        "appNodeLabelExpression": app.label.as_ref().filter(|_| has("appNodeLabelExpression")),
+        "amNodeLabelExpression": app.master_label.as_ref().filter(|_| has("amNodeLabelExpression")),
+        "resourceInfo": partitions.map(|all| usages(all, |_| Resources::default(), visit.types())),
+        "timeouts": has("timeouts").then(|| object! { "timeout": list([lifetime(app)]) }),
+    }
+}

@@ -1,0 +1,118 @@
+//! The cluster as a whole: its identity, its totals and its queues.
+
+use heddle_model::{Resources, Usage};
+use heddle_server::HADOOP_VERSION;
+
+use super::amounts::resources;
+use super::{capacity, fair};
+use crate::answer::{Answer, Answered, heavy};
+use crate::doc::object;
+use crate::metrics::available;
+use crate::visit::Visit;
+
+pub async fn info(visit: Visit) -> Answered {
+    let started = visit.read(|m, _| Ok(m.started())).await?;
+    let build = format!("{HADOOP_VERSION} from Heddle {}", env!("CARGO_PKG_VERSION"));
+    Ok(Answer::wrapped(
+        "clusterInfo",
+        object! {
+            "id": started,
+            "startedOn": started,
+            "state": "STARTED",
+            "haState": "ACTIVE",
+            "rmStateStoreName": "none",
+            "resourceManagerVersion": HADOOP_VERSION,
+            "resourceManagerBuildVersion": &build,
+            "resourceManagerVersionBuiltOn": "",
+            "hadoopVersion": HADOOP_VERSION,
+            "hadoopBuildVersion": &build,
+            "hadoopVersionBuiltOn": "",
+            "haZooKeeperConnectionState": "There is no standby.",
+        },
+    ))
+}
+
+pub async fn user(visit: Visit) -> Answer {
+    Answer::bare(
+        "clusterUserInfo",
+        object! { "rmLoginUser": &visit.server.user, "requestedUser": &visit.caller.user },
+    )
+}
+
+/// As in Hadoop, all but the figures "across partitions" are of the default partition.
+pub async fn metrics(visit: Visit) -> Answered {
+    let (cluster, root) =
+        visit.read(|m, _| Ok((m.cluster_report(), m.queue_report("root")?))).await?;
+    let (apps, nodes, types) = (root.counts.apps, cluster.nodes, visit.types());
+    let main = root.partitions.first().cloned().unwrap_or_default();
+    let (Usage { containers, allocated, holds, held }, is_fair) =
+        (&main.usage, root.fair.is_some());
+    let free = available(&main, is_fair);
+    let total = &(&free + allocated) + &held.times((!is_fair).into());
+    let (used_memory, used_vcores) =
+        (cluster.utilization.physical_memory, cluster.utilization.cpu as i64);
+    let percent = |part: i64, whole: i64| (part * 100).checked_div(whole).unwrap_or(0);
+    let everywhere = |part: fn(&Usage) -> Resources| {
+        (!is_fair).then(|| {
+            resources(
+                &root.partitions.iter().fold(Resources::default(), |sum, p| &sum + &part(&p.usage)),
+                types,
+            )
+        })
+    };
+    let all_containers = root.partitions.iter().map(|partition| partition.usage.containers);
+    Ok(Answer::wrapped(
+        "clusterMetrics",
+        object! {
+            "appsSubmitted": apps.submitted(),
+            "appsCompleted": apps.finished,
+            "appsPending": apps.pending,
+            "appsRunning": apps.running,
+            "appsFailed": apps.failed,
+            "appsKilled": apps.killed,
+            "reservedMB": held.memory,
+            "availableMB": free.memory,
+            "allocatedMB": allocated.memory,
+            "pendingMB": main.pending.memory,
+            "reservedVirtualCores": held.vcores,
+            "availableVirtualCores": free.vcores,
+            "allocatedVirtualCores": allocated.vcores,
+            "pendingVirtualCores": main.pending.vcores,
+            "containersAllocated": *containers,
+            "containersReserved": *holds,
+            "containersPending": main.pending_containers,
+            "totalMB": total.memory,
+            "utilizedMB": used_memory,
+            "totalVirtualCores": total.vcores,
+            "utilizedVirtualCores": used_vcores,
+            "utilizedMBPercent": percent(used_memory, cluster.size.memory),
+            "utilizedVirtualCoresPercent": percent(used_vcores, cluster.size.vcores),
+            "totalNodes": nodes.running + nodes.unhealthy + nodes.decommissioning + nodes.decommissioned + nodes.lost + nodes.shutdown,
+            "lostNodes": nodes.lost,
+            "unhealthyNodes": nodes.unhealthy,
+            "decommissioningNodes": nodes.decommissioning,
+            "decommissionedNodes": nodes.decommissioned,
+            "rebootedNodes": 0,
+            "activeNodes": nodes.running,
+            "shutdownNodes": nodes.shutdown,
+            "totalUsedResourcesAcrossPartition": everywhere(|usage| &usage.allocated + &usage.held),
+            "totalClusterResourcesAcrossPartition": (!is_fair).then(|| resources(&cluster.size, types)),
+            "totalReservedResourcesAcrossPartition": everywhere(|usage| usage.held.clone()),
+            "totalAllocatedContainersAcrossPartition": if is_fair { 0 } else { all_containers.sum::<u64>() },
+            "crossPartitionMetricsAvailable": !is_fair,
+            "rmEventQueueSize": 0,
+            "schedulerEventQueueSize": visit.server.manager.backlog(),
+        },
+    ))
+}
+
+pub async fn scheduler(visit: Visit) -> Answered {
+    let read =
+        visit.read(|m, _| Ok((m.queue_report("root")?, m.queue_details(), m.cluster_size())));
+    let (root, details, size) = read.await?;
+    let info = heavy(move || match root.fair {
+        Some(_) => fair::describe(&root, &details, &size, visit.types()),
+        None => capacity::describe(&root, &details, visit.types()),
+    });
+    Ok(Answer::wrapped("scheduler", object! { "schedulerInfo": info.await? }))
+}

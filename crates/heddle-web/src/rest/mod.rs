@@ -1,0 +1,60 @@
+//! `/ws/v1/cluster`, in the shapes of Hadoop 3.4.
+
+mod amounts;
+mod app;
+mod app_changes;
+mod apps;
+mod attempts;
+mod capacity;
+mod cluster;
+mod fair;
+mod labels;
+mod nodes;
+mod submission;
+
+use axum::routing::{get, post, put};
+
+pub(crate) use fair::policy_name;
+
+use crate::Routes;
+
+pub fn routes() -> Routes {
+    let routes = [
+        ("", get(cluster::info)),
+        ("/info", get(cluster::info)),
+        ("/userinfo", get(cluster::user)),
+        ("/metrics", get(cluster::metrics)),
+        ("/scheduler", get(cluster::scheduler)),
+        ("/appstatistics", get(apps::statistics)),
+        ("/apps", get(apps::all).post(submission::submit)),
+        ("/apps/new-application", post(submission::new_app)),
+        ("/apps/{app}", get(apps::one)),
+        ("/apps/{app}/state", get(app_changes::state).put(app_changes::set_state)),
+        ("/apps/{app}/queue", get(app_changes::queue).put(app_changes::set_queue)),
+        ("/apps/{app}/priority", get(app_changes::priority).put(app_changes::set_priority)),
+        ("/apps/{app}/timeouts", get(app_changes::timeouts)),
+        ("/apps/{app}/timeouts/{kind}", get(app_changes::timeout)),
+        ("/apps/{app}/timeout", put(app_changes::set_timeout)),
+        ("/apps/{app}/appattempts", get(attempts::all)),
+        ("/apps/{app}/appattempts/{attempt}", get(attempts::one)),
+        ("/apps/{app}/appattempts/{attempt}/containers", get(attempts::containers)),
+        ("/apps/{app}/appattempts/{attempt}/containers/{container}", get(attempts::container)),
+        ("/nodes", get(nodes::all)),
+        ("/nodes/{node}", get(nodes::one)),
+        ("/nodes/{node}/resource", post(nodes::resize)),
+        ("/nodes/{node}/get-labels", get(labels::of_node)),
+        ("/nodes/{node}/replace-labels", post(labels::replace_on_node)),
+        ("/get-node-labels", get(labels::all)),
+        ("/get-node-to-labels", get(labels::by_node)),
+        ("/label-mappings", get(labels::by_label)),
+        ("/add-node-labels", post(labels::add)),
+        ("/remove-node-labels", post(labels::remove)),
+        ("/replace-node-to-labels", post(labels::replace)),
+    ];
+    // Hadoop takes each path with or without a slash at its end.
+    routes.into_iter().fold(Routes::new(), |router, (path, handler)| {
+        router
+            .route(&format!("/ws/v1/cluster{path}"), handler.clone())
+            .route(&format!("/ws/v1/cluster{path}/"), handler)
+    })
+}

@@ -1,0 +1,92 @@
+//! Nodes.
+
+use std::time::Duration;
+
+use axum::extract::Path;
+use heddle_model::settings::NodeResize;
+use heddle_model::{NodeGauges, NodeId, NodeReport, NodeState, ResourceTypes};
+
+use super::amounts::{self, resources};
+use crate::answer::{Answer, Answered, Failure, heavy};
+use crate::doc::{Doc, list, object};
+use crate::input::Input;
+use crate::visit::{Visit, id};
+
+fn describe(node: &NodeReport, types: &ResourceTypes) -> Doc {
+    let is_present = matches!(
+        node.state,
+        NodeState::Running | NodeState::Unhealthy | NodeState::Decommissioning
+    );
+    let free = (&node.size - &node.allocated).times(is_present.into());
+    let NodeGauges { health_checked, node: load, containers } = node.gauges;
+    let percent = |part: f32, whole: i64| if whole > 0 { part * 100.0 / whole as f32 } else { 0.0 };
+    object! {
+        "rack": &node.rack,
+        "state": node.state,
+        "id": &node.id,
+        "nodeHostName": &node.id.host,
+        "nodeHTTPAddress": if is_present { format!("{}:{}", node.id.host, node.http_port) } else { String::new() },
+        "lastHealthUpdate": health_checked,
+        "version": &node.version,
+        "healthReport": &node.health_report,
+        "numContainers": node.containers,
+        "usedMemoryMB": node.allocated.memory,
+        "availMemoryMB": free.memory,
+        "usedVirtualCores": node.allocated.vcores,
+        "availableVirtualCores": free.vcores,
+        "memUtilization": percent(load.physical_memory as f32, node.size.memory),
+        "cpuUtilization": percent(load.cpu, node.size.vcores),
+        "numRunningOpportContainers": 0,
+        "usedMemoryOpportGB": 0,
+        "usedVirtualCoresOpport": 0,
+        "numQueuedContainers": 0,
+        "nodeLabels": list(Some(&node.label).filter(|label| !label.is_default())),
+        "allocationTags": object! {},
+        "resourceUtilization": object! {
+            "nodePhysicalMemoryMB": load.physical_memory,
+            "nodeVirtualMemoryMB": load.virtual_memory,
+            "nodeCPUUsage": f64::from(load.cpu),
+            "aggregatedContainersPhysicalMemoryMB": containers.physical_memory,
+            "aggregatedContainersVirtualMemoryMB": containers.virtual_memory,
+            "containersCPUUsage": f64::from(containers.cpu),
+        },
+        "usedResource": is_present.then(|| resources(&node.allocated, types)),
+        "availableResource": is_present.then(|| resources(&free, types)),
+        "nodeAttributesInfo": object! {},
+        "totalResource": resources(&node.size, types),
+    }
+}
+
+pub async fn all(visit: Visit) -> Answered {
+    let states = visit.query.choices("states", NodeState::ALL)?;
+    let nodes = visit.read(|m, _| Ok(m.node_reports())).await?;
+    heavy(move || {
+        let wanted = nodes.iter().filter(|node| states.is_empty() || states.contains(&node.state));
+        Answer::wrapped(
+            "nodes",
+            object! { "node": list(wanted.map(|node| describe(node, visit.types()))) },
+        )
+    })
+    .await
+}
+
+async fn report(visit: &Visit, id: NodeId) -> Result<NodeReport, Failure> {
+    let unknown = Failure::not_found(format!("there is no node {id}"));
+    visit.read(move |m, _| Ok(m.report_of_node(&id))).await?.ok_or(unknown)
+}
+
+pub async fn one(visit: Visit, Path(node): Path<String>) -> Answered {
+    Ok(Answer::wrapped("node", describe(&report(&visit, id(&node)?).await?, visit.types())))
+}
+
+pub async fn resize(visit: Visit, Path(node): Path<String>, input: Input) -> Answered {
+    let node = report(&visit, id(&node)?).await?.id;
+    let millis: Option<i64> = input.top().get("overCommitTimeout").parse()?;
+    let resize = NodeResize {
+        size: amounts::read(input.top().get("resource"), visit.types())?,
+        grace: millis.and_then(|millis| u64::try_from(millis).ok()).map(Duration::from_millis),
+    };
+    let sizes = [(node.clone(), resize)].into();
+    visit.change(move |m, caller| m.resize_nodes(&sizes, caller)).await?;
+    Ok(Answer::wrapped("resourceInfo", resources(&report(&visit, node).await?.size, visit.types())))
+}

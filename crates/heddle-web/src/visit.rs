@@ -1,0 +1,189 @@
+//! Who a request is from, its query, and the check that no other site's page has sent it.
+
+use std::fmt::Display;
+use std::net::{IpAddr, SocketAddr};
+use std::str::FromStr;
+use std::sync::Arc;
+
+use axum::extract::{ConnectInfo, FromRequestParts, Request, State};
+use axum::http::header::{HOST, ORIGIN, VIA};
+use axum::http::request::Parts;
+use axum::http::uri::Authority;
+use axum::http::{HeaderMap, StatusCode};
+use axum::middleware::Next;
+use axum::response::Response;
+use heddle_manager::Manager;
+use heddle_model::{Caller, Refusal, ResourceTypes, UserName};
+use heddle_server::Shared;
+
+use crate::answer::Failure;
+use crate::{Site, proxy};
+
+pub struct Visit {
+    pub server: Arc<Shared>,
+    pub caller: Caller,
+    pub query: Query,
+    /// Such as `http://rm:8088`, as the client wrote it.
+    pub origin: String,
+}
+
+pub struct Query(Vec<(String, String)>);
+
+impl Query {
+    pub fn of(text: Option<&str>) -> Query {
+        Query(form_urlencoded::parse(text.unwrap_or_default().as_bytes()).into_owned().collect())
+    }
+
+    /// An empty value is none.
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.0
+            .iter()
+            .find(|(key, value)| key == name && !value.is_empty())
+            .map(|(_, value)| &**value)
+    }
+
+    /// The items of all values of this name, which have commas between them.
+    pub fn items(&self, name: &str) -> impl Iterator<Item = &str> {
+        let values = self.0.iter().filter(move |(key, _)| key == name);
+        values
+            .flat_map(|(_, value)| value.split(','))
+            .map(str::trim)
+            .filter(|item| !item.is_empty())
+    }
+
+    pub fn number(&self, name: &str) -> Result<Option<u64>, Failure> {
+        let bad = |_| Failure::bad_request(format!("{name} must be a whole number from 0 up"));
+        self.get(name).map(str::parse).transpose().map_err(bad)
+    }
+
+    /// Each item as one of `all`, in any case.
+    pub fn choices<T: Copy + Display>(&self, name: &str, all: &[T]) -> Result<Vec<T>, Failure> {
+        self.items(name).map(|item| choice(name, item, all)).collect()
+    }
+}
+
+pub fn choice<T: Copy + Display>(name: &str, text: &str, all: &[T]) -> Result<T, Failure> {
+    all.iter().copied().find(|one| one.to_string().eq_ignore_ascii_case(text)).ok_or_else(|| {
+        let all: Vec<String> = all.iter().map(T::to_string).collect();
+        Failure::bad_request(format!("{name} cannot be {text:.100?}; use {}", all.join(", ")))
+    })
+}
+
+/// An identifier in a path or a body.
+pub fn id<T: FromStr<Err: Display>>(text: &str) -> Result<T, Failure> {
+    text.trim().parse().map_err(Failure::bad_request)
+}
+
+fn header(headers: &HeaderMap, name: impl axum::http::header::AsHeaderName) -> Option<&str> {
+    headers.get(name).map(|value| value.to_str().unwrap_or_default())
+}
+
+impl FromRequestParts<Arc<Site>> for Visit {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, site: &Arc<Site>) -> Result<Visit, Failure> {
+        let (server, query) = (site.server.clone(), Query::of(parts.uri.query()));
+        let user = query.get("user.name").map(UserName::from).or(server.web.anonymous.clone());
+        let user = user.ok_or_else(|| {
+            Failure::new(StatusCode::UNAUTHORIZED, "say who you are with ?user.name=NAME")
+        })?;
+        let peer = parts.extensions.get::<ConnectInfo<SocketAddr>>();
+        let from = peer.ok_or_else(|| Failure::forbidden("the connection has no address"))?.ip();
+        let caller = match query.get("doAs").or(query.get("doas")) {
+            Some(other) => server.caller(other.into(), Some(user), from).await?,
+            None => server.caller(user, None, from).await?,
+        };
+        let host = header(&parts.headers, HOST)
+            .map_or_else(|| server.links.web.to_string(), str::to_owned);
+        Ok(Visit { server, caller, query, origin: format!("http://{host}") })
+    }
+}
+
+impl Visit {
+    pub fn types(&self) -> &ResourceTypes {
+        &self.server.types
+    }
+
+    pub async fn read<T: Send + 'static>(
+        &self,
+        report: impl FnOnce(&Manager, &Caller) -> Result<T, Refusal> + Send + 'static,
+    ) -> Result<T, Failure> {
+        let caller = self.caller.clone();
+        Ok(self.server.manager.read(move |manager| report(manager, &caller)).await??)
+    }
+
+    pub async fn change<T: Send + 'static>(
+        &self,
+        call: impl FnOnce(&mut Manager, &Caller) -> Result<T, Refusal> + Send + 'static,
+    ) -> Result<T, Failure> {
+        let caller = self.caller.clone();
+        Ok(self.server.manager.call(move |manager| call(manager, &caller)).await??)
+    }
+}
+
+/// Refuses a change that a browser sends for another site's page, and the proxy's own requests.
+pub async fn guard(
+    State(site): State<Arc<Site>>,
+    request: Request,
+    next: Next,
+) -> Result<Response, Failure> {
+    let headers = request.headers();
+    if header(headers, VIA) == Some(proxy::VIA) {
+        return Err(Failure::new(
+            StatusCode::LOOP_DETECTED,
+            "the application's tracking URL leads back to the manager",
+        ));
+    }
+    if !request.method().is_safe() {
+        check_origin(headers, &[&site.server.links.web.host, &site.hostname])?;
+    }
+    Ok(next.run(request).await)
+}
+
+/// Only browsers send these headers, and a page cannot forge or drop them. The host's name counts
+/// too: another site can make its own name lead here, and its pages then have this origin.
+fn check_origin(headers: &HeaderMap, own_names: &[&str]) -> Result<(), Failure> {
+    let (origin, site) = (header(headers, ORIGIN), header(headers, "sec-fetch-site"));
+    if origin.is_none() && site.is_none() {
+        return Ok(());
+    }
+    let host = header(headers, HOST).unwrap_or_default();
+    let is_own_page = site.is_none_or(|site| site == "same-origin")
+        && origin.is_none_or(|origin| origin.split_once("://").is_some_and(|(_, at)| at == host));
+    if !is_own_page {
+        return Err(Failure::forbidden("a page of another site may not change anything here"));
+    }
+    let is_own = |name: &str| {
+        name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
+            || own_names.iter().chain(&["localhost"]).any(|own| own.eq_ignore_ascii_case(name))
+    };
+    match host.parse::<Authority>().is_ok_and(|authority| is_own(authority.host())) {
+        true => Ok(()),
+        false => Err(Failure::forbidden(format!(
+            "a browser may change things only under the manager's own name, {}",
+            own_names[0]
+        ))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn is_allowed(headers: &[(&'static str, &'static str)]) -> bool {
+        let headers =
+            headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
+        check_origin(&headers.collect(), &["rm"]).is_ok()
+    }
+
+    #[test]
+    fn only_tools_and_the_managers_own_pages_may_change_things() {
+        assert!(is_allowed(&[("host", "alias:8088")]));
+        assert!(is_allowed(&[("host", "rm:8088"), ("origin", "http://rm:8088")]));
+        assert!(is_allowed(&[("host", "[::1]:8088"), ("sec-fetch-site", "same-origin")]));
+        assert!(!is_allowed(&[("host", "rm:8088"), ("origin", "http://rm:8042")]));
+        assert!(!is_allowed(&[("host", "rm:8088"), ("origin", "null")]));
+        assert!(!is_allowed(&[("host", "rm:8088"), ("sec-fetch-site", "same-site")]));
+        assert!(!is_allowed(&[("host", "other.test:8088"), ("origin", "http://other.test:8088")]));
+    }
+}

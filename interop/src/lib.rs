@@ -12,6 +12,7 @@ mod site;
 mod stock;
 mod tools;
 mod wait;
+mod web;
 
 pub use heddle::HeddleServer;
 pub use java::Java;
@@ -20,5 +21,6 @@ pub use process::{Daemon, output_of};
 pub use scenario::{Played, Way};
 pub use site::{FAIR_SCHEDULER, Property, write_single_queue_conf, write_site};
 pub use stock::{LogLevel, StockManager, StockNode, StockOptions};
-pub use tools::{Layout, Tools, YarnCli};
+pub use tools::{Layout, Tools, YarnCli, other_hadoop};
 pub use wait::wait_for;
+pub use web::{Web, WebReply};

@@ -76,6 +76,10 @@ impl ManagerPorts {
         })
     }
 
+    pub fn site(&self) -> crate::Web {
+        crate::Web(self.web.address)
+    }
+
     /// What `yarn-site.xml` needs to put a manager, and its clients, on these ports.
     pub fn properties(&self) -> Vec<Property> {
         vec![

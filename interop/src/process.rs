@@ -100,11 +100,7 @@ impl Daemon {
     }
 
     /// Waits until `probe` gives a value. Fails with the log's tail if the process exits first.
-    pub(crate) fn wait_until<T>(
-        &mut self,
-        what: &str,
-        mut probe: impl FnMut() -> Option<T>,
-    ) -> Result<T> {
+    pub fn wait_until<T>(&mut self, what: &str, mut probe: impl FnMut() -> Option<T>) -> Result<T> {
         let outcome = wait_for(what, START_LIMIT, || match self.child.try_wait()? {
             Some(status) => bail!("it ended ({status})"),
             None => Ok(probe()),

@@ -60,7 +60,8 @@ impl Way {
         output_of(heddle("replay")?.arg("--prepare").arg(&conf))?;
         let replay = || outcome(heddle("replay")?.arg("--conf").arg(&conf), scratch);
         if self == Way::Heddle {
-            let args = ["--conf".as_ref(), conf.as_os_str()];
+            let data = scratch.join("data");
+            let args = ["--conf".as_ref(), conf.as_os_str(), "--data".as_ref(), data.as_os_str()];
             let _manager = HeddleServer::start(args, &scratch.join("server.log"))?;
             return replay();
         }

@@ -104,7 +104,7 @@ impl StockNode {
             ("yarn.nodemanager.localizer.address", localizer.address().to_string()),
             ("yarn.nodemanager.local-dirs", under_scratch("local")),
             ("yarn.nodemanager.log-dirs", under_scratch("userlogs")),
-            ("yarn.nodemanager.remote-app-log-dir", under_scratch("aggregated")),
+            ("mapreduce.shuffle.port", "0".to_owned()),
             ("yarn.nodemanager.recovery.dir", under_scratch("recovery")),
             // By default a node whose disk is 90% full takes no containers.
             (
@@ -144,7 +144,7 @@ fn launch(
     let scratch = std::path::absolute(options.scratch)?;
     let dir = scratch.display();
     fs::create_dir_all(&scratch).with_context(|| format!("cannot create {dir}"))?;
-    fs::write(scratch.join("hosts"), hosts(conf_dir)?)?;
+    let hosts = crate::tools::write_hosts(conf_dir, &scratch)?;
     properties.extend(options.ports.properties());
     properties.extend([
         ("hadoop.tmp.dir", dir.to_string()),
@@ -156,23 +156,11 @@ fn launch(
         .current_dir(&scratch)
         .arg(format!("-Xmx{}m", options.heap_mib))
         .arg(format!("-Djava.io.tmpdir={dir}"))
-        .arg(format!("-Djdk.net.hosts.file={dir}/hosts"))
+        .arg(format!("-Djdk.net.hosts.file={}", hosts.display()))
         .args(&options.jvm_options)
         .arg(class)
         .args(properties.iter().flat_map(|(key, value)| ["-D".into(), format!("{key}={value}")]));
     Daemon::spawn(name, &mut command, &scratch.join("server.log"))
-}
-
-/// All the names that the server can resolve: this machine's own, which Hadoop looks up as it
-/// starts, then those of the conf directory's `hosts` file, if it has one.
-fn hosts(conf_dir: &Path) -> Result<String> {
-    let mut hosts = format!("127.0.0.1 localhost {}\n", nix::unistd::gethostname()?.display());
-    let file = conf_dir.join("hosts");
-    if file.exists() {
-        let more = fs::read_to_string(&file);
-        hosts += &more.with_context(|| format!("cannot read {}", file.display()))?;
-    }
-    Ok(hosts)
 }
 
 /// Hadoop binds a port well before it serves it, so connecting proves nothing. Once serving, it
@@ -185,9 +173,5 @@ fn probe_rpc(port: &Port) -> io::Result<()> {
 }
 
 fn get(server: SocketAddr, path: &str) -> Result<String> {
-    let url = format!("http://{server}{path}");
-    let request = ureq::get(&url).header("Accept", "application/json");
-    let config = request.config().proxy(None).max_redirects(0).timeout_global(Some(ANSWER_LIMIT));
-    let body = config.build().call().and_then(|mut reply| reply.body_mut().read_to_string());
-    body.with_context(|| format!("cannot get {url}"))
+    crate::Web(server).text(path)
 }

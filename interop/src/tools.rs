@@ -1,5 +1,5 @@
 use std::env;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -21,6 +21,11 @@ const JVM_OPTIONS: &[&str] = &[
     "--add-opens=java.base/java.lang=ALL-UNNAMED",
 ];
 
+/// The version of Hadoop that `HEDDLE_HADOOP` asks for in place of the pinned one.
+pub fn other_hadoop() -> Option<String> {
+    env::var("HEDDLE_HADOOP").ok().filter(|version| !version.is_empty())
+}
+
 /// Where fetched and built things belong in cargo's target directory, present or not.
 #[derive(Clone, Debug)]
 pub struct Layout {
@@ -41,12 +46,18 @@ impl Layout {
 
     /// Hadoop's jars.
     pub fn hadoop(&self) -> PathBuf {
-        self.root.join("hadoop")
+        self.root
+            .join(other_hadoop().map_or("hadoop".to_owned(), |version| format!("hadoop-{version}")))
     }
 
     /// A Python path that holds `pyspark`.
     pub fn spark(&self) -> PathBuf {
         self.root.join("spark")
+    }
+
+    /// A Python path that holds `yarn_api_client`.
+    pub fn clients(&self) -> PathBuf {
+        self.root.join("clients")
     }
 
     /// A Python path that holds the linters.
@@ -56,7 +67,7 @@ impl Layout {
 
     /// Holds [`Layout::CLASS_ARCHIVE`].
     pub fn classes(&self) -> PathBuf {
-        self.root.join("classes")
+        self.hadoop().with_added_extension("classes")
     }
 
     /// The ResourceManager's classes, parsed and verified once for every later start.
@@ -143,6 +154,41 @@ impl Tools {
         Ok(command)
     }
 
+    /// Runs one of the programs in `interop/java` from its source. Add its arguments.
+    pub fn program(&self, name: &str, conf_dir: &Path) -> Result<Command> {
+        let mut command = self.hadoop_java(Some(conf_dir), LogLevel::Warn)?;
+        command.arg(format!("-Djdk.net.hosts.file={}", write_hosts(conf_dir, conf_dir)?.display()));
+        command.arg(format!("{CRATE}/java/{name}.java"));
+        Ok(command)
+    }
+
+    /// Compiles one of the programs in `interop/java` to a jar in `dir`.
+    pub fn jar(&self, name: &str, dir: &Path) -> Result<PathBuf> {
+        let (classes, jar) = (dir.join(name), dir.join(format!("{name}.jar")));
+        let mut javac = self.java.command("javac");
+        javac
+            .env("CLASSPATH", self.hadoop_class_path(None)?)
+            .args(["-proc:none", "-d"])
+            .arg(&classes);
+        output_of(javac.arg(format!("{CRATE}/java/{name}.java")))?;
+        output_of(self.java.command("jar").arg("-cf").arg(&jar).arg("-C").arg(&classes).arg("."))?;
+        Ok(jar)
+    }
+
+    /// What a container's JVM needs, as one line.
+    pub fn container_options(&self, conf_dir: &Path) -> Result<String> {
+        let hosts = write_hosts(conf_dir, conf_dir)?;
+        Ok(format!("{} -Djdk.net.hosts.file={}", JVM_OPTIONS.join(" "), hosts.display()))
+    }
+
+    /// Runs several `yarn` commands, such as `node -list`, in one JVM. Gives what they printed, each
+    /// after a line `$ COMMAND` and before a line `=> OUTCOME`.
+    pub fn transcript(&self, conf_dir: &Path, commands: &[impl AsRef<OsStr>]) -> Result<String> {
+        let file = conf_dir.with_file_name("transcript.txt");
+        output_of(self.program("RunCommands", conf_dir)?.arg(&file).args(commands))?;
+        Ok(fs::read_to_string(file)?)
+    }
+
     /// `yarn application`, `yarn node` and so on: add what follows those two words.
     /// It resolves no host name but `localhost`.
     pub fn yarn(&self, cli: YarnCli, conf_dir: &Path) -> Result<Command> {
@@ -200,4 +246,20 @@ impl Tools {
 fn existing_conf(dir: &Path) -> Result<PathBuf> {
     ensure!(dir.join("yarn-site.xml").is_file(), "{} has no yarn-site.xml", dir.display());
     Ok(std::path::absolute(dir)?)
+}
+
+/// Writes, in `dir`, all the names that a JVM can resolve: this machine's own, which Hadoop looks up
+/// as it starts, then those of the conf directory's `hosts` file, if it has one.
+pub(crate) fn write_hosts(conf_dir: &Path, dir: &Path) -> Result<PathBuf> {
+    let mut hosts = format!("127.0.0.1 localhost {}\n", nix::unistd::gethostname()?.display());
+    let (more, file) = (conf_dir.join("hosts"), std::path::absolute(dir.join("jvm-hosts"))?);
+    if more.exists() {
+        hosts += &fs::read_to_string(&more)
+            .with_context(|| format!("cannot read {}", more.display()))?;
+    }
+    // A JVM that is running reads it at every look-up.
+    if !fs::read_to_string(&file).is_ok_and(|old| old == hosts) {
+        fs::write(&file, hosts)?;
+    }
+    Ok(file)
 }

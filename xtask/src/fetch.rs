@@ -30,6 +30,8 @@ pub fn run() -> Result<()> {
     let spark = "interop/requirements-spark.txt";
     // Spark bundles its only dependency, py4j, and puts it on the path of every job.
     provide(&layout.spark(), &read(spark)?, |dir| pip_install(spark, &["--no-deps"], dir))?;
+    let clients = "interop/requirements-clients.txt";
+    provide(&layout.clients(), &read(clients)?, |dir| pip_install(clients, &[], dir))?;
     let linters = "interop/requirements-lint.txt";
     // mypy is compiled for one version of Python, which pip's own version line names.
     provide(&layout.linters(), &(read(linters)? + &pip), |dir| pip_install(linters, &[], dir))?;
@@ -70,6 +72,9 @@ fn maven_copy(pom: &str, dir: &Path) -> Result<()> {
     shell::run(
         Command::new("mvn")
             .args(["--batch-mode", "--quiet", "--strict-checksums", "--file", pom])
+            .args(
+                heddle_interop::other_hadoop().map(|version| format!("-Dhadoop.version={version}")),
+            )
             .arg("dependency:copy-dependencies")
             .arg(format!("-DoutputDirectory={}", dir.display())),
     )

@@ -47,9 +47,9 @@ fn python(linters: &Path) -> Result<()> {
         shell::run(ruff().args(["check", "--no-cache"]).args(&files))?;
         shell::run(ruff().args(["format", "--check", "--no-cache"]).args(&files))?;
     }
-    files.retain(|file| !is_job(file));
+    files.retain(|file| !is_job(file) && !file.starts_with("interop/tests"));
     if files.is_empty() {
-        eprintln!("skipped mypy: interop has no Python outside its jobs");
+        eprintln!("skipped mypy: interop has no Python outside its jobs and tests");
         return Ok(());
     }
     let mut mypy = Command::new("python3");

@@ -46,6 +46,7 @@ use traffic::Metered;
 pub struct Shared {
     pub manager: Handle,
     pub types: ResourceTypes,
+    pub is_fair: bool,
     pub network: Network,
     pub links: Links,
     pub web: WebSettings,
@@ -86,7 +87,8 @@ impl Server {
             conf.environment.user.as_str().into(),
         );
         let keys = Keys::new(now, config.manager.container_expiry.value, types.clone());
-        let links = Links::new(&config, ports.web)?;
+        let (links, is_fair) =
+            (Links::new(&config, ports.web)?, config.manager.scheduler.fair.is_some());
         let mut manager = Manager::new(config.manager, now);
         manager.set_node_rules(config.node_rules.lists, config.node_rules.sizes);
         labels.apply(&mut manager, &user).map_err(io::Error::other)?;
@@ -103,6 +105,7 @@ impl Server {
             conf: Mutex::new(conf),
             keys,
             types,
+            is_fair,
             links,
             user,
         });

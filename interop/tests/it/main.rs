@@ -1,6 +1,12 @@
+mod dashboards;
 mod descriptors;
 mod install;
 mod local;
+mod moving;
+mod operations;
+mod parity;
+mod real;
+mod real_jobs;
 mod spark;
 mod spark_sharing;
 mod stock;

@@ -14,7 +14,7 @@ use tempfile::TempDir;
 
 use crate::spark::{JOB, right_answer};
 
-const HOLDING_JOB: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/jobs/hold.py");
+pub const HOLDING_JOB: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/jobs/hold.py");
 const PATIENCE: Duration = Duration::from_secs(240);
 
 const POOLS: &str = r#"<allocations>

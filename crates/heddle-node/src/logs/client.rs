@@ -1,4 +1,4 @@
-//! Reads logs from an embedded node. It connects directly, whatever proxy variables are set.
+//! Reads logs from an embedded node or a NodeManager. It connects directly, whatever proxy variables are set.
 
 use std::error::Error;
 use std::time::Duration;
@@ -10,11 +10,12 @@ use hyper::{Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
 use serde_json::Value;
 use tokio::net::TcpStream;
+use tokio::sync::OnceCell;
 
 use super::segment;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
-/// The most bytes that one [`LogClient::read`] gives.
+/// The most bytes that an embedded node is asked for at once.
 const READ_BYTES: u64 = 4 << 20;
 const LARGEST_ANSWER: usize = 64 << 20;
 
@@ -35,11 +36,12 @@ pub struct LogFile {
 #[derive(Clone, Debug)]
 pub struct LogClient {
     address: String,
+    is_stock: OnceCell<bool>,
 }
 
 impl LogClient {
     pub fn new(host: &str, http_port: u16) -> LogClient {
-        LogClient { address: format!("{host}:{http_port}") }
+        LogClient { address: format!("{host}:{http_port}"), is_stock: OnceCell::new() }
     }
 
     /// The application's containers that have logs on the node, in order.
@@ -64,16 +66,49 @@ impl LogClient {
         files.collect::<Option<_>>().ok_or_else(|| self.error("its list of files is malformed"))
     }
 
-    /// Up to 4 MiB of a file, from `offset`. No bytes means that there are no more for now.
+    /// Some of a file, from `offset`. No bytes means that there are no more for now.
     pub async fn read(
         &self,
         container: ContainerId,
         file: &str,
         offset: u64,
     ) -> Result<Vec<u8>, LogError> {
+        let is_stock = async || Ok(self.json("/ws/v1/node/info").await?.is_object());
+        if *self.is_stock.get_or_try_init(is_stock).await? {
+            return self.read_from_stock(container, file, offset).await;
+        }
         let (file, end) = (segment(file), offset.saturating_add(READ_BYTES));
         let path = format!("/node/containerlogs/{container}/-/{file}?start={offset}&end={end}");
         Ok(self.get(&path, "text/plain").await?.unwrap_or_default())
+    }
+
+    /// A NodeManager gives only the first or the last so many bytes, between a header and a footer.
+    async fn read_from_stock(
+        &self,
+        container: ContainerId,
+        file: &str,
+        offset: u64,
+    ) -> Result<Vec<u8>, LogError> {
+        let files = self.files(container).await?;
+        let mut length =
+            files.iter().find(|listed| listed.name == file).map_or(0, |listed| listed.size);
+        while length > offset {
+            // It may grow before the answer is made.
+            let asked = (length - offset).saturating_add(READ_BYTES / 64);
+            let path =
+                format!("/ws/v1/node/containers/{container}/logs/{}?size=-{asked}", segment(file));
+            let Some(answer) = self.get(&path, "text/plain").await? else { break };
+            let (now, rest) =
+                length_and_rest(&answer).ok_or_else(|| self.error("its log has no header"))?;
+            if let Some(known) = offset.checked_sub(now.saturating_sub(asked)) {
+                return Ok(rest
+                    .get(known as usize..now.min(asked) as usize)
+                    .unwrap_or_default()
+                    .to_vec());
+            }
+            length = now;
+        }
+        Ok(Vec::new())
     }
 
     async fn json(&self, path: &str) -> Result<Value, LogError> {
@@ -91,7 +126,7 @@ impl LogClient {
             StatusCode::OK if given.is_some_and(|given| given.starts_with(media_type)) => {
                 Ok(Some(response.into_body()))
             }
-            StatusCode::OK => Err(self.error("it is no embedded node; use `yarn logs`")),
+            StatusCode::OK => Err(self.error("it is no YARN node; try `yarn logs`")),
             status => {
                 let text = String::from_utf8_lossy(response.body());
                 Err(self.error(format!("{status}: {:.300}", text.trim())))
@@ -126,4 +161,12 @@ fn items(list: &Value) -> &[Value] {
         Value::Array(items) => items,
         item => std::slice::from_ref(item),
     }
+}
+
+/// The file's length as a NodeManager's header states it, and what follows the header.
+fn length_and_rest(answer: &[u8]) -> Option<(u64, &[u8])> {
+    const LAST_LINE: &[u8] = b"\nLogContents:\n";
+    let end = answer.windows(LAST_LINE.len()).position(|part| part == LAST_LINE)?;
+    let (_, length) = str::from_utf8(&answer[..end]).ok()?.rsplit_once("LogLength:")?;
+    Some((length.trim().parse().ok()?, &answer[end + LAST_LINE.len()..]))
 }

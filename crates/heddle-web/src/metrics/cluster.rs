@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use heddle_model::{ClusterReport, NodeReport, NodeState, Timings};
+use heddle_model::{ClusterReport, NodeReport, NodeState, QueueReport, Timings};
 
 use super::bean::Bean;
 use crate::Site;
@@ -26,6 +26,19 @@ const SERVICES: [&str; 4] = [
 pub struct Averages(Mutex<HashMap<&'static str, (Instant, Timings, f64)>>);
 
 impl Averages {
+    /// Containers a second, between the last two looks that were a period apart.
+    pub fn assignment_rate(&self, root: &QueueReport) -> u64 {
+        let count = root.counts.containers.allocated.iter().sum();
+        let now = Timings { count, ..Timings::default() };
+        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let last = all.entry("assignments").or_insert_with(|| (Instant::now(), now, 0.0));
+        if last.0.elapsed() >= PERIOD {
+            let rate = count.saturating_sub(last.1.count) as f64 / last.0.elapsed().as_secs_f64();
+            *last = (Instant::now(), now, rate);
+        }
+        last.2 as u64
+    }
+
     /// Of what has happened between the last two looks that were a period apart.
     fn recent(&self, name: &'static str, now: Timings) -> f64 {
         let since = |then: Timings| {
@@ -44,7 +57,12 @@ impl Averages {
     }
 }
 
-pub fn beans(site: &Site, cluster: &ClusterReport, nodes: &[NodeReport]) -> Vec<Bean> {
+pub fn beans(
+    site: &Site,
+    cluster: &ClusterReport,
+    nodes: &[NodeReport],
+    root: &QueueReport,
+) -> Vec<Bean> {
     let (average, manager) =
         (|name, timings| site.averages.recent(name, timings), &site.server.manager);
     let totals = object! {
@@ -57,6 +75,7 @@ pub fn beans(site: &Site, cluster: &ClusterReport, nodes: &[NodeReport]) -> Vec<
         "AMLaunchDelayAvgTime": average("launch", cluster.launch_delay),
         "AMRegisterDelayNumOps": cluster.register_delay.count,
         "AMRegisterDelayAvgTime": average("register", cluster.register_delay),
+        "ContainerAssignedPerSecond": site.averages.assignment_rate(root),
         "CapabilityMB": cluster.size.memory,
         "CapabilityVirtualCores": cluster.size.vcores,
         "NumActiveNMs": cluster.nodes.running,

@@ -31,7 +31,7 @@ async fn with_beans<T: Send + 'static>(
     });
     let (report, nodes, root, details) = read.await?;
     heavy(move || {
-        let mut beans = cluster::beans(&site, &report, &nodes);
+        let mut beans = cluster::beans(&site, &report, &nodes, &root);
         beans.extend(process::beans(&site.hostname, report.started));
         beans.extend(queues::beans(&site.hostname, &root, &details));
         show(beans)

@@ -20,8 +20,11 @@ fn path_keys(path: &QueuePath) -> Vec<(String, String)> {
     levels.map(|(level, name)| (format!("q{level}"), name.to_owned())).collect()
 }
 
-fn usage(partition: &QueuePartitionReport, is_fair: bool) -> Doc {
-    let free = available(partition, is_fair);
+fn usage(queue: &QueueReport, partition: &QueuePartitionReport) -> Doc {
+    // The Fair Scheduler has this figure only for the root.
+    let is_fair = queue.fair.is_some();
+    let free =
+        available(partition, is_fair).times((!is_fair || queue.path.parent().is_none()).into());
     object! {
         "AllocatedContainers": partition.usage.containers,
         "AllocatedMB": partition.usage.allocated.memory,
@@ -37,7 +40,7 @@ fn usage(partition: &QueuePartitionReport, is_fair: bool) -> Doc {
     }
 }
 
-fn counts(queue: &QueueReport, detail: &QueueDetail) -> Doc {
+fn counts(queue: &QueueReport, details: &BTreeMap<QueuePath, QueueDetail>) -> Doc {
     let counts = &queue.counts;
     let (apps, unmanaged, lost) = (counts.apps, counts.unmanaged_apps, &counts.preempted);
     let [on_host, on_rack, elsewhere] = counts.containers.allocated;
@@ -46,7 +49,7 @@ fn counts(queue: &QueueReport, detail: &QueueDetail) -> Doc {
         "running_60": counts.running_by_age[1],
         "running_300": counts.running_by_age[2],
         "running_1440": counts.running_by_age[3],
-        "ActiveApplications": detail.asking_apps,
+        "ActiveApplications": queue.flatten().iter().map(|below| details[&below.path].asking_apps).sum::<u32>(),
         "ActiveUsers": queue.active_users,
         "AggregateContainersAllocated": on_host + on_rack + elsewhere,
         "AggregateNodeLocalContainersAllocated": on_host,
@@ -118,7 +121,7 @@ pub fn beans(
     root: &QueueReport,
     details: &BTreeMap<QueuePath, QueueDetail>,
 ) -> Vec<Bean> {
-    let (mut beans, is_fair) = (Vec::new(), root.fair.is_some());
+    let mut beans = Vec::new();
     let mut waiting: BTreeMap<(QueuePath, &str), u32> =
         Reason::NAMES.iter().map(|name| ((root.path.clone(), *name), 0)).collect();
     for queue in root.flatten() {
@@ -127,8 +130,8 @@ pub fn beans(
             object! { "tag.Queue": &queue.path, "tag.Context": "yarn", "tag.Hostname": hostname };
         let own = tags
             .clone()
-            .and(usage(&queue.partitions[0], is_fair))
-            .and(counts(queue, detail))
+            .and(usage(queue, &queue.partitions[0]))
+            .and(counts(queue, details))
             .and(shares(queue, detail));
         beans.push(Bean::of_manager("QueueMetrics", path_keys(&queue.path), own));
         for partition in queue
@@ -143,7 +146,7 @@ pub fn beans(
             .concat();
             let own = object! { "tag.Partition": &partition.label }
                 .and(tags.clone())
-                .and(usage(partition, is_fair));
+                .and(usage(queue, partition));
             beans.push(Bean::of_manager("PartitionQueueMetrics", keys, own));
         }
         for (&reason, apps) in &detail.waiting {

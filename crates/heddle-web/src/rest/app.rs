@@ -68,7 +68,9 @@ pub fn describe(
     let (usage, lost) = (&app.usage, &app.preempted);
     let tags: Vec<&str> = app.tags.iter().map(String::as_str).collect();
     let asks = detail.iter().filter(|_| has("resourceRequests")).flat_map(|detail| &detail.asks);
-    let partitions = detail.map(|detail| &detail.partitions).filter(|_| has("resourceInfo"));
+    let partitions = detail
+        .map(|detail| &detail.partitions)
+        .filter(|_| has("resourceInfo") && !visit.server.is_fair);
     object! {
         "id": app.id,
         "user": &app.user,

@@ -1,10 +1,14 @@
 //! The cluster as a whole: its identity, its totals and its queues.
 
+use std::sync::Arc;
+
+use axum::extract::State;
 use heddle_model::{Resources, Usage};
 use heddle_server::HADOOP_VERSION;
 
 use super::amounts::resources;
 use super::{capacity, fair};
+use crate::Site;
 use crate::answer::{Answer, Answered, heavy};
 use crate::doc::object;
 use crate::metrics::available;
@@ -40,7 +44,7 @@ pub async fn user(visit: Visit) -> Answer {
 }
 
 /// As in Hadoop, all but the figures "across partitions" are of the default partition.
-pub async fn metrics(visit: Visit) -> Answered {
+pub async fn metrics(State(site): State<Arc<Site>>, visit: Visit) -> Answered {
     let (cluster, root) =
         visit.read(|m, _| Ok((m.cluster_report(), m.queue_report("root")?))).await?;
     let (apps, nodes, types) = (root.counts.apps, cluster.nodes, visit.types());
@@ -87,6 +91,8 @@ pub async fn metrics(visit: Visit) -> Answered {
             "utilizedVirtualCores": used_vcores,
             "utilizedMBPercent": percent(used_memory, cluster.size.memory),
             "utilizedVirtualCoresPercent": percent(used_vcores, cluster.size.vcores),
+            "rmSchedulerBusyPercent": -1,
+            "containerAssignedPerSecond": site.averages.assignment_rate(&root),
             "totalNodes": nodes.running + nodes.unhealthy + nodes.decommissioning + nodes.decommissioned + nodes.lost + nodes.shutdown,
             "lostNodes": nodes.lost,
             "unhealthyNodes": nodes.unhealthy,

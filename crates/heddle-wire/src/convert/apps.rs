@@ -95,7 +95,8 @@ impl Wire for AppReport {
             unmanaged_application: Some(self.unmanaged),
             priority: priority(self.priority),
             app_node_label_expression: label_field(self.label.as_ref()),
-            am_node_label_expression: label_field(self.master_label.as_ref()),
+            am_node_label_expression: label_field(self.master_label.as_ref())
+                .filter(|_| !self.unmanaged),
             app_timeouts: vec![lifetime(self)],
             launch_time: Some(self.launched.map_or(0, millis)),
             submit_time: Some(millis(self.submitted)),

@@ -3,7 +3,8 @@
 use std::error::Error;
 use std::path::PathBuf;
 
-const FILES: &[&str] = &["rpc", "tokens", "client", "master", "tracker", "containers", "admin"];
+const FILES: &[&str] =
+    &["rpc", "tokens", "client", "master", "tracker", "containers", "admin", "standby", "records"];
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=proto");

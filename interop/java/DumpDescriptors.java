@@ -4,6 +4,7 @@ import java.nio.file.Path;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
+import org.apache.hadoop.ha.proto.HAServiceProtocolProtos;
 import org.apache.hadoop.ipc.protobuf.IpcConnectionContextProtos;
 import org.apache.hadoop.ipc.protobuf.ProtobufRpcEngine2Protos;
 import org.apache.hadoop.ipc.protobuf.RpcHeaderProtos;
@@ -25,6 +26,7 @@ final class DumpDescriptors {
           ProtobufRpcEngine2Protos.getDescriptor(),
           IpcConnectionContextProtos.getDescriptor(),
           SecurityProtos.getDescriptor(),
+          HAServiceProtocolProtos.getDescriptor(),
           ApplicationClientProtocol.getDescriptor(),
           ApplicationMasterProtocol.getDescriptor(),
           ContainerManagementProtocol.getDescriptor(),

@@ -8,7 +8,6 @@ import org.apache.hadoop.util.Tool;
 import org.apache.hadoop.util.ToolRunner;
 import org.apache.hadoop.yarn.client.cli.ApplicationCLI;
 import org.apache.hadoop.yarn.client.cli.ClusterCLI;
-import org.apache.hadoop.yarn.client.cli.LogsCLI;
 import org.apache.hadoop.yarn.client.cli.NodeCLI;
 import org.apache.hadoop.yarn.client.cli.QueueCLI;
 import org.apache.hadoop.yarn.client.cli.RMAdminCLI;
@@ -42,7 +41,6 @@ final class RunCommands {
           case "queue" -> new QueueCLI();
           case "cluster" -> new ClusterCLI();
           case "rmadmin" -> new RMAdminCLI();
-          case "logs" -> new LogsCLI();
           default -> new ApplicationCLI();
         };
     if (tool instanceof YarnCLI cli) {

@@ -49,11 +49,11 @@ pub struct StockManager {
 impl StockManager {
     /// Returns once the manager is active and all its RPC ports and its REST API answer.
     pub fn start(conf_dir: &Path, options: &StockOptions) -> Result<StockManager> {
-        let class = "org.apache.hadoop.yarn.server.resourcemanager.ResourceManager";
-        let mut daemon = launch("the stock ResourceManager", class, conf_dir, options, Vec::new())?;
-        let ManagerPorts { client, scheduler, tracker, admin, web } = options.ports;
-        let web = web.address();
-        for port in [admin, tracker, scheduler, client] {
+        let mut manager = StockManager::start_in_any_role(conf_dir, options)?;
+        let ManagerPorts { client, scheduler, tracker, .. } = options.ports;
+        let StockManager { daemon, web } = &mut manager;
+        let web = *web;
+        for port in [tracker, scheduler, client] {
             daemon.wait_until("RPC", || probe_rpc(port).ok())?;
         }
         daemon.wait_until("the active state", || {
@@ -61,7 +61,15 @@ impl StockManager {
         })?;
         // The first call loads many classes, which would make a scenario's first check late.
         daemon.wait_until("REST", || get(web, "/ws/v1/cluster/scheduler").ok())?;
-        Ok(StockManager { daemon, web })
+        Ok(manager)
+    }
+
+    /// Returns once its admin port answers, as a standby's does too.
+    pub fn start_in_any_role(conf_dir: &Path, options: &StockOptions) -> Result<StockManager> {
+        let class = "org.apache.hadoop.yarn.server.resourcemanager.ResourceManager";
+        let mut daemon = launch("the stock ResourceManager", class, conf_dir, options, Vec::new())?;
+        daemon.wait_until("RPC", || probe_rpc(&options.ports.admin).ok())?;
+        Ok(StockManager { daemon, web: options.ports.web.address() })
     }
 
     /// The JSON at a path such as `/ws/v1/cluster/scheduler`.

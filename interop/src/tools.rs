@@ -96,6 +96,7 @@ pub enum YarnCli {
     Queue,
     Admin,
     Cluster,
+    Logs,
 }
 
 /// The fetched Hadoop and Spark, and the Java that runs them.
@@ -198,6 +199,7 @@ impl Tools {
             YarnCli::Queue => ("QueueCLI", None),
             YarnCli::Admin => ("RMAdminCLI", None),
             YarnCli::Cluster => ("ClusterCLI", None),
+            YarnCli::Logs => ("LogsCLI", None),
         };
         let mut command = self.hadoop_java(Some(conf_dir), LogLevel::Warn)?;
         command
@@ -226,6 +228,8 @@ impl Tools {
             "spark.executorEnv.SPARK_LOCAL_IP=127.0.0.1".to_owned(),
             "spark.driver.bindAddress=127.0.0.1".to_owned(),
             "spark.driver.host=127.0.0.1".to_owned(),
+            // In client mode, Spark sets up its pages on two threads, which now and then collide.
+            "spark.ui.enabled=false".to_owned(),
         ];
         let mut command = Command::new(home.join("bin/spark-submit"));
         command

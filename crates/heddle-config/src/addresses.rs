@@ -37,10 +37,30 @@ impl fmt::Display for Address {
 }
 
 pub(crate) fn read(reader: &Reader) -> Addresses {
+    each(reader, "", |key, port| Setting::unset(key, Address { host: "0.0.0.0".to_owned(), port }))
+}
+
+/// Of one of several managers.
+pub(crate) fn of_manager(reader: &Reader, id: &str) -> Addresses {
+    each(reader, &format!(".{id}"), |key, port| {
+        let host_key = format!("yarn.resourcemanager.hostname.{id}");
+        if !reader.is_rejected(key) && !reader.is_rejected(&host_key) {
+            let origin = reader.origin("yarn.resourcemanager.ha.rm-ids");
+            reader.reject(
+                &origin,
+                format!("lists {id}, which lacks an address"),
+                format!("set {host_key}"),
+            );
+        }
+        Setting::unset(key, Address { host: String::new(), port })
+    })
+}
+
+fn each(reader: &Reader, suffix: &str, unset: impl Fn(&str, u16) -> Setting<Address>) -> Addresses {
     let service = |name: &str, port: u16| {
-        let key = format!("yarn.resourcemanager.{name}");
-        address(reader, &key, "yarn.resourcemanager.hostname", port)
-            .unwrap_or_else(|| Setting::unset(&key, Address { host: "0.0.0.0".to_owned(), port }))
+        let key = format!("yarn.resourcemanager.{name}{suffix}");
+        address(reader, &key, &format!("yarn.resourcemanager.hostname{suffix}"), port)
+            .unwrap_or_else(|| unset(&key, port))
     };
     Addresses {
         client: service("address", 8032),

@@ -21,6 +21,8 @@ use crate::{
 pub struct Config {
     pub manager: ManagerSettings,
     pub addresses: Addresses,
+    /// If there is a standby. The server then takes its own `addresses` from here.
+    pub failover: Option<crate::Failover>,
     /// For the embedded node.
     pub node: NodeSettings,
     pub groups: GroupSettings,
@@ -39,6 +41,8 @@ pub struct Config {
 #[derive(Clone, Debug, PartialEq)]
 pub struct ClientConfig {
     pub addresses: Addresses,
+    /// Those of the managers after the first, any of which may be the active one.
+    pub others: Vec<Addresses>,
     pub resource_types: ResourceTypes,
 }
 
@@ -63,6 +67,7 @@ impl Config {
         not_implemented::warn(&reader);
         let config = Config {
             addresses: addresses::read(&reader),
+            failover: crate::failover::read(&reader),
             node: reader.leniently(|| node::read(&reader, &manager.scheduler.resource_types)),
             groups: groups::read(&reader),
             proxy_users: proxy_users::read(&reader),
@@ -82,8 +87,10 @@ impl ClientConfig {
     pub fn from_properties(properties: &Properties, env: &Environment) -> Loaded<ClientConfig> {
         let reader = Reader::new(properties, env);
         safety::check_client(&reader);
-        let addresses = addresses::read(&reader);
+        let mut managers =
+            crate::failover::managers(&reader).into_iter().map(|(_, addresses)| addresses);
+        let addresses = managers.next().unwrap_or_else(|| addresses::read(&reader));
         let resource_types = resources::types(&reader);
-        reader.finish(ClientConfig { addresses, resource_types })
+        reader.finish(ClientConfig { addresses, others: managers.collect(), resource_types })
     }
 }

@@ -30,7 +30,6 @@ const NOT_IMPLEMENTED: &[(&str, When, &str)] = &[
     ("yarn.resourcemanager.nodemanagers.heartbeat-interval-scaling-enable", On, "all nodes heartbeat at one pace"),
     ("yarn.resourcemanager.opportunistic-container-allocation.enabled", On, "there are no opportunistic containers"),
     ("yarn.resourcemanager.placement-constraints.handler", OtherThan("disabled"), "placement constraints are not served"),
-    ("yarn.resourcemanager.recovery.enabled", On, "applications do not survive a restart"),
     ("yarn.resourcemanager.reservation-system.enable", On, "capacity cannot be booked ahead"),
     ("yarn.resourcemanager.resource-profiles.enabled", On, "there are no resource profiles"),
     ("yarn.resourcemanager.resource-tracker.nm.ip-hostname-check", On, "a node whose address has no name may join"),

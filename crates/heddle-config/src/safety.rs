@@ -11,8 +11,6 @@ use crate::diagnostic::quote;
 use crate::reader::Reader;
 use crate::{Diagnostic, java};
 
-const HA: &str = "yarn.resourcemanager.ha.enabled";
-
 /// Filters that keep nobody out. Those for authentication do what
 /// `hadoop.http.authentication.type` says, which has its own check.
 const HARMLESS_FILTERS: [&str; 5] = [
@@ -50,10 +48,6 @@ pub(crate) fn check_server(reader: &Reader, manager: &ManagerSettings) {
             reader.refuse(&reader.origin(key), problem, run_open_help("false"));
         }
     }
-    if reader.flag(HA, false) {
-        let help = "set it to false, and give the addresses without a manager's id";
-        reader.refuse(&reader.origin(HA), "is on, but Heddle has no standby manager yet", help);
-    }
     web_filters(reader);
     identity_plug_ins(reader, manager);
 }
@@ -66,10 +60,6 @@ pub(crate) fn check_client(reader: &Reader) {
         let problem =
             format!("is {}, and Heddle cannot talk to such a cluster yet", quote(&method.value));
         reader.refuse(&method.origin, problem, help);
-    }
-    if reader.flag(HA, false) {
-        let problem = "is on, and Heddle cannot talk to such a cluster yet";
-        reader.refuse(&reader.origin(HA), problem, help);
     }
 }
 

@@ -7,6 +7,7 @@ use heddle_model::{Acl, Caller, Label, LabelInfo, NodeId, Refusal, RefusalKind, 
 use heddle_scheduler::NodeKey;
 
 use crate::Manager;
+use crate::nodes::LONGEST_HOST;
 
 fn refuse(message: impl Into<String>) -> Result<(), Refusal> {
     Err(RefusalKind::Other.because(message))
@@ -22,6 +23,11 @@ impl Manager {
         self.check_admin(caller, "refresh the queues")?;
         if settings.label_source != self.settings.label_source {
             return refuse("yarn.node-labels.* cannot change while running; undo that, or restart");
+        }
+        if settings.recovers_apps != self.settings.recovers_apps {
+            return refuse(
+                "yarn.resourcemanager.recovery.enabled cannot change while running; undo that, or restart",
+            );
         }
         if let Err(objections) = self.scheduler.refresh(std::mem::take(&mut settings.scheduler)) {
             return refuse(objections.join("\n"));
@@ -65,7 +71,9 @@ impl Manager {
 
     pub fn add_labels(&mut self, labels: &[LabelInfo], caller: &Caller) -> Result<(), Refusal> {
         self.check_may_label(caller)?;
-        self.scheduler.add_labels(labels)
+        self.scheduler.add_labels(labels)?;
+        self.save_labels();
+        Ok(())
     }
 
     /// The labels' nodes go to the default partition.
@@ -77,6 +85,7 @@ impl Manager {
             self.relabel(key, &Label::default());
         }
         labels.iter().for_each(|label| self.scheduler.remove_label(label));
+        self.save_labels();
         Ok(())
     }
 
@@ -96,6 +105,10 @@ impl Manager {
         if let Some((_, label)) = nodes.iter().find(|(_, label)| !self.scheduler.has_label(label)) {
             return refuse(format!("the cluster has no label {label}; add it first"));
         }
+        if nodes.iter().any(|(node, _)| node.host.as_str().len() > LONGEST_HOST) {
+            return refuse(format!("a node's host name may have {LONGEST_HOST} bytes"));
+        }
+        self.save_labels();
         for (NodeId { host, port }, label) in nodes {
             if *port == 0 {
                 let own = self.assigned_labels.range((host.clone(), 1)..=(host.clone(), u16::MAX));

@@ -15,11 +15,15 @@ use heddle_scheduler::{AppKey, NodeKey};
 /// Hadoop's default limit. The end is kept, as that is where a stack trace says what happened.
 const MAX_DIAGNOSTICS: usize = 64 * 1024;
 
-pub(crate) fn clip(mut diagnostics: String) -> String {
-    if let Some(excess @ 1..) = diagnostics.len().checked_sub(MAX_DIAGNOSTICS) {
-        diagnostics.replace_range(..diagnostics.ceil_char_boundary(excess), "...");
+pub(crate) fn clip(diagnostics: String) -> String {
+    clip_to(diagnostics, MAX_DIAGNOSTICS)
+}
+
+pub(crate) fn clip_to(mut text: String, most: usize) -> String {
+    if let Some(excess @ 1..) = text.len().checked_sub(most) {
+        text.replace_range(..text.ceil_char_boundary(excess + 3), "...");
     }
-    diagnostics
+    text
 }
 
 pub(crate) struct App {
@@ -67,6 +71,8 @@ pub(crate) struct Attempt {
     pub containers: BTreeSet<u64>,
     /// Those of them that earlier attempts made, with the attempt's number.
     pub inherited: BTreeMap<u64, u32>,
+    /// An earlier manager's containers that have been accounted for, alive or not.
+    pub recovered: BTreeSet<u64>,
     pub resizes: Resizes,
     /// Containers that the AM has not been told of yet.
     pub undelivered: BTreeSet<u64>,
@@ -127,7 +133,7 @@ impl Attempt {
         self.inherited = last.containers.iter().map(made_by).collect();
         self.resizes.versions = last.resizes.versions;
         (self.containers, self.unstarted) = (last.containers, last.unstarted);
-        self.finished = last.finished;
+        (self.finished, self.recovered) = (last.finished, last.recovered);
     }
 
     pub fn new(id: AttemptId, stage: AttemptStage, now: Timestamp) -> Attempt {
@@ -138,6 +144,7 @@ impl Attempt {
             since: now,
             master: None,
             inherited: BTreeMap::new(),
+            recovered: BTreeSet::new(),
             resizes: Resizes::default(),
             last_heard: now,
             progress: 0.0,
@@ -217,6 +224,10 @@ impl Meter {
     pub fn add(&mut self, now: Timestamp, change: &Resources) {
         (self.milliseconds, self.since) = (self.milliseconds_at(now), now);
         self.allocated += change;
+    }
+
+    pub fn count_as_past(&mut self, seconds: &Resources) {
+        self.milliseconds += &seconds.times(1000);
     }
 
     pub fn seconds_at(&self, now: Timestamp) -> Resources {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use heddle_model::{
     AppId, AppReport, AppState, AttemptId, AttemptReport, AttemptState, Caller, ContainerId,
-    ExitStatus, FinalStatus, FinishedContainer, Refusal, Usage,
+    ExitStatus, FinalStatus, FinishedContainer, Refusal,
 };
 
 use crate::Manager;
@@ -22,7 +22,8 @@ impl Manager {
         let Some(live) = self.apps.get_mut(&id).and_then(|app| app.live.as_mut()) else { return };
         let asks = live.master.as_ref().map_or(&[][..], |(asks, _)| asks);
         // Containers that are kept keep their numbers, so the new ones go on from there.
-        let first = if live.keeps_containers { self.scheduler.next_container(live.key) } else { 1 };
+        let next = if live.keeps_containers { self.scheduler.next_container(live.key) } else { 1 };
+        let first = next.max(self.first_container);
         self.scheduler.start_attempt(live.key, first, asks);
         if live.master.is_none() {
             return self.mark_launched(id);
@@ -70,14 +71,20 @@ impl Manager {
 
     pub(crate) fn mark_launched(&mut self, id: AppId) {
         let Some(app) = self.apps.get_mut(&id) else { return };
-        let Some(live) = &mut app.live else { return };
-        (live.attempt.stage, live.attempt.last_heard) = (AttemptStage::Launched, self.now);
-        let since = std::mem::replace(&mut live.attempt.since, self.now);
+        let Some(live) = &app.live else { return };
         if live.master.is_some() {
-            self.master_delays[1].add(self.now.since(since));
+            self.master_delays[1].add(self.now.since(live.attempt.since));
         }
         Arc::make_mut(&mut app.report).launched.get_or_insert(self.now);
-        self.timers.arm(Timer::Master(id), self.now + self.settings.master_expiry.value);
+        self.await_master(id);
+    }
+
+    /// From now on its AM has so long to register.
+    pub(crate) fn await_master(&mut self, id: AppId) {
+        let now = self.now;
+        let Some(attempt) = self.live_mut(id).map(|live| &mut live.attempt) else { return };
+        (attempt.stage, attempt.last_heard, attempt.since) = (AttemptStage::Launched, now, now);
+        self.timers.arm(Timer::Master(id), now + self.settings.master_expiry.value);
     }
 
     pub(crate) fn check_master(&mut self, id: AppId) {
@@ -134,7 +141,11 @@ impl Manager {
             let why = format!("The application failed and has no attempt left of {limit}. {why}");
             return self.end_app(id, AppState::Failed, FinalStatus::Failed, why);
         }
-        let keeps_tasks = live.keeps_containers;
+        let (keeps_tasks, seconds) = (live.keeps_containers, live.meter.seconds_at(now));
+        // A kept task's time is counted again from its start after a restart, so none is stored.
+        self.edit_report(id, |report| {
+            report.resource_seconds = seconds.times((!keeps_tasks).into())
+        });
         self.end_attempt(id, AttemptState::Failed, why, keeps_tasks);
         if let Some(live) = self.live_mut(id) {
             let next = AttemptId { app: id, number: number.saturating_add(1) };
@@ -231,13 +242,9 @@ impl Manager {
             state,
             final_status,
             diagnostics,
-            progress: 1.0,
             finished: last.finished.or(Some(self.now)),
-            usage: Usage::default(),
-            queue_usage: 0.0,
-            cluster_usage: 0.0,
             master: last.master.clone().filter(|_| state == AppState::Finished),
-            ..Arc::unwrap_or_clone(last)
+            ..Arc::unwrap_or_clone(last).into_ended()
         });
         let report = app.report.clone();
         self.count_ended(&report, live.counts);
@@ -248,14 +255,16 @@ impl Manager {
         }
         self.scheduler.remove_app(live.key);
         self.timers.cancel(Timer::Lifetime(id));
+        self.save_app(id);
         self.remember_ended(id);
     }
 
     pub(crate) fn remember_ended(&mut self, id: AppId) {
         self.ended_apps.push_back(id);
         let surplus = self.ended_apps.len().saturating_sub(self.settings.finished_apps_kept);
-        for old in self.ended_apps.drain(..surplus) {
+        for old in self.ended_apps.drain(..surplus).collect::<Vec<_>>() {
             self.apps.remove(&old);
+            self.save_app(old);
         }
     }
 }

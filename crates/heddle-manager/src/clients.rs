@@ -14,6 +14,24 @@ use crate::Manager;
 use crate::app::{App, Attempt, AttemptStage, LiveApp, Meter, clip};
 use crate::timers::Timer;
 
+/// For the text that every report and record of an application carries.
+const MOST_TEXT: usize = 64 * 1024;
+
+fn check_size(submission: &Submission, caller: &Caller) -> Result<(), Refusal> {
+    let Submission { name, queue, tags, label, view_acl, modify_acl, .. } = submission;
+    let (user, label) = (caller.user.as_str(), label.as_ref().map_or("", |label| label.as_str()));
+    let acls = format!("{view_acl}{modify_acl}");
+    let all = [name, queue, user, label, &acls].into_iter().chain(tags.iter().map(String::as_str));
+    let message = || {
+        format!(
+            "an application's name, queue, user, tags and ACLs may have {MOST_TEXT} bytes together; shorten them"
+        )
+    };
+    (all.map(|text| text.len() + 3).sum::<usize>() <= MOST_TEXT)
+        .then_some(())
+        .ok_or_else(|| RefusalKind::Other.because(message()))
+}
+
 impl Manager {
     /// A new id, and the largest container that any queue may allow.
     pub fn new_app(&mut self) -> (AppId, Resources) {
@@ -29,6 +47,7 @@ impl Manager {
         if self.apps.contains_key(&id) {
             return Ok(());
         }
+        check_size(&submission, caller)?;
         let mut report = self.first_report(&submission, caller);
         let live = match self.scheduler.add_app(&submission, caller) {
             Err(Rejection::Refused(refusal)) => return Err(refusal),
@@ -40,7 +59,15 @@ impl Manager {
             }
             Ok(accepted) => Some(Box::new(self.accept(&submission, accepted, &mut report))),
         };
-        let Submission { view_acl, modify_acl, .. } = submission;
+        let (view_acl, modify_acl) = (submission.view_acl.clone(), submission.modify_acl.clone());
+        self.save_app(id);
+        if let Some((unsaved, live)) = self.unsaved_apps().zip(live.as_ref()) {
+            let master = live
+                .master
+                .clone()
+                .map_or(Master::Unmanaged, |(asks, launch)| Master::Managed { asks, launch });
+            unsaved.submissions.push(Arc::new(Submission { master, ..submission }));
+        }
         let (report, past_attempts, rejected) = (Arc::new(report), VecDeque::new(), live.is_none());
         self.apps.insert(
             id,
@@ -101,12 +128,23 @@ impl Manager {
         if let Some(expires) = report.expires {
             self.timers.arm(Timer::Lifetime(id), expires);
         }
+        self.live_app(submission, accepted.key, accepted.master)
+    }
+
+    /// `master` is the asks for the AM's container, sized and labelled.
+    pub(crate) fn live_app(
+        &self,
+        submission: &Submission,
+        key: AppKey,
+        master: Vec<heddle_model::Ask>,
+    ) -> LiveApp {
+        let id = submission.id;
         let max_attempts = submission.max_attempts.unwrap_or(self.settings.default_max_attempts);
         LiveApp {
-            key: accepted.key,
+            key,
             master: match &submission.master {
                 Master::Unmanaged => None,
-                Master::Managed { launch, .. } => Some((accepted.master, launch.clone())),
+                Master::Managed { launch, .. } => Some((master, launch.clone())),
             },
             max_attempts: max_attempts.min(self.settings.highest_max_attempts).max(1),
             failure_window: submission.failure_window,
@@ -201,6 +239,7 @@ impl Manager {
     pub(crate) fn edit_report(&mut self, id: AppId, edit: impl FnOnce(&mut AppReport)) {
         if let Some(app) = self.apps.get_mut(&id) {
             edit(Arc::make_mut(&mut app.report));
+            self.save_app(id);
         }
     }
 }

@@ -94,6 +94,7 @@ impl Manager {
         self.timers.arm(Timer::Containers(id), self.now + self.settings.container_expiry.value);
         // The hosts that the AM avoided may still run its tasks. This is never refused.
         let _ = self.scheduler.update_asks(live.key, &[], &[], &live.bad_locations());
+        self.save_app(id);
         let live = self.live(id)?;
         Some(Effect::LaunchMaster {
             grant: self.grant(live, number)?,
@@ -111,7 +112,13 @@ impl Manager {
 
     /// Ends a container, if it is alive, and its attempt too if it was the AM's.
     pub(crate) fn end_container(&mut self, id: ContainerId, ending: Ending) {
-        let Some(finished) = self.release_container(id, ending) else { return };
+        if let Some(finished) = self.release_container(id, ending) {
+            self.announce_end(finished);
+        }
+    }
+
+    pub(crate) fn announce_end(&mut self, finished: FinishedContainer) {
+        let id = finished.id;
         let Some(live) = self.live_mut(id.app()) else { return };
         match live.attempt.master_container() == Some(id) {
             true => self.master_ended(finished),

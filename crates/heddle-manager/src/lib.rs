@@ -5,7 +5,7 @@
 //! 1. [`Manager::set_time`];
 //! 2. any number of calls, such as [`Manager::submit`] or [`Manager::allocate`];
 //! 3. [`Manager::run`], which fires the due timers and makes one bounded scheduling pass;
-//! 4. [`Manager::allocate_reply`] for each `allocate`, and any reports.
+//! 4. [`Manager::allocate_reply`] for each `allocate`, any reports, and [`Manager::take_changes`].
 //!
 //! It then carries out the returned effects, and starts the next turn by
 //! [`Manager::next_deadline`] at the latest.
@@ -25,6 +25,8 @@ mod membership;
 mod node;
 mod nodes;
 mod preemption;
+mod records;
+mod recovery;
 mod reports;
 mod resize;
 mod timers;
@@ -79,6 +81,12 @@ pub struct Manager {
     master_delays: [Timings; 3],
     /// Oldest first.
     preemptions: VecDeque<Arc<PreemptionReport>>,
+    /// `None` if no records are kept.
+    unsaved: Option<records::Unsaved>,
+    /// The number of an attempt's first container. Lower ones are an earlier manager's.
+    first_container: u64,
+    /// The AMs of recovered attempts, by the node that has yet to say whether it runs them.
+    awaited_masters: BTreeMap<NodeId, Vec<heddle_model::ContainerId>>,
     timers: Timers,
     allocations: Vec<Allocation>,
 }
@@ -114,6 +122,9 @@ impl Manager {
             past_counts: BTreeMap::new(),
             master_delays: Default::default(),
             preemptions: VecDeque::new(),
+            unsaved: None,
+            first_container: 1,
+            awaited_masters: BTreeMap::new(),
             timers,
             allocations: Vec::new(),
         };

@@ -55,6 +55,11 @@ impl Manager {
         }
         let news_read = self.node_news.latest;
         let live = self.heard_from(id)?;
+        let registration = MasterRegistration {
+            host: clip(registration.host),
+            tracking_url: clip(registration.tracking_url),
+            ..registration
+        };
         let session =
             Session { registration, last_reply: Arc::default(), reply_due: false, news_read };
         live.attempt.stage = AttemptStage::Running(session);
@@ -109,13 +114,14 @@ impl Manager {
         if let Some(session) = attempt.session_mut() {
             session.reply_due = true;
             if let Some(url) = request.tracking_url {
-                session.registration.tracking_url = url;
+                session.registration.tracking_url = clip(url);
             }
         }
         self.forget_containers(confirmed);
         for container in request.releases {
             let why = self.record_release(container);
             let why = why.unwrap_or_else(|| "The application released the container.".to_owned());
+            self.release_unclaimed(container, why.clone());
             self.end_container(container, Ending::Imposed(ExitStatus::ABORTED, why));
         }
         if is_running {
@@ -188,14 +194,13 @@ impl Manager {
                 return if repeated { Ok(()) } else { Err(not_registered(id)) };
             }
         };
-        session.registration.tracking_url = take(&mut farewell.tracking_url);
+        session.registration.tracking_url = clip(take(&mut farewell.tracking_url));
         farewell.diagnostics = clip(farewell.diagnostics);
         live.attempt.stage = AttemptStage::Finishing(session, farewell);
         live.attempt.resizes.growing.clear();
         self.scheduler.withdraw_asks(key);
-        if let Some(app) = self.apps.get_mut(&id.app) {
-            Arc::make_mut(&mut app.report).finished = Some(self.now);
-        }
+        let now = self.now;
+        self.edit_report(id.app, |report| report.finished = Some(now));
         if unmanaged {
             self.finish_app(id.app);
         }

@@ -19,6 +19,8 @@ use crate::timers::Timer;
 
 /// NodeManagers on free ports take a new name at every start.
 const FORMER_NODES_KEPT: usize = 20_000;
+/// As in DNS.
+pub(crate) const LONGEST_HOST: usize = 255;
 
 fn take_distinct<T: Ord>(list: &mut Vec<T>) -> Vec<T> {
     list.sort_unstable();
@@ -48,6 +50,11 @@ impl Manager {
             apps,
             address,
         } = registration;
+        if id.host.as_str().len() > LONGEST_HOST {
+            return Err(format!("a node's host name may have {LONGEST_HOST} bytes"));
+        }
+        let (details, running) =
+            (&running, Vec::from_iter(running.iter().map(|container| container.id)));
         let is_draining =
             self.node_keys.get(&id).is_some_and(|&key| self.nodes[key].drain.is_some());
         if let Some(why) = self.exclusion(&id, address).filter(|_| !is_draining) {
@@ -88,6 +95,7 @@ impl Manager {
                 }
                 self.node_keys.insert(id, key);
                 self.timers.arm(Timer::Node(key), self.now + self.settings.node_expiry.value);
+                self.adopt(key, details, &finished);
                 self.take_listing(key, running, finished);
                 key
             }

@@ -40,6 +40,12 @@ impl ContainerId {
         self.attempt.app
     }
 
+    /// The number of the first container that an attempt gets in an epoch.
+    pub fn first_number(epoch: u64) -> u64 {
+        // An id has room for 23 bits of it.
+        ((epoch % (1 << (63 - EPOCH_SHIFT))) << EPOCH_SHIFT) + 1
+    }
+
     pub fn epoch(&self) -> u64 {
         self.number >> EPOCH_SHIFT
     }

@@ -158,6 +158,7 @@ impl Tracker {
                 node_label_expression: Some(claim.label.to_string()),
                 execution_type: status.execution_type,
                 allocation_request_id: Some(claim.key.id),
+                version: claim.version.try_into().ok(),
             }
         });
         let container_statuses = containers.collect();

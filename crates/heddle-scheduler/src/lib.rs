@@ -62,6 +62,7 @@ pub struct Scheduler {
     node_count: u32,
     largest_node: LargestNode,
     starting_up: bool,
+    recovery_ends: Option<Timestamp>,
     now: Timestamp,
     /// Active applications that want containers.
     asking_apps: u32,
@@ -105,6 +106,7 @@ impl Scheduler {
             node_count: 0,
             largest_node: LargestNode::default(),
             starting_up: true,
+            recovery_ends: None,
             now: Timestamp::default(),
             asking_apps: 0,
             preemption: Preemption::default(),

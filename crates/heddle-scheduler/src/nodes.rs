@@ -149,7 +149,7 @@ impl Scheduler {
 
     /// From now on no container may be larger than the largest node.
     pub fn end_startup(&mut self) {
-        self.starting_up = false;
+        (self.starting_up, self.recovery_ends) = (false, None);
     }
 
     /// Each container on a node, as its application and its number.

@@ -11,6 +11,8 @@ use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use crate::Stopwatch;
+use crate::journal::Journal;
+use crate::stored::Entry;
 
 /// Calls that may wait for the thread. Further callers wait to get in, and their sockets with them.
 const QUEUE_LENGTH: usize = 4096;
@@ -25,6 +27,7 @@ type Answer = Box<dyn FnOnce(&mut Manager)>;
 
 pub struct Handle {
     jobs: mpsc::Sender<Job>,
+    pub(crate) journal: Arc<Journal>,
     /// How long calls have waited for the thread.
     pub waits: Arc<Stopwatch>,
 }
@@ -33,14 +36,16 @@ impl Handle {
     pub(crate) fn spawn(
         manager: Manager,
         effects: mpsc::UnboundedSender<Effect>,
+        journal: Arc<Journal>,
         stop: CancellationToken,
     ) -> io::Result<Handle> {
         let (jobs, inbox) = mpsc::channel(QUEUE_LENGTH);
+        let own = journal.clone();
         let timers = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
         std::thread::Builder::new().name("manager".to_owned()).spawn(move || {
-            timers.block_on(stop.run_until_cancelled(run(manager, inbox, effects)));
+            timers.block_on(stop.run_until_cancelled(run(manager, inbox, effects, &own)));
         })?;
-        Ok(Handle { jobs, waits: Arc::default() })
+        Ok(Handle { jobs, journal, waits: Arc::default() })
     }
 
     pub(crate) async fn ended(&self) {
@@ -65,23 +70,35 @@ impl Handle {
             let outcome = input(manager);
             Box::new(move |manager| drop(send.send(answer(manager, outcome))))
         });
-        let stopping = || RemoteError::new(class::RETRIABLE, "the manager is stopping");
+        let stopping = || RemoteError::new(class::STANDBY, "the manager is stopping");
         self.jobs.send(job).await.map_err(|_| stopping())?;
         receive.await.map_err(|_| stopping())
     }
 
-    pub async fn call<T: Send + 'static>(
+    /// For nodes and AMs, which never wait for the store.
+    pub async fn call_at_once<T: Send + 'static>(
         &self,
         input: impl FnOnce(&mut Manager) -> T + Send + 'static,
     ) -> Result<T, RemoteError> {
         self.around_pass(input, |_, outcome| outcome).await
     }
 
+    /// Returns once what it has changed is durable.
+    pub async fn call<T: Send + 'static>(
+        &self,
+        input: impl FnOnce(&mut Manager) -> T + Send + 'static,
+    ) -> Result<T, RemoteError> {
+        let outcome = self.call_at_once(input).await?;
+        self.journal.confirm().await.map(|()| outcome)
+    }
+
+    /// Returns once a crash can no longer undo what it has seen.
     pub async fn read<T: Send + 'static>(
         &self,
         report: impl FnOnce(&Manager) -> T + Send + 'static,
     ) -> Result<T, RemoteError> {
-        self.around_pass(|_| (), |manager, ()| report(manager)).await
+        let outcome = self.around_pass(|_| (), |manager, ()| report(manager)).await?;
+        self.journal.settled().await.map(|()| outcome)
     }
 }
 
@@ -89,6 +106,7 @@ async fn run(
     mut manager: Manager,
     mut inbox: mpsc::Receiver<Job>,
     effects: mpsc::UnboundedSender<Effect>,
+    journal: &Journal,
 ) {
     let (mut jobs, mut answers) = (Vec::new(), Vec::new());
     let (mut now, mut steady) = (Timestamp::from(SystemTime::now()), Instant::now());
@@ -107,7 +125,11 @@ async fn run(
             false => manager.set_time(now),
         }
         answers.extend(jobs.drain(..).map(|job| job(&mut manager)));
-        for effect in manager.run() {
+        let (to_do, changes) = (manager.run(), manager.take_changes());
+        if !changes.is_empty() {
+            journal.record(changes.into_iter().map(Entry::Manager).collect());
+        }
+        for effect in to_do {
             // The launcher goes only when the server stops.
             let _ = effects.send(effect);
         }

@@ -1,14 +1,18 @@
 //! The server's master keys, and the tokens that it issues with them.
 
+use std::collections::BTreeMap;
 use std::sync::{PoisonError, RwLock};
 use std::time::{Duration, SystemTime};
 
 use heddle_config::{KeySchedule, KeySettings};
-use heddle_model::{AttemptId, Grant, Grantee, ResourceTypes, Timestamp, UserName};
+use heddle_model::{AttemptId, Grant, Grantee, Refusal, ResourceTypes, Timestamp, UserName};
 use heddle_wire::convert::NodeWelcome;
-use heddle_wire::proto::{MasterKeyProto, TokenProto};
+use heddle_wire::proto::{HeddleKeyRingProto, MasterKeyProto, TokenProto};
 use heddle_wire::{ContainerClaim, MasterKey, RemoteError, TokenId};
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::sleep;
+
+use crate::journal::Journal;
+use crate::stored::Entry;
 
 /// The Hadoop whose behaviour this is. A node that is given a minimum compares it.
 pub const HADOOP_VERSION: &str = "3.4.2";
@@ -23,15 +27,34 @@ pub(crate) struct Keys {
 }
 
 /// The key in force and, while it is being handed out, the next.
-pub(crate) struct Ring(RwLock<(MasterKey, Option<MasterKey>)>);
+pub(crate) struct Ring {
+    name: &'static str,
+    keys: RwLock<(MasterKey, Option<MasterKey>)>,
+    /// When the one that was in force at the start began to sign.
+    since: Timestamp,
+}
+
+fn now() -> Timestamp {
+    SystemTime::now().into()
+}
 
 impl Ring {
-    fn new(id: i32) -> Ring {
-        Ring(RwLock::new((MasterKey::generate(id), None)))
+    fn new(
+        name: &'static str,
+        stored: Option<HeddleKeyRingProto>,
+        started: Timestamp,
+    ) -> Result<Ring, Refusal> {
+        let Some(HeddleKeyRingProto { current, next, since }) = stored else {
+            // A node ignores a key whose id it knows, so each new store needs new ids.
+            let key = MasterKey::generate((started.0 % i32::MAX as u64) as i32);
+            return Ok(Ring { name, keys: RwLock::new((key, None)), since: started });
+        };
+        let keys = (current.try_into()?, next.map(TryInto::try_into).transpose()?);
+        Ok(Ring { name, keys: RwLock::new(keys), since: Timestamp(since) })
     }
 
     fn with<T>(&self, read: impl FnOnce(&MasterKey, Option<&MasterKey>) -> T) -> T {
-        let keys = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        let keys = self.keys.read().unwrap_or_else(PoisonError::into_inner);
         read(&keys.0, keys.1.as_ref())
     }
 
@@ -46,35 +69,74 @@ impl Ring {
         })
     }
 
-    async fn roll(&self, KeySchedule { period, notice }: KeySchedule, name: &str) {
-        let write = || self.0.write().unwrap_or_else(PoisonError::into_inner);
-        let mut due = Instant::now();
+    fn entry(&self, current: &MasterKey, next: Option<&MasterKey>, since: Timestamp) -> Entry {
+        Entry::Keys(
+            self.name,
+            HeddleKeyRingProto {
+                current: current.into(),
+                next: next.map(Into::into),
+                since: since.0,
+            },
+        )
+    }
+
+    /// A key is stored before anyone is given it. Returns only if the store fails.
+    async fn roll(
+        &self,
+        KeySchedule { period, notice }: KeySchedule,
+        journal: &Journal,
+    ) -> Result<(), RemoteError> {
+        let write = || self.keys.write().unwrap_or_else(PoisonError::into_inner);
+        let mut since = self.since;
         loop {
-            due += period;
-            sleep_until(due).await;
-            let next = MasterKey::generate(self.with(|key, _| key.id().wrapping_add(1)));
+            let (current, next) = self.with(|current, next| (current.clone(), next.cloned()));
+            if next.is_none() {
+                sleep(period.saturating_sub(notice).saturating_sub(now().since(since))).await;
+            }
+            let next = next.unwrap_or_else(|| MasterKey::generate(current.id().wrapping_add(1)));
+            journal.record(vec![self.entry(&current, Some(&next), since)]);
+            journal.settled().await?;
             write().1 = Some(next.clone());
             sleep(notice).await;
+            since = now();
+            journal.record(vec![self.entry(&next, None, since)]);
             *write() = (next, None);
-            tracing::info!("a new key signs {name} tokens");
+            tracing::info!("a new key signs {} tokens", self.name);
         }
     }
 }
 
 impl Keys {
-    pub fn new(started: Timestamp, container_expiry: Duration, types: ResourceTypes) -> Keys {
-        // A node ignores a key whose id it knows, so each start needs new ids.
-        let id = (started.0 % i32::MAX as u64) as i32;
-        let [amrm, nm, container] = [id; 3].map(Ring::new);
-        Keys { amrm, nm, container, manager_id: started.0.cast_signed(), container_expiry, types }
+    pub fn new(
+        mut stored: BTreeMap<String, HeddleKeyRingProto>,
+        started: Timestamp,
+        container_expiry: Duration,
+        types: ResourceTypes,
+    ) -> Result<Keys, Refusal> {
+        let mut ring = |name| Ring::new(name, stored.remove(name), started);
+        let (amrm, nm, container) = (ring("AMRM")?, ring("NM")?, ring("container")?);
+        Ok(Keys {
+            amrm,
+            nm,
+            container,
+            manager_id: started.0.cast_signed(),
+            container_expiry,
+            types,
+        })
     }
 
-    /// Never returns.
-    pub async fn roll(&self, schedules: KeySettings) {
-        tokio::join!(
-            self.amrm.roll(schedules.amrm, "AMRM"),
-            self.nm.roll(schedules.nm, "NM"),
-            self.container.roll(schedules.container, "container"),
+    /// As they are at the start.
+    pub fn entries(&self) -> [Entry; 3] {
+        [&self.amrm, &self.nm, &self.container]
+            .map(|ring| ring.with(|key, next| ring.entry(key, next, ring.since)))
+    }
+
+    /// Returns only if the store fails, which stops the server.
+    pub async fn roll(&self, schedules: KeySettings, journal: &Journal) {
+        let _ = tokio::try_join!(
+            self.amrm.roll(schedules.amrm, journal),
+            self.nm.roll(schedules.nm, journal),
+            self.container.roll(schedules.container, journal),
         );
     }
 
@@ -109,7 +171,7 @@ impl Keys {
     }
 
     pub fn container_token(&self, grant: &Grant, grantee: &Grantee, is_master: bool) -> TokenProto {
-        let now = Timestamp::from(SystemTime::now());
+        let now = now();
         let claim = ContainerClaim {
             id: grant.id,
             key: grant.key,

@@ -32,6 +32,9 @@ pub(crate) async fn run(shared: Arc<Shared>, mut effects: mpsc::UnboundedReceive
 
 async fn carry_out(shared: Arc<Shared>, effect: Effect) {
     let Effect::LaunchMaster { grant, grantee, context, submitted } = effect;
+    if shared.manager.journal.settled().await.is_err() {
+        return;
+    }
     let outcome = launch(&shared, &grant, &grantee, &context, submitted).await;
     let outcome = outcome.map_err(|error| format!("node {}: {error}", grant.node));
     match &outcome {
@@ -39,7 +42,8 @@ async fn carry_out(shared: Arc<Shared>, effect: Effect) {
         Err(why) => tracing::warn!("cannot start the AM of {} on {why}", grant.id.attempt),
     }
     // This fails only while the server stops.
-    let _ = shared.manager.call(move |m| m.master_launched(grant.id.attempt, outcome)).await;
+    let _ =
+        shared.manager.call_at_once(move |m| m.master_launched(grant.id.attempt, outcome)).await;
 }
 
 async fn launch(

@@ -82,20 +82,32 @@ fn listen(at: SocketAddr) -> io::Result<TcpListener> {
     socket.listen(BACKLOG)
 }
 
+fn bind(
+    at: SocketAddr,
+    setting: &Setting<Address>,
+) -> Result<(SocketAddr, TcpListener), BindError> {
+    let open = listen(at).and_then(|listener| Ok((listener.local_addr()?, listener)));
+    open.map_err(|cause| BindError {
+        address: Address { host: at.ip().to_string(), port: at.port() },
+        origin: setting.origin.clone(),
+        cause,
+    })
+}
+
 impl Listeners {
+    /// The admin port and the web's. A standby keeps the others closed, so that clients move on.
+    pub fn bind_standby(
+        ports: Ports,
+        addresses: &Addresses,
+    ) -> Result<[TcpListener; 2], BindError> {
+        Ok([bind(ports.admin, &addresses.admin)?.1, bind(ports.web, &addresses.web)?.1])
+    }
+
     /// Opens `ports`, which [`Ports::resolve`] made of `addresses`. The web's is returned apart.
     pub fn bind(
         ports: Ports,
         addresses: &Addresses,
     ) -> Result<(Listeners, TcpListener), BindError> {
-        let bind = |at: SocketAddr, setting: &Setting<Address>| {
-            let open = listen(at).and_then(|listener| Ok((listener.local_addr()?, listener)));
-            open.map_err(|cause| BindError {
-                address: Address { host: at.ip().to_string(), port: at.port() },
-                origin: setting.origin.clone(),
-                cause,
-            })
-        };
         let client = bind(ports.client, &addresses.client)?;
         let scheduler = bind(ports.scheduler, &addresses.scheduler)?;
         let tracker = bind(ports.tracker, &addresses.resource_tracker)?;

@@ -1,31 +1,48 @@
-//! The calls that change an application, which RPC and REST both take, each with its line in the log.
+//! The calls that change an application, which RPC and REST both take.
 
-use heddle_model::{AppId, Caller, Submission};
-use heddle_wire::RemoteError;
+use heddle_manager::Manager;
+use heddle_model::{AppId, Caller, Refusal, RefusalKind, Submission};
+use heddle_store::LARGEST_VALUE;
+use heddle_wire::convert::Wire;
+use heddle_wire::{Message, RemoteError};
 
-use crate::Shared;
+use crate::{Shared, audit};
+
+/// The rest of a record is for what the manager adds.
+const LARGEST_SUBMISSION: usize = LARGEST_VALUE - (4 << 10);
 
 impl Shared {
+    /// Makes a change on the manager's thread, and writes its line in the log.
+    pub async fn change<T: Send + 'static>(
+        &self,
+        operation: &str,
+        subject: &str,
+        caller: &Caller,
+        change: impl FnOnce(&mut Manager, &Caller) -> Result<T, Refusal> + Send + 'static,
+    ) -> Result<T, RemoteError> {
+        let asker = caller.clone();
+        let outcome = self.manager.call(move |m| change(m, &asker)).await;
+        audit::note(operation, caller, subject, outcome.and_then(|outcome| Ok(outcome?)))
+    }
+
     pub async fn submit(&self, submission: Submission, caller: Caller) -> Result<(), RemoteError> {
-        let (id, user, queue) = (submission.id, caller.user.clone(), submission.queue.clone());
-        let outcome = self.manager.call(move |m| m.submit(submission, &caller)).await?;
-        match &outcome {
-            Ok(()) => tracing::info!("user {user:?} submitted {id} to queue {queue:?}"),
-            Err(refusal) => tracing::info!("refused {id} of user {user:?}: {:?}", refusal.message),
+        let subject = format!("{} to {:.1024}", submission.id, submission.queue);
+        let size = submission.to_proto(&self.types).encoded_len();
+        let submit = move |m: &mut Manager, caller: &Caller| {
+            match size <= LARGEST_SUBMISSION {
+            true => m.submit(submission, caller),
+            false => Err(RefusalKind::Other.because(format!(
+                "the submission has {size} bytes, and may have {LARGEST_SUBMISSION}; put its many files \
+                 in one archive, and long commands in a script"
+            ))),
         }
-        Ok(outcome?)
+        };
+        self.change("submit", &subject, &caller, submit).await
     }
 
     pub async fn kill(&self, id: AppId, note: String, caller: Caller) -> Result<(), RemoteError> {
-        let user = caller.user.clone();
-        let kill = self.manager.call(move |m| {
-            let was_alive = m.app_report(id, &caller).is_ok_and(|app| !app.state.has_ended());
-            m.kill(id, &caller, &note).map(|()| was_alive)
-        });
-        if kill.await?? {
-            tracing::info!("user {user:?} killed {id}");
-        }
-        Ok(())
+        self.change("kill", &id.to_string(), &caller, move |m, caller| m.kill(id, caller, &note))
+            .await
     }
 
     pub async fn move_app(
@@ -34,9 +51,9 @@ impl Shared {
         queue: String,
         caller: Caller,
     ) -> Result<(), RemoteError> {
-        let (user, target) = (caller.user.clone(), queue.clone());
-        self.manager.call(move |m| m.move_app(id, &target, &caller)).await??;
-        tracing::info!("user {user:?} moved {id} to queue {queue:?}");
-        Ok(())
+        self.change("move", &format!("{id} to {queue:.1024}"), &caller, move |m, caller| {
+            m.move_app(id, &queue, caller)
+        })
+        .await
     }
 }

@@ -48,6 +48,18 @@ impl Fixed {
                 "the manager's addresses",
                 format!("{addresses:?} {:?}", bind_host.as_ref().map(|host| &host.value)),
             ),
+            (
+                "failover",
+                format!(
+                    "{:?}",
+                    config.failover.as_ref().map(|ha| (
+                        &ha.quorum,
+                        &ha.cluster_id,
+                        &ha.own_id,
+                        ha.session_timeout
+                    ))
+                ),
+            ),
             ("racks", racks),
             ("heddle.hosts-file", format!("{:?}", config.hosts)),
             ("the web settings", format!("{:?}", config.web)),
@@ -181,7 +193,10 @@ pub(crate) async fn watch_allocations(shared: Arc<Shared>) {
         if !is_steady || version == loaded || refused == Some(version) {
             continue;
         }
-        match shared.refresh(Files::Allocations, Caller::without_groups(environment.user)).await {
+        let (caller, subject) =
+            (Caller::without_groups(environment.user), path.display().to_string());
+        let outcome = shared.refresh(Files::Allocations, caller.clone()).await;
+        match crate::audit::note("refreshQueues", &caller, &subject, outcome) {
             Ok(_) => tracing::info!("reloaded {}", path.display()),
             Err(error) => {
                 tracing::error!("cannot reload {}: {error}", path.display());

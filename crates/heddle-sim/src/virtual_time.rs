@@ -8,7 +8,8 @@ use heddle_config::{Config, GroupSettings, Properties};
 use heddle_manager::{Effect, Manager};
 use heddle_model::{
     AppId, AppReport, AttemptId, Caller, ContainerReport, HeartbeatReply, NodeHeartbeat, NodeId,
-    NodeRegistration, QueuePath, Refusal, RefusalKind, Submission, Timestamp, UserName,
+    NodeRegistration, QueuePath, Records, Refusal, RefusalKind, RunningContainer, Submission,
+    Timestamp, UserName,
 };
 
 use crate::conf::{self, Conf};
@@ -41,9 +42,14 @@ pub fn simulate_with(
         Config::from_properties(&conf.properties, &environment).into_result()?;
     let types = config.manager.scheduler.resource_types.clone();
     conf.check(scenario, &types)?;
+    let mut records = Records::default();
+    let manager =
+        Manager::recover(config.manager.clone(), records.next_term(START), Records::default());
     let mut driver = Simulator {
         scenario,
-        manager: Manager::new(config.manager, START),
+        manager: manager.map_err(Error::Play)?,
+        settings: config.manager,
+        records,
         now: START,
         admin: conf.named_admin().unwrap_or_else(|| environment.user.into()),
         properties: conf.properties,
@@ -59,6 +65,9 @@ pub fn simulate_with(
 struct Simulator<'a> {
     scenario: &'a Scenario,
     manager: Manager,
+    /// Those in force, and what the store would hold.
+    settings: heddle_model::settings::ManagerSettings,
+    records: Records,
     now: Timestamp,
     /// What the files would hold, refused edits included.
     properties: Properties,
@@ -95,8 +104,12 @@ impl Simulator<'_> {
     fn end_turn(&mut self) {
         for Effect::LaunchMaster { grant, .. } in self.manager.run() {
             self.manager.master_launched(grant.id.attempt, Ok(()));
-            self.requests.push(NodeRequest::StartMaster { node: grant.node, container: grant.id });
+            self.requests.push(NodeRequest::StartMaster {
+                container: RunningContainer::of(&grant, self.now),
+                node: grant.node,
+            });
         }
+        self.manager.take_changes().into_iter().for_each(|change| self.records.apply(change));
         (self.after_turn)(&mut self.manager);
     }
 
@@ -155,6 +168,17 @@ impl Driver for Simulator<'_> {
 
     fn wait_until(&mut self, time: Duration) -> Result<(), Error> {
         self.run_until(START + time)
+    }
+
+    fn now(&self) -> Timestamp {
+        self.now
+    }
+
+    fn crash(&mut self) -> Result<(), Error> {
+        let term = self.records.next_term(self.now);
+        self.manager = Manager::recover(self.settings.clone(), term, self.records.clone())
+            .map_err(Error::Play)?;
+        self.turn(|_| ())
     }
 
     fn port_of(&self, _: usize) -> u16 {
@@ -225,8 +249,9 @@ impl Driver for Simulator<'_> {
         let admin = self.caller(&self.admin);
         match Config::from_properties(&self.properties, &conf::environment()).into_result() {
             Ok((config, _)) => {
-                let verdict = self.turn(|manager| manager.refresh(config.manager, &admin))?;
-                Ok(verdict.map(|()| self.groups = config.groups))
+                let verdict =
+                    self.turn(|manager| manager.refresh(config.manager.clone(), &admin))?;
+                Ok(verdict.map(|()| (self.groups, self.settings) = (config.groups, config.manager)))
             }
             Err(error) => Ok(Err(RefusalKind::Other.because(error.to_string()))),
         }

@@ -28,7 +28,11 @@ impl<S: Send + Sync> FromRequest<S> for Input {
     async fn from_request(request: Request, state: &S) -> Result<Input, Failure> {
         let kind = request.headers().get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
         let is_xml = kind.is_some_and(|kind| kind.contains("/xml"));
-        let bytes = Bytes::from_request(request, state).await;
+        let bytes =
+            tokio::time::timeout(crate::port::PATIENCE, Bytes::from_request(request, state)).await;
+        let bytes = bytes.map_err(|_| {
+            Failure::new(axum::http::StatusCode::REQUEST_TIMEOUT, "the body came too slowly")
+        })?;
         let bytes = bytes.map_err(|error| Failure::new(error.status(), error.body_text()))?;
         let value = match is_xml {
             true => from_xml(&bytes),

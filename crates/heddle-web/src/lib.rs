@@ -7,17 +7,20 @@ mod doc;
 mod input;
 mod metrics;
 mod pages;
+mod port;
 mod proxy;
 mod rest;
+mod standby;
 mod visit;
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 
 use axum::routing::{any, get};
 use axum::{Router, middleware};
 use heddle_server::Shared;
 use tokio::net::TcpListener;
+
+pub use standby::stand_by;
 
 /// What every handler has.
 struct Site {
@@ -30,8 +33,8 @@ type Routes = Router<Arc<Site>>;
 
 /// Never returns. Dropping it closes the port.
 pub async fn serve(listener: TcpListener, server: Arc<Shared>) {
-    let hostname = nix::unistd::gethostname().unwrap_or_default().display().to_string();
-    let site = Arc::new(Site { server, hostname, averages: metrics::Averages::default() });
+    let site =
+        Arc::new(Site { server, hostname: hostname(), averages: metrics::Averages::default() });
     let router = rest::routes()
         .merge(pages::routes())
         .route("/jmx", get(metrics::jmx))
@@ -41,8 +44,9 @@ pub async fn serve(listener: TcpListener, server: Arc<Shared>) {
         .layer(middleware::from_fn_with_state(site.clone(), visit::guard))
         .layer(middleware::from_fn(answer::render))
         .with_state(site);
-    let service = router.into_make_service_with_connect_info::<SocketAddr>();
-    if let Err(error) = axum::serve(listener, service).await {
-        tracing::error!("the web address has stopped: {error}");
-    }
+    port::serve(listener, router).await;
+}
+
+fn hostname() -> String {
+    nix::unistd::gethostname().unwrap_or_default().display().to_string()
 }

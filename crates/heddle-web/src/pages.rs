@@ -1,19 +1,27 @@
 //! The addresses of Hadoop's pages that tools and tracking URLs lead to, as plain text.
 
-use axum::extract::Path;
+use std::sync::Arc;
+
+use axum::extract::{Path, State};
 use axum::http::Uri;
 use axum::response::Redirect;
 use axum::routing::get;
 
-use crate::Routes;
 use crate::answer::Failure;
 use crate::visit::{Visit, id};
+use crate::{Routes, Site};
 
 pub fn routes() -> Routes {
     Routes::new()
         .route("/", get(async || Redirect::temporary("/cluster")))
+        .route("/health", get(health))
         .route("/cluster", get(cluster))
         .route("/cluster/app/{app}", get(app))
+}
+
+/// Answers only if the manager's thread and the store both do. It takes no user.
+async fn health(State(site): State<Arc<Site>>) -> Result<&'static str, Failure> {
+    Ok(site.server.manager.call(|_| "active\n").await?)
 }
 
 async fn cluster(Visit { origin, .. }: Visit) -> String {

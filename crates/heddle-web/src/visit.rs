@@ -114,10 +114,12 @@ impl Visit {
 
     pub async fn change<T: Send + 'static>(
         &self,
+        operation: &str,
+        subject: impl ToString,
         call: impl FnOnce(&mut Manager, &Caller) -> Result<T, Refusal> + Send + 'static,
     ) -> Result<T, Failure> {
-        let caller = self.caller.clone();
-        Ok(self.server.manager.call(move |manager| call(manager, &caller)).await??)
+        let subject = subject.to_string();
+        Ok(self.server.change(operation, &subject, &self.caller, call).await?)
     }
 }
 

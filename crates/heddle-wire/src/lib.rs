@@ -10,7 +10,7 @@ mod launch;
 mod methods;
 pub mod proto;
 mod rpc;
-mod sasl;
+pub mod sasl;
 mod tokens;
 
 pub use credentials::{Credentials, CredentialsError};
@@ -19,8 +19,8 @@ pub use launch::prepare_master_launch;
 pub use methods::*;
 pub use prost::Message;
 pub use rpc::{
-    CallError, Client, Identity, Login, MAX_CALLS_IN_FLIGHT, MAX_HANDSHAKE_FRAME, MAX_REPLY_FRAME,
-    MAX_REQUEST_FRAME, Peer, Service, serve,
+    CallError, Client, Identity, Login, MAX_CALLS_IN_FLIGHT, MAX_CONNECTIONS, MAX_HANDSHAKE_FRAME,
+    MAX_REPLY_FRAME, MAX_REQUEST_FRAME, Peer, Service, serve,
 };
 pub use tokens::{ContainerClaim, MasterKey, TokenId, TokenKind};
 

@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use bytes::Bytes;
 use prost::{DecodeError, Message};
 
+use crate::proto::common::*;
 use crate::proto::*;
 
 /// A request message, which names the method that takes it.
@@ -19,8 +20,31 @@ pub trait Method: Message + Default {
 pub trait Calls: Sized + Send {
     const PROTOCOL: &'static str;
 
+    fn speaks(protocol: &str) -> bool {
+        protocol == Self::PROTOCOL
+    }
+
     /// `None` if there is no such method.
     fn decode(method: &str, request: Bytes) -> Option<Result<Self, DecodeError>>;
+}
+
+/// The admin port speaks two protocols, which have no method's name in common.
+pub enum AdminPortCall {
+    Admin(AdminCall),
+    Standby(StandbyCall),
+}
+
+impl Calls for AdminPortCall {
+    const PROTOCOL: &'static str = AdminCall::PROTOCOL;
+
+    fn speaks(protocol: &str) -> bool {
+        AdminCall::speaks(protocol) || StandbyCall::speaks(protocol)
+    }
+
+    fn decode(method: &str, request: Bytes) -> Option<Result<Self, DecodeError>> {
+        let admin = AdminCall::decode(method, request.clone()).map(|call| call.map(Self::Admin));
+        admin.or_else(|| Some(StandbyCall::decode(method, request)?.map(Self::Standby)))
+    }
 }
 
 /// The only way to make a [`Reply`], so that a call cannot get another method's response.
@@ -48,6 +72,12 @@ macro_rules! protocol {
         #[allow(clippy::large_enum_variant)]
         pub enum $calls {
             $($variant($request, ReplyTo<$request>)),+
+        }
+
+        impl $calls {
+            pub fn name(&self) -> &'static str {
+                match self { $($calls::$variant(..) => $name),+ }
+            }
         }
 
         impl Calls for $calls {
@@ -193,4 +223,13 @@ protocol! {
         RefreshClusterMaxPriorityRequestProto => RefreshClusterMaxPriorityResponseProto;
     UpdateNodeResource = "updateNodeResource":
         UpdateNodeResourceRequestProto => UpdateNodeResourceResponseProto;
+}
+
+protocol! {
+    /// What operators, and Hadoop's own standby, ask about a manager's role.
+    StandbyCall = "org.apache.hadoop.ha.HAServiceProtocol";
+    GetServiceStatus = "getServiceStatus": GetServiceStatusRequestProto => GetServiceStatusResponseProto;
+    MonitorHealth = "monitorHealth": MonitorHealthRequestProto => MonitorHealthResponseProto;
+    TransitionToActive = "transitionToActive": TransitionToActiveRequestProto => TransitionToActiveResponseProto;
+    TransitionToStandby = "transitionToStandby": TransitionToStandbyRequestProto => TransitionToStandbyResponseProto;
 }

@@ -1,14 +1,15 @@
 //! Finding a cluster from a conf directory, and calling its manager.
 
 use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail, ensure};
 use clap::Args;
 use heddle_config::{Address, Addresses, Environment};
 use heddle_model::{AppId, AppReport, NodeReport, RefusalKind, ResourceTypes, Setting, UserName};
 use heddle_wire::convert::{Wire, from_protos, present};
 use heddle_wire::proto::*;
-use heddle_wire::{CallError, Client, Login, Method, RemoteError};
+use heddle_wire::{CallError, Client, Login, Method, RemoteError, class};
 
 use crate::{local, output};
 
@@ -21,15 +22,18 @@ pub struct ClusterArgs {
 
 pub struct Cluster {
     pub types: ResourceTypes,
-    pub addresses: Addresses,
+    /// Of each manager.
+    pub addresses: Vec<Addresses>,
     pub user: UserName,
     pub manager: Port,
 }
 
 /// One of the manager's ports, with errors that say which setting led there.
 pub struct Port {
-    client: Client,
-    address: Setting<Address>,
+    /// One for each manager. The one that answered last comes first.
+    clients: Vec<(Client, Setting<Address>)>,
+    /// For how long a call is tried again while no manager is active.
+    pub patience: Duration,
 }
 
 impl ClusterArgs {
@@ -54,33 +58,49 @@ impl ClusterArgs {
         // As with Hadoop's own clients.
         let claimed = variable("HADOOP_USER_NAME").and_then(|name| name.into_string().ok());
         let user = UserName::from(claimed.unwrap_or(environment.user));
+        let addresses = [vec![config.addresses], config.others].concat();
         Ok(Cluster {
-            manager: Port::new(&config.addresses.client, Login::user(user.clone())),
+            manager: Port::new(addresses.iter().map(|all| &all.client), Login::user(user.clone())),
             types: config.resource_types,
-            addresses: config.addresses,
+            addresses,
             user,
         })
     }
 }
 
 impl Port {
-    pub fn new(address: &Setting<Address>, login: Login) -> Port {
-        Port { client: Client::new(&address.value, login), address: address.clone() }
+    pub fn new<'a>(addresses: impl Iterator<Item = &'a Setting<Address>>, login: Login) -> Port {
+        let clients =
+            addresses.map(|address| (Client::new(&address.value, login.clone()), address.clone()));
+        Port { clients: clients.collect(), patience: Duration::ZERO }
     }
 
     pub fn set_login(&mut self, login: Login) {
-        self.client.set_login(login);
+        self.clients.iter_mut().for_each(|(client, _)| client.set_login(login.clone()));
     }
 
     pub async fn call<M: Method>(&mut self, request: &M) -> Result<M::Response> {
-        self.client.call(request).await.map_err(|error| match error {
-            CallError::Remote(refusal) => refusal.into(),
-            CallError::Io(error) => anyhow!(
-                "cannot reach the manager at {} ({}): {error}; is `heddle serve` running?",
-                self.address.value,
-                self.address.origin,
-            ),
-        })
+        let (start, mut has_said) = (Instant::now(), false);
+        loop {
+            let mut failures = Vec::new();
+            for _ in 0..self.clients.len() {
+                let (client, Setting { value, origin }) = &mut self.clients[0];
+                match client.call(request).await {
+                    Ok(response) => return Ok(response),
+                    Err(CallError::Remote(refusal)) if refusal.class != class::STANDBY => {
+                        return Err(refusal.into());
+                    }
+                    Err(error) => failures.push(format!("{value} ({origin}): {error}")),
+                }
+                self.clients.rotate_left(1);
+            }
+            let failure = format!("cannot reach the manager at {}", failures.join(", or at "));
+            ensure!(start.elapsed() < self.patience, "{failure}; is `heddle serve` running?");
+            if !std::mem::replace(&mut has_said, true) {
+                output::note(format_args!("{failure}; trying again for {:?}", self.patience));
+            }
+            tokio::time::sleep(Duration::from_millis(250)).await;
+        }
     }
 }
 
@@ -120,7 +140,7 @@ impl Cluster {
         };
         // Stock Hadoop answers before it has done it, and expects to be asked again.
         while !self.manager.call(&request).await?.is_kill_completed() {
-            tokio::time::sleep(std::time::Duration::from_millis(200)).await;
+            tokio::time::sleep(Duration::from_millis(200)).await;
         }
         Ok(())
     }

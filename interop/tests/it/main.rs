@@ -1,5 +1,6 @@
 mod dashboards;
 mod descriptors;
+mod failover;
 mod install;
 mod local;
 mod moving;
@@ -10,3 +11,4 @@ mod real_jobs;
 mod spark;
 mod spark_sharing;
 mod stock;
+mod zookeeper;

@@ -120,7 +120,7 @@ fn spark_shows_its_pages_through_the_proxy_and_leaves_its_logs() {
         "--num-executors",
         "1",
         "--conf",
-        "spark.yarn.populateHadoopClasspath=false",
+        "spark.ui.enabled=true",
         HOLDING_JOB,
     ]);
     let mut job =
@@ -141,7 +141,8 @@ fn spark_shows_its_pages_through_the_proxy_and_leaves_its_logs() {
     site.signal("go");
     assert!(job.wait(PATIENCE).unwrap().success());
     site.await_app(|app| app["logAggregationStatus"] == "SUCCEEDED");
-    let logs = site.yarn(&[&format!("logs -applicationId {id} -log_files stdout")]);
+    let mut yarn = site.tools.yarn(YarnCli::Logs, &site.conf).unwrap();
+    let logs = output_of(yarn.args(["-applicationId", id, "-log_files", "stdout"])).unwrap();
     assert!(logs.contains(&right_answer()), "{logs}");
 }
 

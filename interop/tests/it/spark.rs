@@ -34,7 +34,11 @@ fn spark_finishes_a_shuffle_in_client_mode() {
     let mut submit = Command::new(tuned.get_program());
     submit.envs(tuned.get_envs().filter_map(|(name, value)| Some((name, value?))));
     // Spark stages its files in the home directory, and takes the machine's name for its own.
-    submit.env("SPARK_SUBMIT_OPTS", format!("-Duser.home={}", cluster.home.path().display()));
+    // Its pages are off for the reason that `spark_submit` gives.
+    submit.env(
+        "SPARK_SUBMIT_OPTS",
+        format!("-Duser.home={} -Dspark.ui.enabled=false", cluster.home.path().display()),
+    );
     submit.env("SPARK_LOCAL_HOSTNAME", "127.0.0.1");
     let output = output_of(submit.args(["--master", "yarn", JOB])).unwrap();
     assert!(output.contains(&right_answer()), "{output}");

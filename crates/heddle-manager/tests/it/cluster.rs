@@ -14,6 +14,8 @@ pub struct Cluster {
     pub nodes: BTreeMap<NodeId, Node>,
     /// AMs that the manager has asked to have started, oldest first.
     pub launches: Vec<Grant>,
+    /// What the store would hold.
+    pub records: Records,
     response_ids: BTreeMap<AttemptId, i32>,
 }
 
@@ -21,7 +23,7 @@ pub struct Cluster {
 pub struct Node {
     pub size: Resources,
     pub response_id: i32,
-    pub running: BTreeMap<ContainerId, Resources>,
+    pub running: BTreeMap<ContainerId, RunningContainer>,
     pub finished: Vec<FinishedContainer>,
     pub unhealthy: bool,
 }
@@ -74,13 +76,16 @@ pub fn releases(releases: Vec<ContainerId>) -> AllocateRequest {
 impl Cluster {
     pub fn new(settings: ManagerSettings) -> Cluster {
         let now = Timestamp(1_700_000_000_000);
-        let mut manager = Manager::new(settings, now);
+        let mut records = Records::default();
+        let mut manager =
+            Manager::recover(settings, records.next_term(now), Records::default()).unwrap();
         manager.check_decisions();
         Cluster {
             manager,
             now,
             nodes: BTreeMap::new(),
             launches: vec![],
+            records,
             response_ids: BTreeMap::new(),
         }
     }
@@ -109,6 +114,7 @@ impl Cluster {
         loop {
             let effects = self.manager.run().into_iter();
             self.launches.extend(effects.map(|Effect::LaunchMaster { grant, .. }| grant));
+            self.manager.take_changes().into_iter().for_each(|change| self.records.apply(change));
             self.manager.audit();
             if self.manager.next_deadline().is_none_or(|at| at > self.now) {
                 return;
@@ -145,7 +151,7 @@ impl Cluster {
             size: node.size.clone(),
             version: String::new(),
             label: None,
-            running: node.running.keys().copied().collect(),
+            running: node.running.values().cloned().collect(),
             finished: std::mem::take(&mut node.finished),
             apps: node.running.keys().map(ContainerId::app).collect(),
             address: None,
@@ -176,6 +182,7 @@ impl Cluster {
         self.settle();
         let HeartbeatReply::Continue(orders) = reply else { return None };
         self.nodes.get_mut(id).unwrap().response_id = orders.response_id;
+        orders.resized.iter().for_each(|(grant, _)| self.resize(grant));
         for &container in &orders.kill {
             self.exit(container, ExitStatus::KILLED_BY_MANAGER);
         }
@@ -183,7 +190,36 @@ impl Cluster {
     }
 
     pub fn start(&mut self, grant: &Grant) {
-        self.nodes.get_mut(&grant.node).unwrap().running.insert(grant.id, grant.size.clone());
+        self.nodes
+            .get_mut(&grant.node)
+            .unwrap()
+            .running
+            .insert(grant.id, RunningContainer::of(grant, self.now));
+    }
+
+    pub fn resize(&mut self, grant: &Grant) {
+        if let Some(container) = self.nodes.get_mut(&grant.node).unwrap().running.get_mut(&grant.id)
+        {
+            (container.size, container.version) = (grant.size.clone(), grant.version);
+        }
+    }
+
+    /// A new manager starts on the old one's records. No node or AM knows yet.
+    pub fn crash(&mut self, settings: ManagerSettings) {
+        let term = self.records.next_term(self.now);
+        self.manager = Manager::recover(settings, term, self.records.clone()).unwrap();
+        self.manager.check_decisions();
+        self.now = term.started;
+        (self.launches, self.response_ids) = Default::default();
+        self.settle();
+    }
+
+    /// Every node learns of the crash, and registers again.
+    pub fn rejoin(&mut self) {
+        for id in self.nodes.keys().cloned().collect::<Vec<_>>() {
+            self.register(&id, Rack::UNMAPPED);
+            self.heartbeat(&id);
+        }
     }
 
     /// The container's process ends. Its node says so at its next heartbeat.

@@ -15,7 +15,7 @@ pub struct NodeRegistration {
     /// The label that the node gives itself. `None` if it says nothing of labels.
     pub label: Option<Label>,
     /// What a node that registers again still runs.
-    pub running: Vec<ContainerId>,
+    pub running: Vec<RunningContainer>,
     pub finished: Vec<FinishedContainer>,
     /// Applications that have files on the node.
     pub apps: Vec<AppId>,
@@ -79,4 +79,23 @@ pub struct NodeOrders {
     pub resized: Vec<(Grant, Grantee)>,
     /// Its own size, if an administrator has changed it.
     pub size: Option<Resources>,
+}
+
+/// All that a manager which has restarted learns of a container.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct RunningContainer {
+    pub id: ContainerId,
+    pub key: crate::RequestKey,
+    pub size: Resources,
+    /// The partition that was asked for.
+    pub label: Label,
+    pub version: u32,
+    pub created: Timestamp,
+}
+
+impl RunningContainer {
+    pub fn of(grant: &Grant, created: Timestamp) -> RunningContainer {
+        let Grant { id, key, size, label, version, .. } = grant.clone();
+        RunningContainer { id, key, size, label, version, created }
+    }
 }

@@ -30,6 +30,10 @@ pub struct ManagerSettings {
     pub announces_growth: bool,
     /// Whether a listing has only the applications that its caller may view.
     pub filters_listings: bool,
+    /// Whether applications are stored, to go on after a restart.
+    pub recovers_apps: bool,
+    /// Whether a stored application whose queue has gone stops the start. Otherwise it is killed.
+    pub insists_on_queues: Setting<bool>,
     pub scheduler: SchedulerSettings,
 }
 
@@ -62,6 +66,11 @@ impl Default for ManagerSettings {
             log_gathering: None,
             announces_growth: false,
             filters_listings: false,
+            recovers_apps: true,
+            insists_on_queues: Setting::unset(
+                "yarn.scheduler.capacity.application.fail-fast",
+                false,
+            ),
             scheduler: SchedulerSettings::default(),
         }
     }

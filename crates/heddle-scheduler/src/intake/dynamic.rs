@@ -76,17 +76,23 @@ impl Scheduler {
     }
 
     pub(super) fn create_queues(&mut self, destination: Destination) -> Result<QueueKey, String> {
+        if let Destination::Missing { parent, chain } = &destination {
+            self.check_may_grow(&self.queues[*parent], &chain[0])?;
+        }
+        Ok(self.make_queues(destination))
+    }
+
+    pub(super) fn make_queues(&mut self, destination: Destination) -> QueueKey {
         let Destination::Missing { mut parent, chain } = destination else {
-            return Ok(destination.nearest_existing());
+            return destination.nearest_existing();
         };
-        self.check_may_grow(&self.queues[parent], &chain[0])?;
         let levels = chain.len();
         for (level, settings) in (1..).zip(chain) {
             parent = self.insert_queue(parent, settings, level == levels);
             self.queues[parent].dynamic = true;
         }
         self.catch_up();
-        Ok(parent)
+        parent
     }
 
     fn check_may_grow(&self, parent: &Queue, child: &QueueSettings) -> Result<(), String> {

@@ -115,7 +115,11 @@ impl Scheduler {
         Ok(path.filter(|path| rule.create || is_declared(path)))
     }
 
-    fn fair_destination(&self, fair: &FairSettings, path: &str) -> Result<Destination, String> {
+    pub(super) fn fair_destination(
+        &self,
+        fair: &FairSettings,
+        path: &str,
+    ) -> Result<Destination, String> {
         if let Some(queue) = self.queues.at(path) {
             return self.as_leaf(queue).map(Destination::Existing);
         }

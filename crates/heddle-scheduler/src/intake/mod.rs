@@ -4,6 +4,7 @@ mod access;
 mod dynamic;
 mod fair;
 mod placement;
+mod restore;
 
 use std::time::Duration;
 

@@ -39,6 +39,7 @@ impl Scheduler {
     /// Makes at most `budget` decisions, and adds the new containers to `allocations`.
     /// [`Scheduler::has_work`] then tells whether there may be more.
     pub fn schedule(&mut self, budget: usize, allocations: &mut Vec<Allocation>) {
+        let budget = if self.recovery_ends.is_some() { 0 } else { budget };
         for _ in 0..budget {
             self.catch_up();
             let Some(decision) = self.next_decision() else { return };
@@ -52,8 +53,8 @@ impl Scheduler {
         self.stale_entitlements
             || !self.stale_paths.is_empty()
             || !self.due_activations.is_empty()
-            || !self.due_nodes.is_empty()
-            || self.lanes.iter().any(|lane| lane.awake)
+            || (self.recovery_ends.is_none()
+                && (!self.due_nodes.is_empty() || self.lanes.iter().any(|lane| lane.awake)))
     }
 
     fn next_decision(&mut self) -> Option<Decision> {

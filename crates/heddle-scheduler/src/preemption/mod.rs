@@ -101,7 +101,7 @@ impl Scheduler {
             _ => self.now,
         };
         let next = state.next_kill.map_or(regular, |kill| kill.min(regular));
-        (watches || !state.plans.is_empty()).then_some(next)
+        (self.recovery_ends.is_none() && (watches || !state.plans.is_empty())).then_some(next)
     }
 
     /// Withdraws the plans that are no longer needed or allowed, and returns the victims of the

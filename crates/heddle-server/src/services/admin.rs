@@ -22,18 +22,32 @@ const FORCEFUL: i32 = 3;
 pub(crate) struct AdminService(pub Arc<Shared>);
 
 impl Service for AdminService {
-    type Call = AdminCall;
+    type Call = heddle_wire::AdminPortCall;
 
-    async fn call(&self, peer: &Peer, call: AdminCall) -> Result<Reply, RemoteError> {
-        let (manager, caller) = (&self.0.manager, self.0.caller_at(peer).await?);
+    async fn call(&self, peer: &Peer, call: Self::Call) -> Result<Reply, RemoteError> {
+        let call = match call {
+            Self::Call::Standby(call) => return self.0.answer_as_active(peer, call).await,
+            Self::Call::Admin(call) => call,
+        };
+        let (operation, caller) = (call.name(), self.0.caller_at(peer).await?);
+        if matches!(
+            call,
+            AdminCall::GetGroupsForUser(..) | AdminCall::CheckForDecommissioningNodes(..)
+        ) {
+            return self.answer(call, caller).await;
+        }
+        let outcome = self.answer(call, caller.clone()).await;
+        let outcome = self.0.manager.journal.confirm().await.and(outcome);
+        crate::audit::note(operation, &caller, "", outcome)
+    }
+}
+
+impl AdminService {
+    async fn answer(&self, call: AdminCall, caller: Caller) -> Result<Reply, RemoteError> {
+        let manager = &self.0.manager;
         Ok(match call {
             AdminCall::RefreshQueues(_, reply) => {
-                let user = caller.user.clone();
                 let outcome = self.0.refresh(Files::All, caller).await;
-                match &outcome {
-                    Ok(_) => tracing::info!("user {user:?} refreshed the queues"),
-                    Err(error) => tracing::warn!("refused a refresh by user {user:?}: {error}"),
-                }
                 reply.with(RefreshQueuesResponseProto { heddle_warnings: Some(outcome?) })
             }
             AdminCall::RefreshNodes(request, reply) => {
@@ -133,7 +147,7 @@ impl AdminService {
         request: RefreshNodesRequestProto,
         caller: Caller,
     ) -> Result<(), RemoteError> {
-        let (manager, user) = (&self.0.manager, caller.user.clone());
+        let manager = &self.0.manager;
         let removal = match request.decommission_type() {
             FORCEFUL => return Ok(manager.call(move |m| m.end_drains(&caller)).await??),
             GRACEFUL => {
@@ -143,7 +157,7 @@ impl AdminService {
         };
         let lists = self.0.read_node_rules(&caller).await?.lists;
         manager.call(move |m| m.refresh_nodes(lists, removal, &caller)).await??;
-        tracing::info!("user {user:?} refreshed the nodes");
+
         Ok(())
     }
 

@@ -64,7 +64,12 @@ impl Service for ClientService {
             ClientCall::UpdateApplicationPriority(request, reply) => {
                 let id = AppId::try_from(request.application_id)?;
                 let wanted = request.application_priority.priority();
-                let given = manager.call(move |m| m.set_priority(id, wanted, &caller)).await??;
+                let given = self
+                    .0
+                    .change("setPriority", &id.to_string(), &caller, move |m, caller| {
+                        m.set_priority(id, wanted, caller)
+                    })
+                    .await?;
                 reply.with(UpdateApplicationPriorityResponseProto {
                     application_priority: priority(given),
                 })
@@ -118,8 +123,12 @@ impl Service for ClientService {
                 })
             }
             ClientCall::FailApplicationAttempt(request, reply) => {
-                let id = required(request.application_attempt_id, "an attempt id")?;
-                manager.call(move |m| m.fail_attempt_as(id, &caller)).await??;
+                let id: AttemptId = required(request.application_attempt_id, "an attempt id")?;
+                self.0
+                    .change("failAttempt", &id.to_string(), &caller, move |m, caller| {
+                        m.fail_attempt_as(id, caller)
+                    })
+                    .await?;
                 reply.with(FailApplicationAttemptResponseProto {})
             }
             ClientCall::SignalToContainer(request, reply) => {
@@ -192,7 +201,12 @@ impl ClientService {
             (AppId::try_from(request.application_id)?, request.application_timeouts);
         let lifetime = present(timeouts.last_mut(), "a timeout")?;
         let wanted = parse_expiry(lifetime.expire_time())?;
-        let given = self.0.manager.call(move |m| m.set_expiry(id, wanted, &caller)).await??;
+        let given = self
+            .0
+            .change("setLifetime", &id.to_string(), &caller, move |m, caller| {
+                m.set_expiry(id, wanted, caller)
+            })
+            .await?;
         // The `yarn` command compares the text with its own, to tell whether the time was cut.
         if given != wanted {
             lifetime.expire_time = expiry_text(given);

@@ -35,7 +35,7 @@ impl Service for MasterService {
         let attempt = *attempt;
         Ok(match call {
             MasterCall::RegisterApplicationMaster(request, reply) => {
-                let registered = manager.call(move |m| {
+                let registered = manager.call_at_once(move |m| {
                     m.register_master(attempt, request.into())
                         .map(|welcome| (welcome, m.grantee(attempt.app)))
                 });

@@ -26,7 +26,7 @@ impl Service for TrackerService {
             TrackerCall::UnRegisterNodeManager(request, reply) => {
                 let id: NodeId = required(request.node_id, "a node id")?;
                 tracing::info!("node {:?} has shut down", id.to_string());
-                manager.call(move |m| m.unregister_node(&id)).await?;
+                manager.call_at_once(move |m| m.unregister_node(&id)).await?;
                 reply.with(UnRegisterNodeManagerResponseProto {})
             }
         })
@@ -44,7 +44,7 @@ impl TrackerService {
         let nm_key = keys.nm.news(request.last_known_nm_token_master_key.as_ref());
         let heartbeat = NodeHeartbeat::try_from(request)?;
         let (id, claims_label) = (heartbeat.id.clone(), heartbeat.label.clone());
-        let answer = manager.call(move |m| {
+        let answer = manager.call_at_once(move |m| {
             let reply = m.node_heartbeat(heartbeat);
             (reply, claims_label.map(|label| m.node_has_label(&id, &label)))
         });
@@ -74,7 +74,7 @@ impl TrackerService {
         node.address = network.address_of(&node.id).await.ok().map(|address| address.ip());
         let (name, size) = (node.id.to_string(), types.describe(&node.size));
         let rack = network.rack_of(&node.id).await;
-        let outcome = manager.call(move |m| {
+        let outcome = manager.call_at_once(move |m| {
             let (id, claims_label) = (node.id.clone(), node.label.clone());
             m.register_node(node, rack)
                 .map(|()| claims_label.map(|label| m.node_has_label(&id, &label)))

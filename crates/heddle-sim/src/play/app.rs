@@ -140,7 +140,10 @@ impl<'s, D: Driver> Player<'s, '_, D> {
             self.list_tasks(index, &news);
         }
         for (grant, ends) in news.started {
-            self.node_mut(&grant.node).into_iter().for_each(|node| node.start(grant.id, ends));
+            let container = heddle_model::RunningContainer::of(&grant, self.driver.now());
+            self.node_mut(&grant.node)
+                .into_iter()
+                .for_each(|node| node.start(container.clone(), ends));
         }
         let app = &mut self.apps[index][copy];
         for node in news.preempted.iter().filter_map(|(_, host)| self.node_of_host.get(host)) {

@@ -17,7 +17,7 @@ pub type Verdict<T = ()> = Result<Result<T, Refusal>, Error>;
 
 /// What the manager asked of a node.
 pub enum NodeRequest {
-    StartMaster { node: NodeId, container: ContainerId },
+    StartMaster { node: NodeId, container: heddle_model::RunningContainer },
     Stop { node: NodeId, container: ContainerId },
 }
 
@@ -46,6 +46,16 @@ pub trait Driver {
 
     /// Returns at `time` on the scenario's clock, which starts at the first call.
     fn wait_until(&mut self, time: Duration) -> Result<(), Error>;
+
+    /// As the manager sees it.
+    fn now(&self) -> heddle_model::Timestamp {
+        std::time::SystemTime::now().into()
+    }
+
+    /// Ends the manager without warning, and starts another on what it had stored.
+    fn crash(&mut self) -> Result<(), Error> {
+        Err(Error::Play("only `heddle simulate` can crash a manager".to_owned()))
+    }
 
     /// The port on which a node answers.
     fn port_of(&self, node: usize) -> u16;

@@ -51,6 +51,10 @@ impl<D: Driver> Player<'_, '_, D> {
                 self.nodes[*index].is_heartbeating = false;
                 format!("lose node {}", self.nodes[*index].id.host)
             }
+            Action::Crash => {
+                self.driver.crash()?;
+                "crash".to_owned()
+            }
             Action::Refresh(edit) => {
                 // A refresh may remove a queue that an expectation names.
                 self.observe_queues()?;
@@ -73,7 +77,7 @@ impl<D: Driver> Player<'_, '_, D> {
                 let killed = heddle_model::AppState::Killed;
                 named.map(|app| (Some(app.id), app.queue.clone(), app.state == killed)).collect()
             }
-            Action::Refresh(_) | Action::LoseNode(_) => {
+            Action::Refresh(_) | Action::LoseNode(_) | Action::Crash => {
                 self.observe_queues()?.into_keys().map(|path| (None, path, false)).collect()
             }
         })

@@ -70,6 +70,7 @@ pub struct Master<'s> {
     spec: &'s AppSpec,
     now: Duration,
     response_id: i32,
+    is_forgotten: bool,
     groups: Vec<Group<'s>>,
     /// Each task's group and host.
     running: BTreeMap<ContainerId, (usize, Host)>,
@@ -101,6 +102,7 @@ impl<'s> Master<'s> {
             spec,
             now: Duration::ZERO,
             response_id: 0,
+            is_forgotten: false,
             groups: spec.tasks.iter().map(group).collect(),
             running: BTreeMap::new(),
             marked: Vec::new(),
@@ -146,11 +148,11 @@ impl<'s> Master<'s> {
     pub fn next_call(&mut self) -> Option<Call> {
         match self.stage {
             Stage::Finished | Stage::Dismissed => return None,
-            Stage::Unregistered => {
+            Stage::Running { .. } if !self.is_forgotten => {}
+            Stage::Unregistered | Stage::Running { .. } => {
                 let registration = MasterRegistration { rpc_port: -1, ..Default::default() };
                 return Some(Call::Register(registration));
             }
-            Stage::Running { .. } => {}
         }
         self.asking = self.to_ask.pop();
         if self.asking.is_none() && self.has_allocated {
@@ -173,7 +175,9 @@ impl<'s> Master<'s> {
     pub fn take(&mut self, answer: Answer) -> Result<(), Error> {
         match answer {
             Answer::Registered => {
-                self.stage = Stage::Running { since: self.now };
+                if !take(&mut self.is_forgotten) {
+                    self.stage = Stage::Running { since: self.now };
+                }
                 self.plan_asks();
             }
             Answer::Allocated(reply) => {
@@ -196,6 +200,12 @@ impl<'s> Master<'s> {
         use RefusalKind::{AttemptNotFound, InvalidLabelRequest, InvalidResourceRequest};
         match (refusal.kind, self.asking.take()) {
             (AttemptNotFound, _) => self.stage = Stage::Dismissed,
+            (RefusalKind::MasterNotRegistered, _) => {
+                // The manager has restarted, and forgotten the asks.
+                (self.is_forgotten, self.response_id) = (true, 0);
+                self.to_ask.clear();
+                self.groups.iter_mut().for_each(|group| group.must_ask = group.pending > 0);
+            }
             (InvalidResourceRequest | InvalidLabelRequest, Some(index)) => {
                 let group = &mut self.groups[index];
                 group.refused += take(&mut group.pending);

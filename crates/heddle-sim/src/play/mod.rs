@@ -200,9 +200,11 @@ impl<D: Driver> Player<'_, '_, D> {
             self.last_change = self.now;
             match request {
                 NodeRequest::StartMaster { node, container } => {
-                    self.node_mut(&node).into_iter().for_each(|node| node.start(container, None));
+                    self.node_mut(&node)
+                        .into_iter()
+                        .for_each(|node| node.start(container.clone(), None));
                     self.totals.containers += 1;
-                    self.start_master(container.attempt, Some((node, container)));
+                    self.start_master(container.id.attempt, Some((node, container.id)));
                 }
                 NodeRequest::Stop { node, container } => {
                     let exit = ExitStatus::KILLED_BY_MASTER;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use heddle_model::{
     ContainerId, ExitStatus, FinishedContainer, NodeGauges, NodeHeartbeat, NodeId, NodeOrders,
-    NodeRegistration, Resources,
+    NodeRegistration, Resources, RunningContainer,
 };
 
 /// The Hadoop release whose protocol the node speaks. A manager may demand a minimum.
@@ -18,15 +18,17 @@ pub struct Node {
     pub is_heartbeating: bool,
     response_id: i32,
     /// With the time at which each ends by itself, if it does.
-    running: BTreeMap<ContainerId, Option<Duration>>,
+    running: BTreeMap<ContainerId, (RunningContainer, Option<Duration>)>,
     /// Not yet reported.
     finished: Vec<FinishedContainer>,
+    /// Reported, but not yet taken in by a manager that knows the node.
+    unheard: Vec<FinishedContainer>,
 }
 
 impl Node {
     pub fn new(id: NodeId, size: Resources) -> Node {
-        let (running, finished) = Default::default();
-        Node { id, size, is_heartbeating: false, response_id: 0, running, finished }
+        let (running, finished, unheard) = Default::default();
+        Node { id, size, is_heartbeating: false, response_id: 0, running, finished, unheard }
     }
 
     pub fn register(&mut self) -> NodeRegistration {
@@ -37,15 +39,15 @@ impl Node {
             size: self.size.clone(),
             version: VERSION.to_owned(),
             label: None,
-            running: self.running.keys().copied().collect(),
-            finished: Vec::new(),
+            running: self.running.values().map(|(container, _)| container.clone()).collect(),
+            finished: take(&mut self.unheard),
             apps: Vec::new(),
             address: None,
         }
     }
 
-    pub fn start(&mut self, id: ContainerId, ends: Option<Duration>) {
-        self.running.entry(id).or_insert(ends);
+    pub fn start(&mut self, container: RunningContainer, ends: Option<Duration>) {
+        self.running.entry(container.id).or_insert((container, ends));
     }
 
     pub fn stop(&mut self, id: ContainerId, exit: ExitStatus) {
@@ -55,9 +57,11 @@ impl Node {
     }
 
     pub fn heartbeat(&mut self, now: Duration) -> NodeHeartbeat {
-        let is_due = |(_, ends): &(_, &Option<Duration>)| ends.is_some_and(|ends| ends <= now);
+        let is_due =
+            |(_, (_, ends)): &(_, &(_, Option<Duration>))| ends.is_some_and(|ends| ends <= now);
         let due: Vec<ContainerId> = self.running.iter().filter(is_due).map(|(id, _)| *id).collect();
         due.into_iter().for_each(|id| self.stop(id, ExitStatus::SUCCESS));
+        self.unheard.clone_from(&self.finished);
         NodeHeartbeat {
             id: self.id.clone(),
             response_id: self.response_id,
@@ -73,6 +77,7 @@ impl Node {
 
     pub fn obey(&mut self, orders: NodeOrders) {
         self.response_id = orders.response_id;
+        self.unheard.clear();
         orders.kill.into_iter().for_each(|id| self.stop(id, ExitStatus::KILLED_BY_MANAGER));
         if !orders.clean_up.is_empty() {
             let orphans = self.running.keys().filter(|id| orders.clean_up.contains(&id.app()));
@@ -84,6 +89,6 @@ impl Node {
 
     /// Whether the node will have something to report if it is left alone.
     pub fn has_news_ahead(&self) -> bool {
-        !self.finished.is_empty() || self.running.values().any(Option::is_some)
+        !self.finished.is_empty() || self.running.values().any(|(_, ends)| ends.is_some())
     }
 }

@@ -8,7 +8,7 @@ use super::cluster::{LOGIN_PUNCTUATION, Names};
 use super::items::{Item, Table};
 use super::workload::AppNames;
 
-const ACTIONS: [&str; 4] = ["kill", "move", "lose_node", "refresh"];
+const ACTIONS: [&str; 5] = ["kill", "move", "lose_node", "refresh", "crash"];
 
 #[derive(Clone, Debug)]
 pub struct Event {
@@ -27,6 +27,7 @@ pub enum Action {
     Move { app: usize, to: String },
     LoseNode(usize),
     Refresh(Edit),
+    Crash,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -51,7 +52,7 @@ pub fn edit(table: &Table) -> Edit {
 }
 
 pub fn events(top: &Table, names: &Names, apps: &AppNames) -> Vec<Event> {
-    let tables = top.tables("events", "at kill move lose_node refresh by refused");
+    let tables = top.tables("events", "at kill move lose_node refresh crash by refused");
     tables.iter().filter_map(|table| event(table, names, apps)).collect()
 }
 
@@ -80,7 +81,7 @@ fn event(table: &Table, names: &Names, apps: &AppNames) -> Option<Event> {
             "make the event later: at one instant, events come before submissions",
         ),
     };
-    if matches!(key, "lose_node" | "refresh") {
+    if matches!(key, "lose_node" | "refresh" | "crash") {
         misplaced("by", "remove it: it says who kills or moves");
     }
     let action = match key {
@@ -97,6 +98,10 @@ fn event(table: &Table, names: &Names, apps: &AppNames) -> Option<Event> {
                 node if at? >= names.nodes[node].at => Action::LoseNode(node),
                 _ => item.refuse("names a node that has not joined yet", "make the event later")?,
             }
+        }
+        "crash" => {
+            misplaced("refused", "remove it: nobody is asked before a crash");
+            if item.flag()? { Action::Crash } else { item.refuse("is false", "remove the event")? }
         }
         _ => Action::Refresh(edit(&item.table("`refresh`", "properties allocations")?)),
     };

@@ -130,8 +130,10 @@ impl NodePort {
         })?;
         let mut state = self.state();
         state.master_tokens.insert(claim.id.attempt, token.clone());
-        state.requests.push(NodeRequest::StartMaster { node: claim.node, container: claim.id });
-        Ok(claim.id)
+        let ContainerClaim { id, key, size, label, version, created, node, .. } = claim;
+        let container = heddle_model::RunningContainer { id, key, size, label, version, created };
+        state.requests.push(NodeRequest::StartMaster { node, container });
+        Ok(id)
     }
 
     fn stop(&self, caller: &TokenId, id: ContainerIdProto) -> Result<(), RemoteError> {

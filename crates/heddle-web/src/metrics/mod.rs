@@ -10,15 +10,17 @@ use std::sync::Arc;
 
 use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
-use axum::response::IntoResponse;
+use axum::response::{IntoResponse, Response};
 
 pub(crate) use cluster::Averages;
+pub(crate) use exposition::text;
+pub(crate) use process::beans as process_beans;
 pub(crate) use queues::available;
 
 use crate::Site;
 use crate::answer::{Failure, heavy};
 use crate::doc::Doc;
-use crate::visit::Visit;
+use crate::visit::{Query, Visit};
 use bean::{Bean, Pattern};
 
 async fn with_beans<T: Send + 'static>(
@@ -39,13 +41,11 @@ async fn with_beans<T: Send + 'static>(
     .await
 }
 
-/// `qry` is a bean's name or a pattern, and `get` is `NAME::ATTRIBUTE`.
-pub async fn jmx(
-    State(site): State<Arc<Site>>,
-    visit: Visit,
-) -> Result<impl IntoResponse, Failure> {
-    let (name, attribute) = match visit.query.get("get") {
-        None => (visit.query.get("qry").unwrap_or("*:*"), None),
+/// What makes the reply of the beans. `qry` is a bean's name or a pattern, and `get` is
+/// `NAME::ATTRIBUTE`.
+pub fn jmx_of(query: &Query) -> Result<impl FnOnce(Vec<Bean>) -> Response + use<>, Failure> {
+    let (name, attribute) = match query.get("get") {
+        None => (query.get("qry").unwrap_or("*:*"), None),
         Some(text) => {
             let parts =
                 text.split_once("::").map(|(name, attribute)| (name, Some(attribute.to_owned())));
@@ -53,14 +53,18 @@ pub async fn jmx(
         }
     };
     let pattern = Pattern::parse(name)?;
-    let json = with_beans(site, &visit, move |beans| {
+    Ok(move |beans: Vec<Bean>| {
         let wanted = beans.into_iter().filter(|bean| pattern.matches(bean));
         let docs: Vec<Doc> = wanted.map(|bean| bean.into_doc(attribute.as_deref())).collect();
         // A map, so that the key is there even with no beans. Scripts read it line by line.
-        serde_json::to_vec_pretty(&std::collections::BTreeMap::from([("beans", docs)]))
-            .unwrap_or_default()
-    });
-    Ok(([(CONTENT_TYPE, "application/json; charset=utf8")], json.await?))
+        let json = serde_json::to_vec_pretty(&std::collections::BTreeMap::from([("beans", docs)]));
+        ([(CONTENT_TYPE, "application/json; charset=utf8")], json.unwrap_or_default())
+            .into_response()
+    })
+}
+
+pub async fn jmx(State(site): State<Arc<Site>>, visit: Visit) -> Result<Response, Failure> {
+    with_beans(site, &visit, jmx_of(&visit.query)?).await
 }
 
 pub async fn prometheus(

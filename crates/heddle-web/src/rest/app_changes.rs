@@ -54,7 +54,7 @@ pub async fn set_priority(visit: Visit, Path(app): Path<String>, input: Input) -
     let wanted = input.top().get("priority").parse()?;
     let (id, wanted) =
         (id(&app)?, wanted.ok_or_else(|| Failure::bad_request("the body lacks priority"))?);
-    visit.change(move |m, caller| m.set_priority(id, wanted, caller)).await?;
+    visit.change("setPriority", id, move |m, caller| m.set_priority(id, wanted, caller)).await?;
     priority(visit, Path(app)).await
 }
 
@@ -75,6 +75,6 @@ pub async fn set_timeout(visit: Visit, Path(app): Path<String>, input: Input) ->
     let kind =
         choice("type", &wanted.get("type").text().unwrap_or(LIFETIME.to_owned()), &[LIFETIME])?;
     let (id, expires) = (id(&app)?, parse_expiry(&wanted.get("expiryTime").required()?)?);
-    visit.change(move |m, caller| m.set_expiry(id, expires, caller)).await?;
+    visit.change("setLifetime", id, move |m, caller| m.set_expiry(id, expires, caller)).await?;
     timeout(visit, Path((app, kind.to_owned()))).await
 }

@@ -16,24 +16,28 @@ use crate::visit::Visit;
 
 pub async fn info(visit: Visit) -> Answered {
     let started = visit.read(|m, _| Ok(m.started())).await?;
+    Ok(describe_manager(started, "ACTIVE", visit.server.has_standby))
+}
+
+pub fn describe_manager(started: heddle_model::Timestamp, role: &str, has_standby: bool) -> Answer {
     let build = format!("{HADOOP_VERSION} from Heddle {}", env!("CARGO_PKG_VERSION"));
-    Ok(Answer::wrapped(
+    Answer::wrapped(
         "clusterInfo",
         object! {
             "id": started,
             "startedOn": started,
             "state": "STARTED",
-            "haState": "ACTIVE",
-            "rmStateStoreName": "none",
+            "haState": role,
+            "rmStateStoreName": if has_standby { "zookeeper" } else { "embedded" },
             "resourceManagerVersion": HADOOP_VERSION,
             "resourceManagerBuildVersion": &build,
             "resourceManagerVersionBuiltOn": "",
             "hadoopVersion": HADOOP_VERSION,
             "hadoopBuildVersion": &build,
             "hadoopVersionBuiltOn": "",
-            "haZooKeeperConnectionState": "There is no standby.",
+            "haZooKeeperConnectionState": if has_standby { "CONNECTED" } else { "There is no standby." },
         },
-    ))
+    )
 }
 
 pub async fn user(visit: Visit) -> Answer {

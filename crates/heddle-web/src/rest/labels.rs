@@ -104,12 +104,16 @@ pub async fn add(visit: Visit, input: Input) -> Result<(), Failure> {
     if labels.is_empty() {
         return Err(Failure::bad_request("the body lacks nodeLabelInfo"));
     }
-    visit.change(move |m, caller| m.add_labels(&labels, caller)).await
+    visit.change("addToClusterNodeLabels", "", move |m, caller| m.add_labels(&labels, caller)).await
 }
 
 pub async fn remove(visit: Visit) -> Result<(), Failure> {
     let labels: Vec<Label> = visit.query.items("labels").map(Label::from).collect();
-    visit.change(move |m, caller| m.remove_labels(&labels, caller)).await
+    visit
+        .change("removeFromClusterNodeLabels", "", move |m, caller| {
+            m.remove_labels(&labels, caller)
+        })
+        .await
 }
 
 fn assignment(node: &str, labels: Vec<String>) -> Result<(NodeId, Label), Failure> {
@@ -125,10 +129,12 @@ pub async fn replace(visit: Visit, input: Input) -> Result<(), Failure> {
         assignment(&item.get("nodeId").required()?, labels.collect())
     });
     let nodes = nodes.collect::<Result<Vec<_>, _>>()?;
-    visit.change(move |m, caller| m.assign_labels(&nodes, caller)).await
+    visit.change("replaceLabelsOnNodes", "", move |m, caller| m.assign_labels(&nodes, caller)).await
 }
 
 pub async fn replace_on_node(visit: Visit, Path(node): Path<String>) -> Result<(), Failure> {
     let node = assignment(&node, visit.query.items("labels").map(str::to_owned).collect())?;
-    visit.change(move |m, caller| m.assign_labels(&[node], caller)).await
+    visit
+        .change("replaceLabelsOnNodes", "", move |m, caller| m.assign_labels(&[node], caller))
+        .await
 }

@@ -14,6 +14,7 @@ mod submission;
 
 use axum::routing::{get, post, put};
 
+pub(crate) use cluster::describe_manager;
 pub(crate) use fair::policy_name;
 
 use crate::Routes;

@@ -87,6 +87,8 @@ pub async fn resize(visit: Visit, Path(node): Path<String>, input: Input) -> Ans
         grace: millis.and_then(|millis| u64::try_from(millis).ok()).map(Duration::from_millis),
     };
     let sizes = [(node.clone(), resize)].into();
-    visit.change(move |m, caller| m.resize_nodes(&sizes, caller)).await?;
+    visit
+        .change("updateNodeResource", &node, move |m, caller| m.resize_nodes(&sizes, caller))
+        .await?;
     Ok(Answer::wrapped("resourceInfo", resources(&report(&visit, node).await?.size, visit.types())))
 }

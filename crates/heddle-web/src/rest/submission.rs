@@ -23,7 +23,7 @@ fn check_open(visit: &Visit) -> Result<(), Failure> {
 
 pub async fn new_app(visit: Visit) -> Answered {
     check_open(&visit)?;
-    let (id, largest) = visit.change(|m, _| Ok(m.new_app())).await?;
+    let (id, largest) = visit.server.manager.call(|m| m.new_app()).await?;
     Ok(Answer::bare(
         "NewApplication",
         object! {

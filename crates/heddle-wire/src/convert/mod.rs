@@ -11,6 +11,7 @@ mod master;
 mod node;
 mod preemption;
 mod queues;
+mod records;
 mod resize;
 mod resources;
 mod states;

@@ -110,7 +110,6 @@ fn node_status(id: &NodeId, healthy: bool, report: &str, gauges: NodeGauges) -> 
     }
 }
 
-/// The model knows neither the size nor the priority of a node's containers, so both are sent as 0.
 impl Wire for NodeRegistration {
     type Proto = RegisterNodeManagerRequestProto;
 
@@ -126,13 +125,22 @@ impl Wire for NodeRegistration {
             execution_type: status.execution_type,
             ..Default::default()
         };
-        let containers = statuses(&self.running, &self.finished);
+        let running = self.running.iter().map(|running| NmContainerStatusProto {
+            resource: Some(running.size.to_proto(types)),
+            priority: priority(running.key.priority),
+            creation_time: Some(super::millis(running.created)),
+            node_label_expression: Some(running.label.to_string()),
+            version: super::int(running.version),
+            allocation_request_id: Some(running.key.id),
+            ..container(status(running.id, None))
+        });
+        let finished = self.finished.iter().map(|finished| container(finished.into()));
         RegisterNodeManagerRequestProto {
             node_id: Some((&self.id).into()),
             http_port: Some(self.http_port.into()),
             resource: Some(self.size.to_proto(types)),
             nm_version: Some(self.version.clone()),
-            container_statuses: containers.into_iter().map(container).collect(),
+            container_statuses: running.chain(finished).collect(),
             running_applications: into_all(&self.apps),
             node_labels: labels(self.label.as_ref()),
             node_status: Some(node_status(&self.id, true, "", NodeGauges::default())),
@@ -141,14 +149,34 @@ impl Wire for NodeRegistration {
 
     fn from_proto(proto: Self::Proto, types: &ResourceTypes) -> Result<Self, Refusal> {
         let http_port = in_range(proto.http_port(), "a node's HTTP port")?;
-        let containers = proto.container_statuses.into_iter().map(|status| ContainerStatusProto {
+        let is_running = |status: &NmContainerStatusProto| {
+            status.container_state() != ContainerStateProto::CComplete
+        };
+        let (running, finished): (Vec<_>, Vec<_>) =
+            proto.container_statuses.into_iter().partition(is_running);
+        let running = running.into_iter().map(|status| {
+            Ok(heddle_model::RunningContainer {
+                key: heddle_model::RequestKey {
+                    priority: status.priority.unwrap_or_default().priority(),
+                    id: status.allocation_request_id(),
+                },
+                label: status.node_label_expression().into(),
+                version: super::count(status.version()),
+                created: super::timestamp(status.creation_time()),
+                id: required(status.container_id, "a container's id")?,
+                size: reported(status.resource, types)
+                    .map(|amount| amount.clamp(0, Resources::LARGEST_AMOUNT)),
+            })
+        });
+        let running = running.collect::<Result<_, Refusal>>()?;
+        let containers = finished.into_iter().map(|status| ContainerStatusProto {
             container_id: status.container_id,
             state: status.container_state,
             diagnostics: status.diagnostics,
             exit_status: status.container_exit_status,
             ..Default::default()
         });
-        let (running, finished) = running_and_finished(containers)?;
+        let (_, finished) = running_and_finished(containers)?;
         Ok(NodeRegistration {
             id: required(proto.node_id, "a node id")?,
             http_port,

@@ -146,7 +146,7 @@ fn read_call<C: Calls>(
     let undecodable = |error| Ending::malformed(id, Code::FatalDeserializingRequest, error);
     let method = RequestHeaderProto::decode_length_delimited(&mut frame).map_err(undecodable)?;
     let (protocol, name) = (method.declaring_class_protocol_name, method.method_name);
-    let call = if protocol != C::PROTOCOL {
+    let call = if !C::speaks(&protocol) {
         let message = format!(
             "this port serves {}, not {protocol:.200}; check the address that the client uses",
             C::PROTOCOL

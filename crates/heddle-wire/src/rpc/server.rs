@@ -63,7 +63,7 @@ pub async fn serve<S: Service>(listener: TcpListener, service: Arc<S>, stop: Can
         tokio::select! {
             () = stop.cancelled() => break,
             Some(_) = connections.join_next() => {}
-            accepted = listener.accept() => match accepted {
+            accepted = listener.accept(), if connections.len() < super::MAX_CONNECTIONS => match accepted {
                 Ok((stream, address)) => {
                     failing = false;
                     connections.spawn(connection::run(stream, address, service.clone()));

@@ -194,7 +194,7 @@ fn a_nodes_calls_survive() {
             size: size(),
             version: "3.4.2".into(),
             label: label.clone(),
-            running: vec![CONTAINER],
+            running: vec![RunningContainer::of(&grant(), Timestamp(6))],
             finished: vec![finished()],
             apps: vec![APP],
             address: None,
@@ -260,6 +260,40 @@ fn reports_survive() {
     // Java reads an absent status as null, on which Spark fails.
     assert_eq!(sent(report.to_proto(&types())).final_application_status, Some(0));
     survives(AppReport { attempt: None, master: None, expires: None, ..report.clone() });
+    let site = ContainerSite { id: CONTAINER, node: node(), http_port: 8042 };
+    let attempt = AttemptReport {
+        id: ATTEMPT,
+        state: AttemptState::Failed,
+        diagnostics: "why".into(),
+        master: None,
+        master_container: Some(CONTAINER),
+        master_site: Some(site.clone()),
+        blacklist: Vec::new(),
+        master_blacklist: Vec::new(),
+        started: Timestamp(1),
+        finished: Some(Timestamp(2)),
+    };
+    let preempted = Preempted {
+        tasks: 1,
+        masters: 2,
+        resources: size(),
+        resource_seconds: Resources::new(3, 4),
+    };
+    let placed_by = Some("u:%user:a".to_owned());
+    survives(AppRecord {
+        report: AppReport {
+            state: AppState::Failed,
+            master_site: Some(site),
+            preempted,
+            placed_by,
+            ..report.clone()
+        }
+        .into(),
+        view_acl: Acl::parse(" ops"),
+        modify_acl: Acl::nobody(),
+        attempts: vec![attempt],
+        failures: vec![Timestamp(2)],
+    });
     survives(report);
     survives(node_report());
     survives_as::<ApplicationAttemptReportProto, _>(AttemptReport {

@@ -16,7 +16,8 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<ExitCode> {
     let cluster = args.cluster.open()?;
-    let mut admin = Port::new(&cluster.addresses.admin, Login::user(cluster.user));
+    let mut admin =
+        Port::new(cluster.addresses.iter().map(|all| &all.admin), Login::user(cluster.user));
     let reply = admin.call(&RefreshQueuesRequestProto {}).await?;
     for line in reply.heddle_warnings().lines() {
         writeln!(io::stderr(), "{}", printable(line))?;

@@ -82,6 +82,12 @@ pub fn write_queues(conf: &Path, keys: &[(&str, &str)]) {
     write_site(&conf.join("capacity-scheduler.xml"), &keys).unwrap();
 }
 
+pub const SERVE: [&str; 6] = ["serve", "--local-node", "--conf", "conf", "--data", "data"];
+
+fn serve_in(dir: &Path) -> HeddleServer {
+    HeddleServer::start_command(heddle(dir).args(SERVE), &dir.join("log")).unwrap()
+}
+
 impl Cluster {
     pub fn start() -> Cluster {
         Cluster::with(&[], &ONE_QUEUE)
@@ -110,10 +116,30 @@ impl Cluster {
         ];
         write_single_queue_conf(&conf, &ports, &[&quick, site].concat()).unwrap();
         write_more(&conf);
-        let mut serve = heddle(dir.path());
-        serve.args(["serve", "--local-node", "--conf", "conf"]);
-        let server = HeddleServer::start_command(&mut serve, &dir.path().join("log")).unwrap();
-        Cluster { server, ports, dir }
+        Cluster { server: serve_in(dir.path()), ports, dir }
+    }
+
+    /// `kill -9`, and a start on the same files.
+    pub fn restart(&mut self) {
+        self.server.process().kill().unwrap();
+        self.server = serve_in(self.dir.path());
+    }
+
+    /// `route` is under `/ws/v1/cluster`.
+    pub fn send(&self, method: &str, route: &str, body: &str) -> heddle_interop::WebReply {
+        self.ports.site().send(method, &format!("/ws/v1/cluster/{route}"), &[], body).unwrap()
+    }
+
+    /// An unmanaged application of `user`, through REST.
+    pub fn submit(&self, user: &str, queue: &str) -> String {
+        let new: Value =
+            serde_json::from_str(&self.send("POST", "apps/new-application", "").body).unwrap();
+        let body = serde_json::json!({ "application-id": new["application-id"], "unmanaged-AM": true, "queue": queue });
+        assert_eq!(
+            self.send("POST", &format!("apps?user.name={user}"), &body.to_string()).status,
+            202
+        );
+        new["application-id"].as_str().unwrap().to_owned()
     }
 
     pub fn conf(&self) -> PathBuf {

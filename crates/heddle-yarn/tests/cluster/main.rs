@@ -1,9 +1,12 @@
 //! The `heddle` command against a running `heddle serve`.
 
 mod fair;
+mod faults;
 mod harness;
 mod preemption;
 mod queues;
+mod rest;
+mod restart;
 mod rpc;
 mod run;
 mod scenarios;

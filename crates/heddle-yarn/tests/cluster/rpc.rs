@@ -10,11 +10,11 @@ use heddle_wire::{CallError, Client, Login, MasterKey, TokenId, TokenKind, class
 
 use crate::harness::*;
 
-fn client(cluster: &Cluster, user: &str) -> Client {
+pub fn client(cluster: &Cluster, user: &str) -> Client {
     Client::new(cluster.ports.client.address(), Login::user(user))
 }
 
-async fn submit(client: &mut Client, edit: impl FnOnce(&mut Submission)) -> AppId {
+pub async fn submit(client: &mut Client, edit: impl FnOnce(&mut Submission)) -> AppId {
     let created = client.call(&GetNewApplicationRequestProto {}).await.unwrap();
     let id = created.application_id.unwrap().try_into().unwrap();
     let mut submission = Submission::new(id, Master::Unmanaged);
@@ -24,7 +24,7 @@ async fn submit(client: &mut Client, edit: impl FnOnce(&mut Submission)) -> AppI
     id
 }
 
-async fn token(client: &mut Client, id: AppId) -> Option<TokenProto> {
+pub async fn token(client: &mut Client, id: AppId) -> Option<TokenProto> {
     let request = GetApplicationReportRequestProto { application_id: Some(id.into()) };
     client.call(&request).await.unwrap().application_report.unwrap().am_rm_token
 }
@@ -132,4 +132,26 @@ async fn a_service_acts_only_for_those_whom_it_is_allowed() {
         let outcome = proxy(service, user).call(&GetNewApplicationRequestProto {}).await;
         assert_eq!(class_of(outcome), class::AUTHORIZATION);
     }
+}
+
+#[tokio::test]
+async fn a_token_is_good_through_a_restart_and_not_once_its_attempt_has_ended() {
+    let mut cluster = Cluster::start();
+    let mut ana = client(&cluster, "ana");
+    let app = submit(&mut ana, |_| ()).await;
+    let login = Login::Token(token(&mut ana, app).await.unwrap());
+    let mut master = Client::new(cluster.ports.scheduler.address(), login);
+    cluster.restart();
+    master.call(&RegisterApplicationMasterRequestProto::default()).await.unwrap();
+
+    let other = submit(&mut client(&cluster, "bo"), |_| ()).await;
+    let foreign =
+        heddle_model::ContainerId { attempt: AttemptId { app: other, number: 1 }, number: 1 };
+    let release = AllocateRequestProto { release: vec![foreign.into()], ..Default::default() };
+    assert!(class_of(master.call(&release).await).ends_with("InvalidContainerReleaseException"));
+    cluster.output(&["kill", &app.to_string()]);
+    assert!(
+        class_of(master.call(&AllocateRequestProto::default()).await)
+            .ends_with("AttemptNotFoundException")
+    );
 }

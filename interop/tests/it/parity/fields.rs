@@ -81,7 +81,7 @@ pub fn xml_as_json(xml: &str) -> Value {
                 let siblings = open.last_mut().unwrap().0.entry(end.name().as_ref());
                 match siblings {
                     serde_json::map::Entry::Vacant(first) if !value.is_object() => {
-                        drop(first.insert(value))
+                        _ = first.insert(value)
                     }
                     entry => {
                         let all = entry.or_insert(Value::Array(Vec::new()));

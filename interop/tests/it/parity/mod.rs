@@ -114,14 +114,11 @@ fn observe<Manager>(dialect: &str, start: impl FnOnce(&Site) -> Manager) -> Fiel
                 .unwrap();
             let (path, body) =
                 ([route.to_owned(), format.to_owned()], steady(&reply.body, &cluster));
-            fields.insert(
-                vec![route.to_owned(), format!("status as {format}")],
-                reply.status.to_string(),
-            );
             if reply.status != 200 && format == "xml" {
                 // Stock fails to write some of its errors as XML.
                 continue;
             }
+            fields.insert([&path[..], &["status".to_owned()]].concat(), reply.status.to_string());
             add_json(
                 &mut fields,
                 &path,
@@ -166,8 +163,14 @@ fn compare(dialect: &str) {
     let (stock, heddle) = (observe(dialect, Site::stock), observe(dialect, Site::serve));
     let paths: BTreeSet<_> = stock.keys().chain(heddle.keys()).collect();
     let known = known_differences(dialect);
-    let is_known =
-        |path: &[String]| path.iter().any(|name| known.iter().any(|known| known.matches(name)));
+    let is_known = |path: &[String]| {
+        let names: Vec<&str> =
+            path.iter().map(String::as_str).filter(|name| !name.starts_with('[')).collect();
+        let pairs = names.windows(2).map(|pair| pair.join("/"));
+        pairs
+            .chain(names.iter().map(ToString::to_string))
+            .any(|name| known.iter().any(|known| known.matches(&name)))
+    };
     let compared: Vec<_> = paths.iter().copied().filter(|path| !is_known(path)).collect();
     let differing = compared.iter().copied().filter(|path| stock.get(*path) != heddle.get(*path));
     let report: Vec<String> = differing

@@ -32,6 +32,9 @@ struct World {
     masters: BTreeMap<AttemptId, BTreeSet<ContainerId>>,
     grants: BTreeMap<ContainerId, NodeId>,
     holds_seen: u64,
+    /// AMs that have outlived a manager, which may not know all their containers.
+    survivors: BTreeSet<AttemptId>,
+    adopted: usize,
 }
 
 impl World {
@@ -52,6 +55,8 @@ impl World {
             masters: BTreeMap::new(),
             grants: BTreeMap::new(),
             holds_seen: 0,
+            survivors: BTreeSet::new(),
+            adopted: 0,
         };
         let labels = [("gpu", true), ("ssd", false)]
             .map(|(l, exclusive)| LabelInfo { label: l.into(), exclusive });
@@ -110,6 +115,7 @@ impl World {
             (69, _) => self.pass_time(25, Some(&node)),
             (70..78, _) => self.pass_time(1, None),
             (78, _) => self.cluster.wait(Duration::from_secs(3)),
+            (79, _) => self.crash(),
             _ => self.heartbeat(&node),
         }
         self.cluster.settle();
@@ -117,6 +123,69 @@ impl World {
         let root = self.cluster.manager.queue_report("root").unwrap();
         self.holds_seen +=
             root.partitions.iter().map(|partition| partition.usage.holds).sum::<u64>();
+    }
+
+    /// All that has been said of applications and labels stands, and so do the containers of the
+    /// nodes that come back.
+    fn crash(&mut self) {
+        let admin = user("yarn");
+        let known = |manager: &heddle_manager::Manager| {
+            let apps = manager.app_reports(&admin).into_iter();
+            let apps = apps.map(|app| {
+                (
+                    app.id,
+                    app.queue.clone(),
+                    app.priority,
+                    app.attempt,
+                    app.final_status,
+                    app.expires,
+                )
+            });
+            (apps.collect::<Vec<_>>(), manager.labels())
+        };
+        let before = known(&self.cluster.manager);
+        let mut running: BTreeSet<ContainerId> =
+            self.cluster.nodes.values().flat_map(|node| node.running.keys()).copied().collect();
+        let listed = |manager: &heddle_manager::Manager, attempt: AttemptId| {
+            let is_live =
+                manager.app_report(attempt.app, &admin).is_ok_and(|app| !app.state.has_ended());
+            manager
+                .container_reports(attempt, &admin)
+                .ok()
+                .filter(|_| is_live)
+                .unwrap_or_default()
+                .into_iter()
+                .map(|container| container.id)
+        };
+        let counted: BTreeSet<_> = self
+            .masters
+            .keys()
+            .flat_map(|&attempt| listed(&self.cluster.manager, attempt))
+            .collect();
+        running.retain(|id| counted.contains(id));
+
+        self.cluster.crash(settings(self.shape, &mut self.rng));
+        if self.shape.uniform {
+            self.cluster.manager.check_sweeps();
+        }
+        // A lifetime may have run out this very moment.
+        let (mut after, mut before) = (known(&self.cluster.manager), before);
+        for apps in [&mut before.0, &mut after.0] {
+            apps.retain(|app| app.5.is_none_or(|expires| expires > self.cluster.now));
+        }
+        assert_eq!(before, after);
+        self.survivors.extend(self.masters.keys());
+        if self.rng.bool() {
+            for node in (0..self.cluster.nodes.len()).map(host) {
+                self.cluster.register(&node, &rack_of(&node));
+            }
+            for id in running {
+                let counted: Vec<_> = listed(&self.cluster.manager, id.attempt).collect();
+                assert!(counted.is_empty() || counted.contains(&id), "{id} was not counted again");
+                self.adopted += usize::from(!counted.is_empty());
+            }
+            self.pass_time(11, None);
+        }
     }
 
     fn pass_time(&mut self, seconds: u32, silent: Option<&NodeId>) {
@@ -191,7 +260,7 @@ impl World {
         if starts {
             self.cluster.start(grant);
             let node = &self.cluster.nodes[&grant.node];
-            let running: Resources = node.running.values().sum();
+            let running: Resources = node.running.values().map(|container| &container.size).sum();
             let fits = if self.dominant {
                 running.fits_in(&node.size)
             } else {
@@ -217,6 +286,11 @@ impl World {
             Err(refusal) if refusal.kind == RefusalKind::AttemptNotFound => {
                 return drop(self.masters.remove(&attempt));
             }
+            Err(refusal) if refusal.kind == RefusalKind::MasterNotRegistered => {
+                return drop(
+                    self.cluster.manager.register_master(attempt, MasterRegistration::default()),
+                );
+            }
             Err(_) => return,
         };
         for grant in &reply.granted {
@@ -227,13 +301,14 @@ impl World {
         own.extend(reply.granted.iter().map(|grant| grant.id));
         for container in &reply.finished {
             assert!(
-                own.remove(&container.id),
+                own.remove(&container.id) || self.survivors.contains(&attempt),
                 "{} ended twice, or was never granted",
                 container.id
             );
         }
         let listed = self.cluster.manager.container_reports(attempt, &user("yarn")).unwrap();
-        assert_eq!(*own, listed.iter().map(|container| container.id).collect());
+        let listed = listed.iter().map(|container| container.id).collect();
+        assert!(*own == listed || self.survivors.contains(&attempt), "{own:?} are not {listed:?}");
         self.cluster.manager.waits(attempt.app);
     }
 }
@@ -270,15 +345,18 @@ fn play(shape: Shape) -> World {
 
 #[test]
 fn random_clusters_keep_every_invariant() {
+    let mut adopted = 0;
     let (mut plays, mut grants, mut holds, mut preemptions) = (0, 0, 0, 0);
     for_each_shape(|shape| {
         let world = play(shape);
         (plays, grants, holds) =
             (plays + 1, grants + world.grants.len(), holds + world.holds_seen as usize);
+        adopted += world.adopted;
         preemptions += world.cluster.manager.preemptions(&user("yarn")).len();
     });
-    let happened = grants > 30 * plays && holds > 30 * plays && preemptions > plays / 2;
-    assert!(happened, "too little happened: {grants}, {holds} and {preemptions}");
+    let happened =
+        grants > 30 * plays && holds > 30 * plays && preemptions > plays / 2 && adopted > plays;
+    assert!(happened, "too little happened: {grants}, {holds}, {preemptions} and {adopted}");
 }
 
 #[test]

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow, bail};
 use heddle_model::{
     AllocateReply, AllocateRequest, AppId, AppState, Ask, ContainerId, ExitStatus, FinalStatus,
-    FinishedContainer, Grant, MasterFarewell, MasterRegistration, NodeId, RequestKey,
+    FinishedContainer, Grant, MasterFarewell, MasterRegistration, NodeId, RefusalKind, RequestKey,
 };
 use heddle_wire::convert::{Wire, present, required};
 use heddle_wire::proto::*;
@@ -23,6 +23,8 @@ use crate::output;
 /// The pause between rounds grows from the one to the other while nothing happens.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
+/// For a restart or a failover.
+const MANAGER_PATIENCE: Duration = Duration::from_secs(120);
 /// How long nothing may run before the user is told why.
 const PATIENCE: Duration = Duration::from_secs(2);
 
@@ -42,19 +44,23 @@ struct Job<'a> {
 
 pub async fn run(cluster: &mut Cluster, id: AppId, args: &Args, command: &str) -> Result<ExitCode> {
     let token = token(cluster, id).await?;
-    let asks = vec![Ask::anywhere(RequestKey::default(), args.size(), args.containers)];
+
     let mut job = Job {
         id,
         args,
         command,
-        scheduler: Port::new(&cluster.addresses.scheduler, Login::Token(token)),
+        scheduler: Port::new(
+            cluster.addresses.iter().map(|all| &all.scheduler),
+            Login::Token(token),
+        ),
         cluster,
         node_tokens: BTreeMap::new(),
-        request: AllocateRequest { asks, ..AllocateRequest::default() },
+        request: AllocateRequest::default(),
         started: 0,
         running: BTreeMap::new(),
         failures: Vec::new(),
     };
+    job.scheduler.patience = MANAGER_PATIENCE;
     match job.run().await {
         Ok(exit) => Ok(exit),
         Err(error) if error.is::<RemoteError>() => {
@@ -81,9 +87,30 @@ async fn token(cluster: &mut Cluster, id: AppId) -> Result<TokenProto> {
 }
 
 impl Job<'_> {
+    /// A manager that has restarted wants the AM to register again, and has forgotten its asks.
     async fn run(&mut self) -> Result<ExitCode> {
-        let registration = MasterRegistration { rpc_port: -1, ..MasterRegistration::default() };
-        self.scheduler.call(&RegisterApplicationMasterRequestProto::from(&registration)).await?;
+        let is_forgotten = |error: &anyhow::Error| {
+            error.downcast_ref().map(RemoteError::kind) == Some(RefusalKind::MasterNotRegistered)
+        };
+        loop {
+            let registration = MasterRegistration { rpc_port: -1, ..MasterRegistration::default() };
+            self.scheduler
+                .call(&RegisterApplicationMasterRequestProto::from(&registration))
+                .await?;
+            let ask = Ask::anywhere(
+                RequestKey::default(),
+                self.args.size(),
+                self.args.containers - self.started,
+            );
+            (self.request.response_id, self.request.asks) = (0, vec![ask]);
+            match self.work().await {
+                Err(error) if is_forgotten(&error) => {}
+                outcome => return outcome,
+            }
+        }
+    }
+
+    async fn work(&mut self) -> Result<ExitCode> {
         let (mut pause, mut idle_since) = (SHORTEST_PAUSE, Some(Instant::now()));
         loop {
             let mut busy = self.allocate().await?;

@@ -83,6 +83,10 @@ impl Plan {
         Ok(())
     }
 
+    pub fn host(&self) -> heddle_model::Host {
+        self.options.host.clone()
+    }
+
     pub fn options(self, mut tracker: SocketAddr) -> NodeOptions {
         match tracker.ip() {
             IpAddr::V4(Ipv4Addr::UNSPECIFIED) => tracker.set_ip(Ipv4Addr::LOCALHOST.into()),

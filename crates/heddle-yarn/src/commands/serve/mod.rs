@@ -1,17 +1,19 @@
 //! `heddle serve`.
 
 mod embedded;
+mod failover;
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use heddle_config::{Config, Environment};
 use heddle_model::settings::LabelSource;
 use heddle_node::Node;
-use heddle_server::{ConfSource, FirstLabels, Listeners, Ports, Server};
+use heddle_server::{ConfSource, FirstLabels, Listeners, Ports, Server, Start};
+use heddle_store::{Embedded, Store};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
 use super::interruption;
@@ -37,66 +39,96 @@ pub struct Args {
     /// any command as this user
     #[arg(long)]
     allow_remote_command_execution: bool,
+    /// Write the log as one JSON object a line
+    #[arg(long)]
+    log_json: bool,
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
-    let interrupted = interruption()?;
-    tracing_subscriber::fmt()
+    let interrupted = std::pin::pin!(interruption()?);
+    let log = tracing_subscriber::fmt()
         .with_writer(io::stderr)
         .with_target(false)
-        .log_internal_errors(false)
-        .init();
+        .log_internal_errors(false);
+    match args.log_json {
+        true => log.json().flatten_event(true).init(),
+        false => log.init(),
+    }
     let has_node = args.local_node || args.conf.is_none();
     let data = std::path::absolute(args.data.map_or_else(local::default_data_dir, Ok)?)?;
-    let _lock = has_node.then(|| lock(&data)).transpose()?;
+    let _lock = lock(&data)?;
     let dir = match args.conf {
         Some(dir) => std::path::absolute(dir)?,
         None => local::ensure_conf(&data)?,
     };
-    let (config, source) = load(&dir)?;
-
-    let ports = Ports::resolve(&config.addresses).await?;
-    let node = match has_node {
-        true => Some(embedded::Plan::new(&config, &dir, &data).await?),
-        false => None,
-    };
-    if let Some(node) = node.as_ref().filter(|_| !args.allow_remote_command_execution) {
-        node.check_loopback(&config.addresses, ports)?;
-    }
+    let (config, conf) = load(&dir)?;
     // Each node and each AM keeps a connection open.
     let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE)?;
     if let Err(error) = setrlimit(Resource::RLIMIT_NOFILE, most_files, most_files) {
         tracing::warn!("cannot raise the limit on open files: {error}");
     }
-    let labels = first_labels(&data, config.manager.label_source)?;
-    let (listeners, web) = Listeners::bind(ports, &config.addresses)?;
-    let ports = listeners.ports;
-    let mut server = Server::start(config, source, listeners, labels)?;
-    server.spawn(heddle_web::serve(web, server.shared()));
-    let node = match node {
-        Some(plan) => Some(Node::start(plan.options(ports.tracker)).await?),
-        None => None,
-    };
-
-    announce(ports, &dir, node.as_ref())?;
-    let dismissed = async {
-        match &node {
-            Some(node) => node.dismissed().await,
-            None => std::future::pending().await,
-        }
-    };
-    let fault = tokio::select! {
-        _ = interrupted => None,
-        () = server.failed() => Some("the manager has failed".to_owned()),
-        why = dismissed => Some(format!("the embedded node has stopped: {why}")),
-    };
-    if let Some(node) = node {
-        node.stop().await;
+    if let Some(failover) = &config.failover {
+        ensure!(
+            !has_node,
+            "the embedded node cannot serve two managers; give --conf without --local-node"
+        );
+        failover::run(failover, &dir, &data, interrupted).await?;
+        return Ok(ExitCode::SUCCESS);
     }
-    server.stop().await;
-    match fault {
-        Some(fault) => bail!(fault),
-        None => Ok(ExitCode::SUCCESS),
+    let node = match has_node {
+        true => Some(embedded::Plan::new(&config, &dir, &data).await?),
+        false => None,
+    };
+    if let Some(node) = node.as_ref().filter(|_| !args.allow_remote_command_execution) {
+        node.check_loopback(&config.addresses, Ports::resolve(&config.addresses).await?)?;
+    }
+    let store = Store::Embedded(Embedded::open(data.join("state.redb")).await?);
+    Term { config, conf, store, data: &data, node }.serve(interrupted).await?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// One spell as the active manager.
+struct Term<'a> {
+    config: Config,
+    conf: ConfSource,
+    store: Store,
+    data: &'a Path,
+    node: Option<embedded::Plan>,
+}
+
+impl Term<'_> {
+    /// Returns once `interrupted` has, or with why it cannot go on.
+    async fn serve(self, interrupted: impl Future) -> Result<()> {
+        let Term { config, conf, store, data, node } = self;
+        let labels = first_labels(data, config.manager.label_source)?;
+        let (listeners, web) =
+            Listeners::bind(Ports::resolve(&config.addresses).await?, &config.addresses)?;
+        let (ports, dir, own_host) =
+            (listeners.ports, conf.dir.clone(), node.as_ref().map(embedded::Plan::host));
+        let mut server =
+            Server::start(Start { config, conf, listeners, store, labels, own_host }).await?;
+        server.spawn(heddle_web::serve(web, server.shared()));
+        let node = match node {
+            Some(plan) => Some(Node::start(plan.options(ports.tracker)).await?),
+            None => None,
+        };
+        announce(ports, &dir, node.as_ref())?;
+        let dismissed = async {
+            match &node {
+                Some(node) => node.dismissed().await,
+                None => std::future::pending().await,
+            }
+        };
+        let outcome = tokio::select! {
+            _ = interrupted => Ok(()),
+            ending = server.ending() => Err(ending.into()),
+            why = dismissed => Err(anyhow!("the embedded node has stopped: {why}")),
+        };
+        if let Some(node) = node {
+            node.stop().await;
+        }
+        server.stop().await;
+        outcome
     }
 }
 
@@ -121,16 +153,8 @@ fn lock(data: &Path) -> Result<File> {
 }
 
 fn first_labels(data: &Path, source: LabelSource) -> Result<FirstLabels> {
-    let Some(mut imported) = labels_file::read(data)?.filter(|_| source != LabelSource::Disabled)
-    else {
-        if source != LabelSource::Disabled {
-            tracing::info!(
-                "the cluster starts with no node labels; to bring those of Hadoop's manager, run \
-                 `heddle import-labels http://HOST:8088` while that is up"
-            );
-        }
-        return Ok(FirstLabels::default());
-    };
+    let mut imported =
+        labels_file::read(data)?.filter(|_| source != LabelSource::Disabled).unwrap_or_default();
     if source == LabelSource::Nodes {
         imported.nodes.clear();
     }

@@ -1,0 +1,104 @@
+//! Writes records to the store in groups, and lets replies wait for them.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use heddle_model::ResourceTypes;
+use heddle_store::{Store, StoreError};
+use heddle_wire::{RemoteError, class};
+use tokio::sync::{mpsc, watch};
+use tokio::task::JoinHandle;
+
+use crate::stored::Entry;
+
+const BATCHES_PER_COMMIT: usize = 4096;
+
+/// The line has no bound of its own: whatever adds to it then waits for it.
+pub(crate) struct Journal {
+    /// How many batches have been given, and where they go until it is closed.
+    given: Mutex<(u64, Option<mpsc::UnboundedSender<Vec<Entry>>>)>,
+    /// How many are durable.
+    durable: watch::Receiver<Result<u64, StoreError>>,
+}
+
+impl Journal {
+    pub fn start(store: Store, types: ResourceTypes) -> (Arc<Journal>, JoinHandle<()>) {
+        let ((batches, inbox), (news, durable)) =
+            (mpsc::unbounded_channel(), watch::channel(Ok(0)));
+        (
+            Journal { given: Mutex::new((0, Some(batches))), durable }.into(),
+            tokio::spawn(write(store, types, inbox, news)),
+        )
+    }
+
+    fn given(&self) -> MutexGuard<'_, (u64, Option<mpsc::UnboundedSender<Vec<Entry>>>)> {
+        self.given.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn record(&self, entries: Vec<Entry>) {
+        let mut given = self.given();
+        given.0 += 1;
+        // If the writer has gone, `settled` says why.
+        let _ = given.1.as_ref().map(|batches| batches.send(entries));
+    }
+
+    /// Waits until all that has been recorded so far is durable.
+    pub async fn settled(&self) -> Result<(), RemoteError> {
+        let (wanted, mut durable) = (self.given().0, self.durable.clone());
+        let state =
+            durable.wait_for(|state| state.as_ref().map_or(true, |count| *count >= wanted)).await;
+        let why = match state.as_deref() {
+            Ok(Ok(_)) => return Ok(()),
+            Ok(Err(error)) => error.0.clone(),
+            Err(_) => "the manager is stopping".to_owned(),
+        };
+        Err(RemoteError::new(class::STANDBY, why))
+    }
+
+    /// As [`Journal::settled`], and also makes sure that no other manager has taken over.
+    pub async fn confirm(&self) -> Result<(), RemoteError> {
+        self.record(Vec::new());
+        self.settled().await
+    }
+
+    pub async fn failure(&self) -> StoreError {
+        let mut durable = self.durable.clone();
+        let failure =
+            durable.wait_for(Result::is_err).await.ok().and_then(|state| state.clone().err());
+        failure.unwrap_or_else(|| StoreError("the store's writer has failed".to_owned()))
+    }
+
+    /// The writer finishes what it has, and gives the store up.
+    pub fn close(&self) {
+        self.given().1 = None;
+    }
+}
+
+async fn write(
+    mut store: Store,
+    types: ResourceTypes,
+    mut inbox: mpsc::UnboundedReceiver<Vec<Entry>>,
+    news: watch::Sender<Result<u64, StoreError>>,
+) {
+    let (mut batches, mut durable) = (Vec::new(), 0);
+    let failure = loop {
+        let count = tokio::select! {
+            count = inbox.recv_many(&mut batches, BATCHES_PER_COMMIT) => count,
+            error = store.lost() => break Some(error),
+        };
+        if count == 0 {
+            break None;
+        }
+        let writes = batches.drain(..).flatten().map(|entry| entry.encode(&types));
+        if let Err(error) = store.commit(writes.collect()).await {
+            break Some(error);
+        }
+        durable += count as u64;
+        news.send_modify(|state| *state = Ok(durable));
+    };
+    if let Some(error) = failure {
+        news.send_modify(|state| *state = Err(error));
+        // The lead is given up only once the ports are closed.
+        while inbox.recv().await.is_some() {}
+    }
+    store.close().await;
+}

@@ -1,0 +1,122 @@
+//! Becoming the one active manager, in the same places in ZooKeeper as Hadoop's managers do.
+//!
+//! Hadoop has two ways: a lock that is one node, and Curator's line of numbered nodes. A leader here
+//! is first in that line and has that lock, so no manager of either kind is active beside it.
+
+use std::time::Duration;
+
+use zookeeper_client::{
+    Acl, Acls, AuthId, Client, CreateMode, Error, LockOptions, LockPrefix, Permission,
+};
+
+use crate::Leader;
+
+const LOCK: &str = "ActiveStandbyElectorLock";
+const LINE: &str = "latch-";
+const RETRY_AFTER: Duration = Duration::from_secs(1);
+
+#[derive(Debug, Clone)]
+pub struct Election {
+    /// `HOST:PORT,HOST:PORT`, and perhaps a path that all others start from.
+    pub quorum: String,
+    pub session_timeout: Duration,
+    /// Each scheme with its secret.
+    pub logins: Vec<(String, String)>,
+    /// For every node that is made.
+    pub grants: Vec<Grant>,
+    pub path: String,
+    pub state_path: String,
+    /// What this manager's place in the line holds, and what the lock holds while it has it.
+    pub name: String,
+    pub claim: Vec<u8>,
+}
+
+/// One entry of an ACL.
+#[derive(Debug, Clone)]
+pub struct Grant {
+    pub scheme: String,
+    pub id: String,
+    /// Of the letters `rwcda`.
+    pub rights: String,
+}
+
+impl Election {
+    pub(crate) fn acls(&self) -> Vec<Acl> {
+        let all = [
+            ('r', Permission::READ),
+            ('w', Permission::WRITE),
+            ('c', Permission::CREATE),
+            ('d', Permission::DELETE),
+            ('a', Permission::ADMIN),
+        ];
+        let acl = |grant: &Grant| {
+            let rights = all.iter().filter(|(letter, _)| grant.rights.contains(*letter));
+            Acl::new(
+                rights.fold(Permission::NONE, |sum, (_, right)| sum | *right),
+                AuthId::new(&grant.scheme, &grant.id),
+            )
+        };
+        self.grants.iter().map(acl).collect()
+    }
+
+    /// Keeps trying for as long as it takes. `on_holder` is told what the lock holds meanwhile.
+    pub async fn win(&self, mut on_holder: impl FnMut(Option<Vec<u8>>)) -> Leader {
+        let mut last_error = None;
+        loop {
+            match self.run(&mut on_holder).await {
+                Ok(leader) => return leader,
+                Err(error) if last_error.as_ref() == Some(&error) => {}
+                Err(error) => {
+                    tracing::warn!(
+                        "cannot take part in the election at {} of ZooKeeper {}, and will keep trying: {error}",
+                        self.path,
+                        self.quorum
+                    );
+                    last_error = Some(error);
+                }
+            }
+            on_holder(None);
+            tokio::time::sleep(RETRY_AFTER).await;
+        }
+    }
+
+    async fn run(&self, on_holder: &mut impl FnMut(Option<Vec<u8>>)) -> Result<Leader, Error> {
+        let connector = Client::connector().with_session_timeout(self.session_timeout);
+        let connector = self.logins.iter().fold(connector, |connector, (scheme, secret)| {
+            connector.with_auth(scheme, secret.as_bytes())
+        });
+        let client = connector.connect(&self.quorum).await?;
+        let (acls, lock) = (self.acls(), format!("{}/{LOCK}", self.path));
+        let acls = Acls::new(&acls);
+        for path in [&self.path, &self.state_path] {
+            client.mkdir(path, &CreateMode::Persistent.with_acls(acls)).await?;
+        }
+        let lead = async {
+            let line = LockPrefix::new_curator(&self.path, LINE)?;
+            let first =
+                client.lock(line, self.name.as_bytes(), LockOptions::new(acls)).await?.into_owned();
+            loop {
+                match client
+                    .create(&lock, &self.claim, &CreateMode::Ephemeral.with_acls(acls))
+                    .await
+                {
+                    Ok(_) => return Ok(first),
+                    Err(Error::NodeExists) => {}
+                    Err(error) => return Err(error),
+                }
+                if let (Some(_), watcher) = client.check_and_watch_stat(&lock).await? {
+                    watcher.changed().await;
+                }
+            }
+        };
+        let follow = async {
+            loop {
+                let (_, watcher) = client.check_and_watch_stat(&lock).await?;
+                on_holder(client.get_data(&lock).await.ok().map(|(claim, _)| claim));
+                watcher.changed().await;
+            }
+        };
+        let first = tokio::select! { first = lead => first?, failure = follow => return failure };
+        Ok(Leader::new(first, self))
+    }
+}

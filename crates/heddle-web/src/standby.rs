@@ -1,0 +1,55 @@
+//! The web address of a standby, which sends all but a few requests to the active manager.
+
+use std::time::SystemTime;
+
+use axum::http::header::{CONTENT_TYPE, LOCATION};
+use axum::http::{StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use axum::{Router, middleware};
+use heddle_model::Timestamp;
+use tokio::net::TcpListener;
+use tokio::sync::watch;
+
+use crate::visit::Query;
+use crate::{answer, metrics, port, rest};
+
+/// Tools look for these words.
+const NOTICE: &str = "This is standby RM.";
+
+fn redirect(active: Option<&str>, uri: &Uri) -> Response {
+    let Some(active) = active else {
+        return (StatusCode::SERVICE_UNAVAILABLE, format!("{NOTICE} No manager is active now.\n"))
+            .into_response();
+    };
+    let url = format!("http://{active}{}", uri.path_and_query().map_or("/", |rest| rest.as_str()));
+    (
+        StatusCode::TEMPORARY_REDIRECT,
+        [(LOCATION, url.clone())],
+        format!("{NOTICE} The active one is at {url}\n"),
+    )
+        .into_response()
+}
+
+/// `active` is that manager's web address. Never returns, and closes the port when it is dropped.
+pub async fn stand_by(listener: TcpListener, active: watch::Receiver<Option<String>>) {
+    let started = Timestamp::from(SystemTime::now());
+    let info = get(async move || rest::describe_manager(started, "STANDBY", true));
+    let beans = move || Vec::from(metrics::process_beans(&crate::hostname(), started));
+    let jmx =
+        async move |uri: Uri| metrics::jmx_of(&Query::of(uri.query())).map(|show| show(beans()));
+    let mut router = Router::new();
+    for path in ["", "/", "/info", "/info/"] {
+        router = router.route(&format!("/ws/v1/cluster{path}"), info.clone());
+    }
+    let router = router
+        .route("/health", get("standby\n"))
+        .route("/jmx", get(jmx))
+        .route(
+            "/metrics",
+            get(async move || ([(CONTENT_TYPE, prometheus::TEXT_FORMAT)], metrics::text(beans()))),
+        )
+        .fallback(async move |uri: Uri| redirect(active.borrow().as_deref(), &uri))
+        .layer(middleware::from_fn(answer::render));
+    port::serve(listener, router).await;
+}

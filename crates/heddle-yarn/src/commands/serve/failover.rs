@@ -1,0 +1,119 @@
+//! Standing by, and serving for as long as ZooKeeper lets this manager lead.
+
+use std::io::{self, Write};
+use std::net::UdpSocket;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use heddle_config::{Addresses, Failover};
+use heddle_server::{Ending, Listeners, Ports, first_address};
+use heddle_store::{Election, Grant, Leader, Store};
+use heddle_wire::Message;
+use heddle_wire::proto::ActiveRmInfoProto;
+use tokio::sync::watch;
+use tokio::task::JoinSet;
+
+use super::{Term, load};
+
+/// After a term, so that another gets its turn.
+const REST: Duration = Duration::from_secs(2);
+
+async fn identify(failover: &Failover) -> Result<&(String, Addresses)> {
+    let mut own = Vec::new();
+    for manager @ (id, addresses) in &failover.managers {
+        let is_own = match &failover.own_id {
+            Some(own_id) => id == own_id,
+            None => first_address(&addresses.client.value)
+                .await
+                .is_ok_and(|at| UdpSocket::bind((at.ip(), 0)).is_ok()),
+        };
+        own.extend(is_own.then_some(manager));
+    }
+    let [own] = own[..] else {
+        bail!(
+            "{} of the managers have an address of this machine; say which this is with yarn.resourcemanager.ha.id",
+            own.len()
+        );
+    };
+    Ok(own)
+}
+
+fn election(failover: &Failover, id: &str) -> Election {
+    let claim = ActiveRmInfoProto {
+        cluster_id: Some(failover.cluster_id.clone()),
+        rm_id: Some(id.to_owned()),
+    };
+    Election {
+        quorum: failover.quorum.clone(),
+        session_timeout: failover.session_timeout,
+        logins: failover.logins.clone(),
+        grants: failover
+            .grants
+            .iter()
+            .cloned()
+            .map(|[scheme, id, rights]| Grant { scheme, id, rights })
+            .collect(),
+        path: failover.election_path.clone(),
+        state_path: failover.state_path.clone(),
+        name: id.to_owned(),
+        claim: claim.encode_to_vec(),
+    }
+}
+
+async fn stand_by(
+    failover: &Failover,
+    (id, addresses): &(String, Addresses),
+    rest: Duration,
+) -> Result<Leader> {
+    let [admin, web] = Listeners::bind_standby(Ports::resolve(addresses).await?, addresses)?;
+    let ((news, active), mut ports) = (watch::channel(None), JoinSet::new());
+    ports.spawn(heddle_server::stand_by(admin));
+    ports.spawn(heddle_web::stand_by(web, active));
+    writeln!(
+        io::stdout(),
+        "Heddle is ready as the standby {id}: admin {}, web http://{}/.",
+        addresses.admin.value,
+        addresses.web.value
+    )?;
+    tokio::time::sleep(rest).await;
+    let on_holder = |claim: Option<Vec<u8>>| {
+        let holder = claim
+            .and_then(|claim| ActiveRmInfoProto::decode(&*claim).ok()?.rm_id)
+            .filter(|holder| holder != id);
+        let holder = failover.managers.iter().find(|(id, _)| Some(id) == holder.as_ref());
+        news.send_replace(holder.map(|(_, addresses)| addresses.web.value.to_string()));
+    };
+    let leader = election(failover, id).win(on_holder).await;
+    ports.shutdown().await;
+    Ok(leader)
+}
+
+/// Returns once `interrupted` has, or with a fault that standing by would not mend.
+pub async fn run(
+    failover: &Failover,
+    dir: &Path,
+    data: &Path,
+    mut interrupted: impl Future + Unpin,
+) -> Result<()> {
+    let (own, mut rest) = (identify(failover).await?, Duration::ZERO);
+    loop {
+        let leader = tokio::select! {
+            _ = &mut interrupted => return Ok(()),
+            leader = stand_by(failover, own, rest) => leader?,
+        };
+        // The files may have changed, and been refreshed on the other manager, since the start.
+        let (mut config, conf) = load(dir).context("cannot become active")?;
+        config.addresses = own.1.clone();
+        let term = Term { config, conf, store: Store::ZooKeeper(leader.into()), data, node: None };
+        match term.serve(&mut interrupted).await {
+            Err(error)
+                if matches!(error.downcast_ref(), Some(Ending::Store(_) | Ending::HandedOver)) =>
+            {
+                tracing::warn!("no longer active: {error}");
+            }
+            outcome => return outcome,
+        }
+        rest = REST;
+    }
+}

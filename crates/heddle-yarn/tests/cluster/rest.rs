@@ -1,0 +1,140 @@
+//! Changes through REST, and the proxy.
+
+use std::io::{BufRead, BufReader, Write};
+use std::net::{TcpListener, TcpStream};
+
+use heddle_model::MasterRegistration;
+use heddle_wire::proto::RegisterApplicationMasterRequestProto;
+use heddle_wire::{Client, Login};
+
+use crate::harness::*;
+use crate::rpc::{client, submit, token};
+
+const KILL: &str = r#"{"state":"KILLED"}"#;
+
+#[test]
+fn changes_go_by_the_acls_and_are_audited() {
+    let site = [
+        ("yarn.acl.enable", "true"),
+        ("yarn.admin.acl", "ops"),
+        ("yarn.cluster.max-application-priority", "5"),
+    ];
+    let queues = [
+        ("root.queues", "a,b"),
+        ("root.a.capacity", "50"),
+        ("root.b.capacity", "50"),
+        ("root.acl_administer_queue", " "),
+    ];
+    let cluster = Cluster::with(&site, &queues);
+    let app = cluster.submit("ana", "a");
+    let expiry = r#"{"timeout":{"type":"LIFETIME","expiryTime":"2099-01-01T00:00:00.000+0000"}}"#;
+    for (what, body, shown) in [
+        ("queue", r#"{"queue":"b"}"#, "root.b"),
+        ("priority", r#"{"priority":9}"#, "5"),
+        ("timeout", expiry, "2099"),
+        ("state", KILL, "KILLED"),
+    ] {
+        let put =
+            |user: &str| cluster.send("PUT", &format!("apps/{app}/{what}?user.name={user}"), body);
+        assert_eq!([put("bo").status, put("").status], [403, 403], "{what}");
+        let reply = put("ana");
+        assert!(reply.status == 200 && reply.body.contains(shown), "{reply:?}");
+    }
+    cluster.output(&["refresh"]);
+    let log = std::fs::read_to_string(cluster.dir.path().join("log")).unwrap();
+    for line in [
+        r#""submit" user="ana""#,
+        r#""move" user="ana""#,
+        &format!(r#""kill" user="bo" subject="{app}" done=false"#),
+        r#""refreshQueues""#,
+    ] {
+        assert!(log.contains(&format!("audit operation={line}")), "{line} is not in {log}");
+    }
+}
+
+#[test]
+fn only_the_managers_own_pages_may_change_anything_in_a_browser() {
+    let cluster = Cluster::start();
+    let (route, web) = (
+        format!("/ws/v1/cluster/apps/{}/state", cluster.submit("ana", "default")),
+        cluster.ports.site(),
+    );
+    let own = format!("http://{}", web.0);
+    let rebound = [("Origin", "http://elsewhere.example"), ("Host", "elsewhere.example")];
+    for headers in
+        [&[("Origin", "null")][..], &[("Sec-Fetch-Site", "same-site")], &rebound[..1], &rebound]
+    {
+        assert_eq!(web.send("PUT", &route, headers, KILL).unwrap().status, 403, "{headers:?}");
+        assert_eq!(web.send("POST", "/ws/v1/cluster/apps", headers, "{}").unwrap().status, 403);
+    }
+    assert_eq!(cluster.last_app()["state"], "ACCEPTED");
+    assert_eq!(web.send("PUT", &route, &[("Origin", &own)], KILL).unwrap().status, 200);
+}
+
+#[test]
+fn silent_peers_and_large_bodies_hold_nobody_up() {
+    let cluster = Cluster::start();
+    let ports = &cluster.ports;
+    let stalled = [
+        (&ports.web, &b"GET /jmx HT"[..]),
+        (&ports.client, b"hrpc\x09\0\0\0\0\x10\0"),
+        (&ports.tracker, b""),
+    ];
+    let _silent: Vec<TcpStream> = stalled
+        .iter()
+        .cycle()
+        .take(300)
+        .map(|(port, bytes)| {
+            let mut stream = TcpStream::connect(port.address()).unwrap();
+            stream.write_all(bytes).unwrap();
+            stream
+        })
+        .collect();
+    let command = "x".repeat(1 << 20);
+    let body = format!(
+        r#"{{"application-id":"application_1_1","resource":{{"memory":1}},"am-container-spec":{{"commands":{{"command":"{command}"}}}}}}"#
+    );
+    assert!(cluster.send("POST", "apps", &body).body.contains("long commands in a script"));
+    assert_eq!(ports.site().text("/health").unwrap(), "active\n");
+    assert_eq!(cluster.output(&["run", "--", "echo", "hi"]), "hi\n");
+}
+
+#[tokio::test]
+async fn the_proxy_goes_to_the_registered_address_whatever_the_path() {
+    let (cluster, pages) = (Cluster::start(), TcpListener::bind("127.0.0.1:0").unwrap());
+    let tracking_url = format!("http://{}/ui", pages.local_addr().unwrap());
+    std::thread::spawn(move || {
+        for mut stream in pages.incoming().map(Result::unwrap) {
+            let lines = BufReader::new(&stream).lines().map(Result::unwrap);
+            let head = lines.take_while(|line| !line.is_empty()).collect::<Vec<_>>().join("|");
+            write!(
+                stream,
+                "HTTP/1.1 200 OK\r\nSet-Cookie: a=b\r\nContent-Length: {}\r\n\r\n{head}",
+                head.len()
+            )
+            .unwrap();
+        }
+    });
+    let mut ana = client(&cluster, "ana");
+    let app = submit(&mut ana, |_| ()).await;
+    let mut master = Client::new(
+        cluster.ports.scheduler.address(),
+        Login::Token(token(&mut ana, app).await.unwrap()),
+    );
+    let registration = MasterRegistration { tracking_url, ..MasterRegistration::default() };
+    master.call(&RegisterApplicationMasterRequestProto::from(&registration)).await.unwrap();
+
+    for rest in ["jobs?id=1", "/127.0.0.1:1/", "@127.0.0.1:1/"] {
+        let reply = cluster
+            .ports
+            .site()
+            .send("GET", &format!("/proxy/{app}/{rest}"), &[("Cookie", "secret")], "")
+            .unwrap();
+        assert!(
+            reply.body.starts_with(&format!("GET /ui/{rest} HTTP/1.1"))
+                && !reply.body.contains("secret"),
+            "{reply:?}"
+        );
+        assert!(!reply.headers.contains_key("set-cookie"));
+    }
+}

@@ -1,0 +1,114 @@
+//! The store: what a start finds in it, and what it refuses.
+
+use std::fs;
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use crate::harness::*;
+
+const SITE: [(&str, &str); 3] = [
+    ("yarn.node-labels.enabled", "true"),
+    ("yarn.resourcemanager.work-preserving-recovery.scheduling-wait-ms", "200"),
+    ("yarn.cluster.max-application-priority", "5"),
+];
+const QUEUES: [(&str, &str); 3] =
+    [("root.queues", "default,b"), ("root.default.capacity", "50"), ("root.b.capacity", "50")];
+
+/// What the stores in `tests/stores` were made with.
+fn fill(cluster: &Cluster) {
+    assert_eq!(cluster.output(&["run", "--", "echo", "hi"]), "hi\n");
+    let [killed, moved] = ["ana", "bo"].map(|user| cluster.submit(user, "default"));
+    let late = json!({
+        "application-id": "application_1_9", "application-name": "waiting", "application-tags": { "tag": "nightly" },
+        "am-container-spec": { "commands": { "command": "true" } }, "resource": { "memory": 64 },
+        "app-node-label-expression": "gpu",
+    });
+    for (method, route, body) in [
+        ("PUT", format!("apps/{killed}/state"), json!({ "state": "KILLED" })),
+        ("PUT", format!("apps/{moved}/queue"), json!({ "queue": "b" })),
+        ("PUT", format!("apps/{moved}/priority"), json!({ "priority": 3 })),
+        (
+            "POST",
+            "add-node-labels".to_owned(),
+            json!({ "nodeLabelInfo": { "name": "gpu", "exclusivity": false } }),
+        ),
+        ("POST", "nodes/n7/replace-labels?labels=gpu".to_owned(), json!({})),
+        ("POST", "apps?user.name=ana".to_owned(), late),
+    ] {
+        let reply = cluster.send(method, &route, &body.to_string());
+        assert!(reply.status < 300, "{reply:?}");
+    }
+}
+
+fn assert_filled(cluster: &Cluster) {
+    let row = |app: &Value| {
+        json!([app["name"], app["queue"], app["state"], app["final_status"], app["priority"]])
+    };
+    let expected = json!([
+        ["waiting", "root.default", "ACCEPTED", "UNDEFINED", 0],
+        ["echo hi", "root.default", "FINISHED", "SUCCEEDED", 0],
+        ["N/A", "root.default", "KILLED", "KILLED", 0],
+        ["N/A", "root.b", "ACCEPTED", "UNDEFINED", 3],
+    ]);
+    let apps = cluster.list("apps");
+    assert_eq!(Value::from_iter(apps.iter().map(row)), expected);
+    assert!(apps[0]["diagnostics"].as_str().unwrap().contains("gpu"), "{}", apps[0]);
+    let labels = &cluster.ports.site().rest("get-node-to-labels").unwrap()["nodeToLabels"]["entry"];
+    assert_eq!(
+        *labels,
+        json!({ "key": "n7:0", "value": { "nodeLabelInfo": { "name": "gpu", "exclusivity": "false" } } })
+    );
+    assert_eq!(cluster.output(&["run", "--", "echo", "hi"]), "hi\n");
+}
+
+/// `HEDDLE_SAVE_STORE` names a file for a copy, to check in when the format changes.
+#[test]
+fn all_that_was_acknowledged_is_there_after_a_crash() {
+    let mut cluster = Cluster::with(&SITE, &QUEUES);
+    fill(&cluster);
+    if let Some(copy) = std::env::var_os("HEDDLE_SAVE_STORE") {
+        fs::copy(cluster.dir.path().join("data/state.redb"), copy).unwrap();
+    }
+    cluster.restart();
+    assert_filled(&cluster);
+}
+
+#[test]
+fn the_stores_of_all_earlier_versions_open() {
+    let stores = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stores")).unwrap();
+    let stores: Vec<_> = stores.map(|entry| entry.unwrap().path()).collect();
+    assert!(!stores.is_empty());
+    for store in stores {
+        let mut cluster = Cluster::with(&SITE, &QUEUES);
+        assert!(cluster.server.process().stop().unwrap().success());
+        let unpacked = std::process::Command::new("gzip").arg("-dc").arg(store).output().unwrap();
+        fs::write(cluster.dir.path().join("data/state.redb"), unpacked.stdout).unwrap();
+        cluster.restart();
+        assert_filled(&cluster);
+    }
+}
+
+#[test]
+fn a_store_that_is_in_use_or_cut_short_stops_the_start() {
+    let mut cluster = Cluster::start();
+    let refusal = failure(&mut cluster.heddle(&["serve", "--conf", "conf", "--data", "data"]));
+    assert!(refusal.contains("another `heddle serve` is using"), "{refusal}");
+
+    cluster.submit("ana", "default");
+    cluster.server.process().kill().unwrap();
+    let store = cluster.dir.path().join("data/state.redb");
+    let whole = fs::read(&store).unwrap();
+    for length in [whole.len() / 2, 4096, 0] {
+        fs::write(&store, &whole[..length]).unwrap();
+        let refusal = failure(&mut cluster.heddle(&SERVE));
+        assert!(
+            refusal.contains("state.redb") && refusal.contains("put a backup in its place"),
+            "{refusal}"
+        );
+        assert_eq!(fs::read(&store).unwrap().len(), length);
+    }
+    fs::write(&store, whole).unwrap();
+    cluster.restart();
+    assert_eq!(cluster.last_app()["user"], "ana");
+}

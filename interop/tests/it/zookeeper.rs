@@ -1,0 +1,145 @@
+//! A ZooKeeper server, a link to it that can be cut, and a site with two managers.
+
+use std::io::{Read, Write};
+use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::{fs, thread};
+
+use heddle_interop::*;
+
+use crate::real::*;
+
+pub struct Pair {
+    /// Its own conf directory is for clients and nodes.
+    pub site: Site,
+    pub ports: [ManagerPorts; 2],
+    /// While it is set, nothing passes between the first manager and ZooKeeper.
+    pub is_cut: Arc<AtomicBool>,
+    _zookeeper: (Daemon, Port),
+}
+
+fn link(server: SocketAddr, is_cut: Arc<AtomicBool>) -> SocketAddr {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap();
+    thread::spawn(move || {
+        for near in listener.incoming().flatten() {
+            let Ok(far) = TcpStream::connect(server) else { continue };
+            for (mut from, mut to) in
+                [(near.try_clone().unwrap(), far.try_clone().unwrap()), (far, near)]
+            {
+                let (is_cut, mut bytes) = (is_cut.clone(), [0; 8192]);
+                thread::spawn(move || {
+                    while let Ok(count @ 1..) = from.read(&mut bytes) {
+                        if !is_cut.load(Ordering::SeqCst) && to.write_all(&bytes[..count]).is_err()
+                        {
+                            break;
+                        }
+                    }
+                    to.shutdown(std::net::Shutdown::Both).ok();
+                });
+            }
+        }
+    });
+    address
+}
+
+impl Pair {
+    pub fn new(more: &[(&'static str, &str)]) -> Pair {
+        let (port, ports) =
+            (Port::reserve().unwrap(), [(); 2].map(|()| ManagerPorts::reserve().unwrap()));
+        let quorum = port.address().to_string();
+        let usual = [
+            ("yarn.resourcemanager.ha.enabled", "true"),
+            ("yarn.resourcemanager.ha.rm-ids", "rm0,rm1"),
+            ("yarn.resourcemanager.cluster-id", "test"),
+            ("yarn.resourcemanager.recovery.enabled", "true"),
+            (
+                "yarn.resourcemanager.store.class",
+                "org.apache.hadoop.yarn.server.resourcemanager.recovery.ZKRMStateStore",
+            ),
+            ("yarn.resourcemanager.work-preserving-recovery.scheduling-wait-ms", "2000"),
+            ("hadoop.zk.address", &quorum),
+            ("hadoop.zk.timeout-ms", "6000"),
+        ];
+        let site = Site::new(&[&usual, more].concat());
+        let mut addresses = vec![("fs.defaultFS".to_owned(), "file:///".to_owned())];
+        for (number, own) in ports.iter().enumerate() {
+            addresses.extend(
+                own.properties()
+                    .into_iter()
+                    .map(|(key, value)| (format!("{key}.rm{number}"), value)),
+            );
+        }
+        write_site(&site.conf.join("core-site.xml"), &addresses).unwrap();
+
+        let is_cut = Arc::new(AtomicBool::new(false));
+        let quorums = [link(port.address(), is_cut.clone()).to_string(), quorum.clone()];
+        for (number, own_quorum) in quorums.iter().enumerate() {
+            let conf = site.path(&format!("conf{number}"));
+            fs::create_dir(&conf).unwrap();
+            let yarn = fs::read_to_string(site.conf.join("yarn-site.xml")).unwrap();
+            fs::write(conf.join("yarn-site.xml"), yarn.replace(&quorum, own_quorum)).unwrap();
+            fs::copy(site.conf.join("capacity-scheduler.xml"), conf.join("capacity-scheduler.xml"))
+                .unwrap();
+            let id = ("yarn.resourcemanager.ha.id".to_owned(), format!("rm{number}"));
+            write_site(&conf.join("core-site.xml"), &[&addresses[..], &[id]].concat()).unwrap();
+        }
+
+        let settings = format!(
+            "tickTime=500\nadmin.enableServer=false\nclientPortAddress=127.0.0.1\nclientPort={}\ndataDir={}\n",
+            port.address().port(),
+            site.path("zookeeper").display(),
+        );
+        fs::write(site.path("zoo.cfg"), settings).unwrap();
+        let mut java = site.tools.hadoop_java(None, LogLevel::Warn).unwrap();
+        java.args([
+            "-Dzookeeper.jmx.log4j.disable=true",
+            "org.apache.zookeeper.server.ZooKeeperServerMain",
+        ]);
+        let mut zookeeper =
+            Daemon::spawn("ZooKeeper", java.arg(site.path("zoo.cfg")), &site.path("zookeeper.log"))
+                .unwrap();
+        zookeeper.wait_until("its port", || TcpStream::connect(port.address()).ok()).unwrap();
+        Pair { site, ports, is_cut, _zookeeper: (zookeeper, port) }
+    }
+
+    fn conf(&self, number: usize) -> PathBuf {
+        self.site.path(&format!("conf{number}"))
+    }
+
+    pub fn heddle(&self, number: usize) -> HeddleServer {
+        let (data, log) = (
+            self.site.path(&format!("data{number}")),
+            self.site.path(&format!("heddle{number}.log")),
+        );
+        HeddleServer::start(
+            [PathBuf::from("--conf"), self.conf(number), "--data".into(), data],
+            &log,
+        )
+        .unwrap()
+    }
+
+    pub fn stock(&self, number: usize) -> StockManager {
+        StockManager::start_in_any_role(
+            &self.conf(number),
+            &StockOptions::new(&self.ports[number], &self.site.path("rm")),
+        )
+        .unwrap()
+    }
+
+    pub fn role(&self, number: usize) -> Option<String> {
+        Some(
+            self.ports[number].site().rest("info").ok()?["clusterInfo"]["haState"]
+                .as_str()?
+                .to_owned(),
+        )
+    }
+
+    pub fn await_role(&self, number: usize, role: &str) {
+        eventually(&format!("rm{number} to be {role}"), || {
+            self.role(number).filter(|now| now == role)
+        });
+    }
+}

@@ -2,6 +2,7 @@
 
 mod conformance;
 mod fetch;
+mod fuzz;
 mod lint;
 mod playing;
 mod preemption;
@@ -20,6 +21,8 @@ enum Task {
     Conformance(conformance::Args),
     /// Put the pinned Hadoop, Spark and linters in the target directory
     Fetch,
+    /// Fuzz the parsers of RPC, SASL, credentials, amounts and ACLs, and mapping rules
+    Fuzz(fuzz::Args),
     /// Run the formatters' checks and the linters of every language
     Lint,
     /// Replay fragmented workloads on Heddle and on stock Hadoop, and print what preemption cost
@@ -32,6 +35,7 @@ fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Conformance(args) => conformance::run(args),
         Task::Fetch => fetch::run(),
+        Task::Fuzz(args) => fuzz::run(args),
         Task::Lint => lint::run(),
         Task::Preemption(args) => preemption::run(args),
         Task::Test => test::run(),

@@ -107,6 +107,7 @@ fn same(given: &str, expected: &str) -> bool {
 }
 
 /// The server's opening.
+#[derive(Clone)]
 pub struct Challenge {
     nonce: String,
 }

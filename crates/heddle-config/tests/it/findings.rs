@@ -74,7 +74,6 @@ const CANNOT_SERVE: &[Row] = &[
     ("hadoop.security.group.mapping=x.Ldap|yarn.admin.acl= ops", "x.Ldap"),
     ("hadoop.security.group.mapping=x.Ldap|queue-mappings=u:%user:%primary_group", "x.Ldap"),
     ("yarn.authorization-provider=x.Ranger", "x.Ranger"),
-    ("yarn.resourcemanager.ha.enabled=true", "standby"),
     ("yarn.resourcemanager.scheduler.class=x.Scheduler|root.a.capacity=1", "x.Scheduler"),
     ("resource-calculator=x.Calculator", "x.Calculator"),
     ("root.a.ordering-policy=x.Order", "x.Order"),
@@ -102,7 +101,6 @@ const IGNORED_MISTAKES: &[Row] = &[
 #[rustfmt::skip]
 const NOT_IMPLEMENTED: &[Row] = &[
     ("ordering-policy.priority-utilization.underutilized-preemption.enabled=true", "no ground for preemption"),
-    ("yarn.resourcemanager.recovery.enabled=true", "recovery.enabled"),
     ("yarn.node-labels.fs-store.root-dir=/labels", "heddle import-labels"),
     ("yarn.scheduler.configuration.store.class=zk", "scheduler-conf"),
     ("hadoop.security.group.mapping=x.Ldap", "x.Ldap"),

@@ -1,3 +1,4 @@
+mod failover;
 mod fair;
 mod files;
 mod findings;

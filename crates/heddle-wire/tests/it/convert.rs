@@ -238,7 +238,7 @@ fn reports_survive() {
         priority: 1,
         label: None,
         master_label: Some(Label::default()),
-        unmanaged: true,
+        unmanaged: false,
         state: AppState::Running,
         final_status: FinalStatus::Undefined,
         diagnostics: String::new(),

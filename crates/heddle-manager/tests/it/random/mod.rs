@@ -173,6 +173,14 @@ impl World {
         for apps in [&mut before.0, &mut after.0] {
             apps.retain(|app| app.5.is_none_or(|expires| expires > self.cluster.now));
         }
+        // Under Fair, the files may have made a leaf a parent while it was in use.
+        for (old, new) in
+            before.0.iter().zip(&mut after.0).filter(|(_, new)| new.1.name() == "recovery")
+        {
+            let queue = self.cluster.manager.queue_report(old.1.as_str());
+            assert!(self.shape.fair && !queue.is_ok_and(|queue| queue.is_leaf));
+            new.1 = old.1.clone();
+        }
         assert_eq!(before, after);
         self.survivors.extend(self.masters.keys());
         if self.rng.bool() {

@@ -1,0 +1,46 @@
+use heddle_config::{Config, Environment, Loaded, Properties};
+
+const PAIR: &str = "yarn.resourcemanager.ha.enabled=true yarn.resourcemanager.ha.rm-ids=a,b \
+    yarn.resourcemanager.hostname.a=h1 yarn.resourcemanager.hostname.b=h2 \
+    yarn.resourcemanager.address.b=h3:1 yarn.resourcemanager.cluster-id=c hadoop.zk.address=z:2181";
+
+fn load(more: &str) -> Loaded<Config> {
+    let mut properties = Properties::new();
+    for (key, value) in
+        PAIR.split(' ').chain(more.split(' ')).filter_map(|pair| pair.split_once('='))
+    {
+        properties.set(key, value, None);
+    }
+    Config::from_properties(&properties, &Environment::of_user("yarn"))
+}
+
+#[test]
+fn each_manager_has_its_addresses_and_the_old_keys_win() {
+    let more = "yarn.resourcemanager.zk-address=old:2181 hadoop.zk.acl=digest:ana:hash:rwc hadoop.zk.auth=digest:ana:pw";
+    let failover = load(more).into_result().unwrap().0.failover.unwrap();
+    let [client, web] = [&failover.managers[1].1.client, &failover.managers[1].1.web]
+        .map(|at| at.value.to_string());
+    assert_eq!(
+        [client, web, failover.quorum, failover.election_path],
+        ["h3:1", "h2:8088", "old:2181", "/yarn-leader-election/c"]
+    );
+    assert_eq!(failover.grants, [["digest", "ana:hash", "rwc"]]);
+    assert_eq!(failover.logins, [("digest".to_owned(), "ana:pw".to_owned())]);
+}
+
+#[test]
+fn what_is_missing_or_unsafe_is_named() {
+    for (more, mention) in [
+        ("yarn.resourcemanager.ha.rm-ids=a", "fewer than two"),
+        ("yarn.resourcemanager.hostname.a=", "hostname.a"),
+        ("yarn.resourcemanager.cluster-id=", "cluster-id is not set"),
+        ("hadoop.zk.address=", "hadoop.zk.address is not set"),
+        ("yarn.resourcemanager.ha.id=z", "does not list"),
+        ("yarn.resourcemanager.ha.automatic-failover.enabled=false", "two managers"),
+        ("hadoop.zk.acl=world", "SCHEME:ID:RIGHTS"),
+        ("hadoop.zk.auth=@absent", "cannot be read"),
+    ] {
+        let error = load(more).into_result().unwrap_err().to_string();
+        assert!(error.contains(mention), "{more}: {error}");
+    }
+}

@@ -1,9 +1,11 @@
 //! An allocation file or a list of hosts as a tree of elements that know their lines.
 
-use heddle_model::Place;
+use heddle_model::{Origin, Place};
 use xml::common::{Position, TextPosition};
 use xml::reader::XmlEvent;
 
+use crate::diagnostic::quote;
+use crate::reader::Reader;
 use crate::{Diagnostic, markup};
 
 /// Far more than the settings of the most queues that a tree may have.
@@ -76,6 +78,24 @@ impl Element {
     /// Empty if it is absent.
     pub fn attribute(&self, name: &str) -> &str {
         self.attributes.iter().find(|(key, _)| key == name).map_or("", |(_, value)| value)
+    }
+
+    /// Warns of attributes other than the `known`, and of text between the children.
+    pub fn check_markup(&self, reader: &Reader, known: &[&str]) {
+        let origin =
+            Origin { key: format!("<{}>", self.name).into(), place: Some(self.place.clone()) };
+        for (name, _) in self.attributes.iter().filter(|(name, _)| !known.contains(&name.as_str()))
+        {
+            let help = match crate::nearest(name, known.iter().copied()) {
+                Some(near) => format!("did you mean {near}?"),
+                None => format!("it takes only {}; settings are elements", known.join(", ")),
+            };
+            reader.warn(&origin, format!("has the attribute {name}, which is ignored"), help);
+        }
+        if let Some(text) = self.text.lines().map(str::trim).find(|line| !line.is_empty()) {
+            let problem = format!("has the loose text {}, which is ignored", quote(text));
+            reader.warn(&origin, problem, "put it in an element, or in a comment");
+        }
     }
 
     pub fn is_queue(&self) -> bool {

@@ -6,7 +6,7 @@ use heddle_model::settings::{LabelSource, ManagerSettings, SchedulerSettings};
 use heddle_model::{Acl, Setting};
 
 use crate::reader::{Reader, bounded};
-use crate::{capacity, fair, java, resources};
+use crate::{capacity, fair, java, lint, resources};
 
 const SCHEDULER_PACKAGE: &str = "org.apache.hadoop.yarn.server.resourcemanager.scheduler.";
 const BLACKLISTING: &str = "yarn.resourcemanager.am-scheduling.node-blacklisting";
@@ -66,8 +66,9 @@ pub(crate) fn read(reader: &Reader) -> ManagerSettings {
     match dialect {
         Some(Dialect::Capacity) => capacity::read(reader, &mut settings.scheduler),
         Some(Dialect::Fair) => fair::read(reader, &mut settings),
-        None => {}
+        None => settings.scheduler.root.children.clear(),
     }
+    lint::run(reader, &settings);
     settings
 }
 
@@ -78,7 +79,7 @@ fn positive(reader: &Reader, key: &str) -> Option<i32> {
 
 fn admins(reader: &Reader, default: Setting<Acl>) -> Setting<Acl> {
     let Some(text) = reader.text(&default.origin.key) else { return default };
-    let mut admins = text.map(|text| Acl::parse(&text));
+    let mut admins = lint::acl_text::parse(reader, text);
     if let Acl::Only { users, .. } = &mut admins.value {
         users.insert(reader.env.user.as_str().into());
     }

@@ -2,7 +2,7 @@
 
 use heddle_model::Place;
 use xml::common::Position;
-use xml::reader::{Error, EventReader, ParserConfig};
+use xml::reader::{Error, ErrorKind, EventReader, ParserConfig};
 
 use crate::Diagnostic;
 
@@ -25,5 +25,12 @@ pub(crate) fn malformed(error: &Error, place: Place) -> Diagnostic {
     let text = error.to_string();
     let reason = text.strip_prefix(&error.position().to_string()).unwrap_or(&text);
     let message = format!("{} is not well-formed XML:{reason}", place.file.display());
-    Diagnostic::error(message).at(Some(place))
+    let help = match error.kind() {
+        ErrorKind::Utf8(_) | ErrorKind::Io(_) => "save it as UTF-8, or declare its encoding",
+        _ if reason.contains("root element") => {
+            "write XML, with everything inside one top element and remarks inside <!-- -->"
+        }
+        _ => "close each element by its own name, and write & as &amp; and < as &lt;",
+    };
+    Diagnostic::error(message).at(Some(place)).help(help)
 }

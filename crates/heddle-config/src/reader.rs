@@ -21,14 +21,15 @@ pub(crate) struct Reader<'a> {
     pub env: &'a Environment,
     diagnostics: RefCell<BTreeSet<Diagnostic>>,
     rejected: RefCell<BTreeSet<Arc<str>>>,
+    spaceless_acls: RefCell<BTreeSet<Arc<str>>>,
     lenient: Cell<bool>,
     text_read: Cell<usize>,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(properties: &'a Properties, env: &'a Environment) -> Reader<'a> {
-        let (diagnostics, rejected, lenient, text_read) = Default::default();
-        Reader { properties, env, diagnostics, rejected, lenient, text_read }
+        let (diagnostics, rejected, spaceless_acls, lenient, text_read) = Default::default();
+        Reader { properties, env, diagnostics, rejected, spaceless_acls, lenient, text_read }
     }
 
     pub fn finish<T>(self, value: T) -> Loaded<T> {
@@ -90,6 +91,23 @@ impl<'a> Reader<'a> {
     /// Whether the key's value was wrong, so that a check that uses it would only mislead.
     pub fn is_rejected(&self, key: &str) -> bool {
         self.rejected.borrow().contains(key)
+    }
+
+    /// Whether anything so far would keep Hadoop from starting.
+    pub fn has_mistakes(&self) -> bool {
+        // Errors sort first.
+        let diagnostics = self.diagnostics.borrow();
+        let mut errors = diagnostics.iter().take_while(|found| found.is_error());
+        errors.any(|error| error.cause == Cause::Mistake)
+    }
+
+    /// Remembers that an ACL was written with no space, which its parsed form does not show.
+    pub fn note_spaceless_acl(&self, key: &Arc<str>) {
+        self.spaceless_acls.borrow_mut().insert(key.clone());
+    }
+
+    pub fn is_spaceless_acl(&self, key: &str) -> bool {
+        self.spaceless_acls.borrow().contains(key)
     }
 
     pub fn is_set(&self, key: &str) -> bool {

@@ -26,13 +26,13 @@ pub fn render(diagnostics: &[Diagnostic], colour: Colour) -> String {
             Severity::Error => Level::ERROR,
             Severity::Warning => Level::WARNING,
         };
-        let mut group = Group::with_title(level.primary_title(&diagnostic.message));
+        let mut group = Group::with_title(level.primary_title(printable(&diagnostic.message)));
         if let Some(place) = &diagnostic.place {
             let lines = sources.entry(&place.file).or_insert_with(|| {
                 let source = files::read_text(&place.file).unwrap_or_default();
-                source.lines().map(str::to_owned).collect()
+                source.lines().map(printable).collect()
             });
-            let (path, line) = (place.file.display().to_string(), place.line as usize);
+            let (path, line) = (printable(&place.file.to_string_lossy()), place.line as usize);
             group = match excerpt(lines, line) {
                 Some(source) => {
                     let first = source.lines().next().unwrap_or_default();
@@ -44,12 +44,17 @@ pub fn render(diagnostics: &[Diagnostic], colour: Colour) -> String {
             };
         }
         if let Some(help) = &diagnostic.help {
-            group = group.element(Level::HELP.message(help));
+            group = group.element(Level::HELP.message(printable(help)));
         }
         text += &renderer.render(&[group]);
         text += "\n\n";
     }
     text
+}
+
+/// A file's text must not command the terminal.
+fn printable(text: &str) -> String {
+    text.replace(|c: char| c.is_control() && c != '\t', " ")
 }
 
 /// The line and, when it names a property whose value follows, the next one.

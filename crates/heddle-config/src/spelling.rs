@@ -11,3 +11,26 @@ pub fn nearest<'a>(name: &str, choices: impl IntoIterator<Item = &'a str>) -> Op
     let best = choices.into_iter().map(distance).min_by(|a, b| a.0.total_cmp(&b.0))?;
     (best.0 < 0.2).then_some(best.1)
 }
+
+/// How many edits a slip of the fingers makes.
+pub(crate) const SLIP: usize = 2;
+
+/// Letters added, dropped, changed or swapped, with no regard to case.
+pub(crate) fn edits(one: &str, other: &str) -> usize {
+    match one.len().max(other.len()) > LONGEST_NAME {
+        true => usize::MAX,
+        false => strsim::osa_distance(&one.to_lowercase(), &other.to_lowercase()),
+    }
+}
+
+/// For keys, whose long common start would make any two of them near by [`nearest`].
+pub(crate) fn fewest_edits<'a>(
+    name: &str,
+    choices: impl IntoIterator<Item = &'a str>,
+    most: usize,
+) -> Option<&'a str> {
+    let length = name.chars().count();
+    let possible = choices.into_iter().filter(|choice| choice.len().abs_diff(length) <= most);
+    let best = possible.map(|choice| (edits(name, choice), choice)).min_by_key(|(edits, _)| *edits);
+    best.filter(|(edits, _)| *edits <= most).map(|(_, choice)| choice)
+}

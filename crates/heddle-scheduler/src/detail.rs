@@ -24,6 +24,15 @@ impl Scheduler {
         self.queues.all().into_iter().map(detail).collect()
     }
 
+    /// What a user who weighs 1 may hold of the default partition in a Capacity leaf.
+    pub fn most_for_one_user(&self, path: &QueuePath) -> Option<Resources> {
+        let leaf = &self.queues[self.queues.at(path.as_str())?];
+        (leaf.is_leaf && self.fair().is_none()).then(|| {
+            let ceiling = self.user_ceiling(leaf, &self.lanes[PartitionId::DEFAULT.0]);
+            ceiling.min_each(&leaf.accounts[PartitionId::DEFAULT].entitlement.cap)
+        })
+    }
+
     fn queue_detail(&self, key: QueueKey) -> QueueDetail {
         let queue = &self.queues[key];
         let (mut waiting, mut active_of_user) = (BTreeMap::new(), BTreeMap::new());

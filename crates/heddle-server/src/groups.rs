@@ -57,7 +57,8 @@ impl Groups {
     }
 }
 
-fn ask_system(name: &str) -> Option<GroupList> {
+/// The primary group comes first. `None` for a user with no account.
+pub fn ask_system(name: &str) -> Option<GroupList> {
     let primary = User::from_name(name).ok()??.gid;
     let all = nix::unistd::getgrouplist(&CString::new(name).ok()?, primary).ok()?;
     let ids = std::iter::once(primary).chain(all.into_iter().filter(|&id| id != primary));

@@ -30,12 +30,13 @@ use tokio::sync::{Mutex, Notify};
 use callers::Directory;
 use keys::Keys;
 
+pub use groups::ask_system as system_groups;
 pub use handle::Handle;
 pub use keys::HADOOP_VERSION;
 pub use links::Links;
 pub use listeners::{BindError, Listeners, Ports, first_address};
 pub use network::Network;
-pub use refresh::ConfSource;
+pub use refresh::{ConfSource, awaiting_restart};
 pub use server::{Ending, FirstLabels, Server, Start};
 pub use standby::stand_by;
 pub use traffic::{Stopwatch, Traffic};

@@ -76,6 +76,11 @@ impl Fixed {
     }
 }
 
+/// A warning for each change that a refresh from `old` to `new` would not apply.
+pub fn awaiting_restart(old: &Config, new: &Config) -> Vec<Diagnostic> {
+    Fixed::of(old).changes(&Fixed::of(new)).collect()
+}
+
 /// What is to be read again.
 #[derive(Clone, Copy)]
 pub(crate) enum Files {
@@ -109,12 +114,9 @@ impl ConfSource {
             Files::Allocations => ConfSource::apply(self.dir, self.environment, self.properties),
         };
         let ((config, source), mut warnings) = loaded.into_result().map_err(|e| e.to_string())?;
-        // A start may do without the file. Here its loss would drop every limit and ACL.
-        if let Some((old, new)) = self.allocation_file.zip(source.allocation_file.as_ref())
-            && old.version.is_some()
-            && new.version.is_none()
-        {
-            return Err(format!("there is no allocation file {}; put it back", new.path.display()));
+        let files = self.allocation_file.as_ref().zip(source.allocation_file.as_ref());
+        if let Some(objection) = files.and_then(|(old, new)| old.objection_to(new)) {
+            return Err(objection);
         }
         warnings.extend(self.fixed.changes(&source.fixed));
         Ok((config, ConfSource { fixed: self.fixed, ..source }, render(&warnings, Colour::Plain)))

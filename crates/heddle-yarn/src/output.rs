@@ -31,16 +31,20 @@ impl Format {
             serde_json::to_writer_pretty(&mut out, rows)?;
             return writeln!(out);
         }
-        let mut table = Table::new();
-        table.load_style(presets::NOTHING).set_header(R::HEADER);
-        for row in rows {
-            table.add_row(row.cells().iter().map(|cell| printable(cell)));
-        }
-        table.column_iter_mut().for_each(|column| {
-            column.set_padding((0, 2));
-        });
-        writeln!(out, "{}", table.trim_fmt())
+        writeln!(out, "{}", table(R::HEADER, rows.iter().map(Row::cells)))
     }
+}
+
+pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let mut table = Table::new();
+    table.load_style(presets::NOTHING).set_header(header);
+    for row in rows {
+        table.add_row(row.iter().map(|cell| printable(cell)));
+    }
+    table.column_iter_mut().for_each(|column| {
+        column.set_padding((0, 2));
+    });
+    table.trim_fmt()
 }
 
 /// Others' text, on one line and unable to command the terminal.

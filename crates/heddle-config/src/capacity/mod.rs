@@ -60,9 +60,12 @@ pub(crate) fn read(reader: &Reader, settings: &mut SchedulerSettings) {
     settings.preemption = preemption::read(reader, runs(PREEMPTION_POLICY));
     let root = tree::read(reader, settings, runs(RECLAIM_POLICY));
     settings.placement = mappings::read(reader);
-    if let Some(root) = root {
-        targets::check(reader, &settings.placement.rules, &root);
-        settings.root = root;
+    match root {
+        Some(root) => {
+            targets::check(reader, &settings.placement.rules, &root);
+            settings.root = root;
+        }
+        None => settings.root.children.clear(),
     }
 }
 

@@ -20,11 +20,6 @@ pub(super) fn read(reader: &Reader, runs: bool) -> CapacityPreemption {
     let switch = reader.switch(&settings.enabled.origin.key, false);
     let origin = if switch.value && !runs { reader.origin(POLICIES) } else { switch.origin };
     let enabled = Setting { value: runs, origin };
-    let tuned = reader.properties.below(MONITOR_PREFIX).next();
-    if let Some(name) = tuned.filter(|_| !runs && !reader.is_set(&enabled.origin.key)) {
-        let problem = format!("has no effect, as {} is not set", enabled.origin.key);
-        reader.warn(&reader.origin(&key(name)), problem, "set that to true");
-    }
     CapacityPreemption { enabled, ..settings }
 }
 

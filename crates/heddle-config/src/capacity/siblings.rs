@@ -213,7 +213,11 @@ impl Family<'_> {
             let mut shares: Vec<String> = children.iter().take(20).map(share).collect();
             shares.extend((children.len() > 20).then(|| "...".to_owned()));
             let sum = (fraction * 100_000.0).round() / 1000.0;
-            let help = format!("change one or more of them: {}", shares.join(", "));
+            let advice = match sum == 1.0 {
+                true => "write percentages, not fractions",
+                false => "change one or more of them",
+            };
+            let help = format!("{advice}: {}", shares.join(", "));
             self.error(format!("{subject} add up to {sum}, not 100"), help);
         }
     }

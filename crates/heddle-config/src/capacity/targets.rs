@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 use heddle_model::settings::{AutoCreateKind, PlacementRule, QueueSettings, RuleAction};
 
 use crate::diagnostic::quote;
+use crate::lint::some_of;
 use crate::reader::Reader;
 
 const VARIABLES: [&str; 6] =
     ["%user", "%primary_group", "%secondary_group", "%application", "%specified", "%default"];
 
 /// What is wrong, and the fix.
-type Fault = (String, &'static str);
+type Fault = (String, String);
 
 pub(super) fn check(reader: &Reader, rules: &[PlacementRule], root: &QueueSettings) {
     let mut queues = Queues::default();
@@ -40,23 +41,32 @@ impl Queues<'_> {
         let fixed = parts.iter().take_while(|part| !VARIABLES.contains(part)).count();
         let Some((first, rest)) = parts[..fixed].split_first() else { return Ok(()) };
         if parts[..fixed].contains(&"") {
-            return Err((format!("{} has an empty part", quote(target)), "write a queue's path"));
+            return Err((
+                format!("{} has an empty part", quote(target)),
+                "write a queue's path".into(),
+            ));
         }
         let path = [&[self.full_path(first)?], rest].concat().join(".");
         let parent = path.rsplit_once('.').map_or("", |(parent, _)| parent);
         let is_whole = fixed == parts.len();
         match self.by_path.get(path.as_str()) {
             Some(queue) if queue.is_leaf() == is_whole => Ok(()),
-            Some(_) if is_whole => Err((
-                format!("{path} is a parent queue, which holds no applications"),
-                "map to one of the leaves below it",
-            )),
-            Some(_) => Err((format!("{path} is a leaf, so nothing is below it"), "name a parent")),
+            Some(queue) if is_whole => {
+                let leaves = queue.flatten().into_iter().filter(|below| below.is_leaf());
+                let help = match some_of(leaves.map(|leaf| &leaf.path)) {
+                    none if none.is_empty() => format!("map to a queue below it, as {path}.%user"),
+                    leaves => format!("map to one of its leaves: {leaves}"),
+                };
+                Err((format!("{path} is a parent queue, which holds no applications"), help))
+            }
+            Some(_) => {
+                Err((format!("{path} is a leaf, so nothing is below it"), "name a parent".into()))
+            }
             None if self.kind(parent).is_some() => Ok(()),
             None if is_whole && self.may_be_made(parent) => Ok(()),
             None => Err((
                 format!("there is no queue {}", quote(&path)),
-                "declare it, or let its parent make queues on demand",
+                "declare it, or let its parent make queues on demand".into(),
             )),
         }
     }
@@ -65,12 +75,15 @@ impl Queues<'_> {
         match self.by_name.get(name).map_or(&[][..], Vec::as_slice) {
             _ if name == "root" => Ok("root"),
             [path] => Ok(path),
-            [] => Err((
-                format!("there is no queue {}", quote(name)),
-                "declare it, or correct the name",
-            )),
+            [] => {
+                let help = match crate::nearest(name, self.by_name.keys().copied().take(1000)) {
+                    Some(near) => format!("did you mean {near}? If not, declare it"),
+                    None => "declare it, or map to a leaf that is declared".to_owned(),
+                };
+                Err((format!("there is no queue {}", quote(name)), help))
+            }
             [one, another, ..] => {
-                Err((format!("{name} could be {one} or {another}"), "write the full path"))
+                Err((format!("{name} could be {one} or {another}"), "write the full path".into()))
             }
         }
     }

@@ -11,6 +11,7 @@ use super::scope::{Scope, Source};
 use super::share::{self, Stated};
 use super::{auto_create, global, labels, leaf, preemption, siblings};
 use crate::diagnostic::quote;
+use crate::lint::acl_text;
 use crate::reader::Reader;
 use crate::tree_limits::{DEEPEST_QUEUE, LONGEST_PATH, MOST_QUEUES};
 use crate::{Diagnostic, java};
@@ -260,7 +261,7 @@ fn state(scope: &Scope, parent: Option<&Queue>) -> Setting<Option<bool>> {
 fn acl(scope: &Scope, name: &str, default: Acl) -> Setting<Acl> {
     let key = scope.template_key(name);
     match scope.reader.text(&key) {
-        Some(text) => text.map(|text| Acl::parse(&text)),
+        Some(text) => acl_text::parse(scope.reader, text),
         None => Setting::unset(&key, default),
     }
 }

@@ -26,6 +26,7 @@ pub(super) fn read(
     for element in fields.named("user") {
         let name = element.attribute("name");
         let user = Fields::new(reader, &types, format!(" of user {name}"), &[element]);
+        element.check_markup(reader, &["name"]);
         user.check_names("maxRunningApps");
         let limit = user.count("maxRunningApps");
         settings.max_parallel_apps_by_user.extend(limit.map(|limit| (name.into(), limit)));

@@ -8,6 +8,7 @@ use heddle_model::{Acl, Origin, ResourceTypes, Resources, Setting};
 use super::amounts::{self, Amount};
 use crate::diagnostic::quote;
 use crate::element::Element;
+use crate::lint::acl_text;
 use crate::reader::{self, Reader};
 use crate::{Diagnostic, java};
 
@@ -84,6 +85,10 @@ impl<'a> Fields<'a> {
             self.reader.warn(&self.origin(lost), problem, "keep only one of the two");
         }
         let origin = self.origin(last);
+        if let Some(inner) = last.children.first() {
+            let problem = format!("has <{}> inside it, which is ignored", inner.name);
+            self.reader.warn(&origin, problem, format!("close <{}> before it", last.name));
+        }
         if last.text.is_empty() {
             let help = match last.name.starts_with("acl") {
                 true => "write one space for nobody, or * for everybody",
@@ -111,7 +116,7 @@ impl<'a> Fields<'a> {
     }
 
     pub fn acl(&self, name: &str, default: Acl) -> Setting<Acl> {
-        let own = self.text(&[name]).map(|text| text.map(|text| Acl::parse(&text)));
+        let own = self.text(&[name]).map(|text| acl_text::parse(self.reader, text));
         own.unwrap_or_else(|| self.unset(name, default))
     }
 

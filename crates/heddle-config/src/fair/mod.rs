@@ -11,7 +11,6 @@ use std::time::Duration;
 
 use heddle_model::settings::{
     Allowance, Calculator, FairPreemption, FairSettings, LabelSource, ManagerSettings,
-    QueueSettings,
 };
 use heddle_model::{ResourceTypes, Resources, Setting};
 
@@ -19,7 +18,7 @@ pub(crate) use source::locate;
 pub use source::{ALLOCATION_FILE, AllocationFile, FileVersion};
 
 use crate::reader::{Reader, period};
-use crate::{Diagnostic, java, resources};
+use crate::{java, resources};
 
 const PREFIX: &str = "yarn.scheduler.fair.";
 
@@ -48,9 +47,9 @@ pub(crate) fn read(reader: &Reader, manager: &mut ManagerSettings) {
     };
     (settings.calculator, settings.allowance) = (Calculator::Dominant, allowance);
     settings.idle_queue_expiry = Some(FairSettings::IDLE_QUEUE_EXPIRY);
-    if let Some(top) = source::read(reader) {
-        allocations::read(reader, &top, settings, &mut fair);
-        check_timeouts(reader, &fair.preemption, &settings.root);
+    match source::read(reader) {
+        Some(top) => allocations::read(reader, &top, settings, &mut fair),
+        None => settings.root.children.clear(),
     }
     settings.fair = Some(Box::new(fair));
 
@@ -126,23 +125,5 @@ fn preemption(reader: &Reader) -> FairPreemption {
         utilization_threshold: reader.float(&threshold.origin.key).unwrap_or(threshold),
         masters: reader.switch(&default.masters.origin.key, true),
         masters_by_leaf: by_leaf.collect(),
-    }
-}
-
-fn check_timeouts(reader: &Reader, preemption: &FairPreemption, root: &QueueSettings) {
-    let has_timeout = |queue: &&QueueSettings| {
-        let own = &queue.preemption;
-        own.fair_share_timeout.value.or(own.min_share_timeout.value).is_some()
-    };
-    let switch = &preemption.enabled;
-    if switch.value && !root.flatten().iter().any(has_timeout) {
-        let message = format!(
-            "{} is on, but no queue has a fairSharePreemptionTimeout or a \
-             minSharePreemptionTimeout, so nothing is ever preempted",
-            switch.origin.key
-        );
-        let help = "put <defaultFairSharePreemptionTimeout>60</defaultFairSharePreemptionTimeout> \
-                    in the allocation file";
-        reader.report(Diagnostic::warning(message).at(switch.origin.place.clone()).help(help));
     }
 }

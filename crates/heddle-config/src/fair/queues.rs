@@ -106,6 +106,14 @@ impl Tree<'_> {
         let (reader, types) = (self.top.reader, &self.settings.resource_types);
         let fields = Fields::new(reader, types, format!(" of {path}"), holders);
         fields.check_names(KNOWN);
+        for holder in holders {
+            holder.check_markup(reader, &["name", "type"]);
+            if !["", "parent", "leaf"].contains(&holder.attribute("type")) {
+                let message = format!("the type of {path} is ignored, as it is not \"parent\"");
+                let warning = Diagnostic::warning(message).at(Some(holder.place.clone()));
+                reader.report(warning.help("write type=\"parent\", or no type"));
+            }
+        }
         let is_parent = parent.is_none()
             || holders.iter().any(|holder| holder.attribute("type") == "parent")
             || fields.elements.iter().any(|element| element.is_queue());

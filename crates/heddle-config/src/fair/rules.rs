@@ -39,6 +39,7 @@ pub(super) fn read(reader: &Reader, policy: &Element) -> Option<Vec<FairRule>> {
     if policy.children.is_empty() && policy.text.is_empty() {
         reader.reject(&origin, "is empty", "add a <rule>, or remove it");
     }
+    check_children(reader, policy);
     let read: Vec<Option<FairRule>> = inner_rules(policy).map(|e| rule(reader, e)).collect();
     let rules = read.into_iter().collect::<Option<Vec<_>>>().filter(|all| !all.is_empty())?;
     let Some(last) = rules.iter().position(always_decides) else {
@@ -58,6 +59,14 @@ pub(super) fn read(reader: &Reader, policy: &Element) -> Option<Vec<FairRule>> {
     Some(rules)
 }
 
+fn check_children(reader: &Reader, element: &Element) {
+    for other in element.children.iter().filter(|child| !child.name.eq_ignore_ascii_case("rule")) {
+        let origin =
+            Origin { key: format!("<{}>", other.name).into(), place: Some(other.place.clone()) };
+        reader.warn(&origin, "is no rule, and is ignored", "write <rule name=\"...\"/>");
+    }
+}
+
 fn inner_rules(element: &Element) -> impl DoubleEndedIterator<Item = &Element> {
     element.children.iter().filter(|child| child.name.eq_ignore_ascii_case("rule"))
 }
@@ -75,6 +84,9 @@ fn rule(reader: &Reader, element: &Element) -> Option<FairRule> {
     let origin = Origin { key: "<rule>".into(), place: Some(element.place.clone()) };
     let name = element.attribute("name");
     let kind = kind(reader, element, &origin)?;
+    let attributes = ["name", "create", "queue"];
+    element.check_markup(reader, &attributes[..if name == "default" { 3 } else { 2 }]);
+    check_children(reader, element);
     let parent = match inner_rules(element).next_back() {
         Some(inner) => Some(Box::new(rule(reader, inner)?)),
         None => None,

@@ -23,6 +23,15 @@ pub struct AllocationFile {
     pub version: Option<FileVersion>,
 }
 
+impl AllocationFile {
+    /// Why a refresh may not go from this file to `new`. A start may do without the file, but here
+    /// its loss would drop every limit and ACL.
+    pub fn objection_to(&self, new: &AllocationFile) -> Option<String> {
+        (self.version.is_some() && new.version.is_none())
+            .then(|| format!("there is no allocation file {}; put it back", new.path.display()))
+    }
+}
+
 /// What changes when a file is written or replaced.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct FileVersion(u64, u64, i64, i64);

@@ -4,6 +4,7 @@ mod expand;
 mod known;
 mod parse;
 mod read;
+mod shape;
 mod write;
 
 use std::collections::BTreeMap;
@@ -22,7 +23,10 @@ use crate::{Environment, Loaded, java};
 pub struct Properties {
     values: BTreeMap<String, Property>,
     dir: Option<PathBuf>,
+    /// Keys that are declared with an empty value, which sets nothing.
+    blanks: BTreeMap<String, Place>,
     capacity_file: Option<Place>,
+    fair_file: Option<Place>,
     allocations: Option<(String, Place)>,
 }
 
@@ -94,6 +98,21 @@ impl Properties {
     /// A path that a value names. A relative one starts at the conf directory, if there is one.
     pub(crate) fn path(&self, value: &str) -> PathBuf {
         self.dir.as_deref().unwrap_or(Path::new("")).join(java::trim(value))
+    }
+
+    /// Where a key that is not set is declared with an empty value.
+    pub(crate) fn blank(&self, key: &str) -> Option<&Place> {
+        self.blanks.get(key).filter(|_| self.get(key).is_none())
+    }
+
+    /// Whether `dir` has any file of a manager's.
+    pub(crate) fn has_files(dir: &Path) -> bool {
+        read::has_files(dir)
+    }
+
+    /// The top of `fair-scheduler.xml`, if there is one.
+    pub(crate) fn fair_file(&self) -> Option<&Place> {
+        self.fair_file.as_ref()
     }
 
     /// The top of `capacity-scheduler.xml`, if there is one.

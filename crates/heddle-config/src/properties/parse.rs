@@ -12,6 +12,7 @@ use xml::attribute::OwnedAttribute;
 use xml::common::{Position, TextPosition};
 use xml::reader::XmlEvent;
 
+use super::shape::Shape;
 use crate::diagnostic::quote;
 use crate::markup::{self, DEEPEST_ELEMENT};
 use crate::{Diagnostic, files, java};
@@ -107,7 +108,7 @@ impl<'a> Parser<'a> {
             let line = u32::try_from(position.row + 1).unwrap_or(u32::MAX);
             Place { file: file.clone(), line }
         };
-        let mut cursor = Cursor::default();
+        let (mut cursor, mut shape) = (Cursor::default(), Shape::default());
         loop {
             let event = events
                 .next()
@@ -116,18 +117,26 @@ impl<'a> Parser<'a> {
             match event {
                 XmlEvent::StartElement { name, attributes, .. } => {
                     self.count_text(attributes.iter().map(|a| a.value.len()).sum(), &here)?;
+                    shape.start(&name.local_name, &attributes, &here);
                     self.start(&mut cursor, &name.local_name, &attributes, here)?;
                 }
                 XmlEvent::Characters(text) => {
                     self.count_text(text.len(), &here)?;
+                    shape.text(&text, &here);
                     cursor.text += &text;
                 }
-                XmlEvent::EndElement { name } => self.end(&mut cursor, &name.local_name),
+                XmlEvent::EndElement { name } => {
+                    shape.end();
+                    self.end(&mut cursor, &name.local_name);
+                }
                 XmlEvent::Doctype { syntax } if declares_external_entity(&syntax) => {
                     let error = Diagnostic::error("Heddle does not read external XML entities");
                     return Err(error.at(Some(here)).help("use XInclude instead").unsupported());
                 }
-                XmlEvent::EndDocument => return Ok(()),
+                XmlEvent::EndDocument => {
+                    self.diagnostics.extend(shape.warnings);
+                    return Ok(());
+                }
                 _ => {}
             }
         }

@@ -15,6 +15,19 @@ const SITE_FILES: [&str; 4] =
     ["core-site.xml", "yarn-site.xml", "resource-types.xml", "dynamic-resources.xml"];
 const CAPACITY_FILE: &str = "capacity-scheduler.xml";
 
+const FAIR_FILE: &str = "fair-scheduler.xml";
+const JOBS_FILE: &str = "mapred-site.xml";
+
+/// How the keys start that no job reads.
+const ONLY_FOR_MANAGER: [&str; 6] = [
+    "yarn.acl.enable",
+    "yarn.admin.acl",
+    "yarn.resourcemanager.monitor.",
+    "yarn.resourcemanager.scheduler.class",
+    "yarn.resourcemanager.scheduler.monitor.",
+    "yarn.scheduler.",
+];
+
 /// How the keys start that Hadoop has already acted on when it opens the scheduler's file.
 const READ_EARLIER: [&str; 3] = [
     "yarn.resource-types",
@@ -45,10 +58,19 @@ pub(super) fn directory(dir: &Path, with_scheduler: bool) -> Loaded<Properties> 
             layers.add(declaration, is_scheduler);
         }
     }
+    if with_scheduler {
+        let fair = dir.join(FAIR_FILE);
+        layers.properties.fair_file = fair.is_file().then(|| Place { file: fair.into(), line: 1 });
+        layers.check_jobs_file(dir);
+    }
     // Settings made from half of the files would only bring errors that follow from these.
     let complete = !parser.diagnostics.iter().any(Diagnostic::is_error);
     layers.warnings.extend(parser.diagnostics);
     Loaded::new(complete.then_some(layers.properties), layers.warnings)
+}
+
+pub(super) fn has_files(dir: &Path) -> bool {
+    SITE_FILES.into_iter().chain([CAPACITY_FILE, FAIR_FILE]).any(|name| dir.join(name).exists())
 }
 
 #[derive(Default)]
@@ -67,11 +89,28 @@ impl Layers {
             self.warnings.push(Diagnostic::warning(message).at(Some(place)).help("remove them"));
             return;
         }
-        if let Some(value) = value {
-            self.assign(key, value, &place, in_scheduler_file);
+        match value {
+            Some(value) => self.assign(key, value, &place, in_scheduler_file),
+            None => drop(self.properties.blanks.insert(key.to_owned(), place.clone())),
         }
         if is_final {
             self.finals.entry(key.to_owned()).or_insert(place);
+        }
+    }
+
+    /// The manager does not read that file, so its faults, and its absence, are no findings.
+    fn check_jobs_file(&mut self, dir: &Path) {
+        for Declaration { name, value, place, .. } in Parser::new(dir).parse(&dir.join(JOBS_FILE)) {
+            let in_force = self.properties.get(&name).map(|set| &set.value);
+            if ONLY_FOR_MANAGER.iter().any(|start| name.starts_with(start))
+                && value.is_some()
+                && value.as_ref() != in_force
+            {
+                let message =
+                    format!("{name} is ignored, as the manager does not read {JOBS_FILE}");
+                let warning = Diagnostic::warning(message).at(Some(place));
+                self.warnings.push(warning.help("move it to yarn-site.xml"));
+            }
         }
     }
 
@@ -99,7 +138,12 @@ impl Layers {
         {
             let (lost, line) = (quote(lost), first.line);
             let message = format!("{key} is set again, so {lost} on line {line} has no effect");
-            warn(message, "keep only one of the two");
+            let is_list = key.ends_with(".queues") || key.ends_with("-mappings");
+            let help = match is_list {
+                true => "join the values in one property, with commas between them",
+                false => "keep only one of the two",
+            };
+            warn(message, help);
         }
         let property = Property { value, place: Some(place.clone()) };
         self.properties.values.insert(key.to_owned(), property);

@@ -8,7 +8,7 @@ use heddle_model::settings::FairPolicy;
 
 use crate::{dir_with, env, queue};
 
-fn load_with(site: &[(&str, &str)], allocations: &str) -> Loaded<Config> {
+pub fn load_with(site: &[(&str, &str)], allocations: &str) -> Loaded<Config> {
     let class = "org.apache.hadoop.yarn.server.resourcemanager.scheduler.fair.FairScheduler";
     let properties: String = [("yarn.resourcemanager.scheduler.class", class)]
         .iter()
@@ -90,7 +90,8 @@ const LEGACY: &str = r#"<?xml version="1.0"?>
 #[test]
 fn legacy_spellings_are_read_and_settings_are_inherited_however_the_file_was_saved() {
     for text in [LEGACY.to_owned(), format!("\u{feff}{}", LEGACY.replace('\n', "\r\n"))] {
-        let (config, warnings) = load_with(&[], &text).into_result().unwrap();
+        let (config, warnings) =
+            load_with(&[("yarn.scheduler.fair.preemption", "true")], &text).into_result().unwrap();
         assert_eq!(warnings, []);
         let (a, c) = (queue(&config, "root.a"), queue(&config, "root.b.c"));
         assert_eq!((a.fair.policy, c.fair.policy), (FairPolicy::Fifo, FairPolicy::Fair));

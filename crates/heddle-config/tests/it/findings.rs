@@ -22,7 +22,7 @@ const MISTAKES: &[Row] = &[
     ("root.a.queues=x,y", "children of root.a add up to 0"),
     ("root.a.queues= ", "a child with no name"),
     ("root.a.capacity=0|root.b.capacity=100|root.a.queues=x|root.a.x.capacity=100", "its own is 0"),
-    ("root.a.accessible-node-labels.gpu.capacity=50", "for label gpu add up to 50"),
+    ("root.a.accessible-node-labels.gpu.capacity=50|yarn.node-labels.enabled=true", "for label gpu add up to 50"),
     ("root.a.accessible-node-labels.gpu=50", "not a whole key"),
     ("root.a.accessible-node-labels= |root.a.default-node-label-expression=gpu", "may not use"),
     ("root.a.queues=x|root.a.x.capacity=100|root.a.accessible-node-labels=gpu|root.a.x.accessible-node-labels=*", "the parent root.a lacks"),
@@ -72,7 +72,7 @@ const CANNOT_SERVE: &[Row] = &[
     ("hadoop.http.filter.initializers=com.example.Login", "com.example.Login"),
     ("hadoop.security.group.mapping=x.Ldap|yarn.acl.enable=true", "x.Ldap"),
     ("hadoop.security.group.mapping=x.Ldap|yarn.admin.acl= ops", "x.Ldap"),
-    ("hadoop.security.group.mapping=x.Ldap|queue-mappings=u:%user:%primary_group", "x.Ldap"),
+    ("hadoop.security.group.mapping=x.Ldap|queue-mappings=u:%user:%primary_group|root.queues=a,b,default|root.default.maximum-applications=1", "x.Ldap"),
     ("yarn.authorization-provider=x.Ranger", "x.Ranger"),
     ("yarn.resourcemanager.scheduler.class=x.Scheduler|root.a.capacity=1", "x.Scheduler"),
     ("resource-calculator=x.Calculator", "x.Calculator"),
@@ -85,9 +85,9 @@ const CANNOT_SERVE: &[Row] = &[
 #[rustfmt::skip]
 const IGNORED_MISTAKES: &[Row] = &[
     ("queue-mappings-override.enable=yes", "counts as false"),
-    ("root.a.maximum-capacity=200", "counts as 100"),
+    ("root.a.maximum-capacity=200|user-limit-factor=2", "counts as 100"),
     ("root.a.maximum-capacity=[memory=10,gpu=1]", "no such resource type"),
-    ("root.a.maximum-capacity=[memory=50%,vcores=50%]", "legacy-queue-mode.enabled"),
+    ("root.a.maximum-capacity=[memory=50%,vcores=50%]|user-limit-factor=2", "legacy-queue-mode.enabled"),
     ("root.a.acl_application_max_priority=[group=ops max_priority=1]", "count as users"),
     ("root.auto-queue-creation-v2.enabled=true", "no weights"),
     ("root.a.auto-queue-creation-v2.enabled=true|root.a.auto-queue-creation-v2.template.capacity=x", "ignored"),
@@ -155,7 +155,8 @@ fn settings_that_ask_for_nothing_give_no_noise() {
         "root.a.default-application-lifetime=-1",
         "rack-locality-additional-delay=-1",
         "resource-calculator=org.apache.hadoop.yarn.util.resource.DefaultResourceCalculator",
-        "root.user-limit-factor=unread on a parent",
+        "root.user-limit-factor=1",
+        "root.a.user-limit-factor=-1",
     ]);
 }
 

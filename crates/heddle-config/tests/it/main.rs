@@ -2,6 +2,7 @@ mod failover;
 mod fair;
 mod files;
 mod findings;
+mod lint;
 mod queues;
 mod samples;
 mod settings;
@@ -33,6 +34,11 @@ fn config(lines: &[&str]) -> Config {
     let (config, warnings) = load_lines(lines).into_result().unwrap();
     assert_eq!(warnings, []);
     config
+}
+
+/// For lines that are there to be read, and not to make a sensible whole.
+fn despite_warnings(lines: &[&str]) -> Config {
+    load_lines(lines).into_result().unwrap().0
 }
 
 fn queue<'a>(config: &'a Config, path: &str) -> &'a QueueSettings {

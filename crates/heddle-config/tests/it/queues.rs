@@ -8,7 +8,7 @@ use heddle_model::settings::{
 };
 use heddle_model::{Acl, Resources};
 
-use crate::{DOMINANT, config, dir_with, queue};
+use crate::{DOMINANT, config, despite_warnings, dir_with, queue};
 
 fn capacity<'a>(queue: &'a QueueSettings, label: &str) -> &'a Share {
     &queue.partitions[label].capacity.value
@@ -44,7 +44,7 @@ fn every_kind_of_capacity_is_read() {
 
 #[test]
 fn a_leaf_inherits_from_its_ancestors_and_from_the_global_keys() {
-    let config = config(&[
+    let config = despite_warnings(&[
         "root.a.queues=x,y",
         "root.a.x.capacity=100",
         "root.ordering-policy=priority-utilization",
@@ -87,7 +87,7 @@ fn a_leaf_inherits_from_its_ancestors_and_from_the_global_keys() {
 
 #[test]
 fn labels_have_their_own_shares_and_a_default_needs_all_of_the_parents() {
-    let config = config(&[
+    let config = despite_warnings(&[
         "root.a.queues=x,y",
         "root.a.x.capacity=100",
         "root.a.accessible-node-labels=gpu,ssd",
@@ -160,7 +160,7 @@ fn flexible_templates_go_from_the_most_particular_to_the_least() {
 #[test]
 fn a_managed_parent_has_one_template_and_follows_the_monitor() {
     let package = "org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity";
-    let config = config(&[
+    let config = despite_warnings(&[
         "root.a.auto-create-child-queue.enabled=true",
         "root.a.leaf-queue-template.capacity=25",
         "root.a.leaf-queue-template.acl_submit_applications=ana",
@@ -183,7 +183,7 @@ fn place(target: &str, create: bool, fallback: RuleFallback) -> RuleAction {
 
 #[test]
 fn legacy_rules_for_users_come_before_those_for_names() {
-    let config = config(&[
+    let config = despite_warnings(&[
         "yarn.scheduler.queue-placement-rules.app-name=report:b",
         "queue-mappings=g:ops:root.a,\n u:%user:%user",
     ]);
@@ -221,7 +221,7 @@ fn json_rules_in_a_file_keep_their_lines() {
 #[test]
 fn workflow_priorities_need_their_override() {
     let mappings = "workflow-priority-mappings=Nightly:root.a:3";
-    assert_eq!(config(&[mappings]).manager.scheduler.workflow_priorities, []);
+    assert_eq!(despite_warnings(&[mappings]).manager.scheduler.workflow_priorities, []);
     let on = config(&[mappings, "workflow-priority-mappings-override.enable=true"]);
     assert_eq!(on.manager.scheduler.workflow_priorities[0].workflow, "nightly");
 }

@@ -1,14 +1,31 @@
 //! Queue ACLs. A right that an ancestor grants holds in all its descendants.
 
+use std::collections::BTreeSet;
+
 use heddle_model::settings::QueueSettings;
-use heddle_model::{Caller, Origin, QueuePath, Refusal, RefusalKind};
+use heddle_model::{Acl, Caller, Origin, QueuePath, Refusal, RefusalKind, Setting};
 
 use super::Destination;
 use crate::Scheduler;
 use crate::state::QueueKey;
 
+/// Who may administer a queue may also submit to it.
+fn ways_in(queue: &QueueSettings) -> [&Setting<Acl>; 2] {
+    [&queue.submit_acl, &queue.administer_acl]
+}
+
 fn may_submit(queue: &QueueSettings, caller: &Caller) -> bool {
-    queue.submit_acl.value.allows(caller) || queue.administer_acl.value.allows(caller)
+    ways_in(queue).iter().any(|acl| acl.value.allows(caller))
+}
+
+fn union<'a>(acls: impl Iterator<Item = &'a Acl>) -> Acl {
+    let (mut all_users, mut all_groups) = (BTreeSet::new(), BTreeSet::new());
+    for acl in acls {
+        let Acl::Only { users, groups } = acl else { return Acl::Everyone };
+        all_users.extend(users.iter().cloned());
+        all_groups.extend(groups.iter().cloned());
+    }
+    Acl::Only { users: all_users, groups: all_groups }
 }
 
 impl Scheduler {
@@ -60,6 +77,33 @@ impl Scheduler {
 
     pub fn administer_acl_origin(&self, path: &QueuePath) -> &Origin {
         &self.queues[self.nearest(path)].settings.administer_acl.origin
+    }
+
+    fn ways_into(&self, path: &QueuePath) -> impl Iterator<Item = &Setting<Acl>> {
+        self.queues.upward(self.nearest(path)).flat_map(|queue| ways_in(&queue.settings))
+    }
+
+    /// The nearest ACL that lets `caller` submit, if the queue is closed to anyone.
+    pub fn admitted_by(&self, path: &QueuePath, caller: &Caller) -> Option<&Origin> {
+        let is_open = self.ways_into(path).any(|acl| acl.value == Acl::Everyone);
+        let acl = self.ways_into(path).find(|acl| acl.value.allows(caller))?;
+        (self.checks_submissions() && !is_open).then_some(&acl.origin)
+    }
+
+    pub fn submitters(&self, path: &QueuePath) -> Acl {
+        match self.checks_submissions() {
+            true => union(self.ways_into(path).map(|acl| &acl.value)),
+            false => Acl::Everyone,
+        }
+    }
+
+    /// Other than those of the cluster.
+    pub fn administrators(&self, path: &QueuePath) -> Acl {
+        let queues = self.queues.upward(self.nearest(path));
+        match self.settings.acls_enabled {
+            true => union(queues.map(|queue| &queue.settings.administer_acl.value)),
+            false => Acl::Everyone,
+        }
     }
 
     /// Each queue, and whether `caller` may submit to it and administer it.

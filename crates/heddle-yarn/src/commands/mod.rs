@@ -1,6 +1,7 @@
 //! One module for each subcommand.
 
 mod apps;
+mod check;
 mod import_labels;
 mod kill;
 mod logs;
@@ -26,6 +27,8 @@ pub enum Command {
     Serve(serve::Args),
     /// Run a command in containers and show its output
     Run(run::Args),
+    /// Find the mistakes in a conf directory, and show what its queues come to
+    Check(check::Args),
     /// List applications
     Apps(apps::Args),
     /// List queues, with what each is guaranteed and holds
@@ -56,6 +59,7 @@ impl Command {
         match self {
             Command::Serve(args) => block_on(serve::run(args)),
             Command::Run(args) => block_on(run::run(args)),
+            Command::Check(args) => check::run(args),
             Command::Apps(args) => block_on(apps::run(args)),
             Command::Queues(args) => block_on(queues::run(args)),
             Command::Nodes(args) => block_on(nodes::run(args)),

@@ -1,5 +1,6 @@
 //! The `heddle` command against a running `heddle serve`.
 
+mod check;
 mod fair;
 mod faults;
 mod harness;

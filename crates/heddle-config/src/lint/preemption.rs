@@ -1,0 +1,154 @@
+//! Preemption that is set up, and can never take anything.
+
+use std::collections::BTreeMap;
+
+use heddle_model::settings::{
+    CAPACITY_PREFIX, FairRuleKind, FairSettings, MONITOR_PREFIX, QueueSettings,
+};
+use heddle_model::{Origin, Setting};
+
+use super::{Lint, last, limits};
+
+const SWITCH: &str = "yarn.resourcemanager.scheduler.monitor.enable";
+const POLICIES: &str = "yarn.resourcemanager.scheduler.monitor.policies";
+const NEVER: &str = "so nothing is ever preempted";
+
+pub(super) fn check(lint: &Lint) {
+    let mut leaves = Vec::new();
+    lint.walk_with_templates(|line| leaves.extend(Some(last(line)).filter(|q| q.is_leaf())));
+    match &lint.settings.fair {
+        Some(fair) if fair.preemption.enabled.value => check_fair(lint, fair, &leaves),
+        Some(fair) => check_fair_off(lint, &fair.preemption.enabled),
+        None if lint.settings.preemption.enabled.value => check_capacity(lint, &leaves),
+        None => check_capacity_off(lint),
+    }
+}
+
+/// The first key that starts with `prefix` and has `part` in the rest.
+fn first_key(lint: &Lint, prefix: &str, part: &str) -> Option<Origin> {
+    let rest = lint.reader.properties.below(prefix).find(|rest| rest.contains(part))?;
+    Some(lint.reader.origin(&format!("{prefix}{rest}")))
+}
+
+/// A switch that is set to false was turned off on purpose.
+fn report_unset(lint: &Lint, origin: &Origin, switch: &str) {
+    if !lint.reader.is_set(switch) && !lint.is_meant(switch) {
+        let problem = format!("has no effect, as {switch} is not set");
+        lint.reader.warn(origin, problem, "set that to true");
+    }
+}
+
+fn check_capacity_off(lint: &Lint) {
+    let reader = lint.reader;
+    let tuned = first_key(lint, MONITOR_PREFIX, "")
+        .or_else(|| first_key(lint, CAPACITY_PREFIX, "disable_preemption"));
+    let policies = reader.trimmed(POLICIES).map(|list| list.origin);
+    if !reader.flag(SWITCH, false) {
+        tuned.or(policies).into_iter().for_each(|origin| report_unset(lint, &origin, SWITCH));
+    } else if let Some(origin) = tuned.filter(|_| !reader.is_rejected(POLICIES)) {
+        let problem = format!("has no effect, as {POLICIES} lacks the preemption policy");
+        let help = "add org.apache.hadoop.yarn.server.resourcemanager.monitor.capacity.\
+                    ProportionalCapacityPreemptionPolicy to that list";
+        reader.warn(&origin, problem, help);
+    }
+}
+
+fn check_capacity(lint: &Lint, leaves: &[&QueueSettings]) {
+    let (reader, monitor) = (lint.reader, &lint.settings.preemption);
+    if monitor.observe_only.value {
+        let help = "set it to false once you have seen enough";
+        reader.warn(&monitor.observe_only.origin, format!("is on, {NEVER}"), help);
+    }
+    let factor = reader.origin(&format!("{MONITOR_PREFIX}natural_termination_factor"));
+    for (origin, value) in
+        [(&monitor.budget.origin, monitor.budget.value), (&factor, monitor.termination_factor)]
+    {
+        if value == 0.0 {
+            let problem = "is 0, so Hadoop preempts nothing, and Heddle one container at a time";
+            reader.warn(origin, problem, "write a fraction such as 0.2");
+        }
+    }
+    let within = &monitor.intra_queue.enabled;
+    let tuned = first_key(lint, MONITOR_PREFIX, "intra-queue-preemption.")
+        .or_else(|| first_key(lint, CAPACITY_PREFIX, "intra-queue-preemption.up-to"));
+    tuned.into_iter().for_each(|origin| report_unset(lint, &origin, &within.origin.key));
+
+    let spans = limits::spans(lint);
+    let mut victims = leaves.iter().filter(|leaf| leaf.preemption.preemptable.value).peekable();
+    let can_borrow = |leaf: &&QueueSettings| {
+        leaf.partitions.len() > 1 || spans.get(&leaf.path).is_none_or(|span| span.can_grow())
+    };
+    if victims.peek().is_none() {
+        report_all_exempt(lint, leaves);
+    } else if leaves.len() > 1 && !within.value && !victims.any(can_borrow) {
+        let problem =
+            format!("is on, but no leaf that may be preempted can pass its guarantee, {NEVER}");
+        let help = "raise maximum-capacity above capacity in the queues that may borrow";
+        reader.warn(&monitor.enabled.origin, problem, help);
+    }
+}
+
+fn report_all_exempt(lint: &Lint, leaves: &[&QueueSettings]) {
+    let first = leaves.first().copied().unwrap_or(&lint.settings.root);
+    let problem = format!("exempts {}, and every other leaf is exempt too, {NEVER}", first.path);
+    let help = "exempt only the queues whose containers must not be killed";
+    lint.reader.warn(&first.preemption.preemptable.origin, problem, help);
+}
+
+fn timeouts<'a>(lint: &Lint<'a>) -> impl Iterator<Item = &'a Origin> {
+    let queues = lint.settings.root.flatten().into_iter().map(|queue| &queue.preemption);
+    let all = queues.flat_map(|own| [&own.fair_share_timeout, &own.min_share_timeout]);
+    all.filter(|timeout| timeout.value.is_some()).map(|timeout| &timeout.origin)
+}
+
+fn check_fair_off(lint: &Lint, switch: &Setting<bool>) {
+    timeouts(lint).take(1).for_each(|origin| report_unset(lint, origin, &switch.origin.key));
+}
+
+fn check_fair(lint: &Lint, fair: &FairSettings, leaves: &[&QueueSettings]) {
+    let (reader, root) = (lint.reader, &lint.settings.root);
+    if timeouts(lint).next().is_none() {
+        let problem = format!(
+            "is on, but no queue has a fairSharePreemptionTimeout or a \
+             minSharePreemptionTimeout, {NEVER}"
+        );
+        let help = "put <defaultFairSharePreemptionTimeout>60</defaultFairSharePreemptionTimeout> \
+                    in the allocation file";
+        return reader.warn(&fair.preemption.enabled.origin, problem, help);
+    }
+    let threshold = &fair.preemption.utilization_threshold;
+    if threshold.value >= 1.0 {
+        let problem =
+            format!("is {}, but the cluster's use never passes 1, {NEVER}", threshold.value);
+        reader.warn(&threshold.origin, problem, "write a fraction such as 0.8");
+    }
+    let makes_queues =
+        fair.rules.iter().any(|rule| rule.create && rule.kind != FairRuleKind::Reject);
+    let is_exempt = |queue: &QueueSettings| !queue.preemption.preemptable.value;
+    if is_exempt(root) || !makes_queues && !leaves.is_empty() && leaves.iter().all(|q| is_exempt(q))
+    {
+        report_all_exempt(lint, leaves);
+    }
+    // Each setting, and whether any queue that has it can make use of it.
+    let (mut for_minimum, mut for_share) = (BTreeMap::new(), BTreeMap::new());
+    for queue in root.flatten() {
+        let (timeout, threshold) =
+            (&queue.preemption.min_share_timeout, &queue.preemption.fair_share_threshold);
+        if timeout.value.is_some() {
+            for_minimum.entry(&timeout.origin.key).or_insert((&timeout.origin, false)).1 |=
+                !queue.fair.minimum.value.is_zero();
+        }
+        if lint.is_stated(threshold) && threshold.value > 0.0 {
+            for_share.entry(&threshold.origin.key).or_insert((&threshold.origin, false)).1 |=
+                queue.preemption.fair_share_timeout.value.is_some();
+        }
+    }
+    for (origin, _) in for_minimum.values().filter(|(_, is_used)| !is_used) {
+        let problem = "never runs out, as no queue that it holds for has <minResources>";
+        reader.warn(origin, problem, "set <minResources>, or use <fairSharePreemptionTimeout>");
+    }
+    for (origin, _) in for_share.values().filter(|(_, is_used)| !is_used) {
+        let problem = "has no effect, as no queue that it holds for has a timeout for its share";
+        reader.warn(origin, problem, "set <fairSharePreemptionTimeout>");
+    }
+}

@@ -1,0 +1,104 @@
+//! Loading a conf directory away from its cluster, to judge it and not to serve it.
+
+use std::path::Path;
+
+use crate::{
+    ALLOCATION_FILE, Cause, Config, Diagnostic, Environment, Loaded, Properties, Severity, java,
+};
+
+/// The keys that name a file, often by a path that only the manager's machine has.
+const FILE_KEYS: [&str; 5] = [
+    ALLOCATION_FILE,
+    "yarn.scheduler.capacity.mapping-rule-json-file",
+    "yarn.resourcemanager.nodes.include-path",
+    "yarn.resourcemanager.nodes.exclude-path",
+    "net.topology.table.file.name",
+];
+
+pub struct Review {
+    /// What only Heddle cannot serve is a warning here.
+    pub diagnostics: Vec<Diagnostic>,
+    /// With defaults in place of what is wrong. `None` if errors left out the queues.
+    pub config: Option<Config>,
+    /// As the files have them.
+    pub properties: Properties,
+    /// What was assumed.
+    pub notes: Vec<String>,
+}
+
+impl Review {
+    pub fn of(dir: &Path, env: &Environment) -> Review {
+        let (read, mut notes) = (Properties::read(dir), Vec::new());
+        let properties = read.best_effort().cloned().unwrap_or_default();
+        let is_empty = read.best_effort().is_some() && !Properties::has_files(dir);
+        let loaded = read.and_then(|mut properties| {
+            notes.extend(
+                FILE_KEYS.iter().filter_map(|key| localise(&mut properties, key, dir, env)),
+            );
+            assume_an_id(&mut properties, env);
+            Config::from_properties(&properties, env)
+        });
+        let has_queues = |config: &&Config| !config.manager.scheduler.root.is_leaf();
+        let config = loaded.best_effort().filter(has_queues).filter(|_| !is_empty).cloned();
+        let mut diagnostics: Vec<Diagnostic> = loaded.diagnostics.into_iter().map(soften).collect();
+        if is_empty {
+            let error = Diagnostic::error(format!("{} has none of Hadoop's files", dir.display()));
+            diagnostics.push(error.help("name the directory that holds yarn-site.xml"));
+        } else if config.is_none() && !diagnostics.iter().any(Diagnostic::is_error) {
+            let message = "the queues were not checked, as Heddle cannot read them";
+            diagnostics.push(Diagnostic::warning(message).unsupported());
+        }
+        let diagnostics = Loaded::<()>::new(None, diagnostics).diagnostics;
+        Review { diagnostics, config, properties, notes }
+    }
+
+    pub fn has_errors(&self) -> bool {
+        self.diagnostics.iter().any(Diagnostic::is_error)
+    }
+}
+
+fn soften(mut found: Diagnostic) -> Diagnostic {
+    if found.is_error() && found.cause == Cause::Unsupported {
+        found.severity = Severity::Warning;
+        found.message += "; `heddle serve` would not start";
+    }
+    found
+}
+
+/// Points `key` at the file of its name in `dir` if its own is not here. Gives a note if there are
+/// two files that it could mean.
+fn localise(
+    properties: &mut Properties,
+    key: &str,
+    dir: &Path,
+    env: &Environment,
+) -> Option<String> {
+    let value = properties.expanded(key, env).ok()??;
+    let value = java::trim(&value);
+    let named =
+        Path::new(value.strip_prefix("file://").or(value.strip_prefix("file:")).unwrap_or(value));
+    let name = named.file_name().filter(|_| named.is_absolute())?.to_str()?;
+    let beside = dir.join(name);
+    let real = beside.canonicalize().ok()?;
+    let (named_text, beside) = (named.display(), beside.display());
+    match named.canonicalize() {
+        Ok(other) if other == real => None,
+        Ok(_) => Some(format!("{key} names {named_text}, so that was read and {beside} was not")),
+        Err(_) => {
+            let place = properties.get(key)?.place.clone();
+            properties.set(key, name, place);
+            Some(format!("{named_text} is not on this machine, so {beside} was read in its place"))
+        }
+    }
+}
+
+/// A manager finds its id by its own addresses, which this machine need not have.
+fn assume_an_id(properties: &mut Properties, env: &Environment) {
+    const ID: &str = "yarn.resourcemanager.ha.id";
+    if let Ok(Some(ids)) = properties.expanded("yarn.resourcemanager.ha.rm-ids", env)
+        && let Some(first) = java::list(&ids).first()
+        && properties.get(ID).is_none()
+    {
+        properties.set(ID, first, None);
+    }
+}

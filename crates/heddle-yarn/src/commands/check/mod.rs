@@ -1,0 +1,121 @@
+//! `heddle check`: a conf directory's findings, and what the scheduler would make of it.
+
+mod against;
+mod landing;
+mod queues;
+mod stand_in;
+mod text;
+mod values;
+
+use std::io::{self, IsTerminal, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::value_parser;
+use heddle_config::{Colour, Diagnostic, Environment, Review};
+use heddle_model::Resources;
+use serde::Serialize;
+
+use against::Comparison;
+use landing::Landings;
+use queues::Queue;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The Hadoop conf directory
+    dir: PathBuf,
+    /// Show where this user's applications land, and why
+    #[arg(long, value_name = "USER")]
+    user: Option<String>,
+    /// That user's groups, the primary first [default: as the manager would find them here]
+    #[arg(long, value_name = "GROUP,...", value_delimiter = ',', requires = "user")]
+    groups: Option<Vec<String>>,
+    /// Try this queue too, such as one that is made on demand
+    #[arg(long, value_name = "QUEUE", requires = "user")]
+    queue: Option<String>,
+    /// Show what changes from this conf directory, and whether a refresh would be refused
+    #[arg(long, value_name = "OLD")]
+    against: Option<PathBuf>,
+    /// Work out the shares for a cluster with this much memory in its unlabelled nodes
+    #[arg(long, value_name = "MIB", requires = "vcores", value_parser = amount())]
+    memory: Option<i64>,
+    /// And with this many vcores
+    #[arg(long, value_name = "N", requires = "memory", value_parser = amount())]
+    vcores: Option<i64>,
+    /// Exit with 1 on a warning too
+    #[arg(long)]
+    strict: bool,
+    /// Print one JSON object instead of text
+    #[arg(long)]
+    json: bool,
+}
+
+fn amount() -> clap::builder::RangedI64ValueParser {
+    value_parser!(i64).range(1..=stand_in::VAST)
+}
+
+#[derive(Serialize)]
+struct Report {
+    #[serde(serialize_with = "findings")]
+    diagnostics: Vec<Diagnostic>,
+    notes: Vec<String>,
+    queues: Vec<Queue>,
+    user: Option<Landings>,
+    against: Option<Comparison>,
+}
+
+#[derive(Serialize)]
+struct Finding<'a> {
+    severity: &'static str,
+    message: &'a str,
+    help: Option<&'a str>,
+    file: Option<String>,
+    line: Option<u32>,
+}
+
+fn findings<S: serde::Serializer>(all: &[Diagnostic], out: S) -> Result<S::Ok, S::Error> {
+    out.collect_seq(all.iter().map(|found| Finding {
+        severity: if found.is_error() { "error" } else { "warning" },
+        message: &found.message,
+        help: found.help.as_deref(),
+        file: found.place.as_ref().map(|place| place.file.display().to_string()),
+        line: found.place.as_ref().map(|place| place.line),
+    }))
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let report = report(&args);
+    let mut out = io::BufWriter::new(io::stdout().lock());
+    if args.json {
+        serde_json::to_writer_pretty(&mut out, &report).map_err(io::Error::from)?;
+        writeln!(out)?;
+    } else {
+        let plain = !io::stdout().is_terminal() || std::env::var_os("NO_COLOR").is_some();
+        text::write(&mut out, &report, if plain { Colour::Plain } else { Colour::Ansi })?;
+    }
+    out.flush()?;
+    let fails = report.diagnostics.iter().any(|found| args.strict || found.is_error());
+    Ok(if fails { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+}
+
+fn report(args: &Args) -> Report {
+    let env = Environment::current();
+    let review = Review::of(&args.dir, &env);
+    let size = args.memory.zip(args.vcores).map(|(memory, vcores)| Resources::new(memory, vcores));
+    let (config, size) = (review.config.as_ref(), size.as_ref());
+    let mut report = Report {
+        diagnostics: review.diagnostics.clone(),
+        notes: review.notes.clone(),
+        queues: config.map(|config| queues::of(config, size)).unwrap_or_default(),
+        user: config.zip(args.user.as_ref()).map(|(config, user)| {
+            landing::of(config, size, user, args.groups.as_deref(), args.queue.as_deref())
+        }),
+        against: None,
+    };
+    if let Some(dir) = &args.against {
+        against::add(&mut report, dir, &review, size, &env);
+        report.diagnostics.sort_by_key(|found| found.severity);
+    }
+    report
+}

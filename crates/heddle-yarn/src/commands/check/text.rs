@@ -1,0 +1,126 @@
+//! The report, for a terminal.
+
+use std::io::{self, Write};
+
+use heddle_config::{Colour, render};
+
+use super::Report;
+use super::against::Comparison;
+use super::landing::Landings;
+use super::queues::Queue;
+use crate::output::{printable, table};
+
+pub fn write(out: &mut impl Write, report: &Report, colour: Colour) -> io::Result<()> {
+    write!(out, "{}", render(&report.diagnostics, colour))?;
+    for note in &report.notes {
+        writeln!(out, "note: {}\n", printable(note))?;
+    }
+    let errors = report.diagnostics.iter().filter(|found| found.is_error()).count();
+    if !report.queues.is_empty() {
+        writeln!(out, "{}\n", tree(&report.queues))?;
+    }
+    if let Some(user) = &report.user {
+        landings(out, user)?;
+    }
+    if let Some(comparison) = &report.against {
+        changes(out, comparison)?;
+    }
+    let count = |count: usize, what: &str| match count {
+        0 => format!("no {what}s"),
+        1 => format!("1 {what}"),
+        _ => format!("{count} {what}s"),
+    };
+    let warnings = report.diagnostics.len() - errors;
+    writeln!(out, "{}, {}", count(errors, "error"), count(warnings, "warning"))
+}
+
+fn or_dash(value: Option<impl ToString>) -> String {
+    value.map_or_else(|| "-".to_owned(), |value| value.to_string())
+}
+
+fn tree(queues: &[Queue]) -> String {
+    let is_fair = queues.iter().any(|queue| queue.fair.is_some());
+    let mut rows = Vec::new();
+    for queue in queues {
+        let indent = "  ".repeat(queue.path.matches('.').count());
+        let name = queue.path.rsplit('.').next().unwrap_or_default();
+        let mut row = vec![
+            format!("{indent}{name}{}", if queue.makes_queues { ".*" } else { "" }),
+            queue.guarantee.to_string(),
+            queue.maximum.to_string(),
+        ];
+        row.extend(match &queue.fair {
+            Some(fair) => [fair.weight.to_string(), or_dash(fair.minimum.unless_zero())],
+            None => [or_dash(queue.one_user.as_ref()), or_dash(queue.max_apps)],
+        });
+        row.extend([
+            or_dash(queue.max_running_apps),
+            or_dash(queue.leaf.then_some(if queue.preemptable { "yes" } else { "no" })),
+            if queue.is_stopped() {
+                "nobody: stopped".to_owned()
+            } else {
+                queue.submit.to_string()
+            },
+        ]);
+        rows.push(row);
+        rows.extend(queue.labels.iter().map(|partition| {
+            let name = format!("{indent}{name} [{}]", partition.label);
+            vec![name, partition.guarantee.to_string(), partition.maximum.to_string()]
+        }));
+    }
+    let start = match is_fair {
+        true => ["QUEUE", "SHARE", "MAXIMUM", "WEIGHT", "MINIMUM"],
+        false => ["QUEUE", "GUARANTEE", "MAXIMUM", "ONE USER", "APPS"],
+    };
+    table(&[&start[..], &["RUNNING", "PREEMPTABLE", "WHO MAY SUBMIT"]].concat(), rows)
+}
+
+fn landings(out: &mut impl Write, user: &Landings) -> io::Result<()> {
+    let groups = match (user.groups.join(", "), user.groups_from) {
+        (none, "system") if none.is_empty() => "none on this machine; give --groups".to_owned(),
+        (none, _) if none.is_empty() => "none".to_owned(),
+        (groups, "system") => format!("{groups}, on this machine"),
+        (groups, _) => groups,
+    };
+    writeln!(out, "{}", printable(&format!("User {} (groups: {groups})", user.name)))?;
+    let rows = user.submissions.iter().map(|landing| {
+        vec![
+            landing.asks_for.clone().unwrap_or_else(|| "no queue".to_owned()),
+            landing.queue.clone().unwrap_or_else(|| "refused".to_owned()),
+            landing.why.clone(),
+        ]
+    });
+    writeln!(out, "{}\n", table(&["ASKS FOR", "LANDS IN", "WHY"], rows))
+}
+
+fn changes(out: &mut impl Write, comparison: &Comparison) -> io::Result<()> {
+    let (of_queues, others): (Vec<_>, Vec<_>) =
+        comparison.changes.iter().partition(|change| change.queue.is_some());
+    if !of_queues.is_empty() {
+        let rows = of_queues.iter().map(|change| {
+            let sides = [&change.old, &change.new].map(|side| or_dash(side.as_ref()));
+            [[or_dash(change.queue.as_ref()), change.what.clone()], sides].concat()
+        });
+        writeln!(out, "{}\n", table(&["QUEUE", "CHANGE", "OLD", "NEW"], rows))?;
+    }
+    // One long value, such as a list of mappings, would stretch every row of a table.
+    for change in &others {
+        let [old, new] =
+            [&change.old, &change.new].map(|side| side.as_deref().unwrap_or("not set"));
+        writeln!(out, "{}", printable(&format!("{}: {old} -> {new}", change.what)))?;
+    }
+    if !others.is_empty() {
+        writeln!(out)?;
+    }
+    let reshapes = of_queues.iter().any(|change| change.what == "queue" && change.old.is_some());
+    let verdict = match comparison.refresh_refused {
+        true => "A refresh would be refused.",
+        false if comparison.changes.is_empty() => "Nothing changes.",
+        false if reshapes => {
+            "A refresh would be accepted. Under the Capacity Scheduler, a queue that goes or changes \
+             its kind must first have no applications."
+        }
+        false => "A refresh would be accepted.",
+    };
+    writeln!(out, "{verdict}\n")
+}

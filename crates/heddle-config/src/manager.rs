@@ -124,6 +124,10 @@ fn scheduler(
     if let Some(prefix) = reader.text("yarn.workflow-id.tag-prefix") {
         settings.workflow_tag_prefix = prefix.value;
     }
+    let prefixes = ["yarn.scheduler.", "yarn.resourcemanager.", "yarn.cluster."];
+    let own =
+        reader.properties.iter().filter(|(key, _)| prefixes.iter().any(|p| key.starts_with(p)));
+    settings.places = own.map(|(key, property)| (key.into(), property.place.clone())).collect();
     settings
 }
 

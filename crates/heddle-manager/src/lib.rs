@@ -19,6 +19,7 @@ mod audit;
 mod clients;
 mod containers;
 mod counts;
+mod explain;
 mod logs;
 mod masters;
 mod membership;

@@ -8,10 +8,10 @@ use heddle_model::{
     ContainerReport, LabelInfo, NodeCounts, NodeId, NodeReport, NodeState, QueueDetail, QueuePath,
     QueueReport, Refusal, RefusalKind, Resources, Timestamp, Usage, Utilization,
 };
-use heddle_scheduler::NodeKey;
+use heddle_scheduler::{Inquiry, NodeKey};
 
 use crate::Manager;
-use crate::app::{App, AttemptStage, LiveApp};
+use crate::app::{App, AttemptStage};
 
 impl Manager {
     /// An ended application's report is shared, so a listing copies only the live ones.
@@ -49,7 +49,7 @@ impl Manager {
     }
 
     /// Anyone may see that an application exists. The rest takes the right to view it.
-    fn report_for(&self, app: &App, caller: &Caller) -> Arc<AppReport> {
+    fn report_for(&self, app: &App, caller: &Caller, inquiry: &Inquiry<'_>) -> Arc<AppReport> {
         let mut report = self.current_report(app);
         if !self.may_view(app, caller) {
             let report = Arc::make_mut(&mut report);
@@ -57,47 +57,39 @@ impl Manager {
             (report.usage, report.resource_seconds) = (Usage::default(), Resources::default());
             (report.queue_usage, report.cluster_usage) = (0.0, 0.0);
             (report.preempted, report.master_site) = Default::default();
-        } else if let Some(why) = app.live.as_ref().and_then(|live| self.why_idle(live)) {
+        } else if let Some(why) = app.live.as_ref().and_then(|live| self.why_waiting(live, inquiry))
+        {
             Arc::make_mut(&mut report).diagnostics = why;
         }
         report
     }
 
-    /// What an application that has no container but its AM's is waiting for.
-    fn why_idle(&self, live: &LiveApp) -> Option<String> {
-        let attempt = &live.attempt;
-        let wait =
-            || self.scheduler.waits(live.key).next().map(|wait| self.scheduler.describe(&wait));
-        let has_tasks = attempt.containers.len() > usize::from(attempt.master.is_some());
-        match attempt.stage {
-            AttemptStage::Scheduled => wait().map(|wait| format!("The AM is {wait}.")),
-            AttemptStage::Launched if live.master.is_none() => {
-                Some("The client has not started its unmanaged AM yet.".to_owned())
-            }
-            AttemptStage::Allocated | AttemptStage::Launched => {
-                Some("The AM has a container, and has not registered yet.".to_owned())
-            }
-            AttemptStage::Running(_) if !has_tasks => {
-                wait().map(|wait| format!("The application is {wait}."))
-            }
-            AttemptStage::Running(_) | AttemptStage::Finishing(..) => None,
-        }
+    fn reports_for<'a>(
+        &self,
+        apps: impl Iterator<Item = &'a App>,
+        caller: &Caller,
+    ) -> Vec<Arc<AppReport>> {
+        let inquiry = self.scheduler.inquiry();
+        apps.map(|app| self.report_for(app, caller, &inquiry)).collect()
+    }
+
+    pub(crate) fn is_listed(&self, app: &App, caller: &Caller) -> bool {
+        !self.settings.filters_listings || self.may_view(app, caller)
     }
 
     pub fn app_report(&self, id: AppId, caller: &Caller) -> Result<Arc<AppReport>, Refusal> {
-        Ok(self.report_for(self.find_app(id)?, caller))
+        Ok(self.report_for(self.find_app(id)?, caller, &self.scheduler.inquiry()))
     }
 
     /// In the order of their ids.
     pub fn app_reports(&self, caller: &Caller) -> Vec<Arc<AppReport>> {
-        let is_listed = |app: &&App| !self.settings.filters_listings || self.may_view(app, caller);
-        self.apps.values().filter(is_listed).map(|app| self.report_for(app, caller)).collect()
+        self.reports_for(self.apps.values().filter(|app| self.is_listed(app, caller)), caller)
     }
 
     /// The applications that `caller` may view, in the order of their ids.
     pub fn viewable_app_reports(&self, caller: &Caller) -> Vec<Arc<AppReport>> {
         let viewable = self.apps.values().filter(|app| self.may_view(app, caller));
-        viewable.map(|app| self.report_for(app, caller)).collect()
+        self.reports_for(viewable, caller)
     }
 
     /// The live applications in a queue and below it that `caller` may view.
@@ -109,7 +101,7 @@ impl Manager {
         let ids = self.scheduler.apps_in(queue).map_err(|why| RefusalKind::Other.because(why))?;
         let apps =
             ids.iter().filter_map(|id| self.apps.get(id)).filter(|app| self.may_view(app, caller));
-        Ok(apps.map(|app| self.report_for(app, caller)).collect())
+        Ok(self.reports_for(apps, caller))
     }
 
     /// `None` if it has ended, or `caller` may not view it.
@@ -135,7 +127,7 @@ impl Manager {
     ) -> Result<Vec<AttemptReport>, Refusal> {
         let app = self.app_to_view(id, caller)?;
         let current = app.live.as_ref().map(|live| AttemptReport {
-            diagnostics: self.why_idle(live).unwrap_or_default(),
+            diagnostics: self.why_waiting(live, &self.scheduler.inquiry()).unwrap_or_default(),
             blacklist: live
                 .attempt
                 .session()

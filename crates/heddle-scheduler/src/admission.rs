@@ -150,7 +150,12 @@ impl Scheduler {
         }
     }
 
-    fn cap_reason<'a>(&'a self, queue: &'a Queue, size: &Resources, lane: &Lane) -> Reason<'a> {
+    pub(crate) fn cap_reason<'a>(
+        &'a self,
+        queue: &'a Queue,
+        size: &Resources,
+        lane: &Lane,
+    ) -> Reason<'a> {
         let partition = &self.partitions[lane.runs_in];
         let (cap, label) = (&queue.accounts[lane.runs_in].entitlement.cap, &partition.label);
         if self.measure.fits(size, &self.room_under_cap(queue, lane)) {
@@ -177,7 +182,10 @@ impl Scheduler {
             _ if self.fair().is_some() => capped(&source.settings.fair.maximum.origin),
             Some(_) => capped(&source.settings_in(label).maximum.origin),
             None if partition.size.is_zero() => Reason::NoNodes { label },
-            None => Reason::PartitionFull { label, used, size: &partition.size },
+            None => {
+                let used = source.accounts[lane.runs_in].tally.allocated();
+                Reason::PartitionFull { label, used, size: &partition.size }
+            }
         }
     }
 }

@@ -8,9 +8,9 @@ use heddle_model::{
     UserReport,
 };
 
-use crate::Scheduler;
 use crate::admission::Outlook;
 use crate::state::{AppKey, PartitionId, QueueKey, Stage, UserKey};
+use crate::{Inquiry, Scheduler};
 
 /// The default partition is always shown.
 fn is_shown(usage: &PartitionUsage) -> bool {
@@ -20,7 +20,9 @@ fn is_shown(usage: &PartitionUsage) -> bool {
 
 impl Scheduler {
     pub fn queue_details(&self) -> BTreeMap<QueuePath, QueueDetail> {
-        let detail = |key: QueueKey| (self.queues[key].path().clone(), self.queue_detail(key));
+        let inquiry = self.inquiry();
+        let detail =
+            |key: QueueKey| (self.queues[key].path().clone(), self.queue_detail(key, &inquiry));
         self.queues.all().into_iter().map(detail).collect()
     }
 
@@ -33,12 +35,12 @@ impl Scheduler {
         })
     }
 
-    fn queue_detail(&self, key: QueueKey) -> QueueDetail {
+    fn queue_detail(&self, key: QueueKey, inquiry: &Inquiry<'_>) -> QueueDetail {
         let queue = &self.queues[key];
         let (mut waiting, mut active_of_user) = (BTreeMap::new(), BTreeMap::new());
         for &app in queue.apps.values() {
-            if let Some(wait) = self.waits(app).next() {
-                *waiting.entry(wait.reason.name()).or_default() += 1;
+            if let Some(reason) = inquiry.first_reason(app) {
+                *waiting.entry(reason.name()).or_default() += 1;
             }
             let app = &self.apps[app];
             *active_of_user.entry(app.user).or_default() += u32::from(app.stage == Stage::Active);

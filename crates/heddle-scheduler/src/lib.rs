@@ -34,6 +34,7 @@ use heddle_model::{AppId, Host, Label, Timestamp, UserName};
 use slotmap::SlotMap;
 
 pub use apps::Freed;
+pub use explain::{Inquiry, Sight};
 pub use intake::{Accepted, Rejection};
 pub use pass::Allocation;
 pub use preemption::Mark;

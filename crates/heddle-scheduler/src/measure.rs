@@ -49,6 +49,17 @@ impl Measure {
         self.shares(amount, total).fold(0.0, f64::max)
     }
 
+    /// The smallest such fraction.
+    pub fn least_share(&self, amount: &Resources, total: &Resources) -> f64 {
+        self.shares(amount, total).fold(f64::INFINITY, f64::min)
+    }
+
+    /// How many times `base` it takes to hold `amount`. Infinite if `base` has none of a type.
+    pub fn times(&self, amount: &Resources, base: &Resources) -> f64 {
+        let wanted = (0..self.width()).filter(|&i| amount.get(i) > 0);
+        wanted.map(|i| amount.get(i) as f64 / base.get(i).max(0) as f64).fold(0.0, f64::max)
+    }
+
     fn shares<'a>(
         &self,
         amount: &'a Resources,

@@ -1,6 +1,8 @@
 //! Why work does not get room now.
+//!
+//! A new reason needs a variant, a row in `kind` and its words in `describe`, all here, and a place
+//! in `explain/reasons.rs` that finds it. `explain/obstacles.rs` has its setting and its remedies.
 
-use heddle_model::settings::CAPACITY_PREFIX;
 use heddle_model::{Label, Origin, QueuePath, RequestKey, Resources, UserName};
 
 use crate::measure::Measure;
@@ -23,6 +25,8 @@ pub enum Reason<'a> {
         limit: Resources,
         origin: &'a Origin,
     },
+    /// That share has grown since the line of AMs was last gone through.
+    AmShareFreed,
     UserLimit {
         queue: &'a QueuePath,
         user: &'a UserName,
@@ -54,16 +58,36 @@ pub enum Reason<'a> {
     NoNodes {
         label: &'a Label,
     },
+    /// `used` is the containers alone, without what is reserved.
     PartitionFull {
         label: &'a Label,
-        used: &'a Resources,
+        used: Resources,
         size: &'a Resources,
+    },
+    /// Memory is free, but the resource type with this number is not.
+    Exhausted {
+        label: &'a Label,
+        resource: usize,
+        used: Resources,
+        size: &'a Resources,
+    },
+    /// Enough is free, but not on one node. `nearest` is the room that comes closest.
+    Fragmented {
+        label: &'a Label,
+        free: Resources,
+        nearest: Resources,
+    },
+    /// AMs hold all that is in use under a queue, and leave too little for a task.
+    OnlyMasters {
+        queue: &'a QueuePath,
+        used: Resources,
+        origin: &'a Origin,
     },
     /// No node of the partition could run it even when empty.
     LargerThanNodes {
         label: &'a Label,
     },
-    /// Every container of the request holds a node that does not have the room yet.
+    /// The request holds nodes that do not have the room yet.
     Holding {
         nodes: usize,
     },
@@ -71,12 +95,24 @@ pub enum Reason<'a> {
     Locality {
         offers: u64,
     },
-    /// No node that its blacklist and its strict locality allow has room.
+    /// No node that its strict locality allows has room.
     NoAllowedNode,
+    Blacklisted,
+    /// The nodes with room have missed their heartbeats.
+    Silent {
+        nodes: usize,
+    },
+    /// The room is held, or promised by preemption, for other requests.
+    Reserved,
+    /// The nodes with room have had their containers for this heartbeat.
+    Pace,
+    /// A more urgent request of the same application goes first, and is not met.
+    Urgent {
+        request: RequestKey,
+    },
     /// There is room for it, which is kept for an earlier request that does not fit yet.
     Behind,
-    /// Nothing holds it back but its turn: nodes are full, held, or have had their containers for
-    /// this heartbeat.
+    /// Its room is freed, and usable from the heartbeat that tells the node.
     Turn,
 }
 
@@ -87,11 +123,13 @@ pub struct Wait<'a> {
     pub count: u32,
     pub size: &'a Resources,
     pub reason: Reason<'a>,
+    /// Said if an earlier application of its queue gets what frees up.
+    pub order: Option<String>,
     /// What preemption is doing for it, or why nothing, if it is short of its share.
     pub preemption: Option<String>,
 }
 
-fn partition(label: &Label) -> String {
+pub(crate) fn partition(label: &Label) -> String {
     match label.is_default() {
         true => "the default partition".to_owned(),
         false => format!("partition {label}"),
@@ -113,57 +151,104 @@ impl Reason<'_> {
         "turn",
     ];
 
-    /// The kind, for metrics and scripts.
+    /// The broad kind, for metrics.
     pub fn name(&self) -> &'static str {
-        Reason::NAMES[match self {
-            Reason::ParallelApps { .. } => 0,
-            Reason::AmShare { .. } => 1,
-            Reason::UserLimit { .. } => 2,
-            Reason::QueueCap { .. } => 3,
-            Reason::NoAccess { .. } | Reason::NoCapacity { .. } => 4,
-            Reason::NoNodes { .. } => 5,
-            Reason::PartitionFull { .. } | Reason::Holding { .. } => 6,
-            Reason::LargerThanNodes { .. } => 7,
-            Reason::Locality { .. } | Reason::NoAllowedNode => 8,
-            Reason::Withheld { .. } | Reason::Behind | Reason::Turn => 9,
-        }]
+        Reason::NAMES[self.kind().0]
     }
 
+    /// The exact kind, as `docs/explain.md` lists it.
+    pub fn code(&self) -> &'static str {
+        self.kind().1
+    }
+
+    /// The place of its name, and its code.
+    fn kind(&self) -> (usize, &'static str) {
+        match self {
+            Reason::ParallelApps { .. } => (0, "running_apps_limit"),
+            Reason::AmShare { user: None, .. } => (1, "queue_am_share"),
+            Reason::AmShare { .. } => (1, "user_am_share"),
+            Reason::AmShareFreed => (1, "am_share_freed"),
+            Reason::OnlyMasters { .. } => (1, "only_ams"),
+            Reason::UserLimit { origin, .. } if origin.key.ends_with("-factor") => {
+                (2, "user_limit")
+            }
+            Reason::UserLimit { .. } => (2, "user_share"),
+            Reason::QueueCap { .. } => (3, "queue_maximum"),
+            Reason::NoAccess { .. } => (4, "label_access"),
+            Reason::NoCapacity { .. } => (4, "label_capacity"),
+            Reason::NoNodes { .. } => (5, "no_nodes"),
+            Reason::Silent { .. } => (5, "silent_nodes"),
+            Reason::PartitionFull { .. } => (6, "partition_full"),
+            Reason::Exhausted { .. } => (6, "resource_exhausted"),
+            Reason::Fragmented { .. } => (6, "fragmented"),
+            Reason::Holding { .. } => (6, "holding"),
+            Reason::LargerThanNodes { .. } => (7, "too_large"),
+            Reason::Locality { .. } => (8, "locality_delay"),
+            Reason::NoAllowedNode => (8, "strict_locality"),
+            Reason::Blacklisted => (8, "blacklisted"),
+            Reason::Reserved => (9, "reserved"),
+            Reason::Withheld { .. } | Reason::Behind => (9, "withheld"),
+            Reason::Urgent { .. } => (9, "urgent_request"),
+            Reason::Pace => (9, "heartbeat_pace"),
+            Reason::Turn => (9, "next_heartbeat"),
+        }
+    }
+
+    /// Whether its partition has too little free, whatever the limits are.
+    pub(crate) fn lacks_nodes(&self) -> bool {
+        matches!(self.name(), "no_nodes" | "partition_full" | "too_large")
+    }
+
+    /// Whether the end of others' containers would help, so that order and preemption matter.
+    pub(crate) fn is_shortage(&self) -> bool {
+        matches!(self.name(), "partition_full" | "queue_maximum")
+            || matches!(self, Reason::OnlyMasters { .. } | Reason::Reserved | Reason::Behind)
+    }
+
+    /// Whether it is a queue's maximum that leaves too little.
+    pub(crate) fn is_cap(&self) -> bool {
+        match self {
+            Reason::OnlyMasters { queue, .. } => queue.parent().is_some(),
+            _ => matches!(self, Reason::QueueCap { .. }),
+        }
+    }
+
+    /// Without its setting.
     pub(crate) fn describe(&self, measure: &Measure) -> String {
         let show = |amount: &Resources| measure.describe(amount);
+        let plural = |count: usize| if count == 1 { "" } else { "s" };
         match self {
-            Reason::ParallelApps { queue: Some(queue), limit, origin, .. } => {
-                format!("queue {queue} may run only {limit} applications at once ({origin})")
-            }
-            Reason::ParallelApps { queue: None, user, limit, origin } => {
-                format!("user {user} may run only {limit} applications at once ({origin})")
-            }
-            Reason::AmShare { queue, user, used, limit, origin } => format!(
-                "the AMs {}in queue {queue} hold {} of the {} that they may ({origin})",
+            Reason::ParallelApps { queue, user, limit, .. } => format!(
+                "{} may run only {limit} application{} at once",
+                queue.map_or(format!("user {user}"), |queue| format!("queue {queue}")),
+                plural(*limit as usize),
+            ),
+            Reason::AmShare { queue, user, used, limit, .. } => format!(
+                "the AMs {}in queue {queue} hold {} of the {} that they may",
                 user.map(|user| format!("of user {user} ")).unwrap_or_default(),
                 show(used),
                 show(limit),
             ),
-            Reason::UserLimit { queue, user, used, limit, origin } => format!(
-                "user {user} holds {} in queue {queue}, over their limit of {} ({origin})",
+            Reason::AmShareFreed => "it fits the share for AMs by now, but is let in only when an \
+                                     application of its queue next starts or ends"
+                .to_owned(),
+            Reason::UserLimit { queue, user, used, limit, .. } => format!(
+                "user {user} holds {} in queue {queue}, over their limit of {}",
                 show(used),
                 show(limit),
             ),
-            Reason::QueueCap { queue, used, cap, origin } => format!(
-                "queue {queue} holds {} of its maximum of {} ({origin})",
-                show(used),
-                show(cap),
-            ),
+            Reason::QueueCap { queue, used, cap, .. } => {
+                format!("queue {queue} holds {} of its maximum of {}", show(used), show(cap))
+            }
             Reason::Withheld { queue } => format!(
                 "the room left under queue {queue} is kept for a larger container that comes first"
             ),
-            Reason::NoAccess { queue, label, origin } => {
-                format!("queue {queue} may not use label {label} ({origin})")
+            Reason::NoAccess { queue, label, .. } => {
+                format!("queue {queue} may not use label {label}")
             }
-            Reason::NoCapacity { queue, label } => format!(
-                "queue {queue} has no capacity in partition {label} \
-                 ({CAPACITY_PREFIX}{queue}.accessible-node-labels.{label}.capacity, not set)"
-            ),
+            Reason::NoCapacity { queue, label } => {
+                format!("queue {queue} has no capacity in partition {label}")
+            }
             Reason::NoNodes { label } => format!("{} has no healthy node", partition(label)),
             Reason::PartitionFull { label, used, size } => {
                 format!(
@@ -173,25 +258,54 @@ impl Reason<'_> {
                     show(size)
                 )
             }
+            Reason::Exhausted { label, resource, used, size } => format!(
+                "{} has memory free, but {} of its {} {} are in use",
+                partition(label),
+                used.get(*resource),
+                size.get(*resource),
+                measure.types.all()[*resource].name,
+            ),
+            Reason::Fragmented { label, free, nearest } => format!(
+                "{} has {} free, but the node that comes closest has only {}",
+                partition(label),
+                show(free),
+                show(nearest),
+            ),
+            Reason::OnlyMasters { queue, used, .. } => format!(
+                "AMs hold all {} that is in use under queue {queue}, and leave no room for a task",
+                show(used),
+            ),
             Reason::LargerThanNodes { label } => {
                 format!("no node of {} is large enough", partition(label))
             }
             Reason::Holding { nodes } => {
-                format!("no node has the room, so it holds {nodes} until their containers end")
+                format!("it holds {nodes} node{} until there is room there", plural(*nodes))
             }
-            Reason::Locality { offers } => {
+            Reason::Locality { offers } => format!(
+                "it waits up to {offers} more node heartbeat{} for the hosts that it prefers",
+                plural(*offers as usize),
+            ),
+            Reason::NoAllowedNode => "no node that its strict locality allows has room".to_owned(),
+            Reason::Blacklisted => "the nodes that have room are on its blacklist".to_owned(),
+            Reason::Silent { nodes } => {
                 format!(
-                    "it waits up to {offers} more node heartbeats for the hosts that it prefers"
+                    "the room is on {nodes} node{} whose heartbeats are overdue",
+                    plural(*nodes)
                 )
             }
-            Reason::NoAllowedNode => {
-                "no node that its blacklist and its strict locality allow has room".to_owned()
+            Reason::Reserved => "the free room is reserved for larger containers".to_owned(),
+            Reason::Pace => {
+                "the nodes with room have had their containers for this heartbeat".to_owned()
             }
+            Reason::Urgent { request } => format!(
+                "its own request {} of priority {} comes first, and is not met",
+                request.id, request.priority,
+            ),
             Reason::Behind => {
                 "the free room is kept for a request that comes first and does not fit yet"
                     .to_owned()
             }
-            Reason::Turn => "it is waiting for its turn at a node with room".to_owned(),
+            Reason::Turn => "its room is free from the node's next heartbeat".to_owned(),
         }
     }
 }

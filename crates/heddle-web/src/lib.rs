@@ -18,6 +18,7 @@ use std::sync::Arc;
 use axum::routing::{any, get};
 use axum::{Router, middleware};
 use heddle_server::Shared;
+pub use rest::explanation_json;
 use tokio::net::TcpListener;
 
 pub use standby::stand_by;

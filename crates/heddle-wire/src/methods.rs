@@ -139,6 +139,7 @@ protocol! {
         GetQueueInfoRequestProto => GetQueueInfoResponseProto;
     GetQueueUserAcls = "getQueueUserAcls":
         GetQueueUserAclsInfoRequestProto => GetQueueUserAclsInfoResponseProto;
+    HeddleExplain = "heddleExplain": HeddleExplainRequestProto => HeddleExplanationProto;
     HeddlePreemptions = "heddlePreemptions":
         HeddlePreemptionsRequestProto => HeddlePreemptionsResponseProto;
     FailApplicationAttempt = "failApplicationAttempt":

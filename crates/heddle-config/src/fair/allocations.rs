@@ -59,6 +59,8 @@ fn defaults(fields: &Fields, settings: &SchedulerSettings) -> QueueSettings {
         policy => fair.policy = policy.map_or(fair.policy, |policy| policy.value),
     }
 
+    fair.policy_place =
+        fields.named("defaultQueueSchedulingPolicy").last().map(|own| own.place.clone());
     let timeout = |name: &str| fields.timeout(name).ok_or_else(|| fields.unset(name, None));
     let legacy = fields.timeout("fairSharePreemptionTimeout");
     let preemption = &mut queue.preemption;

@@ -169,6 +169,7 @@ impl Tree<'_> {
                 .map_or(defaults.maximum.clone(), |m| m.map(Some)),
             child_maximum: fields.maximum("maxChildResources"),
             policy: self.policy(fields, is_parent, parent),
+            policy_place: fields.named("schedulingPolicy").last().map(|own| own.place.clone()),
             am_share: fields.am_share("maxAMShare").unwrap_or_else(|| {
                 match defaults.am_share.origin.place {
                     Some(_) => defaults.am_share.clone(),

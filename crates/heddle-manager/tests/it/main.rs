@@ -2,6 +2,7 @@ mod access;
 mod attempts;
 mod cluster;
 mod containers;
+mod explain;
 mod membership;
 mod nodes;
 mod queues;

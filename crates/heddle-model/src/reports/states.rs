@@ -103,3 +103,20 @@ states!(
         TimedOut = "TIME_OUT",
     }
 );
+
+states!(
+    /// What a [`Remedy`](crate::Remedy) asks for.
+    RemedyKind {
+        Set = "set",
+        Refresh = "refresh",
+        Wait = "wait",
+        EndApps = "end_apps",
+        Prioritize = "prioritize",
+        Shrink = "shrink",
+        Relabel = "relabel",
+        Relax = "relax",
+        AddNodes = "add_nodes",
+        RepairNodes = "repair_nodes",
+        Other = "other",
+    }
+);

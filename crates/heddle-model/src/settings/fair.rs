@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use super::{Part, QueueSettings, Share};
-use crate::{Origin, Resources, Setting};
+use crate::{Origin, Place, Resources, Setting};
 
 /// What only the Fair dialect has. It also uses these of [`SchedulerSettings`](super::SchedulerSettings):
 /// the resource types, `step` (the smallest container, which may be 0), `largest_container`,
@@ -42,6 +42,8 @@ pub struct FairQueue {
     /// The `maximum` of each dynamic child.
     pub child_maximum: Option<Setting<Share>>,
     pub policy: FairPolicy,
+    /// Where the queue itself states it.
+    pub policy_place: Option<Place>,
     /// 0 to 1. `None`: no limit.
     pub am_share: Setting<Option<f32>>,
 }
@@ -96,6 +98,7 @@ impl Default for FairQueue {
             maximum: Setting::unset("<maxResources>", None),
             child_maximum: None,
             policy: FairPolicy::Fair,
+            policy_place: None,
             am_share: Setting::unset("<maxAMShare>", Some(0.5)),
         }
     }

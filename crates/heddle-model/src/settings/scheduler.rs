@@ -1,8 +1,9 @@
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::{CAPACITY_PREFIX, CapacityPreemption, FairSettings, Placement, QueueSettings, Share};
-use crate::{QueuePath, ResourceTypes, Resources, Setting, UserName};
+use crate::{Origin, Place, QueuePath, ResourceTypes, Resources, Setting, UserName};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct SchedulerSettings {
@@ -44,6 +45,15 @@ pub struct SchedulerSettings {
     /// Present if the dialect is Fair and not Capacity. It says which of the rest then count.
     pub fair: Option<Box<FairSettings>>,
     pub root: QueueSettings,
+    /// Each key of the scheduler and the manager that is set, and where, for those whose value has
+    /// no origin of its own.
+    pub places: BTreeMap<Arc<str>, Option<Place>>,
+}
+
+impl SchedulerSettings {
+    pub fn origin(&self, key: &str) -> Origin {
+        Origin { key: key.into(), place: self.places.get(key).cloned().flatten() }
+    }
 }
 
 /// Which resources count.
@@ -116,6 +126,7 @@ impl Default for SchedulerSettings {
             preemption: CapacityPreemption::default(),
             fair: None,
             root,
+            places: BTreeMap::new(),
         }
     }
 }

@@ -37,11 +37,17 @@ impl Scheduler {
     pub(crate) fn queue_am_limit(&self, key: QueueKey, partition: PartitionId) -> Resources {
         let leaf = &self.queues[key];
         let fraction = leaf.settings_in(&self.partitions[partition].label).am_fraction.value;
+        self.measure.scale_up(&self.am_base(key, partition), fraction.into())
+    }
+
+    /// What the fraction for AMs is a fraction of.
+    pub(crate) fn am_base(&self, key: QueueKey, partition: PartitionId) -> Resources {
+        let leaf = &self.queues[key];
         let guarantee = &leaf.accounts[partition].entitlement.guarantee;
         let reachable = self.measure.round_down(&self.reachable(key, partition).at_least_zero());
         let can_grow =
             partition == PartitionId::DEFAULT && self.measure.fits(guarantee, &reachable);
-        self.measure.scale_up(if can_grow { &reachable } else { guarantee }, fraction.into())
+        if can_grow { reachable } else { guarantee.clone() }
     }
 
     pub(crate) fn user_am_limit(

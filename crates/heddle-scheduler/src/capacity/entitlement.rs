@@ -74,6 +74,17 @@ impl Scheduler {
         entitlements.collect()
     }
 
+    /// The cap that `maximum` would give a child of `parent`.
+    pub(crate) fn cap_under(
+        &self,
+        parent: &Entitlement,
+        partition: PartitionId,
+        maximum: &Share,
+    ) -> Portion {
+        let total = &self.partitions[partition].size;
+        Siblings { scheduler: self, total, parent, shares: Vec::new() }.cap(maximum)
+    }
+
     /// Whether a managed parent could give one more leaf the guarantee of its template.
     pub(crate) fn has_room_for_managed_leaf(&self, parent: &Queue, template: &Share) -> bool {
         let siblings = Siblings {

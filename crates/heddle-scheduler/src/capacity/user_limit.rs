@@ -62,7 +62,7 @@ impl Scheduler {
         measure.round_up(&measure.smaller(limit, self.user_ceiling(leaf, lane), total))
     }
 
-    fn workable_guarantee(&self, leaf: &Queue, partition: PartitionId) -> Resources {
+    pub(crate) fn workable_guarantee(&self, leaf: &Queue, partition: PartitionId) -> Resources {
         let guarantee = leaf.accounts[partition].entitlement.guarantee.clone();
         self.measure.larger(guarantee, self.measure.step.clone(), &self.partitions[partition].size)
     }

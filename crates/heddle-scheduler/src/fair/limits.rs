@@ -21,13 +21,21 @@ impl Scheduler {
 
     pub(crate) fn fair_am_limit(&self, leaf: &Queue, outlook: Outlook<'_>) -> Option<Resources> {
         let fraction = leaf.settings.fair.am_share.value?;
+        let base = self.fair_am_base(leaf, outlook);
+        Some(base.map(|amount| (amount as f64 * decimal(fraction) - 1e-6).ceil() as i64))
+    }
+
+    /// What `maxAMShare` is a fraction of.
+    pub(crate) fn fair_am_base(&self, leaf: &Queue, outlook: Outlook<'_>) -> Resources {
         let (account, free) = (&leaf.accounts[CLUSTER], self.cluster_free(outlook));
         let share = &account.entitlement.guarantee;
         // Under `fair` there is no share of anything but memory, so what is free stands in.
-        let base = share.zip(&free.min_each(&account.entitlement.cap), |share, free| {
-            if share > 0 { share } else { free }
-        });
-        Some(base.map(|amount| (amount as f64 * decimal(fraction) - 1e-6).ceil() as i64))
+        share.zip(
+            &free.min_each(&account.entitlement.cap),
+            |share, free| {
+                if share > 0 { share } else { free }
+            },
+        )
     }
 
     pub(crate) fn check_fair_am_share<'a>(

@@ -4,6 +4,7 @@
 //! planner. A round first checks every plan afresh, then names the victims whose wait is over, then
 //! makes new plans.
 
+mod advice;
 #[cfg(feature = "audit")]
 mod audit;
 mod capacity;

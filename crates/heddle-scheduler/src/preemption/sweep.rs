@@ -222,7 +222,8 @@ impl Planner<'_> {
         effort.hindrance = effort
             .hindrance
             .take()
-            .or_else(|| scheduler.unowed_hindrance(&self.survey, app_key, &size));
+            .or_else(|| scheduler.unowed_hindrance(&self.survey, app_key, &size))
+            .or(Some(Hindrance::NoVictim));
         false
     }
 

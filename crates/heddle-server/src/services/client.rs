@@ -162,6 +162,10 @@ impl Service for ClientService {
             ClientCall::GetQueueInfo(request, reply) => {
                 reply.with(self.queue(request, caller).await?)
             }
+            ClientCall::HeddleExplain(request, reply) => {
+                let id = app_id(request.app)?;
+                reply.with(manager.read(move |m| m.explain(id, &caller)).await??.to_proto(types))
+            }
             ClientCall::HeddlePreemptions(_, reply) => {
                 let reports = manager.read(move |m| m.preemptions(&caller)).await?;
                 let preemptions = to_protos(reports.iter().map(Arc::as_ref), types);

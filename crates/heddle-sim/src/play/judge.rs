@@ -178,7 +178,9 @@ impl<D: Driver> Player<'_, '_, D> {
         for (spec, view) in &selection.apps {
             // The report of an application whose AM waits already holds the reason.
             let waits = if view.state == "RUNNING" { self.driver.waits(view.id) } else { vec![] };
-            for remark in view.remarks.iter().chain(&waits) {
+            // So does that of a running one, for its most urgent request.
+            let is_new = |wait: &&String| !view.remarks.iter().any(|said| said.contains(*wait));
+            for remark in view.remarks.iter().chain(waits.iter().filter(is_new)) {
                 let reason = format!("{} ({}): {remark}", spec.name, view.state);
                 if reasons.len() == MOST_REASONS {
                     reasons.push("(more are left out)".to_owned());

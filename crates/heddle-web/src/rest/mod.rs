@@ -7,6 +7,7 @@ mod apps;
 mod attempts;
 mod capacity;
 mod cluster;
+mod explain;
 mod fair;
 mod labels;
 mod nodes;
@@ -15,6 +16,7 @@ mod submission;
 use axum::routing::{get, post, put};
 
 pub(crate) use cluster::describe_manager;
+pub use explain::explanation_json;
 pub(crate) use fair::policy_name;
 
 use crate::Routes;
@@ -30,6 +32,7 @@ pub fn routes() -> Routes {
         ("/apps", get(apps::all).post(submission::submit)),
         ("/apps/new-application", post(submission::new_app)),
         ("/apps/{app}", get(apps::one)),
+        ("/apps/{app}/explain", get(explain::one)),
         ("/apps/{app}/state", get(app_changes::state).put(app_changes::set_state)),
         ("/apps/{app}/queue", get(app_changes::queue).put(app_changes::set_queue)),
         ("/apps/{app}/priority", get(app_changes::priority).put(app_changes::set_priority)),

@@ -6,6 +6,7 @@
 
 mod apps;
 mod cluster;
+mod explanation;
 mod ids;
 mod master;
 mod node;

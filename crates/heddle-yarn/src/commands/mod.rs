@@ -2,6 +2,7 @@
 
 mod apps;
 mod check;
+mod explain;
 mod import_labels;
 mod kill;
 mod logs;
@@ -31,6 +32,8 @@ pub enum Command {
     Check(check::Args),
     /// List applications
     Apps(apps::Args),
+    /// Say why an application is waiting, and what would let it through
+    Explain(explain::Args),
     /// List queues, with what each is guaranteed and holds
     Queues(queues::Args),
     /// List nodes
@@ -61,6 +64,7 @@ impl Command {
             Command::Run(args) => block_on(run::run(args)),
             Command::Check(args) => check::run(args),
             Command::Apps(args) => block_on(apps::run(args)),
+            Command::Explain(args) => block_on(explain::run(args)),
             Command::Queues(args) => block_on(queues::run(args)),
             Command::Nodes(args) => block_on(nodes::run(args)),
             Command::Preemptions(args) => block_on(preemptions::run(args)),

@@ -1,6 +1,7 @@
 //! The `heddle` command against a running `heddle serve`.
 
 mod check;
+mod explain;
 mod fair;
 mod faults;
 mod harness;

@@ -47,7 +47,7 @@ fn a_wrong_expectation_exits_with_1_and_says_why_the_work_waits() {
     let stdout = text(&output.stdout);
     assert_eq!(output.status.code(), Some(1));
     assert!(stdout.contains("containers = 4 (expected 6)") && stdout.contains("x.toml:11"));
-    assert!(stdout.contains("waiting for 2 containers of 1024 MiB"), "{stdout}");
+    assert_eq!(stdout.matches("waiting for 2 containers of 1024 MiB").count(), 1, "{stdout}");
 }
 
 #[test]

@@ -317,7 +317,7 @@ impl World {
         let listed = self.cluster.manager.container_reports(attempt, &user("yarn")).unwrap();
         let listed = listed.iter().map(|container| container.id).collect();
         assert!(*own == listed || self.survivors.contains(&attempt), "{own:?} are not {listed:?}");
-        self.cluster.manager.waits(attempt.app);
+        crate::explain::checked(&self.cluster.manager, attempt.app);
     }
 }
 

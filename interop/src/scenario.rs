@@ -42,6 +42,16 @@ impl Way {
 
     /// `scratch` is emptied, and takes the conf directory, the logs and `outcome.json`.
     pub fn play(self, file: &Path, scratch: &Path) -> Result<Played> {
+        self.play_then(file, scratch, |_| Ok(()))
+    }
+
+    /// As [`Way::play`], with a call of `afterwards` while a manager on the wire still runs.
+    pub fn play_then(
+        self,
+        file: &Path,
+        scratch: &Path,
+        afterwards: impl Fn(&ManagerPorts) -> Result<()>,
+    ) -> Result<Played> {
         if scratch.exists() {
             fs::remove_dir_all(scratch).with_context(|| format!("cannot clear {scratch:?}"))?;
         }
@@ -58,7 +68,10 @@ impl Way {
         fs::create_dir(&conf).with_context(|| format!("cannot create {conf:?}"))?;
         write_site(&conf.join("yarn-site.xml"), &ports.properties())?;
         output_of(heddle("replay")?.arg("--prepare").arg(&conf))?;
-        let replay = || outcome(heddle("replay")?.arg("--conf").arg(&conf), scratch);
+        let replay = || {
+            let played = outcome(heddle("replay")?.arg("--conf").arg(&conf), scratch)?;
+            afterwards(&ports).map(|()| played)
+        };
         if self == Way::Heddle {
             let data = scratch.join("data");
             let args = ["--conf".as_ref(), conf.as_os_str(), "--data".as_ref(), data.as_os_str()];

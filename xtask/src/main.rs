@@ -5,6 +5,7 @@ mod fetch;
 mod fuzz;
 mod lint;
 mod playing;
+mod prediction;
 mod preemption;
 mod shell;
 mod test;
@@ -25,6 +26,8 @@ enum Task {
     Fuzz(fuzz::Args),
     /// Run the formatters' checks and the linters of every language
     Lint,
+    /// Capture a contended workload on stock Hadoop, and print how well `what-if` predicts it
+    Prediction(prediction::Args),
     /// Replay fragmented workloads on Heddle and on stock Hadoop, and print what preemption cost
     Preemption(preemption::Args),
     /// Run the linters and all tests, those with real Hadoop and Spark included
@@ -37,6 +40,7 @@ fn main() -> ExitCode {
         Task::Fetch => fetch::run(),
         Task::Fuzz(args) => fuzz::run(args),
         Task::Lint => lint::run(),
+        Task::Prediction(args) => prediction::run(args),
         Task::Preemption(args) => preemption::run(args),
         Task::Test => test::run(),
     };

@@ -88,6 +88,9 @@ impl Manager {
     }
 
     pub(crate) fn check_master(&mut self, id: AppId) {
+        if self.journal.presumes_alive {
+            return;
+        }
         let Some(attempt) = self.live(id).map(|live| &live.attempt) else { return };
         let expiry = &self.settings.master_expiry;
         if self.now < attempt.last_heard + expiry.value {
@@ -248,6 +251,7 @@ impl Manager {
         });
         let report = app.report.clone();
         self.count_ended(&report, live.counts);
+        self.journal.note(|| crate::Happening::Ended(report));
         for node in live.nodes {
             if let Some(node) = self.nodes.get_mut(node) {
                 node.clean_up.push(id);

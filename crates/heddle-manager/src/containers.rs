@@ -77,6 +77,7 @@ impl Manager {
         }
         live.counts.allocated[container.distance()] += 1;
         let node = self.scheduler.node(container.node).id;
+        self.journal.note_container(id, node);
         if live.nodes.insert(container.node) && self.settings.log_gathering.is_some() {
             app.logs.entry(node.clone()).or_insert(LogStatus::NotStarted);
         }
@@ -146,6 +147,7 @@ impl Manager {
         let freed = if may_run { Freed::AtHeartbeat } else { Freed::Now };
         let container = self.scheduler.release(live.key, id.number, freed)?;
         live.meter.add(self.now, &container.size.times(-1));
+        self.journal.note_container(id.app(), self.scheduler.node(container.node).id);
         if !delivered {
             if matches!(attempt.stage, AttemptStage::Running(_)) {
                 self.scheduler.ask_again(live.key, &container);

@@ -20,6 +20,7 @@ mod clients;
 mod containers;
 mod counts;
 mod explain;
+mod journal;
 mod logs;
 mod masters;
 mod membership;
@@ -44,6 +45,7 @@ use heddle_scheduler::{Allocation, NodeKey, Scheduler};
 use slotmap::SecondaryMap;
 
 pub use heddle_scheduler::Reason;
+pub use journal::Happening;
 pub use masters::MasterReply;
 pub use membership::Removal;
 
@@ -88,6 +90,7 @@ pub struct Manager {
     first_container: u64,
     /// The AMs of recovered attempts, by the node that has yet to say whether it runs them.
     awaited_masters: BTreeMap<NodeId, Vec<heddle_model::ContainerId>>,
+    journal: journal::Journal,
     timers: Timers,
     allocations: Vec<Allocation>,
 }
@@ -126,6 +129,7 @@ impl Manager {
             unsaved: None,
             first_container: 1,
             awaited_masters: BTreeMap::new(),
+            journal: Default::default(),
             timers,
             allocations: Vec::new(),
         };

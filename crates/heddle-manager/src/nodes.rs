@@ -269,6 +269,9 @@ impl Manager {
     }
 
     pub(crate) fn check_node(&mut self, key: NodeKey) {
+        if self.journal.presumes_alive {
+            return;
+        }
         let (expiry, last_heard) = (&self.settings.node_expiry, self.nodes[key].last_heard);
         let (silent_at, lost_at) = (last_heard + self.silence_limit(), last_heard + expiry.value);
         if self.now >= lost_at {

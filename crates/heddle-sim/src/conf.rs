@@ -9,7 +9,7 @@ use heddle_model::{Acl, GroupName, Place, ResourceTypes, UserName};
 use crate::scenario::{Edit, Figure, Wanted, read_text, suggest};
 use crate::{Error, Scenario};
 
-const RULES_FILE: &str = "yarn.scheduler.capacity.mapping-rule-json-file";
+pub(crate) const RULES_FILE: &str = "yarn.scheduler.capacity.mapping-rule-json-file";
 const GROUPS: &str = "hadoop.user.group.static.mapping.overrides";
 const TOP_QUEUES: &str = "yarn.scheduler.capacity.root.queues";
 

@@ -3,6 +3,8 @@
 //! [`simulate`] drives the real manager in virtual time. [`replay`] drives any ResourceManager over
 //! Hadoop RPC, started on the directory that [`prepare`] writes. Both use the same simulated nodes
 //! and AMs, the same timeline and the same judge.
+//!
+//! [`what_if`] plays a scenario, a capture or a trace under several configurations, and measures.
 
 mod conf;
 mod error;
@@ -10,6 +12,7 @@ mod outcome;
 mod play;
 mod scenario;
 mod virtual_time;
+pub mod what_if;
 mod wire;
 
 pub use error::Error;

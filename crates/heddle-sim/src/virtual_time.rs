@@ -20,7 +20,7 @@ use crate::scenario::Edit;
 use crate::{Error, Outcome, Scenario};
 
 /// Time zero. It is part of every application's id, so it is the same in every run.
-const START: Timestamp = Timestamp(1_700_000_000_000);
+pub(crate) const START: Timestamp = Timestamp(1_700_000_000_000);
 const NODE_PORT: u16 = 8041;
 /// A manager that needs more turns than this at one instant is going round in circles.
 const MOST_TURNS_AT_ONCE: u32 = 1_000_000;
@@ -42,29 +42,14 @@ pub fn simulate_with(
         Config::from_properties(&conf.properties, &environment).into_result()?;
     let types = config.manager.scheduler.resource_types.clone();
     conf.check(scenario, &types)?;
-    let mut records = Records::default();
-    let manager =
-        Manager::recover(config.manager.clone(), records.next_term(START), Records::default());
-    let mut driver = Simulator {
-        scenario,
-        manager: manager.map_err(Error::Play)?,
-        settings: config.manager,
-        records,
-        now: START,
-        admin: conf.named_admin().unwrap_or_else(|| environment.user.into()),
-        properties: conf.properties,
-        groups: config.groups,
-        requests: Vec::new(),
-        after_turn: &mut after_turn,
-    };
-    driver.set_labels()?;
+    let mut driver = Simulator::new(scenario, &conf, config, &mut after_turn)?;
     let outcome = play::play(scenario, &types, &mut driver)?;
     Ok(Outcome { warnings: [conf.warnings, warnings].concat(), ..outcome })
 }
 
-struct Simulator<'a> {
+pub(crate) struct Simulator<'a> {
     scenario: &'a Scenario,
-    manager: Manager,
+    pub manager: Manager,
     /// Those in force, and what the store would hold.
     settings: heddle_model::settings::ManagerSettings,
     records: Records,
@@ -81,7 +66,32 @@ fn unexpected(refusal: Refusal) -> Error {
     Error::Play(format!("the manager refused its administrator: {refusal}"))
 }
 
-impl Simulator<'_> {
+impl<'a> Simulator<'a> {
+    pub fn new(
+        scenario: &'a Scenario,
+        conf: &Conf,
+        config: Config,
+        after_turn: &'a mut dyn FnMut(&mut Manager),
+    ) -> Result<Simulator<'a>, Error> {
+        let mut records = Records::default();
+        let manager =
+            Manager::recover(config.manager.clone(), records.next_term(START), Records::default());
+        let mut driver = Simulator {
+            scenario,
+            manager: manager.map_err(Error::Play)?,
+            settings: config.manager,
+            records,
+            now: START,
+            admin: conf.named_admin().unwrap_or_else(|| conf::environment().user.into()),
+            properties: conf.properties.clone(),
+            groups: config.groups,
+            requests: Vec::new(),
+            after_turn,
+        };
+        driver.set_labels()?;
+        Ok(driver)
+    }
+
     fn caller(&self, user: &UserName) -> Caller {
         let groups = self.groups.overrides.get(user).map_or(&[][..], Vec::as_slice);
         Caller { groups: groups.into(), ..Caller::without_groups(user.clone()) }

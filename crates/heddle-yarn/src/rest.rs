@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 const PATIENCE: Duration = Duration::from_secs(300);
@@ -10,6 +11,11 @@ const LARGEST_REPLY: u64 = 2 << 30;
 
 /// `site` is such as `http://rm:8088`, and `route` is under `/ws/v1/cluster`.
 pub fn get(site: &str, route: &str) -> Result<Value> {
+    get_with_bytes(site, route).map(|(value, _)| value)
+}
+
+/// The reply as `T`, and as it came.
+pub fn get_with_bytes<T: DeserializeOwned>(site: &str, route: &str) -> Result<(T, Vec<u8>)> {
     let scheme = if site.contains("://") { "" } else { "http://" };
     let (site, query) = site
         .split_once('?')
@@ -23,7 +29,8 @@ pub fn get(site: &str, route: &str) -> Result<Value> {
         .and_then(|mut reply| reply.body_mut().with_config().limit(LARGEST_REPLY).read_to_vec());
     let help = "give the manager's web address, such as http://HOST:8088";
     let body = body.with_context(|| format!("cannot get {url}; {help}"))?;
-    serde_json::from_slice(&body).with_context(|| format!("{url} gave no JSON; {help}"))
+    let value = serde_json::from_slice(&body);
+    Ok((value.with_context(|| format!("{url} gave no JSON of a manager; {help}"))?, body))
 }
 
 /// In some replies Hadoop writes a list of one as its item, and an empty one as null.

@@ -6,11 +6,12 @@ use std::sync::Arc;
 
 use heddle_model::{
     AppId, AppReport, AppState, Ask, AttemptId, ContainerId, ExitStatus, Label, LaunchContext,
-    NodeId, RequestKey, Submission,
+    NodeId, RequestKey, ResourceTypes, Submission,
 };
 
 use super::master::{Master, News, Stage};
 use super::{Driver, Player};
+use crate::scenario::AppSpec;
 use crate::{Error, TaskOutcome};
 
 /// The key of Hadoop's own request for an AM.
@@ -44,22 +45,26 @@ impl App<'_> {
     }
 }
 
+pub fn submission(id: AppId, spec: &AppSpec, types: &ResourceTypes) -> Submission {
+    let master = spec.master.as_ref().map_or(heddle_model::Master::Unmanaged, |size| {
+        let asks = vec![Ask::anywhere(MASTER_KEY, size.resolve(types), 1)];
+        heddle_model::Master::Managed { asks, launch: LaunchContext::default() }
+    });
+    Submission {
+        name: spec.name.clone(),
+        queue: spec.queue.clone(),
+        priority: spec.priority,
+        label: spec.label.clone(),
+        ..Submission::new(id, master)
+    }
+}
+
 impl<'s, D: Driver> Player<'s, '_, D> {
     pub(super) fn submit(&mut self, index: usize) -> Result<(), Error> {
         let spec = &self.scenario.apps[index];
-        let master = spec.master.as_ref().map_or(heddle_model::Master::Unmanaged, |size| {
-            let asks = vec![Ask::anywhere(MASTER_KEY, size.resolve(self.types), 1)];
-            heddle_model::Master::Managed { asks, launch: LaunchContext::default() }
-        });
         for copy in 0..spec.copies {
             let id = self.driver.new_app(&spec.user)?;
-            let submission = Submission {
-                name: spec.name.clone(),
-                queue: spec.queue.clone(),
-                priority: spec.priority,
-                label: spec.label.clone(),
-                ..Submission::new(id, master.clone())
-            };
+            let submission = submission(id, spec, self.types);
             let (report, unmanaged) = match self.driver.submit(submission, &spec.user)? {
                 Err(refusal) => (Err(refusal.message), None),
                 Ok(accepted) if accepted.report.state == AppState::Failed => {

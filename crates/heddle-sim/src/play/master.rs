@@ -8,11 +8,12 @@ use std::mem::take;
 use std::time::Duration;
 
 use heddle_model::{
-    AllocateReply, AllocateRequest, Ask, AttemptId, ContainerId, ExitStatus, FinalStatus,
-    FinishedContainer, Grant, Host, Location, MasterFarewell, MasterRegistration, Refusal,
-    RefusalKind, RequestKey, ResourceTypes, Resources,
+    AllocateReply, AllocateRequest, AttemptId, ContainerId, ExitStatus, FinalStatus,
+    FinishedContainer, Grant, Host, MasterFarewell, MasterRegistration, Refusal, RefusalKind,
+    ResourceTypes,
 };
 
+use super::group::Group;
 use crate::Error;
 use crate::scenario::{AppSpec, OnPreempt, TaskGroup};
 
@@ -41,22 +42,13 @@ pub enum Stage {
     Dismissed,
 }
 
-struct Group<'s> {
-    spec: &'s TaskGroup,
-    size: Resources,
-    is_started: bool,
-    /// Tasks that have been asked for and have no container.
-    pending: u32,
-    /// Whether the manager has yet to hear of `pending`.
-    must_ask: bool,
-    refused: u32,
-}
-
 /// What a heartbeat did that others must know of.
 #[derive(Default)]
 pub struct News {
     /// Containers to start, with the time at which each ends by itself.
     pub started: Vec<(Grant, Option<Duration>)>,
+    /// How long each of those was waited for.
+    pub waits: Vec<Duration>,
     /// Each task that was preempted, with its host.
     pub preempted: Vec<(ContainerId, Host)>,
     /// Why the manager refused a request.
@@ -87,14 +79,6 @@ pub struct Master<'s> {
 
 impl<'s> Master<'s> {
     pub fn new(attempt: AttemptId, spec: &'s AppSpec, types: &ResourceTypes) -> Master<'s> {
-        let group = |spec: &'s TaskGroup| Group {
-            spec,
-            size: spec.size.resolve(types),
-            is_started: false,
-            pending: 0,
-            must_ask: false,
-            refused: 0,
-        };
         Master {
             attempt,
             stage: Stage::Unregistered,
@@ -103,7 +87,7 @@ impl<'s> Master<'s> {
             now: Duration::ZERO,
             response_id: 0,
             is_forgotten: false,
-            groups: spec.tasks.iter().map(group).collect(),
+            groups: spec.tasks.iter().map(|group| Group::new(group, types)).collect(),
             running: BTreeMap::new(),
             marked: Vec::new(),
             surplus: Vec::new(),
@@ -125,7 +109,7 @@ impl<'s> Master<'s> {
             if let Some((group, host)) = self.running.remove(&id) {
                 self.releases.push(id);
                 self.news.preempted.push((id, host));
-                self.groups[group].ask_again();
+                self.groups[group].end_task(id, true, now);
             }
         }
         self.plan_asks();
@@ -133,15 +117,20 @@ impl<'s> Master<'s> {
 
     fn plan_asks(&mut self) {
         let Stage::Running { since } = self.stage else { return };
+        let done = self.leading_groups_done();
         for (index, group) in self.groups.iter_mut().enumerate().rev() {
-            if !group.is_started && self.now >= since + group.spec.after {
-                (group.is_started, group.pending) = (true, group.spec.count);
+            if group.start(since, done).is_some_and(|start| self.now >= start) {
+                (group.is_started, group.pending) = (true, group.backlog.begin(self.now));
                 group.must_ask = group.pending > 0;
             }
             if take(&mut group.must_ask) {
                 self.to_ask.push(index);
             }
         }
+    }
+
+    fn leading_groups_done(&self) -> usize {
+        self.groups.iter().take_while(|group| group.is_started && group.backlog.is_empty()).count()
     }
 
     /// Each group is asked for in a call of its own, since a manager refuses a call whole.
@@ -208,7 +197,7 @@ impl<'s> Master<'s> {
             }
             (InvalidResourceRequest | InvalidLabelRequest, Some(index)) => {
                 let group = &mut self.groups[index];
-                group.refused += take(&mut group.pending);
+                group.refused += take(&mut group.pending) + group.backlog.give_up();
                 self.news.refusals.push(refusal.message);
             }
             _ => {
@@ -228,7 +217,8 @@ impl<'s> Master<'s> {
         };
         group.pending -= 1;
         self.running.insert(grant.id, (index, grant.node.host.clone()));
-        let ends = group.spec.duration.map(|duration| self.now + duration);
+        let (wait, ends) = group.backlog.start(grant.id, self.now);
+        self.news.waits.push(wait);
         self.news.started.push((grant.clone(), ends));
     }
 
@@ -239,9 +229,8 @@ impl<'s> Master<'s> {
             self.news.preempted.push((container.id, host));
         }
         let is_dropped = is_preempted && self.spec.on_preempt == OnPreempt::Drop;
-        if container.exit != ExitStatus::SUCCESS && !is_dropped {
-            self.groups[group].ask_again();
-        }
+        let again = container.exit != ExitStatus::SUCCESS && !is_dropped;
+        self.groups[group].end_task(container.id, again, self.now);
     }
 
     /// Each group with its tasks that wait for a container.
@@ -258,26 +247,21 @@ impl<'s> Master<'s> {
     pub fn has_news_ahead(&self) -> bool {
         self.is_alive() && self.groups.iter().any(|group| !group.is_started || group.must_ask)
     }
-}
 
-impl Group<'_> {
-    fn ask_again(&mut self) {
-        (self.pending, self.must_ask) = (self.pending + 1, true);
+    /// When it next has something to say, if the manager has no news for it. It may be past.
+    pub fn next_word(&self) -> Option<Duration> {
+        let Stage::Running { since } = self.stage else { return None };
+        let done = self.leading_groups_done();
+        let asks = self.groups.iter().filter_map(|group| match group.must_ask {
+            true => Some(self.now),
+            false => group.start(since, done),
+        });
+        let has_releases = !(self.surplus.is_empty() && self.marked.is_empty());
+        asks.chain(has_releases.then_some(self.now)).min()
     }
 
-    /// The rows that Hadoop's AMRMClient would send.
-    fn asks(&self, index: usize) -> Vec<Ask> {
-        let spec = self.spec;
-        let key = RequestKey { priority: spec.priority, id: index as i64 };
-        let row = |location, relax_locality| Ask {
-            location,
-            relax_locality,
-            ..Ask::anywhere(key, self.size.clone(), self.pending)
-        };
-        let hosts = spec.hosts.iter().map(|host| row(Location::Host(host.clone()), true));
-        let racks = (spec.racks.iter())
-            .map(|(rack, named)| row(Location::Rack(rack.clone()), *named || spec.relax_locality));
-        let any = Ask { label: spec.label.clone(), ..row(Location::Any, spec.relax_locality) };
-        hosts.chain(racks).chain([any]).collect()
+    /// When the tasks that wait were asked for, and how many at each time.
+    pub fn asked(&self) -> impl Iterator<Item = (Duration, u32)> {
+        self.groups.iter().flat_map(|group| group.backlog.asked())
     }
 }

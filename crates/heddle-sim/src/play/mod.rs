@@ -1,8 +1,10 @@
 //! The rules of play: one timeline, and one set of nodes and AMs, for any [`Driver`].
 
 mod app;
+mod backlog;
 mod driver;
 mod events;
+mod group;
 mod judge;
 mod master;
 mod node;
@@ -16,19 +18,20 @@ use heddle_model::{
     AppId, ContainerId, ExitStatus, HeartbeatReply, Host, NodeId, QueuePath, ResourceTypes,
 };
 
+pub use app::submission;
 pub use driver::{Accepted, Driver, NodeRequest, QueueFigures, QueueView, Verdict};
-pub use master::{Answer, Call, Master};
+pub use master::{Answer, Call, Master, Stage};
+pub use node::Node;
 
 use crate::outcome::{Outcome, TaskOutcome, Totals};
 use crate::scenario::LONGEST_TIME;
 use crate::{Error, Scenario};
 use app::App;
-use node::Node;
 
-const HEARTBEAT: Duration = Duration::from_secs(1);
+pub const HEARTBEAT: Duration = Duration::from_secs(1);
 /// How long a run with no fixed end goes on while work waits and nothing changes. It outlasts
 /// Hadoop's default timeouts.
-const PATIENCE: Duration = Duration::from_secs(16 * 60);
+pub const PATIENCE: Duration = Duration::from_secs(16 * 60);
 
 /// What the file has happen at one instant, as indexes into its lists.
 #[derive(Default)]

@@ -20,18 +20,18 @@ pub(crate) use cluster::NodeSpec;
 pub(crate) use events::{Action, Edit, Event};
 pub(crate) use expect::{Check, Expectation, Figure, Subject, Wanted};
 pub(crate) use items::suggest;
-pub(crate) use workload::{AppSpec, OnPreempt, TaskGroup};
+pub(crate) use workload::{AppSpec, OnPreempt, Pace, TaskGroup};
 
 use crate::Error;
 use items::{Item, Source, Table};
 
 const LARGEST_FILE_MIB: u64 = 16;
-const MOST_NODES: usize = 50_000;
+pub(crate) const MOST_NODES: usize = 50_000;
 const MOST_RACKS: usize = 2_500;
 /// Copies included.
 const MOST_APPS: usize = 100_000;
 /// Over all applications.
-const MOST_TASKS: u64 = 100_000_000;
+pub(crate) const MOST_TASKS: u64 = 100_000_000;
 pub(crate) const LONGEST_TIME: Duration = Duration::from_secs(7 * 24 * 3600);
 
 #[derive(Clone, Debug)]
@@ -144,13 +144,17 @@ impl Size {
 }
 
 pub(crate) fn read_text(file: &Path) -> io::Result<String> {
+    read_text_up_to(file, LARGEST_FILE_MIB)
+}
+
+pub(crate) fn read_text_up_to(file: &Path, most_mib: u64) -> io::Result<String> {
     if fs::metadata(file)?.is_dir() {
         return Err(io::Error::other("it is a directory; name the files in it"));
     }
     let mut bytes = Vec::new();
-    File::open(file)?.take((LARGEST_FILE_MIB << 20) + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > LARGEST_FILE_MIB << 20 {
-        return Err(io::Error::other(format!("it is larger than {LARGEST_FILE_MIB} MiB")));
+    File::open(file)?.take((most_mib << 20) + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > most_mib << 20 {
+        return Err(io::Error::other(format!("it is larger than {most_mib} MiB")));
     }
     match encoding_rs::UTF_8.decode(&bytes) {
         (text, _, false) => Ok(text.into_owned()),

@@ -44,6 +44,20 @@ pub struct TaskGroup {
     /// Each rack that is asked for, and whether it was named or only holds one of the hosts.
     pub racks: BTreeMap<Rack, bool>,
     pub relax_locality: bool,
+    pub pace: Pace,
+}
+
+/// What an imported history says of a group's tasks, and no scenario file does.
+#[derive(Clone, Debug, Default)]
+pub struct Pace {
+    /// The most that wait or run at once.
+    pub width: Option<u32>,
+    /// Each task's own time, in place of the group's.
+    pub durations: Vec<Duration>,
+    /// It starts when this many of the application's first groups are done.
+    pub follows: usize,
+    /// Whether a lost container's successor does only what was left.
+    pub resumes: bool,
 }
 
 pub fn apps(top: &Table, names: &Names) -> Vec<AppSpec> {
@@ -116,6 +130,7 @@ fn task_group(table: &Table, names: &Names) -> TaskGroup {
         hosts: hosts.iter().map(|node| node.host.clone()).collect(),
         racks,
         relax_locality: relax_locality.unwrap_or(true),
+        pace: Pace::default(),
     }
 }
 

@@ -1,6 +1,7 @@
 //! One module for each subcommand.
 
 mod apps;
+mod capture;
 mod check;
 mod explain;
 mod import_labels;
@@ -14,6 +15,7 @@ mod replay;
 mod run;
 mod serve;
 mod simulate;
+mod what_if;
 
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;
@@ -52,6 +54,10 @@ pub enum Command {
     Simulate(simulate::Args),
     /// Play a scenario file over Hadoop RPC against any ResourceManager
     Replay(replay::Args),
+    /// Play one workload under several configurations, and compare how each queue and user fares
+    WhatIf(what_if::Args),
+    /// Save a ResourceManager's applications and nodes, as a workload for what-if
+    Capture(capture::Args),
     /// Kill the embedded node's containers once `heddle serve` has gone
     #[command(hide = true, name = serve::SWEEP_COMMAND)]
     Sweep,
@@ -74,6 +80,8 @@ impl Command {
             Command::ImportLabels(args) => import_labels::run(args),
             Command::Simulate(args) => simulate::run(args),
             Command::Replay(args) => replay::run(args),
+            Command::WhatIf(args) => what_if::run(args),
+            Command::Capture(args) => capture::run(args),
             Command::Sweep => {
                 heddle_node::sweep_when_parent_exits();
                 Ok(ExitCode::SUCCESS)

@@ -13,3 +13,4 @@ mod rpc;
 mod run;
 mod scenarios;
 mod serve;
+mod what_if;

@@ -1,0 +1,63 @@
+//! For a simulator that plays only the heartbeats that carry news: what has changed, and cheap
+//! readings to take as it goes.
+
+use std::sync::Arc;
+
+use heddle_model::{AppId, AppReport, Host, NodeId, QueueReport};
+
+use crate::Manager;
+
+pub enum Happening {
+    /// A container was made or has ended, so its node and its AM have something to hear.
+    Container {
+        app: AppId,
+        host: Host,
+    },
+    /// `work_lost` is in MiB-seconds.
+    Preempted {
+        app: AppId,
+        work_lost: u64,
+    },
+    Ended(Arc<AppReport>),
+}
+
+#[derive(Default)]
+pub(crate) struct Journal {
+    /// `None` unless a driver reads it.
+    entries: Option<Vec<Happening>>,
+    pub presumes_alive: bool,
+}
+
+impl Journal {
+    pub fn note(&mut self, entry: impl FnOnce() -> Happening) {
+        if let Some(entries) = &mut self.entries {
+            entries.push(entry());
+        }
+    }
+
+    pub fn note_container(&mut self, app: AppId, node: &NodeId) {
+        self.note(|| Happening::Container { app, host: node.host.clone() });
+    }
+}
+
+impl Manager {
+    /// What has changed since the last call, oldest first. Nothing is noted before the first.
+    pub fn read_journal(&mut self) -> Vec<Happening> {
+        self.journal.entries.replace(Vec::new()).unwrap_or_default()
+    }
+
+    /// From now on, no node or AM is taken for dead on account of its silence.
+    pub fn presume_alive(&mut self) {
+        self.journal.presumes_alive = true;
+    }
+
+    /// The [name](crate::Reason::name) of the reason why its most urgent request waits, if one does.
+    pub fn wait_name(&self, id: AppId) -> Option<&'static str> {
+        self.scheduler.waits(self.live(id)?.key).next().map(|wait| wait.reason.name())
+    }
+
+    /// The report of the root, without the counts, which cost more than all the rest.
+    pub fn uncounted_queues(&self) -> Option<QueueReport> {
+        self.scheduler.queue_report("root").ok()
+    }
+}

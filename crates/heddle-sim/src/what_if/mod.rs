@@ -1,0 +1,97 @@
+//! One workload, played on the real manager under each of several configurations.
+
+mod import;
+mod recorded;
+mod report;
+mod run;
+mod setup;
+mod tally;
+mod timeline;
+mod workload;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use std::{panic, thread};
+
+use heddle_config::Diagnostic;
+
+pub use report::{AppFigures, Figures, Report, Run, Spread, WorkloadSummary};
+pub use timeline::{Series, Timeline};
+
+use crate::Error;
+use setup::Setup;
+use workload::Workload;
+
+/// What the user says in place of an importer's assumptions.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    pub nodes: Option<Nodes>,
+    /// MiB.
+    pub node_memory: Option<u32>,
+    pub node_vcores: Option<u32>,
+    pub am_memory: Option<u32>,
+    pub task_time: Option<Duration>,
+    /// How many times its mean size a captured application would take.
+    pub demand: Option<f64>,
+    pub queues: Vec<String>,
+    pub users: Option<u32>,
+    /// A file of what `hdfs groups` prints.
+    pub groups: Option<PathBuf>,
+    /// When to stop, whatever is left.
+    pub until: Option<Duration>,
+    /// Whether the report is to have each application.
+    pub lists_apps: bool,
+}
+
+#[derive(Clone, Debug)]
+pub enum Nodes {
+    Count(u32),
+    /// A saved `/ws/v1/cluster/nodes` reply.
+    Reply(PathBuf),
+}
+
+/// Plays all `confs` at once. `progress` is told the index of one, and how far it is from 0 to 1.
+///
+/// Importers take the first for the configuration that the cluster has now.
+pub fn compare(
+    file: &Path,
+    confs: &[PathBuf],
+    options: &Options,
+    progress: &(dyn Fn(usize, f64) + Sync),
+) -> Result<Report, Error> {
+    let first = confs.first().ok_or_else(|| Diagnostic::error("no configuration is given"))?;
+    let workload = Workload::load(file, &setup::basis(first)?, options)?;
+    let setups = confs.iter().map(|dir| Setup::new(dir, confs, &workload));
+    let setups = setups.collect::<Result<Vec<_>, _>>()?;
+    let play = |index, setup| run::play(&workload, setup, options, &|part| progress(index, part));
+    let runs = thread::scope(|scope| {
+        let spawn = |(index, setup)| scope.spawn(move || play(index, setup));
+        let threads: Vec<_> = setups.iter().enumerate().map(spawn).collect();
+        let join = |thread: thread::ScopedJoinHandle<_>| thread.join();
+        let runs = threads
+            .into_iter()
+            .map(|thread| join(thread).unwrap_or_else(|cause| panic::resume_unwind(cause)));
+        runs.collect::<Result<Vec<_>, Error>>()
+    })?;
+    let mut report = Report {
+        workload: workload.summary(file),
+        // A run that is cut short cannot be held against the whole history.
+        recorded: options.until.is_none().then(|| recorded::run(&workload, &runs[0])).flatten(),
+        warnings: setups.into_iter().flat_map(|setup| setup.warnings).collect(),
+        runs,
+    };
+    report.warnings.sort();
+    report.warnings.dedup();
+    if !options.lists_apps {
+        report.runs.iter_mut().chain(&mut report.recorded).for_each(|run| run.apps.clear());
+    }
+    Ok(report)
+}
+
+/// Such as `1 node` or `3 nodes`.
+fn counted(count: impl TryInto<u64>, noun: &str) -> String {
+    match count.try_into().unwrap_or(u64::MAX) {
+        1 => format!("1 {noun}"),
+        count => format!("{count} {noun}s"),
+    }
+}

@@ -1,0 +1,128 @@
+//! One conf directory, made ready for a workload.
+
+use std::collections::BTreeSet;
+use std::path::{self, Path, PathBuf};
+
+use heddle_config::{ALLOCATION_FILE, Config, Diagnostic, Properties};
+use heddle_model::{Acl, Place, QueuePath, Resources};
+
+use super::workload::{self, Workload};
+use crate::conf::{self, Conf, RULES_FILE};
+use crate::scenario::Edit;
+use crate::{Error, Scenario};
+
+pub struct Setup {
+    pub name: String,
+    /// The workload's cluster and events, with this directory for all its settings.
+    pub stage: Scenario,
+    pub conf: Conf,
+    pub config: Config,
+    pub warnings: Vec<Diagnostic>,
+    pub notes: Vec<String>,
+}
+
+/// What importers take from the configuration that the cluster has now.
+pub struct Basis {
+    /// What the memory of containers is rounded up to a multiple of, and the least that they get.
+    pub memory_step: i64,
+    pub least_memory: i64,
+    pub largest: Resources,
+    pub leaves: Vec<QueuePath>,
+    /// `yarn.nodemanager.resource.*`, where it is set.
+    pub node_memory: Option<i64>,
+    pub node_vcores: Option<i64>,
+}
+
+pub fn basis(dir: &Path) -> Result<Basis, Error> {
+    let setup = Setup::on(dir, workload::empty_stage(dir))?;
+    let (properties, scheduler) = (read(dir)?, &setup.config.manager.scheduler);
+    let node = |name: &str| {
+        let key = format!("yarn.nodemanager.resource.{name}");
+        let value = properties.expanded(&key, &conf::environment()).ok()??;
+        value.trim().parse::<i32>().ok().filter(|amount| *amount > 0).map(i64::from)
+    };
+    let step = scheduler.fair.as_ref().map_or(&scheduler.step, |fair| &fair.increment);
+    Ok(Basis {
+        memory_step: step.memory.max(1),
+        least_memory: scheduler.step.memory.max(step.memory).max(1),
+        largest: scheduler.largest_container.value.clone(),
+        leaves: setup.leaves().cloned().collect(),
+        node_memory: node("memory-mb"),
+        node_vcores: node("cpu-vcores"),
+    })
+}
+
+fn read(dir: &Path) -> Result<Properties, Error> {
+    if !["yarn-site.xml", "capacity-scheduler.xml"].iter().any(|name| dir.join(name).exists()) {
+        let problem = match dir.is_dir() {
+            true => "has neither yarn-site.xml nor capacity-scheduler.xml",
+            false => "is not a directory",
+        };
+        let help = "give --conf a copy of the ResourceManager's conf directory";
+        return Err(Diagnostic::error(format!("{} {problem}", dir.display())).help(help).into());
+    }
+    Ok(Properties::read(dir).into_result()?.0)
+}
+
+impl Setup {
+    /// `all` are the directories that its name must tell it from.
+    pub fn new(dir: &Path, all: &[PathBuf], workload: &Workload) -> Result<Setup, Error> {
+        let mut setup = Setup::on(dir, workload.stage.clone())?;
+        let names: BTreeSet<_> = all.iter().filter_map(|dir| dir.file_name()).collect();
+        if let Some(name) = dir.file_name().filter(|_| names.len() == all.len()) {
+            setup.name = name.display().to_string();
+        }
+        let scheduler = &setup.config.manager.scheduler;
+        let fair = scheduler.fair.as_ref().map(|fair| &fair.preemption.enabled);
+        if fair.unwrap_or(&scheduler.preemption.enabled).value {
+            let note =
+                "Preemption is Heddle's. With the same settings, stock Hadoop may kill more.";
+            setup.notes.push(note.to_owned());
+        }
+        setup.config.groups.overrides.extend(workload.groups.clone().unwrap_or_default());
+        if workload.is_imported() && workload.groups.is_none() {
+            setup.config.manager.scheduler.root.submit_acl.value = Acl::Everyone;
+        }
+        Ok(setup)
+    }
+
+    fn on(dir: &Path, mut stage: Scenario) -> Result<Setup, Error> {
+        let (properties, mut notes) = (read(dir)?, Vec::new());
+        let start = Place { file: dir.into(), line: 1 };
+        stage.settings = Edit::default();
+        // Copies of one directory all name the same file, and the edit is in the copy beside them.
+        for key in [ALLOCATION_FILE, RULES_FILE] {
+            let Some(property) = properties.get(key) else { continue };
+            let named = property.value.trim();
+            let Some(copy) = Path::new(named).file_name().map(|name| dir.join(name)) else {
+                continue;
+            };
+            if (named.starts_with(['/', '$']) || named.contains(":/"))
+                && let Ok(whole) = path::absolute(&copy)
+                && copy.is_file()
+                && whole != Path::new(named.trim_start_matches("file://"))
+            {
+                notes.push(format!("{} was read in place of {named}.", copy.display()));
+                let place = property.place.clone().unwrap_or_else(|| start.clone());
+                stage.settings.properties.push((
+                    key.to_owned(),
+                    whole.display().to_string(),
+                    place,
+                ));
+            }
+        }
+        stage.conf = Some((dir.to_owned(), start));
+        let conf = Conf::of(&stage)?;
+        let loaded = Config::from_properties(&conf.properties, &conf::environment());
+        let (config, warnings) = loaded.into_result()?;
+        conf.check(&stage, &config.manager.scheduler.resource_types)?;
+        let warnings = [conf.warnings.clone(), warnings].concat();
+        Ok(Setup { name: dir.display().to_string(), stage, conf, config, warnings, notes })
+    }
+
+    /// Those that the files declare.
+    pub fn leaves(&self) -> impl Iterator<Item = &QueuePath> {
+        let queues = self.config.manager.scheduler.root.flatten().into_iter().skip(1);
+        queues.filter(|queue| queue.is_leaf()).map(|queue| &queue.path)
+    }
+}

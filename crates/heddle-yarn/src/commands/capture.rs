@@ -1,0 +1,62 @@
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
+
+use crate::rest;
+
+const FILES: [&str; 3] = ["apps.json", "nodes.json", "labels.json"];
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The manager's web address, such as http://HOST:8088. A query, such as ?user.name=USER, is passed on
+    url: String,
+    /// The directory to save to
+    #[arg(long, short, value_name = "DIR", default_value = "capture")]
+    out: PathBuf,
+}
+
+#[derive(Deserialize)]
+struct Node {
+    #[serde(default, rename = "nodeLabels")]
+    labels: Vec<IgnoredAny>,
+}
+
+/// The items of a reply such as `{"apps": {"app": [...]}}`, and the reply as it came.
+fn listing<T: DeserializeOwned>(url: &str, route: &str) -> Result<(Vec<T>, Vec<u8>)> {
+    type Reply<T> = BTreeMap<String, Option<BTreeMap<String, Vec<T>>>>;
+    let (mut reply, bytes) = rest::get_with_bytes::<Reply<T>>(url, route)?;
+    let lists = reply.remove(route).with_context(|| format!("{url} gave no list of {route}"))?;
+    Ok((lists.unwrap_or_default().into_values().flatten().collect(), bytes))
+}
+
+pub fn run(Args { url, out }: Args) -> Result<ExitCode> {
+    let dir = out.display();
+    // A manager forgets, so an older capture may be the only record of its time.
+    ensure!(
+        !FILES.iter().any(|name| out.join(name).exists()),
+        "{dir} holds a capture already; name another directory with --out"
+    );
+    let (apps, apps_reply) = listing::<IgnoredAny>(&url, "apps")?;
+    let (nodes, nodes_reply) = listing::<Node>(&url, "nodes")?;
+    let mut replies = vec![apps_reply, nodes_reply];
+    if nodes.iter().any(|node| !node.labels.is_empty()) {
+        replies.push(rest::get_with_bytes::<IgnoredAny>(&url, "get-node-labels")?.1);
+    }
+    let save = |(name, reply)| fs::write(out.join(name), reply);
+    fs::create_dir_all(&out)
+        .and_then(|()| FILES.into_iter().zip(replies).try_for_each(save))
+        .with_context(|| format!("cannot write to {dir}"))?;
+    writeln!(
+        io::stdout(),
+        "saved to {dir} (applications: {}, nodes: {})",
+        apps.len(),
+        nodes.len()
+    )?;
+    Ok(ExitCode::SUCCESS)
+}

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use heddle_model::settings::{LabelSource, ManagerSettings, SchedulerSettings};
+use heddle_model::settings::{LabelSource, ManagerSettings, STARTUP_WAIT_KEY, SchedulerSettings};
 use heddle_model::{Acl, Setting};
 
 use crate::reader::{Reader, bounded};
@@ -119,7 +119,7 @@ fn scheduler(
         resources::sizes(reader, &settings.resource_types, (dialect != Some(Dialect::Fair)).into());
     settings.acls_enabled = reader.security_flag("yarn.acl.enable");
     settings.max_priority = reader.int_or("yarn.cluster.max-application-priority", 0);
-    let wait = reader.millis("yarn.resourcemanager.work-preserving-recovery.scheduling-wait-ms");
+    let wait = reader.millis(STARTUP_WAIT_KEY);
     settings.startup_wait = wait.map_or(settings.startup_wait, |wait| wait.value);
     if let Some(prefix) = reader.text("yarn.workflow-id.tag-prefix") {
         settings.workflow_tag_prefix = prefix.value;

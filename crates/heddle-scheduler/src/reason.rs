@@ -55,6 +55,8 @@ pub enum Reason<'a> {
         queue: &'a QueuePath,
         label: &'a Label,
     },
+    /// The manager has restarted, and waits for its nodes to say what they run.
+    Recovering,
     NoNodes {
         label: &'a Label,
     },
@@ -176,6 +178,7 @@ impl Reason<'_> {
             Reason::QueueCap { .. } => (3, "queue_maximum"),
             Reason::NoAccess { .. } => (4, "label_access"),
             Reason::NoCapacity { .. } => (4, "label_capacity"),
+            Reason::Recovering => (9, "recovering"),
             Reason::NoNodes { .. } => (5, "no_nodes"),
             Reason::Silent { .. } => (5, "silent_nodes"),
             Reason::PartitionFull { .. } => (6, "partition_full"),
@@ -305,6 +308,8 @@ impl Reason<'_> {
                 "the free room is kept for a request that comes first and does not fit yet"
                     .to_owned()
             }
+            Reason::Recovering => "the manager has restarted, and allocates nothing until its nodes \
+                have had time to say what they run".to_owned(),
             Reason::Turn => "its room is free from the node's next heartbeat".to_owned(),
         }
     }

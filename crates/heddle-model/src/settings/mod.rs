@@ -21,3 +21,6 @@ pub use scheduler::*;
 
 /// What the Capacity Scheduler's keys start with.
 pub const CAPACITY_PREFIX: &str = "yarn.scheduler.capacity.";
+
+/// How long a restarted manager gives its nodes to come back.
+pub const STARTUP_WAIT_KEY: &str = "yarn.resourcemanager.work-preserving-recovery.scheduling-wait-ms";

@@ -1,7 +1,7 @@
 //! A reason in full: its figures, its setting, who has the room, and the remedies. A reason that
 //! has no arm in one of these goes without that part.
 
-use heddle_model::settings::CAPACITY_PREFIX;
+use heddle_model::settings::{CAPACITY_PREFIX, STARTUP_WAIT_KEY};
 use heddle_model::{Holder, Obstacle, Origin, Quantity, QueuePath, Remedy, RemedyKind, Resources};
 
 use super::{Inquiry, Sight, Viewer};
@@ -21,6 +21,7 @@ impl Scheduler {
                 format!("{CAPACITY_PREFIX}{queue}.accessible-node-labels.{label}.capacity")
             }
             Reason::Locality { .. } => self.locality_keys()[0].clone(),
+            Reason::Recovering => STARTUP_WAIT_KEY.to_owned(),
             Reason::Pace => self.pace_key(),
             _ => return None,
         };
@@ -119,6 +120,7 @@ impl Inquiry<'_> {
         Obstacle {
             figures: scheduler.figures_of(reason),
             setting: scheduler.setting_of(reason),
+            until: scheduler.recovery_ends.filter(|_| *reason == Reason::Recovering),
             holders: scheduler.holders_of(app, request, reason, viewer),
             remedies: self.remedies(app, request, reason, viewer).into_iter().flatten().collect(),
             ..Obstacle::new(reason.code(), reason.describe(&scheduler.measure))

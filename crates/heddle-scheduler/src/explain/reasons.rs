@@ -27,6 +27,9 @@ fn memo_key(request: &Request) -> (usize, Vec<i64>) {
 impl<'a> Inquiry<'a> {
     /// The reason that binds.
     pub(super) fn reason(&self, app: &'a App, key: RequestKey) -> Reason<'a> {
+        if self.scheduler.recovery_ends.is_some() {
+            return Reason::Recovering;
+        }
         let request = &app.requests[&key];
         let reason = self.hopeless(request).or_else(|| self.limit(app, request));
         let reason = reason.or_else(|| self.no_node(app, request));
@@ -40,7 +43,7 @@ impl<'a> Inquiry<'a> {
         let (scheduler, request) = (self.scheduler, &app.requests[&key]);
         let (size, lane) = (&request.size, request.partition.0);
         let mut reasons = vec![self.reason(app, key)];
-        if self.hopeless(request).is_some() {
+        if reasons[0] == Reason::Recovering || self.hopeless(request).is_some() {
             return reasons;
         }
         let mut later = Vec::new();

@@ -128,6 +128,8 @@ impl World {
     /// All that has been said of applications and labels stands, and so do the containers of the
     /// nodes that come back.
     fn crash(&mut self) {
+        // A server stores a failed launch before it answers anyone.
+        self.cluster.settle();
         let admin = user("yarn");
         let known = |manager: &heddle_manager::Manager| {
             let apps = manager.app_reports(&admin).into_iter();

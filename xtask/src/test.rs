@@ -19,8 +19,7 @@ pub fn run() -> Result<()> {
     lint::run()?;
     shell::run(&mut cargo("test --workspace"))?;
     fetch::run()?;
-    shell::run(&mut cargo("build -p heddle-yarn"))?;
-    // Each of these tests runs several JVMs.
-    shell::run(&mut cargo("test -p heddle-interop -- --ignored --test-threads 2"))?;
+    // Each of these tests runs several JVMs. Naming one package would build all again, with other features.
+    shell::run(&mut cargo("test --workspace -- --ignored --test-threads 2"))?;
     shell::run(cargo("xtask conformance").args(ON_THE_WIRE))
 }

@@ -308,8 +308,11 @@ impl Reason<'_> {
                 "the free room is kept for a request that comes first and does not fit yet"
                     .to_owned()
             }
-            Reason::Recovering => "the manager has restarted, and allocates nothing until its nodes \
-                have had time to say what they run".to_owned(),
+            Reason::Recovering => {
+                "the manager has restarted, and allocates nothing until its nodes \
+                have had time to say what they run"
+                    .to_owned()
+            }
             Reason::Turn => "its room is free from the node's next heartbeat".to_owned(),
         }
     }

@@ -23,4 +23,5 @@ pub use scheduler::*;
 pub const CAPACITY_PREFIX: &str = "yarn.scheduler.capacity.";
 
 /// How long a restarted manager gives its nodes to come back.
-pub const STARTUP_WAIT_KEY: &str = "yarn.resourcemanager.work-preserving-recovery.scheduling-wait-ms";
+pub const STARTUP_WAIT_KEY: &str =
+    "yarn.resourcemanager.work-preserving-recovery.scheduling-wait-ms";

@@ -53,13 +53,14 @@ fn assert_filled(cluster: &Cluster) {
     ]);
     let apps = cluster.list("apps");
     assert_eq!(Value::from_iter(apps.iter().map(row)), expected);
-    assert!(apps[0]["diagnostics"].as_str().unwrap().contains("gpu"), "{}", apps[0]);
     let labels = &cluster.ports.site().rest("get-node-to-labels").unwrap()["nodeToLabels"]["entry"];
     assert_eq!(
         *labels,
         json!({ "key": "n7:0", "value": { "nodeLabelInfo": { "name": "gpu", "exclusivity": "false" } } })
     );
     assert_eq!(cluster.output(&["run", "--", "echo", "hi"]), "hi\n");
+    let waiting = &cluster.list("apps")[0];
+    assert!(waiting["diagnostics"].as_str().unwrap().contains("gpu"), "{waiting}");
 }
 
 /// `HEDDLE_SAVE_STORE` names a file for a copy, to check in when the format changes.

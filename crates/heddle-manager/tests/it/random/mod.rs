@@ -35,6 +35,8 @@ struct World {
     /// AMs that have outlived a manager, which may not know all their containers.
     survivors: BTreeSet<AttemptId>,
     adopted: usize,
+    /// By the managers that have crashed.
+    preempted: usize,
 }
 
 impl World {
@@ -57,6 +59,7 @@ impl World {
             holds_seen: 0,
             survivors: BTreeSet::new(),
             adopted: 0,
+            preempted: 0,
         };
         let labels = [("gpu", true), ("ssd", false)]
             .map(|(l, exclusive)| LabelInfo { label: l.into(), exclusive });
@@ -166,6 +169,7 @@ impl World {
             .collect();
         running.retain(|id| counted.contains(id));
 
+        self.preempted += self.cluster.manager.preemptions(&admin).len();
         self.cluster.crash(settings(self.shape, &mut self.rng));
         if self.shape.uniform {
             self.cluster.manager.check_sweeps();
@@ -362,7 +366,7 @@ fn random_clusters_keep_every_invariant() {
         (plays, grants, holds) =
             (plays + 1, grants + world.grants.len(), holds + world.holds_seen as usize);
         adopted += world.adopted;
-        preemptions += world.cluster.manager.preemptions(&user("yarn")).len();
+        preemptions += world.preempted + world.cluster.manager.preemptions(&user("yarn")).len();
     });
     let happened =
         grants > 30 * plays && holds > 30 * plays && preemptions > plays / 2 && adopted > plays;

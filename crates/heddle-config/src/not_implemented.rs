@@ -17,6 +17,7 @@ enum When {
 /// The key, when it counts, and what happens instead.
 #[rustfmt::skip]
 const NOT_IMPLEMENTED: &[(&str, When, &str)] = &[
+    ("hadoop.http.cross-origin.enabled", On, "pages of other sites cannot read the REST API"),
     ("yarn.federation.enabled", On, "this manager joins no federation"),
     ("yarn.node-attribute.fs-store.root-dir", Set, "nodes have no attributes"),
     ("yarn.node-labels.exclusive-enforced-partitions", Set, "requests keep the label that they ask for"),
@@ -35,6 +36,7 @@ const NOT_IMPLEMENTED: &[(&str, When, &str)] = &[
     ("yarn.resourcemanager.resource-tracker.nm.ip-hostname-check", On, "a node whose address has no name may join"),
     ("yarn.resourcemanager.scheduler.monitor.policies", When::Policy(capacity::AUTO_REFRESH_POLICY), "queues change only when refreshed by command"),
     ("yarn.resourcemanager.submission-preprocessor.enabled", On, "submissions are taken as they come"),
+    ("yarn.resourcemanager.webapp.cross-origin.enabled", On, "pages of other sites cannot read the REST API"),
     ("yarn.scheduler.capacity.multi-node-placement-enabled", On, "nodes are not sorted by a policy"),
     ("yarn.scheduler.capacity.ordering-policy.priority-utilization.underutilized-preemption.enabled", On, "a queue's priority is no ground for preemption"),
     ("yarn.scheduler.configuration.store.class", OtherThan("file"), "queues come from the files, not from that store; while Hadoop's manager still runs, save http://HOST:8088/ws/v1/cluster/scheduler-conf as capacity-scheduler.xml"),

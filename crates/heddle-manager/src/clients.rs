@@ -35,17 +35,32 @@ fn check_size(submission: &Submission, caller: &Caller) -> Result<(), Refusal> {
 impl Manager {
     /// A new id, and the largest container that any queue may allow.
     pub fn new_app(&mut self) -> (AppId, Resources) {
-        self.last_app_number = self.last_app_number.wrapping_add(1);
-        let id = AppId { cluster: self.started.0, number: self.last_app_number };
-        (id, self.scheduler.largest_container())
+        loop {
+            self.last_app_number = self.last_app_number.wrapping_add(1);
+            let id = AppId { cluster: self.started.0, number: self.last_app_number };
+            // A client may have submitted under an id of its own making.
+            if !self.apps.contains_key(&id) {
+                return (id, self.scheduler.largest_container());
+            }
+        }
+    }
+
+    /// Why the application failed as it was submitted, if it did.
+    pub fn rejection_of(&self, id: AppId) -> Option<&str> {
+        let app =
+            self.apps.get(&id).filter(|app| app.live.is_none() && app.past_attempts.is_empty())?;
+        Some(&app.report.diagnostics)
     }
 
     /// Some submissions that cannot run succeed here and fail at once, as in Hadoop: the
-    /// application's report says why. Submitting a known id again changes nothing.
+    /// application's report says why. Submitting one's own id again changes nothing.
     pub fn submit(&mut self, submission: Submission, caller: &Caller) -> Result<(), Refusal> {
         let id = submission.id;
-        if self.apps.contains_key(&id) {
-            return Ok(());
+        if let Some(known) = self.apps.get(&id) {
+            let taken = || format!("{id} is another user's; ask for a new id, and submit again");
+            return (known.report.user == caller.user)
+                .then_some(())
+                .ok_or_else(|| RefusalKind::Other.because(taken()));
         }
         check_size(&submission, caller)?;
         let mut report = self.first_report(&submission, caller);

@@ -37,11 +37,15 @@ impl Scheduler {
 
     fn objections(&self, new: &SchedulerSettings) -> Vec<String> {
         let old = &self.settings;
+        let same_dialect = old.fair.is_some() == new.fair.is_some();
         let fixed = [
-            (old.fair.is_some() != new.fair.is_some(), "yarn.resourcemanager.scheduler.class"),
+            (!same_dialect, "yarn.resourcemanager.scheduler.class"),
             (old.resource_types != new.resource_types, "the resource types"),
-            (old.calculator != new.calculator, "yarn.scheduler.capacity.resource-calculator"),
-            (old.step != new.step, "yarn.scheduler.minimum-allocation-*"),
+            (
+                same_dialect && old.calculator != new.calculator,
+                "yarn.scheduler.capacity.resource-calculator",
+            ),
+            (same_dialect && old.step != new.step, "yarn.scheduler.minimum-allocation-*"),
         ];
         let changed = fixed.into_iter().filter(|(changed, _)| *changed);
         let mut objections: Vec<String> = changed

@@ -21,3 +21,8 @@ pub(crate) fn note<T>(
     );
     outcome
 }
+
+/// For a refusal that is not the outcome of a call to the manager.
+pub fn refused(operation: &str, user: &str, subject: &str, why: &str) {
+    tracing::info!(operation, user, subject, done = false, why, "audit");
+}

@@ -3,7 +3,7 @@
 //! The manager has a thread of its own. Everything that can be done without it, such as decoding,
 //! signing, and looking up groups, racks and hosts, is done on the connections' tasks.
 
-mod audit;
+pub mod audit;
 mod callers;
 mod groups;
 mod handle;

@@ -27,17 +27,25 @@ impl Shared {
 
     pub async fn submit(&self, submission: Submission, caller: Caller) -> Result<(), RemoteError> {
         let subject = format!("{} to {:.1024}", submission.id, submission.queue);
-        let size = submission.to_proto(&self.types).encoded_len();
-        let submit = move |m: &mut Manager, caller: &Caller| {
-            match size <= LARGEST_SUBMISSION {
-            true => m.submit(submission, caller),
-            false => Err(RefusalKind::Other.because(format!(
-                "the submission has {size} bytes, and may have {LARGEST_SUBMISSION}; put its many files \
-                 in one archive, and long commands in a script"
-            ))),
-        }
+        let (id, size) = (submission.id, submission.to_proto(&self.types).encoded_len());
+        let asker = caller.clone();
+        let submit = move |m: &mut Manager| {
+            if size > LARGEST_SUBMISSION {
+                return Err(RefusalKind::Other.because(format!(
+                    "the submission has {size} bytes, and may have {LARGEST_SUBMISSION}; put its \
+                     many files in one archive, and long commands in a script"
+                )));
+            }
+            m.submit(submission, &asker).map(|()| m.rejection_of(id).map(str::to_owned))
         };
-        self.change("submit", &subject, &caller, submit).await
+        match self.manager.call(submit).await.and_then(|outcome| Ok(outcome?)) {
+            // The call succeeds, and the client reads the cause in the application's report.
+            Ok(Some(why)) => {
+                audit::refused("submit", caller.user.as_str(), &subject, &why);
+                Ok(())
+            }
+            outcome => audit::note("submit", &caller, &subject, outcome.map(drop)),
+        }
     }
 
     pub async fn kill(&self, id: AppId, note: String, caller: Caller) -> Result<(), RemoteError> {

@@ -7,7 +7,7 @@ use std::time::{Duration, SystemTime};
 use heddle_config::Config;
 use heddle_manager::Manager;
 use heddle_model::settings::LabelSource;
-use heddle_model::{Caller, Host, Label, LabelInfo, NodeId, UserName};
+use heddle_model::{AppId, AppRecord, Caller, Host, Label, LabelInfo, NodeId, UserName};
 use heddle_store::{Store, StoreError};
 use heddle_wire::{Service, serve};
 use tokio::net::TcpListener;
@@ -78,6 +78,14 @@ async fn recover(start: &mut Start) -> Result<(Manager, Keys), Ending> {
     let (term, has_labels) =
         (records.next_term(SystemTime::now().into()), records.labels.is_some());
     let count = if config.manager.recovers_apps { records.apps.len() } else { 0 };
+    let is_live = |app: &&AppRecord| !app.report.state.has_ended();
+    let live: Vec<AppId> = records.apps.values().filter(is_live).map(|app| app.report.id).collect();
+    if count < records.apps.len() {
+        tracing::warn!(
+            "the {} stored applications are removed, as yarn.resourcemanager.recovery.enabled is false",
+            records.apps.len()
+        );
+    }
     let keys = Keys::new(keys, term.started, config.manager.container_expiry.value, types.clone());
     let keys = keys.map_err(|why| unusable(format!("has damaged keys: {why}")))?;
 
@@ -97,7 +105,15 @@ async fn recover(start: &mut Start) -> Result<(Manager, Keys), Ending> {
     let entries = [Entry::Format, Entry::Term(term)].into_iter().chain(keys.entries());
     let entries = entries.chain(manager.take_changes().into_iter().map(Entry::Manager));
     store.commit(entries.map(|entry| entry.encode(&types)).collect()).await?;
-    tracing::info!(store = place, epoch = term.epoch, applications = count, "read the store");
+    match term.epoch {
+        0 => tracing::info!(store = place, "there was no store, so the cluster starts a new one"),
+        epoch => tracing::info!(store = place, epoch, applications = count, "read the store"),
+    }
+    let admin = Caller::without_groups(conf.environment.user.as_str());
+    let reports = live.into_iter().filter_map(|id| manager.app_report(id, &admin).ok());
+    for app in reports.filter(|app| app.state.has_ended()) {
+        tracing::warn!(why = app.diagnostics, "{} could not go on", app.id);
+    }
     Ok((manager, keys))
 }
 

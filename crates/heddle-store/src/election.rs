@@ -6,7 +6,7 @@
 use std::time::Duration;
 
 use zookeeper_client::{
-    Acl, Acls, AuthId, Client, CreateMode, Error, LockOptions, LockPrefix, Permission,
+    Acl, Acls, AuthId, Client, CreateMode, Error, LockOptions, LockPrefix, Permission, SessionState,
 };
 
 use crate::Leader;
@@ -29,6 +29,14 @@ pub struct Election {
     /// What this manager's place in the line holds, and what the lock holds while it has it.
     pub name: String,
     pub claim: Vec<u8>,
+}
+
+/// What one who stands by knows.
+#[derive(Debug, Clone, Default)]
+pub struct Standing {
+    pub is_connected: bool,
+    /// What the lock holds, if anyone has it.
+    pub claim: Option<Vec<u8>>,
 }
 
 /// One entry of an ACL.
@@ -59,11 +67,11 @@ impl Election {
         self.grants.iter().map(acl).collect()
     }
 
-    /// Keeps trying for as long as it takes. `on_holder` is told what the lock holds meanwhile.
-    pub async fn win(&self, mut on_holder: impl FnMut(Option<Vec<u8>>)) -> Leader {
+    /// Keeps trying for as long as it takes. `on_news` is told how things stand meanwhile.
+    pub async fn win(&self, mut on_news: impl FnMut(Standing)) -> Leader {
         let mut last_error = None;
         loop {
-            match self.run(&mut on_holder).await {
+            match self.run(&mut on_news).await {
                 Ok(leader) => return leader,
                 Err(error) if last_error.as_ref() == Some(&error) => {}
                 Err(error) => {
@@ -75,12 +83,12 @@ impl Election {
                     last_error = Some(error);
                 }
             }
-            on_holder(None);
+            on_news(Standing::default());
             tokio::time::sleep(RETRY_AFTER).await;
         }
     }
 
-    async fn run(&self, on_holder: &mut impl FnMut(Option<Vec<u8>>)) -> Result<Leader, Error> {
+    async fn run(&self, on_news: &mut impl FnMut(Standing)) -> Result<Leader, Error> {
         let connector = Client::connector().with_session_timeout(self.session_timeout);
         let connector = self.logins.iter().fold(connector, |connector, (scheme, secret)| {
             connector.with_auth(scheme, secret.as_bytes())
@@ -110,10 +118,16 @@ impl Election {
             }
         };
         let follow = async {
+            let mut session = client.state_watcher();
             loop {
                 let (_, watcher) = client.check_and_watch_stat(&lock).await?;
-                on_holder(client.get_data(&lock).await.ok().map(|(claim, _)| claim));
-                watcher.changed().await;
+                let claim = client.get_data(&lock).await.ok().map(|(claim, _)| claim);
+                let mut lock_changed = std::pin::pin!(watcher.changed());
+                loop {
+                    let is_connected = session.state() == SessionState::SyncConnected;
+                    on_news(Standing { is_connected, claim: claim.clone() });
+                    tokio::select! { _ = &mut lock_changed => break, _ = session.changed() => {} }
+                }
             }
         };
         let first = tokio::select! { first = lead => first?, failure = follow => return failure };

@@ -2,7 +2,7 @@
 
 use std::error::Error;
 use std::fs::{self, File};
-use std::os::unix::fs::OpenOptionsExt;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -71,6 +71,15 @@ impl Embedded {
         }
         let file = path.clone();
         let open = move || {
+            // A restored copy has the mode of whatever made it.
+            if fs::metadata(&file)?.permissions().mode() & 0o077 != 0
+                && let Err(error) = fs::set_permissions(&file, fs::Permissions::from_mode(0o600))
+            {
+                tracing::warn!(
+                    "others can read the keys in {}; change its mode to 600: {error}",
+                    file.display()
+                );
+            }
             Ok(Database::builder()
                 .set_cache_size(CACHE_BYTES)
                 .set_check_integrity_on_open(true)

@@ -6,7 +6,7 @@ mod zookeeper;
 
 use std::collections::BTreeMap;
 
-pub use election::{Election, Grant};
+pub use election::{Election, Grant, Standing};
 pub use embedded::Embedded;
 pub use zookeeper::Leader;
 

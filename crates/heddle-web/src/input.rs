@@ -33,7 +33,12 @@ impl<S: Send + Sync> FromRequest<S> for Input {
         let bytes = bytes.map_err(|_| {
             Failure::new(axum::http::StatusCode::REQUEST_TIMEOUT, "the body came too slowly")
         })?;
-        let bytes = bytes.map_err(|error| Failure::new(error.status(), error.body_text()))?;
+        let bytes = bytes.map_err(|error| match error.status() {
+            status @ axum::http::StatusCode::PAYLOAD_TOO_LARGE => {
+                Failure::new(status, "a body may have 2 MiB; shorten it")
+            }
+            status => Failure::new(status, error.body_text()),
+        })?;
         let value = match is_xml {
             true => from_xml(&bytes),
             false => {

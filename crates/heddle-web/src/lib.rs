@@ -21,7 +21,7 @@ use heddle_server::Shared;
 pub use rest::explanation_json;
 use tokio::net::TcpListener;
 
-pub use standby::stand_by;
+pub use standby::{Outlook, stand_by};
 
 /// What every handler has.
 struct Site {

@@ -17,6 +17,22 @@ use crate::{answer, metrics, port, rest};
 /// Tools look for these words.
 const NOTICE: &str = "This is standby RM.";
 
+/// What a standby knows of the election.
+#[derive(Debug, Clone, Default)]
+pub struct Outlook {
+    /// To ZooKeeper. Without that, it cannot take over.
+    pub is_connected: bool,
+    /// The web address of the active manager.
+    pub active: Option<String>,
+}
+
+fn health(outlook: &Outlook) -> (StatusCode, &'static str) {
+    match outlook.is_connected {
+        true => (StatusCode::OK, "standby\n"),
+        false => (StatusCode::SERVICE_UNAVAILABLE, "standby, and not connected to ZooKeeper\n"),
+    }
+}
+
 fn redirect(active: Option<&str>, uri: &Uri) -> Response {
     let Some(active) = active else {
         return (StatusCode::SERVICE_UNAVAILABLE, format!("{NOTICE} No manager is active now.\n"))
@@ -31,10 +47,13 @@ fn redirect(active: Option<&str>, uri: &Uri) -> Response {
         .into_response()
 }
 
-/// `active` is that manager's web address. Never returns, and closes the port when it is dropped.
-pub async fn stand_by(listener: TcpListener, active: watch::Receiver<Option<String>>) {
+/// Never returns, and closes the port when it is dropped.
+pub async fn stand_by(listener: TcpListener, outlook: watch::Receiver<Outlook>) {
     let started = Timestamp::from(SystemTime::now());
-    let info = get(async move || rest::describe_manager(started, "STANDBY", true));
+    let (for_info, for_health) = (outlook.clone(), outlook.clone());
+    let info = get(async move || {
+        rest::describe_manager(started, "STANDBY", Some(for_info.borrow().is_connected))
+    });
     let beans = move || Vec::from(metrics::process_beans(&crate::hostname(), started));
     let jmx =
         async move |uri: Uri| metrics::jmx_of(&Query::of(uri.query())).map(|show| show(beans()));
@@ -43,13 +62,13 @@ pub async fn stand_by(listener: TcpListener, active: watch::Receiver<Option<Stri
         router = router.route(&format!("/ws/v1/cluster{path}"), info.clone());
     }
     let router = router
-        .route("/health", get("standby\n"))
+        .route("/health", get(async move || health(&for_health.borrow())))
         .route("/jmx", get(jmx))
         .route(
             "/metrics",
             get(async move || ([(CONTENT_TYPE, prometheus::TEXT_FORMAT)], metrics::text(beans()))),
         )
-        .fallback(async move |uri: Uri| redirect(active.borrow().as_deref(), &uri))
+        .fallback(async move |uri: Uri| redirect(outlook.borrow().active.as_deref(), &uri))
         .layer(middleware::from_fn(answer::render));
     port::serve(listener, router).await;
 }

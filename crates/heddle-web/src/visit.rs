@@ -14,7 +14,7 @@ use axum::middleware::Next;
 use axum::response::Response;
 use heddle_manager::Manager;
 use heddle_model::{Caller, Refusal, ResourceTypes, UserName};
-use heddle_server::Shared;
+use heddle_server::{Shared, audit};
 
 use crate::answer::Failure;
 use crate::{Site, proxy};
@@ -137,14 +137,19 @@ pub async fn guard(
         ));
     }
     if !request.method().is_safe() {
-        check_origin(headers, &[&site.server.links.web.host, &site.hostname])?;
+        check_origin(headers, &[&site.server.links.web.host, &site.hostname]).map_err(|why| {
+            let (uri, query) = (request.uri(), Query::of(request.uri().query()));
+            let (user, path) = (query.get("user.name").unwrap_or_default(), uri.path());
+            audit::refused("crossSite", &format!("{user:.1024}"), &format!("{path:.1024}"), &why);
+            Failure::forbidden(why)
+        })?;
     }
     Ok(next.run(request).await)
 }
 
 /// Only browsers send these headers, and a page cannot forge or drop them. The host's name counts
 /// too: another site can make its own name lead here, and its pages then have this origin.
-fn check_origin(headers: &HeaderMap, own_names: &[&str]) -> Result<(), Failure> {
+fn check_origin(headers: &HeaderMap, own_names: &[&str]) -> Result<(), String> {
     let (origin, site) = (header(headers, ORIGIN), header(headers, "sec-fetch-site"));
     if origin.is_none() && site.is_none() {
         return Ok(());
@@ -153,7 +158,7 @@ fn check_origin(headers: &HeaderMap, own_names: &[&str]) -> Result<(), Failure> 
     let is_own_page = site.is_none_or(|site| site == "same-origin")
         && origin.is_none_or(|origin| origin.split_once("://").is_some_and(|(_, at)| at == host));
     if !is_own_page {
-        return Err(Failure::forbidden("a page of another site may not change anything here"));
+        return Err("a page of another site may not change anything here".to_owned());
     }
     let is_own = |name: &str| {
         name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
@@ -161,10 +166,10 @@ fn check_origin(headers: &HeaderMap, own_names: &[&str]) -> Result<(), Failure> 
     };
     match host.parse::<Authority>().is_ok_and(|authority| is_own(authority.host())) {
         true => Ok(()),
-        false => Err(Failure::forbidden(format!(
+        false => Err(format!(
             "a browser may change things only under the manager's own name, {}",
             own_names[0]
-        ))),
+        )),
     }
 }
 

@@ -14,15 +14,20 @@ pub fn get(site: &str, route: &str) -> Result<Value> {
     get_with_bytes(site, route).map(|(value, _)| value)
 }
 
+/// `site` may be any page of the manager, as a browser shows it.
+fn url_of(site: &str, route: &str) -> String {
+    let (scheme, site) = site.split_once("://").unwrap_or(("http", site));
+    let (site, query) = site.split_at(site.find('?').unwrap_or(site.len()));
+    let site = format!("{site}/");
+    let page =
+        ["/ws/v1/cluster/", "/cluster/", "/ui2/"].into_iter().find_map(|page| site.find(page));
+    let site = site[..page.unwrap_or(site.len())].trim_end_matches('/');
+    format!("{scheme}://{site}/ws/v1/cluster/{route}{query}")
+}
+
 /// The reply as `T`, and as it came.
 pub fn get_with_bytes<T: DeserializeOwned>(site: &str, route: &str) -> Result<(T, Vec<u8>)> {
-    let scheme = if site.contains("://") { "" } else { "http://" };
-    let (site, query) = site
-        .split_once('?')
-        .map_or((site, String::new()), |(site, query)| (site, format!("?{query}")));
-    let site =
-        site.trim_end_matches('/').trim_end_matches("/ws/v1/cluster").trim_end_matches("/cluster");
-    let url = format!("{scheme}{site}/ws/v1/cluster/{route}{query}");
+    let url = url_of(site, route);
     let request = ureq::get(&url).header("Accept", "application/json");
     let reply = request.config().proxy(None).timeout_global(Some(PATIENCE)).build().call();
     let body = reply
@@ -39,5 +44,22 @@ pub fn items(value: &Value) -> &[Value] {
         Value::Null => &[],
         Value::Array(items) => items,
         one => std::slice::from_ref(one),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn any_page_of_the_manager_names_it() {
+        for page in
+            ["", "/", "/cluster", "/cluster/apps/RUNNING", "/ws/v1/cluster/apps", "/ui2/#/x"]
+        {
+            let url = super::url_of(&format!("http://cluster{page}?user.name=ana"), "nodes");
+            assert_eq!(url, "http://cluster/ws/v1/cluster/nodes?user.name=ana");
+        }
+        assert_eq!(
+            super::url_of("gw:1/yarn/cluster", "apps"),
+            "http://gw:1/yarn/ws/v1/cluster/apps"
+        );
     }
 }

@@ -63,7 +63,14 @@ fn spark_outlives(site: &Site, before: Web, crash: impl FnOnce() -> Web) {
     assert!(job.wait(PATIENCE).unwrap().success());
     assert_eq!(items(&after.rest(&format!("apps/{}/appattempts", first.0)).unwrap()["appAttempts"]["appAttempt"]).len(), 1);
     assert_eq!(launched(), 3);
-    let output = site.output(&["logs", &first.0, "--file", "stdout"]);
+    let log = format!(
+        "userlogs/{}/{}_01_000001/stdout",
+        first.0,
+        first.0.replace("application", "container")
+    );
+    let output = ["n1", "n2"]
+        .map(|node| std::fs::read_to_string(site.path(node).join(&log)).unwrap_or_default())
+        .concat();
     assert!(output.contains(&right_answer()), "{output}");
 }
 
@@ -164,6 +171,14 @@ fn a_leader_that_is_frozen_or_cut_off_acknowledges_nothing_once_another_leads() 
     pair.await_role(1, "ACTIVE");
     assert_eq!((pair.role(0).as_deref(), submit(webs[0], 7)), (Some("STANDBY"), false));
     assert_eq!(numbers(webs[1]), [1, 5]);
+    let health = || {
+        let link =
+            webs[0].rest("info").unwrap()["clusterInfo"]["haZooKeeperConnectionState"].take();
+        (webs[0].send("GET", "/health", &[], "").unwrap().status, link)
+    };
+    assert_eq!(health(), (503, json!("CONNECTING")));
+    pair.is_cut.store(false, Ordering::SeqCst);
+    eventually("a sound standby", || (health() == (200, json!("CONNECTED"))).then_some(()));
 }
 
 fn takes_turns_with_stock(settings: &[(&'static str, &str)]) {

@@ -1,6 +1,6 @@
 //! A queue's limits that cancel each other.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use heddle_model::settings::{
     CAPACITY_PREFIX, ChildOrder, Part, PartitionSettings, QueueSettings, Share,
@@ -75,6 +75,9 @@ pub(super) fn spans<'a>(lint: &Lint<'a>) -> BTreeMap<&'a QueuePath, Span> {
 
 pub(super) fn check(lint: &Lint) {
     check_parallel_apps(lint);
+    if !lint.reader.has_mistakes() {
+        check_runs_anything(lint);
+    }
     if lint.settings.fair.is_some() {
         return lint.walk(|line| check_fair(lint, line));
     }
@@ -180,6 +183,44 @@ fn check_priorities(lint: &Lint, parent: &QueueSettings, queue: &QueueSettings) 
         let own = origin(&queue.path, "default-application-priority");
         lint.reader.warn(&own, problem, format!("raise {KEY} in yarn-site.xml"));
     }
+}
+
+/// Limits that leave a leaf no container at all. A stopped queue, no applications and a maximum of
+/// nothing are the usual ways to close one, and count as meant.
+fn check_runs_anything(lint: &Lint) {
+    let (least, mut reported) = (lint.settings.step.memory, BTreeSet::new());
+    lint.walk(|line| {
+        let leaf = last(line);
+        let is_closed = leaf.max_parallel_apps.as_ref().is_some_and(|limit| limit.value == 0);
+        if !leaf.is_leaf() || is_stopped(line) || is_closed {
+            return;
+        }
+        let mut report = |origin: &Origin, state: &str| {
+            if reported.insert(origin.key.clone()) {
+                let problem = format!("is {state}, so nothing can run in {}", leaf.path);
+                lint.reader.warn(origin, problem, "raise it");
+            }
+        };
+        let too_small = format!("below the smallest container, of {least} MiB");
+        if (1..least).contains(&leaf.largest_container.value.memory) {
+            report(&leaf.largest_container.origin, &too_small);
+        }
+        if lint.settings.fair.is_none() {
+            if leaf.leaf.user_limit_factor.value == Some(0.0) {
+                report(&leaf.leaf.user_limit_factor.origin, "0");
+            }
+            return;
+        }
+        if leaf.fair.am_share.value == Some(0.0) {
+            report(&leaf.fair.am_share.origin, "0");
+        }
+        for maximum in line.iter().map(|queue| &queue.fair.maximum) {
+            let memory = maximum.value.as_ref().map(|share| share.part(0));
+            if matches!(memory, Some(Part::Absolute(most)) if (1..least).contains(&most)) {
+                report(&maximum.origin, &too_small);
+            }
+        }
+    });
 }
 
 /// The default for all queues holds for parents too, the root among them.

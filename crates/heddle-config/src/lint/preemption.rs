@@ -122,6 +122,19 @@ fn check_fair(lint: &Lint, fair: &FairSettings, leaves: &[&QueueSettings]) {
             format!("is {}, but the cluster's use never passes 1, {NEVER}", threshold.value);
         reader.warn(&threshold.origin, problem, "write a fraction such as 0.8");
     }
+    let all = root.flatten();
+    let can_fire = |queue: &&QueueSettings| {
+        queue.preemption.min_share_timeout.value.is_some()
+            || queue.preemption.fair_share_threshold.value > 0.0
+    };
+    if !all.iter().any(can_fire) {
+        let problem = format!("is 0, and no queue is ever below that part of its share, {NEVER}");
+        reader.warn(
+            &root.preemption.fair_share_threshold.origin,
+            problem,
+            "write a fraction such as 0.5",
+        );
+    }
     let makes_queues =
         fair.rules.iter().any(|rule| rule.create && rule.kind != FairRuleKind::Reject);
     let is_exempt = |queue: &QueueSettings| !queue.preemption.preemptable.value;

@@ -100,6 +100,12 @@ fn check_capacity(lint: &Lint) {
                     FairScheduler, or remove the file";
         reader.report(crate::Diagnostic::warning(message).at(Some(place.clone())).help(help));
     }
+    if let Some(place) = reader.properties.misnamed_capacity_file() {
+        let message =
+            format!("{} is not read, so the only queue is root.default", place.file.display());
+        let warning = crate::Diagnostic::warning(message).at(Some(place));
+        reader.report(warning.help("name it capacity-scheduler.xml"));
+    }
     for (index, unit) in ["mb", "vcores"].into_iter().enumerate() {
         let step = settings.step.get(index);
         if let Some(text) = reader.trimmed(&format!("yarn.scheduler.increment-allocation-{unit}"))

@@ -9,6 +9,7 @@ use heddle_model::Place;
 use super::parse::{Declaration, Parser};
 use super::{Properties, Property, known};
 use crate::diagnostic::quote;
+use crate::spelling::{SLIP, edits};
 use crate::{Diagnostic, Loaded, java};
 
 const SITE_FILES: [&str; 4] =
@@ -34,6 +35,20 @@ const READ_EARLIER: [&str; 3] = [
     "yarn.resourcemanager.scheduler.class",
     "yarn.scheduler.minimum-allocation-",
 ];
+
+impl Properties {
+    /// A file that must have been meant for the queues, when there is none of the right name.
+    pub(crate) fn misnamed_capacity_file(&self) -> Option<Place> {
+        let has_queues = self.iter().any(|(key, _)| key == "yarn.scheduler.capacity.root.queues");
+        let dir = self.dir.as_ref().filter(|_| self.capacity_file.is_none() && !has_queues)?;
+        let files =
+            dir.read_dir().ok()?.filter_map(|entry| entry.ok()?.file_name().into_string().ok());
+        let is_near = |name: &String| {
+            name.starts_with(CAPACITY_FILE) || edits(&name.to_lowercase(), CAPACITY_FILE) <= SLIP
+        };
+        Some(Place { file: dir.join(files.filter(is_near).min()?).into(), line: 1 })
+    }
+}
 
 pub(super) fn directory(dir: &Path, with_scheduler: bool) -> Loaded<Properties> {
     if let Err(error) = dir.read_dir() {

@@ -41,6 +41,8 @@ const CAPACITY: &[(&str, &str)] = &[
     ("yarn.resource-types.gpu.maximum-allocation=1", "does not list its type"),
     ("yarn.scheduler.fair.preemption=true|yarn.scheduler.fair.max.assign=2", "and 1 more like it are ignored"),
     ("yarn.scheduler.increment-allocation-mb=512", "a multiple of 1024"),
+    ("root.a.maximum-allocation-mb=512", "of 1024 MiB, so nothing can run in root.a"),
+    ("root.a.user-limit-factor=0", "nothing can run in root.a"),
 
     ("root.acl_submit_applications= |root.acl_administer_queue= ", "yarn.acl.enable is not set"),
     ("SHUT|yarn.admin.acl=*", "everyone may kill any application"),
@@ -162,7 +164,10 @@ const FAIR: &[(&str, &str)] = &[
     ("<queue name='default' type='parent'/><queuePlacementPolicy><rule name='default'/></queuePlacementPolicy>", "root.default, a parent"),
     ("<queueMaxAppsDefault>5</queueMaxAppsDefault><queue name='a'><maxRunningApps>9</maxRunningApps></queue>", "holds for parents too"),
     ("<queue name='a'><maxChildResources>1 mb, 1 vcores</maxChildResources></queue>", "root.a is a leaf"),
-    ("<queue name='a'><maxResources>1 mb, 1 vcores</maxResources><queue name='b'><minResources>2 mb, 1 vcores</minResources></queue></queue>", "can never be met"),
+    ("<queue name='a'><maxResources>1024 mb, 1 vcores</maxResources><queue name='b'><minResources>2048 mb, 1 vcores</minResources></queue></queue>", "can never be met"),
+    ("<queue name='a'><maxResources>512 mb, 1 vcores</maxResources></queue>", "nothing can run in root.a"),
+    ("<queue name='a'><maxAMShare>0</maxAMShare></queue>", "nothing can run in root.a"),
+    ("preemption=true|<defaultFairSharePreemptionTimeout>9</defaultFairSharePreemptionTimeout><defaultFairSharePreemptionThreshold>0</defaultFairSharePreemptionThreshold>", "nothing is ever preempted"),
 ];
 
 #[test]
@@ -217,6 +222,17 @@ fn remarks_in_a_property_are_no_findings() {
 fn an_allocation_file_that_nothing_selects_is_named() {
     let found = Review::of(dir_with(&[("fair-scheduler.xml", "<allocations/>")]).path(), &env());
     assert_eq!(unless_one_warning("", &found.diagnostics, "scheduler.class is not set"), None);
+}
+
+#[test]
+fn a_misnamed_file_of_queues_is_named() {
+    for name in ["capacity_scheduler.xml", "Capacity-Scheduler.xml", "capacity-scheduler.xml.txt"] {
+        let found = Review::of(
+            dir_with(&[name, "yarn-site.xml"].map(|name| (name, "<configuration/>"))).path(),
+            &env(),
+        );
+        assert_eq!(unless_one_warning("", &found.diagnostics, "is not read"), None);
+    }
 }
 
 #[test]

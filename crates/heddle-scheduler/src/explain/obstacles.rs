@@ -219,7 +219,10 @@ impl Inquiry<'_> {
             }
             Reason::Pace => {
                 let changes = scheduler.quicken(app, self.rooms(request).paced);
-                vec![Remedy::set("hand them out in one heartbeat", changes)]
+                vec![Remedy::set(
+                    "hand out more in each heartbeat, as far as its limits allow",
+                    changes,
+                )]
             }
             Reason::Blacklisted if app.needs_master => vec![add_nodes()],
             Reason::Blacklisted => {

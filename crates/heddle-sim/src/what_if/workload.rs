@@ -17,6 +17,8 @@ use crate::{Error, Scenario};
 
 pub struct Workload {
     pub format: Format,
+    /// Whether the queues are those that a history names, and not the user's choice.
+    pub has_own_queues: bool,
     /// The nodes, labels and events. It has the applications only if it is a scenario file's.
     pub stage: Scenario,
     pub apps: Vec<AppSpec>,
@@ -74,7 +76,16 @@ impl Workload {
             end
         });
         let (format, apps) = (Format::Scenario, stage.apps.clone());
-        Workload { format, stage, apps, groups: None, end, history: None, assumptions }
+        Workload {
+            has_own_queues: false,
+            format,
+            stage,
+            apps,
+            groups: None,
+            end,
+            history: None,
+            assumptions,
+        }
     }
 
     pub fn is_imported(&self) -> bool {

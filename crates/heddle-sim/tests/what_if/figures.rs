@@ -121,7 +121,10 @@ fn a_directory_with_no_configuration_and_an_option_with_no_effect_are_refused() 
     let mut desk = Desk::new().conf("now", &[]);
     let options = Options { demand: Some(2.0), ..Options::default() };
     assert!(
-        desk.play("x.toml", NODE, options).unwrap_err().to_string().contains("--demand is not for")
+        desk.play("x.toml", NODE, options)
+            .unwrap_err()
+            .to_string()
+            .contains("--demand would change nothing")
     );
     desk.confs.push(desk.dir.path().to_owned());
     assert!(desk.error("x.toml", NODE).contains("has neither yarn-site.xml"));

@@ -16,10 +16,16 @@ use crate::visit::Visit;
 
 pub async fn info(visit: Visit) -> Answered {
     let started = visit.read(|m, _| Ok(m.started())).await?;
-    Ok(describe_manager(started, "ACTIVE", visit.server.has_standby))
+    // A leader that has lost ZooKeeper answers no read.
+    Ok(describe_manager(started, "ACTIVE", visit.server.has_standby.then_some(true)))
 }
 
-pub fn describe_manager(started: heddle_model::Timestamp, role: &str, has_standby: bool) -> Answer {
+/// `is_connected` is to ZooKeeper, if there is a standby.
+pub fn describe_manager(
+    started: heddle_model::Timestamp,
+    role: &str,
+    is_connected: Option<bool>,
+) -> Answer {
     let build = format!("{HADOOP_VERSION} from Heddle {}", env!("CARGO_PKG_VERSION"));
     Answer::wrapped(
         "clusterInfo",
@@ -28,14 +34,18 @@ pub fn describe_manager(started: heddle_model::Timestamp, role: &str, has_standb
             "startedOn": started,
             "state": "STARTED",
             "haState": role,
-            "rmStateStoreName": if has_standby { "zookeeper" } else { "embedded" },
+            "rmStateStoreName": if is_connected.is_some() { "zookeeper" } else { "embedded" },
             "resourceManagerVersion": HADOOP_VERSION,
             "resourceManagerBuildVersion": &build,
             "resourceManagerVersionBuiltOn": "",
             "hadoopVersion": HADOOP_VERSION,
             "hadoopBuildVersion": &build,
             "hadoopVersionBuiltOn": "",
-            "haZooKeeperConnectionState": if has_standby { "CONNECTED" } else { "There is no standby." },
+            "haZooKeeperConnectionState": match is_connected {
+                Some(true) => "CONNECTED",
+                Some(false) => "CONNECTING",
+                None => "There is no standby.",
+            },
         },
     )
 }

@@ -13,13 +13,18 @@ mod labels;
 mod nodes;
 mod submission;
 
-use axum::routing::{get, post, put};
+use axum::routing::{any, get, post, put};
 
 pub(crate) use cluster::describe_manager;
 pub use explain::explanation_json;
 pub(crate) use fair::policy_name;
 
 use crate::Routes;
+use crate::answer::Failure;
+
+fn lacks(feature: &str) -> Failure {
+    Failure::bad_request(format!("Heddle has no {feature}"))
+}
 
 pub fn routes() -> Routes {
     let routes = [
@@ -54,6 +59,9 @@ pub fn routes() -> Routes {
         ("/add-node-labels", post(labels::add)),
         ("/remove-node-labels", post(labels::remove)),
         ("/replace-node-to-labels", post(labels::replace)),
+        ("/reservation/{call}", any(async || lacks("reservations"))),
+        ("/delegation-token", any(async || lacks("delegation tokens"))),
+        ("/delegation-token/expiration", any(async || lacks("delegation tokens"))),
     ];
     // Hadoop takes each path with or without a slash at its end.
     routes.into_iter().fold(Routes::new(), |router, (path, handler)| {

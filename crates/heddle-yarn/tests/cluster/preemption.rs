@@ -47,6 +47,9 @@ fn observe_only_records_what_would_go_and_a_refresh_lets_it_go() {
     assert!(killed["work_lost"].as_u64().unwrap() > 0);
     assert!(killed["setting"].as_str().unwrap().contains("yarn-site.xml:"), "{killed}");
 
+    let asks_again =
+        || cluster.list("apps")[0]["diagnostics"].as_str().unwrap().contains("waiting");
+    eventually("the victim to hear of it", || asks_again().then_some(()));
     hog.interrupt();
     let stderr = text(&hog.wait().stderr);
     assert!(stderr.contains("was preempted for application_"), "{stderr}");

@@ -40,6 +40,11 @@ fn changes_go_by_the_acls_and_are_audited() {
         let reply = put("ana");
         assert!(reply.status == 200 && reply.body.contains(shown), "{reply:?}");
     }
+    let rejected = cluster.submit("cy", "nope");
+    assert_eq!(
+        cluster.send("PUT", &format!("apps/{app}/state?user.name=bo&doAs=ana"), KILL).status,
+        403
+    );
     cluster.output(&["refresh"]);
     let log = std::fs::read_to_string(cluster.dir.path().join("log")).unwrap();
     for line in [
@@ -47,9 +52,41 @@ fn changes_go_by_the_acls_and_are_audited() {
         r#""move" user="ana""#,
         &format!(r#""kill" user="bo" subject="{app}" done=false"#),
         r#""refreshQueues""#,
+        &format!(r#""submit" user="cy" subject="{rejected} to nope" done=false"#),
+        r#""actAs" user="bo" subject="ana" done=false"#,
     ] {
         assert!(log.contains(&format!("audit operation={line}")), "{line} is not in {log}");
     }
+}
+
+#[test]
+fn an_id_that_is_taken_is_neither_given_out_nor_acknowledged_to_another() {
+    let cluster = Cluster::start();
+    let next = cluster.submit("ana", "default").replace("_0001", "_0002");
+    let body = format!(r#"{{"application-id":"{next}","unmanaged-AM":true}}"#);
+    let submit = |user: &str| cluster.send("POST", &format!("apps?user.name={user}"), &body).status;
+    assert_eq!(["bo", "bo", "ana"].map(submit), [202, 202, 400]);
+    assert!(cluster.submit("ana", "default").ends_with("_0003"));
+}
+
+#[test]
+fn what_is_too_large_or_not_there_is_named() {
+    let cluster = Cluster::start();
+    let large = cluster.send("POST", "apps", &" ".repeat((2 << 20) + 1));
+    assert!(large.status == 413 && large.body.contains("2 MiB"), "{large:?}");
+    for (route, word) in [("reservation/submit", "reservations"), ("delegation-token", "tokens")] {
+        let reply = cluster.send("POST", route, "{}");
+        assert!(reply.status == 400 && reply.body.contains(word), "{reply:?}");
+    }
+}
+
+#[test]
+fn tracking_urls_lead_to_a_standalone_proxy() {
+    let cluster = Cluster::with(&[("yarn.web-proxy.address", "127.0.0.1:9099")], &ONE_QUEUE);
+    cluster.output(&["run", "--", "true"]);
+    let app = &cluster.ports.site().rest("apps").unwrap()["apps"]["app"][0];
+    let url = format!("http://127.0.0.1:9099/proxy/{}/", app["id"].as_str().unwrap());
+    assert_eq!(app["trackingUrl"], url);
 }
 
 #[test]

@@ -67,6 +67,17 @@ fn unusable_input_exits_with_2_and_an_unwritable_page_loses_no_table() {
 }
 
 #[test]
+fn the_page_overwrites_no_input_and_a_mistyped_queue_is_not_replaced() {
+    let (output, dir) = what_if("ana", &["--html", "jobs.json"]);
+    assert_eq!(output.status.code(), Some(2));
+    assert!(fs::read_to_string(dir.path().join("jobs.json")).unwrap().contains("job.user"));
+
+    let (output, _dir) = what_if("ana", &["--queues", "nope", "--json"]);
+    let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert_eq!(report["runs"][0]["cluster"]["rejected"], 2);
+}
+
+#[test]
 fn a_running_manager_is_captured_and_played() {
     let cluster = Cluster::start();
     cluster.output(&["run", "--containers", "2", "--", "sleep", "1"]);

@@ -149,7 +149,10 @@ impl Cluster {
             (Some(count), _) => (count, ""),
             _ if is_listed => (listed, ""),
             (None, Some(count)) => (count, ", as many as the trace has"),
-            (None, None) => (enough_nodes(apps, memory), ", so that the work fills about half"),
+            (None, None) => (
+                enough_nodes(apps, memory),
+                ", which is twice what the work needs on average, but never under two nodes",
+            ),
         };
         if count > MOST_NODES {
             let message = format!("{count} nodes are more than the limit of {MOST_NODES}");
@@ -158,7 +161,7 @@ impl Cluster {
             );
         }
         assumptions.push(match is_listed {
-            true if count == listed => format!("The {} that are listed as running were there all the time.", counted(listed, "node")),
+            true if count == listed => format!("What is listed as running, {}, was there all the time.", counted(listed, "node")),
             true => format!("The cluster has {}, in the same mix as the {listed} listed.", counted(count, "node")),
             false => format!(
                 "The cluster has {} of {memory} MiB and {vcores} vcores{why} (--nodes, --node-memory, --node-vcores).",

@@ -8,7 +8,7 @@ use heddle_model::{GroupName, UserName};
 use super::Source;
 
 pub fn read(source: &Source) -> Result<BTreeMap<UserName, Vec<GroupName>>, Diagnostic> {
-    let lines = (1..).zip(source.text.lines().map(str::trim));
+    let lines = (1..).zip(source.text.lines().flat_map(|line| line.split('\r')).map(str::trim));
     let entry = |(number, line): (usize, &str)| match line.split_once(':') {
         Some((user, groups)) if !user.is_empty() && !groups.contains(':') => {
             let groups = groups.split([' ', '\t', ',']).filter(|group| !group.is_empty());

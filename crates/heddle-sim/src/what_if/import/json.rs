@@ -16,7 +16,9 @@ const SAVE_AGAIN: &str =
 fn check_reply(source: &Source) -> Result<(), Diagnostic> {
     let problem = match source.text.trim_start() {
         "" => return Err(source.error("is empty")),
-        text if text.starts_with('<') => "is XML or a web page, not JSON",
+        text if text.starts_with('<') => {
+            "starts with `<`, so it is XML or a web page, and no workload"
+        }
         text if text.starts_with("HTTP/") => "starts with the headers of an HTTP reply",
         _ => return Ok(()),
     };

@@ -146,7 +146,9 @@ pub fn read(path: &Path, basis: &Basis, options: &Options) -> Result<Workload, E
     });
     let mut stage = empty_stage(&file);
     cluster.set_up(&mut stage, &apps, basis, options, &mut assumptions)?;
-    let workload = Workload { format, stage, apps, groups, end: None, history, assumptions };
+    let has_own_queues = options.queues.is_empty();
+    let workload =
+        Workload { format, has_own_queues, stage, apps, groups, end: None, history, assumptions };
     if workload.applications() > MOST_APPS || workload.tasks() > MOST_TASKS {
         let help = format!(
             "play a part of it; the limits are {MOST_APPS} applications and {MOST_TASKS} tasks"
@@ -174,9 +176,8 @@ fn check_options(format: Format, options: &Options) -> Result<(), Diagnostic> {
     match uses.iter().find(|(_, is_given, formats)| *is_given && !formats.contains(&format)) {
         None => Ok(()),
         Some((flag, ..)) => {
-            let message =
-                format!("{flag} is not for this {}, which says that itself", format.name());
-            Err(Diagnostic::error(message).help("leave it out, or change the file"))
+            let message = format!("{flag} would change nothing for this {}", format.name());
+            Err(Diagnostic::error(message).help("leave it out"))
         }
     }
 }

@@ -58,17 +58,18 @@ impl<'w: 'd, 'd> Player<'w, 'd> {
             // A history names the queue that an application ended up in, which may be gone, or be
             // one that only a rule can make.
             if let Err(why) = &answer
-                && self.workload.is_imported()
+                && self.workload.has_own_queues
                 && !self.is_declared(&spec.queue)
                 && let Ok(accepted) = self.offer(spec, NO_QUEUE)?
             {
+                let why = why.trim_start_matches("The application was rejected: ");
                 self.results.note(Mishap::Rerouted, &spec.name, why);
                 answer = Ok(accepted);
             }
             let accepted = match answer {
                 Ok(accepted) => accepted,
                 Err(why) => {
-                    let is_astray = self.workload.is_imported() && !self.is_declared(&spec.queue);
+                    let is_astray = self.workload.has_own_queues && !self.is_declared(&spec.queue);
                     let help = if is_astray { "; --queues names other queues" } else { "" };
                     self.results.reject(spec, &format!("{}{help}", why.trim_end_matches('.')));
                     continue;

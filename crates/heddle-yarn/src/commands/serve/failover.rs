@@ -8,7 +8,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use heddle_config::{Addresses, Failover};
 use heddle_server::{Ending, Listeners, Ports, first_address};
-use heddle_store::{Election, Grant, Leader, Store};
+use heddle_store::{Election, Grant, Leader, Standing, Store};
+use heddle_web::Outlook;
 use heddle_wire::Message;
 use heddle_wire::proto::ActiveRmInfoProto;
 use tokio::sync::watch;
@@ -67,7 +68,7 @@ async fn stand_by(
     rest: Duration,
 ) -> Result<Leader> {
     let [admin, web] = Listeners::bind_standby(Ports::resolve(addresses).await?, addresses)?;
-    let ((news, active), mut ports) = (watch::channel(None), JoinSet::new());
+    let ((news, active), mut ports) = (watch::channel(Outlook::default()), JoinSet::new());
     ports.spawn(heddle_server::stand_by(admin));
     ports.spawn(heddle_web::stand_by(web, active));
     writeln!(
@@ -77,14 +78,15 @@ async fn stand_by(
         addresses.web.value
     )?;
     tokio::time::sleep(rest).await;
-    let on_holder = |claim: Option<Vec<u8>>| {
+    let on_news = |Standing { is_connected, claim }| {
         let holder = claim
             .and_then(|claim| ActiveRmInfoProto::decode(&*claim).ok()?.rm_id)
             .filter(|holder| holder != id);
         let holder = failover.managers.iter().find(|(id, _)| Some(id) == holder.as_ref());
-        news.send_replace(holder.map(|(_, addresses)| addresses.web.value.to_string()));
+        let active = holder.map(|(_, addresses)| addresses.web.value.to_string());
+        news.send_replace(Outlook { is_connected, active });
     };
-    let leader = election(failover, id).win(on_holder).await;
+    let leader = election(failover, id).win(on_news).await;
     ports.shutdown().await;
     Ok(leader)
 }

@@ -45,15 +45,23 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
-    let interrupted = std::pin::pin!(interruption()?);
     let log = tracing_subscriber::fmt()
         .with_writer(io::stderr)
         .with_target(false)
         .log_internal_errors(false);
-    match args.log_json {
-        true => log.json().flatten_event(true).init(),
-        false => log.init(),
+    if !args.log_json {
+        log.init();
+        return serve(args).await;
     }
+    log.json().flatten_event(true).init();
+    Ok(serve(args).await.unwrap_or_else(|error| {
+        tracing::error!("{error:#}");
+        ExitCode::FAILURE
+    }))
+}
+
+async fn serve(args: Args) -> Result<ExitCode> {
+    let interrupted = std::pin::pin!(interruption()?);
     let has_node = args.local_node || args.conf.is_none();
     let data = std::path::absolute(args.data.map_or_else(local::default_data_dir, Ok)?)?;
     let _lock = lock(&data)?;

@@ -35,7 +35,7 @@ pub struct Args {
     #[arg(long, requires = "json")]
     apps: bool,
     /// Also write a page with charts, which needs no network
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = page_file)]
     html: Option<PathBuf>,
     /// Stop each run at this time, such as 2h
     #[arg(long, value_name = "TIME", value_parser = time)]
@@ -100,6 +100,16 @@ fn nodes(text: &str) -> Result<Nodes, &'static str> {
         Ok(0) => Err("a cluster needs a node"),
         Ok(count) => Ok(Nodes::Count(count)),
         Err(_) => Ok(Nodes::Reply(text.into())),
+    }
+}
+
+/// A slip in the arguments must not cost a trace or a configuration.
+fn page_file(text: &str) -> Result<PathBuf, &'static str> {
+    let file = PathBuf::from(text);
+    let is_page = file.extension().is_some_and(|end| end == "html" || end == "htm");
+    match file.is_file() && !is_page {
+        true => Err("that file exists, and is not *.html; name another"),
+        false => Ok(file),
     }
 }
 

@@ -152,11 +152,10 @@ fn a_scheduler_file_must_declare_queues_but_a_client_does_not_care() {
 
 #[test]
 fn a_client_refuses_a_cluster_that_it_cannot_talk_to() {
-    for (key, value) in [("hadoop.security.authentication", "kerberos")] {
-        let dir = dir_with(&[("core-site.xml", &site(&property(key, value)))]);
-        let error = load_client(dir.path(), &env()).into_result().unwrap_err();
-        assert!(error.to_string().contains("cannot talk to such a cluster"), "{error}");
-    }
+    let (key, value) = ("hadoop.security.authentication", "kerberos");
+    let dir = dir_with(&[("core-site.xml", &site(&property(key, value)))]);
+    let error = load_client(dir.path(), &env()).into_result().unwrap_err();
+    assert!(error.to_string().contains("cannot talk to such a cluster"), "{error}");
 }
 
 #[test]

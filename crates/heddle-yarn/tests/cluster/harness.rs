@@ -1,3 +1,4 @@
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::time::Duration;
@@ -56,6 +57,15 @@ pub struct Background(Option<Child>);
 impl Background {
     pub fn start(command: &mut Command) -> Background {
         Background(Some(command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()))
+    }
+
+    /// Reads its standard error until a line has `words`, which must be before it ends.
+    pub fn await_note(&mut self, words: &str) {
+        let stderr = self.0.as_mut().unwrap().stderr.as_mut().unwrap();
+        assert!(
+            BufReader::new(stderr).lines().any(|line| line.unwrap().contains(words)),
+            "{words}"
+        );
     }
 
     pub fn interrupt(&self) {

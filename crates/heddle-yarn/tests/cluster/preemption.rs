@@ -25,7 +25,7 @@ fn observe_only_records_what_would_go_and_a_refresh_lets_it_go() {
         Background::start(&mut cluster.heddle(&args))
     };
     let containers = || [1, 2].map(|queue| cluster.list("queues")[queue]["containers"].clone());
-    let hog = start("a", "10");
+    let mut hog = start("a", "10");
     eventually("a full node", || (containers() == [10, 0]).then_some(()));
     let _starved = start("b", "1");
 
@@ -47,10 +47,5 @@ fn observe_only_records_what_would_go_and_a_refresh_lets_it_go() {
     assert!(killed["work_lost"].as_u64().unwrap() > 0);
     assert!(killed["setting"].as_str().unwrap().contains("yarn-site.xml:"), "{killed}");
 
-    let asks_again =
-        || cluster.list("apps")[0]["diagnostics"].as_str().unwrap().contains("waiting");
-    eventually("the victim to hear of it", || asks_again().then_some(()));
-    hog.interrupt();
-    let stderr = text(&hog.wait().stderr);
-    assert!(stderr.contains("was preempted for application_"), "{stderr}");
+    hog.await_note("was preempted for application_");
 }

@@ -83,10 +83,13 @@ fn what_is_too_large_or_not_there_is_named() {
 #[test]
 fn tracking_urls_lead_to_a_standalone_proxy() {
     let cluster = Cluster::with(&[("yarn.web-proxy.address", "127.0.0.1:9099")], &ONE_QUEUE);
-    cluster.output(&["run", "--", "true"]);
-    let app = &cluster.ports.site().rest("apps").unwrap()["apps"]["app"][0];
-    let url = format!("http://127.0.0.1:9099/proxy/{}/", app["id"].as_str().unwrap());
-    assert_eq!(app["trackingUrl"], url);
+    let body = r#"{"application-id": "application_1_1", "resource": {"memory": 64},
+        "am-container-spec": {"commands": {"command": "sleep 600"}}}"#;
+    assert_eq!(cluster.send("POST", "apps?user.name=ana", body).status, 202);
+    assert_eq!(
+        cluster.last_app()["tracking_url"],
+        "http://127.0.0.1:9099/proxy/application_1_0001/"
+    );
 }
 
 #[test]

@@ -3,8 +3,8 @@
 use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 
-use heddle_model::MasterRegistration;
-use heddle_wire::proto::RegisterApplicationMasterRequestProto;
+use heddle_model::{AppId, MasterRegistration};
+use heddle_wire::proto::{GetApplicationReportRequestProto, RegisterApplicationMasterRequestProto};
 use heddle_wire::{Client, Login};
 
 use crate::harness::*;
@@ -80,16 +80,17 @@ fn what_is_too_large_or_not_there_is_named() {
     }
 }
 
-#[test]
-fn tracking_urls_lead_to_a_standalone_proxy() {
+#[tokio::test]
+async fn tracking_urls_lead_to_a_standalone_proxy() {
     let cluster = Cluster::with(&[("yarn.web-proxy.address", "127.0.0.1:9099")], &ONE_QUEUE);
     let body = r#"{"application-id": "application_1_1", "resource": {"memory": 64},
         "am-container-spec": {"commands": {"command": "sleep 600"}}}"#;
     assert_eq!(cluster.send("POST", "apps?user.name=ana", body).status, 202);
-    assert_eq!(
-        cluster.last_app()["tracking_url"],
-        "http://127.0.0.1:9099/proxy/application_1_0001/"
-    );
+    let request = GetApplicationReportRequestProto {
+        application_id: Some(AppId { cluster: 1, number: 1 }.into()),
+    };
+    let report = client(&cluster, "ana").call(&request).await.unwrap().application_report.unwrap();
+    assert_eq!(report.tracking_url(), "http://127.0.0.1:9099/proxy/application_1_0001/");
 }
 
 #[test]

@@ -41,8 +41,8 @@ impl Shared {
         match self.manager.call(submit).await.and_then(|outcome| Ok(outcome?)) {
             // The call succeeds, and the client reads the cause in the application's report.
             Ok(Some(why)) => {
-                audit::refused("submit", caller.user.as_str(), &subject, &why);
-                Ok(())
+                let rejection = Err(RefusalKind::Other.because(why).into());
+                audit::note("submit", &caller, &subject, rejection).or(Ok(()))
             }
             outcome => audit::note("submit", &caller, &subject, outcome.map(drop)),
         }

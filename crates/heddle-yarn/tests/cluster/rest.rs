@@ -60,6 +60,16 @@ fn changes_go_by_the_acls_and_are_audited() {
 }
 
 #[test]
+fn the_audit_of_a_rejected_submission_names_the_proxy_user() {
+    let livy = [("hadoop.proxyuser.livy.users", "*"), ("hadoop.proxyuser.livy.hosts", "*")];
+    let cluster = Cluster::with(&livy, &ONE_QUEUE);
+    let app = cluster.submit("livy&doAs=ana", "nope");
+    let log = std::fs::read_to_string(cluster.dir.path().join("log")).unwrap();
+    let line = format!(r#"user="ana" real_user="livy" subject="{app} to nope" done=false"#);
+    assert!(log.contains(&line), "{log}");
+}
+
+#[test]
 fn an_id_that_is_taken_is_neither_given_out_nor_acknowledged_to_another() {
     let cluster = Cluster::start();
     let next = cluster.submit("ana", "default").replace("_0001", "_0002");

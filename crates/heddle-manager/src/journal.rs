@@ -51,9 +51,11 @@ impl Manager {
         self.journal.presumes_alive = true;
     }
 
-    /// The [name](crate::Reason::name) of the reason why its most urgent request waits, if one does.
-    pub fn wait_name(&self, id: AppId) -> Option<&'static str> {
-        self.scheduler.waits(self.live(id)?.key).next().map(|wait| wait.reason.name())
+    /// For any application, the [name](crate::Reason::name) of the reason why its most urgent
+    /// request waits now, if one does.
+    pub fn wait_names(&self) -> impl Fn(AppId) -> Option<&'static str> {
+        let inquiry = self.scheduler.inquiry();
+        move |id| inquiry.first_reason(self.live(id)?.key).map(|reason| reason.name())
     }
 
     /// The report of the root, without the counts, which cost more than all the rest.

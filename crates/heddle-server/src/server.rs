@@ -1,5 +1,6 @@
 //! One term as the active manager: from reading the store to closing the ports.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::sync::{Arc, RwLock};
 use std::time::{Duration, SystemTime};
@@ -7,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use heddle_config::Config;
 use heddle_manager::Manager;
 use heddle_model::settings::LabelSource;
-use heddle_model::{AppId, AppRecord, Caller, Host, Label, LabelInfo, NodeId, UserName};
+use heddle_model::{AppId, AppRecord, Caller, Change, Host, Label, LabelInfo, NodeId, UserName};
 use heddle_store::{Store, StoreError};
 use heddle_wire::{Service, serve};
 use tokio::net::TcpListener;
@@ -79,7 +80,8 @@ async fn recover(start: &mut Start) -> Result<(Manager, Keys), Ending> {
         (records.next_term(SystemTime::now().into()), records.labels.is_some());
     let count = if config.manager.recovers_apps { records.apps.len() } else { 0 };
     let is_live = |app: &&AppRecord| !app.report.state.has_ended();
-    let live: Vec<AppId> = records.apps.values().filter(is_live).map(|app| app.report.id).collect();
+    let live: BTreeSet<AppId> =
+        records.apps.values().filter(is_live).map(|app| app.report.id).collect();
     if count < records.apps.len() {
         tracing::warn!(
             "the {} stored applications are removed, as yarn.resourcemanager.recovery.enabled is false",
@@ -102,16 +104,22 @@ async fn recover(start: &mut Start) -> Result<(Manager, Keys), Ending> {
         }
         labels.apply(&mut manager, conf.environment.user.as_str().into()).map_err(Ending::Fault)?;
     }
+    let changes = manager.take_changes();
+    let has_just_ended = |change: &Change| match change {
+        Change::App(id, Some(app)) if live.contains(id) && !is_live(&app) => {
+            Some(app.report.clone())
+        }
+        _ => None,
+    };
+    let ended: Vec<_> = changes.iter().filter_map(has_just_ended).collect();
     let entries = [Entry::Format, Entry::Term(term)].into_iter().chain(keys.entries());
-    let entries = entries.chain(manager.take_changes().into_iter().map(Entry::Manager));
+    let entries = entries.chain(changes.into_iter().map(Entry::Manager));
     store.commit(entries.map(|entry| entry.encode(&types)).collect()).await?;
     match term.epoch {
         0 => tracing::info!(store = place, "there was no store, so the cluster starts a new one"),
         epoch => tracing::info!(store = place, epoch, applications = count, "read the store"),
     }
-    let admin = Caller::without_groups(conf.environment.user.as_str());
-    let reports = live.into_iter().filter_map(|id| manager.app_report(id, &admin).ok());
-    for app in reports.filter(|app| app.state.has_ended()) {
+    for app in ended {
         tracing::warn!(why = app.diagnostics, "{} could not go on", app.id);
     }
     Ok((manager, keys))

@@ -35,7 +35,7 @@ impl Format {
     }
 }
 
-pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+pub fn table(header: &[impl Display], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let mut table = Table::new();
     table.load_style(presets::NOTHING).set_header(header);
     for row in rows {
@@ -58,11 +58,14 @@ pub fn note(text: impl Display) {
     let _ = writeln!(io::stderr(), "heddle: {}", text.trim_end());
 }
 
+pub fn colour_for(stream: &impl IsTerminal) -> Colour {
+    let plain = !stream.is_terminal() || std::env::var_os("NO_COLOR").is_some();
+    if plain { Colour::Plain } else { Colour::Ansi }
+}
+
 pub fn show_diagnostics(diagnostics: &[Diagnostic]) {
     if !diagnostics.is_empty() {
-        let plain = !io::stderr().is_terminal() || std::env::var_os("NO_COLOR").is_some();
-        let text =
-            heddle_config::render(diagnostics, if plain { Colour::Plain } else { Colour::Ansi });
+        let text = heddle_config::render(diagnostics, colour_for(&io::stderr()));
         let _ = writeln!(io::stderr(), "{text}");
     }
 }

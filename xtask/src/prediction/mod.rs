@@ -1,5 +1,4 @@
 //! `cargo xtask prediction`: how near `heddle what-if` comes to a run of stock Hadoop.
-//! It takes the jars that `cargo xtask fetch` has put in place.
 
 mod workload;
 
@@ -24,7 +23,7 @@ const HEADER: &str =
     "| Scheduler | Source | Wait to start, s | Error | Time to finish, s | Error | Memory in use |";
 
 pub fn run(Args { seed }: Args) -> Result<()> {
-    let dir = playing::prepare("prediction", false)?;
+    let dir = playing::prepare("prediction", true)?;
     println!("{HEADER}\n{}|", "| --- ".repeat(7));
     for (dialect, is_fair) in [("Capacity", false), ("Fair", true)] {
         let scratch = dir.join(format!("{dialect}-{seed}"));

@@ -10,7 +10,7 @@ mod source;
 use std::time::Duration;
 
 use heddle_model::settings::{
-    Allowance, Calculator, FairPreemption, FairSettings, LabelSource, ManagerSettings,
+    Allowance, Calculator, FAIR_PREFIX, FairPreemption, FairSettings, LabelSource, ManagerSettings,
 };
 use heddle_model::{ResourceTypes, Resources, Setting};
 
@@ -20,10 +20,8 @@ pub use source::{ALLOCATION_FILE, AllocationFile, FileVersion};
 use crate::reader::{Reader, period};
 use crate::{java, resources};
 
-const PREFIX: &str = "yarn.scheduler.fair.";
-
 fn key(name: &str) -> String {
-    format!("{PREFIX}{name}")
+    format!("{FAIR_PREFIX}{name}")
 }
 
 /// Completes `manager`, which already has all that holds for any scheduler.

@@ -35,7 +35,7 @@ fn narrows(lint: &Lint, acl: &Setting<Acl>) -> bool {
 
 /// Both lists of each queue from the root down. Each of them lets its holders submit.
 pub(super) fn along<'a>(line: &[&'a QueueSettings]) -> impl Iterator<Item = &'a Setting<Acl>> {
-    line.iter().flat_map(|queue| [&queue.submit_acl, &queue.administer_acl])
+    line.iter().flat_map(|queue| queue.acls())
 }
 
 /// Where the default is everyone, an empty value is the opposite of what it looks like.
@@ -65,7 +65,7 @@ fn check_openings(lint: &Lint) {
     let mut openings: BTreeMap<&str, Opening> = BTreeMap::new();
     lint.walk_with_templates(|line| {
         let queue = last(line);
-        let own = [&queue.submit_acl, &queue.administer_acl];
+        let own = queue.acls();
         for (index, acl) in along(line).enumerate().filter(|(_, acl)| acl.value == Acl::Everyone) {
             let administers = index % 2 == 1;
             let mut defeated = own.iter().take(if administers { 2 } else { 1 });

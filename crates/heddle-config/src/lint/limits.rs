@@ -75,7 +75,9 @@ pub(super) fn spans<'a>(lint: &Lint<'a>) -> BTreeMap<&'a QueuePath, Span> {
 
 pub(super) fn check(lint: &Lint) {
     check_parallel_apps(lint);
-    if !lint.reader.has_mistakes() {
+    // Settings that are wrong leave queues with nothing, which is no second mistake.
+    let is_sound = !lint.reader.has_mistakes();
+    if is_sound {
         check_runs_anything(lint);
     }
     if lint.settings.fair.is_some() {
@@ -83,8 +85,6 @@ pub(super) fn check(lint: &Lint) {
     }
     let spans = spans(lint);
     let mut held_back: BTreeMap<&str, Vec<(&QueueSettings, Span)>> = BTreeMap::new();
-    // Capacities that are wrong leave queues with nothing, which is no second mistake.
-    let is_sound = !lint.reader.has_mistakes();
     lint.walk(|line| {
         let [.., parent, queue] = *line else { return };
         check_priorities(lint, parent, queue);

@@ -14,7 +14,7 @@ type Uses<'a> = BTreeMap<&'a str, Vec<&'a Origin>>;
 pub(super) fn check(lint: &Lint) {
     let mut acls: BTreeMap<&str, &Setting<Acl>> = BTreeMap::new();
     lint.walk_with_templates(|line| {
-        let own = [&last(line).submit_acl, &last(line).administer_acl];
+        let own = last(line).acls();
         acls.extend(own.into_iter().filter(|acl| lint.is_stated(acl)).map(|a| (&*a.origin.key, a)));
     });
     let (mut users, mut groups) = (Uses::new(), Uses::new());

@@ -144,7 +144,7 @@ fn check_fair(lint: &Lint, fair: &FairSettings, leaves: &[&QueueSettings]) {
     }
     // Each setting, and whether any queue that has it can make use of it.
     let (mut for_minimum, mut for_share) = (BTreeMap::new(), BTreeMap::new());
-    for queue in root.flatten() {
+    for queue in all {
         let (timeout, threshold) =
             (&queue.preemption.min_share_timeout, &queue.preemption.fair_share_threshold);
         if timeout.value.is_some() {

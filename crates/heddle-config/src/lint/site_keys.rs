@@ -1,9 +1,9 @@
 //! Keys outside the Capacity Scheduler's that nothing reads.
 
-use heddle_model::settings::{CAPACITY_PREFIX, MONITOR_PREFIX};
+use heddle_model::settings::{CAPACITY_PREFIX, FAIR_PREFIX, MONITOR_PREFIX};
 
 use super::Lint;
-use super::vocabulary::{self, FAIR, MANAGER, SCHEDULER, SITE};
+use super::vocabulary::{self, MANAGER, SCHEDULER, SITE};
 use crate::resources::TYPES;
 use crate::spelling::{SLIP, edits, fewest_edits};
 
@@ -64,7 +64,7 @@ fn slip(key: &str) -> Option<String> {
 
 /// The key of the same name under another prefix, or else the one that is spelt most like it.
 pub(super) fn nearest(key: &str) -> Option<String> {
-    let prefixes = [MONITOR_PREFIX, CAPACITY_PREFIX, FAIR, SCHEDULER, MANAGER];
+    let prefixes = [MONITOR_PREFIX, CAPACITY_PREFIX, FAIR_PREFIX, SCHEDULER, MANAGER];
     let name = prefixes.iter().find_map(|prefix| key.strip_prefix(prefix))?;
     let ending = format!(".{name}");
     let moved = plain_keys().find(|known| known.ends_with(&ending));

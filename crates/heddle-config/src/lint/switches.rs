@@ -1,8 +1,8 @@
 //! Settings that another one overrules, and numbers on the wrong scale.
 
-use heddle_model::settings::{AppOrder, CAPACITY_PREFIX, MONITOR_PREFIX};
+use heddle_model::settings::{AppOrder, CAPACITY_PREFIX, FAIR_PREFIX, MONITOR_PREFIX};
 
-use super::vocabulary::{self, FAIR};
+use super::vocabulary;
 use super::{Lint, last};
 use crate::java;
 
@@ -24,7 +24,7 @@ const FRACTIONS: [&str; 10] = [
 
 pub(super) fn check_fractions(lint: &Lint) {
     let reader = lint.reader;
-    let unread = if lint.settings.fair.is_some() { CAPACITY_PREFIX } else { FAIR };
+    let unread = if lint.settings.fair.is_some() { CAPACITY_PREFIX } else { FAIR_PREFIX };
     let keys = reader.properties.iter().map(|(key, _)| key);
     for key in keys.filter(|key| key.starts_with("yarn.") && !key.starts_with(unread)) {
         let is_fraction = FRACTIONS.iter().any(|end| key.ends_with(end));
@@ -88,7 +88,7 @@ fn check_capacity(lint: &Lint) {
     let (reader, settings) = (lint.reader, lint.settings);
     let keys = reader.properties.iter().map(|(key, _)| key);
     let of_fair: Vec<&str> =
-        keys.filter(|key| key.starts_with(FAIR) && vocabulary::is_site_key(key)).collect();
+        keys.filter(|key| key.starts_with(FAIR_PREFIX) && vocabulary::is_site_key(key)).collect();
     report_other(lint, &of_fair, "Fair");
     if let Some(place) = reader.properties.fair_file()
         && of_fair.is_empty()
@@ -138,7 +138,7 @@ fn check_capacity(lint: &Lint) {
 
 fn check_fair(lint: &Lint) {
     let reader = lint.reader;
-    let key = |name: &str| format!("{FAIR}{name}");
+    let key = |name: &str| format!("{FAIR_PREFIX}{name}");
     // Hadoop comes with a `capacity-scheduler.xml`, so that file says nothing of what is wanted.
     let stock_file = reader.properties.capacity_file().map(|place| &place.file);
     let of_capacity = reader.properties.iter().filter(|(key, set)| {

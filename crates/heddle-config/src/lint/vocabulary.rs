@@ -2,11 +2,10 @@
 
 use std::sync::LazyLock;
 
-use heddle_model::settings::{CAPACITY_PREFIX, MONITOR_PREFIX};
+use heddle_model::settings::{CAPACITY_PREFIX, FAIR_PREFIX, MONITOR_PREFIX};
 
 pub(super) const MANAGER: &str = "yarn.resourcemanager.";
 pub(super) const SCHEDULER: &str = "yarn.scheduler.";
-pub(super) const FAIR: &str = "yarn.scheduler.fair.";
 
 const OF_MANAGER: &str = "hostname bind-host address admin.address scheduler.address \
     resource-tracker.address webapp.address webapp.https.address keytab principal \
@@ -130,7 +129,7 @@ pub(super) static SITE: LazyLock<Vec<String>> = LazyLock::new(|| {
         (MANAGER, OF_MANAGER),
         (MONITOR_PREFIX, OF_MONITOR),
         (SCHEDULER, OF_ANY_SCHEDULER),
-        (FAIR, OF_FAIR),
+        (FAIR_PREFIX, OF_FAIR),
         (CAPACITY_PREFIX, OF_CAPACITY),
         ("", ELSEWHERE),
     ];

@@ -39,7 +39,7 @@ const READ_EARLIER: [&str; 3] = [
 impl Properties {
     /// A file that must have been meant for the queues, when there is none of the right name.
     pub(crate) fn misnamed_capacity_file(&self) -> Option<Place> {
-        let has_queues = self.iter().any(|(key, _)| key == "yarn.scheduler.capacity.root.queues");
+        let has_queues = self.get("yarn.scheduler.capacity.root.queues").is_some();
         let dir = self.dir.as_ref().filter(|_| self.capacity_file.is_none() && !has_queues)?;
         let files =
             dir.read_dir().ok()?.filter_map(|entry| entry.ok()?.file_name().into_string().ok());

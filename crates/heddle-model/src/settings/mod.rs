@@ -25,3 +25,6 @@ pub const CAPACITY_PREFIX: &str = "yarn.scheduler.capacity.";
 /// How long a restarted manager gives its nodes to come back.
 pub const STARTUP_WAIT_KEY: &str =
     "yarn.resourcemanager.work-preserving-recovery.scheduling-wait-ms";
+
+/// What the Fair Scheduler's keys start with.
+pub const FAIR_PREFIX: &str = "yarn.scheduler.fair.";

@@ -205,6 +205,11 @@ impl QueueSettings {
         }
     }
 
+    /// The list for submitting, then that for administering. Either lets its holders submit.
+    pub fn acls(&self) -> [&Setting<Acl>; 2] {
+        [&self.submit_acl, &self.administer_acl]
+    }
+
     pub fn is_leaf(&self) -> bool {
         self.children.is_empty() && self.auto_create.is_none() && !self.fair.is_parent
     }

@@ -1,14 +1,12 @@
 //! Remedies for a request that is within its limits, but finds no node.
 
-use heddle_model::settings::CAPACITY_PREFIX;
+use heddle_model::settings::{CAPACITY_PREFIX, FAIR_PREFIX};
 use heddle_model::{Obstacle, Remedy, RemedyKind, Resources, SettingChange};
 
 use super::{Sight, Viewer};
 use crate::Scheduler;
 use crate::reason::partition as name_of;
 use crate::state::{App, PartitionId, QueueKey, Request};
-
-const FAIR: &str = "yarn.scheduler.fair.";
 
 impl Scheduler {
     /// Enough for all that is asked for in the partition, as others may be served first.
@@ -55,7 +53,7 @@ impl Scheduler {
             Some(fair) => {
                 let each = if fair.dynamic_allowance { each } else { each.max(least) };
                 (
-                    FAIR.to_owned(),
+                    FAIR_PREFIX.to_owned(),
                     [
                         ("assignmultiple", "true".to_owned(), allowance.containers == 1),
                         (
@@ -99,9 +97,11 @@ impl Scheduler {
     pub(super) fn pace_key(&self) -> String {
         let allowance = self.settings.allowance;
         let name = match self.fair() {
-            Some(fair) if fair.dynamic_allowance => return format!("{FAIR}dynamic.max.assign"),
-            Some(_) if allowance.containers == 1 => return format!("{FAIR}assignmultiple"),
-            Some(_) => return format!("{FAIR}max.assign"),
+            Some(fair) if fair.dynamic_allowance => {
+                return format!("{FAIR_PREFIX}dynamic.max.assign");
+            }
+            Some(_) if allowance.containers == 1 => return format!("{FAIR_PREFIX}assignmultiple"),
+            Some(_) => return format!("{FAIR_PREFIX}max.assign"),
             None if allowance.off_switch <= allowance.containers => "maximum-offswitch-assignments",
             None if allowance.containers == 1 => "multiple-assignments-enabled",
             None => "maximum-container-assignments",
@@ -111,15 +111,16 @@ impl Scheduler {
 
     /// The keys of the wait for a host and for a rack.
     pub(super) fn locality_keys(&self) -> [String; 2] {
-        let is_set = |name: &str| self.settings.places.contains_key(&*format!("{FAIR}{name}"));
+        let is_set =
+            |name: &str| self.settings.places.contains_key(&*format!("{FAIR_PREFIX}{name}"));
         let (prefix, names) = match self.fair() {
             None => (CAPACITY_PREFIX, ["node-locality-delay", "rack-locality-additional-delay"]),
             Some(_)
                 if is_set("continuous-scheduling-enabled") && is_set("locality-delay-node-ms") =>
             {
-                (FAIR, ["locality-delay-node-ms", "locality-delay-rack-ms"])
+                (FAIR_PREFIX, ["locality-delay-node-ms", "locality-delay-rack-ms"])
             }
-            Some(_) => (FAIR, ["locality.threshold.node", "locality.threshold.rack"]),
+            Some(_) => (FAIR_PREFIX, ["locality.threshold.node", "locality.threshold.rack"]),
         };
         names.map(|name| format!("{prefix}{name}"))
     }

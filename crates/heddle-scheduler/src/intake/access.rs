@@ -9,13 +9,8 @@ use super::Destination;
 use crate::Scheduler;
 use crate::state::QueueKey;
 
-/// Who may administer a queue may also submit to it.
-fn ways_in(queue: &QueueSettings) -> [&Setting<Acl>; 2] {
-    [&queue.submit_acl, &queue.administer_acl]
-}
-
 fn may_submit(queue: &QueueSettings, caller: &Caller) -> bool {
-    ways_in(queue).iter().any(|acl| acl.value.allows(caller))
+    queue.acls().iter().any(|acl| acl.value.allows(caller))
 }
 
 fn union<'a>(acls: impl Iterator<Item = &'a Acl>) -> Acl {
@@ -80,7 +75,7 @@ impl Scheduler {
     }
 
     fn ways_into(&self, path: &QueuePath) -> impl Iterator<Item = &Setting<Acl>> {
-        self.queues.upward(self.nearest(path)).flat_map(|queue| ways_in(&queue.settings))
+        self.queues.upward(self.nearest(path)).flat_map(|queue| queue.settings.acls())
     }
 
     /// The nearest ACL that lets `caller` submit, if the queue is closed to anyone.

@@ -1,8 +1,6 @@
 //! `heddle explain`, its route and the diagnostics, against real containers.
 
 use std::fs;
-use std::io::{Read, Write};
-use std::net::TcpStream;
 
 use serde_json::Value;
 
@@ -15,14 +13,10 @@ const QUEUES: [(&str, &str); 4] = [
     ("root.adhoc.user-limit-factor", "0.50"),
 ];
 
-/// The status line, and the body.
-fn get(cluster: &Cluster, path: &str) -> (String, Value) {
-    let mut stream = TcpStream::connect(cluster.ports.web.address()).unwrap();
-    write!(stream, "GET /ws/v1/cluster/apps/{path} HTTP/1.0\r\n\r\n").unwrap();
-    let mut reply = String::new();
-    stream.read_to_string(&mut reply).unwrap();
-    let (head, body) = reply.split_once("\r\n\r\n").unwrap();
-    (head.lines().next().unwrap().to_owned(), serde_json::from_str(body).unwrap())
+/// The status, and the body.
+fn get(cluster: &Cluster, path: &str) -> (u16, Value) {
+    let reply = cluster.send("GET", &format!("apps/{path}"), "");
+    (reply.status, serde_json::from_str(&reply.body).unwrap())
 }
 
 #[test]
@@ -49,8 +43,8 @@ fn the_command_the_route_and_the_diagnostics_agree_and_the_advice_works() {
 
     let denied = failure(cluster.heddle(&["explain", id]).env("HADOOP_USER_NAME", "bo"));
     assert!(denied.contains("bo may not view"), "{denied}");
-    assert!(get(&cluster, &format!("{id}/explain?user.name=bo")).0.contains("403"));
-    assert!(get(&cluster, "application_1_0001/explain").0.contains("404"));
+    assert_eq!(get(&cluster, &format!("{id}/explain?user.name=bo")).0, 403);
+    assert_eq!(get(&cluster, "application_1_0001/explain").0, 404);
 
     let change = &reason["remedies"][0]["changes"][0];
     let file = cluster.dir.path().join(change["file"].as_str().unwrap());

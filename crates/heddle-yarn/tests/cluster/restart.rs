@@ -76,6 +76,18 @@ fn all_that_was_acknowledged_is_there_after_a_crash() {
 }
 
 #[test]
+fn the_log_names_just_the_applications_that_a_restart_ends() {
+    let mut cluster = Cluster::with(&SITE, &QUEUES);
+    let [killed, lost, _kept] = ["b", "b", "default"].map(|queue| cluster.submit("ana", queue));
+    cluster.output(&["kill", &killed]);
+    write_queues(&cluster.conf(), &ONE_QUEUE);
+    cluster.restart();
+    let log = fs::read_to_string(cluster.dir.path().join("log")).unwrap();
+    assert!(log.contains(&format!("{lost} could not go on")), "{log}");
+    assert_eq!(log.matches("could not go on").count(), 1, "{log}");
+}
+
+#[test]
 fn the_stores_of_all_earlier_versions_open() {
     let stores = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stores")).unwrap();
     let stores: Vec<_> = stores.map(|entry| entry.unwrap().path()).collect();

@@ -96,8 +96,9 @@ impl<'w: 'd, 'd> Player<'w, 'd> {
         self.end_reading(reading);
         let manager = &self.driver.manager;
         reading.queues = manager.uncounted_queues().map(|root| (root, manager.cluster_size()));
+        let wait_name = manager.wait_names();
         for app in self.apps.values_mut() {
-            app.reason = manager.wait_name(app.id).map(|why| (why, self.now));
+            app.reason = wait_name(app.id).map(|why| (why, self.now));
         }
     }
 

@@ -7,13 +7,13 @@ mod stand_in;
 mod text;
 mod values;
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::value_parser;
-use heddle_config::{Colour, Diagnostic, Environment, Review};
+use heddle_config::{Diagnostic, Environment, Review};
 use heddle_model::Resources;
 use serde::Serialize;
 
@@ -91,8 +91,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         serde_json::to_writer_pretty(&mut out, &report).map_err(io::Error::from)?;
         writeln!(out)?;
     } else {
-        let plain = !io::stdout().is_terminal() || std::env::var_os("NO_COLOR").is_some();
-        text::write(&mut out, &report, if plain { Colour::Plain } else { Colour::Ansi })?;
+        text::write(&mut out, &report, crate::output::colour_for(&io::stdout()))?;
     }
     out.flush()?;
     let fails = report.diagnostics.iter().any(|found| args.strict || found.is_error());

@@ -1,30 +1,27 @@
 //! The comparison in a terminal.
 
-use comfy_table::{Table, presets};
 use heddle_sim::what_if::Report;
 
 use super::rows::{self, LEGEND, Listing};
 use super::words;
-use crate::output::printable;
+use crate::output::{self, printable};
 
 const MOST_SUBJECTS: usize = 25;
 
 fn table(heading: &str, listing: &Listing) -> String {
-    let (mut table, columns) = (Table::new(), listing.columns());
+    let columns = listing.columns();
     let header = [heading, "Conf"].into_iter().chain(columns.iter().map(|(name, _)| *name));
-    table.load_style(presets::NOTHING).set_header(header.map(str::to_uppercase));
+    let header: Vec<String> = header.map(str::to_uppercase).collect();
+    let mut lines = Vec::new();
     for subject in &listing.subjects {
         let names = std::iter::once(subject.name).chain(std::iter::repeat(""));
         for (name, (run, figures)) in names.zip(&subject.runs) {
             let cells = rows::cells(figures);
             let cells = columns.iter().map(|(_, index)| cells[*index].clone());
-            table.add_row([name, &run.name].map(printable).into_iter().chain(cells));
+            lines.push([name.to_owned(), run.name.clone()].into_iter().chain(cells).collect());
         }
     }
-    table.column_iter_mut().for_each(|column| {
-        column.set_padding((0, 2));
-    });
-    table.trim_fmt()
+    output::table(&header, lines)
 }
 
 pub fn render(report: &Report) -> String {

@@ -60,7 +60,7 @@ impl Scheduler {
                 return vec![quicken(), wait("wait for the next rounds")];
             }
             Note::Hindered(Hindrance::Timeout { .. }) => return vec![wait("wait for the timeout")],
-            Note::Searching => return Vec::new(),
+            Note::Searching => return vec![wait("wait for its next round")],
             Note::Hindered(Hindrance::NoNode | Hindrance::NoVictim) => {
                 // What its share gains, the others are over by.
                 let share =

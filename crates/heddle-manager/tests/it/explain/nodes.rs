@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use heddle_manager::Removal;
-use heddle_model::RemedyKind::{AddNodes, Relabel, Relax, RepairNodes, Shrink};
+use heddle_model::RemedyKind::{AddNodes, Relabel, Relax, RepairNodes, Shrink, Wait};
 use heddle_model::settings::NodeLists;
 use heddle_model::*;
 
@@ -51,6 +51,22 @@ fn the_nodes_are_unhealthy_lost_or_silent() {
         assert!(reason.remedies[0].text.contains(advice), "{reason:#?}");
         world.follow(app, &reason, RepairNodes);
         assert_eq!(world.has(app), 1);
+    }
+}
+
+#[test]
+fn the_nodes_are_given_time_after_a_restart() {
+    for site in [CAPACITY, FAIRLY] {
+        let mut world = World::new(&[site, &["RM.recovery.enabled = true"]].concat(), &[4]);
+        let app = world.start("ana", "a", &[ask(1, 1)]);
+        world.cluster.crash(world.site.settings());
+        world.cluster.rejoin();
+        world.cluster.manager.register_master(attempt(app), MasterRegistration::default()).unwrap();
+        world.ask(app, &[ask(1, 1)]);
+        world.after(5, app, 1);
+        let [reason] = world.reasons(app, ["recovering"]);
+        world.follow(app, &reason, Wait);
+        assert_eq!(world.has(app), 2);
     }
 }
 
@@ -132,6 +148,7 @@ fn memory_is_free_but_vcores_are_not() {
         world.ask(app, &[Ask { size: Resources::new(1024, 4), ..ask(1, 1) }]);
         world.after(5, app, 1);
         let reason = world.explain(app).waits.remove(0).obstacles.remove(0);
+        assert_eq!(reason.code, "resource_exhausted");
         assert!(reason.text.contains("has memory free, but 4 of its 7 vcores"), "{reason:#?}");
         world.follow(app, &reason, kind);
         world.after(1, app, 2);

@@ -54,6 +54,15 @@ fn it_is_off_and_what_would_stop_it_next_is_foreseen() {
 }
 
 #[test]
+fn it_has_not_looked_yet() {
+    let (mut world, first) = starved(&[FREE, HALVES, ON], 1);
+    world.preemption(first, "preemption_under_way");
+    let app = world.start("cy", "a", &[ask(1, 1)]);
+    assert_eq!(world.preemption(app, "preemption_searching").remedies[0].kind, Wait);
+    world.after(LONG, app, 1);
+}
+
+#[test]
 fn it_only_observes() {
     check(
         starved(&[FREE, HALVES, ON, "P.observe_only = true"], 2),

@@ -76,6 +76,16 @@ fn all_that_was_acknowledged_is_there_after_a_crash() {
 }
 
 #[test]
+fn the_logs_of_an_ended_application_are_there_after_a_crash() {
+    let mut cluster = Cluster::start();
+    cluster.output(&["run", "--", "echo", "hi"]);
+    let app = cluster.last_app();
+    cluster.restart();
+    let logs = cluster.output(&["logs", app["id"].as_str().unwrap(), "--file", "stdout"]);
+    assert_eq!(logs, "hi\n");
+}
+
+#[test]
 fn the_log_names_just_the_applications_that_a_restart_ends() {
     let mut cluster = Cluster::with(&SITE, &QUEUES);
     let [killed, lost, _kept] = ["b", "b", "default"].map(|queue| cluster.submit("ana", queue));

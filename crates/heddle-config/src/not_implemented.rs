@@ -1,6 +1,7 @@
 //! Hadoop's settings that Heddle does not implement, and whose loss changes behaviour.
 
 use When::{On, OtherThan, Set};
+use heddle_model::settings::MONITOR_POLICIES;
 
 use crate::reader::Reader;
 use crate::{Diagnostic, capacity, java};
@@ -34,7 +35,7 @@ const NOT_IMPLEMENTED: &[(&str, When, &str)] = &[
     ("yarn.resourcemanager.reservation-system.enable", On, "capacity cannot be booked ahead"),
     ("yarn.resourcemanager.resource-profiles.enabled", On, "there are no resource profiles"),
     ("yarn.resourcemanager.resource-tracker.nm.ip-hostname-check", On, "a node whose address has no name may join"),
-    ("yarn.resourcemanager.scheduler.monitor.policies", When::Policy(capacity::AUTO_REFRESH_POLICY), "queues change only when refreshed by command"),
+    (MONITOR_POLICIES, When::Policy(capacity::AUTO_REFRESH_POLICY), "queues change only when refreshed by command"),
     ("yarn.resourcemanager.submission-preprocessor.enabled", On, "submissions are taken as they come"),
     ("yarn.resourcemanager.webapp.cross-origin.enabled", On, "pages of other sites cannot read the REST API"),
     ("yarn.scheduler.capacity.multi-node-placement-enabled", On, "nodes are not sorted by a policy"),

@@ -136,8 +136,7 @@ fn fair_uses_groups(settings: &SchedulerSettings) -> bool {
     let is_by_group = |rule: &FairRule| {
         matches!(rule.kind, FairRuleKind::PrimaryGroup | FairRuleKind::SecondaryGroup)
     };
-    let mut acls =
-        settings.root.flatten().into_iter().flat_map(|q| [&q.submit_acl, &q.administer_acl]);
+    let mut acls = settings.root.flatten().into_iter().flat_map(|queue| queue.acls());
     acls.any(|acl| names_groups(&acl.value))
         || fair
             .rules

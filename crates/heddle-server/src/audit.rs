@@ -10,19 +10,22 @@ pub(crate) fn note<T>(
     subject: &str,
     outcome: Result<T, RemoteError>,
 ) -> Result<T, RemoteError> {
-    tracing::info!(
-        operation,
-        user = caller.user.as_str(),
-        real_user = caller.real_user.as_ref().map(|user| user.as_str()),
-        subject = Some(subject).filter(|subject| !subject.is_empty()),
-        done = outcome.is_ok(),
-        why = outcome.as_ref().err().map(|error| error.message.as_str()),
-        "audit",
-    );
+    attempted(operation, caller, subject, outcome.as_ref().err().map(|error| &*error.message));
     outcome
 }
 
-/// For a refusal that is not the outcome of a call to the manager.
+/// `why` is why it was not done, if it was not.
+pub(crate) fn attempted(operation: &str, caller: &Caller, subject: &str, why: Option<&str>) {
+    let real_user = caller.real_user.as_ref().map(|user| user.as_str());
+    write(operation, caller.user.as_str(), real_user, subject, why);
+}
+
+/// For a refusal that comes before the caller is known.
 pub fn refused(operation: &str, user: &str, subject: &str, why: &str) {
-    tracing::info!(operation, user, subject, done = false, why, "audit");
+    write(operation, user, None, subject, Some(why));
+}
+
+fn write(operation: &str, user: &str, real_user: Option<&str>, subject: &str, why: Option<&str>) {
+    let subject = Some(subject).filter(|subject| !subject.is_empty());
+    tracing::info!(operation, user, real_user, subject, done = why.is_none(), why, "audit");
 }

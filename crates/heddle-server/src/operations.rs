@@ -38,14 +38,14 @@ impl Shared {
             }
             m.submit(submission, &asker).map(|()| m.rejection_of(id).map(str::to_owned))
         };
-        match self.manager.call(submit).await.and_then(|outcome| Ok(outcome?)) {
+        let outcome = self.manager.call(submit).await.and_then(|outcome| Ok(outcome?));
+        let why = match &outcome {
             // The call succeeds, and the client reads the cause in the application's report.
-            Ok(Some(why)) => {
-                let rejection = Err(RefusalKind::Other.because(why).into());
-                audit::note("submit", &caller, &subject, rejection).or(Ok(()))
-            }
-            outcome => audit::note("submit", &caller, &subject, outcome.map(drop)),
-        }
+            Ok(rejection) => rejection.as_deref(),
+            Err(error) => Some(&*error.message),
+        };
+        audit::attempted("submit", &caller, &subject, why);
+        outcome.map(drop)
     }
 
     pub async fn kill(&self, id: AppId, note: String, caller: Caller) -> Result<(), RemoteError> {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::{self, Path};
 
 use heddle_config::{ALLOCATION_FILE, Diagnostic, Environment, Properties};
+use heddle_model::settings::{CAPACITY_PREFIX, FAIR_PREFIX, STARTUP_WAIT_KEY};
 use heddle_model::{Acl, GroupName, Place, ResourceTypes, UserName};
 
 use crate::scenario::{Edit, Figure, Wanted, read_text, suggest};
@@ -33,9 +34,9 @@ const SCHEDULING_KEYS: &[&str] = &[
     "yarn.resourcemanager.rm.container-allocation.",
     "yarn.resourcemanager.scheduler.class",
     "yarn.resourcemanager.scheduler.monitor.",
-    "yarn.resourcemanager.work-preserving-recovery.scheduling-wait-ms",
-    "yarn.scheduler.capacity.",
-    "yarn.scheduler.fair.",
+    STARTUP_WAIT_KEY,
+    CAPACITY_PREFIX,
+    FAIR_PREFIX,
     "yarn.scheduler.increment-allocation-",
     "yarn.scheduler.maximum-allocation-",
     "yarn.scheduler.minimum-allocation-",

@@ -17,7 +17,8 @@ use std::collections::BTreeSet;
 
 use heddle_model::QueuePath;
 use heddle_model::settings::{
-    Allowance, CAPACITY_PREFIX, Calculator, LocalityDelays, SchedulerSettings, WorkflowPriority,
+    Allowance, CAPACITY_PREFIX, Calculator, LocalityDelays, MONITOR_POLICIES, MONITOR_SWITCH,
+    SchedulerSettings, WorkflowPriority,
 };
 
 use crate::diagnostic::quote;
@@ -71,10 +72,10 @@ pub(crate) fn read(reader: &Reader, settings: &mut SchedulerSettings) {
 
 /// The policies that the scheduling monitor runs, without their common package.
 pub(crate) fn monitor_policies(reader: &Reader) -> Vec<String> {
-    if !reader.flag("yarn.resourcemanager.scheduler.monitor.enable", false) {
+    if !reader.flag(MONITOR_SWITCH, false) {
         return Vec::new();
     }
-    let Some(list) = reader.text("yarn.resourcemanager.scheduler.monitor.policies") else {
+    let Some(list) = reader.text(MONITOR_POLICIES) else {
         return vec![PREEMPTION_POLICY.to_owned()];
     };
     let known = [PREEMPTION_POLICY, DELETION_POLICY, RECLAIM_POLICY, AUTO_REFRESH_POLICY];

@@ -4,21 +4,21 @@ use std::time::Duration;
 
 use heddle_model::Setting;
 use heddle_model::settings::{
-    CapacityPreemption, IntraQueuePreemption, MONITOR_PREFIX, QueuePreemption,
+    CapacityPreemption, IntraQueuePreemption, MONITOR_POLICIES, MONITOR_PREFIX, QueuePreemption,
 };
 
 use super::scope::Scope;
 use crate::reader::{Reader, period};
 
 const BALANCE_WAIT: &str = "preemption-to-balance-queue-after-satisfied.max-wait-before-kill";
-const POLICIES: &str = "yarn.resourcemanager.scheduler.monitor.policies";
 
 /// `runs` is whether the monitor runs the preemption policy.
 pub(super) fn read(reader: &Reader, runs: bool) -> CapacityPreemption {
     // Hadoop reads none of these while the policy is off.
     let settings = if runs { monitor(reader) } else { reader.leniently(|| monitor(reader)) };
     let switch = reader.switch(&settings.enabled.origin.key, false);
-    let origin = if switch.value && !runs { reader.origin(POLICIES) } else { switch.origin };
+    let origin =
+        if switch.value && !runs { reader.origin(MONITOR_POLICIES) } else { switch.origin };
     let enabled = Setting { value: runs, origin };
     CapacityPreemption { enabled, ..settings }
 }

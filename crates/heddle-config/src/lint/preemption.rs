@@ -3,14 +3,13 @@
 use std::collections::BTreeMap;
 
 use heddle_model::settings::{
-    CAPACITY_PREFIX, FairRuleKind, FairSettings, MONITOR_PREFIX, QueueSettings,
+    CAPACITY_PREFIX, FairRuleKind, FairSettings, MONITOR_POLICIES, MONITOR_PREFIX, MONITOR_SWITCH,
+    QueueSettings,
 };
 use heddle_model::{Origin, Setting};
 
 use super::{Lint, last, limits};
 
-const SWITCH: &str = "yarn.resourcemanager.scheduler.monitor.enable";
-const POLICIES: &str = "yarn.resourcemanager.scheduler.monitor.policies";
 const NEVER: &str = "so nothing is ever preempted";
 
 pub(super) fn check(lint: &Lint) {
@@ -42,11 +41,14 @@ fn check_capacity_off(lint: &Lint) {
     let reader = lint.reader;
     let tuned = first_key(lint, MONITOR_PREFIX, "")
         .or_else(|| first_key(lint, CAPACITY_PREFIX, "disable_preemption"));
-    let policies = reader.trimmed(POLICIES).map(|list| list.origin);
-    if !reader.flag(SWITCH, false) {
-        tuned.or(policies).into_iter().for_each(|origin| report_unset(lint, &origin, SWITCH));
-    } else if let Some(origin) = tuned.filter(|_| !reader.is_rejected(POLICIES)) {
-        let problem = format!("has no effect, as {POLICIES} lacks the preemption policy");
+    let policies = reader.trimmed(MONITOR_POLICIES).map(|list| list.origin);
+    if !reader.flag(MONITOR_SWITCH, false) {
+        tuned
+            .or(policies)
+            .into_iter()
+            .for_each(|origin| report_unset(lint, &origin, MONITOR_SWITCH));
+    } else if let Some(origin) = tuned.filter(|_| !reader.is_rejected(MONITOR_POLICIES)) {
+        let problem = format!("has no effect, as {MONITOR_POLICIES} lacks the preemption policy");
         let help = "add org.apache.hadoop.yarn.server.resourcemanager.monitor.capacity.\
                     ProportionalCapacityPreemptionPolicy to that list";
         reader.warn(&origin, problem, help);

@@ -1,6 +1,8 @@
 //! Settings that another one overrules, and numbers on the wrong scale.
 
-use heddle_model::settings::{AppOrder, CAPACITY_PREFIX, FAIR_PREFIX, MONITOR_PREFIX};
+use heddle_model::settings::{
+    AppOrder, CAPACITY_PREFIX, FAIR_PREFIX, MONITOR_PREFIX, MONITOR_SWITCH,
+};
 
 use super::vocabulary;
 use super::{Lint, last};
@@ -147,8 +149,7 @@ fn check_fair(lint: &Lint) {
             && (file.is_none() || file != stock_file)
     });
     let mut keys: Vec<&str> = of_capacity.map(|(key, _)| key).collect();
-    let monitor = "yarn.resourcemanager.scheduler.monitor.enable";
-    keys.extend(reader.flag(monitor, false).then_some(monitor));
+    keys.extend(reader.flag(MONITOR_SWITCH, false).then_some(MONITOR_SWITCH));
     report_other(lint, &keys, "Capacity");
 
     let mut rules = lint.settings.fair.iter().flat_map(|fair| &fair.rules);

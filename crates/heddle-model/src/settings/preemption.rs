@@ -6,6 +6,12 @@ use crate::{QueuePath, Setting};
 /// What the keys of the Capacity Scheduler's preemption monitor start with.
 pub const MONITOR_PREFIX: &str = "yarn.resourcemanager.monitor.capacity.preemption.";
 
+/// The key that turns the scheduling monitor on.
+pub const MONITOR_SWITCH: &str = "yarn.resourcemanager.scheduler.monitor.enable";
+
+/// The key that lists what the scheduling monitor runs.
+pub const MONITOR_POLICIES: &str = "yarn.resourcemanager.scheduler.monitor.policies";
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct CapacityPreemption {
     /// The monitor is on, and runs the preemption policy.
@@ -73,7 +79,7 @@ impl Default for CapacityPreemption {
             Setting::unset(&format!("{MONITOR_PREFIX}{name}"), value)
         }
         CapacityPreemption {
-            enabled: Setting::unset("yarn.resourcemanager.scheduler.monitor.enable", false),
+            enabled: Setting::unset(MONITOR_SWITCH, false),
             interval: Duration::from_secs(3),
             wait_before_kill: Duration::from_secs(15),
             budget: unset("total_preemption_per_round", 0.1),

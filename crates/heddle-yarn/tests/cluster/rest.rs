@@ -118,6 +118,9 @@ fn only_the_managers_own_pages_may_change_anything_in_a_browser() {
         assert_eq!(web.send("PUT", &route, headers, KILL).unwrap().status, 403, "{headers:?}");
         assert_eq!(web.send("POST", "/ws/v1/cluster/apps", headers, "{}").unwrap().status, 403);
     }
+    let log = std::fs::read_to_string(cluster.dir.path().join("log")).unwrap();
+    let line = format!(r#"operation="crossSite" user="" subject="{route}" done=false"#);
+    assert_eq!(log.matches(&line).count(), 4, "{log}");
     assert_eq!(cluster.last_app()["state"], "ACCEPTED");
     assert_eq!(web.send("PUT", &route, &[("Origin", &own)], KILL).unwrap().status, 200);
 }

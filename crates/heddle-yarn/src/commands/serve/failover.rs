@@ -68,9 +68,9 @@ async fn stand_by(
     rest: Duration,
 ) -> Result<Leader> {
     let [admin, web] = Listeners::bind_standby(Ports::resolve(addresses).await?, addresses)?;
-    let ((news, active), mut ports) = (watch::channel(Outlook::default()), JoinSet::new());
+    let ((news, outlook), mut ports) = (watch::channel(Outlook::default()), JoinSet::new());
     ports.spawn(heddle_server::stand_by(admin));
-    ports.spawn(heddle_web::stand_by(web, active));
+    ports.spawn(heddle_web::stand_by(web, outlook));
     writeln!(
         io::stdout(),
         "Heddle is ready as the standby {id}: admin {}, web http://{}/.",

@@ -59,6 +59,11 @@ fn spark_outlives(site: &Site, before: Web, crash: impl FnOnce() -> Web) {
 
     let after = crash();
     assert_eq!(eventually("the same again", || containers(after)), first);
+    eventually("the logs of all three", || {
+        let logs = site.output(&["logs", &first.0]);
+        let is_shown = |id: &Value| logs.contains(&format!("==> {} ", id.as_str().unwrap()));
+        items(&first.1).iter().all(is_shown).then_some(())
+    });
     site.signal("go");
     assert!(job.wait(PATIENCE).unwrap().success());
     assert_eq!(items(&after.rest(&format!("apps/{}/appattempts", first.0)).unwrap()["appAttempts"]["appAttempt"]).len(), 1);

@@ -152,6 +152,11 @@ impl Cluster {
         new["application-id"].as_str().unwrap().to_owned()
     }
 
+    /// What the server has logged.
+    pub fn log(&self) -> String {
+        std::fs::read_to_string(self.dir.path().join("log")).unwrap()
+    }
+
     pub fn conf(&self) -> PathBuf {
         self.dir.path().join("conf")
     }

@@ -46,7 +46,7 @@ fn changes_go_by_the_acls_and_are_audited() {
         403
     );
     cluster.output(&["refresh"]);
-    let log = std::fs::read_to_string(cluster.dir.path().join("log")).unwrap();
+    let log = cluster.log();
     for line in [
         r#""submit" user="ana""#,
         r#""move" user="ana""#,
@@ -64,7 +64,7 @@ fn the_audit_of_a_rejected_submission_names_the_proxy_user() {
     let livy = [("hadoop.proxyuser.livy.users", "*"), ("hadoop.proxyuser.livy.hosts", "*")];
     let cluster = Cluster::with(&livy, &ONE_QUEUE);
     let app = cluster.submit("livy&doAs=ana", "nope");
-    let log = std::fs::read_to_string(cluster.dir.path().join("log")).unwrap();
+    let log = cluster.log();
     let line = format!(r#"user="ana" real_user="livy" subject="{app} to nope" done=false"#);
     assert!(log.contains(&line), "{log}");
 }
@@ -118,7 +118,7 @@ fn only_the_managers_own_pages_may_change_anything_in_a_browser() {
         assert_eq!(web.send("PUT", &route, headers, KILL).unwrap().status, 403, "{headers:?}");
         assert_eq!(web.send("POST", "/ws/v1/cluster/apps", headers, "{}").unwrap().status, 403);
     }
-    let log = std::fs::read_to_string(cluster.dir.path().join("log")).unwrap();
+    let log = cluster.log();
     let line = format!(r#"operation="crossSite" user="" subject="{route}" done=false"#);
     assert_eq!(log.matches(&line).count(), 4, "{log}");
     assert_eq!(cluster.last_app()["state"], "ACCEPTED");

@@ -92,7 +92,7 @@ fn the_log_names_just_the_applications_that_a_restart_ends() {
     cluster.output(&["kill", &killed]);
     write_queues(&cluster.conf(), &ONE_QUEUE);
     cluster.restart();
-    let log = fs::read_to_string(cluster.dir.path().join("log")).unwrap();
+    let log = cluster.log();
     assert!(log.contains(&format!("{lost} could not go on")), "{log}");
     assert_eq!(log.matches("could not go on").count(), 1, "{log}");
 }

@@ -17,16 +17,14 @@ use std::collections::BTreeSet;
 
 use heddle_model::QueuePath;
 use heddle_model::settings::{
-    Allowance, CAPACITY_PREFIX, Calculator, LocalityDelays, MONITOR_POLICIES, MONITOR_SWITCH,
-    SchedulerSettings, WorkflowPriority,
+    Allowance, CAPACITY_PREFIX, Calculator, LocalityDelays, MANAGER_PACKAGE, MONITOR_POLICIES,
+    MONITOR_SWITCH, PREEMPTION_POLICY, SchedulerSettings, WorkflowPriority,
 };
 
 use crate::diagnostic::quote;
 use crate::reader::Reader;
 use crate::{java, resources};
 
-const MANAGER_PACKAGE: &str = "org.apache.hadoop.yarn.server.resourcemanager.";
-const PREEMPTION_POLICY: &str = "monitor.capacity.ProportionalCapacityPreemptionPolicy";
 pub(crate) const AUTO_REFRESH_POLICY: &str =
     "scheduler.capacity.QueueConfigurationAutoRefreshPolicy";
 const DELETION_POLICY: &str = "scheduler.capacity.AutoCreatedQueueDeletionPolicy";

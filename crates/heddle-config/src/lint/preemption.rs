@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use heddle_model::settings::{
-    CAPACITY_PREFIX, FairRuleKind, FairSettings, MONITOR_POLICIES, MONITOR_PREFIX, MONITOR_SWITCH,
-    QueueSettings,
+    CAPACITY_PREFIX, FairRuleKind, FairSettings, MANAGER_PACKAGE, MONITOR_POLICIES, MONITOR_PREFIX,
+    MONITOR_SWITCH, PREEMPTION_POLICY, QueueSettings,
 };
 use heddle_model::{Origin, Setting};
 
@@ -49,8 +49,7 @@ fn check_capacity_off(lint: &Lint) {
             .for_each(|origin| report_unset(lint, &origin, MONITOR_SWITCH));
     } else if let Some(origin) = tuned.filter(|_| !reader.is_rejected(MONITOR_POLICIES)) {
         let problem = format!("has no effect, as {MONITOR_POLICIES} lacks the preemption policy");
-        let help = "add org.apache.hadoop.yarn.server.resourcemanager.monitor.capacity.\
-                    ProportionalCapacityPreemptionPolicy to that list";
+        let help = format!("add {MANAGER_PACKAGE}{PREEMPTION_POLICY} to that list");
         reader.warn(&origin, problem, help);
     }
 }

@@ -12,6 +12,12 @@ pub const MONITOR_SWITCH: &str = "yarn.resourcemanager.scheduler.monitor.enable"
 /// The key that lists what the scheduling monitor runs.
 pub const MONITOR_POLICIES: &str = "yarn.resourcemanager.scheduler.monitor.policies";
 
+/// What the names of the stock manager's classes start with.
+pub const MANAGER_PACKAGE: &str = "org.apache.hadoop.yarn.server.resourcemanager.";
+
+/// The class that preempts, less [`MANAGER_PACKAGE`].
+pub const PREEMPTION_POLICY: &str = "monitor.capacity.ProportionalCapacityPreemptionPolicy";
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct CapacityPreemption {
     /// The monitor is on, and runs the preemption policy.

@@ -1,7 +1,7 @@
 //! What would make preemption act for a request. One switch is seldom enough, so the advice has all
 //! that can be foreseen.
 
-use heddle_model::settings::{FairPolicy, MONITOR_PREFIX};
+use heddle_model::settings::{FairPolicy, MANAGER_PACKAGE, MONITOR_PREFIX, PREEMPTION_POLICY};
 use heddle_model::{Obstacle, Origin, Quantity, Remedy, RemedyKind, Resources, SettingChange};
 
 use super::Hindrance;
@@ -12,8 +12,6 @@ use crate::{Reason, Scheduler};
 
 /// Seconds: long enough to ride out a burst.
 const TIMEOUT: u32 = 60;
-const POLICY: &str = "org.apache.hadoop.yarn.server.resourcemanager.monitor.capacity.\
-                      ProportionalCapacityPreemptionPolicy";
 
 impl Scheduler {
     /// `shortage` is the first of the request's reasons that others' containers cause.
@@ -89,7 +87,7 @@ impl Scheduler {
             Note::Off(_) if switch.key.ends_with(".policies") => {
                 return vec![Some(Remedy::new(
                     RemedyKind::Other,
-                    format!("add {POLICY} to {switch}"),
+                    format!("add {MANAGER_PACKAGE}{PREEMPTION_POLICY} to {switch}"),
                 ))];
             }
             Note::Off(lack) => (vec![SettingChange::new(switch.clone(), true)], *lack),

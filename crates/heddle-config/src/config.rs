@@ -30,6 +30,7 @@ pub struct Config {
     pub keys: KeySettings,
     pub node_rules: NodeRules,
     pub web: WebSettings,
+    pub console: crate::ConsoleSettings,
     pub topology: Topology,
     /// If given, nodes' addresses come from here and not from the system.
     pub hosts: Option<BTreeMap<Host, IpAddr>>,
@@ -74,6 +75,7 @@ impl Config {
             keys: keys::read(&reader, &manager),
             node_rules: reader.leniently(|| node_rules::read(&reader)),
             web: web::read(&reader),
+            console: crate::console::read(&reader),
             topology: topology::read(&reader),
             hosts: hosts::read(&reader),
             allocation_file,

@@ -1,8 +1,13 @@
 //! Reading a file that a configuration names, which may be anything.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+/// What is to be read in place of these files. No bytes stand for no file.
+pub(crate) type Overlay = BTreeMap<PathBuf, Arc<[u8]>>;
 
 const LARGEST_FILE_MIB: u64 = 32;
 

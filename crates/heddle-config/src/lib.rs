@@ -7,7 +7,9 @@
 mod addresses;
 mod capacity;
 mod config;
+mod console;
 mod diagnostic;
+pub mod edit;
 mod element;
 mod environment;
 mod failover;
@@ -37,6 +39,7 @@ mod web;
 
 pub use addresses::{Address, Addresses};
 pub use config::{ClientConfig, Config, load, load_client};
+pub use console::ConsoleSettings;
 pub use diagnostic::{Cause, ConfigError, Diagnostic, Loaded, Severity};
 pub use environment::Environment;
 pub use failover::Failover;

@@ -34,6 +34,10 @@ impl Manager {
         self.has_right(app, &app.view_acl, caller)
     }
 
+    pub fn may_modify_app(&self, id: AppId, caller: &Caller) -> bool {
+        self.apps.get(&id).is_some_and(|app| self.has_right(app, &app.modify_acl, caller))
+    }
+
     pub(crate) fn find_app(&self, id: AppId) -> Result<&App, Refusal> {
         self.apps.get(&id).ok_or_else(|| {
             RefusalKind::AppNotFound.because(format!(

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use heddle_model::settings::{LabelSource, ManagerSettings};
+use heddle_model::settings::{LabelSource, ManagerSettings, SchedulerSettings};
 use heddle_model::{Acl, Caller, Label, LabelInfo, NodeId, Refusal, RefusalKind, Setting};
 use heddle_scheduler::NodeKey;
 
@@ -21,13 +21,8 @@ impl Manager {
         caller: &Caller,
     ) -> Result<(), Refusal> {
         self.check_admin(caller, "refresh the queues")?;
-        if settings.label_source != self.settings.label_source {
-            return refuse("yarn.node-labels.* cannot change while running; undo that, or restart");
-        }
-        if settings.recovers_apps != self.settings.recovers_apps {
-            return refuse(
-                "yarn.resourcemanager.recovery.enabled cannot change while running; undo that, or restart",
-            );
+        if let Some(objection) = self.own_objection(&settings) {
+            return refuse(objection);
         }
         if let Err(objections) = self.scheduler.refresh(std::mem::take(&mut settings.scheduler)) {
             return refuse(objections.join("\n"));
@@ -35,6 +30,29 @@ impl Manager {
         self.settings = settings;
         self.watch_idle_queues();
         Ok(())
+    }
+
+    /// All that would keep [`Manager::refresh`] from applying `settings` now.
+    pub fn objections(&self, settings: &ManagerSettings) -> Vec<String> {
+        let of_scheduler = self.scheduler.objections(&settings.scheduler);
+        self.own_objection(settings).into_iter().chain(of_scheduler).collect()
+    }
+
+    fn own_objection(&self, new: &ManagerSettings) -> Option<String> {
+        let fixed = [
+            (new.label_source != self.settings.label_source, "yarn.node-labels.*"),
+            (
+                new.recovers_apps != self.settings.recovers_apps,
+                "yarn.resourcemanager.recovery.enabled",
+            ),
+        ];
+        let (_, what) = fixed.into_iter().find(|(changed, _)| *changed)?;
+        Some(format!("{what} cannot change while running; undo that, or restart"))
+    }
+
+    /// Those in force, without the queues below the root.
+    pub fn scheduler_settings(&self) -> &SchedulerSettings {
+        self.scheduler.settings()
     }
 
     pub fn admins(&self) -> &Setting<Acl> {

@@ -25,6 +25,7 @@ mod reason;
 mod refresh;
 mod report;
 mod resize;
+mod stand_in;
 mod state;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};

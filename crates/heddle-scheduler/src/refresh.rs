@@ -35,7 +35,8 @@ impl Scheduler {
         Ok(())
     }
 
-    fn objections(&self, new: &SchedulerSettings) -> Vec<String> {
+    /// All that would keep [`Scheduler::refresh`] from applying `new` now.
+    pub fn objections(&self, new: &SchedulerSettings) -> Vec<String> {
         let old = &self.settings;
         let same_dialect = old.fair.is_some() == new.fair.is_some();
         let fixed = [
@@ -59,16 +60,22 @@ impl Scheduler {
         let declared: BTreeMap<&QueuePath, &QueueSettings> =
             new.root.flatten().into_iter().map(|queue| (&queue.path, queue)).collect();
         for queue in self.queues.all().into_iter().map(|key| &self.queues[key]) {
+            let stopped_by_edit = new.stopped_queues.contains(queue.path());
             objections.extend(match declared.get(queue.path()) {
-                Some(settings) => self.objection_to_change(queue, settings),
+                Some(settings) => self.objection_to_change(queue, settings, stopped_by_edit),
                 None if queue.dynamic => None,
-                None => objection_to_removal(queue, new.stopped_queues.contains(queue.path())),
+                None => objection_to_removal(queue, stopped_by_edit),
             });
         }
         objections
     }
 
-    fn objection_to_change(&self, queue: &Queue, new: &QueueSettings) -> Option<String> {
+    fn objection_to_change(
+        &self,
+        queue: &Queue,
+        new: &QueueSettings,
+        stopped_by_edit: bool,
+    ) -> Option<String> {
         let path = queue.path();
         if queue.is_leaf != new.is_leaf() && queue.app_count > 0 {
             return Some(format!(
@@ -77,7 +84,8 @@ impl Scheduler {
                 queue.app_count,
             ));
         }
-        if queue.is_leaf && !new.is_leaf() && !queue.stopped && new.stopped.value != Some(true) {
+        let is_stopped = queue.stopped || stopped_by_edit || new.stopped.value == Some(true);
+        if queue.is_leaf && !new.is_leaf() && !is_stopped {
             let key = &new.stopped.origin.key;
             return Some(format!(
                 "queue {path} must be stopped to become a parent; set {key} to STOPPED"

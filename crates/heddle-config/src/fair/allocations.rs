@@ -8,7 +8,7 @@ use super::{queues, rules};
 use crate::element::Element;
 use crate::reader::Reader;
 
-pub(super) const KNOWN: &str = "queue pool user queuePlacementPolicy queueMaxResourcesDefault \
+pub(crate) const KNOWN: &str = "queue pool user queuePlacementPolicy queueMaxResourcesDefault \
     queueMaxAppsDefault queueMaxAMShareDefault userMaxAppsDefault defaultQueueSchedulingPolicy \
     defaultQueueSchedulingMode defaultMinSharePreemptionTimeout defaultFairSharePreemptionTimeout \
     fairSharePreemptionTimeout defaultFairSharePreemptionThreshold";

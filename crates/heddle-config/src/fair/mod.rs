@@ -14,6 +14,8 @@ use heddle_model::settings::{
 };
 use heddle_model::{ResourceTypes, Resources, Setting};
 
+pub(crate) use allocations::KNOWN as TOP_ELEMENTS;
+pub(crate) use queues::KNOWN as QUEUE_ELEMENTS;
 pub(crate) use source::locate;
 pub use source::{ALLOCATION_FILE, AllocationFile, FileVersion};
 

@@ -12,7 +12,7 @@ use crate::diagnostic::quote;
 use crate::element::Element;
 use crate::tree_limits::{DEEPEST_QUEUE, LONGEST_PATH, MOST_QUEUES};
 
-pub(super) const KNOWN: &str = "queue pool weight minResources maxResources maxChildResources \
+pub(crate) const KNOWN: &str = "queue pool weight minResources maxResources maxChildResources \
     maxContainerAllocation maxContainerResources maxRunningApps maxAMShare schedulingPolicy \
     schedulingMode aclSubmitApps aclAdministerApps minSharePreemptionTimeout \
     fairSharePreemptionTimeout fairSharePreemptionThreshold allowPreemptionFrom";

@@ -92,7 +92,9 @@ const ELSEWHERE: &str = "yarn.acl.enable yarn.admin.acl yarn.cluster.max-applica
     yarn.nodemanager.resource.cpu-vcores hadoop.security.authentication \
     hadoop.security.authorization hadoop.security.group.mapping \
     hadoop.user.group.static.mapping.overrides net.topology.script.file.name \
-    net.topology.table.file.name net.topology.node.switch.mapping.impl";
+    net.topology.table.file.name net.topology.node.switch.mapping.impl \
+    heddle.console.configurator.acl heddle.console.trusted-proxy.hosts \
+    heddle.console.trusted-proxy.header";
 
 const OF_QUEUE: &str = "queues capacity maximum-capacity allow-zero-capacity-sum state priority \
     acl_submit_applications acl_administer_queue acl_application_max_priority \

@@ -14,8 +14,10 @@ use std::path::{Path, PathBuf};
 use heddle_model::Place;
 
 pub use expand::ExpandError;
+pub(crate) use read::{CAPACITY_FILE, YARN_FILE};
 pub use write::{Entry, UnwritableError, to_xml};
 
+use crate::files::Overlay;
 use crate::{Environment, Loaded, java};
 
 /// What a conf directory's files set, the later over the earlier. Defaults are not included.
@@ -23,6 +25,7 @@ use crate::{Environment, Loaded, java};
 pub struct Properties {
     values: BTreeMap<String, Property>,
     dir: Option<PathBuf>,
+    files: Vec<PathBuf>,
     /// Keys that are declared with an empty value, which sets nothing.
     blanks: BTreeMap<String, Place>,
     capacity_file: Option<Place>,
@@ -46,12 +49,21 @@ impl Properties {
     /// Reads `core-site.xml`, `yarn-site.xml`, `resource-types.xml` and `capacity-scheduler.xml`,
     /// any of which may be absent.
     pub fn read(dir: &Path) -> Loaded<Properties> {
-        read::directory(dir, true)
+        Properties::read_through(dir, &Overlay::new())
+    }
+
+    pub(crate) fn read_through(dir: &Path, overlay: &Overlay) -> Loaded<Properties> {
+        read::directory(dir, true, overlay)
+    }
+
+    /// The files that were read, the included ones too.
+    pub(crate) fn files(&self) -> &[PathBuf] {
+        &self.files
     }
 
     /// As [`Properties::read`], without the scheduler's file.
     pub(crate) fn read_for_client(dir: &Path) -> Loaded<Properties> {
-        read::directory(dir, false)
+        read::directory(dir, false, &Overlay::new())
     }
 
     /// Overrides whatever the files say, `final` or not. An empty value unsets the key.

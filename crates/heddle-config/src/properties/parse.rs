@@ -14,6 +14,7 @@ use xml::reader::XmlEvent;
 
 use super::shape::Shape;
 use crate::diagnostic::quote;
+use crate::files::Overlay;
 use crate::markup::{self, DEEPEST_ELEMENT};
 use crate::{Diagnostic, files, java};
 
@@ -32,6 +33,9 @@ pub(super) struct Declaration {
 
 pub(super) struct Parser<'a> {
     dir: &'a Path,
+    overlay: &'a Overlay,
+    /// Every file that has been read.
+    pub paths: Vec<PathBuf>,
     /// The chain of includes that leads to the file in hand.
     open: Vec<PathBuf>,
     files: usize,
@@ -63,9 +67,9 @@ enum Include {
 }
 
 impl<'a> Parser<'a> {
-    pub fn new(dir: &'a Path) -> Parser<'a> {
-        let (open, declarations, diagnostics) = Default::default();
-        Parser { dir, open, files: 0, bytes: 0, text: 0, declarations, diagnostics }
+    pub fn new(dir: &'a Path, overlay: &'a Overlay) -> Parser<'a> {
+        let (paths, open, declarations, diagnostics) = Default::default();
+        Parser { dir, overlay, paths, open, files: 0, bytes: 0, text: 0, declarations, diagnostics }
     }
 
     pub fn parse(&mut self, path: &Path) -> Vec<Declaration> {
@@ -80,7 +84,9 @@ impl<'a> Parser<'a> {
             let message = format!("cannot read {}: {reason}", path.display());
             Diagnostic::error(message).at(included_at.cloned())
         };
-        let real = path.canonicalize().map_err(|error| refuse(error.to_string()))?;
+        let given = self.overlay.get(path);
+        let real = path.canonicalize().or_else(|error| given.map(|_| path.to_owned()).ok_or(error));
+        let real = real.map_err(|error| refuse(error.to_string()))?;
         if self.open.contains(&real) {
             return Err(refuse("it includes itself".into()).help("remove this include"));
         }
@@ -91,7 +97,9 @@ impl<'a> Parser<'a> {
         if self.files > MOST_FILES && included_at.is_some() {
             return Err(refuse(format!("there are more than {MOST_FILES} includes")));
         }
-        let bytes = files::read(path).map_err(|error| refuse(error.to_string()))?;
+        let bytes = given.map_or_else(|| files::read(path).map(Arc::from), |own| Ok(own.clone()));
+        let bytes = bytes.map_err(|error| refuse(error.to_string()))?;
+        self.paths.push(path.to_owned());
         self.bytes += bytes.len();
         if self.bytes > MOST_MIB << 20 {
             return Err(refuse(format!("the files hold more than {MOST_MIB} MiB in all")));

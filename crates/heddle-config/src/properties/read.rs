@@ -9,12 +9,14 @@ use heddle_model::Place;
 use super::parse::{Declaration, Parser};
 use super::{Properties, Property, known};
 use crate::diagnostic::quote;
+use crate::files::Overlay;
 use crate::spelling::{SLIP, edits};
 use crate::{Diagnostic, Loaded, java};
 
+pub(crate) const YARN_FILE: &str = "yarn-site.xml";
 const SITE_FILES: [&str; 4] =
-    ["core-site.xml", "yarn-site.xml", "resource-types.xml", "dynamic-resources.xml"];
-const CAPACITY_FILE: &str = "capacity-scheduler.xml";
+    ["core-site.xml", YARN_FILE, "resource-types.xml", "dynamic-resources.xml"];
+pub(crate) const CAPACITY_FILE: &str = "capacity-scheduler.xml";
 
 const FAIR_FILE: &str = "fair-scheduler.xml";
 const JOBS_FILE: &str = "mapred-site.xml";
@@ -50,19 +52,21 @@ impl Properties {
     }
 }
 
-pub(super) fn directory(dir: &Path, with_scheduler: bool) -> Loaded<Properties> {
+pub(super) fn directory(dir: &Path, with_scheduler: bool, overlay: &Overlay) -> Loaded<Properties> {
     if let Err(error) = dir.read_dir() {
         let message = format!("cannot read the conf directory {}: {error}", dir.display());
         let help = "name the directory that holds yarn-site.xml";
         return Loaded::new(None, vec![Diagnostic::error(message).help(help)]);
     }
-    let mut parser = Parser::new(dir);
+    let mut parser = Parser::new(dir, overlay);
     let mut layers = Layers::default();
     layers.properties.dir = Some(dir.to_owned());
     for name in SITE_FILES.into_iter().chain(with_scheduler.then_some(CAPACITY_FILE)) {
         let path: PathBuf = dir.join(name);
         // A link that leads nowhere is not an absent file: someone meant it to be read.
-        if path.symlink_metadata().is_err_and(|e| e.kind() == std::io::ErrorKind::NotFound) {
+        let is_absent =
+            || path.symlink_metadata().is_err_and(|e| e.kind() == std::io::ErrorKind::NotFound);
+        if overlay.get(&path).map_or_else(is_absent, |bytes| bytes.is_empty()) {
             continue;
         }
         let is_scheduler = name == CAPACITY_FILE;
@@ -78,6 +82,7 @@ pub(super) fn directory(dir: &Path, with_scheduler: bool) -> Loaded<Properties> 
         layers.properties.fair_file = fair.is_file().then(|| Place { file: fair.into(), line: 1 });
         layers.check_jobs_file(dir);
     }
+    layers.properties.files = std::mem::take(&mut parser.paths);
     // Settings made from half of the files would only bring errors that follow from these.
     let complete = !parser.diagnostics.iter().any(Diagnostic::is_error);
     layers.warnings.extend(parser.diagnostics);
@@ -115,7 +120,9 @@ impl Layers {
 
     /// The manager does not read that file, so its faults, and its absence, are no findings.
     fn check_jobs_file(&mut self, dir: &Path) {
-        for Declaration { name, value, place, .. } in Parser::new(dir).parse(&dir.join(JOBS_FILE)) {
+        for Declaration { name, value, place, .. } in
+            Parser::new(dir, &Overlay::new()).parse(&dir.join(JOBS_FILE))
+        {
             let in_force = self.properties.get(&name).map(|set| &set.value);
             if ONLY_FOR_MANAGER.iter().any(|start| name.starts_with(start))
                 && value.is_some()

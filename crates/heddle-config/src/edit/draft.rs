@@ -1,0 +1,311 @@
+//! A conf directory's files as they were found, and as they are to become.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use heddle_model::Place;
+use heddle_model::settings::CAPACITY_PREFIX;
+
+use super::capacity::Keys;
+use super::change::digest;
+use super::{
+    Declared, Edit, FileChange, Staged, Updates, allocations, is_editable_key, limits, site, switch,
+};
+use crate::element::Element;
+use crate::files::{self, Overlay};
+use crate::properties::{CAPACITY_FILE, YARN_FILE};
+use crate::reader::Reader;
+use crate::{Config, Environment, Loaded, Properties, fair, manager};
+
+#[derive(Clone)]
+pub struct Draft {
+    dir: PathBuf,
+    env: Environment,
+    /// Under the Fair dialect.
+    allocation_file: Option<PathBuf>,
+    found: Overlay,
+    files: Overlay,
+}
+
+fn on_disk(path: &Path) -> Result<Arc<[u8]>, String> {
+    match files::read(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Arc::default()),
+        read => {
+            read.map(Arc::from).map_err(|error| format!("cannot read {}: {error}", path.display()))
+        }
+    }
+}
+
+fn usable<T>(loaded: Loaded<T>) -> Result<T, String> {
+    let broken =
+        |error| format!("the files cannot be edited until this is mended in them:\n{error}");
+    loaded.into_result().map(|(value, _)| value).map_err(broken)
+}
+
+fn text_in<'a>(files: &'a Overlay, path: &Path) -> Result<&'a str, String> {
+    str::from_utf8(files.get(path).map_or(&[], |bytes| bytes)).map_err(|_| {
+        format!("{} can be edited only as UTF-8; save it in that encoding", path.display())
+    })
+}
+
+impl Draft {
+    /// Reads the files. Nothing after this sees a change on disk, but for [`Draft::outdated`].
+    pub fn begin(dir: &Path, env: &Environment) -> Result<Draft, String> {
+        let properties = usable(Properties::read(dir))?;
+        let reader = Reader::new(&properties, env);
+        let allocation_file = manager::is_fair(&reader)
+            .then(|| fair::locate(&reader))
+            .flatten()
+            .map(|file| file.path);
+        usable(reader.finish(()))?;
+        let paths = [YARN_FILE, CAPACITY_FILE].map(|name| dir.join(name));
+        let paths = paths.iter().chain(properties.files()).chain(&allocation_file);
+        let found: Overlay =
+            paths.map(|path| Ok((path.clone(), on_disk(path)?))).collect::<Result<_, String>>()?;
+        let draft = Draft {
+            dir: dir.to_owned(),
+            env: env.clone(),
+            allocation_file,
+            files: found.clone(),
+            found,
+        };
+        if let Some((text, start)) = draft.allocations() {
+            // This holds the file to the limits on size and depth that the editing relies on.
+            let faults = Element::parse(text?.as_bytes(), &start, "allocations").err();
+            usable(Loaded::new(Some(()), Vec::from_iter(faults)))?;
+        }
+        Ok(draft)
+    }
+
+    fn allocations(&self) -> Option<(Result<&str, String>, Place)> {
+        let path = self.allocation_file.as_deref()?;
+        let text = text_in(&self.files, path)
+            .map(|text| if text.is_empty() { "<allocations/>" } else { text });
+        Some((text, Place { file: path.into(), line: 1 }))
+    }
+
+    fn properties(&self) -> Result<Properties, String> {
+        usable(Properties::read_through(&self.dir, &self.files))
+    }
+
+    /// Through the same checks as at a start.
+    pub fn load(&self) -> Loaded<Config> {
+        Properties::read_through(&self.dir, &self.files).and_then(|mut properties| {
+            if let Some((Ok(text), start)) = self.allocations() {
+                properties.set_allocations(text, start);
+            }
+            Config::from_properties(&properties, &self.env)
+        })
+    }
+
+    /// The draft that would put back the files as they were found.
+    pub fn reversed(&self) -> Draft {
+        Draft { found: self.files.clone(), files: self.found.clone(), ..self.clone() }
+    }
+
+    pub fn declared(&self) -> Result<Declared, String> {
+        let (mut keys, is_fair) =
+            (Keys::new(self.properties()?, &self.env), self.allocation_file.is_some());
+        let preempts = switch::is_on(&Reader::new(keys.properties(), &self.env), is_fair);
+        if !is_fair {
+            keys.spell_out_the_implied();
+        }
+        let editable = keys.properties().iter().filter(|(key, _)| is_editable_key(key));
+        let global = editable.map(|(key, set)| (key.to_owned(), set.value.clone())).collect();
+        let mut declared = Declared { is_fair, queues: Vec::new(), global, preempts };
+        match self.allocations() {
+            Some((text, _)) => allocations::read(text?, &mut declared)?,
+            None => declared.queues = keys.declared(&mut declared.global),
+        }
+        Ok(declared)
+    }
+
+    /// Makes all of them, or says why not and makes none. It does not check the result.
+    pub fn edit(&mut self, edits: &[Edit]) -> Result<(), String> {
+        edits.iter().try_for_each(limits::check)?;
+        let mut new = self.clone();
+        for run in edits.split_inclusive(|edit| matches!(edit, Edit::Preemption(_))) {
+            new.edit_run(run)?;
+            if let Some(Edit::Preemption(on)) = run.last() {
+                new.edit_run(&[Edit::Global(switch::updates(&new.declared()?, *on))])?;
+            }
+        }
+        *self = new;
+        Ok(())
+    }
+
+    fn edit_run(&mut self, edits: &[Edit]) -> Result<(), String> {
+        let (env, properties) = (self.env.clone(), self.properties()?);
+        let (mut keys, fair_file) =
+            (Keys::new(properties.clone(), &env), self.allocation_file.clone());
+        if fair_file.is_none() {
+            keys.spell_out_the_implied();
+        }
+        for edit in edits {
+            match (edit, fair_file.as_deref()) {
+                (Edit::Add(path), None) => keys.add(path)?,
+                (Edit::Remove(path), None) => keys.remove(path)?,
+                (Edit::Queue(path, updates), None) => keys.update(path, updates)?,
+                (Edit::Add(path), Some(file)) => {
+                    self.rewrite(file, |old| allocations::add(old, path))?
+                }
+                (Edit::Remove(path), Some(file)) => {
+                    self.rewrite(file, |old| allocations::remove(old, path))?
+                }
+                (Edit::Queue(path, updates), Some(file)) => {
+                    self.rewrite(file, |old| allocations::update_queue(old, path, updates))?;
+                }
+                (Edit::Global(updates), file) => {
+                    let is_key = |name: &str| {
+                        file.is_none() || name.contains('.') && super::limited_user(name).is_none()
+                    };
+                    let (own, elements): (Updates, Updates) =
+                        updates.clone().into_iter().partition(|(name, _)| is_key(name));
+                    own.into_iter().for_each(|(key, value)| keys.set(key, value));
+                    if let Some(file) = file.filter(|_| !elements.is_empty()) {
+                        self.rewrite(file, |old| allocations::update_top(old, &elements))?;
+                    }
+                }
+                (Edit::Preemption(_), _) => {}
+            }
+        }
+        self.set_keys(&properties, keys.updates)
+    }
+
+    fn rewrite(
+        &mut self,
+        path: &Path,
+        edit: impl FnOnce(&str) -> Result<String, String>,
+    ) -> Result<(), String> {
+        let new = edit(text_in(&self.files, path)?)?;
+        self.files.insert(path.to_owned(), new.into_bytes().into());
+        Ok(())
+    }
+
+    /// A key is changed where it is in force, and removed wherever it is.
+    fn set_keys(&mut self, old: &Properties, mut updates: Updates) -> Result<(), String> {
+        let value_in = |all: &Properties, key: &str| all.get(key).map(|set| set.value.clone());
+        updates.retain(|key, value| value_in(old, key) != *value);
+        if let Some(key) = updates.keys().find(|key| !is_editable_key(key)) {
+            return Err(format!(
+                "{key} is no setting of the pools; change it in its file, and run `heddle refresh`"
+            ));
+        }
+        // A key that is removed may uncover one in an earlier file, so this takes several rounds.
+        let mut now = old.clone();
+        while !updates.is_empty() {
+            let mut by_file = BTreeMap::<PathBuf, Updates>::new();
+            for (key, value) in &updates {
+                let usual = self.dir.join(if key.starts_with(CAPACITY_PREFIX) {
+                    CAPACITY_FILE
+                } else {
+                    YARN_FILE
+                });
+                let place = now.get(key).and_then(|set| set.place.as_ref());
+                let file = place.map_or(usual, |place| place.file.to_path_buf());
+                by_file.entry(file).or_default().insert(key.clone(), value.clone());
+            }
+            let before = self.files.clone();
+            for (file, own) in by_file {
+                let failed = |why| format!("cannot edit {}: {why}", file.display());
+                self.rewrite(&file, |old| site::edit(old, &own).map_err(failed))?;
+            }
+            now = self.properties()?;
+            updates.retain(|key, value| value_in(&now, key) != *value);
+            if let Some(key) = updates.keys().next().filter(|_| before == self.files) {
+                return Err(format!(
+                    "{key} is final, or set in a way that cannot be edited here; change it in its file"
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn changed(&self) -> impl Iterator<Item = (&Path, &[u8])> {
+        let changed =
+            self.files.iter().filter(|(path, bytes)| self.found.get(*path) != Some(bytes));
+        changed.map(|(path, bytes)| (path.as_path(), &**bytes))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.changed().next().is_none()
+    }
+
+    /// Differs between any two drafts that would write different files.
+    pub fn fingerprint(&self) -> String {
+        digest(self.files.values().map(|bytes| digest(bytes)).collect::<String>().as_bytes())
+    }
+
+    fn name_of(&self, path: &Path) -> PathBuf {
+        path.strip_prefix(&self.dir).unwrap_or(path).to_owned()
+    }
+
+    pub fn changes(&self) -> Result<Vec<FileChange>, String> {
+        let change = |(path, _)| {
+            let texts = [text_in(&self.found, path)?, text_in(&self.files, path)?];
+            FileChange::between(
+                self.name_of(path),
+                texts,
+                self.allocation_file.as_deref() != Some(path),
+            )
+        };
+        self.changed().map(change).collect()
+    }
+
+    /// The names of the files that are no longer on disk as they were found.
+    pub fn outdated(&self) -> Vec<PathBuf> {
+        let stale = self.found.iter().filter(|(path, bytes)| on_disk(path).as_ref() != Ok(*bytes));
+        stale.map(|(path, _)| self.name_of(path)).collect()
+    }
+
+    pub fn stage(&self) -> Result<Staged, String> {
+        Staged::of(self.changed())
+    }
+
+    /// Whether the file is exactly as `change` left it.
+    pub fn has(&self, change: &FileChange) -> bool {
+        self.files
+            .get(&self.dir.join(&change.name))
+            .is_some_and(|bytes| change.leads_to(&digest(bytes)))
+    }
+
+    /// Makes a change that was made to another copy of a file: to the byte if the copies were the
+    /// same, else only if what it touches was.
+    pub fn follow(&mut self, change: &FileChange) -> Result<(), String> {
+        let path = self.dir.join(&change.name);
+        let conflict = |what: &str| format!("{what} has been changed in another way");
+        let file = change.name.display().to_string();
+        let bytes = self.files.get(&path).cloned();
+        if self.has(change) {
+            return Ok(());
+        }
+        if bytes.as_ref().is_some_and(|bytes| change.starts_from(&digest(bytes))) {
+            return self.rewrite(&path, |old| change.patched(old).ok_or_else(|| conflict(&file)));
+        }
+        let Some(keys) = &change.keys else {
+            let path = self.allocation_file.clone().ok_or_else(|| conflict("the scheduler"))?;
+            // Lines that were only added could be added twice.
+            let undo = change.clone().reversed();
+            return self.rewrite(&path, |old| match (change.patched(old), undo.patched(old)) {
+                (Some(new), None) => Ok(new),
+                (None, Some(_)) => Ok(old.to_owned()),
+                _ => Err(conflict(&file)),
+            });
+        };
+        let properties = self.properties()?;
+        let own = site::values(text_in(&self.files, &path)?)?;
+        let is_as = |key: &String, sides: &[Option<String>; 2]| {
+            let values = [own.get(key), properties.get(key).map(|set| &set.value)];
+            sides.iter().any(|side| values.contains(&side.as_ref()))
+        };
+        if let Some((key, _)) = keys.iter().find(|(key, sides)| !is_as(key, sides)) {
+            return Err(conflict(key));
+        }
+        self.set_keys(
+            &properties,
+            keys.iter().map(|(key, [_, new])| (key.clone(), new.clone())).collect(),
+        )
+    }
+}

@@ -1,0 +1,52 @@
+//! The cluster's preemption switch, which is more than one key under either dialect.
+
+use heddle_model::settings::{
+    MANAGER_PACKAGE, MONITOR_POLICIES, MONITOR_SWITCH, PREEMPTION_POLICY,
+};
+
+use super::{Declared, Updates};
+use crate::java;
+use crate::reader::Reader;
+
+const FAIR_SWITCH: &str = "yarn.scheduler.fair.preemption";
+/// What turning Fair preemption on sets where no timeout is set, as nothing would happen.
+pub const FIRST_TIMEOUT: (&str, &str) = ("defaultFairSharePreemptionTimeout", "60");
+
+pub(super) fn is_on(reader: &Reader, is_fair: bool) -> bool {
+    match is_fair {
+        true => reader.flag(FAIR_SWITCH, false),
+        false => {
+            crate::capacity::monitor_policies(reader).iter().any(|runs| runs == PREEMPTION_POLICY)
+        }
+    }
+}
+
+pub(super) fn updates(declared: &Declared, on: bool) -> Updates {
+    let set = |name: &str, value: &str| (name.to_owned(), Some(value.to_owned()));
+    if declared.is_fair {
+        let all = declared.queues.iter().map(|(_, values)| values).chain([&declared.global]);
+        let has_timeout =
+            all.flat_map(|values| values.keys()).any(|name| name.ends_with("PreemptionTimeout"));
+        let timeout = (on && !has_timeout).then(|| set(FIRST_TIMEOUT.0, FIRST_TIMEOUT.1));
+        return timeout.into_iter().chain([set(FAIR_SWITCH, &on.to_string())]).collect();
+    }
+    // The monitor may run other policies, which must go on as they are.
+    let own = format!("{MANAGER_PACKAGE}{PREEMPTION_POLICY}");
+    let mut policies =
+        declared.global.get(MONITOR_POLICIES).map_or(vec![&*own], |list| java::list(list));
+    let is_running =
+        declared.global.get(MONITOR_SWITCH).and_then(|text| java::boolean(text)) == Some(true);
+    let is_listed = policies.contains(&&*own);
+    policies.retain(|policy| *policy != own);
+    match on {
+        true if is_listed => [set(MONITOR_SWITCH, "true")].into(),
+        true => {
+            policies.push(&own);
+            [set(MONITOR_SWITCH, "true"), set(MONITOR_POLICIES, &policies.join(","))].into()
+        }
+        false if is_running && !policies.is_empty() => {
+            [set(MONITOR_POLICIES, &policies.join(","))].into()
+        }
+        false => [set(MONITOR_SWITCH, "false")].into(),
+    }
+}

@@ -1,6 +1,6 @@
 //! Who may edit pools, and whose word is taken for who a visitor is.
 
-use heddle_model::{Acl, Setting};
+use heddle_model::{Acl, Caller, Setting};
 
 use crate::diagnostic::quote;
 use crate::reader::Reader;
@@ -21,6 +21,13 @@ pub struct ConsoleSettings {
     pub trusts_scripts: bool,
     /// Whether the pages offer to kill and move applications.
     pub has_actions: bool,
+}
+
+impl ConsoleSettings {
+    /// Hadoop makes everyone an administrator unless told otherwise, so that grants no edits.
+    pub fn lets_edit(&self, caller: &Caller, admins: &Acl) -> bool {
+        self.configurators.value.allows(caller) || *admins != Acl::Everyone && admins.allows(caller)
+    }
 }
 
 pub(crate) fn read(reader: &Reader) -> ConsoleSettings {

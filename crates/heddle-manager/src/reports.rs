@@ -248,6 +248,14 @@ impl Manager {
         self.scheduler.cluster_size()
     }
 
+    pub fn partition_reports(&self) -> Vec<heddle_model::PartitionReport> {
+        self.scheduler.partition_reports()
+    }
+
+    pub fn detail_of_queue(&self, path: &QueuePath) -> Option<QueueDetail> {
+        self.scheduler.detail_of_queue(path)
+    }
+
     pub fn queue_details(&self) -> BTreeMap<QueuePath, QueueDetail> {
         self.scheduler.queue_details()
     }

@@ -26,6 +26,10 @@ impl Scheduler {
         self.queues.all().into_iter().map(detail).collect()
     }
 
+    pub fn detail_of_queue(&self, path: &QueuePath) -> Option<QueueDetail> {
+        Some(self.queue_detail(self.queues.at(path.as_str())?, &self.inquiry()))
+    }
+
     /// What a user who weighs 1 may hold of the default partition in a Capacity leaf.
     pub fn most_for_one_user(&self, path: &QueuePath) -> Option<Resources> {
         let leaf = &self.queues[self.queues.at(path.as_str())?];

@@ -73,6 +73,20 @@ impl Scheduler {
         Ok(self.report_of(key, steady_share))
     }
 
+    /// The default partition comes first.
+    pub fn partition_reports(&self) -> Vec<heddle_model::PartitionReport> {
+        let leaves = self.queues.all().into_iter().map(|key| &self.queues[key]);
+        let apps: Vec<&App> =
+            leaves.flat_map(|leaf| leaf.apps.values()).map(|&app| &self.apps[app]).collect();
+        let report = |id| {
+            let QueuePartitionReport { label, usage, pending_containers, pending, .. } =
+                self.partition_report(&self.queues[self.queues.root], id, &apps);
+            let size = self.partitions[id].size.clone();
+            heddle_model::PartitionReport { label, size, usage, pending_containers, pending }
+        };
+        self.partition_ids().filter(|&id| self.partitions[id].declared).map(report).collect()
+    }
+
     fn steady_shares(&self, parent: &Queue, total: &Resources) -> Vec<Resources> {
         match self.fair() {
             Some(_) => self.divide_share(parent, total, true),

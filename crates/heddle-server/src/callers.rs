@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 use std::sync::{Arc, PoisonError};
 
-use heddle_config::{GroupSettings, ProxyUsers};
+use heddle_config::{Config, ConsoleSettings, ProxyUsers};
 use heddle_model::{Caller, GroupName, NodeId, UserName};
 use heddle_wire::{Identity, Peer, RemoteError, class};
 use ipnet::IpNet;
@@ -15,17 +15,31 @@ use crate::groups::Groups;
 pub(crate) struct Directory {
     pub groups: Arc<Groups>,
     pub proxy_users: Arc<ProxyUsers>,
+    pub console: Arc<ConsoleSettings>,
 }
 
 impl Directory {
-    pub fn new(groups: GroupSettings, proxy_users: ProxyUsers) -> Directory {
-        Directory { groups: Groups::new(groups).into(), proxy_users: proxy_users.into() }
+    pub fn new(config: &Config) -> Directory {
+        Directory {
+            groups: Groups::new(config.groups.clone()).into(),
+            proxy_users: config.proxy_users.clone().into(),
+            console: config.console.clone().into(),
+        }
     }
 }
 
 impl Shared {
     fn directory(&self) -> Directory {
         self.directory.read().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    pub fn console(&self) -> Arc<ConsoleSettings> {
+        self.directory().console
+    }
+
+    /// Whether a request from there is believed about who its visitor is.
+    pub async fn is_trusted_proxy(&self, from: IpAddr) -> bool {
+        self.is_among(from.to_canonical(), &self.console().proxy_hosts).await
     }
 
     pub(crate) fn edit_directory(&self, edit: impl FnOnce(&mut Directory)) {

@@ -5,6 +5,7 @@
 
 pub mod audit;
 mod callers;
+pub mod editing;
 mod groups;
 mod handle;
 mod journal;
@@ -17,6 +18,7 @@ mod operations;
 mod refresh;
 mod server;
 mod services;
+mod sign_in;
 mod standby;
 mod stored;
 mod traffic;
@@ -33,11 +35,12 @@ use keys::Keys;
 pub use groups::ask_system as system_groups;
 pub use handle::Handle;
 pub use keys::HADOOP_VERSION;
-pub use links::Links;
+pub use links::{Links, reachable};
 pub use listeners::{BindError, Listeners, Ports, first_address};
 pub use network::Network;
 pub use refresh::{ConfSource, awaiting_restart};
 pub use server::{Ending, FirstLabels, Server, Start};
+pub use sign_in::SignIn;
 pub use standby::stand_by;
 pub use traffic::{Stopwatch, Traffic};
 
@@ -55,6 +58,8 @@ pub struct Shared {
     pub traffic: [Arc<Traffic>; 4],
     /// Whether its state is in ZooKeeper, for a standby to take over.
     pub has_standby: bool,
+    pub sign_in: SignIn,
+    editing: editing::Editing,
     /// Told when an administrator wants the standby to take over.
     hand_over: Notify,
     keys: Keys,

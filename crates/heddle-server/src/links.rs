@@ -24,17 +24,19 @@ pub struct Tracking {
     pub url: Option<String>,
 }
 
+/// With this machine's name in place of a host that means every interface.
+pub fn reachable(address: &Address) -> io::Result<Address> {
+    let host = match address.host.parse::<IpAddr>() {
+        Ok(ip) if ip.is_unspecified() => nix::unistd::gethostname()?.display().to_string(),
+        _ => address.host.clone(),
+    };
+    Ok(Address { host, port: address.port })
+}
+
 impl Links {
     pub(crate) fn new(config: &Config, bound: SocketAddr) -> io::Result<Links> {
-        let reachable = |host: &str, port| {
-            let host = match host.parse::<IpAddr>() {
-                Ok(ip) if ip.is_unspecified() => nix::unistd::gethostname()?.display().to_string(),
-                _ => host.to_owned(),
-            };
-            io::Result::Ok(Address { host, port })
-        };
-        let web = reachable(&config.addresses.web.value.host, bound.port())?;
-        let proxy = config.web.proxy.as_ref().map(|proxy| reachable(&proxy.host, proxy.port));
+        let web = reachable(&Address { port: bound.port(), ..config.addresses.web.value.clone() })?;
+        let proxy = config.web.proxy.as_ref().map(reachable);
         Ok(Links { proxy: proxy.transpose()?.unwrap_or(web.clone()), web })
     }
 

@@ -108,7 +108,7 @@ impl ConfSource {
     }
 
     /// With the warnings, as text.
-    fn reload(self, files: Files) -> Result<(Config, ConfSource, String), String> {
+    pub(crate) fn reload(self, files: Files) -> Result<(Config, ConfSource, String), String> {
         let loaded = match files {
             Files::All => ConfSource::load(self.dir, self.environment),
             Files::Allocations => ConfSource::apply(self.dir, self.environment, self.properties),
@@ -123,11 +123,11 @@ impl ConfSource {
     }
 }
 
-fn refuse(why: String) -> RemoteError {
+pub(crate) fn refuse(why: String) -> RemoteError {
     RefusalKind::Other.because(format!("nothing was changed:\n{why}")).into()
 }
 
-async fn off_thread<T: Send + 'static>(
+pub(crate) async fn off_thread<T: Send + 'static>(
     read: impl FnOnce() -> Result<T, String> + Send + 'static,
 ) -> Result<T, RemoteError> {
     let read = tokio::task::spawn_blocking(read).await;
@@ -151,7 +151,7 @@ impl Shared {
         let mut conf = self.conf_for(&caller).await?;
         let source = conf.clone();
         let (config, source, warnings) = off_thread(move || source.reload(files)).await?;
-        let mut settings = config.manager;
+        let (directory, mut settings) = (Directory::new(&config), config.manager);
         let outcome = self.manager.call(move |m| {
             if let Files::Allocations = files {
                 // They may have been refreshed on their own since the site files were last applied.
@@ -161,7 +161,7 @@ impl Shared {
         });
         outcome.await?.map_err(|refusal| refuse(refusal.message))?;
         if let Files::All = files {
-            self.edit_directory(|old| *old = Directory::new(config.groups, config.proxy_users));
+            self.edit_directory(|old| *old = directory);
         }
         *conf = source;
         if !warnings.is_empty() {

@@ -17,12 +17,15 @@ use tokio::task::{JoinHandle, JoinSet};
 use tokio_util::sync::CancellationToken;
 
 use crate::callers::Directory;
+use crate::editing::Editing;
 use crate::journal::Journal;
 use crate::keys::Keys;
 use crate::services::{AdminService, ClientService, MasterService, TrackerService};
 use crate::stored::{Entry, Stored};
 use crate::traffic::Metered;
-use crate::{ConfSource, Handle, Links, Listeners, Network, Shared, Traffic, launcher, refresh};
+use crate::{
+    ConfSource, Handle, Links, Listeners, Network, Shared, SignIn, Traffic, launcher, refresh,
+};
 
 /// For the callers who were waiting to be told why a term ends.
 const LAST_WORDS: Duration = Duration::from_millis(100);
@@ -36,6 +39,7 @@ pub struct Start {
     pub labels: FirstLabels,
     /// The embedded node's, whose containers do not outlive a server.
     pub own_host: Option<Host>,
+    pub sign_in: SignIn,
 }
 
 /// Node labels that the cluster starts with.
@@ -70,12 +74,13 @@ pub struct Server {
 }
 
 /// The manager and its keys, with all that is new about them stored.
-async fn recover(start: &mut Start) -> Result<(Manager, Keys), Ending> {
+async fn recover(start: &mut Start) -> Result<(Manager, Keys, Editing), Ending> {
     let Start { config, conf, store, labels, own_host, .. } = start;
     let (types, place) = (config.manager.scheduler.resource_types.clone(), store.place());
     let unusable = |why: String| Ending::Fault(format!("the store {place} {why}"));
-    let Stored { mut records, keys } =
+    let Stored { mut records, keys, history } =
         Stored::decode(store.load().await?, &types).map_err(unusable)?;
+    let (editing, seen) = Editing::resume(history, config, conf);
     let (term, has_labels) =
         (records.next_term(SystemTime::now().into()), records.labels.is_some());
     let count = if config.manager.recovers_apps { records.apps.len() } else { 0 };
@@ -112,7 +117,7 @@ async fn recover(start: &mut Start) -> Result<(Manager, Keys), Ending> {
         _ => None,
     };
     let ended: Vec<_> = changes.iter().filter_map(has_just_ended).collect();
-    let entries = [Entry::Format, Entry::Term(term)].into_iter().chain(keys.entries());
+    let entries = [Entry::Format, Entry::Term(term)].into_iter().chain(keys.entries()).chain(seen);
     let entries = entries.chain(changes.into_iter().map(Entry::Manager));
     store.commit(entries.map(|entry| entry.encode(&types)).collect()).await?;
     match term.epoch {
@@ -122,19 +127,19 @@ async fn recover(start: &mut Start) -> Result<(Manager, Keys), Ending> {
     for app in ended {
         tracing::warn!(why = app.diagnostics, "{} could not go on", app.id);
     }
-    Ok((manager, keys))
+    Ok((manager, keys, editing))
 }
 
 impl Server {
     pub async fn start(mut start: Start) -> Result<Server, Ending> {
-        let (manager, keys) = match recover(&mut start).await {
+        let (manager, keys, editing) = match recover(&mut start).await {
             Ok(recovered) => recovered,
             Err(ending) => {
                 start.store.close().await;
                 return Err(ending);
             }
         };
-        let Start { config, conf, listeners, store, .. } = start;
+        let Start { config, conf, listeners, store, sign_in, .. } = start;
         let Listeners { client, scheduler, tracker, admin, ports } = listeners;
         let types = config.manager.scheduler.resource_types.clone();
         let (journal, writer) = Journal::start(store, types.clone());
@@ -144,6 +149,7 @@ impl Server {
             links: Links::new(&config, ports.web)?,
             manager: Handle::spawn(manager, effects, journal.clone(), stop.clone())?,
             is_fair: config.manager.scheduler.fair.is_some(),
+            directory: RwLock::new(Directory::new(&config)),
             network: Network::new(config.topology, config.hosts),
             web: config.web,
             user: conf.environment.user.as_str().into(),
@@ -151,7 +157,8 @@ impl Server {
                 .map(|at| Traffic::new(at.port()).into()),
             has_standby: config.failover.is_some(),
             hand_over: Notify::new(),
-            directory: RwLock::new(Directory::new(config.groups, config.proxy_users)),
+            sign_in,
+            editing,
             conf: Mutex::new(conf),
             keys,
             types,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::error::Error;
+use std::sync::Arc;
 
 use heddle_model::{
     AppRecord, Change, LabelInfo, Records, ResourceTypes, Submission, Term, Timestamp,
@@ -14,6 +15,8 @@ use heddle_wire::proto::{
     NodeLabelsProto,
 };
 
+use crate::editing::{History, Revision};
+
 /// A version that cannot open an earlier one's store as it is must raise this, and migrate.
 const FORMAT: &str = "1";
 
@@ -22,12 +25,17 @@ pub(crate) enum Entry {
     Term(Term),
     Keys(&'static str, HeddleKeyRingProto),
     Manager(Change),
+    /// `None` removes it.
+    Revision(u64, Option<Arc<Revision>>),
+    /// A manager's id, and the latest revision that its files have been given.
+    Seen(String, u64),
 }
 
 #[derive(Default)]
 pub(crate) struct Stored {
     pub records: Records,
     pub keys: BTreeMap<String, HeddleKeyRingProto>,
+    pub history: History,
 }
 
 impl Entry {
@@ -39,6 +47,12 @@ impl Entry {
                 Some(HeddleTermProto { epoch, started: started.0 }.encode_to_vec()),
             ),
             Entry::Keys(name, ring) => (format!("keys:{name}"), Some(ring.encode_to_vec())),
+            Entry::Revision(number, new) => {
+                (format!("revision:{number}"), new.map(|new| new.to_bytes()))
+            }
+            Entry::Seen(id, number) => {
+                (format!("revision-seen:{id}"), Some(number.to_string().into()))
+            }
             Entry::Manager(Change::Submission(id, new)) => {
                 (format!("submission:{id}"), new.map(|new| new.to_proto(types).encode_to_vec()))
             }
@@ -122,6 +136,14 @@ impl Stored {
             }
             ("label", node) => {
                 records.apply(Change::NodeLabel(node.parse()?, Some(str::from_utf8(bytes)?.into())))
+            }
+            ("revision", number) => {
+                self.history
+                    .revisions
+                    .insert(number.parse()?, Arc::new(serde_json::from_slice(bytes)?));
+            }
+            ("revision-seen", id) => {
+                self.history.seen.insert(id.to_owned(), str::from_utf8(bytes)?.parse()?);
             }
             _ => return Err("its kind is unknown".into()),
         }

@@ -80,10 +80,11 @@ pub async fn heavy<T: Send + 'static>(
     tokio::task::spawn_blocking(work).await.map_err(failed)
 }
 
-#[derive(Debug)]
+/// It also goes with its response, for the console to show as a page.
+#[derive(Clone, Debug)]
 pub struct Failure {
-    status: StatusCode,
-    message: String,
+    pub status: StatusCode,
+    pub message: String,
 }
 
 impl Failure {
@@ -135,9 +136,10 @@ impl IntoResponse for Failure {
         };
         let doc = object! {
             "exception": name,
-            "message": self.message,
+            "message": &self.message,
             "javaClassName": format!("org.apache.hadoop.{package}.{name}"),
         };
-        (self.status, Answer::wrapped("RemoteException", doc)).into_response()
+        (self.status, axum::Extension(self), Answer::wrapped("RemoteException", doc))
+            .into_response()
     }
 }

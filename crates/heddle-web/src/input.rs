@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use axum::body::Bytes;
 use axum::extract::{FromRequest, Request};
+use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use serde_json::{Map, Value};
 use xml::ParserConfig;
@@ -25,20 +26,10 @@ pub struct Field<'a> {
 impl<S: Send + Sync> FromRequest<S> for Input {
     type Rejection = Failure;
 
-    async fn from_request(request: Request, state: &S) -> Result<Input, Failure> {
+    async fn from_request(request: Request, _: &S) -> Result<Input, Failure> {
         let kind = request.headers().get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
         let is_xml = kind.is_some_and(|kind| kind.contains("/xml"));
-        let bytes =
-            tokio::time::timeout(crate::port::PATIENCE, Bytes::from_request(request, state)).await;
-        let bytes = bytes.map_err(|_| {
-            Failure::new(axum::http::StatusCode::REQUEST_TIMEOUT, "the body came too slowly")
-        })?;
-        let bytes = bytes.map_err(|error| match error.status() {
-            status @ axum::http::StatusCode::PAYLOAD_TOO_LARGE => {
-                Failure::new(status, "a body may have 2 MiB; shorten it")
-            }
-            status => Failure::new(status, error.body_text()),
-        })?;
+        let bytes = body_of(request).await?;
         let value = match is_xml {
             true => from_xml(&bytes),
             false => {
@@ -51,6 +42,18 @@ impl<S: Send + Sync> FromRequest<S> for Input {
             .map(Input)
             .map_err(|why| Failure::bad_request(format!("the body is not {format}: {why}")))
     }
+}
+
+pub async fn body_of(request: Request) -> Result<Bytes, Failure> {
+    let bytes =
+        tokio::time::timeout(crate::port::PATIENCE, Bytes::from_request(request, &())).await;
+    let too_slow = |_| Failure::new(StatusCode::REQUEST_TIMEOUT, "the body came too slowly");
+    bytes.map_err(too_slow)?.map_err(|error| match error.status() {
+        status @ StatusCode::PAYLOAD_TOO_LARGE => {
+            Failure::new(status, "a body may have 2 MiB; shorten it")
+        }
+        status => Failure::new(status, error.body_text()),
+    })
 }
 
 /// The content of the top element.
@@ -97,6 +100,20 @@ impl<'a> Field<'a> {
 
     pub fn get(self, name: &'a str) -> Field<'a> {
         Field { name, value: &self.one()[name] }
+    }
+
+    /// For where a part that is misspelt must not be passed over.
+    pub fn check_names(self, known: &[&str]) -> Result<(), Failure> {
+        let unknown = match self.one() {
+            Value::Object(all) => all.keys().find(|name| !known.contains(&name.as_str())).cloned(),
+            _ => self.text().filter(|text| !text.trim().is_empty()),
+        };
+        let (name, known) = (self.name, known.join(", "));
+        unknown.map_or(Ok(()), |unknown| {
+            Err(Failure::bad_request(format!(
+                "{name} cannot have {unknown:.100?}; its parts are {known}"
+            )))
+        })
     }
 
     pub fn is_present(self) -> bool {

@@ -1,12 +1,13 @@
-//! The manager's web address: Hadoop's REST API, `/jmx`, `/metrics` and the web proxy.
+//! The manager's web address: the console, Hadoop's REST API, `/jmx`, `/metrics` and the web proxy.
 //!
 //! It reaches the manager through the same handle as RPC does, and decides nothing itself.
 
 mod answer;
+mod console;
 mod doc;
+mod identity;
 mod input;
 mod metrics;
-mod pages;
 mod port;
 mod proxy;
 mod rest;
@@ -15,37 +16,53 @@ mod visit;
 
 use std::sync::Arc;
 
+use axum::extract::State;
+use axum::http::Uri;
 use axum::routing::{any, get};
 use axum::{Router, middleware};
 use heddle_server::Shared;
 pub use rest::explanation_json;
 use tokio::net::TcpListener;
 
+pub use console::sign_in_link;
 pub use standby::{Outlook, stand_by};
+
+use answer::Failure;
 
 /// What every handler has.
 struct Site {
     server: Arc<Shared>,
     hostname: String,
     averages: metrics::Averages,
+    samples: console::Samples,
 }
 
 type Routes = Router<Arc<Site>>;
 
 /// Never returns. Dropping it closes the port.
 pub async fn serve(listener: TcpListener, server: Arc<Shared>) {
-    let site =
-        Arc::new(Site { server, hostname: hostname(), averages: metrics::Averages::default() });
+    let (averages, samples) = Default::default();
+    let site = Arc::new(Site { server, hostname: hostname(), averages, samples });
     let router = rest::routes()
-        .merge(pages::routes())
+        .merge(console::routes())
+        .route("/health", get(health))
         .route("/jmx", get(metrics::jmx))
         .route("/metrics", get(metrics::prometheus))
         .route("/proxy/{*path}", any(proxy::forward))
-        .fallback(pages::not_found)
+        .fallback(not_found)
         .layer(middleware::from_fn_with_state(site.clone(), visit::guard))
         .layer(middleware::from_fn(answer::render))
-        .with_state(site);
-    port::serve(listener, router).await;
+        .with_state(site.clone());
+    tokio::join!(port::serve(listener, router), site.samples.keep(&site.server));
+}
+
+/// Answers only if the manager's thread and the store both do. It takes no user.
+async fn health(State(site): State<Arc<Site>>) -> Result<&'static str, Failure> {
+    Ok(site.server.manager.call(|_| "active\n").await?)
+}
+
+async fn not_found(uri: Uri) -> Failure {
+    Failure::not_found(format!("Heddle serves nothing at {:.200}", uri.path()))
 }
 
 fn hostname() -> String {

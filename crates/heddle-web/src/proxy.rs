@@ -1,6 +1,7 @@
 //! `/proxy/APP/...`: an application's own pages, fetched from the address that its AM registered.
 
 use std::io;
+use std::net::IpAddr;
 use std::time::Duration;
 
 use axum::body::Body;
@@ -8,7 +9,7 @@ use axum::extract::Request;
 use axum::http::header::{self, HeaderName};
 use axum::http::{HeaderValue, Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Redirect, Response};
-use heddle_model::{AppId, NodeId};
+use heddle_model::{AppId, NodeId, UserName};
 use hyper_util::rt::TokioIo;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tokio::net::TcpStream;
@@ -19,6 +20,7 @@ use crate::visit::{Visit, id};
 /// Marks the proxy's requests, so that the manager never answers one itself.
 pub const VIA: &str = "1.1 heddle";
 const COOKIE_VALUE: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
+const SANDBOX: &str = "sandbox allow-scripts allow-forms allow-popups allow-modals allow-downloads";
 /// Until the reply's head has come.
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -93,7 +95,22 @@ pub async fn forward(visit: Visit, request: Request) -> Result<Response, Failure
     if let Some(Ok(to)) = location.map(|to| HeaderValue::try_from(relocate(to, &base, app))) {
         response.headers_mut().insert(header::LOCATION, to);
     }
+    if needs_sandbox(&visit, &report.user).await {
+        response
+            .headers_mut()
+            .insert(header::CONTENT_SECURITY_POLICY, HeaderValue::from_static(SANDBOX));
+    }
+    // A copy from before the visitor signed in has no sandbox.
+    response.headers_mut().append(header::VARY, HeaderValue::from_static("Cookie"));
     Ok(response)
+}
+
+/// These pages have the console's origin, so their scripts could edit pools in an editor's name.
+/// An owner's name is taken on trust, and so counts only where no other machine can submit.
+async fn needs_sandbox(visit: &Visit, owner: &UserName) -> bool {
+    let is_local = visit.server.links.web.host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback());
+    let is_own = is_local && *owner == visit.caller.user && *owner == visit.server.user;
+    !is_own && visit.editor().await.is_ok()
 }
 
 /// An AM may leave the scheme out. Any but the web's own is not followed.

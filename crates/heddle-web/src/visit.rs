@@ -1,11 +1,11 @@
 //! Who a request is from, its query, and the check that no other site's page has sent it.
 
 use std::fmt::Display;
-use std::net::{IpAddr, SocketAddr};
+use std::net::IpAddr;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use axum::extract::{ConnectInfo, FromRequestParts, Request, State};
+use axum::extract::{FromRequestParts, Request, State};
 use axum::http::header::{HOST, ORIGIN, VIA};
 use axum::http::request::Parts;
 use axum::http::uri::Authority;
@@ -14,20 +14,24 @@ use axum::middleware::Next;
 use axum::response::Response;
 use heddle_manager::Manager;
 use heddle_model::{Caller, Refusal, ResourceTypes, UserName};
+use heddle_server::editing::Editor;
 use heddle_server::{Shared, audit};
 
 use crate::answer::Failure;
+use crate::identity::Identity;
 use crate::{Site, proxy};
 
 pub struct Visit {
     pub server: Arc<Shared>,
     pub caller: Caller,
+    /// Whether there is more than the caller's own word for who they are.
+    pub is_proven: bool,
     pub query: Query,
     /// Such as `http://rm:8088`, as the client wrote it.
     pub origin: String,
 }
 
-pub struct Query(Vec<(String, String)>);
+pub struct Query(pub Vec<(String, String)>);
 
 impl Query {
     pub fn of(text: Option<&str>) -> Query {
@@ -74,7 +78,7 @@ pub fn id<T: FromStr<Err: Display>>(text: &str) -> Result<T, Failure> {
     text.trim().parse().map_err(Failure::bad_request)
 }
 
-fn header(headers: &HeaderMap, name: impl axum::http::header::AsHeaderName) -> Option<&str> {
+pub fn header(headers: &HeaderMap, name: impl axum::http::header::AsHeaderName) -> Option<&str> {
     headers.get(name).map(|value| value.to_str().unwrap_or_default())
 }
 
@@ -83,25 +87,29 @@ impl FromRequestParts<Arc<Site>> for Visit {
 
     async fn from_request_parts(parts: &mut Parts, site: &Arc<Site>) -> Result<Visit, Failure> {
         let (server, query) = (site.server.clone(), Query::of(parts.uri.query()));
-        let user = query.get("user.name").map(UserName::from).or(server.web.anonymous.clone());
+        let Identity { proven, remembered, from } = Identity::of(&server, parts).await?;
+        let (is_proven, named) = (proven.is_some(), query.get("user.name").map(UserName::from));
+        let user = proven.or(named).or(remembered).or(server.web.anonymous.clone());
         let user = user.ok_or_else(|| {
             Failure::new(StatusCode::UNAUTHORIZED, "say who you are with ?user.name=NAME")
         })?;
-        let peer = parts.extensions.get::<ConnectInfo<SocketAddr>>();
-        let from = peer.ok_or_else(|| Failure::forbidden("the connection has no address"))?.ip();
         let caller = match query.get("doAs").or(query.get("doas")) {
             Some(other) => server.caller(other.into(), Some(user), from).await?,
             None => server.caller(user, None, from).await?,
         };
         let host = header(&parts.headers, HOST)
             .map_or_else(|| server.links.web.to_string(), str::to_owned);
-        Ok(Visit { server, caller, query, origin: format!("http://{host}") })
+        Ok(Visit { server, caller, is_proven, query, origin: format!("http://{host}") })
     }
 }
 
 impl Visit {
     pub fn types(&self) -> &ResourceTypes {
         &self.server.types
+    }
+
+    pub async fn editor(&self) -> Result<Editor, Failure> {
+        Ok(self.server.editor(&self.caller, self.is_proven).await?)
     }
 
     pub async fn read<T: Send + 'static>(
@@ -129,37 +137,43 @@ pub async fn guard(
     request: Request,
     next: Next,
 ) -> Result<Response, Failure> {
-    let headers = request.headers();
+    let (request, body) = request.into_parts();
+    let headers = &request.headers;
     if header(headers, VIA) == Some(proxy::VIA) {
         return Err(Failure::new(
             StatusCode::LOOP_DETECTED,
             "the application's tracking URL leads back to the manager",
         ));
     }
-    if !request.method().is_safe() {
-        check_origin(headers, &[&site.server.links.web.host, &site.hostname]).map_err(|why| {
-            let (uri, query) = (request.uri(), Query::of(request.uri().query()));
+    if !request.method.is_safe() {
+        let is_proven = Identity::of(&site.server, &request).await?.proven.is_some();
+        let own_names = [&*site.server.links.web.host, &site.hostname];
+        check_origin(headers, (!is_proven).then_some(&own_names)).map_err(|why| {
+            let (uri, query) = (&request.uri, Query::of(request.uri.query()));
             let (user, path) = (query.get("user.name").unwrap_or_default(), uri.path());
             audit::refused("crossSite", &format!("{user:.1024}"), &format!("{path:.1024}"), &why);
             Failure::forbidden(why)
         })?;
     }
-    Ok(next.run(request).await)
+    Ok(next.run(Request::from_parts(request, body)).await)
 }
 
 /// Only browsers send these headers, and a page cannot forge or drop them. The host's name counts
-/// too: another site can make its own name lead here, and its pages then have this origin.
-fn check_origin(headers: &HeaderMap, own_names: &[&str]) -> Result<(), String> {
+/// too: another site can make its own name lead here, and its pages then have this origin. They
+/// have no proof of identity, so a request that has one may come under any name.
+fn check_origin(headers: &HeaderMap, own_names: Option<&[&str]>) -> Result<(), String> {
     let (origin, site) = (header(headers, ORIGIN), header(headers, "sec-fetch-site"));
     if origin.is_none() && site.is_none() {
         return Ok(());
     }
     let host = header(headers, HOST).unwrap_or_default();
+    let is_here = |at| at == host || header(headers, "x-forwarded-host") == Some(at);
     let is_own_page = site.is_none_or(|site| site == "same-origin")
-        && origin.is_none_or(|origin| origin.split_once("://").is_some_and(|(_, at)| at == host));
+        && origin.is_none_or(|origin| origin.split_once("://").is_some_and(|(_, at)| is_here(at)));
     if !is_own_page {
         return Err("a page of another site may not change anything here".to_owned());
     }
+    let Some(own_names) = own_names else { return Ok(()) };
     let is_own = |name: &str| {
         name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
             || own_names.iter().chain(&["localhost"]).any(|own| own.eq_ignore_ascii_case(name))
@@ -180,7 +194,7 @@ mod tests {
     fn is_allowed(headers: &[(&'static str, &'static str)]) -> bool {
         let headers =
             headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
-        check_origin(&headers.collect(), &["rm"]).is_ok()
+        check_origin(&headers.collect(), Some(&["rm"])).is_ok()
     }
 
     #[test]

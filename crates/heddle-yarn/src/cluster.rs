@@ -17,7 +17,7 @@ use crate::{local, output};
 pub struct ClusterArgs {
     /// The cluster's Hadoop conf directory [default: $HADOOP_CONF_DIR, else the local cluster's]
     #[arg(long, value_name = "DIR")]
-    conf: Option<PathBuf>,
+    pub conf: Option<PathBuf>,
 }
 
 pub struct Cluster {

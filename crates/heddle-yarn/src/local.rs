@@ -98,6 +98,8 @@ fn yarn_site() -> Result<String> {
         .comment("The variables of `heddle serve` that containers see."),
         Entry::new("yarn.nodemanager.log.retain-seconds", "604800")
             .comment("Logs are kept for a week."),
+        Entry::new("heddle.console.configurator.acl", "${user.name}")
+            .comment("Who may edit pools in the console, once signed in."),
     ]);
     Ok(to_xml(entries)?)
 }

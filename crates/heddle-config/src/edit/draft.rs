@@ -264,6 +264,15 @@ impl Draft {
         Staged::of(self.changed())
     }
 
+    /// After a failure part of the way, puts back those files that are as the draft wrote them.
+    pub fn restore(&self) {
+        let written =
+            self.changed().filter(|(path, new)| on_disk(path).is_ok_and(|now| *now == **new));
+        let old = written.map(|(path, _)| (path, self.found.get(path).map_or(&[][..], |old| old)));
+        // What could be written a moment ago can be again, and the first failure is the one to report.
+        let _ = Staged::of(old).and_then(Staged::commit);
+    }
+
     /// Whether the file is exactly as `change` left it.
     pub fn has(&self, change: &FileChange) -> bool {
         self.files

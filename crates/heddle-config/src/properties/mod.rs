@@ -100,6 +100,12 @@ impl Properties {
         self.values.iter().map(|(key, property)| (key.as_str(), property))
     }
 
+    /// Whether both have the same keys and values, on whatever lines.
+    pub fn sets_same(&self, other: &Properties) -> bool {
+        let [own, others] = [self, other].map(|all| all.iter().map(|(key, set)| (key, &set.value)));
+        own.eq(others)
+    }
+
     /// What follows `prefix` in each key that starts with it.
     pub(crate) fn below<'a>(&'a self, prefix: &str) -> impl Iterator<Item = &'a str> + use<'a> {
         let from = self.values.range::<str, _>((Bound::Included(prefix), Bound::Unbounded));

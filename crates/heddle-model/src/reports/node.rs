@@ -18,6 +18,16 @@ pub struct NodeReport {
     pub gauges: NodeGauges,
 }
 
+/// What one partition has, and what is used and wanted of it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PartitionReport {
+    pub label: Label,
+    pub size: Resources,
+    pub usage: Usage,
+    pub pending_containers: u64,
+    pub pending: Resources,
+}
+
 /// How many nodes are in each state.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct NodeCounts {

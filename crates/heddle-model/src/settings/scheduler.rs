@@ -51,6 +51,11 @@ pub struct SchedulerSettings {
 }
 
 impl SchedulerSettings {
+    /// The cluster's switch, under either dialect.
+    pub fn preempts(&self) -> bool {
+        self.fair.as_ref().map_or(&self.preemption.enabled, |fair| &fair.preemption.enabled).value
+    }
+
     pub fn origin(&self, key: &str) -> Origin {
         Origin { key: key.into(), place: self.places.get(key).cloned().flatten() }
     }

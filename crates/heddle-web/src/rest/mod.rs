@@ -11,6 +11,7 @@ mod explain;
 mod fair;
 mod labels;
 mod nodes;
+mod scheduler_conf;
 mod submission;
 
 use axum::routing::{any, get, post, put};
@@ -33,6 +34,14 @@ pub fn routes() -> Routes {
         ("/userinfo", get(cluster::user)),
         ("/metrics", get(cluster::metrics)),
         ("/scheduler", get(cluster::scheduler)),
+        // Hadoop's client asks for the options first, to see whether it must log in.
+        (
+            "/scheduler-conf",
+            get(scheduler_conf::show).put(scheduler_conf::change).options(async || ()),
+        ),
+        ("/scheduler-conf/validate", post(scheduler_conf::validate)),
+        ("/scheduler-conf/version", get(scheduler_conf::version)),
+        ("/scheduler-conf/format", any(scheduler_conf::format)),
         ("/appstatistics", get(apps::statistics)),
         ("/apps", get(apps::all).post(submission::submit)),
         ("/apps/new-application", post(submission::new_app)),

@@ -14,6 +14,7 @@ mod refresh;
 mod replay;
 mod run;
 mod serve;
+mod sign_in;
 mod simulate;
 mod what_if;
 
@@ -48,6 +49,8 @@ pub enum Command {
     Kill(kill::Args),
     /// Make the manager read its queues again, and apply all of the change or none
     Refresh(refresh::Args),
+    /// Print a link that signs a user in to the web console, or a token for scripts
+    SignIn(sign_in::Args),
     /// Save the node labels of a running ResourceManager, for `heddle serve` to start with
     ImportLabels(import_labels::Args),
     /// Play scenario files in virtual time, and check what they expect
@@ -77,6 +80,7 @@ impl Command {
             Command::Logs(args) => block_on(logs::run(args)),
             Command::Kill(args) => block_on(kill::run(args)),
             Command::Refresh(args) => block_on(refresh::run(args)),
+            Command::SignIn(args) => sign_in::run(args),
             Command::ImportLabels(args) => import_labels::run(args),
             Command::Simulate(args) => simulate::run(args),
             Command::Replay(args) => replay::run(args),

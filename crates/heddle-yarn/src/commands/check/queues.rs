@@ -112,7 +112,7 @@ pub fn of(config: &Config, size: Option<&Resources>) -> Vec<Queue> {
     });
     let scheduler = stand_in::for_intake(settings, size);
     let (root, details) = (tree(&scheduler), scheduler.queue_details());
-    let preempts = settings.fair.as_ref().is_none_or(|fair| fair.preemption.enabled.value);
+    let preempts = settings.preempts();
     let bounded = |amount| if amount < Resources::LARGEST_AMOUNT { amount } else { NO_AMOUNT };
     let queue = |(index, report): (usize, &QueueReport)| {
         let (small, large, detail) = (&small[index], &large[index], &details[&report.path]);

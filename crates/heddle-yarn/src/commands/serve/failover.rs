@@ -107,6 +107,7 @@ pub async fn run(
         // The files may have changed, and been refreshed on the other manager, since the start.
         let (mut config, conf) = load(dir).context("cannot become active")?;
         config.addresses = own.1.clone();
+        config.failover.iter_mut().for_each(|all| all.own_id = Some(own.0.clone()));
         let term = Term { config, conf, store: Store::ZooKeeper(leader.into()), data, node: None };
         match term.serve(&mut interrupted).await {
             Err(error)

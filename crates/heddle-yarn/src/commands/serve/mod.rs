@@ -7,12 +7,13 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use heddle_config::{Config, Environment};
 use heddle_model::settings::LabelSource;
 use heddle_node::Node;
-use heddle_server::{ConfSource, FirstLabels, Listeners, Ports, Server, Start};
+use heddle_server::{ConfSource, FirstLabels, Listeners, Ports, Server, SignIn, Start};
 use heddle_store::{Embedded, Store};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
@@ -20,6 +21,8 @@ use super::interruption;
 use crate::{labels_file, local, output};
 
 pub use embedded::SWEEP_COMMAND;
+
+const LOCAL_SIGN_IN: Duration = Duration::from_secs(7 * 24 * 3600);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -113,14 +116,18 @@ impl Term<'_> {
             Listeners::bind(Ports::resolve(&config.addresses).await?, &config.addresses)?;
         let (ports, dir, own_host) =
             (listeners.ports, conf.dir.clone(), node.as_ref().map(embedded::Plan::host));
-        let mut server =
-            Server::start(Start { config, conf, listeners, store, labels, own_host }).await?;
+        let sign_in = SignIn::in_dir(data);
+        // The user of a one-machine cluster has the key anyway, and the log of a real one is shared.
+        let is_local = dir == local::conf_dir(data) && node.is_some();
+        let token = is_local.then(|| sign_in.token(&conf.environment.user, LOCAL_SIGN_IN));
+        let start = Start { config, conf, listeners, store, labels, own_host, sign_in };
+        let (token, mut server) = (token.transpose()?, Server::start(start).await?);
         server.spawn(heddle_web::serve(web, server.shared()));
         let node = match node {
             Some(plan) => Some(Node::start(plan.options(ports.tracker)).await?),
             None => None,
         };
-        announce(ports, &dir, node.as_ref())?;
+        announce(ports, &dir, node.as_ref(), token.as_deref())?;
         let dismissed = async {
             match &node {
                 Some(node) => node.dismissed().await,
@@ -178,7 +185,7 @@ fn load(dir: &Path) -> Result<(Config, ConfSource)> {
     }
 }
 
-fn announce(ports: Ports, conf: &Path, node: Option<&Node>) -> Result<()> {
+fn announce(ports: Ports, conf: &Path, node: Option<&Node>, token: Option<&str>) -> Result<()> {
     let Ports { client, scheduler, tracker, admin, web } = ports;
     let mut text = format!(
         "Heddle is ready: clients {client}, AMs {scheduler}, nodes {tracker}, admin {admin}, web http://{web}/.\n"
@@ -191,6 +198,9 @@ fn announce(ports: Ports, conf: &Path, node: Option<&Node>) -> Result<()> {
             node.id(),
             shlex::try_quote(&conf)?,
         );
+    }
+    if let Some(link) = token.map(|token| heddle_web::sign_in_link(web, token)) {
+        text += &format!("To see the cluster and edit its pools, open:\n\n  {link}\n\n");
     }
     Ok(io::stdout().write_all(text.as_bytes())?)
 }

@@ -1,0 +1,258 @@
+//! Putting a draft in force: in the manager, then in the store, then in the files.
+//!
+//! The manager goes first as it alone can refuse. After a crash, [`super::catch_up`] writes the files
+//! of a revision that was stored.
+
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use heddle_config::Diagnostic;
+use heddle_config::edit::{Draft, Edit};
+use heddle_model::settings::ManagerSettings;
+use heddle_model::{Caller, Timestamp};
+use heddle_store::LARGEST_VALUE;
+use heddle_wire::RemoteError;
+
+use super::preview::{in_force, spare_steps};
+use super::{Editor, Pending, Revision, locked};
+use crate::callers::Directory;
+use crate::refresh::{Files, off_thread, refuse};
+use crate::stored::Entry;
+use crate::{ConfSource, Shared, audit};
+
+const MOST_SUMMARY_LINES: usize = 100;
+
+/// Where a change comes from.
+enum Source {
+    /// The editor's draft, which must still have this fingerprint.
+    Draft(String),
+    Edits(Vec<Edit>),
+    /// The first and the last of the revisions to undo.
+    Revert(u64, u64),
+}
+
+fn check_current(draft: &Draft) -> Result<(), String> {
+    let names: Vec<String> =
+        draft.outdated().iter().map(|name| name.display().to_string()).collect();
+    match names.is_empty() {
+        true => Ok(()),
+        false => Err(format!(
+            "{} changed since the draft began; make the edits again on the new files",
+            names.join(" and ")
+        )),
+    }
+}
+
+fn summary(edits: &[Edit]) -> Vec<String> {
+    let more =
+        edits.len().checked_sub(MOST_SUMMARY_LINES + 1).map(|n| format!("and {} more", n + 1));
+    let lines =
+        edits.iter().take(MOST_SUMMARY_LINES).map(|edit| format!("{:.500}", edit.to_string()));
+    lines.chain(more).collect()
+}
+
+/// Each gives the number of the revision that it made, or `None` if no file would change.
+impl Shared {
+    pub async fn apply_draft(
+        self: &Arc<Self>,
+        editor: &Editor,
+        fingerprint: &str,
+    ) -> Result<Option<u64>, RemoteError> {
+        self.apply(editor, Source::Draft(fingerprint.to_owned())).await
+    }
+
+    /// It leaves the editor's draft alone.
+    pub async fn apply_edits(
+        self: &Arc<Self>,
+        editor: &Editor,
+        edits: Vec<Edit>,
+    ) -> Result<Option<u64>, RemoteError> {
+        self.apply(editor, Source::Edits(edits)).await
+    }
+
+    pub async fn revert(
+        self: &Arc<Self>,
+        editor: &Editor,
+        first: u64,
+        last: u64,
+    ) -> Result<Option<u64>, RemoteError> {
+        self.apply(editor, Source::Revert(first, last)).await
+    }
+
+    /// The files as `edits` would leave them, unless applying them would be refused.
+    pub async fn try_edits(&self, _: &Editor, edits: Vec<Edit>) -> Result<Draft, RemoteError> {
+        let draft = Pending::of(&*self.conf.lock().await, None, edits).await?.draft;
+        let preview = self.preview(draft.clone()).await?;
+        let errors = plainly(preview.new_findings.iter().chain(&preview.old_findings));
+        match preview.can_apply() {
+            true => Ok(draft),
+            false => Err(refuse(errors + &preview.objections.join("\n"))),
+        }
+    }
+
+    async fn apply(
+        self: &Arc<Self>,
+        editor: &Editor,
+        source: Source,
+    ) -> Result<Option<u64>, RemoteError> {
+        let (shared, editor) = (self.clone(), editor.clone());
+        // On a task of its own, so that a visitor who leaves cannot stop it half way.
+        let task = tokio::spawn(async move {
+            let mut conf = shared.conf.lock().await;
+            let (is_draft, mut subject) = (matches!(source, Source::Draft(_)), String::new());
+            let outcome = async {
+                let (draft, summary) = shared.draft_of(&conf, &editor, source).await?;
+                subject = format!("{:.1024}", summary.join("; "));
+                shared.put_in_force(&mut conf, &editor, draft, summary).await
+            };
+            let outcome = outcome.await;
+            if is_draft && outcome.is_ok() {
+                shared.discard(&editor);
+            }
+            audit::note("editPools", &editor.0, &subject, outcome)
+        });
+        task.await.map_err(|error| refuse(error.to_string()))?
+    }
+
+    async fn draft_of(
+        &self,
+        conf: &ConfSource,
+        editor: &Editor,
+        source: Source,
+    ) -> Result<(Draft, Vec<String>), RemoteError> {
+        let pending = match source {
+            Source::Draft(seen) => {
+                let pending = self.pending(editor).filter(|own| own.draft.fingerprint() == seen);
+                let changed =
+                    || refuse("the draft is no longer the one shown; review it again".into());
+                Arc::unwrap_or_clone(pending.ok_or_else(changed)?)
+            }
+            Source::Edits(edits) => Pending::of(conf, None, edits).await?,
+            Source::Revert(first, last) => return self.reverse_of(conf, first, last).await,
+        };
+        Ok((pending.draft, summary(&pending.edits)))
+    }
+
+    async fn reverse_of(
+        &self,
+        conf: &ConfSource,
+        first: u64,
+        last: u64,
+    ) -> Result<(Draft, Vec<String>), RemoteError> {
+        let mut undone = self.revisions();
+        undone.retain(|revision| (first..=last).contains(&revision.number));
+        if undone.last().is_none_or(|oldest| oldest.number != first) {
+            return Err(refuse(format!("the history has no change {first}")));
+        }
+        let (dir, environment) = (conf.dir.clone(), conf.environment.clone());
+        off_thread(move || {
+            let mut draft = Draft::begin(&dir, &environment)?;
+            for Revision { number, changes, .. } in undone.iter().map(Arc::as_ref) {
+                for change in changes {
+                    draft.follow(&change.clone().reversed()).map_err(|why| {
+                        format!("since change {number}, {why}; revert the later changes too, or edit it back")
+                    })?;
+                }
+            }
+            let line = match undone[0].number {
+                only if only == first => format!("Revert change {first}"),
+                last => format!("Revert changes {first} to {last}"),
+            };
+            Ok((draft, vec![line]))
+        })
+        .await
+    }
+
+    async fn put_in_force(
+        &self,
+        conf: &mut ConfSource,
+        editor: &Editor,
+        draft: Draft,
+        summary: Vec<String>,
+    ) -> Result<Option<u64>, RemoteError> {
+        if draft.is_empty() {
+            return Ok(None);
+        }
+        let (number, source) = (locked(&self.editing.history).latest() + 1, conf.clone());
+        let (time, user) = (Timestamp::from(SystemTime::now()).0, editor.0.user.to_string());
+        let (draft, settings, revision, staged) = off_thread(move || {
+            check_current(&draft)?;
+            let mut new =
+                draft.load().into_result().map_err(|error| plainly(&error.diagnostics))?.0.manager;
+            spare_steps(&in_force(source, &draft), &mut new.scheduler);
+            let revision = Revision { number, time, user, summary, changes: draft.changes()? };
+            if revision.to_bytes().len() > LARGEST_VALUE {
+                return Err(format!(
+                    "a change may have {} KiB; apply it in parts",
+                    LARGEST_VALUE >> 10
+                ));
+            }
+            let staged = draft.stage()?;
+            Ok((draft, new, Arc::new(revision), staged))
+        })
+        .await?;
+
+        self.set_settings(settings).await?;
+        self.store([Entry::Revision(number, Some(revision.clone()))]).await?;
+        let written = draft.clone();
+        let outcome = off_thread(move || {
+            check_current(&written)?;
+            staged.commit().inspect_err(|_| written.restore())
+        });
+        if let Err(error) = outcome.await {
+            self.store([Entry::Revision(number, None)]).await?;
+            let old = conf.clone();
+            let (mut old, ..) = off_thread(move || old.reload(Files::Allocations)).await?;
+            let new = draft.load().best_effort().map(|new| new.manager.scheduler.clone());
+            spare_steps(&new.unwrap_or_default(), &mut old.manager.scheduler);
+            if let Err(stuck) = self.set_settings(old.manager).await {
+                tracing::error!(
+                    "the pools are not as in the files until a restart: {}",
+                    stuck.message
+                );
+            }
+            return Err(error);
+        }
+
+        let (own_id, source) = (self.editing.own_id.clone(), conf.clone());
+        let dropped = {
+            let mut history = locked(&self.editing.history);
+            history.revisions.insert(number, revision);
+            history.seen.insert(own_id.clone(), number);
+            history.prune().into_iter().map(|old| Entry::Revision(old, None))
+        };
+        match off_thread(move || source.reload(Files::All)).await {
+            Ok((config, source, _)) => {
+                self.edit_directory(|old| *old = Directory::new(&config));
+                *conf = source;
+            }
+            Err(error) => {
+                tracing::error!("the files were changed again at once: {}", error.message)
+            }
+        }
+        self.store(dropped.chain([Entry::Seen(own_id, number)])).await?;
+        Ok(Some(number))
+    }
+
+    /// A configurator need not be an administrator, so the server refreshes in its own name.
+    async fn set_settings(&self, settings: ManagerSettings) -> Result<(), RemoteError> {
+        let own = Caller::without_groups(self.user.clone());
+        let outcome = self.manager.call(move |m| m.refresh(settings, &own)).await?;
+        outcome.map_err(|refusal| refuse(refusal.message))
+    }
+
+    async fn store(&self, entries: impl IntoIterator<Item = Entry>) -> Result<(), RemoteError> {
+        self.manager.journal.record(entries.into_iter().collect());
+        self.manager.journal.settled().await
+    }
+}
+
+/// Without the lines of the files, which on disk are not the draft's.
+fn plainly<'a>(findings: impl IntoIterator<Item = &'a Diagnostic>) -> String {
+    let errors = findings.into_iter().filter(|found| found.is_error());
+    let line = |found: &Diagnostic| match &found.help {
+        Some(help) => format!("{}; {help}", found.message),
+        None => found.message.clone(),
+    };
+    errors.map(line).collect::<Vec<_>>().join("\n")
+}

@@ -1,0 +1,73 @@
+//! The changes that have been applied, as they are stored.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use heddle_config::edit::FileChange;
+use serde::{Deserialize, Serialize};
+
+const KEPT: usize = 200;
+/// While a manager has yet to be given them.
+const MOST_KEPT: usize = 10_000;
+
+/// This is stored, so a field keeps its name and its meaning.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Revision {
+    /// Counts from 1.
+    pub number: u64,
+    /// Milliseconds since 1970.
+    pub time: u64,
+    pub user: String,
+    /// A line for each edit.
+    pub summary: Vec<String>,
+    pub changes: Vec<FileChange>,
+}
+
+impl Revision {
+    pub(crate) fn to_bytes(&self) -> Vec<u8> {
+        // It fails only for a file's name that is not UTF-8, and none is: each comes from XML text.
+        serde_json::to_vec(self).unwrap_or_default()
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct History {
+    pub revisions: BTreeMap<u64, Arc<Revision>>,
+    /// Each manager's id, and the latest revision that its files have been given.
+    pub seen: BTreeMap<String, u64>,
+}
+
+impl History {
+    pub(super) fn latest(&self) -> u64 {
+        self.revisions.keys().next_back().copied().unwrap_or_default()
+    }
+
+    /// Drops the oldest, and gives their numbers.
+    pub(super) fn prune(&mut self) -> Vec<u64> {
+        let seen_by_all = self.seen.values().copied().min().unwrap_or_default();
+        let by_age = self.revisions.keys().copied().rev().enumerate().skip(KEPT);
+        let old = by_age.filter(|(later, number)| *number <= seen_by_all || *later >= MOST_KEPT);
+        let old: Vec<u64> = old.map(|(_, number)| number).collect();
+        old.iter().for_each(|number| drop(self.revisions.remove(number)));
+        old
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_a_standby_lacks_is_kept() {
+        let revision = |number| {
+            let (user, summary, changes) = Default::default();
+            (number, Arc::new(Revision { number, time: 0, user, summary, changes }))
+        };
+        let seen = BTreeMap::from([("rm1".to_owned(), 300), ("rm2".to_owned(), 2)]);
+        let mut history = History { revisions: (1..=300).map(revision).collect(), seen };
+        assert_eq!(history.prune(), [2, 1]);
+        history.seen.insert("rm2".to_owned(), 300);
+        assert_eq!(history.prune().len(), 98);
+        assert_eq!((history.revisions.len(), history.latest()), (KEPT, 300));
+    }
+}

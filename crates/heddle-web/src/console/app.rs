@@ -1,0 +1,196 @@
+//! One application's page, and what can be done to it there.
+
+use std::sync::Arc;
+
+use axum::extract::Path;
+use heddle_manager::Manager;
+use heddle_model::{
+    AppId, AppReport, AttemptReport, Caller, ContainerReport, Explanation, QueuePath, Refusal,
+};
+use heddle_server::Links;
+use maud::{Markup, html};
+
+use super::frame::Section;
+use super::page::{Page, Posted, Shown};
+use super::parts::{self, fact};
+use super::{apps, link, why, words};
+use crate::answer::Failure;
+use crate::visit::id;
+
+const CONTAINERS_A_PAGE: usize = 50;
+const MOST_ATTEMPTS: usize = 50;
+const MOST_SUGGESTIONS: usize = 2000;
+
+struct View {
+    app: Arc<AppReport>,
+    /// Or why the visitor may see no more than the list has.
+    explanation: Result<Explanation, Refusal>,
+    attempts: Vec<AttemptReport>,
+    containers: Vec<ContainerReport>,
+    /// Where the visitor could move it. `None` if they may not change it, or it has ended.
+    targets: Option<Vec<QueuePath>>,
+}
+
+fn view(m: &Manager, id: AppId, caller: &Caller) -> Result<View, Refusal> {
+    let app = m.app_report(id, caller)?;
+    let containers = app.attempt.and_then(|attempt| m.container_reports(attempt, caller).ok());
+    let open = || {
+        m.queue_rights(caller)
+            .into_iter()
+            .filter(|(_, submits, _)| *submits)
+            .map(|(path, ..)| path)
+            .collect()
+    };
+    Ok(View {
+        explanation: m.explain(id, caller),
+        attempts: m.attempt_reports(id, caller).unwrap_or_default(),
+        containers: containers.unwrap_or_default(),
+        targets: (!app.state.has_ended() && m.may_modify_app(id, caller)).then(open),
+        app,
+    })
+}
+
+pub async fn show(page: Page, Path(app): Path<String>) -> Shown {
+    let id = id(&app)?;
+    let view = page.visit.read(move |m, caller| view(m, id, caller)).await?;
+    page.show(Section::Apps, id, move |page| {
+        let View { app, explanation, attempts, containers, targets } = &view;
+        let waiting = explanation.as_ref().ok().filter(|why| why.is_waiting);
+        let has_pages = page.visit.server.links.of_app(app).original.is_some_and(|own| own != page.visit.server.links.app_page(id));
+        Ok(html! {
+            div #live {
+                header.title {
+                    h1 { @if app.name.trim().is_empty() { (id) } @else { (format!("{:.300}", app.name)) } }
+                    (parts::badge(apps::state(app)))
+                    @if has_pages { a.button.primary href={ "/proxy/" (id) "/" } { "Its own UI" } }
+                    @if let Some(site) = &app.master_site { a.button href=(Links::logs(site, &app.user)) { "AM's logs" } }
+                }
+                @if let Some(explanation) = waiting { (why::panel(page, explanation)) }
+                @else if !app.diagnostics.trim().is_empty() { section.card { h2 { "Diagnostics" } pre { (app.diagnostics) } } }
+                @if let Err(refusal) = explanation { p.notice { (parts::prose(&refusal.message)) " " a href="/cluster/sign-in" { "Sign in" } } }
+                section.card { (facts(page, app, explanation.is_ok())) }
+                @if explanation.is_ok() {
+                    section.card { h2 { "Attempts" } (attempts_table(app, attempts)) }
+                    section.card { h2 { "Containers" } (containers_table(page, app, containers)) }
+                }
+            }
+            @if let Some(targets) = targets.as_ref().filter(|_| page.visit.server.console().has_actions) {
+                (actions(page, app, targets))
+            }
+        })
+    })
+    .await
+}
+
+fn facts(page: &Page, app: &AppReport, may_view: bool) -> Markup {
+    let (types, lost) = (page.visit.types(), app.preempted.tasks + app.preempted.masters);
+    html! {
+        dl.facts {
+            (fact("Id", html! { span.id { (app.id) } }))
+            (fact("User", html! { a href=(link::with("/cluster/apps", &[("user", app.user.as_str())])) { (app.user) } }))
+            (fact("Queue", html! { (parts::queue(&app.queue)) @if let Some(rule) = &app.placed_by { span.soft { " by the rule " (rule) } } }))
+            (fact("Type", html! { (app.app_type) @if app.unmanaged { span.soft { " · unmanaged AM" } } }))
+            (fact("Submitted", parts::time(app.submitted)))
+            (fact(if app.state.has_ended() { "Took" } else { "Age" }, words::duration(apps::age(page, app))))
+            (fact("Priority", app.priority))
+            @if let Some(label) = app.label.as_ref().filter(|label| !label.is_default()) { (fact("Node label", label.as_str())) }
+            @if let Some(expires) = app.expires { (fact("Lifetime ends", parts::time(expires))) }
+            @if !app.tags.is_empty() { (fact("Tags", html! { @for tag in &app.tags { span.badge { (tag) } " " } })) }
+            @if may_view && !app.state.has_ended() {
+                (fact("Progress", html! { progress value=(app.progress) {} (format!(" {:.0}%", app.progress * 100.0)) }))
+                (fact("Holds", format!("{} in {}", words::resources(types, &app.usage.allocated), words::count(app.usage.containers, "container"))))
+            }
+            @if may_view { (fact("Has used", format!("{} for an hour", words::memory(app.resource_seconds.memory / 3600)))) }
+            @if lost > 0 {
+                (fact("Lost to preemption", html! {
+                    a href=(link::with("/cluster/preemptions", &[("q", &app.id.to_string())])) { (words::count(lost, "container")) }
+                }))
+            }
+        }
+    }
+}
+
+fn attempts_table(app: &AppReport, attempts: &[AttemptReport]) -> Markup {
+    if attempts.is_empty() {
+        return parts::nothing("It has had no attempt.");
+    }
+    let rows = html! {
+        @for attempt in attempts.iter().rev().take(MOST_ATTEMPTS) {
+            tr {
+                th scope="row" { (attempt.id.number) }
+                td { (parts::badge(attempt.state.as_str())) }
+                td { (parts::time(attempt.started)) }
+                td { @if let Some(site) = &attempt.master_site { (site.node) } }
+                td { @if let Some(site) = &attempt.master_site { a href=(Links::logs(site, &app.user)) { "Logs" } } }
+                td.words { @if attempt.finished.is_some() { (format!("{:.2000}", attempt.diagnostics)) } }
+            }
+        }
+    };
+    parts::table(&["Attempt", "State", "Started", "AM's node", "Logs", "How it ended"], rows)
+}
+
+fn containers_table(page: &Page, app: &AppReport, containers: &[ContainerReport]) -> Markup {
+    if containers.is_empty() {
+        return html! { p.nothing { "None is running. " code { "heddle logs " (app.id) } " prints the logs of those that have ended." } };
+    }
+    let (shown, pager) = parts::paged(page, containers, CONTAINERS_A_PAGE);
+    let rows = html! {
+        @for container in shown {
+            tr {
+                th scope="row" {
+                    span.id { (container.id) }
+                    @if app.master_site.as_ref().is_some_and(|site| site.id == container.id) { " " span.badge { "AM" } }
+                }
+                td { (words::resources(page.visit.types(), &container.size)) }
+                td { a href=(link::with("/cluster/nodes", &[("q", &container.node.to_string())])) { (container.node) } }
+                td.figure { (words::duration(page.now.since(container.created))) }
+                td { a href=(Links::logs(&container.site(), &app.user)) { "Logs" } }
+            }
+        }
+    };
+    html! { (parts::table(&["Container", "Size", "Node", "Age#", "Logs"], rows)) (pager) }
+}
+
+fn actions(page: &Page, app: &AppReport, queues: &[QueuePath]) -> Markup {
+    let parents: std::collections::BTreeSet<QueuePath> =
+        queues.iter().filter_map(QueuePath::parent).collect();
+    let leaves = queues.iter().filter(|queue| !parents.contains(*queue) && **queue != app.queue);
+    html! {
+        section.card.beside {
+            form.filters method="post" action={ (link::app(app.id)) "/move" } {
+                (page.form_token())
+                label.wide { "Move it to another queue" input name="queue" list="queues" required placeholder="root.default"; }
+                datalist #queues { @for queue in leaves.take(MOST_SUGGESTIONS) { option value=(queue) {} } }
+                button { "Move" }
+            }
+            form.filters method="post" action={ (link::app(app.id)) "/kill" } data-confirm={ "Kill " (app.id) "?" } {
+                (page.form_token())
+                label.wide { "Kill it, and say why" input name="why" placeholder="Its owner will see this"; }
+                button.danger { "Kill" }
+            }
+        }
+    }
+}
+
+fn subject(posted: &Posted, app: &str) -> Result<AppId, Failure> {
+    match posted.page.visit.server.console().has_actions {
+        true => id(app),
+        false => Err(Failure::forbidden("yarn.resourcemanager.webapp.ui-actions.enabled is false")),
+    }
+}
+
+pub async fn kill(Path(app): Path<String>, posted: Posted) -> Shown {
+    let (id, visit) = (subject(&posted, &app)?, &posted.page.visit);
+    visit
+        .server
+        .kill(id, posted.form.get("why").unwrap_or_default().to_owned(), visit.caller.clone())
+        .await?;
+    posted.onward(&link::app(id))
+}
+
+pub async fn move_to(Path(app): Path<String>, posted: Posted) -> Shown {
+    let (id, visit) = (subject(&posted, &app)?, &posted.page.visit);
+    let queue = posted.form.get("queue").unwrap_or_default().trim();
+    visit.server.move_app(id, queue.to_owned(), visit.caller.clone()).await?;
+    posted.onward(&link::app(id))
+}

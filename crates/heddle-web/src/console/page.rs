@@ -1,0 +1,150 @@
+//! What the handler of a page, or of a form, is given.
+
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use axum::extract::{FromRequest, FromRequestParts, Request};
+use axum::http::StatusCode;
+use axum::http::header::SET_COOKIE;
+use axum::http::request::Parts;
+use axum::response::{AppendHeaders, Html, IntoResponse, Redirect, Response};
+use heddle_model::Timestamp;
+use heddle_server::audit;
+use heddle_server::editing::Editor;
+use maud::{Markup, html};
+
+use super::frame::{self, Section};
+use super::link;
+use crate::Site;
+use crate::answer::{Failure, heavy};
+use crate::identity::Kept;
+use crate::input::body_of;
+use crate::visit::{Query, Visit};
+
+pub type Shown = Result<Response, Failure>;
+
+pub struct Page {
+    pub visit: Visit,
+    /// Or why the visitor may not edit.
+    pub editor: Result<Editor, Failure>,
+    pub site: Arc<Site>,
+    pub path: String,
+    pub now: Timestamp,
+    form_token: String,
+}
+
+/// A form from one of this visitor's own pages.
+pub struct Posted {
+    pub page: Page,
+    pub form: Query,
+}
+
+impl FromRequestParts<Arc<Site>> for Page {
+    type Rejection = Failure;
+
+    async fn from_request_parts(parts: &mut Parts, site: &Arc<Site>) -> Result<Page, Failure> {
+        let visit = Visit::from_request_parts(parts, site).await?;
+        let form_token = site.server.sign_in.form_token(&visit.caller.user);
+        Ok(Page {
+            form_token: form_token
+                .map_err(|why| Failure::new(StatusCode::INTERNAL_SERVER_ERROR, why))?,
+            editor: visit.editor().await,
+            site: site.clone(),
+            path: parts.uri.path().to_owned(),
+            now: SystemTime::now().into(),
+            visit,
+        })
+    }
+}
+
+impl FromRequest<Arc<Site>> for Posted {
+    type Rejection = Failure;
+
+    async fn from_request(request: Request, site: &Arc<Site>) -> Result<Posted, Failure> {
+        let (mut parts, body) = request.into_parts();
+        let page = Page::from_request_parts(&mut parts, site).await?;
+        let body = body_of(Request::from_parts(parts, body)).await?;
+        let (form, user) =
+            (Query(form_urlencoded::parse(&body).into_owned().collect()), &page.visit.caller.user);
+        if !site.server.sign_in.is_form_token(user, form.get("form-token").unwrap_or_default()) {
+            let why = "the form is not from a page of yours, or your sign-in has ended; load the page again";
+            audit::refused("crossSite", user.as_str(), &format!("{:.1024}", page.path), why);
+            return Err(Failure::forbidden(why));
+        }
+        Ok(Posted { page, form })
+    }
+}
+
+impl Page {
+    /// Empty if it is absent.
+    pub fn param(&self, name: &str) -> &str {
+        self.visit.query.get(name).unwrap_or_default().trim()
+    }
+
+    /// This page with other values in its query, and on the first page of its list.
+    pub fn link(&self, changes: &[(&str, &str)]) -> String {
+        let is_kept = |name: &str| {
+            !["page", "applied"].contains(&name)
+                && changes.iter().all(|(changed, _)| *changed != name)
+        };
+        let old = self.visit.query.0.iter().map(|(name, value)| (&**name, &**value));
+        let all: Vec<_> =
+            old.filter(|(name, _)| is_kept(name)).chain(changes.iter().copied()).collect();
+        link::with(&self.path, &all)
+    }
+
+    /// For inside each form that is posted.
+    pub fn form_token(&self) -> Markup {
+        html! { input type="hidden" name="form-token" value=(self.form_token); }
+    }
+
+    /// A form that is only a button.
+    pub fn button(&self, action: &str, class: &str, text: &str, values: &[(&str, &str)]) -> Markup {
+        html! {
+            form.inline method="post" action=(action) {
+                (self.form_token())
+                @for (name, value) in values { input type="hidden" name=(name) value=(value); }
+                button class=(class) { (text) }
+            }
+        }
+    }
+
+    /// `body` runs where it holds up no heartbeat.
+    pub async fn show(
+        self,
+        section: Section,
+        title: impl ToString,
+        body: impl FnOnce(&Page) -> Result<Markup, Failure> + Send + 'static,
+    ) -> Shown {
+        // As in Hadoop, a name in one address holds for the pages that follow.
+        let name = self
+            .visit
+            .query
+            .get("user.name")
+            .map(|name| Kept::Name.set(&self.visit.server, name, None));
+        let title = title.to_string();
+        let whole = heavy(move || {
+            body(&self).map(|body| frame::around(Some(&self), section, &title, body))
+        });
+        Ok((AppendHeaders(name.map(|name| (SET_COOKIE, name))), Html(whole.await??.into_string()))
+            .into_response())
+    }
+}
+
+impl Posted {
+    pub fn editor(&self) -> Result<Editor, Failure> {
+        let user = self.page.visit.caller.user.as_str();
+        self.page
+            .editor
+            .clone()
+            .inspect_err(|why| audit::refused("editPools", user, "", &why.message))
+    }
+
+    /// To the page of the console that the form names, else to `usual`.
+    pub fn onward(&self, usual: &str) -> Shown {
+        let is_own = |next: &&str| {
+            next.starts_with("/cluster/") && next.bytes().all(|byte| byte.is_ascii_graphic())
+        };
+        Ok(Redirect::to(self.form.get("next").filter(is_own).unwrap_or(usual)).into_response())
+    }
+}

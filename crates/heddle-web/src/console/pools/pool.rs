@@ -1,0 +1,63 @@
+//! One pool's settings, in tabs.
+
+use axum::extract::Path;
+use heddle_model::{Label, QueuePath};
+use maud::html;
+
+use super::controls::{self, Scope};
+use super::{fields, read_only_notice, show_declared};
+use crate::answer::Failure;
+use crate::console::page::{Page, Shown};
+use crate::console::{link, tree};
+
+pub async fn show(page: Page, Path(path): Path<String>) -> Shown {
+    let labels = page.visit.read(|m, _| Ok(m.labels())).await?;
+    let labels: Vec<Label> = labels.into_iter().map(|info| info.label).collect();
+    let path = QueuePath::from(path);
+    show_declared(page, path.clone(), move |page, declared| {
+        if declared.queue(&path).is_none() {
+            return Err(Failure::not_found(format!("the files declare no pool {path:.200}")));
+        }
+        let is_below = |other: &QueuePath| *other != path && tree::is_within(other, path.as_str());
+        let below = declared.queues.iter().filter(|(other, _)| is_below(other)).count();
+        let groups = match declared.is_fair {
+            true => fields::of_fair_pool(),
+            false => fields::of_capacity_pool(below == 0, &labels),
+        };
+        let has_field = |name: &str| groups.iter().flat_map(|(.., all)| all).any(|field| field.name == name);
+        let scope = Scope::of_queue(declared, &path);
+        let removal = html! {
+            @if path.parent().is_some() {
+                button.danger.last name="remove" value=(path) {
+                    @if below == 0 { "Remove the pool" } @else { "Remove it and the " (below) " below it" }
+                }
+            }
+        };
+        Ok(html! {
+            header.title {
+                h1 { a href="/cluster/pools" { "Pools" } span.soft { " / " } (tree::trail(&path, link::pool)) }
+                a.button href=(link::queue(&path)) { "See its use" }
+            }
+            (read_only_notice(page))
+            nav.tabs data-tabs aria-label="Settings" {
+                @for (id, title, _) in &groups { a href={ "#" (id) } { (title) } }
+                a href="#other" { "Other" }
+            }
+            (controls::form(page, "/cluster/edit", html! {
+                (scope.start())
+                @for (id, title, all) in &groups {
+                    section.card id=(id) {
+                        h2 { (title) }
+                        @if *id == "preemption" && !declared.preempts {
+                            p.notice { "Preemption is off for the cluster, so none of this has an effect yet. " a href="/cluster/pools" { "Turn it on" } }
+                        }
+                        (scope.fields(all))
+                    }
+                }
+                section #other.card { h2 { "Other" } (scope.others(has_field)) }
+                (controls::save_buttons(removal))
+            }))
+        })
+    })
+    .await
+}

@@ -1,0 +1,165 @@
+//! A form's fields, as edits. [`super::controls`] writes them.
+
+use std::collections::BTreeMap;
+
+use axum::response::{IntoResponse, Redirect};
+use heddle_config::edit::{Edit, Updates};
+use heddle_model::QueuePath;
+
+use crate::answer::Failure;
+use crate::console::page::{Posted, Shown};
+use crate::visit::Query;
+
+/// One setting's fields. `name` starts them, and of each other the last counts.
+#[derive(Default)]
+struct Control<'a> {
+    queue: &'a str,
+    name: &'a str,
+    /// What goes around a name that the editor typed.
+    around: [&'a str; 2],
+    shape: &'a str,
+    was: &'a str,
+    value: &'a str,
+    groups: &'a str,
+}
+
+fn items(text: &str, is_separator: fn(char) -> bool) -> String {
+    let all = text.split(is_separator).map(str::trim).filter(|item| !item.is_empty());
+    all.collect::<Vec<_>>().join(",")
+}
+
+impl Control<'_> {
+    /// As it goes into the file. Empty removes it.
+    fn text(&self, value: &str, groups: &str) -> String {
+        match self.shape {
+            "list" => items(value, |c| c == ',' || c == '\n'),
+            "acl" => {
+                match [value, groups].map(|names| items(names, |c| c == ',' || c.is_whitespace())) {
+                    // Without it the root is open to all, so no one must be spelt out.
+                    [users, groups]
+                        if groups.is_empty() && (!users.is_empty() || self.queue != "root") =>
+                    {
+                        users
+                    }
+                    [users, groups] => format!("{users} {groups}"),
+                }
+            }
+            _ => value.trim().replace("\r\n", "\n"),
+        }
+    }
+
+    fn update(&self) -> Result<Option<(String, Option<String>)>, Failure> {
+        let (old_value, old_groups) = match self.shape {
+            "acl" => self.was.split_once(' ').unwrap_or((self.was, "")),
+            _ => (self.was, ""),
+        };
+        let new = self.text(self.value, self.groups);
+        if new == self.text(old_value, old_groups) {
+            return Ok(None);
+        }
+        if self.name.trim().is_empty() {
+            return Err(Failure::bad_request(format!(
+                "the value {new:.100?} has no name beside it; give it one"
+            )));
+        }
+        let name = [self.around[0], self.name.trim(), self.around[1]].concat();
+        Ok(Some((name, Some(new).filter(|new| !new.is_empty()))))
+    }
+}
+
+fn controls(form: &Query) -> Vec<Control<'_>> {
+    let (mut all, mut queue) = (Vec::<Control>::new(), "");
+    for (key, text) in &form.0 {
+        match (&**key, all.last_mut()) {
+            ("queue", _) => queue = text,
+            ("name", _) => all.push(Control { queue, name: text, ..Control::default() }),
+            ("before", Some(last)) => last.around[0] = text,
+            ("after", Some(last)) => last.around[1] = text,
+            ("shape", Some(last)) => last.shape = text,
+            ("was", Some(last)) => last.was = text,
+            ("value", Some(last)) => last.value = text,
+            ("groups", Some(last)) => last.groups = text,
+            _ => {}
+        }
+    }
+    all
+}
+
+fn edits(form: &Query) -> Result<Vec<Edit>, Failure> {
+    if let Some(path) = form.get("remove") {
+        return Ok(vec![Edit::Remove(path.into())]);
+    }
+    let mut edits = Vec::new();
+    let added = form.get("parent").map(|parent| match form.get("add").unwrap_or_default().trim() {
+        dotted if dotted.contains('.') => {
+            Err(Failure::bad_request("a pool's name can have no dot; give the rest as its parent"))
+        }
+        name => Ok(QueuePath::from(parent.trim()).child(name)),
+    });
+    let added = added.transpose()?;
+    edits.extend(added.clone().map(Edit::Add));
+    let mut by_queue = BTreeMap::<&str, Updates>::new();
+    for control in controls(form) {
+        if let Some((name, value)) = control.update()? {
+            let queue = added.as_ref().map_or(control.queue, QueuePath::as_str);
+            by_queue.entry(queue).or_default().insert(name, value);
+        }
+    }
+    edits.extend(by_queue.into_iter().map(|(queue, updates)| match queue {
+        "" => Edit::Global(updates),
+        path => Edit::Queue(path.into(), updates),
+    }));
+    // It comes last, so that it sees a timeout that the same form sets.
+    let preempts = form.get("preempts").is_some();
+    let is_switched = form.get("preempted").is_some_and(|was| was != preempts.to_string());
+    edits.extend(is_switched.then_some(Edit::Preemption(preempts)));
+    Ok(edits)
+}
+
+pub async fn save(posted: &Posted, edits: Vec<Edit>) -> Shown {
+    posted.page.visit.server.edit(&posted.editor()?, edits).await?;
+    match (posted.form.get("review"), posted.form.get("remove")) {
+        (Some(_), _) => Ok(Redirect::to("/cluster/review").into_response()),
+        (None, Some(_)) => Ok(Redirect::to("/cluster/pools").into_response()),
+        (None, None) => posted.onward("/cluster/pools"),
+    }
+}
+
+pub async fn edit(posted: Posted) -> Shown {
+    save(&posted, edits(&posted.form)?).await
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn lines(form: &str) -> Vec<String> {
+        edits(&Query::of(Some(form))).unwrap().iter().map(Edit::to_string).collect()
+    }
+
+    #[test]
+    fn only_what_was_changed_is_an_edit() {
+        let form = "queue=root.a&name=weight&was=1&value=+1+&name=max&was=5&value=&name=&value=\
+            &queue=root.b&name=flag&was=true&value=false&value=true&name=off&was=true&value=false\
+            &queue=&name=list&shape=list&was=a%0D%0Ab&value=a%0D%0A%0D%0Ab,c&preempted=false&preempts=true";
+        assert_eq!(
+            lines(form),
+            ["list = a,b,c", "root.a: max unset", "root.b: off = false", "Turn preemption on"]
+        );
+        assert_eq!(
+            lines("parent=root&add=+c&name=weight&value=2"),
+            ["Add root.c", "root.c: weight = 2"]
+        );
+    }
+
+    #[test]
+    fn a_space_in_a_list_of_users_does_not_make_them_groups() {
+        let acl =
+            |queue: &str, rest: &str| lines(&format!("queue={queue}&name=acl&shape=acl&{rest}"));
+        assert_eq!(acl("root.a", "was=+&value=ana,+bo&groups="), ["root.a: acl = ana,bo"]);
+        assert_eq!(acl("root.a", "was=+&value=&groups=ops"), ["root.a: acl = \" ops\""]);
+        assert_eq!(acl("root.a", "was=ana+&value=&groups="), ["root.a: acl unset"]);
+        assert_eq!(acl("root", "was=*+&value=&groups="), ["root: acl = \" \""]);
+        assert_eq!(acl("root", "was=ana+ops&value=ana&groups=ops"), [""; 0]);
+    }
+}

@@ -1,0 +1,169 @@
+//! One queue: its figures, its users against their limits, and the settings in force.
+
+use std::time::Duration;
+
+use axum::extract::Path;
+use heddle_model::settings::AppOrder;
+use heddle_model::{Acl, QueueDetail, QueuePath, QueueReport, UserReport};
+use maud::{Markup, html};
+
+use super::chart::Bar;
+use super::frame::Section;
+use super::page::{Page, Shown};
+use super::parts::{self, fact, tile};
+use super::queues::{self, Lens};
+use super::{link, tree, words};
+use crate::answer::Failure;
+
+const USERS_A_PAGE: usize = 50;
+
+pub async fn show(page: Page, Path(path): Path<String>) -> Shown {
+    let missing = Failure::not_found(format!(
+        "there is no queue {path:.200}; one that was made on demand goes when it is idle"
+    ));
+    let found = page.visit.read(move |m, _| {
+        let queue = m.queue_report(&path).ok();
+        let both = queue.and_then(|queue| Some((m.detail_of_queue(&queue.path)?, queue)));
+        Ok(both.map(|(detail, queue)| (queue, detail, m.scheduler_settings().preempts())))
+    });
+    let (queue, detail, preempts) = found.await?.ok_or(missing)?;
+    page.show(Section::Queues, queue.path.clone(), move |page| {
+        let apps = |state| link::with("/cluster/apps", &[("queue", queue.path.as_str()), ("state", state)]);
+        let (own, types) = (Lens::of(page, &queue).on(&queue), page.visit.types());
+        let amounts = |name, all: &heddle_model::Resources| tile(name, &words::memory(all.memory), html! { (words::count(all.vcores, "vcore")) });
+        Ok(html! {
+            div #live {
+                header.title {
+                    h1 { (tree::trail(&queue.path, link::queue)) }
+                    (parts::badge(queue.state.as_str()))
+                    @if detail.is_dynamic { span.badge { "Made on demand" } }
+                    a.button href=(apps("live")) { (words::count(queue.running_apps + queue.waiting_apps, "application")) }
+                    @if !detail.is_dynamic { a.button href=(link::pool(&queue.path)) { "Edit" } }
+                }
+                @if queue.partitions.len() > 1 {
+                    nav.tabs aria-label="Partitions" {
+                        @for other in &queue.partitions {
+                            a href=(page.link(&[("partition", other.label.as_str())])) aria-current=[(other.label == own.label).then_some("page")] {
+                                (words::partition(&other.label))
+                            }
+                        }
+                    }
+                }
+                dl.tiles {
+                    (amounts("Used", &own.usage.allocated))
+                    (amounts(if queue.fair.is_some() { "Fair share" } else { "Guarantee" }, &own.guarantee))
+                    (amounts("Maximum", &own.cap))
+                    (tile("Containers waiting", &words::number(own.pending_containers), html! {
+                        a href=(apps("waiting")) { (words::resources(types, &own.pending)) }
+                    }))
+                }
+                @if !detail.waiting.is_empty() {
+                    p.notice.warn {
+                        "Applications wait for: "
+                        @for (reason, count) in &detail.waiting { b { (reason.replace('_', " ")) } " (" (count) ") · " }
+                        a href=(apps("waiting")) { "See why" }
+                    }
+                }
+                section.card {
+                    @if queue.is_leaf { (users(page, &queue, &detail)) }
+                    @else { (queues::table(page, &queue, &queue.path, preempts, link::queue)) }
+                }
+                section.card { h2 { "Settings in force" } (settings(page, &queue, &detail, preempts)) }
+            }
+        })
+    })
+    .await
+}
+
+fn users(page: &Page, queue: &QueueReport, detail: &QueueDetail) -> Markup {
+    let (own, types) = (Lens::of(page, queue).on(queue), page.visit.types());
+    let usage = |user: &UserReport| {
+        user.partitions.iter().find(|one| one.label == own.label).cloned().unwrap_or_default()
+    };
+    let mut all: Vec<_> = detail.users.iter().map(|user| (user, usage(user))).collect();
+    all.sort_by_key(|(_, usage)| std::cmp::Reverse(usage.allocated.memory));
+    let (shown, pager) = parts::paged(page, &all, USERS_A_PAGE);
+    // Only the Capacity Scheduler limits what a user holds, and the report has it for one partition.
+    let has_limits = queue.fair.is_none() && own.label.is_default();
+    let rows = html! {
+        @for (user, usage) in shown {
+            @let (used, limit) = (usage.allocated.memory, if has_limits { user.limit.min_each(&own.cap) } else { own.cap.clone() });
+            tr {
+                th scope="row" { a href=(apps_of(&queue.path, user)) { (user.name) } }
+                td.gauge { (Bar::of_limit(used, limit.memory).draw(&format!("{} of the limit", words::percent(used, limit.memory)))) }
+                td { (words::resources(types, &usage.allocated)) }
+                td { (words::resources(types, &limit)) }
+                td { (words::resources(types, &usage.masters)) }
+                td.figure { (user.active_apps) }
+                td.figure { (user.inactive_apps) }
+            }
+        }
+    };
+    let limit = if has_limits { "User's limit" } else { "Queue's maximum" };
+    html! {
+        h2 { "Users" }
+        @if all.is_empty() { (parts::nothing("Nobody has an application here.")) }
+        @else { (parts::table(&["User", "Use", "Used", limit, "In AMs", "Apps admitted#", "Apps held back#"], rows)) (pager) }
+    }
+}
+
+fn apps_of(queue: &QueuePath, user: &UserReport) -> String {
+    link::with(
+        "/cluster/apps",
+        &[("queue", queue.as_str()), ("user", user.name.as_str()), ("state", "live")],
+    )
+}
+
+fn acl(list: &Acl, path: &QueuePath) -> String {
+    let Acl::Only { users, groups } = list else { return "Everyone".to_owned() };
+    let names = users
+        .iter()
+        .map(ToString::to_string)
+        .chain(groups.iter().map(|group| format!("group {group}")));
+    let inherited = path.parent().map(|parent| format!("whoever may in {parent}"));
+    let all: Vec<String> = names.chain(inherited).collect();
+    if all.is_empty() { "No one".to_owned() } else { all.join(", ") }
+}
+
+fn settings(page: &Page, queue: &QueueReport, detail: &QueueDetail, preempts: bool) -> Markup {
+    let (settings, types) = (&detail.settings, page.visit.types());
+    let (own, preemption) = (Lens::of(page, queue).on(queue), &settings.preemption);
+    let masters =
+        queue.partitions.iter().zip(&detail.masters).find(|(one, _)| one.label == own.label);
+    let after = |timeout: Option<Duration>| {
+        timeout.map_or("Never".to_owned(), |time| format!("After {}", words::duration(time)))
+    };
+    html! {
+        dl.facts {
+            @if let Some(fair) = &queue.fair {
+                (fact("Weight", fair.weight))
+                (fact("Steady share", words::resources(types, &fair.steady_share)))
+                (fact("Minimum", words::resources(types, &fair.minimum)))
+                (fact("Policy", fair.policy.as_str()))
+                (fact("Preempts for its fair share", after(preemption.fair_share_timeout.value)))
+                (fact("Preempts for its minimum", after(preemption.min_share_timeout.value)))
+            } @else {
+                (fact("Capacity", format!("{:.1}% of its parent, {:.1}% of the partition", own.capacity * 100.0, own.absolute_capacity * 100.0)))
+                @if queue.is_leaf {
+                    (fact("Policy", if settings.leaf.app_order == AppOrder::Fifo { "fifo" } else { "fair" }))
+                    (fact("One user may have", settings.leaf.user_limit_factor.value.map_or("All of it".to_owned(), |times| format!("{times} × the guarantee"))))
+                    (fact("Minimum user limit", format!("{}%", settings.leaf.minimum_user_percent.value)))
+                    (fact("Applications at most", words::number(detail.max_apps)))
+                    (fact("Preempts within", if queue.preempts_within { "Yes" } else { "No" }))
+                }
+                (fact("Node labels", queue.accessible_labels.as_ref().map_or("All".to_owned(), |labels| {
+                    let names: Vec<&str> = labels.iter().map(|label| label.as_str()).filter(|name| !name.is_empty()).collect();
+                    if names.is_empty() { "None".to_owned() } else { names.join(", ") }
+                })))
+            }
+            (fact("Preemptable", queues::preemptable(queue, preempts)))
+            (fact("Largest container", words::resources(types, &queue.largest_container)))
+            (fact("Running at once", queue.max_parallel_apps.map_or("No limit".to_owned(), |most| words::count(most, "application"))))
+            @if let Some((_, masters)) = masters.filter(|_| queue.is_leaf) {
+                (fact("AMs hold", format!("{} of {}", words::memory(masters.used.memory), words::memory(masters.limit.memory))))
+            }
+            (fact("May submit", acl(&settings.submit_acl.value, &queue.path)))
+            (fact("May administer", acl(&settings.administer_acl.value, &queue.path)))
+        }
+    }
+}

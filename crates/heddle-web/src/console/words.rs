@@ -1,0 +1,95 @@
+//! Amounts and times, for people.
+
+use std::time::Duration;
+
+use heddle_model::{Label, ResourceTypes, Resources};
+
+pub fn number(value: impl ToString) -> String {
+    let mut text = value.to_string();
+    let sign = usize::from(text.starts_with('-'));
+    (sign + 1..text.len().saturating_sub(2)).rev().step_by(3).for_each(|at| text.insert(at, ','));
+    text
+}
+
+/// `noun` takes an s in the plural.
+pub fn count(value: impl ToString, noun: &str) -> String {
+    let text = number(value);
+    format!("{text} {noun}{}", if text == "1" { "" } else { "s" })
+}
+
+fn short(value: f64) -> String {
+    let text = format!("{value:.1}");
+    text.strip_suffix(".0").unwrap_or(&text).to_owned()
+}
+
+pub fn memory(mib: i64) -> String {
+    let power = (mib.unsigned_abs().max(1).ilog(1024) as usize).min(3);
+    format!(
+        "{} {}",
+        short(mib as f64 / 1024_f64.powi(power as i32)),
+        ["MiB", "GiB", "TiB", "PiB"][power]
+    )
+}
+
+/// Of the resource type at `index`.
+pub fn amount(types: &ResourceTypes, index: usize, value: i64) -> String {
+    match (index, types.all().get(index)) {
+        (0, _) => memory(value),
+        (2.., Some(kind)) => format!("{}{} {}", number(value), kind.unit, kind.name),
+        _ => count(value, "vcore"),
+    }
+}
+
+pub fn resources(types: &ResourceTypes, all: &Resources) -> String {
+    let shown = (0..types.all().len()).filter(|&index| index < 2 || all.get(index) != 0);
+    shown.map(|index| amount(types, index, all.get(index))).collect::<Vec<_>>().join(", ")
+}
+
+pub fn resource_name(types: &ResourceTypes, index: usize) -> &str {
+    ["Memory", "Vcores"].get(index).copied().unwrap_or(&types.all()[index].name)
+}
+
+pub fn percent(part: i64, whole: i64) -> String {
+    match part as f64 * 100.0 / whole.max(1) as f64 {
+        tiny if tiny > 0.0 && tiny < 1.0 => format!("{tiny:.2}%"),
+        other => format!("{}%", short(other)),
+    }
+}
+
+pub fn duration(time: Duration) -> String {
+    match time.as_secs() {
+        seconds @ ..60 => format!("{seconds} s"),
+        seconds @ ..3600 => format!("{} min {} s", seconds / 60, seconds % 60),
+        seconds @ ..86_400 => format!("{} h {} min", seconds / 3600, seconds / 60 % 60),
+        seconds => format!("{} d {} h", seconds / 86_400, seconds / 3600 % 24),
+    }
+}
+
+pub fn partition(label: &Label) -> &str {
+    if label.is_default() { "Default" } else { label.as_str() }
+}
+
+/// A name that Hadoop prints in upper case, or a code, as a word.
+pub fn plain(name: &str) -> String {
+    capital(&name.to_lowercase().replace('_', " "))
+}
+
+pub fn capital(text: &str) -> String {
+    let mut rest = text.chars();
+    rest.next().into_iter().flat_map(char::to_uppercase).chain(rest).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn amounts_read_well() {
+        assert_eq!(
+            [0, 999, 1000, -123_456, 1_234_567].map(number),
+            ["0", "999", "1,000", "-123,456", "1,234,567"]
+        );
+        assert_eq!([0, 1023, 1536, 5 << 20].map(memory), ["0 MiB", "1023 MiB", "1.5 GiB", "5 TiB"]);
+        assert_eq!([percent(1, 2000), percent(1, 3), percent(0, 0)], ["0.05%", "33.3%", "0%"]);
+    }
+}

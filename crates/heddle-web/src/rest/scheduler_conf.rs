@@ -1,0 +1,108 @@
+//! `scheduler-conf`: the pools' settings, to read and to change, under either dialect.
+
+use heddle_config::edit::{Declared, Draft, Edit, Updates};
+use heddle_model::QueuePath;
+use heddle_model::settings::CAPACITY_PREFIX;
+use heddle_server::audit;
+use heddle_server::editing::Editor;
+
+use crate::answer::{Answer, Answered, Failure, heavy};
+use crate::doc::{list, object};
+use crate::input::{Field, Input};
+use crate::visit::Visit;
+
+const PARTS: [&str; 4] = ["remove-queue", "add-queue", "update-queue", "global-updates"];
+
+async fn editor(visit: &Visit) -> Result<Editor, Failure> {
+    let is_trusted =
+        visit.server.console().trusts_scripts && visit.query.get("user.name").is_some();
+    let outcome = match visit.is_proven || is_trusted {
+        true => visit.server.editor(&visit.caller, true).await.map_err(Failure::from),
+        false => Err(Failure::forbidden(
+            "user.name is no proof of who you are; run `heddle sign-in --token` on the manager's \
+             machine, and send what it prints in the header `Authorization: Bearer TOKEN`. `yarn \
+             schedulerconf` cannot send one, and is taken on trust only if \
+             yarn.scheduler.configuration.store.class is leveldb, zk, fs or memory",
+        )),
+    };
+    let user = visit.caller.user.as_str();
+    outcome.inspect_err(|failure| audit::refused("editPools", user, "", &failure.message))
+}
+
+async fn properties(draft: Draft) -> Answered {
+    let Declared { is_fair, queues, mut global, .. } =
+        heavy(move || draft.declared()).await?.map_err(Failure::bad_request)?;
+    let prefix = if is_fair { "" } else { CAPACITY_PREFIX };
+    for (path, values) in queues {
+        global.extend(
+            values.into_iter().map(|(name, value)| (format!("{prefix}{path}.{name}"), value)),
+        );
+        if let Some(parent) = path.parent() {
+            let siblings = global.entry(format!("{prefix}{parent}.queues")).or_default();
+            *siblings += if siblings.is_empty() { "" } else { "," };
+            *siblings += path.name();
+        }
+    }
+    let all = global.into_iter().map(|(name, value)| object! { "name": name, "value": value });
+    Ok(Answer::bare("configuration", object! { "property": list(all) }))
+}
+
+pub async fn show(visit: Visit) -> Answered {
+    if visit.editor().await.is_err() {
+        visit.read(|m, caller| m.check_admin(caller, "read the scheduler's settings")).await?;
+    }
+    properties(visit.server.draft_for(None).await?).await
+}
+
+/// No value, or an empty one, removes a setting. A space is a value.
+fn updates(map: Field) -> Result<Updates, Failure> {
+    map.check_names(&["entry"])?;
+    let value = |value: Field| value.text().filter(|text| !text.is_empty());
+    Ok(map.entries().map(|(name, new)| (name.trim().to_owned(), value(new))).collect())
+}
+
+fn edits(input: &Input) -> Result<Vec<Edit>, Failure> {
+    let top = Some(input.top().get("sched-conf"))
+        .filter(|inner| inner.is_present())
+        .unwrap_or(input.top());
+    top.check_names(&PARTS)?;
+    let path = |name: Field| Ok::<_, Failure>(QueuePath::from(name.required()?.trim()));
+    let mut edits = Vec::new();
+    for name in top.get("remove-queue").items() {
+        edits.push(Edit::Remove(path(name)?));
+    }
+    for part in ["add-queue", "update-queue"] {
+        for queue in top.get(part).items() {
+            queue.check_names(&["queue-name", "params"])?;
+            let (path, updates) = (path(queue.get("queue-name"))?, updates(queue.get("params"))?);
+            edits.extend((part == "add-queue").then(|| Edit::Add(path.clone())));
+            edits.extend((!updates.is_empty()).then_some(Edit::Queue(path, updates)));
+        }
+    }
+    for map in top.get("global-updates").items() {
+        edits.extend(Some(updates(map)?).filter(|all| !all.is_empty()).map(Edit::Global));
+    }
+    Ok(edits)
+}
+
+pub async fn change(visit: Visit, input: Input) -> Result<String, Failure> {
+    Ok(match visit.server.apply_edits(&editor(&visit).await?, edits(&input)?).await? {
+        Some(number) => format!("Applied, as change {number}.\n"),
+        None => "The files already say that.\n".to_owned(),
+    })
+}
+
+pub async fn validate(visit: Visit, input: Input) -> Answered {
+    properties(visit.server.try_edits(&editor(&visit).await?, edits(&input)?).await?).await
+}
+
+pub async fn version(visit: Visit) -> Answer {
+    let latest = visit.server.revisions().first().map_or(0, |revision| revision.number);
+    Answer::bare("configversion", object! { "versionID": latest })
+}
+
+pub async fn format() -> Failure {
+    Failure::bad_request(
+        "there is no store to format, as changes go into the conf files; revert them at /cluster/history",
+    )
+}

@@ -1,5 +1,6 @@
 //! Heddle's development tasks. Each subcommand has a file of its own.
 
+mod bench;
 mod conformance;
 mod fetch;
 mod fuzz;
@@ -18,6 +19,8 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Put the same load on Heddle and on stock Hadoop, and print their speed and memory
+    Bench(bench::Args),
     /// Play the scenarios simulated, on Heddle and on stock Hadoop, and print one table
     Conformance(conformance::Args),
     /// Put the pinned Hadoop, Spark and linters in the target directory
@@ -36,6 +39,7 @@ enum Task {
 
 fn main() -> ExitCode {
     let outcome = match Task::parse() {
+        Task::Bench(args) => bench::run(args),
         Task::Conformance(args) => conformance::run(args),
         Task::Fetch => fetch::run(),
         Task::Fuzz(args) => fuzz::run(args),

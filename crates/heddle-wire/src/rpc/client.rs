@@ -99,6 +99,14 @@ impl Client {
 
     /// If the future is dropped, so is the connection.
     pub async fn call<M: Method>(&mut self, request: &M) -> Result<M::Response, CallError> {
+        self.call_as(request).await
+    }
+
+    /// As [`Client::call`], for a caller that reads only the fields of the response that `R` has.
+    pub async fn call_as<M: Method, R: Message + Default>(
+        &mut self,
+        request: &M,
+    ) -> Result<R, CallError> {
         let limit = self.timeout;
         tokio::time::timeout(limit, self.exchange(request)).await.unwrap_or_else(|_| {
             let message = format!("{} got no answer within {limit:?}", M::NAME);
@@ -106,7 +114,10 @@ impl Client {
         })
     }
 
-    async fn exchange<M: Method>(&mut self, request: &M) -> Result<M::Response, CallError> {
+    async fn exchange<M: Method, R: Message + Default>(
+        &mut self,
+        request: &M,
+    ) -> Result<R, CallError> {
         let mut framed = match self.connection.take() {
             Some((protocol, framed)) if protocol == M::PROTOCOL && framed.is_quiet() => framed,
             _ => Box::pin(self.connect(M::PROTOCOL)).await?,

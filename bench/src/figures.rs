@@ -1,0 +1,141 @@
+//! Results, kept in files so that managers can be measured at different times, and their table.
+
+use std::fmt::Write;
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Better {
+    More,
+    Less,
+    /// It describes the run, and has no ratio.
+    Neither,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+struct Figure {
+    name: String,
+    better: Better,
+    samples: Vec<f64>,
+}
+
+/// What one manager has given in one measure.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Figures {
+    /// The measure, its size and the dialect.
+    pub title: String,
+    pub manager: String,
+    figures: Vec<Figure>,
+}
+
+const MANAGERS: [&str; 3] = ["heddle", "stock", "stock-async"];
+
+impl Figures {
+    pub fn add(&mut self, name: &str, better: Better, sample: f64) {
+        if self.get(name).is_none() {
+            self.figures.push(Figure { name: name.to_owned(), better, samples: Vec::new() });
+        }
+        let figure = self.figures.iter_mut().find(|figure| figure.name == name);
+        figure.into_iter().for_each(|f| f.samples.extend(sample.is_finite().then_some(sample)));
+    }
+
+    fn get(&self, name: &str) -> Option<&Figure> {
+        self.figures.iter().find(|figure| figure.name == name)
+    }
+
+    pub fn save(&self, dir: &Path) -> Result<()> {
+        fs::create_dir_all(dir)?;
+        let name = format!("{} {}.json", self.title, self.manager).replace(',', "");
+        Ok(fs::write(dir.join(name.replace(' ', "-")), serde_json::to_vec(self)?)?)
+    }
+
+    pub fn load_all(dir: &Path) -> Result<Vec<Figures>> {
+        let mut all = Vec::<Figures>::new();
+        for entry in fs::read_dir(dir).context("nothing has been measured yet")? {
+            let path = entry?.path();
+            let figures = serde_json::from_slice(&fs::read(&path)?);
+            all.push(figures.with_context(|| format!("cannot read {path:?}"))?);
+        }
+        all.sort_by(|a, b| (&a.title, &a.manager).cmp(&(&b.title, &b.manager)));
+        Ok(all)
+    }
+}
+
+impl Figure {
+    /// The least, the median and the most.
+    fn spread(&self) -> Option<[f64; 3]> {
+        let mut sorted = self.samples.clone();
+        sorted.sort_by(f64::total_cmp);
+        let (least, most, count) = (*sorted.first()?, *sorted.last()?, sorted.len());
+        Some([least, (sorted[(count - 1) / 2] + sorted[count / 2]) / 2.0, most])
+    }
+}
+
+/// With three digits or more.
+fn number(value: f64) -> String {
+    let decimals = match value.abs() {
+        size if size >= 100.0 || value.fract() == 0.0 => 0,
+        size if size >= 10.0 => 1,
+        _ => 2,
+    };
+    format!("{value:.decimals$}")
+}
+
+/// Markdown. Those of one title must be next to each other.
+pub fn table(all: &[Figures]) -> String {
+    let mut text = format!(
+        "| Measure | Figure | Heddle | Stock | Stock, asynchronous | Times better |\n{}|\n",
+        "| --- ".repeat(6)
+    );
+    for runs in all.chunk_by(|a, b| a.title == b.title) {
+        let mut seen = Vec::new();
+        for Figure { name, better, .. } in runs.iter().flat_map(|run| &run.figures) {
+            if seen.contains(&name) {
+                continue;
+            }
+            seen.push(name);
+            let spreads = MANAGERS
+                .map(|manager| runs.iter().find(|run| run.manager == manager)?.get(name)?.spread());
+            let cells = spreads.map(|spread| match spread.map(|spread| spread.map(number)) {
+                None => String::new(),
+                Some([least, median, most]) if least == most => median,
+                Some([least, median, most]) => format!("{median} ({least} to {most})"),
+            });
+            let [ours, stocks @ ..] = spreads.map(|spread| spread.map(|[_, median, _]| median));
+            let ratios = stocks.into_iter().filter_map(|stock| match better {
+                Better::More => Some(ours? / stock?),
+                Better::Less => Some(stock? / ours?),
+                Better::Neither => None,
+            });
+            let ratio = ratios.reduce(f64::min).map(number).unwrap_or_default();
+            let _ =
+                writeln!(text, "| {} | {name} | {} | {ratio} |", runs[0].title, cells.join(" | "));
+        }
+    }
+    text
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_ratio_is_of_medians_and_against_the_better_mode_of_stock() {
+        let run = |manager: &str, samples: &[f64]| {
+            let mut run = Figures { title: "t".into(), manager: manager.into(), figures: vec![] };
+            for &sample in samples {
+                run.add("rate", Better::More, sample);
+                run.add("cost", Better::Less, sample);
+            }
+            run
+        };
+        let runs =
+            [run("heddle", &[90.0, 10.0, 40.0]), run("stock", &[4.0]), run("stock-async", &[8.0])];
+        let table = table(&runs);
+        assert!(table.contains("| t | rate | 40 (10 to 90) | 4 | 8 | 5 |"), "{table}");
+        assert!(table.contains("| t | cost | 40 (10 to 90) | 4 | 8 | 0.10 |"), "{table}");
+    }
+}

@@ -1,0 +1,85 @@
+//! The command behind `cargo xtask bench`.
+
+use std::net::SocketAddr;
+
+use anyhow::{Result, ensure};
+use clap::{Parser, ValueEnum};
+use heddle_bench::conf::Dialect;
+use heddle_bench::figures::{self, Figures};
+use heddle_bench::measures::{Measure, Pace, Trial};
+use heddle_bench::subject::Manager;
+use heddle_interop::Layout;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+
+/// Puts the same load on Heddle and on stock Hadoop, and prints their speed and memory.
+///
+/// Results stay in target/bench/results, and the table has the latest of each.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask bench")]
+struct Args {
+    /// What to measure [default: all but the soak]
+    measures: Vec<Measure>,
+    #[arg(long, value_delimiter = ',', default_value = "heddle,stock,stock-async")]
+    managers: Vec<Manager>,
+    #[arg(long, value_delimiter = ',', default_value = "capacity,fair")]
+    dialects: Vec<Dialect>,
+    /// Sizes, in tenths of the standard load [default: each measure's own]
+    #[arg(long, value_delimiter = ',', value_parser = clap::value_parser!(u8).range(1..=20))]
+    tenths: Vec<u8>,
+    #[command(flatten)]
+    pace: Pace,
+    /// Only print the table
+    #[arg(long)]
+    table: bool,
+    #[arg(long, hide = true)]
+    echo: Option<SocketAddr>,
+}
+
+fn name(value: impl ValueEnum) -> String {
+    value.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
+}
+
+fn on_one_thread<T>(work: impl Future<Output = Result<T>>) -> Result<T> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    tokio::task::LocalSet::new().block_on(&runtime, work)
+}
+
+fn main() -> Result<()> {
+    let mut args = Args::parse();
+    let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    setrlimit(Resource::RLIMIT_NOFILE, most_files, most_files)?;
+    if let Some(address) = args.echo {
+        return on_one_thread(heddle_bench::echo::serve(address));
+    }
+    if args.measures.is_empty() && !args.table {
+        args.measures.extend(Measure::value_variants().iter().filter(|m| **m != Measure::Soak));
+    }
+    let dir = Layout::of_this_build()?.root.with_file_name("bench");
+    let (results, mut failures) = (dir.join("results"), 0);
+    for &measure in &args.measures {
+        let sizes = if args.tenths.is_empty() { measure.sizes() } else { &args.tenths };
+        for (&tenths, &dialect) in
+            sizes.iter().flat_map(|size| args.dialects.iter().map(move |dialect| (size, dialect)))
+        {
+            for &manager in args.managers.iter().filter(|manager| measure.suits(**manager)) {
+                let mut figures = Figures::default();
+                figures.title = format!("{}, {tenths} tenths, {}", name(measure), name(dialect));
+                figures.manager = name(manager);
+                eprintln!("{}: {}", figures.title, figures.manager);
+                let dir = dir.join(format!("{}-{}", name(measure), name(manager)));
+                let (tenths, pace) = (tenths.into(), args.pace.clone());
+                let trial = Trial { manager, dialect, tenths, pace, dir };
+                match on_one_thread(measure.take(&trial, &mut figures)) {
+                    Ok(()) => figures.save(&results)?,
+                    Err(error) => {
+                        failures += 1;
+                        eprintln!("  failed: {error:#}; the log is in {}", trial.dir.display());
+                    }
+                }
+            }
+        }
+    }
+    print!("{}", figures::table(&Figures::load_all(&results)?));
+    ensure!(failures == 0, "{failures} runs failed, and the table has nothing new of them");
+    Ok(())
+}

@@ -1,0 +1,167 @@
+//! What can be measured, and what the measures share.
+
+mod disturbance;
+mod idle;
+mod latency;
+mod recovery;
+mod soak;
+mod throughput;
+mod what_if;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use tokio::time::sleep;
+
+use crate::conf::{Conf, Dialect};
+use crate::figures::Figures;
+use crate::load::{Load, Tally, Work};
+use crate::shape::Shape;
+use crate::subject::{Manager, Site, Subject};
+
+/// Enough that stock's collector is no burden.
+const AMPLE_HEAP_MIB: u32 = 8192;
+/// Hadoop's default.
+const USUAL_HISTORY: usize = 1000;
+const HEDDLE_WARM_UP: Duration = Duration::from_secs(12);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Measure {
+    /// Containers for each CPU-second, in a full cluster with a backlog
+    Throughput,
+    /// Peak memory under that load, for stock with the smallest heap that holds it
+    Memory,
+    /// From ask to grant, with room free
+    Latency,
+    /// CPU for each heartbeat that lists 30 containers and has no news, beside a socket echo
+    Idle,
+    /// From the start until serving, with 1,000 applications for each tenth to recover
+    Recovery,
+    /// Three times the nodes, with tasks of a minute (Heddle only)
+    Large,
+    /// The time of `allocate` during refreshes, node storms and listings (Heddle only)
+    Disturbance,
+    /// `heddle what-if` on traces/FB-2010_samples_24_times_1hr_0.tsv under $HEDDLE_SAMPLES
+    WhatIf,
+    /// Memory over time, while applications and nodes come and go (Heddle only)
+    Soak,
+}
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct Pace {
+    /// How often each figure is taken
+    #[arg(long, default_value = "3")]
+    pub rounds: usize,
+    /// The length of a round
+    #[arg(long, default_value = "10")]
+    pub seconds: u64,
+    /// Seconds under load before stock's first round
+    #[arg(long, default_value = "90")]
+    pub warm_up: u64,
+    /// The heaps, in MiB, that `memory` tries in turn
+    #[arg(long, value_delimiter = ',', default_value = "128,192,256,384,512,1024,2048,4096")]
+    pub heaps: Vec<u32>,
+    /// The length of the soak
+    #[arg(long, default_value = "30")]
+    pub minutes: u32,
+}
+
+/// One measure of one manager.
+pub struct Trial {
+    pub manager: Manager,
+    pub dialect: Dialect,
+    pub tenths: usize,
+    pub pace: Pace,
+    /// Takes the conf directory, the state and the log.
+    pub dir: PathBuf,
+}
+
+impl Measure {
+    /// In tenths of the standard load.
+    pub fn sizes(self) -> &'static [u8] {
+        match self {
+            Measure::Throughput => &[1, 10],
+            Measure::Memory | Measure::Soak => &[1],
+            _ => &[10],
+        }
+    }
+
+    pub fn suits(self, manager: Manager) -> bool {
+        match self {
+            Measure::Throughput | Measure::Latency => true,
+            // Threads that schedule all the time can only add to these.
+            Measure::Memory | Measure::Idle | Measure::Recovery => manager != Manager::StockAsync,
+            _ => manager == Manager::Heddle,
+        }
+    }
+
+    pub async fn take(self, trial: &Trial, figures: &mut Figures) -> Result<()> {
+        match self {
+            Measure::Throughput => throughput::rate(trial, figures).await,
+            Measure::Memory => throughput::memory(trial, figures).await,
+            Measure::Large => throughput::large(trial, figures).await,
+            Measure::Latency => latency::take(trial, figures).await,
+            Measure::Idle => idle::take(trial, figures).await,
+            Measure::Recovery => recovery::take(trial, figures).await,
+            Measure::Disturbance => disturbance::take(trial, figures).await,
+            Measure::WhatIf => what_if::take(trial, figures),
+            Measure::Soak => soak::take(trial, figures).await,
+        }
+    }
+}
+
+/// A manager under load.
+struct Run {
+    load: Load,
+    subject: Subject,
+    site: Site,
+    round: Duration,
+}
+
+impl Trial {
+    fn conf(&self) -> Conf {
+        Conf {
+            shape: Shape::of(self.tenths),
+            dialect: self.dialect,
+            is_asynchronous: self.manager == Manager::StockAsync,
+            history: USUAL_HISTORY,
+        }
+    }
+
+    fn site(&self, conf: Conf) -> Result<Site> {
+        Site::new(self.manager, conf, self.dir.clone())
+    }
+
+    async fn start(&self, conf: Conf, work: Work, heap_mib: u32) -> Result<Run> {
+        let site = self.site(conf)?;
+        let subject = site.start(heap_mib)?;
+        let load = Load::start(&site.ports, conf.shape, work).await?;
+        Ok(Run { load, subject, site, round: Duration::from_secs(self.pace.seconds) })
+    }
+
+    /// Heddle has nothing to compile, and needs only the first wave of tasks to pass.
+    async fn warm_up(&self) {
+        match self.manager {
+            Manager::Heddle => sleep(HEDDLE_WARM_UP).await,
+            _ => sleep(Duration::from_secs(self.pace.warm_up)).await,
+        }
+    }
+}
+
+impl Run {
+    /// What the load sees in one round, and the CPU-seconds that the manager uses for it.
+    async fn round(&self) -> Result<(Tally, f64)> {
+        let before = self.subject.process.cpu()?;
+        let (tally, ()) = self.load.watch(sleep(self.round)).await;
+        let cpu = self.subject.process.cpu()? - before;
+        Ok((without_failure(tally)?, cpu.as_secs_f64()))
+    }
+}
+
+fn without_failure(tally: Tally) -> Result<Tally> {
+    match &tally.first_failure {
+        Some(failure) => bail!("{failure}"),
+        None => Ok(tally),
+    }
+}

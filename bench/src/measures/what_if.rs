@@ -1,0 +1,48 @@
+//! How much faster than real time a day of a large cluster is simulated.
+
+use std::env;
+use std::path::PathBuf;
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use heddle_interop::{Layout, output_of};
+use serde_json::Value;
+
+use super::Trial;
+use crate::figures::Better::Neither;
+use crate::figures::Figures;
+
+const TRACE: &str = "traces/FB-2010_samples_24_times_1hr_0.tsv";
+const NODES_A_TENTH: usize = 300;
+/// Small enough that the day's peak leaves a backlog.
+const NODE_GIB: usize = 8;
+
+pub fn take(trial: &Trial, figures: &mut Figures) -> Result<()> {
+    let samples = env::var_os("HEDDLE_SAMPLES")
+        .with_context(|| format!("set HEDDLE_SAMPLES to a folder that has {TRACE}"))?;
+    let mut conf = trial.conf();
+    conf.shape.divisions = 1;
+    let site = trial.site(conf)?;
+    let mut command = Layout::of_this_build()?.heddle()?;
+    command.arg("what-if").arg(PathBuf::from(samples).join(TRACE));
+    command.arg("--json").arg("--conf").arg(site.conf_dir());
+    let sizes = [
+        ("--nodes", NODES_A_TENTH * trial.tenths),
+        ("--node-memory", NODE_GIB * 1024),
+        ("--node-vcores", NODE_GIB),
+    ];
+    command.args(sizes.map(|(flag, value)| format!("{flag}={value}")));
+    for _ in 0..trial.pace.rounds {
+        let started = Instant::now();
+        let output = output_of(&mut command)?;
+        let seconds = started.elapsed().as_secs_f64();
+        let report: Value = serde_json::from_str(&output)?;
+        let read = |pointer| {
+            let number = report.pointer(pointer).and_then(Value::as_f64);
+            number.with_context(|| format!("the report lacks {pointer}"))
+        };
+        figures.add("seconds", Neither, seconds);
+        figures.add("times real time", Neither, read("/runs/0/makespan")? / seconds);
+    }
+    Ok(())
+}

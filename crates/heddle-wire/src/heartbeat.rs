@@ -1,0 +1,147 @@
+//! Reads a heartbeat without making a message of each running container.
+//!
+//! Nearly all of a heartbeat's bytes are the statuses of running containers, of which only the ids
+//! matter. Those in the usual layout are read here. Every other byte goes to prost, which alone
+//! decides what is malformed.
+
+use bytes::Bytes;
+use heddle_model::{AppId, AttemptId, ContainerId};
+use prost::{DecodeError, Message};
+
+use crate::proto::{ContainerStateProto, NodeHeartbeatRequestProto, NodeStatusProto};
+
+/// Protobuf's wire types, which are the low three bits of a field's key.
+const VARINT: u8 = 0;
+const DELIMITED: u8 = 2;
+/// No status that is read here is shorter.
+const SHORTEST_STATUS: usize = 48;
+
+const fn key(number: u8, wire_type: u8) -> u8 {
+    number << 3 | wire_type
+}
+
+const NODE_STATUS: u8 = key(1, DELIMITED);
+const CONTAINER_STATUS: u8 = key(3, DELIMITED);
+const STATE: u8 = key(2, VARINT);
+const DIAGNOSTICS: u8 = key(3, DELIMITED);
+const EXIT_STATUS: u8 = key(4, VARINT);
+const CAPABILITY: u8 = key(5, DELIMITED);
+const EXECUTION_TYPE: u8 = key(6, VARINT);
+/// From here on, fields that `ContainerStatusProto` does not declare.
+const UNDECLARED: u8 = key(7, VARINT);
+
+/// A `NodeHeartbeatRequestProto`, as the manager takes it.
+#[derive(Debug, Default)]
+pub struct HeartbeatRequest {
+    /// Running containers whose statuses `rest` lacks.
+    pub running: Vec<ContainerId>,
+    pub rest: NodeHeartbeatRequestProto,
+}
+
+impl HeartbeatRequest {
+    pub fn decode_length_delimited(bytes: Bytes) -> Result<HeartbeatRequest, DecodeError> {
+        match HeartbeatRequest::read(&bytes) {
+            Some(request) => Ok(request),
+            None => NodeHeartbeatRequestProto::decode_length_delimited(bytes)
+                .map(|rest| HeartbeatRequest { running: Vec::new(), rest }),
+        }
+    }
+
+    fn read(bytes: &[u8]) -> Option<HeartbeatRequest> {
+        let mut fields = Fields(Fields(bytes).delimited()?);
+        let status = fields.message(NODE_STATUS)?;
+        let mut running = Vec::with_capacity(status.0.len() / SHORTEST_STATUS);
+        let node_status = Some(sift(status, &mut running)?);
+        let mut rest = NodeHeartbeatRequestProto { node_status, ..Default::default() };
+        rest.merge(fields.0).ok()?;
+        Some(HeartbeatRequest { running, rest })
+    }
+}
+
+/// A message may be cut between any two fields, and its parts merged in turn.
+fn sift(mut fields: Fields<'_>, running: &mut Vec<ContainerId>) -> Option<NodeStatusProto> {
+    let (mut status, mut unmerged) = (NodeStatusProto::default(), fields.0);
+    while let left @ 1.. = fields.0.len() {
+        if let (CONTAINER_STATUS, body) = fields.next()?
+            && let Some(id) = running_container(Fields(body))
+        {
+            running.push(id);
+            if unmerged.len() > left {
+                status.merge(&unmerged[..unmerged.len() - left]).ok()?;
+            }
+            unmerged = fields.0;
+        }
+    }
+    status.merge(unmerged).ok().map(|()| status)
+}
+
+fn running_container(mut status: Fields<'_>) -> Option<ContainerId> {
+    let mut id = status.message(key(1, DELIMITED))?;
+    let mut attempt = id.message(key(2, DELIMITED))?;
+    let mut app = attempt.message(key(1, DELIMITED))?;
+    let app_id = AppId { number: app.int32(1)?, cluster: app.int64(2)? };
+    let attempt_id = AttemptId { app: app_id, number: attempt.int32(2)? };
+    let container = ContainerId { attempt: attempt_id, number: id.int64(3)? };
+    status.expect(STATE)?;
+    if status.varint()? != ContainerStateProto::CRunning as u64 {
+        return None;
+    }
+    while !status.0.is_empty() {
+        match status.next()? {
+            (DIAGNOSTICS, text) if text.is_ascii() => {}
+            (EXIT_STATUS | CAPABILITY | EXECUTION_TYPE | UNDECLARED.., _) => {}
+            _ => return None,
+        }
+    }
+    (id.0.is_empty() && attempt.0.is_empty() && app.0.is_empty()).then_some(container)
+}
+
+/// What is left of a message. Each method gives `None` for anything unusual.
+struct Fields<'a>(&'a [u8]);
+
+impl<'a> Fields<'a> {
+    fn varint(&mut self) -> Option<u64> {
+        let mut value = 0;
+        for shift in (0..64).step_by(7) {
+            let byte = *self.0.split_off_first()?;
+            value |= u64::from(byte & 0x7f) << shift;
+            if byte < 0x80 {
+                return (shift < 63 || byte < 2).then_some(value);
+            }
+        }
+        None
+    }
+
+    fn delimited(&mut self) -> Option<&'a [u8]> {
+        let length = usize::try_from(self.varint()?).ok()?;
+        self.0.split_off(..length)
+    }
+
+    /// A field's key and, if it is delimited, its bytes.
+    fn next(&mut self) -> Option<(u8, &'a [u8])> {
+        let key = *self.0.split_off_first().filter(|key| **key < 0x80)?;
+        match key & 7 {
+            VARINT => self.varint().map(|_| (key, &[][..])),
+            DELIMITED => Some((key, self.delimited()?)),
+            _ => None,
+        }
+    }
+
+    fn expect(&mut self, key: u8) -> Option<()> {
+        (*self.0.split_off_first()? == key).then_some(())
+    }
+
+    fn message(&mut self, key: u8) -> Option<Fields<'a>> {
+        self.expect(key)?;
+        self.delimited().map(Fields)
+    }
+
+    fn int64(&mut self, number: u8) -> Option<u64> {
+        self.expect(key(number, VARINT))?;
+        self.varint().filter(|value| i64::try_from(*value).is_ok())
+    }
+
+    fn int32(&mut self, number: u8) -> Option<u32> {
+        i32::try_from(self.int64(number)?).ok().map(i32::cast_unsigned)
+    }
+}

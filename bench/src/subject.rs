@@ -13,7 +13,12 @@ use crate::conf::Conf;
 
 /// The harness tunes a JVM for a quick start. These undo that, and choose the collector that costs
 /// the least CPU.
-const FULL_SPEED: [&str; 3] = ["-XX:TieredStopAtLevel=4", "-XX:-UseSerialGC", "-XX:+UseParallelGC"];
+const FULL_SPEED: [&str; 4] = [
+    "-XX:TieredStopAtLevel=4",
+    "-XX:+UseTransparentHugePages",
+    "-XX:-UseSerialGC",
+    "-XX:+UseParallelGC",
+];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Manager {

@@ -42,7 +42,7 @@ pub fn take(trial: &Trial, figures: &mut Figures) -> Result<()> {
             number.with_context(|| format!("the report lacks {pointer}"))
         };
         figures.add("seconds", Neither, seconds);
-        figures.add("times real time", Neither, read("/runs/0/makespan")? / seconds);
+        figures.add("times real time", Neither, read("/runs/0/duration_s")? / seconds);
     }
     Ok(())
 }

@@ -12,6 +12,8 @@ use heddle_model::{
 };
 use heddle_scheduler::{AppKey, NodeKey};
 
+use crate::node::NodeSet;
+
 /// Hadoop's default limit. The end is kept, as that is where a stack trace says what happened.
 const MAX_DIAGNOSTICS: usize = 64 * 1024;
 
@@ -48,7 +50,7 @@ pub(crate) struct LiveApp {
     /// When the attempts that count against `max_attempts` failed.
     pub failures: Vec<Timestamp>,
     /// Every node that may have its files.
-    pub nodes: BTreeSet<NodeKey>,
+    pub nodes: NodeSet,
     pub keeps_containers: bool,
     pub log_context: Option<LogContext>,
     /// Where its AMs have failed in a way that may be the node's fault.
@@ -67,9 +69,8 @@ pub(crate) struct Attempt {
     pub master: Option<ContainerSite>,
     pub last_heard: Timestamp,
     pub progress: f32,
-    /// By number. The scheduler has the rest.
-    pub containers: BTreeSet<u64>,
-    /// Those of them that earlier attempts made, with the attempt's number.
+    /// The scheduler has its containers, by number. These are the ones that earlier attempts made,
+    /// with the attempt's number.
     pub inherited: BTreeMap<u64, u32>,
     /// An earlier manager's containers that have been accounted for, alive or not.
     pub recovered: BTreeSet<u64>,
@@ -128,11 +129,11 @@ impl LiveApp {
 
 impl Attempt {
     /// Takes over the containers that `last` has left, and the news that its AM never had.
-    pub fn inherit(&mut self, last: Attempt) {
+    pub fn inherit(&mut self, last: Attempt, containers: &[u64]) {
         let made_by = |&number: &u64| (number, last.container_id(number).attempt.number);
-        self.inherited = last.containers.iter().map(made_by).collect();
+        self.inherited = containers.iter().map(made_by).collect();
         self.resizes.versions = last.resizes.versions;
-        (self.containers, self.unstarted) = (last.containers, last.unstarted);
+        self.unstarted = last.unstarted;
         (self.finished, self.recovered) = (last.finished, last.recovered);
     }
 
@@ -148,7 +149,6 @@ impl Attempt {
             resizes: Resizes::default(),
             last_heard: now,
             progress: 0.0,
-            containers: BTreeSet::new(),
             undelivered: BTreeSet::new(),
             unstarted: BTreeMap::new(),
             finished: Vec::new(),
@@ -162,9 +162,9 @@ impl Attempt {
         ContainerId { attempt: AttemptId { number: made_by, ..self.id }, number }
     }
 
-    /// Whether this container is alive, and this attempt's to look after.
-    pub fn has(&self, id: ContainerId) -> bool {
-        self.containers.contains(&id.number) && self.container_id(id.number) == id
+    /// Whether its container of that number, if it has one, is this one.
+    pub fn names(&self, id: ContainerId) -> bool {
+        self.container_id(id.number) == id
     }
 
     pub fn master_container(&self) -> Option<ContainerId> {

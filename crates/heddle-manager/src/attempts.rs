@@ -150,12 +150,13 @@ impl Manager {
             report.resource_seconds = seconds.times((!keeps_tasks).into())
         });
         self.end_attempt(id, AttemptState::Failed, why, keeps_tasks);
-        if let Some(live) = self.live_mut(id) {
+        if let Some(live) = self.apps.get_mut(&id).and_then(|app| app.live.as_mut()) {
             let next = AttemptId { app: id, number: number.saturating_add(1) };
             let next = Attempt::new(next, AttemptStage::Scheduled, now);
             let last = std::mem::replace(&mut live.attempt, next);
             if keeps_tasks {
-                live.attempt.inherit(last);
+                let containers = self.scheduler.container_numbers(live.key);
+                live.attempt.inherit(last, &containers);
                 self.timers.arm(Timer::Containers(id), now);
             }
         }
@@ -213,7 +214,8 @@ impl Manager {
                 && Some(*id) != attempt.master_container()
                 && !attempt.undelivered.contains(&id.number)
         };
-        let containers = attempt.containers.iter().map(|&n| attempt.container_id(n));
+        let containers =
+            self.scheduler.container_numbers(key).into_iter().map(|n| attempt.container_id(n));
         let containers: Vec<_> = containers.filter(|id| !is_kept(id)).collect();
         let finished = [take(&mut attempt.unheard), take(&mut attempt.unconfirmed)].concat();
         self.forget_containers(finished);
@@ -252,10 +254,8 @@ impl Manager {
         let report = app.report.clone();
         self.count_ended(&report, live.counts);
         self.journal.note(|| crate::Happening::Ended(report));
-        for node in live.nodes {
-            if let Some(node) = self.nodes.get_mut(node) {
-                node.clean_up.push(id);
-            }
+        for place in live.nodes.places() {
+            self.nodes[self.node_places[place]].clean_up.push(id);
         }
         self.scheduler.remove_app(live.key);
         self.timers.cancel(Timer::Lifetime(id));

@@ -26,14 +26,16 @@ impl Manager {
         let mut containers = 0;
         for live in self.apps.values().filter_map(|app| app.live.as_ref()) {
             let attempt = &live.attempt;
-            assert_eq!(attempt.containers.len() as u64, self.scheduler.usage(live.key).containers);
-            for &number in &attempt.containers {
+            let numbers = self.scheduler.container_numbers(live.key);
+            assert_eq!(numbers.len() as u64, self.scheduler.usage(live.key).containers);
+            for &number in &numbers {
                 let container = self.scheduler.container(live.key, number);
                 assert!(container.is_some_and(|container| self.nodes[container.node].healthy));
             }
             let pending = attempt.undelivered.iter().chain(attempt.unstarted.keys());
-            assert!(pending.into_iter().all(|number| attempt.containers.contains(number)));
-            containers += attempt.containers.len();
+            assert!(pending.into_iter().all(|number| numbers.binary_search(number).is_ok()));
+            assert!(live.nodes.places().all(|at| self.nodes.contains_key(self.node_places[at])));
+            containers += numbers.len();
         }
         let on_nodes = self.nodes.keys().map(|key| self.scheduler.containers_on(key).count());
         assert_eq!(containers, on_nodes.sum::<usize>());

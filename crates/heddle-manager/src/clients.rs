@@ -164,7 +164,7 @@ impl Manager {
             max_attempts: max_attempts.min(self.settings.highest_max_attempts).max(1),
             failure_window: submission.failure_window,
             failures: Vec::new(),
-            nodes: BTreeSet::new(),
+            nodes: Default::default(),
             keeps_containers: submission.keeps_containers,
             log_context: submission.log_context.clone(),
             bad_hosts: BTreeSet::new(),

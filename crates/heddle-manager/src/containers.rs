@@ -33,7 +33,7 @@ impl Manager {
 
     /// The node of a container that is alive.
     pub(crate) fn node_of(&self, id: ContainerId) -> Option<NodeKey> {
-        let live = self.live(id.app()).filter(|live| live.attempt.container_id(id.number) == id)?;
+        let live = self.live(id.app()).filter(|live| live.attempt.names(id))?;
         Some(self.scheduler.container(live.key, id.number)?.node)
     }
 
@@ -77,11 +77,10 @@ impl Manager {
         }
         live.counts.allocated[container.distance()] += 1;
         let node = self.scheduler.node(container.node).id;
-        self.journal.note_container(id, node);
+        self.journal.note_container(id, || node);
         if live.nodes.insert(container.node) && self.settings.log_gathering.is_some() {
             app.logs.entry(node.clone()).or_insert(LogStatus::NotStarted);
         }
-        attempt.containers.insert(number);
         if !matches!(attempt.stage, AttemptStage::Scheduled) {
             attempt.undelivered.insert(number);
             return None;
@@ -105,10 +104,13 @@ impl Manager {
         })
     }
 
-    pub(crate) fn note_started(&mut self, id: ContainerId) {
-        if let Some(live) = self.live_mut(id.app()) {
-            live.attempt.unstarted.remove(&id.number);
-        }
+    /// False if the node has no such container.
+    pub(crate) fn note_started(&mut self, id: ContainerId, node: NodeKey) -> bool {
+        let live = self.apps.get_mut(&id.app()).and_then(|app| app.live.as_mut());
+        let is_here = |live: &&mut Box<LiveApp>| {
+            live.attempt.names(id) && self.scheduler.runs_on(node, live.key, id.number)
+        };
+        live.filter(is_here).map(|live| live.attempt.unstarted.remove(&id.number)).is_some()
     }
 
     /// Ends a container, if it is alive, and its attempt too if it was the AM's.
@@ -134,8 +136,8 @@ impl Manager {
         ending: Ending,
     ) -> Option<FinishedContainer> {
         let live = self.apps.get_mut(&id.app())?.live.as_mut()?;
-        let attempt = Some(&mut live.attempt).filter(|attempt| attempt.has(id))?;
-        attempt.containers.remove(&id.number);
+        let attempt = Some(&mut live.attempt).filter(|attempt| attempt.names(id))?;
+        self.scheduler.container(live.key, id.number)?;
         attempt.inherited.remove(&id.number);
         if let Some(request) = attempt.resizes.forget(id.number) {
             self.scheduler.withdraw_request(live.key, request);
@@ -147,7 +149,7 @@ impl Manager {
         let freed = if may_run { Freed::AtHeartbeat } else { Freed::Now };
         let container = self.scheduler.release(live.key, id.number, freed)?;
         live.meter.add(self.now, &container.size.times(-1));
-        self.journal.note_container(id.app(), self.scheduler.node(container.node).id);
+        self.journal.note_container(id.app(), || self.scheduler.node(container.node).id);
         if !delivered {
             if matches!(attempt.stage, AttemptStage::Running(_)) {
                 self.scheduler.ask_again(live.key, &container);

@@ -121,9 +121,9 @@ impl Manager {
 
     fn not_asking(&self, live: &LiveApp) -> Obstacle {
         let (attempt, settings) = (&live.attempt, self.scheduler.settings());
+        let containers = self.scheduler.usage(live.key).containers;
         let mut text = format!(
-            "it asks for no more containers; it has {}, and a headroom of {} MiB",
-            attempt.containers.len(),
+            "it asks for no more containers; it has {containers}, and a headroom of {} MiB",
             self.scheduler.headroom(live.key).memory,
         );
         let counts = [
@@ -136,7 +136,7 @@ impl Manager {
         }
         let advice = "if it should have more, look at the framework's own settings";
         let mut remedies = vec![Remedy::new(RemedyKind::Other, advice)];
-        let has_tasks = attempt.containers.len() > usize::from(attempt.master.is_some());
+        let has_tasks = containers > u64::from(attempt.master.is_some());
         if settings.calculator == Calculator::Memory && live.counts.released > 0 && !has_tasks {
             let key = settings.origin(&format!("{CAPACITY_PREFIX}resource-calculator"));
             let class = "org.apache.hadoop.yarn.util.resource.DominantResourceCalculator";

@@ -35,8 +35,8 @@ impl Journal {
         }
     }
 
-    pub fn note_container(&mut self, app: AppId, node: &NodeId) {
-        self.note(|| Happening::Container { app, host: node.host.clone() });
+    pub fn note_container<'a>(&mut self, app: AppId, node: impl FnOnce() -> &'a NodeId) {
+        self.note(|| Happening::Container { app, host: node().host.clone() });
     }
 }
 

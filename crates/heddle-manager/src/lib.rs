@@ -13,6 +13,7 @@
 mod access;
 mod admin;
 mod app;
+mod app_table;
 mod attempts;
 #[cfg(feature = "audit")]
 mod audit;
@@ -49,7 +50,7 @@ pub use journal::Happening;
 pub use masters::MasterReply;
 pub use membership::Removal;
 
-use app::App;
+use app_table::AppTable;
 use node::{Node, NodeNews};
 use timers::{Timer, Timers};
 
@@ -65,11 +66,13 @@ pub struct Manager {
     started: Timestamp,
     now: Timestamp,
     last_app_number: u32,
-    apps: BTreeMap<AppId, App>,
+    apps: AppTable,
     /// Oldest first.
     ended_apps: VecDeque<AppId>,
     nodes: SecondaryMap<NodeKey, Node>,
     node_keys: HashMap<NodeId, NodeKey>,
+    /// By [`node::place_of`].
+    node_places: Vec<NodeKey>,
     /// Nodes that were lost or shut down.
     former_nodes: BTreeMap<NodeId, NodeReport>,
     node_news: NodeNews,
@@ -114,10 +117,11 @@ impl Manager {
             started: now,
             now,
             last_app_number: 0,
-            apps: BTreeMap::new(),
+            apps: AppTable::default(),
             ended_apps: VecDeque::new(),
             nodes: SecondaryMap::new(),
             node_keys: HashMap::new(),
+            node_places: Vec::new(),
             former_nodes: BTreeMap::new(),
             node_news: NodeNews::default(),
             assigned_labels: BTreeMap::new(),
@@ -149,10 +153,10 @@ impl Manager {
     pub fn skip_to(&mut self, now: Timestamp) {
         self.set_time(now);
         self.nodes.values_mut().for_each(|node| node.last_heard = self.now);
-        for live in self.apps.values_mut().filter_map(|app| app.live.as_mut()) {
+        self.apps.change_live(|live| {
             live.attempt.last_heard = self.now;
             live.attempt.unstarted.values_mut().for_each(|handed_over| *handed_over = self.now);
-        }
+        });
     }
 
     pub fn run(&mut self) -> Vec<Effect> {

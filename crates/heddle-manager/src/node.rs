@@ -1,14 +1,17 @@
 //! What the manager keeps of a node.
 
-use std::collections::{BTreeMap, BTreeSet};
-
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 
+use fixedbitset::FixedBitSet;
 use heddle_model::settings::DrainTime;
 use heddle_model::{
     AppId, ContainerId, Grant, Grantee, NodeGauges, NodeId, NodeOrders, Resources, Signal,
     Timestamp,
 };
+use heddle_scheduler::NodeKey;
+use rustc_hash::FxHashSet;
+use slotmap::Key;
 
 pub(crate) struct Node {
     pub http_port: u16,
@@ -24,10 +27,10 @@ pub(crate) struct Node {
     pub last_heard: Timestamp,
     /// Whether it has heartbeated lately enough to take containers.
     pub live: bool,
-    /// What its last heartbeat listed as running, as it listed it.
+    /// What its last heartbeat listed as running, in order.
     pub listed: Vec<ContainerId>,
     /// Finished containers that it is to keep until their AM has heard.
-    pub kept: BTreeSet<ContainerId>,
+    pub kept: FxHashSet<ContainerId>,
     /// For the next reply.
     pub kill: Vec<ContainerId>,
     pub forget: Vec<ContainerId>,
@@ -52,7 +55,7 @@ impl Node {
             last_heard: now,
             live: false,
             listed: Vec::new(),
-            kept: BTreeSet::new(),
+            kept: FxHashSet::default(),
             kill: Vec::new(),
             forget: Vec::new(),
             clean_up: Vec::new(),
@@ -61,6 +64,38 @@ impl Node {
             new_size: None,
             last_orders: NodeOrders::default(),
         }
+    }
+}
+
+/// A small number that no other registered node has. A later node may be given it again.
+pub(crate) fn place_of(node: NodeKey) -> usize {
+    // The low half of a key is its slot.
+    node.data().as_ffi() as u32 as usize
+}
+
+/// Registered nodes, at a bit each, since a long application comes to have run on all of them.
+#[derive(Default)]
+pub(crate) struct NodeSet(FixedBitSet);
+
+impl NodeSet {
+    /// True if it is new.
+    pub fn insert(&mut self, node: NodeKey) -> bool {
+        self.0.grow(place_of(node) + 1);
+        !self.0.put(place_of(node))
+    }
+
+    pub fn contains(&self, node: NodeKey) -> bool {
+        self.0.contains(place_of(node))
+    }
+
+    pub fn remove(&mut self, node: NodeKey) {
+        if self.contains(node) {
+            self.0.remove(place_of(node));
+        }
+    }
+
+    pub fn places(&self) -> impl Iterator<Item = usize> {
+        self.0.ones()
     }
 }
 

@@ -1,6 +1,5 @@
 //! The resource tracker: nodes registering, heartbeating, leaving and being lost.
 
-use std::collections::BTreeSet;
 use std::mem::take;
 use std::time::Duration;
 
@@ -14,7 +13,7 @@ use heddle_scheduler::NodeKey;
 use crate::Manager;
 use crate::app::clip;
 use crate::containers::Ending;
-use crate::node::{Node, next_response_id};
+use crate::node::{Node, next_response_id, place_of};
 use crate::timers::Timer;
 
 /// NodeManagers on free ports take a new name at every start.
@@ -90,6 +89,8 @@ impl Manager {
             None => {
                 let key = self.scheduler.add_node(id.clone(), rack, &label, size.clone());
                 self.nodes.insert(key, Node::new(self.now));
+                self.node_places.resize(self.node_places.len().max(place_of(key) + 1), key);
+                self.node_places[place_of(key)] = key;
                 if self.former_nodes.remove(&id).is_some() {
                     self.node_news.publish(&id);
                 }
@@ -203,7 +204,7 @@ impl Manager {
     fn take_listing(
         &mut self,
         key: NodeKey,
-        running: Vec<ContainerId>,
+        mut running: Vec<ContainerId>,
         finished: Vec<FinishedContainer>,
     ) {
         for container in finished {
@@ -213,16 +214,16 @@ impl Manager {
                 self.nodes[key].forget.push(container.id);
             }
         }
+        running.sort_unstable();
+        running.dedup();
         if self.nodes[key].listed == running {
             return;
         }
-        let mut before: BTreeSet<ContainerId> = self.nodes[key].listed.iter().copied().collect();
+        let mut before = take(&mut self.nodes[key].listed).into_iter().peekable();
+        let mut gone = Vec::new();
         for &id in &running {
-            if before.remove(&id) {
-                continue;
-            }
-            if self.is_on(id, key) {
-                self.note_started(id);
+            gone.extend(std::iter::from_fn(|| before.next_if(|old| *old < id)));
+            if before.next_if_eq(&id).is_some() || self.note_started(id, key) {
                 continue;
             }
             self.nodes[key].kill.push(id);
@@ -232,7 +233,7 @@ impl Manager {
             }
         }
         self.nodes[key].listed = running;
-        for id in before {
+        for id in gone.into_iter().chain(before) {
             if self.is_on(id, key) {
                 self.end_container(id, Ending::lost("its node stopped reporting it"));
             }
@@ -294,6 +295,7 @@ impl Manager {
         self.timers.cancel(Timer::Node(key));
         self.timers.cancel(Timer::Overcommit(key));
         self.nodes.remove(key);
+        self.apps.change_live(|live| live.nodes.remove(key));
         self.node_keys.remove(&report.id);
         self.node_news.publish(&report.id);
         self.former_nodes.insert(report.id.clone(), report);

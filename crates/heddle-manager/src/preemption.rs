@@ -31,7 +31,7 @@ impl Manager {
 
     /// An AM that gives a marked container back has been preempted all the same.
     pub(crate) fn record_release(&mut self, id: ContainerId) -> Option<String> {
-        let live = self.live(id.app()).filter(|live| live.attempt.has(id))?;
+        let live = self.live(id.app()).filter(|live| live.attempt.names(id))?;
         let mark = self.scheduler.mark_of(live.key, id.number)?;
         self.record(mark, PreemptionOutcome::Released).map(|(_, sentence)| sentence)
     }
@@ -49,7 +49,7 @@ impl Manager {
             )
         };
         let work_lost = match container.is_master && !live.keeps_containers {
-            true => live.attempt.containers.iter().filter_map(work).sum(),
+            true => self.scheduler.container_numbers(live.key).iter().filter_map(work).sum(),
             false => work(&mark.number)?,
         };
         let report = PreemptionReport {

@@ -213,7 +213,6 @@ impl Manager {
             container,
             attempt.master_container() == Some(id),
         );
-        attempt.containers.insert(id.number);
         attempt
             .inherited
             .extend((id.attempt != attempt.id).then_some((id.number, id.attempt.number)));

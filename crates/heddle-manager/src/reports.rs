@@ -156,7 +156,7 @@ impl Manager {
         let Some(live) = self.live(id.app).filter(|live| live.attempt.id == id) else {
             return Ok(Vec::new());
         };
-        let reports = live.attempt.containers.iter().filter_map(|&number| {
+        let reports = self.scheduler.container_numbers(live.key).into_iter().filter_map(|number| {
             let created = self.scheduler.container(live.key, number)?.created;
             let grant = self.grant(live, number)?;
             Some(ContainerReport {

@@ -52,7 +52,7 @@ impl Manager {
         resize: &Resize,
     ) -> Result<(Resources, Resources), ResizeFault> {
         let (attempt, number) = (&live.attempt, resize.id.number);
-        let is_known = attempt.has(resize.id) && !attempt.undelivered.contains(&number);
+        let is_known = attempt.names(resize.id) && !attempt.undelivered.contains(&number);
         let container = self.scheduler.container(live.key, number).filter(|_| is_known);
         let old = &container.ok_or(ResizeFault::UnknownContainer)?.size;
         let resizes = &attempt.resizes;

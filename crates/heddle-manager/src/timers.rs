@@ -1,11 +1,12 @@
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use heddle_model::{AppId, Timestamp};
 use heddle_scheduler::NodeKey;
+use rustc_hash::FxHashMap;
 
 /// A heartbeat only notes its time. The timer looks at that when it fires and arms itself again,
 /// so there is one entry for each node or application however often they call.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Timer {
     StartupEnds,
     IdleQueues,
@@ -21,7 +22,7 @@ pub(crate) enum Timer {
 #[derive(Default)]
 pub(crate) struct Timers {
     by_time: BTreeSet<(Timestamp, Timer)>,
-    armed: BTreeMap<Timer, Timestamp>,
+    armed: FxHashMap<Timer, Timestamp>,
 }
 
 impl Timers {

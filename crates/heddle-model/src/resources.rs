@@ -11,7 +11,17 @@ pub struct Resources {
     /// MiB.
     pub memory: i64,
     pub vcores: i64,
-    custom: Box<[i64]>,
+    /// A thin pointer, as every account has many of these.
+    custom: Option<Box<Custom>>,
+}
+
+struct Custom(Box<[i64]>);
+
+impl Clone for Custom {
+    #[cold]
+    fn clone(&self) -> Custom {
+        Custom(self.0.clone())
+    }
 }
 
 impl Resources {
@@ -19,17 +29,26 @@ impl Resources {
     /// amounts stay far from overflow.
     pub const LARGEST_AMOUNT: i64 = 1 << 46;
 
+    #[inline]
     pub fn new(memory: i64, vcores: i64) -> Resources {
-        Resources { memory, vcores, custom: Box::default() }
+        Resources { memory, vcores, custom: None }
     }
 
     pub fn from_fn(types: usize, mut amount: impl FnMut(usize) -> i64) -> Resources {
-        Resources { memory: amount(0), vcores: amount(1), custom: (2..types).map(amount).collect() }
+        let (memory, vcores) = (amount(0), amount(1));
+        let custom = (types > 2).then(|| Custom((2..types).map(amount).collect()).into());
+        Resources { memory, vcores, custom }
+    }
+
+    #[inline]
+    fn custom(&self) -> &[i64] {
+        self.custom.as_ref().map_or(&[], |custom| &custom.0)
     }
 
     /// How many types are stored. All later ones are 0.
+    #[inline]
     pub fn width(&self) -> usize {
-        2 + self.custom.len()
+        2 + self.custom().len()
     }
 
     #[inline]
@@ -37,7 +56,7 @@ impl Resources {
         match index {
             0 => self.memory,
             1 => self.vcores,
-            _ => self.custom.get(index - 2).copied().unwrap_or(0),
+            _ => self.custom().get(index - 2).copied().unwrap_or(0),
         }
     }
 
@@ -47,7 +66,7 @@ impl Resources {
     }
 
     pub fn amounts(&self) -> impl Iterator<Item = i64> + '_ {
-        [self.memory, self.vcores].into_iter().chain(self.custom.iter().copied())
+        [self.memory, self.vcores].into_iter().chain(self.custom().iter().copied())
     }
 
     #[inline]
@@ -58,10 +77,16 @@ impl Resources {
     /// Combines two values type by type.
     #[inline]
     pub fn zip(&self, other: &Resources, combine: impl Fn(i64, i64) -> i64) -> Resources {
-        if self.custom.is_empty() && other.custom.is_empty() {
+        if self.custom.is_none() && other.custom.is_none() {
             let memory = combine(self.memory, other.memory);
             return Resources::new(memory, combine(self.vcores, other.vcores));
         }
+        self.zip_all(other, &combine)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn zip_all(&self, other: &Resources, combine: &dyn Fn(i64, i64) -> i64) -> Resources {
         Resources::from_fn(self.width().max(other.width()), |i| combine(self.get(i), other.get(i)))
     }
 
@@ -78,14 +103,17 @@ impl Resources {
         self.all(room, |amount, room| amount <= room)
     }
 
+    #[inline]
     pub fn is_zero(&self) -> bool {
-        self.amounts().all(|amount| amount == 0)
+        self.memory == 0 && self.vcores == 0 && self.custom().iter().all(|amount| *amount == 0)
     }
 
+    #[inline]
     pub fn min_each(&self, other: &Resources) -> Resources {
         self.zip(other, i64::min)
     }
 
+    #[inline]
     pub fn max_each(&self, other: &Resources) -> Resources {
         self.zip(other, i64::max)
     }
@@ -94,6 +122,7 @@ impl Resources {
         self.map(|amount| amount.max(0))
     }
 
+    #[inline]
     pub fn times(&self, count: i64) -> Resources {
         self.map(|amount| amount.saturating_mul(count))
     }

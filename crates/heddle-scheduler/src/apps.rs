@@ -7,8 +7,8 @@ use heddle_model::{AppId, Ask, Label, Location, Resources, UserName};
 
 use crate::Scheduler;
 use crate::state::{
-    App, AppKey, AppRank, ByPartition, Charge, Container, PartitionId, QueueKey, Score, Stage,
-    User, UserKey,
+    App, AppKey, AppRank, ByPartition, Charge, Container, NodeKey, PartitionId, QueueKey, Score,
+    Stage, User, UserKey,
 };
 
 /// When a released container's room can be used again. Its queue is credited at once either way.
@@ -157,6 +157,18 @@ impl Scheduler {
 
     pub fn container(&self, app: AppKey, number: u64) -> Option<&Container> {
         self.apps[app].containers.get(&number)
+    }
+
+    /// In order.
+    pub fn container_numbers(&self, app: AppKey) -> Vec<u64> {
+        let mut numbers = Vec::from_iter(self.apps[app].containers.keys().copied());
+        numbers.sort_unstable();
+        numbers
+    }
+
+    pub fn runs_on(&self, node: NodeKey, app: AppKey, number: u64) -> bool {
+        // A container that is new is near the end.
+        self.nodes[node].containers.iter().rev().any(|entry| *entry == (app, number))
     }
 
     /// The label that a container was asked for with.

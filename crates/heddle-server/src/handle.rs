@@ -1,12 +1,14 @@
 //! The manager's thread, and the way to it.
 
 use std::io;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
 use heddle_manager::{Effect, Manager};
 use heddle_model::Timestamp;
 use heddle_wire::{RemoteError, class};
+use tokio::runtime;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
@@ -19,6 +21,8 @@ const QUEUE_LENGTH: usize = 4096;
 const CALLS_PER_TURN: usize = 512;
 /// How far the date may run ahead of the steady clock before the time counts as skipped.
 const CLOCK_JUMP: Duration = Duration::from_secs(5);
+/// How late a timer may fire. Any call's turn fires those that are due, so few need a wake-up.
+const TIMER_SLACK: Duration = Duration::from_millis(25);
 const LONGEST_SLEEP: Duration = Duration::from_secs(3600);
 
 /// Runs before a turn's scheduling pass, and returns what runs after it.
@@ -28,6 +32,8 @@ type Answer = Box<dyn FnOnce(&mut Manager)>;
 pub struct Handle {
     jobs: mpsc::Sender<Job>,
     pub(crate) journal: Arc<Journal>,
+    /// That of the manager's thread. Nothing that runs on it may block.
+    pub(crate) runtime: runtime::Handle,
     /// How long calls have waited for the thread.
     pub waits: Arc<Stopwatch>,
 }
@@ -41,11 +47,16 @@ impl Handle {
     ) -> io::Result<Handle> {
         let (jobs, inbox) = mpsc::channel(QUEUE_LENGTH);
         let own = journal.clone();
-        let timers = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
+        let thread = runtime::Builder::new_current_thread().enable_all().build()?;
+        let runtime = thread.handle().clone();
+        // A task, because waking the future of `block_on` takes a system call.
+        let turns = runtime.spawn(async move { run(manager, inbox, effects, &own).await });
         std::thread::Builder::new().name("manager".to_owned()).spawn(move || {
-            timers.block_on(stop.run_until_cancelled(run(manager, inbox, effects, &own)));
+            thread.block_on(stop.run_until_cancelled(turns));
+            // A look-up of a name may hang.
+            thread.shutdown_background();
         })?;
-        Ok(Handle { jobs, journal, waits: Arc::default() })
+        Ok(Handle { jobs, journal, runtime, waits: Arc::default() })
     }
 
     pub(crate) async fn ended(&self) {
@@ -108,14 +119,20 @@ async fn run(
     effects: mpsc::UnboundedSender<Effect>,
     journal: &Journal,
 ) {
-    let (mut jobs, mut answers) = (Vec::new(), Vec::new());
+    let mut jobs = Vec::new();
     let (mut now, mut steady) = (Timestamp::from(SystemTime::now()), Instant::now());
+    let mut alarm = pin!(tokio::time::sleep(Duration::ZERO));
     loop {
         let sleep =
             manager.next_deadline().map_or(LONGEST_SLEEP, |at| at.since(now).min(LONGEST_SLEEP));
-        let arrivals = inbox.recv_many(&mut jobs, CALLS_PER_TURN);
-        if tokio::time::timeout(sleep, arrivals).await == Ok(0) {
-            return;
+        let latest = (steady + sleep + if sleep.is_zero() { sleep } else { TIMER_SLACK }).into();
+        if alarm.is_elapsed() || latest < alarm.deadline() {
+            alarm.as_mut().reset(latest);
+        }
+        tokio::select! {
+            biased;
+            count = inbox.recv_many(&mut jobs, CALLS_PER_TURN) => if count == 0 { return },
+            () = &mut alarm => {}
         }
 
         let expected = now + std::mem::replace(&mut steady, Instant::now()).elapsed();
@@ -124,7 +141,7 @@ async fn run(
             true => manager.skip_to(now),
             false => manager.set_time(now),
         }
-        answers.extend(jobs.drain(..).map(|job| job(&mut manager)));
+        let answers = Vec::from_iter(jobs.drain(..).map(|job| job(&mut manager)));
         let (to_do, changes) = (manager.run(), manager.take_changes());
         if !changes.is_empty() {
             journal.record(changes.into_iter().map(Entry::Manager).collect());
@@ -133,6 +150,6 @@ async fn run(
             // The launcher goes only when the server stops.
             let _ = effects.send(effect);
         }
-        answers.drain(..).for_each(|answer| answer(&mut manager));
+        answers.into_iter().for_each(|answer| answer(&mut manager));
     }
 }

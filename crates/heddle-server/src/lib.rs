@@ -1,7 +1,8 @@
 //! Runs the manager behind Hadoop's four RPC ports.
 //!
-//! The manager has a thread of its own. Everything that can be done without it, such as decoding,
-//! signing, and looking up groups, racks and hosts, is done on the connections' tasks.
+//! The manager is a task on a thread of its own, which it shares only with connections of nodes and
+//! AMs. Everything that can be done without it, such as decoding, signing, and looking up groups,
+//! racks and hosts, is done on the connections' tasks.
 
 pub mod audit;
 mod callers;

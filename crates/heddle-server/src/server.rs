@@ -10,7 +10,7 @@ use heddle_manager::Manager;
 use heddle_model::settings::LabelSource;
 use heddle_model::{AppId, AppRecord, Caller, Change, Host, Label, LabelInfo, NodeId, UserName};
 use heddle_store::{Store, StoreError};
-use heddle_wire::{Service, serve};
+use heddle_wire::{Nearby, Service, serve_nearby};
 use tokio::net::TcpListener;
 use tokio::sync::{Mutex, Notify, mpsc};
 use tokio::task::{JoinHandle, JoinSet};
@@ -29,6 +29,10 @@ use crate::{
 
 /// For the callers who were waiting to be told why a term ends.
 const LAST_WORDS: Duration = Duration::from_millis(100);
+/// Connections that are served on the manager's thread, since waking another thread costs more than
+/// a heartbeat does. These would take about a third of it, so further ones go to the other cores.
+const NEARBY_NODES: usize = 16_000;
+const NEARBY_MASTERS: usize = 4_000;
 
 pub struct Start {
     pub config: Config,
@@ -164,19 +168,20 @@ impl Server {
             types,
         });
         let mut server = Server { shared: shared.clone(), stop, tasks: JoinSet::new(), writer };
-        server.serve(0, client, ClientService(shared.clone()));
-        server.serve(1, scheduler, MasterService(shared.clone()));
-        server.serve(2, tracker, TrackerService(shared.clone()));
-        server.serve(3, admin, AdminService(shared.clone()));
+        server.serve(0, client, ClientService(shared.clone()), 0);
+        server.serve(1, scheduler, MasterService(shared.clone()), NEARBY_MASTERS);
+        server.serve(2, tracker, TrackerService(shared.clone()), NEARBY_NODES);
+        server.serve(3, admin, AdminService(shared.clone()), 0);
         server.spawn(launcher::run(shared.clone(), effects_to_do));
         server.spawn(refresh::watch_allocations(shared.clone()));
         server.spawn(async move { shared.keys.roll(config.keys, &journal).await });
         Ok(server)
     }
 
-    fn serve(&mut self, port: usize, listener: TcpListener, service: impl Service) {
+    fn serve(&mut self, port: usize, listener: TcpListener, service: impl Service, nearby: usize) {
         let service = Metered { service, traffic: self.shared.traffic[port].clone() };
-        self.tasks.spawn(serve(listener, Arc::new(service), self.stop.clone()));
+        let nearby = Nearby { runtime: self.shared.manager.runtime.clone(), connections: nearby };
+        self.tasks.spawn(serve_nearby(listener, Arc::new(service), nearby, self.stop.clone()));
     }
 
     /// Runs `task` until the server stops.

@@ -6,6 +6,7 @@
 pub mod convert;
 mod credentials;
 mod exception;
+mod heartbeat;
 mod launch;
 mod methods;
 pub mod proto;
@@ -15,12 +16,13 @@ mod tokens;
 
 pub use credentials::{Credentials, CredentialsError};
 pub use exception::{RemoteError, class};
+pub use heartbeat::HeartbeatRequest;
 pub use launch::prepare_master_launch;
 pub use methods::*;
 pub use prost::Message;
 pub use rpc::{
     CallError, Client, Identity, Login, MAX_CALLS_IN_FLIGHT, MAX_CONNECTIONS, MAX_HANDSHAKE_FRAME,
-    MAX_REPLY_FRAME, MAX_REQUEST_FRAME, Peer, Service, serve,
+    MAX_REPLY_FRAME, MAX_REQUEST_FRAME, Nearby, Peer, Service, serve, serve_nearby,
 };
 pub use tokens::{ContainerClaim, MasterKey, TokenId, TokenKind};
 

@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use bytes::Bytes;
 use prost::{DecodeError, Message};
 
+use crate::HeartbeatRequest;
 use crate::proto::common::*;
 use crate::proto::*;
 
@@ -61,17 +62,27 @@ impl<M: Method> ReplyTo<M> {
 #[derive(Debug)]
 pub struct Reply(pub(crate) Vec<u8>);
 
+/// The type that a server decodes a request to.
+macro_rules! taken {
+    ($request:ident) => {
+        $request
+    };
+    ($request:ident $taken:ident) => {
+        $taken
+    };
+}
+
 macro_rules! protocol {
     (
         $(#[$doc:meta])* $calls:ident = $protocol:literal;
-        $($variant:ident = $name:literal: $request:ident => $response:ident;)+
+        $($variant:ident = $name:literal: $request:ident $(as $taken:ident)? => $response:ident;)+
     ) => {
         $(#[$doc])*
         #[derive(Debug)]
         // A call is matched as soon as it is made, so a box would only add an allocation.
         #[allow(clippy::large_enum_variant)]
         pub enum $calls {
-            $($variant($request, ReplyTo<$request>)),+
+            $($variant(taken!($request $($taken)?), ReplyTo<$request>)),+
         }
 
         impl $calls {
@@ -86,7 +97,7 @@ macro_rules! protocol {
             fn decode(method: &str, request: Bytes) -> Option<Result<Self, DecodeError>> {
                 match method {
                     $($name => Some(
-                        $request::decode_length_delimited(request)
+                        <taken!($request $($taken)?)>::decode_length_delimited(request)
                             .map(|request| $calls::$variant(request, ReplyTo(PhantomData))),
                     ),)+
                     _ => None,
@@ -177,7 +188,7 @@ protocol! {
     RegisterNodeManager = "registerNodeManager":
         RegisterNodeManagerRequestProto => RegisterNodeManagerResponseProto;
     NodeHeartbeat = "nodeHeartbeat":
-        NodeHeartbeatRequestProto => NodeHeartbeatResponseProto;
+        NodeHeartbeatRequestProto as HeartbeatRequest => NodeHeartbeatResponseProto;
     UnRegisterNodeManager = "unRegisterNodeManager":
         UnRegisterNodeManagerRequestProto => UnRegisterNodeManagerResponseProto;
 }

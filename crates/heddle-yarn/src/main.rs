@@ -12,6 +12,10 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
+/// Messages are made of many small allocations, on which the system's allocator is slow.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// A drop-in replacement for Hadoop YARN's ResourceManager.
 #[derive(Parser)]
 #[command(name = "heddle", version)]

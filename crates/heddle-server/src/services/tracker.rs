@@ -5,7 +5,7 @@ use std::sync::Arc;
 use heddle_model::{HeartbeatReply, NodeHeartbeat, NodeId, NodeRegistration, RefusalKind};
 use heddle_wire::convert::{Wire, required};
 use heddle_wire::proto::*;
-use heddle_wire::{Peer, RemoteError, Reply, Service, TrackerCall};
+use heddle_wire::{HeartbeatRequest, Peer, RemoteError, Reply, Service, TrackerCall};
 
 use crate::Shared;
 
@@ -36,12 +36,12 @@ impl Service for TrackerService {
 impl TrackerService {
     async fn heartbeat(
         &self,
-        request: NodeHeartbeatRequestProto,
+        request: HeartbeatRequest,
     ) -> Result<NodeHeartbeatResponseProto, RemoteError> {
         let Shared { manager, types, keys, .. } = &*self.0;
         let container_key =
-            keys.container.news(request.last_known_container_token_master_key.as_ref());
-        let nm_key = keys.nm.news(request.last_known_nm_token_master_key.as_ref());
+            keys.container.news(request.rest.last_known_container_token_master_key.as_ref());
+        let nm_key = keys.nm.news(request.rest.last_known_nm_token_master_key.as_ref());
         let heartbeat = NodeHeartbeat::try_from(request)?;
         let (id, claims_label) = (heartbeat.id.clone(), heartbeat.label.clone());
         let answer = manager.call_at_once(move |m| {

@@ -9,8 +9,8 @@ use prost::Message;
 use super::resources::reported;
 use super::states::State;
 use super::*;
-use crate::MasterKey;
 use crate::proto::*;
+use crate::{HeartbeatRequest, MasterKey};
 
 /// An encoded `ResourceProto` of no memory and no vcores.
 const NO_SIZE: Bytes = Bytes::from_static(&[0x08, 0, 0x10, 0]);
@@ -296,6 +296,16 @@ impl TryFrom<NodeHeartbeatRequestProto> for NodeHeartbeat {
             health_report: health.health_report.unwrap_or_default(),
             label: label(proto.node_labels)?,
         })
+    }
+}
+
+impl TryFrom<HeartbeatRequest> for NodeHeartbeat {
+    type Error = Refusal;
+
+    fn try_from(HeartbeatRequest { mut running, rest }: HeartbeatRequest) -> Result<Self, Refusal> {
+        let mut heartbeat = NodeHeartbeat::try_from(rest)?;
+        running.append(&mut heartbeat.running);
+        Ok(NodeHeartbeat { running, ..heartbeat })
     }
 }
 

@@ -6,14 +6,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures_util::StreamExt;
-use futures_util::stream::FuturesUnordered;
 use prost::Message;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, interval_at, timeout};
 
 use super::frame::{Frame, FrameError, Framed};
+use super::in_flight::InFlight;
 use super::*;
 use crate::proto::common::rpc_response_header_proto::{RpcErrorCodeProto as Code, RpcStatusProto};
 use crate::proto::common::{
@@ -63,8 +62,8 @@ impl From<FrameError> for Ending {
     }
 }
 
-pub async fn run<S: Service>(stream: TcpStream, address: SocketAddr, service: Arc<S>) {
-    let Ok(mut framed) = Framed::new(stream) else { return };
+pub async fn run<S: Service>(stream: std::net::TcpStream, address: SocketAddr, service: Arc<S>) {
+    let Ok(mut framed) = TcpStream::from_std(stream).and_then(Framed::new) else { return };
     // Boxed, so that the handshake's state is freed while the connection lives on.
     let opening = Box::pin(timeout(HANDSHAKE_TIMEOUT, handshake::accept(&mut framed, &*service)));
     let ending = match opening.await {
@@ -89,7 +88,7 @@ async fn say_last(stream: &mut TcpStream, frame: Frame) -> io::Result<()> {
 }
 
 async fn answer_calls<S: Service>(framed: &mut Framed, peer: &Peer, service: &S) -> Ending {
-    let mut in_flight = FuturesUnordered::new();
+    let mut in_flight = InFlight::new();
     let mut idle_check = interval_at(Instant::now() + IDLE_PERIOD, IDLE_PERIOD);
     let mut heard = false;
     let ending = loop {
@@ -111,7 +110,7 @@ async fn answer_calls<S: Service>(framed: &mut Framed, peer: &Peer, service: &S)
                 }
             }
             _ = idle_check.tick() => {
-                if !std::mem::take(&mut heard) && in_flight.is_empty() {
+                if !std::mem::take(&mut heard) && in_flight.len() == 0 {
                     break Ending::Gone;
                 }
             }

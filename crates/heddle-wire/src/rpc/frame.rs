@@ -1,6 +1,10 @@
 //! Frames: a big-endian length, then messages that each follow their own varint length.
 
+use std::future::poll_fn;
 use std::io;
+use std::mem::take;
+use std::pin::pin;
+use std::task::{Context, Poll, ready};
 
 use bytes::{Buf, Bytes, BytesMut};
 use prost::Message;
@@ -8,9 +12,8 @@ use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
 
 const PREFIX: usize = 4;
-const SMALLEST_READ: usize = 1 << 10;
-/// A buffer that grew past this is not kept for the next frame.
-const LARGEST_KEPT: usize = 16 << 10;
+/// Enough for a busy node's heartbeat.
+const SMALLEST_READ: usize = 8 << 10;
 
 #[derive(Debug, thiserror::Error)]
 pub enum FrameError {
@@ -41,8 +44,11 @@ impl Framed {
         }
         self.fill(PREFIX + length).await?;
         self.buffer.advance(PREFIX);
+        if self.buffer.len() == length {
+            return Ok(take(&mut self.buffer).freeze());
+        }
         let frame = self.buffer.split_to(length).freeze();
-        if length > LARGEST_KEPT {
+        if length > SMALLEST_READ {
             self.buffer = BytesMut::from(&self.buffer[..]);
         }
         Ok(frame)
@@ -52,13 +58,24 @@ impl Framed {
     async fn fill(&mut self, wanted: usize) -> io::Result<()> {
         while self.buffer.len() < wanted {
             let held = self.buffer.len();
-            self.buffer.reserve((wanted - held).min(held).max(SMALLEST_READ));
-            if self.stream.read_buf(&mut self.buffer).await? == 0 {
+            let room = (wanted - held).min(held).max(SMALLEST_READ);
+            if poll_fn(|cx| self.poll_read(cx, room)).await? == 0 {
                 let message = "the other end closed the connection";
                 return Err(io::Error::new(io::ErrorKind::UnexpectedEof, message));
             }
         }
         Ok(())
+    }
+
+    /// A silent connection has no buffer. That saves memory, and a new one is still in the cache.
+    fn poll_read(&mut self, cx: &mut Context<'_>, room: usize) -> Poll<io::Result<usize>> {
+        ready!(self.stream.poll_read_ready(cx))?;
+        self.buffer.reserve(room);
+        let read = pin!(self.stream.read_buf(&mut self.buffer)).poll(cx);
+        if self.buffer.is_empty() {
+            self.buffer = BytesMut::new();
+        }
+        read
     }
 
     /// Whether the other end has neither closed the connection nor sent anything.

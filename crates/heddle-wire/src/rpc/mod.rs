@@ -4,10 +4,11 @@ mod client;
 mod connection;
 mod frame;
 mod handshake;
+mod in_flight;
 mod server;
 
 pub use client::{CallError, Client, Login};
-pub use server::{Identity, Peer, Service, serve};
+pub use server::{Identity, Nearby, Peer, Service, serve, serve_nearby};
 
 /// The most bytes in one frame from a client that has not yet said who it is.
 pub const MAX_HANDSHAKE_FRAME: usize = 16 << 10;

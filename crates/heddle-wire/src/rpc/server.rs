@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use heddle_model::UserName;
 use tokio::net::TcpListener;
+use tokio::runtime::Handle;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
@@ -55,18 +56,43 @@ pub trait Service: Send + Sync + 'static {
     ) -> impl Future<Output = Result<Reply, RemoteError>> + Send;
 }
 
+/// A runtime on which a service answers more cheaply, as it has what the calls are about.
+pub struct Nearby {
+    pub runtime: Handle,
+    /// How many it is given at once.
+    pub connections: usize,
+}
+
 /// Serves until `stop` is cancelled, then closes the port and every connection.
 pub async fn serve<S: Service>(listener: TcpListener, service: Arc<S>, stop: CancellationToken) {
-    let mut connections = JoinSet::new();
+    serve_nearby(listener, service, Nearby { runtime: Handle::current(), connections: 0 }, stop)
+        .await
+}
+
+/// As [`serve`]. Only the connections that `nearby` has no room for run on the caller's runtime.
+pub async fn serve_nearby<S: Service>(
+    listener: TcpListener,
+    service: Arc<S>,
+    nearby: Nearby,
+    stop: CancellationToken,
+) {
+    let (mut near, mut far) = (JoinSet::new(), JoinSet::new());
     let mut failing = false;
     loop {
         tokio::select! {
             () = stop.cancelled() => break,
-            Some(_) = connections.join_next() => {}
-            accepted = listener.accept(), if connections.len() < super::MAX_CONNECTIONS => match accepted {
+            Some(_) = near.join_next() => {}
+            Some(_) = far.join_next() => {}
+            accepted = listener.accept(), if near.len() + far.len() < super::MAX_CONNECTIONS => match accepted {
                 Ok((stream, address)) => {
                     failing = false;
-                    connections.spawn(connection::run(stream, address, service.clone()));
+                    // A socket belongs to the runtime that waits for it.
+                    let Ok(stream) = stream.into_std() else { continue };
+                    let connection = connection::run(stream, address, service.clone());
+                    match near.len() < nearby.connections {
+                        true => near.spawn_on(connection, &nearby.runtime),
+                        false => far.spawn(connection),
+                    };
                 }
                 Err(error) => {
                     if !std::mem::replace(&mut failing, true) {
@@ -78,5 +104,6 @@ pub async fn serve<S: Service>(listener: TcpListener, service: Arc<S>, stop: Can
         }
     }
     drop(listener);
-    connections.shutdown().await;
+    near.shutdown().await;
+    far.shutdown().await;
 }

@@ -11,6 +11,7 @@ import org.apache.hadoop.yarn.client.cli.ClusterCLI;
 import org.apache.hadoop.yarn.client.cli.NodeCLI;
 import org.apache.hadoop.yarn.client.cli.QueueCLI;
 import org.apache.hadoop.yarn.client.cli.RMAdminCLI;
+import org.apache.hadoop.yarn.client.cli.SchedConfCLI;
 import org.apache.hadoop.yarn.client.cli.YarnCLI;
 import org.apache.hadoop.yarn.conf.YarnConfiguration;
 
@@ -41,6 +42,7 @@ final class RunCommands {
           case "queue" -> new QueueCLI();
           case "cluster" -> new ClusterCLI();
           case "rmadmin" -> new RMAdminCLI();
+          case "schedulerconf" -> new SchedConfCLI();
           default -> new ApplicationCLI();
         };
     if (tool instanceof YarnCLI cli) {

@@ -40,7 +40,7 @@ const NOT_IMPLEMENTED: &[(&str, When, &str)] = &[
     ("yarn.resourcemanager.webapp.cross-origin.enabled", On, "pages of other sites cannot read the REST API"),
     ("yarn.scheduler.capacity.multi-node-placement-enabled", On, "nodes are not sorted by a policy"),
     ("yarn.scheduler.capacity.ordering-policy.priority-utilization.underutilized-preemption.enabled", On, "a queue's priority is no ground for preemption"),
-    ("yarn.scheduler.configuration.store.class", OtherThan("file"), "queues come from the files, not from that store; while Hadoop's manager still runs, save http://HOST:8088/ws/v1/cluster/scheduler-conf as capacity-scheduler.xml"),
+    ("yarn.scheduler.configuration.store.class", OtherThan("file"), "queues come from the files, and scheduler-conf writes to them, not to that store; while Hadoop's manager still runs, save http://HOST:8088/ws/v1/cluster/scheduler-conf as capacity-scheduler.xml"),
     ("yarn.scheduler.include-port-in-node-name", On, "requests name a node by its host alone"),
     ("yarn.system-metrics-publisher.enabled", On, "nothing is published to the timeline service"),
     ("yarn.timeline-service.enabled", On, "nothing is published to the timeline service"),

@@ -6,6 +6,7 @@ mod local;
 mod moving;
 mod operations;
 mod parity;
+mod pools;
 mod real;
 mod real_jobs;
 mod spark;

@@ -105,7 +105,7 @@ impl Pair {
         Pair { site, ports, is_cut, _zookeeper: (zookeeper, port) }
     }
 
-    fn conf(&self, number: usize) -> PathBuf {
+    pub fn conf(&self, number: usize) -> PathBuf {
         self.site.path(&format!("conf{number}"))
     }
 

@@ -1,3 +1,4 @@
+mod edit;
 mod failover;
 mod fair;
 mod files;

@@ -1,6 +1,7 @@
 //! The `heddle` command against a running `heddle serve`.
 
 mod check;
+mod console;
 mod explain;
 mod fair;
 mod faults;

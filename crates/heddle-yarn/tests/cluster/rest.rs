@@ -153,6 +153,19 @@ fn silent_peers_and_large_bodies_hold_nobody_up() {
     assert_eq!(cluster.output(&["run", "--", "echo", "hi"]), "hi\n");
 }
 
+/// An application of ana.
+pub async fn register_with_pages(cluster: &Cluster, tracking_url: String) -> AppId {
+    let mut ana = client(cluster, "ana");
+    let app = submit(&mut ana, |_| ()).await;
+    let mut master = Client::new(
+        cluster.ports.scheduler.address(),
+        Login::Token(token(&mut ana, app).await.unwrap()),
+    );
+    let registration = MasterRegistration { tracking_url, ..MasterRegistration::default() };
+    master.call(&RegisterApplicationMasterRequestProto::from(&registration)).await.unwrap();
+    app
+}
+
 #[tokio::test]
 async fn the_proxy_goes_to_the_registered_address_whatever_the_path() {
     let (cluster, pages) = (Cluster::start(), TcpListener::bind("127.0.0.1:0").unwrap());
@@ -169,14 +182,7 @@ async fn the_proxy_goes_to_the_registered_address_whatever_the_path() {
             .unwrap();
         }
     });
-    let mut ana = client(&cluster, "ana");
-    let app = submit(&mut ana, |_| ()).await;
-    let mut master = Client::new(
-        cluster.ports.scheduler.address(),
-        Login::Token(token(&mut ana, app).await.unwrap()),
-    );
-    let registration = MasterRegistration { tracking_url, ..MasterRegistration::default() };
-    master.call(&RegisterApplicationMasterRequestProto::from(&registration)).await.unwrap();
+    let app = register_with_pages(&cluster, tracking_url).await;
 
     for rest in ["jobs?id=1", "/127.0.0.1:1/", "@127.0.0.1:1/"] {
         let reply = cluster

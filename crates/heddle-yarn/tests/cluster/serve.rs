@@ -23,11 +23,26 @@ fn one_command_starts_a_cluster_whose_configuration_is_the_users_to_edit() {
     let conf = home.join(".local/share/heddle/conf");
     let printed = eventually("the export line", || {
         let log = fs::read_to_string(&log).unwrap();
-        log.lines().find(|line| line.contains("export ")).map(str::to_owned)
+        let line = log.lines().find(|line| line.contains("export "));
+        line.filter(|_| log.contains("sign-in?")).map(str::to_owned)
     });
     let mut shell = std::process::Command::new("sh");
     shell.args(["-c", &format!("{printed}; printf %s \"$HADOOP_CONF_DIR\"")]);
     assert_eq!(output_of(&mut shell).unwrap(), conf.to_str().unwrap());
+    let link = fs::read_to_string(&log).unwrap();
+    let link = link.split_whitespace().find(|word| word.contains("sign-in?")).unwrap();
+    for link in [link, output_of(heddle(home).arg("sign-in")).unwrap().trim()] {
+        let (address, token) = link.split_once("/cluster/sign-in?token=").unwrap();
+        let web = heddle_interop::Web(address.trim_start_matches("http://").parse().unwrap());
+        let page = web.send(
+            "GET",
+            "/cluster/sign-in",
+            &[("Authorization", &format!("Bearer {token}"))],
+            "",
+        );
+        assert!(page.unwrap().body.contains("You may edit pools"));
+    }
+    assert!(failure(heddle(home).args(["sign-in", "--data", "none"])).contains("with its --data"));
     assert!(server.stop().unwrap().success());
     assert!(failure(heddle(home).arg("apps")).contains("is `heddle serve` running?"));
 

@@ -1,0 +1,241 @@
+use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+
+use heddle_config::edit::{Draft, Edit, RULES, Updates};
+use tempfile::TempDir;
+
+use crate::{dir_with, env, queue};
+
+const FAIR_SITE: &str = "<configuration>\n  <property><name>yarn.resourcemanager.scheduler.class</name>\
+    <value>org.apache.hadoop.yarn.server.resourcemanager.scheduler.fair.FairScheduler</value></property>\n</configuration>\n";
+
+const ALLOCATIONS: &str = r#"<?xml version="1.0"?>
+<!-- Ask ops first. -->
+<allocations>
+    <queue name="etl">
+        <weight>3</weight> <!-- nights -->
+        <madeUp a="b">kept</madeUp>
+    </queue>
+    <pool name="adhoc"/>
+    <queuePlacementPolicy>
+        <rule name="specified"/> <!-- first -->
+        <rule name="default" queue="adhoc"/>
+    </queuePlacementPolicy>
+</allocations>
+"#;
+
+const QUEUES: &str = "<configuration>
+\t<!-- Two teams. -->
+\t<property>
+\t\t<name>yarn.scheduler.capacity.root.queues</name>
+\t\t<value>a,b</value>
+\t\t<description>Kept</description>
+\t</property>
+\t<property><name>yarn.scheduler.capacity.root.a.capacity</name><value>60</value></property>
+\t<property><name>yarn.scheduler.capacity.root.b.capacity</name><value>40</value></property>
+\t<property><name>our.own</name><value>x</value></property>
+</configuration>
+";
+
+fn fair(allocations: &str) -> TempDir {
+    dir_with(&[("yarn-site.xml", FAIR_SITE), ("fair-scheduler.xml", allocations)])
+}
+
+fn capacity(queues: &str) -> TempDir {
+    dir_with(&[("yarn-site.xml", "<configuration/>"), ("capacity-scheduler.xml", queues)])
+}
+
+fn updates(all: &[(&str, &str)]) -> Updates {
+    let value = |text: &str| Some(text.to_owned()).filter(|text| !text.is_empty());
+    all.iter().map(|(name, text)| (name.to_string(), value(text))).collect()
+}
+
+fn set(path: &str, all: &[(&str, &str)]) -> Edit {
+    Edit::Queue(path.into(), updates(all))
+}
+
+fn begin(dir: &TempDir) -> Draft {
+    Draft::begin(dir.path(), &env()).unwrap()
+}
+
+fn apply(dir: &TempDir, edits: &[Edit]) -> Draft {
+    let mut draft = begin(dir);
+    draft.edit(edits).unwrap();
+    draft.stage().unwrap().commit().unwrap();
+    draft
+}
+
+fn read(dir: &TempDir, name: &str) -> String {
+    fs::read_to_string(dir.path().join(name)).unwrap()
+}
+
+/// As it is, and as Windows saves it.
+fn savings(text: &str) -> [String; 2] {
+    [text.to_owned(), format!("\u{feff}{}", text.replace('\n', "\r\n"))]
+}
+
+#[test]
+fn an_allocation_file_keeps_all_that_is_not_edited() {
+    let edits = [
+        set("root.etl", &[("weight", "5"), ("maxRunningApps", "7")]),
+        set("root.adhoc", &[("allowPreemptionFrom", "false")]),
+        Edit::Add("root.ml".into()),
+        Edit::Global(updates(&[(RULES, r#"[{"name": "specified"}, {"name": "reject"}]"#)])),
+    ];
+    let expected = ALLOCATIONS
+        .replace(">3<", ">5<")
+        .replace("</madeUp>", "</madeUp>\n        <maxRunningApps>7</maxRunningApps>")
+        .replace(
+            r#"<pool name="adhoc"/>"#,
+            "<pool name=\"adhoc\">\n        <allowPreemptionFrom>false</allowPreemptionFrom>\n    </pool>\n    <queue name=\"ml\"/>",
+        )
+        .replace(r#""default" queue="adhoc""#, r#""reject""#);
+    for (old, new) in savings(ALLOCATIONS).iter().zip(savings(&expected)) {
+        let dir = fair(old);
+        apply(&dir, &edits);
+        assert_eq!(read(&dir, "fair-scheduler.xml"), new);
+    }
+}
+
+#[test]
+fn a_file_of_properties_keeps_all_that_is_not_edited() {
+    let edits = [
+        Edit::Remove("root.b".into()),
+        Edit::Add("root.c".into()),
+        set("root.c", &[("capacity", "40")]),
+    ];
+    let expected = QUEUES.replace("a,b", "a,c").replace(
+        "\t<property><name>yarn.scheduler.capacity.root.b.capacity</name><value>40</value></property>",
+        "\t<property>\n\t\t<name>yarn.scheduler.capacity.root.c.capacity</name>\n\t\t<value>40</value>\n\t</property>",
+    );
+    for (old, new) in savings(QUEUES).iter().zip(savings(&expected)) {
+        let dir = capacity(old);
+        apply(&dir, &edits);
+        assert_eq!(read(&dir, "capacity-scheduler.xml"), new);
+    }
+}
+
+#[test]
+fn names_and_values_full_of_xml_stay_text() {
+    let (path, text) = ("root.<a>&\"'é", "</value></aclSubmitApps><queue/>]]>&amp;<!--é😀");
+    for (dir, name) in
+        [(fair(ALLOCATIONS), "aclSubmitApps"), (capacity(QUEUES), "acl_submit_applications")]
+    {
+        apply(&dir, &[Edit::Add(path.into()), set(path, &[(name, text)])]);
+        assert_eq!(begin(&dir).declared().unwrap().queue(&path.into()).unwrap()[name], text);
+        let config = heddle_config::load(dir.path(), &env()).into_result().unwrap().0;
+        assert_eq!(queue(&config, path).submit_acl.value.to_string().trim(), text);
+    }
+}
+
+#[test]
+fn the_switch_brings_a_fair_timeout_only_where_there_is_none() {
+    let dir = fair(ALLOCATIONS);
+    let declared = apply(&dir, &[Edit::Preemption(true)]).declared().unwrap();
+    assert!(declared.preempts);
+    assert_eq!(declared.global["defaultFairSharePreemptionTimeout"], "60");
+
+    let dir = fair(ALLOCATIONS);
+    apply(&dir, &[set("root.etl", &[("minSharePreemptionTimeout", "5")]), Edit::Preemption(true)]);
+    assert!(!read(&dir, "fair-scheduler.xml").contains("defaultFair"));
+}
+
+#[test]
+fn the_switch_leaves_the_monitors_other_policies_running() {
+    let (dir, monitor) = (capacity(QUEUES), "yarn.resourcemanager.scheduler.monitor");
+    let (policies, enable) = (format!("{monitor}.policies"), format!("{monitor}.enable"));
+    apply(&dir, &[Edit::Global(updates(&[(&policies, "other.Policy"), (&enable, "true")]))]);
+    assert!(apply(&dir, &[Edit::Preemption(true)]).declared().unwrap().preempts);
+    let off = apply(&dir, &[Edit::Preemption(false)]).declared().unwrap();
+    assert_eq!(
+        (off.preempts, &*off.global[&policies], &*off.global[&enable]),
+        (false, "other.Policy", "true")
+    );
+}
+
+#[test]
+fn a_key_is_changed_in_the_file_that_sets_it_which_keeps_its_link_and_its_mode() {
+    let include = r#"<xi:include xmlns:xi="http://www.w3.org/2001/XInclude" href="more.xml"/></configuration>"#;
+    let dir = capacity(&QUEUES.replace("</configuration>", include));
+    let more = "<configuration><property><name>yarn.scheduler.capacity.root.a.state</name><value>RUNNING</value></property></configuration>";
+    fs::write(dir.path().join("real.xml"), more).unwrap();
+    fs::set_permissions(dir.path().join("real.xml"), fs::Permissions::from_mode(0o640)).unwrap();
+    symlink("real.xml", dir.path().join("more.xml")).unwrap();
+    apply(&dir, &[set("root.a", &[("state", "STOPPED")])]);
+    assert_eq!(read(&dir, "real.xml"), more.replace("RUNNING", "STOPPED"));
+    assert_eq!(dir.path().join("real.xml").metadata().unwrap().permissions().mode() & 0o777, 0o640);
+    assert!(dir.path().join("more.xml").is_symlink());
+}
+
+#[test]
+fn an_edit_that_would_reach_beyond_the_pools_is_refused_whole() {
+    let dir = fair(ALLOCATIONS);
+    let global = |name, value| Edit::Global(updates(&[(name, value)]));
+    for (edit, words) in [
+        (global("yarn.admin.acl", "*"), "no setting of the pools"),
+        (global("heddle.console.configurator.acl", "*"), "no setting of the pools"),
+        (global("yarn.scheduler.fair.allocation.file", "/etc/x"), "no setting of the pools"),
+        (global("yarn.scheduler.fair.max.assign", "${hadoop.zk.auth}"), "write the value itself"),
+        (set("root.etl", &[("wieght", "1")]), "did you mean weight?"),
+        (set("root.etl", &[("weight", "\u{1}")]), "XML cannot hold"),
+        (set("root.nope", &[("weight", "1")]), "declare no queue"),
+        (Edit::Add("root.a b".into()), "use no space"),
+        (Edit::Add("root.etl".into()), "already"),
+        (Edit::Remove("root".into()), "cannot be removed"),
+    ] {
+        let mut draft = begin(&dir);
+        let why = draft.edit(&[set("root.etl", &[("weight", "9")]), edit]).unwrap_err();
+        assert!(why.contains(words) && draft.is_empty(), "{why}");
+    }
+}
+
+#[test]
+fn a_change_is_undone_to_the_byte_and_a_file_that_it_made_is_removed() {
+    let cases =
+        savings(ALLOCATIONS.trim_end()).map(|text| (fair(&text), "fair-scheduler.xml", "root.etl"));
+    let bare = (
+        dir_with(&[("yarn-site.xml", "<configuration/>")]),
+        "capacity-scheduler.xml",
+        "root.default",
+    );
+    for (dir, file, path) in cases.into_iter().chain([bare]) {
+        let files = || [file, "yarn-site.xml"].map(|name| fs::read(dir.path().join(name)).ok());
+        let before = files();
+        let changes = apply(
+            &dir,
+            &[Edit::Add("root.new".into()), Edit::Remove(path.into()), Edit::Preemption(true)],
+        )
+        .changes();
+        assert!(files()[0] != before[0] && files()[1] != before[1]);
+        let mut back = begin(&dir);
+        changes.unwrap().into_iter().for_each(|change| back.follow(&change.reversed()).unwrap());
+        back.stage().unwrap().commit().unwrap();
+        assert_eq!(files(), before);
+    }
+}
+
+#[test]
+fn another_copy_follows_a_change_unless_it_has_changed_the_same_thing() {
+    let change = apply(&capacity(QUEUES), &[set("root.a", &[("capacity", "70")])])
+        .changes()
+        .unwrap()
+        .remove(0);
+    let other = capacity(&QUEUES.replace("Two teams", "Its own remark").replace('\t', " "));
+    let mut draft = begin(&other);
+    draft.follow(&change).unwrap();
+    draft.stage().unwrap().commit().unwrap();
+    let text = read(&other, "capacity-scheduler.xml");
+    assert!(text.contains(">70<") && text.contains("Its own remark"), "{text}");
+
+    let why = begin(&capacity(&QUEUES.replace(">60<", ">65<"))).follow(&change).unwrap_err();
+    assert!(why.contains("root.a.capacity has been changed in another way"), "{why}");
+}
+
+#[test]
+fn a_draft_knows_when_a_file_has_changed_under_it() {
+    let dir = fair(ALLOCATIONS);
+    let draft = begin(&dir);
+    assert_eq!(draft.outdated(), [""; 0].map(std::path::PathBuf::from));
+    fs::write(dir.path().join("fair-scheduler.xml"), ALLOCATIONS.replace("Ask", "Tell")).unwrap();
+    assert_eq!(draft.outdated(), [std::path::PathBuf::from("fair-scheduler.xml")]);
+}

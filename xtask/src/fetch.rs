@@ -1,7 +1,7 @@
 //! `cargo xtask fetch`: the pinned tools that tests need, under `target/interop`.
 
 use std::fs::{self, File};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result};
@@ -14,6 +14,11 @@ use crate::shell::{self, checkout};
 
 /// The file in each finished directory that says what it was made from.
 const RECIPE: &str = ".recipe";
+const WEB_LINTERS: [&str; 2] = ["@biomejs/biome@2.6.11", "typescript@7.1.2"];
+
+pub fn web_linters(layout: &Layout) -> PathBuf {
+    layout.root.join("web-linters")
+}
 
 pub fn run() -> Result<()> {
     let java = Java::find()?;
@@ -35,6 +40,7 @@ pub fn run() -> Result<()> {
     let linters = "interop/requirements-lint.txt";
     // mypy is compiled for one version of Python, which pip's own version line names.
     provide(&layout.linters(), &(read(linters)? + &pip), |dir| pip_install(linters, &[], dir))?;
+    provide(&web_linters(&layout), &WEB_LINTERS.join(" "), npm_install)?;
 
     // A JVM ignores an archive made by another build, or from jars of another place or time.
     let fetched = fs::metadata(layout.hadoop().join(RECIPE))?.modified()?;
@@ -89,6 +95,13 @@ fn pip_install(requirements: &str, options: &[&str], dir: &Path) -> Result<()> {
             .arg("--target")
             .arg(dir),
     )
+}
+
+fn npm_install(dir: &Path) -> Result<()> {
+    let mut npm = Command::new("npm");
+    npm.args(["install", "--silent", "--no-audit", "--no-fund", "--ignore-scripts", "--prefix"]);
+    shell::run(npm.arg(dir).args(WEB_LINTERS))
+        .context("npm is needed (on Debian: apt-get install npm)")
 }
 
 /// Starts a ResourceManager once to learn which classes it loads, and has the JVM archive them.

@@ -1,4 +1,4 @@
-//! `cargo xtask lint`: Rust, and the Java, Python and shell that tests and CI use.
+//! `cargo xtask lint`: Rust, the console's script and styles, and what tests and CI are written in.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -16,9 +16,20 @@ pub fn run() -> Result<()> {
     // The linters are fetched, and so are the jars that the Java compiles against.
     fetch::run()?;
     let linters = Layout::of_this_build()?.linters();
+    web(&fetch::web_linters(&Layout::of_this_build()?).join("node_modules/.bin"))?;
     java()?;
     python(&linters)?;
     shell::run(Command::new(linters.join("bin/shellcheck")).arg(".ci/run"))
+}
+
+fn web(linters: &Path) -> Result<()> {
+    const ASSETS: &str = "crates/heddle-web/src/console/assets";
+    // The styles are grouped by subject, not by how specific they are.
+    let biome = ["lint", "--error-on-warnings", "--skip=style/noDescendingSpecificity", ASSETS];
+    shell::run(Command::new(linters.join("biome")).args(biome))?;
+    let tsc = "--noEmit --allowJs --checkJs --strict --noUncheckedIndexedAccess --target es2023";
+    let script = format!("{ASSETS}/console.js");
+    shell::run(Command::new(linters.join("tsc")).args(tsc.split(' ')).arg(script))
 }
 
 fn java() -> Result<()> {

@@ -154,6 +154,9 @@ fn stock_reads_edited_fair_pools_as_heddle_does() {
         "global-updates": entries(&[("queuePlacementPolicy", rules), ("queueMaxAppsDefault", "20")]),
     });
     let said = agreed(&site, body, || {
+        // A pool that is removed stays until it has been idle for a while.
+        let has_gone = || !site.rest("scheduler").to_string().contains("root.old");
+        eventually("root.old to go", || has_gone().then_some(()));
         let mut all = fields(
             &site.rest("scheduler"),
             "queueName",

@@ -11,7 +11,9 @@ use crate::doc::{list, object};
 use crate::input::{Field, Input};
 use crate::visit::Visit;
 
-const PARTS: [&str; 4] = ["remove-queue", "add-queue", "update-queue", "global-updates"];
+/// Hadoop's client also sends the last two: a copy of `global-updates`, and a part for federation.
+const PARTS: [&str; 6] =
+    ["remove-queue", "add-queue", "update-queue", "global-updates", "global", "subClusterId"];
 
 async fn editor(visit: &Visit) -> Result<Editor, Failure> {
     let is_trusted =
@@ -79,7 +81,8 @@ fn edits(input: &Input) -> Result<Vec<Edit>, Failure> {
             edits.extend((!updates.is_empty()).then_some(Edit::Queue(path, updates)));
         }
     }
-    for map in top.get("global-updates").items() {
+    let global = Some(top.get("global-updates")).filter(|map| map.is_present());
+    for map in global.unwrap_or(top.get("global")).items() {
         edits.extend(Some(updates(map)?).filter(|all| !all.is_empty()).map(Edit::Global));
     }
     Ok(edits)

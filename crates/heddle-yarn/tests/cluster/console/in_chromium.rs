@@ -99,6 +99,7 @@ fn preemption_is_turned_on_and_off(
     browser.press("Kill");
     browser.agree();
     browser.await_text("Killed");
+    let _more = start("a", "5");
     await_containers([10, 0]);
 
     let toggle_preemptable = || {
@@ -110,7 +111,7 @@ fn preemption_is_turned_on_and_off(
     };
     toggle_preemptable();
     apply(&browser, 2);
-    let (_starved, page) = starve(2);
+    let (_starved, page) = starve(3);
     stays_starved(&page, keys[1]);
 
     toggle_preemptable();
@@ -133,6 +134,7 @@ fn preemption_is_turned_on_and_off(
 fn fair_preemption_is_one_box_and_one_button() {
     let site = [
         CONFIGURATOR,
+        ("yarn.nodemanager.resource.cpu-vcores", "10"),
         ("yarn.scheduler.fair.waitTimeBeforeKill", "100"),
         ("yarn.scheduler.fair.update-interval-ms", "50"),
     ];

@@ -11,6 +11,10 @@ use heddle_bench::subject::Manager;
 use heddle_interop::Layout;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
+/// What the generator spends, the manager lacks.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Puts the same load on Heddle and on stock Hadoop, and prints their speed and memory.
 ///
 /// Results stay in target/bench/results, and the table has the latest of each.

@@ -58,7 +58,7 @@ async fn live(cluster: &Cluster, number: usize) -> Result<()> {
     let mut client = register(cluster, number).await?;
     let (mib, width) = appetite(cluster, number);
     let is_once = cluster.work.demand == Demand::Share;
-    let (mut pulse, mut response_id) = (Pulse::new(), 0);
+    let (mut pulse, mut response_id) = (Pulse::begin(), 0);
     let (mut held, mut must_ask, mut waiting_since) = (0, true, None);
     for _ in 0..cluster.work.app_life.clone().map_or(u64::MAX, fastrand::u64) {
         pulse.next().await;

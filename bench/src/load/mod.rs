@@ -172,7 +172,7 @@ impl Load {
 pub struct Pulse(Instant);
 
 impl Pulse {
-    pub fn new() -> Pulse {
+    pub fn begin() -> Pulse {
         Pulse(Instant::now() - BEAT.mul_f64(fastrand::f64()))
     }
 

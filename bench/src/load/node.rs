@@ -77,7 +77,7 @@ async fn live(cluster: &Cluster, number: usize, id: &NodeId) -> Result<()> {
     let mut heartbeat = register(cluster, id, &mut client).await?;
     node.borrow_mut().end(cluster, ExitStatus::ABORTED, |_, _| true);
     node.take();
-    let mut pulse = Pulse::new();
+    let mut pulse = Pulse::begin();
     loop {
         let missed = pulse.next().await;
         cluster.tally.borrow_mut().lost_heartbeats += missed;

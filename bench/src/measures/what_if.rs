@@ -4,7 +4,7 @@ use std::env;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use heddle_interop::{Layout, output_of};
 use serde_json::Value;
 
@@ -42,6 +42,10 @@ pub fn take(trial: &Trial, figures: &mut Figures) -> Result<()> {
             number.with_context(|| format!("the report lacks {pointer}"))
         };
         figures.add("seconds", Neither, seconds);
+        figures.add("tasks", Neither, read("/workload/tasks")?);
+        figures.add("longest wait of a task, s", Neither, read("/runs/0/cluster/task_wait_s/max")?);
+        let unfinished = read("/workload/applications")? - read("/runs/0/cluster/finished")?;
+        ensure!(unfinished == 0.0, "{unfinished} applications did not finish");
         figures.add("times real time", Neither, read("/runs/0/duration_s")? / seconds);
     }
     Ok(())

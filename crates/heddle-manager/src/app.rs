@@ -12,7 +12,7 @@ use heddle_model::{
 };
 use heddle_scheduler::{AppKey, NodeKey};
 
-use crate::node::NodeSet;
+use crate::node_set::NodeSet;
 
 /// Hadoop's default limit. The end is kept, as that is where a stack trace says what happened.
 const MAX_DIAGNOSTICS: usize = 64 * 1024;

@@ -254,8 +254,8 @@ impl Manager {
         let report = app.report.clone();
         self.count_ended(&report, live.counts);
         self.journal.note(|| crate::Happening::Ended(report));
-        for place in live.nodes.places() {
-            self.nodes[self.node_places[place]].clean_up.push(id);
+        for node in self.node_places.nodes_of(&live.nodes) {
+            self.nodes[node].clean_up.push(id);
         }
         self.scheduler.remove_app(live.key);
         self.timers.cancel(Timer::Lifetime(id));

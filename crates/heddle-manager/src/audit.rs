@@ -34,7 +34,6 @@ impl Manager {
             }
             let pending = attempt.undelivered.iter().chain(attempt.unstarted.keys());
             assert!(pending.into_iter().all(|number| numbers.binary_search(number).is_ok()));
-            assert!(live.nodes.places().all(|at| self.nodes.contains_key(self.node_places[at])));
             containers += numbers.len();
         }
         let on_nodes = self.nodes.keys().map(|key| self.scheduler.containers_on(key).count());

@@ -78,7 +78,9 @@ impl Manager {
         live.counts.allocated[container.distance()] += 1;
         let node = self.scheduler.node(container.node).id;
         self.journal.note_container(id, || node);
-        if live.nodes.insert(container.node) && self.settings.log_gathering.is_some() {
+        if live.nodes.insert(self.nodes[container.node].place)
+            && self.settings.log_gathering.is_some()
+        {
             app.logs.entry(node.clone()).or_insert(LogStatus::NotStarted);
         }
         if !matches!(attempt.stage, AttemptStage::Scheduled) {

@@ -22,10 +22,13 @@ mod containers;
 mod counts;
 mod explain;
 mod journal;
+mod listing;
 mod logs;
 mod masters;
 mod membership;
 mod node;
+mod node_news;
+mod node_set;
 mod nodes;
 mod preemption;
 mod records;
@@ -47,11 +50,14 @@ use slotmap::SecondaryMap;
 
 pub use heddle_scheduler::Reason;
 pub use journal::Happening;
+pub use listing::{AppPage, Listing};
 pub use masters::MasterReply;
 pub use membership::Removal;
 
 use app_table::AppTable;
-use node::{Node, NodeNews};
+use node::Node;
+use node_news::NodeNews;
+use node_set::Places;
 use timers::{Timer, Timers};
 
 /// Scheduling decisions, and timers, in one turn. The rest waits for the next, so that no call
@@ -71,8 +77,7 @@ pub struct Manager {
     ended_apps: VecDeque<AppId>,
     nodes: SecondaryMap<NodeKey, Node>,
     node_keys: HashMap<NodeId, NodeKey>,
-    /// By [`node::place_of`].
-    node_places: Vec<NodeKey>,
+    node_places: Places,
     /// Nodes that were lost or shut down.
     former_nodes: BTreeMap<NodeId, NodeReport>,
     node_news: NodeNews,
@@ -121,7 +126,7 @@ impl Manager {
             ended_apps: VecDeque::new(),
             nodes: SecondaryMap::new(),
             node_keys: HashMap::new(),
-            node_places: Vec::new(),
+            node_places: Places::default(),
             former_nodes: BTreeMap::new(),
             node_news: NodeNews::default(),
             assigned_labels: BTreeMap::new(),

@@ -141,19 +141,25 @@ impl Manager {
         if !session.reply_due {
             return Ok(MasterReply { grantee, reply: session.last_reply.clone() });
         }
-        let changed_nodes = self.node_news.after(session.news_read);
+        let news_read = session.news_read;
         let mut reply = AllocateReply {
             response_id: next_response_id(session.last_reply.response_id),
             granted: live.attempt.undelivered.iter().filter_map(|&n| self.grant(live, n)).collect(),
             finished: Vec::new(),
             headroom: self.scheduler.headroom(live.key),
             node_count: self.scheduler.node_count(),
-            updated_nodes: changed_nodes.filter_map(|node| self.report_of_node(node)).collect(),
+            updated_nodes: Vec::new(),
             priority: report.priority,
             preemption: self.preemption_notice(live),
             resized: self.resized(live),
             refused_resizes: Vec::new(),
         };
+
+        if news_read < self.node_news.latest {
+            let mut news = take(&mut self.node_news);
+            reply.updated_nodes = news.after(news_read, self.now, |node| self.report_of_node(node));
+            self.node_news = news;
+        }
 
         let (now, news_read) = (self.now, self.node_news.latest);
         if !reply.granted.is_empty() {

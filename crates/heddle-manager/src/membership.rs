@@ -112,7 +112,8 @@ impl Manager {
         // An application that has run here may still need its files, such as a map's output.
         let is_unused = || {
             let mut live = self.apps.values().filter_map(|app| app.live.as_ref());
-            self.scheduler.node(key).containers == 0 && !live.any(|live| live.nodes.contains(key))
+            self.scheduler.node(key).containers == 0
+                && !live.any(|live| live.nodes.contains(self.nodes[key].place))
         };
         // The last applications' logs are gathered once the node has been told of their end.
         let is_over = is_late || (node.clean_up.is_empty() && is_unused());

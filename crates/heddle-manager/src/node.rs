@@ -1,19 +1,17 @@
 //! What the manager keeps of a node.
 
-use std::collections::BTreeMap;
 use std::net::IpAddr;
 
-use fixedbitset::FixedBitSet;
 use heddle_model::settings::DrainTime;
 use heddle_model::{
-    AppId, ContainerId, Grant, Grantee, NodeGauges, NodeId, NodeOrders, Resources, Signal,
-    Timestamp,
+    AppId, ContainerId, Grant, Grantee, NodeGauges, NodeOrders, Resources, Signal, Timestamp,
 };
-use heddle_scheduler::NodeKey;
 use rustc_hash::FxHashSet;
-use slotmap::Key;
+
+use crate::node_set::Place;
 
 pub(crate) struct Node {
+    pub place: Place,
     pub http_port: u16,
     pub address: Option<IpAddr>,
     pub version: String,
@@ -42,8 +40,9 @@ pub(crate) struct Node {
 }
 
 impl Node {
-    pub fn new(now: Timestamp) -> Node {
+    pub fn new(place: Place, now: Timestamp) -> Node {
         Node {
+            place,
             http_port: 0,
             address: None,
             version: String::new(),
@@ -64,66 +63,6 @@ impl Node {
             new_size: None,
             last_orders: NodeOrders::default(),
         }
-    }
-}
-
-/// A small number that no other registered node has. A later node may be given it again.
-pub(crate) fn place_of(node: NodeKey) -> usize {
-    // The low half of a key is its slot.
-    node.data().as_ffi() as u32 as usize
-}
-
-/// Registered nodes, at a bit each, since a long application comes to have run on all of them.
-#[derive(Default)]
-pub(crate) struct NodeSet(FixedBitSet);
-
-impl NodeSet {
-    /// True if it is new.
-    pub fn insert(&mut self, node: NodeKey) -> bool {
-        self.0.grow(place_of(node) + 1);
-        !self.0.put(place_of(node))
-    }
-
-    pub fn contains(&self, node: NodeKey) -> bool {
-        self.0.contains(place_of(node))
-    }
-
-    pub fn remove(&mut self, node: NodeKey) {
-        if self.contains(node) {
-            self.0.remove(place_of(node));
-        }
-    }
-
-    pub fn places(&self) -> impl Iterator<Item = usize> {
-        self.0.ones()
-    }
-}
-
-/// Which nodes became unusable or usable again, and in what order. Each AM reads on from where it
-/// stopped, so a change costs the same however many AMs there are.
-#[derive(Default)]
-pub(crate) struct NodeNews {
-    pub latest: u64,
-    in_order: BTreeMap<u64, NodeId>,
-    by_node: BTreeMap<NodeId, u64>,
-}
-
-impl NodeNews {
-    pub fn publish(&mut self, node: &NodeId) {
-        self.forget(node);
-        self.latest += 1;
-        self.in_order.insert(self.latest, node.clone());
-        self.by_node.insert(node.clone(), self.latest);
-    }
-
-    pub fn forget(&mut self, node: &NodeId) {
-        if let Some(number) = self.by_node.remove(node) {
-            self.in_order.remove(&number);
-        }
-    }
-
-    pub fn after(&self, read: u64) -> impl Iterator<Item = &NodeId> {
-        self.in_order.range(read + 1..).map(|(_, node)| node)
     }
 }
 

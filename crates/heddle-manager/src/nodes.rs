@@ -13,7 +13,7 @@ use heddle_scheduler::NodeKey;
 use crate::Manager;
 use crate::app::clip;
 use crate::containers::Ending;
-use crate::node::{Node, next_response_id, place_of};
+use crate::node::{Node, next_response_id};
 use crate::timers::Timer;
 
 /// NodeManagers on free ports take a new name at every start.
@@ -88,9 +88,7 @@ impl Manager {
             }
             None => {
                 let key = self.scheduler.add_node(id.clone(), rack, &label, size.clone());
-                self.nodes.insert(key, Node::new(self.now));
-                self.node_places.resize(self.node_places.len().max(place_of(key) + 1), key);
-                self.node_places[place_of(key)] = key;
+                self.nodes.insert(key, Node::new(self.node_places.take(key), self.now));
                 if self.former_nodes.remove(&id).is_some() {
                     self.node_news.publish(&id);
                 }
@@ -107,7 +105,7 @@ impl Manager {
         node.size = size;
         for app in apps {
             match self.apps.get_mut(&app).and_then(|app| app.live.as_mut()) {
-                Some(live) => drop(live.nodes.insert(key)),
+                Some(live) => drop(live.nodes.insert(self.nodes[key].place)),
                 None => self.nodes[key].clean_up.push(app),
             }
         }
@@ -294,8 +292,10 @@ impl Manager {
         self.scheduler.remove_node(key);
         self.timers.cancel(Timer::Node(key));
         self.timers.cancel(Timer::Overcommit(key));
+        if let Some(cleared) = self.node_places.leave(self.nodes[key].place) {
+            self.apps.change_live(|live| live.nodes.remove_all(&cleared));
+        }
         self.nodes.remove(key);
-        self.apps.change_live(|live| live.nodes.remove(key));
         self.node_keys.remove(&report.id);
         self.node_news.publish(&report.id);
         self.former_nodes.insert(report.id.clone(), report);

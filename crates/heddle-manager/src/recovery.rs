@@ -225,7 +225,7 @@ impl Manager {
             &container.size.times(self.now.since(container.created).as_secs().cast_signed()),
         );
         live.counts.allocated[2] += 1;
-        if live.nodes.insert(node) && gathers_logs {
+        if live.nodes.insert(self.nodes[node].place) && gathers_logs {
             logs.entry(self.scheduler.node(node).id.clone()).or_insert(LogStatus::NotStarted);
         }
     }

@@ -64,7 +64,7 @@ impl Manager {
         report
     }
 
-    fn reports_for<'a>(
+    pub(crate) fn reports_for<'a>(
         &self,
         apps: impl Iterator<Item = &'a App>,
         caller: &Caller,
@@ -84,12 +84,6 @@ impl Manager {
     /// In the order of their ids.
     pub fn app_reports(&self, caller: &Caller) -> Vec<Arc<AppReport>> {
         self.reports_for(self.apps.values().filter(|app| self.is_listed(app, caller)), caller)
-    }
-
-    /// The applications that `caller` may view, in the order of their ids.
-    pub fn viewable_app_reports(&self, caller: &Caller) -> Vec<Arc<AppReport>> {
-        let viewable = self.apps.values().filter(|app| self.may_view(app, caller));
-        self.reports_for(viewable, caller)
     }
 
     /// The live applications in a queue and below it that `caller` may view.

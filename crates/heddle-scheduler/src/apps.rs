@@ -156,7 +156,7 @@ impl Scheduler {
     }
 
     pub fn container(&self, app: AppKey, number: u64) -> Option<&Container> {
-        self.apps[app].containers.get(&number)
+        self.apps[app].containers.get(&number).map(Box::as_ref)
     }
 
     /// In order.
@@ -176,7 +176,7 @@ impl Scheduler {
         &self.partitions[container.asked_for].label
     }
 
-    pub fn release(&mut self, app: AppKey, number: u64, freed: Freed) -> Option<Container> {
+    pub fn release(&mut self, app: AppKey, number: u64, freed: Freed) -> Option<Box<Container>> {
         if let Some(plan) = self.container(app, number)?.marked_by {
             self.strike_victim(plan, (app, number));
         }

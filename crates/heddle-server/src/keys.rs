@@ -5,10 +5,12 @@ use std::sync::{PoisonError, RwLock};
 use std::time::{Duration, SystemTime};
 
 use heddle_config::{KeySchedule, KeySettings};
-use heddle_model::{AttemptId, Grant, Grantee, Refusal, ResourceTypes, Timestamp, UserName};
+use heddle_model::{
+    AllocateReply, AttemptId, Grant, Grantee, NodeId, Refusal, ResourceTypes, Timestamp, UserName,
+};
 use heddle_wire::convert::NodeWelcome;
 use heddle_wire::proto::{HeddleKeyRingProto, MasterKeyProto, TokenProto};
-use heddle_wire::{ContainerClaim, MasterKey, RemoteError, TokenId};
+use heddle_wire::{AllocateWriter, ContainerClaim, MasterKey, RemoteError, TokenId};
 use tokio::time::sleep;
 
 use crate::journal::Journal;
@@ -166,13 +168,38 @@ impl Keys {
         })
     }
 
-    pub fn nm_token(&self, attempt: AttemptId, grant: &Grant, user: &UserName) -> TokenProto {
-        self.nm.with(|key, _| key.nm_token(attempt, &grant.node, user))
+    pub fn nm_token(&self, attempt: AttemptId, node: &NodeId, user: &UserName) -> TokenProto {
+        self.nm.with(|key, _| key.nm_token(attempt, node, user))
     }
 
     pub fn container_token(&self, grant: &Grant, grantee: &Grantee, is_master: bool) -> TokenProto {
-        let now = now();
-        let claim = ContainerClaim {
+        let claim = ContainerClaim { is_master, ..self.claim(grant, grantee, now()) };
+        self.container.with(|key, _| key.container_token(&claim, &self.types))
+    }
+
+    /// The containers of a reply, with their tokens and those of their nodes.
+    pub fn containers_of(
+        &self,
+        reply: &AllocateReply,
+        attempt: AttemptId,
+        grantee: &Grantee,
+    ) -> AllocateWriter {
+        let (mut writer, now) = (AllocateWriter::new(reply), now());
+        self.container.with(|key, _| {
+            for grant in &reply.granted {
+                writer.grant(grant, &self.claim(grant, grantee, now), key, &self.types);
+            }
+        });
+        let resized = reply.resized.iter().map(|resized| &resized.grant);
+        let nodes = nodes_of(reply.granted.iter().chain(resized));
+        self.nm.with(|key, _| {
+            nodes.into_iter().for_each(|node| writer.nm_token(attempt, node, &grantee.user, key))
+        });
+        writer
+    }
+
+    fn claim(&self, grant: &Grant, grantee: &Grantee, now: Timestamp) -> ContainerClaim {
+        ContainerClaim {
             id: grant.id,
             key: grant.key,
             size: grant.size.clone(),
@@ -181,11 +208,21 @@ impl Keys {
             user: grantee.user.clone(),
             log_context: grantee.log_context.clone(),
             version: grant.version,
-            is_master,
+            is_master: false,
             created: now,
             expires: now + self.container_expiry,
             manager_id: self.manager_id,
-        };
-        self.container.with(|key, _| key.container_token(&claim, &self.types))
+        }
     }
+}
+
+/// Those that an AM is sent tokens for.
+///
+/// Hadoop sends a node's token only the first time. It goes in every reply that names the node
+/// here, which clients take just as well, and which leaves nothing to remember or to lose.
+pub(crate) fn nodes_of<'a>(grants: impl Iterator<Item = &'a Grant>) -> Vec<&'a NodeId> {
+    let mut nodes = Vec::from_iter(grants.map(|grant| &grant.node));
+    nodes.sort_unstable();
+    nodes.dedup();
+    nodes
 }

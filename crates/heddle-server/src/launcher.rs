@@ -65,9 +65,11 @@ async fn launch(
         }],
     };
     let address = shared.network.address_of(&grant.node).await?;
-    let mut node =
-        Client::new(address, Login::Token(keys.nm_token(grant.id.attempt, grant, &grantee.user)))
-            .with_timeout(LAUNCH_TIMEOUT);
+    let mut node = Client::new(
+        address,
+        Login::Token(keys.nm_token(grant.id.attempt, &grant.node, &grantee.user)),
+    )
+    .with_timeout(LAUNCH_TIMEOUT);
     match node.call(&request).await?.failed_requests.pop() {
         None => Ok(()),
         Some(failure) => Err(RemoteError::from(failure.exception.unwrap_or_default()).into()),

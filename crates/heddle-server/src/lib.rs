@@ -14,6 +14,7 @@ mod keys;
 mod launcher;
 mod links;
 mod listeners;
+mod listing;
 mod network;
 mod operations;
 mod refresh;

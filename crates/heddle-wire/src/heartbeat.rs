@@ -9,16 +9,10 @@ use heddle_model::{AppId, AttemptId, ContainerId};
 use prost::{DecodeError, Message};
 
 use crate::proto::{ContainerStateProto, NodeHeartbeatRequestProto, NodeStatusProto};
+use crate::writer::{DELIMITED, VARINT, key};
 
-/// Protobuf's wire types, which are the low three bits of a field's key.
-const VARINT: u8 = 0;
-const DELIMITED: u8 = 2;
-/// No status that is read here is shorter.
-const SHORTEST_STATUS: usize = 48;
-
-const fn key(number: u8, wire_type: u8) -> u8 {
-    number << 3 | wire_type
-}
+/// Few statuses are shorter. It is only a guess at how many there are.
+const USUAL_STATUS: usize = 64;
 
 const NODE_STATUS: u8 = key(1, DELIMITED);
 const CONTAINER_STATUS: u8 = key(3, DELIMITED);
@@ -50,7 +44,7 @@ impl HeartbeatRequest {
     fn read(bytes: &[u8]) -> Option<HeartbeatRequest> {
         let mut fields = Fields(Fields(bytes).delimited()?);
         let status = fields.message(NODE_STATUS)?;
-        let mut running = Vec::with_capacity(status.0.len() / SHORTEST_STATUS);
+        let mut running = Vec::with_capacity(status.0.len() / USUAL_STATUS);
         let node_status = Some(sift(status, &mut running)?);
         let mut rest = NodeHeartbeatRequestProto { node_status, ..Default::default() };
         rest.merge(fields.0).ok()?;

@@ -3,6 +3,7 @@
 //! This crate holds no cluster state and decides nothing: it turns bytes into typed calls and
 //! [`convert`]s those to and from the words of `heddle-model`.
 
+mod allocate;
 pub mod convert;
 mod credentials;
 mod exception;
@@ -13,7 +14,9 @@ pub mod proto;
 mod rpc;
 pub mod sasl;
 mod tokens;
+mod writer;
 
+pub use allocate::AllocateWriter;
 pub use credentials::{Credentials, CredentialsError};
 pub use exception::{RemoteError, class};
 pub use heartbeat::HeartbeatRequest;

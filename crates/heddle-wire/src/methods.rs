@@ -54,7 +54,7 @@ pub struct ReplyTo<M>(PhantomData<fn(M)>);
 
 impl<M: Method> ReplyTo<M> {
     pub fn with(self, response: M::Response) -> Reply {
-        Reply(response.encode_length_delimited_to_vec())
+        Reply(response.encode_to_vec())
     }
 }
 

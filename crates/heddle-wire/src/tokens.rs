@@ -10,8 +10,9 @@ use hmac::{Hmac, KeyInit, Mac};
 use prost::Message;
 use sha1::Sha1;
 
-use crate::convert::{Wire, millis, present, priority, required, timestamp};
+use crate::convert::{Wire, millis, present, required, timestamp};
 use crate::proto::*;
+use crate::writer::Writer;
 use crate::{RemoteError, class};
 
 const CONTAINER_KIND: &str = "ContainerToken";
@@ -180,50 +181,84 @@ impl MasterKey {
             app_attempt_id: Some(attempt.into()),
             key_id: Some(self.id),
         };
-        self.token(&id, TokenKind::AmRm.as_str(), String::new())
+        let (identifier, kind) = (id.encode_to_vec(), TokenKind::AmRm.as_str().to_owned());
+        TokenProto { password: self.sign(&identifier), identifier, kind, service: String::new() }
     }
 
     pub fn nm_token(&self, attempt: AttemptId, node: &NodeId, user: &UserName) -> TokenProto {
-        let id = NmTokenIdentifierProto {
-            app_attempt_id: Some(attempt.into()),
-            node_id: Some(node.into()),
-            app_submitter: Some(user.to_string()),
-            key_id: Some(self.id),
-        };
-        self.token(&id, TokenKind::Nm.as_str(), node.to_string())
+        written(|token| self.write_nm_token(token, attempt, node, user))
     }
 
     pub fn container_token(&self, claim: &ContainerClaim, types: &ResourceTypes) -> TokenProto {
+        written(|token| self.write_container_token(token, claim, types))
+    }
+
+    /// Its identifier is an `NMTokenIdentifierProto`.
+    pub(crate) fn write_nm_token(
+        &self,
+        token: &mut Writer,
+        attempt: AttemptId,
+        node: &NodeId,
+        user: &UserName,
+    ) {
+        self.write_token(token, TokenKind::Nm.as_str(), node, |id| {
+            id.attempt_id(1, attempt);
+            id.node_id(2, node);
+            id.bytes(3, user.as_str());
+            id.int(4, self.id);
+        });
+    }
+
+    /// Its identifier is a `ContainerTokenIdentifierProto`.
+    pub(crate) fn write_container_token(
+        &self,
+        token: &mut Writer,
+        claim: &ContainerClaim,
+        types: &ResourceTypes,
+    ) {
         let kind = match claim.is_master {
             true => ContainerTypeProto::ApplicationMaster,
             false => ContainerTypeProto::Task,
         };
-        let id = ContainerTokenIdentifierProto {
-            container_id: Some(claim.id.into()),
-            nm_host_addr: Some(claim.node.to_string()),
-            app_submitter: Some(claim.user.to_string()),
-            resource: Some(claim.size.to_proto(types)),
-            expiry_time_stamp: Some(millis(claim.expires)),
-            master_key_id: Some(self.id),
-            rm_identifier: Some(claim.manager_id),
-            priority: priority(claim.key.priority),
-            creation_time: Some(millis(claim.created)),
-            node_label_expression: Some(claim.label.to_string()),
-            container_type: Some(kind.into()),
-            execution_type: Some(ExecutionTypeProto::Guaranteed.into()),
-            version: Some(claim.version.cast_signed()),
-            log_aggregation_context: claim.log_context.as_ref().map(|context| context.0.to_vec()),
-            allocation_request_id: Some(claim.key.id),
-        };
-        self.token(&id, CONTAINER_KIND, claim.node.to_string())
+        self.write_token(token, CONTAINER_KIND, &claim.node, |id| {
+            id.container_id(1, claim.id);
+            id.address(2, &claim.node.host, claim.node.port);
+            id.bytes(3, claim.user.as_str());
+            id.resources(4, &claim.size, types);
+            id.int(5, millis(claim.expires));
+            id.int(6, self.id);
+            id.int(7, claim.manager_id);
+            id.priority(8, claim.key.priority);
+            id.int(9, millis(claim.created));
+            claim.log_context.iter().for_each(|context| id.bytes(10, &context.0));
+            id.bytes(11, claim.label.as_str());
+            id.int(12, kind as i32);
+            id.int(13, ExecutionTypeProto::Guaranteed as i32);
+            id.int(14, claim.version.cast_signed());
+            id.int(15, claim.key.id);
+        });
     }
 
-    /// Java encodes an identifier again before it checks the signature. That gives the same bytes,
-    /// since prost, too, writes fields in rising order.
-    fn token(&self, id: &impl Message, kind: &str, service: String) -> TokenProto {
-        let identifier = id.encode_to_vec();
-        TokenProto { password: self.sign(&identifier), identifier, kind: kind.to_owned(), service }
+    /// Java encodes an identifier again before it checks the signature, so `identifier` must write
+    /// its fields in rising order.
+    fn write_token(
+        &self,
+        token: &mut Writer,
+        kind: &str,
+        service: &NodeId,
+        identifier: impl FnOnce(&mut Writer),
+    ) {
+        let password = self.mac.clone().chain_update(token.message(1, identifier)).finalize();
+        token.bytes(2, password.into_bytes());
+        token.bytes(3, kind);
+        token.address(4, &service.host, service.port);
     }
+}
+
+fn written(write: impl FnOnce(&mut Writer)) -> TokenProto {
+    let mut token = Writer::default();
+    write(&mut token);
+    TokenProto::decode(&*token.0).expect("a token was written")
 }
 
 impl fmt::Debug for MasterKey {

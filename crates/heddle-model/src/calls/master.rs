@@ -134,7 +134,8 @@ pub struct AllocateReply {
     pub headroom: Resources,
     pub node_count: u32,
     /// Nodes that became usable or unusable since the last reply.
-    pub updated_nodes: Vec<NodeReport>,
+    /// Shared, as every AM is told of every node.
+    pub updated_nodes: Vec<std::sync::Arc<NodeReport>>,
     pub priority: i32,
     /// Present while any of the application's containers is marked for preemption.
     pub preemption: Option<PreemptionNotice>,

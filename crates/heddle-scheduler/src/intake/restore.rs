@@ -62,7 +62,7 @@ impl Scheduler {
             asked_for: self.partition_of(&running.label).unwrap_or(PartitionId::DEFAULT),
             rows: Request::empty().rows_for(&self.nodes[node_key]),
         };
-        self.apps[key].containers.insert(number, container);
+        self.apps[key].containers.insert(number, Box::new(container));
         let node = &mut self.nodes[node_key];
         node.containers.push((key, number));
         node.allocated += size;

@@ -71,7 +71,7 @@ impl Scheduler {
             asked_for,
             rows,
         };
-        app.containers.insert(number, container);
+        app.containers.insert(number, Box::new(container));
         node.containers.push((app_key, number));
         node.allocated += &size;
         node.allowance.containers = node.allowance.containers.saturating_sub(1);

@@ -57,7 +57,13 @@ impl Scheduler {
         }
         for &key in queues.iter().rev() {
             if !self.queues[key].apps.is_empty() {
-                self.due_activations.insert(key);
+                if self.queues[key]
+                    .accounts
+                    .iter()
+                    .any(|(_, account)| !account.awaiting_am_share.is_empty())
+                {
+                    self.due_activations.insert(key);
+                }
                 let users: Vec<_> = self.queues[key].users.values().copied().collect();
                 for partition in self.partition_ids() {
                     users.iter().for_each(|&user| self.update_user_share(key, user, partition));

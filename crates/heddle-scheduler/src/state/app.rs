@@ -34,8 +34,9 @@ pub(crate) struct App {
     pub counted_memory: i128,
     pub banned_hosts: BTreeSet<Host>,
     pub banned_racks: BTreeSet<Rack>,
-    /// By number. No decision goes through them in this map's order.
-    pub containers: FxHashMap<u64, Container>,
+    /// By number. No decision goes through them in this map's order. Boxed, as churn leaves a
+    /// table two thirds empty.
+    pub containers: FxHashMap<u64, Box<Container>>,
     pub next_container: u64,
     pub marked: BTreeSet<u64>,
     pub accounts: ByPartition<AppAccount>,

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use heddle_manager::Listing;
 use heddle_model::{
     AppId, AppReport, AppState, AttemptId, AttemptReport, Caller, ContainerId, ContainerReport,
     Label, NodeId, NodeState, Refusal, RefusalKind, Submission,
@@ -248,17 +249,15 @@ impl ClientService {
         filter: GetApplicationsRequestProto,
         caller: Caller,
     ) -> Result<GetApplicationsResponseProto, RemoteError> {
-        let (user, scope) = (caller.user.clone(), filter.scope());
-        let all = self.0.manager.read(move |m| match scope {
-            ApplicationsRequestScopeProto::All => m.app_reports(&caller),
-            _ => m.viewable_app_reports(&caller),
-        });
-        let all = all.await?;
+        let listing = match filter.scope() {
+            ApplicationsRequestScopeProto::All => Listing::All,
+            _ => Listing::Viewable,
+        };
         let limit = filter.limit.map_or(usize::MAX, |limit| usize::try_from(limit).unwrap_or(0));
-        let wanted =
-            all.iter().map(Arc::as_ref).filter(|app| app_filter::admits(&filter, &user, app));
+        let wanted = |app: &AppReport| app_filter::admits(&filter, &caller.user, app);
+        let apps = self.0.list_apps(listing, &caller, wanted, limit).await?;
         Ok(GetApplicationsResponseProto {
-            applications: wanted.take(limit).map(|app| self.report(app)).collect(),
+            applications: apps.iter().map(|app| self.report(app)).collect(),
         })
     }
 

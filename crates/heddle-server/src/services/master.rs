@@ -1,19 +1,26 @@
 //! The AM protocol. The caller is the attempt that its token names.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use heddle_manager::MasterReply;
-use heddle_model::{AllocateRequest, AttemptId, Grant, Grantee};
-use heddle_wire::convert::Wire;
-use heddle_wire::proto::{ContainerProto, FinishApplicationMasterResponseProto, NmTokenProto};
+use heddle_model::{AllocateRequest, NodeId};
+use heddle_wire::convert::{Wire, without_lists};
+use heddle_wire::proto::{FinishApplicationMasterResponseProto, NmTokenProto};
 use heddle_wire::{
     Identity, MasterCall, Peer, RemoteError, Reply, Service, TokenId, TokenKind, class,
 };
 
+use super::node_updates::NodeUpdates;
 use crate::Shared;
+use crate::keys::nodes_of;
 
-pub(crate) struct MasterService(pub Arc<Shared>);
+pub(crate) struct MasterService(Arc<Shared>, NodeUpdates);
+
+impl MasterService {
+    pub fn new(shared: Arc<Shared>) -> MasterService {
+        MasterService(shared, NodeUpdates::default())
+    }
+}
 
 impl Service for MasterService {
     type Call = MasterCall;
@@ -25,7 +32,7 @@ impl Service for MasterService {
     }
 
     async fn call(&self, peer: &Peer, call: MasterCall) -> Result<Reply, RemoteError> {
-        let Shared { manager, types, .. } = &*self.0;
+        let Shared { manager, types, keys, .. } = &*self.0;
         let Identity::Token(token @ TokenId { attempt, .. }) = &peer.identity else {
             return Err(RemoteError::new(
                 class::ACCESS_CONTROL,
@@ -42,12 +49,17 @@ impl Service for MasterService {
                 let (welcome, grantee) = registered.await??;
                 let mut response = welcome.to_proto(types);
                 if let Some(grantee) = grantee {
-                    let containers = welcome
-                        .inherited
-                        .iter()
-                        .zip(&mut response.containers_from_previous_attempts);
+                    let containers = &mut response.containers_from_previous_attempts;
+                    for (grant, container) in welcome.inherited.iter().zip(containers) {
+                        container.container_token =
+                            Some(keys.container_token(grant, &grantee, false));
+                    }
+                    let entry = |node: &NodeId| NmTokenProto {
+                        node_id: Some(node.into()),
+                        token: Some(keys.nm_token(attempt, node, &grantee.user)),
+                    };
                     response.nm_tokens_from_previous_attempts =
-                        self.sign(attempt, &grantee, containers);
+                        nodes_of(welcome.inherited.iter()).into_iter().map(entry).collect();
                 }
                 reply.with(response)
             }
@@ -58,14 +70,15 @@ impl Service for MasterService {
                     move |m, taken| taken.and_then(|()| m.allocate_reply(attempt)),
                 );
                 let MasterReply { grantee, reply: answer } = answer.await??;
-                let mut response = answer.to_proto(types);
-                let updated =
-                    response.updated_containers.iter_mut().map(|update| &mut update.container);
-                let resized = answer.resized.iter().map(|resized| &resized.grant).zip(updated);
-                let granted = answer.granted.iter().zip(&mut response.allocated_containers);
-                response.nm_tokens = self.sign(attempt, &grantee, granted.chain(resized));
-                response.am_rm_token = self.0.keys.newer_amrm_token(token);
-                reply.with(response)
+                let mut rest = without_lists(&answer, types);
+                for (resized, update) in answer.resized.iter().zip(&mut rest.updated_containers) {
+                    update.container.container_token =
+                        Some(keys.container_token(&resized.grant, &grantee, false));
+                }
+                rest.am_rm_token = keys.newer_amrm_token(token);
+                let mut lists = keys.containers_of(&answer, attempt, &grantee);
+                self.1.write(&answer.updated_nodes, &mut lists, types);
+                reply.with_lists(lists, &rest)
             }
             MasterCall::FinishApplicationMaster(request, reply) => {
                 manager.call(move |m| m.finish_master(attempt, request.into())).await??;
@@ -73,28 +86,5 @@ impl Service for MasterService {
                 reply.with(FinishApplicationMasterResponseProto { is_unregistered: Some(true) })
             }
         })
-    }
-}
-
-impl MasterService {
-    /// Gives each container its token, and returns those for their nodes.
-    ///
-    /// Hadoop sends a node's token only the first time. It goes in every reply that names the node
-    /// here, which clients take just as well, and which leaves nothing to remember or to lose.
-    fn sign<'a>(
-        &self,
-        attempt: AttemptId,
-        grantee: &Grantee,
-        containers: impl Iterator<Item = (&'a Grant, &'a mut ContainerProto)>,
-    ) -> Vec<NmTokenProto> {
-        let (keys, mut nodes, mut tokens) = (&self.0.keys, BTreeSet::new(), Vec::new());
-        for (grant, container) in containers {
-            container.container_token = Some(keys.container_token(grant, grantee, false));
-            if nodes.insert(&grant.node) {
-                let token = Some(keys.nm_token(attempt, grant, &grantee.user));
-                tokens.push(NmTokenProto { node_id: Some((&grant.node).into()), token });
-            }
-        }
-        tokens
     }
 }

@@ -4,6 +4,7 @@ mod admin;
 mod app_filter;
 mod client;
 mod master;
+mod node_updates;
 mod tracker;
 
 pub(crate) use admin::AdminService;

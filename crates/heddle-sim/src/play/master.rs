@@ -3,7 +3,6 @@
 //! A heartbeat is [`Master::begin_heartbeat`], then [`Master::next_call`] and [`Master::take`] in
 //! turn until there is no call left.
 
-use std::collections::BTreeMap;
 use std::mem::take;
 use std::time::Duration;
 
@@ -12,6 +11,7 @@ use heddle_model::{
     FinishedContainer, Grant, Host, MasterFarewell, MasterRegistration, Refusal, RefusalKind,
     ResourceTypes,
 };
+use rustc_hash::FxHashMap;
 
 use super::group::Group;
 use crate::Error;
@@ -65,7 +65,7 @@ pub struct Master<'s> {
     is_forgotten: bool,
     groups: Vec<Group<'s>>,
     /// Each task's group and host.
-    running: BTreeMap<ContainerId, (usize, Host)>,
+    running: FxHashMap<ContainerId, (usize, Host)>,
     marked: Vec<ContainerId>,
     /// To give back at the next heartbeat.
     surplus: Vec<ContainerId>,
@@ -88,7 +88,7 @@ impl<'s> Master<'s> {
             response_id: 0,
             is_forgotten: false,
             groups: spec.tasks.iter().map(|group| Group::new(group, types)).collect(),
-            running: BTreeMap::new(),
+            running: FxHashMap::default(),
             marked: Vec::new(),
             surplus: Vec::new(),
             releases: Vec::new(),

@@ -3,12 +3,16 @@
 use std::ops::RangeInclusive;
 
 use axum::extract::Path;
+use heddle_manager::Listing;
 use heddle_model::{AppId, AppReport, AppState, FinalStatus, Timestamp};
 
 use super::app::{OPTIONAL_PARTS, describe};
 use crate::answer::{Answer, Answered, Failure, heavy};
 use crate::doc::{list, object};
 use crate::visit::{Query, Visit, id};
+
+/// So that a long listing keeps no other call waiting.
+const DETAILS_AT_ONCE: usize = 256;
 
 struct Filter<'a> {
     query: &'a Query,
@@ -68,17 +72,20 @@ pub async fn all(visit: Visit) -> Answered {
         limit => limit.map_or(usize::MAX, |limit| limit as usize),
     };
     let filter = Filter::new(&visit.query)?;
-    let mut apps = visit.read(|m, caller| Ok(m.app_reports(caller))).await?;
-    apps.retain(|app| filter.admits(app));
-    apps.truncate(limit);
+    let wanted = |app: &AppReport| filter.admits(app);
+    let apps = visit.server.list_apps(Listing::All, &visit.caller, wanted, limit).await?;
     if let Some(queue) = visit.query.get("queue").map(str::to_owned).filter(|_| apps.is_empty()) {
         // A misspelt queue must not look like an idle one.
         visit.read(move |m, _| m.queue_report(&queue).map(drop)).await?;
     }
-    let ids: Vec<AppId> = apps.iter().map(|app| app.id).collect();
-    let details = visit
-        .read(move |m, caller| Ok(Vec::from_iter(ids.iter().map(|&id| m.app_detail(id, caller)))))
-        .await?;
+    let mut details = Vec::new();
+    for some in apps.chunks(DETAILS_AT_ONCE) {
+        let ids: Vec<AppId> = some.iter().map(|app| app.id).collect();
+        let read = visit.read(move |m, caller| {
+            Ok(Vec::from_iter(ids.iter().map(|&id| m.app_detail(id, caller))))
+        });
+        details.extend(read.await?);
+    }
     heavy(move || {
         let each = apps
             .iter()
@@ -103,7 +110,7 @@ pub async fn statistics(visit: Visit) -> Answered {
     if kinds.len() > 1 {
         return Err(Failure::bad_request("applicationTypes takes only one type here"));
     }
-    let apps = visit.read(|m, caller| Ok(m.app_reports(caller))).await?;
+    let apps = visit.server.list_apps(Listing::All, &visit.caller, |_| true, usize::MAX).await?;
     let item = |state: &AppState| {
         let is_of_kind =
             |app: &AppReport| kinds.iter().all(|kind| kind.eq_ignore_ascii_case(&app.app_type));

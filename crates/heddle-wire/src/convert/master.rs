@@ -1,5 +1,7 @@
 //! What an AM and the manager say to each other.
 
+use std::sync::Arc;
+
 use heddle_model::*;
 use prost::Message;
 
@@ -149,30 +151,39 @@ impl Wire for AllocateRequest {
     }
 }
 
+/// What an AM is told of a node that has become usable or unusable.
+pub fn node_update(node: &NodeReport, types: &ResourceTypes) -> NodeReportProto {
+    let change = match node.state {
+        NodeState::New | NodeState::Running => NodeUpdateTypeProto::NodeUsable,
+        NodeState::Decommissioning => NodeUpdateTypeProto::NodeDecommissioning,
+        _ => NodeUpdateTypeProto::NodeUnusable,
+    };
+    NodeReportProto { node_update_type: Some(change.into()), ..node.to_proto(types) }
+}
+
+/// All but the long lists: the containers that are granted or have finished, and the nodes.
+pub fn without_lists(reply: &AllocateReply, types: &ResourceTypes) -> AllocateResponseProto {
+    AllocateResponseProto {
+        response_id: Some(reply.response_id),
+        limit: Some(reply.headroom.to_proto(types)),
+        num_cluster_nodes: int(reply.node_count),
+        application_priority: priority(reply.priority),
+        updated_containers: to_protos(&reply.resized, types),
+        update_errors: to_protos(&reply.refused_resizes, types),
+        preempt: reply.preemption.as_ref().map(|notice| notice.to_proto(types)),
+        ..Default::default()
+    }
+}
+
 impl Wire for AllocateReply {
     type Proto = AllocateResponseProto;
 
     fn to_proto(&self, types: &ResourceTypes) -> AllocateResponseProto {
-        let update = |node: &NodeReport| {
-            let change = match node.state {
-                NodeState::New | NodeState::Running => NodeUpdateTypeProto::NodeUsable,
-                NodeState::Decommissioning => NodeUpdateTypeProto::NodeDecommissioning,
-                _ => NodeUpdateTypeProto::NodeUnusable,
-            };
-            NodeReportProto { node_update_type: Some(change.into()), ..node.to_proto(types) }
-        };
         AllocateResponseProto {
-            response_id: Some(self.response_id),
             allocated_containers: to_protos(&self.granted, types),
             completed_container_statuses: self.finished.iter().map(Into::into).collect(),
-            limit: Some(self.headroom.to_proto(types)),
-            updated_nodes: self.updated_nodes.iter().map(update).collect(),
-            num_cluster_nodes: int(self.node_count),
-            application_priority: priority(self.priority),
-            updated_containers: to_protos(&self.resized, types),
-            update_errors: to_protos(&self.refused_resizes, types),
-            preempt: self.preemption.as_ref().map(|notice| notice.to_proto(types)),
-            ..Default::default()
+            updated_nodes: self.updated_nodes.iter().map(|node| node_update(node, types)).collect(),
+            ..without_lists(self, types)
         }
     }
 
@@ -187,7 +198,10 @@ impl Wire for AllocateReply {
             resized: from_protos(proto.updated_containers, types)?,
             refused_resizes: from_protos(proto.update_errors, types)?,
             headroom: reported(proto.limit, types),
-            updated_nodes: from_protos(proto.updated_nodes, types)?,
+            updated_nodes: from_protos(proto.updated_nodes, types)?
+                .into_iter()
+                .map(Arc::new)
+                .collect(),
         })
     }
 }

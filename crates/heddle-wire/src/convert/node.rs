@@ -13,7 +13,7 @@ use crate::proto::*;
 use crate::{HeartbeatRequest, MasterKey};
 
 /// An encoded `ResourceProto` of no memory and no vcores.
-const NO_SIZE: Bytes = Bytes::from_static(&[0x08, 0, 0x10, 0]);
+pub(crate) const NO_SIZE: &[u8] = &[0x08, 0, 0x10, 0];
 
 /// The status of a container whose size is known: running, unless `finished` says how it ended.
 pub fn container_status(
@@ -34,7 +34,7 @@ fn status(id: ContainerId, finished: Option<&FinishedContainer>) -> ContainerSta
         state: Some(state.into()),
         diagnostics: Some(finished.map(|end| end.diagnostics.clone()).unwrap_or_default()),
         exit_status: Some(finished.map_or(ExitStatus::INVALID, |end| end.exit).0),
-        capability: Some(NO_SIZE),
+        capability: Some(Bytes::from_static(NO_SIZE)),
         execution_type: Some(ExecutionTypeProto::Guaranteed.into()),
     }
 }

@@ -101,6 +101,8 @@ impl Frame {
     }
 
     pub fn with_encoded(mut self, message: &[u8]) -> Frame {
+        self.0.reserve(message.len() + prost::length_delimiter_len(message.len()));
+        prost::encode_length_delimiter(message.len(), &mut self.0).expect("there is room");
         self.0.extend(message);
         self
     }

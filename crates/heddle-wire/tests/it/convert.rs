@@ -4,7 +4,7 @@ use std::time::Duration;
 use heddle_model::*;
 use heddle_wire::convert::*;
 use heddle_wire::proto::*;
-use heddle_wire::{Message, RemoteError};
+use heddle_wire::{AllocateWriter, ContainerClaim, MasterKey, Message, RemoteError};
 
 use crate::*;
 
@@ -166,7 +166,7 @@ fn an_ams_calls_survive() {
         finished: vec![finished()],
         headroom: size(),
         node_count: 2,
-        updated_nodes: vec![node_report()],
+        updated_nodes: vec![node_report().into()],
         priority: 3,
         preemption: Some(PreemptionNotice {
             strict: true,
@@ -372,4 +372,43 @@ fn a_refusal_is_an_exception_and_loses_a_stack_trace_on_the_way_back() {
     error.message += "\n\tat org.example.Main.main(Main.java:1)\n";
     assert_eq!(Refusal::from(error), refusal);
     assert_eq!(RemoteError::new("java.lang.Error", "").kind(), RefusalKind::Other);
+}
+
+#[test]
+fn an_allocate_reply_is_written_as_its_message_is_built() {
+    let (key, user) = (MasterKey::generate(-3), UserName::from("alice"));
+    let claim = |grant: &Grant| ContainerClaim {
+        id: grant.id,
+        key: grant.key,
+        size: grant.size.clone(),
+        node: grant.node.clone(),
+        label: grant.label.clone(),
+        user: user.clone(),
+        // Long enough for a length of three bytes.
+        log_context: Some(LogContext([7; 20_000].into())),
+        version: grant.version,
+        is_master: false,
+        created: Timestamp(5),
+        expires: Timestamp(9),
+        manager_id: 77,
+    };
+    let reply = AllocateReply {
+        response_id: 4,
+        granted: vec![grant(), Grant { key: RequestKey { priority: -1, id: -1 }, ..grant() }],
+        finished: vec![finished()],
+        updated_nodes: vec![node_report().into()],
+        ..AllocateReply::default()
+    };
+    let (mut writer, mut built) = (AllocateWriter::new(&reply), reply.to_proto(&types()));
+    for (grant, container) in reply.granted.iter().zip(&mut built.allocated_containers) {
+        writer.grant(grant, &claim(grant), &key, &types());
+        container.container_token = Some(key.container_token(&claim(grant), &types()));
+    }
+    writer.updated_node(&node_update(&node_report(), &types()).encode_to_vec());
+    writer.nm_token(ATTEMPT, &node(), &user, &key);
+    let token = Some(key.nm_token(ATTEMPT, &node(), &user));
+    built.nm_tokens.push(NmTokenProto { node_id: Some((&node()).into()), token });
+
+    let written = writer.finish(&without_lists(&reply, &types()));
+    assert_eq!(AllocateResponseProto::decode(&*written), Ok(built));
 }

@@ -1,4 +1,5 @@
 mod convert;
+mod heartbeat;
 mod rpc;
 mod tokens;
 

@@ -244,3 +244,38 @@ async fn a_client_connects_again_after_a_timeout_or_a_close() {
     Client::new(address, Login::user("bo")).call(&about("x")).await.unwrap();
     assert_eq!(client.call(&about("x")).await.unwrap().groups, ["ana"]);
 }
+
+/// Answers with the name of the thread that runs the call.
+struct Whereabouts;
+
+impl Service for Whereabouts {
+    type Call = AdminCall;
+
+    async fn call(&self, _: &Peer, call: AdminCall) -> Result<Reply, RemoteError> {
+        let AdminCall::GetGroupsForUser(_, reply) = call else { panic!("unexpected call") };
+        let groups = std::thread::current().name().map(str::to_owned).into_iter().collect();
+        Ok(reply.with(GetGroupsForUserResponseProto { groups }))
+    }
+}
+
+#[tokio::test]
+async fn connections_run_nearby_while_there_is_room() {
+    let mut other = tokio::runtime::Builder::new_multi_thread();
+    let other = other.worker_threads(1).thread_name("near").enable_all().build().unwrap();
+    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let (address, stop) = (listener.local_addr().unwrap(), CancellationToken::new());
+    let nearby = Nearby { runtime: other.handle().clone(), connections: 2 };
+    let server = tokio::spawn(serve_nearby(listener, Arc::new(Whereabouts), nearby, stop.clone()));
+
+    let mut clients =
+        [true, true, false].map(|is_near| (Client::new(address, Login::user("ana")), is_near));
+    for (client, is_near) in &mut clients {
+        assert_eq!(client.call(&about("ana")).await.unwrap().groups == ["near"], *is_near);
+    }
+    stop.cancel();
+    server.await.unwrap();
+    for (client, _) in &mut clients {
+        assert!(client.call(&about("ana")).await.is_err());
+    }
+    other.shutdown_background();
+}

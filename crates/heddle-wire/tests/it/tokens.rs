@@ -42,6 +42,10 @@ fn a_container_token_holds_only_with_its_own_bytes_and_key() {
     let token = keys[1].container_token(&claim, &types());
     let verify = |token: &TokenProto| ContainerClaim::verify(token, &keys, &types());
     assert_eq!(verify(&token), Ok(claim.clone()));
+    // Java checks the signature on the bytes that it makes of what it has read.
+    let read = ContainerTokenIdentifierProto::decode(&*token.identifier).unwrap();
+    assert_eq!(read.encode_to_vec(), token.identifier);
+    assert_eq!((&*token.kind, &*token.service), ("ContainerToken", "localhost:8041"));
 
     let larger = ContainerClaim { size: Resources::new(9999, 2), ..claim.clone() };
     let identifier = keys[1].container_token(&larger, &types()).identifier;

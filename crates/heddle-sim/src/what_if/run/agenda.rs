@@ -1,14 +1,13 @@
 //! Who has to heartbeat when.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeSet, BinaryHeap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 /// Nodes or AMs, by the numbers that give their order within a second.
 #[derive(Default)]
 pub struct Agenda {
     due: BTreeSet<usize>,
-    later: BinaryHeap<Reverse<(Duration, usize)>>,
+    later: BTreeMap<Duration, Vec<usize>>,
 }
 
 /// The first heartbeat that is not before `time`.
@@ -23,15 +22,12 @@ impl Agenda {
     }
 
     pub fn at(&mut self, time: Duration, who: usize) {
-        self.later.push(Reverse((whole_second(time), who)));
+        self.later.entry(whole_second(time)).or_default().push(who);
     }
 
     pub fn begin_round(&mut self, now: Duration) {
-        while let Some(&Reverse((time, who))) = self.later.peek()
-            && time <= now
-        {
-            self.later.pop();
-            self.due.insert(who);
+        while let Some(second) = self.later.first_entry().filter(|second| *second.key() <= now) {
+            self.due.extend(second.remove());
         }
     }
 
@@ -44,7 +40,7 @@ impl Agenda {
     /// When it next has anyone. It may be past.
     pub fn next_time(&self) -> Option<Duration> {
         match self.due.is_empty() {
-            true => self.later.peek().map(|Reverse((time, _))| *time),
+            true => self.later.keys().next().copied(),
             false => Some(Duration::ZERO),
         }
     }

@@ -8,11 +8,12 @@ mod results;
 #[cfg(test)]
 mod tests;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use heddle_manager::{Happening, Manager};
 use heddle_model::{AppId, Host, NodeId, ResourceTypes};
+use rustc_hash::FxHashMap;
 
 use super::setup::Setup;
 use super::workload::Workload;
@@ -45,12 +46,12 @@ struct Player<'w, 'd> {
     /// What is still to come, the next last.
     cues: Vec<(Duration, Cue)>,
     nodes: Vec<Node>,
-    node_of_host: HashMap<Host, usize>,
+    node_of_host: FxHashMap<Host, usize>,
     /// Each copy of each application has a number, in the workload's order. These are the firsts.
     first_numbers: Vec<usize>,
     /// Those that have not ended, by number.
     apps: BTreeMap<usize, App<'w>>,
-    number_of_id: HashMap<AppId, usize>,
+    number_of_id: FxHashMap<AppId, usize>,
     node_agenda: Agenda,
     master_agenda: Agenda,
     /// Whether everyone heartbeats every second, as they must to be missed, or to find a new manager.
@@ -107,7 +108,7 @@ impl<'w: 'd, 'd> Player<'w, 'd> {
             node_of_host: stage.nodes.iter().map(|node| node.host.clone()).zip(0..).collect(),
             first_numbers: firsts.collect(),
             apps: BTreeMap::new(),
-            number_of_id: HashMap::new(),
+            number_of_id: FxHashMap::default(),
             node_agenda: Agenda::default(),
             master_agenda: Agenda::default(),
             counts_offers: stage.labels.iter().any(|label| !label.exclusive)

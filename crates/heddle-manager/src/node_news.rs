@@ -1,0 +1,55 @@
+//! Which nodes became unusable or usable again, and in what order. Each AM reads on from where it
+//! stopped, so a change costs the same however many AMs there are.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use heddle_model::{NodeId, NodeReport, Timestamp};
+
+/// For this long one report serves all AMs. A change of its state ends that at once.
+const REPORT_LIFE: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub(crate) struct NodeNews {
+    pub latest: u64,
+    in_order: BTreeMap<u64, Item>,
+    by_node: BTreeMap<NodeId, u64>,
+}
+
+struct Item {
+    node: NodeId,
+    /// With when it was made.
+    report: Option<(Timestamp, Arc<NodeReport>)>,
+}
+
+impl NodeNews {
+    pub fn publish(&mut self, node: &NodeId) {
+        self.forget(node);
+        self.latest += 1;
+        self.in_order.insert(self.latest, Item { node: node.clone(), report: None });
+        self.by_node.insert(node.clone(), self.latest);
+    }
+
+    pub fn forget(&mut self, node: &NodeId) {
+        if let Some(number) = self.by_node.remove(node) {
+            self.in_order.remove(&number);
+        }
+    }
+
+    pub fn after(
+        &mut self,
+        read: u64,
+        now: Timestamp,
+        report_of: impl Fn(&NodeId) -> Option<NodeReport>,
+    ) -> Vec<Arc<NodeReport>> {
+        let reports =
+            self.in_order.range_mut(read + 1..).filter_map(|(_, Item { node, report })| {
+                if report.as_ref().is_none_or(|(made, _)| now >= *made + REPORT_LIFE) {
+                    *report = report_of(node).map(|new| (now, Arc::new(new)));
+                }
+                report.as_ref().map(|(_, report)| report.clone())
+            });
+        reports.collect()
+    }
+}

@@ -1,0 +1,34 @@
+//! Lists applications over many of the manager's turns.
+
+use std::sync::Arc;
+
+use heddle_manager::{AppPage, Listing};
+use heddle_model::{AppReport, Caller};
+use heddle_wire::RemoteError;
+
+use crate::Shared;
+
+impl Shared {
+    /// The first `limit` that are `wanted`, in the order of their ids. Each is as it was at some
+    /// moment of the call.
+    pub async fn list_apps(
+        &self,
+        listing: Listing,
+        caller: &Caller,
+        wanted: impl Fn(&AppReport) -> bool,
+        limit: usize,
+    ) -> Result<Vec<Arc<AppReport>>, RemoteError> {
+        let (mut apps, mut after) = (Vec::new(), None);
+        loop {
+            let caller = caller.clone();
+            let page =
+                self.manager.around_pass(|_| (), move |m, ()| m.app_page(listing, after, &caller));
+            let AppPage { reports, more_after } = page.await?;
+            apps.extend(reports.into_iter().filter(|app| wanted(app)).take(limit - apps.len()));
+            after = more_after;
+            if after.is_none() || apps.len() == limit {
+                return self.manager.journal.settled().await.map(|()| apps);
+            }
+        }
+    }
+}

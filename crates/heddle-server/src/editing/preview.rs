@@ -92,7 +92,7 @@ fn standings(
                     .map_or(&own.guarantee, |fair| &fair.steady_share)
                     .clone(),
                 maximum: above.map_or(own.cap.clone(), |above| own.cap.min_each(&above.maximum)),
-                preemptable: preempts && queue.preemptable && queue.is_leaf,
+                preemptable: preempts && queue.preemptable,
             };
             all.insert((own.label.clone(), queue.path.clone()), standing);
         }
@@ -115,7 +115,10 @@ fn movements(sides: [&SchedulerSettings; 2], partitions: &[PartitionReport]) -> 
         before: before.get(key).cloned(),
         after: after.get(key).cloned(),
     });
-    all.filter(|movement| movement.before != movement.after).collect()
+    let mut moved: Vec<Movement> = all.filter(|one| one.before != one.after).collect();
+    // In a large tree, one weight moves hundreds of queues, of which the top ones say the most.
+    moved.sort_by_key(|one| one.path.as_str().matches('.').count());
+    moved
 }
 
 /// The scheduler's settings that are in force, or those of `draft`'s files if they cannot be had.

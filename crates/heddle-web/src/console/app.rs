@@ -65,17 +65,25 @@ pub async fn show(page: Page, Path(app): Path<String>) -> Shown {
                     @if has_pages { a.button.primary href={ "/proxy/" (id) "/" } { "Its own UI" } }
                     @if let Some(site) = &app.master_site { a.button href=(Links::logs(site, &app.user)) { "AM's logs" } }
                 }
-                @if let Some(explanation) = waiting { (why::panel(page, explanation)) }
-                @else if !app.diagnostics.trim().is_empty() { section.card { h2 { "Diagnostics" } pre { (app.diagnostics) } } }
-                @if let Err(refusal) = explanation { p.notice { (parts::prose(&refusal.message)) " " a href="/cluster/sign-in" { "Sign in" } } }
+                // It is always there, so that an update leaves the forms below, and what is typed in them.
+                div {
+                    @if let Some(explanation) = waiting {
+                        (why::panel(page, explanation))
+                    } @else if !app.diagnostics.trim().is_empty() {
+                        section.card { h2 { "Diagnostics" } pre { (app.diagnostics) } }
+                    }
+                    @if let Err(refusal) = explanation {
+                        p.notice { (parts::prose(&refusal.message)) " " a href="/cluster/sign-in" { "Sign in" } }
+                    }
+                }
                 section.card { (facts(page, app, explanation.is_ok())) }
+                @if let Some(targets) = targets.as_ref().filter(|_| page.visit.server.console().has_actions) {
+                    (actions(page, app, targets))
+                }
                 @if explanation.is_ok() {
                     section.card { h2 { "Attempts" } (attempts_table(app, attempts)) }
                     section.card { h2 { "Containers" } (containers_table(page, app, containers)) }
                 }
-            }
-            @if let Some(targets) = targets.as_ref().filter(|_| page.visit.server.console().has_actions) {
-                (actions(page, app, targets))
             }
         })
     })

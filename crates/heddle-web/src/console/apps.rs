@@ -99,7 +99,7 @@ fn row(page: &Page, app: &AppReport) -> Markup {
             th.subject scope="row" {
                 a.clip href=(link::app(app.id)) { @if app.name.trim().is_empty() { (app.id) } @else { (format!("{:.200}", app.name)) } }
                 span.clip.soft { span.id { (app.id) } " · " (app.app_type) }
-                @if is_waiting(app) && !app.diagnostics.is_empty() { span.clip.warn title=(format!("{:.600}", app.diagnostics)) { (format!("{:.300}", app.diagnostics)) } }
+                @if is_waiting(app) && !app.diagnostics.is_empty() { span.reason.warn title=(format!("{:.600}", app.diagnostics)) { (format!("{:.300}", app.diagnostics)) } }
             }
             td { (parts::badge(state(app))) }
             td { a.clip href=(page.link(&[("user", app.user.as_str())])) { (app.user) } }

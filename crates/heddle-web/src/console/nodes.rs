@@ -27,7 +27,11 @@ pub async fn show(page: Page) -> Shown {
             NodeState::Running => 2,
             _ => 3,
         };
-        nodes.sort_by(|a, b| (rank(a), &a.id).cmp(&(rank(b), &b.id)));
+        // And n9 comes before n10.
+        nodes.sort_by_cached_key(|node| {
+            let host = node.id.host.as_str();
+            (rank(node), host.replace(|c: char| c.is_ascii_digit(), ""), host.len(), node.id.clone())
+        });
         let (shown, pager) = parts::paged(page, &nodes, NODES_A_PAGE);
         let any = || std::iter::once(("", "Any".to_owned()));
         let states = NodeState::ALL.iter().filter(|state| ![NodeState::New, NodeState::Rebooted].contains(state));

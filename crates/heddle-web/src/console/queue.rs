@@ -30,7 +30,10 @@ pub async fn show(page: Page, Path(path): Path<String>) -> Shown {
     page.show(Section::Queues, queue.path.clone(), move |page| {
         let apps = |state| link::with("/cluster/apps", &[("queue", queue.path.as_str()), ("state", state)]);
         let (own, types) = (Lens::of(page, &queue).on(&queue), page.visit.types());
-        let amounts = |name, all: &heddle_model::Resources| tile(name, &words::memory(all.memory), html! { (words::count(all.vcores, "vcore")) });
+        let amounts = |name, all: &heddle_model::Resources| {
+            let vcores = html! { @if all.vcores > 0 { (words::count(all.vcores, "vcore")) } };
+            tile(name, &words::memory(all.memory), vcores)
+        };
         Ok(html! {
             div #live {
                 header.title {

@@ -112,7 +112,8 @@ pub fn table(
                 td.figure.soft[guarantee == 0] { (amount(guarantee)) }
                 @if let Some(fair) = &queue.fair { td.figure { (amount(fair.steady_share.get(kind))) } }
                 td.figure { (amount(maximum)) }
-                td.figure.soft[own.pending_containers == 0].warn[own.pending_containers > 0 && used < guarantee] {
+                @let is_starved = own.pending_containers > 0 && used < guarantee && queue.path != parent.path;
+                td.figure.soft[own.pending_containers == 0].warn[is_starved] {
                     (amount(own.pending.get(kind)))
                 }
                 td.figure {
@@ -120,8 +121,8 @@ pub fn table(
                         (words::number(queue.running_apps + queue.waiting_apps))
                     }
                 }
-                td { @if queue.is_leaf { (words::resources(types, &queue.largest_container)) } }
-                td { @if queue.is_leaf { (preemptable(queue, preempts)) } }
+                td.soft[!queue.is_leaf] { (words::resources(types, &queue.largest_container)) }
+                td.soft[!queue.is_leaf] { (preemptable(queue, preempts)) }
             }
         }
     };

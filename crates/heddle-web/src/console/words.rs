@@ -41,7 +41,7 @@ pub fn amount(types: &ResourceTypes, index: usize, value: i64) -> String {
 }
 
 pub fn resources(types: &ResourceTypes, all: &Resources) -> String {
-    let shown = (0..types.all().len()).filter(|&index| index < 2 || all.get(index) != 0);
+    let shown = (0..types.all().len()).filter(|&index| index == 0 || all.get(index) != 0);
     shown.map(|index| amount(types, index, all.get(index))).collect::<Vec<_>>().join(", ")
 }
 

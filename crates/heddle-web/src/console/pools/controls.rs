@@ -3,6 +3,7 @@
 
 use heddle_config::edit::{Declared, FIRST_TIMEOUT, Values};
 use heddle_model::QueuePath;
+use heddle_model::settings::MONITOR_PREFIX;
 use maud::{Markup, html};
 
 use super::fields::{Field, Kind};
@@ -118,7 +119,8 @@ impl<'a> Scope<'a> {
             div.field.whole[matches!(kind, Kind::Acl | Kind::List | Kind::Long)] {
                 (control)
                 @if !help.is_empty() { small { (help) } }
-                small { code { (name) } }
+                @let tail = name.strip_prefix(MONITOR_PREFIX).map(|tail| format!("…{tail}"));
+                small { code title=(name) { (tail.as_ref().unwrap_or(name)) } }
             }
         }
     }

@@ -18,6 +18,8 @@ pub enum Cause {
     Mistake,
     /// It is valid for Hadoop, but Heddle cannot serve it.
     Unsupported,
+    /// Heddle serves it, but Hadoop refuses it or makes something else of it.
+    Unportable,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -76,6 +76,13 @@ impl<'a> Reader<'a> {
         self.report(Diagnostic::warning(message).at(origin.place.clone()).help(help));
     }
 
+    /// As [`Reader::warn`], for what Hadoop would not serve as Heddle does.
+    pub fn warn_unportable(&self, origin: &Origin, problem: &str, help: &str) {
+        let warning = Diagnostic::warning(format!("{} {problem}", origin.key));
+        let warning = warning.at(origin.place.clone()).help(help);
+        self.report(Diagnostic { cause: Cause::Unportable, ..warning });
+    }
+
     /// Refuses a name that is none of `choices`: a Java class that we lack, or else a mistake.
     pub fn unknown_choice(&self, origin: &Origin, name: &str, choices: &str) {
         let help = format!("use {choices}");

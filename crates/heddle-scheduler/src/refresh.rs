@@ -60,9 +60,15 @@ impl Scheduler {
         let declared: BTreeMap<&QueuePath, &QueueSettings> =
             new.root.flatten().into_iter().map(|queue| (&queue.path, queue)).collect();
         for queue in self.queues.all().into_iter().map(|key| &self.queues[key]) {
-            let stopped_by_edit = new.stopped_queues.contains(queue.path());
+            let is_trusted = new.trusts_idle_queues && queue.app_count == 0;
+            let stopped_by_edit = is_trusted || new.stopped_queues.contains(queue.path());
             objections.extend(match declared.get(queue.path()) {
-                Some(settings) => self.objection_to_change(queue, settings, stopped_by_edit),
+                Some(settings) => {
+                    self.objection_to_change(queue, settings, stopped_by_edit).or_else(|| {
+                        self.objection_to_limit(queue, settings, new.trusts_idle_queues)
+                            .filter(|_| !is_trusted)
+                    })
+                }
                 None if queue.dynamic => None,
                 None => objection_to_removal(queue, stopped_by_edit),
             });
@@ -97,11 +103,22 @@ impl Scheduler {
                  that, or restart"
             ));
         }
+        None
+    }
+
+    fn objection_to_limit(
+        &self,
+        queue: &Queue,
+        new: &QueueSettings,
+        can_wait: bool,
+    ) -> Option<String> {
+        let (path, fix) =
+            (queue.path(), if can_wait { "let its applications end" } else { "restart" });
         let (old, new) = (&queue.settings.largest_container, &new.largest_container);
         (queue.is_leaf && !queue.dynamic && !old.value.fits_in(&new.value)).then(|| {
             format!(
                 "the largest container of queue {path} cannot go down from {} to {} while running, \
-                 as its AMs rely on it ({}); undo that, or restart",
+                 as its AMs rely on it ({}); undo that, or {fix}",
                 self.measure.types.describe(&old.value),
                 self.measure.types.describe(&new.value),
                 new.origin,

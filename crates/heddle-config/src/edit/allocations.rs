@@ -211,7 +211,7 @@ fn set(
     let mut old: Vec<Node> =
         settings(holders, is_top).filter(|(own, _)| *own == name).map(|(_, node)| node).collect();
     let kept = old.pop_if(|_| value.is_some());
-    old.into_iter().for_each(|node| splices.remove(node));
+    old.into_iter().for_each(|node| splices.remove_setting(node));
     match (kept, value) {
         (Some(policy), Some(json)) if name == RULES => rules::set(splices, policy, json)?,
         (None, Some(json)) if name == RULES => return rules::new_policy(json),
@@ -227,7 +227,7 @@ fn set_user(splices: &mut Splices, top: Node, user: &str, limit: Option<&str>) -
         named(top, &["user"]).filter(|node| node.attribute("name") == Some(user)).collect();
     let kept = old.last().and_then(|last| named(*last, &[USER_LIMIT]).next_back()).zip(limit);
     old.truncate(old.len() - usize::from(kept.is_some()));
-    old.into_iter().for_each(|node| splices.remove(node));
+    old.into_iter().for_each(|node| splices.remove_setting(node));
     match (kept, limit) {
         (Some((element, limit)), _) => splices.set_text(element, limit),
         (None, Some(limit)) => {

@@ -16,6 +16,8 @@ pub(super) struct Keys<'a> {
     properties: Properties,
     env: &'a Environment,
     pub updates: Updates,
+    /// As they were before the draft.
+    pub found: Option<Box<Keys<'a>>>,
 }
 
 fn key(queue: &QueuePath, name: &str) -> String {
@@ -24,7 +26,7 @@ fn key(queue: &QueuePath, name: &str) -> String {
 
 impl<'a> Keys<'a> {
     pub fn new(properties: Properties, env: &'a Environment) -> Keys<'a> {
-        Keys { properties, env, updates: Updates::new() }
+        Keys { properties, env, updates: Updates::new(), found: None }
     }
 
     pub fn properties(&self) -> &Properties {
@@ -64,7 +66,11 @@ impl<'a> Keys<'a> {
     fn set_children(&mut self, parent: &QueuePath, names: &[String]) {
         // A leaf and a parent have different policies under this one name.
         if names.is_empty() != self.children(parent).is_empty() {
-            self.set(key(parent, "ordering-policy"), None);
+            let policy = key(parent, "ordering-policy");
+            let as_found = |found: &&Keys| found.children(parent).is_empty() == names.is_empty();
+            let found = self.found.as_deref().filter(as_found);
+            let old = found.and_then(|found| Some(found.properties.get(&policy)?.value.clone()));
+            self.set(policy, old);
         }
         self.set(key(parent, CHILDREN), Some(names.join(",")).filter(|list| !list.is_empty()));
     }

@@ -1,13 +1,14 @@
 //! What happened to one file, in a form that another copy of it can follow.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use diffy::{DiffOptions, Patch};
+use heddle_model::QueuePath;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::site;
+use super::{Declared, Values, allocations, site};
 
 /// This is stored, so a field keeps its name and its meaning.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -18,8 +19,10 @@ pub struct FileChange {
     pub patch: String,
     /// The SHA-256 of the file before, and after.
     digests: [String; 2],
-    /// For a file of properties: each key's value before, and after.
-    pub(super) keys: Option<BTreeMap<String, [Option<String>; 2]>>,
+    /// Each key's value before, and after.
+    pub(super) keys: BTreeMap<String, [Option<String>; 2]>,
+    /// Whether the keys are each a [`Subject`], and not those of properties.
+    pub(super) is_allocations: bool,
     #[serde(skip)]
     is_reversed: bool,
 }
@@ -28,32 +31,69 @@ pub(super) fn digest(bytes: &[u8]) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 
+/// A key in the allocation file is a queue's path, a space and a name. No path is the top of the
+/// file, and no name is the queue itself.
+pub(super) struct Subject<'a> {
+    pub queue: Option<QueuePath>,
+    pub name: &'a str,
+}
+
+impl Subject<'_> {
+    pub fn of(key: &str) -> Subject<'_> {
+        match (key.strip_prefix(' '), key.rsplit_once(' ')) {
+            (None, Some((path, name))) => Subject { queue: Some(path.into()), name },
+            (top, _) => Subject { queue: None, name: top.unwrap_or(key) },
+        }
+    }
+}
+
+/// What one file sets.
+pub(super) fn values_of(text: &str, is_allocations: bool) -> Result<Values, String> {
+    if !is_allocations {
+        return site::values(text);
+    }
+    let mut declared = Declared::default();
+    allocations::read(text, &mut declared)?;
+    let mut all: Values =
+        declared.global.into_iter().map(|(name, value)| (format!(" {name}"), value)).collect();
+    for (path, values) in declared.queues {
+        all.insert(format!("{path} "), String::new());
+        all.extend(values.into_iter().map(|(name, value)| (format!("{path} {name}"), value)));
+    }
+    Ok(all)
+}
+
 impl FileChange {
     pub(super) fn between(
         name: PathBuf,
         texts: [&str; 2],
-        has_properties: bool,
+        is_allocations: bool,
     ) -> Result<FileChange, String> {
         let [old, new] = texts;
         // The site files hold secrets too, which need not be shown beside a pool's setting.
         let context = if name.to_string_lossy().ends_with("-site.xml") { 1 } else { 3 };
         let patch = DiffOptions::new().set_context_len(context).create_patch(old, new).to_string();
-        let keys = has_properties.then(|| {
-            let sides = [site::values(old)?, site::values(new)?];
-            let both =
-                |key: &String| (key.clone(), sides.each_ref().map(|side| side.get(key).cloned()));
-            let all = sides.iter().flat_map(BTreeMap::keys).map(both);
-            Ok::<_, String>(all.filter(|(_, [old, new])| old != new).collect())
-        });
+        let sides = [values_of(old, is_allocations)?, values_of(new, is_allocations)?];
+        let both =
+            |key: &String| (key.clone(), sides.each_ref().map(|side| side.get(key).cloned()));
+        let all = sides.iter().flat_map(BTreeMap::keys).map(both);
+        let keys = all.filter(|(_, [old, new])| old != new).collect();
         let digests = texts.map(|text| digest(text.as_bytes()));
-        Ok(FileChange { name, patch, digests, keys: keys.transpose()?, is_reversed: false })
+        Ok(FileChange { name, patch, digests, keys, is_allocations, is_reversed: false })
     }
 
     /// The change that undoes this one. It is for [`Draft::follow`](super::Draft::follow) alone.
     pub fn reversed(mut self) -> FileChange {
         self.digests.reverse();
-        self.keys.iter_mut().flat_map(BTreeMap::values_mut).for_each(|sides| sides.reverse());
+        self.keys.values_mut().for_each(|sides| sides.reverse());
         FileChange { is_reversed: !self.is_reversed, ..self }
+    }
+
+    /// Of the allocation file.
+    pub(super) fn removed_queues(&self) -> BTreeSet<QueuePath> {
+        let gone = self.keys.iter().filter(|(_, [_, new])| self.is_allocations && new.is_none());
+        let subjects = gone.map(|(key, _)| Subject::of(key));
+        subjects.filter(|own| own.name.is_empty()).filter_map(|own| own.queue).collect()
     }
 
     pub(super) fn starts_from(&self, digest: &str) -> bool {

@@ -86,7 +86,7 @@ impl Draft {
         Some((text, Place { file: path.into(), line: 1 }))
     }
 
-    fn properties(&self) -> Result<Properties, String> {
+    pub(super) fn properties(&self) -> Result<Properties, String> {
         usable(Properties::read_through(&self.dir, &self.files))
     }
 
@@ -136,12 +136,15 @@ impl Draft {
         Ok(())
     }
 
-    fn edit_run(&mut self, edits: &[Edit]) -> Result<(), String> {
+    pub(super) fn edit_run(&mut self, edits: &[Edit]) -> Result<(), String> {
         let (env, properties) = (self.env.clone(), self.properties()?);
         let (mut keys, fair_file) =
             (Keys::new(properties.clone(), &env), self.allocation_file.clone());
         if fair_file.is_none() {
             keys.spell_out_the_implied();
+            if edits.iter().any(|edit| matches!(edit, Edit::Add(_) | Edit::Remove(_))) {
+                keys.found = Some(Keys::new(self.reversed().properties()?, &env).into());
+            }
         }
         for edit in edits {
             match (edit, fair_file.as_deref()) {
@@ -185,7 +188,11 @@ impl Draft {
     }
 
     /// A key is changed where it is in force, and removed wherever it is.
-    fn set_keys(&mut self, old: &Properties, mut updates: Updates) -> Result<(), String> {
+    pub(super) fn set_keys(
+        &mut self,
+        old: &Properties,
+        mut updates: Updates,
+    ) -> Result<(), String> {
         let value_in = |all: &Properties, key: &str| all.get(key).map(|set| set.value.clone());
         updates.retain(|key, value| value_in(old, key) != *value);
         if let Some(key) = updates.keys().find(|key| !is_editable_key(key)) {
@@ -248,7 +255,7 @@ impl Draft {
             FileChange::between(
                 self.name_of(path),
                 texts,
-                self.allocation_file.as_deref() != Some(path),
+                self.allocation_file.as_deref() == Some(path),
             )
         };
         self.changed().map(change).collect()
@@ -273,48 +280,18 @@ impl Draft {
         let _ = Staged::of(old).and_then(Staged::commit);
     }
 
-    /// Whether the file is exactly as `change` left it.
-    pub fn has(&self, change: &FileChange) -> bool {
-        self.files
-            .get(&self.dir.join(&change.name))
-            .is_some_and(|bytes| change.leads_to(&digest(bytes)))
+    pub(super) fn allocation_name(&self) -> Option<PathBuf> {
+        self.allocation_file.as_deref().map(|path| self.name_of(path))
     }
 
-    /// Makes a change that was made to another copy of a file: to the byte if the copies were the
-    /// same, else only if what it touches was.
-    pub fn follow(&mut self, change: &FileChange) -> Result<(), String> {
-        let path = self.dir.join(&change.name);
-        let conflict = |what: &str| format!("{what} has been changed in another way");
-        let file = change.name.display().to_string();
-        let bytes = self.files.get(&path).cloned();
-        if self.has(change) {
-            return Ok(());
-        }
-        if bytes.as_ref().is_some_and(|bytes| change.starts_from(&digest(bytes))) {
-            return self.rewrite(&path, |old| change.patched(old).ok_or_else(|| conflict(&file)));
-        }
-        let Some(keys) = &change.keys else {
-            let path = self.allocation_file.clone().ok_or_else(|| conflict("the scheduler"))?;
-            // Lines that were only added could be added twice.
-            let undo = change.clone().reversed();
-            return self.rewrite(&path, |old| match (change.patched(old), undo.patched(old)) {
-                (Some(new), None) => Ok(new),
-                (None, Some(_)) => Ok(old.to_owned()),
-                _ => Err(conflict(&file)),
-            });
-        };
-        let properties = self.properties()?;
-        let own = site::values(text_in(&self.files, &path)?)?;
-        let is_as = |key: &String, sides: &[Option<String>; 2]| {
-            let values = [own.get(key), properties.get(key).map(|set| &set.value)];
-            sides.iter().any(|side| values.contains(&side.as_ref()))
-        };
-        if let Some((key, _)) = keys.iter().find(|(key, sides)| !is_as(key, sides)) {
-            return Err(conflict(key));
-        }
-        self.set_keys(
-            &properties,
-            keys.iter().map(|(key, [_, new])| (key.clone(), new.clone())).collect(),
-        )
+    /// Empty for a file that is not there, or is none of the configuration's.
+    pub(super) fn text(&self, name: &Path) -> Result<&str, String> {
+        text_in(&self.files, &self.dir.join(name))
+    }
+
+    pub(super) fn replace(&mut self, name: &Path, text: String) -> Result<(), String> {
+        let unknown = || format!("{} is no longer one of the files", name.display());
+        *self.files.get_mut(&self.dir.join(name)).ok_or_else(unknown)? = text.into_bytes().into();
+        Ok(())
     }
 }

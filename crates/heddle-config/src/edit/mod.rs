@@ -7,6 +7,7 @@ mod allocations;
 mod capacity;
 mod change;
 mod draft;
+mod follow;
 mod limits;
 mod rules;
 mod site;

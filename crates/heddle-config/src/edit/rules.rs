@@ -80,20 +80,36 @@ pub(super) fn new_policy(json: &str) -> Result<Vec<Line>, String> {
     Ok([vec![(0, format!("<{RULES}>"))], rules, vec![(0, format!("</{RULES}>"))]].concat())
 }
 
-/// The rules that stay as they are at its start and its end are not touched.
+/// The rules that stay as they are at its start and its end are not touched, and those that only
+/// move take their comments along.
 pub(super) fn set(splices: &mut Splices, policy: Node, json: &str) -> Result<(), String> {
     let (new, old) = (Rule::parse_list(json)?, inner(policy).collect::<Vec<_>>());
     let is_same = |(old, new): &(&Node, &Rule)| Rule::of(**old) == **new;
     let head = old.iter().zip(&new).take_while(is_same).count();
     let tail = old[head..].iter().rev().zip(new[head..].iter().rev()).take_while(is_same).count();
-    let added = lines(&new[head..new.len() - tail], 0)?;
-    match &old[head..old.len() - tail] {
+    let (gone, changed) = (&old[head..old.len() - tail], &new[head..new.len() - tail]);
+    if gone.len() == changed.len() {
+        let text = policy.document().input_text();
+        let mut unmoved = gone.to_vec();
+        let moved = changed.iter().map(|rule| {
+            let at = unmoved.iter().position(|old| Rule::of(*old) == *rule)?;
+            Some(text[splices.with_comments(unmoved.remove(at))].to_owned())
+        });
+        if let Some(moved) = moved.collect::<Option<Vec<String>>>() {
+            for (place, rule) in gone.iter().zip(moved) {
+                splices.replace(splices.with_comments(*place), rule);
+            }
+            return Ok(());
+        }
+    }
+    let added = lines(changed, 0)?;
+    match gone {
         [first, rest @ ..] if !added.is_empty() => {
-            splices.replace_element(*first, &added);
-            rest.iter().for_each(|rule| splices.remove(*rule));
+            splices.replace_element(*first, &[splices.comments_in(*first), added].concat());
+            rest.iter().for_each(|rule| splices.remove_setting(*rule));
         }
         [] => splices.insert_in(policy, |rule| old[..head].contains(rule), &added),
-        gone => gone.iter().for_each(|rule| splices.remove(*rule)),
+        gone => gone.iter().for_each(|rule| splices.remove_setting(*rule)),
     }
     Ok(())
 }

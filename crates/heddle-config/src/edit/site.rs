@@ -27,9 +27,12 @@ fn declarations<'a, 'i>(top: Node<'a, 'i>) -> BTreeMap<String, Vec<Node<'a, 'i>>
     all
 }
 
+fn is_final(property: &&Node) -> bool {
+    part(**property, "final").as_deref() == Some("true")
+}
+
 /// Of several declarations the last with a value counts, unless one before it is final.
 fn in_force<'a, 'i>(all: &[Node<'a, 'i>]) -> Option<Node<'a, 'i>> {
-    let is_final = |property: &&Node| part(**property, "final").as_deref() == Some("true");
     let has_value = |property: &&Node| part(**property, "value").is_some();
     all.iter().find(is_final).or(all.iter().rfind(has_value)).or(all.last()).copied()
 }
@@ -58,8 +61,17 @@ pub(super) fn edit(text: &str, updates: &Updates) -> Result<String, String> {
     let document = splice::parse(if text.is_empty() { EMPTY } else { text })?;
     let (top, mut splices) = (document.root_element(), Splices::new(&document));
     let mut declared = declarations(top);
+    let is_fixed =
+        |key: &&String| declared.get(*key).is_some_and(|all| all.iter().any(|own| is_final(&own)));
+    if let Some(key) = updates.keys().find(is_fixed) {
+        return Err(format!("{key} is final there; change it by hand"));
+    }
     for (key, _) in updates.iter().filter(|(_, value)| value.is_none()) {
-        declared.remove(key).into_iter().flatten().for_each(|property| splices.remove(property));
+        declared
+            .remove(key)
+            .into_iter()
+            .flatten()
+            .for_each(|property| splices.remove_setting(property));
     }
     let mut last = Vec::new();
     for (key, value) in updates.iter().filter_map(|(key, value)| Some((key, value.as_ref()?))) {

@@ -104,6 +104,33 @@ impl<'a> Splices<'a> {
         self.replace(old.range(), new);
     }
 
+    /// As [`Splices::remove`], but the comments in it stay.
+    pub fn remove_setting(&mut self, node: Node) {
+        match &self.comments_in(node)[..] {
+            [] => self.remove(node),
+            comments => self.replace_element(node, comments),
+        }
+    }
+
+    pub fn comments_in(&self, node: Node) -> Vec<Line> {
+        let comments = node.descendants().filter(Node::is_comment);
+        comments.map(|comment| (0, self.text[comment.range()].to_owned())).collect()
+    }
+
+    /// An element with the comments on the lines above it, and those after it on its own line.
+    pub fn with_comments(&self, node: Node) -> Range<usize> {
+        let above = node.prev_siblings().skip(1).take_while(|other| !other.is_element());
+        let first =
+            above.filter(|other| other.is_comment() && self.indent(*other).is_some()).last();
+        let beside = node.next_siblings().skip(1).take_while(|other| self.stays_on_line(other));
+        let last = beside.filter(Node::is_comment).last();
+        first.unwrap_or(node).range().start..last.unwrap_or(node).range().end
+    }
+
+    fn stays_on_line(&self, node: &Node) -> bool {
+        !node.is_element() && !self.text[node.range()].contains('\n')
+    }
+
     /// With its line, if it has that to itself.
     pub fn remove(&mut self, node: Node) {
         let Range { start, end } = node.range();
@@ -117,8 +144,7 @@ impl<'a> Splices<'a> {
 
     /// On lines of their own, after any remark that follows `sibling` on its line.
     pub fn insert_after(&mut self, sibling: Node, lines: &[Line]) {
-        let on_its_line =
-            |node: &Node| !node.is_element() && !self.text[node.range()].contains('\n');
+        let on_its_line = |node: &Node| self.stays_on_line(node);
         let last =
             sibling.next_siblings().skip(1).take_while(on_its_line).last().unwrap_or(sibling);
         let (at, indent) = (last.range().end, self.indent(sibling).unwrap_or(self.step));
@@ -145,10 +171,10 @@ impl<'a> Splices<'a> {
         let indent = first.map_or_else(|| format!("{outer}{}", self.step), str::to_owned);
         let (laid, whole) = (self.lay_out(&indent, lines), &self.text[start..end]);
         let break_line = format!("{}{outer}", self.newline);
-        if whole.ends_with("/>") {
+        if let Some(open) = whole.strip_suffix("/>") {
             let name = whole[1..].split(|c: char| c == '/' || c.is_whitespace()).next();
             let close = format!(">{laid}{break_line}</{}>", name.unwrap_or_default());
-            return self.replace(start + whole[..whole.len() - 2].trim_end().len()..end, close);
+            return self.replace(start + open.trim_end().len()..end, close);
         }
         let at = match parent.first_child() {
             Some(first) => first.range().start,

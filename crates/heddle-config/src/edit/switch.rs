@@ -24,9 +24,13 @@ pub(super) fn is_on(reader: &Reader, is_fair: bool) -> bool {
 pub(super) fn updates(declared: &Declared, on: bool) -> Updates {
     let set = |name: &str, value: &str| (name.to_owned(), Some(value.to_owned()));
     if declared.is_fair {
-        let all = declared.queues.iter().map(|(_, values)| values).chain([&declared.global]);
-        let has_timeout =
-            all.flat_map(|values| values.keys()).any(|name| name.ends_with("PreemptionTimeout"));
+        let has = |ending: &str| {
+            let all = declared.queues.iter().map(|(_, values)| values).chain([&declared.global]);
+            all.flat_map(|values| values.keys()).any(|name| name.to_lowercase().ends_with(ending))
+        };
+        // A timeout for minimums does nothing where no queue has one.
+        let has_timeout = has("fairsharepreemptiontimeout")
+            || has("minsharepreemptiontimeout") && has("minresources");
         let timeout = (on && !has_timeout).then(|| set(FIRST_TIMEOUT.0, FIRST_TIMEOUT.1));
         return timeout.into_iter().chain([set(FAIR_SWITCH, &on.to_string())]).collect();
     }

@@ -202,7 +202,11 @@ impl Tree<'_> {
         };
         if value == FairPolicy::Fifo && is_parent {
             let problem = "is fifo, which is only for leaves, so fair is used";
-            fields.reader.warn(&origin, problem, "write fair or drf here, and fifo on the leaves");
+            fields.reader.warn_unportable(
+                &origin,
+                problem,
+                "write fair or drf here, and fifo on the leaves",
+            );
             return FairPolicy::Fair;
         }
         if let Some(parent) = parent.filter(|parent| parent.fair.policy == FairPolicy::Fair)
@@ -214,7 +218,7 @@ impl Tree<'_> {
                 parent.path,
             );
             let help = format!("set <schedulingPolicy> of {} to drf", parent.path);
-            fields.reader.warn(&origin, problem, help);
+            fields.reader.warn_unportable(&origin, &problem, &help);
         }
         value
     }
@@ -224,7 +228,7 @@ impl Tree<'_> {
         if is_root {
             let help = format!("set {SCHEDULER_MAXIMUM} for the whole cluster");
             let problem = format!("is ignored: root's limit is {SCHEDULER_MAXIMUM}");
-            fields.reader.warn(&own.origin, problem, help);
+            fields.reader.warn_unportable(&own.origin, &problem, &help);
             return None;
         }
         let most = &self.settings.largest_container.value;

@@ -54,7 +54,11 @@ pub(super) fn read(reader: &Reader, policy: &Element) -> Option<Vec<FairRule>> {
             "{} is never reached, as {} always decides",
             unreachable.text, rules[last].text
         );
-        reader.warn(&unreachable.origin, problem, "remove it; Hadoop 3.4 refuses the file");
+        reader.warn_unportable(
+            &unreachable.origin,
+            &problem,
+            "remove it; Hadoop 3.4 refuses the file",
+        );
     }
     Some(rules)
 }

@@ -135,9 +135,12 @@ fn the_switch_brings_a_fair_timeout_only_where_there_is_none() {
     assert!(declared.preempts);
     assert_eq!(declared.global["defaultFairSharePreemptionTimeout"], "60");
 
-    let dir = fair(ALLOCATIONS);
-    apply(&dir, &[set("root.etl", &[("minSharePreemptionTimeout", "5")]), Edit::Preemption(true)]);
-    assert!(!read(&dir, "fair-scheduler.xml").contains("defaultFair"));
+    for (minimum, is_brought) in [("1024 mb, 1 vcores", false), ("", true)] {
+        let own = set("root.etl", &[("minSharePreemptionTimeout", "5"), ("minResources", minimum)]);
+        let declared =
+            apply(&fair(ALLOCATIONS), &[own, Edit::Preemption(true)]).declared().unwrap();
+        assert_eq!(declared.global.contains_key("defaultFairSharePreemptionTimeout"), is_brought);
+    }
 }
 
 #[test]
@@ -238,4 +241,81 @@ fn a_draft_knows_when_a_file_has_changed_under_it() {
     assert_eq!(draft.outdated(), [""; 0].map(std::path::PathBuf::from));
     fs::write(dir.path().join("fair-scheduler.xml"), ALLOCATIONS.replace("Ask", "Tell")).unwrap();
     assert_eq!(draft.outdated(), [std::path::PathBuf::from("fair-scheduler.xml")]);
+}
+
+/// The files' settings once `edit`, made before `later`, has been undone.
+fn undone(
+    dir: &TempDir,
+    edit: Edit,
+    later: &[Edit],
+) -> Result<heddle_config::edit::Declared, String> {
+    let change = apply(dir, &[edit]).changes().unwrap().remove(0);
+    apply(dir, later);
+    let mut draft = begin(dir);
+    draft.follow(&change.reversed())?;
+    draft.declared()
+}
+
+#[test]
+fn an_earlier_change_of_the_allocations_is_undone_by_its_settings_and_not_its_lines() {
+    let pool = |name, weight| {
+        format!("<queue name='{name}'>\n\n\n\n<weight>{weight}</weight>\n\n\n\n</queue>\n")
+    };
+    let twins = || fair(&format!("<allocations>\n{}{}</allocations>", pool("a", 1), pool("b", 2)));
+    let weight = |value| set("root.a", &[("weight", value)]);
+    assert!(
+        undone(&twins(), weight("2"), &[weight("5")]).unwrap_err().contains("root.a weight has")
+    );
+
+    let limit = set("root.a", &[("maxRunningApps", "3")]);
+    let now = undone(&twins(), weight("2"), std::slice::from_ref(&limit)).unwrap().queues;
+    assert_eq!(
+        [&now[1].1["weight"], &now[1].1["maxRunningApps"], &now[2].1["weight"]],
+        ["1", "3", "2"]
+    );
+
+    let now = undone(&twins(), Edit::Remove("root.b".into()), &[limit, Edit::Add("root.c".into())])
+        .unwrap();
+    assert_eq!(now.queue(&"root.b".into()).unwrap()["weight"], "2");
+    let add = |path: &str| Edit::Add(path.into());
+    assert_eq!(undone(&twins(), add("root.c"), &[add("root.d")]).unwrap().queues.len(), 4);
+    assert!(
+        undone(&twins(), add("root.c"), &[add("root.c.x")]).unwrap_err().contains("root.c.x has")
+    );
+}
+
+#[test]
+fn comments_move_with_their_rules_and_outlive_their_settings() {
+    let [first, second] = [
+        "<!-- above -->\n  <rule name='specified' create='false'/> <!-- beside -->",
+        "<rule name='nestedUserQueue'><!-- inside --><rule name='default'/></rule>",
+    ];
+    let file = |weight, rules: [&str; 2]| {
+        format!(
+            "<allocations><queue name='a'>{weight}</queue><queuePlacementPolicy>\n  {}\n</queuePlacementPolicy></allocations>",
+            rules.join("\n  ")
+        )
+    };
+    let dir = fair(&file("<weight>2<!-- why --></weight>", [first, second]));
+    let swapped = r#"[{"name": "nestedUserQueue", "parent": {"name": "default"}}, {"name": "specified", "create": false}]"#;
+    apply(&dir, &[set("root.a", &[("weight", "")]), Edit::Global(updates(&[(RULES, swapped)]))]);
+    assert_eq!(read(&dir, "fair-scheduler.xml"), file("<!-- why -->", [second, first]));
+}
+
+#[test]
+fn a_final_key_is_left_and_a_leaf_that_was_a_parent_only_in_the_draft_keeps_its_policy() {
+    let dir = capacity(&QUEUES.replace("60</value>", "60</value><final>true</final>"));
+    assert!(
+        begin(&dir).edit(&[set("root.a", &[("capacity", "1")])]).unwrap_err().contains("is final")
+    );
+
+    apply(&dir, &[set("root.b", &[("ordering-policy", "fair")])]);
+    let mut draft = begin(&dir);
+    let policy = |draft: &Draft| {
+        draft.declared().unwrap().queue(&"root.b".into()).unwrap().get("ordering-policy").cloned()
+    };
+    draft.edit(&[Edit::Add("root.b.x".into())]).unwrap();
+    assert_eq!(policy(&draft), None);
+    draft.edit(&[Edit::Remove("root.b.x".into())]).unwrap();
+    assert_eq!(policy(&draft).unwrap(), "fair");
 }

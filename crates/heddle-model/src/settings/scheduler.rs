@@ -41,6 +41,9 @@ pub struct SchedulerSettings {
     /// Every path whose `state` is set to `STOPPED`, declared or not, since one edit may both stop a
     /// queue and remove it.
     pub stopped_queues: BTreeSet<QueuePath>,
+    /// Whether a refresh to these settings may remove or reshape a queue that has no applications,
+    /// and lower its largest container, without Hadoop's stop or restart.
+    pub trusts_idle_queues: bool,
     pub preemption: CapacityPreemption,
     /// Present if the dialect is Fair and not Capacity. It says which of the rest then count.
     pub fair: Option<Box<FairSettings>>,
@@ -128,6 +131,7 @@ impl Default for SchedulerSettings {
             placement: Placement::default(),
             idle_queue_expiry: None,
             stopped_queues: BTreeSet::new(),
+            trusts_idle_queues: false,
             preemption: CapacityPreemption::default(),
             fair: None,
             root,

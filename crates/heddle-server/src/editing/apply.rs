@@ -13,7 +13,7 @@ use heddle_model::{Caller, Timestamp};
 use heddle_store::LARGEST_VALUE;
 use heddle_wire::RemoteError;
 
-use super::preview::{in_force, spare_steps};
+use super::preview::{in_force, judge, spare_steps};
 use super::{Editor, Pending, Revision, locked};
 use crate::callers::Directory;
 use crate::refresh::{Files, off_thread, refuse};
@@ -130,7 +130,14 @@ impl Shared {
             Source::Edits(edits) => Pending::of(conf, None, edits).await?,
             Source::Revert(first, last) => return self.reverse_of(conf, first, last).await,
         };
-        Ok((pending.draft, summary(&pending.edits)))
+        off_thread(move || {
+            let (new, _) = judge(&pending.draft, &pending.draft.load().diagnostics);
+            match plainly(&new) {
+                errors if errors.is_empty() => Ok((pending.draft, summary(&pending.edits))),
+                errors => Err(errors),
+            }
+        })
+        .await
     }
 
     async fn reverse_of(

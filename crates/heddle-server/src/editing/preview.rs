@@ -1,12 +1,12 @@
 //! What applying a draft would do.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use heddle_config::edit::{Draft, FileChange};
-use heddle_config::{Diagnostic, Properties};
+use heddle_config::{Cause, Diagnostic, Properties, Severity};
 use heddle_model::settings::{QueueSettings, SchedulerSettings};
-use heddle_model::{Label, PartitionReport, QueuePath, Resources};
+use heddle_model::{Label, PartitionReport, QueuePath, QueueReport, Resources};
 use heddle_scheduler::Scheduler;
 use heddle_wire::RemoteError;
 
@@ -14,7 +14,7 @@ use crate::refresh::{Files, off_thread};
 use crate::{ConfSource, Shared};
 
 /// Stands in for each resource of a partition that has no nodes.
-const ANY_SIZE: i64 = 1 << 30;
+const ANY_SIZE: i64 = 1 << 40;
 
 pub struct Preview {
     pub changes: Vec<FileChange>,
@@ -22,6 +22,8 @@ pub struct Preview {
     pub fingerprint: String,
     /// Files that have changed since the draft began.
     pub outdated: Vec<PathBuf>,
+    /// The settings that both the draft and someone else have changed.
+    pub clashes: Vec<String>,
     /// Whether the files have edits by hand that await a refresh, which applying is.
     pub has_unrefreshed: bool,
     /// `check`'s findings that the draft brings, and those that were there before it.
@@ -29,6 +31,8 @@ pub struct Preview {
     pub old_findings: Vec<Diagnostic>,
     /// What the running cluster has against it.
     pub objections: Vec<String>,
+    /// What will not be so until some applications have ended.
+    pub delays: Vec<String>,
     pub movements: Vec<Movement>,
 }
 
@@ -60,6 +64,52 @@ impl Preview {
     }
 }
 
+/// A draft's new findings, and its old ones. Files that are edited here must mean the same
+/// to Hadoop, so a new finding that they do not is an error.
+pub(super) fn judge(draft: &Draft, findings: &[Diagnostic]) -> (Vec<Diagnostic>, Vec<Diagnostic>) {
+    // An edit moves the lines that a message cites.
+    let gist = |found: &Diagnostic| -> String {
+        found.message.split(':').map(|part| part.trim_start_matches(char::is_numeric)).collect()
+    };
+    let known: BTreeSet<String> = draft.reversed().load().diagnostics.iter().map(gist).collect();
+    let (mut new, old): (Vec<_>, _) =
+        findings.iter().cloned().partition(|found| !known.contains(&gist(found)));
+    for found in new.iter_mut().filter(|found| found.cause == Cause::Unportable) {
+        found.severity = Severity::Error;
+    }
+    (new, old)
+}
+
+/// The Fair Scheduler takes these changes at once, and makes them when it can.
+fn delays(live: &QueueReport, old: &SchedulerSettings, new: &SchedulerSettings) -> Vec<String> {
+    let [old, new] = [old, new].map(|all| {
+        all.root
+            .flatten()
+            .into_iter()
+            .map(|queue| (&queue.path, queue.is_leaf()))
+            .collect::<BTreeMap<_, _>>()
+    });
+    let busy = live
+        .flatten()
+        .into_iter()
+        .filter(|queue| queue.fair.is_some() && queue.running_apps + queue.waiting_apps > 0);
+    let delay = |queue: &QueueReport| {
+        let what = match new.get(&queue.path) {
+            None if old.contains_key(&queue.path) => "is removed",
+            Some(false) if queue.is_leaf => "becomes a parent, and the pools below it exist,",
+            Some(true) if !queue.is_leaf => "becomes a leaf",
+            _ => return None,
+        };
+        Some(format!("{} {what} only once its applications have ended", queue.path))
+    };
+    busy.filter_map(delay).collect()
+}
+
+fn clashes(conf: &ConfSource, changes: &[FileChange]) -> Result<Vec<String>, String> {
+    let now = Draft::begin(&conf.dir, &conf.environment)?;
+    Ok(changes.iter().map(|change| now.clashes(change)).collect::<Result<Vec<_>, _>>()?.concat())
+}
+
 /// Hadoop has a queue stopped before it is removed or made a parent, and keeps one stopped whose
 /// `state` is removed. An edit spares those steps. A queue with applications is still refused.
 pub(super) fn spare_steps(old: &SchedulerSettings, new: &mut SchedulerSettings) {
@@ -69,7 +119,7 @@ pub(super) fn spare_steps(old: &SchedulerSettings, new: &mut SchedulerSettings) 
         queue.children.iter_mut().for_each(|child| restart(child, old, was_stopped));
     }
     restart(&mut new.root, old, false);
-    new.stopped_queues.extend(old.root.flatten().into_iter().map(|queue| queue.path.clone()));
+    new.trusts_idle_queues = true;
 }
 
 fn standings(
@@ -106,7 +156,7 @@ fn movements(sides: [&SchedulerSettings; 2], partitions: &[PartitionReport]) -> 
     let any = Resources::from_fn(sides[0].resource_types.all().len(), |_| ANY_SIZE);
     let size_of = |label: &Label| real(label).map_or(&any, |own| &own.size).clone();
     let [before, after] = sides.map(|settings| standings(settings, size_of));
-    let keys: std::collections::BTreeSet<_> = before.keys().chain(after.keys()).collect();
+    let keys: BTreeSet<_> = before.keys().chain(after.keys()).collect();
     let all = keys.into_iter().map(|key @ (label, path)| Movement {
         path: path.clone(),
         label: label.clone(),
@@ -131,16 +181,12 @@ pub(super) fn in_force(conf: ConfSource, draft: &Draft) -> SchedulerSettings {
 impl Shared {
     pub async fn preview(&self, draft: Draft) -> Result<Preview, RemoteError> {
         let conf = self.conf.lock().await.clone();
-        let partitions = self.manager.read(|m| m.partition_reports()).await?;
+        let live = self.manager.read(|m| (m.partition_reports(), m.queue_report("root"))).await?;
+        let (partitions, live) = (live.0, live.1?);
         let (mut preview, settings) = off_thread(move || {
-            let (loaded, known) = (draft.load(), draft.reversed().load().diagnostics);
-            let known: std::collections::BTreeSet<_> =
-                known.iter().map(|old| &old.message).collect();
-            let (old_findings, new_findings) = loaded
-                .diagnostics
-                .iter()
-                .cloned()
-                .partition(|found| known.contains(&found.message));
+            let (loaded, changes, outdated) = (draft.load(), draft.changes()?, draft.outdated());
+            let (new_findings, old_findings) = judge(&draft, &loaded.diagnostics);
+            let clashes = (!outdated.is_empty()).then(|| clashes(&conf, &changes).ok()).flatten();
             let on_disk = Properties::read(&conf.dir);
             let has_unrefreshed =
                 on_disk.best_effort().is_some_and(|all| !all.sets_same(&conf.properties));
@@ -150,10 +196,13 @@ impl Shared {
                 spare_steps(&old, &mut new.scheduler);
                 movements([&old, &new.scheduler], &partitions)
             });
+            let delayed = settings.as_ref().map(|new| delays(&live, &old, &new.scheduler));
             let preview = Preview {
-                changes: draft.changes()?,
+                changes,
                 fingerprint: draft.fingerprint(),
-                outdated: draft.outdated(),
+                outdated,
+                clashes: clashes.unwrap_or_default(),
+                delays: delayed.unwrap_or_default(),
                 has_unrefreshed,
                 new_findings,
                 old_findings,

@@ -56,14 +56,17 @@ pub async fn show(page: Page, Path(app): Path<String>) -> Shown {
     page.show(Section::Apps, id, move |page| {
         let View { app, explanation, attempts, containers, targets } = &view;
         let waiting = explanation.as_ref().ok().filter(|why| why.is_waiting);
-        let has_pages = page.visit.server.links.of_app(app).original.is_some_and(|own| own != page.visit.server.links.app_page(id));
+        let links = &page.visit.server.links;
+        let has_pages = links.of_app(app).original.is_some_and(|own| own != links.app_page(id));
         Ok(html! {
             div #live {
                 header.title {
                     h1 { @if app.name.trim().is_empty() { (id) } @else { (format!("{:.300}", app.name)) } }
                     (parts::badge(apps::state(app)))
                     @if has_pages { a.button.primary href={ "/proxy/" (id) "/" } { "Its own UI" } }
-                    @if let Some(site) = &app.master_site { a.button href=(Links::logs(site, &app.user)) { "AM's logs" } }
+                    @if let Some(site) = &app.master_site {
+                        a.button href=(Links::logs(site, &app.user)) { "AM's logs" }
+                    }
                 }
                 // It is always there, so that an update leaves the forms below, and what is typed in them.
                 div {
@@ -73,7 +76,9 @@ pub async fn show(page: Page, Path(app): Path<String>) -> Shown {
                         section.card { h2 { "Diagnostics" } pre { (app.diagnostics) } }
                     }
                     @if let Err(refusal) = explanation {
-                        p.notice { (parts::prose(&refusal.message)) " " a href="/cluster/sign-in" { "Sign in" } }
+                        p.notice {
+                            (parts::prose(&refusal.message)) " " a href="/cluster/sign-in" { "Sign in" }
+                        }
                     }
                 }
                 section.card { (facts(page, app, explanation.is_ok())) }
@@ -95,23 +100,48 @@ fn facts(page: &Page, app: &AppReport, may_view: bool) -> Markup {
     html! {
         dl.facts {
             (fact("Id", html! { span.id { (app.id) } }))
-            (fact("User", html! { a href=(link::with("/cluster/apps", &[("user", app.user.as_str())])) { (app.user) } }))
-            (fact("Queue", html! { (parts::queue(&app.queue)) @if let Some(rule) = &app.placed_by { span.soft { " by the rule " (rule) } } }))
+            (fact("User", html! {
+                a href=(link::with("/cluster/apps", &[("user", app.user.as_str())])) { (app.user) }
+            }))
+            (fact("Queue", html! {
+                (parts::queue(&app.queue)) @if let Some(rule) = &app.placed_by {
+                    span.soft { " by the rule " (rule) }
+                }
+            }))
             (fact("Type", html! { (app.app_type) @if app.unmanaged { span.soft { " · unmanaged AM" } } }))
             (fact("Submitted", parts::time(app.submitted)))
-            (fact(if app.state.has_ended() { "Took" } else { "Age" }, words::duration(apps::age(page, app))))
+            (fact(
+                if app.state.has_ended() { "Took" } else { "Age" },
+                words::duration(apps::age(page, app)),
+            ))
             (fact("Priority", app.priority))
-            @if let Some(label) = app.label.as_ref().filter(|label| !label.is_default()) { (fact("Node label", label.as_str())) }
-            @if let Some(expires) = app.expires { (fact("Lifetime ends", parts::time(expires))) }
-            @if !app.tags.is_empty() { (fact("Tags", html! { @for tag in &app.tags { span.badge { (tag) } " " } })) }
-            @if may_view && !app.state.has_ended() {
-                (fact("Progress", html! { progress value=(app.progress) {} (format!(" {:.0}%", app.progress * 100.0)) }))
-                (fact("Holds", format!("{} in {}", words::resources(types, &app.usage.allocated), words::count(app.usage.containers, "container"))))
+            @if let Some(label) = app.label.as_ref().filter(|label| !label.is_default()) {
+                (fact("Node label", label.as_str()))
             }
-            @if may_view { (fact("Has used", format!("{} for an hour", words::memory(app.resource_seconds.memory / 3600)))) }
+            @if let Some(expires) = app.expires { (fact("Lifetime ends", parts::time(expires))) }
+            @if !app.tags.is_empty() {
+                (fact("Tags", html! { @for tag in &app.tags { span.badge { (tag) } " " } }))
+            }
+            @if may_view && !app.state.has_ended() {
+                (fact("Progress", html! {
+                    progress value=(app.progress) {} (format!(" {:.0}%", app.progress * 100.0))
+                }))
+                (fact("Holds", html! {
+                    (words::resources(types, &app.usage.allocated))
+                    " in " (words::count(app.usage.containers, "container"))
+                }))
+            }
+            @if may_view {
+                (fact(
+                    "Has used",
+                    format!("{} for an hour", words::memory(app.resource_seconds.memory / 3600)),
+                ))
+            }
             @if lost > 0 {
                 (fact("Lost to preemption", html! {
-                    a href=(link::with("/cluster/preemptions", &[("q", &app.id.to_string())])) { (words::count(lost, "container")) }
+                    a href=(link::with("/cluster/preemptions", &[("q", &app.id.to_string())])) {
+                        (words::count(lost, "container"))
+                    }
                 }))
             }
         }
@@ -129,7 +159,11 @@ fn attempts_table(app: &AppReport, attempts: &[AttemptReport]) -> Markup {
                 td { (parts::badge(attempt.state.as_str())) }
                 td { (parts::time(attempt.started)) }
                 td { @if let Some(site) = &attempt.master_site { (site.node) } }
-                td { @if let Some(site) = &attempt.master_site { a href=(Links::logs(site, &app.user)) { "Logs" } } }
+                td {
+                    @if let Some(site) = &attempt.master_site {
+                        a href=(Links::logs(site, &app.user)) { "Logs" }
+                    }
+                }
                 td.words { @if attempt.finished.is_some() { (format!("{:.2000}", attempt.diagnostics)) } }
             }
         }
@@ -139,7 +173,12 @@ fn attempts_table(app: &AppReport, attempts: &[AttemptReport]) -> Markup {
 
 fn containers_table(page: &Page, app: &AppReport, containers: &[ContainerReport]) -> Markup {
     if containers.is_empty() {
-        return html! { p.nothing { "None is running. " code { "heddle logs " (app.id) } " prints the logs of those that have ended." } };
+        return html! {
+            p.nothing {
+                "None is running. " code { "heddle logs " (app.id) }
+                " prints the logs of those that have ended."
+            }
+        };
     }
     let (shown, pager) = parts::paged(page, containers, CONTAINERS_A_PAGE);
     let rows = html! {
@@ -150,7 +189,9 @@ fn containers_table(page: &Page, app: &AppReport, containers: &[ContainerReport]
                     @if app.master_site.as_ref().is_some_and(|site| site.id == container.id) { " " span.badge { "AM" } }
                 }
                 td { (words::resources(page.visit.types(), &container.size)) }
-                td { a href=(link::with("/cluster/nodes", &[("q", &container.node.to_string())])) { (container.node) } }
+                td {
+                    a href=(link::with("/cluster/nodes", &[("q", &container.node.to_string())])) { (container.node) }
+                }
                 td.figure { (words::duration(page.now.since(container.created))) }
                 td { a href=(Links::logs(&container.site(), &app.user)) { "Logs" } }
             }
@@ -167,13 +208,19 @@ fn actions(page: &Page, app: &AppReport, queues: &[QueuePath]) -> Markup {
         section.card.beside {
             form.filters method="post" action={ (link::app(app.id)) "/move" } {
                 (page.form_token())
-                label.wide { "Move it to another queue" input name="queue" list="queues" required placeholder="root.default"; }
+                label.wide {
+                    "Move it to another queue" input name="queue" list="queues" required
+                        placeholder="root.default";
+                }
                 datalist #queues { @for queue in leaves.take(MOST_SUGGESTIONS) { option value=(queue) {} } }
                 button { "Move" }
             }
-            form.filters method="post" action={ (link::app(app.id)) "/kill" } data-confirm={ "Kill " (app.id) "?" } {
+            form.filters method="post" action={ (link::app(app.id)) "/kill" }
+                data-confirm={ "Kill " (app.id) "?" } {
                 (page.form_token())
-                label.wide { "Kill it, and say why" input name="why" placeholder="Its owner will see this"; }
+                label.wide {
+                    "Kill it, and say why" input name="why" placeholder="Its owner will see this";
+                }
                 button.danger { "Kill" }
             }
         }

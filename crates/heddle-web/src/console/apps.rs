@@ -56,10 +56,14 @@ pub async fn show(page: Page) -> Shown {
         let (total, search) = (apps.len(), Search::of(page));
         let (state, queue, user) = (page.param("state"), page.param("queue"), page.param("user"));
         let below_root = format!("root.{queue}");
+        let is_in_queue = |app: &AppReport| {
+            let mut tops = [queue, &below_root].into_iter();
+            queue.is_empty() || app.queue.name() == queue || tops.any(|top| tree::is_within(&app.queue, top))
+        };
         apps.retain(|app| {
             is_in_state(app, state)
                 && (user.is_empty() || app.user.as_str() == user)
-                && (queue.is_empty() || app.queue.name() == queue || [queue, &below_root].iter().any(|top| tree::is_within(&app.queue, top)))
+                && is_in_queue(app)
                 && search.finds(|| {
                     let tags: String = app.tags.iter().flat_map(|tag| [" ", tag]).collect();
                     format!("{} {} {} {} {}{tags}", app.id, app.name, app.user, app.queue, app.app_type)
@@ -85,7 +89,9 @@ pub async fn show(page: Page) -> Shown {
             section #live.card {
                 @if total == 0 { (parts::nothing("No application has been submitted yet.")) }
                 @else if shown.is_empty() { (parts::nothing("No application matches.")) }
-                @else { (parts::table(&headings, html! { @for app in shown { (row(page, app)) } })) (pager) }
+                @else {
+                    (parts::table(&headings, html! { @for app in shown { (row(page, app)) } })) (pager)
+                }
             }
         })
     })
@@ -97,9 +103,15 @@ fn row(page: &Page, app: &AppReport) -> Markup {
     html! {
         tr {
             th.subject scope="row" {
-                a.clip href=(link::app(app.id)) { @if app.name.trim().is_empty() { (app.id) } @else { (format!("{:.200}", app.name)) } }
+                a.clip href=(link::app(app.id)) {
+                    @if app.name.trim().is_empty() { (app.id) } @else { (format!("{:.200}", app.name)) }
+                }
                 span.clip.soft { span.id { (app.id) } " · " (app.app_type) }
-                @if is_waiting(app) && !app.diagnostics.is_empty() { span.reason.warn title=(format!("{:.600}", app.diagnostics)) { (format!("{:.300}", app.diagnostics)) } }
+                @if is_waiting(app) && !app.diagnostics.is_empty() {
+                    span.reason.warn title=(format!("{:.600}", app.diagnostics)) {
+                        (format!("{:.300}", app.diagnostics))
+                    }
+                }
             }
             td { (parts::badge(state(app))) }
             td { a.clip href=(page.link(&[("user", app.user.as_str())])) { (app.user) } }

@@ -29,7 +29,8 @@ impl Bar {
                 rect.rail y="9" width="100%" height="2" {}
                 rect.track y="4" width=(at(self.maximum)) height="12" rx="3" {}
                 rect.over y="4" width=(at(self.used)) height="12" rx="3" {}
-                rect.used y="4" width=(at(self.used.min(self.guarantee.unwrap_or(self.maximum)))) height="12" rx="3" {}
+                rect.used y="4" width=(at(self.used.min(self.guarantee.unwrap_or(self.maximum))))
+                    height="12" rx="3" {}
                 @if let Some(guarantee) = self.guarantee.filter(|amount| *amount > 0) {
                     line.mark x1=(at(guarantee)) x2=(at(guarantee)) y1="0" y2="20" {}
                 }
@@ -72,7 +73,8 @@ pub fn last_hour(
     html! {
         figure.chart.(class) {
             figcaption { b { (title) } span.soft { "peak " (words(peak)) } }
-            svg viewBox="0 0 100 100" preserveAspectRatio="none" role="img" aria-label={ (title) " in the last hour" } {
+            svg viewBox="0 0 100 100" preserveAspectRatio="none" role="img"
+                aria-label={ (title) " in the last hour" } {
                 path.grid d="M0 0H100M0 50H100M0 100H100M0 0V100M25 0V100M50 0V100M75 0V100M100 0V100" {}
                 path.area d={ "M" (format!("{start:.2}")) " 100" (steps(&|point| Some(point.value))) "V100Z" } {}
                 @if let Some(first) = first_ceiling {

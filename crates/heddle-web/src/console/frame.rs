@@ -33,7 +33,11 @@ fn draft_bar(page: &Page) -> Option<Markup> {
     (page.path != "/cluster/review").then(|| {
         html! {
             aside.draft aria-label="Draft" {
-                span { "Your draft has " b { (words::count(pending.edits.len(), "edit")) } ". Nothing is in force until you apply it." }
+                span {
+                    "Your draft has " b {
+                        (words::count(pending.edits.len(), "edit"))
+                    } ". Nothing is in force until you apply it."
+                }
                 a.button.primary href="/cluster/review" { "Review and apply" }
                 (page.button("/cluster/discard", "", "Discard", &[]))
             }
@@ -56,7 +60,9 @@ pub fn around(page: Option<&Page>, section: Section, title: &str, body: Markup) 
             body {
                 a.skip href="#content" { "Skip to the content" }
                 header.top {
-                    a.brand href="/cluster" { img src="/cluster/icon.svg" alt="" width="24" height="24"; "Heddle" }
+                    a.brand href="/cluster" {
+                        img src="/cluster/icon.svg" alt="" width="24" height="24"; "Heddle"
+                    }
                     nav aria-label="Sections" {
                         @for (own, name, to) in SECTIONS {
                             a href=(to) aria-current=[(own == section).then_some("page")] { (name) }
@@ -71,7 +77,9 @@ pub fn around(page: Option<&Page>, section: Section, title: &str, body: Markup) 
                         }
                     }
                 }
-                p #stale.notice.bad role="status" hidden { "The manager does not answer, so this page may be out of date." }
+                p #stale.notice.bad role="status" hidden {
+                    "The manager does not answer, so this page may be out of date."
+                }
                 @if let Some(bar) = page.and_then(draft_bar) { (bar) }
                 main #content tabindex="-1" { (body) }
             }

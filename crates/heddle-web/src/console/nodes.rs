@@ -14,7 +14,8 @@ const NODES_A_PAGE: usize = 100;
 pub async fn show(page: Page) -> Shown {
     let (mut nodes, labels) = page.visit.read(|m, _| Ok((m.node_reports(), m.labels()))).await?;
     page.show(Section::Nodes, "Nodes", move |page| {
-        let (total, search, state, label) = (nodes.len(), Search::of(page), page.param("state"), page.param("label"));
+        let (total, search) = (nodes.len(), Search::of(page));
+        let (state, label) = (page.param("state"), page.param("label"));
         nodes.retain(|node| {
             (state.is_empty() || node.state.as_str().eq_ignore_ascii_case(state))
                 && (label.is_empty() || node.label.as_str() == label)
@@ -39,15 +40,27 @@ pub async fn show(page: Page) -> Shown {
         Ok(html! {
             header.title { h1 { "Nodes" } }
             (parts::filters(page, "Host, rack or health report", html! {
-                (parts::select(page, "state", "State", any().chain(states.map(|state| (state.as_str(), words::plain(state.as_str()))))))
+                (parts::select(
+                    page,
+                    "state",
+                    "State",
+                    any().chain(states.map(|state| (state.as_str(), words::plain(state.as_str())))),
+                ))
                 @if !labels.is_empty() {
-                    (parts::select(page, "label", "Label", any().chain(labels.iter().map(|info| (info.label.as_str(), info.label.to_string())))))
+                    (parts::select(
+                        page,
+                        "label",
+                        "Label",
+                        any().chain(labels.iter().map(|info| (info.label.as_str(), info.label.to_string()))),
+                    ))
                 }
             }))
             section #live.card {
                 @if total == 0 { (parts::nothing("No NodeManager has registered yet.")) }
                 @else if shown.is_empty() { (parts::nothing("No node matches.")) }
-                @else { (parts::table(&headings, html! { @for node in shown { (row(page, node)) } })) (pager) }
+                @else {
+                    (parts::table(&headings, html! { @for node in shown { (row(page, node)) } })) (pager)
+                }
             }
         })
     })
@@ -68,9 +81,12 @@ fn row(page: &Page, node: &NodeReport) -> Markup {
     html! {
         tr {
             th.subject scope="row" {
-                a.clip href={ "http://" (node.id.host) ":" (node.http_port) "/node" } title={ "Version " (node.version) } { (node.id) }
+                a.clip href={ "http://" (node.id.host) ":" (node.http_port) "/node" }
+                    title={ "Version " (node.version) } { (node.id) }
                 @if !node.health_report.trim().is_empty() {
-                    span.words.soft.bad[node.state == NodeState::Unhealthy] { (format!("{:.500}", node.health_report)) }
+                    span.words.soft.bad[node.state == NodeState::Unhealthy] {
+                        (format!("{:.500}", node.health_report))
+                    }
                 }
             }
             td { (parts::badge(node.state.as_str())) }
@@ -78,7 +94,12 @@ fn row(page: &Page, node: &NodeReport) -> Markup {
             td { (node.rack) }
             td.figure { (node.containers) }
             td.gauge.small { (gauge(0)) }
-            td.gauge.small { @for index in (1..types.all().len()).filter(|&index| index == 1 || node.size.get(index) > 0) { (gauge(index)) } }
+            td.gauge.small {
+                (gauge(1))
+                @for index in (2..types.all().len()).filter(|&index| node.size.get(index) > 0) {
+                    (gauge(index))
+                }
+            }
             td.figure { (words::duration(page.now.since(node.last_heartbeat))) " ago" }
         }
     }

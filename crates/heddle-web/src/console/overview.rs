@@ -21,13 +21,16 @@ pub async fn show(page: Page) -> Shown {
         .await?;
     page.show(Section::Overview, "Overview", move |page| {
         let (shown, pager) = parts::paged(page, &partitions, PARTITIONS_A_PAGE);
-        let is_shared = |own: &PartitionReport| labels.iter().any(|info| info.label == own.label && !info.exclusive);
+        let is_shared = |own: &PartitionReport| {
+            labels.iter().any(|info| info.label == own.label && !info.exclusive)
+        };
         Ok(html! {
             div #live {
                 header.title {
                     h1 { "Overview" }
                     p.soft {
-                        (if page.visit.server.is_fair { "Fair" } else { "Capacity" }) " Scheduler · active for "
+                        (if page.visit.server.is_fair { "Fair" } else { "Capacity" })
+                        " Scheduler · active for "
                         (words::duration(page.now.since(started)))
                     }
                 }
@@ -54,14 +57,18 @@ fn tiles(root: &QueueReport, nodes: &NodeCounts, preempts: bool) -> Markup {
     html! {
         dl.tiles {
             (tile("Applications running", &words::number(root.running_apps), html! {
-                a href="/cluster/apps?state=ACCEPTED" { (words::number(root.waiting_apps)) " waiting to start" }
+                a href="/cluster/apps?state=ACCEPTED" {
+                    (words::number(root.waiting_apps)) " waiting to start"
+                }
             }))
             (tile("Containers running", &words::number(containers), html! {
                 a href="/cluster/apps?state=waiting" { (words::number(pending)) " waiting" }
             }))
             (tile("Nodes in service", &words::number(nodes.running), html! {
                 @for (state, count) in &troubled {
-                    a.bad href=(link::with("/cluster/nodes", &[("state", state)])) { (words::number(count)) " " (state) } " "
+                    a.bad href=(link::with("/cluster/nodes", &[("state", state)])) {
+                        (words::number(count)) " " (state)
+                    } " "
                 }
                 @if troubled.is_empty() { a href="/cluster/nodes" { "none unhealthy or lost" } }
             }))
@@ -97,7 +104,9 @@ fn partition(page: &Page, now: &PartitionReport, is_shared: bool) -> Markup {
                     @let (used, size) = (now.usage.allocated.get(index), now.size.get(index));
                     @let amount = |value| words::amount(types, index, value);
                     div {
-                        p.reading { b { (words::percent(used, size)) } (amount(used)) " of " (amount(size)) }
+                        p.reading {
+                            b { (words::percent(used, size)) } (amount(used)) " of " (amount(size))
+                        }
                         (Bar::of_limit(used, size).draw(&format!("{} used", words::percent(used, size))))
                         (chart::last_hour(
                             words::resource_name(types, index),
@@ -108,7 +117,11 @@ fn partition(page: &Page, now: &PartitionReport, is_shared: bool) -> Markup {
                     }
                 }
                 div {
-                    p.reading { b { (words::number(now.pending_containers)) } "waiting for " (words::resources(types, &now.pending)) }
+                    p.reading {
+                        b {
+                            (words::number(now.pending_containers))
+                        } "waiting for " (words::resources(types, &now.pending))
+                    }
                     p.held.soft { (words::count(now.usage.holds, "node")) " held for large requests" }
                     (chart::last_hour(
                         "Waiting containers",
@@ -142,7 +155,9 @@ fn waiting_queues(page: &Page, root: &QueueReport) -> Markup {
                 td.figure { (words::memory(own.guarantee.memory)) }
                 td.figure { (words::number(own.pending_containers)) }
                 td { (words::resources(page.visit.types(), &own.pending)) }
-                td { a href=(link::with("/cluster/apps", &[("queue", queue.path.as_str()), ("state", "waiting")])) { "See why" } }
+                td {
+                    a href=(link::with("/cluster/apps", &[("queue", queue.path.as_str()), ("state", "waiting")])) { "See why" }
+                }
             }
         }
     };
@@ -150,10 +165,17 @@ fn waiting_queues(page: &Page, root: &QueueReport) -> Markup {
         section.card {
             header {
                 h2 { "Where work waits" }
-                @if waiting.len() > MOST_QUEUES { span.soft { "the first " (MOST_QUEUES) " of " (words::count(waiting.len(), "queue")) } }
+                @if waiting.len() > MOST_QUEUES {
+                    span.soft { "the first " (MOST_QUEUES) " of " (words::count(waiting.len(), "queue")) }
+                }
             }
             @if waiting.is_empty() { (parts::nothing("No container is waiting.")) }
-            @else { (parts::table(&["Queue", "Used#", "Its share#", "Containers waiting#", "Asking for", "Applications"], rows)) }
+            @else {
+                (parts::table(
+                    &["Queue", "Used#", "Its share#", "Containers waiting#", "Asking for", "Applications"],
+                    rows,
+                ))
+            }
         }
     }
 }

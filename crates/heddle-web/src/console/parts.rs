@@ -96,7 +96,9 @@ pub fn text_filter(page: &Page, name: &str, label: &str) -> Markup {
 pub fn filters(page: &Page, hint: &str, more: Markup) -> Markup {
     html! {
         form.filters role="search" action=(page.path) {
-            label.wide { "Search" input #search type="search" name="q" value=(page.param("q")) placeholder=(hint); }
+            label.wide {
+                "Search" input #search type="search" name="q" value=(page.param("q")) placeholder=(hint);
+            }
             (more)
             button { "Show" }
         }
@@ -137,8 +139,11 @@ pub fn paged<'a, T>(page: &Page, all: &'a [T], size: usize) -> (&'a [T], Markup)
     let links = html! {
         @if last > 1 {
             nav.pager aria-label="Pages" {
-                span.soft { (words::number(from + 1)) " to " (words::number(to)) " of " (words::number(all.len())) }
-                (step("First", 1)) (step("Previous", at.max(2) - 1)) (step("Next", last.min(at + 1))) (step("Last", last))
+                span.soft {
+                    (words::number(from + 1)) " to " (words::number(to)) " of " (words::number(all.len()))
+                }
+                (step("First", 1)) (step("Previous", at.max(2) - 1)) (step("Next", last.min(at + 1)))
+                (step("Last", last))
             }
         }
     };

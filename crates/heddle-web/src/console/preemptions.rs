@@ -18,8 +18,11 @@ pub async fn show(page: Page) -> Shown {
     page.show(Section::Preemptions, "Preemptions", move |page| {
         let (total, search) = (all.len(), Search::of(page));
         all.retain(|one| {
-            let PreemptionReport { container, user, queue, node, beneficiary, beneficiary_queue, .. } = &**one;
-            search.finds(|| format!("{} {container} {user} {queue} {node} {beneficiary} {beneficiary_queue}", container.app()))
+            let PreemptionReport {
+                container, user, queue, node, beneficiary, beneficiary_queue, ..
+            } = &**one;
+            let victim = || format!("{} {container} {user} {queue} {node}", container.app());
+            search.finds(|| format!("{} {beneficiary} {beneficiary_queue}", victim()))
         });
         all.reverse();
         let (shown, pager) = parts::paged(page, &all, ROWS_A_PAGE);
@@ -28,11 +31,21 @@ pub async fn show(page: Page) -> Shown {
             header.title { h1 { "Preemptions" } }
             (parts::filters(page, "Application, user, queue or node", html! {}))
             div #live {
-                @if !preempts { p.notice { "Preemption is off for the cluster. " a href="/cluster/pools" { "Turn it on" } } }
+                @if !preempts {
+                    p.notice {
+                        "Preemption is off for the cluster. " a href="/cluster/pools" { "Turn it on" }
+                    }
+                }
                 section.card {
-                    @if total == 0 { (parts::nothing("No container that you may see has been preempted since the manager started.")) }
+                    @if total == 0 {
+                        (parts::nothing(
+                            "No container that you may see has been preempted since the manager started.",
+                        ))
+                    }
                     @else if shown.is_empty() { (parts::nothing("No preemption matches.")) }
-                    @else { (parts::table(&headings, html! { @for one in shown { (row(page, one)) } })) (pager) }
+                    @else {
+                        (parts::table(&headings, html! { @for one in shown { (row(page, one)) } })) (pager)
+                    }
                 }
             }
         })
@@ -51,7 +64,9 @@ fn row(page: &Page, one: &PreemptionReport) -> Markup {
             td { (parts::time(one.time)) br; span.soft { (outcome) } }
             td { (one.user) " in " (parts::queue(&one.queue)) br; (parts::app(one.container.app())) }
             td title=(one.container) {
-                (words::resources(page.visit.types(), &one.size)) @if one.is_master { " " span.badge.warn { "AM" } }
+                (words::resources(page.visit.types(), &one.size)) @if one.is_master {
+                    " " span.badge.warn { "AM" }
+                }
                 br; span.soft { "on " (one.node) }
             }
             td.figure { (format!("{:.1} GiB-min", one.work_lost as f64 / 1024.0 / 60.0)) }

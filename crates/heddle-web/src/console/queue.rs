@@ -40,13 +40,16 @@ pub async fn show(page: Page, Path(path): Path<String>) -> Shown {
                     h1 { (tree::trail(&queue.path, link::queue)) }
                     (parts::badge(queue.state.as_str()))
                     @if detail.is_dynamic { span.badge { "Made on demand" } }
-                    a.button href=(apps("live")) { (words::count(queue.running_apps + queue.waiting_apps, "application")) }
+                    a.button href=(apps("live")) {
+                        (words::count(queue.running_apps + queue.waiting_apps, "application"))
+                    }
                     @if !detail.is_dynamic { a.button href=(link::pool(&queue.path)) { "Edit" } }
                 }
                 @if queue.partitions.len() > 1 {
                     nav.tabs aria-label="Partitions" {
                         @for other in &queue.partitions {
-                            a href=(page.link(&[("partition", other.label.as_str())])) aria-current=[(other.label == own.label).then_some("page")] {
+                            a href=(page.link(&[("partition", other.label.as_str())]))
+                                aria-current=[(other.label == own.label).then_some("page")] {
                                 (words::partition(&other.label))
                             }
                         }
@@ -63,7 +66,9 @@ pub async fn show(page: Page, Path(path): Path<String>) -> Shown {
                 @if !detail.waiting.is_empty() {
                     p.notice.warn {
                         "Applications wait for: "
-                        @for (reason, count) in &detail.waiting { b { (reason.replace('_', " ")) } " (" (count) ") · " }
+                        @for (reason, count) in &detail.waiting {
+                            b { (reason.replace('_', " ")) } " (" (count) ") · "
+                        }
                         a href=(apps("waiting")) { "See why" }
                     }
                 }
@@ -90,10 +95,15 @@ fn users(page: &Page, queue: &QueueReport, detail: &QueueDetail) -> Markup {
     let has_limits = queue.fair.is_none() && own.label.is_default();
     let rows = html! {
         @for (user, usage) in shown {
-            @let (used, limit) = (usage.allocated.memory, if has_limits { user.limit.min_each(&own.cap) } else { own.cap.clone() });
+            @let used = usage.allocated.memory;
+            @let limit = if has_limits { user.limit.min_each(&own.cap) } else { own.cap.clone() };
             tr {
                 th scope="row" { a href=(apps_of(&queue.path, user)) { (user.name) } }
-                td.gauge { (Bar::of_limit(used, limit.memory).draw(&format!("{} of the limit", words::percent(used, limit.memory)))) }
+                td.gauge {
+                    (Bar::of_limit(used, limit.memory).draw(
+                        &format!("{} of the limit", words::percent(used, limit.memory)),
+                    ))
+                }
                 td { (words::resources(types, &usage.allocated)) }
                 td { (words::resources(types, &limit)) }
                 td { (words::resources(types, &usage.masters)) }
@@ -106,7 +116,12 @@ fn users(page: &Page, queue: &QueueReport, detail: &QueueDetail) -> Markup {
     html! {
         h2 { "Users" }
         @if all.is_empty() { (parts::nothing("Nobody has an application here.")) }
-        @else { (parts::table(&["User", "Use", "Used", limit, "In AMs", "Apps admitted#", "Apps held back#"], rows)) (pager) }
+        @else {
+            (parts::table(
+                &["User", "Use", "Used", limit, "In AMs", "Apps admitted#", "Apps held back#"],
+                rows,
+            )) (pager)
+        }
     }
 }
 
@@ -131,6 +146,8 @@ fn acl(list: &Acl, path: &QueuePath) -> String {
 fn settings(page: &Page, queue: &QueueReport, detail: &QueueDetail, preempts: bool) -> Markup {
     let (settings, types) = (&detail.settings, page.visit.types());
     let (own, preemption) = (Lens::of(page, queue).on(queue), &settings.preemption);
+    let (of_parent, of_all) = (own.capacity * 100.0, own.absolute_capacity * 100.0);
+    let factor = settings.leaf.user_limit_factor.value;
     let masters =
         queue.partitions.iter().zip(&detail.masters).find(|(one, _)| one.label == own.label);
     let after = |timeout: Option<Duration>| {
@@ -146,24 +163,40 @@ fn settings(page: &Page, queue: &QueueReport, detail: &QueueDetail, preempts: bo
                 (fact("Preempts for its fair share", after(preemption.fair_share_timeout.value)))
                 (fact("Preempts for its minimum", after(preemption.min_share_timeout.value)))
             } @else {
-                (fact("Capacity", format!("{:.1}% of its parent, {:.1}% of the partition", own.capacity * 100.0, own.absolute_capacity * 100.0)))
+                (fact(
+                    "Capacity",
+                    format!("{of_parent:.1}% of its parent, {of_all:.1}% of the partition"),
+                ))
                 @if queue.is_leaf {
-                    (fact("Policy", if settings.leaf.app_order == AppOrder::Fifo { "fifo" } else { "fair" }))
-                    (fact("One user may have", settings.leaf.user_limit_factor.value.map_or("All of it".to_owned(), |times| format!("{times} × the guarantee"))))
+                    (fact(
+                        "Policy",
+                        if settings.leaf.app_order == AppOrder::Fifo { "fifo" } else { "fair" },
+                    ))
+                    (fact(
+                        "One user may have",
+                        factor.map_or("All of it".to_owned(), |times| format!("{times} × the guarantee")),
+                    ))
                     (fact("Minimum user limit", format!("{}%", settings.leaf.minimum_user_percent.value)))
                     (fact("Applications at most", words::number(detail.max_apps)))
                     (fact("Preempts within", if queue.preempts_within { "Yes" } else { "No" }))
                 }
                 (fact("Node labels", queue.accessible_labels.as_ref().map_or("All".to_owned(), |labels| {
-                    let names: Vec<&str> = labels.iter().map(|label| label.as_str()).filter(|name| !name.is_empty()).collect();
+                    let names = labels.iter().filter(|label| !label.is_default());
+                    let names: Vec<&str> = names.map(|label| label.as_str()).collect();
                     if names.is_empty() { "None".to_owned() } else { names.join(", ") }
                 })))
             }
             (fact("Preemptable", queues::preemptable(queue, preempts)))
             (fact("Largest container", words::resources(types, &queue.largest_container)))
-            (fact("Running at once", queue.max_parallel_apps.map_or("No limit".to_owned(), |most| words::count(most, "application"))))
+            (fact(
+                "Running at once",
+                queue.max_parallel_apps.map_or("No limit".to_owned(), |most| words::count(most, "application")),
+            ))
             @if let Some((_, masters)) = masters.filter(|_| queue.is_leaf) {
-                (fact("AMs hold", format!("{} of {}", words::memory(masters.used.memory), words::memory(masters.limit.memory))))
+                (fact(
+                    "AMs hold",
+                    format!("{} of {}", words::memory(masters.used.memory), words::memory(masters.limit.memory)),
+                ))
             }
             (fact("May submit", acl(&settings.submit_acl.value, &queue.path)))
             (fact("May administer", acl(&settings.administer_acl.value, &queue.path)))

@@ -45,8 +45,10 @@ pub async fn show(page: Page) -> Shown {
         .await?;
     page.show(Section::Queues, "Queues", move |page| {
         let types = page.visit.types();
-        let kinds = types.all().iter().enumerate().map(|(index, kind)| (&*kind.name, words::resource_name(types, index).to_owned()));
-        let labels = root.partitions.iter().map(|own| (own.label.as_str(), words::partition(&own.label).to_owned()));
+        let name = |index| words::resource_name(types, index).to_owned();
+        let kinds = types.all().iter().enumerate().map(|(index, kind)| (&*kind.name, name(index)));
+        let labels = root.partitions.iter().map(|own| &own.label);
+        let labels = labels.map(|label| (label.as_str(), words::partition(label).to_owned()));
         Ok(html! {
             header.title { h1 { "Queues" } a.button href="/cluster/pools" { "Edit pools" } }
             (parts::filters(page, "Part of a queue's path", html! {
@@ -56,7 +58,13 @@ pub async fn show(page: Page) -> Shown {
             }))
             section #live.card {
                 (tree::whereabouts(page))
-                (table(page, &root, &tree::top(page), preempts, |path| page.link(&[("under", path.as_str())])))
+                (table(
+                    page,
+                    &root,
+                    &tree::top(page),
+                    preempts,
+                    |path| page.link(&[("under", path.as_str())]),
+                ))
             }
         })
     })
@@ -97,7 +105,8 @@ pub fn table(
         @for row in rows {
             @let (queue, own) = (all[row.index], lens.on(all[row.index]));
             @let parent = queue.path.parent().and_then(|path| by_path.get(&path).copied()).unwrap_or(queue);
-            @let (used, guarantee, maximum) = (own.usage.allocated.get(kind), own.guarantee.get(kind), own.cap.get(kind));
+            @let amounts = [&own.usage.allocated, &own.guarantee, &own.cap];
+            @let [used, guarantee, maximum] = amounts.map(|all| all.get(kind));
             @let scale = Some(extent(parent).max(extent(queue))).filter(|scale| *scale > 0).unwrap_or(maximum);
             tr {
                 (row.cell(&queue.path, &link::queue(&queue.path), &unfold(&queue.path), html! {
@@ -105,14 +114,16 @@ pub fn table(
                 }))
                 td.gauge {
                     (Bar { used, guarantee: Some(lens.share(queue)), maximum, scale }.draw(&format!(
-                        "{} used, of a share of {} and at most {}", amount(used), amount(lens.share(queue)), amount(maximum)
+                        "{} used, of a share of {} and at most {}", amount(used), amount(lens.share(queue)),
+                        amount(maximum)
                     )))
                 }
                 td.figure.soft[used == 0] { (amount(used)) }
                 td.figure.soft[guarantee == 0] { (amount(guarantee)) }
                 @if let Some(fair) = &queue.fair { td.figure { (amount(fair.steady_share.get(kind))) } }
                 td.figure { (amount(maximum)) }
-                @let is_starved = own.pending_containers > 0 && used < guarantee && queue.path != parent.path;
+                @let is_starved = own.pending_containers > 0 && used < guarantee && queue.path
+                != parent.path;
                 td.figure.soft[own.pending_containers == 0].warn[is_starved] {
                     (amount(own.pending.get(kind)))
                 }
@@ -136,7 +147,9 @@ pub fn table(
         (parts::table(&headings.concat(), body))
         p.legend {
             span.key.used { "within its share" } span.key.over { "borrowed" }
-            span.key.mark { (if is_fair { "fair share" } else { "guarantee" }) } span.key.track { "up to its maximum" }
+            span.key.mark {
+                (if is_fair { "fair share" } else { "guarantee" })
+            } span.key.track { "up to its maximum" }
             span { "Each bar is scaled to its parent." }
         }
         (pager)

@@ -43,13 +43,20 @@ fn body(page: Option<&Page>) -> Markup {
         @if let Some(page) = page.filter(|page| page.visit.is_proven) {
             section.card.narrow {
                 h1 { "Signed in as " (page.visit.caller.user) }
-                p { @match &page.editor { Ok(_) => "You may edit pools.", Err(why) => (parts::prose(&why.message)) } }
+                p {
+                    @match &page.editor {
+                        Ok(_) => "You may edit pools.", Err(why) => (parts::prose(&why.message))
+                    }
+                }
                 div.actions { (page.button("/cluster/sign-out", "", "Sign out", &[])) }
             }
         } @else {
             section.card.narrow {
                 h1 { "Sign in" }
-                p { "Editing pools takes proof of who you are. Run " code { "heddle sign-in" } " on the manager's machine, then open the link that it prints, or paste it here." }
+                p {
+                    "Editing pools takes proof of who you are. Run " code { "heddle sign-in" }
+                    " on the manager's machine, then open the link that it prints, or paste it here."
+                }
                 form.filters action="/cluster/sign-in" {
                     label.wide { "Link or token" input name="token" required autocomplete="off"; }
                     button.primary { "Sign in" }
@@ -57,7 +64,9 @@ fn body(page: Option<&Page>) -> Markup {
             }
             section.card.narrow {
                 h2 { "Or only look" }
-                p { "As in Hadoop without Kerberos, a name is enough to see and stop that user's applications." }
+                p {
+                    "As in Hadoop without Kerberos, a name is enough to see and stop that user's applications."
+                }
                 form.filters action="/cluster" {
                     label.wide { "User name" input name="user.name" required; }
                     button { "Go on" }

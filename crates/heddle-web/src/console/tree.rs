@@ -35,7 +35,10 @@ fn levels(paths: &[&QueuePath], top: &QueuePath) -> Vec<Row> {
     let within = || paths.iter().enumerate().filter(|(_, path)| is_within(path, top.as_str()));
     let mut widths = BTreeMap::<usize, usize>::new();
     within().for_each(|(_, path)| *widths.entry(depth(path) - depth(top)).or_default() += 1);
-    let totals = widths.values().scan(0, |total, width| Some(*total += width).map(|()| *total));
+    let totals = widths.values().scan(0, |total, width| {
+        *total += width;
+        Some(*total)
+    });
     let shown = totals.take_while(|total| *total <= MOST_ROWS).count().max(2);
     let mut rows = Vec::<Row>::new();
     for (index, path) in within() {
@@ -91,7 +94,9 @@ impl Row {
             th.tree scope="row" data-depth=[self.depth.map(|depth| depth.min(DEEPEST_INDENT))] {
                 a href=(to) { (if self.depth.is_some() { path.name() } else { path.as_str() }) }
                 " " (badges)
-                @if self.folded > 0 { " " a.badge href=(unfold) { "+" (words::number(self.folded)) " below" } }
+                @if self.folded > 0 {
+                    " " a.badge href=(unfold) { "+" (words::number(self.folded)) " below" }
+                }
             }
         }
     }

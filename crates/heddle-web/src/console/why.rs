@@ -60,7 +60,9 @@ fn obstacle(title: &str, own: &Obstacle, types: &ResourceTypes) -> Markup {
                 ul { @for each in &own.holders { li { (holder(each, types)) } } }
             }
             @for (index, remedy) in own.remedies.iter().enumerate() {
-                p.fix { b { (if index == 0 { "Fix" } else { "Or" }) } span { (parts::prose(&remedy.text)) } }
+                p.fix {
+                    b { (if index == 0 { "Fix" } else { "Or" }) } span { (parts::prose(&remedy.text)) }
+                }
             }
         }
     }
@@ -72,9 +74,15 @@ fn holder(holder: &Holder, types: &ResourceTypes) -> Markup {
     };
     html! {
         @match holder {
-            Holder::Queue { path, amount, share } => { (parts::queue(path)) ", whose share is " (words::memory(share.memory)) (has(Some(amount))) }
-            Holder::App { id, user, queue, amount } => { (parts::app(*id)) " of " (user) " in " (queue) (has(amount.as_ref())) }
-            Holder::Others { apps, amount } => { (words::count(apps, "other application")) (has(amount.as_ref())) }
+            Holder::Queue { path, amount, share } => {
+                (parts::queue(path)) ", whose share is " (words::memory(share.memory)) (has(Some(amount)))
+            }
+            Holder::App { id, user, queue, amount } => {
+                (parts::app(*id)) " of " (user) " in " (queue) (has(amount.as_ref()))
+            }
+            Holder::Others { apps, amount } => {
+                (words::count(apps, "other application")) (has(amount.as_ref()))
+            }
         }
     }
 }

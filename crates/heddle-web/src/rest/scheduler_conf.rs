@@ -59,6 +59,7 @@ pub async fn show(visit: Visit) -> Answered {
 /// No value, or an empty one, removes a setting. A space is a value.
 fn updates(map: Field) -> Result<Updates, Failure> {
     map.check_names(&["entry"])?;
+    map.get("entry").items().try_for_each(|entry| entry.check_names(&["key", "value"]))?;
     let value = |value: Field| value.text().filter(|text| !text.is_empty());
     Ok(map.entries().map(|(name, new)| (name.trim().to_owned(), value(new))).collect())
 }

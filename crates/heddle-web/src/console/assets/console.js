@@ -77,7 +77,7 @@ function helpForms() {
   });
   document.addEventListener("change", ({ target }) => {
     if (target instanceof HTMLInputElement && "submits" in target.dataset) {
-      target.form?.requestSubmit();
+      target.form?.requestSubmit(target.form.querySelector("button"));
     }
   });
   document.addEventListener("keydown", (event) => {

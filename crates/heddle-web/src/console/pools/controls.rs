@@ -6,7 +6,7 @@ use heddle_model::QueuePath;
 use heddle_model::settings::MONITOR_PREFIX;
 use maud::{Markup, html};
 
-use super::fields::{Field, Kind};
+use super::fields::{FAIR_PREEMPTABLE, Field, Kind};
 use crate::console::page::Page;
 
 const MOST_OTHERS: usize = 500;
@@ -20,6 +20,12 @@ pub struct Scope<'a> {
 
 fn hidden(name: &str, value: &str) -> Markup {
     html! { input type="hidden" name=(name) value=(value); }
+}
+
+/// The items of a list that has commas or line ends between them.
+pub fn comma_list(text: &str) -> String {
+    let items = text.split([',', '\n']).map(str::trim);
+    items.filter(|item| !item.is_empty()).collect::<Vec<_>>().join(",")
 }
 
 /// As a browser would send it back from a one-line box.
@@ -51,8 +57,12 @@ impl<'a> Scope<'a> {
 
     pub fn is_ticked(&self, field: &Field) -> bool {
         let Kind::Flag { ticked, by_default } = field.kind else { return false };
-        let nearest = self.layers.iter().find_map(|values| values.get(&field.name));
-        nearest.map_or(by_default, |value| value.trim().eq_ignore_ascii_case("true") == ticked)
+        let stated = self.layers.iter().filter_map(|values| values.get(&field.name));
+        let mut ticks = stated.map(|value| value.trim().eq_ignore_ascii_case("true") == ticked);
+        match field.name == FAIR_PREEMPTABLE {
+            true => ticks.all(|is_ticked| is_ticked),
+            false => ticks.next().unwrap_or(by_default),
+        }
     }
 
     /// A box alone, for a table.
@@ -60,14 +70,19 @@ impl<'a> Scope<'a> {
         let value = one_line(self.own(name).unwrap_or_default());
         html! {
             (hidden("name", name)) (hidden("was", &value))
-            input name="value" value=(value) placeholder=(hint) aria-label=(label) data-setting=(name) spellcheck="false";
+            input name="value" value=(value) placeholder=(hint) aria-label=(label) data-setting=(name)
+                spellcheck="false";
         }
     }
 
     pub fn field(&self, field: &Field) -> Markup {
         let Field { name, label, help, kind } = field;
         let own = self.own(name);
-        let start = |shape: &str, was: &str| html! { (hidden("name", name)) (hidden("shape", shape)) (hidden("was", was)) };
+        let start = |shape: &str, was: &str| {
+            html! {
+                (hidden("name", name)) (hidden("shape", shape)) (hidden("was", was))
+            }
+        };
         let control = match *kind {
             Kind::Text(hint) => html! { label { (label) (self.text_box(name, label, hint)) } },
             Kind::Choice(unset, all) => {
@@ -77,27 +92,36 @@ impl<'a> Scope<'a> {
                     (start("text", &value))
                     label { (label) select name="value" data-setting=(name) {
                         option value="" { "Not set: " (unset) }
-                        @for one in all.iter().copied().chain(odd) { option value=(one) selected[one == value] { (one) } }
+                        @for one in all.iter().copied().chain(odd) {
+                            option value=(one) selected[one == value] { (one) }
+                        }
                     } }
                 }
             }
             Kind::Flag { ticked, .. } => {
                 let is_ticked = self.is_ticked(field);
                 html! {
-                    (start("text", &(is_ticked == ticked).to_string())) (hidden("value", &(!ticked).to_string()))
-                    label.tick { input type="checkbox" name="value" value=(ticked) checked[is_ticked] data-setting=(name); (label) }
+                    (start("flag", &(is_ticked == ticked).to_string()))
+                    (hidden("value", &(!ticked).to_string()))
+                    label.tick {
+                        input type="checkbox" name="value" value=(ticked) checked[is_ticked]
+                            data-setting=(name); (label)
+                    }
                 }
             }
             Kind::Acl => {
                 let is_root = self.queue.is_some_and(|path| path.parent().is_none());
                 let list = own.unwrap_or(if is_root { "*" } else { "" });
                 let (users, groups) = list.split_once(' ').unwrap_or((list, ""));
-                let [users, groups] = [users, groups].map(|names| names.replace('\n', ","));
+                let [users, groups] = [users, groups].map(comma_list);
                 html! {
                     (start("acl", &format!("{users} {groups}")))
                     b { (label) }
                     div.pair {
-                        label { "Users" input name="value" value=(users) placeholder="ana, bo, or * for all" data-setting=(name); }
+                        label {
+                            "Users" input name="value" value=(users) placeholder="ana, bo, or * for all"
+                                data-setting=(name);
+                        }
                         label { "Groups" input name="groups" value=(groups) placeholder="ops, etl"; }
                     }
                 }
@@ -111,7 +135,10 @@ impl<'a> Scope<'a> {
                 };
                 html! {
                     (start(if is_list { "list" } else { "text" }, &text))
-                    label { (label) textarea name="value" rows="6" spellcheck="false" data-setting=(name) { (text) } }
+                    label {
+                        (label) textarea name="value" rows="6" spellcheck="false"
+                            data-setting=(name) { (text) }
+                    }
                 }
             }
         };
@@ -136,8 +163,11 @@ impl<'a> Scope<'a> {
         html! {
             p.soft { "Settings by their names in the file. Empty one to remove it." }
             div.rows {
-                @for name in names.iter().take(MOST_OTHERS) { code { (name) } (self.text_box(name, name, "")) }
-                input name="name" placeholder="Another setting's name" aria-label="Another setting's name" spellcheck="false";
+                @for name in names.iter().take(MOST_OTHERS) {
+                    code { (name) } (self.text_box(name, name, ""))
+                }
+                input name="name" placeholder="Another setting's name" aria-label="Another setting's name"
+                    spellcheck="false";
                 input name="value" placeholder="Its value" aria-label="Its value" spellcheck="false";
             }
             @if names.len() > MOST_OTHERS { p.soft { (names.len() - MOST_OTHERS) " more are not shown." } }
@@ -145,18 +175,21 @@ impl<'a> Scope<'a> {
     }
 }
 
-/// The cluster's switch. If `is_alone`, a change goes straight to the review.
-pub fn switch(declared: &Declared, is_alone: bool) -> Markup {
+/// The cluster's switch. If `submits`, a change goes straight to the review.
+pub fn switch(declared: &Declared, submits: bool) -> Markup {
     html! {
         div.field.whole {
             (hidden("preempted", &declared.preempts.to_string()))
             label.tick {
-                input #preemption type="checkbox" name="preempts" value="true" checked[declared.preempts] data-submits[is_alone];
+                input #preemption type="checkbox" name="preempts" value="true" checked[declared.preempts]
+                    data-submits[submits];
                 "Preemption for the cluster"
             }
             small {
                 "A pool under its share gets containers back from those over theirs. It needs no restart."
-                @if declared.is_fair && !declared.preempts { " Where no timeout is set, it starts with one of " (FIRST_TIMEOUT.1) " seconds." }
+                @if declared.is_fair && !declared.preempts {
+                    " Where no timeout is set, it starts with one of " (FIRST_TIMEOUT.1) " seconds."
+                }
             }
         }
     }

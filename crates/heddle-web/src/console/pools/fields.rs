@@ -31,6 +31,8 @@ pub type Group = (&'static str, &'static str, Vec<Field>);
 
 use Kind::{Acl, Choice, Flag, List, Long, Text};
 
+/// Unlike the other boxes, it cannot be ticked below a queue that clears it.
+pub const FAIR_PREEMPTABLE: &str = "allowPreemptionFrom";
 const PARENTS: Kind = Text("as its parent");
 const AS_DEFAULT: Kind = Text("as in the default settings");
 const NO_LIMIT: Kind = Text("no limit");
@@ -57,8 +59,8 @@ pub fn share_names(is_fair: bool) -> [&'static str; 2] {
 pub fn preemptable(is_fair: bool) -> Field {
     let (name, help) = match is_fair {
         true => (
-            "allowPreemptionFrom",
-            "Its containers may be taken for other pools. Clearing it protects all below it too",
+            FAIR_PREEMPTABLE,
+            "Its containers may be taken for other pools. Clearing it protects all below it, whatever they say",
         ),
         false => (
             "disable_preemption",
@@ -108,8 +110,8 @@ pub fn of_capacity_pool(is_leaf: bool, labels: &[Label]) -> Vec<Group> {
     let mut limits = of("", &[
         ("capacity", "Capacity", Text("0"), "A percentage of its parent, a weight such as 3w, or [memory=20Gi,vcores=20]"),
         ("maximum-capacity", "Maximum", Text("100"), "A percentage of its parent's maximum, or a list in brackets"),
-        ("maximum-allocation-mb", "Largest container, in MiB", PARENTS, "It can be lowered only at a restart"),
-        ("maximum-allocation-vcores", "Largest container, in vcores", PARENTS, "It can be lowered only at a restart"),
+        ("maximum-allocation-mb", "Largest container, in MiB", PARENTS, "It can be lowered only while the pool has no applications"),
+        ("maximum-allocation-vcores", "Largest container, in vcores", PARENTS, "It can be lowered only while the pool has no applications"),
         ("max-parallel-apps", "Running applications", AS_DEFAULT, "At once, in and below it. The rest wait"),
         ("maximum-am-resource-percent", "AMs' share", AS_DEFAULT, "From 0 to 1, of the pool"),
         ("maximum-application-lifetime", "Longest lifetime", PARENTS, "Seconds until an application is killed"),

@@ -21,10 +21,16 @@ pub async fn show(page: Page) -> Shown {
             (heading(page))
             @match page.param("applied").parse() {
                 Ok(0) => p.notice role="status" { "The files already say that, so nothing was changed." },
-                Ok(number) if number == latest => p #applied.notice.good role="status" { "Change " (number) " is in force. " a href="/cluster/queues" { "See the queues" } },
+                Ok(number) if number == latest => p #applied.notice.good role="status" {
+                    "Change " (number) " is in force. " a href="/cluster/queues" { "See the queues" }
+                },
                 _ => {}
             }
-            @if all.is_empty() { section.card { (parts::nothing("No change has been applied from here. Edits by hand are not listed.")) } }
+            @if all.is_empty() {
+                section.card {
+                    (parts::nothing("No change has been applied from here. Edits by hand are not listed."))
+                }
+            }
             @for revision in shown { (entry(page, revision, latest)) }
             (pager)
         })

@@ -15,15 +15,13 @@ pub async fn show(page: Page) -> Shown {
     show_declared(page, "Pools", |page, declared| {
         Ok(html! {
             (heading(page))
-            section.card {
-                (controls::form(page, "/cluster/edit", html! {
-                    input type="hidden" name="review" value="true";
-                    (controls::switch(declared, true))
-                    noscript { button { "Save and review" } }
-                }))
-            }
             @if declared.queues.len() > 15 { (parts::filters(page, "Part of a pool's path", html! {})) }
-            section.card { (tree::whereabouts(page)) (table(page, declared)) }
+            (controls::form(page, "/cluster/edit", html! {
+                section.card { (controls::switch(declared, true)) }
+                section.card {
+                    (tree::whereabouts(page)) (table(page, declared)) (controls::save_buttons(html! {}))
+                }
+            }))
             @if page.editor.is_ok() { section #add.card { h2 { "Add a pool" } (adding(page, declared)) } }
         })
     })
@@ -37,8 +35,10 @@ fn table(page: &Page, declared: &Declared) -> Markup {
         return parts::nothing("No pool has that path.");
     }
     let [share, maximum] = fields::share_names(declared.is_fair);
+    let most =
+        declared.global.get("queueMaxResourcesDefault").map_or("no limit", |most| most.trim());
     let (titles, hints) = match declared.is_fair {
-        true => (["Weight", "Maximum"], ["1", "no limit"]),
+        true => (["Weight", "Maximum"], ["1", most]),
         false => (["Capacity, % of parent", "Maximum, %"], ["0", "100"]),
     };
     let (preemptable, may_edit) = (fields::preemptable(declared.is_fair), page.editor.is_ok());
@@ -52,16 +52,22 @@ fn table(page: &Page, declared: &Declared) -> Markup {
                     td { (scope.start()) (scope.text_box(share, &format!("{share} of {path}"), hints[0])) }
                     td { (scope.text_box(maximum, &format!("{maximum} of {path}"), hints[1])) }
                 }
-                td { a.soft[!declared.preempts] href={ (link::pool(path)) "#preemption" } { (if scope.is_ticked(&preemptable) { "Yes" } else { "No" }) } }
+                td {
+                    a.soft[!declared.preempts] href={ (link::pool(path)) "#preemption" } {
+                        (if scope.is_ticked(&preemptable) { "Yes" } else { "No" })
+                    }
+                }
                 td.figure {
-                    @if may_edit { a href={ (page.link(&[("parent", path.as_str()), ("page", page.param("page"))])) "#add" } { "Add below" } }
+                    @if may_edit {
+                        a href={ (page.link(&[("parent", path.as_str()), ("page", page.param("page"))])) "#add" } { "Add below" }
+                    }
                     a.spaced href=(link::pool(path)) aria-label={ "Settings of " (path) } { "Settings" }
                 }
             }
         }
     };
     let table = parts::table(&["Pool", titles[0], titles[1], "Preemptable", "More#"], body);
-    html! { (controls::form(page, "/cluster/edit", html! { (table) (controls::save_buttons(html! {})) })) (pager) }
+    html! { (table) (pager) }
 }
 
 fn adding(page: &Page, declared: &Declared) -> Markup {
@@ -72,14 +78,21 @@ fn adding(page: &Page, declared: &Declared) -> Markup {
         "/cluster/edit",
         html! {
             div.filters {
-                label { "Below" input name="parent" value=(parent) list="pools" required spellcheck="false"; }
-                datalist #pools { @for (path, _) in declared.queues.iter().take(MOST_SUGGESTIONS) { option value=(path) {} } }
+                label {
+                    "Below" input name="parent" value=(parent) list="pools" required spellcheck="false";
+                }
+                datalist #pools {
+                    @for (path, _) in
+                    declared.queues.iter().take(MOST_SUGGESTIONS) { option value=(path) {} }
+                }
                 label { "Name" input name="add" required spellcheck="false"; }
                 input type="hidden" name="name" value=(fields::share_names(declared.is_fair)[0]);
                 label { (title) input name="value" value=(first) required size="8"; }
                 button { "Add to draft" }
             }
-            @if !declared.is_fair { small { "Percentages among siblings must add up to 100 before the draft can be applied." } }
+            @if !declared.is_fair {
+                small { "Percentages among siblings must add up to 100 before the draft can be applied." }
+            }
         },
     )
 }

@@ -49,7 +49,9 @@ fn heading(page: &Page) -> Markup {
     html! {
         header.title { h1 { "Configuration" } }
         nav.tabs aria-label="Configuration" {
-            @for (name, to) in TABS { a href=(to) aria-current=[(page.path == to).then_some("page")] { (name) } }
+            @for (name, to) in TABS {
+                a href=(to) aria-current=[(page.path == to).then_some("page")] { (name) }
+            }
         }
         (read_only_notice(page))
     }
@@ -59,8 +61,12 @@ fn read_only_notice(page: &Page) -> Markup {
     html! {
         @match &page.editor {
             Ok(_) => {}
-            Err(why) if page.visit.is_proven => p #read-only.notice { "You can only look. " (parts::prose(&why.message)) },
-            Err(_) => p #read-only.notice { "You can only look. " a href="/cluster/sign-in" { "Sign in" } " to edit." },
+            Err(why) if page.visit.is_proven => p #read-only.notice {
+                "You can only look. " (parts::prose(&why.message))
+            },
+            Err(_) => p #read-only.notice {
+                "You can only look. " a href="/cluster/sign-in" { "Sign in" } " to edit."
+            },
         }
     }
 }

@@ -35,7 +35,9 @@ pub async fn show(page: Page, Path(path): Path<String>) -> Shown {
         };
         Ok(html! {
             header.title {
-                h1 { a href="/cluster/pools" { "Pools" } span.soft { " / " } (tree::trail(&path, link::pool)) }
+                h1 {
+                    a href="/cluster/pools" { "Pools" } span.soft { " / " } (tree::trail(&path, link::pool))
+                }
                 a.button href=(link::queue(&path)) { "See its use" }
             }
             (read_only_notice(page))
@@ -49,7 +51,10 @@ pub async fn show(page: Page, Path(path): Path<String>) -> Shown {
                     section.card id=(id) {
                         h2 { (title) }
                         @if *id == "preemption" && !declared.preempts {
-                            p.notice { "Preemption is off for the cluster, so none of this has an effect yet. " a href="/cluster/pools" { "Turn it on" } }
+                            p.notice {
+                                "Preemption is off for the cluster, so none of this has an effect yet. " a
+                                    href="/cluster/pools" { "Turn it on" }
+                            }
                         }
                         (scope.fields(all))
                     }

@@ -32,7 +32,14 @@ pub async fn show(page: Page) -> Shown {
         Ok(html! {
             header.title {
                 h1 { "Review your draft" }
-                @if preview.can_apply() { (page.button("/cluster/apply", "primary", "Apply", &[("fingerprint", &preview.fingerprint)])) }
+                @if preview.can_apply() {
+                    (page.button(
+                        "/cluster/apply",
+                        "primary",
+                        "Apply",
+                        &[("fingerprint", &preview.fingerprint)],
+                    ))
+                }
                 a.button href="/cluster/pools" { "Go on editing" }
                 (page.button("/cluster/discard", "", "Discard", &[]))
             }
@@ -40,7 +47,9 @@ pub async fn show(page: Page) -> Shown {
             section.card {
                 h2 { "Edits" }
                 ul { @for edit in pending.edits.iter().take(MOST_EDITS) { li { (edit) } } }
-                @if pending.edits.len() > MOST_EDITS { p.soft { "and " (pending.edits.len() - MOST_EDITS) " more" } }
+                @if pending.edits.len() > MOST_EDITS {
+                    p.soft { "and " (pending.edits.len() - MOST_EDITS) " more" }
+                }
                 (first_timeout(page, &pending))
             }
             section #findings.card { h2 { "Findings" } (findings(&preview)) }
@@ -58,14 +67,26 @@ fn obstacles(page: &Page, preview: &Preview) -> Markup {
                 "Someone else has changed " @for name in &preview.outdated { code { (name.display()) } " " }
                 "since this draft began, so it cannot be applied. "
                 (page.button("/cluster/redo", "", "Make my edits on the new files", &[]))
+                @if !preview.clashes.is_empty() {
+                    p { "They changed these too, and your edits would replace theirs:" }
+                    ul { @for key in preview.clashes.iter().take(MOST_FINDINGS) { li { code { (key) } } } }
+                }
             }
         }
-        @for objection in preview.objections.iter().take(MOST_FINDINGS) { p.notice.bad role="alert" { (parts::prose(objection)) } }
+        @for objection in preview.objections.iter().take(MOST_FINDINGS) {
+            p.notice.bad role="alert" {
+                (parts::prose(objection))
+                @if objection.ends_with("restart") { " A change that takes a restart is made in the file, by hand." }
+            }
+        }
+        @for delay in preview.delays.iter().take(MOST_FINDINGS) { p.notice.warn { (parts::prose(delay)) } }
         @if preview.new_findings.iter().chain(&preview.old_findings).any(Diagnostic::is_error) {
             p.notice.bad role="alert" { "The draft cannot be applied until the errors below are mended." }
         }
         @if preview.has_unrefreshed {
-            p.notice.warn { "The files also have edits by hand that have not been refreshed. Applying puts those in force too." }
+            p.notice.warn {
+                "The files also have edits by hand that have not been refreshed. Applying puts those in force too."
+            }
         }
     }
 }
@@ -85,7 +106,10 @@ fn first_timeout(page: &Page, pending: &Pending) -> Markup {
         "/cluster/edit",
         html! {
             div.filters {
-                label { "Seconds that a pool is starved before containers are taken for it" (Scope::global(&declared).text_box(name, "Seconds", "")) }
+                label {
+                    "Seconds that a pool is starved before containers are taken for it"
+                    (Scope::global(&declared).text_box(name, "Seconds", ""))
+                }
                 button { "Change" }
             }
         },
@@ -106,9 +130,15 @@ fn finding(found: &Diagnostic) -> Markup {
 }
 
 fn findings(preview: &Preview) -> Markup {
-    let list = |all: &[Diagnostic]| html! { ul.findings { @for found in all.iter().take(MOST_FINDINGS) { (finding(found)) } } };
+    let list = |all: &[Diagnostic]| {
+        html! {
+            ul.findings { @for found in all.iter().take(MOST_FINDINGS) { (finding(found)) } }
+        }
+    };
     html! {
-        @if preview.new_findings.is_empty() { p.good { code { "heddle check" } " finds nothing wrong with these edits." } }
+        @if preview.new_findings.is_empty() {
+            p.good { code { "heddle check" } " finds nothing wrong with these edits." }
+        }
         @else { (list(&preview.new_findings)) }
         @if !preview.old_findings.is_empty() {
             details open[preview.old_findings.iter().any(Diagnostic::is_error)] {
@@ -128,16 +158,22 @@ fn movements(page: &Page, preview: &Preview) -> Markup {
         let [before, after] = [&one.before, &one.after].map(|side| side.as_ref().map(text));
         html! {
             @if before == after { span.soft { (after.unwrap_or_default()) } } @else {
-                span.soft { (before.as_deref().unwrap_or("new")) " → " } b { (after.as_deref().unwrap_or("removed")) }
+                span.soft {
+                    (before.as_deref().unwrap_or("new")) " → "
+                } b { (after.as_deref().unwrap_or("removed")) }
             }
         }
     };
-    let amount = |one: &Movement, all: &heddle_model::Resources| match (
-        one.has_nodes,
-        words::percent(all.memory, one.size.memory),
-    ) {
-        (true, part) => format!("{part} ({})", words::resources(page.visit.types(), all)),
-        (false, part) => part,
+    let amount = |one: &Movement, all: &heddle_model::Resources| {
+        let part = words::percent(all.memory, one.size.memory);
+        match one.has_nodes {
+            true => format!("{part} ({})", words::resources(page.visit.types(), all)),
+            // On the vast partition that stands in, only what is set as an amount is so small.
+            false if all.memory > 0 && all.memory < one.size.memory >> 14 => {
+                words::memory(all.memory)
+            }
+            false => part,
+        }
     };
     let rows = html! {
         @for one in shown {
@@ -171,7 +207,9 @@ pub fn diff(change: &FileChange) -> Markup {
                 }
             }
         }
-        @if lines().count() > MOST_DIFF_LINES { p.soft { (lines().count() - MOST_DIFF_LINES) " more lines are not shown." } }
+        @if lines().count() > MOST_DIFF_LINES {
+            p.soft { (lines().count() - MOST_DIFF_LINES) " more lines are not shown." }
+        }
     }
 }
 

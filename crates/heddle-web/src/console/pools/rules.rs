@@ -26,12 +26,19 @@ fn controls_of(rule: Option<&Rule>, key: &str, none: &str) -> Markup {
         .filter(|_| !name.is_empty() && KINDS.iter().all(|(known, _)| *known != name));
     html! {
         div.rule {
-            select name=(key) aria-label=(if key == "rule" { "Rule" } else { "Rule that gives the parent" }) {
+            select name=(key)
+                aria-label=(if key == "rule" { "Rule" } else { "Rule that gives the parent" }) {
                 option value="" { (none) }
-                @for (value, text) in KINDS.into_iter().chain(odd) { option value=(value) selected[value == name] { (text) } }
+                @for (value, text) in KINDS.into_iter().chain(odd) {
+                    option value=(value) selected[value == name] { (text) }
+                }
             }
-            input name="pool" value=[rule.and_then(|rule| rule.queue.as_deref())] placeholder="root.default" aria-label="The fixed pool" spellcheck="false";
-            label.tick { input type="checkbox" name="create" value="true" checked[rule.is_none_or(|rule| rule.create)]; "Make it if it is missing" }
+            input name="pool" value=[rule.and_then(|rule| rule.queue.as_deref())] placeholder="root.default"
+                aria-label="The fixed pool" spellcheck="false";
+            label.tick {
+                input type="checkbox" name="create" value="true"
+                    checked[rule.is_none_or(|rule| rule.create)]; "Make it if it is missing"
+            }
         }
     }
 }
@@ -48,17 +55,29 @@ pub fn form(page: &Page, declared: &Declared) -> Result<Markup, Failure> {
             tr {
                 th scope="row" { @if rule.is_some() { (index + 1) } @else { "New" } }
                 td {
-                    (controls_of(rule, "rule", if rule.is_some() { "Remove this rule" } else { "Add a rule…" }))
-                    (controls_of(rule.and_then(|rule| rule.parent.as_deref()), "inner", "Directly below the root"))
+                    (controls_of(
+                        rule,
+                        "rule",
+                        if rule.is_some() { "Remove this rule" } else { "Add a rule…" },
+                    ))
+                    (controls_of(
+                        rule.and_then(|rule| rule.parent.as_deref()),
+                        "inner",
+                        "Directly below the root",
+                    ))
                 }
-                td.figure { @if index > 0 && rule.is_some() { button name="raise" value=(index) { "Move up" } } }
+                td.figure {
+                    @if index > 0 && rule.is_some() { button name="raise" value=(index) { "Move up" } }
+                }
             }
         }
     };
     Ok(html! {
         section.card {
             h2 { "Placement rules" }
-            p.soft { "The first rule that gives a pool decides, and the last must always decide. A new rule goes before such a last one." }
+            p.soft {
+                "The first rule that gives a pool decides, and the last must always decide. A new rule goes before such a last one."
+            }
             (controls::form(page, "/cluster/edit-rules", html! {
                 // Enter presses a form's first button, which must not move a rule.
                 button hidden {}
@@ -115,8 +134,12 @@ fn rules_in(form: &Query) -> Vec<Rule> {
 
 pub async fn edit(posted: Posted) -> Shown {
     let new = Rule::list_text(&rules_in(&posted.form));
-    let edit = (new.as_deref() != posted.form.get("was"))
-        .then(|| Edit::Global([(RULES.to_owned(), new)].into()));
+    let (was, now) =
+        (posted.form.get("was"), submit::declared(&posted).await?.global.remove(RULES));
+    if new.as_deref() != was && now.as_deref() != was && now != new {
+        return Err(submit::stale("the list of rules"));
+    }
+    let edit = (new.as_deref() != was).then(|| Edit::Global([(RULES.to_owned(), new)].into()));
     submit::save(&posted, Vec::from_iter(edit)).await
 }
 

@@ -55,7 +55,9 @@ pub async fn placement(page: Page) -> Shown {
             @if !has_rules {
                 section.card {
                     h2 { (if declared.is_fair { "While there are no rules" } else { "Mappings" }) }
-                    (controls::form(page, "/cluster/edit", html! { (fields) (controls::save_buttons(html! {})) }))
+                    (controls::form(page, "/cluster/edit", html! {
+                        (fields) (controls::save_buttons(html! {}))
+                    }))
                 }
             }
         })
@@ -65,21 +67,27 @@ pub async fn placement(page: Page) -> Shown {
 
 pub async fn user_limits(page: Page) -> Shown {
     show_declared(page, "User limits", |page, declared| {
-        let (scope, (everyone, around), search) = (Scope::global(declared), fields::of_user_limits(declared.is_fair), Search::of(page));
+        let (scope, search) = (Scope::global(declared), Search::of(page));
+        let (everyone, around) = fields::of_user_limits(declared.is_fair);
         let users = declared.global.keys().filter_map(|name| Some((name, limited_user(name, &around)?)));
         let users: Vec<_> = users.filter(|(_, user)| search.finds(|| (*user).to_owned())).collect();
         let (shown, pager) = parts::paged(page, &users, USERS_A_PAGE);
         Ok(html! {
             (heading(page))
-            @if users.len() > 15 || !search.is_empty() { (parts::filters(page, "Part of a user's name", html! {})) }
+            @if users.len() > 15 || !search.is_empty() {
+                (parts::filters(page, "Part of a user's name", html! {}))
+            }
             section.card {
                 h2 { "Applications that one user may run at once" }
                 p.soft { "Over all pools. The rest wait. Empty a limit to remove it." }
                 (controls::form(page, "/cluster/edit", html! {
                     div.rows.short {
                         b { (everyone.label) } (scope.text_box(&everyone.name, &everyone.label, "no limit"))
-                        @for (name, user) in shown { span { (user) } (scope.text_box(name, &format!("Limit of {user}"), "")) }
-                        input name="name" placeholder="Another user" aria-label="Another user" spellcheck="false";
+                        @for (name, user) in shown {
+                            span { (user) } (scope.text_box(name, &format!("Limit of {user}"), ""))
+                        }
+                        input name="name" placeholder="Another user" aria-label="Another user"
+                            spellcheck="false";
                         input type="hidden" name="before" value=(around[0]);
                         input type="hidden" name="after" value=(around[1]);
                         input name="value" placeholder="Their limit" aria-label="Their limit";

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use axum::http::StatusCode;
 use axum::response::{IntoResponse, Redirect};
-use heddle_config::edit::{Edit, Updates};
+use heddle_config::edit::{Declared, Edit, Updates};
 use heddle_model::QueuePath;
 
-use crate::answer::Failure;
+use super::controls::comma_list;
+use crate::answer::{Failure, heavy};
 use crate::console::page::{Posted, Shown};
 use crate::visit::Query;
 
@@ -18,23 +20,30 @@ struct Control<'a> {
     /// What goes around a name that the editor typed.
     around: [&'a str; 2],
     shape: &'a str,
-    was: &'a str,
+    was: Option<&'a str>,
     value: &'a str,
     groups: &'a str,
 }
 
-fn items(text: &str, is_separator: fn(char) -> bool) -> String {
-    let all = text.split(is_separator).map(str::trim).filter(|item| !item.is_empty());
-    all.collect::<Vec<_>>().join(",")
+/// Whether two values differ by more than a form's layout can make them.
+fn differ(a: &str, b: &str) -> bool {
+    let [a, b] = [a, b].map(|text| text.chars().filter(|c| !c.is_whitespace() && *c != ','));
+    a.ne(b)
+}
+
+pub fn stale(what: &str) -> Failure {
+    let why = "has been changed since that page was loaded, so nothing was saved; load it again";
+    Failure::new(StatusCode::CONFLICT, format!("{what:.300} {why}"))
 }
 
 impl Control<'_> {
     /// As it goes into the file. Empty removes it.
     fn text(&self, value: &str, groups: &str) -> String {
         match self.shape {
-            "list" => items(value, |c| c == ',' || c == '\n'),
+            "list" => comma_list(value),
+            // A group's name may have a space, but one among the users would make groups of the rest.
             "acl" => {
-                match [value, groups].map(|names| items(names, |c| c == ',' || c.is_whitespace())) {
+                match [comma_list(&value.replace(char::is_whitespace, ",")), comma_list(groups)] {
                     // Without it the root is open to all, so no one must be spelt out.
                     [users, groups]
                         if groups.is_empty() && (!users.is_empty() || self.queue != "root") =>
@@ -48,11 +57,20 @@ impl Control<'_> {
         }
     }
 
-    fn update(&self) -> Result<Option<(String, Option<String>)>, Failure> {
-        let (old_value, old_groups) = match self.shape {
-            "acl" => self.was.split_once(' ').unwrap_or((self.was, "")),
-            _ => (self.was, ""),
-        };
+    fn is_stale(&self, now: &Declared, new: &str) -> bool {
+        let values =
+            if self.queue.is_empty() { Some(&now.global) } else { now.queue(&self.queue.into()) };
+        let unset = if self.shape == "acl" && self.queue == "root" { "*" } else { "" };
+        let current = values.and_then(|values| values.get(self.name)).map_or(unset, String::as_str);
+        // A box shows what is inherited, and has no third value to lose.
+        self.shape != "flag"
+            && self.was.is_some_and(|was| differ(was, current) && differ(new, current))
+    }
+
+    fn update(&self, now: &Declared) -> Result<Option<(String, Option<String>)>, Failure> {
+        let was = self.was.unwrap_or_default();
+        let (old_value, old_groups) =
+            was.split_once(' ').filter(|_| self.shape == "acl").unwrap_or((was, ""));
         let new = self.text(self.value, self.groups);
         if new == self.text(old_value, old_groups) {
             return Ok(None);
@@ -61,6 +79,9 @@ impl Control<'_> {
             return Err(Failure::bad_request(format!(
                 "the value {new:.100?} has no name beside it; give it one"
             )));
+        }
+        if self.is_stale(now, &new) {
+            return Err(stale(format!("the setting {} {}", self.queue, self.name).trim()));
         }
         let name = [self.around[0], self.name.trim(), self.around[1]].concat();
         Ok(Some((name, Some(new).filter(|new| !new.is_empty()))))
@@ -76,7 +97,7 @@ fn controls(form: &Query) -> Vec<Control<'_>> {
             ("before", Some(last)) => last.around[0] = text,
             ("after", Some(last)) => last.around[1] = text,
             ("shape", Some(last)) => last.shape = text,
-            ("was", Some(last)) => last.was = text,
+            ("was", Some(last)) => last.was = Some(text),
             ("value", Some(last)) => last.value = text,
             ("groups", Some(last)) => last.groups = text,
             _ => {}
@@ -85,7 +106,7 @@ fn controls(form: &Query) -> Vec<Control<'_>> {
     all
 }
 
-fn edits(form: &Query) -> Result<Vec<Edit>, Failure> {
+fn edits(form: &Query, now: &Declared) -> Result<Vec<Edit>, Failure> {
     if let Some(path) = form.get("remove") {
         return Ok(vec![Edit::Remove(path.into())]);
     }
@@ -100,7 +121,7 @@ fn edits(form: &Query) -> Result<Vec<Edit>, Failure> {
     edits.extend(added.clone().map(Edit::Add));
     let mut by_queue = BTreeMap::<&str, Updates>::new();
     for control in controls(form) {
-        if let Some((name, value)) = control.update()? {
+        if let Some((name, value)) = control.update(now)? {
             let queue = added.as_ref().map_or(control.queue, QueuePath::as_str);
             by_queue.entry(queue).or_default().insert(name, value);
         }
@@ -116,6 +137,12 @@ fn edits(form: &Query) -> Result<Vec<Edit>, Failure> {
     Ok(edits)
 }
 
+/// The files as the form's edits will find them.
+pub async fn declared(posted: &Posted) -> Result<Declared, Failure> {
+    let draft = posted.page.visit.server.draft_for(Some(&posted.editor()?)).await?;
+    heavy(move || draft.declared()).await?.map_err(Failure::bad_request)
+}
+
 pub async fn save(posted: &Posted, edits: Vec<Edit>) -> Shown {
     posted.page.visit.server.edit(&posted.editor()?, edits).await?;
     match (posted.form.get("review"), posted.form.get("remove")) {
@@ -126,7 +153,7 @@ pub async fn save(posted: &Posted, edits: Vec<Edit>) -> Shown {
 }
 
 pub async fn edit(posted: Posted) -> Shown {
-    save(&posted, edits(&posted.form)?).await
+    save(&posted, edits(&posted.form, &declared(&posted).await?)?).await
 }
 
 #[cfg(test)]
@@ -134,7 +161,16 @@ mod tests {
     use super::*;
 
     fn lines(form: &str) -> Vec<String> {
-        edits(&Query::of(Some(form))).unwrap().iter().map(Edit::to_string).collect()
+        let (form, mut now) = (Query::of(Some(form)), Declared::default());
+        for control in controls(&form) {
+            let own = [(control.name.to_owned(), control.was.unwrap_or_default().to_owned())];
+            match now.queues.iter_mut().find(|(path, _)| path.as_str() == control.queue) {
+                _ if control.queue.is_empty() => now.global.extend(own),
+                Some((_, values)) => values.extend(own),
+                None => now.queues.push((control.queue.into(), own.into())),
+            }
+        }
+        edits(&form, &now).unwrap().iter().map(Edit::to_string).collect()
     }
 
     #[test]
@@ -158,6 +194,10 @@ mod tests {
             |queue: &str, rest: &str| lines(&format!("queue={queue}&name=acl&shape=acl&{rest}"));
         assert_eq!(acl("root.a", "was=+&value=ana,+bo&groups="), ["root.a: acl = ana,bo"]);
         assert_eq!(acl("root.a", "was=+&value=&groups=ops"), ["root.a: acl = \" ops\""]);
+        assert_eq!(
+            acl("root.a", "was=a+All+Staff&value=a+b&groups=All+Staff"),
+            ["root.a: acl = \"a,b All Staff\""]
+        );
         assert_eq!(acl("root.a", "was=ana+&value=&groups="), ["root.a: acl unset"]);
         assert_eq!(acl("root", "was=*+&value=&groups="), ["root: acl = \" \""]);
         assert_eq!(acl("root", "was=ana+ops&value=ana&groups=ops"), [""; 0]);

@@ -162,3 +162,63 @@ fn every_page_is_shown_under_both_dialects_and_hadoops_addresses_lead_to_them() 
         }
     }
 }
+
+#[test]
+fn another_editors_value_is_not_replaced_unseen() {
+    let cluster = cluster();
+    let (cy, di) = (cluster.signed_in("cy"), cluster.signed_in("di"));
+    cy.set("root.b", "priority", "1");
+    di.set("root.b", "priority", "7");
+    di.apply();
+    assert!(cy.page("review").contains("<li><code>yarn.scheduler.capacity.root.b.priority"));
+    cy.submit("discard", &[]);
+    let from_old_page =
+        |queue| [("queue", queue), ("name", "priority"), ("was", ""), ("value", "2")];
+    assert_refused(cy.post("edit", &from_old_page("root.b")), 409, "since that page was loaded");
+    cy.submit("edit", &from_old_page("root.a"));
+}
+
+#[test]
+fn the_largest_container_of_an_idle_pool_can_be_lowered() {
+    let cluster = cluster();
+    let cy = cluster.signed_in("cy");
+    cluster.submit("ana", "b");
+    cy.set("root.a", "maximum-allocation-mb", "2048");
+    cy.apply();
+    assert_eq!(cluster.list("queues")[1]["largest_container"]["memory"], 2048);
+    cy.set("root.b", "maximum-allocation-mb", "2048");
+    assert!(cy.page("review").contains("or let its applications end"));
+}
+
+#[test]
+fn a_fair_draft_says_what_must_wait_and_is_refused_what_hadoop_would_refuse() {
+    let pools = r#"<allocations><queue name="a"><allowPreemptionFrom>false</allowPreemptionFrom>
+        <queue name="x"><allowPreemptionFrom>true</allowPreemptionFrom></queue></queue><queue name="b"/></allocations>"#;
+    let cluster = Cluster::fair(&[CONFIGURATOR], pools);
+    let cy = cluster.signed_in("cy");
+    assert!(
+        !cy.page("pool/root.a.x").contains(" checked")
+            && cy.page("pool/root.b").contains(" checked")
+    );
+    cluster.submit("ana", "b");
+    cy.submit("edit", &[("parent", "root.b"), ("add", "k")]);
+    assert!(
+        cy.page("review")
+            .contains("root.b becomes a parent, and the pools below it exist, only once")
+    );
+
+    cy.submit(
+        "edit-rules",
+        &[("rule", "user"), ("create", "true"), ("rule", "reject"), ("rule", "")],
+    );
+    let review = cy.page("review");
+    assert!(review.contains("Hadoop 3.4 refuses") && !review.contains("fingerprint"), "{review}");
+    assert_refused(
+        cy.post("edit-rules", &[("rule", "reject"), ("rule", "")]),
+        409,
+        "list of rules has been changed",
+    );
+    let drf = r#"{"update-queue": {"queue-name": "root.b", "params": {"entry": {"key": "schedulingPolicy", "value": "drf"}}}}"#;
+    assert_refused(cy.conf(drf), 400, "Hadoop would not create");
+    assert_refused(cy.conf(&drf.replace("value", "vaule")), 400, "its parts are key, value");
+}

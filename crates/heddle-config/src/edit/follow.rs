@@ -1,0 +1,103 @@
+//! Making a change that was made to another copy of a file, or to an earlier state of it.
+
+use std::collections::BTreeMap;
+
+use heddle_model::QueuePath;
+
+use super::change::{Subject, digest, values_of};
+use super::{Draft, Edit, FileChange, Updates, Values};
+
+impl Draft {
+    /// Whether the file is exactly as `change` left it.
+    pub fn has(&self, change: &FileChange) -> bool {
+        self.text(&change.name).is_ok_and(|text| change.leads_to(&digest(text.as_bytes())))
+    }
+
+    fn values(&self, change: &FileChange) -> Result<Values, String> {
+        let name = self.allocation_name().filter(|_| change.is_allocations);
+        values_of(self.text(name.as_ref().unwrap_or(&change.name))?, change.is_allocations)
+    }
+
+    /// The settings that `change` touches and that are here neither as it found nor as it left them.
+    pub fn clashes(&self, change: &FileChange) -> Result<Vec<String>, String> {
+        let (own, all) = (self.values(change)?, self.properties()?);
+        let clashes = |(key, sides): &(&String, &[Option<String>; 2])| {
+            let in_force = all.get(key).map(|set| &set.value);
+            let is_as = |side: &Option<String>| {
+                own.get(*key) == side.as_ref()
+                    || !change.is_allocations && in_force == side.as_ref()
+            };
+            !sides.iter().any(is_as)
+        };
+        let changed = change.keys.iter().filter(clashes).map(|(key, _)| key);
+        // A queue that is to go must not take along what it has been given since.
+        let removed = change.removed_queues();
+        let is_new_in_removed = |key: &&String| {
+            let Subject { queue, .. } = Subject::of(key);
+            let mut upward = std::iter::successors(queue, QueuePath::parent);
+            !change.keys.contains_key(*key) && upward.any(|path| removed.contains(&path))
+        };
+        let added = own.keys().filter(|_| !removed.is_empty()).filter(is_new_in_removed);
+        Ok(changed.chain(added).map(|key| key.trim().to_owned()).collect())
+    }
+
+    /// To the byte if the file is as `change` found it, else only if what that touches is.
+    pub fn follow(&mut self, change: &FileChange) -> Result<(), String> {
+        let conflict = |what: &str| format!("{what} has been changed in another way");
+        let old = self.text(&change.name)?;
+        if self.has(change) {
+            return Ok(());
+        }
+        if change.starts_from(&digest(old.as_bytes()))
+            && let Some(new) = change.patched(old)
+            && change.leads_to(&digest(new.as_bytes()))
+        {
+            return self.replace(&change.name, new);
+        }
+        if let Some(key) = self.clashes(change)?.first() {
+            return Err(conflict(key));
+        }
+        if !change.is_allocations {
+            let news = change.keys.iter().map(|(key, [_, new])| (key.clone(), new.clone()));
+            return self.set_keys(&self.properties()?, news.collect());
+        }
+        let (name, own) =
+            (self.allocation_name().ok_or(conflict("the scheduler"))?, self.values(change)?);
+        let mut wanted = own.clone();
+        for (key, [_, new]) in &change.keys {
+            wanted.remove(key);
+            wanted.extend(new.clone().map(|new| (key.clone(), new)));
+        }
+        // The diff brings back comments too, but its lines may match those of another queue.
+        let patched = change.patched(self.text(&name)?).filter(|_| wanted != own);
+        match patched.filter(|new| values_of(new, true).as_ref() == Ok(&wanted)) {
+            Some(new) => self.replace(&name, new),
+            None => self.edit_run(&edits(change, &own)),
+        }
+    }
+}
+
+/// What it takes to get from the allocations `own` to where `change` leads.
+fn edits(change: &FileChange, own: &Values) -> Vec<Edit> {
+    let (removed, mut edits) = (change.removed_queues(), Vec::new());
+    let mut updates = BTreeMap::<Option<QueuePath>, Updates>::new();
+    for (key, [_, new]) in
+        change.keys.iter().filter(|(key, [_, new])| own.get(*key) != new.as_ref())
+    {
+        match Subject::of(key) {
+            Subject { queue: Some(path), name: "" } if new.is_some() => edits.push(Edit::Add(path)),
+            Subject { queue: Some(path), name } if removed.contains(&path) => {
+                let is_top = path.parent().is_none_or(|parent| !removed.contains(&parent));
+                edits.extend((name.is_empty() && is_top).then_some(Edit::Remove(path)));
+            }
+            Subject { queue, name } => {
+                updates.entry(queue).or_default().insert(name.to_owned(), new.clone());
+            }
+        }
+    }
+    edits.extend(updates.into_iter().map(|(queue, updates)| match queue {
+        Some(path) => Edit::Queue(path, updates),
+        None => Edit::Global(updates),
+    }));
+    edits
+}

@@ -1,5 +1,6 @@
 //! The list of applications.
 
+use heddle_manager::Listing;
 use heddle_model::{AppReport, AppState, FinalStatus};
 use maud::{Markup, html};
 
@@ -7,6 +8,7 @@ use super::frame::Section;
 use super::page::{Page, Shown};
 use super::parts::{self, Search};
 use super::{link, tree, words};
+use crate::visit::Visit;
 
 const APPS_A_PAGE: usize = 50;
 
@@ -51,7 +53,8 @@ pub fn age(page: &Page, app: &AppReport) -> std::time::Duration {
 }
 
 pub async fn show(page: Page) -> Shown {
-    let mut apps = page.visit.read(|m, caller| Ok(m.app_reports(caller))).await?;
+    let Visit { server, caller, .. } = &page.visit;
+    let mut apps = server.list_apps(Listing::All, caller, |_| true, usize::MAX).await?;
     page.show(Section::Apps, "Applications", move |page| {
         let (total, search) = (apps.len(), Search::of(page));
         let (state, queue, user) = (page.param("state"), page.param("queue"), page.param("user"));

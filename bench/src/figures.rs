@@ -84,6 +84,19 @@ fn number(value: f64) -> String {
     format!("{value:.decimals$}")
 }
 
+fn cell(spread: Option<[f64; 3]>) -> String {
+    match spread.map(|spread| spread.map(number)) {
+        None => String::new(),
+        Some([least, median, most]) if least == most => median,
+        Some([least, median, most]) => format!("{median} ({least} to {most})"),
+    }
+}
+
+/// Of the medians, between those of the least and the most favourable pair of rounds.
+fn ratio(above: [f64; 3], below: [f64; 3]) -> [f64; 3] {
+    [above[0] / below[2], above[1] / below[1], above[2] / below[0]]
+}
+
 /// Markdown. Those of one title must be next to each other.
 pub fn table(all: &[Figures]) -> String {
     let mut text = format!(
@@ -99,18 +112,14 @@ pub fn table(all: &[Figures]) -> String {
             seen.push(name);
             let spreads = MANAGERS
                 .map(|manager| runs.iter().find(|run| run.manager == manager)?.get(name)?.spread());
-            let cells = spreads.map(|spread| match spread.map(|spread| spread.map(number)) {
-                None => String::new(),
-                Some([least, median, most]) if least == most => median,
-                Some([least, median, most]) => format!("{median} ({least} to {most})"),
-            });
-            let [ours, stocks @ ..] = spreads.map(|spread| spread.map(|[_, median, _]| median));
+            let cells = spreads.map(cell);
+            let [ours, stocks @ ..] = spreads;
             let ratios = stocks.into_iter().filter_map(|stock| match better {
-                Better::More => Some(ours? / stock?),
-                Better::Less => Some(stock? / ours?),
+                Better::More => Some(ratio(ours?, stock?)),
+                Better::Less => Some(ratio(stock?, ours?)),
                 Better::Neither => None,
             });
-            let ratio = ratios.reduce(f64::min).map(number).unwrap_or_default();
+            let ratio = cell(ratios.min_by(|a, b| a[1].total_cmp(&b[1])));
             let _ =
                 writeln!(text, "| {} | {name} | {} | {ratio} |", runs[0].title, cells.join(" | "));
         }
@@ -135,7 +144,13 @@ mod tests {
         let runs =
             [run("heddle", &[90.0, 10.0, 40.0]), run("stock", &[4.0]), run("stock-async", &[8.0])];
         let table = table(&runs);
-        assert!(table.contains("| t | rate | 40 (10 to 90) | 4 | 8 | 5 |"), "{table}");
-        assert!(table.contains("| t | cost | 40 (10 to 90) | 4 | 8 | 0.10 |"), "{table}");
+        assert!(
+            table.contains("| t | rate | 40 (10 to 90) | 4 | 8 | 5 (1.25 to 11.2) |"),
+            "{table}"
+        );
+        assert!(
+            table.contains("| t | cost | 40 (10 to 90) | 4 | 8 | 0.10 (0.04 to 0.40) |"),
+            "{table}"
+        );
     }
 }

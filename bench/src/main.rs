@@ -70,7 +70,7 @@ fn main() -> Result<()> {
                 figures.title = format!("{}, {tenths} tenths, {}", name(measure), name(dialect));
                 figures.manager = name(manager);
                 eprintln!("{}: {}", figures.title, figures.manager);
-                let dir = dir.join(format!("{}-{}", name(measure), name(manager)));
+                let dir = dir.join([name(measure), name(dialect), name(manager)].join("-"));
                 let (tenths, pace) = (tenths.into(), args.pace.clone());
                 let trial = Trial { manager, dialect, tenths, pace, dir };
                 match on_one_thread(measure.take(&trial, &mut figures)) {

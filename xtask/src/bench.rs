@@ -1,6 +1,9 @@
 //! `cargo xtask bench`: builds the server and the load generator for speed, and runs the latter.
 
+use std::process::Command;
+
 use anyhow::Result;
+use heddle_interop::Layout;
 
 use crate::fetch;
 use crate::shell::{self, cargo};
@@ -16,7 +19,9 @@ pub struct Args {
 pub fn run(args: Args) -> Result<()> {
     if !args.words.iter().any(|word| word == "--help" || word == "-h") {
         fetch::run()?;
-        shell::run(&mut cargo("build --quiet --release -p heddle-yarn"))?;
     }
-    shell::run(cargo("run --quiet --release -p heddle-bench --").args(args.words))
+    // Together, or what they share would be built twice, with other features.
+    shell::run(&mut cargo("build --quiet --release -p heddle-yarn -p heddle-bench"))?;
+    let generator = Layout::of_this_build()?.root.with_file_name("release").join("heddle-bench");
+    shell::run(Command::new(generator).args(args.words))
 }

@@ -9,23 +9,22 @@ use heddle_wire::{Message, Method};
 /// A `NodeHeartbeatRequestProto`.
 #[derive(Message)]
 pub struct Heartbeat {
-    #[prost(message, required, tag = 1)]
-    pub status: Status,
+    /// An encoded [`Status`], then the [`listed`] containers.
+    #[prost(bytes = "vec", required, tag = 1)]
+    pub status: Vec<u8>,
     #[prost(message, optional, tag = 2)]
     pub container_key: Option<MasterKeyProto>,
     #[prost(message, optional, tag = 3)]
     pub nm_key: Option<MasterKeyProto>,
 }
 
+/// A `NodeStatusProto` without its containers.
 #[derive(Message)]
 pub struct Status {
     #[prost(message, required, tag = 1)]
     node: NodeIdProto,
     #[prost(int32, required, tag = 2)]
     pub response_id: i32,
-    /// Each is encoded once, when its container starts or ends.
-    #[prost(bytes = "bytes", repeated, tag = 3)]
-    pub containers: Vec<Bytes>,
     #[prost(message, required, tag = 4)]
     health: NodeHealthStatusProto,
     #[prost(message, required, tag = 6)]
@@ -34,13 +33,12 @@ pub struct Status {
     pub node_use: ResourceUtilizationProto,
 }
 
-impl Heartbeat {
-    pub fn new(node: &NodeId) -> Heartbeat {
+impl Status {
+    pub fn new(node: &NodeId) -> Status {
         let usage = ResourceUtilizationProto { pmem: Some(4096), vmem: Some(8192), cpu: Some(2.0) };
-        let status = Status {
+        Status {
             node: node.into(),
             response_id: 0,
-            containers: Vec::new(),
             health: NodeHealthStatusProto {
                 is_node_healthy: Some(true),
                 health_report: Some(String::new()),
@@ -48,13 +46,13 @@ impl Heartbeat {
             },
             containers_use: usage,
             node_use: usage,
-        };
-        Heartbeat { status, container_key: None, nm_key: None }
+        }
     }
 }
 
-/// With the size written twice, as a stock NodeManager writes it.
-pub fn status(id: ContainerId, mib: i64, finished: Option<&FinishedContainer>) -> Bytes {
+/// A container as a field of a `NodeStatusProto`, so that it is encoded only when it starts and
+/// ends. The size is written twice, as a stock NodeManager writes it.
+pub fn listed(id: ContainerId, mib: i64, finished: Option<&FinishedContainer>) -> Vec<u8> {
     let entry = |key: &str, value, units: &str| ResourceInformationProto {
         key: key.to_owned(),
         value: Some(value),
@@ -65,7 +63,8 @@ pub fn status(id: ContainerId, mib: i64, finished: Option<&FinishedContainer>) -
         virtual_cores: Some(1),
         resource_value_map: vec![entry("memory-mb", mib, "Mi"), entry("vcores", 1, "")],
     };
-    container_status(id, &size, finished).encode_to_vec().into()
+    let containers_statuses = vec![container_status(id, &size, finished)];
+    NodeStatusProto { containers_statuses, ..Default::default() }.encode_to_vec()
 }
 
 /// What an AM reads of an `AllocateResponseProto`.

@@ -160,11 +160,9 @@ impl Load {
         self.until("nodes to return", || nodes.iter().all(|node| !node.borrow().must_restart)).await
     }
 
-    /// One node's heartbeat, as it would be sent now.
-    pub fn heartbeat(&self) -> messages::Heartbeat {
-        let mut heartbeat = messages::Heartbeat::new(&crate::shape::node_id(0));
-        heartbeat.status.containers.extend(self.cluster.nodes[0].borrow().statuses());
-        heartbeat
+    /// The bytes that one node would say of itself now.
+    pub fn node_status(&self) -> Vec<u8> {
+        self.cluster.nodes[0].borrow().describe(&messages::Status::new(&crate::shape::node_id(0)))
     }
 }
 

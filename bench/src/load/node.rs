@@ -1,34 +1,36 @@
 //! A NodeManager that runs nothing.
 
-use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use bytes::Bytes;
 use heddle_model::{
     ContainerId, ExitStatus, FinishedContainer, HeartbeatReply, NodeId, NodeRegistration, Resources,
 };
 use heddle_wire::convert::{NodeWelcome, Wire};
 use heddle_wire::proto::UnRegisterNodeManagerRequestProto;
-use heddle_wire::{Client, Login};
+use heddle_wire::{Client, Login, Message};
 use tokio::time::{Instant, sleep};
 
-use super::messages::{Heartbeat, status};
+use super::messages::{Heartbeat, Status, listed};
 use super::{BEAT, Cluster, Pulse};
 use crate::shape::node_id;
 
 #[derive(Default)]
 pub struct Node {
-    running: BTreeMap<ContainerId, Container>,
+    /// In the order of their ids, and their statuses in that order.
+    running: Vec<Container>,
+    listing: Vec<u8>,
     /// The statuses of those that have ended, until a heartbeat has carried them.
-    ended: Vec<Bytes>,
+    ended: Vec<u8>,
     pub must_restart: bool,
 }
 
 struct Container {
+    id: ContainerId,
     mib: i64,
-    status: Bytes,
+    /// Of its status.
+    length: usize,
     ends: Instant,
     is_reported: bool,
 }
@@ -36,26 +38,34 @@ struct Container {
 impl Node {
     pub fn start(&mut self, cluster: &Cluster, id: ContainerId, mib: i64) {
         let life = Duration::from_millis(fastrand::u64(cluster.work.task_life.clone()));
-        let (status, ends) = (status(id, mib, None), Instant::now() + life);
-        self.running.insert(id, Container { mib, status, ends, is_reported: false });
+        let (status, ends) = (listed(id, mib, None), Instant::now() + life);
+        let place = self.running.partition_point(|other| other.id < id);
+        let at: usize = self.running[..place].iter().map(|other| other.length).sum();
+        let length = status.len();
+        self.running.insert(place, Container { id, mib, length, ends, is_reported: false });
+        self.listing.splice(at..at, status);
         cluster.running.update(|(count, memory)| (count + 1, memory + mib));
     }
 
-    fn end(
-        &mut self,
-        cluster: &Cluster,
-        exit: ExitStatus,
-        is_over: impl Fn(ContainerId, &Container) -> bool,
-    ) {
-        for (id, Container { mib, .. }) in self.running.extract_if(.., |id, c| is_over(*id, c)) {
+    fn end(&mut self, cluster: &Cluster, exit: ExitStatus, is_over: impl Fn(&Container) -> bool) {
+        let mut at = 0;
+        self.running.retain(|container| {
+            let Container { id, mib, length, .. } = *container;
+            if !is_over(container) {
+                at += length;
+                return true;
+            }
+            self.listing.drain(at..at + length);
             let finished = FinishedContainer { id, exit, diagnostics: String::new() };
-            self.ended.push(status(id, mib, Some(&finished)));
+            self.ended.extend(listed(id, mib, Some(&finished)));
             cluster.running.update(|(count, memory)| (count - 1, memory - mib));
-        }
+            false
+        });
     }
 
-    pub fn statuses(&self) -> impl Iterator<Item = Bytes> {
-        self.running.values().map(|container| &container.status).chain(&self.ended).cloned()
+    /// For [`Heartbeat::status`].
+    pub fn describe(&self, status: &Status) -> Vec<u8> {
+        [&status.encode_to_vec()[..], &self.listing, &self.ended].concat()
     }
 }
 
@@ -75,9 +85,9 @@ async fn live(cluster: &Cluster, number: usize, id: &NodeId) -> Result<()> {
     let node = &cluster.nodes[number];
     let mut client = Client::new(cluster.tracker, Login::user("yarn"));
     let mut heartbeat = register(cluster, id, &mut client).await?;
-    node.borrow_mut().end(cluster, ExitStatus::ABORTED, |_, _| true);
+    node.borrow_mut().end(cluster, ExitStatus::ABORTED, |_| true);
     node.take();
-    let mut pulse = Pulse::begin();
+    let (mut pulse, mut status) = (Pulse::begin(), Status::new(id));
     loop {
         let missed = pulse.next().await;
         cluster.tally.borrow_mut().lost_heartbeats += missed;
@@ -87,24 +97,27 @@ async fn live(cluster: &Cluster, number: usize, id: &NodeId) -> Result<()> {
         }
         {
             let (mut node, now) = (node.borrow_mut(), Instant::now());
-            node.end(cluster, ExitStatus::SUCCESS, |_, c| c.is_reported && c.ends <= now);
-            node.running.values_mut().for_each(|container| container.is_reported = true);
-            heartbeat.status.containers.clear();
-            heartbeat.status.containers.extend(node.statuses());
+            node.end(cluster, ExitStatus::SUCCESS, |c| c.is_reported && c.ends <= now);
+            node.running.iter_mut().for_each(|container| container.is_reported = true);
+            // A real node's gauges never stand still.
+            status.node_use.cpu = Some(fastrand::f32());
+            heartbeat.status = node.describe(&status);
             node.ended.clear();
         }
-        // A real node's gauges never stand still.
-        heartbeat.status.node_use.cpu = Some(fastrand::f32());
         let orders = match client.call(&heartbeat).await?.try_into()? {
             HeartbeatReply::Continue(orders) => orders,
             HeartbeatReply::Resync(why) | HeartbeatReply::Shutdown(why) => bail!("{why}"),
         };
-        heartbeat.status.response_id = orders.response_id;
+        status.response_id = orders.response_id;
         cluster.tally.borrow_mut().heartbeats += 1;
         if !(orders.kill.is_empty() && orders.clean_up.is_empty()) {
-            node.borrow_mut().end(cluster, ExitStatus::KILLED_BY_MANAGER, |id, _| {
-                orders.kill.contains(&id) || orders.clean_up.contains(&id.app())
-            });
+            node.borrow_mut().end(
+                cluster,
+                ExitStatus::KILLED_BY_MANAGER,
+                |Container { id, .. }| {
+                    orders.kill.contains(id) || orders.clean_up.contains(&id.app())
+                },
+            );
         }
     }
 }
@@ -132,7 +145,7 @@ async fn register(cluster: &Cluster, id: &NodeId, client: &mut Client) -> Result
     let heartbeat = Heartbeat {
         container_key: Some((&welcome.container_key).into()),
         nm_key: Some((&welcome.nm_key).into()),
-        ..Heartbeat::new(id)
+        status: Vec::new(),
     };
     cluster.container_key.replace(Some(welcome.container_key));
     cluster.joined.update(|count| count + 1);

@@ -45,8 +45,12 @@ pub async fn take(trial: &Trial, figures: &mut Figures) -> Result<()> {
         sleep(BEAT).await;
         Ok(())
     };
+    let nothing = async || {
+        sleep(run.round).await;
+        Ok(())
+    };
     for _ in 0..trial.pace.rounds {
-        let quiet = during(&run, async || Ok(sleep(run.round).await)).await?;
+        let quiet = during(&run, nothing).await?;
         figures.add("99th percentile when quiet, ms", Neither, quiet);
         let disturbed = [
             ("a refresh", during(&run, refresh).await?),

@@ -1,7 +1,6 @@
 //! Heartbeats that have no news.
 
 use anyhow::Result;
-use heddle_wire::Message;
 
 use super::{AMPLE_HEAP_MIB, Trial};
 use crate::echo;
@@ -25,7 +24,7 @@ pub async fn take(trial: &Trial, figures: &mut Figures) -> Result<()> {
         let (tally, cpu) = run.round().await?;
         figures.add("CPU a heartbeat, µs", Less, cpu * 1e6 / tally.heartbeats as f64);
     }
-    let (bytes, round) = (run.load.heartbeat().encode_to_vec(), run.round);
+    let (bytes, round) = (run.load.node_status(), run.round);
     drop(run);
     if trial.manager == Manager::Heddle {
         figures.add("bytes", Neither, bytes.len() as f64);

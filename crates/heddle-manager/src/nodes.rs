@@ -205,8 +205,11 @@ impl Manager {
         mut running: Vec<ContainerId>,
         finished: Vec<FinishedContainer>,
     ) {
-        for container in finished {
-            if self.is_on(container.id, key) {
+        // All are looked up first, so that their cache misses overlap.
+        let are_here = Vec::from_iter(finished.iter().map(|end| self.is_on(end.id, key)));
+        for (container, was_here) in finished.into_iter().zip(are_here) {
+            // One that ends may take others with it.
+            if was_here && self.is_on(container.id, key) {
                 self.end_container(container.id, Ending::Reported(container));
             } else if !self.nodes[key].kept.contains(&container.id) {
                 self.nodes[key].forget.push(container.id);

@@ -30,7 +30,7 @@ mod state;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use heddle_model::settings::SchedulerSettings;
+use heddle_model::settings::{QueueSettings, SchedulerSettings};
 use heddle_model::{AppId, Host, Label, Timestamp, UserName};
 use slotmap::SlotMap;
 
@@ -83,6 +83,11 @@ pub struct Scheduler {
     /// Nodes whose hold or plans may now be served.
     due_nodes: BTreeSet<NodeKey>,
 
+    /// What a refresh has replaced. Freeing it all takes as long as the rest of the refresh, so each
+    /// pass frees a little.
+    #[allow(clippy::vec_box)]
+    old_settings: Vec<Box<QueueSettings>>,
+
     /// Orders events that have no other order.
     sequence: u64,
     #[cfg(feature = "audit")]
@@ -119,6 +124,7 @@ impl Scheduler {
             stale_paths: Vec::new(),
             due_activations: BTreeSet::new(),
             due_nodes: BTreeSet::new(),
+            old_settings: Vec::new(),
             sequence: 0,
             #[cfg(feature = "audit")]
             checks_decisions: false,

@@ -24,6 +24,7 @@ impl Scheduler {
         if !objections.is_empty() {
             return Err(objections);
         }
+        self.old_settings.clear();
         let (root, declared) = (self.queues.root, std::mem::take(&mut settings.root.children));
         self.update_queue(root, settings.root.clone(), false);
         self.measure = Measure::new(&settings);
@@ -204,7 +205,7 @@ impl Scheduler {
         let unset = queue.stopped && !queue.dynamic;
         queue.stopped = parent_stopped || settings.stopped.value.unwrap_or(unset);
         queue.is_leaf = is_leaf;
-        queue.configure(settings);
+        self.old_settings.push(queue.configure(settings));
         queue.active_weight = 0;
         for &user in queue.users.values() {
             let user = &mut self.users[user];

@@ -22,7 +22,8 @@ struct Siblings<'a> {
 
 impl Scheduler {
     pub(crate) fn recompute_capacities(&mut self) {
-        let queues = self.queues.all();
+        let mut queues = self.queues.all();
+        queues.retain(|&key| !self.queues[key].children.is_empty());
         for partition in self.partition_ids() {
             let (root, size) = (self.queues.root, &self.partitions[partition].size);
             self.queues[root].accounts[partition].entitlement = Entitlement {

@@ -13,6 +13,8 @@ pub(crate) use node_choice::{Choice, NoNode};
 use crate::Scheduler;
 use crate::state::{AppKey, LaneId, NodeKey, PlanKey};
 
+const SETTINGS_FREED_A_PASS: usize = 16;
+
 /// A new container. [`Scheduler::container`] has the rest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Allocation {
@@ -39,6 +41,7 @@ impl Scheduler {
     /// Makes at most `budget` decisions, and adds the new containers to `allocations`.
     /// [`Scheduler::has_work`] then tells whether there may be more.
     pub fn schedule(&mut self, budget: usize, allocations: &mut Vec<Allocation>) {
+        self.old_settings.truncate(self.old_settings.len().saturating_sub(SETTINGS_FREED_A_PASS));
         let budget = if self.recovery_ends.is_some() { 0 } else { budget };
         for _ in 0..budget {
             self.catch_up();

@@ -14,6 +14,7 @@ use crate::state::{NodeKey, QueueKey, Victim};
 pub(super) type Cost = (usize, i128, usize);
 
 /// What a claim still lacks when some victims have gone.
+#[derive(Clone, Copy)]
 enum Lack {
     Nothing,
     /// Room on the node, or under the cap of this queue, or both.
@@ -26,10 +27,17 @@ enum Lack {
 }
 
 /// The victims so far, in the order of choosing.
-#[derive(Default)]
 struct Selection {
     victims: Vec<Victim>,
     taken: Vec<Taken>,
+    /// What is left when they have gone.
+    lack: Lack,
+}
+
+impl Selection {
+    fn none(lack: Lack) -> Selection {
+        Selection { victims: Vec::new(), taken: Vec::new(), lack }
+    }
 }
 
 /// What a search costs, and what stood in its way.
@@ -114,18 +122,17 @@ impl Scheduler {
         givers: &impl Fn(QueueKey) -> bool,
         effort: &mut Effort,
     ) -> Option<Vec<Victim>> {
-        let mut selection = Selection::default();
+        let mut selection = Selection::none(self.lack(survey, claim, node, &[]));
         let is_open = |&(app, number): &Victim| {
             givers(self.apps[app].leaf) && self.apps[app].containers[&number].marked_by.is_none()
         };
         effort.work += 1 + self.nodes[node].containers.len();
-        let mut lack = self.lack(survey, claim, node, &[]);
-        if let Lack::Room { on_node: true, .. } = lack {
+        if let Lack::Room { on_node: true, .. } = selection.lack {
             let local = self.nodes[node].containers.iter().copied().filter(is_open).collect();
-            lack = self.take_while_lacking(survey, claim, node, local, &mut selection, effort);
+            self.take_while_lacking(survey, claim, node, local, &mut selection, effort);
         }
         // Each turn lifts the nearest cap that binds, with containers on any node.
-        while let Lack::Room { on_node: false, under: Some(queue) } = lack {
+        while let Lack::Room { on_node: false, under: Some(queue) } = selection.lack {
             let leaves = self.queues.subtree(queue).into_iter().filter(|&leaf| givers(leaf));
             let apps = leaves.flat_map(|leaf| self.queues[leaf].apps.values().copied());
             let all = apps
@@ -138,12 +145,15 @@ impl Scheduler {
                 .collect();
             effort.work += others.len();
             let before = selection.victims.len();
-            lack = self.take_while_lacking(survey, claim, node, others, &mut selection, effort);
+            self.take_while_lacking(survey, claim, node, others, &mut selection, effort);
             if selection.victims.len() == before {
                 return None;
             }
         }
-        matches!(lack, Lack::Nothing).then(|| self.drop_needless(survey, claim, node, selection))
+        // The last was taken because the others did not do.
+        let doubtful = selection.victims.len().saturating_sub(1);
+        let works = matches!(selection.lack, Lack::Nothing);
+        works.then(|| self.drop_needless(survey, claim, node, selection, doubtful))
     }
 
     /// Takes those of `candidates` that help and may be taken, in order, until nothing is lacking.
@@ -155,11 +165,10 @@ impl Scheduler {
         mut candidates: Vec<Victim>,
         selection: &mut Selection,
         effort: &mut Effort,
-    ) -> Lack {
+    ) {
         self.sort_victims(&mut candidates);
-        let mut lack = self.lack(survey, claim, node, &selection.taken);
         for (app, number) in candidates {
-            let Lack::Room { on_node, under } = lack else { break };
+            let Lack::Room { on_node, under } = selection.lack else { break };
             let (leaf, container) = (self.apps[app].leaf, &self.apps[app].containers[&number]);
             let short = &(&claim.size - &self.nodes[node].planned_room())
                 - &selection.taken.iter().filter(|t| t.node == node).map(|t| &t.size).sum();
@@ -176,22 +185,22 @@ impl Scheduler {
                 Ok(()) if self.is_paced(survey, claim.ground, leaf) => effort.paced = true,
                 Ok(()) => {
                     self.add_victim(selection, (app, number));
-                    lack = self.lack(survey, claim, node, &selection.taken);
+                    selection.lack = self.lack(survey, claim, node, &selection.taken);
                 }
             }
         }
-        lack
     }
 
-    /// Spares each victim without whom the rest would do, the most valued first.
+    /// Spares each of the first `doubtful` without whom the rest would do, the most valued first.
     fn drop_needless(
         &self,
         survey: &Survey,
         claim: &Claim,
         node: NodeKey,
         mut selection: Selection,
+        doubtful: usize,
     ) -> Vec<Victim> {
-        for place in (0..selection.victims.len()).rev() {
+        for place in (0..doubtful).rev() {
             let spared = selection.taken.remove(place);
             match self.lack(survey, claim, node, &selection.taken) {
                 Lack::Nothing => drop(selection.victims.remove(place)),
@@ -209,14 +218,15 @@ impl Scheduler {
         node: NodeKey,
         victims: &[Victim],
     ) -> Option<Vec<Victim>> {
-        let mut selection = Selection::default();
+        let mut selection = Selection::none(Lack::Hopeless);
         for &victim in victims {
             if self.judge(survey, claim, victim, &selection.taken).is_ok() {
                 self.add_victim(&mut selection, victim);
             }
         }
-        let works = matches!(self.lack(survey, claim, node, &selection.taken), Lack::Nothing);
-        works.then(|| self.drop_needless(survey, claim, node, selection))
+        selection.lack = self.lack(survey, claim, node, &selection.taken);
+        let (works, all) = (matches!(selection.lack, Lack::Nothing), selection.victims.len());
+        works.then(|| self.drop_needless(survey, claim, node, selection, all))
     }
 
     pub(super) fn cost(&self, victims: &[Victim]) -> Cost {

@@ -209,9 +209,10 @@ impl Queue {
         }
     }
 
-    pub fn configure(&mut self, settings: QueueSettings) {
+    /// Gives the settings that it had.
+    pub fn configure(&mut self, settings: QueueSettings) -> Box<QueueSettings> {
         self.policy = Policy::of(&settings);
-        *self.settings = settings;
+        std::mem::replace(&mut self.settings, Box::new(settings))
     }
 
     pub fn path(&self) -> &QueuePath {

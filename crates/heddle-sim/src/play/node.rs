@@ -18,7 +18,7 @@ pub struct Node {
     pub is_heartbeating: bool,
     response_id: i32,
     /// With the time at which each ends by itself, if it does.
-    running: BTreeMap<ContainerId, (RunningContainer, Option<Duration>)>,
+    running: BTreeMap<ContainerId, (Box<RunningContainer>, Option<Duration>)>,
     /// Not yet reported.
     finished: Vec<FinishedContainer>,
     /// Reported, but not yet taken in by a manager that knows the node.
@@ -39,7 +39,7 @@ impl Node {
             size: self.size.clone(),
             version: VERSION.to_owned(),
             label: None,
-            running: self.running.values().map(|(container, _)| container.clone()).collect(),
+            running: self.running.values().map(|(container, _)| (**container).clone()).collect(),
             finished: take(&mut self.unheard),
             apps: Vec::new(),
             address: None,
@@ -47,7 +47,7 @@ impl Node {
     }
 
     pub fn start(&mut self, container: RunningContainer, ends: Option<Duration>) {
-        self.running.entry(container.id).or_insert((container, ends));
+        self.running.entry(container.id).or_insert((Box::new(container), ends));
     }
 
     pub fn stop(&mut self, id: ContainerId, exit: ExitStatus) {

@@ -77,7 +77,12 @@ async fn show_declared(
     title: impl ToString,
     body: impl FnOnce(&Page, &Declared) -> Result<Markup, Failure> + Send + 'static,
 ) -> Shown {
-    let draft = page.visit.server.draft_for(page.editor.as_ref().ok()).await?;
+    let draft = page.visit.server.draft_for(page.editor.as_ref().ok()).await;
+    // The cause quotes the files, which may hold secrets.
+    let draft = draft.map_err(|cause| match page.editor {
+        Ok(_) => Failure::from(cause),
+        Err(_) => Failure::bad_request("the files cannot be read now; an editor is shown why"),
+    })?;
     page.show(Section::Pools, title, move |page| {
         body(page, &draft.declared().map_err(Failure::bad_request)?)
     })

@@ -13,6 +13,9 @@ fn a_configurator_or_a_listed_administrator_may_edit_and_a_star_grants_nothing()
     assert_refused(ana.post("revert", &[("first", "1"), ("last", "1")]), 403, "may not edit pools");
     assert!(ana.page("pools").contains("<fieldset disabled>"));
     assert_eq!(open.files(), before);
+    fs::write(open.conf().join("core-site.xml"), "<configuration>a secret</oops>").unwrap();
+    let broken = ana.send("GET", "/cluster/pools", "");
+    assert!(broken.status == 400 && !broken.body.contains("a secret"), "{broken:?}");
 
     let site = [CONFIGURATOR, ("yarn.admin.acl", "al"), ("yarn.acl.enable", "true")];
     let closed =

@@ -60,7 +60,7 @@ pub struct Pace {
     #[arg(long, default_value = "90")]
     pub warm_up: u64,
     /// The heaps, in MiB, that `memory` tries in turn
-    #[arg(long, value_delimiter = ',', default_value = "128,192,256,384,512,1024,2048,4096")]
+    #[arg(long, value_delimiter = ',', default_value = "128,160,192,256,320,384,512,1024")]
     pub heaps: Vec<u32>,
     /// The length of the soak
     #[arg(long, default_value = "30")]
@@ -81,8 +81,9 @@ impl Measure {
     /// In tenths of the standard load.
     pub fn sizes(self) -> &'static [u8] {
         match self {
-            Measure::Throughput => &[1, 10],
-            Measure::Memory | Measure::Soak => &[1],
+            Measure::Throughput => &[1, 2, 3, 10],
+            Measure::Memory => &[2],
+            Measure::Soak => &[1],
             _ => &[10],
         }
     }

@@ -39,6 +39,7 @@ pub use handle::Handle;
 pub use keys::HADOOP_VERSION;
 pub use links::{Links, reachable};
 pub use listeners::{BindError, Listeners, Ports, first_address};
+pub use listing::giving_way;
 pub use network::Network;
 pub use refresh::{ConfSource, awaiting_restart};
 pub use server::{Ending, FirstLabels, Server, Start};

@@ -8,6 +8,19 @@ use heddle_wire::RemoteError;
 
 use crate::Shared;
 
+/// About a fifth of a millisecond's work.
+const ROWS_AT_ONCE: usize = 32;
+
+/// For the rows of a long reply. If the manager's thread is waiting for this core, it is let in.
+pub fn giving_way<T>(rows: impl IntoIterator<Item = T>) -> impl Iterator<Item = T> {
+    rows.into_iter().zip(1..).map(|(row, count)| {
+        if count % ROWS_AT_ONCE == 0 {
+            std::thread::yield_now();
+        }
+        row
+    })
+}
+
 impl Shared {
     /// The first `limit` that are `wanted`, in the order of their ids. Each is as it was at some
     /// moment of the call.

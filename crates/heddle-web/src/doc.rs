@@ -1,8 +1,11 @@
 //! A reply's content, which is written as JSON or as XML in the way that Hadoop writes it.
 
+use std::fmt;
 use std::io::{self, Write};
+use std::sync::Arc;
 
 use heddle_model::*;
+use heddle_server::giving_way;
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 use serde::{Serialize, Serializer};
@@ -22,7 +25,33 @@ pub enum Doc {
     Text(String),
     /// In XML, its key is repeated for each item.
     List(Vec<Doc>),
+    Rows(Rows),
     Object(Vec<(&'static str, Doc)>),
+}
+
+/// A long list, each item of which exists only while it is written.
+#[derive(Clone)]
+pub struct Rows {
+    count: usize,
+    row: Arc<dyn Fn(usize) -> Doc + Send + Sync>,
+}
+
+impl Rows {
+    fn iter(&self) -> impl Iterator<Item = Doc> {
+        giving_way(0..self.count).map(&*self.row)
+    }
+}
+
+impl PartialEq for Rows {
+    fn eq(&self, other: &Rows) -> bool {
+        self.iter().eq(other.iter())
+    }
+}
+
+impl fmt::Debug for Rows {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.iter()).finish()
+    }
 }
 
 macro_rules! object {
@@ -72,6 +101,10 @@ pub fn list<T: Into<Doc>>(items: impl IntoIterator<Item = T>) -> Doc {
     Doc::List(items.into_iter().map(Into::into).collect())
 }
 
+pub fn rows(count: usize, row: impl Fn(usize) -> Doc + Send + Sync + 'static) -> Doc {
+    if count == 0 { Doc::Absent } else { Doc::Rows(Rows { count, row: Arc::new(row) }) }
+}
+
 impl Doc {
     /// An object with the fields of both.
     pub fn and(mut self, more: impl Into<Doc>) -> Doc {
@@ -101,6 +134,7 @@ impl Doc {
         match self {
             Doc::List(mut items) if items.len() == 1 => inner(items.remove(0)),
             Doc::List(items) => list(items.into_iter().map(inner)),
+            Doc::Rows(rows) => list(rows.iter()).loosened(),
             Doc::Object(fields) => {
                 Doc::Object(fields.into_iter().map(|(key, value)| (key, inner(value))).collect())
             }
@@ -129,6 +163,9 @@ impl Doc {
     fn write_xml(&self, name: &str, writer: &mut Writer<impl Write>) -> io::Result<()> {
         if let Doc::List(items) = self {
             return items.iter().try_for_each(|item| item.write_xml(name, writer));
+        }
+        if let Doc::Rows(rows) = self {
+            return rows.iter().try_for_each(|row| row.write_xml(name, writer));
         }
         let mut element = writer.create_element(name);
         if let Some(text) = self.scalar() {
@@ -163,6 +200,7 @@ impl Serialize for Doc {
             Doc::Double(number) => out.serialize_f64(*number),
             Doc::Text(text) => out.serialize_str(text),
             Doc::List(items) => out.collect_seq(items),
+            Doc::Rows(rows) => out.collect_seq(rows.iter()),
             Doc::Object(_) => out.collect_map(
                 self.fields().map(|(key, value)| (key.trim_start_matches("xsi:"), value)),
             ),

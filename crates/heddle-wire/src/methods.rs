@@ -8,6 +8,7 @@ use prost::{DecodeError, Message};
 use crate::HeartbeatRequest;
 use crate::proto::common::*;
 use crate::proto::*;
+use crate::writer::Writer;
 
 /// A request message, which names the method that takes it.
 pub trait Method: Message + Default {
@@ -55,6 +56,13 @@ pub struct ReplyTo<M>(PhantomData<fn(M)>);
 impl<M: Method> ReplyTo<M> {
     pub fn with(self, response: M::Response) -> Reply {
         Reply(response.encode_to_vec())
+    }
+
+    /// For a long response, which then never exists whole. The lists of the parts are joined.
+    pub fn in_parts(self, parts: impl Iterator<Item = M::Response>) -> Reply {
+        let mut response = Writer::default();
+        parts.for_each(|part| response.merge(&part));
+        Reply(response.0)
     }
 }
 

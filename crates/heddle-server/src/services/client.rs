@@ -15,7 +15,7 @@ use heddle_wire::proto::*;
 use heddle_wire::{ClientCall, Peer, RemoteError, Reply, Service};
 
 use super::app_filter;
-use crate::{Links, Shared};
+use crate::{Links, Shared, giving_way};
 
 pub(crate) struct ClientService(pub Arc<Shared>);
 
@@ -49,7 +49,11 @@ impl Service for ClientService {
                 reply.with(GetApplicationReportResponseProto { application_report })
             }
             ClientCall::GetApplications(filter, reply) => {
-                reply.with(self.list(filter, caller).await?)
+                let apps = self.list(filter, caller).await?;
+                let part = |app: Arc<AppReport>| GetApplicationsResponseProto {
+                    applications: vec![self.report(&app)],
+                };
+                reply.in_parts(giving_way(apps).map(part))
             }
             ClientCall::ForceKillApplication(request, reply) => {
                 let id = app_id(request.application_id)?;
@@ -248,17 +252,14 @@ impl ClientService {
         &self,
         filter: GetApplicationsRequestProto,
         caller: Caller,
-    ) -> Result<GetApplicationsResponseProto, RemoteError> {
+    ) -> Result<Vec<Arc<AppReport>>, RemoteError> {
         let listing = match filter.scope() {
             ApplicationsRequestScopeProto::All => Listing::All,
             _ => Listing::Viewable,
         };
         let limit = filter.limit.map_or(usize::MAX, |limit| usize::try_from(limit).unwrap_or(0));
         let wanted = |app: &AppReport| app_filter::admits(&filter, &caller.user, app);
-        let apps = self.0.list_apps(listing, &caller, wanted, limit).await?;
-        Ok(GetApplicationsResponseProto {
-            applications: apps.iter().map(|app| self.report(app)).collect(),
-        })
+        self.0.list_apps(listing, &caller, wanted, limit).await
     }
 
     async fn containers(

@@ -7,8 +7,8 @@ use heddle_manager::Listing;
 use heddle_model::{AppId, AppReport, AppState, FinalStatus, Timestamp};
 
 use super::app::{OPTIONAL_PARTS, describe};
-use crate::answer::{Answer, Answered, Failure, heavy};
-use crate::doc::{list, object};
+use crate::answer::{Answer, Answered, Failure};
+use crate::doc::{list, object, rows};
 use crate::visit::{Query, Visit, id};
 
 /// So that a long listing keeps no other call waiting.
@@ -86,14 +86,9 @@ pub async fn all(visit: Visit) -> Answered {
         });
         details.extend(read.await?);
     }
-    heavy(move || {
-        let each = apps
-            .iter()
-            .zip(&details)
-            .map(|(app, detail)| describe(app, detail.as_ref(), &left_out, &visit));
-        Answer::wrapped("apps", object! { "app": list(each) })
-    })
-    .await
+    let each =
+        rows(apps.len(), move |n| describe(&apps[n], details[n].as_ref(), &left_out, &visit));
+    Ok(Answer::wrapped("apps", object! { "app": each }))
 }
 
 pub async fn one(visit: Visit, Path(app): Path<String>) -> Answered {

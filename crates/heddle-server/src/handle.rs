@@ -151,5 +151,9 @@ async fn run(
             let _ = effects.send(effect);
         }
         answers.into_iter().for_each(|answer| answer(&mut manager));
+        // Or callers on other threads could keep this one's sockets from being served.
+        if !inbox.is_empty() {
+            tokio::task::yield_now().await;
+        }
     }
 }

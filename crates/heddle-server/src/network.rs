@@ -63,7 +63,10 @@ impl Network {
     async fn ask_script(&self, script: &Path, ip: &str) -> io::Result<Rack> {
         let _turn = self.scripts.acquire().await.map_err(io::Error::other)?;
         let mut command = Command::new(script);
-        let run = command.arg(ip).stdin(Stdio::null()).kill_on_drop(true).output();
+        command.arg(ip).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+        // Starting a program blocks, and this may be the manager's thread.
+        let start = tokio::task::spawn_blocking(move || command.kill_on_drop(true).spawn());
+        let run = async { start.await??.wait_with_output().await };
         let output = tokio::time::timeout(SCRIPT_TIMEOUT, run).await??;
         let text = String::from_utf8_lossy(&output.stdout);
         match text.split_whitespace().collect::<Vec<_>>()[..] {

@@ -27,6 +27,8 @@ const WRITE_TIMEOUT: Duration = Duration::from_secs(120);
 const IDLE_PERIOD: Duration = Duration::from_secs(600);
 /// How long a refused client is given to read why.
 const LINGER: Duration = Duration::from_secs(2);
+/// Decoding more would hold up the other connections of this thread.
+const LARGE_FRAME: usize = 64 << 10;
 /// More than any response header that carries no message.
 const HEADER_ROOM: usize = 1 << 10;
 
@@ -103,7 +105,14 @@ async fn answer_calls<S: Service>(framed: &mut Framed, peer: &Peer, service: &S)
             }
             frame = framed.next(MAX_REQUEST_FRAME), if has_room => {
                 heard = true;
-                match frame.map_err(Ending::from).and_then(read_call::<S::Call>) {
+                let call = match frame {
+                    Ok(frame) if frame.len() > LARGE_FRAME => {
+                        let read = tokio::task::spawn_blocking(|| read_call::<S::Call>(frame));
+                        read.await.unwrap_or(Err(Ending::Gone))
+                    }
+                    small => small.map_err(Ending::from).and_then(read_call::<S::Call>),
+                };
+                match call {
                     Ok(Some((header, call))) => in_flight.push(answer(service, peer, header, call)),
                     Ok(None) => {}
                     Err(ending) => break ending,

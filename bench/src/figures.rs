@@ -28,10 +28,13 @@ pub struct Figures {
     /// The measure, its size and the dialect.
     pub title: String,
     pub manager: String,
+    /// Whether it failed to hold the load, so that its figures are of a lighter one.
+    pub fell_behind: bool,
     figures: Vec<Figure>,
 }
 
 const MANAGERS: [&str; 3] = ["heddle", "stock", "stock-async"];
+const BEHIND: &str = "†";
 
 impl Figures {
     pub fn add(&mut self, name: &str, better: Better, sample: f64) {
@@ -92,6 +95,10 @@ fn cell(spread: Option<[f64; 3]>) -> String {
     }
 }
 
+fn marked(cell: String, fell_behind: bool) -> String {
+    if fell_behind && !cell.is_empty() { format!("{cell} {BEHIND}") } else { cell }
+}
+
 /// Of the medians, between those of the least and the most favourable pair of rounds.
 fn ratio(above: [f64; 3], below: [f64; 3]) -> [f64; 3] {
     [above[0] / below[2], above[1] / below[1], above[2] / below[0]]
@@ -104,15 +111,17 @@ pub fn table(all: &[Figures]) -> String {
         "| --- ".repeat(6)
     );
     for runs in all.chunk_by(|a, b| a.title == b.title) {
+        let columns = MANAGERS.map(|manager| runs.iter().find(|run| run.manager == manager));
+        let behind = columns.map(|run| run.is_some_and(|run| run.fell_behind));
+        let stock_held = columns[1..].iter().flatten().any(|run| !run.fell_behind);
         let mut seen = Vec::new();
         for Figure { name, better, .. } in runs.iter().flat_map(|run| &run.figures) {
             if seen.contains(&name) {
                 continue;
             }
             seen.push(name);
-            let spreads = MANAGERS
-                .map(|manager| runs.iter().find(|run| run.manager == manager)?.get(name)?.spread());
-            let cells = spreads.map(cell);
+            let spreads = columns.map(|run| run?.get(name)?.spread());
+            let cells = [0, 1, 2].map(|column| marked(cell(spreads[column]), behind[column]));
             let [ours, stocks @ ..] = spreads;
             let ratios = stocks.into_iter().filter_map(|stock| match better {
                 Better::More => Some(ratio(ours?, stock?)),
@@ -120,9 +129,14 @@ pub fn table(all: &[Figures]) -> String {
                 Better::Neither => None,
             });
             let ratio = cell(ratios.min_by(|a, b| a[1].total_cmp(&b[1])));
+            let ratio = marked(ratio, behind[0] || !stock_held);
             let _ =
                 writeln!(text, "| {} | {name} | {} | {ratio} |", runs[0].title, cells.join(" | "));
         }
+    }
+    if all.iter().any(|run| run.fell_behind) {
+        let _ =
+            writeln!(text, "\n{BEHIND} The load was not held. Take the ratio at a smaller size.");
     }
     text
 }
@@ -131,16 +145,17 @@ pub fn table(all: &[Figures]) -> String {
 mod tests {
     use super::*;
 
+    fn run(manager: &str, samples: &[f64]) -> Figures {
+        let mut run = Figures { title: "t".into(), manager: manager.into(), ..Figures::default() };
+        for &sample in samples {
+            run.add("rate", Better::More, sample);
+            run.add("cost", Better::Less, sample);
+        }
+        run
+    }
+
     #[test]
     fn the_ratio_is_of_medians_and_against_the_better_mode_of_stock() {
-        let run = |manager: &str, samples: &[f64]| {
-            let mut run = Figures { title: "t".into(), manager: manager.into(), figures: vec![] };
-            for &sample in samples {
-                run.add("rate", Better::More, sample);
-                run.add("cost", Better::Less, sample);
-            }
-            run
-        };
         let runs =
             [run("heddle", &[90.0, 10.0, 40.0]), run("stock", &[4.0]), run("stock-async", &[8.0])];
         let table = table(&runs);
@@ -152,5 +167,14 @@ mod tests {
             table.contains("| t | cost | 40 (10 to 90) | 4 | 8 | 0.10 (0.04 to 0.40) |"),
             "{table}"
         );
+    }
+
+    #[test]
+    fn a_ratio_is_marked_unless_a_mode_of_stock_held_the_load() {
+        let behind = |manager| Figures { fell_behind: true, ..run(manager, &[4.0]) };
+        let one = table(&[run("heddle", &[8.0]), run("stock", &[2.0]), behind("stock-async")]);
+        assert!(one.contains("| t | rate | 8 | 2 | 4 † | 2 |"), "{one}");
+        let none = table(&[run("heddle", &[8.0]), behind("stock")]);
+        assert!(none.contains("| t | rate | 8 | 4 † |  | 2 † |"), "{none}");
     }
 }

@@ -74,7 +74,7 @@ impl Site {
             options.jvm_options.extend(FULL_SPEED.map(String::from));
             options.jvm_options.push(format!("-Xms{heap_mib}m"));
             options.jvm_options.push("-XX:+ExitOnOutOfMemoryError".to_owned());
-            Server::Stock(StockManager::start(&conf, &options)?)
+            Server::Stock(StockManager::start_serving(&conf, &options)?)
         };
         Ok(Subject { process: Process(server.daemon().id()), server })
     }

@@ -49,6 +49,15 @@ pub struct StockManager {
 impl StockManager {
     /// Returns once the manager is active and all its RPC ports and its REST API answer.
     pub fn start(conf_dir: &Path, options: &StockOptions) -> Result<StockManager> {
+        let mut manager = StockManager::start_serving(conf_dir, options)?;
+        let web = manager.web;
+        // The first call loads many classes, which would make a scenario's first check late.
+        manager.daemon.wait_until("REST", || get(web, "/ws/v1/cluster/scheduler").ok())?;
+        Ok(manager)
+    }
+
+    /// As [`StockManager::start`], without reading the queues, which may be too many for one reply.
+    pub fn start_serving(conf_dir: &Path, options: &StockOptions) -> Result<StockManager> {
         let mut manager = StockManager::start_in_any_role(conf_dir, options)?;
         let ManagerPorts { client, scheduler, tracker, .. } = options.ports;
         let StockManager { daemon, web } = &mut manager;
@@ -59,8 +68,6 @@ impl StockManager {
         daemon.wait_until("the active state", || {
             get(web, "/ws/v1/cluster/info").ok().filter(|info| info.contains("\"ACTIVE\""))
         })?;
-        // The first call loads many classes, which would make a scenario's first check late.
-        daemon.wait_until("REST", || get(web, "/ws/v1/cluster/scheduler").ok())?;
         Ok(manager)
     }
 

@@ -34,8 +34,12 @@ impl Tally {
 
     /// Whether the manager has kept up with a backlog.
     pub fn is_held(&self) -> bool {
+        self.is_answered() && self.busy >= LEAST_BUSY
+    }
+
+    /// Whether the manager has kept up with the nodes.
+    pub fn is_answered(&self) -> bool {
         self.first_failure.is_none()
-            && self.busy >= LEAST_BUSY
             && self.lost_heartbeats as f64 <= self.heartbeats as f64 * MOST_MISSED
     }
 }

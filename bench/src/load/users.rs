@@ -42,6 +42,8 @@ impl Users {
         let submission = Submission {
             name: format!("job {number}"),
             queue: self.shape.queue_of(number),
+            // Without it, stock logs a warning for each.
+            max_attempts: Some(2),
             ..Submission::new(id, master)
         };
         let application_submission_context = Some(submission.to_proto(&ResourceTypes::default()));

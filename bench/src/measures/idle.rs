@@ -22,6 +22,7 @@ pub async fn take(trial: &Trial, figures: &mut Figures) -> Result<()> {
     trial.warm_up().await;
     for _ in 0..trial.pace.rounds {
         let (tally, cpu) = run.round().await?;
+        figures.fell_behind |= !tally.is_answered();
         figures.add("CPU a heartbeat, µs", Less, cpu * 1e6 / tally.heartbeats as f64);
     }
     let (bytes, round) = (run.load.node_status(), run.round);

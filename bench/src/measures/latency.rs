@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{AMPLE_HEAP_MIB, Trial};
-use crate::figures::Better::Less;
+use crate::figures::Better::{Less, Neither};
 use crate::figures::Figures;
 use crate::load::{Demand, Work, percentile_ms};
 
@@ -13,6 +13,12 @@ pub async fn take(trial: &Trial, figures: &mut Figures) -> Result<()> {
     trial.warm_up().await;
     for _ in 0..trial.pace.rounds {
         let (tally, _) = run.round().await?;
+        figures.fell_behind |= !tally.is_answered();
+        figures.add(
+            "grants a second",
+            Neither,
+            tally.waits.len() as f64 / tally.time.as_secs_f64(),
+        );
         for (name, percent) in [("median, ms", 50), ("99th percentile, ms", 99)] {
             figures.add(name, Less, percentile_ms(tally.waits.iter().copied(), percent));
         }

@@ -60,7 +60,7 @@ pub struct Pace {
     #[arg(long, default_value = "90")]
     pub warm_up: u64,
     /// The heaps, in MiB, that `memory` tries in turn
-    #[arg(long, value_delimiter = ',', default_value = "128,160,192,256,320,384,512,1024")]
+    #[arg(long, value_delimiter = ',', default_value = "160,200,256,320,400,512,640,800,1024")]
     pub heaps: Vec<u32>,
     /// The length of the soak
     #[arg(long, default_value = "30")]

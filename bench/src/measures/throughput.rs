@@ -1,6 +1,9 @@
 //! A full cluster with a backlog: what it costs in CPU and in memory.
 
-use anyhow::{Result, bail};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use tokio::time::sleep;
 
 use super::{AMPLE_HEAP_MIB, Run, Trial};
 use crate::figures::Better::{Less, More, Neither};
@@ -8,8 +11,10 @@ use crate::figures::Figures;
 use crate::load::Work;
 use crate::subject::Manager;
 
-/// Gives whether the load was held in most rounds.
-async fn rounds(trial: &Trial, run: &Run, figures: &mut Figures) -> Result<bool> {
+const LARGE_CONTAINERS_A_NODE: usize = 30;
+
+/// The load counts as held if it is in most rounds.
+async fn rounds(trial: &Trial, run: &Run, figures: &mut Figures) -> Result<()> {
     trial.warm_up().await;
     let mut held = 0;
     for _ in 0..trial.pace.rounds {
@@ -24,11 +29,12 @@ async fn rounds(trial: &Trial, run: &Run, figures: &mut Figures) -> Result<bool>
         held += usize::from(tally.is_held());
     }
     figures.add("rounds held", Neither, held as f64);
-    Ok(2 * held > trial.pace.rounds)
+    figures.fell_behind = 2 * held <= trial.pace.rounds;
+    Ok(())
 }
 
-async fn with_peak(trial: &Trial, run: Run, figures: &mut Figures) -> Result<()> {
-    rounds(trial, &run, figures).await?;
+async fn with_peak(trial: &Trial, run: &Run, figures: &mut Figures) -> Result<()> {
+    rounds(trial, run, figures).await?;
     // With an ample heap, stock's peak says nothing of what it needs.
     if trial.manager == Manager::Heddle {
         figures.add("peak memory, MiB", Neither, run.subject.process.peak_mib()?);
@@ -38,7 +44,7 @@ async fn with_peak(trial: &Trial, run: Run, figures: &mut Figures) -> Result<()>
 
 pub async fn rate(trial: &Trial, figures: &mut Figures) -> Result<()> {
     let run = trial.start(trial.conf(), Work::STANDARD, AMPLE_HEAP_MIB).await?;
-    with_peak(trial, run, figures).await
+    with_peak(trial, &run, figures).await
 }
 
 pub async fn large(trial: &Trial, figures: &mut Figures) -> Result<()> {
@@ -46,32 +52,45 @@ pub async fn large(trial: &Trial, figures: &mut Figures) -> Result<()> {
     // Room for a little over 30 containers, as some of it always awaits an AM's next call.
     (conf.shape.nodes, conf.shape.node_gib) = (3 * conf.shape.nodes, 68);
     let work = Work { task_life: 2_000..118_000, ..Work::STANDARD };
-    with_peak(trial, trial.start(conf, work, AMPLE_HEAP_MIB).await?, figures).await
+    let longest = Duration::from_millis(work.task_life.end);
+    let run = trial.start(conf, work, AMPLE_HEAP_MIB).await?;
+    // Containers end at their steady rate only once all of the first wave have.
+    sleep(longest).await;
+    with_peak(trial, &run, figures).await?;
+    let (running, due) = (run.load.running(), LARGE_CONTAINERS_A_NODE * conf.shape.nodes);
+    ensure!(running >= due, "only {running} containers run, not {due}");
+    Ok(())
+}
+
+/// Of a process of its own, as a peak never falls.
+async fn peak_mib(trial: &Trial, heap_mib: u32) -> Result<f64> {
+    let run = trial.start(trial.conf(), Work::STANDARD, heap_mib).await?;
+    let mut figures = Figures::default();
+    rounds(trial, &run, &mut figures).await?;
+    ensure!(!figures.fell_behind, "it fell behind");
+    run.subject.process.peak_mib()
 }
 
 pub async fn memory(trial: &Trial, figures: &mut Figures) -> Result<()> {
-    for &heap in &trial.pace.heaps {
-        let peak = async {
-            let run = trial.start(trial.conf(), Work::STANDARD, heap).await?;
-            match rounds(trial, &run, &mut Figures::default()).await? {
-                true => run.subject.process.peak_mib(),
-                false => bail!("it fell behind"),
-            }
-        };
-        match peak.await {
+    let is_stock = trial.manager != Manager::Heddle;
+    let (mut heaps, mut taken) = (trial.pace.heaps.iter().copied().peekable(), 0);
+    while taken < trial.pace.rounds {
+        let heap = *heaps.peek().context("no heap holds the load; add larger ones with --heaps")?;
+        match peak_mib(trial, heap).await {
             Ok(peak) => {
+                taken += 1;
                 figures.add("peak memory, MiB", Less, peak);
-                if trial.manager != Manager::Heddle {
+                if is_stock {
                     figures.add("heap, MiB", Neither, heap.into());
                 }
-                return Ok(());
             }
-            Err(error) if trial.manager == Manager::Heddle => return Err(error),
-            Err(error) => eprintln!(
-                "  not with {heap} MiB: {}",
-                format!("{error:#}").lines().next().unwrap_or_default()
-            ),
+            Err(error) if is_stock => {
+                heaps.next();
+                let cause = format!("{error:#}");
+                eprintln!("  not with {heap} MiB: {}", cause.lines().next().unwrap_or_default());
+            }
+            Err(error) => return Err(error),
         }
     }
-    bail!("no heap holds the load")
+    Ok(())
 }

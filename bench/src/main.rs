@@ -61,11 +61,10 @@ fn main() -> Result<()> {
     let dir = Layout::of_this_build()?.root.with_file_name("bench");
     let (results, mut failures) = (dir.join("results"), 0);
     for &measure in &args.measures {
-        let sizes = if args.tenths.is_empty() { measure.sizes() } else { &args.tenths };
-        for (&tenths, &dialect) in
-            sizes.iter().flat_map(|size| args.dialects.iter().map(move |dialect| (size, dialect)))
-        {
-            for &manager in args.managers.iter().filter(|manager| measure.suits(**manager)) {
+        for &manager in args.managers.iter().filter(|manager| measure.suits(**manager)) {
+            let sizes = if args.tenths.is_empty() { measure.sizes(manager) } else { &args.tenths };
+            let with_dialects = |size| args.dialects.iter().map(move |dialect| (size, dialect));
+            for (&tenths, &dialect) in sizes.iter().flat_map(with_dialects) {
                 let mut figures = Figures::default();
                 figures.title = format!("{}, {tenths} tenths, {}", name(measure), name(dialect));
                 figures.manager = name(manager);

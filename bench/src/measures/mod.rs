@@ -79,11 +79,14 @@ pub struct Trial {
 
 impl Measure {
     /// In tenths of the standard load.
-    pub fn sizes(self) -> &'static [u8] {
-        match self {
-            Measure::Throughput => &[1, 2, 3, 10],
-            Measure::Memory => &[2],
-            Measure::Soak => &[1],
+    pub fn sizes(self, manager: Manager) -> &'static [u8] {
+        // On 2 cores, stock holds two tenths. Three show whether it holds more.
+        match (self, manager) {
+            (Measure::Throughput, Manager::Heddle) => &[1, 2, 3, 10],
+            (Measure::Throughput, _) => &[2, 3],
+            (Measure::Latency | Measure::Idle, Manager::Heddle) => &[2, 10],
+            (Measure::Latency | Measure::Idle | Measure::Memory, _) => &[2],
+            (Measure::Soak, _) => &[1],
             _ => &[10],
         }
     }

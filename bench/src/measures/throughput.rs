@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 use tokio::time::sleep;
 
 use super::{AMPLE_HEAP_MIB, Run, Trial};
+use crate::conf::Dialect;
 use crate::figures::Better::{Less, More, Neither};
 use crate::figures::Figures;
 use crate::load::Work;
@@ -49,8 +50,9 @@ pub async fn rate(trial: &Trial, figures: &mut Figures) -> Result<()> {
 
 pub async fn large(trial: &Trial, figures: &mut Figures) -> Result<()> {
     let mut conf = trial.conf();
-    // Room for a little over 30 containers, as some of it always awaits an AM's next call.
-    (conf.shape.nodes, conf.shape.node_gib) = (3 * conf.shape.nodes, 68);
+    conf.shape.nodes *= 3;
+    // Room for a little over 30 containers. Fair's holds give the large ones a greater part.
+    conf.shape.node_gib = if trial.dialect == Dialect::Fair { 82 } else { 68 };
     let work = Work { task_life: 2_000..118_000, ..Work::STANDARD };
     let longest = Duration::from_millis(work.task_life.end);
     let run = trial.start(conf, work, AMPLE_HEAP_MIB).await?;

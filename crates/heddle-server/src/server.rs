@@ -170,7 +170,7 @@ impl Server {
         let mut server = Server { shared: shared.clone(), stop, tasks: JoinSet::new(), writer };
         server.serve(0, client, ClientService(shared.clone()), 0);
         server.serve(1, scheduler, MasterService::new(shared.clone()), NEARBY_MASTERS);
-        server.serve(2, tracker, TrackerService(shared.clone()), NEARBY_NODES);
+        server.serve(2, tracker, TrackerService::new(shared.clone()), NEARBY_NODES);
         server.serve(3, admin, AdminService(shared.clone()), 0);
         server.spawn(launcher::run(shared.clone(), effects_to_do));
         server.spawn(refresh::watch_allocations(shared.clone()));

@@ -3,6 +3,7 @@
 mod admin;
 mod app_filter;
 mod client;
+mod gathering;
 mod master;
 mod node_updates;
 mod tracker;

@@ -7,15 +7,19 @@ use heddle_wire::convert::{Wire, required};
 use heddle_wire::proto::*;
 use heddle_wire::{HeartbeatRequest, Peer, RemoteError, Reply, Service, TrackerCall};
 
+use super::gathering::Gathering;
 use crate::Shared;
 
-pub(crate) struct TrackerService(pub Arc<Shared>);
+pub(crate) struct TrackerService {
+    shared: Arc<Shared>,
+    gathering: Gathering,
+}
 
 impl Service for TrackerService {
     type Call = TrackerCall;
 
     async fn call(&self, _: &Peer, call: TrackerCall) -> Result<Reply, RemoteError> {
-        let manager = &self.0.manager;
+        let manager = &self.shared.manager;
         Ok(match call {
             TrackerCall::RegisterNodeManager(request, reply) => {
                 reply.with(self.register(request).await?)
@@ -26,7 +30,7 @@ impl Service for TrackerService {
             TrackerCall::UnRegisterNodeManager(request, reply) => {
                 let id: NodeId = required(request.node_id, "a node id")?;
                 tracing::info!("node {:?} has shut down", id.to_string());
-                manager.call_at_once(move |m| m.unregister_node(&id)).await?;
+                self.gathering.call(manager, move |m| m.unregister_node(&id)).await?;
                 reply.with(UnRegisterNodeManagerResponseProto {})
             }
         })
@@ -34,11 +38,15 @@ impl Service for TrackerService {
 }
 
 impl TrackerService {
+    pub fn new(shared: Arc<Shared>) -> TrackerService {
+        TrackerService { shared, gathering: Gathering::new() }
+    }
+
     async fn heartbeat(
         &self,
         request: HeartbeatRequest,
     ) -> Result<NodeHeartbeatResponseProto, RemoteError> {
-        let Shared { manager, types, keys, .. } = &*self.0;
+        let Shared { manager, types, keys, .. } = &*self.shared;
         let container_key =
             keys.container.news(request.rest.last_known_container_token_master_key.as_ref());
         let nm_key = keys.nm.news(request.rest.last_known_nm_token_master_key.as_ref());
@@ -69,12 +77,12 @@ impl TrackerService {
         &self,
         request: RegisterNodeManagerRequestProto,
     ) -> Result<RegisterNodeManagerResponseProto, RemoteError> {
-        let Shared { manager, types, keys, network, .. } = &*self.0;
+        let Shared { manager, types, keys, network, .. } = &*self.shared;
         let mut node = NodeRegistration::from_proto(request, types)?;
         node.address = network.address_of(&node.id).await.ok().map(|address| address.ip());
         let (name, size) = (node.id.to_string(), types.describe(&node.size));
         let rack = network.rack_of(&node.id).await;
-        let outcome = manager.call_at_once(move |m| {
+        let outcome = self.gathering.call(manager, move |m| {
             let (id, claims_label) = (node.id.clone(), node.label.clone());
             m.register_node(node, rack)
                 .map(|()| claims_label.map(|label| m.node_has_label(&id, &label)))

@@ -80,7 +80,7 @@ pub struct Trial {
 impl Measure {
     /// In tenths of the standard load.
     pub fn sizes(self, manager: Manager) -> &'static [u8] {
-        // On 2 cores, stock holds two tenths. Three show whether it holds more.
+        // On 2 cores, stock holds two tenths with Capacity, and just three with Fair.
         match (self, manager) {
             (Measure::Throughput, Manager::Heddle) => &[1, 2, 3, 10],
             (Measure::Throughput, _) => &[2, 3],

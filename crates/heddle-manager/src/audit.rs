@@ -14,6 +14,11 @@ impl Manager {
         self.scheduler.check_sweeps();
     }
 
+    /// From now on, a search for victims breaks off after so many nodes and containers.
+    pub fn shorten_turns(&mut self, work: usize) {
+        self.scheduler.shorten_turns(work);
+    }
+
     /// How many plans have killed and then lost their request or their node.
     pub fn vain_plans(&self) -> u64 {
         self.scheduler.vain_plans()

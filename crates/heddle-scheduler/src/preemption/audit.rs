@@ -15,6 +15,11 @@ impl Scheduler {
         self.checks_sweeps = true;
     }
 
+    /// From now on, a sweep breaks off after so many nodes and containers, as on a large cluster.
+    pub fn shorten_turns(&mut self, work: usize) {
+        self.preemption.work_per_turn = Some(work);
+    }
+
     /// From containers and plans alone: what `counts` will have with all plans carried out and
     /// `victims` gone.
     fn recount(&self, victims: &[Victim], counts: impl Fn(&Queue, NodeKey) -> bool) -> Resources {

@@ -56,7 +56,7 @@ impl Scheduler {
         self.weigh(self.queues[self.apps[app].leaf].policy.fair, amount)
     }
 
-    fn app_keeps_share(&self, survey: &Survey, app: AppKey, loss: &Resources) -> bool {
+    pub(super) fn app_keeps_share(&self, survey: &Survey, app: AppKey, loss: &Resources) -> bool {
         let left = &self.apps[app].accounts[CLUSTER].tally.planned() - loss;
         self.weigh_app(app, &left) >= survey.app_shares.get(app).copied().unwrap_or(0.0) - SLACK
     }

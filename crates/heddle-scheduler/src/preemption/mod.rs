@@ -9,24 +9,33 @@ mod advice;
 mod audit;
 mod capacity;
 mod fair;
+mod givers;
 mod ideal;
 mod intra_queue;
 mod notes;
 mod plans;
 mod rules;
+mod search;
 mod sweep;
 mod victims;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::Duration;
 
-use heddle_model::{AppId, Origin, QueuePath, RequestKey, Timestamp};
+use heddle_model::{AppId, Origin, QueuePath, Timestamp};
 use slotmap::SlotMap;
 
 pub(crate) use notes::Hindrance;
+use sweep::Sweep;
 
 use crate::Scheduler;
 use crate::state::{AppKey, Plan, PlanKey, QueueKey, Victim};
+
+/// Nodes and containers looked at, after which the rest of a sweep waits for [`PAUSE`].
+const WORK_PER_TURN: usize = 10_000;
+const PAUSE: Duration = Duration::from_millis(20);
+/// `observe_only` keeps no plans, so what it does not find in one turn, it does not report.
+const WORK_TO_OBSERVE: usize = 100_000;
 
 #[derive(Default)]
 pub(crate) struct Preemption {
@@ -41,15 +50,8 @@ pub(crate) struct Preemption {
     starved_since: BTreeMap<Starved, Timestamp>,
     /// Where among the nodes the next search starts.
     cursor: usize,
-}
-
-#[derive(Default)]
-struct Sweep {
-    /// Requests for which nothing more can be done this time.
-    finished: BTreeSet<(AppKey, RequestKey)>,
-    /// Claims on room that the ordinary allocation will reach by the next heartbeats. They only
-    /// keep the planner from killing for demand that this room will meet.
-    provisional: Vec<PlanKey>,
+    /// Tests' stand-in for [`WORK_PER_TURN`].
+    work_per_turn: Option<usize>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -97,17 +99,24 @@ impl Scheduler {
     pub fn next_preemption_round(&self) -> Option<Timestamp> {
         let (state, switches) = (&self.preemption, self.switches());
         let watches = switches.enabled && (self.asking_apps > 0 || !state.starved_since.is_empty());
+        let is_busy = watches || !state.plans.is_empty() || state.sweep.is_some();
         let regular = match state.last_round {
             Some(last) if state.sweep.is_none() => last + switches.interval,
-            _ => self.now,
+            Some(last) => last + PAUSE,
+            None => self.now,
         };
         let next = state.next_kill.map_or(regular, |kill| kill.min(regular));
-        (self.recovery_ends.is_none() && (watches || !state.plans.is_empty())).then_some(next)
+        (self.recovery_ends.is_none() && is_busy).then_some(next)
     }
 
     /// Withdraws the plans that are no longer needed or allowed, and returns the victims of the
     /// others whose wait is over. The caller kills them.
     pub fn due_victims(&mut self) -> Vec<Mark> {
+        let state = &self.preemption;
+        if state.sweep.is_some() && state.next_kill.is_none_or(|kill| kill > self.now) {
+            // They were reviewed when this sweep began.
+            return Vec::new();
+        }
         self.catch_up();
         self.review_plans();
         let mut due: Vec<&mut Plan> =
@@ -129,7 +138,8 @@ impl Scheduler {
         let switches = self.switches();
         let (mut observed, older) = (Vec::new(), self.sequence);
         if switches.enabled {
-            self.sweep();
+            let work = self.preemption.work_per_turn.unwrap_or(WORK_PER_TURN);
+            self.sweep(if switches.observe_only { WORK_TO_OBSERVE } else { work });
         } else {
             (self.preemption.sweep, self.preemption.starved_since) = Default::default();
         }

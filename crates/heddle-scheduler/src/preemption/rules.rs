@@ -105,6 +105,11 @@ impl Scheduler {
         }
     }
 
+    /// Whether an application might lose a container, as far as its own share goes.
+    pub(super) fn may_lose(&self, survey: &Survey, app: AppKey) -> bool {
+        self.fair().is_none() || self.app_keeps_share(survey, app, &Resources::default())
+    }
+
     /// The setting that shields a whole leaf, if there is one.
     pub(super) fn shield(&self, survey: &Survey, leaf: &Queue) -> Option<Hindrance> {
         let preemptable = &leaf.settings.preemption.preemptable;

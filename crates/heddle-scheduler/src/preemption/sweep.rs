@@ -1,62 +1,80 @@
 //! The search for new plans: starved requests in the order of service, and a node for each.
+//!
+//! A sweep tries each request that waited when it began. On a large cluster it takes many turns.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
+use std::collections::BTreeMap;
 
-use heddle_model::{RequestKey, Resources};
+use heddle_model::{RequestKey, Timestamp};
 
+use super::Hindrance;
+use super::givers::Givers;
 use super::rules::{Claim, Survey};
-use super::victims::{Cost, Effort};
-use super::{Hindrance, Sweep};
+use super::search::{Search, Spent};
+use super::victims::Effort;
 use crate::Scheduler;
 use crate::admission::Outlook;
 use crate::pass::NoNode;
-use crate::state::{App, AppKey, Due, Ground, NodeKey, PartitionId, Plan, QueueKey, Stage, Victim};
+use crate::state::{
+    App, AppKey, Due, Ground, NodeKey, PartitionId, Plan, PlanKey, QueueKey, Stage, Victim,
+};
 
-/// Containers looked at, after which a round leaves the rest of the sweep to the next.
-const WORK_PER_ROUND: usize = 100_000;
-/// The best of this many nodes that would do is good enough.
-const CHOICES: usize = 64;
+/// Kills that later turns plan fall on a multiple of this, as each time of a kill costs a round.
+const KILL_GRID_MS: u64 = 1000;
 
-/// One partition's part of a round.
+/// What is kept from one turn to the next.
+pub(super) struct Sweep {
+    /// The requests for which more may be done, and what has stood in the way so far.
+    open: BTreeMap<(AppKey, RequestKey), Effort>,
+    searches: BTreeMap<PartitionId, Search>,
+    /// Claims on room that the ordinary allocation will reach by the next heartbeats. They only
+    /// keep the planner from killing for demand that this room will meet.
+    provisional: Vec<PlanKey>,
+    is_resumed: bool,
+}
+
+/// One partition's part of a turn.
 struct Planner<'a> {
     survey: Survey,
     sweep: &'a mut Sweep,
-    /// Live nodes, and those of them that have room, or will when the plans are carried out.
-    nodes: Vec<NodeKey>,
-    roomy: Vec<NodeKey>,
+    work_left: &'a mut usize,
+    /// Made when a claim first needs it.
+    search: Option<Search>,
     /// For each queue with requests still to be tried: those children, or in a leaf those applications.
     waiting_children: BTreeMap<QueueKey, Vec<QueueKey>>,
     waiting_apps: BTreeMap<QueueKey, Vec<AppKey>>,
     givers: BTreeMap<Ground, Givers>,
-    choices: BTreeMap<(AppKey, RequestKey, Ground), Choices>,
 }
 
-/// The queues that had containers to give on one ground when the round began.
-#[derive(Default)]
-struct Givers {
-    queues: BTreeSet<QueueKey>,
-    /// For each parent, its children among those.
-    children: BTreeMap<QueueKey, Vec<QueueKey>>,
-    /// What shields a leaf that is over.
-    hindrance: Option<Hindrance>,
+fn unplanned(app: &App) -> impl Iterator<Item = (RequestKey, PartitionId)> {
+    let requests = app.requests.iter().filter(|(_, request)| {
+        app.stage == Stage::Active && request.count as usize > request.plans.len()
+    });
+    requests.map(|(&key, request)| (key, request.partition))
 }
 
-/// Nodes that would do for a request, at the cost that each had when it was last looked at.
-#[derive(Default)]
-struct Choices {
-    heap: BinaryHeap<Reverse<(Cost, u64, NodeKey)>>,
-    start: usize,
-    /// How many of the roomy nodes, and of all nodes, have been looked at.
-    tried: [usize; 2],
+impl Sweep {
+    fn new(scheduler: &Scheduler) -> Sweep {
+        let open = scheduler.apps.iter().flat_map(|(key, app)| {
+            unplanned(app).map(move |(request, _)| ((key, request), Effort::default()))
+        });
+        let (searches, provisional) = Default::default();
+        Sweep { open: open.collect(), searches, provisional, is_resumed: false }
+    }
+
+    /// The most urgent of an application's open requests.
+    fn next_of(&self, key: AppKey, app: &App, partition: PartitionId) -> Option<RequestKey> {
+        let here = unplanned(app).filter(|&(_, asked_in)| asked_in == partition);
+        here.map(|(request, _)| request).find(|&request| self.open.contains_key(&(key, request)))
+    }
 }
 
 impl Scheduler {
-    pub(super) fn sweep(&mut self) {
-        let (mut sweep, mut work) = (self.preemption.sweep.take().unwrap_or_default(), 0);
+    /// Starts a sweep or goes on with it, until it has looked at about `work` nodes and containers.
+    pub(super) fn sweep(&mut self, mut work: usize) {
+        let mut sweep = self.preemption.sweep.take().unwrap_or_else(|| Sweep::new(self));
         for partition in self.partition_ids() {
-            if !self.sweep_partition(partition, &mut sweep, &mut work) {
-                self.preemption.sweep = Some(sweep);
+            if self.sweep_partition(partition, &mut sweep, &mut work).is_err() {
+                self.preemption.sweep = Some(Sweep { is_resumed: true, ..sweep });
                 return;
             }
         }
@@ -70,55 +88,41 @@ impl Scheduler {
         }
     }
 
-    /// False if it ran out of work.
     fn sweep_partition(
         &mut self,
         partition: PartitionId,
         sweep: &mut Sweep,
-        work: &mut usize,
-    ) -> bool {
-        let wants =
-            |app: &&App| app.requests.values().any(|r| r.partition == partition && r.count > 0);
-        let apps = self.apps.iter().filter(|(_, app)| app.stage == Stage::Active && wants(app));
+        work_left: &mut usize,
+    ) -> Result<(), Spent> {
+        let apps = self.apps.iter();
+        let apps = apps.filter(|&(key, app)| sweep.next_of(key, app, partition).is_some());
         let apps: Vec<AppKey> = apps.map(|(key, _)| key).collect();
         if apps.is_empty() && self.fair().is_none() {
-            return true;
+            return Ok(());
         }
         #[cfg(feature = "audit")]
         let before = self.sequence;
         let survey = self.survey(partition);
         self.update_starvation(&survey);
-        let nodes =
-            self.nodes.iter().filter(|(_, node)| node.partition == partition && node.is_usable());
-        let has_room = |&node: &NodeKey| {
-            self.measure.fits(&self.measure.step, &self.nodes[node].planned_room())
-        };
-        let nodes: Vec<NodeKey> = nodes.map(|(key, _)| key).collect();
         let mut planner = Planner {
             survey,
             sweep,
-            roomy: nodes.iter().copied().filter(has_room).collect(),
-            nodes,
+            work_left,
+            search: None,
             waiting_children: BTreeMap::new(),
             waiting_apps: BTreeMap::new(),
             givers: BTreeMap::new(),
-            choices: BTreeMap::new(),
         };
         apps.into_iter().for_each(|app| planner.add(self, app));
-        while let Some(app) = planner.next(self) {
-            if *work > WORK_PER_ROUND {
-                return false;
-            }
-            if !planner.plan_for_app(self, app, work) {
-                planner.remove(self, app);
-            }
-        }
-        // A new plan may open the way to others, which the next sweep finds.
+        let outcome = planner.plan(self);
+        // A new plan may open the way to others, which the next sweep finds. So may what has
+        // happened since an earlier turn.
         #[cfg(feature = "audit")]
-        if self.sequence == before {
+        if outcome.is_ok() && self.sequence == before && !planner.sweep.is_resumed {
             self.audit_sweep(&planner.survey);
         }
-        true
+        planner.sweep.searches.extend(planner.search.map(|search| (partition, search)));
+        outcome
     }
 }
 
@@ -159,36 +163,43 @@ impl Planner<'_> {
         self.waiting_apps.get(&key)?.iter().copied().min_by_key(|&app| scheduler.apps[app].rank)
     }
 
-    /// Makes one plan for the most urgent request that one can be made for.
-    fn plan_for_app(&mut self, scheduler: &mut Scheduler, app: AppKey, work: &mut usize) -> bool {
-        let requests = scheduler.apps[app].requests.iter().filter(|(key, request)| {
-            request.partition == self.survey.partition
-                && request.count as usize > request.plans.len()
-                && !self.sweep.finished.contains(&(app, **key))
-        });
-        let requests: Vec<RequestKey> = requests.map(|(&key, _)| key).collect();
-        for request in requests {
-            let mut effort = Effort::default();
-            let planned = self.plan_for_request(scheduler, app, request, &mut effort);
-            *work += effort.work;
-            if planned {
-                return true;
+    fn plan(&mut self, scheduler: &mut Scheduler) -> Result<(), Spent> {
+        while let Some(app) = self.next(scheduler) {
+            let Some(request) =
+                self.sweep.next_of(app, &scheduler.apps[app], self.survey.partition)
+            else {
+                self.remove(scheduler, app);
+                continue;
+            };
+            if *self.work_left == 0 {
+                return Err(Spent);
             }
-            self.sweep.finished.insert((app, request));
-            scheduler.apps[app].edit_request(request, |request| {
-                request.hindrance = effort.hindrance.map(Box::new)
-            });
+            let earlier = self.sweep.open.remove(&(app, request)).unwrap_or_default();
+            let mut effort = Effort { work: 1, allowed: *self.work_left, ..earlier };
+            let outcome = self.plan_for_request(scheduler, app, request, &mut effort);
+            *self.work_left = self.work_left.saturating_sub(effort.work);
+            match outcome {
+                Ok(true) => drop(self.sweep.open.insert((app, request), Effort::default())),
+                Ok(false) => scheduler.apps[app].edit_request(request, |request| {
+                    request.hindrance = effort.hindrance.map(Box::new)
+                }),
+                Err(Spent) => {
+                    self.sweep.open.insert((app, request), effort);
+                    return Err(Spent);
+                }
+            }
         }
-        false
+        Ok(())
     }
 
+    /// True if it made a plan.
     fn plan_for_request(
         &mut self,
         scheduler: &mut Scheduler,
         app_key: AppKey,
         key: RequestKey,
         effort: &mut Effort,
-    ) -> bool {
+    ) -> Result<bool, Spent> {
         let (app, lane) = (&scheduler.apps[app_key], self.survey.partition.0);
         let request = &app.requests[&key];
         let refused =
@@ -196,7 +207,7 @@ impl Planner<'_> {
         let fills_own_limit = refused.is_some_and(|refused| !refused.by_cap && refused.depth > 0);
         let node = || scheduler.choose_node(app, request, &scheduler.lanes[lane], false);
         if fills_own_limit || matches!(node(), Err(NoNode::Waiting { .. })) {
-            return false;
+            return Ok(false);
         }
         let size = request.size.clone();
         for ground in scheduler.grounds(app) {
@@ -212,11 +223,11 @@ impl Planner<'_> {
             }
             if let Some(hindrance) = scheduler.utilization_hindrance() {
                 effort.hindrance = Some(hindrance);
-                return false;
+                return Ok(false);
             }
-            if let Some((node, victims)) = self.best_node(scheduler, &claim, effort) {
+            if let Some((node, victims)) = self.best_node(scheduler, &claim, effort)? {
                 self.lay(scheduler, claim, node, victims);
-                return true;
+                return Ok(true);
             }
         }
         effort.hindrance = effort
@@ -224,28 +235,7 @@ impl Planner<'_> {
             .take()
             .or_else(|| scheduler.unowed_hindrance(&self.survey, app_key, &size))
             .or(Some(Hindrance::NoVictim));
-        false
-    }
-
-    fn givers_for(scheduler: &Scheduler, survey: &Survey, ground: Ground) -> Givers {
-        let mut givers = Givers::default();
-        for key in scheduler.queues.all().into_iter().rev() {
-            let queue = &scheduler.queues[key];
-            let has_some = queue.is_leaf || givers.children.contains_key(&key);
-            let Some(parent) =
-                queue.parent.filter(|_| has_some && scheduler.is_over(survey, ground, key))
-            else {
-                continue;
-            };
-            match queue.is_leaf.then(|| scheduler.shield(survey, queue)).flatten() {
-                Some(shield) => givers.hindrance = Some(shield),
-                None => {
-                    givers.queues.insert(key);
-                    givers.children.entry(parent).or_default().push(key);
-                }
-            }
-        }
-        givers
+        Ok(false)
     }
 
     fn best_node(
@@ -253,87 +243,20 @@ impl Planner<'_> {
         scheduler: &mut Scheduler,
         claim: &Claim,
         effort: &mut Effort,
-    ) -> Option<(NodeKey, Vec<Victim>)> {
-        let (survey, leaf) = (&self.survey, scheduler.apps[claim.app].leaf);
-        let givers = &*self
-            .givers
-            .entry(claim.ground)
-            .or_insert_with(|| Self::givers_for(scheduler, survey, claim.ground));
-        let mut sides = scheduler
-            .queues
-            .keys_upward(leaf)
-            .filter_map(|side| {
-                let parent = scheduler.queues[side]
-                    .parent
-                    .filter(|_| scheduler.may_grow(survey, claim, side))?;
-                Some((side, givers.children.get(&parent).map_or(&[][..], Vec::as_slice)))
-            })
-            .peekable();
-        let may_grow = sides.peek().is_some();
-        let abroad = sides.any(|(side, siblings)| siblings.iter().any(|&sibling| sibling != side));
-        drop(sides);
-        let at_home = scheduler.has_victims_at_home(survey, claim);
-        if !abroad && !at_home {
-            effort.hindrance =
-                effort.hindrance.take().or(givers.hindrance.clone().filter(|_| may_grow));
-            return None;
-        }
-        let may_mark = scheduler.is_within_budget(&scheduler.measure.step);
-        effort.paced |= !may_mark;
-        let gives = |other: QueueKey| {
-            may_mark && if other == leaf { at_home } else { givers.queues.contains(&other) }
+    ) -> Result<Option<(NodeKey, Vec<Victim>)>, Spent> {
+        let (survey, partition) = (&self.survey, self.survey.partition);
+        let givers = self.givers.entry(claim.ground);
+        let givers = givers.or_insert_with(|| Givers::new(scheduler, survey, claim.ground));
+        let Some(sources) = givers.open_to(scheduler, survey, claim, effort) else {
+            return Ok(None);
         };
-
-        let choices =
-            self.choices.entry((claim.app, claim.request, claim.ground)).or_insert_with(|| {
-                scheduler.preemption.cursor += CHOICES;
-                Choices { start: scheduler.preemption.cursor, ..Choices::default() }
-            });
-        let (scheduler, mut turn) = (&*scheduler, scheduler.sequence << 20);
-        let mut look_at = |node: NodeKey, effort: &mut Effort| {
-            let (app, on) = (&scheduler.apps[claim.app], &scheduler.nodes[node]);
-            let allowed = !app.bans(on) && app.requests[&claim.request].level_of(on).is_some();
-            let victims = (allowed && scheduler.measure.fits(&claim.size, &on.size))
-                .then(|| scheduler.choose_victims(survey, claim, node, &gives, effort))??;
-            let marks: Resources =
-                victims.iter().map(|(app, n)| &scheduler.apps[*app].containers[n].size).sum();
-            let affordable = victims.is_empty() || scheduler.is_within_budget(&marks);
-            effort.paced |= !affordable;
-            turn += 1;
-            affordable.then(|| (Reverse((scheduler.cost(&victims), turn, node)), victims))
-        };
-        loop {
-            // Room that needs no victim is never overlooked.
-            while let Some(&node) = self.roomy.get(choices.tried[0]) {
-                choices.tried[0] += 1;
-                if scheduler.measure.fits(&claim.size, &scheduler.nodes[node].planned_room()) {
-                    choices.heap.extend(look_at(node, effort).map(|(entry, _)| entry));
-                }
-            }
-            let (needs_more, mut found) = (choices.heap.is_empty() || choices.tried[1] == 0, 0);
-            while may_mark && needs_more && found < CHOICES && choices.tried[1] < self.nodes.len() {
-                let node = self.nodes[(choices.start + choices.tried[1]) % self.nodes.len()];
-                choices.tried[1] += 1;
-                let entry = look_at(node, effort).map(|(entry, _)| entry);
-                found += usize::from(entry.is_some());
-                choices.heap.extend(entry);
-            }
-            let Some(Reverse((_, _, node))) = choices.heap.pop() else {
-                effort.hindrance.get_or_insert(if effort.paced {
-                    Hindrance::Pace
-                } else {
-                    Hindrance::NoNode
-                });
-                return None;
-            };
-            let Some((entry, victims)) = look_at(node, effort) else { continue };
-            let is_best =
-                choices.heap.peek().is_none_or(|Reverse((next, _, _))| entry.0.0 <= *next);
-            choices.heap.push(entry);
-            if is_best {
-                return Some((node, victims));
-            }
-        }
+        let search = self.search.get_or_insert_with(|| {
+            let earlier = self.sweep.searches.remove(&partition);
+            let mut search = earlier.unwrap_or_else(|| Search::new(scheduler, partition));
+            search.measure_room(scheduler, partition);
+            search
+        });
+        search.best_node(scheduler, survey, &sources, claim, effort)
     }
 
     fn lay(
@@ -359,7 +282,10 @@ impl Planner<'_> {
         // It may need what the victims of earlier plans for this node leave over.
         let earlier = on.plans.iter().map(|&plan| &scheduler.preemption.plans[plan]);
         let earlier = earlier.filter(|plan| !plan.victims.is_empty()).map(|plan| plan.kill_at);
-        let kill_at = earlier.fold(scheduler.now + scheduler.wait_before_kill(ground), Ord::max);
+        let Timestamp(waited) = scheduler.now + scheduler.wait_before_kill(ground);
+        let on_grid =
+            waited.checked_next_multiple_of(KILL_GRID_MS).filter(|_| self.sweep.is_resumed);
+        let kill_at = earlier.fold(Timestamp(on_grid.unwrap_or(waited)), Ord::max);
         let (had_victims, sequence) = (!victims.is_empty(), scheduler.next_sequence());
         let plan = Plan {
             app,
@@ -377,12 +303,8 @@ impl Planner<'_> {
         scheduler.audit_plan(&self.survey, &plan);
         let key = scheduler.lay_plan(plan);
         self.sweep.provisional.extend(is_provisional.then_some(key));
-        if had_victims
-            && scheduler
-                .measure
-                .fits(&scheduler.measure.step, &scheduler.nodes[node].planned_room())
-        {
-            self.roomy.push(node);
+        if let Some(search) = self.search.as_mut().filter(|_| had_victims) {
+            search.note_room(scheduler, node);
         }
     }
 }

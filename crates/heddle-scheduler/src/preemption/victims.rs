@@ -5,7 +5,9 @@ use std::cmp::Reverse;
 use heddle_model::Resources;
 
 use super::Hindrance;
+use super::givers::Sources;
 use super::rules::{Candidate, Claim, Survey};
+use super::search::Spent;
 use crate::Scheduler;
 use crate::admission::{Outlook, Taken};
 use crate::state::{NodeKey, QueueKey, Victim};
@@ -43,10 +45,18 @@ impl Selection {
 /// What a search costs, and what stood in its way.
 #[derive(Default)]
 pub(super) struct Effort {
+    /// Nodes and containers looked at, and how many may be in this turn.
     pub work: usize,
+    pub allowed: usize,
     pub hindrance: Option<Hindrance>,
     /// Whether a victim was passed over only because too much is marked already.
     pub paced: bool,
+}
+
+impl Effort {
+    pub fn go_on(&self) -> Result<(), Spent> {
+        if self.work < self.allowed { Ok(()) } else { Err(Spent) }
+    }
 }
 
 impl Scheduler {
@@ -113,29 +123,28 @@ impl Scheduler {
     }
 
     /// The victims that let `claim` run on `node`, if there are any that may be taken.
-    /// `givers` says which leaves are worth looking at.
     pub(super) fn choose_victims(
         &self,
         survey: &Survey,
         claim: &Claim,
         node: NodeKey,
-        givers: &impl Fn(QueueKey) -> bool,
+        sources: &Sources<'_>,
         effort: &mut Effort,
     ) -> Option<Vec<Victim>> {
         let mut selection = Selection::none(self.lack(survey, claim, node, &[]));
         let is_open = |&(app, number): &Victim| {
-            givers(self.apps[app].leaf) && self.apps[app].containers[&number].marked_by.is_none()
+            sources.has(app) && self.apps[app].containers[&number].marked_by.is_none()
         };
-        effort.work += 1 + self.nodes[node].containers.len();
         if let Lack::Room { on_node: true, .. } = selection.lack {
             let local = self.nodes[node].containers.iter().copied().filter(is_open).collect();
             self.take_while_lacking(survey, claim, node, local, &mut selection, effort);
         }
         // Each turn lifts the nearest cap that binds, with containers on any node.
         while let Lack::Room { on_node: false, under: Some(queue) } = selection.lack {
-            let leaves = self.queues.subtree(queue).into_iter().filter(|&leaf| givers(leaf));
+            let leaves = self.queues.subtree(queue).into_iter();
             let apps = leaves.flat_map(|leaf| self.queues[leaf].apps.values().copied());
             let all = apps
+                .filter(|&app| sources.has(app))
                 .flat_map(|app| self.apps[app].containers.iter().map(move |(&n, c)| ((app, n), c)));
             let here = all
                 .filter(|(_, container)| self.nodes[container.node].partition == survey.partition);
@@ -143,7 +152,6 @@ impl Scheduler {
                 .map(|(victim, _)| victim)
                 .filter(|v| is_open(v) && !selection.victims.contains(v))
                 .collect();
-            effort.work += others.len();
             let before = selection.victims.len();
             self.take_while_lacking(survey, claim, node, others, &mut selection, effort);
             if selection.victims.len() == before {
@@ -166,6 +174,7 @@ impl Scheduler {
         selection: &mut Selection,
         effort: &mut Effort,
     ) {
+        effort.work += candidates.len();
         self.sort_victims(&mut candidates);
         for (app, number) in candidates {
             let Lack::Room { on_node, under } = selection.lack else { break };

@@ -21,6 +21,7 @@ use crate::cluster::{Cluster, Node, user};
 use settings::*;
 
 const STEPS: usize = 400;
+const SHORT_TURN: usize = 3;
 
 struct World {
     shape: Shape,
@@ -68,9 +69,7 @@ impl World {
             .manager
             .add_labels(&labels[..if shape.fair { 0 } else { 2 }], &user("yarn"))
             .unwrap();
-        if shape.uniform {
-            world.cluster.manager.check_sweeps();
-        }
+        world.prepare_manager();
         for number in 0..world.rng.usize(2..=HOSTS) {
             let (id, rng) = (host(number), &mut world.rng);
             let size = Resources::new(pick(rng, &[2048, 4096, 8192, 12288]), rng.i64(2..=8));
@@ -84,6 +83,15 @@ impl World {
             world.heartbeat(&id);
         }
         world
+    }
+
+    fn prepare_manager(&mut self) {
+        if self.shape.uniform {
+            self.cluster.manager.check_sweeps();
+        }
+        if self.shape.short_turns {
+            self.cluster.manager.shorten_turns(SHORT_TURN);
+        }
     }
 
     fn step(&mut self) {
@@ -171,9 +179,7 @@ impl World {
 
         self.preempted += self.cluster.manager.preemptions(&admin).len();
         self.cluster.crash(settings(self.shape, &mut self.rng));
-        if self.shape.uniform {
-            self.cluster.manager.check_sweeps();
-        }
+        self.prepare_manager();
         // A lifetime may have run out this very moment.
         let (mut after, mut before) = (known(&self.cluster.manager), before);
         for apps in [&mut before.0, &mut after.0] {
@@ -338,6 +344,7 @@ fn shapes() -> impl Iterator<Item = Shape> {
         fair: seed % 2 == 1,
         uniform: seed % 3 == 0,
         contended: seed % 5 < 2,
+        short_turns: seed % 7 < 2,
     })
 }
 

@@ -44,6 +44,8 @@ pub struct Shape {
     pub uniform: bool,
     /// Whether preemption is on, with few of the limits that would leave room idle.
     pub contended: bool,
+    /// Whether a search for victims takes many turns, with anything happening between them.
+    pub short_turns: bool,
 }
 
 /// How long an AM is warned before a kill.

@@ -158,6 +158,15 @@ impl Steady {
         lines.join("\n")
     }
 
+    /// What sweeps in many turns have left alone, so does one that brute force checks.
+    fn check_with_whole_sweeps(&mut self) {
+        let before = self.preemptions().len();
+        self.world.cluster.manager.shorten_turns(usize::MAX);
+        (0..QUIET / 2).for_each(|_| self.second());
+        assert_eq!(self.preemptions().len(), before, "a plan was missed\n{}", self.story());
+        self.world.prepare_manager();
+    }
+
     /// Runs until nothing has been preempted for a while, and checks that no kill was in vain.
     fn settle(&mut self) {
         let (before, mut quiet, mut seconds) = (self.preemptions().len(), 0, 0);
@@ -199,6 +208,9 @@ fn preemption_warns_serves_its_beneficiary_is_recorded_and_stops() {
         for _ in 0..APPS {
             steady.arrive();
             steady.settle();
+            if shape.short_turns && shape.uniform {
+                steady.check_with_whole_sweeps();
+            }
         }
         let recorded: Vec<ContainerId> =
             steady.preemptions().iter().map(|kill| kill.container).collect();

@@ -55,6 +55,14 @@ fn main() -> Result<()> {
     if let Some(address) = args.echo {
         return on_one_thread(heddle_bench::echo::serve(address));
     }
+    for &measure in &args.measures {
+        let is_taken = args.managers.iter().any(|manager| measure.suits(*manager));
+        ensure!(
+            is_taken,
+            "{} is not taken of these managers; add heddle to --managers",
+            name(measure)
+        );
+    }
     if args.measures.is_empty() && !args.table {
         args.measures.extend(Measure::value_variants().iter().filter(|m| **m != Measure::Soak));
     }

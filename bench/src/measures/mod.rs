@@ -12,6 +12,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
+use clap::builder::RangedU64ValueParser;
+use clap::value_parser;
 use tokio::time::sleep;
 
 use crate::conf::{Conf, Dialect};
@@ -51,10 +53,10 @@ pub enum Measure {
 #[derive(Clone, Debug, clap::Args)]
 pub struct Pace {
     /// How often each figure is taken
-    #[arg(long, default_value = "3")]
+    #[arg(long, default_value = "3", value_parser = RangedU64ValueParser::<usize>::new().range(1..))]
     pub rounds: usize,
     /// The length of a round
-    #[arg(long, default_value = "10")]
+    #[arg(long, default_value = "10", value_parser = value_parser!(u64).range(1..))]
     pub seconds: u64,
     /// Seconds under load before stock's first round
     #[arg(long, default_value = "90")]
@@ -63,7 +65,7 @@ pub struct Pace {
     #[arg(long, value_delimiter = ',', default_value = "160,200,256,320,400,512,640,800,1024")]
     pub heaps: Vec<u32>,
     /// The length of the soak
-    #[arg(long, default_value = "30")]
+    #[arg(long, default_value = "30", value_parser = value_parser!(u32).range(1..))]
     pub minutes: u32,
 }
 

@@ -9,3 +9,4 @@ mod queues;
 mod random;
 mod recovery;
 mod resize;
+mod sweeps;

@@ -42,6 +42,8 @@ pub(crate) struct Preemption {
     pub plans: SlotMap<PlanKey, Plan>,
     vain_plans: u64,
     last_round: Option<Timestamp>,
+    /// The later turns of a sweep review the plans no more often than rounds would.
+    last_review: Timestamp,
     /// The earliest time at which a plan's victims are due.
     next_kill: Option<Timestamp>,
     /// A search for new plans that the last round had to cut short.
@@ -113,10 +115,12 @@ impl Scheduler {
     /// others whose wait is over. The caller kills them.
     pub fn due_victims(&mut self) -> Vec<Mark> {
         let state = &self.preemption;
-        if state.sweep.is_some() && state.next_kill.is_none_or(|kill| kill > self.now) {
-            // They were reviewed when this sweep began.
+        let (switches, kills) = (self.switches(), state.next_kill.is_some_and(|at| at <= self.now));
+        let is_recent = self.now < state.last_review + switches.interval;
+        if state.sweep.is_some() && switches.enabled && is_recent && !kills {
             return Vec::new();
         }
+        self.preemption.last_review = self.now;
         self.catch_up();
         self.review_plans();
         let mut due: Vec<&mut Plan> =

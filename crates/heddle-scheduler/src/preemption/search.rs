@@ -11,7 +11,7 @@ use super::givers::Sources;
 use super::rules::{Claim, Survey};
 use super::victims::{Cost, Effort};
 use crate::Scheduler;
-use crate::state::{AppKey, Ground, Node, NodeKey, PartitionId, Victim};
+use crate::state::{AppKey, Ground, Node, NodeKey, PartitionId, Request, Victim};
 
 /// The best of this many nodes that would do is good enough.
 const CHOICES: usize = 64;
@@ -21,27 +21,45 @@ const ENTRIES_PER_WORK: usize = 64;
 /// One partition's nodes, and how far each claim has come through them in this sweep. Between
 /// turns, any of them may go.
 pub(super) struct Search {
-    /// Those that were usable when the sweep began.
-    nodes: Vec<NodeKey>,
-    /// Those that have room, or will when the plans are carried out, with at most so much memory.
-    /// It only grows, so that places in it stay valid.
-    roomy: Vec<(i64, NodeKey)>,
+    lists: Lists,
     choices: BTreeMap<(AppKey, RequestKey, Ground), Choices>,
 }
+
+struct Lists {
+    /// Those that there were when the search began.
+    nodes: Vec<NodeKey>,
+    /// Those that may have room once the plans are carried out, with at most so much memory. It
+    /// only grows, so that places in it stay valid.
+    roomy: Vec<(i64, NodeKey)>,
+}
+
+/// The cheapest is the greatest, and of those the one that was looked at first.
+type Entry = Reverse<(Cost, u64, NodeKey)>;
 
 /// Nodes that would do for a claim, at the cost that each had when it was last looked at.
 #[derive(Default)]
 struct Choices {
-    heap: BinaryHeap<Reverse<(Cost, u64, NodeKey)>>,
+    heap: BinaryHeap<Entry>,
+    /// In place of the partition's, for a request that takes only the hosts that it names.
+    named: Option<Lists>,
     start: usize,
     /// How many of the roomy nodes, and of all nodes, have been looked at.
     tried: [usize; 2],
-    /// How many more of each that would do are wanted before one is chosen.
-    wanted: [usize; 2],
 }
 
 /// The turn's work is used up.
 pub(super) struct Spent;
+
+/// Looks at nodes for one claim, while nothing changes.
+struct Viewer<'a> {
+    scheduler: &'a Scheduler,
+    survey: &'a Survey,
+    sources: &'a Sources<'a>,
+    claim: &'a Claim,
+    /// Where the node has the room, only a cap can need victims. They are the same for all such.
+    given_room: Option<Option<Vec<Victim>>>,
+    turn: u64,
+}
 
 fn is_usable_in(node: &Node, partition: PartitionId) -> bool {
     node.partition == partition && node.is_usable()
@@ -53,11 +71,60 @@ fn spare_memory(scheduler: &Scheduler, node: &Node) -> Option<i64> {
     scheduler.measure.fits(&scheduler.measure.step, &room).then_some(room.memory)
 }
 
+impl Lists {
+    fn named_by(scheduler: &Scheduler, request: &Request) -> Option<Lists> {
+        let is_strict = !request.relax && request.racks.values().all(|rack| !rack.relax);
+        is_strict.then(|| {
+            let hosts = request.hosts.keys().filter_map(|host| scheduler.nodes_by_host.get(host));
+            let nodes: Vec<NodeKey> = hosts.flatten().copied().collect();
+            Lists { roomy: nodes.iter().map(|&node| (i64::MAX, node)).collect(), nodes }
+        })
+    }
+}
+
+impl Viewer<'_> {
+    fn has_room(&self, node: &Node) -> bool {
+        self.scheduler.measure.fits(&self.claim.size, &node.planned_room())
+    }
+
+    /// The node's entry among the choices, and its victims, if it would do.
+    fn look_at(&mut self, node: NodeKey, effort: &mut Effort) -> Option<(Entry, Vec<Victim>)> {
+        let Viewer { scheduler, survey, sources, claim, .. } = *self;
+        let app = &scheduler.apps[claim.app];
+        effort.work += 1;
+        let on = scheduler.nodes.get(node).filter(|on| {
+            is_usable_in(on, survey.partition)
+                && (self.has_room(on) || on.containers.iter().any(|&(app, _)| sources.has(app)))
+                && scheduler.measure.fits(&claim.size, &on.size)
+                && !app.bans(on)
+                && app.requests[&claim.request].level_of(on).is_some()
+        })?;
+        let victims = if self.has_room(on) {
+            let victims = self.given_room.get_or_insert_with(|| {
+                // Every turn may have to work this out again, and must still get through the nodes.
+                let before = effort.work;
+                let victims = scheduler.choose_victims(survey, claim, node, sources, effort);
+                effort.allowed = effort.allowed.saturating_add(effort.work - before);
+                victims
+            });
+            victims.clone()?
+        } else {
+            scheduler.choose_victims(survey, claim, node, sources, effort)?
+        };
+        let marks: Resources =
+            victims.iter().map(|(app, n)| &scheduler.apps[*app].containers[n].size).sum();
+        let affordable = victims.is_empty() || scheduler.is_within_budget(&marks);
+        effort.paced |= !affordable;
+        self.turn += 1;
+        affordable.then(|| (Reverse((scheduler.cost(&victims), self.turn, node)), victims))
+    }
+}
+
 impl Search {
     pub fn new(scheduler: &Scheduler, partition: PartitionId) -> Search {
         let nodes = scheduler.nodes.iter().filter(|(_, node)| is_usable_in(node, partition));
-        let nodes = nodes.map(|(key, _)| key).collect();
-        Search { nodes, roomy: Vec::new(), choices: BTreeMap::new() }
+        let lists = Lists { nodes: nodes.map(|(key, _)| key).collect(), roomy: Vec::new() };
+        Search { lists, choices: BTreeMap::new() }
     }
 
     /// For the start of each turn.
@@ -65,22 +132,24 @@ impl Search {
         let nodes = scheduler.nodes.iter().filter(|(_, node)| is_usable_in(node, partition));
         let mut rooms: SecondaryMap<NodeKey, i64> =
             nodes.filter_map(|(key, node)| Some((key, spare_memory(scheduler, node)?))).collect();
-        for (memory, node) in &mut self.roomy {
+        let roomy = &mut self.lists.roomy;
+        for (memory, node) in roomy.iter_mut() {
             *memory = rooms.get(*node).copied().unwrap_or(i64::MIN);
         }
-        for &(_, node) in &self.roomy {
+        for &(_, node) in roomy.iter() {
             rooms.remove(node);
         }
-        self.roomy.extend(rooms.into_iter().map(|(node, memory)| (memory, node)));
+        roomy.extend(rooms.into_iter().map(|(node, memory)| (memory, node)));
     }
 
     /// A plan's victims may leave more than it takes.
     pub fn note_room(&mut self, scheduler: &Scheduler, node: NodeKey) {
         let spare = spare_memory(scheduler, &scheduler.nodes[node]);
-        self.roomy.extend(spare.map(|memory| (memory, node)));
+        self.lists.roomy.extend(spare.map(|memory| (memory, node)));
     }
 
-    /// Each call looks at one more node at least, so a sweep ends however little a turn may do.
+    /// When its work is used up, it settles for a node that would do. Without one it breaks off,
+    /// but only after it has come a node further, so a sweep ends however little a turn may do.
     pub fn best_node(
         &mut self,
         scheduler: &mut Scheduler,
@@ -90,73 +159,58 @@ impl Search {
         effort: &mut Effort,
     ) -> Result<Option<(NodeKey, Vec<Victim>)>, Spent> {
         effort.work += sources.leaf_count() / ENTRIES_PER_WORK;
-        let choices =
-            self.choices.entry((claim.app, claim.request, claim.ground)).or_insert_with(|| {
-                scheduler.preemption.cursor += CHOICES;
-                let start = scheduler.preemption.cursor;
-                Choices { start, wanted: [CHOICES; 2], ..Choices::default() }
-            });
-        let (scheduler, mut turn) = (&*scheduler, scheduler.sequence << 20);
-        let app = &scheduler.apps[claim.app];
-        let request = &app.requests[&claim.request];
-        let has_room = |on: &Node| scheduler.measure.fits(&claim.size, &on.planned_room());
-        let mut look_at = |node: NodeKey, effort: &mut Effort| {
-            effort.work += 1;
-            let on = scheduler.nodes.get(node).filter(|on| {
-                is_usable_in(on, survey.partition)
-                    && (has_room(on) || on.containers.iter().any(|&(app, _)| sources.has(app)))
-                    && !app.bans(on)
-                    && request.level_of(on).is_some()
-            })?;
-            let victims = (scheduler.measure.fits(&claim.size, &on.size))
-                .then(|| scheduler.choose_victims(survey, claim, node, sources, effort))??;
-            let marks: Resources =
-                victims.iter().map(|(app, n)| &scheduler.apps[*app].containers[n].size).sum();
-            let affordable = victims.is_empty() || scheduler.is_within_budget(&marks);
-            effort.paced |= !affordable;
-            turn += 1;
-            affordable.then(|| (Reverse((scheduler.cost(&victims), turn, node)), victims))
-        };
+        let choices = self.choices.entry((claim.app, claim.request, claim.ground));
+        let Choices { heap, named, start, tried } = choices.or_insert_with(|| {
+            scheduler.preemption.cursor += CHOICES;
+            let request = &scheduler.apps[claim.app].requests[&claim.request];
+            let named = Lists::named_by(scheduler, request);
+            Choices { named, start: scheduler.preemption.cursor, ..Choices::default() }
+        });
+        let Lists { nodes, roomy } = named.as_ref().unwrap_or(&self.lists);
+        let (scheduler, turn) = (&*scheduler, scheduler.sequence << 20);
+        let mut viewer = Viewer { scheduler, survey, sources, claim, given_room: None, turn };
         loop {
-            // Room that needs no victim is never overlooked: it comes first, and costs nothing.
-            while let Some(&(memory, node)) =
-                self.roomy.get(choices.tried[0]).filter(|_| choices.wanted[0] > 0)
-            {
-                choices.tried[0] += 1;
-                effort.work += usize::from(choices.tried[0].is_multiple_of(ENTRIES_PER_WORK));
-                if memory >= claim.size.memory && scheduler.nodes.get(node).is_some_and(has_room) {
-                    let entry = look_at(node, effort).map(|(entry, _)| entry);
-                    choices.wanted[0] -= usize::from(entry.is_some());
-                    choices.heap.extend(entry);
-                    effort.go_on()?;
+            // Room that needs no victim is never overlooked, so this is not broken off.
+            let mut found = 0;
+            while let Some(&(memory, node)) = roomy.get(tried[0]).filter(|_| found < CHOICES) {
+                tried[0] += 1;
+                effort.work += usize::from(tried[0].is_multiple_of(ENTRIES_PER_WORK));
+                if memory >= claim.size.memory
+                    && scheduler.nodes.get(node).is_some_and(|on| viewer.has_room(on))
+                {
+                    let entry = viewer.look_at(node, effort).map(|(entry, _)| entry);
+                    found += usize::from(entry.is_some());
+                    heap.extend(entry);
                 }
             }
-            if choices.heap.is_empty() {
-                choices.wanted[1] = CHOICES;
+            let (needs_more, mut found) = (heap.is_empty() || tried[1] == 0, 0);
+            while sources.may_mark && needs_more && found < CHOICES && tried[1] < nodes.len() {
+                let node = nodes[(*start + tried[1]) % nodes.len()];
+                tried[1] += 1;
+                let entry = viewer.look_at(node, effort).map(|(entry, _)| entry);
+                found += usize::from(entry.is_some());
+                heap.extend(entry);
+                match (effort.is_spent(), heap.is_empty()) {
+                    (true, true) => return Err(Spent),
+                    (true, false) => break,
+                    (false, _) => {}
+                }
             }
-            while sources.may_mark && choices.wanted[1] > 0 && choices.tried[1] < self.nodes.len() {
-                let node = self.nodes[(choices.start + choices.tried[1]) % self.nodes.len()];
-                choices.tried[1] += 1;
-                let entry = look_at(node, effort).map(|(entry, _)| entry);
-                choices.wanted[1] -= usize::from(entry.is_some());
-                choices.heap.extend(entry);
-                effort.go_on()?;
-            }
-            choices.wanted[0] = CHOICES;
-            let Some(Reverse((_, _, node))) = choices.heap.pop() else {
+            let Some(Reverse((_, _, node))) = heap.pop() else {
                 let hindrance = if effort.paced { Hindrance::Pace } else { Hindrance::NoNode };
                 effort.hindrance.get_or_insert(hindrance);
                 return Ok(None);
             };
-            let Some((entry, victims)) = look_at(node, effort) else {
-                effort.go_on()?;
-                continue;
-            };
-            let is_best =
-                choices.heap.peek().is_none_or(|Reverse((next, _, _))| entry.0.0 <= *next);
-            choices.heap.push(entry);
-            if is_best {
-                return Ok(Some((node, victims)));
+            match viewer.look_at(node, effort) {
+                Some((entry, victims)) => {
+                    let is_best = heap.peek().is_none_or(|Reverse((next, ..))| entry.0.0 <= *next);
+                    heap.push(entry);
+                    if is_best || effort.is_spent() {
+                        return Ok(Some((node, victims)));
+                    }
+                }
+                None if effort.is_spent() => return Err(Spent),
+                None => {}
             }
         }
     }

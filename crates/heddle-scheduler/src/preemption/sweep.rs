@@ -1,8 +1,8 @@
 //! The search for new plans: starved requests in the order of service, and a node for each.
 //!
-//! A sweep tries each request that waited when it began. On a large cluster it takes many turns.
+//! A sweep tries each waiting request until it fails. On a large cluster it takes many turns.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use heddle_model::{RequestKey, Timestamp};
 
@@ -21,22 +21,36 @@ use crate::state::{
 /// Kills that later turns plan fall on a multiple of this, as each time of a kill costs a round.
 const KILL_GRID_MS: u64 = 1000;
 
+type Wish = (AppKey, RequestKey);
+
 /// What is kept from one turn to the next.
 pub(super) struct Sweep {
-    /// The requests for which more may be done, and what has stood in the way so far.
-    open: BTreeMap<(AppKey, RequestKey), Effort>,
+    /// The requests that waited when it began. Every other turn is theirs alone, so that it ends
+    /// however many more come.
+    first: BTreeSet<Wish>,
+    /// Requests for which nothing more can be done this time.
+    finished: BTreeSet<Wish>,
+    /// What has stood in the way of the searches that were broken off.
+    broken_off: BTreeMap<Wish, Effort>,
     searches: BTreeMap<PartitionId, Search>,
     /// Claims on room that the ordinary allocation will reach by the next heartbeats. They only
     /// keep the planner from killing for demand that this room will meet.
     provisional: Vec<PlanKey>,
-    is_resumed: bool,
+    earlier_turns: u64,
+}
+
+/// Counts of nodes and containers to look at.
+struct Work {
+    left: usize,
+    /// For one search, however little is left, so that its place in the turn does not worsen it.
+    each: usize,
 }
 
 /// One partition's part of a turn.
 struct Planner<'a> {
     survey: Survey,
     sweep: &'a mut Sweep,
-    work_left: &'a mut usize,
+    work: &'a mut Work,
     /// Made when a claim first needs it.
     search: Option<Search>,
     /// For each queue with requests still to be tried: those children, or in a leaf those applications.
@@ -45,36 +59,40 @@ struct Planner<'a> {
     givers: BTreeMap<Ground, Givers>,
 }
 
-fn unplanned(app: &App) -> impl Iterator<Item = (RequestKey, PartitionId)> {
+fn unplanned(key: AppKey, app: &App) -> impl Iterator<Item = (Wish, PartitionId)> {
     let requests = app.requests.iter().filter(|(_, request)| {
         app.stage == Stage::Active && request.count as usize > request.plans.len()
     });
-    requests.map(|(&key, request)| (key, request.partition))
+    requests.map(move |(&request_key, request)| ((key, request_key), request.partition))
 }
 
 impl Sweep {
     fn new(scheduler: &Scheduler) -> Sweep {
-        let open = scheduler.apps.iter().flat_map(|(key, app)| {
-            unplanned(app).map(move |(request, _)| ((key, request), Effort::default()))
-        });
-        let (searches, provisional) = Default::default();
-        Sweep { open: open.collect(), searches, provisional, is_resumed: false }
+        let wishes = scheduler.apps.iter().flat_map(|(key, app)| unplanned(key, app));
+        let first = wishes.map(|(wish, _)| wish).collect();
+        let (finished, broken_off, searches, provisional) = Default::default();
+        Sweep { first, finished, broken_off, searches, provisional, earlier_turns: 0 }
     }
 
-    /// The most urgent of an application's open requests.
-    fn next_of(&self, key: AppKey, app: &App, partition: PartitionId) -> Option<RequestKey> {
-        let here = unplanned(app).filter(|&(_, asked_in)| asked_in == partition);
-        here.map(|(request, _)| request).find(|&request| self.open.contains_key(&(key, request)))
+    /// The most urgent of an application's requests that this turn is to try.
+    fn next_of(&self, key: AppKey, app: &App, partition: PartitionId) -> Option<Wish> {
+        let here = unplanned(key, app).filter(|&(_, asked_in)| asked_in == partition);
+        let takes_all = self.earlier_turns.is_multiple_of(2);
+        here.map(|(wish, _)| wish)
+            .find(|wish| !self.finished.contains(wish) && (takes_all || self.first.contains(wish)))
     }
 }
 
 impl Scheduler {
-    /// Starts a sweep or goes on with it, until it has looked at about `work` nodes and containers.
-    pub(super) fn sweep(&mut self, mut work: usize) {
+    /// Starts a sweep or goes on with it, until it has looked at `work` nodes and containers, or
+    /// about twice as many.
+    pub(super) fn sweep(&mut self, work: usize) {
         let mut sweep = self.preemption.sweep.take().unwrap_or_else(|| Sweep::new(self));
+        let mut work = Work { left: work, each: work };
         for partition in self.partition_ids() {
             if self.sweep_partition(partition, &mut sweep, &mut work).is_err() {
-                self.preemption.sweep = Some(Sweep { is_resumed: true, ..sweep });
+                sweep.earlier_turns += 1;
+                self.preemption.sweep = Some(sweep);
                 return;
             }
         }
@@ -92,7 +110,7 @@ impl Scheduler {
         &mut self,
         partition: PartitionId,
         sweep: &mut Sweep,
-        work_left: &mut usize,
+        work: &mut Work,
     ) -> Result<(), Spent> {
         let apps = self.apps.iter();
         let apps = apps.filter(|&(key, app)| sweep.next_of(key, app, partition).is_some());
@@ -107,7 +125,7 @@ impl Scheduler {
         let mut planner = Planner {
             survey,
             sweep,
-            work_left,
+            work,
             search: None,
             waiting_children: BTreeMap::new(),
             waiting_apps: BTreeMap::new(),
@@ -118,7 +136,7 @@ impl Scheduler {
         // A new plan may open the way to others, which the next sweep finds. So may what has
         // happened since an earlier turn.
         #[cfg(feature = "audit")]
-        if outcome.is_ok() && self.sequence == before && !planner.sweep.is_resumed {
+        if outcome.is_ok() && self.sequence == before && planner.sweep.earlier_turns == 0 {
             self.audit_sweep(&planner.survey);
         }
         planner.sweep.searches.extend(planner.search.map(|search| (partition, search)));
@@ -165,26 +183,28 @@ impl Planner<'_> {
 
     fn plan(&mut self, scheduler: &mut Scheduler) -> Result<(), Spent> {
         while let Some(app) = self.next(scheduler) {
-            let Some(request) =
-                self.sweep.next_of(app, &scheduler.apps[app], self.survey.partition)
+            let Some(wish) = self.sweep.next_of(app, &scheduler.apps[app], self.survey.partition)
             else {
                 self.remove(scheduler, app);
                 continue;
             };
-            if *self.work_left == 0 {
+            if self.work.left == 0 {
                 return Err(Spent);
             }
-            let earlier = self.sweep.open.remove(&(app, request)).unwrap_or_default();
-            let mut effort = Effort { work: 1, allowed: *self.work_left, ..earlier };
-            let outcome = self.plan_for_request(scheduler, app, request, &mut effort);
-            *self.work_left = self.work_left.saturating_sub(effort.work);
+            let earlier = self.sweep.broken_off.remove(&wish).unwrap_or_default();
+            let mut effort = Effort { work: 1, allowed: self.work.each, ..earlier };
+            let outcome = self.plan_for_request(scheduler, app, wish.1, &mut effort);
+            self.work.left = self.work.left.saturating_sub(effort.work);
             match outcome {
-                Ok(true) => drop(self.sweep.open.insert((app, request), Effort::default())),
-                Ok(false) => scheduler.apps[app].edit_request(request, |request| {
-                    request.hindrance = effort.hindrance.map(Box::new)
-                }),
+                Ok(true) => {}
+                Ok(false) => {
+                    self.sweep.finished.insert(wish);
+                    let hindrance = effort.hindrance.map(Box::new);
+                    scheduler.apps[app]
+                        .edit_request(wish.1, |request| request.hindrance = hindrance);
+                }
                 Err(Spent) => {
-                    self.sweep.open.insert((app, request), effort);
+                    self.sweep.broken_off.insert(wish, effort);
                     return Err(Spent);
                 }
             }
@@ -284,7 +304,7 @@ impl Planner<'_> {
         let earlier = earlier.filter(|plan| !plan.victims.is_empty()).map(|plan| plan.kill_at);
         let Timestamp(waited) = scheduler.now + scheduler.wait_before_kill(ground);
         let on_grid =
-            waited.checked_next_multiple_of(KILL_GRID_MS).filter(|_| self.sweep.is_resumed);
+            waited.checked_next_multiple_of(KILL_GRID_MS).filter(|_| self.sweep.earlier_turns > 0);
         let kill_at = earlier.fold(Timestamp(on_grid.unwrap_or(waited)), Ord::max);
         let (had_victims, sequence) = (!victims.is_empty(), scheduler.next_sequence());
         let plan = Plan {

@@ -7,7 +7,6 @@ use heddle_model::Resources;
 use super::Hindrance;
 use super::givers::Sources;
 use super::rules::{Candidate, Claim, Survey};
-use super::search::Spent;
 use crate::Scheduler;
 use crate::admission::{Outlook, Taken};
 use crate::state::{NodeKey, QueueKey, Victim};
@@ -54,8 +53,8 @@ pub(super) struct Effort {
 }
 
 impl Effort {
-    pub fn go_on(&self) -> Result<(), Spent> {
-        if self.work < self.allowed { Ok(()) } else { Err(Spent) }
+    pub fn is_spent(&self) -> bool {
+        self.work >= self.allowed
     }
 }
 

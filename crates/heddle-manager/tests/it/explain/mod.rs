@@ -8,8 +8,8 @@ mod nodes;
 mod order;
 mod preemption;
 mod random;
-mod site;
-mod world;
+pub mod site;
+pub mod world;
 
 use heddle_manager::Manager;
 use heddle_model::{AppId, Explanation};

@@ -53,6 +53,11 @@ impl Scheduler {
         })
     }
 
+    /// The nodes on the hosts that a request has rows for.
+    pub(crate) fn named_nodes(&self, request: &Request) -> impl Iterator<Item = NodeKey> {
+        request.hosts.keys().filter_map(|host| self.nodes_by_host.get(host)).flatten().copied()
+    }
+
     fn nearest_node(
         &self,
         app: &App,
@@ -69,8 +74,7 @@ impl Scheduler {
         if !index.may_meet(need) {
             return None;
         }
-        let named = request.hosts.keys().filter_map(|host| self.nodes_by_host.get(host)).flatten();
-        let on_host = named.copied().find(|&key| {
+        let on_host = self.named_nodes(request).find(|&key| {
             let node = &self.nodes[key];
             node.partition == lane.runs_in
                 && node.slot.is_some_and(|slot| index.slot_meets(slot, need))

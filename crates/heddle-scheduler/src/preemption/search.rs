@@ -75,8 +75,7 @@ impl Lists {
     fn named_by(scheduler: &Scheduler, request: &Request) -> Option<Lists> {
         let is_strict = !request.relax && request.racks.values().all(|rack| !rack.relax);
         is_strict.then(|| {
-            let hosts = request.hosts.keys().filter_map(|host| scheduler.nodes_by_host.get(host));
-            let nodes: Vec<NodeKey> = hosts.flatten().copied().collect();
+            let nodes: Vec<NodeKey> = scheduler.named_nodes(request).collect();
             Lists { roomy: nodes.iter().map(|&node| (i64::MAX, node)).collect(), nodes }
         })
     }

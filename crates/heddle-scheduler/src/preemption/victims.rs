@@ -140,8 +140,8 @@ impl Scheduler {
         }
         // Each turn lifts the nearest cap that binds, with containers on any node.
         while let Lack::Room { on_node: false, under: Some(queue) } = selection.lack {
-            let leaves = self.queues.subtree(queue).into_iter();
-            let apps = leaves.flat_map(|leaf| self.queues[leaf].apps.values().copied());
+            let queues = self.queues.subtree(queue).into_iter();
+            let apps = queues.flat_map(|key| self.queues[key].apps.values().copied());
             let all = apps
                 .filter(|&app| sources.has(app))
                 .flat_map(|app| self.apps[app].containers.iter().map(move |(&n, c)| ((app, n), c)));

@@ -8,7 +8,7 @@ mod nodes;
 mod order;
 mod preemption;
 mod random;
-pub mod site;
+mod site;
 pub mod world;
 
 use heddle_manager::Manager;

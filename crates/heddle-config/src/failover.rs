@@ -1,5 +1,6 @@
 //! A cluster's several managers, and the ZooKeeper that chooses among them.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use heddle_model::Setting;
@@ -13,6 +14,10 @@ const HA: &str = "yarn.resourcemanager.ha.enabled";
 const IDS: &str = "yarn.resourcemanager.ha.rm-ids";
 const OWN_ID: &str = "yarn.resourcemanager.ha.id";
 const AUTOMATIC: &str = "yarn.resourcemanager.ha.automatic-failover";
+const ROOT_ACL: &str = "yarn.resourcemanager.zk-state-store.root-node.acl";
+
+/// Each entry as scheme, id and rights.
+type ZkAcl = Vec<[String; 3]>;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Failover {
@@ -27,8 +32,27 @@ pub struct Failover {
     pub state_path: String,
     /// Each as scheme and secret.
     pub logins: Vec<(String, String)>,
-    /// Each as scheme, id and rights.
-    pub grants: Vec<[String; 3]>,
+    /// The ACL of the election's nodes, which Hadoop's managers use too.
+    pub grants: ZkAcl,
+    /// By the id of the manager, for those that have one.
+    root_acls: BTreeMap<String, ZkAcl>,
+    /// The ACL that gives the state to the logins, if there are any and no ACL is set.
+    owner_acl: Option<ZkAcl>,
+}
+
+impl Failover {
+    /// The ACL that the manager `id` gives to the node that the state is under.
+    pub fn root_grants(&self, id: &str) -> &[[String; 3]] {
+        self.root_acls.get(id).map_or_else(|| self.state_grants(id), Vec::as_slice)
+    }
+
+    /// The ACL that the manager `id` gives to the nodes that hold the state. Their names are no
+    /// secret, so a closed root protects nothing unless they are closed too.
+    pub fn state_grants(&self, id: &str) -> &[[String; 3]] {
+        let choices = [Some(&self.grants), self.root_acls.get(id), self.owner_acl.as_ref()];
+        let is_closed = |acl: &&ZkAcl| acl.iter().all(|[scheme, ..]| scheme != "world");
+        choices.into_iter().flatten().find(is_closed).unwrap_or(&self.grants)
+    }
 }
 
 /// Empty unless there is a standby.
@@ -95,6 +119,14 @@ pub(crate) fn read(reader: &Reader) -> Option<Failover> {
     let login = |entry: &str| {
         entry.split_once(':').map(|(scheme, secret)| (scheme.to_owned(), secret.to_owned()))
     };
+    refuse_secure_connections(reader);
+    let logins = entries(reader, &key(reader, "auth"), "SCHEME:SECRET", login).unwrap_or_default();
+    let grants = acl(reader, &key(reader, "acl"), &logins);
+    let root_acl = |(id, _): &(String, Addresses)| {
+        let own = acl(reader, &format!("{ROOT_ACL}.{id}"), &logins);
+        Some((id.clone(), own.or_else(|| acl(reader, ROOT_ACL, &logins))?))
+    };
+    let all_rights = |scheme: &str, id: &str| vec![[scheme, id, "rwcda"].map(str::to_owned)];
     Some(Failover {
         own_id: own_id.map(|own| own.value),
         quorum: needed(
@@ -106,14 +138,10 @@ pub(crate) fn read(reader: &Reader) -> Option<Failover> {
         session_timeout: timeout.unwrap_or(Duration::from_secs(10)),
         election_path: path(&format!("{AUTOMATIC}.zk-base-path"), "/yarn-leader-election"),
         state_path: path("heddle.zk-state-path", "/heddle"),
-        logins: entries(reader, "auth", "", "SCHEME:SECRET", login),
-        grants: entries(
-            reader,
-            "acl",
-            "world:anyone:rwcda",
-            "SCHEME:ID:RIGHTS, such as world:anyone:rwcda",
-            grant,
-        ),
+        root_acls: managers.iter().filter_map(root_acl).collect(),
+        owner_acl: (grants.is_none() && !logins.is_empty()).then(|| all_rights("auth", "")),
+        grants: grants.unwrap_or_else(|| all_rights("world", "anyone")),
+        logins,
         managers,
         cluster_id,
     })
@@ -123,6 +151,44 @@ pub(crate) fn read(reader: &Reader) -> Option<Failover> {
 fn key(reader: &Reader, name: &str) -> String {
     let own = format!("yarn.resourcemanager.zk-{name}");
     if reader.is_set(&own) { own } else { format!("hadoop.zk.{name}") }
+}
+
+/// To connect in plain text, or as nobody, would give away what these settings protect.
+fn refuse_secure_connections(reader: &Reader) {
+    let help =
+        "keep Hadoop's ResourceManager or, to connect to ZooKeeper without it, remove this key";
+    for key in ["hadoop.zk.ssl.enabled", "yarn.resourcemanager.zk-client-ssl.enabled"] {
+        if reader.security_flag(key) {
+            reader.refuse(
+                &reader.origin(key),
+                "is on, but Heddle has no TLS to ZooKeeper yet",
+                help,
+            );
+        }
+    }
+    for name in ["server.principal", "kerberos.principal", "kerberos.keytab"] {
+        if let Some(set) = reader.trimmed(&format!("hadoop.zk.{name}")) {
+            let problem = "is set, but Heddle cannot log in to ZooKeeper with Kerberos yet";
+            reader.refuse(&set.origin, problem, help);
+        }
+    }
+}
+
+fn acl(reader: &Reader, key: &str, logins: &[(String, String)]) -> Option<ZkAcl> {
+    let acl = entries(reader, key, "SCHEME:ID:RIGHTS, such as world:anyone:rwcda", grant)?;
+    let could_admit = |[scheme, ..]: &[String; 3]| match scheme.as_str() {
+        "sasl" | "x509" => false,
+        "auth" | "digest" => !logins.is_empty(),
+        _ => true,
+    };
+    if !acl.iter().any(could_admit) {
+        reader.refuse(
+            &reader.origin(key),
+            "would lock Heddle out of ZooKeeper, where it logs in only with hadoop.zk.auth",
+            "set hadoop.zk.auth to digest:USER:PASSWORD, and give that login the rights rwcda",
+        );
+    }
+    Some(acl)
 }
 
 fn grant(entry: &str) -> Option<[String; 3]> {
@@ -137,32 +203,29 @@ fn grant(entry: &str) -> Option<[String; 3]> {
 /// A list, or after `@` the file that has it. It may hold secrets, so no message repeats it.
 fn entries<T>(
     reader: &Reader,
-    name: &str,
-    default: &str,
+    key: &str,
     form: &str,
     parse: impl Fn(&str) -> Option<T>,
-) -> Vec<T> {
-    let key = key(reader, name);
-    let Setting { mut value, origin } =
-        reader.trimmed(&key).unwrap_or_else(|| Setting::unset(&key, default.to_owned()));
+) -> Option<Vec<T>> {
+    let Setting { mut value, origin } = reader.trimmed(key)?;
     if let Some(file) = value.strip_prefix('@') {
-        value = files::read_text(&reader.properties.path(file)).unwrap_or_else(|error| {
+        let unreadable = |error: &_| {
             reader.refuse(
                 &origin,
                 format!("names a file that cannot be read here: {error}"),
                 "put it on every manager's machine",
             );
-            String::new()
-        });
+        };
+        value = files::read_text(&reader.properties.path(file)).inspect_err(unreadable).ok()?;
     }
     let parsed = value
         .split(',')
         .map(str::trim)
         .filter(|entry| !entry.is_empty())
         .map(parse)
-        .collect::<Option<_>>();
-    parsed.unwrap_or_else(|| {
+        .collect::<Option<Vec<T>>>();
+    if parsed.is_none() {
         reader.reject(&origin, "has an entry in the wrong form", format!("write {form}"));
-        Vec::new()
-    })
+    }
+    parsed
 }

@@ -1,12 +1,15 @@
 //! Keys to bytes, durably: in a file that one process has locked, or in ZooKeeper for its leader.
 
+mod acl;
 mod election;
 mod embedded;
+mod session;
 mod zookeeper;
 
 use std::collections::BTreeMap;
 
-pub use election::{Election, Grant, Standing};
+pub use acl::Grant;
+pub use election::{Election, Standing};
 pub use embedded::Embedded;
 pub use zookeeper::Leader;
 

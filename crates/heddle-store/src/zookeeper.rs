@@ -5,31 +5,34 @@ use std::fmt::Display;
 use std::time::Duration;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, timeout};
 use zookeeper_client::{Acl, Acls, CreateMode, Error, OwnedLockClient};
 
-use crate::{Contents, Election, LARGEST_VALUE, StoreError, Write};
+use crate::session::{Lease, is_transient, pause, retried, within};
+use crate::{Contents, Election, LARGEST_VALUE, StoreError, Write, acl};
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b':').remove(b'.');
 /// What a write adds to a request beside its path and its value, with a generous ACL.
 const OVERHEAD: usize = 512;
-const READS_AT_ONCE: usize = 256;
-const RETRY_AFTER: Duration = Duration::from_millis(50);
+const REQUESTS_AT_ONCE: usize = 256;
 
 pub struct Leader {
     pub(crate) path: String,
     lock: OwnedLockClient,
+    lease: Lease,
     acls: Vec<Acl>,
     /// ZooKeeper has no write that both makes a node and changes one.
     existing: BTreeSet<String>,
 }
 
 impl Leader {
-    pub(crate) fn new(lock: OwnedLockClient, election: &Election) -> Leader {
+    /// `won` is when the request that took the lead was sent.
+    pub(crate) fn new(lock: OwnedLockClient, election: &Election, won: Instant) -> Leader {
         Leader {
             path: election.state_path.clone(),
+            lease: Lease::start(&lock, won),
             lock,
-            acls: election.acls(),
+            acls: acl::of(&election.state_grants),
             existing: BTreeSet::new(),
         }
     }
@@ -38,38 +41,51 @@ impl Leader {
         format!("{}/{}", self.path, utf8_percent_encode(key, ESCAPED))
     }
 
-    /// For a write or a probe, which gives up before the session can have expired, and so before
-    /// another can lead. The server may not have granted the timeout that was asked for.
-    fn patience(&self) -> Duration {
-        self.lock.client().session_timeout() * 3 / 4
-    }
-
     fn failed(&self, action: &str, cause: impl Display) -> StoreError {
         StoreError(format!("cannot {action} {} in ZooKeeper: {cause}", self.path))
     }
 
-    pub(crate) async fn load(&mut self) -> Result<Contents, StoreError> {
-        let (client, mut contents) = (self.lock.client(), Contents::new());
-        let read = async {
+    async fn names(&self) -> Result<Vec<String>, Error> {
+        let client = self.lock.client();
+        let list = || async {
             // The server that answers may be behind the one that took the last leader's writes.
             client.sync(&self.path).await?;
-            for names in client.list_children(&self.path).await?.chunks(READS_AT_ONCE) {
-                // Each is sent as it is made, not when it is awaited.
-                let reads: Vec<_> = names
-                    .iter()
-                    .map(|name| client.get_data(&format!("{}/{name}", self.path)))
-                    .collect();
-                for (name, read) in names.iter().zip(reads) {
-                    contents.insert(
-                        percent_decode_str(name).decode_utf8_lossy().into_owned(),
-                        read.await?.0,
-                    );
-                }
-            }
-            Ok::<_, Error>(())
+            client.list_children(&self.path).await
         };
-        read.await.map_err(|error| self.failed("read", error))?;
+        retried(client, list).await
+    }
+
+    /// Gives every key the ACL that a new one gets.
+    pub(crate) async fn protect_keys(&self) -> Result<(), Error> {
+        for names in self.names().await?.chunks(REQUESTS_AT_ONCE) {
+            let paths: Vec<_> = names.iter().map(|name| format!("{}/{name}", self.path)).collect();
+            acl::set(self.lock.client(), &paths, &self.acls).await?;
+        }
+        Ok(())
+    }
+
+    pub(crate) async fn load(&mut self) -> Result<Contents, StoreError> {
+        let read = async {
+            let mut contents = Contents::new();
+            for names in self.names().await?.chunks(REQUESTS_AT_ONCE) {
+                contents.extend(retried(self.lock.client(), || self.read(names)).await?);
+            }
+            Ok::<_, Error>(contents)
+        };
+        let contents = read.await.map_err(|error| self.failed("read", error))?;
         self.existing = contents.keys().cloned().collect();
+        Ok(contents)
+    }
+
+    async fn read(&self, names: &[String]) -> Result<Contents, Error> {
+        // Each is sent as it is made, not when it is awaited.
+        let get = |name| self.lock.client().get_data(&format!("{}/{name}", self.path));
+        let reads: Vec<_> = names.iter().map(get).collect();
+        let mut contents = Contents::new();
+        for (name, read) in names.iter().zip(reads) {
+            contents
+                .insert(percent_decode_str(name).decode_utf8_lossy().into_owned(), read.await?.0);
+        }
         Ok(contents)
     }
 
@@ -83,8 +99,13 @@ impl Leader {
             });
             let part;
             (part, rest) = rest.split_at(fitting.count().max(1).min(rest.len()));
-            let outcome = timeout(self.patience(), self.write_until_sure(part)).await;
-            outcome.unwrap_or(Err(Error::Timeout)).map_err(|error| self.failed("write", error))?;
+            let (lease_ended, limit) = (self.lease.ended(), self.lock.client().session_timeout());
+            let outcome = tokio::select! {
+                biased;
+                error = lease_ended => Err(error),
+                outcome = within(limit, self.write_until_sure(part)) => outcome,
+            };
+            outcome.map_err(|error| self.failed("write", error))?;
             if rest.is_empty() {
                 return Ok(());
             }
@@ -94,13 +115,22 @@ impl Leader {
     /// A write whose connection is lost may or may not have happened, and doing it again is harmless.
     async fn write_until_sure(&mut self, writes: &[Write]) -> Result<(), Error> {
         let mut outcome = self.write(writes).await;
-        while outcome == Err(Error::ConnectionLoss) {
-            sleep(RETRY_AFTER).await;
+        if !outcome.as_ref().is_err_and(is_transient) {
+            return outcome;
+        }
+        // A server that was paused may carry the first try out between the look and the second.
+        let is_in_doubt = |error: &Error| {
+            is_transient(error) || matches!(error, Error::NodeExists | Error::NoNode)
+        };
+        while outcome.as_ref().is_err_and(is_in_doubt) {
+            pause().await;
             outcome = async {
                 self.lock.client().sync(&self.path).await?;
-                for (key, _) in writes {
-                    let exists = self.lock.client().check_stat(&self.node(key)).await?.is_some();
-                    self.note(key, exists);
+                let client = self.lock.client().clone();
+                let looks: Vec<_> =
+                    writes.iter().map(|(key, _)| client.check_stat(&self.node(key))).collect();
+                for ((key, _), look) in writes.iter().zip(looks) {
+                    self.note(key, look.await?.is_some());
                 }
                 self.write(writes).await
             }
@@ -140,20 +170,7 @@ impl Leader {
     }
 
     pub(crate) async fn lost(&self) -> StoreError {
-        let probe = async || loop {
-            match self.lock.new_check_writer().commit().await.map_err(Error::from) {
-                Err(Error::ConnectionLoss) => sleep(RETRY_AFTER).await,
-                outcome => return outcome,
-            }
-        };
-        loop {
-            sleep(self.patience() / 10).await;
-            if let Err(error) =
-                timeout(self.patience(), probe()).await.unwrap_or(Err(Error::Timeout))
-            {
-                return self.failed("keep the lead over", error);
-            }
-        }
+        self.failed("keep the lead over", self.lease.ended().await)
     }
 
     /// The session ends with its last client, and its nodes with it.

@@ -13,3 +13,4 @@ mod spark;
 mod spark_sharing;
 mod stock;
 mod zookeeper;
+mod zookeeper_store;

@@ -8,6 +8,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::{fs, thread};
 
 use heddle_interop::*;
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 
 use crate::real::*;
 
@@ -17,7 +19,7 @@ pub struct Pair {
     pub ports: [ManagerPorts; 2],
     /// While it is set, nothing passes between the first manager and ZooKeeper.
     pub is_cut: Arc<AtomicBool>,
-    _zookeeper: (Daemon, Port),
+    zookeeper: (Daemon, Port),
 }
 
 fn link(server: SocketAddr, is_cut: Arc<AtomicBool>) -> SocketAddr {
@@ -102,7 +104,31 @@ impl Pair {
             Daemon::spawn("ZooKeeper", java.arg(site.path("zoo.cfg")), &site.path("zookeeper.log"))
                 .unwrap();
         zookeeper.wait_until("its port", || TcpStream::connect(port.address()).ok()).unwrap();
-        Pair { site, ports, is_cut, _zookeeper: (zookeeper, port) }
+        Pair { site, ports, is_cut, zookeeper: (zookeeper, port) }
+    }
+
+    pub fn quorum(&self) -> String {
+        self.zookeeper.1.address().to_string()
+    }
+
+    /// ZooKeeper's process stands still while `meanwhile` runs.
+    pub fn pause_zookeeper<T>(&self, meanwhile: impl FnOnce() -> T) -> T {
+        let pid = Pid::from_raw(self.zookeeper.0.id().cast_signed());
+        kill(pid, Signal::SIGSTOP).unwrap();
+        let outcome = meanwhile();
+        kill(pid, Signal::SIGCONT).unwrap();
+        outcome
+    }
+
+    /// Adds settings to one manager's `yarn-site.xml`. The last of a key's values counts.
+    pub fn set(&self, number: usize, settings: &[(&str, &str)]) {
+        let path = self.conf(number).join("yarn-site.xml");
+        let mut text = fs::read_to_string(&path).unwrap();
+        for (key, value) in settings {
+            let property = format!("<property><name>{key}</name><value>{value}</value></property>");
+            text.insert_str(text.rfind("</configuration>").unwrap(), &property);
+        }
+        fs::write(path, text).unwrap();
     }
 
     pub fn conf(&self, number: usize) -> PathBuf {

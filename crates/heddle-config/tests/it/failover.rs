@@ -39,8 +39,34 @@ fn what_is_missing_or_unsafe_is_named() {
         ("yarn.resourcemanager.ha.automatic-failover.enabled=false", "two managers"),
         ("hadoop.zk.acl=world", "SCHEME:ID:RIGHTS"),
         ("hadoop.zk.auth=@absent", "cannot be read"),
+        ("hadoop.zk.ssl.enabled=true", "no TLS to ZooKeeper"),
+        ("yarn.resourcemanager.zk-client-ssl.enabled=true", "no TLS to ZooKeeper"),
+        ("hadoop.zk.kerberos.keytab=/etc/rm.keytab", "with Kerberos"),
+        ("hadoop.zk.acl=sasl:rm:rwcda", "lock Heddle out"),
+        ("yarn.resourcemanager.zk-state-store.root-node.acl.b=digest:a:b:rwcda", "lock Heddle out"),
     ] {
         let error = load(more).into_result().unwrap_err().to_string();
         assert!(error.contains(mention), "{more}: {error}");
+    }
+}
+
+#[test]
+fn the_state_gets_the_first_acl_that_keeps_strangers_out() {
+    const ROOT: &str = "yarn.resourcemanager.zk-state-store.root-node.acl";
+    let (open, login) = ("hadoop.zk.acl=world:anyone:rwcda", "hadoop.zk.auth=digest:ana:pw");
+    // The schemes of the election, the root and the keys, on the manager `a`.
+    for (more, schemes) in [
+        (String::new(), "world world world"),
+        (login.to_owned(), "world auth auth"),
+        (format!("{login} {open}"), "world world world"),
+        (format!("{login} hadoop.zk.acl=digest:ana:x:rwcda"), "digest digest digest"),
+        (format!("{open} {ROOT}=ip:127.0.0.1:rwcda"), "world ip ip"),
+        (format!("{login} {ROOT}=world:anyone:rwcda"), "world world auth"),
+        (format!("{login} {ROOT}=auth::rwcda {ROOT}.a=ip:127.0.0.1:rwcda"), "world ip ip"),
+        (format!("{login} hadoop.zk.acl=auth::rwcda {ROOT}=ip:127.0.0.1:rwcda"), "auth ip auth"),
+    ] {
+        let failover = load(&more).into_result().unwrap().0.failover.unwrap();
+        let acls = [&failover.grants, failover.root_grants("a"), failover.state_grants("a")];
+        assert_eq!(acls.map(|acl| acl[0][0].as_str()).join(" "), schemes, "{more}");
     }
 }

@@ -146,8 +146,9 @@ fn facts(queue: &Queue) -> Facts {
 /// YARN's keys, and what the allocation file says of no one queue.
 fn settings(review: &Review, config: &Config) -> Facts {
     // The output ends up in reviews and logs.
-    let is_secret =
-        |key: &str| ["password", "secret", "zk-auth", "zk-acl"].iter().any(|w| key.contains(w));
+    let is_secret = |key: &str| {
+        ["password", "secret", "zk-auth", "zk-acl", "root-node.acl"].iter().any(|w| key.contains(w))
+    };
     let keys =
         review.properties.iter().filter(|(key, _)| key.starts_with("yarn.") && !is_secret(key));
     let mut facts: Facts =

@@ -45,16 +45,16 @@ fn election(failover: &Failover, id: &str) -> Election {
         cluster_id: Some(failover.cluster_id.clone()),
         rm_id: Some(id.to_owned()),
     };
+    let grants = |acl: &[[String; 3]]| {
+        acl.iter().cloned().map(|[scheme, id, rights]| Grant { scheme, id, rights }).collect()
+    };
     Election {
         quorum: failover.quorum.clone(),
         session_timeout: failover.session_timeout,
         logins: failover.logins.clone(),
-        grants: failover
-            .grants
-            .iter()
-            .cloned()
-            .map(|[scheme, id, rights]| Grant { scheme, id, rights })
-            .collect(),
+        grants: grants(&failover.grants),
+        root_grants: grants(failover.root_grants(id)),
+        state_grants: grants(failover.state_grants(id)),
         path: failover.election_path.clone(),
         state_path: failover.state_path.clone(),
         name: id.to_owned(),

@@ -9,6 +9,7 @@ use heddle_model::{AppId, ContainerId};
 use tempfile::TempDir;
 
 use crate::logs::LogStore;
+use crate::private::{self, PRIVATE};
 use crate::while_doing;
 
 /// The node deletes nothing in its local directory but this.
@@ -25,12 +26,16 @@ impl Dirs {
     /// Takes the local directory for this node alone, and empties what an earlier run left there.
     pub fn open(local_dir: &Path, log_dir: &Path) -> io::Result<Dirs> {
         let mut aliases = Vec::new();
-        let mut prepare = |dir: &Path| {
-            fs::create_dir_all(dir)
+        let mut prepare = |dir: &Path, is_own: fn(&Path) -> bool| {
+            private::claim(dir, PRIVATE, is_own)
                 .and_then(|()| shell_safe(dir.canonicalize()?, &mut aliases))
                 .map_err(while_doing(format!("cannot use the directory {}", dir.display())))
         };
-        let (work, logs) = (prepare(local_dir)?.join(WORK), LogStore::new(prepare(log_dir)?));
+        let is_work = |path: &Path| path.file_stem().is_some_and(|stem| stem == WORK);
+        let work = prepare(local_dir, is_work)?.join(WORK);
+        let logs = LogStore::new(prepare(log_dir, LogStore::is_app_dir)?);
+        logs.make_private()
+            .map_err(while_doing(format!("cannot protect {}", log_dir.display())))?;
         let cannot_write = || while_doing(format!("cannot write in {}", local_dir.display()));
         let lock = File::create(work.with_extension("lock")).map_err(cannot_write())?;
         lock.try_lock().map_err(|error| match error {
@@ -42,7 +47,7 @@ impl Dirs {
         })?;
         remove_tree(&work);
         // Private, since it holds tokens.
-        DirBuilder::new().mode(0o700).create(&work).map_err(cannot_write())?;
+        DirBuilder::new().mode(PRIVATE).create(&work).map_err(cannot_write())?;
         Ok(Dirs { work, logs, lock, _aliases: aliases })
     }
 

@@ -9,6 +9,7 @@ mod localize;
 pub mod logs;
 mod node;
 mod options;
+pub mod private;
 mod processes;
 mod service;
 mod state;

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use heddle_model::{AppId, NodeId};
+use heddle_wire::Listener;
 use tokio::net::TcpListener;
 use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep};
@@ -86,10 +87,12 @@ impl Node {
     }
 }
 
-async fn assemble(options: NodeOptions) -> io::Result<(Arc<Shared>, TcpListener, TcpListener)> {
+async fn assemble(options: NodeOptions) -> io::Result<(Arc<Shared>, Listener, Listener)> {
     let listen = async |port| {
         let address = SocketAddr::new(options.bind, port);
-        TcpListener::bind(address).await.map_err(while_doing(format!("cannot listen on {address}")))
+        let socket = TcpListener::bind(address).await;
+        let socket = socket.map_err(while_doing(format!("cannot listen on {address}")));
+        socket.map(|socket| Listener::new(socket, options.host.as_str(), options.admission))
     };
     let (rpc, http) = (listen(options.rpc_port).await?, listen(options.http_port).await?);
     let id = NodeId { host: options.host.clone(), port: rpc.local_addr()?.port() };
@@ -139,13 +142,14 @@ async fn first_report(tracker: &mut Tracker) -> Result<(), Interruption> {
 async fn run(
     node: Arc<Shared>,
     mut tracker: Tracker,
-    rpc: TcpListener,
-    http: TcpListener,
+    rpc: Listener,
+    http: Listener,
     stop: CancellationToken,
 ) -> String {
     let service = Arc::new(ContainerService(node.clone()));
     let rpc = tokio::spawn(heddle_wire::serve(rpc, service, stop.clone()));
-    let http = tokio::spawn(logs::serve(http, node.clone(), stop.clone()));
+    let http =
+        tokio::spawn(stop.clone().run_until_cancelled_owned(logs::serve(http, node.clone())));
     let upkeep = async { tokio::join!(processes::publish_scans(&node.scans), expire_logs(&node)) };
     let dismissal = tokio::select! {
         () = stop.cancelled() => None,

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use heddle_model::{Host, ResourceTypes, Resources};
+use heddle_wire::Admission;
 
 /// The variables that a stock NodeManager passes on by default.
 const INHERITED: &[&str] = &[
@@ -26,6 +27,8 @@ pub struct NodeOptions {
     /// The name by which AMs reach the node. It must lead to `bind`.
     pub host: Host,
     pub bind: IpAddr,
+    /// Whose connections both ports take.
+    pub admission: Admission,
     /// 0 takes any free port.
     pub rpc_port: u16,
     pub http_port: u16,
@@ -55,7 +58,7 @@ pub struct ArchiveLimits {
 }
 
 impl NodeOptions {
-    /// A node on free loopback ports, with stock's defaults for the rest.
+    /// A node on free loopback ports that admit only this user, with stock's defaults for the rest.
     pub fn new(
         tracker: impl ToString,
         size: Resources,
@@ -66,6 +69,7 @@ impl NodeOptions {
             tracker: tracker.to_string(),
             host: Ipv4Addr::LOCALHOST.to_string().into(),
             bind: Ipv4Addr::LOCALHOST.into(),
+            admission: Admission::OnlyUser(nix::unistd::geteuid().as_raw()),
             rpc_port: 0,
             http_port: 0,
             size,

@@ -3,6 +3,7 @@ use std::net::SocketAddr;
 
 use heddle_config::{Address, Addresses};
 use heddle_model::{Origin, Setting};
+use heddle_wire::{Admission, Listener};
 use tokio::net::{TcpListener, TcpSocket, lookup_host};
 
 /// Thousands of nodes connect at once after a restart. The kernel may allow fewer.
@@ -10,10 +11,10 @@ const BACKLOG: u32 = 4096;
 
 /// The manager's ports, open but not yet served, so that the caller can see where they are first.
 pub struct Listeners {
-    pub(crate) client: TcpListener,
-    pub(crate) scheduler: TcpListener,
-    pub(crate) tracker: TcpListener,
-    pub(crate) admin: TcpListener,
+    pub(crate) client: Listener,
+    pub(crate) scheduler: Listener,
+    pub(crate) tracker: Listener,
+    pub(crate) admin: Listener,
     /// With any port 0 filled in.
     pub ports: Ports,
 }
@@ -85,8 +86,11 @@ fn listen(at: SocketAddr) -> io::Result<TcpListener> {
 fn bind(
     at: SocketAddr,
     setting: &Setting<Address>,
-) -> Result<(SocketAddr, TcpListener), BindError> {
-    let open = listen(at).and_then(|listener| Ok((listener.local_addr()?, listener)));
+    admission: Admission,
+) -> Result<(SocketAddr, Listener), BindError> {
+    let open = listen(at).and_then(|socket| {
+        Ok((socket.local_addr()?, Listener::new(socket, &setting.value.host, admission)))
+    });
     open.map_err(|cause| BindError {
         address: Address { host: at.ip().to_string(), port: at.port() },
         origin: setting.origin.clone(),
@@ -96,10 +100,8 @@ fn bind(
 
 impl Listeners {
     /// The admin port and the web's. A standby keeps the others closed, so that clients move on.
-    pub fn bind_standby(
-        ports: Ports,
-        addresses: &Addresses,
-    ) -> Result<[TcpListener; 2], BindError> {
+    pub fn bind_standby(ports: Ports, addresses: &Addresses) -> Result<[Listener; 2], BindError> {
+        let bind = |at, setting| bind(at, setting, Admission::Anyone);
         Ok([bind(ports.admin, &addresses.admin)?.1, bind(ports.web, &addresses.web)?.1])
     }
 
@@ -107,7 +109,9 @@ impl Listeners {
     pub fn bind(
         ports: Ports,
         addresses: &Addresses,
-    ) -> Result<(Listeners, TcpListener), BindError> {
+        admission: Admission,
+    ) -> Result<(Listeners, Listener), BindError> {
+        let bind = |at, setting| bind(at, setting, admission);
         let client = bind(ports.client, &addresses.client)?;
         let scheduler = bind(ports.scheduler, &addresses.scheduler)?;
         let tracker = bind(ports.tracker, &addresses.resource_tracker)?;

@@ -10,8 +10,7 @@ use heddle_manager::Manager;
 use heddle_model::settings::LabelSource;
 use heddle_model::{AppId, AppRecord, Caller, Change, Host, Label, LabelInfo, NodeId, UserName};
 use heddle_store::{Store, StoreError};
-use heddle_wire::{Nearby, Service, serve_nearby};
-use tokio::net::TcpListener;
+use heddle_wire::{Listener, Nearby, Service, serve_nearby};
 use tokio::sync::{Mutex, Notify, mpsc};
 use tokio::task::{JoinHandle, JoinSet};
 use tokio_util::sync::CancellationToken;
@@ -178,7 +177,7 @@ impl Server {
         Ok(server)
     }
 
-    fn serve(&mut self, port: usize, listener: TcpListener, service: impl Service, nearby: usize) {
+    fn serve(&mut self, port: usize, listener: Listener, service: impl Service, nearby: usize) {
         let service = Metered { service, traffic: self.shared.traffic[port].clone() };
         let nearby = Nearby { runtime: self.shared.manager.runtime.clone(), connections: nearby };
         self.tasks.spawn(serve_nearby(listener, Arc::new(service), nearby, self.stop.clone()));

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use heddle_wire::proto::common::*;
-use heddle_wire::{AdminPortCall, Peer, RemoteError, Reply, Service, StandbyCall, class, serve};
-use tokio::net::TcpListener;
+use heddle_wire::{
+    AdminPortCall, Listener, Peer, RemoteError, Reply, Service, StandbyCall, class, serve,
+};
 use tokio_util::sync::CancellationToken;
 
 use crate::{Shared, audit};
@@ -76,6 +77,6 @@ impl Service for StandbyService {
 }
 
 /// Serves a standby's admin port until it is dropped.
-pub async fn stand_by(admin: TcpListener) {
+pub async fn stand_by(admin: Listener) {
     serve(admin, Arc::new(StandbyService), CancellationToken::new()).await;
 }

@@ -8,7 +8,6 @@ mod doc;
 mod identity;
 mod input;
 mod metrics;
-mod port;
 mod proxy;
 mod rest;
 mod standby;
@@ -20,9 +19,10 @@ use axum::extract::State;
 use axum::http::Uri;
 use axum::routing::{any, get};
 use axum::{Router, middleware};
+use heddle_http::{Outbox, OwnNames};
 use heddle_server::Shared;
+use heddle_wire::Listener;
 pub use rest::explanation_json;
-use tokio::net::TcpListener;
 
 pub use console::sign_in_link;
 pub use standby::{Outlook, stand_by};
@@ -33,6 +33,8 @@ use answer::Failure;
 struct Site {
     server: Arc<Shared>,
     hostname: String,
+    own_names: OwnNames,
+    outbox: Arc<Outbox>,
     averages: metrics::Averages,
     samples: console::Samples,
 }
@@ -40,9 +42,11 @@ struct Site {
 type Routes = Router<Arc<Site>>;
 
 /// Never returns. Dropping it closes the port.
-pub async fn serve(listener: TcpListener, server: Arc<Shared>) {
-    let (averages, samples) = Default::default();
-    let site = Arc::new(Site { server, hostname: hostname(), averages, samples });
+pub async fn serve(listener: Listener, server: Arc<Shared>) {
+    let (outbox, averages, samples) = Default::default();
+    let own_names = OwnNames::new(Some(&server.links.web.host));
+    let site =
+        Arc::new(Site { server, hostname: hostname(), own_names, outbox, averages, samples });
     let router = rest::routes()
         .merge(console::routes())
         .route("/health", get(health))
@@ -53,7 +57,8 @@ pub async fn serve(listener: TcpListener, server: Arc<Shared>) {
         .layer(middleware::from_fn_with_state(site.clone(), visit::guard))
         .layer(middleware::from_fn(answer::render))
         .with_state(site.clone());
-    tokio::join!(port::serve(listener, router), site.samples.keep(&site.server));
+    let port = heddle_http::serve(listener, router, site.outbox.clone());
+    tokio::join!(port, site.samples.keep(&site.server));
 }
 
 /// Answers only if the manager's thread and the store both do. It takes no user.

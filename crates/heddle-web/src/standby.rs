@@ -8,11 +8,11 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Router, middleware};
 use heddle_model::Timestamp;
-use tokio::net::TcpListener;
+use heddle_wire::Listener;
 use tokio::sync::watch;
 
 use crate::visit::Query;
-use crate::{answer, metrics, port, rest};
+use crate::{answer, metrics, rest};
 
 /// Tools look for these words.
 const NOTICE: &str = "This is standby RM.";
@@ -48,7 +48,7 @@ fn redirect(active: Option<&str>, uri: &Uri) -> Response {
 }
 
 /// Never returns, and closes the port when it is dropped.
-pub async fn stand_by(listener: TcpListener, outlook: watch::Receiver<Outlook>) {
+pub async fn stand_by(listener: Listener, outlook: watch::Receiver<Outlook>) {
     let started = Timestamp::from(SystemTime::now());
     let (for_info, for_health) = (outlook.clone(), outlook.clone());
     let info = get(async move || {
@@ -70,5 +70,5 @@ pub async fn stand_by(listener: TcpListener, outlook: watch::Receiver<Outlook>) 
         )
         .fallback(async move |uri: Uri| redirect(outlook.borrow().active.as_deref(), &uri))
         .layer(middleware::from_fn(answer::render));
-    port::serve(listener, router).await;
+    heddle_http::serve(listener, router, Default::default()).await;
 }

@@ -1,17 +1,16 @@
 //! Who a request is from, its query, and the check that no other site's page has sent it.
 
 use std::fmt::Display;
-use std::net::IpAddr;
 use std::str::FromStr;
 use std::sync::Arc;
 
 use axum::extract::{FromRequestParts, Request, State};
 use axum::http::header::{HOST, ORIGIN, VIA};
 use axum::http::request::Parts;
-use axum::http::uri::Authority;
 use axum::http::{HeaderMap, StatusCode};
 use axum::middleware::Next;
 use axum::response::Response;
+use heddle_http::OwnNames;
 use heddle_manager::Manager;
 use heddle_model::{Caller, Refusal, ResourceTypes, UserName};
 use heddle_server::editing::Editor;
@@ -147,8 +146,7 @@ pub async fn guard(
     }
     if !request.method.is_safe() {
         let is_proven = Identity::of(&site.server, &request).await?.proven.is_some();
-        let own_names = [&*site.server.links.web.host, &site.hostname];
-        check_origin(headers, (!is_proven).then_some(&own_names)).map_err(|why| {
+        check_origin(headers, (!is_proven).then_some(&site.own_names)).map_err(|why| {
             let (uri, query) = (&request.uri, Query::of(request.uri.query()));
             let (user, path) = (query.get("user.name").unwrap_or_default(), uri.path());
             audit::refused("crossSite", &format!("{user:.1024}"), &format!("{path:.1024}"), &why);
@@ -161,7 +159,7 @@ pub async fn guard(
 /// Only browsers send these headers, and a page cannot forge or drop them. The host's name counts
 /// too: another site can make its own name lead here, and its pages then have this origin. They
 /// have no proof of identity, so a request that has one may come under any name.
-fn check_origin(headers: &HeaderMap, own_names: Option<&[&str]>) -> Result<(), String> {
+fn check_origin(headers: &HeaderMap, own_names: Option<&OwnNames>) -> Result<(), String> {
     let (origin, site) = (header(headers, ORIGIN), header(headers, "sec-fetch-site"));
     if origin.is_none() && site.is_none() {
         return Ok(());
@@ -173,18 +171,12 @@ fn check_origin(headers: &HeaderMap, own_names: Option<&[&str]>) -> Result<(), S
     if !is_own_page {
         return Err("a page of another site may not change anything here".to_owned());
     }
-    let Some(own_names) = own_names else { return Ok(()) };
-    let is_own = |name: &str| {
-        name.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
-            || own_names.iter().chain(&["localhost"]).any(|own| own.eq_ignore_ascii_case(name))
-    };
-    match host.parse::<Authority>().is_ok_and(|authority| is_own(authority.host())) {
-        true => Ok(()),
-        false => Err(format!(
-            "a browser may change things only under the manager's own name, {}",
-            own_names[0]
-        )),
+    if own_names.is_some_and(|names| !names.has(host)) {
+        return Err("a browser may change things only under the name in \
+                    yarn.resourcemanager.webapp.address"
+            .to_owned());
     }
+    Ok(())
 }
 
 #[cfg(test)]
@@ -194,7 +186,7 @@ mod tests {
     fn is_allowed(headers: &[(&'static str, &'static str)]) -> bool {
         let headers =
             headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()));
-        check_origin(&headers.collect(), Some(&["rm"])).is_ok()
+        check_origin(&headers.collect(), Some(&OwnNames::new(Some("rm")))).is_ok()
     }
 
     #[test]

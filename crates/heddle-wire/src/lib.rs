@@ -10,6 +10,7 @@ mod exception;
 mod heartbeat;
 mod launch;
 mod methods;
+mod port;
 pub mod proto;
 mod rpc;
 pub mod sasl;
@@ -22,6 +23,7 @@ pub use exception::{RemoteError, class};
 pub use heartbeat::HeartbeatRequest;
 pub use launch::prepare_master_launch;
 pub use methods::*;
+pub use port::{Admission, Listener, Protocol, RefusalLog};
 pub use prost::Message;
 pub use rpc::{
     CallError, Client, Identity, Login, MAX_CALLS_IN_FLIGHT, MAX_CONNECTIONS, MAX_HANDSHAKE_FRAME,

@@ -4,7 +4,6 @@ use std::fmt::Display;
 use std::io::{self, Seek, SeekFrom};
 use std::str::FromStr;
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::body::Body;
 use axum::extract::{Path, Query, State};
@@ -14,25 +13,23 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router, middleware};
 use heddle_model::{AppId, ContainerId};
+use heddle_wire::Listener;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::io::AsyncReadExt;
-use tokio::net::TcpListener;
 use tokio_util::io::ReaderStream;
-use tokio_util::sync::CancellationToken;
 
 use super::{LogStore, segment};
 use crate::blocking;
 use crate::state::Shared;
 
-/// How long a download may hold up the node's stop.
-const LAST_DOWNLOADS: Duration = Duration::from_millis(500);
 const CHUNK_BYTES: usize = 64 << 10;
 
 type Node = State<Arc<Shared>>;
 type Answer<T> = Result<T, (StatusCode, String)>;
 
-pub async fn serve(listener: TcpListener, node: Arc<Shared>, stop: CancellationToken) {
+/// Never returns. Dropping it closes the port.
+pub async fn serve(listener: Listener, node: Arc<Shared>) {
     let routes = Router::new()
         .route("/node/containerlogs/{container}", get(index))
         .route("/node/containerlogs/{container}/", get(index))
@@ -50,12 +47,7 @@ pub async fn serve(listener: TcpListener, node: Arc<Shared>, stop: CancellationT
             response
         }))
         .with_state(node);
-    let server =
-        axum::serve(listener, routes).with_graceful_shutdown(stop.clone().cancelled_owned());
-    tokio::select! {
-        _ = server => {}
-        () = async { stop.cancelled().await; tokio::time::sleep(LAST_DOWNLOADS).await } => {}
-    }
+    heddle_http::serve(listener, routes, Arc::default()).await;
 }
 
 #[derive(Deserialize)]

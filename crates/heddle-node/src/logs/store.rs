@@ -11,6 +11,7 @@ use heddle_model::{AppId, ContainerId, UserName};
 use nix::fcntl::OFlag;
 
 use crate::dirs::remove_tree;
+use crate::private::{self, PRIVATE};
 
 /// In an application's directory. It holds the user's name, and retention counts from its time.
 /// A directory without one is not this node's, and is never removed.
@@ -26,6 +27,18 @@ impl LogStore {
         LogStore { root }
     }
 
+    /// Whether a node like this one has made the directory.
+    pub fn is_app_dir(path: &Path) -> bool {
+        path.join(OWNER_FILE).exists()
+    }
+
+    /// Closes each application's logs to other users, whatever the mode of the directory above.
+    pub fn make_private(&self) -> io::Result<()> {
+        let dirs = self.named(&self.root)?.into_iter().map(|app| self.app_dir(app));
+        dirs.filter(|dir| Self::is_app_dir(dir))
+            .try_for_each(|dir| private::set_mode(&dir, PRIVATE))
+    }
+
     fn app_dir(&self, app: AppId) -> PathBuf {
         self.root.join(app.to_string())
     }
@@ -35,7 +48,7 @@ impl LogStore {
     }
 
     pub fn create(&self, id: ContainerId, user: &UserName) -> io::Result<()> {
-        fs::create_dir_all(self.container_dir(id))?;
+        private::create(&self.container_dir(id))?;
         let owner = self.app_dir(id.app()).join(OWNER_FILE);
         if owner.exists() { Ok(()) } else { fs::write(owner, user.as_str()) }
     }

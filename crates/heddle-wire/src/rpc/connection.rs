@@ -2,18 +2,18 @@
 
 use std::io;
 use std::net::SocketAddr;
-use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use prost::Message;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, interval_at, timeout};
 
 use super::frame::{Frame, FrameError, Framed};
 use super::in_flight::InFlight;
+use super::unsent::Unsent;
 use super::*;
+use crate::port::{LINGER, say_last};
 use crate::proto::common::rpc_response_header_proto::{RpcErrorCodeProto as Code, RpcStatusProto};
 use crate::proto::common::{
     RequestHeaderProto, RpcKindProto, RpcRequestHeaderProto, RpcResponseHeaderProto,
@@ -21,12 +21,8 @@ use crate::proto::common::{
 use crate::{Calls, RemoteError, Reply, class};
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(20);
-/// Clients give up on a call after this long, so a reply that takes longer to send is of no use.
-const WRITE_TIMEOUT: Duration = Duration::from_secs(120);
 /// A connection that is silent for one whole such period is closed, as its peer may have vanished.
 const IDLE_PERIOD: Duration = Duration::from_secs(600);
-/// How long a refused client is given to read why.
-const LINGER: Duration = Duration::from_secs(2);
 /// Decoding more would hold up the other connections of this thread.
 const LARGE_FRAME: usize = 64 << 10;
 /// More than any response header that carries no message.
@@ -64,32 +60,42 @@ impl From<FrameError> for Ending {
     }
 }
 
-pub async fn run<S: Service>(stream: std::net::TcpStream, address: SocketAddr, service: Arc<S>) {
+pub async fn run<S: Service>(
+    stream: std::net::TcpStream,
+    address: SocketAddr,
+    service: &S,
+    unsent: &Unsent,
+) {
     let Ok(mut framed) = TcpStream::from_std(stream).and_then(Framed::new) else { return };
     // Boxed, so that the handshake's state is freed while the connection lives on.
-    let opening = Box::pin(timeout(HANDSHAKE_TIMEOUT, handshake::accept(&mut framed, &*service)));
+    let opening = Box::pin(timeout(HANDSHAKE_TIMEOUT, handshake::accept(&mut framed, service)));
     let ending = match opening.await {
-        Ok(Ok(identity)) => answer_calls(&mut framed, &Peer { address, identity }, &*service).await,
+        Ok(Ok(identity)) => {
+            answer_calls(&mut framed, &Peer { address, identity }, service, unsent).await
+        }
         Ok(Err(ending)) => ending,
         Err(_) => Ending::Gone,
     };
     if let Ending::Fatal { call_id, code, error } = ending {
         tracing::debug!("closing the connection from {address}: {error}");
         let header = failure(success(call_id), RpcStatusProto::Fatal, code, error);
-        let _ = timeout(LINGER, say_last(&mut framed.stream, Frame::new(&header))).await;
+        let _ = timeout(LINGER, say_last(&mut framed.stream, &Frame::new(&header).finish())).await;
     }
 }
 
-/// Closing with unread input resets the connection, which could destroy the frame in transit.
-async fn say_last(stream: &mut TcpStream, frame: Frame) -> io::Result<()> {
-    stream.write_all(&frame.finish()).await?;
-    stream.shutdown().await?;
-    let mut unread = vec![0; 8 << 10];
-    while stream.read(&mut unread).await? > 0 {}
-    Ok(())
+/// The frame that ends a connection which is not admitted.
+pub fn refusal(why: &str) -> Vec<u8> {
+    let error = RemoteError::new(class::ACCESS_CONTROL, why);
+    let header = failure(success(NO_CALL), RpcStatusProto::Fatal, Code::FatalUnauthorized, error);
+    Frame::new(&header).finish()
 }
 
-async fn answer_calls<S: Service>(framed: &mut Framed, peer: &Peer, service: &S) -> Ending {
+async fn answer_calls<S: Service>(
+    framed: &mut Framed,
+    peer: &Peer,
+    service: &S,
+    unsent: &Unsent,
+) -> Ending {
     let mut in_flight = InFlight::new();
     let mut idle_check = interval_at(Instant::now() + IDLE_PERIOD, IDLE_PERIOD);
     let mut heard = false;
@@ -98,7 +104,7 @@ async fn answer_calls<S: Service>(framed: &mut Framed, peer: &Peer, service: &S)
         tokio::select! {
             biased;
             Some(reply) = in_flight.next() => {
-                if !send(&mut framed.stream, reply).await {
+                if !unsent.send(&mut framed.stream, reply, in_flight.len()).await {
                     while in_flight.next().await.is_some() {}
                     return Ending::Gone;
                 }
@@ -127,13 +133,9 @@ async fn answer_calls<S: Service>(framed: &mut Framed, peer: &Peer, service: &S)
     };
     let mut open = true;
     while let Some(reply) = in_flight.next().await {
-        open = open && send(&mut framed.stream, reply).await;
+        open = open && unsent.send(&mut framed.stream, reply, in_flight.len()).await;
     }
     ending
-}
-
-async fn send(stream: &mut TcpStream, reply: Vec<u8>) -> bool {
-    matches!(timeout(WRITE_TIMEOUT, stream.write_all(&reply)).await, Ok(Ok(())))
 }
 
 /// A call, or why the method that it names cannot be called.

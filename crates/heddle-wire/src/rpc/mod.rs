@@ -6,6 +6,7 @@ mod frame;
 mod handshake;
 mod in_flight;
 mod server;
+mod unsent;
 
 pub use client::{CallError, Client, Login};
 pub use server::{Identity, Nearby, Peer, Service, serve, serve_nearby};

@@ -1,20 +1,18 @@
-//! Accepts connections and gives their calls to a service.
+//! Gives the calls of a port's connections to a service.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::Duration;
 
 use heddle_model::UserName;
-use tokio::net::TcpListener;
+use tokio::net::TcpStream;
 use tokio::runtime::Handle;
+use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use super::connection;
-use crate::{Calls, RemoteError, Reply, TokenId, TokenKind, class};
-
-/// The wait after a failed accept, which mostly means that no file descriptor is free.
-const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+use super::unsent::Unsent;
+use crate::{Calls, Listener, Protocol, RemoteError, Reply, TokenId, TokenKind, class};
 
 /// Who is at the other end of a connection.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -64,46 +62,51 @@ pub struct Nearby {
 }
 
 /// Serves until `stop` is cancelled, then closes the port and every connection.
-pub async fn serve<S: Service>(listener: TcpListener, service: Arc<S>, stop: CancellationToken) {
+pub async fn serve<S: Service>(
+    listener: impl Into<Listener>,
+    service: Arc<S>,
+    stop: CancellationToken,
+) {
     serve_nearby(listener, service, Nearby { runtime: Handle::current(), connections: 0 }, stop)
         .await
 }
 
 /// As [`serve`]. Only the connections that `nearby` has no room for run on the caller's runtime.
 pub async fn serve_nearby<S: Service>(
-    listener: TcpListener,
+    listener: impl Into<Listener>,
     service: Arc<S>,
     nearby: Nearby,
     stop: CancellationToken,
 ) {
-    let (mut near, mut far) = (JoinSet::new(), JoinSet::new());
-    let mut failing = false;
-    loop {
-        tokio::select! {
-            () = stop.cancelled() => break,
-            Some(_) = near.join_next() => {}
-            Some(_) = far.join_next() => {}
-            accepted = listener.accept(), if near.len() + far.len() < super::MAX_CONNECTIONS => match accepted {
-                Ok((stream, address)) => {
-                    failing = false;
-                    // A socket belongs to the runtime that waits for it.
-                    let Ok(stream) = stream.into_std() else { continue };
-                    let connection = connection::run(stream, address, service.clone());
-                    match near.len() < nearby.connections {
-                        true => near.spawn_on(connection, &nearby.runtime),
-                        false => far.spawn(connection),
-                    };
-                }
-                Err(error) => {
-                    if !std::mem::replace(&mut failing, true) {
-                        tracing::warn!("cannot accept connections, and will keep trying: {error}");
-                    }
-                    tokio::time::sleep(ACCEPT_PAUSE).await;
-                }
-            },
-        }
+    let room_nearby = Arc::new(Semaphore::new(nearby.connections));
+    let rpc = Rpc { service, nearby: nearby.runtime, room_nearby, unsent: Arc::default() };
+    listener.into().run(rpc, stop).await;
+}
+
+struct Rpc<S> {
+    service: Arc<S>,
+    nearby: Handle,
+    room_nearby: Arc<Semaphore>,
+    unsent: Arc<Unsent>,
+}
+
+impl<S: Service> Protocol for Rpc<S> {
+    const MOST_CONNECTIONS: usize = super::MAX_CONNECTIONS;
+
+    fn serve(&self, stream: TcpStream, peer: SocketAddr, tasks: &mut JoinSet<()>) {
+        // A socket belongs to the runtime that waits for it.
+        let Ok(stream) = stream.into_std() else { return };
+        let (service, unsent) = (self.service.clone(), self.unsent.clone());
+        let place = self.room_nearby.clone().try_acquire_owned().ok();
+        let runtime = if place.is_some() { self.nearby.clone() } else { Handle::current() };
+        let connection = async move {
+            connection::run(stream, peer, &*service, &unsent).await;
+            drop(place);
+        };
+        tasks.spawn_on(connection, &runtime);
     }
-    drop(listener);
-    near.shutdown().await;
-    far.shutdown().await;
+
+    fn refusal(why: &str) -> Vec<u8> {
+        connection::refusal(why)
+    }
 }

@@ -1,5 +1,6 @@
 //! The `heddle` command against a running `heddle serve`.
 
+mod admission;
 mod check;
 mod console;
 mod explain;

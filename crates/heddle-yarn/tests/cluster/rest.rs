@@ -120,7 +120,7 @@ fn only_the_managers_own_pages_may_change_anything_in_a_browser() {
     }
     let log = cluster.log();
     let line = format!(r#"operation="crossSite" user="" subject="{route}" done=false"#);
-    assert_eq!(log.matches(&line).count(), 4, "{log}");
+    assert_eq!(log.matches(&line).count(), 3, "{log}");
     assert_eq!(cluster.last_app()["state"], "ACCEPTED");
     assert_eq!(web.send("PUT", &route, &[("Origin", &own)], KILL).unwrap().status, 200);
 }

@@ -8,6 +8,7 @@ use heddle_config::{Address, Addresses, Config};
 use heddle_model::{Origin, Setting};
 use heddle_node::NodeOptions;
 use heddle_server::{Ports, first_address};
+use heddle_wire::Admission;
 
 pub const SWEEP_COMMAND: &str = "sweep-containers";
 
@@ -19,7 +20,13 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub async fn new(config: &Config, conf_dir: &Path, data: &Path) -> Result<Plan> {
+    /// Unless it `is_shared`, the cluster admits only this process's user and root.
+    pub async fn new(
+        config: &Config,
+        conf_dir: &Path,
+        data: &Path,
+        is_shared: bool,
+    ) -> Result<Plan> {
         let node = &config.node;
         let dir = |configured: &Option<Vec<PathBuf>>, name: &str| {
             configured.iter().flatten().next().cloned().unwrap_or_else(|| data.join(name))
@@ -43,6 +50,9 @@ impl Plan {
             _ => address.value.host.into(),
         };
         options.bind = bind.ip();
+        if is_shared {
+            options.admission = Admission::Anyone;
+        }
         options.rpc_port = address.value.port;
         options.http_port = node.web_address.as_ref().map_or(0, |web| web.value.port);
         options.types = config.manager.scheduler.resource_types.clone();
@@ -83,16 +93,26 @@ impl Plan {
         Ok(())
     }
 
+    /// The manager's ports follow it too: a submission is a command that the node will run.
+    pub fn admission(&self) -> Admission {
+        self.options.admission
+    }
+
     pub fn host(&self) -> heddle_model::Host {
         self.options.host.clone()
     }
 
-    pub fn options(self, mut tracker: SocketAddr) -> NodeOptions {
-        match tracker.ip() {
-            IpAddr::V4(Ipv4Addr::UNSPECIFIED) => tracker.set_ip(Ipv4Addr::LOCALHOST.into()),
-            IpAddr::V6(Ipv6Addr::UNSPECIFIED) => tracker.set_ip(Ipv6Addr::LOCALHOST.into()),
-            _ => {}
-        }
-        NodeOptions { tracker: tracker.to_string(), ..self.options }
+    pub fn options(self, manager: Ports) -> NodeOptions {
+        NodeOptions { tracker: from_here(manager.tracker), ..self.options }
     }
+}
+
+/// The address by which this machine reaches a port of its own.
+fn from_here(mut port: SocketAddr) -> String {
+    match port.ip() {
+        IpAddr::V4(Ipv4Addr::UNSPECIFIED) => port.set_ip(Ipv4Addr::LOCALHOST.into()),
+        IpAddr::V6(Ipv6Addr::UNSPECIFIED) => port.set_ip(Ipv6Addr::LOCALHOST.into()),
+        _ => {}
+    }
+    port.to_string()
 }

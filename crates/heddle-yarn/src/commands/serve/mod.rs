@@ -1,9 +1,10 @@
 //! `heddle serve`.
 
+mod data_dir;
 mod embedded;
 mod failover;
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -15,6 +16,7 @@ use heddle_model::settings::LabelSource;
 use heddle_node::Node;
 use heddle_server::{ConfSource, FirstLabels, Listeners, Ports, Server, SignIn, Start};
 use heddle_store::{Embedded, Store};
+use heddle_wire::Admission;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
 use super::interruption;
@@ -38,6 +40,10 @@ pub struct Args {
     /// With --conf, also run containers on this machine, sized by yarn.nodemanager.resource.*
     #[arg(long)]
     local_node: bool,
+    /// With the embedded node, admit every user of this machine. Each can then run any command as
+    /// this user
+    #[arg(long)]
+    allow_other_users: bool,
     /// Let the embedded node be reached from other machines. Anyone who can connect can then run
     /// any command as this user
     #[arg(long)]
@@ -67,11 +73,18 @@ async fn serve(args: Args) -> Result<ExitCode> {
     let interrupted = std::pin::pin!(interruption()?);
     let has_node = args.local_node || args.conf.is_none();
     let data = std::path::absolute(args.data.map_or_else(local::default_data_dir, Ok)?)?;
+    let is_shared = args.allow_other_users || args.allow_remote_command_execution;
+    let own_conf = match (&args.conf, is_shared) {
+        (Some(_), _) => data_dir::Conf::Elsewhere,
+        (None, false) => data_dir::Conf::Private,
+        (None, true) => data_dir::Conf::Shared,
+    };
     let _lock = lock(&data)?;
     let dir = match args.conf {
         Some(dir) => std::path::absolute(dir)?,
         None => local::ensure_conf(&data)?,
     };
+    data_dir::protect(&data, own_conf)?;
     let (config, conf) = load(&dir)?;
     // Each node and each AM keeps a connection open.
     let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE)?;
@@ -87,7 +100,7 @@ async fn serve(args: Args) -> Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     let node = match has_node {
-        true => Some(embedded::Plan::new(&config, &dir, &data).await?),
+        true => Some(embedded::Plan::new(&config, &dir, &data, is_shared).await?),
         false => None,
     };
     if let Some(node) = node.as_ref().filter(|_| !args.allow_remote_command_execution) {
@@ -112,8 +125,12 @@ impl Term<'_> {
     async fn serve(self, interrupted: impl Future) -> Result<()> {
         let Term { config, conf, store, data, node } = self;
         let labels = first_labels(data, config.manager.label_source)?;
-        let (listeners, web) =
-            Listeners::bind(Ports::resolve(&config.addresses).await?, &config.addresses)?;
+        let admission = node.as_ref().map_or(Admission::Anyone, embedded::Plan::admission);
+        let (listeners, web) = Listeners::bind(
+            Ports::resolve(&config.addresses).await?,
+            &config.addresses,
+            admission,
+        )?;
         let (ports, dir, own_host) =
             (listeners.ports, conf.dir.clone(), node.as_ref().map(embedded::Plan::host));
         let sign_in = SignIn::in_dir(data);
@@ -124,7 +141,7 @@ impl Term<'_> {
         let (token, mut server) = (token.transpose()?, Server::start(start).await?);
         server.spawn(heddle_web::serve(web, server.shared()));
         let node = match node {
-            Some(plan) => Some(Node::start(plan.options(ports.tracker)).await?),
+            Some(plan) => Some(Node::start(plan.options(ports)).await?),
             None => None,
         };
         announce(ports, &dir, node.as_ref(), token.as_deref())?;
@@ -149,7 +166,7 @@ impl Term<'_> {
 
 /// Keeps a second server out for as long as the file is open.
 fn lock(data: &Path) -> Result<File> {
-    let open = fs::create_dir_all(data).and_then(|()| File::create(data.join("lock")));
+    let open = heddle_node::private::create(data).and_then(|()| File::create(data.join("lock")));
     let file = open.with_context(|| {
         format!("cannot write in {}; choose another with --data", data.display())
     })?;

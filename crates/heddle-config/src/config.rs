@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use std::path::Path;
 
 use heddle_model::settings::ManagerSettings;
-use heddle_model::{Host, ResourceTypes};
+use heddle_model::{Acl, Host, ResourceTypes};
 
 use crate::reader::Reader;
 use crate::{
@@ -25,7 +25,9 @@ pub struct Config {
     pub failover: Option<crate::Failover>,
     /// For the embedded node.
     pub node: NodeSettings,
+    pub auth_to_local: crate::AuthToLocal,
     pub groups: GroupSettings,
+    pub tags: crate::TagLimits,
     pub proxy_users: ProxyUsers,
     pub keys: KeySettings,
     pub node_rules: NodeRules,
@@ -62,26 +64,49 @@ impl Config {
     /// Also reads the allocation file, the rack table and the JSON mapping rules, if there are any.
     pub fn from_properties(properties: &Properties, env: &Environment) -> Loaded<Config> {
         let reader = Reader::new(properties, env);
-        let allocation_file = manager::is_fair(&reader).then(|| fair::locate(&reader)).flatten();
-        let manager = manager::read(&reader);
-        safety::check_server(&reader, &manager);
-        not_implemented::warn(&reader);
-        let config = Config {
-            addresses: addresses::read(&reader),
-            failover: crate::failover::read(&reader),
-            node: reader.leniently(|| node::read(&reader, &manager.scheduler.resource_types)),
-            groups: groups::read(&reader),
-            proxy_users: proxy_users::read(&reader),
-            keys: keys::read(&reader, &manager),
-            node_rules: reader.leniently(|| node_rules::read(&reader)),
-            web: web::read(&reader),
-            console: crate::console::read(&reader),
-            topology: topology::read(&reader),
-            hosts: hosts::read(&reader),
+        let mut config = Config::read(&reader);
+        config.failover = crate::failover::read(&reader);
+        config.node_rules = node_rules::read_at_start(&reader);
+        safety::check_server(&reader, &config);
+        reader.finish(config)
+    }
+
+    /// For a cluster that is only played, which has no ports to protect, no standby, and its own nodes.
+    pub fn for_simulation(properties: &Properties, env: &Environment) -> Loaded<Config> {
+        let reader = Reader::new(properties, env);
+        let config = Config::read(&reader);
+        reader.finish(config)
+    }
+
+    /// Without the standby and the rules for nodes.
+    fn read(reader: &Reader) -> Config {
+        let is_fair = manager::is_fair(reader);
+        let allocation_file = is_fair.then(|| fair::locate(reader)).flatten();
+        let (mut manager, console) = (manager::read(reader), crate::console::read(reader));
+        let auth_to_local = crate::auth_to_local::read(reader);
+        // The server's user is an administrator, and calls under its short name.
+        if let Acl::Only { users, .. } = &mut manager.admins.value {
+            users.extend(auth_to_local.short_name(&reader.env.user.as_str().into()));
+        }
+        crate::stored_elsewhere::check(reader, is_fair);
+        not_implemented::check(reader);
+        Config {
+            addresses: addresses::read(reader),
+            failover: None,
+            node: reader.leniently(|| node::read(reader, &manager.scheduler.resource_types)),
+            auth_to_local,
+            groups: groups::read(reader, &manager, &console),
+            tags: crate::tags::read(reader),
+            proxy_users: proxy_users::read(reader),
+            keys: keys::read(reader, &manager),
+            node_rules: NodeRules::default(),
+            web: web::read(reader),
+            console,
+            topology: topology::read(reader),
+            hosts: hosts::read(reader),
             allocation_file,
             manager,
-        };
-        reader.finish(config)
+        }
     }
 }
 

@@ -3,13 +3,19 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use heddle_model::{GroupName, Setting, UserName};
+use heddle_model::settings::{
+    FairRule, FairRuleKind, ManagerSettings, PlacementRule, RuleAction, RuleMatch,
+    SchedulerSettings,
+};
+use heddle_model::{Acl, GroupName, Setting, UserName};
 
 use crate::diagnostic::quote;
-use crate::java;
-use crate::reader::Reader;
+use crate::reader::{Reader, bounded};
+use crate::{ConsoleSettings, java};
 
 const OVERRIDES: &str = "hadoop.user.group.static.mapping.overrides";
+const TIMEOUT: &str = "hadoop.security.groups.shell.command.timeout";
+const USUAL_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct GroupSettings {
@@ -18,20 +24,39 @@ pub struct GroupSettings {
     pub cache_time: Duration,
     /// For a user who has no groups.
     pub negative_cache_time: Duration,
+    /// For one look-up.
+    pub timeout: Duration,
+    /// Whether any ACL or placement rule could go by a caller's groups.
+    pub are_needed: bool,
 }
 
-pub(crate) fn read(reader: &Reader) -> GroupSettings {
-    let text =
-        reader.text(OVERRIDES).unwrap_or_else(|| Setting::unset(OVERRIDES, "dr.who=".into()));
+pub(crate) fn read(
+    reader: &Reader,
+    manager: &ManagerSettings,
+    console: &ConsoleSettings,
+) -> GroupSettings {
+    let timeout = reader.parsed(TIMEOUT, "a whole number with a unit, such as 10s", java::duration);
     GroupSettings {
-        overrides: overrides(reader, &text),
+        overrides: overrides(reader),
         cache_time: reader.seconds_or("hadoop.security.groups.cache.secs", 300),
         negative_cache_time: reader.seconds_or("hadoop.security.groups.negative-cache.secs", 30),
+        timeout: timeout
+            .map(|set| bounded(set.value))
+            .filter(|time| !time.is_zero())
+            .unwrap_or(USUAL_TIMEOUT),
+        // An application's own ACLs may name groups. Administrators are checked even with ACLs off.
+        are_needed: manager.scheduler.acls_enabled
+            || names_groups(&manager.admins.value)
+            || names_groups(&console.configurators.value)
+            || fair_uses_groups(&manager.scheduler)
+            || manager.scheduler.placement.rules.iter().any(uses_groups),
     }
 }
 
 /// Hadoop trims nothing here. Trimming would give users groups, and so rights, that they lack there.
-fn overrides(reader: &Reader, text: &Setting<String>) -> BTreeMap<UserName, Vec<GroupName>> {
+pub(crate) fn overrides(reader: &Reader) -> BTreeMap<UserName, Vec<GroupName>> {
+    let text =
+        reader.text(OVERRIDES).unwrap_or_else(|| Setting::unset(OVERRIDES, "dr.who=".into()));
     let mut overrides = BTreeMap::new();
     for entry in text.value.split(';').filter(|entry| !java::trim(entry).is_empty()) {
         let parts: Vec<&str> = entry.split('=').filter(|part| !part.is_empty()).collect();
@@ -53,4 +78,34 @@ fn overrides(reader: &Reader, text: &Setting<String>) -> BTreeMap<UserName, Vec<
         overrides.insert(user.into(), groups.into_iter().map(GroupName::from).collect());
     }
     overrides
+}
+
+fn uses_groups(rule: &PlacementRule) -> bool {
+    let names_group =
+        |text: &str| text.contains("%primary_group") || text.contains("%secondary_group");
+    matches!(rule.matches, RuleMatch::Group(_))
+        || match &rule.action {
+            RuleAction::Place { target, .. } | RuleAction::SetDefault(target) => {
+                names_group(target)
+            }
+            RuleAction::Reject => false,
+        }
+}
+
+pub(crate) fn names_groups(acl: &Acl) -> bool {
+    matches!(acl, Acl::Only { groups, .. } if !groups.is_empty())
+}
+
+/// The Fair Scheduler checks submissions even while ACLs are off.
+fn fair_uses_groups(settings: &SchedulerSettings) -> bool {
+    let Some(fair) = &settings.fair else { return false };
+    let is_by_group = |rule: &FairRule| {
+        matches!(rule.kind, FairRuleKind::PrimaryGroup | FairRuleKind::SecondaryGroup)
+    };
+    let mut acls = settings.root.flatten().into_iter().flat_map(|queue| queue.acls());
+    acls.any(|acl| names_groups(&acl.value))
+        || fair
+            .rules
+            .iter()
+            .any(|rule| is_by_group(rule) || rule.parent.as_deref().is_some_and(is_by_group))
 }

@@ -5,6 +5,7 @@
 //! connection, resolves a host or runs a program.
 
 mod addresses;
+mod auth_to_local;
 mod capacity;
 mod config;
 mod console;
@@ -33,11 +34,14 @@ mod resources;
 mod review;
 mod safety;
 mod spelling;
+mod stored_elsewhere;
+mod tags;
 mod topology;
 mod tree_limits;
 mod web;
 
 pub use addresses::{Address, Addresses};
+pub use auth_to_local::{AuthToLocal, NameError};
 pub use config::{ClientConfig, Config, load, load_client};
 pub use console::ConsoleSettings;
 pub use diagnostic::{Cause, ConfigError, Diagnostic, Loaded, Severity};
@@ -53,5 +57,6 @@ pub use proxy_users::{ProxyGrant, ProxyUsers};
 pub use render::{Colour, render};
 pub use review::Review;
 pub use spelling::nearest;
+pub use tags::TagLimits;
 pub use topology::Topology;
 pub use web::WebSettings;

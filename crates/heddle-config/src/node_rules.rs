@@ -1,6 +1,7 @@
 //! The files that say which nodes may join, and which get another size than their own.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::path::Path;
 use std::time::Duration;
 
@@ -10,58 +11,83 @@ use heddle_model::{Host, NodeId, Place, Resources, Setting};
 use crate::diagnostic::quote;
 use crate::element::Element;
 use crate::reader::Reader;
-use crate::{Diagnostic, Environment, Loaded, Properties, files, java};
+use crate::{Diagnostic, Environment, Loaded, Properties, Severity, files, java};
 
 const DRAIN_TIME: &str = "yarn.resourcemanager.nodemanager-graceful-decommission-timeout-secs";
 const SIZES: &str = "yarn.resource.dynamic.";
 
 type Hosts = BTreeMap<Host, Option<DrainTime>>;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct NodeRules {
     pub lists: NodeLists,
     pub sizes: BTreeMap<NodeId, NodeResize>,
 }
 
 impl NodeRules {
-    /// For a refresh of the nodes. What a start only warns of is an error here, since a list that
-    /// cannot be read would otherwise count as empty.
+    /// For a refresh of the nodes. What a start only warns of is an error here.
     pub fn load(dir: &Path, env: &Environment) -> Loaded<NodeRules> {
         Properties::read_for_client(dir).and_then(|properties| {
             let reader = Reader::new(&properties, env);
-            let rules = read(&reader);
+            let lists = lists(&reader, |_, fault| reader.report(fault.diagnostic));
+            let rules = NodeRules { lists, sizes: sizes(&reader) };
             reader.finish(rules)
         })
     }
 }
 
-pub(crate) fn read(reader: &Reader) -> NodeRules {
-    let default = NodeLists::default();
-    let lists = NodeLists {
-        include: hosts(reader, &default.include.origin.key)
-            .map(|hosts| hosts.into_keys().collect()),
-        exclude: hosts(reader, &default.exclude.origin.key),
-        drain_time: reader
-            .int(DRAIN_TIME)
-            .map_or(default.drain_time, |set| DrainTime::of_seconds(set.value)),
-    };
-    NodeRules { lists, sizes: sizes(reader) }
+/// Why a list of hosts was not read.
+struct Fault {
+    diagnostic: Diagnostic,
+    is_absent: bool,
 }
 
-fn hosts(reader: &Reader, key: &str) -> Setting<Hosts> {
-    let Some(name) = reader.trimmed(key) else { return Setting::unset(key, Hosts::new()) };
+/// Hadoop starts without a list that it cannot read, and so lets in the nodes that the list keeps
+/// out. Only an exclude file that does not exist can be taken to name nobody.
+pub(crate) fn read_at_start(reader: &Reader) -> NodeRules {
+    let lists = lists(reader, |key, Fault { diagnostic, is_absent }| {
+        if is_absent && key.ends_with("exclude-path") {
+            let message = format!("{}; no node is excluded", diagnostic.message);
+            reader.report(Diagnostic { severity: Severity::Warning, message, ..diagnostic });
+        } else {
+            reader.report(diagnostic.unsupported());
+        }
+    });
+    NodeRules { lists, sizes: reader.leniently(|| sizes(reader)) }
+}
+
+fn lists(reader: &Reader, on_fault: impl Fn(&str, Fault)) -> NodeLists {
+    let default = NodeLists::default();
+    let list = |key: &str| {
+        let Some(name) = reader.trimmed(key) else { return Setting::unset(key, Hosts::new()) };
+        let found = hosts(reader, &name).map_err(|fault| on_fault(key, fault));
+        name.map(|_| found.unwrap_or_default())
+    };
+    NodeLists {
+        include: list(&default.include.origin.key).map(|hosts| hosts.into_keys().collect()),
+        exclude: list(&default.exclude.origin.key),
+        drain_time: reader
+            .leniently(|| reader.int(DRAIN_TIME))
+            .map_or(default.drain_time, |set| DrainTime::of_seconds(set.value)),
+    }
+}
+
+fn hosts(reader: &Reader, name: &Setting<String>) -> Result<Hosts, Fault> {
     let path = reader.properties.path(name.value.trim_start_matches("file://"));
-    let unreadable = |error| {
-        let message = format!("{key} names {}, which cannot be read: {error}", path.display());
-        Diagnostic::error(message)
-            .at(name.origin.place.clone())
-            .help("create the file; it may be empty")
+    let unreadable = |error: io::Error| {
+        let (key, path) = (&name.origin.key, path.display());
+        let diagnostic =
+            Diagnostic::error(format!("{key} names {path}, which cannot be read: {error}"))
+                .at(name.origin.place.clone())
+                .help("create the file, which may be empty, and let the manager's user read it");
+        Fault { diagnostic, is_absent: error.kind() == io::ErrorKind::NotFound }
     };
-    let found = match path.extension().is_some_and(|end| end.eq_ignore_ascii_case("xml")) {
-        true => files::read(&path).map_err(unreadable).and_then(|bytes| from_xml(&bytes, &path)),
-        false => files::read_text(&path).map_err(unreadable).map(|text| from_text(&text)),
-    };
-    name.map(|_| found.map_err(|error| reader.report(error)).unwrap_or_default())
+    if path.extension().is_some_and(|end| end.eq_ignore_ascii_case("xml")) {
+        let bytes = files::read(&path).map_err(unreadable)?;
+        return from_xml(&bytes, &path)
+            .map_err(|diagnostic| Fault { diagnostic, is_absent: false });
+    }
+    files::read_text(&path).map_err(unreadable).map(|text| from_text(&text))
 }
 
 /// Names between spaces and line breaks. A word that starts with `#` ends its line.

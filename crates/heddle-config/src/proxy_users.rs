@@ -22,6 +22,11 @@ pub struct ProxyGrant {
 }
 
 impl ProxyGrant {
+    /// Whether it takes a user's groups to tell if the service may act for them.
+    pub fn names_groups(&self) -> bool {
+        crate::groups::names_groups(&self.acl())
+    }
+
     /// Those whom the service may act for.
     pub fn acl(&self) -> Acl {
         Acl::parse(&format!("{} {}", self.users.value.join(","), self.groups.value.join(",")))

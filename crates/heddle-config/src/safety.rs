@@ -1,15 +1,9 @@
 //! Settings that stop the start, since to ignore them would leave open a cluster that its operator
 //! believes closed.
 
-use heddle_model::Acl;
-use heddle_model::settings::{
-    FairRule, FairRuleKind, ManagerSettings, PlacementRule, RuleAction, RuleMatch,
-    SchedulerSettings,
-};
-
 use crate::diagnostic::quote;
 use crate::reader::Reader;
-use crate::{Diagnostic, java};
+use crate::{Config, Diagnostic, java};
 
 /// Filters that keep nobody out. Those for authentication do what
 /// `hadoop.http.authentication.type` says, which has its own check.
@@ -27,7 +21,13 @@ const SYSTEM_GROUP_MAPPINGS: [&str; 3] = [
     "org.apache.hadoop.security.ShellBasedUnixGroupsMapping",
 ];
 
-pub(crate) fn check_server(reader: &Reader, manager: &ManagerSettings) {
+/// Heddle lets only configurators and named administrators change queues, which is no wider.
+const MUTATION_POLICIES: [&str; 2] = [
+    "org.apache.hadoop.yarn.server.resourcemanager.scheduler.DefaultConfigurationMutationACLPolicy",
+    "org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.conf.QueueAdminConfigurationMutationACLPolicy",
+];
+
+pub(crate) fn check_server(reader: &Reader, config: &Config) {
     let only = |key: &str, open: &str, lacks: &str| {
         let Some(text) = reader.trimmed(key) else { return };
         if java::list(&text.value).iter().any(|item| !item.eq_ignore_ascii_case(open)) {
@@ -40,16 +40,19 @@ pub(crate) fn check_server(reader: &Reader, manager: &ManagerSettings) {
     only("hadoop.http.authentication.type", "simple", "web authentication");
     only("yarn.http.policy", "HTTP_ONLY", "TLS");
     only("yarn.resourcemanager.application-https.policy", "NONE", "TLS");
-    for (key, lacks) in
-        [("hadoop.ssl.enabled", "TLS"), ("hadoop.security.authorization", "service authorization")]
-    {
+    only("yarn.resourcemanager.nodemanager.minimum.version", "NONE", "check of nodes' versions");
+    for (key, lacks) in [
+        ("hadoop.ssl.enabled", "TLS"),
+        ("hadoop.security.authorization", "service authorization"),
+        ("yarn.resourcemanager.resource-tracker.nm.ip-hostname-check", "check of nodes' names"),
+    ] {
         if reader.security_flag(key) {
             let problem = format!("is on, but Heddle has no {lacks} yet");
             reader.refuse(&reader.origin(key), problem, run_open_help("false"));
         }
     }
     web_filters(reader);
-    identity_plug_ins(reader, manager);
+    identity_plug_ins(reader, config);
 }
 
 pub(crate) fn check_client(reader: &Reader) {
@@ -68,23 +71,37 @@ fn run_open_help(value: &str) -> String {
 }
 
 fn web_filters(reader: &Reader) {
+    const HEADERS: &str = "hadoop.http.header.";
+    const CSRF: &str = "yarn.resourcemanager.webapp.rest-csrf";
+    let help = "keep Hadoop's ResourceManager or, to serve the web without it, remove it";
+    for name in reader.properties.below(HEADERS) {
+        let origin = reader.origin(&format!("{HEADERS}{name}"));
+        reader.refuse(&origin, "is a header that Heddle would not send", help);
+    }
+    // Heddle always refuses the changes that another site's page sends, but not its reads.
+    if reader.flag(&format!("{CSRF}.enabled"), false)
+        && let Some(methods) = reader.text(&format!("{CSRF}.methods-to-ignore"))
+        && !java::list(&methods.value).contains(&"GET")
+    {
+        reader.refuse(
+            &methods.origin,
+            "lacks GET, which Heddle cannot guard in this way",
+            "add GET",
+        );
+    }
     let Some(filters) = reader.text("hadoop.http.filter.initializers") else { return };
     for class in java::list(&filters.value) {
         if !HARMLESS_FILTERS.contains(&class) {
             let problem = format!("has {}, a web filter that Heddle cannot run", quote(class));
-            let help = "keep Hadoop's ResourceManager or, to serve the web without it, remove it";
             reader.refuse(&filters.origin, problem, help);
         }
     }
 }
 
 /// Classes that decide who is in which group, and who may do what.
-fn identity_plug_ins(reader: &Reader, manager: &ManagerSettings) {
-    // Hadoop checks who may run admin commands even while ACLs are off.
-    let groups_matter = manager.scheduler.acls_enabled
-        || names_groups(&manager.admins.value)
-        || fair_uses_groups(&manager.scheduler)
-        || manager.scheduler.placement.rules.iter().any(uses_groups);
+fn identity_plug_ins(reader: &Reader, config: &Config) {
+    let groups_matter =
+        config.groups.are_needed || config.proxy_users.values().any(|grant| grant.names_groups());
     let check = |key: &str, known: &[&str], matters: bool, help: &str| {
         let Some(class) = reader.trimmed(key).filter(|class| !known.contains(&&*class.value))
         else {
@@ -92,7 +109,7 @@ fn identity_plug_ins(reader: &Reader, manager: &ManagerSettings) {
         };
         let problem = format!("names {}, which Heddle does not have", quote(&class.value));
         if matters {
-            let problem = format!("{problem}, so ACLs and mappings would change their meaning");
+            let problem = format!("{problem}, so what it decides would be decided otherwise");
             reader.refuse(&class.origin, problem, help);
         } else {
             let warning = Diagnostic::warning(format!("{key} {problem}")).at(class.origin.place);
@@ -112,34 +129,29 @@ fn identity_plug_ins(reader: &Reader, manager: &ManagerSettings) {
         true,
         "write its policies as queue ACLs and yarn.admin.acl, then remove this key",
     );
-}
-
-fn uses_groups(rule: &PlacementRule) -> bool {
-    let names_group =
-        |text: &str| text.contains("%primary_group") || text.contains("%secondary_group");
-    matches!(rule.matches, RuleMatch::Group(_))
-        || match &rule.action {
-            RuleAction::Place { target, .. } | RuleAction::SetDefault(target) => {
-                names_group(target)
-            }
-            RuleAction::Reject => false,
-        }
-}
-
-fn names_groups(acl: &Acl) -> bool {
-    matches!(acl, Acl::Only { groups, .. } if !groups.is_empty())
-}
-
-/// The Fair Scheduler checks submissions even while ACLs are off.
-fn fair_uses_groups(settings: &SchedulerSettings) -> bool {
-    let Some(fair) = &settings.fair else { return false };
-    let is_by_group = |rule: &FairRule| {
-        matches!(rule.kind, FairRuleKind::PrimaryGroup | FairRuleKind::SecondaryGroup)
-    };
-    let mut acls = settings.root.flatten().into_iter().flat_map(|queue| queue.acls());
-    acls.any(|acl| names_groups(&acl.value))
-        || fair
-            .rules
-            .iter()
-            .any(|rule| is_by_group(rule) || rule.parent.as_deref().is_some_and(is_by_group))
+    check(
+        "hadoop.security.impersonation.provider.class",
+        &["org.apache.hadoop.security.authorize.DefaultImpersonationProvider"],
+        true,
+        "write its rules as hadoop.proxyuser keys, then remove this key",
+    );
+    check(
+        "yarn.scheduler.configuration.mutation.acl-policy.class",
+        &MUTATION_POLICIES,
+        config.console.trusts_scripts,
+        "list who may change queues in heddle.console.configurator.acl, then remove this key",
+    );
+    let help = "keep Hadoop's ResourceManager or, to run without it, remove this key";
+    check(
+        "hadoop.security.saslproperties.resolver.class",
+        &["org.apache.hadoop.security.SaslPropertiesResolver"],
+        true,
+        help,
+    );
+    check(
+        "yarn.webapp.custom.webservice.class",
+        &["org.apache.hadoop.yarn.server.resourcemanager.webapp.RMWebServices"],
+        true,
+        help,
+    );
 }

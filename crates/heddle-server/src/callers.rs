@@ -1,10 +1,10 @@
-//! Who a call is from: their groups, and whether a service may act for them.
+//! Who a call is from: their short name, their groups, and whether a service may act for them.
 
 use std::net::IpAddr;
 use std::sync::{Arc, PoisonError};
 
-use heddle_config::{Config, ConsoleSettings, ProxyUsers};
-use heddle_model::{Caller, GroupName, NodeId, UserName};
+use heddle_config::{AuthToLocal, Config, ConsoleSettings, NameError, ProxyUsers, TagLimits};
+use heddle_model::{Caller, GroupName, NodeId, RefusalKind, UserName};
 use heddle_wire::{Identity, Peer, RemoteError, class};
 use ipnet::IpNet;
 
@@ -16,6 +16,10 @@ pub(crate) struct Directory {
     pub groups: Arc<Groups>,
     pub proxy_users: Arc<ProxyUsers>,
     pub console: Arc<ConsoleSettings>,
+    auth_to_local: Arc<AuthToLocal>,
+    tags: Arc<TagLimits>,
+    /// Whether a rule that is in force, or about to be, could go by a caller's groups.
+    needs_groups: bool,
 }
 
 impl Directory {
@@ -24,7 +28,26 @@ impl Directory {
             groups: Groups::new(config.groups.clone()).into(),
             proxy_users: config.proxy_users.clone().into(),
             console: config.console.clone().into(),
+            auth_to_local: config.auth_to_local.clone().into(),
+            tags: config.tags.clone().into(),
+            needs_groups: config.groups.are_needed,
         }
+    }
+
+    fn short_name(&self, name: &UserName) -> Result<UserName, RemoteError> {
+        let refuse = |error: NameError| RefusalKind::AccessDenied.because(error.to_string()).into();
+        self.auth_to_local.short_name(name).map_err(refuse)
+    }
+
+    /// To go on without them could put an application in the wrong queue, so the call must wait.
+    async fn groups_of(&self, user: &UserName) -> Result<Arc<[GroupName]>, RemoteError> {
+        self.groups.of(user).await.map_err(|why| {
+            let message = format!(
+                "the groups of user {user} cannot be looked up: {why}; try again, and check the \
+                 name service of the manager's machine"
+            );
+            RemoteError::new(class::RETRIABLE, message)
+        })
     }
 }
 
@@ -46,8 +69,24 @@ impl Shared {
         edit(&mut self.directory.write().unwrap_or_else(PoisonError::into_inner));
     }
 
-    pub(crate) async fn groups_of(&self, user: &UserName) -> Arc<[GroupName]> {
-        self.directory().groups.of(user).await
+    pub(crate) fn tag_limits(&self) -> Arc<TagLimits> {
+        self.directory().tags
+    }
+
+    /// Before any part of `config` is put in force, so that callers have groups if it goes by them.
+    pub(crate) fn prepare_for(&self, config: &Config) {
+        self.edit_directory(|directory| directory.needs_groups |= config.groups.are_needed);
+    }
+
+    /// Whether callers are being refused because the system does not tell their groups.
+    pub fn are_look_ups_stuck(&self) -> bool {
+        self.directory().needs_groups && Groups::are_in_outage()
+    }
+
+    /// They are looked up even if no rule needs them.
+    pub(crate) async fn groups_of(&self, name: &UserName) -> Result<Arc<[GroupName]>, RemoteError> {
+        let directory = self.directory();
+        directory.groups_of(&directory.short_name(name)?).await
     }
 
     pub(crate) async fn caller_at(&self, peer: &Peer) -> Result<Caller, RemoteError> {
@@ -64,12 +103,19 @@ impl Shared {
         service: Option<UserName>,
         from: IpAddr,
     ) -> Result<Caller, RemoteError> {
-        let caller = Caller { groups: self.groups_of(&user).await, user, real_user: None };
-        let Some(service) = service.filter(|service| *service != caller.user) else {
-            return Ok(caller);
+        let (directory, from) = (self.directory(), from.to_canonical());
+        let user = directory.short_name(&user)?;
+        let service = service.map(|name| directory.short_name(&name)).transpose()?;
+        let service = service.filter(|service| *service != user);
+        let grant = service.as_ref().and_then(|service| directory.proxy_users.get(service));
+        let groups = if directory.needs_groups || grant.is_some_and(|grant| grant.names_groups()) {
+            directory.groups_of(&user).await?
+        } else {
+            directory.groups.listed(&user).unwrap_or_default()
         };
-        let (all, from) = (self.directory().proxy_users, from.to_canonical());
-        let why = match all.get(&service) {
+        let caller = Caller { groups, user, real_user: None };
+        let Some(service) = service else { return Ok(caller) };
+        let why = match grant {
             None => format!("set hadoop.proxyuser.{service}.users or .groups, and .hosts"),
             Some(grant) if !grant.acl().allows(&caller) => {
                 format!(

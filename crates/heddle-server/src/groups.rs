@@ -1,87 +1,105 @@
 //! Users' groups, from the configuration or the operating system.
 
-use std::collections::HashMap;
 use std::ffi::CString;
-use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Instant;
+use std::io;
+use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant};
 
 use heddle_config::GroupSettings;
 use heddle_model::{GroupName, UserName};
+use nix::errno::Errno;
 use nix::unistd::{Group, User};
-use tokio::sync::OnceCell;
 
-/// Anyone can claim any name, so the cache starts afresh past this many.
-const MAX_CACHED: usize = 100_000;
+use crate::look_ups::{LookUps, Times, Unanswered};
+
+const LOOK_UPS_AT_ONCE: usize = 32;
 
 type GroupList = Arc<[GroupName]>;
-/// Shared by callers who come at once.
-type LookUp = Arc<OnceCell<(Instant, GroupList)>>;
+
+/// The last good answers, and the bound on threads, must outlast a refresh and a failover.
+static SYSTEM: LazyLock<Arc<LookUps<GroupList>>> =
+    LazyLock::new(|| LookUps::new("the groups of user", LOOK_UPS_AT_ONCE));
 
 pub(crate) struct Groups {
     settings: GroupSettings,
-    cache: Mutex<HashMap<UserName, LookUp>>,
+    made: Instant,
 }
 
 impl Groups {
+    /// It asks the system afresh for each user.
     pub fn new(settings: GroupSettings) -> Groups {
-        Groups { settings, cache: Mutex::default() }
+        Groups { settings, made: Instant::now() }
+    }
+
+    /// Those that are known without asking the system.
+    pub fn listed(&self, user: &UserName) -> Option<GroupList> {
+        self.settings.overrides.get(user).map(|groups| groups.as_slice().into())
     }
 
     /// The primary group comes first. A user with no account has none.
-    pub async fn of(&self, user: &UserName) -> GroupList {
-        if let Some(groups) = self.settings.overrides.get(user) {
-            return groups.as_slice().into();
+    pub async fn of(&self, user: &UserName) -> Result<GroupList, Unanswered> {
+        if let Some(groups) = self.listed(user) {
+            return Ok(groups);
         }
-        let name = user.clone();
-        let look_up = async move {
-            let found = tokio::task::spawn_blocking(move || ask_system(name.as_str())).await;
-            (Instant::now(), found.ok().flatten().unwrap_or_default())
+        let times = Times {
+            fresh: self.settings.cache_time,
+            fresh_if_missing: self.settings.negative_cache_time,
+            not_before: Some(self.made),
+            last_good: Duration::MAX,
+            timeout: self.settings.timeout,
         };
-        self.cell(user).get_or_init(|| look_up).await.1.clone()
+        let name = user.clone();
+        let ask =
+            || async { tokio::task::spawn_blocking(move || ask_system(name.as_str())).await? };
+        Ok(SYSTEM.get(user.as_str(), times, ask).await?.unwrap_or_default())
     }
 
-    fn cell(&self, user: &UserName) -> LookUp {
-        let mut cache = self.cache.lock().unwrap_or_else(PoisonError::into_inner);
-        if cache.len() >= MAX_CACHED {
-            cache.clear();
-        }
-        let cell = cache.entry(user.clone()).or_default();
-        let is_old = cell.get().is_some_and(|(at, groups)| match groups.is_empty() {
-            true => at.elapsed() >= self.settings.negative_cache_time,
-            false => at.elapsed() >= self.settings.cache_time,
-        });
-        if is_old {
-            *cell = Arc::default();
-        }
-        cell.clone()
+    pub fn are_in_outage() -> bool {
+        SYSTEM.is_in_outage()
     }
 }
 
-/// The primary group comes first. `None` for a user with no account.
-pub fn ask_system(name: &str) -> Option<GroupList> {
-    let primary = User::from_name(name).ok()??.gid;
-    let all = nix::unistd::getgrouplist(&CString::new(name).ok()?, primary).ok()?;
-    let ids = std::iter::once(primary).chain(all.into_iter().filter(|&id| id != primary));
-    Some(ids.filter_map(|id| Some(Group::from_gid(id).ok()??.name.into())).collect())
+/// Some name services say "no such name" with one of these errors, as getpwnam(3) warns.
+fn found<T>(outcome: nix::Result<Option<T>>) -> io::Result<Option<T>> {
+    match outcome {
+        Err(Errno::ENOENT | Errno::ESRCH | Errno::EBADF | Errno::EPERM) => Ok(None),
+        outcome => Ok(outcome?),
+    }
+}
+
+/// The primary group comes first. `None` for a user with no account. It may block for ever.
+pub fn ask_system(name: &str) -> io::Result<Option<GroupList>> {
+    let Ok(c_name) = CString::new(name) else { return Ok(None) };
+    let Some(User { gid: primary, .. }) = found(User::from_name(name))? else { return Ok(None) };
+    let others =
+        nix::unistd::getgrouplist(&c_name, primary)?.into_iter().filter(|&id| id != primary);
+    let groups = std::iter::once(primary).chain(others).map(|id| found(Group::from_gid(id)));
+    let names = groups.filter_map(Result::transpose).map(|group| Ok(group?.name.into()));
+    names.collect::<io::Result<_>>().map(Some)
 }
 
 #[cfg(test)]
 mod tests {
     use std::collections::BTreeMap;
-    use std::time::Duration;
 
     use super::*;
 
     #[tokio::test]
     async fn the_configuration_goes_before_the_system() {
         let groups = |overrides| {
-            let cache_time = Duration::from_secs(60);
-            Groups::new(GroupSettings { overrides, cache_time, negative_cache_time: cache_time })
+            let time = Duration::from_secs(60);
+            Groups::new(GroupSettings {
+                overrides,
+                cache_time: time,
+                negative_cache_time: time,
+                timeout: time,
+                are_needed: true,
+            })
         };
         let (root, plain) = (UserName::from("root"), groups(BTreeMap::new()));
-        assert_eq!(plain.of(&root).await[0].as_str(), "root");
-        assert!(plain.of(&"no such\0user".into()).await.is_empty());
+        assert_eq!(plain.of(&root).await.unwrap()[0].as_str(), "root");
+        assert!(plain.of(&"no such\0user".into()).await.unwrap().is_empty());
         let overridden = groups(BTreeMap::from([(root.clone(), vec!["ops".into()])]));
-        assert_eq!(*overridden.of(&root).await, ["ops".into()]);
+        assert_eq!(*overridden.of(&root).await.unwrap(), ["ops".into()]);
     }
 }

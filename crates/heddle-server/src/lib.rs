@@ -15,6 +15,7 @@ mod launcher;
 mod links;
 mod listeners;
 mod listing;
+mod look_ups;
 mod network;
 mod operations;
 mod refresh;
@@ -23,6 +24,7 @@ mod services;
 mod sign_in;
 mod standby;
 mod stored;
+mod topology_script;
 mod traffic;
 
 use std::sync::{Arc, RwLock};

@@ -3,77 +3,117 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::net::{IpAddr, SocketAddr};
-use std::path::Path;
-use std::process::Stdio;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use heddle_config::{Address, Topology};
 use heddle_model::{Host, NodeId, Rack};
-use tokio::process::Command;
-use tokio::sync::Semaphore;
+use heddle_wire::{RemoteError, class};
 
-use crate::first_address;
+use crate::look_ups::{LookUps, Times, Unanswered};
+use crate::{first_address, topology_script};
 
-const SCRIPT_TIMEOUT: Duration = Duration::from_secs(30);
+const HOSTS_AT_ONCE: usize = 128;
 const SCRIPTS_AT_ONCE: usize = 16;
+
+/// The resolver's errors do not tell an outage from a name that is gone, so an old address lapses.
+const HOST_TIMES: Times = Times {
+    fresh: Duration::from_secs(1),
+    fresh_if_missing: Duration::ZERO,
+    not_before: None,
+    last_good: Duration::from_secs(3600),
+    timeout: Duration::from_secs(10),
+};
+const SCRIPT_TIMES: Times = Times { fresh: Duration::ZERO, last_good: Duration::MAX, ..HOST_TIMES };
+
+/// The bound on threads must outlast a failover.
+static RESOLVER: LazyLock<Arc<LookUps<SocketAddr>>> =
+    LazyLock::new(|| LookUps::new("the address of host", HOSTS_AT_ONCE));
 
 pub struct Network {
     topology: Topology,
     /// If given, the only source of addresses.
     hosts: Option<BTreeMap<Host, IpAddr>>,
-    scripts: Semaphore,
+    script_runs: Arc<LookUps<Rack>>,
 }
 
 impl Network {
     pub(crate) fn new(topology: Topology, hosts: Option<BTreeMap<Host, IpAddr>>) -> Network {
-        Network { topology, hosts, scripts: Semaphore::new(SCRIPTS_AT_ONCE) }
+        let what = "with net.topology.script.file.name the rack of";
+        Network { topology, hosts, script_runs: LookUps::new(what, SCRIPTS_AT_ONCE) }
     }
 
     pub async fn address_of(&self, node: &NodeId) -> io::Result<SocketAddr> {
-        let Some(hosts) = &self.hosts else {
-            return first_address(&Address { host: node.host.to_string(), port: node.port }).await;
+        let NodeId { host, port } = node;
+        let listed = self.hosts.as_ref().and_then(|hosts| hosts.get(host).copied());
+        if let Some(ip) = listed.or_else(|| host.as_str().parse().ok()) {
+            return Ok(SocketAddr::new(ip, *port));
+        }
+        if self.hosts.is_some() {
+            return Err(io::Error::other(format!("{host} is not in heddle.hosts-file")));
+        }
+        let ask = || {
+            let address = Address { host: host.to_string(), port: 0 };
+            async move { first_address(&address).await.map(Some) }
         };
-        let ip = hosts.get(&node.host).copied().or_else(|| node.host.as_str().parse().ok());
-        let missing = || io::Error::other(format!("{} is not in heddle.hosts-file", node.host));
-        Ok(SocketAddr::new(ip.ok_or_else(missing)?, node.port))
+        let found =
+            RESOLVER.get(host.as_str(), HOST_TIMES, ask).await.map_err(|why| match why {
+                Unanswered::TimedOut(_) => io::Error::new(io::ErrorKind::TimedOut, why),
+                Unanswered::Failed(_) => io::Error::other(why),
+            })?;
+        let mut address = found.ok_or_else(|| io::Error::other("the host's name is too long"))?;
+        address.set_port(*port);
+        Ok(address)
+    }
+
+    /// `None` for a host that has no address. The lists of nodes may name a node by its address, so
+    /// one cannot be judged while the resolver is silent, and is told to try again.
+    pub(crate) async fn address_at_registration(
+        &self,
+        node: &NodeId,
+    ) -> Result<Option<IpAddr>, RemoteError> {
+        match self.address_of(node).await {
+            Err(error) if error.kind() == io::ErrorKind::TimedOut => {
+                let message = format!(
+                    "the address of {} cannot be looked up: {error}; check the resolver of the \
+                     manager's machine",
+                    node.host
+                );
+                Err(RemoteError::new(class::RETRIABLE, message))
+            }
+            found => Ok(found.ok().map(|address| address.ip())),
+        }
     }
 
     /// As in Hadoop, a table or a script is asked about the host's IP address. A table may also
     /// have its name.
     pub(crate) async fn rack_of(&self, node: &NodeId) -> Rack {
-        let ip = async || self.address_of(node).await.map(|address| address.ip().to_string());
+        let ip = async || self.address_of(node).await.map(|address| address.ip());
         let rack = match &self.topology {
             Topology::None => None,
             Topology::Table(table) => match table.get(&node.host) {
                 Some(rack) => Some(rack.clone()),
-                None => ip().await.ok().and_then(|ip| table.get(ip.as_str()).cloned()),
+                None => ip().await.ok().and_then(|ip| table.get(ip.to_string().as_str()).cloned()),
             },
             Topology::Script(script) => {
-                let asked = async { self.ask_script(&script.value, &ip().await?).await }.await;
+                let asked = async {
+                    let (ip, script) = (ip().await?, script.value.clone());
+                    let ask = || async move {
+                        topology_script::ask(script, ip, SCRIPT_TIMES.timeout).await.map(Some)
+                    };
+                    self.script_runs
+                        .get(&ip.to_string(), SCRIPT_TIMES, ask)
+                        .await
+                        .map_err(io::Error::other)
+                };
                 let warn = |error: &io::Error| {
                     let (origin, rack) = (&script.origin, Rack::UNMAPPED);
                     tracing::warn!("no rack for {node} from {origin}: {error}; it is in {rack}");
                 };
-                asked.inspect_err(warn).ok()
+                asked.await.inspect_err(warn).ok().flatten()
             }
         };
         rack.unwrap_or_else(|| Rack::UNMAPPED.into())
-    }
-
-    async fn ask_script(&self, script: &Path, ip: &str) -> io::Result<Rack> {
-        let _turn = self.scripts.acquire().await.map_err(io::Error::other)?;
-        let mut command = Command::new(script);
-        command.arg(ip).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
-        // Starting a program blocks, and this may be the manager's thread.
-        let start = tokio::task::spawn_blocking(move || command.kill_on_drop(true).spawn());
-        let run = async { start.await??.wait_with_output().await };
-        let output = tokio::time::timeout(SCRIPT_TIMEOUT, run).await??;
-        let text = String::from_utf8_lossy(&output.stdout);
-        match text.split_whitespace().collect::<Vec<_>>()[..] {
-            _ if !output.status.success() => Err(io::Error::other(output.status.to_string())),
-            [rack] => Ok(rack.into()),
-            _ => Err(io::Error::other("it must print exactly one rack")),
-        }
     }
 }
 
@@ -104,5 +144,6 @@ mod tests {
         let script = |program: &str| Topology::Script(Setting::unset("script", program.into()));
         assert_eq!(rack(script("echo"), "n2").await, "127.0.0.12");
         assert_eq!(rack(script("false"), "n2").await, Rack::UNMAPPED);
+        assert_eq!(rack(script("yes"), "n2").await, Rack::UNMAPPED);
     }
 }

@@ -29,7 +29,9 @@ impl Shared {
         let subject = format!("{} to {:.1024}", submission.id, submission.queue);
         let (id, size) = (submission.id, submission.to_proto(&self.types).encoded_len());
         let asker = caller.clone();
+        let tags = self.tag_limits().check(&submission.tags);
         let submit = move |m: &mut Manager| {
+            tags?;
             if size > LARGEST_SUBMISSION {
                 return Err(RefusalKind::Other.because(format!(
                     "the submission has {size} bytes, and may have {LARGEST_SUBMISSION}; put its \

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use heddle_config::{
-    Addresses, AllocationFile, Colour, Config, Diagnostic, Environment, FileVersion, Loaded,
-    NodeRules, Properties, Topology, render,
+    Addresses, AllocationFile, Colour, Config, Diagnostic, Environment, Failover, FileVersion,
+    Loaded, NodeRules, Properties, Topology, render,
 };
 use heddle_model::{Caller, RefusalKind};
 use heddle_wire::RemoteError;
@@ -43,23 +43,17 @@ impl Fixed {
             Topology::Script(script) => format!("{:?}", script.value),
             other => format!("{other:?}"),
         };
+        let failover = |ha: &Failover| {
+            let acls = ha.managers.iter().map(|(id, _)| (ha.root_grants(id), ha.state_grants(id)));
+            let access = (&ha.logins, &ha.grants, acls.collect::<Vec<_>>());
+            format!("{:?}", (&ha.quorum, &ha.cluster_id, &ha.own_id, ha.session_timeout, access))
+        };
         Fixed(vec![
             (
                 "the manager's addresses",
                 format!("{addresses:?} {:?}", bind_host.as_ref().map(|host| &host.value)),
             ),
-            (
-                "failover",
-                format!(
-                    "{:?}",
-                    config.failover.as_ref().map(|ha| (
-                        &ha.quorum,
-                        &ha.cluster_id,
-                        &ha.own_id,
-                        ha.session_timeout
-                    ))
-                ),
-            ),
+            ("failover", config.failover.as_ref().map(failover).unwrap_or_default()),
             ("racks", racks),
             ("heddle.hosts-file", format!("{:?}", config.hosts)),
             ("the web settings", format!("{:?}", config.web)),
@@ -149,8 +143,10 @@ impl Shared {
         caller: Caller,
     ) -> Result<String, RemoteError> {
         let mut conf = self.conf_for(&caller).await?;
-        let source = conf.clone();
+        self.catch_up(&mut conf).await?;
+        let (source, user) = (conf.clone(), caller.user.clone());
         let (config, source, warnings) = off_thread(move || source.reload(files)).await?;
+        self.prepare_for(&config);
         let (directory, mut settings) = (Directory::new(&config), config.manager);
         let outcome = self.manager.call(move |m| {
             if let Files::Allocations = files {
@@ -164,6 +160,7 @@ impl Shared {
             self.edit_directory(|old| *old = directory);
         }
         *conf = source;
+        self.record_overruling(&conf, user).await?;
         if !warnings.is_empty() {
             tracing::warn!("the configuration has warnings:\n{warnings}");
         }
@@ -173,7 +170,9 @@ impl Shared {
     /// For a refresh of one part of the configuration, which the caller applies.
     pub(crate) async fn read_config(&self, caller: &Caller) -> Result<Config, RemoteError> {
         let source = self.conf_for(caller).await?.clone();
-        off_thread(move || source.reload(Files::All).map(|(config, ..)| config)).await
+        let (config, ..) = off_thread(move || source.reload(Files::All)).await?;
+        self.prepare_for(&config);
+        Ok(config)
     }
 
     pub(crate) async fn read_node_rules(&self, caller: &Caller) -> Result<NodeRules, RemoteError> {

@@ -83,7 +83,7 @@ async fn recover(start: &mut Start) -> Result<(Manager, Keys, Editing), Ending> 
     let unusable = |why: String| Ending::Fault(format!("the store {place} {why}"));
     let Stored { mut records, keys, history } =
         Stored::decode(store.load().await?, &types).map_err(unusable)?;
-    let (editing, seen) = Editing::resume(history, config, conf);
+    let (editing, seen) = Editing::resume(history, config, conf)?;
     let (term, has_labels) =
         (records.next_term(SystemTime::now().into()), records.labels.is_some());
     let count = if config.manager.recovers_apps { records.apps.len() } else { 0 };

@@ -39,7 +39,7 @@ pub fn simulate_with(
     let conf = Conf::of(scenario)?;
     let environment = conf::environment();
     let (config, warnings) =
-        Config::from_properties(&conf.properties, &environment).into_result()?;
+        Config::for_simulation(&conf.properties, &environment).into_result()?;
     let types = config.manager.scheduler.resource_types.clone();
     conf.check(scenario, &types)?;
     let mut driver = Simulator::new(scenario, &conf, config, &mut after_turn)?;
@@ -257,7 +257,7 @@ impl Driver for Simulator<'_> {
     fn refresh(&mut self, edit: &Edit) -> Verdict {
         conf::apply(&mut self.properties, edit, self.scenario);
         let admin = self.caller(&self.admin);
-        match Config::from_properties(&self.properties, &conf::environment()).into_result() {
+        match Config::for_simulation(&self.properties, &conf::environment()).into_result() {
             Ok((config, _)) => {
                 let verdict =
                     self.turn(|manager| manager.refresh(config.manager.clone(), &admin))?;

@@ -112,7 +112,9 @@ impl From<RemoteError> for Failure {
             AppNotFound | AttemptNotFound | ContainerNotFound => StatusCode::NOT_FOUND,
             AccessDenied => StatusCode::FORBIDDEN,
             _ if error.class == class::AUTHORIZATION => StatusCode::FORBIDDEN,
-            _ if error.class == class::STANDBY => StatusCode::SERVICE_UNAVAILABLE,
+            _ if [class::STANDBY, class::RETRIABLE].contains(&&*error.class) => {
+                StatusCode::SERVICE_UNAVAILABLE
+            }
             _ => StatusCode::BAD_REQUEST,
         };
         Failure::new(status, error.message)

@@ -1,3 +1,4 @@
+mod catch_up;
 mod dashboards;
 mod descriptors;
 mod failover;

@@ -9,18 +9,18 @@ use crate::real::*;
 use crate::zookeeper::Pair;
 
 const ROUTE: &str = "/ws/v1/cluster/scheduler-conf";
-const EDITORS: (&str, &str) = ("heddle.console.configurator.acl", "*");
+pub const EDITORS: (&str, &str) = ("heddle.console.configurator.acl", "*");
 const ODD: &str = "<a>&'é";
 
 fn entries(all: &[(&str, &str)]) -> Value {
     json!({ "entry": all.iter().map(|(key, value)| json!({ "key": key, "value": value })).collect::<Vec<_>>() })
 }
 
-fn queue(path: &str, all: &[(&str, &str)]) -> Value {
+pub fn queue(path: &str, all: &[(&str, &str)]) -> Value {
     json!({ "queue-name": path, "params": entries(all) })
 }
 
-fn change(site: &Site, data: &str, web: Web, body: Value) {
+pub fn change(site: &Site, data: &str, web: Web, body: Value) {
     let token =
         output_of(site.heddle(&["sign-in", "--token", "--data"]).arg(site.path(data))).unwrap();
     let reply = web.send(
@@ -33,7 +33,7 @@ fn change(site: &Site, data: &str, web: Web, body: Value) {
 }
 
 /// The named fields of each queue in a reply of `scheduler`, as lines.
-fn fields(tree: &Value, path: &str, names: &[&str]) -> Vec<String> {
+pub fn fields(tree: &Value, path: &str, names: &[&str]) -> Vec<String> {
     let below: Vec<&Value> = match tree {
         Value::Object(all) => all.values().collect(),
         Value::Array(all) => all.iter().collect(),
@@ -196,7 +196,7 @@ fn yarn_schedulerconf_works_only_with_a_mutable_store() {
     assert!(site.log("heddle.log").contains("heddle sign-in --token"));
     assert_eq!(site.log("conf/capacity-scheduler.xml"), before);
 
-    let site = Site::new(&[EDITORS, ("yarn.scheduler.configuration.store.class", "leveldb")]);
+    let site = Site::new(&[EDITORS, ("yarn.scheduler.configuration.store.class", "memory")]);
     let _server = site.serve();
     let transcript = site.yarn(&commands);
     assert!(

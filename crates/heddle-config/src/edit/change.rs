@@ -89,6 +89,20 @@ impl FileChange {
         FileChange { is_reversed: !self.is_reversed, ..self }
     }
 
+    /// One change that gives each setting the value that the last of `changes` to touch it did.
+    pub(super) fn net(changes: &[&FileChange], is_allocations: bool) -> FileChange {
+        let own = changes.iter().filter(|change| change.is_allocations == is_allocations);
+        let mut keys = BTreeMap::new();
+        own.for_each(|change| keys.extend(change.keys.clone()));
+        let (name, patch, digests) = Default::default();
+        FileChange { name, patch, digests, keys, is_allocations, is_reversed: false }
+    }
+
+    /// False if it changes only comments and layout.
+    pub fn touches_settings(&self) -> bool {
+        !self.keys.is_empty()
+    }
+
     /// Of the allocation file.
     pub(super) fn removed_queues(&self) -> BTreeSet<QueuePath> {
         let gone = self.keys.iter().filter(|(_, [_, new])| self.is_allocations && new.is_none());

@@ -271,6 +271,12 @@ impl Draft {
         Staged::of(self.changed())
     }
 
+    /// Copies of the files that the draft would replace, each with `suffix` after its name.
+    pub fn stage_copies(&self, suffix: &str) -> Result<Staged, String> {
+        let old = self.changed().filter_map(|(path, _)| Some((path, &**self.found.get(path)?)));
+        Ok(Staged::of(old.filter(|(_, bytes)| !bytes.is_empty()))?.renamed(suffix))
+    }
+
     /// After a failure part of the way, puts back those files that are as the draft wrote them.
     pub fn restore(&self) {
         let written =
@@ -282,6 +288,10 @@ impl Draft {
 
     pub(super) fn allocation_name(&self) -> Option<PathBuf> {
         self.allocation_file.as_deref().map(|path| self.name_of(path))
+    }
+
+    pub(super) fn is_own_file(&self, name: &Path) -> bool {
+        self.files.contains_key(&self.dir.join(name))
     }
 
     /// Empty for a file that is not there, or is none of the configuration's.

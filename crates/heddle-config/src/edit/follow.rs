@@ -1,10 +1,11 @@
 //! Making a change that was made to another copy of a file, or to an earlier state of it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use heddle_model::QueuePath;
 
 use super::change::{Subject, digest, values_of};
+use super::meaning::is_same;
 use super::{Draft, Edit, FileChange, Updates, Values};
 
 impl Draft {
@@ -24,8 +25,8 @@ impl Draft {
         let clashes = |(key, sides): &(&String, &[Option<String>; 2])| {
             let in_force = all.get(key).map(|set| &set.value);
             let is_as = |side: &Option<String>| {
-                own.get(*key) == side.as_ref()
-                    || !change.is_allocations && in_force == side.as_ref()
+                is_same(key, own.get(*key), side.as_ref())
+                    || !change.is_allocations && is_same(key, in_force, side.as_ref())
             };
             !sides.iter().any(is_as)
         };
@@ -43,28 +44,57 @@ impl Draft {
 
     /// To the byte if the file is as `change` found it, else only if what that touches is.
     pub fn follow(&mut self, change: &FileChange) -> Result<(), String> {
-        let conflict = |what: &str| format!("{what} has been changed in another way");
-        let old = self.text(&change.name)?;
-        if self.has(change) {
+        if self.follow_exactly(change)? {
             return Ok(());
         }
-        if change.starts_from(&digest(old.as_bytes()))
-            && let Some(new) = change.patched(old)
-            && change.leads_to(&digest(new.as_bytes()))
-        {
-            return self.replace(&change.name, new);
-        }
+        let conflict = |what: &str| format!("{what} has been changed in another way");
         if let Some(key) = self.clashes(change)?.first() {
             return Err(conflict(key));
         }
-        if !change.is_allocations {
-            let news = change.keys.iter().map(|(key, [_, new])| (key.clone(), new.clone()));
-            return self.set_keys(&self.properties()?, news.collect());
+        if change.is_allocations && self.allocation_name().is_none() {
+            return Err(conflict("the scheduler"));
         }
-        let (name, own) =
-            (self.allocation_name().ok_or(conflict("the scheduler"))?, self.values(change)?);
+        self.set_values(change)
+    }
+
+    /// As [`Draft::follow`], but what `change` touches gets its value whatever it is here.
+    pub fn impose(&mut self, change: &FileChange) -> Result<(), String> {
+        if self.follow_exactly(change)? { Ok(()) } else { self.set_values(change) }
+    }
+
+    /// Gives each setting the value that the last of `changes` to touch it did, in one step.
+    pub fn impose_values(&mut self, changes: &[&FileChange]) -> Result<(), String> {
+        self.set_values(&FileChange::net(changes, false))?;
+        self.set_values(&FileChange::net(changes, true))
+    }
+
+    /// False if the file is neither as `change` found it nor as it left it.
+    fn follow_exactly(&mut self, change: &FileChange) -> Result<bool, String> {
+        let old = self.text(&change.name)?;
+        if change.starts_from(&digest(old.as_bytes()))
+            && self.is_own_file(&change.name)
+            && let Some(new) = change.patched(old)
+            && change.leads_to(&digest(new.as_bytes()))
+        {
+            self.replace(&change.name, new)?;
+        }
+        Ok(self.has(change))
+    }
+
+    /// A value that already means the same keeps its spelling.
+    fn set_values(&mut self, change: &FileChange) -> Result<(), String> {
+        if !change.is_allocations {
+            let all = self.properties()?;
+            let mut news: Updates =
+                change.keys.iter().map(|(key, [_, new])| (key.clone(), new.clone())).collect();
+            news.retain(|key, new| !is_same(key, all.get(key).map(|set| &set.value), new.as_ref()));
+            return self.set_keys(&all, news);
+        }
+        // A cluster that has moved to the Capacity Scheduler has no use for Fair's pools.
+        let Some(name) = self.allocation_name() else { return Ok(()) };
+        let own = self.values(change)?;
         let mut wanted = own.clone();
-        for (key, [_, new]) in &change.keys {
+        for (key, new) in differences(change, &own) {
             wanted.remove(key);
             wanted.extend(new.clone().map(|new| (key.clone(), new)));
         }
@@ -77,15 +107,30 @@ impl Draft {
     }
 }
 
+/// The new values of `change` that `own` lacks.
+fn differences<'a>(
+    change: &'a FileChange,
+    own: &Values,
+) -> impl Iterator<Item = (&'a String, &'a Option<String>)> {
+    let news = change.keys.iter().map(|(key, [_, new])| (key, new));
+    news.filter(|(key, new)| !is_same(key, own.get(*key), new.as_ref()))
+}
+
 /// What it takes to get from the allocations `own` to where `change` leads.
 fn edits(change: &FileChange, own: &Values) -> Vec<Edit> {
-    let (removed, mut edits) = (change.removed_queues(), Vec::new());
+    let set_in = differences(change, own)
+        .filter(|(_, new)| new.is_some())
+        .map(|(key, _)| Subject::of(key).queue);
+    let needed = set_in.flat_map(|queue| std::iter::successors(queue, QueuePath::parent));
+    // A parent sorts before its children.
+    let missing: BTreeSet<QueuePath> =
+        needed.filter(|path| !own.contains_key(&format!("{path} "))).collect();
+    let (removed, mut edits) =
+        (change.removed_queues(), Vec::from_iter(missing.into_iter().map(Edit::Add)));
     let mut updates = BTreeMap::<Option<QueuePath>, Updates>::new();
-    for (key, [_, new]) in
-        change.keys.iter().filter(|(key, [_, new])| own.get(*key) != new.as_ref())
-    {
+    for (key, new) in differences(change, own) {
         match Subject::of(key) {
-            Subject { queue: Some(path), name: "" } if new.is_some() => edits.push(Edit::Add(path)),
+            Subject { queue: Some(_), name: "" } if new.is_some() => {}
             Subject { queue: Some(path), name } if removed.contains(&path) => {
                 let is_top = path.parent().is_none_or(|parent| !removed.contains(&parent));
                 edits.extend((name.is_empty() && is_top).then_some(Edit::Remove(path)));

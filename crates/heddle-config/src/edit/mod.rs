@@ -9,6 +9,7 @@ mod change;
 mod draft;
 mod follow;
 mod limits;
+mod meaning;
 mod rules;
 mod site;
 mod splice;
@@ -24,7 +25,7 @@ pub use change::FileChange;
 pub use draft::Draft;
 pub use limits::is_editable_key;
 pub use rules::{RULES, Rule};
-pub use staged::Staged;
+pub use staged::{Staged, remove_leftovers};
 pub use switch::FIRST_TIMEOUT;
 
 /// Settings as they are written, by name.

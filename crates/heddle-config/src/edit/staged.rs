@@ -1,11 +1,17 @@
 //! New files that wait beside the old, so that what can go wrong does so before any is replaced.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
+
+use crate::Properties;
+
+const PREFIX: &str = ".heddle-";
+const RANDOM_LETTERS: usize = 6;
 
 /// Dropping it leaves the old files as they are.
 pub struct Staged(Vec<(PathBuf, Option<NamedTempFile>)>);
@@ -27,7 +33,13 @@ fn stage(path: &Path, bytes: &[u8]) -> io::Result<(PathBuf, Option<NamedTempFile
     if bytes.is_empty() {
         return Ok((path, None));
     }
-    let mut new = tempfile::Builder::new().prefix(".heddle-").tempfile_in(directory(&path))?;
+    let mut new = tempfile::Builder::new()
+        .prefix(PREFIX)
+        .rand_bytes(RANDOM_LETTERS)
+        .tempfile_in(directory(&path))?;
+    // The lock tells another manager that the file is no leftover. Where the file system has no
+    // locks, that manager cannot take one either.
+    let _ = new.as_file().try_lock();
     let old = path.metadata().ok();
     if let Some(old) = &old {
         // Renaming would replace even a file that the operator has made read-only.
@@ -43,6 +55,32 @@ fn stage(path: &Path, bytes: &[u8]) -> io::Result<(PathBuf, Option<NamedTempFile
     Ok((path, Some(new)))
 }
 
+/// Removes the new files that a killed manager left beside those of the configuration. Another
+/// manager may share the directory, so a file that is still being written stays.
+pub fn remove_leftovers(dir: &Path, properties: &Properties, allocation_file: Option<&Path>) {
+    let files = properties.files().iter().map(PathBuf::as_path).chain(allocation_file);
+    let real = files.map(|path| path.canonicalize().unwrap_or_else(|_| path.to_owned()));
+    let dirs: BTreeSet<PathBuf> =
+        real.map(|path| directory(&path).to_owned()).chain([dir.to_owned()]).collect();
+    for entry in dirs.iter().filter_map(|dir| dir.read_dir().ok()).flatten().flatten() {
+        let name = entry.file_name();
+        let random = name.to_str().and_then(|name| name.strip_prefix(PREFIX)).unwrap_or_default();
+        let is_staged = random.len() == RANDOM_LETTERS
+            && random.bytes().all(|byte| byte.is_ascii_alphanumeric())
+            && entry.file_type().is_ok_and(|kind| kind.is_file());
+        let is_free = || {
+            File::options()
+                .append(true)
+                .open(entry.path())
+                .is_ok_and(|file| file.try_lock().is_ok())
+        };
+        if is_staged && is_free() {
+            // One that cannot be removed does no harm.
+            let _ = fs::remove_file(entry.path());
+        }
+    }
+}
+
 impl Staged {
     /// No bytes remove a file.
     pub(super) fn of<'a>(
@@ -50,6 +88,12 @@ impl Staged {
     ) -> Result<Staged, String> {
         let each = files.map(|(path, bytes)| stage(path, bytes).map_err(|e| cannot_write(path, e)));
         each.collect::<Result<_, _>>().map(Staged)
+    }
+
+    /// The files will be written with `suffix` after their names.
+    pub(super) fn renamed(mut self, suffix: &str) -> Staged {
+        self.0.iter_mut().for_each(|(path, _)| path.as_mut_os_string().push(suffix));
+        self
     }
 
     /// Each file is replaced in one step, and is on disk when this returns.

@@ -78,6 +78,10 @@ fn read_file(reader: &Reader, file: AllocationFile) -> Result<Element, Diagnosti
         .is_some_and(|name| name.value.starts_with('/') || name.value.starts_with("file:"));
     if !is_absolute && file.path.symlink_metadata().is_err() {
         let message = format!("there is no allocation file {path}, so no queue is declared");
+        // Whoever chose a name has a file in mind, whose ACLs and limits would be lost.
+        if reader.trimmed(ALLOCATION_FILE).is_some_and(|name| name.value != USUAL_NAME) {
+            return Err(Diagnostic::error(message).at(named_at).help(help).unsupported());
+        }
         reader.report(Diagnostic::warning(message).at(named_at).help(help));
         return Element::parse(b"<allocations/>", &start, TOP);
     }

@@ -27,7 +27,7 @@ pub(super) fn check(lint: &Lint) {
         let path = &last(line).path;
         lines.extend([path.as_str(), path.name()].map(|name| (name, line.to_vec())));
     });
-    let known_groups = groups::read(lint.reader).overrides;
+    let known_groups = groups::overrides(lint.reader);
     let names_a_default = |rule: &PlacementRule| matches!(rule.action, RuleAction::SetDefault(_));
     let has_default = rules.iter().any(names_a_default)
         || lines.get("root.default").is_some_and(|line| last(line).is_leaf());

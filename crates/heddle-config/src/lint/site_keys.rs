@@ -18,8 +18,7 @@ pub(super) fn check(lint: &Lint) {
         if vocabulary::is_site_key(key) || lint.variables.contains(key) {
             continue;
         }
-        let is_ours = key.starts_with(MANAGER) || key.starts_with(SCHEDULER);
-        if is_ours && !vocabulary::is_in_a_family(key) {
+        if key.starts_with(MANAGER) || key.starts_with(SCHEDULER) {
             if lint.admits_stray() {
                 lint.stray(key, UNKNOWN, slip(key).or_else(|| nearest(key)));
             }

@@ -38,12 +38,53 @@ const OF_MANAGER: &str = "hostname bind-host address admin.address scheduler.add
 const RETIRED: &str = "amliveliness-monitor.interval-ms nm.liveness-monitor.interval-ms \
     application-tokens.master-key-rolling-interval-secs";
 
-/// How the manager's other keys start. They are many, and none decides who runs.
-const FAMILIES: &str = "activities-manager. application-tag-based-placement. delayed. delegation \
-    fs.state-store. ha. history-writer. invariant-checker. kerberos. leveldb-state-store. metrics. \
-    nm-container-queuing. node-labels. node-removal-untracked. nodestore-rootdir. opportunistic \
-    placement-constraints. principal. proxy. proxyuser. reservation-system. resource-profiles. \
-    state-store. submission-preprocessor. system-metrics-publisher. webapp. zk-";
+/// The manager's other keys, of Hadoop and of its distributions.
+const MORE_OF_MANAGER: &str = "activities-manager.cleanup-interval-ms \
+    activities-manager.app-activities.max-queue-length activities-manager.app-activities.ttl-ms \
+    activities-manager.scheduler-activities.ttl-ms application-tag-based-placement.enable \
+    application-tag-based-placement.force-lowercase application-tag-based-placement.username.whitelist \
+    delayed.delegation-token.removal-interval-ms delegation-token-renewer.thread-count \
+    delegation-token-renewer.thread-retry-interval delegation-token-renewer.thread-retry-max-attempts \
+    delegation-token-renewer.thread-timeout delegation-token.always-cancel \
+    delegation-token.max-conf-size-bytes delegation.key.update-interval delegation.token.max-lifetime \
+    delegation.token.remove-scan-interval delegation.token.renew-interval \
+    fs.state-store.num-retries fs.state-store.retry-interval-ms fs.state-store.retry-policy-spec \
+    fs.state-store.uri ha.id ha.automatic-failover.embedded ha.automatic-failover.zk-base-path \
+    ha.curator-leader-elector.enabled ha.failover-controller.active-standby-elector.zk.retries \
+    history-writer.multi-threaded-dispatcher.pool-size invariant-checker.file \
+    invariant-checker.monitor-interval invariant-checker.throw-on-violation \
+    leveldb-state-store.compaction-interval-secs leveldb-state-store.path metrics.runtime.buckets \
+    nm-container-queuing.load-comparator nm-container-queuing.max-queue-length \
+    nm-container-queuing.max-queue-wait-time-ms nm-container-queuing.min-queue-length \
+    nm-container-queuing.min-queue-wait-time-ms nm-container-queuing.queue-limit-stdev \
+    nm-container-queuing.sorting-nodes-interval-ms node-labels.am.allow-non-exclusive-allocation \
+    node-labels.am.default-node-label-expression node-labels.provider \
+    node-labels.provider.fetch-interval-ms node-labels.provider.update-newly-registered-nodes-interval-ms \
+    node-removal-untracked.node-selective-states-to-remove node-removal-untracked.timeout-ms \
+    nodestore-rootdir.num-retries nodestore-rootdir.retry-interval-ms \
+    opportunistic-container-allocation.enabled opportunistic-container-allocation.nodes-used \
+    opportunistic.max.container-allocation.per.am.heartbeat placement-constraints.algorithm.class \
+    placement-constraints.algorithm.iterator placement-constraints.algorithm.pool-size \
+    placement-constraints.handler placement-constraints.retry-attempts \
+    placement-constraints.scheduler.pool-size principal.pattern proxy.connection.timeout \
+    proxy.timeout.enabled proxyuser.*.groups proxyuser.*.hosts proxyuser.*.users \
+    reservation-system.class reservation-system.enable reservation-system.favor-early-allocation \
+    reservation-system.max-periodicity reservation-system.plan.follower \
+    reservation-system.planfollower.time-step reservation-system.smoothness-factor \
+    resource-profiles.enabled resource-profiles.source-file state-store.max-completed-applications \
+    submission-preprocessor.enabled submission-preprocessor.file-path \
+    submission-preprocessor.file-refresh-interval-ms system-metrics-publisher.dispatcher.pool-size \
+    system-metrics-publisher.timeline-server-v1.batch-size \
+    system-metrics-publisher.timeline-server-v1.enable-batch \
+    system-metrics-publisher.timeline-server-v1.interval-seconds webapp.cross-origin.enabled \
+    webapp.delegation-token-auth-filter.enabled webapp.methods-allowed \
+    webapp.rest-csrf.browser-useragents-regex webapp.rest-csrf.custom-header webapp.rest-csrf.enabled \
+    webapp.rest-csrf.methods-to-ignore webapp.spnego-keytab-file webapp.spnego-principal \
+    webapp.ui-actions.enabled webapp.use-yarn-filter webapp.xfs-filter.xframe-options \
+    zk-acl zk-appid-node.split-index zk-auth zk-client-ssl.enabled \
+    zk-delegation-token-node.split-index zk-max-znode-size.bytes zk-num-retries zk-retry-interval-ms \
+    zk-state-store.parent-path zk-state-store.root-node.acl zk-state-store.root-node.acl.* \
+    zk-timeout-ms";
 
 const OF_MONITOR: &str = "observe_only monitoring_interval max_wait_before_kill \
     total_preemption_per_round natural_termination_factor max_ignored_over_capacity \
@@ -93,8 +134,10 @@ const ELSEWHERE: &str = "yarn.acl.enable yarn.admin.acl yarn.cluster.max-applica
     hadoop.security.authorization hadoop.security.group.mapping \
     hadoop.user.group.static.mapping.overrides net.topology.script.file.name \
     net.topology.table.file.name net.topology.node.switch.mapping.impl \
-    heddle.console.configurator.acl heddle.console.trusted-proxy.hosts \
-    heddle.console.trusted-proxy.header";
+    hadoop.security.auth_to_local hadoop.security.auth_to_local.mechanism \
+    yarn.client.nodemanager-connect.max-wait-ms yarn.client.nodemanager-connect.retry-interval-ms \
+    heddle.hosts-file heddle.zk-state-path heddle.console.configurator.acl \
+    heddle.console.trusted-proxy.hosts heddle.console.trusted-proxy.header";
 
 const OF_QUEUE: &str = "queues capacity maximum-capacity allow-zero-capacity-sum state priority \
     acl_submit_applications acl_administer_queue acl_application_max_priority \
@@ -129,6 +172,7 @@ pub(super) const TEMPLATES: [&str; 4] = [
 pub(super) static SITE: LazyLock<Vec<String>> = LazyLock::new(|| {
     let groups = [
         (MANAGER, OF_MANAGER),
+        (MANAGER, MORE_OF_MANAGER),
         (MONITOR_PREFIX, OF_MONITOR),
         (SCHEDULER, OF_ANY_SCHEDULER),
         (FAIR_PREFIX, OF_FAIR),
@@ -160,11 +204,6 @@ pub(super) fn is_site_key(key: &str) -> bool {
     let is_retired = |name: &str| RETIRED.split_whitespace().any(|retired| retired == name);
     SITE.iter().any(|known| fits(known, key) || stem == Some(known))
         || key.strip_prefix(MANAGER).is_some_and(is_retired)
-}
-
-pub(super) fn is_in_a_family(key: &str) -> bool {
-    let name = key.strip_prefix(MANAGER);
-    name.is_some_and(|name| FAMILIES.split_whitespace().any(|start| name.starts_with(start)))
 }
 
 pub(super) fn is_queue_setting(name: &str) -> bool {

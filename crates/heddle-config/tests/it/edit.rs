@@ -319,3 +319,19 @@ fn a_final_key_is_left_and_a_leaf_that_was_a_parent_only_in_the_draft_keeps_its_
     draft.edit(&[Edit::Remove("root.b.x".into())]).unwrap();
     assert_eq!(policy(&draft).unwrap(), "fair");
 }
+
+#[test]
+fn values_are_compared_and_not_their_spelling() {
+    let edits = [set("root.a", &[("capacity", "70"), ("acl_submit_applications", "ops")])];
+    let change = apply(&capacity(QUEUES), &edits).changes().unwrap().remove(0);
+    begin(&capacity(&QUEUES.replace(">60<", "> 60.0 <"))).follow(&change).unwrap();
+
+    let acl = "<property><name>yarn.scheduler.capacity.root.a.acl_submit_applications</name><value> ops</value></property></configuration>";
+    let other = capacity(&QUEUES.replace(">60<", ">70.0<").replace("</configuration>", acl));
+    let mut draft = begin(&other);
+    assert!(draft.clone().follow(&change).unwrap_err().contains("acl_submit_applications"));
+    draft.impose(&change).unwrap();
+    draft.stage().unwrap().commit().unwrap();
+    let text = read(&other, "capacity-scheduler.xml");
+    assert!(text.contains(">70.0<") && text.contains(">ops<"), "{text}");
+}

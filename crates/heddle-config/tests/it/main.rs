@@ -1,3 +1,4 @@
+mod auth_to_local;
 mod edit;
 mod failover;
 mod fair;

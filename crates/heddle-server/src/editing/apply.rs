@@ -101,6 +101,7 @@ impl Shared {
             let mut conf = shared.conf.lock().await;
             let (is_draft, mut subject) = (matches!(source, Source::Draft(_)), String::new());
             let outcome = async {
+                shared.catch_up(&mut conf).await?;
                 let (draft, summary) = shared.draft_of(&conf, &editor, source).await?;
                 subject = format!("{:.1024}", summary.join("; "));
                 shared.put_in_force(&mut conf, &editor, draft, summary).await
@@ -182,11 +183,11 @@ impl Shared {
         }
         let (number, source) = (locked(&self.editing.history).latest() + 1, conf.clone());
         let (time, user) = (Timestamp::from(SystemTime::now()).0, editor.0.user.to_string());
-        let (draft, settings, revision, staged) = off_thread(move || {
+        let (draft, config, revision, staged) = off_thread(move || {
             check_current(&draft)?;
-            let mut new =
-                draft.load().into_result().map_err(|error| plainly(&error.diagnostics))?.0.manager;
-            spare_steps(&in_force(source, &draft), &mut new.scheduler);
+            let (mut new, _) =
+                draft.load().into_result().map_err(|error| plainly(&error.diagnostics))?;
+            spare_steps(&in_force(source, &draft), &mut new.manager.scheduler);
             let revision = Revision { number, time, user, summary, changes: draft.changes()? };
             if revision.to_bytes().len() > LARGEST_VALUE {
                 return Err(format!(
@@ -199,7 +200,8 @@ impl Shared {
         })
         .await?;
 
-        self.set_settings(settings).await?;
+        self.prepare_for(&config);
+        self.set_settings(config.manager).await?;
         self.store([Entry::Revision(number, Some(revision.clone()))]).await?;
         let written = draft.clone();
         let outcome = off_thread(move || {
@@ -221,13 +223,8 @@ impl Shared {
             return Err(error);
         }
 
-        let (own_id, source) = (self.editing.own_id.clone(), conf.clone());
-        let dropped = {
-            let mut history = locked(&self.editing.history);
-            history.revisions.insert(number, revision);
-            history.seen.insert(own_id.clone(), number);
-            history.prune().into_iter().map(|old| Entry::Revision(old, None))
-        };
+        let source = conf.clone();
+        let entries = locked(&self.editing.history).add(revision, &self.editing.own_id);
         match off_thread(move || source.reload(Files::All)).await {
             Ok((config, source, _)) => {
                 self.edit_directory(|old| *old = Directory::new(&config));
@@ -237,7 +234,7 @@ impl Shared {
                 tracing::error!("the files were changed again at once: {}", error.message)
             }
         }
-        self.store(dropped.chain([Entry::Seen(own_id, number)])).await?;
+        self.store(entries).await?;
         Ok(Some(number))
     }
 
@@ -248,7 +245,10 @@ impl Shared {
         outcome.map_err(|refusal| refuse(refusal.message))
     }
 
-    async fn store(&self, entries: impl IntoIterator<Item = Entry>) -> Result<(), RemoteError> {
+    pub(super) async fn store(
+        &self,
+        entries: impl IntoIterator<Item = Entry>,
+    ) -> Result<(), RemoteError> {
         self.manager.journal.record(entries.into_iter().collect());
         self.manager.journal.settled().await
     }

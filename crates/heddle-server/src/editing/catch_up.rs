@@ -1,74 +1,171 @@
 //! Giving this manager's files the changes that another applied, or that a crash cut short.
 
-use std::sync::Mutex;
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+use std::time::SystemTime;
 
 use heddle_config::Config;
-use heddle_config::edit::{Draft, FileChange};
+use heddle_config::edit::{Draft, FileChange, remove_leftovers};
+use heddle_model::{Timestamp, UserName};
+use heddle_store::LARGEST_VALUE;
+use heddle_wire::RemoteError;
 
-use super::{Editing, History};
-use crate::ConfSource;
-use crate::refresh::Files;
+use super::{Editing, History, Revision, locked};
+use crate::refresh::{Files, off_thread};
 use crate::stored::Entry;
+use crate::{ConfSource, Ending, Shared};
 
 impl Editing {
     /// Updates the files, and the settings that the term starts with. Gives what is to be stored.
+    /// It fails if the term would start on older pools than were acknowledged.
     pub(crate) fn resume(
         mut history: History,
         config: &mut Config,
         conf: &mut ConfSource,
-    ) -> (Editing, Option<Entry>) {
+    ) -> Result<(Editing, Vec<Entry>), Ending> {
+        let allocation_file = conf.allocation_file.as_ref().map(|file| file.path.as_path());
+        remove_leftovers(&conf.dir, &conf.properties, allocation_file);
+
         let failover = config.failover.as_ref();
         let own_id = failover.and_then(|all| all.own_id.clone()).unwrap_or_default();
         let ids = failover.iter().flat_map(|all| &all.managers).map(|(id, _)| id).chain([&own_id]);
         let seen_by = |id: &String| (id.clone(), history.seen.get(id).copied().unwrap_or_default());
         history.seen = ids.map(seen_by).collect();
 
-        let (seen, latest, mut entry) = (history.seen[&own_id], history.latest(), None);
-        if seen < latest {
-            let unseen = history.revisions.range(seen + 1..);
-            let changes =
-                unseen.flat_map(|(number, own)| own.changes.iter().map(|change| (*number, change)));
-            match catch_up(&changes.collect::<Vec<_>>(), config, conf) {
-                Ok(()) => {
+        let (unseen, latest, mut entries) =
+            (history.unseen_by(&own_id), history.latest(), Vec::new());
+        if !unseen.is_empty() {
+            let lacking = |why: String| {
+                Ending::Fault(format!(
+                    "the files in {} lack changes of the pools that were acknowledged, and cannot \
+                     take them; copy the files of the manager that made them, or make them by hand:\n\
+                     {}\n{why}",
+                    conf.dir.display(),
+                    listed(&unseen),
+                ))
+            };
+            let draft = merged(&unseen, conf).map_err(lacking)?;
+            let (new, _) =
+                draft.load().into_result().map_err(|error| lacking(error.to_string()))?;
+            (config.manager, config.groups) = (new.manager, new.groups);
+            match write(&draft, latest, conf.clone()) {
+                Ok(reloaded) => {
+                    *conf = reloaded;
                     history.seen.insert(own_id.clone(), latest);
-                    entry = Some(Entry::Seen(own_id.clone(), latest));
+                    entries.push(Entry::Seen(own_id.clone(), latest));
                 }
                 Err(why) => tracing::error!(
-                    "this manager's files lack the changes of pools after number {seen}: {why}"
+                    "the latest changes of the pools are in force, but not in this manager's \
+                     files, so refreshes and edits are refused until they are: {why}"
                 ),
             }
+        } else if let Some(revision) = overruling(&history.all(), conf, &conf.environment.user) {
+            entries = add(&mut history, revision, &own_id);
         }
-        (Editing { own_id, drafts: Mutex::default(), history: history.into() }, entry)
+        Ok((Editing { own_id, drafts: Mutex::default(), history: history.into() }, entries))
     }
 }
 
-fn catch_up(
-    changes: &[(u64, &FileChange)],
-    config: &mut Config,
-    conf: &mut ConfSource,
-) -> Result<(), String> {
+impl Shared {
+    /// Files that could not be written at the start must be, before they are read into force.
+    pub(crate) async fn catch_up(&self, conf: &mut ConfSource) -> Result<(), RemoteError> {
+        let Editing { own_id, history, .. } = &self.editing;
+        let (unseen, old) = (locked(history).unseen_by(own_id), conf.clone());
+        let Some(latest) = unseen.last().map(|last| last.number) else { return Ok(()) };
+        *conf = off_thread(move || {
+            let written = merged(&unseen, &old).and_then(|draft| {
+                draft.load().into_result().map_err(|error| error.to_string())?;
+                write(&draft, latest, old)
+            });
+            let changes = listed(&unseen);
+            written.map_err(|why| {
+                format!("the files lack these changes, which are in force:\n{changes}\n{why}")
+            })
+        })
+        .await?;
+        locked(history).seen.insert(own_id.clone(), latest);
+        self.store([Entry::Seen(own_id.clone(), latest)]).await
+    }
+
+    /// After a refresh, so that no manager brings back a change that the files have since undone.
+    pub(crate) async fn record_overruling(
+        &self,
+        conf: &ConfSource,
+        user: UserName,
+    ) -> Result<(), RemoteError> {
+        let Editing { own_id, history, .. } = &self.editing;
+        let (earlier, conf) = (locked(history).all(), conf.clone());
+        let found = off_thread(move || Ok(overruling(&earlier, &conf, user.as_str()))).await?;
+        let Some(revision) = found else { return Ok(()) };
+        let entries = add(&mut locked(history), revision, own_id);
+        self.store(entries).await
+    }
+}
+
+fn add(history: &mut History, revision: Arc<Revision>, own_id: &str) -> Vec<Entry> {
+    let mut entries = vec![Entry::Revision(revision.number, Some(revision.clone()))];
+    entries.extend(history.add(revision, own_id));
+    entries
+}
+
+fn listed(revisions: &[Arc<Revision>]) -> String {
+    let line =
+        |own: &Arc<Revision>| format!("  change {}: {:.500}", own.number, own.summary.join("; "));
+    revisions.iter().map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// The files with the revisions made in them. Each wins for the settings that it touches.
+fn merged(revisions: &[Arc<Revision>], conf: &ConfSource) -> Result<Draft, String> {
     let mut draft = Draft::begin(&conf.dir, &conf.environment)?;
+    let changes: Vec<&FileChange> = revisions.iter().flat_map(|own| &own.changes).collect();
     // A file may have been copied from the other manager part of the way through.
-    let reached: std::collections::BTreeMap<_, _> = changes
-        .iter()
-        .filter(|(_, change)| draft.has(change))
-        .map(|(n, change)| (&change.name, n))
-        .collect();
-    for (number, change) in changes {
-        if reached.get(&change.name).is_none_or(|reached| *reached < number)
-            && let Err(why) = draft.follow(change)
-        {
-            let file = change.name.display();
-            tracing::error!("change {number} of the pools is not made in {file}, as here {why}");
+    let reached = changes.iter().enumerate().filter(|(_, change)| draft.has(change));
+    let reached: BTreeMap<_, _> = reached.map(|(place, change)| (&change.name, place)).collect();
+    for (place, change) in changes.iter().enumerate() {
+        if reached.get(&change.name).is_none_or(|reached| *reached < place) {
+            draft.impose(change)?;
         }
     }
-    if draft.is_empty() {
-        return Ok(());
+    Ok(draft)
+}
+
+/// Gives `conf` as it is once the files are written.
+fn write(draft: &Draft, latest: u64, conf: ConfSource) -> Result<ConfSource, String> {
+    if !draft.is_empty() {
+        let (new, suffix) = (draft.stage()?, format!(".before-change-{latest}"));
+        draft.stage_copies(&suffix)?.commit()?;
+        new.commit()?;
+        tracing::info!(
+            "brought {} up to date with the changes of pools; each file that was replaced is kept \
+             beside the new one, with {suffix} after its name",
+            conf.dir.display()
+        );
     }
-    // They are in force even if the files cannot be written.
-    config.manager = draft.load().into_result().map_err(|error| error.to_string())?.0.manager;
-    draft.stage()?.commit()?;
-    *conf = conf.clone().reload(Files::All)?.1;
-    tracing::info!("brought {} up to date with the changes of pools", conf.dir.display());
-    Ok(())
+    Ok(conf.reload(Files::All)?.1)
+}
+
+/// The revision that leads from the `earlier` ones to these files, if someone has changed by hand
+/// a setting that those touched.
+fn overruling(earlier: &[Arc<Revision>], conf: &ConfSource, user: &str) -> Option<Arc<Revision>> {
+    let number = earlier.last()?.number + 1;
+    let revision = || {
+        let mut as_recorded = Draft::begin(&conf.dir, &conf.environment)?;
+        as_recorded.impose_values(&Vec::from_iter(earlier.iter().flat_map(|own| &own.changes)))?;
+        let mut changes = as_recorded.reversed().changes()?;
+        changes.retain(FileChange::touches_settings);
+        let line = |change: &FileChange| format!("Edit {} by hand", change.name.display());
+        let (time, summary) =
+            (Timestamp::from(SystemTime::now()).0, changes.iter().map(line).collect());
+        let revision = Revision { number, time, user: user.to_owned(), summary, changes };
+        if revision.to_bytes().len() > LARGEST_VALUE {
+            return Err("the difference is too large to store".to_owned());
+        }
+        Ok(revision)
+    };
+    let warn = |why: &String| {
+        tracing::warn!(
+            "the history of pools lacks an edit by hand, which a standby would undo: {why}"
+        );
+    };
+    revision().inspect_err(warn).ok().filter(|own| !own.changes.is_empty()).map(Arc::new)
 }

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use heddle_config::edit::FileChange;
 use serde::{Deserialize, Serialize};
 
+use crate::stored::Entry;
+
 const KEPT: usize = 200;
 /// While a manager has yet to be given them.
 const MOST_KEPT: usize = 10_000;
@@ -42,8 +44,28 @@ impl History {
         self.revisions.keys().next_back().copied().unwrap_or_default()
     }
 
+    /// Oldest first.
+    pub(super) fn unseen_by(&self, id: &str) -> Vec<Arc<Revision>> {
+        let seen = self.seen.get(id).copied().unwrap_or_default();
+        self.revisions.range(seen + 1..).map(|(_, revision)| revision.clone()).collect()
+    }
+
+    /// Oldest first.
+    pub(super) fn all(&self) -> Vec<Arc<Revision>> {
+        self.revisions.values().cloned().collect()
+    }
+
+    /// Adds a revision that the files of the manager `id` have. Gives what is to be stored beside it.
+    pub(super) fn add(&mut self, revision: Arc<Revision>, id: &str) -> Vec<Entry> {
+        let number = revision.number;
+        self.seen.insert(id.to_owned(), number);
+        self.revisions.insert(number, revision);
+        let dropped = self.prune().into_iter().map(|old| Entry::Revision(old, None));
+        dropped.chain([Entry::Seen(id.to_owned(), number)]).collect()
+    }
+
     /// Drops the oldest, and gives their numbers.
-    pub(super) fn prune(&mut self) -> Vec<u64> {
+    fn prune(&mut self) -> Vec<u64> {
         let seen_by_all = self.seen.values().copied().min().unwrap_or_default();
         let by_age = self.revisions.keys().copied().rev().enumerate().skip(KEPT);
         let old = by_age.filter(|(later, number)| *number <= seen_by_all || *later >= MOST_KEPT);

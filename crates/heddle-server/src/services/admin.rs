@@ -123,7 +123,7 @@ impl AdminService {
                 reply.with(ReplaceLabelsOnNodeResponseProto {})
             }
             AdminCall::GetGroupsForUser(request, reply) => {
-                let groups = self.0.groups_of(&request.user.into()).await;
+                let groups = self.0.groups_of(&request.user.into()).await?;
                 reply.with(GetGroupsForUserResponseProto {
                     groups: groups.iter().map(ToString::to_string).collect(),
                 })

@@ -79,7 +79,7 @@ impl TrackerService {
     ) -> Result<RegisterNodeManagerResponseProto, RemoteError> {
         let Shared { manager, types, keys, network, .. } = &*self.shared;
         let mut node = NodeRegistration::from_proto(request, types)?;
-        node.address = network.address_of(&node.id).await.ok().map(|address| address.ip());
+        node.address = network.address_at_registration(&node.id).await?;
         let (name, size) = (node.id.to_string(), types.describe(&node.size));
         let rack = network.rack_of(&node.id).await;
         let outcome = self.gathering.call(manager, move |m| {

@@ -113,7 +113,7 @@ impl Setup {
         }
         stage.conf = Some((dir.to_owned(), start));
         let conf = Conf::of(&stage)?;
-        let loaded = Config::from_properties(&conf.properties, &conf::environment());
+        let loaded = Config::for_simulation(&conf.properties, &conf::environment());
         let (config, warnings) = loaded.into_result()?;
         conf.check(&stage, &config.manager.scheduler.resource_types)?;
         let warnings = [conf.warnings.clone(), warnings].concat();

@@ -24,7 +24,7 @@ async fn editor(visit: &Visit) -> Result<Editor, Failure> {
             "user.name is no proof of who you are; run `heddle sign-in --token` on the manager's \
              machine, and send what it prints in the header `Authorization: Bearer TOKEN`. `yarn \
              schedulerconf` cannot send one, and is taken on trust only if \
-             yarn.scheduler.configuration.store.class is leveldb, zk, fs or memory",
+             yarn.scheduler.configuration.store.class is memory",
         )),
     };
     let user = visit.caller.user.as_str();

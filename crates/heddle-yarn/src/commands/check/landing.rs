@@ -1,5 +1,6 @@
 //! Where one user's applications land, by submitting them to the real scheduler.
 
+use anyhow::Context;
 use heddle_config::Config;
 use heddle_model::{AppId, Caller, GroupName, Master, Resources, Submission};
 use heddle_scheduler::{Rejection, Scheduler};
@@ -32,14 +33,24 @@ pub fn of(
     user: &str,
     groups: Option<&[String]>,
     also: Option<&str>,
-) -> Landings {
+) -> anyhow::Result<Landings> {
+    let user = config.auth_to_local.short_name(&user.into())?;
+    let user = user.as_str();
     let (groups, groups_from) = match (groups, config.groups.overrides.get(user)) {
         (Some(given), _) => {
             let names = given.iter().map(|name| name.trim()).filter(|name| !name.is_empty());
             (names.map(GroupName::from).collect(), "arguments")
         }
         (None, Some(listed)) => (listed.as_slice().into(), "configuration"),
-        (None, None) => (heddle_server::system_groups(user).unwrap_or_default(), "system"),
+        (None, None) => {
+            let found = heddle_server::system_groups(user);
+            (
+                found
+                    .context("cannot look up the user's groups; give them with --groups")?
+                    .unwrap_or_default(),
+                "system",
+            )
+        }
     };
     let caller = Caller { groups, ..Caller::without_groups(user) };
     let settings = &config.manager.scheduler;
@@ -47,12 +58,12 @@ pub fn of(
     let leaves = settings.root.flatten().into_iter().filter(|queue| queue.is_leaf());
     let leaves = leaves.map(|leaf| leaf.path.as_str()).filter(|path| Some(*path) != also);
     let asked = [None].into_iter().chain(also.into_iter().chain(leaves).map(Some));
-    Landings {
+    Ok(Landings {
         name: user.to_owned(),
         groups: caller.groups.iter().map(ToString::to_string).collect(),
         groups_from,
         submissions: asked.map(|queue| submit(&mut scheduler, &caller, queue)).collect(),
-    }
+    })
 }
 
 fn submit(scheduler: &mut Scheduler, caller: &Caller, asks_for: Option<&str>) -> Landing {

@@ -107,11 +107,15 @@ fn report(args: &Args) -> Report {
         diagnostics: review.diagnostics.clone(),
         notes: review.notes.clone(),
         queues: config.map(|config| queues::of(config, size)).unwrap_or_default(),
-        user: config.zip(args.user.as_ref()).map(|(config, user)| {
-            landing::of(config, size, user, args.groups.as_deref(), args.queue.as_deref())
-        }),
+        user: None,
         against: None,
     };
+    if let Some((config, user)) = config.zip(args.user.as_ref()) {
+        match landing::of(config, size, user, args.groups.as_deref(), args.queue.as_deref()) {
+            Ok(landings) => report.user = Some(landings),
+            Err(why) => report.diagnostics.insert(0, Diagnostic::error(format!("{why:#}"))),
+        }
+    }
     if let Some(dir) = &args.against {
         against::add(&mut report, dir, &review, size, &env);
         report.diagnostics.sort_by_key(|found| found.severity);

@@ -1,0 +1,152 @@
+//! Settings that protect something, as a running server or `check` takes them.
+
+use std::fs::{self, File};
+
+use heddle_interop::write_site;
+use heddle_wire::proto::GetNewApplicationRequestProto;
+use heddle_wire::{Client, Login};
+use serde_json::json;
+use tempfile::TempDir;
+
+use crate::harness::*;
+use crate::rpc::{client, submit};
+
+const ONLY_ANA: [(&str, &str); 5] = [
+    ("root.queues", "default"),
+    ("root.default.capacity", "100"),
+    ("root.acl_submit_applications", " "),
+    ("root.acl_administer_queue", " "),
+    ("root.default.acl_submit_applications", "ana"),
+];
+
+#[tokio::test]
+async fn a_principal_is_known_by_its_short_name() {
+    let site = [
+        ("yarn.acl.enable", "true"),
+        ("hadoop.proxyuser.livy.users", "ana"),
+        ("hadoop.proxyuser.livy.hosts", "*"),
+    ];
+    let cluster = Cluster::with(&site, &ONLY_ANA);
+    let mut apps = vec![
+        cluster.submit("ana@CORP.EXAMPLE", "default"),
+        cluster.submit("livy/h@CORP&doAs=ana@CORP", "default"),
+    ];
+    let proxied = Login::User {
+        user: "ana@CORP.EXAMPLE".into(),
+        real_user: Some("livy/host@CORP.EXAMPLE".into()),
+    };
+    for login in [Login::user("ana/host@CORP.EXAMPLE"), proxied] {
+        apps.push(
+            submit(&mut Client::new(cluster.ports.client.address(), login), |_| ())
+                .await
+                .to_string(),
+        );
+    }
+    for app in apps {
+        let report = cluster.ports.site().rest(&format!("apps/{app}")).unwrap();
+        assert_eq!([&report["app"]["user"], &report["app"]["state"]], ["ana", "ACCEPTED"]);
+    }
+    let why =
+        client(&cluster, "ana@A@B").call(&GetNewApplicationRequestProto {}).await.unwrap_err();
+    assert!(why.to_string().contains("is malformed"), "{why}");
+    let landings = cluster.output(&["check", "conf", "--json", "--user", "ana@CORP.EXAMPLE"]);
+    assert_eq!(
+        serde_json::from_str::<serde_json::Value>(&landings).unwrap()["user"]["name"],
+        "ana"
+    );
+}
+
+#[test]
+fn the_limits_on_tags_hold() {
+    let site = [
+        ("yarn.resourcemanager.application.max-tags", "2"),
+        ("yarn.resourcemanager.application.max-tag.length", "3"),
+    ];
+    let cluster = Cluster::with(&site, &ONE_QUEUE);
+    for (tags, status, words) in [
+        (&["a", "b", "c"][..], 400, "2 tags"),
+        (&["long"], 400, "3 characters"),
+        (&["a", "fit"], 202, ""),
+    ] {
+        let body = json!({ "application-id": "application_1_1", "unmanaged-AM": true, "application-tags": { "tag": tags } });
+        let reply = cluster.send("POST", "apps?user.name=ana", &body.to_string());
+        assert!(reply.status == status && reply.body.contains(words), "{reply:?}");
+    }
+}
+
+/// What `check` prints for a directory with these settings.
+fn findings(settings: &[(&str, &str)]) -> String {
+    let dir = TempDir::new().unwrap();
+    write_site(&dir.path().join("yarn-site.xml"), settings).unwrap();
+    let output = heddle(dir.path()).args(["check", "."]).output().unwrap();
+    text(&output.stdout) + &text(&output.stderr)
+}
+
+fn assert_stops_the_start(settings: &[(&str, &str)], key: &str) {
+    let found = findings(settings);
+    let says_so =
+        |line: &str| line.contains(key) && line.contains("`heddle serve` would not start");
+    assert!(found.lines().any(says_so), "{key}: {found}");
+}
+
+#[test]
+fn a_configuration_that_is_stored_elsewhere_stops_the_start() {
+    const STORE: &str = "yarn.scheduler.configuration.store.class";
+    let provider = (
+        "yarn.resourcemanager.configuration.provider-class",
+        "org.apache.hadoop.yarn.FileSystemBasedConfigurationProvider",
+    );
+    for setting in [(STORE, "zk"), (STORE, "leveldb"), (STORE, "fs"), provider] {
+        assert_stops_the_start(&[setting], setting.0);
+    }
+    let mut cluster = Cluster::with(&[(STORE, "memory")], &ONE_QUEUE);
+    cluster.server.process().stop().unwrap();
+    let site = cluster.conf().join("yarn-site.xml");
+    fs::write(&site, fs::read_to_string(&site).unwrap().replace(">memory<", ">zk<")).unwrap();
+    let why = failure(&mut cluster.heddle(&SERVE));
+    assert!(why.contains("scheduler-conf as capacity-scheduler.xml"), "{why}");
+}
+
+#[test]
+fn a_protection_that_is_not_built_stops_the_start() {
+    let pair = [
+        ("yarn.node-labels.enabled", "true"),
+        ("yarn.resourcemanager.ha.enabled", "true"),
+        ("yarn.resourcemanager.ha.rm-ids", "a,b"),
+        ("yarn.resourcemanager.hostname.a", "127.0.0.1"),
+        ("yarn.resourcemanager.hostname.b", "127.0.0.2"),
+        ("yarn.resourcemanager.cluster-id", "c"),
+        ("hadoop.zk.address", "127.0.0.1:1"),
+    ];
+    assert!(findings(&pair).contains("no errors"));
+    for setting in [
+        ("hadoop.zk.ssl.enabled", "true"),
+        ("yarn.resourcemanager.zk-client-ssl.enabled", "true"),
+        ("yarn.resourcemanager.nodemanager.minimum.version", "EqualToRM"),
+        ("yarn.resourcemanager.nodes.include-path", "absent"),
+        ("yarn.node-labels.exclusive-enforced-partitions", "gpu"),
+    ] {
+        assert_stops_the_start(&[&pair[..], &[setting]].concat(), setting.0);
+    }
+}
+
+#[test]
+fn any_unknown_key_of_the_managers_gets_a_warning() {
+    for name in
+        ["webapp.read-only", "zk-ssl", "ha.fencing", "delegation.off", "proxyuser.livy.user"]
+    {
+        let key = format!("yarn.resourcemanager.{name}");
+        assert!(findings(&[(&key, "true")]).contains(&format!("{key} is ignored")), "{key}");
+    }
+}
+
+#[test]
+fn a_start_removes_what_a_killed_edit_left_and_not_what_another_manager_is_writing() {
+    let mut cluster = Cluster::start();
+    let paths = [".heddle-a1B2c3", ".heddle-d4E5f6", ".heddle-notes.txt"]
+        .map(|name| cluster.conf().join(name));
+    let files = paths.each_ref().map(|path| File::create(path).unwrap());
+    files[1].lock().unwrap();
+    cluster.restart();
+    assert_eq!(paths.map(|path| path.exists()), [false, true, true]);
+}

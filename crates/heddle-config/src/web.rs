@@ -1,17 +1,26 @@
 //! The REST API and the web proxy.
 
-use heddle_model::UserName;
+use std::time::Duration;
+
+use heddle_model::{Setting, UserName};
 
 use crate::reader::Reader;
-use crate::{Address, addresses};
+use crate::{Address, addresses, java};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+const METHODS: [&str; 9] =
+    ["GET", "HEAD", "POST", "PUT", "DELETE", "OPTIONS", "PATCH", "TRACE", "CONNECT"];
+
+#[derive(Clone, Debug, PartialEq)]
 pub struct WebSettings {
     /// Who a request without `user.name` is from. `None`: it is refused.
     pub anonymous: Option<UserName>,
     pub takes_submissions: bool,
     /// Hadoop's standalone web proxy, if the cluster has one.
     pub proxy: Option<Address>,
+    /// For how long an application may be silent while the proxy fetches one of its pages.
+    pub proxy_timeout: Duration,
+    /// The only HTTP methods that are answered, in capitals. `None`: all are.
+    pub methods: Option<Setting<Vec<String>>>,
 }
 
 pub(crate) fn read(reader: &Reader) -> WebSettings {
@@ -26,5 +35,28 @@ pub(crate) fn read(reader: &Reader) -> WebSettings {
             .then_some(anonymous),
         takes_submissions: reader.flag("yarn.webapp.enable-rest-app-submissions", true),
         proxy: proxy.map(|proxy| proxy.value),
+        proxy_timeout: proxy_timeout(reader),
+        methods: methods(reader),
     }
+}
+
+/// Where Hadoop would wait for ever, the wait is as long as a connection may last.
+fn proxy_timeout(reader: &Reader) -> Duration {
+    let is_enabled = reader.flag("yarn.resourcemanager.proxy.timeout.enabled", true);
+    let set = reader.millis("yarn.resourcemanager.proxy.connection.timeout");
+    let timeout = set.map_or(Duration::from_secs(60), |set| set.value);
+    if is_enabled && !timeout.is_zero() { timeout } else { Duration::from_secs(3600) }
+}
+
+/// The key is Dataproc's, which uses it to make the REST API read-only.
+fn methods(reader: &Reader) -> Option<Setting<Vec<String>>> {
+    let text = reader.trimmed("yarn.resourcemanager.webapp.methods-allowed")?;
+    let names: Vec<String> = java::list(&text.value).into_iter().map(str::to_uppercase).collect();
+    if names == ["ALL"] {
+        return None;
+    }
+    if names.is_empty() || names.iter().any(|name| !METHODS.contains(&name.as_str())) {
+        reader.reject_text(&text, "ALL, or HTTP methods such as GET,HEAD");
+    }
+    Some(text.map(|_| names))
 }

@@ -7,9 +7,9 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Arc;
 
-use heddle_model::{ContainerId, ExitStatus, FinishedContainer};
+use heddle_model::{Acl, ContainerId, ExitStatus, FinishedContainer};
 use heddle_wire::ContainerClaim;
-use heddle_wire::proto::ContainerLaunchContextProto;
+use heddle_wire::proto::{ApplicationAccessTypeProto, ContainerLaunchContextProto};
 use nix::unistd::Pid;
 use rustix::process::{WaitId, WaitIdOptions, waitid};
 use tokio::signal::unix::{Signal, SignalKind, signal};
@@ -17,6 +17,7 @@ use tokio::sync::oneshot;
 
 use crate::dirs::remove_tree;
 use crate::localize::Source;
+use crate::logs::Ownership;
 use crate::processes::{Tree, resident_bytes, used_bytes};
 use crate::state::Shared;
 use crate::{blocking, launch, while_doing};
@@ -57,9 +58,9 @@ async fn launch_and_wait(
     context: ContainerLaunchContextProto,
     mut stop: oneshot::Receiver<Ending>,
 ) -> io::Result<Ending> {
-    let (id, memory) = (claim.id, claim.size.memory);
-    let (logs, user) = (node.dirs.logs.clone(), claim.user.clone());
-    blocking(move || logs.create(id, &user))
+    let (id, logs) = (claim.id, node.dirs.logs.clone());
+    let ownership = Ownership { user: claim.user.clone(), view_acl: view_acl(&context) };
+    blocking(move || logs.create(id, &ownership))
         .await
         .map_err(while_doing("cannot make its log directory"))?;
     let links = tokio::select! {
@@ -69,7 +70,14 @@ async fn launch_and_wait(
     };
     let shared = node.clone();
     let command = blocking(move || launch::prepare(&shared, &claim, &context, &links)).await?;
-    supervise(node, id, memory, command, stop).await
+    supervise(node, id, command, stop).await
+}
+
+fn view_acl(context: &ContainerLaunchContextProto) -> Acl {
+    let mut entries = context.application_ac_ls.iter();
+    let entry =
+        entries.rfind(|entry| entry.access_type() == ApplicationAccessTypeProto::AppaccessViewApp);
+    entry.map_or_else(Acl::nobody, |entry| Acl::parse(entry.acl()))
 }
 
 /// Gives each link's name and target.
@@ -93,7 +101,6 @@ async fn localize(
 async fn supervise(
     node: &Shared,
     id: ContainerId,
-    memory: i64,
     mut command: Command,
     stop: oneshot::Receiver<Ending>,
 ) -> io::Result<Ending> {
@@ -103,12 +110,11 @@ async fn supervise(
     let leader = Pid::from_raw(child.id().cast_signed());
     node.sweeper.watch(leader);
     let mut tree = Tree::new(node.container_mark(id), [leader].into());
-    let limit = node.options.enforce_memory.then_some(memory);
     let order = tokio::select! {
         biased;
         () = exited(rustix::process::Pid::from_child(&child), child_signals) => None,
         Ok(order) = stop => Some(order),
-        excess = track(node, &mut tree, limit) => Some(excess),
+        excess = track(node, id, &mut tree) => Some(excess),
     };
     let _ = tokio::task::spawn_blocking(move || tree.kill()).await;
     node.sweeper.unwatch(leader);
@@ -145,12 +151,14 @@ async fn exited(child: rustix::process::Pid, mut child_signals: Signal) {
     }
 }
 
-/// Keeps `tree` up to date, and returns if its processes use more than `limit` MiB.
-async fn track(node: &Shared, tree: &mut Tree, limit: Option<i64>) -> Ending {
+/// Keeps `tree` up to date, and returns if its processes use more memory than the container has now.
+async fn track(node: &Shared, id: ContainerId, tree: &mut Tree) -> Ending {
     let mebibytes = |bytes: u64| i64::try_from(bytes.div_ceil(1 << 20)).unwrap_or(i64::MAX);
     let mut scans = node.scans.subscribe();
     while scans.changed().await.is_ok() {
         let settled = tree.observe(&scans.borrow_and_update());
+        let memory = node.state().containers.get(&id).map(|container| container.claim.size.memory);
+        let limit = memory.filter(|_| node.options.enforce_memory);
         let Some(limit) = limit.filter(|limit| mebibytes(resident_bytes(&settled)) > *limit) else {
             continue;
         };

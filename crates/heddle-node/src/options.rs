@@ -6,6 +6,8 @@ use std::time::Duration;
 use heddle_model::{Host, ResourceTypes, Resources};
 use heddle_wire::Admission;
 
+use crate::logs::LogAccess;
+
 /// The variables that a stock NodeManager passes on by default.
 const INHERITED: &[&str] = &[
     "JAVA_HOME",
@@ -39,6 +41,8 @@ pub struct NodeOptions {
     pub enforce_memory: bool,
     /// How long an application's logs are kept after it has ended.
     pub log_retention: Duration,
+    /// With `None`, whoever is admitted may read any log.
+    pub log_access: Option<LogAccess>,
     /// The variables of this process that containers see.
     pub inherited_env: Vec<String>,
     /// Further variables for containers. They win over inherited ones, and lose to a container's.
@@ -78,6 +82,7 @@ impl NodeOptions {
             log_dir: log_dir.into(),
             enforce_memory: true,
             log_retention: Duration::from_secs(3 * 60 * 60),
+            log_access: None,
             inherited_env: INHERITED.iter().map(ToString::to_string).collect(),
             extra_env: Vec::new(),
             sweeper: None,

@@ -33,6 +33,9 @@ impl Service for ContainerService {
                 reply.with(self.start(caller, request)?)
             }
             ContainerCall::StopContainers(request, reply) => reply.with(self.stop(caller, request)),
+            ContainerCall::UpdateContainer(request, reply) => {
+                reply.with(self.resize(caller, request)?)
+            }
             ContainerCall::GetContainerStatuses(request, reply) => {
                 let (status, failed_requests) = self.for_each(caller, request.container_id, |id| {
                     let state = self.0.state();
@@ -70,6 +73,26 @@ impl ContainerService {
                 node.start(caller, claim, context)
             });
             match started {
+                Ok(()) => response.succeeded_requests.push(id.into()),
+                Err(why) => response.failed_requests.push(failure(id.into(), why)),
+            }
+        }
+        Ok(response)
+    }
+
+    /// A token that is not genuine fails the whole call, before anything is resized.
+    fn resize(
+        &self,
+        caller: &TokenId,
+        request: ContainerUpdateRequestProto,
+    ) -> Result<ContainerUpdateResponseProto, RemoteError> {
+        let (node, tokens) = (&self.0, request.update_container_token);
+        let keys = node.state().container_keys.0.clone();
+        let verify = |token| ContainerClaim::verify(token, &keys, &node.options.types);
+        let mut response = ContainerUpdateResponseProto::default();
+        for claim in tokens.iter().map(verify).collect::<Result<Vec<_>, _>>()? {
+            let id = claim.id;
+            match check_owner(caller, id).and_then(|()| node.resize(claim)) {
                 Ok(()) => response.succeeded_requests.push(id.into()),
                 Err(why) => response.failed_requests.push(failure(id.into(), why)),
             }

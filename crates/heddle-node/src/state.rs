@@ -62,6 +62,8 @@ impl Keys {
 
 pub struct Container {
     pub claim: ContainerClaim,
+    /// Whether it has grown since the last heartbeat.
+    pub has_grown: bool,
     phase: Phase,
 }
 
@@ -139,6 +141,37 @@ impl Shared {
         format!("{}{id}/", self.mark)
     }
 
+    /// Why a claim whose signature is good does not hold here and now, if it does not.
+    fn fault_of_token(&self, claim: &ContainerClaim, state: &State) -> Option<String> {
+        if claim.node != self.id {
+            Some(format!("its token is for the node {}, and this is {}", claim.node, self.id))
+        } else if claim.manager_id != state.manager_id {
+            Some("its token is from an earlier run of the manager".to_owned())
+        } else if claim.expires <= SystemTime::now().into() {
+            Some("its token has expired".to_owned())
+        } else {
+            None
+        }
+    }
+
+    /// Gives a container the size of a later claim, whose signature is good.
+    pub fn resize(&self, claim: ContainerClaim) -> Result<(), String> {
+        let (id, mut state) = (claim.id, self.state());
+        let refused = |why: &str| format!("{id} cannot be resized: {why}");
+        if let Some(fault) = self.fault_of_token(&claim, &state) {
+            return Err(refused(&fault));
+        }
+        let container = state.containers.get_mut(&id).filter(|known| known.finished().is_none());
+        let container = container.ok_or_else(|| refused("it is not running on this node"))?;
+        // The AM and the manager may both bring the same change, so an equal version is no fault.
+        if claim.version < container.claim.version {
+            return Err(refused("it has been resized since this token was made"));
+        }
+        container.has_grown |= !claim.size.fits_in(&container.claim.size);
+        (container.claim.size, container.claim.version) = (claim.size, claim.version);
+        Ok(())
+    }
+
     /// Starts the container of a claim whose signature is good, if the claim holds here and now.
     pub fn start(
         self: &Arc<Self>,
@@ -147,12 +180,8 @@ impl Shared {
         context: ContainerLaunchContextProto,
     ) -> Result<(), String> {
         let (id, mut state) = (claim.id, self.state());
-        let objection = if claim.node != self.id {
-            Some(format!("its token is for the node {}, and this is {}", claim.node, self.id))
-        } else if claim.manager_id != state.manager_id {
-            Some("its token is from an earlier run of the manager".to_owned())
-        } else if claim.expires <= SystemTime::now().into() {
-            Some("its token has expired".to_owned())
+        let objection = if let Some(fault) = self.fault_of_token(&claim, &state) {
+            Some(fault)
         } else if state.has_started(id) {
             Some("it has been started before".to_owned())
         } else if state.stopping {
@@ -167,7 +196,10 @@ impl Shared {
         }
         let (stop, stopped) = oneshot::channel();
         state.spent_tokens.insert(id, claim.expires);
-        state.containers.insert(id, Container { claim: claim.clone(), phase: Phase::Live(stop) });
+        state.containers.insert(
+            id,
+            Container { claim: claim.clone(), has_grown: false, phase: Phase::Live(stop) },
+        );
         let nm_key = state.nm_key(caller).cloned();
         let app = state.apps.entry(id.app()).or_default();
         app.nm_key = nm_key.or(app.nm_key.take());

@@ -6,7 +6,7 @@ use std::time::Duration;
 use heddle_model::*;
 use heddle_wire::convert::{NodeWelcome, Wire, container_status, priority};
 use heddle_wire::proto::*;
-use heddle_wire::{CallError, Client, Login, MasterKey};
+use heddle_wire::{CallError, Client, ContainerClaim, Login, MasterKey};
 
 use crate::state::{Keys, Shared};
 
@@ -87,6 +87,7 @@ impl Tracker {
         self.standing = Standing::Unanswered(Box::new(request.clone()));
         let mut response = self.client.call(&request).await?;
         self.take_keys(&mut response);
+        self.take_sizes(&response);
         let malformed = |refusal: Refusal| CallError::Remote(refusal.into());
         match HeartbeatReply::try_from(response).map_err(malformed)? {
             HeartbeatReply::Continue(orders) => {
@@ -205,6 +206,19 @@ impl Tracker {
         let mut state = self.node.state();
         roll(&mut state.container_keys, response.container_token_master_key.take());
         roll(&mut state.nm_keys, response.nm_token_master_key.take());
+    }
+
+    fn take_sizes(&self, response: &NodeHeartbeatResponseProto) {
+        let keys = self.node.state().container_keys.0.clone();
+        let containers = response.containers_to_update.iter();
+        for token in containers.filter_map(|container| container.container_token.as_ref()) {
+            let claim = ContainerClaim::verify(token, &keys, &self.node.options.types);
+            let resized =
+                claim.map_err(|error| error.message).and_then(|claim| self.node.resize(claim));
+            if let Err(why) = resized {
+                tracing::debug!("the node keeps a container's size: {why}");
+            }
+        }
     }
 
     /// `reported` are the finished containers that the manager has now heard of.

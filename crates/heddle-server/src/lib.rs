@@ -4,6 +4,7 @@
 //! AMs. Everything that can be done without it, such as decoding, signing, and looking up groups,
 //! racks and hosts, is done on the connections' tasks.
 
+mod app_filter;
 pub mod audit;
 mod callers;
 pub mod editing;
@@ -36,16 +37,17 @@ use tokio::sync::{Mutex, Notify};
 use callers::Directory;
 use keys::Keys;
 
+pub use app_filter::{AppFilter, QueueChoice};
 pub use groups::ask_system as system_groups;
 pub use handle::Handle;
 pub use keys::HADOOP_VERSION;
 pub use links::{Links, reachable};
 pub use listeners::{BindError, Listeners, Ports, first_address};
-pub use listing::giving_way;
+pub use listing::{giving_way, is_usage_known};
 pub use network::Network;
 pub use refresh::{ConfSource, awaiting_restart};
 pub use server::{Ending, FirstLabels, Server, Start};
-pub use sign_in::SignIn;
+pub use sign_in::{Session, SignIn, SignInError};
 pub use standby::stand_by;
 pub use traffic::{Stopwatch, Traffic};
 

@@ -15,7 +15,8 @@ const PATH_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remo
 pub struct Links {
     /// The manager's web address, as others reach it.
     pub web: Address,
-    proxy: Address,
+    /// The address of applications' pages: a standalone proxy's, or else the web address.
+    pub proxy: Address,
 }
 
 /// Where an application's own pages are, and where a browser is to look for them.

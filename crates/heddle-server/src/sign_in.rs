@@ -1,5 +1,7 @@
 //! Proof of who a visitor is: tokens that are signed with a key in the data directory.
 
+mod sessions;
+
 use std::fs;
 use std::io::{self, Write};
 use std::os::unix::fs::{MetadataExt, fchown};
@@ -12,7 +14,20 @@ use heddle_model::{Timestamp, UserName};
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
 
+pub use sessions::Session;
+
 const KEY_LENGTH: usize = 32;
+const HELP: &str = "run `heddle sign-in` on this manager's machine for a new one";
+
+#[derive(Debug, thiserror::Error)]
+pub enum SignInError {
+    #[error("the token is incomplete, or was made with another key; {HELP}")]
+    NotGenuine,
+    #[error("the token has expired; {HELP}")]
+    Expired,
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
 
 /// The key is read at each use, so that removing it ends every token at once.
 #[derive(Clone)]
@@ -68,25 +83,31 @@ impl SignIn {
     }
 
     pub fn token(&self, user: &str, valid: Duration) -> io::Result<String> {
-        let expires = Timestamp::from(SystemTime::now()) + valid;
-        let claim = format!("{}{}.{}", SignIn::PREFIX, BASE64.encode(user), expires.0);
-        Ok(format!("{claim}.{}", self.sign(&claim)?))
+        self.sign_claim(SignIn::PREFIX, user, valid)
     }
 
     /// Whose it is, and for how much longer.
-    pub fn check(&self, token: &str) -> Result<(UserName, Duration), String> {
-        const HELP: &str = "run `heddle sign-in` on this manager's machine for a new one";
-        let (claim, signature) = token.rsplit_once('.').unwrap_or_default();
-        let is_genuine = self.has_signed(claim, signature).map_err(|error| error.to_string())?;
-        let parts = claim.strip_prefix(SignIn::PREFIX).and_then(|rest| {
+    pub fn check(&self, token: &str) -> Result<(UserName, Duration), SignInError> {
+        self.check_claim(SignIn::PREFIX, token)
+    }
+
+    /// The prefix is signed too, so that no kind of claim can pass for another.
+    fn sign_claim(&self, prefix: &str, user: &str, valid: Duration) -> io::Result<String> {
+        let expires = Timestamp::from(SystemTime::now()) + valid;
+        let claim = format!("{prefix}{}.{}", BASE64.encode(user), expires.0);
+        Ok(format!("{claim}.{}", self.sign(&claim)?))
+    }
+
+    fn check_claim(&self, prefix: &str, text: &str) -> Result<(UserName, Duration), SignInError> {
+        let (claim, signature) = text.rsplit_once('.').unwrap_or_default();
+        let is_genuine = self.has_signed(claim, signature)?;
+        let parts = claim.strip_prefix(prefix).and_then(|rest| {
             let (user, expires) = rest.split_once('.')?;
             Some((String::from_utf8(BASE64.decode(user).ok()?).ok()?, expires.parse().ok()?))
         });
-        let (user, expires) = parts.filter(|_| is_genuine).ok_or_else(|| {
-            format!("the token is incomplete, or was made with another key; {HELP}")
-        })?;
+        let (user, expires) = parts.filter(|_| is_genuine).ok_or(SignInError::NotGenuine)?;
         match Timestamp(expires).since(SystemTime::now().into()) {
-            Duration::ZERO => Err(format!("the token has expired; {HELP}")),
+            Duration::ZERO => Err(SignInError::Expired),
             left => Ok((user.into(), left)),
         }
     }
@@ -120,14 +141,14 @@ mod tests {
         for bad in
             [&renamed, &token[..token.len() - 4], token.rsplit_once('.').unwrap().0, &as_form, ""]
         {
-            assert!(sign_in.check(bad).unwrap_err().contains("incomplete"), "{bad}");
+            assert!(sign_in.check(bad).unwrap_err().to_string().contains("incomplete"), "{bad}");
         }
         let old = sign_in.token("ana", Duration::ZERO).unwrap();
-        assert!(sign_in.check(&old).unwrap_err().contains("expired"));
+        assert!(sign_in.check(&old).unwrap_err().to_string().contains("expired"));
         fs::remove_file(&key).unwrap();
-        assert!(sign_in.check(&token).unwrap_err().contains("another key"));
+        assert!(sign_in.check(&token).unwrap_err().to_string().contains("another key"));
         fs::write(&key, "").unwrap();
-        assert!(sign_in.check(&token).unwrap_err().contains("too short"));
+        assert!(sign_in.check(&token).unwrap_err().to_string().contains("too short"));
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! Replies and failures of the REST API, in the format that the request accepts.
 
-use std::io;
+use std::io::{self, Write};
 use std::sync::Arc;
 
 use axum::body::Body;
@@ -9,6 +9,7 @@ use axum::http::header::{ACCEPT, CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use axum::http::{HeaderValue, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
+use heddle_http::{Busy, Turn};
 use heddle_model::{Refusal, RefusalKind};
 use heddle_wire::{RemoteError, class};
 
@@ -22,23 +23,42 @@ pub struct Answer {
     doc: Doc,
     /// Whether JSON has the root's name too.
     is_wrapped: bool,
+    /// A reply that grows with the cluster has one, and is streamed.
+    turn: Option<Turn>,
 }
 
 impl Answer {
     pub fn wrapped(root: &'static str, doc: Doc) -> Answer {
-        Answer { root, doc, is_wrapped: true }
+        Answer { root, doc, is_wrapped: true, turn: None }
     }
 
     pub fn bare(root: &'static str, doc: Doc) -> Answer {
-        Answer { root, doc, is_wrapped: false }
+        Answer { root, doc, is_wrapped: false, turn: None }
     }
 
-    fn encode(self, as_xml: bool) -> io::Result<Vec<u8>> {
+    pub fn in_turn(self, turn: Turn) -> Answer {
+        Answer { turn: Some(turn), ..self }
+    }
+
+    fn write(self, as_xml: bool, out: &mut dyn Write) -> io::Result<()> {
         match (as_xml, self.is_wrapped) {
-            (true, _) => self.doc.to_xml(self.root),
-            (false, true) => Ok(serde_json::to_vec(&Doc::Object(vec![(self.root, self.doc)]))?),
-            (false, false) => Ok(serde_json::to_vec(&self.doc)?),
+            (true, _) => self.doc.write_as_xml(self.root, out),
+            (false, true) => {
+                Ok(serde_json::to_writer(out, &Doc::Object(vec![(self.root, self.doc)]))?)
+            }
+            (false, false) => Ok(serde_json::to_writer(out, &self.doc)?),
         }
+    }
+
+    async fn into_body(mut self, as_xml: bool) -> io::Result<Body> {
+        if let Some(turn) = self.turn.take() {
+            return turn.stream(move |out| self.write(as_xml, out)).await;
+        }
+        let whole = move || {
+            let mut bytes = Vec::new();
+            self.write(as_xml, &mut bytes).map(|()| Body::from(bytes))
+        };
+        tokio::task::spawn_blocking(whole).await?
     }
 }
 
@@ -59,12 +79,12 @@ pub async fn render(request: Request, next: Next) -> Response {
     let mut response = next.run(request).await;
     let answer = response.extensions_mut().remove::<Arc<Answer>>().and_then(Arc::into_inner);
     let Some(answer) = answer else { return response };
-    let Ok(Ok(body)) = heavy(move || answer.encode(as_xml)).await else {
+    let Ok(body) = answer.into_body(as_xml).await else {
         return StatusCode::INTERNAL_SERVER_ERROR.into_response();
     };
     let kind =
         if as_xml { "application/xml; charset=utf-8" } else { "application/json;charset=utf-8" };
-    *response.body_mut() = Body::from(body);
+    *response.body_mut() = body;
     let headers = response.headers_mut();
     headers.remove(axum::http::header::CONTENT_LENGTH);
     headers.insert(CONTENT_TYPE, HeaderValue::from_static(kind));
@@ -118,6 +138,19 @@ impl From<RemoteError> for Failure {
             _ => StatusCode::BAD_REQUEST,
         };
         Failure::new(status, error.message)
+    }
+}
+
+impl From<Busy> for Failure {
+    fn from(_: Busy) -> Failure {
+        let message = "the manager is busy with other large replies; try again";
+        Failure::new(StatusCode::SERVICE_UNAVAILABLE, message)
+    }
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Failure {
+        Failure::new(StatusCode::INTERNAL_SERVER_ERROR, error)
     }
 }
 

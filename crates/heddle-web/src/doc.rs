@@ -121,7 +121,11 @@ impl Doc {
     /// Those that are written.
     pub fn fields(&self) -> impl Iterator<Item = &(&'static str, Doc)> {
         let fields = if let Doc::Object(fields) = self { &fields[..] } else { &[] };
-        fields.iter().filter(|(_, value)| *value != Doc::Absent && *value != Doc::List(Vec::new()))
+        fields.iter().filter(|(_, value)| match value {
+            Doc::Absent => false,
+            Doc::List(items) => !items.is_empty(),
+            _ => true,
+        })
     }
 
     /// As some of Hadoop's replies are in JSON: every value is text, a list of one is its item,
@@ -134,7 +138,8 @@ impl Doc {
         match self {
             Doc::List(mut items) if items.len() == 1 => inner(items.remove(0)),
             Doc::List(items) => list(items.into_iter().map(inner)),
-            Doc::Rows(rows) => list(rows.iter()).loosened(),
+            Doc::Rows(Rows { count: 1, row }) => inner(row(0)),
+            Doc::Rows(Rows { count, row }) => rows(count, move |n| inner(row(n))),
             Doc::Object(fields) => {
                 Doc::Object(fields.into_iter().map(|(key, value)| (key, inner(value))).collect())
             }
@@ -153,11 +158,10 @@ impl Doc {
         })
     }
 
-    pub fn to_xml(&self, root: &str) -> io::Result<Vec<u8>> {
-        let mut writer = Writer::new(Vec::new());
+    pub fn write_as_xml(&self, root: &str, out: &mut dyn Write) -> io::Result<()> {
+        let mut writer = Writer::new(out);
         writer.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), Some("yes"))))?;
-        self.write_xml(root, &mut writer)?;
-        Ok(writer.into_inner())
+        self.write_xml(root, &mut writer)
     }
 
     fn write_xml(&self, name: &str, writer: &mut Writer<impl Write>) -> io::Result<()> {
@@ -215,7 +219,9 @@ mod tests {
     #[test]
     fn a_users_text_stays_text() {
         let doc = object! { "name": "</name><b a=\"&\">\u{1}" };
-        let xml = String::from_utf8(doc.to_xml("app").unwrap()).unwrap();
+        let mut xml = Vec::new();
+        doc.write_as_xml("app", &mut xml).unwrap();
+        let xml = String::from_utf8(xml).unwrap();
         assert!(
             xml.ends_with(
                 "<app><name>&lt;/name&gt;&lt;b a=&quot;&amp;&quot;&gt;\u{fffd}</name></app>"

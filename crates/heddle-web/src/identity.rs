@@ -9,14 +9,16 @@ use axum::http::header::{AUTHORIZATION, COOKIE};
 use axum::http::request::Parts;
 use cookie::{Cookie, SameSite};
 use heddle_model::UserName;
-use heddle_server::{Shared, SignIn};
+use heddle_server::{Session, Shared, SignIn};
 
 use crate::answer::Failure;
 use crate::visit::header;
 
 pub struct Identity {
-    /// By a token, or by a trusted proxy.
+    /// By a token, by a trusted proxy, or by a session's cookie.
     pub proven: Option<UserName>,
+    /// The session, if its cookie is the proof.
+    pub session: Option<Session>,
     /// The name that this browser has given before.
     pub remembered: Option<UserName>,
     pub from: IpAddr,
@@ -24,7 +26,7 @@ pub struct Identity {
 
 #[derive(Clone, Copy, Debug)]
 pub enum Kept {
-    Token,
+    Session,
     Name,
 }
 
@@ -67,9 +69,11 @@ impl Identity {
             }
             None => named_by_proxy(server, request, from).await?,
         };
-        let signed_in = || Some(server.sign_in.check(&Kept::Token.get(server, request)?).ok()?.0);
+        let cookie = Kept::Session.get(server, request).filter(|_| proven.is_none());
+        let session = cookie.and_then(|cookie| server.sign_in.session(&cookie));
+        let proven = proven.or_else(|| Some(session.as_ref()?.user.clone()));
         let remembered = Kept::Name.get(server, request).map(UserName::from);
-        Ok(Identity { proven: proven.or_else(signed_in), remembered, from })
+        Ok(Identity { proven, session, remembered, from })
     }
 }
 

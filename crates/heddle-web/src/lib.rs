@@ -21,7 +21,7 @@ use axum::routing::{any, get};
 use axum::{Router, middleware};
 use heddle_http::{Outbox, OwnNames};
 use heddle_server::Shared;
-use heddle_wire::Listener;
+use heddle_wire::{Admission, Listener, RefusalLog};
 pub use rest::explanation_json;
 
 pub use console::sign_in_link;
@@ -33,8 +33,11 @@ use answer::Failure;
 struct Site {
     server: Arc<Shared>,
     hostname: String,
+    admission: Admission,
     own_names: OwnNames,
     outbox: Arc<Outbox>,
+    refused_methods: RefusalLog,
+    fetches: proxy::Fetches,
     averages: metrics::Averages,
     samples: console::Samples,
 }
@@ -43,10 +46,19 @@ type Routes = Router<Arc<Site>>;
 
 /// Never returns. Dropping it closes the port.
 pub async fn serve(listener: Listener, server: Arc<Shared>) {
-    let (outbox, averages, samples) = Default::default();
+    let (outbox, fetches, averages, samples) = Default::default();
     let own_names = OwnNames::new(Some(&server.links.web.host));
-    let site =
-        Arc::new(Site { server, hostname: hostname(), own_names, outbox, averages, samples });
+    let site = Arc::new(Site {
+        server,
+        hostname: hostname(),
+        admission: listener.admission(),
+        own_names,
+        outbox,
+        refused_methods: RefusalLog::new("method"),
+        fetches,
+        averages,
+        samples,
+    });
     let router = rest::routes()
         .merge(console::routes())
         .route("/health", get(health))

@@ -1,19 +1,22 @@
 //! `/proxy/APP/...`: an application's own pages, fetched from the address that its AM registered.
 
 use std::io;
-use std::net::IpAddr;
-use std::time::Duration;
+use std::net::SocketAddr;
+use std::sync::Arc;
 
 use axum::body::Body;
-use axum::extract::Request;
+use axum::extract::{Request, State};
 use axum::http::header::{self, HeaderName};
 use axum::http::{HeaderValue, Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Redirect, Response};
 use heddle_model::{AppId, NodeId, UserName};
+use heddle_wire::Admission;
 use hyper_util::rt::TokioIo;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use tokio::net::TcpStream;
+use tokio::net::{TcpSocket, TcpStream};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
+use crate::Site;
 use crate::answer::Failure;
 use crate::visit::{Visit, id};
 
@@ -21,8 +24,8 @@ use crate::visit::{Visit, id};
 pub const VIA: &str = "1.1 heddle";
 const COOKIE_VALUE: &AsciiSet = &NON_ALPHANUMERIC.remove(b'.').remove(b'-').remove(b'_');
 const SANDBOX: &str = "sandbox allow-scripts allow-forms allow-popups allow-modals allow-downloads";
-/// Until the reply's head has come.
-const PATIENCE: Duration = Duration::from_secs(60);
+/// So many of the port's connections may wait for applications, which leaves the rest to the manager.
+const MOST_FETCHES: usize = 1024;
 
 /// No cookie or credential that is meant for the manager reaches an application, and an
 /// application sets none.
@@ -49,7 +52,20 @@ const HEADERS_RETURNED: [HeaderName; 9] = [
     header::X_CONTENT_TYPE_OPTIONS,
 ];
 
-pub async fn forward(visit: Visit, request: Request) -> Result<Response, Failure> {
+/// Has a permit for each page that may be on its way from an application.
+pub struct Fetches(Arc<Semaphore>);
+
+impl Default for Fetches {
+    fn default() -> Fetches {
+        Fetches(Arc::new(Semaphore::new(MOST_FETCHES)))
+    }
+}
+
+pub async fn forward(
+    State(site): State<Arc<Site>>,
+    visit: Visit,
+    request: Request,
+) -> Result<Response, Failure> {
     if ![Method::GET, Method::HEAD, Method::PUT].contains(request.method()) {
         return Err(Failure::new(
             StatusCode::METHOD_NOT_ALLOWED,
@@ -60,26 +76,31 @@ pub async fn forward(visit: Visit, request: Request) -> Result<Response, Failure
     let path = path.strip_prefix("redirect/").unwrap_or(path);
     let (app, rest) = path.split_once('/').unwrap_or((path, ""));
     let (app, links): (AppId, _) = (id(app)?, &visit.server.links);
-    let query = request.uri().query().map(|query| format!("?{query}")).unwrap_or_default();
+    let query = request.uri().query();
     let redirect = |to: &str| Ok(Redirect::temporary(to).into_response());
-    if visit.server.web.proxy.is_some() {
+    if !is_at_proxy_address(&visit) {
+        let query = query.map(|query| format!("?{query}")).unwrap_or_default();
         return redirect(&format!("{}{rest}{query}", links.proxied(app)));
     }
     let report = visit.read(move |m, caller| m.app_report(app, caller)).await?;
-    let Some(base) = links.of_app(&report).original.as_deref().and_then(tracking_uri) else {
-        return redirect(&format!("/cluster/app/{app}"));
+    let own = links.of_app(&report).original.filter(|own| *own != links.app_page(app));
+    let Some(base) = own.as_deref().and_then(tracking_uri) else {
+        let query = query.map(|query| format!("?{query}")).unwrap_or_default();
+        return redirect(&format!("/cluster/app/{app}{query}"));
     };
+    let target = target(&base, rest, query);
     if report.state.has_ended() {
-        return redirect(&base.to_string());
+        let (scheme, authority) = (base.scheme_str(), base.authority().map(|all| all.as_str()));
+        let origin = format!("{}://{}", scheme.unwrap_or("http"), authority.unwrap_or_default());
+        return redirect(&format!("{origin}{target}"));
     }
-    let target = match rest {
-        "" if query.is_empty() => {
-            base.path_and_query().map_or("/", |whole| whole.as_str()).to_owned()
-        }
-        "" => format!("{}{query}", base.path()),
-        _ => format!("{}/{rest}{query}", base.path().trim_end_matches('/')),
-    };
-    let fetched = tokio::time::timeout(PATIENCE, fetch(&visit, &base, &target, request)).await;
+    let permit = site.fetches.0.clone().try_acquire_owned().map_err(|_| {
+        let why = "too many pages are on their way from applications; try again";
+        Failure::new(StatusCode::SERVICE_UNAVAILABLE, why)
+    })?;
+    let patience = visit.server.web.proxy_timeout;
+    let fetched =
+        tokio::time::timeout(patience, fetch(&visit, &base, &target, request, permit)).await;
     let reply = fetched.map_err(io::Error::from).flatten().map_err(|error| {
         Failure::new(
             StatusCode::BAD_GATEWAY,
@@ -88,14 +109,14 @@ pub async fn forward(visit: Visit, request: Request) -> Result<Response, Failure
     })?;
 
     let (head, body) = reply.into_parts();
-    let mut response = (head.status, body).into_response();
+    let mut response = (head.status, heddle_http::unless_stalled(body, patience)).into_response();
     let kept = head.headers.iter().filter(|(name, _)| HEADERS_RETURNED.contains(name));
     response.headers_mut().extend(kept.map(|(name, value)| (name.clone(), value.clone())));
     let location = head.headers.get(header::LOCATION).and_then(|to| to.to_str().ok());
     if let Some(Ok(to)) = location.map(|to| HeaderValue::try_from(relocate(to, &base, app))) {
         response.headers_mut().insert(header::LOCATION, to);
     }
-    if needs_sandbox(&visit, &report.user).await {
+    if needs_sandbox(&site, &visit, &report.user).await {
         response
             .headers_mut()
             .insert(header::CONTENT_SECURITY_POLICY, HeaderValue::from_static(SANDBOX));
@@ -105,11 +126,33 @@ pub async fn forward(visit: Visit, request: Request) -> Result<Response, Failure
     Ok(response)
 }
 
+/// Whether `yarn.web-proxy.address` is unset, or leads here, where a redirect would never end.
+fn is_at_proxy_address(visit: &Visit) -> bool {
+    let links = &visit.server.links;
+    let was_asked_for = |asked: Uri| {
+        asked.port_u16().unwrap_or(80) == links.proxy.port
+            && asked.host().is_some_and(|host| {
+                host.trim_matches(['[', ']']).eq_ignore_ascii_case(&links.proxy.host)
+            })
+    };
+    links.proxy == links.web || visit.origin.parse().is_ok_and(was_asked_for)
+}
+
+/// The path and query of the page `rest` below an application's tracking URL.
+fn target(base: &Uri, rest: &str, query: Option<&str>) -> String {
+    let path = match rest {
+        "" => base.path().to_owned(),
+        _ => format!("{}/{rest}", base.path().trim_end_matches('/')),
+    };
+    let queries: Vec<&str> = [base.query(), query].into_iter().flatten().collect();
+    if queries.is_empty() { path } else { format!("{path}?{}", queries.join("&")) }
+}
+
 /// These pages have the console's origin, so their scripts could edit pools in an editor's name.
-/// An owner's name is taken on trust, and so counts only where no other machine can submit.
-async fn needs_sandbox(visit: &Visit, owner: &UserName) -> bool {
-    let is_local = visit.server.links.web.host.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback());
-    let is_own = is_local && *owner == visit.caller.user && *owner == visit.server.user;
+/// An owner's name is taken on trust, and so counts only where no other user can submit.
+async fn needs_sandbox(site: &Site, visit: &Visit, owner: &UserName) -> bool {
+    let is_private = site.admission != Admission::Anyone;
+    let is_own = is_private && *owner == visit.caller.user && *owner == visit.server.user;
     !is_own && visit.editor().await.is_ok()
 }
 
@@ -120,13 +163,36 @@ fn tracking_uri(text: &str) -> Option<Uri> {
     matches!(uri.scheme_str(), Some("http" | "https")).then_some(uri)
 }
 
-async fn fetch(visit: &Visit, base: &Uri, target: &str, request: Request) -> io::Result<Response> {
+/// An AM's filter sends back to the proxy whatever does not come from the proxy's own address. That
+/// need not be the one that the kernel would choose, so it is bound where it can reach the AM.
+async fn connect(visit: &Visit, master: &NodeId) -> io::Result<TcpStream> {
+    let (network, proxy) = (&visit.server.network, &visit.server.links.proxy);
+    let to = network.address_of(master).await?;
+    let socket = if to.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    let own = network.address_of(&NodeId { host: proxy.host.as_str().into(), port: 0 }).await;
+    let can_reach = |from: &SocketAddr| to.ip().is_loopback() || !from.ip().is_loopback();
+    if let Some(from) = own.ok().filter(can_reach)
+        && let Err(error) = socket.bind(from)
+    {
+        // Behind a load balancer or a NAT, the address is not this machine's.
+        tracing::debug!("the proxy cannot call from {from}: {error}");
+    }
+    socket.connect(to).await
+}
+
+async fn fetch(
+    visit: &Visit,
+    base: &Uri,
+    target: &str,
+    request: Request,
+    permit: OwnedSemaphorePermit,
+) -> io::Result<Response> {
     let (Some("http"), Some(host)) = (base.scheme_str(), base.host()) else {
         return Err(io::Error::other("Heddle does not implement TLS"));
     };
     let port = base.port_u16().unwrap_or(80);
     let node = NodeId { host: host.trim_matches(['[', ']']).into(), port };
-    let stream = TcpStream::connect(visit.server.network.address_of(&node).await?).await?;
+    let stream = connect(visit, &node).await?;
 
     let (head, body) = request.into_parts();
     let user = utf8_percent_encode(visit.caller.user.as_str(), COOKIE_VALUE);
@@ -143,7 +209,7 @@ async fn fetch(visit: &Visit, base: &Uri, target: &str, request: Request) -> io:
     let handshake = hyper::client::conn::http1::handshake(TokioIo::new(stream));
     let (mut sender, connection) = handshake.await.map_err(io::Error::other)?;
     // It ends with the reply's body.
-    tokio::spawn(connection);
+    tokio::spawn(async move { (connection.await, drop(permit)) });
     Ok(sender.send_request(onward).await.map_err(io::Error::other)?.map(Body::new))
 }
 

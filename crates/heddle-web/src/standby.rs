@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use axum::http::header::{CONTENT_TYPE, LOCATION};
+use axum::http::header::LOCATION;
 use axum::http::{StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
@@ -11,6 +11,7 @@ use heddle_model::Timestamp;
 use heddle_wire::Listener;
 use tokio::sync::watch;
 
+use crate::metrics::Spelling;
 use crate::visit::Query;
 use crate::{answer, metrics, rest};
 
@@ -54,9 +55,8 @@ pub async fn stand_by(listener: Listener, outlook: watch::Receiver<Outlook>) {
     let info = get(async move || {
         rest::describe_manager(started, "STANDBY", Some(for_info.borrow().is_connected))
     });
-    let beans = move || Vec::from(metrics::process_beans(&crate::hostname(), started));
-    let jmx =
-        async move |uri: Uri| metrics::jmx_of(&Query::of(uri.query())).map(|show| show(beans()));
+    let beans = move || metrics::process_beans(&crate::hostname(), started);
+    let jmx = async move |uri: Uri| Spelling::jmx(&Query::of(uri.query()))?.respond(beans());
     let mut router = Router::new();
     for path in ["", "/", "/info", "/info/"] {
         router = router.route(&format!("/ws/v1/cluster{path}"), info.clone());
@@ -64,10 +64,7 @@ pub async fn stand_by(listener: Listener, outlook: watch::Receiver<Outlook>) {
     let router = router
         .route("/health", get(async move || health(&for_health.borrow())))
         .route("/jmx", get(jmx))
-        .route(
-            "/metrics",
-            get(async move || ([(CONTENT_TYPE, prometheus::TEXT_FORMAT)], metrics::text(beans()))),
-        )
+        .route("/metrics", get(async move || Spelling::Prometheus.respond(beans())))
         .fallback(async move |uri: Uri| redirect(outlook.borrow().active.as_deref(), &uri))
         .layer(middleware::from_fn(answer::render));
     heddle_http::serve(listener, router, Default::default()).await;

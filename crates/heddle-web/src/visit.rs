@@ -5,29 +5,33 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use axum::extract::{FromRequestParts, Request, State};
-use axum::http::header::{HOST, ORIGIN, VIA};
+use axum::http::header::{ALLOW, HOST, ORIGIN, VIA};
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, StatusCode};
+use axum::http::{HeaderMap, Method, StatusCode};
 use axum::middleware::Next;
-use axum::response::Response;
-use heddle_http::OwnNames;
+use axum::response::{IntoResponse, Response};
+use heddle_http::{Outbox, OwnNames, Turn};
 use heddle_manager::Manager;
 use heddle_model::{Caller, Refusal, ResourceTypes, UserName};
 use heddle_server::editing::Editor;
-use heddle_server::{Shared, audit};
+use heddle_server::{Session, Shared, audit};
+use heddle_wire::LONGEST_USER_NAME;
 
 use crate::answer::Failure;
 use crate::identity::Identity;
-use crate::{Site, proxy};
+use crate::{Site, console, proxy};
 
 pub struct Visit {
     pub server: Arc<Shared>,
     pub caller: Caller,
     /// Whether there is more than the caller's own word for who they are.
     pub is_proven: bool,
+    /// The session, if its cookie is that proof. It takes the session's key too to edit.
+    pub session: Option<Session>,
     pub query: Query,
     /// Such as `http://rm:8088`, as the client wrote it.
     pub origin: String,
+    outbox: Arc<Outbox>,
 }
 
 pub struct Query(pub Vec<(String, String)>);
@@ -86,25 +90,37 @@ impl FromRequestParts<Arc<Site>> for Visit {
 
     async fn from_request_parts(parts: &mut Parts, site: &Arc<Site>) -> Result<Visit, Failure> {
         let (server, query) = (site.server.clone(), Query::of(parts.uri.query()));
-        let Identity { proven, remembered, from } = Identity::of(&server, parts).await?;
+        let Identity { proven, session, remembered, from } = Identity::of(&server, parts).await?;
         let (is_proven, named) = (proven.is_some(), query.get("user.name").map(UserName::from));
         let user = proven.or(named).or(remembered).or(server.web.anonymous.clone());
         let user = user.ok_or_else(|| {
             Failure::new(StatusCode::UNAUTHORIZED, "say who you are with ?user.name=NAME")
         })?;
-        let caller = match query.get("doAs").or(query.get("doas")) {
+        let other = query.get("doAs").or(query.get("doas"));
+        if user.as_str().len().max(other.map_or(0, str::len)) > LONGEST_USER_NAME {
+            let why =
+                format!("a user's name may have {LONGEST_USER_NAME} bytes; give a shorter one");
+            return Err(Failure::bad_request(why));
+        }
+        let caller = match other {
             Some(other) => server.caller(other.into(), Some(user), from).await?,
             None => server.caller(user, None, from).await?,
         };
         let host = header(&parts.headers, HOST)
             .map_or_else(|| server.links.web.to_string(), str::to_owned);
-        Ok(Visit { server, caller, is_proven, query, origin: format!("http://{host}") })
+        let (origin, outbox) = (format!("http://{host}"), site.outbox.clone());
+        Ok(Visit { server, caller, is_proven, session, query, origin, outbox })
     }
 }
 
 impl Visit {
     pub fn types(&self) -> &ResourceTypes {
         &self.server.types
+    }
+
+    /// A handler whose reply grows with the cluster takes one before it reads the manager.
+    pub async fn turn(&self) -> Result<Turn, Failure> {
+        Ok(self.outbox.turn().await?)
     }
 
     pub async fn editor(&self) -> Result<Editor, Failure> {
@@ -130,7 +146,19 @@ impl Visit {
     }
 }
 
-/// Refuses a change that a browser sends for another site's page, and the proxy's own requests.
+pub fn check_method(server: &Shared, method: &Method) -> Result<(), Failure> {
+    match &server.web.methods {
+        Some(allowed) if !allowed.value.iter().any(|name| name == method.as_str()) => {
+            let (names, origin) = (allowed.value.join(", "), &allowed.origin);
+            let why = format!("this address takes only {names} ({origin})");
+            Err(Failure::new(StatusCode::METHOD_NOT_ALLOWED, why))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Refuses a method that the settings do not allow, a change that a browser sends for another
+/// site's page, and the proxy's own requests.
 pub async fn guard(
     State(site): State<Arc<Site>>,
     request: Request,
@@ -143,6 +171,14 @@ pub async fn guard(
             StatusCode::LOOP_DETECTED,
             "the application's tracking URL leads back to the manager",
         ));
+    }
+    // A visitor who could sign in must be able to sign out.
+    if request.uri.path() != console::SIGN_OUT
+        && let Err(refusal) = check_method(&site.server, &request.method)
+    {
+        site.refused_methods.note(&format!("{:.1024}", request.uri.path()), &refusal.message);
+        let allowed = site.server.web.methods.as_ref().map(|methods| methods.value.join(", "));
+        return Ok(([(ALLOW, allowed.unwrap_or_default())], refusal).into_response());
     }
     if !request.method.is_safe() {
         let is_proven = Identity::of(&site.server, &request).await?.proven.is_some();

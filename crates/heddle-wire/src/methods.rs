@@ -210,6 +210,8 @@ protocol! {
         StopContainersRequestProto => StopContainersResponseProto;
     GetContainerStatuses = "getContainerStatuses":
         GetContainerStatusesRequestProto => GetContainerStatusesResponseProto;
+    UpdateContainer = "updateContainer":
+        ContainerUpdateRequestProto => ContainerUpdateResponseProto;
 }
 
 protocol! {

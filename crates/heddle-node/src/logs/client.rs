@@ -3,7 +3,7 @@
 use std::error::Error;
 use std::time::Duration;
 
-use heddle_model::{AppId, ContainerId};
+use heddle_model::{AppId, ContainerId, UserName};
 use http_body_util::{BodyExt, Limited};
 use hyper::header::{ACCEPT, CONTENT_TYPE, HOST};
 use hyper::{Request, Response, StatusCode};
@@ -36,12 +36,14 @@ pub struct LogFile {
 #[derive(Clone, Debug)]
 pub struct LogClient {
     address: String,
+    user: UserName,
     is_stock: OnceCell<bool>,
 }
 
 impl LogClient {
-    pub fn new(host: &str, http_port: u16) -> LogClient {
-        LogClient { address: format!("{host}:{http_port}"), is_stock: OnceCell::new() }
+    /// The node gives what `user` may view.
+    pub fn new(host: &str, http_port: u16, user: UserName) -> LogClient {
+        LogClient { address: format!("{host}:{http_port}"), user, is_stock: OnceCell::new() }
     }
 
     /// The application's containers that have logs on the node, in order.
@@ -129,7 +131,7 @@ impl LogClient {
             StatusCode::OK => Err(self.error("it is no YARN node; try `yarn logs`")),
             status => {
                 let text = String::from_utf8_lossy(response.body());
-                Err(self.error(format!("{status}: {:.300}", text.trim())))
+                Err(self.error(format!("{status}: {:.600}", text.trim())))
             }
         }
     }
@@ -139,6 +141,8 @@ impl LogClient {
         path: &str,
         media_type: &str,
     ) -> Result<Response<Vec<u8>>, Box<dyn Error + Send + Sync>> {
+        let separator = if path.contains('?') { '&' } else { '?' };
+        let path = format!("{path}{separator}user.name={}", segment(self.user.as_str()));
         let request = Request::get(path).header(HOST, &self.address).header(ACCEPT, media_type);
         let stream = TokioIo::new(TcpStream::connect(&self.address).await?);
         let (mut sender, connection) = hyper::client::conn::http1::handshake(stream).await?;

@@ -12,14 +12,15 @@ use axum::http::{HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router, middleware};
-use heddle_model::{AppId, ContainerId};
+use heddle_model::{AppId, ContainerId, UserName};
 use heddle_wire::Listener;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::io::AsyncReadExt;
 use tokio_util::io::ReaderStream;
 
-use super::{LogStore, segment};
+use super::access::Denial;
+use super::{LogStore, Ownership, segment};
 use crate::blocking;
 use crate::state::Shared;
 
@@ -72,6 +73,41 @@ struct Size {
     size: Option<i64>,
 }
 
+/// Who the request says that it is from, as on Hadoop's pages.
+#[derive(Deserialize)]
+struct Reader {
+    #[serde(rename = "user.name")]
+    name: Option<String>,
+}
+
+impl Reader {
+    fn name(&self) -> Option<&str> {
+        self.name.as_deref().filter(|name| !name.is_empty())
+    }
+
+    /// Fails unless the reader may view `app`.
+    async fn check(&self, node: &Shared, app: AppId) -> Answer<Ownership> {
+        let ownership = read(node, app, move |logs| logs.ownership(app)).await?;
+        let Some(access) = &node.options.log_access else { return Ok(ownership) };
+        let Err(denial) = access.check(self.name().map(UserName::from), app, &ownership).await
+        else {
+            return Ok(ownership);
+        };
+        let status = match denial {
+            Denial::Unnamed => StatusCode::UNAUTHORIZED,
+            Denial::Forbidden(_) => StatusCode::FORBIDDEN,
+            Denial::Unanswered(_) => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        Err((status, format!("{denial}\n")))
+    }
+
+    /// The container that `target` names, if the reader may view its application.
+    async fn container(&self, node: &Shared, target: &Target) -> Answer<ContainerId> {
+        let id: ContainerId = parse(&target.container)?;
+        self.check(node, id.app()).await.map(|_| id)
+    }
+}
+
 fn parse<T: FromStr<Err: Display>>(text: &str) -> Answer<T> {
     text.parse().map_err(|error| (StatusCode::BAD_REQUEST, format!("{error}\n")))
 }
@@ -93,37 +129,49 @@ async fn read<T: Send + 'static>(
     })
 }
 
-async fn index(State(node): Node, Path(target): Path<Target>) -> Answer<String> {
-    let id: ContainerId = parse(&target.container)?;
+async fn index(
+    State(node): Node,
+    Query(reader): Query<Reader>,
+    Path(target): Path<Target>,
+) -> Answer<String> {
+    let id = reader.container(&node, &target).await?;
+    let query =
+        reader.name().map(|name| format!("?user.name={}", segment(name))).unwrap_or_default();
     let user = if target.user.is_empty() { "-" } else { &target.user };
     let base = format!("http://{}:{}/node/containerlogs/{id}", node.id.host, node.http_port);
     let mut text = format!("Logs of {id}\n\n");
     for (name, metadata) in read(&node, id, move |logs| logs.files(id)).await? {
-        text +=
-            &format!("{:>12} bytes  {base}/{}/{}\n", metadata.len(), segment(user), segment(&name));
+        text += &format!(
+            "{:>12} bytes  {base}/{}/{}{query}\n",
+            metadata.len(),
+            segment(user),
+            segment(&name)
+        );
     }
     Ok(text)
 }
 
 async fn page(
     State(node): Node,
+    Query(reader): Query<Reader>,
     Path(target): Path<Target>,
     Query(range): Query<Range>,
 ) -> Answer<Response> {
-    stream(&node, target, range).await
+    stream(&node, &reader, target, range).await
 }
 
 async fn download(
     State(node): Node,
+    Query(reader): Query<Reader>,
     Path(target): Path<Target>,
     Query(Size { size }): Query<Size>,
 ) -> Answer<Response> {
     let range = Range { start: size.filter(|size| *size < 0), end: size.filter(|size| *size >= 0) };
-    stream(&node, target, range).await
+    stream(&node, &reader, target, range).await
 }
 
-async fn stream(node: &Shared, target: Target, range: Range) -> Answer<Response> {
-    let id: ContainerId = parse(&target.container)?;
+async fn stream(node: &Shared, reader: &Reader, target: Target, range: Range) -> Answer<Response> {
+    let id = reader.container(node, &target).await?;
     let what = format!("{id} named {:?}", target.file);
     let (file, count) = read(node, what, move |logs| {
         let mut file = logs.open(id, &target.file)?;
@@ -140,8 +188,12 @@ async fn stream(node: &Shared, target: Target, range: Range) -> Answer<Response>
     Ok(([(CONTENT_TYPE, "text/plain; charset=utf-8")], Body::from_stream(chunks)).into_response())
 }
 
-async fn listing(State(node): Node, Path(target): Path<Target>) -> Answer<Json<Value>> {
-    let id: ContainerId = parse(&target.container)?;
+async fn listing(
+    State(node): Node,
+    Query(reader): Query<Reader>,
+    Path(target): Path<Target>,
+) -> Answer<Json<Value>> {
+    let id = reader.container(&node, &target).await?;
     let files = read(&node, id, move |logs| logs.files(id)).await?;
     let files = files.into_iter().map(|(name, metadata)| {
         let modified = metadata.modified().ok().and_then(|at| jiff::Timestamp::try_from(at).ok());
@@ -158,10 +210,14 @@ async fn listing(State(node): Node, Path(target): Path<Target>) -> Answer<Json<V
     })))
 }
 
-async fn app(State(node): Node, Path(id): Path<String>) -> Answer<Json<Value>> {
+async fn app(
+    State(node): Node,
+    Query(reader): Query<Reader>,
+    Path(id): Path<String>,
+) -> Answer<Json<Value>> {
     let id: AppId = parse(&id)?;
-    let (user, containers) =
-        read(&node, id, move |logs| Ok((logs.owner(id)?, logs.containers(id)?))).await?;
+    let user = reader.check(&node, id).await?.user.to_string();
+    let containers = read(&node, id, move |logs| logs.containers(id)).await?;
     let state = if node.state().apps.contains_key(&id) { "RUNNING" } else { "FINISHED" };
     let containers: Vec<String> = containers.iter().map(ContainerId::to_string).collect();
     Ok(Json(json!({

@@ -1,13 +1,13 @@
 //! The log directory: `<application>/<container>/<file>`.
 
 use std::fs::{self, File, Metadata};
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::{Duration, SystemTime};
 
-use heddle_model::{AppId, ContainerId, UserName};
+use heddle_model::{Acl, AppId, ContainerId, UserName};
 use nix::fcntl::OFlag;
 
 use crate::dirs::remove_tree;
@@ -16,6 +16,16 @@ use crate::private::{self, PRIVATE};
 /// In an application's directory. It holds the user's name, and retention counts from its time.
 /// A directory without one is not this node's, and is never removed.
 const OWNER_FILE: &str = ".owner";
+/// Beside it. It holds the view ACL that the application's first container came with.
+const VIEW_ACL_FILE: &str = ".view-acl";
+/// No more of either file is read, since containers can write there.
+const LONGEST_RECORD: u64 = 64 << 10;
+
+/// Whose an application's logs are, and whom it lets read them.
+pub struct Ownership {
+    pub user: UserName,
+    pub view_acl: Acl,
+}
 
 #[derive(Clone)]
 pub struct LogStore {
@@ -47,10 +57,22 @@ impl LogStore {
         self.app_dir(id.app()).join(id.to_string())
     }
 
-    pub fn create(&self, id: ContainerId, user: &UserName) -> io::Result<()> {
+    pub fn create(&self, id: ContainerId, ownership: &Ownership) -> io::Result<()> {
         private::create(&self.container_dir(id))?;
-        let owner = self.app_dir(id.app()).join(OWNER_FILE);
-        if owner.exists() { Ok(()) } else { fs::write(owner, user.as_str()) }
+        let dir = self.app_dir(id.app());
+        if Self::is_app_dir(&dir) {
+            return Ok(());
+        }
+        // Each file appears whole, as a request may read it while a second container starts.
+        for (name, text) in [
+            (VIEW_ACL_FILE, ownership.view_acl.to_string()),
+            (OWNER_FILE, ownership.user.to_string()),
+        ] {
+            let mut draft = tempfile::NamedTempFile::new_in(&dir)?;
+            draft.write_all(text.as_bytes())?;
+            draft.persist(dir.join(name))?;
+        }
+        Ok(())
     }
 
     /// Starts an application's retention time afresh.
@@ -79,8 +101,14 @@ impl LogStore {
         Ok(())
     }
 
-    pub fn owner(&self, app: AppId) -> io::Result<String> {
-        io::read_to_string(self.open_inside(&self.app_dir(app).join(OWNER_FILE))?.take(1 << 10))
+    pub fn ownership(&self, app: AppId) -> io::Result<Ownership> {
+        let read = |name| {
+            io::read_to_string(
+                self.open_inside(&self.app_dir(app).join(name))?.take(LONGEST_RECORD),
+            )
+        };
+        let view_acl = read(VIEW_ACL_FILE).map_or(Acl::nobody(), |text| Acl::parse(&text));
+        Ok(Ownership { user: read(OWNER_FILE)?.into(), view_acl })
     }
 
     pub fn containers(&self, app: AppId) -> io::Result<Vec<ContainerId>> {

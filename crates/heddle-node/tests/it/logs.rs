@@ -73,7 +73,7 @@ async fn the_client_reads_bytes_after_the_application_and_the_node_have_ended() 
     cluster.stop().await;
     cluster.node = Some(Node::start(cluster.options.clone()).await.unwrap());
 
-    let client = LogClient::new("127.0.0.1", cluster.http_port());
+    let client = LogClient::new("127.0.0.1", cluster.http_port(), "alice".into());
     assert_eq!(client.containers(APP).await.unwrap(), [id]);
     assert_eq!(client.containers(OTHER_APP).await.unwrap(), []);
     assert_eq!(client.files(id).await.unwrap()[0], LogFile { name: "odd ?#%".into(), size: 3 });

@@ -4,4 +4,5 @@ mod lifecycle;
 mod localize;
 mod logs;
 mod processes;
+mod resize;
 mod tokens;

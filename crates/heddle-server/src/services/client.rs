@@ -1,6 +1,7 @@
 //! The client protocol: what submitters and the `yarn` command call.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use heddle_manager::Listing;
@@ -12,10 +13,16 @@ use heddle_wire::convert::{
     Wire, expiry_text, parse_expiry, present, priority, queue_info, required, to_protos,
 };
 use heddle_wire::proto::*;
-use heddle_wire::{ClientCall, Peer, RemoteError, Reply, Service};
+use heddle_wire::{ClientCall, Peer, RemoteError, Reply, Service, class};
+use tokio::sync::Semaphore;
 
-use super::app_filter;
-use crate::{Links, Shared, giving_way};
+use crate::{AppFilter, Links, Shared, giving_way};
+
+/// Has a permit for each reply that grows with the cluster and is being made, since each of those
+/// needs a copy of the state that it reports.
+static LARGE_REPLIES: Semaphore = Semaphore::const_new(4);
+/// Each queue that a listing names takes a call to the manager.
+const MOST_QUEUES_NAMED: usize = 10_000;
 
 pub(crate) struct ClientService(pub Arc<Shared>);
 
@@ -23,12 +30,62 @@ fn app_id(field: Option<ApplicationIdProto>) -> Result<AppId, Refusal> {
     required(field, "an application id")
 }
 
+/// The milliseconds from `first` to `last`. No time is before 0, so a span that ends there is empty.
+fn span(first: Option<i64>, last: Option<i64>) -> RangeInclusive<u64> {
+    let first = first.unwrap_or(0).max(0).cast_unsigned();
+    u64::try_from(last.unwrap_or(i64::MAX)).map_or(RangeInclusive::new(1, 0), |last| first..=last)
+}
+
+/// What Hadoop reports of an application that has no attempt, or that the caller may not view.
+fn unknown_usage() -> ApplicationResourceUsageReportProto {
+    let unknown = ResourceProto { memory: Some(-1), virtual_cores: Some(-1), ..Default::default() };
+    ApplicationResourceUsageReportProto {
+        num_used_containers: Some(-1),
+        num_reserved_containers: Some(-1),
+        used_resources: Some(unknown.clone()),
+        reserved_resources: Some(unknown.clone()),
+        needed_resources: Some(unknown),
+        ..Default::default()
+    }
+}
+
+fn has_large_reply(call: &ClientCall) -> bool {
+    matches!(
+        call,
+        ClientCall::GetApplications(..)
+            | ClientCall::GetClusterNodes(..)
+            | ClientCall::GetContainers(..)
+            | ClientCall::GetContainerReport(..)
+            | ClientCall::GetLabelsToNodes(..)
+            | ClientCall::GetNodeToLabels(..)
+            | ClientCall::GetQueueInfo(..)
+            | ClientCall::GetQueueUserAcls(..)
+            | ClientCall::HeddlePreemptions(..)
+    )
+}
+
 impl Service for ClientService {
     type Call = ClientCall;
 
     async fn call(&self, peer: &Peer, call: ClientCall) -> Result<Reply, RemoteError> {
-        let Shared { manager, types, .. } = &*self.0;
         let caller = self.0.caller_at(peer).await?;
+        if !has_large_reply(&call) {
+            return self.answer(call, caller).await;
+        }
+        // A connection does not run its calls while its client is not reading, so a call that stayed
+        // on the connection's task could keep its permit for as long.
+        let service = ClientService(self.0.clone());
+        let made = tokio::spawn(async move {
+            let _permit = LARGE_REPLIES.acquire().await;
+            service.answer(call, caller).await
+        });
+        made.await.map_err(|_| RemoteError::new(class::YARN, "the reply could not be made"))?
+    }
+}
+
+impl ClientService {
+    async fn answer(&self, call: ClientCall, caller: Caller) -> Result<Reply, RemoteError> {
+        let Shared { manager, types, .. } = &*self.0;
         Ok(match call {
             ClientCall::GetNewApplication(_, reply) => {
                 let (id, largest) = manager.call(|m| m.new_app()).await?;
@@ -115,7 +172,9 @@ impl Service for ClientService {
                 let nodes = manager.read(|m| m.node_reports()).await?;
                 let wanted =
                     nodes.iter().filter(|node| states.is_empty() || states.contains(&node.state));
-                reply.with(GetClusterNodesResponseProto { node_reports: to_protos(wanted, types) })
+                let part =
+                    |node| GetClusterNodesResponseProto { node_reports: to_protos([node], types) };
+                reply.in_parts(giving_way(wanted).map(part))
             }
             ClientCall::GetClusterNodeLabels(_, reply) => {
                 let labels = manager.read(|m| m.labels()).await?;
@@ -179,11 +238,12 @@ impl Service for ClientService {
             ClientCall::GetQueueUserAcls(_, reply) => reply.with(self.rights(caller).await?),
         })
     }
-}
 
-impl ClientService {
     fn report(&self, report: &AppReport) -> ApplicationReportProto {
-        let (proto, tracking) = (report.to_proto(&self.0.types), self.0.links.of_app(report));
+        let (mut proto, tracking) = (report.to_proto(&self.0.types), self.0.links.of_app(report));
+        if report.attempt.is_none() {
+            (proto.app_resource_usage, proto.progress) = (Some(unknown_usage()), Some(0.0));
+        }
         ApplicationReportProto {
             tracking_url: tracking.url.or(proto.tracking_url),
             original_tracking_url: tracking.original.or(proto.original_tracking_url),
@@ -250,16 +310,39 @@ impl ClientService {
 
     async fn list(
         &self,
-        filter: GetApplicationsRequestProto,
+        request: GetApplicationsRequestProto,
         caller: Caller,
     ) -> Result<Vec<Arc<AppReport>>, RemoteError> {
-        let listing = match filter.scope() {
-            ApplicationsRequestScopeProto::All => Listing::All,
-            _ => Listing::Viewable,
+        if request.queues.len() > MOST_QUEUES_NAMED {
+            let why = format!("a listing may name {MOST_QUEUES_NAMED} queues; name their parents");
+            return Err(RemoteError::new(class::YARN, why));
+        }
+        let (scope, mut queues) = (request.scope(), Vec::new());
+        for name in BTreeSet::from_iter(&request.queues) {
+            queues.push(self.0.choose_queue(name).await?);
+        }
+        let mut filter = AppFilter {
+            states: request.application_states().map(AppState::from).collect(),
+            final_statuses: Vec::new(),
+            users: request.users,
+            queues,
+            types: request.application_types,
+            tags: request.application_tags,
+            name: request.name,
+            submitted: Some(span(request.start_begin, request.start_end)),
+            finished: Some(span(request.finish_begin, request.finish_end)),
         };
-        let limit = filter.limit.map_or(usize::MAX, |limit| usize::try_from(limit).unwrap_or(0));
-        let wanted = |app: &AppReport| app_filter::admits(&filter, &caller.user, app);
-        self.0.list_apps(listing, &caller, wanted, limit).await
+        if scope == ApplicationsRequestScopeProto::Own {
+            let own = caller.user.to_string();
+            if !filter.users.is_empty() && !filter.users.contains(&own) {
+                return Ok(Vec::new());
+            }
+            filter.users = vec![own];
+        }
+        let is_of_all = scope == ApplicationsRequestScopeProto::All;
+        let listing = if is_of_all { Listing::All } else { Listing::Viewable };
+        let limit = request.limit.map_or(usize::MAX, |limit| usize::try_from(limit).unwrap_or(0));
+        self.0.list_apps(listing, &caller, &filter, limit).await
     }
 
     async fn containers(

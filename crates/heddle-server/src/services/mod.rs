@@ -1,7 +1,6 @@
 //! One service for each port. Each decodes a call, gives it to the manager, and encodes the answer.
 
 mod admin;
-mod app_filter;
 mod client;
 mod gathering;
 mod master;

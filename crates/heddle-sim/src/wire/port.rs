@@ -171,10 +171,9 @@ impl Service for NodePort {
                 Ok(reply
                     .with(StopContainersResponseProto { succeeded_requests, ..Default::default() }))
             }
-            ContainerCall::GetContainerStatuses(..) => Err(RemoteError::new(
-                class::YARN,
-                "a simulated node only starts and stops containers",
-            )),
+            ContainerCall::GetContainerStatuses(..) | ContainerCall::UpdateContainer(..) => Err(
+                RemoteError::new(class::YARN, "a simulated node only starts and stops containers"),
+            ),
         }
     }
 }

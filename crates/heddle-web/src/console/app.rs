@@ -5,7 +5,8 @@ use std::sync::Arc;
 use axum::extract::Path;
 use heddle_manager::Manager;
 use heddle_model::{
-    AppId, AppReport, AttemptReport, Caller, ContainerReport, Explanation, QueuePath, Refusal,
+    AppId, AppReport, AttemptReport, Caller, ContainerReport, ContainerSite, Explanation,
+    QueuePath, Refusal,
 };
 use heddle_server::Links;
 use maud::{Markup, html};
@@ -65,7 +66,7 @@ pub async fn show(page: Page, Path(app): Path<String>) -> Shown {
                     (parts::badge(apps::state(app)))
                     @if has_pages { a.button.primary href={ "/proxy/" (id) "/" } { "Its own UI" } }
                     @if let Some(site) = &app.master_site {
-                        a.button href=(Links::logs(site, &app.user)) { "AM's logs" }
+                        a.button href=(logs(page, site, app)) { "AM's logs" }
                     }
                 }
                 // It is always there, so that an update leaves the forms below, and what is typed in them.
@@ -82,17 +83,22 @@ pub async fn show(page: Page, Path(app): Path<String>) -> Shown {
                     }
                 }
                 section.card { (facts(page, app, explanation.is_ok())) }
-                @if let Some(targets) = targets.as_ref().filter(|_| page.visit.server.console().has_actions) {
+                @if let Some(targets) = targets.as_ref().filter(|_| page.has_actions()) {
                     (actions(page, app, targets))
                 }
                 @if explanation.is_ok() {
-                    section.card { h2 { "Attempts" } (attempts_table(app, attempts)) }
+                    section.card { h2 { "Attempts" } (attempts_table(page, app, attempts)) }
                     section.card { h2 { "Containers" } (containers_table(page, app, containers)) }
                 }
             }
         })
     })
     .await
+}
+
+/// A node knows nothing of the console's cookies, so the link names the visitor.
+fn logs(page: &Page, site: &ContainerSite, app: &AppReport) -> String {
+    link::with(&Links::logs(site, &app.user), &[("user.name", page.visit.caller.user.as_str())])
 }
 
 fn facts(page: &Page, app: &AppReport, may_view: bool) -> Markup {
@@ -148,7 +154,7 @@ fn facts(page: &Page, app: &AppReport, may_view: bool) -> Markup {
     }
 }
 
-fn attempts_table(app: &AppReport, attempts: &[AttemptReport]) -> Markup {
+fn attempts_table(page: &Page, app: &AppReport, attempts: &[AttemptReport]) -> Markup {
     if attempts.is_empty() {
         return parts::nothing("It has had no attempt.");
     }
@@ -161,7 +167,7 @@ fn attempts_table(app: &AppReport, attempts: &[AttemptReport]) -> Markup {
                 td { @if let Some(site) = &attempt.master_site { (site.node) } }
                 td {
                     @if let Some(site) = &attempt.master_site {
-                        a href=(Links::logs(site, &app.user)) { "Logs" }
+                        a href=(logs(page, site, app)) { "Logs" }
                     }
                 }
                 td.words { @if attempt.finished.is_some() { (format!("{:.2000}", attempt.diagnostics)) } }
@@ -193,7 +199,7 @@ fn containers_table(page: &Page, app: &AppReport, containers: &[ContainerReport]
                     a href=(link::with("/cluster/nodes", &[("q", &container.node.to_string())])) { (container.node) }
                 }
                 td.figure { (words::duration(page.now.since(container.created))) }
-                td { a href=(Links::logs(&container.site(), &app.user)) { "Logs" } }
+                td { a href=(logs(page, &container.site(), app)) { "Logs" } }
             }
         }
     };

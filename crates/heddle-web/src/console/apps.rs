@@ -2,12 +2,13 @@
 
 use heddle_manager::Listing;
 use heddle_model::{AppReport, AppState, FinalStatus};
+use heddle_server::{AppFilter, is_usage_known};
 use maud::{Markup, html};
 
 use super::frame::Section;
 use super::page::{Page, Shown};
 use super::parts::{self, Search};
-use super::{link, tree, words};
+use super::{link, words};
 use crate::visit::Visit;
 
 const APPS_A_PAGE: usize = 50;
@@ -54,19 +55,18 @@ pub fn age(page: &Page, app: &AppReport) -> std::time::Duration {
 
 pub async fn show(page: Page) -> Shown {
     let Visit { server, caller, .. } = &page.visit;
-    let mut apps = server.list_apps(Listing::All, caller, |_| true, usize::MAX).await?;
+    let mut filter = AppFilter::default();
+    if !page.param("queue").is_empty() {
+        filter.queues.push(server.choose_queue(page.param("queue")).await?);
+    }
+    filter.users.extend(Some(page.param("user").to_owned()).filter(|user| !user.is_empty()));
+    let mut apps =
+        server.list_apps(Listing::All, caller, &AppFilter::default(), usize::MAX).await?;
     page.show(Section::Apps, "Applications", move |page| {
-        let (total, search) = (apps.len(), Search::of(page));
-        let (state, queue, user) = (page.param("state"), page.param("queue"), page.param("user"));
-        let below_root = format!("root.{queue}");
-        let is_in_queue = |app: &AppReport| {
-            let mut tops = [queue, &below_root].into_iter();
-            queue.is_empty() || app.queue.name() == queue || tops.any(|top| tree::is_within(&app.queue, top))
-        };
+        let (total, search, state) = (apps.len(), Search::of(page), page.param("state"));
         apps.retain(|app| {
             is_in_state(app, state)
-                && (user.is_empty() || app.user.as_str() == user)
-                && is_in_queue(app)
+                && filter.admits(app)
                 && search.finds(|| {
                     let tags: String = app.tags.iter().flat_map(|tag| [" ", tag]).collect();
                     format!("{} {} {} {} {}{tags}", app.id, app.name, app.user, app.queue, app.app_type)
@@ -119,8 +119,12 @@ fn row(page: &Page, app: &AppReport) -> Markup {
             td { (parts::badge(state(app))) }
             td { a.clip href=(page.link(&[("user", app.user.as_str())])) { (app.user) } }
             td { a.clip href=(page.link(&[("queue", app.queue.as_str())])) { (app.queue) } }
-            td.figure { @if is_live { (words::number(app.usage.containers)) } }
-            td.figure { @if is_live { (words::memory(app.usage.allocated.memory)) } }
+            @if is_usage_known(app) {
+                td.figure { @if is_live { (words::number(app.usage.containers)) } }
+                td.figure { @if is_live { (words::memory(app.usage.allocated.memory)) } }
+            } @else {
+                @for _ in 0..2 { td.figure title="You may not view this application" { "–" } }
+            }
             td.figure { (words::duration(age(page, app))) }
             td { (parts::time(app.submitted)) }
         }

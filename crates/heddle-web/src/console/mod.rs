@@ -1,4 +1,4 @@
-//! The console: pages that are made on the server, and work without their script.
+//! The console: pages that are made on the server, and can be read without their script.
 //!
 //! `maud` escapes all text. A link is made by [`link`], never taken from an application.
 
@@ -30,7 +30,7 @@ use axum::routing::{MethodRouter, get, post};
 use heddle_model::AttemptId;
 
 pub use samples::Samples;
-pub use session::sign_in_link;
+pub use session::{SIGN_OUT, sign_in_link};
 
 use crate::Routes;
 use crate::answer::Failure;
@@ -96,7 +96,7 @@ pub fn routes() -> Routes {
         .route("/cluster/nodes", get(nodes::show))
         .route("/cluster/preemptions", get(preemptions::show))
         .route("/cluster/sign-in", get(session::show))
-        .route("/cluster/sign-out", post(session::end))
+        .route(SIGN_OUT, post(session::end))
         .merge(pools::routes())
         .route("/cluster/console.css", asset("text/css", include_str!("assets/console.css")))
         .route("/cluster/console.js", asset("text/javascript", include_str!("assets/console.js")))

@@ -4,10 +4,11 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use axum::extract::{FromRequest, FromRequestParts, Request};
-use axum::http::StatusCode;
+use axum::http::Method;
 use axum::http::header::SET_COOKIE;
 use axum::http::request::Parts;
 use axum::response::{AppendHeaders, Html, IntoResponse, Redirect, Response};
+use heddle_http::Turn;
 use heddle_model::Timestamp;
 use heddle_server::audit;
 use heddle_server::editing::Editor;
@@ -19,7 +20,7 @@ use crate::Site;
 use crate::answer::{Failure, heavy};
 use crate::identity::Kept;
 use crate::input::body_of;
-use crate::visit::{Query, Visit};
+use crate::visit::{Query, Visit, check_method};
 
 pub type Shown = Result<Response, Failure>;
 
@@ -31,6 +32,8 @@ pub struct Page {
     pub path: String,
     pub now: Timestamp,
     form_token: String,
+    /// A form that is posted takes its turn only if it is answered with a page.
+    turn: Option<Turn>,
 }
 
 /// A form from one of this visitor's own pages.
@@ -44,11 +47,10 @@ impl FromRequestParts<Arc<Site>> for Page {
 
     async fn from_request_parts(parts: &mut Parts, site: &Arc<Site>) -> Result<Page, Failure> {
         let visit = Visit::from_request_parts(parts, site).await?;
-        let form_token = site.server.sign_in.form_token(&visit.caller.user);
         Ok(Page {
-            form_token: form_token
-                .map_err(|why| Failure::new(StatusCode::INTERNAL_SERVER_ERROR, why))?,
-            editor: visit.editor().await,
+            form_token: site.server.sign_in.form_token(&visit.caller.user)?,
+            editor: check_method(&site.server, &Method::POST).and(visit.editor().await),
+            turn: if parts.method.is_safe() { Some(visit.turn().await?) } else { None },
             site: site.clone(),
             path: parts.uri.path().to_owned(),
             now: SystemTime::now().into(),
@@ -93,6 +95,12 @@ impl Page {
         link::with(&self.path, &all)
     }
 
+    /// Whether the page may offer to kill and move applications.
+    pub fn has_actions(&self) -> bool {
+        let server = &self.visit.server;
+        server.console().has_actions && check_method(server, &Method::POST).is_ok()
+    }
+
     /// For inside each form that is posted.
     pub fn form_token(&self) -> Markup {
         html! { input type="hidden" name="form-token" value=(self.form_token); }
@@ -111,7 +119,7 @@ impl Page {
 
     /// `body` runs where it holds up no heartbeat.
     pub async fn show(
-        self,
+        mut self,
         section: Section,
         title: impl ToString,
         body: impl FnOnce(&Page) -> Result<Markup, Failure> + Send + 'static,
@@ -123,21 +131,36 @@ impl Page {
             .get("user.name")
             .map(|name| Kept::Name.set(&self.visit.server, name, None));
         let title = title.to_string();
+        let turn = match self.turn.take() {
+            Some(turn) => turn,
+            None => self.visit.turn().await?,
+        };
         let whole = heavy(move || {
             body(&self).map(|body| frame::around(Some(&self), section, &title, body))
         });
-        Ok((AppendHeaders(name.map(|name| (SET_COOKIE, name))), Html(whole.await??.into_string()))
-            .into_response())
+        let whole = whole.await??.into_string();
+        let body = turn.stream(move |out| out.write_all(whole.as_bytes())).await?;
+        Ok((AppendHeaders(name.map(|name| (SET_COOKIE, name))), Html(body)).into_response())
     }
 }
 
 impl Posted {
     pub fn editor(&self) -> Result<Editor, Failure> {
         let user = self.page.visit.caller.user.as_str();
-        self.page
-            .editor
-            .clone()
-            .inspect_err(|why| audit::refused("editPools", user, "", &why.message))
+        let editor = self.page.editor.clone().and_then(|editor| self.check_key().map(|()| editor));
+        editor.inspect_err(|why| audit::refused("editPools", user, "", &why.message))
+    }
+
+    /// Every server on this host is sent a session's cookie, and with it could read a form's token.
+    fn check_key(&self) -> Result<(), Failure> {
+        let Visit { server, session, .. } = &self.page.visit;
+        let key = self.form.get("session-key").unwrap_or_default();
+        if session.as_ref().is_some_and(|session| !server.sign_in.is_session_key(session, key)) {
+            return Err(Failure::forbidden(
+                "a cookie alone cannot edit; sign in again in this browser, with JavaScript on",
+            ));
+        }
+        Ok(())
     }
 
     /// To the page of the console that the form names, else to `usual`.

@@ -8,15 +8,18 @@ use axum::extract::State;
 use axum::http::header::SET_COOKIE;
 use axum::http::{StatusCode, Uri};
 use axum::response::{AppendHeaders, Html, IntoResponse, Redirect};
+use heddle_server::SignInError;
 use maud::{Markup, html};
 
 use super::frame::{self, Section};
 use super::page::{Page, Posted, Shown};
 use super::parts;
 use crate::Site;
-use crate::answer::Failure;
+use crate::answer::{Failure, heavy};
 use crate::identity::Kept;
-use crate::visit::Query;
+use crate::visit::{Query, Visit};
+
+pub const SIGN_OUT: &str = "/cluster/sign-out";
 
 pub fn sign_in_link(web: impl Display, token: &str) -> String {
     format!("http://{web}/cluster/sign-in?token={token}")
@@ -25,11 +28,21 @@ pub fn sign_in_link(web: impl Display, token: &str) -> String {
 /// `page` is a failure where a visitor with no name may see nothing.
 pub async fn show(State(site): State<Arc<Site>>, uri: Uri, page: Result<Page, Failure>) -> Shown {
     if let Some(pasted) = Query::of(uri.query()).get("token") {
-        let token = pasted.trim().rsplit("token=").next().unwrap_or_default();
-        let checked = site.server.sign_in.check(token);
-        let (_, left) = checked.map_err(|why| Failure::new(StatusCode::UNAUTHORIZED, why))?;
-        let cookie = Kept::Token.set(&site.server, token, Some(left));
-        return Ok(([(SET_COOKIE, cookie)], Redirect::to("/cluster")).into_response());
+        let token = pasted.trim().rsplit("token=").next().unwrap_or_default().to_owned();
+        let sign_in = site.server.sign_in.clone();
+        let session = heavy(move || sign_in.start_session(&token)).await?;
+        let session = session.map_err(|why| match why {
+            SignInError::Io(error) => Failure::from(error),
+            why => Failure::new(StatusCode::UNAUTHORIZED, why),
+        })?;
+        // The browser is about to forget its earlier session, and could then never end it.
+        if let Ok(page) = &page {
+            end_session(&page.visit).await?;
+        }
+        let cookie = Kept::Session.set(&site.server, &session.cookie, Some(session.time_left));
+        // A browser sends a fragment to no server. The console's script takes the key from there.
+        let next = format!("/cluster#session-key={}", site.server.sign_in.session_key(&session)?);
+        return Ok(([(SET_COOKIE, cookie)], Redirect::to(&next)).into_response());
     }
     match page {
         Ok(page) => page.show(Section::None, "Sign in", |page| Ok(body(Some(page)))).await,
@@ -48,7 +61,7 @@ fn body(page: Option<&Page>) -> Markup {
                         Ok(_) => "You may edit pools.", Err(why) => (parts::prose(&why.message))
                     }
                 }
-                div.actions { (page.button("/cluster/sign-out", "", "Sign out", &[])) }
+                div.actions { (page.button(SIGN_OUT, "", "Sign out", &[])) }
             }
         } @else {
             section.card.narrow {
@@ -76,9 +89,16 @@ fn body(page: Option<&Page>) -> Markup {
     }
 }
 
+async fn end_session(visit: &Visit) -> Result<(), Failure> {
+    let Some(session) = visit.session.clone() else { return Ok(()) };
+    let sign_in = visit.server.sign_in.clone();
+    Ok(heavy(move || sign_in.end_session(&session)).await??)
+}
+
 pub async fn end(posted: Posted) -> Shown {
+    end_session(&posted.page.visit).await?;
     let gone =
         |kept: Kept| (SET_COOKIE, kept.set(&posted.page.visit.server, "", Some(Duration::ZERO)));
-    Ok((AppendHeaders([Kept::Token, Kept::Name].map(gone)), Redirect::to("/cluster/sign-in"))
+    Ok((AppendHeaders([Kept::Session, Kept::Name].map(gone)), Redirect::to("/cluster/sign-in"))
         .into_response())
 }

@@ -9,7 +9,7 @@ use heddle_model::{ClusterReport, NodeReport, NodeState, QueueReport, Timings};
 
 use super::bean::Bean;
 use crate::Site;
-use crate::doc::{list, object};
+use crate::doc::object;
 
 /// As Hadoop's metrics period is by default.
 const PERIOD: Duration = Duration::from_secs(10);
@@ -137,7 +137,9 @@ fn live_nodes(nodes: &[NodeReport]) -> Bean {
             "AvailableMemoryMB": node.size.memory - node.allocated.memory,
         }
     });
-    let text = serde_json::to_string(&list(each)).unwrap_or_default();
+    let each: Vec<String> =
+        each.map(|node| serde_json::to_string(&node).unwrap_or_default()).collect();
+    let text = format!("[{}]", each.join(","));
     let modeler = "org.apache.hadoop.yarn.server.resourcemanager.RMNMInfo".to_owned();
     Bean {
         modeler,

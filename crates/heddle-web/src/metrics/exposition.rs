@@ -1,9 +1,7 @@
 //! Beans as Prometheus text, under the names that jmx_exporter gives them when it has no rules.
 
 use std::collections::BTreeMap;
-
-use prometheus::TextEncoder;
-use prometheus::proto::{Gauge, LabelPair, Metric, MetricFamily, MetricType};
+use std::io::{self, Write};
 
 use super::bean::Bean;
 use crate::doc::Doc;
@@ -22,16 +20,21 @@ fn numbers(prefix: &str, doc: &Doc, found: &mut Vec<(String, f64)>) {
     }
 }
 
-fn label((name, value): &(String, String)) -> LabelPair {
-    let mut label = LabelPair::default();
-    label.set_name(name.clone());
-    label.set_value(value.clone());
-    label
+/// Empty, or such as `{name="QueueMetrics",q0="root"}`.
+fn labels(keys: &[(String, String)]) -> String {
+    let label = |(name, value): &(String, String)| {
+        let value = value.replace('\\', r"\\").replace('\n', r"\n").replace('"', r#"\""#);
+        format!("{name}=\"{value}\"")
+    };
+    let all: Vec<String> = keys.iter().map(label).collect();
+    if all.is_empty() { String::new() } else { format!("{{{}}}", all.join(",")) }
 }
 
-/// A series is named by domain, first key and attribute, and the other keys are its labels.
-pub fn text(beans: Vec<Bean>) -> String {
-    let mut series: BTreeMap<String, Vec<Metric>> = BTreeMap::new();
+/// A series is named by domain, first key and attribute, and the other keys are its labels. The
+/// format wants the series of one name together, so only their numbers are kept until the end.
+pub fn write(beans: &mut dyn Iterator<Item = Bean>, out: &mut dyn Write) -> io::Result<()> {
+    let mut labels_of_beans = Vec::new();
+    let mut series: BTreeMap<String, Vec<(usize, f64)>> = BTreeMap::new();
     for bean in beans {
         let Some(((_, first), keys)) = bean.keys.split_first() else { continue };
         let mut found = Vec::new();
@@ -41,24 +44,17 @@ pub fn text(beans: Vec<Bean>) -> String {
             &mut found,
         );
         for (name, number) in found {
-            let (mut metric, mut gauge) = (Metric::default(), Gauge::default());
-            gauge.set_value(number);
-            metric.set_gauge(gauge);
-            metric.set_label(keys.iter().map(label).collect());
-            series.entry(name).or_default().push(metric);
+            series.entry(name).or_default().push((labels_of_beans.len(), number));
+        }
+        labels_of_beans.push(labels(keys));
+    }
+    for (name, numbers) in series {
+        writeln!(out, "# HELP {name} The attribute of this name in /jmx.\n# TYPE {name} gauge")?;
+        for (bean, number) in numbers {
+            writeln!(out, "{name}{} {number}", labels_of_beans[bean])?;
         }
     }
-    let family = |(name, metrics): (String, Vec<Metric>)| {
-        let mut family = MetricFamily::default();
-        family.set_help("The attribute of this name in /jmx.".to_owned());
-        family.set_name(name);
-        family.set_field_type(MetricType::GAUGE);
-        family.set_metric(metrics);
-        family
-    };
-    let families: Vec<MetricFamily> = series.into_iter().map(family).collect();
-    // It fails only for a family with no name or no series.
-    TextEncoder::new().encode_to_string(&families).unwrap_or_default()
+    Ok(())
 }
 
 #[cfg(test)]
@@ -69,11 +65,11 @@ mod tests {
     #[test]
     fn a_queues_name_stays_a_label() {
         let keys = vec![("q1".to_owned(), "a\"} 1\nb".to_owned())];
-        let text = text(vec![Bean::of_manager(
-            "QueueMetrics",
-            keys,
-            object! { "PendingMB": 5, "tag.Queue": "x" },
-        )]);
+        let bean =
+            Bean::of_manager("QueueMetrics", keys, object! { "PendingMB": 5, "tag.Queue": "x" });
+        let mut text = Vec::new();
+        write(&mut [bean].into_iter(), &mut text).unwrap();
+        let text = String::from_utf8(text).unwrap();
         let series: Vec<&str> = text.lines().filter(|line| !line.starts_with('#')).collect();
         assert_eq!(
             series,

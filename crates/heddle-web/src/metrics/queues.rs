@@ -116,48 +116,57 @@ fn shares(queue: &QueueReport, detail: &QueueDetail) -> Doc {
     }
 }
 
+fn of_queue(
+    hostname: &str,
+    queue: &QueueReport,
+    details: &BTreeMap<QueuePath, QueueDetail>,
+) -> Vec<Bean> {
+    let detail = &details[&queue.path];
+    let tags =
+        object! { "tag.Queue": &queue.path, "tag.Context": "yarn", "tag.Hostname": hostname };
+    let own = tags
+        .clone()
+        .and(usage(queue, &queue.partitions[0]))
+        .and(counts(queue, details))
+        .and(shares(queue, detail));
+    let mut beans = vec![Bean::of_manager("QueueMetrics", path_keys(&queue.path), own)];
+    for partition in queue
+        .partitions
+        .iter()
+        .filter(|p| detail.settings.partitions.contains_key(&p.label) || p.usage.containers > 0)
+    {
+        let keys =
+            [vec![("partition".to_owned(), partition.label.to_string())], path_keys(&queue.path)]
+                .concat();
+        let own = object! { "tag.Partition": &partition.label }
+            .and(tags.clone())
+            .and(usage(queue, partition));
+        beans.push(Bean::of_manager("PartitionQueueMetrics", keys, own));
+    }
+    beans
+}
+
+/// Each bean is made when it is asked for.
 pub fn beans(
     hostname: &str,
     root: &QueueReport,
     details: &BTreeMap<QueuePath, QueueDetail>,
-) -> Vec<Bean> {
-    let mut beans = Vec::new();
+) -> impl Iterator<Item = Bean> {
     let mut waiting: BTreeMap<(QueuePath, &str), u32> =
         Reason::NAMES.iter().map(|name| ((root.path.clone(), *name), 0)).collect();
-    for queue in root.flatten() {
-        let detail = &details[&queue.path];
-        let tags =
-            object! { "tag.Queue": &queue.path, "tag.Context": "yarn", "tag.Hostname": hostname };
-        let own = tags
-            .clone()
-            .and(usage(queue, &queue.partitions[0]))
-            .and(counts(queue, details))
-            .and(shares(queue, detail));
-        beans.push(Bean::of_manager("QueueMetrics", path_keys(&queue.path), own));
-        for partition in queue
-            .partitions
-            .iter()
-            .filter(|p| detail.settings.partitions.contains_key(&p.label) || p.usage.containers > 0)
-        {
-            let keys = [
-                vec![("partition".to_owned(), partition.label.to_string())],
-                path_keys(&queue.path),
-            ]
-            .concat();
-            let own = object! { "tag.Partition": &partition.label }
-                .and(tags.clone())
-                .and(usage(queue, partition));
-            beans.push(Bean::of_manager("PartitionQueueMetrics", keys, own));
-        }
+    for (queue, detail) in details {
         for (&reason, apps) in &detail.waiting {
-            for path in std::iter::successors(Some(queue.path.clone()), QueuePath::parent) {
+            for path in std::iter::successors(Some(queue.clone()), QueuePath::parent) {
                 *waiting.entry((path, reason)).or_default() += apps;
             }
         }
     }
-    beans.extend(waiting.into_iter().map(|((path, reason), apps)| {
+    let waiting = waiting.into_iter().map(|((path, reason), apps)| {
         let keys = [path_keys(&path), vec![("reason".to_owned(), reason.to_owned())]].concat();
         Bean::of_manager("WaitingApps", keys, object! { "tag.Queue": &path, "AppsWaiting": apps })
-    }));
-    beans
+    });
+    root.flatten()
+        .into_iter()
+        .flat_map(move |queue| of_queue(hostname, queue, details))
+        .chain(waiting)
 }

@@ -63,8 +63,9 @@ pub fn describe(
     let has_pages = app.state >= AppState::Running;
     let site = app.master_site.as_ref();
     let master = app.master.as_ref().filter(|master| master.rpc_port != -1);
-    // Hadoop has -1 for what an application that has ended holds.
-    let held = |amount: i64| if app.state.has_ended() && detail.is_none() { -1 } else { amount };
+    // Hadoop has -1 for what an attempt that has ended holds, and 0 where it shows no attempt.
+    let is_over = app.state.has_ended() && detail.is_none() && app.attempt.is_some();
+    let held = |amount: i64| if is_over { -1 } else { amount };
     let (usage, lost) = (&app.usage, &app.preempted);
     let tags: Vec<&str> = app.tags.iter().map(String::as_str).collect();
     let asks = detail.iter().filter(|_| has("resourceRequests")).flat_map(|detail| &detail.asks);

@@ -11,7 +11,7 @@ use heddle_server::Links;
 
 use super::amounts::by_name;
 use crate::answer::{Answer, Answered, Failure};
-use crate::doc::{Doc, list, object};
+use crate::doc::{Doc, list, object, rows};
 use crate::visit::{Visit, id};
 
 /// What Hadoop's reports hold where there is no value.
@@ -97,29 +97,31 @@ fn describe(container: &ContainerReport, user: &UserName, visit: &Visit) -> Doc 
     }
 }
 
+/// It gives the application's user too.
 async fn running(
     visit: &Visit,
     attempt: AttemptId,
-    only: Option<ContainerId>,
-) -> Result<Vec<Doc>, Failure> {
+) -> Result<(Vec<ContainerReport>, UserName), Failure> {
     let read = visit.read(move |m, caller| {
-        Ok((m.container_reports(attempt, caller)?, m.app_report(attempt.app, caller)?))
+        Ok((m.container_reports(attempt, caller)?, m.app_report(attempt.app, caller)?.user.clone()))
     });
-    let (containers, app) = read.await?;
-    let wanted = containers.iter().filter(|container| only.is_none_or(|id| id == container.id));
-    Ok(wanted.map(|container| describe(container, &app.user, visit)).collect())
+    read.await
 }
 
 pub async fn containers(visit: Visit, Path((app, attempt)): Path<(String, String)>) -> Answered {
-    let containers = running(&visit, attempt_id(&app, &attempt)?, None).await?;
-    Ok(Answer::bare("containers", object! { "container": list(containers) }.loosened()))
+    let turn = visit.turn().await?;
+    let (containers, user) = running(&visit, attempt_id(&app, &attempt)?).await?;
+    let each = rows(containers.len(), move |n| describe(&containers[n], &user, &visit));
+    Ok(Answer::bare("containers", object! { "container": each }.loosened()).in_turn(turn))
 }
 
 pub async fn container(
     visit: Visit,
     Path((app, attempt, container)): Path<(String, String, String)>,
 ) -> Answered {
-    let found = running(&visit, attempt_id(&app, &attempt)?, Some(id(&container)?)).await?.pop();
-    let found = found.ok_or_else(|| Failure::not_found(format!("{container} is not running")))?;
-    Ok(Answer::bare("container", found.loosened()))
+    let (attempt, wanted): (_, ContainerId) = (attempt_id(&app, &attempt)?, id(&container)?);
+    let (containers, user) = running(&visit, attempt).await?;
+    let found = containers.iter().find(|container| container.id == wanted);
+    let found = found.ok_or_else(|| Failure::not_found(format!("{wanted} is not running")))?;
+    Ok(Answer::bare("container", describe(found, &user, &visit).loosened()))
 }

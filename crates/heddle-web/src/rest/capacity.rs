@@ -1,29 +1,22 @@
 //! The Capacity Scheduler's queues.
 
-use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use heddle_model::settings::{AppOrder, AutoCreateKind, ChildOrder, Part, QueueSettings, Share};
 use heddle_model::*;
 
 use super::amounts::{resources, usages};
+use super::queue_tree::{QueueTree, Route};
 use crate::doc::{Doc, list, object};
 
-struct Tree<'a> {
-    details: &'a BTreeMap<QueuePath, QueueDetail>,
-    root: &'a QueueReport,
-    types: &'a ResourceTypes,
+pub fn describe(tree: &Arc<QueueTree>) -> Doc {
+    let tree = Tree(tree);
+    let whole = object! { "queueCapacityVectorInfo": tree.vector(&Share::percent(100.0)) };
+    Doc::of_type("capacityScheduler").and(tree.common(&[])).and(whole)
 }
 
-pub fn describe(
-    root: &QueueReport,
-    details: &BTreeMap<QueuePath, QueueDetail>,
-    types: &ResourceTypes,
-) -> Doc {
-    let tree = Tree { details, root, types };
-    let whole = object! { "queueCapacityVectorInfo": tree.vector(&Share::percent(100.0)) };
-    Doc::of_type("capacityScheduler").and(tree.common(root)).and(whole)
-}
+struct Tree<'a>(&'a Arc<QueueTree>);
 
 fn percent(fraction: f32) -> f32 {
     fraction * 100.0
@@ -66,21 +59,22 @@ fn acls(settings: &QueueSettings) -> Doc {
 
 impl Tree<'_> {
     fn show(&self, amounts: &Resources) -> Doc {
-        resources(amounts, self.types)
+        resources(amounts, &self.0.types)
     }
 
     /// What the root has too.
-    fn common(&self, queue: &QueueReport) -> Doc {
-        let (detail, main) = (&self.details[&queue.path], &queue.partitions[0]);
+    fn common(&self, route: &Route) -> Doc {
+        let queue = self.0.at(route);
+        let (detail, main) = (&self.0.details[&queue.path], &queue.partitions[0]);
         let settings = &detail.settings;
         let share = &settings.partitions[""].capacity.value;
-        let mode = mode(share, self.types.all().len());
-        let parent = queue.path.parent().map(|parent| &self.details[&parent].settings);
+        let mode = mode(share, self.0.types.all().len());
+        let parent = queue.path.parent().map(|parent| &self.0.details[&parent].settings);
         let kind = |settings: &QueueSettings| settings.auto_create.as_ref().map(|auto| auto.kind);
         // Leaves come first, as in Hadoop.
-        let (leaves, parents): (Vec<_>, Vec<_>) =
-            queue.children.iter().partition(|child| child.is_leaf);
-        let children = leaves.into_iter().chain(parents).map(|child| self.queue(child));
+        let mut places = Vec::from_iter(0..queue.children.len());
+        places.sort_by_key(|&place| !queue.children[place].is_leaf);
+        let children = self.0.children(route, places, |tree, child| Tree(tree).queue(child));
         let capacities =
             self.partitions(queue).map(|(_, partition)| self.capacities(queue, partition));
         object! {
@@ -91,7 +85,7 @@ impl Tree<'_> {
             "maxCapacity": percent(main.maximum_capacity),
             "maxParallelApps": queue.max_parallel_apps.unwrap_or(i32::MAX.unsigned_abs()),
             "isAbsoluteResource": mode == "absolute",
-            "queues": (!queue.is_leaf).then(|| object! { "queue": list(children) }),
+            "queues": (!queue.is_leaf).then(|| object! { "queue": children }),
             "capacities": object! { "queueCapacitiesByPartition": list(capacities) },
             "maximumAllocation": self.show(&queue.largest_container),
             "queueAcls": acls(settings),
@@ -126,14 +120,14 @@ impl Tree<'_> {
         &self,
         queue: &'q QueueReport,
     ) -> impl Iterator<Item = (usize, &'q QueuePartitionReport)> {
-        let configured = &self.details[&queue.path].settings.partitions;
+        let configured = &self.0.details[&queue.path].settings.partitions;
         queue.partitions.iter().enumerate().filter(|(_, partition)| {
             configured.contains_key(&partition.label) || partition.usage != Usage::default()
         })
     }
 
     fn vector(&self, share: &Share) -> Doc {
-        let parts = self.types.all().iter().enumerate().map(|(index, kind)| {
+        let parts = self.0.types.all().iter().enumerate().map(|(index, kind)| {
             let value = match share.part(index) {
                 Part::Percent(percent) => format!("{percent:?}%"),
                 Part::Weight(weight) => format!("{weight:?}w"),
@@ -151,7 +145,7 @@ impl Tree<'_> {
 
     /// How much of the whole partition a queue uses.
     fn absolute_use(&self, partition: &QueuePartitionReport) -> f32 {
-        let whole = self.root.partitions.iter().find(|whole| whole.label == partition.label);
+        let whole = self.0.root.partitions.iter().find(|whole| whole.label == partition.label);
         let used = (&partition.usage.allocated + &partition.usage.held).memory as f32;
         match whole.map_or(0, |whole| whole.guarantee.memory) {
             _ if partition.absolute_capacity > 0.0 => {
@@ -163,9 +157,9 @@ impl Tree<'_> {
     }
 
     fn capacities(&self, queue: &QueueReport, partition: &QueuePartitionReport) -> Doc {
-        let settings = self.details[&queue.path].settings.partitions.get(&partition.label);
+        let settings = self.0.details[&queue.path].settings.partitions.get(&partition.label);
         let (whole, nothing) = (Share::percent(100.0), Share::percent(0.0));
-        let share = if queue.path == self.root.path {
+        let share = if queue.path == self.0.root.path {
             Some(&whole)
         } else {
             settings.map(|settings| &settings.capacity.value)
@@ -175,7 +169,7 @@ impl Tree<'_> {
                 Some(Part::Absolute(amount)) => amount,
                 _ => 0,
             };
-            self.show(&Resources::from_fn(self.types.all().len(), amount))
+            self.show(&Resources::from_fn(self.0.types.all().len(), amount))
         };
         object! {
             "partitionName": &partition.label,
@@ -195,8 +189,9 @@ impl Tree<'_> {
         .and(weights(share, partition.capacity))
     }
 
-    fn queue(&self, queue: &QueueReport) -> Doc {
-        let (detail, main) = (&self.details[&queue.path], &queue.partitions[0]);
+    fn queue(&self, route: &Route) -> Doc {
+        let queue = self.0.at(route);
+        let (detail, main) = (&self.0.details[&queue.path], &queue.partitions[0]);
         let usage = |(place, partition): (usize, &QueuePartitionReport)| {
             let masters = Some(&detail.masters[place]).filter(|_| queue.is_leaf);
             object! {
@@ -233,7 +228,7 @@ impl Tree<'_> {
             "autoCreateChildQueueEnabled": matches!(kind, Some(AutoCreateKind::Managed { .. })),
             "leafQueueTemplate": object! {},
         };
-        head.and(self.common(queue))
+        head.and(self.common(route))
             .and(below_root)
             .and(queue.is_leaf.then(|| self.leaf(queue, detail)))
     }
@@ -285,7 +280,7 @@ impl Tree<'_> {
             "numActiveApplications": user.active_apps,
             "AMResourceUsed": self.show(&user.partitions[0].masters),
             "userResourceLimit": self.show(&user.limit),
-            "resources": usages(&user.partitions, limit, self.types),
+            "resources": usages(&user.partitions, limit, &self.0.types),
             "userWeight": user.weight,
             "isActive": user.is_active,
         }

@@ -7,9 +7,10 @@ use heddle_model::{Resources, Usage};
 use heddle_server::HADOOP_VERSION;
 
 use super::amounts::resources;
+use super::queue_tree::QueueTree;
 use super::{capacity, fair};
 use crate::Site;
-use crate::answer::{Answer, Answered, heavy};
+use crate::answer::{Answer, Answered};
 use crate::doc::object;
 use crate::metrics::available;
 use crate::visit::Visit;
@@ -127,12 +128,11 @@ pub async fn metrics(State(site): State<Arc<Site>>, visit: Visit) -> Answered {
 }
 
 pub async fn scheduler(visit: Visit) -> Answered {
+    let turn = visit.turn().await?;
     let read =
         visit.read(|m, _| Ok((m.queue_report("root")?, m.queue_details(), m.cluster_size())));
-    let (root, details, size) = read.await?;
-    let info = heavy(move || match root.fair {
-        Some(_) => fair::describe(&root, &details, &size, visit.types()),
-        None => capacity::describe(&root, &details, visit.types()),
-    });
-    Ok(Answer::wrapped("scheduler", object! { "schedulerInfo": info.await? }))
+    let (root, details, cluster) = read.await?;
+    let describe = if root.fair.is_some() { fair::describe } else { capacity::describe };
+    let tree = Arc::new(QueueTree { root, details, cluster, types: visit.types().clone() });
+    Ok(Answer::wrapped("scheduler", object! { "schedulerInfo": describe(&tree) }).in_turn(turn))
 }

@@ -57,6 +57,7 @@ pub async fn all(visit: Visit) -> Answered {
 }
 
 pub async fn by_node(visit: Visit) -> Answered {
+    let turn = visit.turn().await?;
     let labels = read(&visit).await?;
     let each = labels
         .nodes
@@ -65,10 +66,12 @@ pub async fn by_node(visit: Visit) -> Answered {
     Ok(Answer::bare(
         "nodeToLabelsInfo",
         object! { "nodeToLabels": object! { "entry": list(each) } }.loosened(),
-    ))
+    )
+    .in_turn(turn))
 }
 
 pub async fn by_label(visit: Visit) -> Answered {
+    let turn = visit.turn().await?;
     let (labels, wanted) = (read(&visit).await?, Vec::from_iter(visit.query.items("labels")));
     let each = labels.all.values().filter_map(|(info, size)| {
         let nodes = Vec::from_iter(
@@ -82,7 +85,8 @@ pub async fn by_label(visit: Visit) -> Answered {
     Ok(Answer::bare(
         "labelsToNodesInfo",
         object! { "labelsToNodes": object! { "entry": list(each) } }.loosened(),
-    ))
+    )
+    .in_turn(turn))
 }
 
 /// A host with no port stands for all its nodes.

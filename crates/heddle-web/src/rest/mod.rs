@@ -11,6 +11,7 @@ mod explain;
 mod fair;
 mod labels;
 mod nodes;
+mod queue_tree;
 mod scheduler_conf;
 mod submission;
 

@@ -7,8 +7,8 @@ use heddle_model::settings::NodeResize;
 use heddle_model::{NodeGauges, NodeId, NodeReport, NodeState, ResourceTypes};
 
 use super::amounts::{self, resources};
-use crate::answer::{Answer, Answered, Failure, heavy};
-use crate::doc::{Doc, list, object};
+use crate::answer::{Answer, Answered, Failure};
+use crate::doc::{Doc, list, object, rows};
 use crate::input::Input;
 use crate::visit::{Visit, id};
 
@@ -59,15 +59,11 @@ fn describe(node: &NodeReport, types: &ResourceTypes) -> Doc {
 
 pub async fn all(visit: Visit) -> Answered {
     let states = visit.query.choices("states", NodeState::ALL)?;
-    let nodes = visit.read(|m, _| Ok(m.node_reports())).await?;
-    heavy(move || {
-        let wanted = nodes.iter().filter(|node| states.is_empty() || states.contains(&node.state));
-        Answer::wrapped(
-            "nodes",
-            object! { "node": list(wanted.map(|node| describe(node, visit.types()))) },
-        )
-    })
-    .await
+    let turn = visit.turn().await?;
+    let mut nodes = visit.read(|m, _| Ok(m.node_reports())).await?;
+    nodes.retain(|node| states.is_empty() || states.contains(&node.state));
+    let each = rows(nodes.len(), move |n| describe(&nodes[n], visit.types()));
+    Ok(Answer::wrapped("nodes", object! { "node": each }).in_turn(turn))
 }
 
 async fn report(visit: &Visit, id: NodeId) -> Result<NodeReport, Failure> {

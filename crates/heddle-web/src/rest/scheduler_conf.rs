@@ -18,10 +18,12 @@ const PARTS: [&str; 6] =
 async fn editor(visit: &Visit) -> Result<Editor, Failure> {
     let is_trusted =
         visit.server.console().trusts_scripts && visit.query.get("user.name").is_some();
-    let outcome = match visit.is_proven || is_trusted {
+    // Every server on this host is sent the cookie, so it is no proof here.
+    let is_proven = visit.is_proven && visit.session.is_none();
+    let outcome = match is_proven || is_trusted {
         true => visit.server.editor(&visit.caller, true).await.map_err(Failure::from),
         false => Err(Failure::forbidden(
-            "user.name is no proof of who you are; run `heddle sign-in --token` on the manager's \
+            "a name or a cookie is no proof of who you are; run `heddle sign-in --token` on the manager's \
              machine, and send what it prints in the header `Authorization: Bearer TOKEN`. `yarn \
              schedulerconf` cannot send one, and is taken on trust only if \
              yarn.scheduler.configuration.store.class is memory",
@@ -31,7 +33,8 @@ async fn editor(visit: &Visit) -> Result<Editor, Failure> {
     outcome.inspect_err(|failure| audit::refused("editPools", user, "", &failure.message))
 }
 
-async fn properties(draft: Draft) -> Answered {
+async fn properties(visit: &Visit, draft: Draft) -> Answered {
+    let turn = visit.turn().await?;
     let Declared { is_fair, queues, mut global, .. } =
         heavy(move || draft.declared()).await?.map_err(Failure::bad_request)?;
     let prefix = if is_fair { "" } else { CAPACITY_PREFIX };
@@ -46,14 +49,14 @@ async fn properties(draft: Draft) -> Answered {
         }
     }
     let all = global.into_iter().map(|(name, value)| object! { "name": name, "value": value });
-    Ok(Answer::bare("configuration", object! { "property": list(all) }))
+    Ok(Answer::bare("configuration", object! { "property": list(all) }).in_turn(turn))
 }
 
 pub async fn show(visit: Visit) -> Answered {
     if visit.editor().await.is_err() {
         visit.read(|m, caller| m.check_admin(caller, "read the scheduler's settings")).await?;
     }
-    properties(visit.server.draft_for(None).await?).await
+    properties(&visit, visit.server.draft_for(None).await?).await
 }
 
 /// No value, or an empty one, removes a setting. A space is a value.
@@ -97,7 +100,7 @@ pub async fn change(visit: Visit, input: Input) -> Result<String, Failure> {
 }
 
 pub async fn validate(visit: Visit, input: Input) -> Answered {
-    properties(visit.server.try_edits(&editor(&visit).await?, edits(&input)?).await?).await
+    properties(&visit, visit.server.try_edits(&editor(&visit).await?, edits(&input)?).await?).await
 }
 
 pub async fn version(visit: Visit) -> Answer {

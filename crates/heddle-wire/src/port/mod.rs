@@ -78,6 +78,10 @@ impl Listener {
         Listener { socket, admission, host: Some(host.to_owned()) }
     }
 
+    pub fn admission(&self) -> Admission {
+        self.admission
+    }
+
     pub fn host(&self) -> Option<&str> {
         self.host.as_deref()
     }

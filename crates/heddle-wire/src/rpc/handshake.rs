@@ -34,6 +34,11 @@ pub async fn accept<S: Service>(framed: &mut Framed, service: &S) -> Result<Iden
         return Ok(Identity::Token(token));
     }
     let names = context.user_info.unwrap_or_default();
+    if names.effective_user().len().max(names.real_user().len()) > LONGEST_USER_NAME {
+        let message =
+            format!("a user's name may have {LONGEST_USER_NAME} bytes; give a shorter one");
+        return Err(unauthorized(CONTEXT_CALL, RemoteError::new(class::ACCESS_CONTROL, message)));
+    }
     let name = |name: Option<String>| name.filter(|name| !name.is_empty()).map(Into::into);
     let user = name(names.effective_user).ok_or_else(|| {
         let error = RemoteError::new(class::ACCESS_CONTROL, "the connection names no user");

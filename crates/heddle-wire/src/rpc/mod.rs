@@ -17,6 +17,8 @@ pub const MAX_HANDSHAKE_FRAME: usize = 16 << 10;
 pub const MAX_REQUEST_FRAME: usize = 16 << 20;
 /// The most bytes in one reply, which is also what Hadoop's clients accept.
 pub const MAX_REPLY_FRAME: usize = 128 << 20;
+/// The most bytes in the name that a caller gives, which becomes a key of caches and records.
+pub const LONGEST_USER_NAME: usize = 1 << 10;
 /// On one port. Further ones wait to be accepted.
 pub const MAX_CONNECTIONS: usize = 200_000;
 /// A connection with this many unanswered calls is not read until one is answered.

@@ -35,9 +35,10 @@ struct App {
     priority: i32,
     state: &'static str,
     final_status: &'static str,
-    progress: f32,
-    containers: u64,
-    allocated: Amounts,
+    /// This and the next two are `None` if the caller may not view the application.
+    progress: Option<f32>,
+    containers: Option<u64>,
+    allocated: Option<Amounts>,
     submitted: u64,
     finished: Option<u64>,
     tracking_url: Option<String>,
@@ -46,6 +47,7 @@ struct App {
 
 impl App {
     fn new(report: AppReport, types: &ResourceTypes) -> App {
+        let is_known = heddle_server::is_usage_known(&report);
         App {
             id: report.id.to_string(),
             name: report.name,
@@ -56,9 +58,9 @@ impl App {
             priority: report.priority,
             state: report.state.as_str(),
             final_status: report.final_status.as_str(),
-            progress: report.progress,
-            containers: report.usage.containers,
-            allocated: Amounts::new(&report.usage.allocated, types),
+            progress: report.attempt.map(|_| report.progress),
+            containers: is_known.then_some(report.usage.containers),
+            allocated: is_known.then(|| Amounts::new(&report.usage.allocated, types)),
             submitted: report.submitted.0,
             finished: report.finished.map(|time| time.0),
             tracking_url: report
@@ -82,8 +84,8 @@ impl Row for App {
             self.queue.clone(),
             self.state.to_owned(),
             if self.finished.is_some() { self.final_status } else { "-" }.to_owned(),
-            self.containers.to_string(),
-            self.allocated.memory.to_string(),
+            self.containers.map_or("-".to_owned(), |count| count.to_string()),
+            self.allocated.as_ref().map_or("-".to_owned(), |amounts| amounts.memory.to_string()),
             self.diagnostics.lines().next().unwrap_or_default().chars().take(NOTE_LENGTH).collect(),
         ]
     }

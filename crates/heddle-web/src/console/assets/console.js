@@ -3,12 +3,31 @@
 const REFRESH_MS = 3000;
 const PATIENCE_MS = 20000;
 const THEME_KEY = "heddle-theme";
+const SESSION_KEY = "session-key";
 const THEMES = ["auto", "light", "dark"];
 
 /** @type {string} */
 let theme = localStorage.getItem(THEME_KEY) ?? "auto";
 // This runs before the page is drawn, so the other theme never flashes.
 document.documentElement.dataset.theme = theme;
+
+/**
+ * An edit takes the key that came with the sign-in. Unlike the cookie, it stays with this origin.
+ * @returns {void}
+ */
+function carrySessionKey() {
+  const given = new URLSearchParams(location.hash.slice(1)).get(SESSION_KEY);
+  if (given) {
+    localStorage.setItem(SESSION_KEY, given);
+    history.replaceState(null, "", location.pathname);
+  }
+  document.addEventListener("formdata", (event) => {
+    const isPosted = event.target instanceof Element && event.target.matches("[method=post]");
+    if (isPosted && event instanceof FormDataEvent) {
+      event.formData.set(SESSION_KEY, localStorage.getItem(SESSION_KEY) ?? "");
+    }
+  });
+}
 
 /** @returns {void} */
 function offerThemes() {
@@ -154,6 +173,7 @@ async function keepUpToDate() {
   }
 }
 
+carrySessionKey();
 document.addEventListener("DOMContentLoaded", () => {
   offerThemes();
   showLocalTimes(document);

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
-use heddle_model::Grant;
+use heddle_model::{Grant, UserName};
 use heddle_node::logs::LogClient;
 
 /// A longer line is passed on in pieces.
@@ -25,8 +25,8 @@ struct Stream {
 }
 
 impl Follower {
-    pub fn new(grant: Grant, shares_output: bool) -> Follower {
-        let logs = LogClient::new(grant.node.host.as_str(), grant.node_http_port);
+    pub fn new(grant: Grant, user: UserName, shares_output: bool) -> Follower {
+        let logs = LogClient::new(grant.node.host.as_str(), grant.node_http_port, user);
         Follower {
             grant,
             logs,

@@ -192,7 +192,8 @@ impl Job<'_> {
             bail!(RemoteError::from(failure.exception.unwrap_or_default()));
         }
         self.started += 1;
-        self.running.insert(grant.id, (index, Follower::new(grant, count > 1)));
+        let user = self.cluster.user.clone();
+        self.running.insert(grant.id, (index, Follower::new(grant, user, count > 1)));
         Ok(())
     }
 

@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use heddle_config::{Address, Addresses, Config};
-use heddle_model::{Origin, Setting};
+use heddle_model::{Acl, Origin, Setting, UserName};
 use heddle_node::NodeOptions;
+use heddle_node::logs::LogAccess;
 use heddle_server::{Ports, first_address};
 use heddle_wire::Admission;
 
@@ -17,6 +18,9 @@ pub struct Plan {
     options: NodeOptions,
     /// The setting that chose where it listens.
     origin: Origin,
+    /// These two are for [`LogAccess`].
+    admins: Acl,
+    anonymous: Option<UserName>,
 }
 
 impl Plan {
@@ -61,7 +65,9 @@ impl Plan {
         options.inherited_env = node.env_whitelist.clone();
         options.extra_env = vec![("HADOOP_CONF_DIR".to_owned(), conf_dir.into())];
         options.sweeper = Some((std::env::current_exe()?, vec![SWEEP_COMMAND.into()]));
-        Ok(Plan { options, origin: listen.origin })
+        let has_acls = config.manager.scheduler.acls_enabled;
+        let admins = if has_acls { config.manager.admins.value.clone() } else { Acl::Everyone };
+        Ok(Plan { options, origin: listen.origin, admins, anonymous: config.web.anonymous.clone() })
     }
 
     /// The manager's ports count too: a submission is a command that the node will run.
@@ -103,7 +109,13 @@ impl Plan {
     }
 
     pub fn options(self, manager: Ports) -> NodeOptions {
-        NodeOptions { tracker: from_here(manager.tracker), ..self.options }
+        let log_access = Some(LogAccess {
+            client_port: from_here(manager.client),
+            admin_port: from_here(manager.admin),
+            admins: self.admins,
+            anonymous: self.anonymous,
+        });
+        NodeOptions { tracker: from_here(manager.tracker), log_access, ..self.options }
     }
 }
 

@@ -73,9 +73,9 @@ fn a_name_is_no_proof_but_a_token_or_a_trusted_proxy_is() {
     let signed = web.send("GET", &format!("/cluster/sign-in?token={token}"), &[], "").unwrap();
     assert!(signed.headers["set-cookie"].to_str().unwrap().contains("HttpOnly; SameSite=Lax"));
     let browser = Visitor { web, header: cookie_of(&signed) };
-    assert_eq!(browser.conf(CHANGE).status, 200);
+    assert!(browser.page("sign-in").contains("Signed in as cy"));
     fs::remove_file(cluster.dir.path().join("data/sign-in.key")).unwrap();
-    assert_refused(browser.conf(CHANGE), 403, "no proof");
+    assert!(!browser.page("sign-in").contains("Signed in as"));
     assert_refused(
         Visitor { web, header: ("Authorization", format!("Bearer {token}")) }.conf(CHANGE),
         401,
@@ -104,4 +104,68 @@ fn a_form_needs_its_visitors_token_and_this_sites_origin() {
         cy.post("discard", &[("next", "//other.test/cluster/")]).headers["location"],
         "/cluster/pools"
     );
+}
+
+/// A browser that has opened a user's link, and the key that the console's script would keep.
+fn open_link(cluster: &Cluster, user: &str) -> (Visitor, String) {
+    let (web, link) =
+        (cluster.ports.site(), format!("/cluster/sign-in?token={}", cluster.token(user)));
+    let reply = web.send("GET", &link, &[], "").unwrap();
+    let [cookie, next] =
+        ["set-cookie", "location"].map(|name| reply.headers[name].to_str().unwrap());
+    let header = ("Cookie", cookie.split(';').next().unwrap().to_owned());
+    (Visitor { web, header }, next.rsplit('=').next().unwrap().to_owned())
+}
+
+#[test]
+fn a_cookie_alone_cannot_edit() {
+    let cluster = Cluster::with(&[CONFIGURATOR], &HALVES);
+    let ((browser, key), (_, other_key)) = (open_link(&cluster, "cy"), open_link(&cluster, "cy"));
+    let edit = |key| browser.post("edit", &[("remove", "root.a"), ("session-key", key)]);
+    for wrong in ["", &other_key] {
+        assert_refused(edit(wrong), 403, "cookie alone cannot edit");
+    }
+    assert_refused(browser.conf(CHANGE), 403, "no proof");
+    assert!(!browser.page("pools").contains(&key));
+
+    let value = browser.header.1.split_once('=').unwrap().1;
+    let bearer = Visitor { web: browser.web, header: ("Authorization", format!("Bearer {value}")) };
+    assert_refused(bearer.conf(CHANGE), 403, "no proof");
+    assert_eq!(browser.send("GET", &format!("/cluster/sign-in?token={value}"), "").status, 401);
+    assert_eq!(edit(&key).status, 303);
+}
+
+#[test]
+fn signing_out_ends_that_session_for_good() {
+    let mut cluster = Cluster::with(&[CONFIGURATOR], &HALVES);
+    let [(gone, key), (kept, _)] = ["cy", "cy"].map(|user| open_link(&cluster, user));
+    gone.submit("sign-out", &[]);
+    for _ in 0..2 {
+        let is_signed_in = |visitor: &Visitor| visitor.page("sign-in").contains("Signed in as cy");
+        assert_eq!([&gone, &kept].map(is_signed_in), [false, true]);
+        assert_eq!(gone.post("edit", &[("remove", "root.a"), ("session-key", &key)]).status, 403);
+        cluster.restart();
+    }
+}
+
+#[test]
+fn only_the_allowed_methods_are_answered() {
+    let key = "yarn.resourcemanager.webapp.methods-allowed";
+    let cluster = Cluster::with(&[CONFIGURATOR, (key, "GET, head")], &HALVES);
+    let (cy, before) = (cluster.signed_in("cy"), cluster.files());
+    let _job =
+        Background::start(&mut cluster.heddle(&["run", "--queue", "a", "--", "sleep", "600"]));
+    let app = cluster.last_app()["id"].as_str().unwrap().to_owned();
+    let kill = cluster.send("PUT", &format!("apps/{app}/state"), r#"{"state":"KILLED"}"#);
+    assert_eq!(kill.status, 405);
+    assert_eq!(kill.headers["allow"], "GET, HEAD");
+    assert_refused(cluster.send("POST", "apps/new-application", ""), 405, key);
+    assert_refused(cy.conf(CHANGE), 405, key);
+    for form in [format!("app/{app}/kill"), "edit".to_owned()] {
+        assert_refused(cy.post(&form, &[("remove", "root.a")]), 405, key);
+    }
+    assert!(!cy.page(&format!("app/{app}")).contains("/kill"));
+    assert!(cy.page("pools").contains("<fieldset disabled>"));
+    assert!(cluster.last_app()["finished"].is_null() && cluster.files() == before);
+    cy.submit("sign-out", &[]);
 }

@@ -1,0 +1,80 @@
+//! The two ways in which beans are written.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use axum::body::Body;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Response};
+use heddle_server::giving_way;
+use serde::{Serialize, Serializer};
+
+use super::bean::{Bean, Pattern};
+use super::exposition;
+use crate::answer::Failure;
+use crate::visit::Query;
+
+pub enum Spelling {
+    /// The beans that match, with one attribute or with all.
+    Jmx {
+        pattern: Pattern,
+        attribute: Option<String>,
+    },
+    Prometheus,
+}
+
+impl Spelling {
+    /// `qry` is a bean's name or a pattern, and `get` is `NAME::ATTRIBUTE`.
+    pub fn jmx(query: &Query) -> Result<Spelling, Failure> {
+        let (name, attribute) = match query.get("get") {
+            None => (query.get("qry").unwrap_or("*:*"), None),
+            Some(text) => {
+                let parts = text.split_once("::").map(|(name, attribute)| (name, Some(attribute)));
+                parts.ok_or_else(|| Failure::bad_request("write get=NAME::ATTRIBUTE"))?
+            }
+        };
+        Ok(Spelling::Jmx {
+            pattern: Pattern::parse(name)?,
+            attribute: attribute.map(str::to_owned),
+        })
+    }
+
+    pub fn media_type(&self) -> &'static str {
+        match self {
+            Spelling::Jmx { .. } => "application/json; charset=utf8",
+            Spelling::Prometheus => "text/plain; version=0.0.4",
+        }
+    }
+
+    pub fn write(
+        &self,
+        beans: &mut dyn Iterator<Item = Bean>,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
+        let mut beans = giving_way(beans);
+        let Spelling::Jmx { pattern, attribute } = self else {
+            return exposition::write(&mut beans, out);
+        };
+        let wanted = beans.filter(|bean| pattern.matches(bean));
+        let docs = Sequence(RefCell::new(wanted.map(|bean| bean.into_doc(attribute.as_deref()))));
+        // Scripts read it line by line.
+        Ok(serde_json::to_writer_pretty(out, &BTreeMap::from([("beans", docs)]))?)
+    }
+
+    /// The reply for a few beans, which needs no streaming.
+    pub fn respond(&self, beans: impl IntoIterator<Item = Bean>) -> Result<Response, Failure> {
+        let mut bytes = Vec::new();
+        self.write(&mut beans.into_iter(), &mut bytes)?;
+        Ok(([(CONTENT_TYPE, self.media_type())], Body::from(bytes)).into_response())
+    }
+}
+
+/// A list that is made while it is written, and so can be written once.
+struct Sequence<I>(RefCell<I>);
+
+impl<I: Iterator<Item: Serialize>> Serialize for Sequence<I> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_seq(&mut *self.0.borrow_mut())
+    }
+}

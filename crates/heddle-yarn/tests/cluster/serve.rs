@@ -97,6 +97,7 @@ fn security_that_heddle_lacks_stops_the_start_and_all_errors_come_at_once() {
         ("yarn.http.policy", "HTTPS_ONLY"),
         ("hadoop.security.authorization", "true"),
         ("hadoop.http.authentication.type", "kerberos"),
+        ("yarn.resourcemanager.webapp.methods-allowed", "GET HEAD"),
         ("yarn.scheduler.minimum-allocation-mb", "lots"),
     ];
     let stderr = refused_start(&site, &[]);

@@ -42,7 +42,7 @@ impl Convert for TrackerCall {
             TrackerCall::RegisterNodeManager(request, _) => {
                 drop(NodeRegistration::from_proto(request, types))
             }
-            TrackerCall::NodeHeartbeat(request, _) => drop(NodeHeartbeat::try_from(request)),
+            TrackerCall::NodeHeartbeat(request, _) => drop(request.into_heartbeat(types)),
             TrackerCall::UnRegisterNodeManager(..) => {}
         }
     }
@@ -134,6 +134,7 @@ pub fn seeds() -> Vec<Vec<u8>> {
         running: Vec::new(),
         finished: vec![FinishedContainer { id, exit: ExitStatus(1), diagnostics: "why".into() }],
         apps: vec![app],
+        logs: Vec::new(),
         address: None,
     };
     vec![

@@ -13,6 +13,7 @@ mod stock;
 mod tools;
 mod wait;
 mod web;
+mod zookeeper;
 
 pub use heddle::HeddleServer;
 pub use java::Java;
@@ -24,3 +25,4 @@ pub use stock::{LogLevel, StockManager, StockNode, StockOptions};
 pub use tools::{Layout, Tools, YarnCli, other_hadoop};
 pub use wait::wait_for;
 pub use web::{Web, WebReply};
+pub use zookeeper::ZooKeeper;

@@ -138,6 +138,7 @@ async fn register(cluster: &Cluster, id: &NodeId, client: &mut Client) -> Result
         running: Vec::new(),
         finished: Vec::new(),
         apps: Vec::new(),
+        logs: Vec::new(),
         address: None,
     };
     let welcome: NodeWelcome =

@@ -31,6 +31,8 @@ pub struct Config {
     pub proxy_users: ProxyUsers,
     pub keys: KeySettings,
     pub node_rules: NodeRules,
+    /// Whether the operator has said that there are no node labels to import.
+    pub starts_without_labels: bool,
     pub web: WebSettings,
     pub console: crate::ConsoleSettings,
     pub topology: Topology,
@@ -100,6 +102,7 @@ impl Config {
             proxy_users: proxy_users::read(reader),
             keys: keys::read(reader, &manager),
             node_rules: NodeRules::default(),
+            starts_without_labels: reader.flag("heddle.node-labels.start-empty", false),
             web: web::read(reader),
             console,
             topology: topology::read(reader),

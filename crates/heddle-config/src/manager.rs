@@ -32,6 +32,7 @@ pub(crate) fn read(reader: &Reader) -> ManagerSettings {
         reader.reject(&node_expiry.origin, problem, "allow a node several heartbeats");
     }
     let kept = reader.count("yarn.resourcemanager.max-completed-applications");
+    let millis_or = |key: &str, default| reader.millis(key).map_or(default, |set| set.value);
     let dialect = dialect(reader);
     let mut settings = ManagerSettings {
         default_max_attempts,
@@ -43,6 +44,15 @@ pub(crate) fn read(reader: &Reader) -> ManagerSettings {
             .millis(&default.container_expiry.origin.key)
             .unwrap_or(default.container_expiry),
         node_heartbeat,
+        launch_timeout: launch_timeout(reader, default.launch_timeout),
+        launch_retry_interval: millis_or(
+            "yarn.client.nodemanager-connect.retry-interval-ms",
+            default.launch_retry_interval,
+        ),
+        untracked_node_timeout: millis_or(
+            "yarn.resourcemanager.node-removal-untracked.timeout-ms",
+            default.untracked_node_timeout,
+        ),
         finished_apps_kept: kept.map_or(default.finished_apps_kept, |kept| kept.value as usize),
         admins: admins(reader, default.admins),
         label_source: label_source(reader),
@@ -75,6 +85,15 @@ pub(crate) fn read(reader: &Reader) -> ManagerSettings {
 fn positive(reader: &Reader, key: &str) -> Option<i32> {
     let parse = |text: &str| java::int(text).filter(|count| *count > 0);
     reader.parsed(key, "a whole number from 1 up", parse).map(|set| set.value)
+}
+
+/// Hadoop takes -1 to mean for ever.
+fn launch_timeout(reader: &Reader, default: Setting<Duration>) -> Setting<Duration> {
+    let parse = |text: &str| match java::long(text)? {
+        -1 => Some(bounded(Duration::MAX)),
+        millis => Some(bounded(Duration::from_millis(millis.try_into().ok()?))),
+    };
+    reader.parsed(&default.origin.key, "milliseconds, or -1 for no limit", parse).unwrap_or(default)
 }
 
 fn admins(reader: &Reader, default: Setting<Acl>) -> Setting<Acl> {

@@ -42,10 +42,12 @@ fn cluster(apps: usize, am_fraction: f32, memory: i64) -> (Manager, AppId) {
             running: Vec::new(),
             finished: Vec::new(),
             apps: Vec::new(),
+            logs: Vec::new(),
             address: None,
         };
         manager.register_node(registration, Rack::UNMAPPED.into()).expect("it may join");
         manager.node_heartbeat(NodeHeartbeat {
+            grown: Vec::new(),
             id,
             response_id: 0,
             running: Vec::new(),
@@ -67,7 +69,7 @@ fn cluster(apps: usize, am_fraction: f32, memory: i64) -> (Manager, AppId) {
         id
     };
     let ids: Vec<AppId> = (0..apps).map(submit).collect();
-    while manager.next_deadline().is_some_and(|at| at <= Timestamp(1)) {
+    while manager.next_deadline().is_some_and(|at| at <= Moment(1)) {
         manager.run();
     }
     (manager, ids[apps - 1])

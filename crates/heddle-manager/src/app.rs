@@ -5,14 +5,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use heddle_model::{
-    Acl, AllocateReply, AppReport, Ask, AttemptId, AttemptReport, AttemptState, ContainerCounts,
-    ContainerId, ContainerSite, FinishedContainer, Host, LaunchContext, Location, LogContext,
-    LogStatus, MasterFarewell, MasterRegistration, NodeId, RequestKey, Resize, ResizeFault,
+    Acl, AllocateReply, AppReport, Ask, AttemptId, AttemptReport, AttemptState, Clock,
+    ContainerCounts, ContainerId, ContainerSite, FinishedContainer, Host, LaunchContext, Location,
+    LogContext, MasterFarewell, MasterRegistration, Moment, RequestKey, Resize, ResizeFault,
     Resources, Timestamp,
 };
 use heddle_scheduler::{AppKey, NodeKey};
 
+use crate::launch::Launch;
+use crate::logs::LogProgress;
 use crate::node_set::NodeSet;
+use crate::usage::Meter;
 
 /// Hadoop's default limit. The end is kept, as that is where a stack trace says what happened.
 const MAX_DIAGNOSTICS: usize = 64 * 1024;
@@ -35,8 +38,7 @@ pub(crate) struct App {
     pub modify_acl: Acl,
     /// The latest ones, oldest first.
     pub past_attempts: VecDeque<AttemptReport>,
-    /// If nodes gather logs: each node that it has run on.
-    pub logs: BTreeMap<NodeId, LogStatus>,
+    pub logs: LogProgress,
     /// `None` once it has ended.
     pub live: Option<Box<LiveApp>>,
 }
@@ -48,9 +50,15 @@ pub(crate) struct LiveApp {
     pub max_attempts: u32,
     pub failure_window: Option<Duration>,
     /// When the attempts that count against `max_attempts` failed.
-    pub failures: Vec<Timestamp>,
+    pub failures: Vec<Moment>,
     /// Every node that may have its files.
     pub nodes: NodeSet,
+    /// The nodes whose logs are awaited.
+    pub log_nodes: NodeSet,
+    /// How far its AMs have read in the news of nodes.
+    pub news_read: u64,
+    /// See [`AppRecord::is_from_backup`](heddle_model::AppRecord::is_from_backup).
+    pub is_from_backup: bool,
     pub keeps_containers: bool,
     pub log_context: Option<LogContext>,
     /// Where its AMs have failed in a way that may be the node's fault.
@@ -65,20 +73,24 @@ pub(crate) struct Attempt {
     pub started: Timestamp,
     pub stage: AttemptStage,
     /// When it reached that stage, up to the AM's registration.
-    pub since: Timestamp,
+    pub since: Moment,
     pub master: Option<ContainerSite>,
-    pub last_heard: Timestamp,
+    pub last_heard: Moment,
     pub progress: f32,
     /// The scheduler has its containers, by number. These are the ones that earlier attempts made,
     /// with the attempt's number.
     pub inherited: BTreeMap<u64, u32>,
+    /// Inherited containers whose nodes came back after the AM had registered, until it is told.
+    pub inherited_late: BTreeSet<u64>,
+    /// Containers that will be killed because their node has been made smaller.
+    pub evicted: BTreeSet<u64>,
     /// An earlier manager's containers that have been accounted for, alive or not.
     pub recovered: BTreeSet<u64>,
     pub resizes: Resizes,
     /// Containers that the AM has not been told of yet.
     pub undelivered: BTreeSet<u64>,
     /// When each container that no node has reported yet was handed over.
-    pub unstarted: BTreeMap<u64, Timestamp>,
+    pub unstarted: BTreeMap<u64, Moment>,
     /// What the AM has not been told of yet.
     pub finished: Vec<FinishedContainer>,
     /// Finished containers that their nodes keep until the AM is known to have heard of them:
@@ -90,20 +102,29 @@ pub(crate) struct Attempt {
 /// Changes of size, by container number.
 #[derive(Default)]
 pub(crate) struct Resizes {
-    /// Of those that have changed.
+    /// The versions of the containers whose size has changed.
     pub versions: BTreeMap<u64, u32>,
     /// By the request for the difference.
     pub growing: BTreeMap<RequestKey, u64>,
     /// What the AM has not been told of yet: whether each has grown, and what was refused.
     pub done: BTreeMap<u64, bool>,
     pub refused: Vec<(Resize, ResizeFault)>,
+    /// Containers that have grown without their node having said so.
+    pub unconfirmed: BTreeMap<u64, Growth>,
+}
+
+pub(crate) struct Growth {
+    /// The size that the node is known to allow.
+    pub confirmed: Resources,
+    /// When the AM was told, if it has been.
+    pub handed_over: Option<Moment>,
 }
 
 pub(crate) enum AttemptStage {
     /// Waiting for the AM's container.
     Scheduled,
     /// The AM is being started.
-    Allocated,
+    Allocated(Launch),
     /// Waiting for the AM to register.
     Launched,
     Running(Session),
@@ -117,34 +138,55 @@ pub(crate) struct Session {
     pub last_reply: Arc<AllocateReply>,
     /// Whether a call has been taken in and not answered yet.
     pub reply_due: bool,
-    /// How far it has read in the news of nodes.
-    pub news_read: u64,
+}
+
+impl App {
+    /// Whether it failed as it was submitted. The queue in its report is then only a user's text.
+    pub fn was_rejected(&self) -> bool {
+        self.live.is_none() && self.past_attempts.is_empty()
+    }
 }
 
 impl LiveApp {
+    /// Whether its AM has unregistered, and is only left to exit.
+    pub fn is_finishing(&self) -> bool {
+        matches!(self.attempt.stage, AttemptStage::Finishing(..))
+    }
+
     pub fn bad_locations(&self) -> Vec<Location> {
         self.bad_hosts.iter().cloned().map(Location::Host).collect()
     }
 }
 
 impl Attempt {
-    /// Takes over the containers that `last` has left, and the news that its AM never had.
+    /// Takes over the containers that `last` has left, and the news that its AM may not have had.
     pub fn inherit(&mut self, last: Attempt, containers: &[u64]) {
         let made_by = |&number: &u64| (number, last.container_id(number).attempt.number);
         self.inherited = containers.iter().map(made_by).collect();
+        // The AM may have died before it read its last reply.
+        let last_reply = last.session().filter(|session| !session.reply_due);
+        let unread = last_reply.iter().flat_map(|session| session.last_reply.finished.clone());
+        self.finished = unread.chain(last.finished.iter().cloned()).collect();
+        self.unheard = [last.unconfirmed, last.unheard].concat();
         self.resizes.versions = last.resizes.versions;
-        self.unstarted = last.unstarted;
-        (self.finished, self.recovered) = (last.finished, last.recovered);
+        self.resizes.unconfirmed = last.resizes.unconfirmed;
+        for growth in self.resizes.unconfirmed.values_mut() {
+            growth.handed_over.get_or_insert(self.since);
+        }
+        (self.recovered, self.evicted) = (last.recovered, last.evicted);
     }
 
-    pub fn new(id: AttemptId, stage: AttemptStage, now: Timestamp) -> Attempt {
+    pub fn new(id: AttemptId, stage: AttemptStage, clock: Clock) -> Attempt {
+        let now = clock.moment;
         Attempt {
             id,
-            started: now,
+            started: clock.date,
             stage,
             since: now,
             master: None,
             inherited: BTreeMap::new(),
+            inherited_late: BTreeSet::new(),
+            evicted: BTreeSet::new(),
             recovered: BTreeSet::new(),
             resizes: Resizes::default(),
             last_heard: now,
@@ -190,7 +232,7 @@ impl Attempt {
             id: self.id,
             state: match self.stage {
                 AttemptStage::Scheduled => AttemptState::Scheduled,
-                AttemptStage::Allocated => AttemptState::Allocated,
+                AttemptStage::Allocated(_) => AttemptState::Allocated,
                 AttemptStage::Launched => AttemptState::Launched,
                 AttemptStage::Running(_) => AttemptState::Running,
                 AttemptStage::Finishing(..) => AttemptState::Finishing,
@@ -204,33 +246,5 @@ impl Attempt {
             started: self.started,
             finished: None,
         }
-    }
-}
-
-/// Resources times the time for which they were allocated.
-#[derive(Default)]
-pub(crate) struct Meter {
-    since: Timestamp,
-    allocated: Resources,
-    milliseconds: Resources,
-}
-
-impl Meter {
-    fn milliseconds_at(&self, now: Timestamp) -> Resources {
-        let elapsed = i64::try_from(now.0.saturating_sub(self.since.0)).unwrap_or(i64::MAX);
-        &self.milliseconds + &self.allocated.times(elapsed)
-    }
-
-    pub fn add(&mut self, now: Timestamp, change: &Resources) {
-        (self.milliseconds, self.since) = (self.milliseconds_at(now), now);
-        self.allocated += change;
-    }
-
-    pub fn count_as_past(&mut self, seconds: &Resources) {
-        self.milliseconds += &seconds.times(1000);
-    }
-
-    pub fn seconds_at(&self, now: Timestamp) -> Resources {
-        self.milliseconds_at(now).map(|amount| amount / 1000)
     }
 }

@@ -48,8 +48,8 @@ impl AppTable {
     }
 
     /// In an order that nothing may depend on.
-    pub fn change_live(&mut self, change: impl FnMut(&mut LiveApp)) {
-        self.by_id.values_mut().filter_map(|app| app.live.as_deref_mut()).for_each(change);
+    pub fn live_mut(&mut self) -> impl Iterator<Item = &mut LiveApp> {
+        self.by_id.values_mut().filter_map(|app| app.live.as_deref_mut())
     }
 }
 

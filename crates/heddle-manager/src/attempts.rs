@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use heddle_model::{
     AppId, AppReport, AppState, AttemptId, AttemptReport, AttemptState, Caller, ContainerId,
-    ExitStatus, FinalStatus, FinishedContainer, Refusal,
+    ExitStatus, FinalStatus, FinishedContainer, Location, Refusal,
 };
 
 use crate::Manager;
@@ -16,20 +16,31 @@ use crate::timers::Timer;
 /// Failures that are not the application's fault are retried without end.
 const PAST_ATTEMPTS_KEPT: usize = 100;
 
+pub(crate) const NOT_IN_BACKUP: &str = "The application was not running when the manager's state \
+    was restored from a backup. It may have run or been killed since the backup was made, so it was \
+    not started; submit it again if it is still wanted.";
+
 impl Manager {
     /// Makes the current attempt, which has done nothing yet, known to the scheduler.
     pub(crate) fn start_attempt(&mut self, id: AppId) {
-        let Some(live) = self.apps.get_mut(&id).and_then(|app| app.live.as_mut()) else { return };
-        let asks = live.master.as_ref().map_or(&[][..], |(asks, _)| asks);
+        let Some(live) = self.live(id) else { return };
         // Containers that are kept keep their numbers, so the new ones go on from there.
         let next = if live.keeps_containers { self.scheduler.next_container(live.key) } else { 1 };
-        let first = next.max(self.first_container);
-        self.scheduler.start_attempt(live.key, first, asks);
-        if live.master.is_none() {
+        self.schedule_attempt(id, next.max(self.first_container));
+    }
+
+    pub(crate) fn schedule_attempt(&mut self, id: AppId, first_container: u64) {
+        let Some(live) = self.apps.get(&id).and_then(|app| app.live.as_ref()) else { return };
+        let asks = live.master.as_ref().map_or(&[][..], |(asks, _)| asks);
+        self.scheduler.start_attempt(live.key, first_container, asks);
+        let Some(whole) = asks.iter().find(|ask| ask.location == Location::Any) else {
             return self.mark_launched(id);
-        }
-        let nodes = self.scheduler.node_count() as f32;
-        if (live.bad_hosts.len() as f32) < self.settings.master_blacklist_limit * nodes {
+        };
+        // An AM that may run only where it asks has no other nodes to go to.
+        let nodes = self.scheduler.node_count_in(&whole.label.clone().unwrap_or_default());
+        if whole.relax_locality
+            && (live.bad_hosts.len() as f32) < self.settings.master_blacklist_limit * nodes as f32
+        {
             // With no asks, only a blacklist that is too long could be refused.
             let _ = self.scheduler.update_asks(live.key, &[], &live.bad_locations(), &[]);
         }
@@ -38,7 +49,8 @@ impl Manager {
     /// Fails the attempt as a client asks. It counts against the application's limit.
     pub fn fail_attempt_as(&mut self, id: AttemptId, caller: &Caller) -> Result<(), Refusal> {
         let app = self.app_to_modify(id.app, caller, "fail an attempt of")?;
-        let Some(attempt) = app.live.as_ref().map(|live| &live.attempt) else { return Ok(()) };
+        let live = app.live.as_ref().filter(|live| !live.is_finishing());
+        let Some(attempt) = live.map(|live| &live.attempt) else { return Ok(()) };
         if attempt.id != id {
             return self.attempt_report(id, caller).map(drop);
         }
@@ -48,24 +60,9 @@ impl Manager {
         Ok(())
     }
 
-    fn blame_master_host(&mut self, id: AppId) {
+    pub(crate) fn blame_master_host(&mut self, id: AppId) {
         if let Some(live) = self.live_mut(id) {
             live.bad_hosts.extend(live.attempt.master.iter().map(|site| site.node.host.clone()));
-        }
-    }
-
-    /// The outcome of an [`Effect::LaunchMaster`](crate::Effect::LaunchMaster).
-    pub fn master_launched(&mut self, attempt: AttemptId, outcome: Result<(), String>) {
-        let current = self.live(attempt.app).map(|live| &live.attempt);
-        if !current.is_some_and(|a| a.id == attempt && matches!(a.stage, AttemptStage::Allocated)) {
-            return;
-        }
-        match outcome {
-            Ok(()) => self.mark_launched(attempt.app),
-            Err(why) => {
-                self.blame_master_host(attempt.app);
-                self.fail_attempt(attempt.app, true, format!("its AM could not be started: {why}"))
-            }
         }
     }
 
@@ -75,7 +72,8 @@ impl Manager {
         if live.master.is_some() {
             self.master_delays[1].add(self.now.since(live.attempt.since));
         }
-        Arc::make_mut(&mut app.report).launched.get_or_insert(self.now);
+        Arc::make_mut(&mut app.report).launched.get_or_insert(self.date);
+        self.timers.cancel(Timer::Launch(id));
         self.await_master(id);
     }
 
@@ -98,25 +96,25 @@ impl Manager {
         }
         let fault =
             if attempt.session().is_some() { "was silent for" } else { "did not register within" };
-        self.fail_attempt(
-            id,
-            true,
-            format!("its AM {fault} {:?} ({})", expiry.value, expiry.origin),
-        );
+        let why = format!("its AM {fault} {:?} ({})", expiry.value, expiry.origin);
+        // An AM whose node has not come back since a restart is not to blame.
+        let counts = attempt.master_container().is_none_or(|am| self.node_of(am).is_some());
+        self.fail_attempt(id, counts, why);
     }
 
-    pub(crate) fn master_ended(
-        &mut self,
-        FinishedContainer { id, exit, diagnostics }: FinishedContainer,
-    ) {
+    pub(crate) fn master_ended(&mut self, ended: FinishedContainer) {
+        let Some(FinishedContainer { id, exit, diagnostics }) = self.end_launch(ended) else {
+            return;
+        };
         let blameless = [
             ExitStatus::ABORTED,
             ExitStatus::DISKS_FAILED,
             ExitStatus::PREEMPTED,
             ExitStatus::KILLED_BY_MANAGER,
         ];
-        // Hadoop's own codes, all but this one, say that something other than the node ended it.
-        if exit.0 > 0 || exit == ExitStatus::INVALID {
+        // Hadoop's own codes say that something other than the node ended it.
+        let own_codes = ExitStatus::KILLED_AFTER_APP.0..=ExitStatus::ABORTED.0;
+        if exit != ExitStatus::SUCCESS && !own_codes.contains(&exit.0) {
             self.blame_master_host(id.app());
         }
         let why = format!(
@@ -126,11 +124,19 @@ impl Manager {
     }
 
     /// The AM has gone. That is a failure unless it has said its last word.
-    fn fail_attempt(&mut self, id: AppId, counts: bool, why: String) {
-        let now = self.now;
+    pub(crate) fn fail_attempt(&mut self, id: AppId, counts: bool, why: String) {
+        let (now, clock) = (self.now, self.clock());
         let Some(live) = self.live_mut(id) else { return };
-        if matches!(live.attempt.stage, AttemptStage::Finishing(..)) {
+        if live.is_finishing() {
             return self.finish_app(id);
+        }
+        if live.is_from_backup {
+            return self.end_app(
+                id,
+                AppState::Killed,
+                FinalStatus::Killed,
+                NOT_IN_BACKUP.to_owned(),
+            );
         }
         let window = live.failure_window;
         live.failures.retain(|&failed| window.is_none_or(|window| now.since(failed) <= window));
@@ -140,24 +146,22 @@ impl Manager {
         if live.master.is_none() {
             return self.end_app(id, AppState::Failed, FinalStatus::Failed, why);
         }
-        if live.failures.len() >= limit as usize {
+        // A limit of 1 marks work that must not be repeated, whoever was to blame.
+        if limit == 1 || live.failures.len() >= limit as usize {
             let why = format!("The application failed and has no attempt left of {limit}. {why}");
             return self.end_app(id, AppState::Failed, FinalStatus::Failed, why);
         }
-        let (keeps_tasks, seconds) = (live.keeps_containers, live.meter.seconds_at(now));
-        // A kept task's time is counted again from its start after a restart, so none is stored.
-        self.edit_report(id, |report| {
-            report.resource_seconds = seconds.times((!keeps_tasks).into())
-        });
+        let keeps_tasks = live.keeps_containers;
+        self.save_app(id);
         self.end_attempt(id, AttemptState::Failed, why, keeps_tasks);
         if let Some(live) = self.apps.get_mut(&id).and_then(|app| app.live.as_mut()) {
             let next = AttemptId { app: id, number: number.saturating_add(1) };
-            let next = Attempt::new(next, AttemptStage::Scheduled, now);
+            let next = Attempt::new(next, AttemptStage::Scheduled, clock);
             let last = std::mem::replace(&mut live.attempt, next);
             if keeps_tasks {
                 let containers = self.scheduler.container_numbers(live.key);
                 live.attempt.inherit(last, &containers);
-                self.timers.arm(Timer::Containers(id), now);
+                self.timers.arm(Timer::Growth(id), now);
             }
         }
         self.start_attempt(id);
@@ -174,7 +178,7 @@ impl Manager {
 
     pub(crate) fn end_lifetime(&mut self, id: AppId) {
         let Some(report) = self.apps.get(&id).map(|app| &app.report) else { return };
-        let lifetime = report.expires.unwrap_or(self.now).since(report.submitted);
+        let lifetime = report.expires.unwrap_or(self.date).since(report.submitted);
         self.kill_app(
             id,
             format!("The application was killed as its lifetime of {lifetime:?} ran out."),
@@ -183,10 +187,7 @@ impl Manager {
 
     /// Does nothing to an application that has ended, or whose AM has finished.
     pub(crate) fn kill_app(&mut self, id: AppId, why: String) {
-        if self
-            .live(id)
-            .is_some_and(|live| !matches!(live.attempt.stage, AttemptStage::Finishing(..)))
-        {
+        if self.live(id).is_some_and(|live| !live.is_finishing()) {
             self.end_app(id, AppState::Killed, FinalStatus::Killed, clip(why));
         }
     }
@@ -205,7 +206,7 @@ impl Manager {
         if app.past_attempts.len() == PAST_ATTEMPTS_KEPT {
             app.past_attempts.pop_front();
         }
-        let finished = Some(self.now);
+        let finished = Some(self.date);
         let mut report = AttemptReport { state, diagnostics, finished, ..attempt.report() };
         report.master.take_if(|_| state != AttemptState::Finished);
         app.past_attempts.push_back(report);
@@ -213,16 +214,20 @@ impl Manager {
             keeps_tasks
                 && Some(*id) != attempt.master_container()
                 && !attempt.undelivered.contains(&id.number)
+                && !attempt.unstarted.contains_key(&id.number)
         };
         let containers =
             self.scheduler.container_numbers(key).into_iter().map(|n| attempt.container_id(n));
         let containers: Vec<_> = containers.filter(|id| !is_kept(id)).collect();
-        let finished = [take(&mut attempt.unheard), take(&mut attempt.unconfirmed)].concat();
-        self.forget_containers(finished);
+        if !keeps_tasks {
+            let finished = [take(&mut attempt.unheard), take(&mut attempt.unconfirmed)].concat();
+            self.forget_containers(finished);
+        }
         for container in containers {
             self.release_container(container, Ending::Imposed(ExitStatus::ABORTED, String::new()));
         }
         self.scheduler.end_attempt(key);
+        self.timers.cancel(Timer::Launch(id));
         self.timers.cancel(Timer::Master(id));
         self.timers.cancel(Timer::Containers(id));
     }
@@ -247,7 +252,8 @@ impl Manager {
             state,
             final_status,
             diagnostics,
-            finished: last.finished.or(Some(self.now)),
+            finished: last.finished.or(Some(self.date)),
+            resource_seconds: live.meter.seconds_at(self.now),
             master: last.master.clone().filter(|_| state == AppState::Finished),
             ..Arc::unwrap_or_clone(last).into_ended()
         });
@@ -259,6 +265,7 @@ impl Manager {
         }
         self.scheduler.remove_app(live.key);
         self.timers.cancel(Timer::Lifetime(id));
+        self.timers.cancel(Timer::Growth(id));
         self.save_app(id);
         self.remember_ended(id);
     }

@@ -1,6 +1,6 @@
 //! The calls of clients: submit, kill, move and reprioritize.
 
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use heddle_model::{
@@ -11,8 +11,10 @@ use heddle_model::{
 use heddle_scheduler::{Accepted, AppKey, Rejection};
 
 use crate::Manager;
-use crate::app::{App, Attempt, AttemptStage, LiveApp, Meter, clip};
+use crate::app::{App, Attempt, AttemptStage, LiveApp, clip};
+use crate::logs::LogProgress;
 use crate::timers::Timer;
+use crate::usage::Meter;
 
 /// For the text that every report and record of an application carries.
 const MOST_TEXT: usize = 64 * 1024;
@@ -37,7 +39,7 @@ impl Manager {
     pub fn new_app(&mut self) -> (AppId, Resources) {
         loop {
             self.last_app_number = self.last_app_number.wrapping_add(1);
-            let id = AppId { cluster: self.started.0, number: self.last_app_number };
+            let id = AppId { cluster: self.term.cluster_timestamp, number: self.last_app_number };
             // A client may have submitted under an id of its own making.
             if !self.apps.contains_key(&id) {
                 return (id, self.scheduler.largest_container());
@@ -47,8 +49,7 @@ impl Manager {
 
     /// Why the application failed as it was submitted, if it did.
     pub fn rejection_of(&self, id: AppId) -> Option<&str> {
-        let app =
-            self.apps.get(&id).filter(|app| app.live.is_none() && app.past_attempts.is_empty())?;
+        let app = self.apps.get(&id).filter(|app| app.was_rejected())?;
         Some(&app.report.diagnostics)
     }
 
@@ -69,7 +70,7 @@ impl Manager {
             Err(Rejection::Failed(why)) => {
                 (report.state, report.final_status) = (AppState::Failed, FinalStatus::Failed);
                 report.diagnostics = clip(format!("The application was rejected: {why}."));
-                report.finished = Some(self.now);
+                report.finished = Some(self.date);
                 None
             }
             Ok(accepted) => Some(Box::new(self.accept(&submission, accepted, &mut report))),
@@ -86,11 +87,12 @@ impl Manager {
         let (report, past_attempts, rejected) = (Arc::new(report), VecDeque::new(), live.is_none());
         self.apps.insert(
             id,
-            App { report, view_acl, modify_acl, past_attempts, logs: BTreeMap::new(), live },
+            App { report, view_acl, modify_acl, past_attempts, logs: LogProgress::default(), live },
         );
-        match rejected {
-            true => self.remember_ended(id),
-            false => self.start_attempt(id),
+        if rejected {
+            self.remember_ended(id);
+        } else {
+            self.start_attempt(id);
         }
         Ok(())
     }
@@ -114,7 +116,7 @@ impl Manager {
             progress: 0.0,
             attempt: None,
             master: None,
-            submitted: self.now,
+            submitted: self.date,
             launched: None,
             finished: None,
             expires: None,
@@ -139,9 +141,9 @@ impl Manager {
         report.placed_by = accepted.placed_by;
         let whole = accepted.master.iter().find(|ask| ask.location == Location::Any);
         report.master_label = whole.map(|ask| ask.label.clone().unwrap_or_default());
-        report.expires = accepted.lifetime.map(|lifetime| self.now + lifetime);
-        if let Some(expires) = report.expires {
-            self.timers.arm(Timer::Lifetime(id), expires);
+        report.expires = accepted.lifetime.map(|lifetime| self.date + lifetime);
+        if let Some(lifetime) = accepted.lifetime {
+            self.timers.arm(Timer::Lifetime(id), self.now + lifetime);
         }
         self.live_app(submission, accepted.key, accepted.master)
     }
@@ -165,6 +167,9 @@ impl Manager {
             failure_window: submission.failure_window,
             failures: Vec::new(),
             nodes: Default::default(),
+            log_nodes: Default::default(),
+            news_read: self.node_news.latest,
+            is_from_backup: false,
             keeps_containers: submission.keeps_containers,
             log_context: submission.log_context.clone(),
             bad_hosts: BTreeSet::new(),
@@ -173,7 +178,7 @@ impl Manager {
             attempt: Attempt::new(
                 AttemptId { app: id, number: 1 },
                 AttemptStage::Scheduled,
-                self.now,
+                self.clock(),
             ),
         }
     }
@@ -190,7 +195,8 @@ impl Manager {
     }
 
     pub fn move_app(&mut self, id: AppId, queue: &str, caller: &Caller) -> Result<(), Refusal> {
-        let key = self.key_to_modify(id, caller, "move")?;
+        let ended = || RefusalKind::Other.because(format!("cannot move {id}, which has ended"));
+        let key = self.key_to_modify(id, caller, "move")?.ok_or_else(ended)?;
         let path = self.scheduler.move_app(key, queue, caller)?;
         self.edit_report(id, |report| report.queue = path);
         Ok(())
@@ -203,7 +209,9 @@ impl Manager {
         priority: i32,
         caller: &Caller,
     ) -> Result<i32, Refusal> {
-        let key = self.key_to_modify(id, caller, "change the priority of")?;
+        let Some(key) = self.key_to_modify(id, caller, "change the priority of")? else {
+            return Ok(self.apps[&id].report.priority);
+        };
         let priority = self.scheduler.set_priority(key, priority, caller)?;
         self.edit_report(id, |report| report.priority = priority);
         Ok(priority)
@@ -216,15 +224,17 @@ impl Manager {
         wanted: Timestamp,
         caller: &Caller,
     ) -> Result<Timestamp, Refusal> {
-        let key = self.key_to_modify(id, caller, "change the lifetime of")?;
-        if wanted <= self.now {
+        let Some(key) = self.key_to_modify(id, caller, "change the lifetime of")? else {
+            return Ok(wanted);
+        };
+        if wanted <= self.date {
             return Err(RefusalKind::Other.because("that time has passed; give a later one"));
         }
         let submitted = self.apps[&id].report.submitted;
         let latest = self.scheduler.max_lifetime(key).map(|lifetime| submitted + lifetime);
         let expires = latest.map_or(wanted, |latest| latest.min(wanted));
         self.timers.cancel(Timer::Lifetime(id));
-        self.timers.arm(Timer::Lifetime(id), expires);
+        self.timers.arm(Timer::Lifetime(id), self.clock().moment_of(expires));
         self.edit_report(id, |report| report.expires = Some(expires));
         Ok(expires)
     }
@@ -245,10 +255,16 @@ impl Manager {
         Ok(())
     }
 
-    fn key_to_modify(&self, id: AppId, caller: &Caller, action: &str) -> Result<AppKey, Refusal> {
+    /// `None` if the application has ended. As in Hadoop, a change of its priority or lifetime then
+    /// succeeds and does nothing, so that a script can race with the end of its job.
+    fn key_to_modify(
+        &self,
+        id: AppId,
+        caller: &Caller,
+        action: &str,
+    ) -> Result<Option<AppKey>, Refusal> {
         let live = self.app_to_modify(id, caller, action)?.live.as_ref();
-        let ended = || RefusalKind::Other.because(format!("cannot {action} {id}, which has ended"));
-        live.map(|live| live.key).ok_or_else(ended)
+        Ok(live.filter(|live| !live.is_finishing()).map(|live| live.key))
     }
 
     pub(crate) fn edit_report(&mut self, id: AppId, edit: impl FnOnce(&mut AppReport)) {

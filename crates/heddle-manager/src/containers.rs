@@ -1,13 +1,14 @@
 //! A container's life: made, handed to its AM, started, ended.
 
 use heddle_model::{
-    AppId, ContainerId, ContainerSite, ExitStatus, FinishedContainer, Grant, Grantee, LogStatus,
+    AppId, ContainerId, ContainerSite, ExitStatus, FinishedContainer, Grant, Grantee,
 };
 use heddle_scheduler::{Allocation, Freed, NodeKey};
 
+use crate::Manager;
 use crate::app::{AttemptStage, LiveApp, clip};
+use crate::launch::Launch;
 use crate::timers::Timer;
-use crate::{Effect, Manager};
 
 pub(crate) enum Ending {
     /// Its node says that it has ended.
@@ -61,33 +62,23 @@ impl Manager {
         })
     }
 
-    pub(crate) fn take_allocation(
-        &mut self,
-        Allocation { app: id, number }: Allocation,
-    ) -> Option<Effect> {
-        let app = self.apps.get_mut(&id)?;
-        let live = app.live.as_mut()?;
-        let container = self.scheduler.container(live.key, number)?;
+    pub(crate) fn take_allocation(&mut self, Allocation { app: id, number }: Allocation) {
+        let Some(live) = self.apps.get_mut(&id).and_then(|app| app.live.as_mut()) else { return };
+        let Some(container) = self.scheduler.container(live.key, number) else { return };
         live.meter.add(self.now, &container.size);
         let attempt = &mut live.attempt;
         if let Some(grown) = attempt.resizes.growing.remove(&container.request) {
-            self.scheduler.merge(live.key, grown, number);
-            self.note_resized(id, grown, true);
-            return None;
+            return self.grow(id, grown, number);
         }
         live.counts.allocated[container.distance()] += 1;
         let node = self.scheduler.node(container.node).id;
         self.journal.note_container(id, || node);
-        if live.nodes.insert(self.nodes[container.node].place)
-            && self.settings.log_gathering.is_some()
-        {
-            app.logs.entry(node.clone()).or_insert(LogStatus::NotStarted);
-        }
+        live.nodes.insert(self.nodes[container.node].place);
         if !matches!(attempt.stage, AttemptStage::Scheduled) {
             attempt.undelivered.insert(number);
-            return None;
+            return;
         }
-        attempt.stage = AttemptStage::Allocated;
+        attempt.stage = AttemptStage::Allocated(Launch::default());
         let http_port = self.nodes[container.node].http_port;
         attempt.master =
             Some(ContainerSite { id: attempt.container_id(number), node: node.clone(), http_port });
@@ -97,13 +88,7 @@ impl Manager {
         // The hosts that the AM avoided may still run its tasks. This is never refused.
         let _ = self.scheduler.update_asks(live.key, &[], &[], &live.bad_locations());
         self.save_app(id);
-        let live = self.live(id)?;
-        Some(Effect::LaunchMaster {
-            grant: self.grant(live, number)?,
-            grantee: self.grantee(id)?,
-            context: live.master.as_ref()?.1.clone(),
-            submitted: self.apps[&id].report.submitted,
-        })
+        self.call_node(id);
     }
 
     /// False if the node has no such container.
@@ -112,7 +97,10 @@ impl Manager {
         let is_here = |live: &&mut Box<LiveApp>| {
             live.attempt.names(id) && self.scheduler.runs_on(node, live.key, id.number)
         };
-        live.filter(is_here).map(|live| live.attempt.unstarted.remove(&id.number)).is_some()
+        let Some(live) = live.filter(is_here) else { return false };
+        live.attempt.unstarted.remove(&id.number);
+        self.await_logs(id.app(), node);
+        true
     }
 
     /// Ends a container, if it is alive, and its attempt too if it was the AM's.
@@ -125,9 +113,10 @@ impl Manager {
     pub(crate) fn announce_end(&mut self, finished: FinishedContainer) {
         let id = finished.id;
         let Some(live) = self.live_mut(id.app()) else { return };
-        match live.attempt.master_container() == Some(id) {
-            true => self.master_ended(finished),
-            false => live.attempt.finished.push(finished),
+        if live.attempt.master_container() == Some(id) {
+            self.master_ended(finished);
+        } else {
+            live.attempt.finished.push(finished);
         }
     }
 
@@ -141,6 +130,7 @@ impl Manager {
         let attempt = Some(&mut live.attempt).filter(|attempt| attempt.names(id))?;
         self.scheduler.container(live.key, id.number)?;
         attempt.inherited.remove(&id.number);
+        attempt.evicted.remove(&id.number);
         if let Some(request) = attempt.resizes.forget(id.number) {
             self.scheduler.withdraw_request(live.key, request);
         }

@@ -46,19 +46,21 @@ impl Manager {
 
     /// Fills in the counts of `top` and all below it.
     pub(crate) fn add_counts(&self, top: &mut QueueReport) {
-        let mut by_leaf = self.past_counts.clone();
+        let queues = top.flatten().into_iter();
+        let mut sums: BTreeMap<QueuePath, QueueCounts> =
+            queues.map(|queue| (queue.path.clone(), QueueCounts::default())).collect();
+        let mut add = |leaf: &QueuePath, counts: &QueueCounts| {
+            for path in leaf.upward() {
+                sums.get_mut(path).into_iter().for_each(|sum| sum.add(counts));
+            }
+        };
+        self.past_counts.iter().for_each(|(leaf, counts)| add(leaf, counts));
         for (app, live) in self.apps.values().filter_map(|app| Some((app, app.live.as_ref()?))) {
             let mut counts = counts_of(&app.report, live.counts);
-            let minutes = self.now.since(app.report.submitted).as_secs() / 60;
+            let minutes = self.date.since(app.report.submitted).as_secs() / 60;
             counts.running_by_age[AGES_IN_MINUTES.partition_point(|&age| age <= minutes)] =
                 counts.apps.running;
-            by_leaf.entry(app.report.queue.clone()).or_default().add(&counts);
-        }
-        let mut sums: BTreeMap<QueuePath, QueueCounts> = BTreeMap::new();
-        for (leaf, counts) in by_leaf {
-            for queue in std::iter::successors(Some(leaf), QueuePath::parent) {
-                sums.entry(queue).or_default().add(&counts);
-            }
+            add(&app.report.queue, &counts);
         }
         fill(top, &mut sums);
     }

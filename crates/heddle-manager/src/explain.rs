@@ -81,9 +81,12 @@ impl Manager {
     fn master_obstacle(&self, live: &LiveApp) -> Option<Obstacle> {
         let attempt = &live.attempt;
         let (code, text, advice) = match (&attempt.stage, &attempt.master) {
-            (AttemptStage::Allocated, Some(site)) => {
-                let text =
+            (AttemptStage::Allocated(launch), Some(site)) => {
+                let mut text =
                     format!("the AM has a container, and {} has not started it yet", site.node);
+                if let Some(error) = launch.last_error() {
+                    text += &format!(": {error:.300}");
+                }
                 let advice =
                     format!("if this lasts, check that the manager can reach {}", site.node);
                 let remedies = vec![Remedy::new(RemedyKind::Other, advice)];
@@ -113,7 +116,7 @@ impl Manager {
         let (since, expiry) = ends.min_by_key(|(since, expiry)| *since + expiry.value)?;
         Some(Obstacle {
             setting: Some(expiry.origin.clone()),
-            until: Some(since + expiry.value),
+            until: Some(self.clock().date_of(since + expiry.value)),
             remedies: vec![Remedy::new(RemedyKind::Other, advice)],
             ..Obstacle::new(code, text)
         })

@@ -20,8 +20,10 @@ mod audit;
 mod clients;
 mod containers;
 mod counts;
+mod drain;
 mod explain;
 mod journal;
+mod launch;
 mod listing;
 mod logs;
 mod masters;
@@ -29,6 +31,7 @@ mod membership;
 mod node;
 mod node_news;
 mod node_set;
+mod node_sizes;
 mod nodes;
 mod preemption;
 mod records;
@@ -36,26 +39,28 @@ mod recovery;
 mod reports;
 mod resize;
 mod timers;
+mod usage;
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::Arc;
 
 use heddle_model::settings::{ManagerSettings, NodeLists, NodeResize};
 use heddle_model::{
-    AppId, Grant, Grantee, Host, Label, LaunchContext, NodeId, NodeReport, PreemptionReport,
-    QueueCounts, QueuePath, Timestamp, Timings,
+    AppId, Clock, Grant, Grantee, Host, Label, LaunchContext, Moment, NodeId, NodeRecord,
+    PreemptionReport, QueueCounts, QueuePath, Term, Timestamp, Timings,
 };
 use heddle_scheduler::{Allocation, NodeKey, Scheduler};
 use slotmap::SecondaryMap;
 
 pub use heddle_scheduler::Reason;
 pub use journal::Happening;
+pub use launch::LaunchError;
 pub use listing::{AppPage, Listing};
 pub use masters::MasterReply;
 pub use membership::Removal;
 
 use app_table::AppTable;
-use node::Node;
+use node::{FormerNode, Node};
 use node_news::NodeNews;
 use node_set::Places;
 use timers::{Timer, Timers};
@@ -69,8 +74,11 @@ pub struct Manager {
     /// Its `scheduler` part is empty: the scheduler has it.
     settings: ManagerSettings,
     scheduler: Scheduler,
+    term: Term,
     started: Timestamp,
-    now: Timestamp,
+    /// Timers go by this, and reports by `date`.
+    now: Moment,
+    date: Timestamp,
     last_app_number: u32,
     apps: AppTable,
     /// Oldest first.
@@ -78,8 +86,7 @@ pub struct Manager {
     nodes: SecondaryMap<NodeKey, Node>,
     node_keys: HashMap<NodeId, NodeKey>,
     node_places: Places,
-    /// Nodes that were lost or shut down.
-    former_nodes: BTreeMap<NodeId, NodeReport>,
+    former_nodes: BTreeMap<NodeId, FormerNode>,
     node_news: NodeNews,
     /// The administrator's labels, by host and port. Port 0 stands for every node of the host.
     assigned_labels: BTreeMap<(Host, u16), Label>,
@@ -98,6 +105,9 @@ pub struct Manager {
     first_container: u64,
     /// The AMs of recovered attempts, by the node that has yet to say whether it runs them.
     awaited_masters: BTreeMap<NodeId, Vec<heddle_model::ContainerId>>,
+    /// What an earlier manager knew of the nodes that have not registered with this one yet.
+    awaited_nodes: BTreeMap<NodeId, NodeRecord>,
+    effects: Vec<Effect>,
     journal: journal::Journal,
     timers: Timers,
     allocations: Vec<Allocation>,
@@ -111,16 +121,23 @@ pub enum Effect {
 }
 
 impl Manager {
-    /// `now` also goes into the ids of this manager's applications.
-    pub fn new(mut settings: ManagerSettings, now: Timestamp) -> Manager {
+    /// A manager that has no past, and keeps no records.
+    pub fn new(settings: ManagerSettings, date: Timestamp) -> Manager {
+        Manager::for_term(settings, Term::first(date), Clock::at(date))
+    }
+
+    fn for_term(mut settings: ManagerSettings, term: Term, clock: Clock) -> Manager {
+        let now = clock.moment;
         let scheduler = Scheduler::new(std::mem::take(&mut settings.scheduler));
         let mut timers = Timers::default();
         timers.arm(Timer::StartupEnds, now + scheduler.settings().startup_wait);
         let mut manager = Manager {
             settings,
             scheduler,
-            started: now,
+            term,
+            started: clock.date,
             now,
+            date: clock.date,
             last_app_number: 0,
             apps: AppTable::default(),
             ended_apps: VecDeque::new(),
@@ -138,30 +155,41 @@ impl Manager {
             unsaved: None,
             first_container: 1,
             awaited_masters: BTreeMap::new(),
+            awaited_nodes: BTreeMap::new(),
+            effects: Vec::new(),
             journal: Default::default(),
             timers,
             allocations: Vec::new(),
         };
-        manager.set_time(now);
+        manager.set_time(clock);
         manager.watch_idle_queues();
         manager
     }
 
-    /// Time never goes back: an earlier `now` is ignored.
-    pub fn set_time(&mut self, now: Timestamp) {
-        self.now = self.now.max(now);
-        self.scheduler.set_time(now);
+    pub fn clock(&self) -> Clock {
+        Clock { moment: self.now, date: self.date }
     }
 
-    /// As [`Manager::set_time`], for time in which nothing ran, as when the machine slept or its
-    /// date was set. No node, AM or container is taken for dead on account of it.
-    pub fn skip_to(&mut self, now: Timestamp) {
-        self.set_time(now);
+    pub fn term(&self) -> Term {
+        self.term
+    }
+
+    /// The driver goes on from [`Manager::clock`]. The date may jump either way, and the moment
+    /// never goes back.
+    pub fn set_time(&mut self, clock: Clock) {
+        (self.now, self.date) = (self.now.max(clock.moment), clock.date);
+        self.scheduler.set_time(clock);
+    }
+
+    /// As [`Manager::set_time`], after a time in which the manager could not listen, as when its
+    /// process was stopped. No node, AM or container is taken for dead on account of it.
+    pub fn skip_to(&mut self, clock: Clock) {
+        self.set_time(clock);
         self.nodes.values_mut().for_each(|node| node.last_heard = self.now);
-        self.apps.change_live(|live| {
+        for live in self.apps.live_mut() {
             live.attempt.last_heard = self.now;
             live.attempt.unstarted.values_mut().for_each(|handed_over| *handed_over = self.now);
-        });
+        }
     }
 
     pub fn run(&mut self) -> Vec<Effect> {
@@ -171,24 +199,22 @@ impl Manager {
         }
         let mut allocations = std::mem::take(&mut self.allocations);
         self.scheduler.schedule(DECISIONS_PER_TURN, &mut allocations);
-        let effects = allocations.drain(..).filter_map(|new| self.take_allocation(new)).collect();
+        allocations.drain(..).for_each(|new| self.take_allocation(new));
         self.allocations = allocations;
         // After the pass, so that nothing is killed for a request that free room can serve.
         self.preempt_if_due();
         self.scheduler.catch_up();
-        effects
+        std::mem::take(&mut self.effects)
     }
 
     /// When [`Manager::run`] next has something to do, if no call comes first. It is the present
     /// time while work is left over.
-    pub fn next_deadline(&self) -> Option<Timestamp> {
-        match self.scheduler.has_work() {
-            true => Some(self.now),
-            false => {
-                let deadlines = [self.timers.next(), self.scheduler.next_preemption_round()];
-                deadlines.into_iter().flatten().min().map(|at| at.max(self.now))
-            }
+    pub fn next_deadline(&self) -> Option<Moment> {
+        if self.scheduler.has_work() || !self.effects.is_empty() {
+            return Some(self.now);
         }
+        let deadlines = [self.timers.next(), self.scheduler.next_preemption_round()];
+        deadlines.into_iter().flatten().min().map(|at| at.max(self.now))
     }
 
     fn fire(&mut self, timer: Timer) {
@@ -198,7 +224,13 @@ impl Manager {
                 self.scheduler.remove_idle_queues(self.now);
                 self.watch_idle_queues();
             }
+            Timer::Checkpoint => self.checkpoint(),
+            Timer::AwaitedNodes => self.forget_awaited_nodes(),
+            Timer::UntrackedNodes => self.forget_untracked_nodes(),
             Timer::Node(node) => self.check_node(node),
+            Timer::Drain(node) => self.decommission(node),
+            Timer::Launch(app) => self.check_launch(app),
+            Timer::Growth(app) => self.check_growth(app),
             Timer::Overcommit(node) => self.end_overcommit(node),
             Timer::Master(app) => self.check_master(app),
             Timer::Containers(app) => self.check_containers(app),

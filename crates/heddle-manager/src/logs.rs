@@ -1,38 +1,125 @@
-//! How far the nodes have come with gathering an application's logs.
+//! How far the nodes have come with aggregating an application's logs.
 
+use std::collections::BTreeMap;
+
+use heddle_model::LogStatus::{
+    Disabled, Failed, NotStarted, Running, RunningWithFailure, Succeeded, TimedOut,
+};
 use heddle_model::{AppId, LogStatus, NodeId};
+use heddle_scheduler::NodeKey;
 
 use crate::Manager;
 use crate::app::App;
 
-impl Manager {
-    pub(crate) fn note_logs(&mut self, node: &NodeId, news: Vec<(AppId, LogStatus)>) {
-        for (app, new) in news {
-            let Some(app) = self.apps.get_mut(&app) else { continue };
-            let status = app.logs.entry(node.clone()).or_insert(new);
+/// Nodes on free ports take a new name at every start, so a long application meets no end of them.
+const MOST_NODES: usize = 50_000;
+/// The part of an application's record that the names of nodes may take.
+const MOST_STORED_BYTES: usize = 200 << 10;
+const STORED_BYTES_BESIDE_HOST: usize = 16;
+
+/// The status on each node that has run a container of the application.
+#[derive(Default)]
+pub(crate) struct LogProgress {
+    by_node: BTreeMap<NodeId, LogStatus>,
+    counts: BTreeMap<LogStatus, usize>,
+}
+
+impl LogProgress {
+    /// False if the news changes nothing, as when a node repeats an old report.
+    fn note(&mut self, node: &NodeId, new: LogStatus) -> bool {
+        match self.by_node.get(node).copied() {
+            None if self.by_node.len() >= MOST_NODES => return false,
+            None => {}
+            Some(Succeeded | Failed) => return false,
             // One round that failed is not undone by the next.
-            if (*status, new) != (LogStatus::RunningWithFailure, LogStatus::Running) {
-                *status = new;
+            Some(RunningWithFailure) if new == Running => return false,
+            Some(old) if old == new || new == NotStarted => return false,
+            Some(old) => *self.counts.entry(old).or_default() -= 1,
+        }
+        self.by_node.insert(node.clone(), new);
+        *self.counts.entry(new).or_default() += 1;
+        true
+    }
+
+    fn count(&self, status: LogStatus) -> usize {
+        self.counts.get(&status).copied().unwrap_or(0)
+    }
+
+    fn status(&self, has_ended: bool, is_overdue: bool) -> LogStatus {
+        let all_done = self.count(Succeeded) + self.count(Failed) == self.by_node.len();
+        if self.by_node.is_empty() {
+            NotStarted
+        } else if has_ended && (all_done || is_overdue) && self.count(Failed) > 0 {
+            Failed
+        } else if has_ended && all_done {
+            Succeeded
+        } else if is_overdue {
+            TimedOut
+        } else if self.count(NotStarted) == self.by_node.len() {
+            NotStarted
+        } else if self.count(RunningWithFailure) > 0 {
+            RunningWithFailure
+        } else {
+            Running
+        }
+    }
+
+    /// One node that has succeeded stands for all of them. While the application runs, its nodes
+    /// name it again when they register, so those that have nothing to say are left out.
+    pub fn to_record(&self, has_ended: bool) -> Vec<(NodeId, LogStatus)> {
+        let with = |wanted| self.by_node.iter().filter(move |(_, status)| **status == wanted);
+        let open = self.by_node.iter().filter(|(_, status)| {
+            !matches!(status, Succeeded | Failed) && (has_ended || **status != NotStarted)
+        });
+        let mut bytes = 0;
+        let kept = with(Succeeded).take(1).chain(with(Failed).take(1)).chain(open);
+        let fitting = kept.take_while(|(node, _)| {
+            bytes += node.host.as_str().len() + STORED_BYTES_BESIDE_HOST;
+            bytes <= MOST_STORED_BYTES
+        });
+        fitting.map(|(node, status)| (node.clone(), *status)).collect()
+    }
+
+    pub fn from_record(record: Vec<(NodeId, LogStatus)>) -> LogProgress {
+        let mut progress = LogProgress::default();
+        for (node, status) in record {
+            progress.note(&node, status);
+        }
+        progress
+    }
+}
+
+impl Manager {
+    /// The node has said that it runs the application, so its logs are awaited. A node whose
+    /// containers were all given back unused never hears of the application.
+    pub(crate) fn await_logs(&mut self, app: AppId, node: NodeKey) {
+        if self.settings.log_gathering.is_some()
+            && let Some(App { live: Some(live), logs, .. }) = self.apps.get_mut(&app)
+            && live.log_nodes.insert(self.nodes[node].place)
+        {
+            logs.note(self.scheduler.node(node).id, NotStarted);
+        }
+    }
+
+    /// `node` must be registered.
+    pub(crate) fn note_logs(&mut self, node: &NodeId, news: Vec<(AppId, LogStatus)>) {
+        for (id, new) in news {
+            let Some(before) = self.apps.get(&id).map(|app| self.log_status(app)) else { continue };
+            let is_open = !matches!(before, Disabled | Succeeded);
+            if !is_open || !self.apps.get_mut(&id).is_some_and(|app| app.logs.note(node, new)) {
+                continue;
+            }
+            if self.log_status(&self.apps[&id]) == before {
+                self.save_app_later(id);
+            } else {
+                self.save_app(id);
             }
         }
     }
 
     pub(crate) fn log_status(&self, app: &App) -> LogStatus {
-        use LogStatus::{Failed, NotStarted, Running, RunningWithFailure, Succeeded, TimedOut};
-        let Some(patience) = self.settings.log_gathering else { return LogStatus::Disabled };
-        let any = |wanted| app.logs.values().any(|status| *status == wanted);
-        let all_done = app.logs.values().all(|status| matches!(status, Succeeded | Failed));
+        let Some(timeout) = self.settings.log_gathering else { return Disabled };
         let ended = app.report.finished.filter(|_| app.live.is_none());
-        match ended {
-            _ if app.logs.is_empty() => NotStarted,
-            Some(ended) if all_done || self.now > ended + patience => match any(Failed) {
-                true => Failed,
-                false if all_done => Succeeded,
-                false => TimedOut,
-            },
-            _ if app.logs.values().all(|status| *status == NotStarted) => NotStarted,
-            _ if any(RunningWithFailure) => RunningWithFailure,
-            _ => Running,
-        }
+        app.logs.status(ended.is_some(), ended.is_some_and(|ended| self.date > ended + timeout))
     }
 }

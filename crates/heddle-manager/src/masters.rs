@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use heddle_model::settings::Calculator;
 use heddle_model::{
-    AllocateReply, AllocateRequest, AttemptId, ExitStatus, Grantee, MasterFarewell,
+    AllocateReply, AllocateRequest, AttemptId, ExitStatus, Grantee, Location, MasterFarewell,
     MasterRegistration, MasterWelcome, Refusal, RefusalKind,
 };
 
@@ -14,6 +14,8 @@ use crate::app::{AttemptStage, LiveApp, Session, clip};
 use crate::containers::Ending;
 use crate::node::next_response_id;
 use crate::timers::Timer;
+
+const LONGEST_LOCATION: usize = 512;
 
 pub struct MasterReply {
     pub grantee: Grantee,
@@ -28,13 +30,31 @@ fn not_registered(id: AttemptId) -> Refusal {
     RefusalKind::MasterNotRegistered.because(format!("the AM of {id} has not registered"))
 }
 
+/// The names of hosts and racks become keys that last as long as the attempt.
+fn check_names(request: &AllocateRequest) -> Result<(), Refusal> {
+    let asked = request.asks.iter().map(|ask| &ask.location);
+    let is_too_long = |location: &Location| match location {
+        Location::Host(host) => host.as_str().len() > LONGEST_LOCATION,
+        Location::Rack(rack) => rack.as_str().len() > LONGEST_LOCATION,
+        Location::Any => false,
+    };
+    if asked.chain(&request.blacklist_additions).any(is_too_long) {
+        let message = format!("the name of a host or a rack may have {LONGEST_LOCATION} bytes");
+        return Err(RefusalKind::InvalidResourceRequest.because(message));
+    }
+    Ok(())
+}
+
 impl Manager {
     /// The application whose current attempt is `id`, which has now been heard from.
     fn heard_from(&mut self, id: AttemptId) -> Result<&mut LiveApp, Refusal> {
         let now = self.now;
         let live = self.live_mut(id.app).filter(|live| live.attempt.id == id);
         let live = live.ok_or_else(|| not_running(id))?;
-        live.attempt.last_heard = now;
+        // An AM that has unregistered has one expiry in which to exit, however often it calls.
+        if !live.is_finishing() {
+            live.attempt.last_heard = now;
+        }
         Ok(live)
     }
 
@@ -43,31 +63,50 @@ impl Manager {
         id: AttemptId,
         registration: MasterRegistration,
     ) -> Result<MasterWelcome, Refusal> {
-        match self.heard_from(id)?.attempt.stage {
+        let live = self.heard_from(id)?;
+        // A service that runs an unmanaged AM may restart, and come back for its containers.
+        let may_return = live.master.is_none() && live.keeps_containers;
+        match live.attempt.stage {
             AttemptStage::Scheduled => return Err(not_running(id)),
             // A quick AM can get here before the news of its launch.
-            AttemptStage::Allocated => self.mark_launched(id.app),
+            AttemptStage::Allocated(_) => self.confirm_launch(id.app),
             AttemptStage::Launched => {}
+            AttemptStage::Running(_) if may_return => {}
             AttemptStage::Running(_) | AttemptStage::Finishing(..) => {
-                let message = format!("the AM of {id} is already registered");
+                // Hadoop's clients look for these words.
+                let message = format!("Application Master is already registered : {}", id.app);
                 return Err(RefusalKind::InvalidMasterRequest.because(message));
             }
         }
-        let news_read = self.node_news.latest;
+        self.confirm_alive(id.app);
         let live = self.heard_from(id)?;
         let registration = MasterRegistration {
             host: clip(registration.host),
             tracking_url: clip(registration.tracking_url),
             ..registration
         };
-        let session =
-            Session { registration, last_reply: Arc::default(), reply_due: false, news_read };
-        live.attempt.stage = AttemptStage::Running(session);
-        let (key, launched) = (live.key, live.attempt.since);
-        self.master_delays[2].add(self.now.since(launched));
+        let session = Session { registration, last_reply: Arc::default(), reply_due: false };
+        let attempt = &mut live.attempt;
+        let earlier = std::mem::replace(&mut attempt.stage, AttemptStage::Running(session));
+        let (key, launched) = (live.key, attempt.since);
+        if let AttemptStage::Running(earlier) = earlier {
+            // Its last reply may never have arrived.
+            if !earlier.reply_due {
+                attempt.finished.splice(..0, earlier.last_reply.finished.iter().cloned());
+            }
+            attempt.unheard.append(&mut attempt.unconfirmed);
+        } else {
+            self.master_delays[2].add(self.now.since(launched));
+        }
         let app = &self.apps[&id.app];
         let inherited = app.live.iter().flat_map(|live| {
-            live.attempt.inherited.keys().filter_map(|&number| self.grant(live, number))
+            let attempt = &live.attempt;
+            let is_offered = move |number: &u64| {
+                attempt.inherited.contains_key(number)
+                    || (may_return && !attempt.undelivered.contains(number))
+            };
+            let numbers = self.scheduler.container_numbers(key).into_iter().filter(is_offered);
+            numbers.filter_map(|number| self.grant(live, number))
         });
         Ok(MasterWelcome {
             queue: app.report.queue.clone(),
@@ -90,8 +129,9 @@ impl Manager {
             return Ok(());
         }
         if sent != expected {
+            // Hadoop's clients read the number out of these words, to get back in step.
             let message =
-                format!("{id} sent responseId {sent}, but the last reply's was {expected}");
+                format!("{id} is out of step; expect responseId to be {expected} but get {sent}");
             return Err(RefusalKind::InvalidMasterRequest.because(message));
         }
         let is_own =
@@ -101,6 +141,7 @@ impl Manager {
             let message = format!("{id} cannot release {foreign}, which is not its own");
             return Err(RefusalKind::InvalidRelease.because(message));
         }
+        check_names(&request)?;
         let is_running = matches!(live.attempt.stage, AttemptStage::Running(_));
         if is_running {
             let (key, ban, unban) =
@@ -141,13 +182,19 @@ impl Manager {
         if !session.reply_due {
             return Ok(MasterReply { grantee, reply: session.last_reply.clone() });
         }
-        let news_read = session.news_read;
+        let news_read = live.news_read;
         let mut reply = AllocateReply {
             response_id: next_response_id(session.last_reply.response_id),
             granted: live.attempt.undelivered.iter().filter_map(|&n| self.grant(live, n)).collect(),
+            inherited: live
+                .attempt
+                .inherited_late
+                .iter()
+                .filter_map(|&n| self.grant(live, n))
+                .collect(),
             finished: Vec::new(),
             headroom: self.scheduler.headroom(live.key),
-            node_count: self.scheduler.node_count(),
+            node_count: self.scheduler.node_count_for(live.key),
             updated_nodes: Vec::new(),
             priority: report.priority,
             preemption: self.preemption_notice(live),
@@ -165,18 +212,23 @@ impl Manager {
         if !reply.granted.is_empty() {
             self.timers.arm(Timer::Containers(id.app), now + self.settings.container_expiry.value);
         }
-        let attempt = &mut self.heard_from(id)?.attempt;
+        if reply.resized.iter().any(|resized| resized.grew) {
+            self.timers.arm(Timer::Growth(id.app), now + self.settings.container_expiry.value);
+        }
+        let live = self.heard_from(id)?;
+        live.news_read = news_read;
+        let attempt = &mut live.attempt;
+        attempt.inherited_late.clear();
         attempt
             .unstarted
             .extend(take(&mut attempt.undelivered).into_iter().map(|number| (number, now)));
         attempt.unconfirmed.append(&mut attempt.unheard);
         reply.finished = take(&mut attempt.finished);
         reply.refused_resizes = take(&mut attempt.resizes.refused);
-        attempt.resizes.done.clear();
+        attempt.resizes.hand_over(now);
         let reply = Arc::new(reply);
         if let Some(session) = attempt.session_mut() {
-            (session.last_reply, session.reply_due, session.news_read) =
-                (reply.clone(), false, news_read);
+            (session.last_reply, session.reply_due) = (reply.clone(), false);
         }
         Ok(MasterReply { grantee, reply })
     }
@@ -205,8 +257,8 @@ impl Manager {
         live.attempt.stage = AttemptStage::Finishing(session, farewell);
         live.attempt.resizes.growing.clear();
         self.scheduler.withdraw_asks(key);
-        let now = self.now;
-        self.edit_report(id.app, |report| report.finished = Some(now));
+        let date = self.date;
+        self.edit_report(id.app, |report| report.finished = Some(date));
         if unmanaged {
             self.finish_app(id.app);
         }

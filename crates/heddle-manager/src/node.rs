@@ -4,7 +4,8 @@ use std::net::IpAddr;
 
 use heddle_model::settings::DrainTime;
 use heddle_model::{
-    AppId, ContainerId, Grant, Grantee, NodeGauges, NodeOrders, Resources, Signal, Timestamp,
+    AppId, Clock, ContainerId, Grant, Grantee, Moment, NodeGauges, NodeOrders, NodeReport,
+    Resources, Signal,
 };
 use rustc_hash::FxHashSet;
 
@@ -17,12 +18,14 @@ pub(crate) struct Node {
     pub version: String,
     /// What it has. While it drains, the scheduler knows only of what it runs.
     pub size: Resources,
+    /// Whether that size comes from `-updateNodeResource`, and so from no file.
+    pub has_updated_size: bool,
     /// If it is being decommissioned gracefully: since when, and for how long at most.
-    pub drain: Option<(Timestamp, DrainTime)>,
+    pub drain: Option<(Moment, DrainTime)>,
     pub gauges: NodeGauges,
     pub healthy: bool,
     pub health_report: String,
-    pub last_heard: Timestamp,
+    pub last_heard: Moment,
     /// Whether it has heartbeated lately enough to take containers.
     pub live: bool,
     /// What its last heartbeat listed as running, in order.
@@ -39,19 +42,28 @@ pub(crate) struct Node {
     pub last_orders: NodeOrders,
 }
 
+/// A node that was lost, shut down or decommissioned.
+pub(crate) struct FormerNode {
+    pub report: NodeReport,
+    pub address: Option<IpAddr>,
+    /// Since when neither list of nodes has named it.
+    pub untracked_since: Option<Moment>,
+}
+
 impl Node {
-    pub fn new(place: Place, now: Timestamp) -> Node {
+    pub fn new(place: Place, clock: Clock) -> Node {
         Node {
             place,
             http_port: 0,
             address: None,
             version: String::new(),
             size: Resources::default(),
+            has_updated_size: false,
             drain: None,
-            gauges: NodeGauges { health_checked: now, ..NodeGauges::default() },
+            gauges: NodeGauges { health_checked: clock.date, ..NodeGauges::default() },
             healthy: true,
             health_report: String::new(),
-            last_heard: now,
+            last_heard: clock.moment,
             live: false,
             listed: Vec::new(),
             kept: FxHashSet::default(),

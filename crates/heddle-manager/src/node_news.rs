@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use heddle_model::{NodeId, NodeReport, Timestamp};
+use heddle_model::{Moment, NodeId, NodeReport};
 
 /// For this long one report serves all AMs. A change of its state ends that at once.
 const REPORT_LIFE: Duration = Duration::from_secs(1);
@@ -20,7 +20,7 @@ pub(crate) struct NodeNews {
 struct Item {
     node: NodeId,
     /// With when it was made.
-    report: Option<(Timestamp, Arc<NodeReport>)>,
+    report: Option<(Moment, Arc<NodeReport>)>,
 }
 
 impl NodeNews {
@@ -40,7 +40,7 @@ impl NodeNews {
     pub fn after(
         &mut self,
         read: u64,
-        now: Timestamp,
+        now: Moment,
         report_of: impl Fn(&NodeId) -> Option<NodeReport>,
     ) -> Vec<Arc<NodeReport>> {
         let reports =

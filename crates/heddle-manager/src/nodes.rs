@@ -6,14 +6,14 @@ use std::time::Duration;
 use heddle_model::settings::LabelSource;
 use heddle_model::{
     ContainerId, FinishedContainer, HeartbeatReply, Label, NodeHeartbeat, NodeId, NodeOrders,
-    NodeRegistration, NodeState, Rack, Resources,
+    NodeRegistration, NodeReport, NodeState, Rack, Resources,
 };
 use heddle_scheduler::NodeKey;
 
 use crate::Manager;
 use crate::app::clip;
 use crate::containers::Ending;
-use crate::node::{Node, next_response_id};
+use crate::node::{FormerNode, Node, next_response_id};
 use crate::timers::Timer;
 
 /// NodeManagers on free ports take a new name at every start.
@@ -47,6 +47,7 @@ impl Manager {
             running,
             finished,
             apps,
+            logs,
             address,
         } = registration;
         if id.host.as_str().len() > LONGEST_HOST {
@@ -54,9 +55,13 @@ impl Manager {
         }
         let (details, running) =
             (&running, Vec::from_iter(running.iter().map(|container| container.id)));
-        let is_draining =
-            self.node_keys.get(&id).is_some_and(|&key| self.nodes[key].drain.is_some());
+        let is_draining = match self.node_keys.get(&id) {
+            Some(&key) => self.nodes[key].drain.is_some(),
+            None => self.awaited_nodes.get(&id).is_some_and(|record| record.drain.is_some()),
+        };
         if let Some(why) = self.exclusion(&id, address).filter(|_| !is_draining) {
+            // The node will shut down, so no AM there is worth waiting for.
+            self.lose_masters(&id);
             return Err(why);
         }
         let size = self.node_sizes.get(&id).map_or(own_size.clone(), |resize| resize.of(&own_size));
@@ -77,6 +82,10 @@ impl Manager {
                     self.lose_containers(key, "its node was restarted");
                 }
                 self.scheduler.reshape_node(key, &label, size.clone());
+                self.scheduler.set_rack(key, rack);
+                if take(&mut self.nodes[key].has_updated_size) {
+                    self.save_node(key);
+                }
                 self.take_listing(key, running.clone(), finished);
                 // Kills that were sent before may never have arrived, so all are looked at again.
                 let node = &mut self.nodes[key];
@@ -88,11 +97,11 @@ impl Manager {
             }
             None => {
                 let key = self.scheduler.add_node(id.clone(), rack, &label, size.clone());
-                self.nodes.insert(key, Node::new(self.node_places.take(key), self.now));
+                self.nodes.insert(key, Node::new(self.node_places.take(key), self.clock()));
                 if self.former_nodes.remove(&id).is_some() {
                     self.node_news.publish(&id);
                 }
-                self.node_keys.insert(id, key);
+                self.node_keys.insert(id.clone(), key);
                 self.timers.arm(Timer::Node(key), self.now + self.settings.node_expiry.value);
                 self.adopt(key, details, &finished);
                 self.take_listing(key, running, finished);
@@ -108,7 +117,13 @@ impl Manager {
                 Some(live) => drop(live.nodes.insert(self.nodes[key].place)),
                 None => self.nodes[key].clean_up.push(app),
             }
+            self.await_logs(app, key);
         }
+        self.note_logs(&id, logs);
+        if let Some(record) = self.awaited_nodes.remove(&id) {
+            self.restore_node(key, record);
+        }
+        self.apply_size(key);
         Ok(())
     }
 
@@ -135,10 +150,10 @@ impl Manager {
             label,
             gauges,
             logs,
+            grown,
         } = heartbeat;
-        self.note_logs(&id, logs);
         let Some(&key) = self.node_keys.get(&id) else {
-            return match self.former_nodes.get(&id).map(|node| node.state) {
+            return match self.former_nodes.get(&id).map(|node| node.report.state) {
                 Some(NodeState::Decommissioned) => decommissioned(&id),
                 _ => HeartbeatReply::Resync(format!("node {id} is not registered")),
             };
@@ -158,7 +173,13 @@ impl Manager {
         }
 
         self.take_listing(key, running, finished);
-        if std::mem::replace(&mut self.nodes[key].healthy, healthy) != healthy {
+        self.note_logs(&id, logs);
+        for (container, size) in grown {
+            self.confirm_growth(container, &size, key);
+        }
+        // A node is often drained because it is failing, and the drain is to save its work.
+        let node = &mut self.nodes[key];
+        if node.drain.is_none() && std::mem::replace(&mut node.healthy, healthy) != healthy {
             self.scheduler.set_healthy(key, healthy);
             self.lose_containers(key, "its node became unhealthy");
             self.node_news.publish(&id);
@@ -205,23 +226,35 @@ impl Manager {
         mut running: Vec<ContainerId>,
         finished: Vec<FinishedContainer>,
     ) {
+        running.sort_unstable();
+        running.dedup();
+        // Starts come first: a task that is running is kept when its AM ends in the same heartbeat.
+        let gone = self.take_running(key, running);
         // All are looked up first, so that their cache misses overlap.
         let are_here = Vec::from_iter(finished.iter().map(|end| self.is_on(end.id, key)));
         for (container, was_here) in finished.into_iter().zip(are_here) {
             // One that ends may take others with it.
             if was_here && self.is_on(container.id, key) {
+                self.await_logs(container.id.app(), key);
                 self.end_container(container.id, Ending::Reported(container));
             } else if !self.nodes[key].kept.contains(&container.id) {
                 self.nodes[key].forget.push(container.id);
             }
         }
-        running.sort_unstable();
-        running.dedup();
+        for id in gone {
+            if self.is_on(id, key) {
+                self.end_container(id, Ending::lost("its node stopped reporting it"));
+            }
+        }
+    }
+
+    /// Takes in a node's sorted list of running containers, and gives those that have left it.
+    fn take_running(&mut self, key: NodeKey, running: Vec<ContainerId>) -> Vec<ContainerId> {
+        let mut gone = Vec::new();
         if self.nodes[key].listed == running {
-            return;
+            return gone;
         }
         let mut before = take(&mut self.nodes[key].listed).into_iter().peekable();
-        let mut gone = Vec::new();
         for &id in &running {
             gone.extend(std::iter::from_fn(|| before.next_if(|old| *old < id)));
             if before.next_if_eq(&id).is_some() || self.note_started(id, key) {
@@ -234,11 +267,8 @@ impl Manager {
             }
         }
         self.nodes[key].listed = running;
-        for id in gone.into_iter().chain(before) {
-            if self.is_on(id, key) {
-                self.end_container(id, Ending::lost("its node stopped reporting it"));
-            }
-        }
+        gone.extend(before);
+        gone
     }
 
     /// In the order of their applications and numbers.
@@ -266,7 +296,7 @@ impl Manager {
     }
 
     /// Two heartbeats, and half of a third for jitter.
-    fn silence_limit(&self) -> Duration {
+    pub(crate) fn silence_limit(&self) -> Duration {
         self.settings.node_heartbeat.saturating_mul(5) / 2
     }
 
@@ -290,24 +320,40 @@ impl Manager {
 
     pub(crate) fn remove_node(&mut self, key: NodeKey, state: NodeState, why: &str) {
         self.lose_containers(key, why);
-        let mut report = self.node_report(key);
-        report.state = state;
+        let node = &self.nodes[key];
+        if node.drain.is_some()
+            || node.has_updated_size
+            || self.timers.deadline(Timer::Overcommit(key)).is_some()
+        {
+            self.save_node(key);
+        }
+        let report = NodeReport { state, drain_time: None, ..self.node_report(key) };
         self.scheduler.remove_node(key);
         self.timers.cancel(Timer::Node(key));
+        self.timers.cancel(Timer::Drain(key));
         self.timers.cancel(Timer::Overcommit(key));
         if let Some(cleared) = self.node_places.leave(self.nodes[key].place) {
-            self.apps.change_live(|live| live.nodes.remove_all(&cleared));
+            for live in self.apps.live_mut() {
+                live.nodes.remove_all(&cleared);
+                live.log_nodes.remove_all(&cleared);
+            }
         }
-        self.nodes.remove(key);
+        let address = self.nodes.remove(key).and_then(|node| node.address);
         self.node_keys.remove(&report.id);
         self.node_news.publish(&report.id);
-        self.former_nodes.insert(report.id.clone(), report);
+        let former = FormerNode { report, address, untracked_since: None };
+        self.former_nodes.insert(former.report.id.clone(), former);
+        self.watch_untracked_nodes();
+        let reports = self.former_nodes.values().map(|node| &node.report);
         if self.former_nodes.len() > FORMER_NODES_KEPT
-            && let Some(oldest) = self.former_nodes.values().min_by_key(|node| node.last_heartbeat)
+            && let Some(oldest) = reports.min_by_key(|node| node.last_heartbeat)
         {
-            let id = oldest.id.clone();
-            self.former_nodes.remove(&id);
-            self.node_news.forget(&id);
+            self.forget_former_node(&oldest.id.clone());
         }
+    }
+
+    pub(crate) fn forget_former_node(&mut self, id: &NodeId) {
+        self.former_nodes.remove(id);
+        self.node_news.forget(id);
     }
 }

@@ -1,5 +1,6 @@
 //! Carrying out the scheduler's preemption: warning AMs, killing, and keeping the record.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use heddle_model::{
@@ -53,7 +54,7 @@ impl Manager {
             false => work(&mark.number)?,
         };
         let report = PreemptionReport {
-            time: self.now,
+            time: self.date,
             outcome,
             container: live.attempt.container_id(mark.number),
             user: app.user.clone(),
@@ -102,7 +103,9 @@ impl Manager {
     pub(crate) fn preemption_notice(&self, live: &LiveApp) -> Option<PreemptionNotice> {
         let strict = self.scheduler.settings().fair.is_some();
         let mut notice = PreemptionNotice { strict, containers: Vec::new(), asks: Vec::new() };
-        for number in self.scheduler.marked(live.key) {
+        let marked = self.scheduler.marked(live.key).into_iter();
+        let numbers: BTreeSet<u64> = marked.chain(live.attempt.evicted.iter().copied()).collect();
+        for number in numbers {
             let container = self.scheduler.container(live.key, number)?;
             notice.containers.push(live.attempt.container_id(number));
             match notice.asks.last_mut() {

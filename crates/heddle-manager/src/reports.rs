@@ -34,7 +34,7 @@ impl Manager {
             attempt: Some(attempt.id),
             master: attempt.session().map(|session| session.registration.clone()),
             usage: self.scheduler.usage(live.key),
-            resource_seconds: live.meter.seconds_at(self.now),
+            resource_seconds: self.resource_seconds(live),
             ..AppReport::clone(&app.report)
         };
         match &attempt.stage {
@@ -43,7 +43,7 @@ impl Manager {
                 (report.state, report.final_status) = (AppState::Finished, farewell.status);
                 (report.diagnostics, report.progress) = (farewell.diagnostics.clone(), 1.0);
             }
-            AttemptStage::Scheduled | AttemptStage::Allocated | AttemptStage::Launched => {}
+            AttemptStage::Scheduled | AttemptStage::Allocated(_) | AttemptStage::Launched => {}
         }
         Arc::new(report)
     }
@@ -151,7 +151,7 @@ impl Manager {
             return Ok(Vec::new());
         };
         let reports = self.scheduler.container_numbers(live.key).into_iter().filter_map(|number| {
-            let created = self.scheduler.container(live.key, number)?.created;
+            let created = self.clock().date_of(self.scheduler.container(live.key, number)?.created);
             let grant = self.grant(live, number)?;
             Some(ContainerReport {
                 id: grant.id,
@@ -184,24 +184,26 @@ impl Manager {
             allocated: view.allocated.clone(),
             containers: view.containers,
             health_report: node.health_report.clone(),
-            last_heartbeat: node.last_heard,
+            last_heartbeat: self.clock().date_of(node.last_heard),
+            drain_time: node.drain.map(|(_, time)| time),
         }
     }
 
     pub fn report_of_node(&self, id: &NodeId) -> Option<NodeReport> {
         let current = self.node_keys.get(id).map(|&key| self.node_report(key));
-        current.or_else(|| self.former_nodes.get(id).cloned())
+        current.or_else(|| self.former_nodes.get(id).map(|node| node.report.clone()))
     }
 
     /// Registered nodes, then those that were lost or shut down.
     pub fn node_reports(&self) -> Vec<NodeReport> {
         let current = self.nodes.keys().map(|key| self.node_report(key));
-        current.chain(self.former_nodes.values().cloned()).collect()
+        current.chain(self.former_nodes.values().map(|node| node.report.clone())).collect()
     }
 
     pub fn node_counts(&self) -> NodeCounts {
-        let former =
-            |state| self.former_nodes.values().filter(|node| node.state == state).count() as u32;
+        let former = |state| {
+            self.former_nodes.values().filter(|node| node.report.state == state).count() as u32
+        };
         let steady = self.nodes.values().filter(|node| node.drain.is_none());
         let (all, running) =
             (steady.clone().count() as u32, steady.filter(|node| node.healthy).count() as u32);
@@ -232,6 +234,11 @@ impl Manager {
             launch_delay,
             register_delay,
         }
+    }
+
+    /// Those that have ended and are still remembered count too.
+    pub fn app_count(&self) -> usize {
+        self.apps.values().count()
     }
 
     pub fn started(&self) -> Timestamp {

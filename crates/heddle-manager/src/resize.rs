@@ -1,9 +1,14 @@
 //! An AM changing the size of its containers.
 
-use heddle_model::{AppId, RequestKey, Resize, ResizeFault, Resized, Resources};
+use heddle_model::{
+    AppId, ContainerId, Moment, RequestKey, Resize, ResizeFault, Resized, Resources,
+};
+
+use heddle_scheduler::NodeKey;
 
 use crate::Manager;
-use crate::app::{LiveApp, Resizes};
+use crate::app::{Growth, LiveApp, Resizes};
+use crate::timers::Timer;
 
 impl Resizes {
     pub fn version_of(&self, number: u64) -> u32 {
@@ -14,9 +19,19 @@ impl Resizes {
     pub fn forget(&mut self, number: u64) -> Option<RequestKey> {
         self.versions.remove(&number);
         self.done.remove(&number);
+        self.unconfirmed.remove(&number);
         let request = self.request_of(number)?;
         self.growing.remove(&request);
         Some(request)
+    }
+
+    /// The AM is being told of the changes. It has so long to pass each growth on to the node.
+    pub fn hand_over(&mut self, now: Moment) {
+        for (number, grew) in std::mem::take(&mut self.done) {
+            if let Some(growth) = self.unconfirmed.get_mut(&number).filter(|_| grew) {
+                growth.handed_over = Some(now);
+            }
+        }
     }
 
     fn request_of(&self, number: u64) -> Option<RequestKey> {
@@ -37,10 +52,69 @@ impl Manager {
                 let request = self.scheduler.ask_to_grow(live.key, number, &new - &old);
                 resizes.growing.extend(request.map(|request| (request, number)));
             }
-            Ok((old, new)) => {
-                live.meter.add(self.now, &(&new - &old));
-                self.scheduler.resize(live.key, number, new);
-                self.note_resized(app, number, resize.grows);
+            Ok(_) if resize.grows => drop(self.note_resized(app, number, true)),
+            Ok((_, new)) => drop(self.shrink(app, number, new)),
+        }
+    }
+
+    fn shrink(&mut self, app: AppId, number: u64, new: Resources) -> Option<()> {
+        let live = self.apps.get_mut(&app)?.live.as_mut()?;
+        live.meter.add(self.now, &(&new - &self.scheduler.container(live.key, number)?.size));
+        // The node is told the new size with its next heartbeat.
+        live.attempt.resizes.unconfirmed.remove(&number);
+        self.scheduler.resize(live.key, number, new);
+        self.note_resized(app, number, false)
+    }
+
+    /// Adds the new container `extra` to the one that asked for it.
+    pub(crate) fn grow(&mut self, app: AppId, number: u64, extra: u64) {
+        let Some(live) = self.apps.get_mut(&app).and_then(|app| app.live.as_mut()) else { return };
+        if !self.settings.announces_growth
+            && let Some(container) = self.scheduler.container(live.key, number)
+        {
+            let growth = Growth { confirmed: container.size.clone(), handed_over: None };
+            live.attempt.resizes.unconfirmed.entry(number).or_insert(growth);
+        }
+        self.scheduler.merge(live.key, number, extra);
+        self.note_resized(app, number, true);
+    }
+
+    /// A node says that it now lets a container use `size`.
+    pub(crate) fn confirm_growth(
+        &mut self,
+        id: ContainerId,
+        size: &Resources,
+        node: NodeKey,
+    ) -> Option<()> {
+        self.is_on(id, node).then_some(())?;
+        let live = self.apps.get_mut(&id.app())?.live.as_mut()?;
+        let charged = &self.scheduler.container(live.key, id.number)?.size;
+        let unconfirmed = &mut live.attempt.resizes.unconfirmed;
+        if !self.scheduler.fits(charged, size) {
+            let growth = unconfirmed.get_mut(&id.number)?;
+            growth.confirmed = growth.confirmed.max_each(size).min_each(charged);
+            return Some(());
+        }
+        unconfirmed.remove(&id.number);
+        if !self.scheduler.fits(size, charged) {
+            // The AM has used a token from before the container shrank.
+            self.tell_node_of_size(id.app(), id.number);
+        }
+        Some(())
+    }
+
+    /// Undoes each growth that its AM has not passed on to the node in time.
+    pub(crate) fn check_growth(&mut self, app: AppId) {
+        let Some(live) = self.live(app) else { return };
+        let expiry = self.settings.container_expiry.value;
+        let deadlines = live.attempt.resizes.unconfirmed.iter().filter_map(|(&number, growth)| {
+            Some((number, growth.handed_over? + expiry, growth.confirmed.clone()))
+        });
+        for (number, deadline, confirmed) in Vec::from_iter(deadlines) {
+            if self.now < deadline {
+                self.timers.arm(Timer::Growth(app), deadline);
+            } else {
+                self.shrink(app, number, confirmed);
             }
         }
     }
@@ -68,17 +142,22 @@ impl Manager {
         Ok((old.clone(), new.ok_or(ResizeFault::OutOfRange)?))
     }
 
-    pub(crate) fn note_resized(&mut self, app: AppId, number: u64, grew: bool) -> Option<()> {
+    fn note_resized(&mut self, app: AppId, number: u64, grew: bool) -> Option<()> {
         let resizes = &mut self.live_mut(app)?.attempt.resizes;
         *resizes.versions.entry(number).or_default() += 1;
         resizes.done.insert(number, grew);
         if !grew || self.settings.announces_growth {
-            let (grant, grantee) = (self.grant(self.live(app)?, number)?, self.grantee(app)?);
-            let node = self.node_of(grant.id)?;
-            let waiting = &mut self.nodes[node].resized;
-            waiting.retain(|(earlier, _)| earlier.id != grant.id);
-            waiting.push((grant, grantee));
+            self.tell_node_of_size(app, number);
         }
+        Some(())
+    }
+
+    fn tell_node_of_size(&mut self, app: AppId, number: u64) -> Option<()> {
+        let (grant, grantee) = (self.grant(self.live(app)?, number)?, self.grantee(app)?);
+        let node = self.node_of(grant.id)?;
+        let waiting = &mut self.nodes[node].resized;
+        waiting.retain(|(earlier, _)| earlier.id != grant.id);
+        waiting.push((grant, grantee));
         Some(())
     }
 

@@ -1,6 +1,6 @@
 use std::collections::BTreeSet;
 
-use heddle_model::{AppId, Timestamp};
+use heddle_model::{AppId, Moment};
 use heddle_scheduler::NodeKey;
 use rustc_hash::FxHashMap;
 
@@ -10,10 +10,21 @@ use rustc_hash::FxHashMap;
 pub(crate) enum Timer {
     StartupEnds,
     IdleQueues,
+    Checkpoint,
+    /// The nodes of an earlier manager that have not come back.
+    AwaitedNodes,
+    /// Nodes that have gone, and that no list names.
+    UntrackedNodes,
     Node(NodeKey),
+    /// The end of the time that a node was given to drain.
+    Drain(NodeKey),
     /// A node that has been made smaller than what it runs.
     Overcommit(NodeKey),
+    /// An AM whose node has not answered the call to start it.
+    Launch(AppId),
     Master(AppId),
+    /// Containers that have grown without their node having said so.
+    Growth(AppId),
     /// An attempt's containers that have been handed over and not started.
     Containers(AppId),
     Lifetime(AppId),
@@ -21,13 +32,13 @@ pub(crate) enum Timer {
 
 #[derive(Default)]
 pub(crate) struct Timers {
-    by_time: BTreeSet<(Timestamp, Timer)>,
-    armed: FxHashMap<Timer, Timestamp>,
+    by_time: BTreeSet<(Moment, Timer)>,
+    armed: FxHashMap<Timer, Moment>,
 }
 
 impl Timers {
     /// Makes `timer` fire at `at`, unless it is set to fire sooner.
-    pub fn arm(&mut self, timer: Timer, at: Timestamp) {
+    pub fn arm(&mut self, timer: Timer, at: Moment) {
         if self.armed.get(&timer).is_none_or(|&set| at < set) {
             self.cancel(timer);
             self.armed.insert(timer, at);
@@ -41,11 +52,15 @@ impl Timers {
         }
     }
 
-    pub fn next(&self) -> Option<Timestamp> {
+    pub fn deadline(&self, timer: Timer) -> Option<Moment> {
+        self.armed.get(&timer).copied()
+    }
+
+    pub fn next(&self) -> Option<Moment> {
         self.by_time.first().map(|&(at, _)| at)
     }
 
-    pub fn pop_due(&mut self, now: Timestamp) -> Option<Timer> {
+    pub fn pop_due(&mut self, now: Moment) -> Option<Timer> {
         let &(_, timer) = self.by_time.first().filter(|(at, _)| *at <= now)?;
         self.cancel(timer);
         Some(timer)

@@ -75,7 +75,41 @@ impl Label {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum QueuePathError {
+    #[error(
+        "a queue's path may have at most {} bytes and {} levels",
+        QueuePath::LONGEST,
+        QueuePath::DEEPEST
+    )]
+    TooLarge,
+    #[error("a queue's path starts with root")]
+    NotUnderRoot,
+    #[error("no part of a queue's path may be empty or blank")]
+    BlankPart,
+}
+
 impl QueuePath {
+    /// The most bytes in a path.
+    pub const LONGEST: usize = 1024;
+    /// The most levels below the root.
+    pub const DEEPEST: usize = 32;
+
+    /// Reads a path that a user has written. White space around each part is dropped, as in Hadoop.
+    pub fn parse(text: &str) -> Result<QueuePath, QueuePathError> {
+        if text.len() > QueuePath::LONGEST || text.matches('.').count() > QueuePath::DEEPEST {
+            return Err(QueuePathError::TooLarge);
+        }
+        let parts: Vec<&str> = text.split('.').map(str::trim).collect();
+        if parts.contains(&"") {
+            return Err(QueuePathError::BlankPart);
+        }
+        if parts[0] != "root" {
+            return Err(QueuePathError::NotUnderRoot);
+        }
+        Ok(QueuePath(parts.join(".").into()))
+    }
+
     pub fn root() -> QueuePath {
         "root".into()
     }
@@ -86,6 +120,11 @@ impl QueuePath {
 
     pub fn parent(&self) -> Option<QueuePath> {
         self.0.rsplit_once('.').map(|(parent, _)| parent.into())
+    }
+
+    /// The path itself, then those of its ancestors up to the root.
+    pub fn upward(&self) -> impl Iterator<Item = &str> {
+        std::iter::successors(Some(self.as_str()), |path| Some(path.rsplit_once('.')?.0))
     }
 
     /// The last component.

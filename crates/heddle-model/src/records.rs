@@ -3,16 +3,33 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use crate::settings::DrainTime;
 use crate::{
-    Acl, AppId, AppReport, AttemptReport, Label, LabelInfo, NodeId, Submission, Timestamp,
+    Acl, AppId, AppReport, AttemptReport, Clock, Host, Label, LabelInfo, LogStatus, Moment, NodeId,
+    Resources, Submission, Timestamp,
 };
 
-/// One start of a manager on a store. No two have the same number or time, which keeps the ids of
-/// containers and of applications apart.
+/// One start of a manager on a store. No two share either number, which keeps the ids of containers
+/// and of applications apart.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Term {
     pub epoch: u64,
-    pub started: Timestamp,
+    /// The first number in applications' ids. It is the date of the start, unless an earlier start
+    /// had a later date, so it must never be used as a time.
+    pub cluster_timestamp: u64,
+}
+
+impl Term {
+    pub fn first(date: Timestamp) -> Term {
+        Term { epoch: 0, cluster_timestamp: date.0 }
+    }
+
+    pub fn next(self, date: Timestamp) -> Term {
+        Term {
+            epoch: self.epoch.saturating_add(1),
+            cluster_timestamp: date.0.max(self.cluster_timestamp.saturating_add(1)),
+        }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -24,27 +41,69 @@ pub struct AppRecord {
     pub attempts: Vec<AttemptReport>,
     /// When the attempts that count against its limit failed.
     pub failures: Vec<Timestamp>,
+    /// The hosts that its AMs avoid.
+    pub master_blacklist: Vec<Host>,
+    /// How far nodes have come with aggregating its logs.
+    pub logs: Vec<(NodeId, LogStatus)>,
+    /// Whether it comes from a backup, and its AM has not been seen alive since. It may have ended
+    /// after the backup was made, so nothing is started for it.
+    pub is_from_backup: bool,
+}
+
+/// What an application had used by some moment, and the rate at which it went on.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct UsageRecord {
+    pub at: Moment,
+    /// Each resource times the milliseconds for which it was allocated.
+    pub milliseconds: Resources,
+    pub allocated: Resources,
+}
+
+/// What administrators have done to a node, where no file says so.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct NodeRecord {
+    pub drain: Option<Drain>,
+    /// The size from `-updateNodeResource`.
+    pub size: Option<Resources>,
+    /// When containers are killed if they still exceed its size.
+    pub overcommit_ends: Option<Timestamp>,
+}
+
+/// A graceful decommissioning that is under way.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub struct Drain {
+    pub since: Timestamp,
+    pub time: DrainTime,
 }
 
 /// `None` removes a record.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Change {
+    Term(Term),
+    /// The manager was running at this time.
+    Clock(Clock),
     /// Kept until the application ends. The AM's asks are as they were accepted.
     Submission(AppId, Option<Arc<Submission>>),
     App(AppId, Option<AppRecord>),
+    /// Kept until the application ends.
+    Usage(AppId, Option<UsageRecord>),
     Labels(Vec<LabelInfo>),
     /// Port 0 stands for every node of the host.
     NodeLabel(NodeId, Option<Label>),
+    Node(NodeId, Option<NodeRecord>),
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Records {
     pub last_term: Option<Term>,
+    pub clock: Option<Clock>,
     pub submissions: BTreeMap<AppId, Arc<Submission>>,
     pub apps: BTreeMap<AppId, AppRecord>,
+    pub usage: BTreeMap<AppId, UsageRecord>,
     /// `None` if they were never set.
     pub labels: Option<Vec<LabelInfo>>,
     pub node_labels: BTreeMap<NodeId, Label>,
+    pub nodes: BTreeMap<NodeId, NodeRecord>,
 }
 
 impl Records {
@@ -56,20 +115,14 @@ impl Records {
             };
         }
         match change {
+            Change::Term(term) => self.last_term = Some(term),
+            Change::Clock(clock) => self.clock = Some(clock),
             Change::Submission(id, submission) => set(&mut self.submissions, id, submission),
             Change::App(id, app) => set(&mut self.apps, id, app),
+            Change::Usage(id, usage) => set(&mut self.usage, id, usage),
             Change::Labels(labels) => self.labels = Some(labels),
             Change::NodeLabel(node, label) => set(&mut self.node_labels, node, label),
+            Change::Node(node, record) => set(&mut self.nodes, node, record),
         }
-    }
-
-    /// Begins the next term, even if the clock has gone back. It must be stored before it is used.
-    pub fn next_term(&mut self, now: Timestamp) -> Term {
-        *self.last_term.insert(match self.last_term {
-            None => Term { epoch: 0, started: now },
-            Some(last) => {
-                Term { epoch: last.epoch + 1, started: now.max(Timestamp(last.started.0 + 1)) }
-            }
-        })
     }
 }

@@ -95,7 +95,12 @@ impl Tracker {
                 if !orders.next_heartbeat.is_zero() {
                     self.interval = orders.next_heartbeat;
                 }
-                self.obey(orders, NodeHeartbeat::try_from(request).map_err(malformed)?.finished);
+                self.obey(
+                    orders,
+                    NodeHeartbeat::from_proto(request, &self.node.options.types)
+                        .map_err(malformed)?
+                        .finished,
+                );
             }
             HeartbeatReply::Resync(why) => {
                 tracing::info!("the node registers again: {why}");
@@ -135,6 +140,7 @@ impl Tracker {
         let (options, state) = (&self.node.options, self.node.state());
         let registration = NodeRegistration {
             address: None,
+            logs: Vec::new(),
             id: self.node.id.clone(),
             http_port: self.node.http_port,
             size: options.size.clone(),
@@ -171,7 +177,8 @@ impl Tracker {
 
     fn heartbeat(&self, response_id: i32) -> NodeHeartbeatRequestProto {
         let state = self.node.state();
-        let mut request = NodeHeartbeatRequestProto::from(&NodeHeartbeat {
+        let mut request = NodeHeartbeat {
+            grown: Vec::new(),
             gauges: NodeGauges::default(),
             logs: Vec::new(),
             id: self.node.id.clone(),
@@ -181,7 +188,8 @@ impl Tracker {
             healthy: true,
             health_report: String::new(),
             label: None,
-        });
+        }
+        .to_proto(&self.node.options.types);
         let statuses = state.containers.iter().map(|(id, container)| {
             let size = container.claim.size.to_proto(&self.node.options.types);
             container_status(*id, &size, container.finished())

@@ -12,14 +12,38 @@ pub(crate) struct Refused<'a> {
     pub reason: Reason<'a>,
     /// The depth of the queue whose subtree holds all that the refusal depends on.
     pub depth: usize,
-    /// Whether the cap of the queue at that depth refused.
-    pub by_cap: bool,
+    /// What is lacking, if it is the cap of the queue at that depth that refused.
+    pub shortage: Option<Shortage>,
 }
 
 impl<'a> Refused<'a> {
     pub fn in_leaf(reason: Reason<'a>, leaf: &Queue) -> Refused<'a> {
-        Refused { reason, depth: leaf.depth, by_cap: false }
+        Refused { reason, depth: leaf.depth, shortage: None }
     }
+
+    pub fn is_by_cap(&self) -> bool {
+        self.shortage.is_some()
+    }
+}
+
+/// The resources that containers lack under a cap. Those containers hold back only the requests that
+/// compete with them for one of these, so that a wait for a GPU stops no work that needs none.
+#[derive(Clone, Default)]
+pub(crate) struct Shortage(Resources);
+
+impl Shortage {
+    pub fn holds_back(&self, size: &Resources) -> bool {
+        !only_types_of(&self.0, size).is_zero()
+    }
+
+    pub fn add(&mut self, more: &Shortage) {
+        self.0 += &more.0;
+    }
+}
+
+/// `amount`, without the resources of which `size` has none.
+fn only_types_of(amount: &Resources, size: &Resources) -> Resources {
+    amount.zip(size, |amount, size| if size > 0 { amount } else { 0 })
 }
 
 /// Which usage the limits are held against.
@@ -70,11 +94,11 @@ impl Scheduler {
             ));
         }
         self.check_own_limits(app, size, lane_id, outlook)?;
-        match self.first_without_room(leaf, size, lane, outlook) {
+        match self.first_shortage(leaf, size, lane, outlook) {
             None => Ok(()),
-            Some(queue) => {
+            Some((queue, shortage)) => {
                 let reason = self.cap_reason(queue, size, lane);
-                Err(Refused { reason, depth: queue.depth, by_cap: true })
+                Err(Refused { reason, depth: queue.depth, shortage: Some(shortage) })
             }
         }
     }
@@ -87,13 +111,24 @@ impl Scheduler {
         lane: &Lane,
         outlook: Outlook<'_>,
     ) -> Option<&'a Queue> {
+        self.first_shortage(start, size, lane, outlook).map(|(queue, _)| queue)
+    }
+
+    /// As [`Scheduler::first_without_room`], with what is lacking there.
+    pub(crate) fn first_shortage<'a>(
+        &'a self,
+        start: &'a Queue,
+        size: &Resources,
+        lane: &Lane,
+        outlook: Outlook<'_>,
+    ) -> Option<(&'a Queue, Shortage)> {
         let mut needed = size.clone();
         let mut queue = start;
         loop {
             let room = match outlook {
                 Outlook::Now { withheld } => {
                     if let Some(amount) = withheld.get(queue.depth) {
-                        needed += amount;
+                        needed += &only_types_of(amount, size);
                     }
                     self.room_under_cap(queue, lane)
                 }
@@ -103,10 +138,21 @@ impl Scheduler {
                 }
             };
             if !self.measure.fits(&needed, &room) {
-                return Some(queue);
+                let lacking = only_types_of(&self.measure.counted(&(&needed - &room)), size);
+                return Some((queue, Shortage(lacking.at_least_zero())));
             }
             queue = &self.queues[queue.parent?];
         }
+    }
+
+    /// The room that a blocked queue keeps under its cap, in the resources that it is short of.
+    pub(crate) fn room_to_withhold(
+        &self,
+        queue: &Queue,
+        lane: &Lane,
+        shortage: &Shortage,
+    ) -> Resources {
+        only_types_of(&self.room_under_cap(queue, lane), &shortage.0).at_least_zero()
     }
 
     pub(crate) fn usage_of(

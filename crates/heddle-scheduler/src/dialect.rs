@@ -74,7 +74,8 @@ impl Scheduler {
         app.stage == Stage::Active && (self.fair().is_none() || (app.managed && has_room()))
     }
 
-    /// Whether a container that does not fit under a cap stops its leaf, and withholds the room.
+    /// Whether a container that does not fit under a cap holds back the requests that compete
+    /// with it, and withholds the room.
     pub(crate) fn caps_block(&self) -> bool {
         self.fair().is_none()
     }

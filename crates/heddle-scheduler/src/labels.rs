@@ -99,6 +99,7 @@ impl Scheduler {
                 exclusive,
                 declared: true,
                 size: Resources::default(),
+                node_count: 0,
                 index: NodeIndex::new(self.measure.width()),
                 holds: BTreeMap::new(),
                 plans: BTreeMap::new(),

@@ -31,7 +31,7 @@ mod state;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use heddle_model::settings::{QueueSettings, SchedulerSettings};
-use heddle_model::{AppId, Host, Label, Timestamp, UserName};
+use heddle_model::{AppId, Clock, Host, Label, Moment, Timestamp, UserName};
 use slotmap::SlotMap;
 
 pub use apps::Freed;
@@ -64,8 +64,10 @@ pub struct Scheduler {
     node_count: u32,
     largest_node: LargestNode,
     starting_up: bool,
-    recovery_ends: Option<Timestamp>,
-    now: Timestamp,
+    recovery_ends: Option<Moment>,
+    now: Moment,
+    /// The date at `now`, for the times that explanations give.
+    date: Timestamp,
     /// Active applications that want containers.
     asking_apps: u32,
     preemption: Preemption,
@@ -114,7 +116,8 @@ impl Scheduler {
             largest_node: LargestNode::default(),
             starting_up: true,
             recovery_ends: None,
-            now: Timestamp::default(),
+            now: Moment::default(),
+            date: Timestamp::default(),
             asking_apps: 0,
             preemption: Preemption::default(),
             parallel_apps: HashMap::new(),
@@ -142,8 +145,12 @@ impl Scheduler {
     }
 
     /// The time is only ever told. It gives containers their age, and preemption its waits.
-    pub fn set_time(&mut self, now: Timestamp) {
-        self.now = self.now.max(now);
+    pub fn set_time(&mut self, clock: Clock) {
+        (self.now, self.date) = (self.now.max(clock.moment), clock.date);
+    }
+
+    fn clock(&self) -> Clock {
+        Clock { moment: self.now, date: self.date }
     }
 
     fn next_sequence(&mut self) -> u64 {

@@ -36,6 +36,14 @@ impl Measure {
         }
     }
 
+    /// `amount`, without the types that do not count.
+    pub fn counted(&self, amount: &Resources) -> Resources {
+        match self.calculator {
+            Calculator::Memory => Resources::new(amount.memory, 0),
+            Calculator::Dominant => amount.clone(),
+        }
+    }
+
     #[inline]
     pub fn fits(&self, size: &Resources, room: &Resources) -> bool {
         match self.calculator {

@@ -3,7 +3,7 @@
 use heddle_model::{AppId, Label, NodeId, Rack, Resources};
 
 use crate::Scheduler;
-use crate::state::{Charge, Need, Node, NodeKey, PartitionId};
+use crate::state::{AppKey, Charge, Need, Node, NodeKey, PartitionId};
 
 impl Scheduler {
     /// Adds a healthy node, which takes containers from its first heartbeat. A label that the
@@ -59,12 +59,14 @@ impl Scheduler {
             None => {
                 node.slot = Some(partition.index.insert(key));
                 partition.size += &node.size;
+                partition.node_count += 1;
                 self.largest_node.add(&node.size);
                 self.node_count += 1;
             }
             Some(slot) => {
                 partition.index.remove(slot);
                 partition.size -= &node.size;
+                partition.node_count -= 1;
                 self.largest_node.remove(&node.size);
                 self.node_count -= 1;
             }
@@ -91,6 +93,15 @@ impl Scheduler {
         self.nodes[key].partition = partition;
         self.nodes[key].size = size;
         self.set_healthy(key, healthy);
+    }
+
+    /// Moves a node to another rack, as when it registers again after the topology has changed.
+    pub fn set_rack(&mut self, key: NodeKey, rack: Rack) {
+        if self.nodes[key].rack != rack {
+            self.nodes[key].rack = rack;
+            // A reservation or a plan may rest on the old rack.
+            self.silence(key);
+        }
     }
 
     /// Renews a node's allowance. The reply must carry every kill that is due on the node, since
@@ -167,8 +178,17 @@ impl Scheduler {
         self.partitions.iter().map(|partition| &partition.size).sum()
     }
 
-    /// Healthy nodes.
-    pub fn node_count(&self) -> u32 {
-        self.node_count
+    /// The size of the cluster that an AM is told: the healthy nodes that have its queue's default
+    /// label or, if the queue has none, all of them.
+    pub fn node_count_for(&self, app: AppKey) -> u32 {
+        let label = self.queues[self.apps[app].leaf].settings.default_label.as_ref();
+        label
+            .filter(|label| !label.is_default())
+            .map_or(self.node_count, |label| self.node_count_in(label))
+    }
+
+    /// The healthy nodes of one partition.
+    pub fn node_count_in(&self, label: &Label) -> u32 {
+        self.partition_of(label).map_or(0, |id| self.partitions[id].node_count)
     }
 }

@@ -3,24 +3,24 @@
 use std::io;
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use heddle_manager::{Effect, Manager};
-use heddle_model::Timestamp;
 use heddle_wire::{RemoteError, class};
 use tokio::runtime;
 use tokio::sync::{mpsc, oneshot};
 use tokio_util::sync::CancellationToken;
 
 use crate::Stopwatch;
+use crate::clock::RealClock;
 use crate::journal::Journal;
 use crate::stored::Entry;
 
 /// Calls that may wait for the thread. Further callers wait to get in, and their sockets with them.
 const QUEUE_LENGTH: usize = 4096;
 const CALLS_PER_TURN: usize = 512;
-/// How far the date may run ahead of the steady clock before the time counts as skipped.
-const CLOCK_JUMP: Duration = Duration::from_secs(5);
+/// A turn that begins this late shows that the process could not run, and so could not listen.
+const LONGEST_DELAY: Duration = Duration::from_secs(5);
 /// How late a timer may fire. Any call's turn fires those that are due, so few need a wake-up.
 const TIMER_SLACK: Duration = Duration::from_millis(25);
 const LONGEST_SLEEP: Duration = Duration::from_secs(3600);
@@ -120,12 +120,12 @@ async fn run(
     journal: &Journal,
 ) {
     let mut jobs = Vec::new();
-    let (mut now, mut steady) = (Timestamp::from(SystemTime::now()), Instant::now());
+    let mut clock = RealClock::starting_at(manager.clock());
     let mut alarm = pin!(tokio::time::sleep(Duration::ZERO));
     loop {
-        let sleep =
-            manager.next_deadline().map_or(LONGEST_SLEEP, |at| at.since(now).min(LONGEST_SLEEP));
-        let latest = (steady + sleep + if sleep.is_zero() { sleep } else { TIMER_SLACK }).into();
+        let now = manager.clock().moment;
+        let due = manager.next_deadline().unwrap_or(now + LONGEST_SLEEP).min(now + LONGEST_SLEEP);
+        let latest = clock.instant_of(if due == now { due } else { due + TIMER_SLACK }).into();
         if alarm.is_elapsed() || latest < alarm.deadline() {
             alarm.as_mut().reset(latest);
         }
@@ -135,11 +135,9 @@ async fn run(
             () = &mut alarm => {}
         }
 
-        let expected = now + std::mem::replace(&mut steady, Instant::now()).elapsed();
-        now = SystemTime::now().into();
-        match now.since(expected) > CLOCK_JUMP {
-            true => manager.skip_to(now),
-            false => manager.set_time(now),
+        match clock.read() {
+            late if late.moment > due + LONGEST_DELAY => manager.skip_to(late),
+            time => manager.set_time(time),
         }
         let answers = Vec::from_iter(jobs.drain(..).map(|job| job(&mut manager)));
         let (to_do, changes) = (manager.run(), manager.take_changes());

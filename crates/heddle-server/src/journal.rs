@@ -3,14 +3,52 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use heddle_model::ResourceTypes;
-use heddle_store::{Store, StoreError};
+use heddle_store::{Contents, Store, StoreError};
 use heddle_wire::{RemoteError, class};
-use tokio::sync::{mpsc, watch};
+use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinHandle;
 
+use crate::state::{Mark, Serial};
 use crate::stored::Entry;
 
 const BATCHES_PER_COMMIT: usize = 4096;
+
+type CopyRequest = oneshot::Sender<Contents>;
+
+/// Writes entries to the store, and numbers its commits.
+pub(crate) struct Writer {
+    store: Store,
+    types: ResourceTypes,
+    /// That of the next commit.
+    serial: Serial,
+    mark: Mark,
+}
+
+impl Writer {
+    pub fn new(store: Store, types: ResourceTypes, serial: Serial, mark: Mark) -> Writer {
+        Writer { store, types, serial, mark }
+    }
+
+    /// With no entries, it checks that the store is still this manager's.
+    pub async fn commit(
+        &mut self,
+        entries: impl IntoIterator<Item = Entry>,
+    ) -> Result<(), StoreError> {
+        let mut writes = Vec::from_iter(entries.into_iter().map(|entry| entry.encode(&self.types)));
+        if writes.is_empty() {
+            return self.store.commit(writes).await;
+        }
+        writes.push(Entry::Serial(self.serial).encode(&self.types));
+        self.store.commit(writes).await?;
+        self.mark.note(self.serial).await;
+        self.serial = self.serial.next();
+        Ok(())
+    }
+
+    pub async fn close(self) {
+        self.store.close().await;
+    }
+}
 
 /// The line has no bound of its own: whatever adds to it then waits for it.
 pub(crate) struct Journal {
@@ -18,16 +56,23 @@ pub(crate) struct Journal {
     given: Mutex<(u64, Option<mpsc::UnboundedSender<Vec<Entry>>>)>,
     /// How many are durable.
     durable: watch::Receiver<Result<u64, StoreError>>,
+    copies: mpsc::Sender<CopyRequest>,
 }
 
 impl Journal {
-    pub fn start(store: Store, types: ResourceTypes) -> (Arc<Journal>, JoinHandle<()>) {
-        let ((batches, inbox), (news, durable)) =
-            (mpsc::unbounded_channel(), watch::channel(Ok(0)));
-        (
-            Journal { given: Mutex::new((0, Some(batches))), durable }.into(),
-            tokio::spawn(write(store, types, inbox, news)),
-        )
+    pub fn start(writer: Writer) -> (Arc<Journal>, JoinHandle<()>) {
+        let (batches, inbox) = mpsc::unbounded_channel();
+        let ((news, durable), (copies, copy_requests)) = (watch::channel(Ok(0)), mpsc::channel(1));
+        let journal = Journal { given: Mutex::new((0, Some(batches))), durable, copies };
+        (journal.into(), tokio::spawn(write(writer, inbox, copy_requests, news)))
+    }
+
+    /// All that the store holds, between two commits.
+    pub async fn copy(&self) -> Result<Contents, StoreError> {
+        let (request, reply) = oneshot::channel();
+        // If the writer has gone, the reply never comes.
+        let _ = self.copies.send(request).await;
+        reply.await.map_err(|_| StoreError("the manager is stopping".to_owned()))
     }
 
     fn given(&self) -> MutexGuard<'_, (u64, Option<mpsc::UnboundedSender<Vec<Entry>>>)> {
@@ -74,31 +119,38 @@ impl Journal {
 }
 
 async fn write(
-    mut store: Store,
-    types: ResourceTypes,
+    mut writer: Writer,
     mut inbox: mpsc::UnboundedReceiver<Vec<Entry>>,
+    mut copy_requests: mpsc::Receiver<CopyRequest>,
     news: watch::Sender<Result<u64, StoreError>>,
 ) {
     let (mut batches, mut durable) = (Vec::new(), 0);
     let failure = loop {
         let count = tokio::select! {
             count = inbox.recv_many(&mut batches, BATCHES_PER_COMMIT) => count,
-            error = store.lost() => break Some(error),
+            Some(request) = copy_requests.recv() => {
+                match writer.store.load().await {
+                    Ok(contents) => drop(request.send(contents)),
+                    Err(error) => break Some(error),
+                }
+                continue;
+            }
+            error = writer.store.lost() => break Some(error),
         };
         if count == 0 {
             break None;
         }
-        let writes = batches.drain(..).flatten().map(|entry| entry.encode(&types));
-        if let Err(error) = store.commit(writes.collect()).await {
+        if let Err(error) = writer.commit(batches.drain(..).flatten()).await {
             break Some(error);
         }
         durable += count as u64;
         news.send_modify(|state| *state = Ok(durable));
     };
+    drop(copy_requests);
     if let Some(error) = failure {
         news.send_modify(|state| *state = Err(error));
         // The lead is given up only once the ports are closed.
         while inbox.recv().await.is_some() {}
     }
-    store.close().await;
+    writer.close().await;
 }

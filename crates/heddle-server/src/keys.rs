@@ -6,7 +6,8 @@ use std::time::{Duration, SystemTime};
 
 use heddle_config::{KeySchedule, KeySettings};
 use heddle_model::{
-    AllocateReply, AttemptId, Grant, Grantee, NodeId, Refusal, ResourceTypes, Timestamp, UserName,
+    AllocateReply, AttemptId, Grant, Grantee, NodeId, Refusal, ResourceTypes, Term, Timestamp,
+    UserName,
 };
 use heddle_wire::convert::NodeWelcome;
 use heddle_wire::proto::{HeddleKeyRingProto, MasterKeyProto, TokenProto};
@@ -40,16 +41,15 @@ fn now() -> Timestamp {
     SystemTime::now().into()
 }
 
+/// A node ignores a key whose id it knows, and a new or restored store cannot tell which those are.
+fn new_key() -> MasterKey {
+    MasterKey::generate((getrandom::u32().unwrap_or_default() >> 1).cast_signed())
+}
+
 impl Ring {
-    fn new(
-        name: &'static str,
-        stored: Option<HeddleKeyRingProto>,
-        started: Timestamp,
-    ) -> Result<Ring, Refusal> {
+    fn new(name: &'static str, stored: Option<HeddleKeyRingProto>) -> Result<Ring, Refusal> {
         let Some(HeddleKeyRingProto { current, next, since }) = stored else {
-            // A node ignores a key whose id it knows, so each new store needs new ids.
-            let key = MasterKey::generate((started.0 % i32::MAX as u64) as i32);
-            return Ok(Ring { name, keys: RwLock::new((key, None)), since: started });
+            return Ok(Ring { name, keys: RwLock::new((new_key(), None)), since: now() });
         };
         let keys = (current.try_into()?, next.map(TryInto::try_into).transpose()?);
         Ok(Ring { name, keys: RwLock::new(keys), since: Timestamp(since) })
@@ -95,7 +95,7 @@ impl Ring {
             if next.is_none() {
                 sleep(period.saturating_sub(notice).saturating_sub(now().since(since))).await;
             }
-            let next = next.unwrap_or_else(|| MasterKey::generate(current.id().wrapping_add(1)));
+            let next = next.unwrap_or_else(new_key);
             journal.record(vec![self.entry(&current, Some(&next), since)]);
             journal.settled().await?;
             write().1 = Some(next.clone());
@@ -111,17 +111,17 @@ impl Ring {
 impl Keys {
     pub fn new(
         mut stored: BTreeMap<String, HeddleKeyRingProto>,
-        started: Timestamp,
+        term: Term,
         container_expiry: Duration,
         types: ResourceTypes,
     ) -> Result<Keys, Refusal> {
-        let mut ring = |name| Ring::new(name, stored.remove(name), started);
+        let mut ring = |name| Ring::new(name, stored.remove(name));
         let (amrm, nm, container) = (ring("AMRM")?, ring("NM")?, ring("container")?);
         Ok(Keys {
             amrm,
             nm,
             container,
-            manager_id: started.0.cast_signed(),
+            manager_id: term.cluster_timestamp.cast_signed(),
             container_expiry,
             types,
         })
@@ -191,7 +191,7 @@ impl Keys {
             }
         });
         let resized = reply.resized.iter().map(|resized| &resized.grant);
-        let nodes = nodes_of(reply.granted.iter().chain(resized));
+        let nodes = nodes_of(reply.granted.iter().chain(&reply.inherited).chain(resized));
         self.nm.with(|key, _| {
             nodes.into_iter().for_each(|node| writer.nm_token(attempt, node, &grantee.user, key))
         });

@@ -1,26 +1,23 @@
 //! One term as the active manager: from reading the store to closing the ports.
 
-use std::collections::BTreeSet;
 use std::io;
 use std::sync::{Arc, RwLock};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use heddle_config::Config;
-use heddle_manager::Manager;
-use heddle_model::settings::LabelSource;
-use heddle_model::{AppId, AppRecord, Caller, Change, Host, Label, LabelInfo, NodeId, UserName};
+use heddle_model::{Caller, Host};
 use heddle_store::{Store, StoreError};
 use heddle_wire::{Listener, Nearby, Service, serve_nearby};
+use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{Mutex, Notify, mpsc};
 use tokio::task::{JoinHandle, JoinSet};
 use tokio_util::sync::CancellationToken;
 
 use crate::callers::Directory;
-use crate::editing::Editing;
 use crate::journal::Journal;
-use crate::keys::Keys;
+use crate::recovery::{FirstLabels, Recovered, recover};
 use crate::services::{AdminService, ClientService, MasterService, TrackerService};
-use crate::stored::{Entry, Stored};
+use crate::state::{Claim, DataDir, serve_copies};
 use crate::traffic::Metered;
 use crate::{
     ConfSource, Handle, Links, Listeners, Network, Shared, SignIn, Traffic, launcher, refresh,
@@ -37,19 +34,13 @@ pub struct Start {
     pub config: Config,
     pub conf: ConfSource,
     pub listeners: Listeners,
-    pub store: Store,
-    /// For a store that has never had any.
-    pub labels: FirstLabels,
+    pub data: DataDir,
+    pub claim: Claim,
+    /// Those that were imported, for a store that has never had any.
+    pub labels: Option<FirstLabels>,
     /// The embedded node's, whose containers do not outlive a server.
     pub own_host: Option<Host>,
     pub sign_in: SignIn,
-}
-
-/// Node labels that the cluster starts with.
-#[derive(Debug, Default)]
-pub struct FirstLabels {
-    pub labels: Vec<LabelInfo>,
-    pub nodes: Vec<(NodeId, Label)>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -76,76 +67,13 @@ pub struct Server {
     writer: JoinHandle<()>,
 }
 
-/// The manager and its keys, with all that is new about them stored.
-async fn recover(start: &mut Start) -> Result<(Manager, Keys, Editing), Ending> {
-    let Start { config, conf, store, labels, own_host, .. } = start;
-    let (types, place) = (config.manager.scheduler.resource_types.clone(), store.place());
-    let unusable = |why: String| Ending::Fault(format!("the store {place} {why}"));
-    let Stored { mut records, keys, history } =
-        Stored::decode(store.load().await?, &types).map_err(unusable)?;
-    let (editing, seen) = Editing::resume(history, config, conf)?;
-    let (term, has_labels) =
-        (records.next_term(SystemTime::now().into()), records.labels.is_some());
-    let count = if config.manager.recovers_apps { records.apps.len() } else { 0 };
-    let is_live = |app: &&AppRecord| !app.report.state.has_ended();
-    let live: BTreeSet<AppId> =
-        records.apps.values().filter(is_live).map(|app| app.report.id).collect();
-    if count < records.apps.len() {
-        tracing::warn!(
-            "the {} stored applications are removed, as yarn.resourcemanager.recovery.enabled is false",
-            records.apps.len()
-        );
-    }
-    let keys = Keys::new(keys, term.started, config.manager.container_expiry.value, types.clone());
-    let keys = keys.map_err(|why| unusable(format!("has damaged keys: {why}")))?;
-
-    let mut manager =
-        Manager::recover(config.manager.clone(), term, records).map_err(Ending::Fault)?;
-    manager.set_node_rules(config.node_rules.lists.clone(), config.node_rules.sizes.clone());
-    own_host.iter().for_each(|host| manager.give_up_on(host));
-    if !has_labels {
-        if labels.labels.is_empty() && config.manager.label_source != LabelSource::Disabled {
-            tracing::info!(
-                "the cluster starts with no node labels; to bring those of Hadoop's manager, run \
-                 `heddle import-labels http://HOST:8088` while that is up"
-            );
-        }
-        labels.apply(&mut manager, conf.environment.user.as_str().into()).map_err(Ending::Fault)?;
-    }
-    let changes = manager.take_changes();
-    let has_just_ended = |change: &Change| match change {
-        Change::App(id, Some(app)) if live.contains(id) && !is_live(&app) => {
-            Some(app.report.clone())
-        }
-        _ => None,
-    };
-    let ended: Vec<_> = changes.iter().filter_map(has_just_ended).collect();
-    let entries = [Entry::Format, Entry::Term(term)].into_iter().chain(keys.entries()).chain(seen);
-    let entries = entries.chain(changes.into_iter().map(Entry::Manager));
-    store.commit(entries.map(|entry| entry.encode(&types)).collect()).await?;
-    match term.epoch {
-        0 => tracing::info!(store = place, "there was no store, so the cluster starts a new one"),
-        epoch => tracing::info!(store = place, epoch, applications = count, "read the store"),
-    }
-    for app in ended {
-        tracing::warn!(why = app.diagnostics, "{} could not go on", app.id);
-    }
-    Ok((manager, keys, editing))
-}
-
 impl Server {
-    pub async fn start(mut start: Start) -> Result<Server, Ending> {
-        let (manager, keys, editing) = match recover(&mut start).await {
-            Ok(recovered) => recovered,
-            Err(ending) => {
-                start.store.close().await;
-                return Err(ending);
-            }
-        };
-        let Start { config, conf, listeners, store, sign_in, .. } = start;
+    pub async fn start(mut start: Start, store: Store) -> Result<Server, Ending> {
+        let Recovered { manager, keys, editing, writer } = recover(&mut start, store).await?;
+        let Start { config, conf, listeners, data, sign_in, .. } = start;
         let Listeners { client, scheduler, tracker, admin, ports } = listeners;
         let types = config.manager.scheduler.resource_types.clone();
-        let (journal, writer) = Journal::start(store, types.clone());
+        let (journal, writer) = Journal::start(writer);
         let ((effects, effects_to_do), stop) =
             (mpsc::unbounded_channel(), CancellationToken::new());
         let shared = Arc::new(Shared {
@@ -172,6 +100,7 @@ impl Server {
         server.serve(2, tracker, TrackerService::new(shared.clone()), NEARBY_NODES);
         server.serve(3, admin, AdminService(shared.clone()), 0);
         server.spawn(launcher::run(shared.clone(), effects_to_do));
+        server.spawn(serve_copies(&data, shared.clone()).await?);
         server.spawn(refresh::watch_allocations(shared.clone()));
         server.spawn(async move { shared.keys.roll(config.keys, &journal).await });
         Ok(server)
@@ -193,6 +122,20 @@ impl Server {
         self.shared.clone()
     }
 
+    /// Refreshes the configuration in the server's own name at each SIGHUP.
+    pub fn refresh_on_hangup(&mut self) -> io::Result<()> {
+        let (mut hangups, shared) = (signal(SignalKind::hangup())?, self.shared());
+        self.spawn(async move {
+            while hangups.recv().await.is_some() {
+                let caller = Caller::without_groups(shared.user.clone());
+                let outcome = shared.refresh(refresh::Files::All, caller.clone()).await;
+                // The audit line has the outcome, and nobody else is waiting for it.
+                let _ = crate::audit::note("refreshQueues", &caller, "SIGHUP", outcome);
+            }
+        });
+        Ok(())
+    }
+
     /// Resolves once the server must be stopped.
     pub async fn ending(&self) -> Ending {
         let manager = &self.shared.manager;
@@ -207,6 +150,9 @@ impl Server {
 
     /// Closes every port and connection, stores what is left, and gives the store up.
     pub async fn stop(mut self) {
+        // With this, the next manager has the applications' usage exactly.
+        let checkpoint = self.shared.manager.call_at_once(|m| m.checkpoint());
+        let _ = tokio::time::timeout(LAST_WORDS, checkpoint).await;
         self.stop.cancel();
         while self.tasks.join_next().await.is_some() {}
         self.shared.manager.ended().await;
@@ -219,19 +165,5 @@ impl Server {
 impl Drop for Server {
     fn drop(&mut self) {
         self.stop.cancel();
-    }
-}
-
-impl FirstLabels {
-    fn apply(&self, manager: &mut Manager, user: UserName) -> Result<(), String> {
-        let admin = Caller::without_groups(user);
-        let failed = |why| format!("cannot use the imported labels: {why}");
-        if !self.labels.is_empty() {
-            manager.add_labels(&self.labels, &admin).map_err(failed)?;
-        }
-        if !self.nodes.is_empty() {
-            manager.assign_labels(&self.nodes, &admin).map_err(failed)?;
-        }
-        Ok(())
     }
 }

@@ -5,24 +5,41 @@ use std::error::Error;
 use std::sync::Arc;
 
 use heddle_model::{
-    AppRecord, Change, LabelInfo, Records, ResourceTypes, Submission, Term, Timestamp,
+    AppRecord, Change, Clock, LabelInfo, Moment, NodeRecord, Records, ResourceTypes, Submission,
+    Term, Timestamp, UsageRecord,
 };
 use heddle_store::{Contents, Write};
 use heddle_wire::Message;
 use heddle_wire::convert::Wire;
 use heddle_wire::proto::{
-    ApplicationSubmissionContextProto, HeddleAppRecordProto, HeddleKeyRingProto, HeddleTermProto,
-    NodeLabelsProto,
+    ApplicationSubmissionContextProto, HeddleAppRecordProto, HeddleClockProto, HeddleKeyRingProto,
+    HeddleNodeRecordProto, HeddleTermProto, HeddleUsageRecordProto, NodeLabelsProto,
 };
+use serde::Serialize;
 
 use crate::editing::{History, Revision};
+use crate::state::{ClusterIdentity, Handover, Serial};
 
-/// A version that cannot open an earlier one's store as it is must raise this, and migrate.
-const FORMAT: &str = "1";
+/// The format that is written. It must be raised whenever an earlier Heddle could not use the store.
+const FORMAT: &str = "2";
+/// Format 2 only added records and fields, each of which has a meaning when it is absent. So a store
+/// of format 1 is read as it is, and the first commit raises its number.
+const READABLE_FORMATS: [&str; 2] = ["1", FORMAT];
+
+pub(crate) const HANDOVER_KEY: &str = "handover";
+
+fn json(value: &impl Serialize) -> Vec<u8> {
+    // It fails only for a map whose keys are not text, and no record has one.
+    serde_json::to_vec(value).unwrap_or_default()
+}
 
 pub(crate) enum Entry {
     Format,
-    Term(Term),
+    Cluster(ClusterIdentity),
+    Serial(Serial),
+    /// When the state was copied, if it is a backup that no manager has started on yet.
+    Backup(Option<Timestamp>),
+    Handover(Option<Handover>),
     Keys(&'static str, HeddleKeyRingProto),
     Manager(Change),
     /// `None` removes it.
@@ -33,6 +50,10 @@ pub(crate) enum Entry {
 
 #[derive(Default)]
 pub(crate) struct Stored {
+    pub cluster: Option<ClusterIdentity>,
+    pub serial: Option<Serial>,
+    pub backup: Option<Timestamp>,
+    pub handover: Option<Handover>,
     pub records: Records,
     pub keys: BTreeMap<String, HeddleKeyRingProto>,
     pub history: History,
@@ -42,10 +63,24 @@ impl Entry {
     pub fn encode(self, types: &ResourceTypes) -> Write {
         match self {
             Entry::Format => ("format".to_owned(), Some(FORMAT.into())),
-            Entry::Term(Term { epoch, started }) => (
+            Entry::Cluster(cluster) => ("cluster".to_owned(), Some(json(&cluster))),
+            Entry::Serial(serial) => ("serial".to_owned(), Some(json(&serial))),
+            Entry::Backup(date) => ("backup".to_owned(), date.map(|date| json(&date.0))),
+            Entry::Handover(handover) => (HANDOVER_KEY.to_owned(), handover.as_ref().map(json)),
+            Entry::Manager(Change::Term(Term { epoch, cluster_timestamp })) => (
                 "term".to_owned(),
-                Some(HeddleTermProto { epoch, started: started.0 }.encode_to_vec()),
+                Some(HeddleTermProto { epoch, cluster_timestamp }.encode_to_vec()),
             ),
+            Entry::Manager(Change::Clock(Clock { moment, date })) => {
+                let clock = HeddleClockProto { moment: moment.0, date: date.0 };
+                ("clock".to_owned(), Some(clock.encode_to_vec()))
+            }
+            Entry::Manager(Change::Usage(id, usage)) => {
+                (format!("usage:{id}"), usage.map(|usage| usage.to_proto(types).encode_to_vec()))
+            }
+            Entry::Manager(Change::Node(id, node)) => {
+                (format!("node:{id}"), node.map(|node| node.to_proto(types).encode_to_vec()))
+            }
             Entry::Keys(name, ring) => (format!("keys:{name}"), Some(ring.encode_to_vec())),
             Entry::Revision(number, new) => {
                 (format!("revision:{number}"), new.map(|new| new.to_bytes()))
@@ -72,34 +107,39 @@ impl Entry {
 
 impl Stored {
     /// The error continues a sentence about the store.
-    pub fn decode(mut contents: Contents, types: &ResourceTypes) -> Result<Stored, String> {
-        const REPAIR: &str =
-            "put a backup in its place, or remove it to start with no applications and no labels";
-        match contents.remove("format") {
-            Some(format) if format == FORMAT.as_bytes() => {}
-            None if contents.is_empty() => {}
+    pub fn decode(contents: &Contents, types: &ResourceTypes) -> Result<Stored, String> {
+        const REPAIR: &str = "put a backup in its place with `heddle restore`, or remove it to start \
+                              with no applications and no labels";
+        match contents.get("format") {
+            Some(format) if READABLE_FORMATS.iter().any(|known| known.as_bytes() == format) => {}
+            None if contents.keys().all(|key| key == HANDOVER_KEY) => {}
             None => {
                 return Err(format!(
                     "has no format version, so it is damaged or not Heddle's; {REPAIR}"
                 ));
             }
             Some(format) => {
-                let format = String::from_utf8_lossy(&format);
+                let format = String::from_utf8_lossy(format);
                 return Err(format!(
-                    "has format {format:.20}, and this Heddle reads only {FORMAT}; use a later one"
+                    "has format {format:.20}, and this Heddle reads only up to {FORMAT}; use a later one"
                 ));
             }
         }
         let mut stored = Stored::default();
         for (key, bytes) in contents {
             stored
-                .add(&key, &bytes, types)
+                .add(key, bytes, types)
                 .map_err(|cause| format!("has a damaged record {key:?}: {cause}; {REPAIR}"))?;
         }
         if stored.records.last_term.is_none() && !stored.records.apps.is_empty() {
             return Err(format!("lacks its record \"term\"; {REPAIR}"));
         }
         Ok(stored)
+    }
+
+    /// The applications that have not ended.
+    pub fn live_apps(&self) -> impl Iterator<Item = &AppRecord> {
+        self.records.apps.values().filter(|app| !app.report.state.has_ended())
     }
 
     fn add(
@@ -110,9 +150,27 @@ impl Stored {
     ) -> Result<(), Box<dyn Error>> {
         let records = &mut self.records;
         match key.split_once(':').unwrap_or((key, "")) {
+            ("format", _) => {}
+            ("cluster", _) => self.cluster = Some(serde_json::from_slice(bytes)?),
+            ("serial", _) => self.serial = Some(serde_json::from_slice(bytes)?),
+            ("backup", _) => self.backup = Some(Timestamp(serde_json::from_slice(bytes)?)),
+            (HANDOVER_KEY, _) => self.handover = Some(serde_json::from_slice(bytes)?),
             ("term", _) => {
-                let HeddleTermProto { epoch, started } = Message::decode(bytes)?;
-                records.last_term = Some(Term { epoch, started: Timestamp(started) });
+                let HeddleTermProto { epoch, cluster_timestamp } = Message::decode(bytes)?;
+                records.apply(Change::Term(Term { epoch, cluster_timestamp }));
+            }
+            ("clock", _) => {
+                let HeddleClockProto { moment, date } = Message::decode(bytes)?;
+                records
+                    .apply(Change::Clock(Clock { moment: Moment(moment), date: Timestamp(date) }));
+            }
+            ("usage", id) => {
+                let usage = UsageRecord::from_proto(HeddleUsageRecordProto::decode(bytes)?, types)?;
+                records.apply(Change::Usage(id.parse()?, Some(usage)));
+            }
+            ("node", id) => {
+                let node = NodeRecord::from_proto(HeddleNodeRecordProto::decode(bytes)?, types)?;
+                records.apply(Change::Node(id.parse()?, Some(node)));
             }
             ("keys", name) => drop(self.keys.insert(name.to_owned(), Message::decode(bytes)?)),
             ("submission", id) => {

@@ -7,9 +7,9 @@ use std::time::Duration;
 use heddle_config::{Config, GroupSettings, Properties};
 use heddle_manager::{Effect, Manager};
 use heddle_model::{
-    AppId, AppReport, AttemptId, Caller, ContainerReport, HeartbeatReply, NodeHeartbeat, NodeId,
-    NodeRegistration, QueuePath, Records, Refusal, RefusalKind, RunningContainer, Submission,
-    Timestamp, UserName,
+    AppId, AppReport, AttemptId, Caller, Clock, ContainerReport, HeartbeatReply, NodeHeartbeat,
+    NodeId, NodeRegistration, QueuePath, Records, Refusal, RefusalKind, RunningContainer,
+    Submission, Timestamp, UserName,
 };
 
 use crate::conf::{self, Conf};
@@ -73,14 +73,12 @@ impl<'a> Simulator<'a> {
         config: Config,
         after_turn: &'a mut dyn FnMut(&mut Manager),
     ) -> Result<Simulator<'a>, Error> {
-        let mut records = Records::default();
-        let manager =
-            Manager::recover(config.manager.clone(), records.next_term(START), Records::default());
+        let manager = Manager::recover(config.manager.clone(), Records::default(), START);
         let mut driver = Simulator {
             scenario,
             manager: manager.map_err(Error::Play)?,
             settings: config.manager,
-            records,
+            records: Records::default(),
             now: START,
             admin: conf.named_admin().unwrap_or_else(|| conf::environment().user.into()),
             properties: conf.properties.clone(),
@@ -113,7 +111,7 @@ impl<'a> Simulator<'a> {
 
     fn end_turn(&mut self) {
         for Effect::LaunchMaster { grant, .. } in self.manager.run() {
-            self.manager.master_launched(grant.id.attempt, Ok(()));
+            self.manager.master_launched(grant.id, Ok(()));
             self.requests.push(NodeRequest::StartMaster {
                 container: RunningContainer::of(&grant, self.now),
                 node: grant.node,
@@ -123,21 +121,25 @@ impl<'a> Simulator<'a> {
         (self.after_turn)(&mut self.manager);
     }
 
+    pub fn next_deadline(&self) -> Option<Timestamp> {
+        self.manager.next_deadline().map(|at| self.manager.clock().date_of(at))
+    }
+
     /// Gives the manager every turn that it asks for up to `until`.
     fn run_until(&mut self, until: Timestamp) -> Result<(), Error> {
         let mut turns = 0;
-        while let Some(deadline) = self.manager.next_deadline().filter(|at| *at <= until) {
+        while let Some(deadline) = self.next_deadline().filter(|at| *at <= until) {
             turns = if deadline > self.now { 0 } else { turns + 1 };
             if turns > MOST_TURNS_AT_ONCE {
                 let at = humantime::format_duration(self.now.since(START));
                 return Err(Error::Play(format!("the manager never comes to rest at {at}")));
             }
             self.now = deadline;
-            self.manager.set_time(deadline);
+            self.manager.set_time(Clock::at(deadline));
             self.end_turn();
         }
         self.now = until;
-        self.manager.set_time(until);
+        self.manager.set_time(Clock::at(until));
         Ok(())
     }
 
@@ -185,8 +187,7 @@ impl Driver for Simulator<'_> {
     }
 
     fn crash(&mut self) -> Result<(), Error> {
-        let term = self.records.next_term(self.now);
-        self.manager = Manager::recover(self.settings.clone(), term, self.records.clone())
+        self.manager = Manager::recover(self.settings.clone(), self.records.clone(), self.now)
             .map_err(Error::Play)?;
         self.turn(|_| ())
     }

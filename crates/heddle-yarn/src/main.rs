@@ -4,6 +4,7 @@ mod cluster;
 mod commands;
 mod labels_file;
 mod local;
+mod lock;
 mod output;
 mod rest;
 

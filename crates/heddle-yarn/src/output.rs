@@ -54,8 +54,12 @@ pub fn printable(text: &str) -> String {
 
 /// A line of Heddle's own on standard error, which leaves standard output to the result.
 pub fn note(text: impl Display) {
+    let _ = io::stderr().write_all(note_line(text).as_bytes());
+}
+
+pub fn note_line(text: impl Display) -> String {
     let text = text.to_string().replace(|c: char| c.is_control() && c != '\n' && c != '\t', " ");
-    let _ = writeln!(io::stderr(), "heddle: {}", text.trim_end());
+    format!("heddle: {}\n", text.trim_end())
 }
 
 pub fn colour_for(stream: &impl IsTerminal) -> Colour {

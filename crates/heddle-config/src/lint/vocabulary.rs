@@ -136,7 +136,8 @@ const ELSEWHERE: &str = "yarn.acl.enable yarn.admin.acl yarn.cluster.max-applica
     net.topology.table.file.name net.topology.node.switch.mapping.impl \
     hadoop.security.auth_to_local hadoop.security.auth_to_local.mechanism \
     yarn.client.nodemanager-connect.max-wait-ms yarn.client.nodemanager-connect.retry-interval-ms \
-    heddle.hosts-file heddle.zk-state-path heddle.console.configurator.acl \
+    heddle.hosts-file heddle.node-labels.start-empty heddle.zk-state-path \
+    heddle.console.configurator.acl \
     heddle.console.trusted-proxy.hosts heddle.console.trusted-proxy.header";
 
 const OF_QUEUE: &str = "queues capacity maximum-capacity allow-zero-capacity-sum state priority \

@@ -1,5 +1,6 @@
 use std::time::Duration;
 
+use heddle_manager::LaunchError;
 use heddle_model::*;
 
 use crate::cluster::*;
@@ -78,15 +79,17 @@ fn an_am_that_cannot_be_started_or_never_registers_fails_its_attempt() {
     let mut cluster = Cluster::plain(&[4]);
     let app = cluster.submit("default", managed(1));
     let first = cluster.launches.remove(0);
-    cluster.manager.master_launched(first.id.attempt, Err("no route".to_owned()));
+    cluster
+        .manager
+        .master_launched(first.id, Err(LaunchError::Refused("no such service".to_owned())));
     cluster.run_for(1);
     let second = cluster.launches.remove(0);
     cluster.start(&second);
-    cluster.manager.master_launched(second.id.attempt, Ok(()));
+    cluster.manager.master_launched(second.id, Ok(()));
     cluster.run_for(900);
 
     let attempts = cluster.manager.attempt_reports(app, &user("ana")).unwrap();
-    assert!(attempts[0].diagnostics.contains("no route"));
+    assert!(attempts[0].diagnostics.contains("no such service"));
     assert!(attempts[1].diagnostics.contains("did not register within 900s"));
     assert_eq!(cluster.report(app).state, AppState::Failed);
     assert!(cluster.nodes[&node("n1")].running.is_empty());
@@ -105,12 +108,12 @@ fn a_silent_unmanaged_am_expires_and_is_not_retried() {
 }
 
 #[test]
-fn time_in_which_the_machine_slept_expires_nothing() {
+fn time_in_which_the_manager_was_stopped_expires_nothing() {
     let mut cluster = Cluster::plain(&[4]);
     let am = cluster.running("default");
     cluster.try_allocate(am, asks(1, 1)).unwrap();
     cluster.now = cluster.now + Duration::from_secs(86_400);
-    cluster.manager.skip_to(cluster.now);
+    cluster.manager.skip_to(Clock::at(cluster.now));
     cluster.settle();
     assert_eq!(cluster.report(am.app).usage.containers, 1);
 }

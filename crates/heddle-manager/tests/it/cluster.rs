@@ -10,6 +10,7 @@ use heddle_model::*;
 
 pub struct Cluster {
     pub manager: Manager,
+    /// The date. The manager has the steady clock.
     pub now: Timestamp,
     pub nodes: BTreeMap<NodeId, Node>,
     /// AMs that the manager has asked to have started, oldest first.
@@ -26,6 +27,8 @@ pub struct Node {
     pub running: BTreeMap<ContainerId, RunningContainer>,
     pub finished: Vec<FinishedContainer>,
     pub unhealthy: bool,
+    pub logs: Vec<(AppId, LogStatus)>,
+    pub grown: Vec<(ContainerId, Resources)>,
 }
 
 pub fn gib(memory: i64) -> Resources {
@@ -76,9 +79,9 @@ pub fn releases(releases: Vec<ContainerId>) -> AllocateRequest {
 impl Cluster {
     pub fn new(settings: ManagerSettings) -> Cluster {
         let now = Timestamp(1_700_000_000_000);
+        let mut manager = Manager::recover(settings, Records::default(), now).unwrap();
         let mut records = Records::default();
-        let mut manager =
-            Manager::recover(settings, records.next_term(now), Records::default()).unwrap();
+        manager.take_changes().into_iter().for_each(|change| records.apply(change));
         manager.check_decisions();
         Cluster {
             manager,
@@ -116,18 +119,30 @@ impl Cluster {
             self.launches.extend(effects.map(|Effect::LaunchMaster { grant, .. }| grant));
             self.manager.take_changes().into_iter().for_each(|change| self.records.apply(change));
             self.manager.audit();
-            if self.manager.next_deadline().is_none_or(|at| at > self.now) {
+            if self.next_deadline().is_none_or(|at| at > self.now) {
                 return;
             }
         }
+    }
+
+    pub fn next_deadline(&self) -> Option<Timestamp> {
+        self.manager.next_deadline().map(|at| self.manager.clock().date_of(at))
+    }
+
+    /// Someone sets the machine's date.
+    pub fn set_date(&mut self, date: Timestamp) {
+        self.now = date;
+        self.manager.set_time(Clock { date, ..self.manager.clock() });
+        self.settle();
     }
 
     /// Lets time pass with nobody calling.
     pub fn wait(&mut self, span: Duration) {
         let end = self.now + span;
         while self.now < end {
-            self.now = self.manager.next_deadline().map_or(end, |at| at.min(end));
-            self.manager.set_time(self.now);
+            let step = self.next_deadline().map_or(end, |at| at.min(end)).since(self.now);
+            self.now = self.now + step;
+            self.manager.set_time(self.manager.clock() + step);
             self.settle();
         }
     }
@@ -154,6 +169,7 @@ impl Cluster {
             running: node.running.values().cloned().collect(),
             finished: std::mem::take(&mut node.finished),
             apps: node.running.keys().map(ContainerId::app).collect(),
+            logs: std::mem::take(&mut node.logs),
             address: None,
         };
         self.manager.register_node(registration, rack.into()).unwrap();
@@ -171,7 +187,8 @@ impl Cluster {
             health_report: String::new(),
             label: None,
             gauges: NodeGauges::default(),
-            logs: Vec::new(),
+            logs: std::mem::take(&mut node.logs),
+            grown: std::mem::take(&mut node.grown),
         }
     }
 
@@ -206,10 +223,8 @@ impl Cluster {
 
     /// A new manager starts on the old one's records. No node or AM knows yet.
     pub fn crash(&mut self, settings: ManagerSettings) {
-        let term = self.records.next_term(self.now);
-        self.manager = Manager::recover(settings, term, self.records.clone()).unwrap();
+        self.manager = Manager::recover(settings, self.records.clone(), self.now).unwrap();
         self.manager.check_decisions();
-        self.now = term.started;
         (self.launches, self.response_ids) = Default::default();
         self.settle();
     }
@@ -265,7 +280,7 @@ impl Cluster {
     pub fn launch(&mut self) -> ContainerId {
         let grant = self.launches.remove(0);
         self.start(&grant);
-        self.manager.master_launched(grant.id.attempt, Ok(()));
+        self.manager.master_launched(grant.id, Ok(()));
         self.manager.register_master(grant.id.attempt, MasterRegistration::default()).unwrap();
         grant.id
     }

@@ -6,7 +6,7 @@ use heddle_model::*;
 
 use crate::cluster::*;
 
-fn exclude(cluster: &mut Cluster, hosts: &[&str], removal: Removal) {
+pub fn exclude(cluster: &mut Cluster, hosts: &[&str], removal: Removal) {
     let mut lists = NodeLists::default();
     lists.exclude.value.extend(hosts.iter().map(|host| ((*host).into(), None)));
     cluster.manager.refresh_nodes(lists, removal, &user("yarn")).unwrap();

@@ -109,9 +109,8 @@ fn an_application_whose_queue_has_gone_is_killed_or_stops_the_start() {
     let (mut cluster, am, _) = running_job();
     let mut settings = settings([queue("root.b", 100.0)]);
     settings.insists_on_queues.value = true;
-    let mut records = cluster.records.clone();
     let refusal =
-        Manager::recover(settings.clone(), records.next_term(cluster.now), records).err().unwrap();
+        Manager::recover(settings.clone(), cluster.records.clone(), cluster.now).err().unwrap();
     assert!(refusal.contains("root.a") && refusal.contains("fail-fast"), "{refusal}");
 
     settings.insists_on_queues.value = false;

@@ -31,7 +31,7 @@ fn marked(world: &mut World, app: AppId) -> usize {
 }
 
 fn is_sweeping(world: &World) -> bool {
-    world.cluster.manager.next_deadline().is_some_and(|at| at < world.cluster.now + SOON / 2)
+    world.cluster.next_deadline().is_some_and(|at| at < world.cluster.now + SOON / 2)
 }
 
 #[test]

@@ -130,6 +130,8 @@ pub struct Grantee {
 pub struct AllocateReply {
     pub response_id: i32,
     pub granted: Vec<Grant>,
+    /// Tasks of earlier attempts whose nodes have come back since the AM registered.
+    pub inherited: Vec<Grant>,
     pub finished: Vec<FinishedContainer>,
     pub headroom: Resources,
     pub node_count: u32,

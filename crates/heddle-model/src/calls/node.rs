@@ -19,6 +19,8 @@ pub struct NodeRegistration {
     pub finished: Vec<FinishedContainer>,
     /// Applications that have files on the node.
     pub apps: Vec<AppId>,
+    /// As in [`NodeHeartbeat::logs`], for news that an earlier manager may have missed.
+    pub logs: Vec<(AppId, LogStatus)>,
     /// What its host resolves to, which the lists of nodes may name. It is not on the wire.
     pub address: Option<IpAddr>,
 }
@@ -39,6 +41,8 @@ pub struct NodeHeartbeat {
     pub gauges: NodeGauges,
     /// News of the gathering of applications' logs.
     pub logs: Vec<(AppId, LogStatus)>,
+    /// Containers that the node has let grow since its last heartbeat, with their new sizes.
+    pub grown: Vec<(ContainerId, Resources)>,
 }
 
 /// What a node says of itself that is only shown.

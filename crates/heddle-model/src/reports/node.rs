@@ -16,6 +16,8 @@ pub struct NodeReport {
     pub last_heartbeat: Timestamp,
     pub version: String,
     pub gauges: NodeGauges,
+    /// How long it was given to drain, while it is being decommissioned.
+    pub drain_time: Option<settings::DrainTime>,
 }
 
 /// What one partition has, and what is used and wanted of it.

@@ -16,6 +16,11 @@ pub struct ManagerSettings {
     /// How long an AM may keep a container without starting it.
     pub container_expiry: Setting<Duration>,
     pub node_heartbeat: Duration,
+    /// How long the manager tries to reach a node that is to start an AM, and how often.
+    pub launch_timeout: Setting<Duration>,
+    pub launch_retry_interval: Duration,
+    /// How long a node that has gone is still listed, once the include file no longer names it.
+    pub untracked_node_timeout: Duration,
     pub finished_apps_kept: usize,
     /// Who may view, kill and move every application, and administer the cluster. It holds the
     /// server's own user. Admin commands check it even without [`SchedulerSettings::acls_enabled`].
@@ -59,6 +64,9 @@ impl Default for ManagerSettings {
                 10,
             ),
             node_heartbeat: Duration::from_secs(1),
+            launch_timeout: minutes("yarn.client.nodemanager-connect.max-wait-ms", 3),
+            launch_retry_interval: Duration::from_secs(10),
+            untracked_node_timeout: Duration::from_secs(60),
             finished_apps_kept: 1000,
             admins: Setting::unset("yarn.admin.acl", Acl::Everyone),
             label_source: LabelSource::Disabled,

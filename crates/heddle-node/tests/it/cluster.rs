@@ -45,7 +45,7 @@ impl Service for Manager {
                 reply.with((&books.welcome).into())
             }
             TrackerCall::NodeHeartbeat(request, reply) => {
-                let beat = NodeHeartbeat::try_from(request)?;
+                let beat = request.into_heartbeat(&Default::default())?;
                 books.finished.extend(beat.finished.iter().map(|end| (end.id, end.clone())));
                 let response = books.replies.pop_front().unwrap_or_default();
                 let response_id = Some(beat.response_id + 1);

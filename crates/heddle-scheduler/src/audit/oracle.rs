@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use heddle_model::Resources;
 
 use crate::Scheduler;
-use crate::admission::Outlook;
+use crate::admission::{Outlook, Shortage};
 use crate::pass::{Decision, NoNode, Promise};
 use crate::state::{AppKey, LaneId, NodeKey, QueueKey, Stage};
 
@@ -50,14 +50,14 @@ impl Scheduler {
                 Err(amount) if amount.is_zero() => continue,
                 Err(amount) => withheld[queue.depth] += &amount,
             }
-            match self.first_without_room(
+            match self.first_shortage(
                 queue,
                 &self.measure.step,
                 &self.lanes[lane],
                 Outlook::Now { withheld: &withheld },
             ) {
-                Some(full) if full.depth == queue.depth => {
-                    return Err(self.room_to_withhold(queue, &self.lanes[lane]));
+                Some((full, shortage)) if full.depth == queue.depth => {
+                    return Err(self.room_to_withhold(queue, &self.lanes[lane], &shortage));
                 }
                 Some(_) => break,
                 None => {}
@@ -75,6 +75,7 @@ impl Scheduler {
         let (leaf, lane) = (&self.queues[key], &self.lanes[lane_id]);
         let mut apps: Vec<AppKey> = leaf.apps.values().copied().collect();
         apps.sort_by_key(|&app| self.app_rank(&self.apps[app]));
+        let mut shortage = Shortage::default();
         for app_key in apps {
             let app = &self.apps[app_key];
             assert!(
@@ -87,11 +88,16 @@ impl Scheduler {
             let wanted =
                 app.requests.iter().filter(|(_, r)| r.partition == lane.asks && r.unheld() > 0);
             for (&request_key, request) in wanted {
-                match self.admit(app, &request.size, lane_id, Outlook::Now { withheld: above }) {
-                    Err(refused) if !refused.by_cap => break,
-                    Err(_) if self.caps_block() => return Err(self.room_to_withhold(leaf, lane)),
-                    Err(_) => continue,
-                    Ok(()) => {}
+                if shortage.holds_back(&request.size) {
+                    continue;
+                }
+                let outlook = Outlook::Now { withheld: above };
+                if let Err(refused) = self.admit(app, &request.size, lane_id, outlook) {
+                    let Some(lacking) = refused.shortage else { break };
+                    if self.caps_block() {
+                        shortage.add(&lacking);
+                    }
+                    continue;
                 }
                 match self.choose_node(app, request, lane, self.may_hold(app, request)) {
                     Ok(choice) => {
@@ -109,6 +115,6 @@ impl Scheduler {
                 }
             }
         }
-        Err(Resources::default())
+        Err(self.room_to_withhold(leaf, lane, &shortage))
     }
 }

@@ -120,7 +120,8 @@ impl Inquiry<'_> {
         Obstacle {
             figures: scheduler.figures_of(reason),
             setting: scheduler.setting_of(reason),
-            until: scheduler.recovery_ends.filter(|_| *reason == Reason::Recovering),
+            until: (scheduler.recovery_ends.filter(|_| *reason == Reason::Recovering))
+                .map(|at| scheduler.clock().date_of(at)),
             holders: scheduler.holders_of(app, request, reason, viewer),
             remedies: self.remedies(app, request, reason, viewer).into_iter().flatten().collect(),
             ..Obstacle::new(reason.code(), reason.describe(&scheduler.measure))

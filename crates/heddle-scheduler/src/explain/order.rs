@@ -91,8 +91,9 @@ impl Scheduler {
             let refused = self.admit(other, &next.size, partition.0, Outlook::NOW).err()?;
             let capped =
                 self.queues.upward(other.leaf).find(|queue| queue.depth == refused.depth)?;
-            let room = self.room_to_withhold(capped, &self.lanes[partition.0]);
-            (refused.by_cap && !room.is_zero()).then_some((other, next, refused.reason))
+            let shortage = refused.shortage.filter(|lacking| lacking.holds_back(&request.size))?;
+            let room = self.room_to_withhold(capped, &self.lanes[partition.0], &shortage);
+            (!room.is_zero()).then_some((other, next, refused.reason))
         })
     }
 }

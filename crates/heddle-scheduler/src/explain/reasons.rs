@@ -99,7 +99,8 @@ impl<'a> Inquiry<'a> {
     fn limit(&self, app: &'a App, request: &Request) -> Option<Reason<'a>> {
         let refused = self.scheduler.admit(app, &request.size, request.partition.0, Outlook::NOW);
         let refused = refused.err().filter(|_| request.unheld() > 0);
-        if app.stage == Stage::AwaitingAmShare && refused.as_ref().is_none_or(|why| why.by_cap) {
+        if app.stage == Stage::AwaitingAmShare && refused.as_ref().is_none_or(|why| why.is_by_cap())
+        {
             return Some(Reason::AmShareFreed);
         }
         Some(refused?.reason).filter(|reason| !matches!(reason, Reason::PartitionFull { .. }))

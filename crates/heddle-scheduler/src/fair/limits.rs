@@ -66,7 +66,7 @@ impl Scheduler {
             limit,
             origin: &setting.origin,
         };
-        Err(Refused { reason, depth, by_cap: false })
+        Err(Refused { reason, depth, shortage: None })
     }
 
     /// Only a large request of an application that is under an even part of its leaf's share may

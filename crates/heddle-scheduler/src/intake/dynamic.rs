@@ -1,12 +1,13 @@
 //! Queues that are made on demand from a parent's template, and removed when idle.
 
 use heddle_model::settings::{AutoCreate, AutoCreateKind, QueueSettings};
-use heddle_model::{Label, QueuePath, Timestamp};
+use heddle_model::{Label, Moment, QueuePath};
 
 use crate::Scheduler;
 use crate::state::{Queue, QueueKey};
 
-pub(super) const MAX_PATH_LENGTH: usize = 1024;
+/// Users name the queues that are made on demand, so their number needs a bound of its own.
+const MOST_QUEUES: usize = 200_000;
 
 /// The leaf that an application is to go to.
 pub(super) enum Destination {
@@ -37,6 +38,12 @@ impl Destination {
     }
 }
 
+/// The error is the message for the user who wrote `text`.
+pub(super) fn parse_path(text: &str) -> Result<QueuePath, String> {
+    QueuePath::parse(text)
+        .map_err(|why| format!("there is no queue {:?}: {why}", format!("{text:.200}")))
+}
+
 /// The settings of the queue at `path`, if `maker` can make one of its kind.
 pub(crate) fn from_template(
     maker: &AutoCreate,
@@ -50,23 +57,27 @@ pub(crate) fn from_template(
 }
 
 impl Scheduler {
-    /// What it would take to make the leaf at the full path `path`.
-    pub(super) fn plan_queues(&self, path: &str, by_rule: bool) -> Result<Destination, String> {
-        if path.len() > MAX_PATH_LENGTH {
-            return Err(format!("a queue's path may have at most {MAX_PATH_LENGTH} bytes"));
+    /// What it would take to have a leaf at the full path `path`.
+    pub(super) fn plan_queues(
+        &self,
+        path: &QueuePath,
+        by_rule: bool,
+    ) -> Result<Destination, String> {
+        if let Some(queue) = self.queues.at(path.as_str()) {
+            return self.as_leaf(queue).map(Destination::Existing);
         }
         let unknown =
             || format!("there is no queue {path:?}; {}", self.queues.some_leaves(self.queues.root));
-        let (parent, below) = self.queues.nearest_above(path).ok_or_else(unknown)?;
+        let (parent, below) = self.queues.nearest_above(path.as_str()).ok_or_else(unknown)?;
 
         let mut chain: Vec<QueueSettings> = Vec::new();
         let mut names = below.split('.').peekable();
         while let Some(name) = names.next() {
             let above = chain.last().unwrap_or(&self.queues[parent].settings);
-            let maker = above.auto_create.as_ref().filter(|maker| {
-                !name.is_empty()
-                    && (by_rule || matches!(maker.kind, AutoCreateKind::Flexible { .. }))
-            });
+            let maker = above
+                .auto_create
+                .as_ref()
+                .filter(|maker| by_rule || matches!(maker.kind, AutoCreateKind::Flexible { .. }));
             let is_leaf = names.peek().is_none();
             let made =
                 maker.and_then(|maker| from_template(maker, above.path.child(name), is_leaf));
@@ -77,6 +88,11 @@ impl Scheduler {
 
     pub(super) fn create_queues(&mut self, destination: Destination) -> Result<QueueKey, String> {
         if let Destination::Missing { parent, chain } = &destination {
+            if self.queues.count() + chain.len() > MOST_QUEUES {
+                return Err(format!(
+                    "the cluster already has its limit of {MOST_QUEUES} queues; name one that exists"
+                ));
+            }
             self.check_may_grow(&self.queues[*parent], &chain[0])?;
         }
         Ok(self.make_queues(destination))
@@ -123,7 +139,7 @@ impl Scheduler {
     }
 
     /// Removes dynamic queues that have been empty at every call for the configured time.
-    pub fn remove_idle_queues(&mut self, now: Timestamp) {
+    pub fn remove_idle_queues(&mut self, now: Moment) {
         let Some(expiry) = self.settings.idle_queue_expiry else { return };
         for key in self.queues.all().into_iter().rev() {
             if self.queues[key].app_count == 0

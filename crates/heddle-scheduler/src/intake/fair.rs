@@ -3,15 +3,11 @@
 use heddle_model::settings::{FairRule, FairRuleKind, FairSettings, QueueSettings};
 use heddle_model::{Ask, Caller, QueuePath, Refusal, RefusalKind, Resources, Submission};
 
-use super::dynamic::MAX_PATH_LENGTH;
 use super::placement::{UNNAMED, as_component};
 use super::{Destination, Rejection};
 use crate::Scheduler;
 use crate::fair::CLUSTER;
 use crate::state::{App, Queue, QueueKey, Stage};
-
-/// A submission can name any path, and each level is a queue.
-const MAX_DEPTH: usize = 32;
 
 /// Fair queues go by their paths, with or without `root.`.
 pub(crate) fn rooted(name: &str) -> String {
@@ -123,10 +119,8 @@ impl Scheduler {
         if let Some(queue) = self.queues.at(path) {
             return self.as_leaf(queue).map(Destination::Existing);
         }
-        if path.len() > MAX_PATH_LENGTH || path.matches('.').count() > MAX_DEPTH {
-            return Err(format!(
-                "a path may have at most {MAX_PATH_LENGTH} bytes and {MAX_DEPTH} levels"
-            ));
+        if QueuePath::parse(path).map_err(|why| why.to_string())?.as_str() != path {
+            return Err("no part of a path may start or end with a space".to_owned());
         }
         let (parent, below) = self.queues.nearest_above(path).ok_or("it is no queue's path")?;
         if self.queues[parent].is_leaf {
@@ -137,11 +131,6 @@ impl Scheduler {
         }
         let mut chain: Vec<QueueSettings> = Vec::new();
         for name in below.split('.') {
-            if name.is_empty() || name.trim() != name {
-                return Err(
-                    "no part of a path may be empty, or start or end with a space".to_owned()
-                );
-            }
             let above = chain.last().unwrap_or(&self.queues[parent].settings);
             chain.push(dynamic_queue(fair, above, above.path.child(name)));
         }

@@ -4,6 +4,7 @@ use heddle_model::settings::{PlacementRule, RuleAction, RuleFallback, RuleMatch}
 use heddle_model::{Caller, Refusal, RefusalKind, Submission};
 
 use super::Destination;
+use super::dynamic::parse_path;
 use crate::Scheduler;
 
 /// What a client sends when its user names no queue.
@@ -106,12 +107,11 @@ impl Scheduler {
             };
             parts.push(value.ok_or_else(|| format!("{part} has no value for it"))?);
         }
-        let path = self.full_path(&parts.join("."))?;
-        match self.queues.at(&path) {
-            Some(queue) => self.as_leaf(queue).map(Destination::Existing),
-            None if create => self.plan_queues(&path, true),
-            None => Err(format!("there is no queue {path}, and the rule may not create it")),
+        let path = parse_path(&self.full_path(&parts.join("."))?)?;
+        if !create && self.queues.at(path.as_str()).is_none() {
+            return Err(format!("there is no queue {path}, and the rule may not create it"));
         }
+        self.plan_queues(&path, true)
     }
 
     /// Expands a name whose first component is a queue's last.
@@ -122,14 +122,16 @@ impl Scheduler {
 
     /// The leaf for an application that no rule has placed.
     pub(super) fn named_destination(&self, name: &str) -> Result<Destination, String> {
-        let queue = match self.queues.named(name) {
-            Ok(queue) => self.as_leaf(queue)?,
+        let destination = match self.queues.named(name) {
+            Ok(queue) => Destination::Existing(self.as_leaf(queue)?),
             Err(unknown) if !name.starts_with("root.") => return Err(unknown),
-            Err(_) => return self.plan_queues(name, false),
+            Err(_) => self.plan_queues(&parse_path(name)?, false)?,
         };
-        match self.is_managed_leaf(&self.queues[queue]) {
-            true => Err(format!("only a mapping rule can place an application in queue {name}")),
-            false => Ok(Destination::Existing(queue)),
+        match destination {
+            Destination::Existing(queue) if self.is_managed_leaf(&self.queues[queue]) => {
+                Err(format!("only a mapping rule can place an application in queue {name}"))
+            }
+            _ => Ok(destination),
         }
     }
 }

@@ -1,8 +1,8 @@
 //! Taking back what an earlier manager had accepted. No ACL or limit applies again.
 
-use heddle_model::{AppReport, Ask, Location, QueuePath, RunningContainer, Timestamp};
+use heddle_model::{AppReport, Ask, Location, Moment, QueuePath, RunningContainer};
 
-use super::dynamic::Destination;
+use super::dynamic::parse_path;
 use crate::state::{AppKey, Charge, Container, PartitionId, Request, Stage};
 use crate::{NodeKey, Scheduler};
 
@@ -13,12 +13,11 @@ impl Scheduler {
     /// It has no attempt yet. The error says what has become of its queue.
     pub fn restore_app(&mut self, app: &AppReport) -> Result<(AppKey, QueuePath), String> {
         let path = app.queue.as_str();
-        let destination = match (self.fair(), self.queues.at(path)) {
-            (Some(fair), _) => self
+        let destination = match self.fair() {
+            Some(fair) => self
                 .fair_destination(fair, path)
                 .or_else(|_| self.fair_destination(fair, RECOVERY_QUEUE))?,
-            (None, Some(queue)) => Destination::Existing(self.as_leaf(queue)?),
-            (None, None) => self.plan_queues(path, true)?,
+            None => self.plan_queues(&parse_path(path)?, true)?,
         };
         let leaf = self.make_queues(destination);
         let priority = if self.fair().is_some() { 0 } else { app.priority };
@@ -55,7 +54,7 @@ impl Scheduler {
             request: running.key,
             size: size.clone(),
             node: node_key,
-            created: running.created.min(self.now),
+            created: self.clock().moment_of(running.created).min(self.now),
             is_master,
             marked_by: None,
             observed: false,
@@ -73,11 +72,7 @@ impl Scheduler {
 
     /// Nothing is allocated or preempted before [`Scheduler::end_startup`], which is due at `until`:
     /// what queues hold is not known while nodes are still coming back.
-    pub fn await_nodes(&mut self, until: Timestamp) {
+    pub fn await_nodes(&mut self, until: Moment) {
         self.recovery_ends = Some(until);
-    }
-
-    pub fn recovery_ends(&self) -> Option<Timestamp> {
-        self.recovery_ends
     }
 }

@@ -6,7 +6,7 @@ use heddle_model::Resources;
 
 use super::{Decision, NoNode, Promise};
 use crate::Scheduler;
-use crate::admission::Outlook;
+use crate::admission::{Outlook, Shortage};
 use crate::state::{AppKey, Lane, LaneId, Need, NodeIndex, PassedOver, Queue, QueueKey, Stall};
 
 pub(super) struct Search<'a> {
@@ -153,11 +153,12 @@ impl<'a> Search<'a> {
             self.withheld.resize(queue.depth + 1, Resources::default());
             self.withheld[queue.depth] = miss.stall.withheld.clone();
             let step = &scheduler.measure.step;
-            if let Some(full) = scheduler.first_without_room(queue, step, self.lane, self.outlook())
+            if let Some((full, shortage)) =
+                scheduler.first_shortage(queue, step, self.lane, self.outlook())
             {
                 miss.depends_on(Some(full.depth));
                 if full.depth == queue.depth {
-                    miss.stall.withheld = scheduler.room_to_withhold(queue, self.lane);
+                    miss.stall.withheld = scheduler.room_to_withhold(queue, self.lane, &shortage);
                 }
                 break;
             }
@@ -168,48 +169,52 @@ impl<'a> Search<'a> {
 
     fn visit_leaf(&mut self, leaf: &'a Queue) -> Result<Decision, Miss> {
         let scheduler = self.scheduler;
-        let mut miss = Miss::within(leaf);
+        let (mut miss, mut shortage) = (Miss::within(leaf), Shortage::default());
         for &(_, app) in &leaf.accounts[self.lane.asks].wanting {
-            match self.visit_app(app, &mut miss) {
-                AppVisit::Served(decision) => return Ok(decision),
-                AppVisit::PassedOver => {}
-                AppVisit::BlocksLeaf => {
-                    miss.stall.withheld = scheduler.room_to_withhold(leaf, self.lane);
-                    break;
-                }
+            if let Some(decision) = self.visit_app(app, &mut miss, &mut shortage) {
+                return Ok(decision);
+            }
+            if shortage.holds_back(&scheduler.measure.step) {
+                break;
             }
         }
+        miss.stall.withheld = scheduler.room_to_withhold(leaf, self.lane, &shortage);
         Err(miss)
     }
 
-    fn visit_app(&mut self, key: AppKey, miss: &mut Miss) -> AppVisit {
+    /// `shortage` is what the requests ahead in the leaf lack, and grows by what this one's lack.
+    fn visit_app(
+        &mut self,
+        key: AppKey,
+        miss: &mut Miss,
+        shortage: &mut Shortage,
+    ) -> Option<Decision> {
         let scheduler = self.scheduler;
         let app = &scheduler.apps[key];
         if self.lane.borrows() && app.needs_master {
-            return AppVisit::PassedOver;
+            return None;
         }
         for (&request_key, request) in &app.requests {
-            if request.partition != self.lane.asks || request.unheld() == 0 {
+            if request.partition != self.lane.asks
+                || request.unheld() == 0
+                || shortage.holds_back(&request.size)
+            {
                 continue;
             }
             if let Err(refused) = scheduler.admit(app, &request.size, self.lane_id, self.outlook())
             {
                 miss.depends_on(Some(refused.depth));
-                match (refused.by_cap, scheduler.caps_block()) {
-                    (true, true) => return AppVisit::BlocksLeaf,
-                    (true, false) => continue,
-                    (false, _) => break,
+                match &refused.shortage {
+                    Some(lacking) if scheduler.caps_block() => shortage.add(lacking),
+                    Some(_) => {}
+                    None => break,
                 }
+                continue;
             }
             let may_hold = scheduler.may_hold(app, request);
             let why = match scheduler.choose_node(app, request, self.lane, may_hold) {
                 Ok(choice) => {
-                    return AppVisit::Served(Decision {
-                        app: key,
-                        request: request_key,
-                        choice,
-                        keeps: None,
-                    });
+                    return Some(Decision { app: key, request: request_key, choice, keeps: None });
                 }
                 Err(why) => why,
             };
@@ -229,21 +234,6 @@ impl<'a> Search<'a> {
                 break;
             }
         }
-        AppVisit::PassedOver
-    }
-}
-
-enum AppVisit {
-    Served(Decision),
-    PassedOver,
-    BlocksLeaf,
-}
-
-impl Scheduler {
-    /// The room under a blocked queue's cap, in the resources that count.
-    pub(crate) fn room_to_withhold(&self, queue: &Queue, lane: &Lane) -> Resources {
-        let room = self.room_under_cap(queue, lane);
-        let width = self.measure.width();
-        Resources::from_fn(width, |i| if i < width { room.get(i).max(0) } else { 0 })
+        None
     }
 }

@@ -198,7 +198,7 @@ impl Scheduler {
             )
         };
         if self.has_room(survey, claim, node, &[])
-            || admits(&[]).is_err_and(|refused| !refused.by_cap && refused.depth > 0)
+            || admits(&[]).is_err_and(|refused| !refused.is_by_cap() && refused.depth > 0)
         {
             return;
         }

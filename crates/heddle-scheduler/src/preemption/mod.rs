@@ -22,7 +22,7 @@ mod victims;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use heddle_model::{AppId, Origin, QueuePath, Timestamp};
+use heddle_model::{AppId, Moment, Origin, QueuePath};
 use slotmap::SlotMap;
 
 pub(crate) use notes::Hindrance;
@@ -41,15 +41,15 @@ const WORK_TO_OBSERVE: usize = 100_000;
 pub(crate) struct Preemption {
     pub plans: SlotMap<PlanKey, Plan>,
     vain_plans: u64,
-    last_round: Option<Timestamp>,
+    last_round: Option<Moment>,
     /// The later turns of a sweep review the plans no more often than rounds would.
-    last_review: Timestamp,
+    last_review: Moment,
     /// The earliest time at which a plan's victims are due.
-    next_kill: Option<Timestamp>,
+    next_kill: Option<Moment>,
     /// A search for new plans that the last round had to cut short.
     sweep: Option<Sweep>,
     /// Fair: since when each has been starved without a break.
-    starved_since: BTreeMap<Starved, Timestamp>,
+    starved_since: BTreeMap<Starved, Moment>,
     /// Where among the nodes the next search starts.
     cursor: usize,
     /// Tests' stand-in for [`WORK_PER_TURN`].
@@ -98,7 +98,7 @@ impl Scheduler {
     }
 
     /// When [`Scheduler::due_victims`] and [`Scheduler::plan_preemption`] are next to be called.
-    pub fn next_preemption_round(&self) -> Option<Timestamp> {
+    pub fn next_preemption_round(&self) -> Option<Moment> {
         let (state, switches) = (&self.preemption, self.switches());
         let watches = switches.enabled && (self.asking_apps > 0 || !state.starved_since.is_empty());
         let is_busy = watches || !state.plans.is_empty() || state.sweep.is_some();

@@ -1,7 +1,7 @@
 //! What preemption is doing for a waiting request, or which setting is why it does nothing.
 
 use heddle_model::settings::FairPolicy;
-use heddle_model::{Obstacle, Origin, Resources, Setting, Timestamp};
+use heddle_model::{Moment, Obstacle, Origin, Resources, Setting};
 
 use crate::state::{App, Request};
 use crate::{Reason, Scheduler};
@@ -11,7 +11,7 @@ use crate::{Reason, Scheduler};
 pub(crate) enum Hindrance {
     NoTimeout(Origin),
     Timeout {
-        until: Timestamp,
+        until: Moment,
         origin: Origin,
     },
     Utilization(Origin),
@@ -37,7 +37,7 @@ pub(crate) enum Hindrance {
 /// Where a request stands with preemption.
 pub(crate) enum Note<'a> {
     /// Victims are marked, and the first are killed at this time.
-    UnderWay(Timestamp),
+    UnderWay(Moment),
     Off(Lack),
     Observing,
     /// Preemption is not on, and would do nothing for it if it were.
@@ -121,7 +121,7 @@ impl Scheduler {
         let share: &Resources = &leaf.accounts[request.partition].entitlement.guarantee;
         let share_code =
             if self.is_within(&request.size, share) { "has_share" } else { "no_share" };
-        let seconds_until = |time: Timestamp| time.since(self.now).as_millis().div_ceil(1000);
+        let seconds_until = |time: Moment| time.since(self.now).as_millis().div_ceil(1000);
         let by = |code, text: &str, origin: &Origin| Obstacle {
             setting: Some(origin.clone()),
             ..Obstacle::new(code, text)
@@ -132,7 +132,7 @@ impl Scheduler {
                 let (count, seconds) = (request.plans.len(), seconds_until(*at));
                 let text = format!("preemption makes room for {count} within {seconds} s");
                 return Obstacle {
-                    until: Some(*at),
+                    until: Some(self.clock().date_of(*at)),
                     ..Obstacle::new("preemption_under_way", text)
                 };
             }
@@ -176,7 +176,7 @@ impl Scheduler {
             Hindrance::Timeout { until, origin } => {
                 let text = format!("preemption begins in {} s", seconds_until(*until));
                 let wait = self.wait_before_kill(crate::state::Ground::FairShare);
-                let until = Some(*until + self.switches().interval + wait);
+                let until = Some(self.clock().date_of(*until + self.switches().interval + wait));
                 Obstacle { until, ..by("preemption_timeout", &text, origin) }
             }
             Hindrance::Utilization(origin) => {

@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use heddle_model::{RequestKey, Timestamp};
+use heddle_model::{Moment, RequestKey};
 
 use super::Hindrance;
 use super::givers::Givers;
@@ -224,7 +224,8 @@ impl Planner<'_> {
         let request = &app.requests[&key];
         let refused =
             scheduler.admit(app, &request.size, lane, Outlook::Planned { taken: &[] }).err();
-        let fills_own_limit = refused.is_some_and(|refused| !refused.by_cap && refused.depth > 0);
+        let fills_own_limit =
+            refused.is_some_and(|refused| !refused.is_by_cap() && refused.depth > 0);
         let node = || scheduler.choose_node(app, request, &scheduler.lanes[lane], false);
         if fills_own_limit || matches!(node(), Err(NoNode::Waiting { .. })) {
             return Ok(false);
@@ -302,10 +303,10 @@ impl Planner<'_> {
         // It may need what the victims of earlier plans for this node leave over.
         let earlier = on.plans.iter().map(|&plan| &scheduler.preemption.plans[plan]);
         let earlier = earlier.filter(|plan| !plan.victims.is_empty()).map(|plan| plan.kill_at);
-        let Timestamp(waited) = scheduler.now + scheduler.wait_before_kill(ground);
+        let Moment(waited) = scheduler.now + scheduler.wait_before_kill(ground);
         let on_grid =
             waited.checked_next_multiple_of(KILL_GRID_MS).filter(|_| self.sweep.earlier_turns > 0);
-        let kill_at = earlier.fold(Timestamp(on_grid.unwrap_or(waited)), Ord::max);
+        let kill_at = earlier.fold(Moment(on_grid.unwrap_or(waited)), Ord::max);
         let (had_victims, sequence) = (!victims.is_empty(), scheduler.next_sequence());
         let plan = Plan {
             app,

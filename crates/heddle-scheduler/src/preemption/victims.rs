@@ -79,7 +79,7 @@ impl Scheduler {
         let app = &self.apps[claim.app];
         match self.admit(app, &claim.size, survey.partition.0, Outlook::Planned { taken }) {
             Ok(()) if !on_node => Lack::Nothing,
-            Err(refused) if refused.by_cap => {
+            Err(refused) if refused.is_by_cap() => {
                 let under = self
                     .queues
                     .keys_upward(app.leaf)

@@ -1,6 +1,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use heddle_model::{AppId, Host, Label, Rack, RequestKey, Resources, Timestamp, Usage};
+use heddle_model::{AppId, Host, Label, Moment, Rack, RequestKey, Resources, Usage};
 use rustc_hash::FxHashMap;
 
 use super::request::GrantedRows;
@@ -81,7 +81,7 @@ pub struct Container {
     pub size: Resources,
     /// The partition that it runs in is its node's.
     pub node: NodeKey,
-    pub created: Timestamp,
+    pub created: Moment,
     pub is_master: bool,
     pub(crate) marked_by: Option<PlanKey>,
     /// Whether `observe_only` has named it.

@@ -20,6 +20,7 @@ pub(crate) struct Partition {
     pub declared: bool,
     /// The sum of its healthy nodes.
     pub size: Resources,
+    pub node_count: u32,
     pub index: NodeIndex,
     /// Held nodes, by the memory that they are held for. Read backwards, the largest and then the
     /// oldest comes first.

@@ -1,4 +1,4 @@
-use heddle_model::{RequestKey, Resources, Timestamp};
+use heddle_model::{Moment, RequestKey, Resources};
 
 use super::{AppKey, NodeKey};
 
@@ -17,7 +17,7 @@ pub(crate) struct Plan {
     pub had_victims: bool,
     /// Whether its wait has run out and its victims were named for killing.
     pub has_killed: bool,
-    pub kill_at: Timestamp,
+    pub kill_at: Moment,
     pub sequence: u64,
 }
 

@@ -2,7 +2,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
 use heddle_model::settings::{AppOrder, ChildOrder, FairPolicy, PartitionSettings, QueueSettings};
-use heddle_model::{AppId, Label, QueuePath, Resources, Timestamp, UserName};
+use heddle_model::{AppId, Label, Moment, QueuePath, Resources, UserName};
 use smallvec::SmallVec;
 
 use super::{AppKey, AppRank, ByPartition, QueueKey, Tally, UserKey};
@@ -29,7 +29,7 @@ pub(crate) struct Queue {
     /// When it last went from no application to one, in the scheduler's sequence.
     pub busy_since: u64,
     /// When a dynamic queue was first seen with nothing in it.
-    pub idle_since: Option<Timestamp>,
+    pub idle_since: Option<Moment>,
     /// Applications in the subtree, and those of them that count against `max-parallel-apps`.
     pub app_count: u32,
     pub parallel_apps: u32,

@@ -72,6 +72,10 @@ impl QueueTree {
         }
     }
 
+    pub fn count(&self) -> usize {
+        self.by_path.len()
+    }
+
     /// Words that offer the leaves below `top`.
     pub fn some_leaves(&self, top: QueueKey) -> String {
         let queues = self.subtree(top).into_iter().map(|key| &self[key]);

@@ -84,7 +84,8 @@ mod tests {
         let revision = r#"{"number":7,"time":1,"user":"cy","summary":["k = b"],"changes":[{"name":"yarn-site.xml","patch":"@@ -1 +1 @@\n-a\n+b\n","digests":["0a","0b"],"keys":{"k":[null,"b"]},"is_allocations":false}]}"#;
         let records = [("format", "1"), ("revision:7", revision), ("revision-seen:rm1", "6")];
         let contents = records.map(|(key, value)| (key.to_owned(), value.into())).into();
-        let history = crate::stored::Stored::decode(contents, &Default::default()).unwrap().history;
+        let history =
+            crate::stored::Stored::decode(&contents, &Default::default()).unwrap().history;
         assert_eq!(history.revisions[&7].to_bytes(), revision.as_bytes());
         assert_eq!(history.seen["rm1"], 6);
     }

@@ -75,6 +75,11 @@ impl Service for MasterService {
                     update.container.container_token =
                         Some(keys.container_token(&resized.grant, &grantee, false));
                 }
+                for (grant, container) in
+                    answer.inherited.iter().zip(&mut rest.containers_from_previous_attempts)
+                {
+                    container.container_token = Some(keys.container_token(grant, &grantee, false));
+                }
                 rest.am_rm_token = keys.newer_amrm_token(token);
                 let mut lists = keys.containers_of(&answer, attempt, &grantee);
                 self.1.write(&answer.updated_nodes, &mut lists, types);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use heddle_model::{HeartbeatReply, NodeHeartbeat, NodeId, NodeRegistration, RefusalKind};
+use heddle_model::{HeartbeatReply, NodeId, NodeRegistration, RefusalKind};
 use heddle_wire::convert::{Wire, required};
 use heddle_wire::proto::*;
 use heddle_wire::{HeartbeatRequest, Peer, RemoteError, Reply, Service, TrackerCall};
@@ -50,7 +50,7 @@ impl TrackerService {
         let container_key =
             keys.container.news(request.rest.last_known_container_token_master_key.as_ref());
         let nm_key = keys.nm.news(request.rest.last_known_nm_token_master_key.as_ref());
-        let heartbeat = NodeHeartbeat::try_from(request)?;
+        let heartbeat = request.into_heartbeat(types)?;
         let (id, claims_label) = (heartbeat.id.clone(), heartbeat.label.clone());
         let answer = manager.call_at_once(move |m| {
             let reply = m.node_heartbeat(heartbeat);

@@ -42,6 +42,7 @@ impl Node {
             running: self.running.values().map(|(container, _)| (**container).clone()).collect(),
             finished: take(&mut self.unheard),
             apps: Vec::new(),
+            logs: Vec::new(),
             address: None,
         }
     }
@@ -63,6 +64,7 @@ impl Node {
         due.into_iter().for_each(|id| self.stop(id, ExitStatus::SUCCESS));
         self.unheard.clone_from(&self.finished);
         NodeHeartbeat {
+            grown: Vec::new(),
             id: self.id.clone(),
             response_id: self.response_id,
             running: self.running.keys().copied().collect(),

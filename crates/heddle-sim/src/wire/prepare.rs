@@ -42,6 +42,7 @@ pub fn prepare(scenario: &Scenario, dir: &Path) -> Result<Vec<Diagnostic>, Error
     let mut set = |key: &str, value: &str| properties.set(key, value, None);
     addresses.iter().for_each(|(key, value)| set(key, value));
     set("heddle.hosts-file", "hosts");
+    set("heddle.node-labels.start-empty", "true");
     set("net.topology.node.switch.mapping.impl", "org.apache.hadoop.net.TableMapping");
     set("net.topology.table.file.name", &path("racks"));
     if conf.allocations.is_some() {

@@ -13,7 +13,6 @@ use heddle_model::{
     QueuePath, ResourceTypes, Submission, UserName,
 };
 use heddle_wire::convert::{NodeWelcome, Wire};
-use heddle_wire::proto::NodeHeartbeatRequestProto;
 use heddle_wire::{Client, Login};
 use serde_json::Value;
 use tokio::runtime::Runtime;
@@ -142,7 +141,7 @@ impl Driver for Replayer<'_> {
         heartbeats: Vec<(usize, NodeHeartbeat)>,
     ) -> Result<Vec<HeartbeatReply>, Error> {
         self.runtime.block_on(for_each(heartbeats, async |(index, heartbeat)| {
-            let mut request = NodeHeartbeatRequestProto::from(&heartbeat);
+            let mut request = heartbeat.to_proto(self.types);
             self.nodes.state().name_keys(&mut request);
             let mut response = demand(&mut *self.tracker(index).lock().await, &request).await?;
             self.nodes.state().take_keys(&mut response);

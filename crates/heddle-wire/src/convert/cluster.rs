@@ -1,5 +1,6 @@
 //! Reports of nodes and labels.
 
+use heddle_model::settings::DrainTime;
 use heddle_model::*;
 
 use super::resources::reported;
@@ -26,7 +27,11 @@ impl Wire for NodeReport {
             node_update_type: None,
             node_utilization: Some(self.gauges.node.into()),
             containers_utilization: Some(self.gauges.containers.into()),
-            decommissioning_timeout: None,
+            decommissioning_timeout: self.drain_time.map(|time| match time {
+                DrainTime::Limited(time) => time.as_secs().min(i32::MAX as u64) as u32,
+                // Hadoop's clients read the field as signed, and -1 as no limit.
+                DrainTime::Unlimited => u32::MAX,
+            }),
         }
     }
 
@@ -39,6 +44,9 @@ impl Wire for NodeReport {
             containers: count(proto.num_containers()),
             last_heartbeat: timestamp(proto.last_health_report_time()),
             version: String::new(),
+            drain_time: proto
+                .decommissioning_timeout
+                .map(|seconds| DrainTime::of_seconds(seconds.cast_signed())),
             gauges: NodeGauges {
                 health_checked: timestamp(proto.last_health_report_time()),
                 node: proto.node_utilization.unwrap_or_default().into(),

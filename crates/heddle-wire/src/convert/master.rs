@@ -169,6 +169,7 @@ pub fn without_lists(reply: &AllocateReply, types: &ResourceTypes) -> AllocateRe
         num_cluster_nodes: int(reply.node_count),
         application_priority: priority(reply.priority),
         updated_containers: to_protos(&reply.resized, types),
+        containers_from_previous_attempts: to_protos(&reply.inherited, types),
         update_errors: to_protos(&reply.refused_resizes, types),
         preempt: reply.preemption.as_ref().map(|notice| notice.to_proto(types)),
         ..Default::default()
@@ -193,6 +194,7 @@ impl Wire for AllocateReply {
             node_count: count(proto.num_cluster_nodes()),
             priority: proto.application_priority.unwrap_or_default().priority(),
             granted: from_protos(proto.allocated_containers, types)?,
+            inherited: from_protos(proto.containers_from_previous_attempts, types)?,
             finished: try_all(proto.completed_container_statuses)?,
             preemption: proto.preempt.map(|notice| Wire::from_proto(notice, types)).transpose()?,
             resized: from_protos(proto.updated_containers, types)?,

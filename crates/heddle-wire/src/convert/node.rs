@@ -107,7 +107,26 @@ fn node_status(id: &NodeId, healthy: bool, report: &str, gauges: NodeGauges) -> 
         }),
         containers_utilization: Some(gauges.containers.into()),
         node_utilization: Some(gauges.node.into()),
+        increased_containers: Vec::new(),
     }
+}
+
+fn log_reports(logs: &[(AppId, LogStatus)]) -> Vec<LogAggregationReportProto> {
+    let report = |(app, status): &(AppId, LogStatus)| LogAggregationReportProto {
+        application_id: Some((*app).into()),
+        log_aggregation_status: status.to_field(),
+    };
+    logs.iter().map(report).collect()
+}
+
+fn logs(reports: Vec<LogAggregationReportProto>) -> Result<Vec<(AppId, LogStatus)>, Refusal> {
+    let news = |report: LogAggregationReportProto| {
+        Ok((
+            required(report.application_id, "an application id")?,
+            report.log_aggregation_status().into(),
+        ))
+    };
+    reports.into_iter().map(news).collect()
 }
 
 impl Wire for NodeRegistration {
@@ -143,6 +162,7 @@ impl Wire for NodeRegistration {
             container_statuses: running.chain(finished).collect(),
             running_applications: into_all(&self.apps),
             node_labels: labels(self.label.as_ref()),
+            log_aggregation_reports_for_apps: log_reports(&self.logs),
             node_status: Some(node_status(&self.id, true, "", NodeGauges::default())),
         }
     }
@@ -189,6 +209,7 @@ impl Wire for NodeRegistration {
             running,
             finished,
             apps: try_all(proto.running_applications)?,
+            logs: logs(proto.log_aggregation_reports_for_apps)?,
         })
     }
 }
@@ -245,41 +266,35 @@ impl TryFrom<RegisterNodeManagerResponseProto> for NodeWelcome {
 }
 
 /// The sender adds the keys that it knows: stock's manager fails without them.
-impl From<&NodeHeartbeat> for NodeHeartbeatRequestProto {
-    fn from(beat: &NodeHeartbeat) -> Self {
-        Self {
+impl Wire for NodeHeartbeat {
+    type Proto = NodeHeartbeatRequestProto;
+
+    fn to_proto(&self, types: &ResourceTypes) -> Self::Proto {
+        let grown = self.grown.iter().map(|(id, size)| ContainerProto {
+            id: Some((*id).into()),
+            resource: Some(size.to_proto(types)),
+            ..Default::default()
+        });
+        NodeHeartbeatRequestProto {
             node_status: Some(NodeStatusProto {
-                response_id: Some(beat.response_id),
-                containers_statuses: statuses(&beat.running, &beat.finished),
-                ..node_status(&beat.id, beat.healthy, &beat.health_report, beat.gauges)
+                response_id: Some(self.response_id),
+                containers_statuses: statuses(&self.running, &self.finished),
+                increased_containers: grown.collect(),
+                ..node_status(&self.id, self.healthy, &self.health_report, self.gauges)
             }),
-            log_aggregation_reports_for_apps: beat
-                .logs
-                .iter()
-                .map(|(app, status)| LogAggregationReportProto {
-                    application_id: Some((*app).into()),
-                    log_aggregation_status: status.to_field(),
-                })
-                .collect(),
-            node_labels: labels(beat.label.as_ref()),
+            log_aggregation_reports_for_apps: log_reports(&self.logs),
+            node_labels: labels(self.label.as_ref()),
             ..Default::default()
         }
     }
-}
 
-impl TryFrom<NodeHeartbeatRequestProto> for NodeHeartbeat {
-    type Error = Refusal;
-
-    fn try_from(proto: NodeHeartbeatRequestProto) -> Result<NodeHeartbeat, Refusal> {
+    fn from_proto(proto: Self::Proto, types: &ResourceTypes) -> Result<NodeHeartbeat, Refusal> {
         let status = present(proto.node_status, "the node's status")?;
         let response_id = status.response_id();
         let health = present(status.node_health_status, "the node's health")?;
         let (running, finished) = running_and_finished(status.containers_statuses)?;
-        let logs = proto.log_aggregation_reports_for_apps.into_iter().map(|report| {
-            Ok((
-                required(report.application_id, "an application id")?,
-                report.log_aggregation_status().into(),
-            ))
+        let grown = status.increased_containers.into_iter().map(|container| {
+            Ok((required(container.id, "a container's id")?, reported(container.resource, types)))
         });
         Ok(NodeHeartbeat {
             gauges: NodeGauges {
@@ -287,7 +302,8 @@ impl TryFrom<NodeHeartbeatRequestProto> for NodeHeartbeat {
                 node: status.node_utilization.unwrap_or_default().into(),
                 containers: status.containers_utilization.unwrap_or_default().into(),
             },
-            logs: logs.collect::<Result<_, Refusal>>()?,
+            logs: logs(proto.log_aggregation_reports_for_apps)?,
+            grown: grown.collect::<Result<_, Refusal>>()?,
             id: required(status.node_id, "a node id")?,
             response_id,
             running,
@@ -299,11 +315,10 @@ impl TryFrom<NodeHeartbeatRequestProto> for NodeHeartbeat {
     }
 }
 
-impl TryFrom<HeartbeatRequest> for NodeHeartbeat {
-    type Error = Refusal;
-
-    fn try_from(HeartbeatRequest { mut running, rest }: HeartbeatRequest) -> Result<Self, Refusal> {
-        let mut heartbeat = NodeHeartbeat::try_from(rest)?;
+impl HeartbeatRequest {
+    pub fn into_heartbeat(self, types: &ResourceTypes) -> Result<NodeHeartbeat, Refusal> {
+        let HeartbeatRequest { mut running, rest } = self;
+        let mut heartbeat = NodeHeartbeat::from_proto(rest, types)?;
         running.append(&mut heartbeat.running);
         Ok(NodeHeartbeat { running, ..heartbeat })
     }

@@ -97,6 +97,16 @@ impl Client {
         self.login = login;
     }
 
+    /// Connects and logs in ahead of a call of `M`. A failure here means that no call was sent.
+    pub async fn connect_for<M: Method>(&mut self, limit: Duration) -> Result<(), CallError> {
+        let framed =
+            tokio::time::timeout(limit, self.connect(M::PROTOCOL)).await.map_err(|_| {
+                io::Error::new(io::ErrorKind::TimedOut, format!("no connection within {limit:?}"))
+            })??;
+        self.connection = Some((M::PROTOCOL, framed));
+        Ok(())
+    }
+
     /// If the future is dropped, so is the connection.
     pub async fn call<M: Method>(&mut self, request: &M) -> Result<M::Response, CallError> {
         self.call_as(request).await

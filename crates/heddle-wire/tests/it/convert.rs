@@ -54,6 +54,7 @@ fn node_report() -> NodeReport {
         rack: "/r".into(),
         label: "gpu".into(),
         state: NodeState::Unhealthy,
+        drain_time: Some(settings::DrainTime::Unlimited),
         size: size(),
         allocated: Resources::new(1, 1),
         containers: 3,
@@ -90,7 +91,7 @@ fn incomplete_or_negative_input_is_refused() {
     }
     assert!(refuses_nothing_given::<Ask>() && refuses_nothing_given::<Submission>());
     assert!(refuses_nothing_given::<NodeRegistration>() && refuses_nothing_given::<AppReport>());
-    assert!(NodeHeartbeat::try_from(NodeHeartbeatRequestProto::default()).is_err());
+    assert!(refuses_nothing_given::<NodeHeartbeat>());
     assert!(NodeId::try_from(NodeIdProto { host: Some("a".into()), port: Some(70000) }).is_err());
     let row = ResourceRequestProto { num_containers: Some(-1), ..ask().to_proto(&types()) };
     let refusal = Ask::from_proto(row, &types()).unwrap_err();
@@ -161,6 +162,7 @@ fn an_ams_calls_survive() {
     survives(AllocateReply {
         response_id: 5,
         granted: vec![grant()],
+        inherited: vec![grant()],
         resized: vec![Resized { grant: grant(), grew: false }],
         refused_resizes: Vec::new(),
         finished: vec![finished()],
@@ -197,9 +199,11 @@ fn a_nodes_calls_survive() {
             running: vec![RunningContainer::of(&grant(), Timestamp(6))],
             finished: vec![finished()],
             apps: vec![APP],
+            logs: vec![(APP, LogStatus::Succeeded)],
             address: None,
         });
-        survives_as::<NodeHeartbeatRequestProto, _>(NodeHeartbeat {
+        survives(NodeHeartbeat {
+            grown: vec![(CONTAINER, size())],
             id: node(),
             response_id: 9,
             running: vec![CONTAINER],
@@ -277,11 +281,18 @@ fn reports_survive() {
         tasks: 1,
         masters: 2,
         resources: size(),
-        resource_seconds: Resources::new(3, 4),
+        resource_seconds: size().times(1 << 32),
     };
     let placed_by = Some("u:%user:a".to_owned());
+    survives(UsageRecord { at: Moment(7), milliseconds: size().times(1 << 32), allocated: size() });
+    let drain = Some(Drain { since: Timestamp(3), time: settings::DrainTime::of_seconds(9) });
+    survives(NodeRecord { drain, size: Some(size()), overcommit_ends: Some(Timestamp(4)) });
     survives(AppRecord {
+        master_blacklist: vec!["n1".into()],
+        logs: vec![(node(), LogStatus::RunningWithFailure)],
+        is_from_backup: true,
         report: AppReport {
+            resource_seconds: size().times(5),
             state: AppState::Failed,
             master_site: Some(site),
             preempted,

@@ -1,4 +1,5 @@
 use heddle_model::*;
+use heddle_wire::convert::Wire;
 use heddle_wire::proto::*;
 use heddle_wire::{HeartbeatRequest, Message};
 
@@ -7,7 +8,8 @@ use crate::*;
 fn encoded() -> Vec<u8> {
     let container = |number| ContainerId { number, ..CONTAINER };
     let (exit, diagnostics) = (ExitStatus::OVER_MEMORY, "big".into());
-    let mut request = NodeHeartbeatRequestProto::from(&NodeHeartbeat {
+    let mut request = NodeHeartbeat {
+        grown: Vec::new(),
         id: node(),
         response_id: 9,
         running: vec![container(1), CONTAINER, container(300), container(4)],
@@ -17,7 +19,8 @@ fn encoded() -> Vec<u8> {
         label: Some("gpu".into()),
         gauges: NodeGauges { health_checked: Timestamp(8), ..NodeGauges::default() },
         logs: vec![(APP, LogStatus::Running)],
-    });
+    }
+    .to_proto(&types());
     let statuses = &mut request.node_status.as_mut().unwrap().containers_statuses;
     statuses.swap(1, 4);
     statuses[0].diagnostics = Some("up".into());
@@ -26,8 +29,8 @@ fn encoded() -> Vec<u8> {
 }
 
 /// As text, since a changed byte can make a gauge that is not equal to itself.
-fn told<P: TryInto<NodeHeartbeat, Error = Refusal>>(request: Option<P>) -> String {
-    let mut heartbeat = request.map(TryInto::try_into);
+fn told(request: Option<HeartbeatRequest>) -> String {
+    let mut heartbeat = request.map(|request| request.into_heartbeat(&types()));
     heartbeat.iter_mut().flatten().for_each(|heartbeat| heartbeat.running.sort());
     format!("{heartbeat:?}")
 }
@@ -48,7 +51,11 @@ fn whatever_byte_is_changed_it_is_read_as_prost_reads_it() {
             bytes[at] = byte;
             let plain = NodeHeartbeatRequestProto::decode_length_delimited(&*bytes).ok();
             let quick = HeartbeatRequest::decode_length_delimited(bytes.into()).ok();
-            assert_eq!(told(quick), told(plain), "with {byte} at {at}");
+            assert_eq!(
+                told(quick),
+                told(plain.map(|rest| HeartbeatRequest { running: Vec::new(), rest })),
+                "with {byte} at {at}"
+            );
         }
     }
 }

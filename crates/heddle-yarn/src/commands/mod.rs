@@ -1,6 +1,7 @@
 //! One module for each subcommand.
 
 mod apps;
+mod backup;
 mod capture;
 mod check;
 mod explain;
@@ -51,6 +52,10 @@ pub enum Command {
     Refresh(refresh::Args),
     /// Print a link that signs a user in to the web console, or a token for scripts
     SignIn(sign_in::Args),
+    /// Copy the state of a manager on this machine, running or not, to a file
+    Backup(backup::Args),
+    /// Make a backup the state that a stopped manager starts from
+    Restore(backup::Args),
     /// Save the node labels of a running ResourceManager, for `heddle serve` to start with
     ImportLabels(import_labels::Args),
     /// Play scenario files in virtual time, and check what they expect
@@ -81,6 +86,8 @@ impl Command {
             Command::Kill(args) => block_on(kill::run(args)),
             Command::Refresh(args) => block_on(refresh::run(args)),
             Command::SignIn(args) => sign_in::run(args),
+            Command::Backup(args) => block_on(backup::back_up(args)),
+            Command::Restore(args) => block_on(backup::restore(args)),
             Command::ImportLabels(args) => import_labels::run(args),
             Command::Simulate(args) => simulate::run(args),
             Command::Replay(args) => replay::run(args),

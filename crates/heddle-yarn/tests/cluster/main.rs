@@ -1,6 +1,7 @@
 //! The `heddle` command against a running `heddle serve`.
 
 mod admission;
+mod backup;
 mod check;
 mod console;
 mod explain;
@@ -8,9 +9,12 @@ mod fair;
 mod faults;
 mod harness;
 mod large_replies;
+mod lifecycles;
 mod listings;
+mod log;
 mod look_ups;
 mod node_logs;
+mod played;
 mod preemption;
 mod proxy;
 mod queues;
@@ -21,4 +25,6 @@ mod run;
 mod scenarios;
 mod serve;
 mod settings;
+mod site;
+mod stores;
 mod what_if;

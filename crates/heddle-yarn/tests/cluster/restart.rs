@@ -2,12 +2,17 @@
 
 use std::fs;
 use std::path::Path;
+use std::time::Duration;
 
+use heddle_interop::Web;
+use heddle_store::{Election, Embedded, Grant, Store};
 use serde_json::{Value, json};
 
 use crate::harness::*;
+use crate::site::Site;
 
-const SITE: [(&str, &str); 3] = [
+const SITE: [(&str, &str); 4] = [
+    ("heddle.node-labels.start-empty", "true"),
     ("yarn.node-labels.enabled", "true"),
     ("yarn.resourcemanager.work-preserving-recovery.scheduling-wait-ms", "200"),
     ("yarn.cluster.max-application-priority", "5"),
@@ -41,7 +46,8 @@ fn fill(cluster: &Cluster) {
     }
 }
 
-fn assert_filled(cluster: &Cluster) {
+fn assert_filled(web: Web, output: impl Fn(&[&str]) -> String) {
+    let apps = || serde_json::from_str::<Vec<Value>>(&output(&["apps", "--json"])).unwrap();
     let row = |app: &Value| {
         json!([app["name"], app["queue"], app["state"], app["final_status"], app["priority"]])
     };
@@ -51,15 +57,14 @@ fn assert_filled(cluster: &Cluster) {
         ["N/A", "root.default", "KILLED", "KILLED", 0],
         ["N/A", "root.b", "ACCEPTED", "UNDEFINED", 3],
     ]);
-    let apps = cluster.list("apps");
-    assert_eq!(Value::from_iter(apps.iter().map(row)), expected);
-    let labels = &cluster.ports.site().rest("get-node-to-labels").unwrap()["nodeToLabels"]["entry"];
+    assert_eq!(Value::from_iter(apps().iter().map(row)), expected);
+    let labels = &web.rest("get-node-to-labels").unwrap()["nodeToLabels"]["entry"];
     assert_eq!(
         *labels,
         json!({ "key": "n7:0", "value": { "nodeLabelInfo": { "name": "gpu", "exclusivity": "false" } } })
     );
-    assert_eq!(cluster.output(&["run", "--", "echo", "hi"]), "hi\n");
-    let waiting = &cluster.list("apps")[0];
+    assert_eq!(output(&["run", "--", "echo", "hi"]), "hi\n");
+    let waiting = &apps()[0];
     assert!(waiting["diagnostics"].as_str().unwrap().contains("gpu"), "{waiting}");
 }
 
@@ -72,7 +77,7 @@ fn all_that_was_acknowledged_is_there_after_a_crash() {
         fs::copy(cluster.dir.path().join("data/state.redb"), copy).unwrap();
     }
     cluster.restart();
-    assert_filled(&cluster);
+    assert_filled(cluster.ports.site(), |args| cluster.output(args));
 }
 
 #[test]
@@ -97,18 +102,73 @@ fn the_log_names_just_the_applications_that_a_restart_ends() {
     assert_eq!(log.matches("could not go on").count(), 1, "{log}");
 }
 
+fn earlier_stores() -> Vec<Vec<u8>> {
+    let stores = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stores")).unwrap();
+    let unpack = |store| std::process::Command::new("gzip").arg("-dc").arg(store).output().unwrap();
+    let stores: Vec<_> = stores.map(|entry| unpack(entry.unwrap().path()).stdout).collect();
+    assert!(!stores.is_empty());
+    stores
+}
+
+/// It has the settings that the stores were made with, and a node.
+fn site_for_earlier_stores() -> Site {
+    let site = Site::new(&SITE);
+    site.set_queues(&QUEUES);
+    fs::create_dir(site.path("data")).unwrap();
+    site
+}
+
+fn assert_opens(mut site: Site) {
+    // The second start is on what the first has written.
+    site.start_with(&["--adopt-store"]);
+    site.start();
+    let node = site.start_node(10240);
+    assert_filled(site.ports.site(), |args| site.output(args));
+    site.runtime.block_on(node.stop());
+}
+
 #[test]
 fn the_stores_of_all_earlier_versions_open() {
-    let stores = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stores")).unwrap();
-    let stores: Vec<_> = stores.map(|entry| entry.unwrap().path()).collect();
-    assert!(!stores.is_empty());
-    for store in stores {
-        let mut cluster = Cluster::with(&SITE, &QUEUES);
-        assert!(cluster.server.process().stop().unwrap().success());
-        let unpacked = std::process::Command::new("gzip").arg("-dc").arg(store).output().unwrap();
-        fs::write(cluster.dir.path().join("data/state.redb"), unpacked.stdout).unwrap();
-        cluster.restart();
-        assert_filled(&cluster);
+    for store in earlier_stores() {
+        let site = site_for_earlier_stores();
+        fs::write(site.path("data/state.redb"), store).unwrap();
+        assert_opens(site);
+    }
+}
+
+#[test]
+#[ignore = "needs Java; run `cargo xtask test`"]
+fn so_do_their_records_in_zookeeper() {
+    for store in earlier_stores() {
+        let mut site = site_for_earlier_stores();
+        site.set_failover(true);
+        fs::write(site.path("earlier.redb"), store).unwrap();
+        let anyone =
+            vec![Grant { scheme: "world".into(), id: "anyone".into(), rights: "rwcda".into() }];
+        let election = Election {
+            quorum: site.zookeeper.as_ref().unwrap().address().to_string(),
+            session_timeout: Duration::from_secs(10),
+            logins: Vec::new(),
+            grants: anyone.clone(),
+            root_grants: anyone.clone(),
+            state_grants: anyone,
+            path: "/yarn-leader-election/test".to_owned(),
+            state_path: "/heddle/test".to_owned(),
+            name: "earlier".to_owned(),
+            claim: Vec::new(),
+        };
+        site.runtime.block_on(async {
+            let mut file =
+                Store::Embedded(Embedded::open(site.path("earlier.redb")).await.unwrap());
+            let records = file.load().await.unwrap().into_iter();
+            let mut zookeeper = Store::ZooKeeper(election.win(drop).await.into());
+            zookeeper
+                .commit(records.map(|(key, value)| (key, Some(value))).collect())
+                .await
+                .unwrap();
+            zookeeper.close().await;
+        });
+        assert_opens(site);
     }
 }
 

@@ -14,7 +14,7 @@ fn an_am_that_is_not_started_or_has_not_registered() {
     );
     world.reasons(app, ["am_launch"]);
 
-    world.cluster.manager.master_launched(attempt(app), Ok(()));
+    world.cluster.manager.master_launched(world.cluster.launches[0].id, Ok(()));
     let setting =
         |world: &World| world.reasons(app, ["am_not_registered"])[0].setting.clone().unwrap().key;
     assert!(setting(&world).contains("container-allocation.expiry"));

@@ -14,6 +14,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::Duration;
 
 use fastrand::Rng;
+use heddle_manager::LaunchError;
 use heddle_model::settings::Calculator;
 use heddle_model::*;
 
@@ -27,6 +28,9 @@ struct World {
     shape: Shape,
     rng: Rng,
     cluster: Cluster,
+    started_masters: BTreeSet<AttemptId>,
+    /// The applications whose limit is one attempt.
+    single_attempts: BTreeSet<AppId>,
     dominant: bool,
     leaves: Vec<String>,
     /// The containers that each registered AM believes that it has.
@@ -55,6 +59,8 @@ impl World {
             leaves: leaves.map(|path| path.to_string()).collect(),
             dominant: settings.scheduler.calculator == Calculator::Dominant,
             cluster: Cluster::new(settings),
+            started_masters: BTreeSet::new(),
+            single_attempts: BTreeSet::new(),
             masters: BTreeMap::new(),
             grants: BTreeMap::new(),
             holds_seen: 0,
@@ -243,6 +249,9 @@ impl World {
         let (unmanaged, caller) = (master == Master::Unmanaged, user(pick(&mut self.rng, &USERS)));
         let submitted = self.cluster.submit_as(&caller, master, |submission| {
             submission.queue = pick(&mut self.rng, &self.leaves);
+            submission.max_attempts = self.rng.bool().then_some(1);
+            self.single_attempts.extend(submission.max_attempts.map(|_| submission.id));
+            submission.keeps_containers = one_in(&mut self.rng, 4);
             submission.priority = Some(self.rng.i32(0..3));
             submission.lifetime = one_in(&mut self.rng, 10).then_some(Duration::from_secs(20));
         });
@@ -252,17 +261,37 @@ impl World {
     }
 
     fn register_master(&mut self, attempt: AttemptId) {
-        if self.cluster.manager.register_master(attempt, MasterRegistration::default()).is_ok() {
-            self.masters.insert(attempt, BTreeSet::new());
+        if let Ok(welcome) = self.cluster.manager.register_master(attempt, Default::default()) {
+            self.masters.insert(attempt, welcome.inherited.iter().map(|grant| grant.id).collect());
         }
     }
 
     fn launch_masters(&mut self) {
         for grant in std::mem::take(&mut self.cluster.launches) {
-            let fails = one_in(&mut self.rng, 10);
-            self.cluster
-                .manager
-                .master_launched(grant.id.attempt, if fails { Err("no".into()) } else { Ok(()) });
+            let outcome = match self.rng.u8(..20) {
+                0 | 1 => Err(LaunchError::Refused("no".into())),
+                2 | 3 => Err(LaunchError::NotSent("no".into())),
+                4 => Err(LaunchError::Unanswered("no".into())),
+                _ => Ok(()),
+            };
+            let is_wanted = self.cluster.manager.awaits_launch(grant.id);
+            let outcome =
+                if is_wanted { outcome } else { Err(LaunchError::NotSent("late".into())) };
+            let starts = match outcome {
+                Ok(()) => true,
+                Err(LaunchError::Unanswered(_)) => self.rng.bool(),
+                Err(_) => false,
+            };
+            self.cluster.manager.master_launched(grant.id, outcome);
+            if !starts {
+                continue;
+            }
+            assert!(self.started_masters.insert(grant.id.attempt), "{} started twice", grant.id);
+            let app = grant.id.app();
+            assert!(
+                grant.id.attempt.number == 1 || !self.single_attempts.contains(&app),
+                "{app} ran twice"
+            );
             self.register_master(grant.id.attempt);
             let lives =
                 self.masters.get_mut(&grant.id.attempt).map(|own| own.insert(grant.id)).is_some();
@@ -318,10 +347,12 @@ impl World {
             self.receive(grant, starts);
         }
         let own = self.masters.get_mut(&attempt).unwrap();
-        own.extend(reply.granted.iter().map(|grant| grant.id));
+        own.extend(reply.granted.iter().chain(&reply.inherited).map(|grant| grant.id));
         for container in &reply.finished {
             assert!(
-                own.remove(&container.id) || self.survivors.contains(&attempt),
+                own.remove(&container.id)
+                    || self.survivors.contains(&attempt)
+                    || container.id.attempt != attempt,
                 "{} ended twice, or was never granted",
                 container.id
             );

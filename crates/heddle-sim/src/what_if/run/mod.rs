@@ -88,6 +88,7 @@ impl<'w: 'd, 'd> Player<'w, 'd> {
         driver.manager.read_journal();
         if !is_eager {
             driver.manager.presume_alive();
+            driver.manager.keep_no_records();
         }
         let mut cues = Vec::new();
         cues.extend(stage.nodes.iter().enumerate().map(|(i, node)| (node.at, Cue::Join(i))));
@@ -162,7 +163,7 @@ impl<'w: 'd, 'd> Player<'w, 'd> {
 
     /// When anyone may next have something to say. It may be past.
     fn next_round(&self) -> Option<Duration> {
-        let manager = self.driver.manager.next_deadline().map(|at| whole_second(at.since(START)));
+        let manager = self.driver.next_deadline().map(|at| whole_second(at.since(START)));
         let at_once = self.all_nodes_heartbeat().then_some(Duration::ZERO);
         let times =
             [at_once, manager, self.node_agenda.next_time(), self.master_agenda.next_time()];

@@ -8,8 +8,20 @@ use heddle_node::private::{self, PRIVATE};
 use crate::local;
 
 /// What a server keeps there, apart from `conf`. Its keys, store and logs protect themselves too.
-const OWN_NAMES: [&str; 7] =
-    ["lock", "state.redb", "sign-in.key", "imported-labels.json", "node", "logs", "sessions"];
+const OWN_NAMES: [&str; 12] = [
+    "lock",
+    "state.redb",
+    "state.mark",
+    "state.replaced.redb",
+    "zookeeper.json",
+    "backup.sock",
+    "unwritten.log",
+    "sign-in.key",
+    "imported-labels.json",
+    "node",
+    "logs",
+    "sessions",
+];
 
 /// What the directory does for `conf`, the configuration of the one-machine cluster.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -1,12 +1,12 @@
 //! Standing by, and serving for as long as ZooKeeper lets this manager lead.
 
-use std::io::{self, Write};
 use std::net::UdpSocket;
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use heddle_config::{Addresses, Failover};
+use heddle_server::state::{self, Claim, DataDir};
 use heddle_server::{Ending, Listeners, Ports, first_address};
 use heddle_store::{Election, Grant, Leader, Standing, Store};
 use heddle_web::Outlook;
@@ -15,7 +15,7 @@ use heddle_wire::proto::ActiveRmInfoProto;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-use super::{Term, load};
+use super::{Term, load, log};
 
 /// After a term, so that another gets its turn.
 const REST: Duration = Duration::from_secs(2);
@@ -71,12 +71,10 @@ async fn stand_by(
     let ((news, outlook), mut ports) = (watch::channel(Outlook::default()), JoinSet::new());
     ports.spawn(heddle_server::stand_by(admin));
     ports.spawn(heddle_web::stand_by(web, outlook));
-    writeln!(
-        io::stdout(),
-        "Heddle is ready as the standby {id}: admin {}, web http://{}/.",
-        addresses.admin.value,
-        addresses.web.value
-    )?;
+    log::announce(&format!(
+        "Heddle is ready as the standby {id}: admin {}, web http://{}/.\n",
+        addresses.admin.value, addresses.web.value
+    ));
     tokio::time::sleep(rest).await;
     let on_news = |Standing { is_connected, claim }| {
         let holder = claim
@@ -96,9 +94,15 @@ pub async fn run(
     failover: &Failover,
     dir: &Path,
     data: &Path,
+    claim: Claim,
     mut interrupted: impl Future + Unpin,
 ) -> Result<()> {
     let (own, mut rest) = (identify(failover).await?, Duration::ZERO);
+    let (files, election) = (DataDir::new(data), election(failover, &own.0));
+    tokio::select! {
+        _ = &mut interrupted => return Ok(()),
+        carried = state::carry_to_zookeeper(&files, &election, &claim) => carried?,
+    }
     loop {
         let leader = tokio::select! {
             _ = &mut interrupted => return Ok(()),
@@ -108,7 +112,14 @@ pub async fn run(
         let (mut config, conf) = load(dir).context("cannot become active")?;
         config.addresses = own.1.clone();
         config.failover.iter_mut().for_each(|all| all.own_id = Some(own.0.clone()));
-        let term = Term { config, conf, store: Store::ZooKeeper(leader.into()), data, node: None };
+        let term = Term {
+            config,
+            conf,
+            store: Store::ZooKeeper(leader.into()),
+            data,
+            claim: claim.clone(),
+            node: None,
+        };
         match term.serve(&mut interrupted).await {
             Err(error)
                 if matches!(error.downcast_ref(), Some(Ending::Store(_) | Ending::HandedOver)) =>

@@ -3,24 +3,26 @@
 mod data_dir;
 mod embedded;
 mod failover;
+mod log;
 
-use std::fs::{File, TryLockError};
-use std::io::{self, Write};
+use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use heddle_config::{Config, Environment};
 use heddle_model::settings::LabelSource;
 use heddle_node::Node;
+use heddle_server::state::{self, Claim, ClusterIdentity, DataDir};
 use heddle_server::{ConfSource, FirstLabels, Listeners, Ports, Server, SignIn, Start};
-use heddle_store::{Embedded, Store};
+use heddle_store::Store;
 use heddle_wire::Admission;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
-use super::interruption;
-use crate::{labels_file, local, output};
+use tokio::signal::unix::{SignalKind, signal};
+
+use crate::{labels_file, local, lock};
 
 pub use embedded::SWEEP_COMMAND;
 
@@ -48,67 +50,89 @@ pub struct Args {
     /// any command as this user
     #[arg(long)]
     allow_remote_command_execution: bool,
+    /// Use the stored state although it names another cluster, as after a change of addresses
+    #[arg(long)]
+    adopt_store: bool,
     /// Write the log as one JSON object a line
     #[arg(long)]
     log_json: bool,
 }
 
 pub async fn run(args: Args) -> Result<ExitCode> {
-    let log = tracing_subscriber::fmt()
-        .with_writer(io::stderr)
-        .with_target(false)
-        .log_internal_errors(false);
-    if !args.log_json {
-        log.init();
-        return serve(args).await;
-    }
-    log.json().flatten_event(true).init();
-    Ok(serve(args).await.unwrap_or_else(|error| {
-        tracing::error!("{error:#}");
-        ExitCode::FAILURE
-    }))
+    let data = std::path::absolute(args.data.clone().map_or_else(local::default_data_dir, Ok)?)?;
+    let log = log::Log::start(args.log_json)?;
+    let outcome = serve(args, &data).await;
+    Ok(log.finish(outcome, &data))
 }
 
-async fn serve(args: Args) -> Result<ExitCode> {
-    let interrupted = std::pin::pin!(interruption()?);
+/// Catches the signals that stop the server from now on. SIGHUP asks for a refresh, unless it comes
+/// because the server's terminal has been closed.
+fn stop_signal() -> Result<impl Future<Output = ()>> {
+    let had_terminal = io::stderr().is_terminal();
+    let mut hangup = signal(SignalKind::hangup())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    Ok(async move {
+        let cause = loop {
+            tokio::select! {
+                _ = interrupt.recv() => break "SIGINT",
+                _ = terminate.recv() => break "SIGTERM",
+                _ = hangup.recv() => if had_terminal && !io::stderr().is_terminal() {
+                    break "the closing of its terminal";
+                },
+            }
+        };
+        tracing::info!("the server stops, because of {cause}");
+    })
+}
+
+async fn serve(args: Args, data: &Path) -> Result<()> {
+    let mut interrupted = std::pin::pin!(stop_signal()?);
     let has_node = args.local_node || args.conf.is_none();
-    let data = std::path::absolute(args.data.map_or_else(local::default_data_dir, Ok)?)?;
     let is_shared = args.allow_other_users || args.allow_remote_command_execution;
     let own_conf = match (&args.conf, is_shared) {
         (Some(_), _) => data_dir::Conf::Elsewhere,
         (None, false) => data_dir::Conf::Private,
         (None, true) => data_dir::Conf::Shared,
     };
-    let _lock = lock(&data)?;
+    let (_lock, files) = (lock::take(data)?, DataDir::new(data));
+    if args.conf.is_none() && !local::conf_dir(data).exists() && !args.adopt_store {
+        state::check_unused(&files).await?;
+    }
     let dir = match args.conf {
         Some(dir) => std::path::absolute(dir)?,
-        None => local::ensure_conf(&data)?,
+        None => local::ensure_conf(data)?,
     };
-    data_dir::protect(&data, own_conf)?;
+    data_dir::protect(data, own_conf)?;
     let (config, conf) = load(&dir)?;
     // Each node and each AM keeps a connection open.
     let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE)?;
     if let Err(error) = setrlimit(Resource::RLIMIT_NOFILE, most_files, most_files) {
         tracing::warn!("cannot raise the limit on open files: {error}");
     }
+    let is_local = dir.canonicalize().ok() == local::conf_dir(data).canonicalize().ok()
+        && config.failover.is_none();
+    let claim =
+        Claim { cluster: ClusterIdentity::of(&config, &conf, is_local), adopts: args.adopt_store };
     if let Some(failover) = &config.failover {
         ensure!(
             !has_node,
             "the embedded node cannot serve two managers; give --conf without --local-node"
         );
-        failover::run(failover, &dir, &data, interrupted).await?;
-        return Ok(ExitCode::SUCCESS);
+        return failover::run(failover, &dir, data, claim, interrupted).await;
     }
     let node = match has_node {
-        true => Some(embedded::Plan::new(&config, &dir, &data, is_shared).await?),
+        true => Some(embedded::Plan::new(&config, &dir, data, is_shared).await?),
         false => None,
     };
     if let Some(node) = node.as_ref().filter(|_| !args.allow_remote_command_execution) {
         node.check_loopback(&config.addresses, Ports::resolve(&config.addresses).await?)?;
     }
-    let store = Store::Embedded(Embedded::open(data.join("state.redb")).await?);
-    Term { config, conf, store, data: &data, node }.serve(interrupted).await?;
-    Ok(ExitCode::SUCCESS)
+    let store = tokio::select! {
+        () = &mut interrupted => return Ok(()),
+        store = state::open_embedded(&files, &claim) => store?,
+    };
+    Term { config, conf, store, data, claim, node }.serve(interrupted).await
 }
 
 /// One spell as the active manager.
@@ -117,13 +141,14 @@ struct Term<'a> {
     conf: ConfSource,
     store: Store,
     data: &'a Path,
+    claim: Claim,
     node: Option<embedded::Plan>,
 }
 
 impl Term<'_> {
     /// Returns once `interrupted` has, or with why it cannot go on.
     async fn serve(self, interrupted: impl Future) -> Result<()> {
-        let Term { config, conf, store, data, node } = self;
+        let Term { config, conf, store, data, claim, node } = self;
         let labels = first_labels(data, config.manager.label_source)?;
         let admission = node.as_ref().map_or(Admission::Anyone, embedded::Plan::admission);
         let (listeners, web) = Listeners::bind(
@@ -137,8 +162,18 @@ impl Term<'_> {
         // The user of a one-machine cluster has the key anyway, and the log of a real one is shared.
         let is_local = dir == local::conf_dir(data) && node.is_some();
         let token = is_local.then(|| sign_in.token(&conf.environment.user, LOCAL_SIGN_IN));
-        let start = Start { config, conf, listeners, store, labels, own_host, sign_in };
-        let (token, mut server) = (token.transpose()?, Server::start(start).await?);
+        let start = Start {
+            config,
+            conf,
+            listeners,
+            data: DataDir::new(data),
+            claim,
+            labels,
+            own_host,
+            sign_in,
+        };
+        let (token, mut server) = (token.transpose()?, Server::start(start, store).await?);
+        server.refresh_on_hangup()?;
         server.spawn(heddle_web::serve(web, server.shared()));
         let node = match node {
             Some(plan) => Some(Node::start(plan.options(ports)).await?),
@@ -164,30 +199,9 @@ impl Term<'_> {
     }
 }
 
-/// Keeps a second server out for as long as the file is open.
-fn lock(data: &Path) -> Result<File> {
-    let open = heddle_node::private::create(data).and_then(|()| File::create(data.join("lock")));
-    let file = open.with_context(|| {
-        format!("cannot write in {}; choose another with --data", data.display())
-    })?;
-    match file.try_lock() {
-        Ok(()) => Ok(file),
-        Err(TryLockError::WouldBlock) => {
-            bail!(
-                "another `heddle serve` is using {}; stop it, or choose another with --data",
-                data.display()
-            )
-        }
-        Err(TryLockError::Error(error)) => {
-            Err(error).context(format!("cannot lock {}", data.display()))
-        }
-    }
-}
-
-fn first_labels(data: &Path, source: LabelSource) -> Result<FirstLabels> {
-    let mut imported =
-        labels_file::read(data)?.filter(|_| source != LabelSource::Disabled).unwrap_or_default();
-    if source == LabelSource::Nodes {
+fn first_labels(data: &Path, source: LabelSource) -> Result<Option<FirstLabels>> {
+    let mut imported = labels_file::read(data)?;
+    if let Some(imported) = imported.as_mut().filter(|_| source == LabelSource::Nodes) {
         imported.nodes.clear();
     }
     Ok(imported)
@@ -195,7 +209,7 @@ fn first_labels(data: &Path, source: LabelSource) -> Result<FirstLabels> {
 
 fn load(dir: &Path) -> Result<(Config, ConfSource)> {
     let loaded = ConfSource::load(dir.to_owned(), Environment::current());
-    output::show_diagnostics(&loaded.diagnostics);
+    log::diagnostics(&loaded.diagnostics);
     match loaded.into_result() {
         Ok((loaded, _)) => Ok(loaded),
         Err(_) => bail!("not started, as the configuration in {} has errors", dir.display()),
@@ -219,5 +233,6 @@ fn announce(ports: Ports, conf: &Path, node: Option<&Node>, token: Option<&str>)
     if let Some(link) = token.map(|token| heddle_web::sign_in_link(web, token)) {
         text += &format!("To see the cluster and edit its pools, open:\n\n  {link}\n\n");
     }
-    Ok(io::stdout().write_all(text.as_bytes())?)
+    log::announce(&text);
+    Ok(())
 }

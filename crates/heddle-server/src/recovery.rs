@@ -1,0 +1,160 @@
+//! The beginning of a term: from what the store holds to a manager that is ready to serve.
+
+use std::collections::BTreeSet;
+use std::time::SystemTime;
+
+use heddle_manager::Manager;
+use heddle_model::settings::LabelSource;
+use heddle_model::{AppId, Caller, Change, Label, LabelInfo, NodeId, Timestamp, UserName};
+use heddle_store::Store;
+
+use crate::editing::Editing;
+use crate::journal::Writer;
+use crate::keys::Keys;
+use crate::state::{Mark, Serial, mend_rollback};
+use crate::stored::{Entry, Stored};
+use crate::{Ending, Start};
+
+/// Node labels that the cluster starts with.
+#[derive(Debug, Default)]
+pub struct FirstLabels {
+    pub labels: Vec<LabelInfo>,
+    pub nodes: Vec<(NodeId, Label)>,
+}
+
+pub(crate) struct Recovered {
+    pub manager: Manager,
+    pub keys: Keys,
+    pub editing: Editing,
+    pub writer: Writer,
+}
+
+/// What a new manager must store before it serves, and what it then has to say.
+struct Beginning {
+    manager: Manager,
+    keys: Keys,
+    editing: Editing,
+    entries: Vec<Entry>,
+    serial: Serial,
+    mark: Mark,
+    is_restored: bool,
+    /// The applications that had not ended in the store, and have now, with their diagnostics.
+    ended: Vec<(AppId, String)>,
+}
+
+/// All that is new about the manager and its keys is stored. On an error, the store is given up.
+pub(crate) async fn recover(start: &mut Start, mut store: Store) -> Result<Recovered, Ending> {
+    let place = store.place();
+    let Beginning { manager, keys, editing, entries, serial, mark, is_restored, ended } =
+        match begin(start, &mut store).await {
+            Ok(beginning) => beginning,
+            Err(ending) => {
+                store.close().await;
+                return Err(ending);
+            }
+        };
+    let types = start.config.manager.scheduler.resource_types.clone();
+    let mut writer = Writer::new(store, types, serial, mark);
+    if let Err(error) = writer.commit(entries).await {
+        writer.close().await;
+        return Err(error.into());
+    }
+    match manager.term().epoch {
+        0 => tracing::info!(store = place, "there was no store, so the cluster starts a new one"),
+        epoch => tracing::info!(
+            store = place,
+            epoch,
+            applications = manager.app_count(),
+            "read the store"
+        ),
+    }
+    if is_restored {
+        tracing::warn!(
+            "the store is a backup, so only the applications that are still running go on"
+        );
+    }
+    for (id, why) in ended {
+        tracing::warn!(why, "{id} could not go on");
+    }
+    Ok(Recovered { manager, keys, editing, writer })
+}
+
+async fn begin(start: &mut Start, store: &mut Store) -> Result<Beginning, Ending> {
+    let Start { config, conf, data, claim, labels, own_host, .. } = start;
+    let (types, place) = (config.manager.scheduler.resource_types.clone(), store.place());
+    let unusable = |why: String| Ending::Fault(format!("the store {place} {why}"));
+    let mut stored = Stored::decode(&store.load().await?, &types).map_err(unusable)?;
+    if let Some(handover) = stored.handover.as_ref().filter(|own| !data.has_finished(own)) {
+        return Err(Ending::Fault(handover.refusal(&place)));
+    }
+    claim
+        .check(stored.cluster.as_ref(), &place)
+        .map_err(|error| Ending::Fault(error.to_string()))?;
+    let (mark, date) = (Mark::open(data)?, Timestamp::from(SystemTime::now()));
+    let mended = mend_rollback(&mut stored, &mark, matches!(store, Store::Embedded(_)), date);
+    let live: BTreeSet<AppId> = stored.live_apps().map(|app| app.report.id).collect();
+    let Stored { records, keys, history, serial, .. } = stored;
+    if !config.manager.recovers_apps && !records.apps.is_empty() {
+        tracing::warn!(
+            "the {} stored applications are removed, as yarn.resourcemanager.recovery.enabled is false",
+            records.apps.len()
+        );
+    }
+    let wants_labels =
+        records.labels.is_none() && config.manager.label_source != LabelSource::Disabled;
+    if wants_labels
+        && records.last_term.is_none()
+        && labels.is_none()
+        && !config.starts_without_labels
+        && !claim.cluster.is_local()
+    {
+        return Err(Ending::Fault(format!(
+            "not started: node labels are on, and none have been imported, so nodes that are reserved \
+             by a label would take anyone's work. While Hadoop's manager runs, run `heddle \
+             import-labels http://HOST:8088 --data {}`. If there are no labels yet, set \
+             heddle.node-labels.start-empty to true",
+            data.path().display()
+        )));
+    }
+    let (editing, seen) = Editing::resume(history, config, conf)?;
+
+    let mut manager =
+        Manager::recover(config.manager.clone(), records, date).map_err(Ending::Fault)?;
+    let keys = Keys::new(keys, manager.term(), config.manager.container_expiry.value, types);
+    let keys = keys.map_err(|why| unusable(format!("has damaged keys: {why}")))?;
+    manager.set_node_rules(config.node_rules.lists.clone(), config.node_rules.sizes.clone());
+    own_host.iter().for_each(|host| manager.give_up_on(host));
+    if let Some(labels) = labels.as_ref().filter(|_| wants_labels) {
+        labels.apply(&mut manager, conf.environment.user.as_str().into()).map_err(Ending::Fault)?;
+    }
+    let changes = manager.take_changes();
+    let has_just_ended = |change: &Change| match change {
+        Change::App(id, Some(app)) if live.contains(id) && app.report.state.has_ended() => {
+            Some((*id, app.report.diagnostics.clone()))
+        }
+        _ => None,
+    };
+    let (ended, is_restored) =
+        (changes.iter().filter_map(has_just_ended).collect(), mended.is_some());
+    let mut entries = vec![Entry::Format, Entry::Cluster(claim.cluster.clone())];
+    entries.extend(keys.entries().into_iter().chain(mended.into_iter().flatten()).chain(seen));
+    entries.extend(changes.into_iter().map(Entry::Manager));
+    // A commit may be cut short, so the store says that it is a backup until all else is stored.
+    entries.extend([Entry::Handover(None), Entry::Backup(None)]);
+    let serial = Serial::resume(serial, manager.term().epoch);
+    Ok(Beginning { manager, keys, editing, entries, serial, mark, is_restored, ended })
+}
+
+impl FirstLabels {
+    fn apply(&self, manager: &mut Manager, user: UserName) -> Result<(), String> {
+        let admin = Caller::without_groups(user);
+        let failed = |why| format!("cannot use the imported labels: {why}");
+        if !self.labels.is_empty() {
+            manager.add_labels(&self.labels, &admin).map_err(failed)?;
+        }
+        if !self.nodes.is_empty() {
+            manager.assign_labels(&self.nodes, &admin).map_err(failed)?;
+        }
+        Ok(())
+    }
+}

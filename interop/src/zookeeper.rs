@@ -1,7 +1,6 @@
 use std::fs;
 use std::net::{SocketAddr, TcpStream};
 use std::path::Path;
-use std::time::Duration;
 
 use anyhow::Result;
 use nix::sys::signal::{Signal, kill};
@@ -40,11 +39,12 @@ impl ZooKeeper {
         self.port.address()
     }
 
-    /// Stops its process for so long, as a collection of garbage would.
-    pub fn pause(&self, time: Duration) -> Result<()> {
+    /// Its process stands still while `meanwhile` runs, as in a collection of garbage.
+    pub fn pause<T>(&self, meanwhile: impl FnOnce() -> T) -> T {
         let process = Pid::from_raw(self.daemon.id().cast_signed());
-        kill(process, Signal::SIGSTOP)?;
-        std::thread::sleep(time);
-        Ok(kill(process, Signal::SIGCONT)?)
+        kill(process, Signal::SIGSTOP).expect("ZooKeeper is running");
+        let outcome = meanwhile();
+        kill(process, Signal::SIGCONT).expect("ZooKeeper is running");
+        outcome
     }
 }

@@ -19,6 +19,8 @@ pub struct WebSettings {
     pub proxy: Option<Address>,
     /// For how long an application may be silent while the proxy fetches one of its pages.
     pub proxy_timeout: Duration,
+    /// The `X-Frame-Options` of applications' pages, unless they may be put in any frame.
+    pub frame_options: Option<String>,
     /// The only HTTP methods that are answered, in capitals. `None`: all are.
     pub methods: Option<Setting<Vec<String>>>,
 }
@@ -36,6 +38,7 @@ pub(crate) fn read(reader: &Reader) -> WebSettings {
         takes_submissions: reader.flag("yarn.webapp.enable-rest-app-submissions", true),
         proxy: proxy.map(|proxy| proxy.value),
         proxy_timeout: proxy_timeout(reader),
+        frame_options: frame_options(reader),
         methods: methods(reader),
     }
 }
@@ -46,6 +49,14 @@ fn proxy_timeout(reader: &Reader) -> Duration {
     let set = reader.millis("yarn.resourcemanager.proxy.connection.timeout");
     let timeout = set.map_or(Duration::from_secs(60), |set| set.value);
     if is_enabled && !timeout.is_zero() { timeout } else { Duration::from_secs(3600) }
+}
+
+fn frame_options(reader: &Reader) -> Option<String> {
+    let header = |text: &str| text.chars().all(|c| matches!(c, ' '..='~')).then(|| text.to_owned());
+    let key = "yarn.resourcemanager.webapp.xfs-filter.xframe-options";
+    let options = reader.parsed(key, "a value of X-Frame-Options, such as DENY", header);
+    let is_enabled = reader.flag("yarn.webapp.xfs-filter.enabled", true);
+    is_enabled.then(|| options.map_or("SAMEORIGIN".to_owned(), |set| set.value))
 }
 
 /// The key is Dataproc's, which uses it to make the REST API read-only.

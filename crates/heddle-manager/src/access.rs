@@ -27,7 +27,7 @@ impl Manager {
     fn has_right(&self, app: &App, own_acl: &Acl, caller: &Caller) -> bool {
         caller.user == app.report.user
             || own_acl.allows(caller)
-            || self.oversees(&app.report.queue, caller)
+            || self.oversees(&app.report.queue.path_or_root(), caller)
     }
 
     pub(crate) fn may_view(&self, app: &App, caller: &Caller) -> bool {
@@ -72,7 +72,7 @@ impl Manager {
             report.id,
             report.user,
             report.queue,
-            self.scheduler.administer_acl_origin(&report.queue),
+            self.scheduler.administer_acl_origin(&report.queue.path_or_root()),
             self.settings.admins.origin,
         ))
     }

@@ -141,7 +141,7 @@ pub(crate) struct Session {
 }
 
 impl App {
-    /// Whether it failed as it was submitted. The queue in its report is then only a user's text.
+    /// Whether it failed as it was submitted, and so was never in a queue.
     pub fn was_rejected(&self) -> bool {
         self.live.is_none() && self.past_attempts.is_empty()
     }

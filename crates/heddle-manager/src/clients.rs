@@ -137,7 +137,7 @@ impl Manager {
         report: &mut AppReport,
     ) -> LiveApp {
         let id = submission.id;
-        (report.queue, report.priority) = (accepted.queue, accepted.priority);
+        (report.queue, report.priority) = (accepted.queue.into(), accepted.priority);
         report.placed_by = accepted.placed_by;
         let whole = accepted.master.iter().find(|ask| ask.location == Location::Any);
         report.master_label = whole.map(|ask| ask.label.clone().unwrap_or_default());
@@ -198,7 +198,7 @@ impl Manager {
         let ended = || RefusalKind::Other.because(format!("cannot move {id}, which has ended"));
         let key = self.key_to_modify(id, caller, "move")?.ok_or_else(ended)?;
         let path = self.scheduler.move_app(key, queue, caller)?;
-        self.edit_report(id, |report| report.queue = path);
+        self.edit_report(id, |report| report.queue = path.into());
         Ok(())
     }
 

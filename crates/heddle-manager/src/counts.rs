@@ -38,9 +38,10 @@ fn fill(queue: &mut QueueReport, counts: &mut BTreeMap<QueuePath, QueueCounts>) 
 
 impl Manager {
     pub(crate) fn count_ended(&mut self, report: &AppReport, containers: ContainerCounts) {
-        let has_room = self.past_counts.len() < MOST_QUEUES_COUNTED
-            || self.past_counts.contains_key(&report.queue);
-        let queue = if has_room { report.queue.clone() } else { QueuePath::root() };
+        let has_room = |queue: &&QueuePath| {
+            self.past_counts.len() < MOST_QUEUES_COUNTED || self.past_counts.contains_key(*queue)
+        };
+        let queue = report.queue.path().filter(has_room).cloned().unwrap_or_else(QueuePath::root);
         self.past_counts.entry(queue).or_default().add(&counts_of(report, containers));
     }
 
@@ -60,7 +61,7 @@ impl Manager {
             let minutes = self.date.since(app.report.submitted).as_secs() / 60;
             counts.running_by_age[AGES_IN_MINUTES.partition_point(|&age| age <= minutes)] =
                 counts.apps.running;
-            add(&app.report.queue, &counts);
+            add(&app.report.queue.path_or_root(), &counts);
         }
         fill(top, &mut sums);
     }

@@ -109,7 +109,7 @@ impl Manager {
             numbers.filter_map(|number| self.grant(live, number))
         });
         Ok(MasterWelcome {
-            queue: app.report.queue.clone(),
+            queue: app.report.queue.path_or_root(),
             view_acl: app.view_acl.clone(),
             modify_acl: app.modify_acl.clone(),
             inherited: inherited.collect(),

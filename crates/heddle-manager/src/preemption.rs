@@ -58,7 +58,7 @@ impl Manager {
             outcome,
             container: live.attempt.container_id(mark.number),
             user: app.user.clone(),
-            queue: app.queue.clone(),
+            queue: app.queue.path_or_root(),
             node: self.scheduler.node(container.node).id.clone(),
             size: container.size.clone(),
             is_master: container.is_master,
@@ -103,7 +103,7 @@ impl Manager {
     pub(crate) fn preemption_notice(&self, live: &LiveApp) -> Option<PreemptionNotice> {
         let strict = self.scheduler.settings().fair.is_some();
         let mut notice = PreemptionNotice { strict, containers: Vec::new(), asks: Vec::new() };
-        let marked = self.scheduler.marked(live.key).into_iter();
+        let marked = self.scheduler.marked(live.key);
         let numbers: BTreeSet<u64> = marked.chain(live.attempt.evicted.iter().copied()).collect();
         for number in numbers {
             let container = self.scheduler.container(live.key, number)?;

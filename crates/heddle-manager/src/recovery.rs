@@ -162,8 +162,8 @@ impl Manager {
         app.past_attempts.pop_back();
         app.live = Some(Box::new(live));
         self.apps.insert(id, app);
-        if queue != report.queue {
-            self.edit_report(id, |report| report.queue = queue);
+        if report.queue.path() != Some(&queue) {
+            self.edit_report(id, |report| report.queue = queue.into());
         }
         if is_from_backup {
             self.save_app(id);

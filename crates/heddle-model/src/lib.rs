@@ -16,7 +16,7 @@ mod time;
 pub use acl::{Acl, Caller};
 pub use calls::*;
 pub use ids::{AppId, AttemptId, ContainerId, NodeId, ParseIdError};
-pub use names::{GroupName, Host, Label, QueuePath, QueuePathError, Rack, UserName};
+pub use names::{GroupName, Host, Label, QueueName, QueuePath, QueuePathError, Rack, UserName};
 pub use origin::{Origin, Place, Setting};
 pub use records::{AppRecord, Change, Drain, NodeRecord, Records, Term, UsageRecord};
 pub use refusal::{Refusal, RefusalKind};

@@ -132,3 +132,73 @@ impl QueuePath {
         self.0.rsplit_once('.').map_or(&self.0, |(_, name)| name)
     }
 }
+
+/// The queue in an application's report. A submission that is rejected may have named anything, and
+/// that stays text: nothing walks it as a path, or counts under it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum QueueName {
+    Path(QueuePath),
+    Text(Arc<str>),
+}
+
+impl QueueName {
+    pub fn as_str(&self) -> &str {
+        match self {
+            QueueName::Path(path) => path.as_str(),
+            QueueName::Text(text) => text,
+        }
+    }
+
+    pub fn path(&self) -> Option<&QueuePath> {
+        match self {
+            QueueName::Path(path) => Some(path),
+            QueueName::Text(_) => None,
+        }
+    }
+
+    /// The queue whose administrators and counts the application falls under.
+    pub fn path_or_root(&self) -> QueuePath {
+        self.path().cloned().unwrap_or_else(QueuePath::root)
+    }
+}
+
+impl From<&str> for QueueName {
+    fn from(text: &str) -> QueueName {
+        let path = QueuePath::parse(text).ok().filter(|path| path.as_str() == text);
+        path.map_or_else(|| QueueName::Text(text.into()), QueueName::Path)
+    }
+}
+
+impl From<QueuePath> for QueueName {
+    fn from(path: QueuePath) -> QueueName {
+        QueueName::Path(path)
+    }
+}
+
+impl fmt::Display for QueueName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_is_bounded_and_has_no_blank_part() {
+        assert_eq!(QueuePath::parse("root. a b .c").unwrap().as_str(), "root.a b.c");
+        let (deep, long) =
+            (format!("root{}", ".a".repeat(33)), format!("root.{}", "a".repeat(1020)));
+        for (text, error) in [
+            ("root.p. ", QueuePathError::BlankPart),
+            ("root..a", QueuePathError::BlankPart),
+            ("a.b", QueuePathError::NotUnderRoot),
+            (&deep, QueuePathError::TooLarge),
+            (&long, QueuePathError::TooLarge),
+        ] {
+            assert_eq!(QueuePath::parse(text), Err(error));
+            assert_eq!(QueueName::from(text), QueueName::Text(text.into()));
+        }
+    }
+}

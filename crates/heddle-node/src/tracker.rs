@@ -95,12 +95,8 @@ impl Tracker {
                 if !orders.next_heartbeat.is_zero() {
                     self.interval = orders.next_heartbeat;
                 }
-                self.obey(
-                    orders,
-                    NodeHeartbeat::from_proto(request, &self.node.options.types)
-                        .map_err(malformed)?
-                        .finished,
-                );
+                let sent = NodeHeartbeat::from_proto(request, &self.node.options.types);
+                self.obey(orders, sent.map_err(malformed)?.finished);
             }
             HeartbeatReply::Resync(why) => {
                 tracing::info!("the node registers again: {why}");
@@ -176,9 +172,12 @@ impl Tracker {
     }
 
     fn heartbeat(&self, response_id: i32) -> NodeHeartbeatRequestProto {
-        let state = self.node.state();
+        let mut state = self.node.state();
+        let grown = state.containers.iter_mut().filter_map(|(id, container)| {
+            std::mem::take(&mut container.has_grown).then(|| (*id, container.claim.size.clone()))
+        });
         let mut request = NodeHeartbeat {
-            grown: Vec::new(),
+            grown: grown.collect(),
             gauges: NodeGauges::default(),
             logs: Vec::new(),
             id: self.node.id.clone(),

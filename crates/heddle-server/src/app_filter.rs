@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use heddle_model::{AppReport, AppState, FinalStatus, QueuePath, Refusal, Timestamp};
+use heddle_model::{AppReport, AppState, FinalStatus, QueueName, QueuePath, Refusal, Timestamp};
 use heddle_wire::RemoteError;
 
 use crate::Shared;
@@ -45,7 +45,7 @@ impl QueueChoice {
     }
 
     /// A queue that has been removed is still found by the paths of its ended applications.
-    fn has(&self, queue: &QueuePath) -> bool {
+    fn has(&self, queue: &QueueName) -> bool {
         let is_below = |path: &str, top: &str| {
             path.strip_prefix(top).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
         };
@@ -55,7 +55,7 @@ impl QueueChoice {
             Err(_) => {
                 is_below(path, name)
                     || path.strip_prefix("root.").is_some_and(|path| is_below(path, name))
-                    || queue.name() == name
+                    || queue.path().is_some_and(|path| path.name() == name)
             }
         }
     }

@@ -79,7 +79,7 @@ impl Shared {
     }
 
     /// Whether callers are being refused because the system does not tell their groups.
-    pub fn are_look_ups_stuck(&self) -> bool {
+    pub(crate) fn are_look_ups_stuck(&self) -> bool {
         self.directory().needs_groups && Groups::are_in_outage()
     }
 

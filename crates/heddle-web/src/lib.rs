@@ -16,7 +16,7 @@ mod visit;
 use std::sync::Arc;
 
 use axum::extract::State;
-use axum::http::Uri;
+use axum::http::{StatusCode, Uri};
 use axum::routing::{any, get};
 use axum::{Router, middleware};
 use heddle_http::{Outbox, OwnNames};
@@ -73,9 +73,12 @@ pub async fn serve(listener: Listener, server: Arc<Shared>) {
     tokio::join!(port, site.samples.keep(&site.server));
 }
 
-/// Answers only if the manager's thread and the store both do. It takes no user.
-async fn health(State(site): State<Arc<Site>>) -> Result<&'static str, Failure> {
-    Ok(site.server.manager.call(|_| "active\n").await?)
+/// It takes no user, so that it answers while users' groups cannot be looked up.
+async fn health(State(site): State<Arc<Site>>) -> (StatusCode, String) {
+    match site.server.check_health().await {
+        Ok(()) => (StatusCode::OK, "active\n".to_owned()),
+        Err(why) => (StatusCode::SERVICE_UNAVAILABLE, format!("{why}\n")),
+    }
 }
 
 async fn not_found(uri: Uri) -> Failure {

@@ -121,6 +121,9 @@ pub async fn forward(
             .headers_mut()
             .insert(header::CONTENT_SECURITY_POLICY, HeaderValue::from_static(SANDBOX));
     }
+    if let Some(Ok(options)) = visit.server.web.frame_options.as_ref().map(HeaderValue::try_from) {
+        response.headers_mut().insert(header::X_FRAME_OPTIONS, options);
+    }
     // A copy from before the visitor signed in has no sandbox.
     response.headers_mut().append(header::VARY, HeaderValue::from_static("Cookie"));
     Ok(response)

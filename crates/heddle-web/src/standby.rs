@@ -53,7 +53,7 @@ pub async fn stand_by(listener: Listener, outlook: watch::Receiver<Outlook>) {
     let started = Timestamp::from(SystemTime::now());
     let (for_info, for_health) = (outlook.clone(), outlook.clone());
     let info = get(async move || {
-        rest::describe_manager(started, "STANDBY", Some(for_info.borrow().is_connected))
+        rest::describe_manager(started.0, started, "STANDBY", Some(for_info.borrow().is_connected))
     });
     let beans = move || metrics::process_beans(&crate::hostname(), started);
     let jmx = async move |uri: Uri| Spelling::jmx(&Query::of(uri.query()))?.respond(beans());

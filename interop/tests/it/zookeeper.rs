@@ -8,8 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::{fs, thread};
 
 use heddle_interop::*;
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
+use tempfile::TempDir;
 
 use crate::real::*;
 
@@ -19,7 +18,8 @@ pub struct Pair {
     pub ports: [ManagerPorts; 2],
     /// While it is set, nothing passes between the first manager and ZooKeeper.
     pub is_cut: Arc<AtomicBool>,
-    zookeeper: (Daemon, Port),
+    pub zookeeper: ZooKeeper,
+    _zookeeper_home: TempDir,
 }
 
 fn link(server: SocketAddr, is_cut: Arc<AtomicBool>) -> SocketAddr {
@@ -49,9 +49,10 @@ fn link(server: SocketAddr, is_cut: Arc<AtomicBool>) -> SocketAddr {
 
 impl Pair {
     pub fn new(more: &[(&'static str, &str)]) -> Pair {
-        let (port, ports) =
-            (Port::reserve().unwrap(), [(); 2].map(|()| ManagerPorts::reserve().unwrap()));
-        let quorum = port.address().to_string();
+        let (home, ports) =
+            (TempDir::new().unwrap(), [(); 2].map(|()| ManagerPorts::reserve().unwrap()));
+        let zookeeper = ZooKeeper::start(home.path()).unwrap();
+        let quorum = zookeeper.address().to_string();
         let usual = [
             ("yarn.resourcemanager.ha.enabled", "true"),
             ("yarn.resourcemanager.ha.rm-ids", "rm0,rm1"),
@@ -77,7 +78,7 @@ impl Pair {
         write_site(&site.conf.join("core-site.xml"), &addresses).unwrap();
 
         let is_cut = Arc::new(AtomicBool::new(false));
-        let quorums = [link(port.address(), is_cut.clone()).to_string(), quorum.clone()];
+        let quorums = [link(zookeeper.address(), is_cut.clone()).to_string(), quorum.clone()];
         for (number, own_quorum) in quorums.iter().enumerate() {
             let conf = site.path(&format!("conf{number}"));
             fs::create_dir(&conf).unwrap();
@@ -89,35 +90,11 @@ impl Pair {
             write_site(&conf.join("core-site.xml"), &[&addresses[..], &[id]].concat()).unwrap();
         }
 
-        let settings = format!(
-            "tickTime=500\nadmin.enableServer=false\nclientPortAddress=127.0.0.1\nclientPort={}\ndataDir={}\n",
-            port.address().port(),
-            site.path("zookeeper").display(),
-        );
-        fs::write(site.path("zoo.cfg"), settings).unwrap();
-        let mut java = site.tools.hadoop_java(None, LogLevel::Warn).unwrap();
-        java.args([
-            "-Dzookeeper.jmx.log4j.disable=true",
-            "org.apache.zookeeper.server.ZooKeeperServerMain",
-        ]);
-        let mut zookeeper =
-            Daemon::spawn("ZooKeeper", java.arg(site.path("zoo.cfg")), &site.path("zookeeper.log"))
-                .unwrap();
-        zookeeper.wait_until("its port", || TcpStream::connect(port.address()).ok()).unwrap();
-        Pair { site, ports, is_cut, zookeeper: (zookeeper, port) }
+        Pair { site, ports, is_cut, zookeeper, _zookeeper_home: home }
     }
 
     pub fn quorum(&self) -> String {
-        self.zookeeper.1.address().to_string()
-    }
-
-    /// ZooKeeper's process stands still while `meanwhile` runs.
-    pub fn pause_zookeeper<T>(&self, meanwhile: impl FnOnce() -> T) -> T {
-        let pid = Pid::from_raw(self.zookeeper.0.id().cast_signed());
-        kill(pid, Signal::SIGSTOP).unwrap();
-        let outcome = meanwhile();
-        kill(pid, Signal::SIGCONT).unwrap();
-        outcome
+        self.zookeeper.address().to_string()
     }
 
     /// Adds settings to one manager's `yarn-site.xml`. The last of a key's values counts.

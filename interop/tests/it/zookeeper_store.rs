@@ -95,9 +95,9 @@ fn the_leader_outlasts_a_pause_of_half_its_session_and_not_of_a_whole_one() {
     let pair = Pair::new(&[("hadoop.zk.timeout-ms", "10000")]);
     let (_leader, web) = (pair.heddle(1), pair.ports[1].site());
     pair.await_role(1, "ACTIVE");
-    pair.pause_zookeeper(|| thread::sleep(Duration::from_millis(4500)));
+    pair.zookeeper.pause(|| thread::sleep(Duration::from_millis(4500)));
     assert!(submit(web, 1));
-    let pending = pair.pause_zookeeper(|| {
+    let pending = pair.zookeeper.pause(|| {
         let pending = [2, 3].map(|number| thread::spawn(move || submit(web, number)));
         thread::sleep(Duration::from_secs(5));
         pending
@@ -106,7 +106,7 @@ fn the_leader_outlasts_a_pause_of_half_its_session_and_not_of_a_whole_one() {
     let log = pair.site.log("heddle1.log");
     assert!(!log.contains("no longer active"), "{log}");
 
-    pair.pause_zookeeper(|| pair.await_role(1, "STANDBY"));
+    pair.zookeeper.pause(|| pair.await_role(1, "STANDBY"));
     pair.await_role(1, "ACTIVE");
     assert_eq!(items(&web.rest("apps").unwrap()["apps"]["app"]).len(), 3);
 }

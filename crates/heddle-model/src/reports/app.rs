@@ -20,7 +20,7 @@ pub struct AppReport {
     pub tags: BTreeSet<String>,
     pub user: UserName,
     /// The full path or, for an application that was never placed, the name that it gave.
-    pub queue: QueuePath,
+    pub queue: QueueName,
     /// The mapping rule that chose the queue, if one did.
     pub placed_by: Option<String>,
     pub priority: i32,

@@ -1,15 +1,15 @@
 //! Why an application waits, and what would let it through.
 
 use crate::{
-    AppId, AppState, Label, NodeId, Origin, QueuePath, RemedyKind, RequestKey, Resources,
-    Timestamp, UserName,
+    AppId, AppState, Label, NodeId, Origin, QueueName, QueuePath, RemedyKind, RequestKey,
+    Resources, Timestamp, UserName,
 };
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Explanation {
     pub app: AppId,
     pub user: UserName,
-    pub queue: QueuePath,
+    pub queue: QueueName,
     pub state: AppState,
     pub is_waiting: bool,
     /// While it waits, this is the application's diagnostics.

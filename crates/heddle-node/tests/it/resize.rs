@@ -35,6 +35,9 @@ async fn a_container_that_its_master_grows_has_the_new_limit() {
         assert_eq!(response.failed_requests.is_empty(), is_taken, "{response:?}");
     }
     assert_limit_is(&cluster, &grown).await;
+    let reported =
+        Vec::from_iter(cluster.books().heartbeats.iter().flat_map(|beat| beat.grown.clone()));
+    assert_eq!(reported, [(grown.id, grown.size)]);
 }
 
 #[tokio::test]

@@ -75,7 +75,9 @@ impl<D: Driver> Player<'_, '_, D> {
                 let is_named = |id| self.app_of_id.get(id).is_some_and(|(own, _)| *own == index);
                 let named = reports.iter().filter(|report| is_named(&report.id));
                 let killed = heddle_model::AppState::Killed;
-                named.map(|app| (Some(app.id), app.queue.clone(), app.state == killed)).collect()
+                named
+                    .map(|app| (Some(app.id), app.queue.path_or_root(), app.state == killed))
+                    .collect()
             }
             Action::Refresh(_) | Action::LoseNode(_) | Action::Crash => {
                 self.observe_queues()?.into_keys().map(|path| (None, path, false)).collect()

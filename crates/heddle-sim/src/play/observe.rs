@@ -76,7 +76,9 @@ impl<D: Driver> Player<'_, '_, D> {
                     *last = current.clone();
                 }
                 let queue = app.report.as_ref().ok().map(|report| {
-                    find_queue(&queues, report.queue.as_str()).unwrap_or(&report.queue).clone()
+                    find_queue(&queues, report.queue.as_str())
+                        .cloned()
+                        .unwrap_or_else(|| report.queue.path_or_root())
                 });
                 self.known_queues.extend(queue.clone());
                 let default_label = queue.as_ref().and_then(|queue| queues.get(queue)?.as_ref());

@@ -110,7 +110,8 @@ fn facts(page: &Page, app: &AppReport, may_view: bool) -> Markup {
                 a href=(link::with("/cluster/apps", &[("user", app.user.as_str())])) { (app.user) }
             }))
             (fact("Queue", html! {
-                (parts::queue(&app.queue)) @if let Some(rule) = &app.placed_by {
+                @if let Some(path) = app.queue.path() { (parts::queue(path)) } @else { (app.queue) }
+                @if let Some(rule) = &app.placed_by {
                     span.soft { " by the rule " (rule) }
                 }
             }))
@@ -209,7 +210,8 @@ fn containers_table(page: &Page, app: &AppReport, containers: &[ContainerReport]
 fn actions(page: &Page, app: &AppReport, queues: &[QueuePath]) -> Markup {
     let parents: std::collections::BTreeSet<QueuePath> =
         queues.iter().filter_map(QueuePath::parent).collect();
-    let leaves = queues.iter().filter(|queue| !parents.contains(*queue) && **queue != app.queue);
+    let leaves =
+        queues.iter().filter(|queue| !parents.contains(*queue) && Some(*queue) != app.queue.path());
     html! {
         section.card.beside {
             form.filters method="post" action={ (link::app(app.id)) "/move" } {

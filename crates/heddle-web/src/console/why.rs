@@ -31,7 +31,7 @@ pub fn panel(page: &Page, explanation: &Explanation) -> Markup {
             @if has_settings {
                 p.actions {
                     a.button href="/cluster/pools" { "Edit pools" }
-                    a.button href=(link::queue(&explanation.queue)) { "See its queue" }
+                    a.button href=(link::queue(&explanation.queue.path_or_root())) { "See its queue" }
                 }
             }
         }

@@ -16,7 +16,7 @@ fn number(table: &str, key: &str) -> i64 {
     value.and_then(|value| value.parse().ok()).unwrap_or(0)
 }
 
-pub fn beans(hostname: &str, started: Timestamp) -> [Bean; 4] {
+pub fn beans(hostname: &str, started: Timestamp) -> [Bean; 5] {
     let [own, machine] = ["/proc/self/status", "/proc/meminfo"]
         .map(|file| fs::read_to_string(file).unwrap_or_default());
     let (resident, total) = (number(&own, "VmRSS:") << 10, number(&machine, "MemTotal:") << 10);
@@ -35,8 +35,11 @@ pub fn beans(hostname: &str, started: Timestamp) -> [Bean; 4] {
     };
     let heap = object! { "committed": resident, "init": 0, "max": total, "used": resident };
     let uptime = Timestamp::from(SystemTime::now()).since(started).as_millis() as u64;
+    let dropped = heddle_server::log::dropped();
+    let log = object! { "DroppedLines": dropped.lines, "DroppedAuditLines": dropped.audit_lines };
     [
         Bean::of_manager("JvmMetrics", Vec::new(), jvm),
+        Bean::of_manager("Log", Vec::new(), log),
         Bean::of_runtime("Memory", object! { "HeapMemoryUsage": heap }),
         Bean::of_runtime("Runtime", object! { "StartTime": started, "Uptime": uptime }),
         Bean::of_runtime(

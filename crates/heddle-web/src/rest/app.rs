@@ -76,7 +76,7 @@ pub fn describe(
         "id": app.id,
         "user": &app.user,
         "name": &app.name,
-        "queue": &app.queue,
+        "queue": app.queue.as_str(),
         "state": app.state,
         "finalStatus": app.final_status,
         "progress": app.progress * 100.0,

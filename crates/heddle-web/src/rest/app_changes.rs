@@ -34,7 +34,7 @@ pub async fn set_state(visit: Visit, Path(app): Path<String>, input: Input) -> A
 }
 
 pub async fn queue(visit: Visit, Path(app): Path<String>) -> Answered {
-    Ok(Answer::bare("appqueue", object! { "queue": &report(&visit, &app).await?.queue }))
+    Ok(Answer::bare("appqueue", object! { "queue": report(&visit, &app).await?.queue.as_str() }))
 }
 
 pub async fn set_queue(visit: Visit, Path(app): Path<String>, input: Input) -> Answered {

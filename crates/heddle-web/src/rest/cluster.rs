@@ -16,13 +16,19 @@ use crate::metrics::available;
 use crate::visit::Visit;
 
 pub async fn info(visit: Visit) -> Answered {
-    let started = visit.read(|m, _| Ok(m.started())).await?;
+    let (term, started) = visit.read(|m, _| Ok((m.term(), m.started()))).await?;
     // A leader that has lost ZooKeeper answers no read.
-    Ok(describe_manager(started, "ACTIVE", visit.server.has_standby.then_some(true)))
+    Ok(describe_manager(
+        term.cluster_timestamp,
+        started,
+        "ACTIVE",
+        visit.server.has_standby.then_some(true),
+    ))
 }
 
 /// `is_connected` is to ZooKeeper, if there is a standby.
 pub fn describe_manager(
+    id: u64,
     started: heddle_model::Timestamp,
     role: &str,
     is_connected: Option<bool>,
@@ -31,7 +37,7 @@ pub fn describe_manager(
     Answer::wrapped(
         "clusterInfo",
         object! {
-            "id": started,
+            "id": id,
             "startedOn": started,
             "state": "STARTED",
             "haState": role,

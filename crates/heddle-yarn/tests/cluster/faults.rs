@@ -130,7 +130,9 @@ fn strike(
         _ => {
             // The session's timeout is two seconds.
             let pause = Duration::from_millis(if number % 8 == 3 { 3000 } else { 700 });
-            site.zookeeper.iter().for_each(|zookeeper| zookeeper.pause(pause).unwrap());
+            site.zookeeper
+                .iter()
+                .for_each(|zookeeper| zookeeper.pause(|| std::thread::sleep(pause)));
             site.await_active();
             site.shift_date(0);
         }

@@ -82,8 +82,13 @@ fn a_failing_name_service_leaves_the_last_good_groups_and_misplaces_nobody() {
     fs::write(cluster.dir.path().join("down"), "").unwrap();
     assert_eq!(landing(&cluster, "root"), "root.staff");
     assert_eq!(ask_as(&cluster, "newcomer").status, 503);
+    let health = || cluster.ports.site().send("GET", "/health", &[], "").unwrap();
+    assert_eq!(health().status, 200);
+    ["second", "third"].iter().for_each(|user| assert_eq!(ask_as(&cluster, user).status, 503));
+    assert!(health().status == 503 && health().body.contains("groups"));
     fs::remove_file(cluster.dir.path().join("down")).unwrap();
     eventually("the newcomer", || (ask_as(&cluster, "newcomer").status == 200).then_some(()));
+    assert_eq!(health().status, 200);
 }
 
 #[tokio::test]

@@ -109,3 +109,20 @@ async fn a_body_that_stalls_is_given_up() {
     stream.read_to_string(&mut reply).unwrap();
     assert!(reply.ends_with("\r\n\r\n127.0.0.1"), "{reply}");
 }
+
+#[tokio::test]
+async fn an_applications_pages_obey_the_settings_on_frames() {
+    for (site, options) in [
+        (None, Some("SAMEORIGIN")),
+        (Some(("yarn.resourcemanager.webapp.xfs-filter.xframe-options", "DENY")), Some("DENY")),
+        (Some(("yarn.webapp.xfs-filter.enabled", "false")), None),
+    ] {
+        let cluster = Cluster::with(site.as_slice(), &ONE_QUEUE);
+        let path = format!("/proxy/{}/", with_pages(&cluster, 9).await);
+        let reply = cluster.ports.site().send("GET", &path, &[], "").unwrap();
+        assert_eq!(
+            reply.headers.get("x-frame-options").map(|value| value.to_str().unwrap()),
+            options
+        );
+    }
+}

@@ -193,7 +193,7 @@ impl World {
         }
         // Under Fair, the files may have made a leaf a parent while it was in use.
         for (old, new) in
-            before.0.iter().zip(&mut after.0).filter(|(_, new)| new.1.name() == "recovery")
+            before.0.iter().zip(&mut after.0).filter(|(_, new)| new.1.as_str() == "root.recovery")
         {
             let queue = self.cluster.manager.queue_report(old.1.as_str());
             assert!(self.shape.fair && !queue.is_ok_and(|queue| queue.is_leaf));

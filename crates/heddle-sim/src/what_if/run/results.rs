@@ -137,7 +137,7 @@ impl<'w: 'd, 'd> Player<'w, 'd> {
         time_to_finish.inspect(|time| tally.times_to_finish.add(*time, 1));
         (tally.applications, tally.finished) = (1, is_finished.into());
         tally.resource_seconds = report.resource_seconds.clone();
-        self.results.tallies.add(&spec.user, Some(&report.queue), tally);
+        self.results.tallies.add(&spec.user, report.queue.path(), tally);
         let figures = &mut self.results.apps[number];
         figures.queue = Some(report.queue.to_string());
         figures.start_wait_s = Some(start_wait.as_secs_f64());

@@ -12,7 +12,7 @@ use heddle_model::{
 };
 use heddle_wire::convert::{Wire, present, required};
 use heddle_wire::proto::*;
-use heddle_wire::{Client, Login, Message, RemoteError};
+use heddle_wire::{CallError, Client, Login, Message, RemoteError};
 use tokio::time::sleep;
 
 use super::Args;
@@ -24,7 +24,10 @@ use crate::output;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 /// For a restart or a failover.
-const MANAGER_PATIENCE: Duration = Duration::from_secs(120);
+pub const MANAGER_PATIENCE: Duration = Duration::from_secs(120);
+/// How long a node that cannot be reached is tried, as by Hadoop's own clients.
+const NODE_TIMEOUT: Duration = Duration::from_secs(180);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 /// How long nothing may run before the user is told why.
 const PATIENCE: Duration = Duration::from_secs(2);
 
@@ -187,6 +190,15 @@ impl Job<'_> {
         };
         let token = present(self.node_tokens.get(&grant.node), "the node's token")?;
         let mut node = Client::new(&grant.node, Login::Token(token.clone()));
+        let since = Instant::now();
+        while let Err(error) =
+            node.connect_for::<StartContainersRequestProto>(CONNECT_TIMEOUT).await
+        {
+            if matches!(error, CallError::Remote(_)) || since.elapsed() >= NODE_TIMEOUT {
+                bail!(error);
+            }
+            sleep(LONGEST_PAUSE).await;
+        }
         let request = StartContainersRequestProto { start_container_request: vec![start] };
         if let Some(failure) = node.call(&request).await?.failed_requests.pop() {
             bail!(RemoteError::from(failure.exception.unwrap_or_default()));

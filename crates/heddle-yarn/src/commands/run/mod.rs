@@ -6,6 +6,7 @@ mod shell;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::Result;
 use clap::value_parser;
@@ -51,6 +52,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let created = cluster.manager.call(&GetNewApplicationRequestProto {}).await?;
     let id: AppId = required(created.application_id, "an application id")?;
     let interrupted = interruption()?;
+    cluster.manager.patience = job::MANAGER_PATIENCE;
     let work = async {
         submit(&mut cluster, id, &args).await?;
         job::run(&mut cluster, id, &args, &command).await
@@ -65,6 +67,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         },
         signal = interrupted => (Ok(ExitCode::from(signal)), "`heddle run` was interrupted".to_owned()),
     };
+    cluster.manager.patience = Duration::ZERO;
     let killed = tokio::select! {
         killed = cluster.kill(id, Some(&why)) => killed,
         _ = interruption()? => Err(anyhow::anyhow!("interrupted again")),

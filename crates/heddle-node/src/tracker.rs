@@ -173,6 +173,8 @@ impl Tracker {
 
     fn heartbeat(&self, response_id: i32) -> NodeHeartbeatRequestProto {
         let mut state = self.node.state();
+        // The manager takes back a growth that no node confirms. A heartbeat is sent until it is
+        // answered, so each growth is in one.
         let grown = state.containers.iter_mut().filter_map(|(id, container)| {
             std::mem::take(&mut container.has_grown).then(|| (*id, container.claim.size.clone()))
         });

@@ -21,7 +21,7 @@ pub fn run(args: Args) -> Result<()> {
         fetch::run()?;
     }
     // Together, or what they share would be built twice, with other features.
-    shell::run(&mut cargo("build --quiet --release -p heddle-yarn -p heddle-bench"))?;
-    let generator = Layout::of_this_build()?.root.with_file_name("release").join("heddle-bench");
+    shell::run(&mut cargo("build --quiet --profile dist -p heddle-yarn -p heddle-bench"))?;
+    let generator = Layout::of_this_build()?.root.with_file_name("dist").join("heddle-bench");
     shell::run(Command::new(generator).args(args.words))
 }

@@ -18,6 +18,8 @@ use crate::{Ending, Start};
 /// Node labels that the cluster starts with.
 #[derive(Debug, Default)]
 pub struct FirstLabels {
+    /// When they were imported. If no manager has started since, they replace the stored ones.
+    pub imported: Timestamp,
     pub labels: Vec<LabelInfo>,
     pub nodes: Vec<(NodeId, Label)>,
 }
@@ -93,12 +95,21 @@ async fn begin(start: &mut Start, store: &mut Store) -> Result<Beginning, Ending
     let (mark, date) = (Mark::open(data)?, Timestamp::from(SystemTime::now()));
     let mended = mend_rollback(&mut stored, &mark, matches!(store, Store::Embedded(_)), date);
     let live: BTreeSet<AppId> = stored.live_apps().map(|app| app.report.id).collect();
-    let Stored { records, keys, history, serial, .. } = stored;
+    let Stored { mut records, keys, history, serial, .. } = stored;
     if !config.manager.recovers_apps && !records.apps.is_empty() {
         tracing::warn!(
             "the {} stored applications are removed, as yarn.resourcemanager.recovery.enabled is false",
             records.apps.len()
         );
+    }
+    let last_start = records.last_term.map_or(u64::MAX, |term| term.cluster_timestamp);
+    let mut old_labels = Vec::new();
+    if labels.as_ref().is_some_and(|labels| labels.imported.0 > last_start)
+        && config.manager.label_source != LabelSource::Disabled
+    {
+        let nodes = std::mem::take(&mut records.node_labels).into_keys();
+        old_labels.extend(nodes.map(|node| Change::NodeLabel(node, None)));
+        old_labels.extend(records.labels.take().map(|_| Change::Labels(Vec::new())));
     }
     let wants_labels =
         records.labels.is_none() && config.manager.label_source != LabelSource::Disabled;
@@ -138,7 +149,7 @@ async fn begin(start: &mut Start, store: &mut Store) -> Result<Beginning, Ending
         (changes.iter().filter_map(has_just_ended).collect(), mended.is_some());
     let mut entries = vec![Entry::Format, Entry::Cluster(claim.cluster.clone())];
     entries.extend(keys.entries().into_iter().chain(mended.into_iter().flatten()).chain(seen));
-    entries.extend(changes.into_iter().map(Entry::Manager));
+    entries.extend(old_labels.into_iter().chain(changes).map(Entry::Manager));
     // A commit may be cut short, so the store says that it is a backup until all else is stored.
     entries.extend([Entry::Handover(None), Entry::Backup(None)]);
     let serial = Serial::resume(serial, manager.term().epoch);

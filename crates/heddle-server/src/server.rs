@@ -36,7 +36,7 @@ pub struct Start {
     pub listeners: Listeners,
     pub data: DataDir,
     pub claim: Claim,
-    /// Those that were imported, for a store that has never had any.
+    /// Those that were imported, if any were.
     pub labels: Option<FirstLabels>,
     /// The embedded node's, whose containers do not outlive a server.
     pub own_host: Option<Host>,

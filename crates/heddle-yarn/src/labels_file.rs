@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use anyhow::{Context, Result, ensure};
-use heddle_model::LabelInfo;
+use heddle_model::{LabelInfo, Timestamp};
 use heddle_server::FirstLabels;
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +15,9 @@ const FORMAT: u32 = 1;
 #[serde(deny_unknown_fields)]
 struct Saved {
     format: u32,
+    /// In milliseconds since 1970.
+    #[serde(default)]
+    imported: u64,
     /// Whether each is exclusive.
     labels: BTreeMap<String, bool>,
     /// By `HOST:PORT`, where port 0 is every node of the host.
@@ -26,9 +29,13 @@ fn path(data: &Path) -> PathBuf {
 }
 
 /// Gives the file's path.
-pub fn write(data: &Path, FirstLabels { labels, nodes }: &FirstLabels) -> Result<PathBuf> {
+pub fn write(
+    data: &Path,
+    FirstLabels { imported, labels, nodes }: &FirstLabels,
+) -> Result<PathBuf> {
     let saved = Saved {
         format: FORMAT,
+        imported: imported.0,
         labels: labels.iter().map(|info| (info.label.to_string(), info.exclusive)).collect(),
         nodes: nodes.iter().map(|(node, label)| (node.to_string(), label.to_string())).collect(),
     };
@@ -54,7 +61,11 @@ pub fn read(data: &Path) -> Result<Option<FirstLabels>> {
             .into_iter()
             .map(|(label, exclusive)| LabelInfo { label: label.into(), exclusive });
         let nodes = saved.nodes.into_iter().map(|(node, label)| Ok((node.parse()?, label.into())));
-        Ok(FirstLabels { labels: labels.collect(), nodes: nodes.collect::<Result<_>>()? })
+        Ok(FirstLabels {
+            imported: Timestamp(saved.imported),
+            labels: labels.collect(),
+            nodes: nodes.collect::<Result<_>>()?,
+        })
     };
     match fs::read_to_string(path(data)) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),

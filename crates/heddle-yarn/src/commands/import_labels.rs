@@ -2,6 +2,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 use heddle_model::{Label, LabelInfo, NodeId};
@@ -48,7 +49,7 @@ pub fn run(Args { url, data }: Args) -> Result<ExitCode> {
         .iter()
         .filter(|entry| !is_implied(entry))
         .map(|(node, label)| (node.clone(), label.clone()));
-    let found = FirstLabels { labels, nodes: nodes.collect() };
+    let found = FirstLabels { imported: SystemTime::now().into(), labels, nodes: nodes.collect() };
     let file = labels_file::write(&data, &found)?;
     writeln!(
         io::stdout(),

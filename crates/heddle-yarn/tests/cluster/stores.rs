@@ -77,19 +77,27 @@ fn no_other_manager_starts_on_what_is_left_in_zookeeper_or_hides_a_file() {
 fn with_labels_on_a_new_store_needs_them_imported_or_declined() {
     let labels = ("yarn.node-labels.enabled", "true");
     let old = Site::started(&[labels, ("heddle.node-labels.start-empty", "true")]);
-    let gpu = json!({ "nodeLabelInfo": { "name": "gpu" } }).to_string();
-    old.ports.site().send("POST", "/ws/v1/cluster/add-node-labels", &[], &gpu).unwrap();
+    let add = |site: &Site, name: &str| {
+        let body = json!({ "nodeLabelInfo": { "name": name } }).to_string();
+        site.ports.site().send("POST", "/ws/v1/cluster/add-node-labels", &[], &body).unwrap();
+    };
+    add(&old, "gpu");
 
     let mut site = Site::new(&[labels]);
     for _ in 0..2 {
         Background::start(&mut site.serve()).await_note("none have been imported");
     }
-    site.output(&[
-        "import-labels",
-        &format!("http://{}", old.ports.web.address()),
-        "--data",
-        "data",
-    ]);
+    let labels = |site: &Site| site.ports.site().text("/ws/v1/cluster/get-node-labels").unwrap();
+    let import =
+        ["import-labels", &format!("http://{}", old.ports.web.address()), "--data", "data"];
+    site.output(&import);
     site.start();
-    assert!(site.ports.site().text("/ws/v1/cluster/get-node-labels").unwrap().contains("gpu"));
+    add(&site, "ssd");
+    site.start();
+    assert!(labels(&site).contains("gpu") && labels(&site).contains("ssd"));
+
+    site.stop();
+    site.output(&import);
+    site.start();
+    assert!(labels(&site).contains("gpu") && !labels(&site).contains("ssd"));
 }

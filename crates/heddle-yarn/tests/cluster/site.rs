@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
+use std::time::Duration;
 
 use heddle_interop::*;
 use heddle_model::{AppId, Resources};
@@ -126,6 +127,14 @@ impl Site {
                 .env("HEDDLE_DATE_SHIFT", self.path("shift"));
         }
         command
+    }
+
+    /// Runs a server that must exit by itself with an error, and gives what it has printed.
+    pub fn refusal(&self, serve: &mut Command) -> String {
+        let log = tempfile::NamedTempFile::new().unwrap();
+        let mut server = Daemon::spawn("heddle serve", serve, log.path()).unwrap();
+        assert_eq!(server.wait(Duration::from_secs(30)).unwrap().code(), Some(1));
+        fs::read_to_string(log.path()).unwrap()
     }
 
     /// Kills any manager that is running, and returns once the new one is active.

@@ -5,7 +5,6 @@ use std::fs;
 use heddle_interop::{ManagerPorts, write_single_queue_conf};
 use serde_json::json;
 
-use crate::harness::*;
 use crate::site::*;
 
 #[test]
@@ -13,13 +12,13 @@ fn another_clusters_store_stops_the_start_until_it_is_adopted() {
     let mut site = Site::started(&[]);
     let waiting = site.submit("true", json!({}));
     site.stop();
-    let mut plain = Background::start(&mut site.heddle(&["serve", "--data", "data"]));
-    plain.await_note("belongs to the cluster whose nodes call 127.0.0.1:");
-    assert_eq!((plain.wait().status.code(), site.path("data/conf").exists()), (Some(1), false));
+    let refusal = site.refusal(&mut site.heddle(&["serve", "--data", "data"]));
+    assert!(refusal.contains("belongs to the cluster whose nodes call 127.0.0.1:"), "{refusal}");
+    assert!(!site.path("data/conf").exists());
 
     site.ports = ManagerPorts::reserve().unwrap();
     write_single_queue_conf(&site.path("conf"), &site.ports, &[]).unwrap();
-    assert!(failure(&mut site.serve()).contains("--adopt-store"));
+    assert!(site.refusal(&mut site.serve()).contains("--adopt-store"));
     site.start_with(&["--adopt-store"]);
     site.start();
     assert_eq!((site.app(waiting)["state"].as_str(), site.starts(waiting)), (Some("ACCEPTED"), 0));
@@ -57,7 +56,7 @@ fn no_other_manager_starts_on_what_is_left_in_zookeeper_or_hides_a_file() {
     site.submit("true", json!({}));
     site.stop();
     site.set_failover(true);
-    let refusal = failure(&mut site.heddle(&["serve", "--conf", "conf", "--data", "other"]));
+    let refusal = site.refusal(&mut site.heddle(&["serve", "--conf", "conf", "--data", "other"]));
     assert!(
         refusal.contains("data/state.redb on") && refusal.contains("start that manager first"),
         "{refusal}"
@@ -66,7 +65,7 @@ fn no_other_manager_starts_on_what_is_left_in_zookeeper_or_hides_a_file() {
     fs::copy(site.path("data/state.redb"), site.path("other/state.redb")).unwrap();
     site.start();
     site.stop();
-    let refusal = failure(&mut site.heddle(&["serve", "--conf", "conf", "--data", "other"]));
+    let refusal = site.refusal(&mut site.heddle(&["serve", "--conf", "conf", "--data", "other"]));
     assert!(
         refusal.contains("has a state already") && refusal.contains("with 1 applications"),
         "{refusal}"
@@ -85,7 +84,7 @@ fn with_labels_on_a_new_store_needs_them_imported_or_declined() {
 
     let mut site = Site::new(&[labels]);
     for _ in 0..2 {
-        Background::start(&mut site.serve()).await_note("none have been imported");
+        assert!(site.refusal(&mut site.serve()).contains("none have been imported"));
     }
     let labels = |site: &Site| site.ports.site().text("/ws/v1/cluster/get-node-labels").unwrap();
     let import =

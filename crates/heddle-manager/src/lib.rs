@@ -65,9 +65,9 @@ use node_news::NodeNews;
 use node_set::Places;
 use timers::{Timer, Timers};
 
-/// Scheduling decisions, and timers, in one turn. The rest waits for the next, so that no call
-/// waits long behind a large backlog.
-const DECISIONS_PER_TURN: usize = 2000;
+/// The scheduler's work, which is about 2,000 easy decisions, and the timers in one turn. The rest
+/// waits for the next, so that no call waits long behind a large backlog.
+const WORK_PER_TURN: u64 = 80_000;
 const TIMERS_PER_TURN: usize = 2000;
 
 pub struct Manager {
@@ -198,13 +198,18 @@ impl Manager {
             self.fire(timer);
         }
         let mut allocations = std::mem::take(&mut self.allocations);
-        self.scheduler.schedule(DECISIONS_PER_TURN, &mut allocations);
+        self.scheduler.schedule(WORK_PER_TURN, &mut allocations);
         allocations.drain(..).for_each(|new| self.take_allocation(new));
         self.allocations = allocations;
         // After the pass, so that nothing is killed for a request that free room can serve.
         self.preempt_if_due();
         self.scheduler.catch_up();
         std::mem::take(&mut self.effects)
+    }
+
+    /// See [`Scheduler::work_done`].
+    pub fn work_done(&self) -> u64 {
+        self.scheduler.work_done()
     }
 
     /// When [`Manager::run`] next has something to do, if no call comes first. It is the present

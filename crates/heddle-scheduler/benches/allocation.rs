@@ -85,7 +85,7 @@ impl Cluster {
     /// Returns how many containers it made.
     fn pass(&mut self) -> usize {
         let before = self.containers.len();
-        self.scheduler.schedule(usize::MAX, &mut self.containers);
+        self.scheduler.schedule(u64::MAX, &mut self.containers);
         self.containers.len() - before
     }
 

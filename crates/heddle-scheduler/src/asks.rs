@@ -195,6 +195,9 @@ impl Scheduler {
                     if request.count == 0 || request.partition != partition {
                         (request.waiting_since, request.borrowing_since) = (offers, offers);
                     }
+                    if request.size != size || request.relax != relax {
+                        request.no_fit.clear();
+                    }
                     (request.size, request.partition) = (size, partition);
                     (request.count, request.relax) = (count, relax);
                 });
@@ -210,6 +213,9 @@ impl Scheduler {
                 Location::Rack(rack) => app.banned_racks.insert(rack.clone()),
                 Location::Any => false,
             };
+        }
+        if !unban.is_empty() {
+            app.requests.values_mut().for_each(|request| request.no_fit.clear());
         }
         for location in unban {
             match location {

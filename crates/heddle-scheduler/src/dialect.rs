@@ -84,6 +84,11 @@ impl Scheduler {
         self.fair().is_none_or(|fair| self.fair_may_hold(fair, app, request))
     }
 
+    /// Whether any application of the same leaf could hold a node for a container of this size.
+    pub(crate) fn may_ever_hold(&self, app: &App, request: &Request) -> bool {
+        self.fair().is_none_or(|fair| self.is_large_enough_to_hold(fair, app, request))
+    }
+
     /// Whether an application's less urgent requests wait while this one finds no node.
     pub(crate) fn goes_first(&self, request: &Request, waits_for_locality: bool) -> bool {
         let could_run = || self.largest_node.size.as_ref().is_some_and(|n| request.size.fits_in(n));

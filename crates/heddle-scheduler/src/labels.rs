@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use heddle_model::{Label, LabelInfo, Refusal, RefusalKind, Resources};
 
 use crate::Scheduler;
-use crate::state::{Lane, NodeIndex, Partition, PartitionId};
+use crate::nodes::NodeIndex;
+use crate::state::{Lane, Partition, PartitionId};
 
 /// Every queue, user and application has an account for each partition.
 const MAX_LABELS: usize = 256;

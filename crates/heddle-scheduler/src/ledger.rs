@@ -3,7 +3,10 @@
 use heddle_model::{RequestKey, Resources};
 
 use crate::Scheduler;
-use crate::state::{App, AppKey, Charge, PartitionId, QueueKey, Request, Stage, User, UserKey};
+use crate::demand::Line;
+use crate::state::{
+    App, AppKey, Charge, Lane, PartitionId, QueueKey, Request, Stage, User, UserKey,
+};
 
 impl Scheduler {
     /// Adds `count` (1 or -1) charges of `size` to an application, its user and its queues.
@@ -46,6 +49,20 @@ impl Scheduler {
         self.update_user_share(leaf, user, partition);
         self.queues.change_upward(leaf, |queue| queue.accounts[partition].tally.add(what, amount));
         self.mark_stale(leaf, |lane| lane.runs_in == partition);
+        self.edit_lines(leaf, |lane| lane.runs_in == partition, |line| line.wake_user(user));
+    }
+
+    fn edit_lines(
+        &mut self,
+        leaf: QueueKey,
+        affects: impl Fn(&Lane) -> bool,
+        edit: impl Fn(&mut Line),
+    ) {
+        for (lane, state) in self.lanes.iter().zip(&mut self.queues[leaf].lanes) {
+            if let Some(line) = state.line.get_mut().as_mut().filter(|_| affects(lane)) {
+                edit(line);
+            }
+        }
     }
 
     pub(crate) fn update_user_share(
@@ -76,7 +93,20 @@ impl Scheduler {
             let account = &mut self.apps[key].accounts[partition];
             let wants = active && account.unheld > 0;
             let was_listed = std::mem::replace(&mut account.listed, wants);
-            if was_listed == wants && (!wants || rank == old_rank) {
+            if !was_listed && !wants {
+                continue;
+            }
+            let moves = was_listed != wants || rank != old_rank;
+            let unpark = |line: &mut Line| {
+                if moves {
+                    line.remove((old_rank, key));
+                }
+                if wants {
+                    line.insert((rank, key));
+                }
+            };
+            self.edit_lines(leaf, |lane| lane.asks == partition, unpark);
+            if !moves {
                 continue;
             }
             let wanting = &mut self.queues[leaf].accounts[partition].wanting;

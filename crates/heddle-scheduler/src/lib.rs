@@ -9,6 +9,7 @@ mod asks;
 #[cfg(feature = "audit")]
 mod audit;
 mod capacity;
+mod demand;
 mod detail;
 mod dialect;
 mod division;
@@ -20,6 +21,7 @@ mod ledger;
 mod measure;
 mod nodes;
 mod pass;
+mod placement;
 mod preemption;
 mod reason;
 mod refresh;
@@ -28,7 +30,7 @@ mod resize;
 mod stand_in;
 mod state;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 
 use heddle_model::settings::{QueueSettings, SchedulerSettings};
 use heddle_model::{AppId, Clock, Host, Label, Moment, Timestamp, UserName};
@@ -43,7 +45,9 @@ pub use reason::{Reason, Wait};
 pub use report::NodeView;
 pub use state::{AppKey, Container, NodeKey};
 
+use demand::{RunningLimit, WaitLists};
 use measure::Measure;
+use placement::Work;
 use preemption::Preemption;
 use state::{App, Lane, LaneId, LargestNode, Node, Partition, QueueKey, QueueTree, User, UserKey};
 
@@ -71,10 +75,11 @@ pub struct Scheduler {
     /// Active applications that want containers.
     asking_apps: u32,
     preemption: Preemption,
+    work: Work,
 
     /// Each user's applications that count against `max-parallel-apps`.
     parallel_apps: HashMap<UserName, u32>,
-    over_parallel_limit: BTreeMap<AppId, AppKey>,
+    over_parallel_limit: WaitLists<RunningLimit, (AppId, AppKey)>,
 
     /// What has changed since the last pass, and so is all that the next has to look at.
     stale_entitlements: bool,
@@ -120,8 +125,9 @@ impl Scheduler {
             date: Timestamp::default(),
             asking_apps: 0,
             preemption: Preemption::default(),
+            work: Work::default(),
             parallel_apps: HashMap::new(),
-            over_parallel_limit: BTreeMap::new(),
+            over_parallel_limit: WaitLists::default(),
             stale_entitlements: true,
             stale_app_ranks: false,
             stale_paths: Vec::new(),

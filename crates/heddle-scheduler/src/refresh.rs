@@ -30,6 +30,7 @@ impl Scheduler {
         self.measure = Measure::new(&settings);
         self.settings = settings;
         self.apply_children(root, declared);
+        self.over_parallel_limit.wake_all();
         self.refill_parallel_places();
         (self.stale_entitlements, self.stale_app_ranks) = (true, true);
         self.catch_up();

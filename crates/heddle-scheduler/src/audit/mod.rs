@@ -7,7 +7,8 @@ mod sums;
 use heddle_model::Resources;
 
 use crate::Scheduler;
-use crate::pass::{Choice, Decision, Promise};
+use crate::pass::{Decision, Promise};
+use crate::placement::Choice;
 
 impl Scheduler {
     /// From now on, panics at a decision that the oracle would not make, or that overcommits.

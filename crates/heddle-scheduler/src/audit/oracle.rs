@@ -6,8 +6,9 @@ use heddle_model::Resources;
 
 use crate::Scheduler;
 use crate::admission::{Outlook, Shortage};
-use crate::pass::{Decision, NoNode, Promise};
-use crate::state::{AppKey, LaneId, NodeKey, QueueKey, Stage};
+use crate::pass::{Decision, Promise};
+use crate::placement::{NoNode, Reach};
+use crate::state::{App, AppKey, Lane, LaneId, Level, NodeKey, QueueKey, Request, Stage};
 
 impl Scheduler {
     pub(super) fn oracle_decision(&self) -> Option<Decision> {
@@ -27,6 +28,33 @@ impl Scheduler {
             let moved = promises.find_map(|promise| self.moved(promise, lane).ok()?);
             moved.or_else(|| self.scan(self.queues.root, lane, &[]).ok())
         })
+    }
+
+    /// Panics unless a scan with no cache and no index of racks finds the node that was `found`.
+    pub(crate) fn compare_with_scan(
+        &self,
+        app: &App,
+        request: &Request,
+        lane: &Lane,
+        reach: Reach<'_>,
+        found: Option<NodeKey>,
+    ) {
+        if !self.checks_decisions {
+            return;
+        }
+        let index = &self.partitions[lane.runs_in].index;
+        let level = |key: NodeKey| {
+            let node = &self.nodes[key];
+            let has_room = node.partition == lane.runs_in
+                && node.slot.is_some_and(|slot| index.slot_meets(slot, reach.need));
+            request.level_of(node).filter(|_| has_room && !app.bans(node))
+        };
+        let on_host = self.named_nodes(request).find(|&key| level(key) == Some(Level::Host));
+        let on_rack =
+            || index.find(reach.need, |key| reach.racks && level(key) == Some(Level::Rack));
+        let is_relaxed = reach.anywhere && request.relax;
+        let anywhere = || index.find(reach.need, |key| is_relaxed && level(key).is_some());
+        assert_eq!(found, on_host.or_else(on_rack).or_else(anywhere), "a node was overlooked");
     }
 
     /// The error is the room that the subtree withholds.

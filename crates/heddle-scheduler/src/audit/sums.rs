@@ -4,7 +4,8 @@ use heddle_model::Usage;
 
 use crate::Scheduler;
 use crate::fair::CLUSTER;
-use crate::state::{App, AppKey, Need, NodeKey, Queue, Stage, Tally, User};
+use crate::nodes::Need;
+use crate::state::{App, AppKey, NodeKey, Queue, Stage, Tally, User};
 
 fn total<'a>(tallies: impl Iterator<Item = &'a Tally>) -> Tally {
     let mut total = Tally::default();
@@ -37,7 +38,7 @@ impl Scheduler {
         );
         assert_eq!(self.apps.len(), self.queues[self.queues.root].app_count as usize);
         let waiting = self.apps.values().filter(|app| app.stage == Stage::OverParallelLimit);
-        assert_eq!(self.over_parallel_limit.len(), waiting.clone().count());
+        assert_eq!(self.over_parallel_limit.listed().len(), waiting.clone().count());
         waiting
             .for_each(|app| assert!(self.check_parallel_apps(app).is_err(), "{} may run", app.id));
     }

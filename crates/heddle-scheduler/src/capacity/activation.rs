@@ -3,35 +3,45 @@
 
 use std::cmp::Reverse;
 
-use heddle_model::Resources;
+use heddle_model::{Resources, Setting};
 
+use crate::demand::{RunningLimit, SizeKey};
 use crate::state::{App, AppKey, PartitionId, QueueKey, Stage};
 use crate::{Reason, Scheduler};
 
 impl Scheduler {
-    pub(crate) fn check_parallel_apps<'a>(&'a self, app: &App) -> Result<(), Reason<'a>> {
-        let user = &self.users[app.user].name;
-        let own_limit = self.settings.max_parallel_apps_by_user.get(user);
-        if let Some(limit) = own_limit.or(self.settings.max_parallel_apps_per_user.as_ref())
-            && self.parallel_apps.get(user).copied().unwrap_or(0) >= limit.value
-        {
-            let (limit, origin) = (limit.value, &limit.origin);
-            return Err(Reason::ParallelApps { queue: None, user, limit, origin });
-        }
-        for queue in self.queues.upward(app.leaf) {
-            if let Some(limit) = &queue.settings.max_parallel_apps
-                && queue.parallel_apps >= limit.value
-            {
-                let (limit, origin) = (limit.value, &limit.origin);
-                return Err(Reason::ParallelApps {
-                    queue: Some(queue.path()),
-                    user,
-                    limit,
-                    origin,
-                });
+    /// The setting of a limit on running applications, if the limit has been reached.
+    fn reached(&self, limit: &RunningLimit) -> Option<&Setting<u32>> {
+        let (setting, running) = match limit {
+            RunningLimit::User(user) => {
+                let own = self.settings.max_parallel_apps_by_user.get(user);
+                let setting = own.or(self.settings.max_parallel_apps_per_user.as_ref())?;
+                (setting, self.parallel_apps.get(user).copied().unwrap_or(0))
             }
-        }
-        Ok(())
+            RunningLimit::Queue(key) => {
+                let queue = &self.queues[*key];
+                (queue.settings.max_parallel_apps.as_ref()?, queue.parallel_apps)
+            }
+        };
+        (running >= setting.value).then_some(setting)
+    }
+
+    /// The first limit that keeps an application from running: its user's, then its queues'.
+    fn running_limit(&self, app: &App) -> Option<(RunningLimit, &Setting<u32>)> {
+        let user = RunningLimit::User(self.users[app.user].name.clone());
+        let queues = self.queues.keys_upward(app.leaf).map(RunningLimit::Queue);
+        let mut limits = std::iter::once(user).chain(queues);
+        limits.find_map(|limit| self.reached(&limit).map(|setting| (limit, setting)))
+    }
+
+    pub(crate) fn check_parallel_apps<'a>(&'a self, app: &App) -> Result<(), Reason<'a>> {
+        let Some((limit, setting)) = self.running_limit(app) else { return Ok(()) };
+        let queue = match limit {
+            RunningLimit::User(_) => None,
+            RunningLimit::Queue(key) => Some(self.queues[key].path()),
+        };
+        let user = &self.users[app.user].name;
+        Err(Reason::ParallelApps { queue, user, limit: setting.value, origin: &setting.origin })
     }
 
     pub(crate) fn queue_am_limit(&self, key: QueueKey, partition: PartitionId) -> Resources {
@@ -92,26 +102,22 @@ impl Scheduler {
     /// Activates those of a leaf's applications whose AMs now fit, by priority and age.
     pub(crate) fn activate_in(&mut self, leaf: QueueKey) {
         for partition in self.partition_ids() {
-            let mut from = None;
-            loop {
-                let account = &self.queues[leaf].accounts[partition];
-                let mut waiting = match from {
-                    None => account.awaiting_am_share.range(..),
-                    Some(from) => account.awaiting_am_share.range(from..),
-                };
-                if waiting.clone().next().is_none() {
+            let mut last = None;
+            while let Some(next @ (_, _, app)) =
+                self.queues[leaf].accounts[partition].awaiting_am_share.next_after(last)
+            {
+                self.work.add(1);
+                last = Some(next);
+                let used = &self.queues[leaf].accounts[partition].used_by_masters;
+                let least = used + &self.measure.step;
+                if !used.is_zero()
+                    && !self.measure.fits(&least, &self.queue_am_limit(leaf, partition))
+                {
                     break;
                 }
-                let least = &account.used_by_masters + &self.measure.step;
-                let is_full = !account.used_by_masters.is_zero()
-                    && !self.measure.fits(&least, &self.queue_am_limit(leaf, partition));
-                if is_full {
-                    break;
+                if self.check_am_share(&self.apps[app]).is_ok() {
+                    self.set_stage(app, Stage::Active);
                 }
-                let fits = waiting.find(|&(_, &app)| self.check_am_share(&self.apps[app]).is_ok());
-                let Some((&place, &app)) = fits else { break };
-                from = Some(place);
-                self.set_stage(app, Stage::Active);
             }
         }
     }
@@ -127,10 +133,16 @@ impl Scheduler {
 
     /// Gives places that have come free to the oldest applications that may take them.
     pub(crate) fn refill_parallel_places(&mut self) {
-        let waiting: Vec<AppKey> = self.over_parallel_limit.values().copied().collect();
-        for app in waiting {
-            if self.check_parallel_apps(&self.apps[app]).is_ok() {
-                self.set_stage(app, self.runnable_stage());
+        while let Some(first @ (_, app)) = self.over_parallel_limit.next_after(None) {
+            self.work.add(1);
+            let parked_on = self.over_parallel_limit.key_of(first);
+            let limit = parked_on.filter(|limit| self.reached(limit).is_some()).cloned();
+            match limit.or_else(|| Some(self.running_limit(&self.apps[app])?.0)) {
+                Some(limit) => {
+                    self.over_parallel_limit.put(first, Some(limit.clone()));
+                    self.over_parallel_limit.sleep(&limit);
+                }
+                None => self.set_stage(app, self.runnable_stage()),
             }
         }
     }
@@ -147,21 +159,24 @@ impl Scheduler {
         let app = &self.apps[key];
         let user = &self.users[app.user];
         let account = &mut self.queues[app.leaf].accounts[app.master_partition];
-        let place = (Reverse(app.priority), app.id);
+        let place = (Reverse(app.priority), app.id, key);
         match (app.stage, sign > 0) {
             (Stage::BetweenAttempts, _) => return,
-            (Stage::OverParallelLimit, entering) => {
-                match entering {
-                    true => self.over_parallel_limit.insert(app.id, key),
-                    false => self.over_parallel_limit.remove(&app.id),
-                };
-                return;
+            // The next refill finds the limit that it waits for.
+            (Stage::OverParallelLimit, true) => {
+                let limit = RunningLimit::Queue(app.leaf);
+                self.over_parallel_limit.wake(&limit);
+                return self.over_parallel_limit.put((app.id, key), Some(limit));
+            }
+            (Stage::OverParallelLimit, false) => {
+                return self.over_parallel_limit.remove((app.id, key));
             }
             (Stage::AwaitingAmShare, true) => {
-                account.awaiting_am_share.insert(place, key);
+                let alike = (app.user, SizeKey::of(&app.master_size));
+                account.awaiting_am_share.put(place, Some(alike));
                 self.due_activations.insert(app.leaf);
             }
-            (Stage::AwaitingAmShare, false) => drop(account.awaiting_am_share.remove(&place)),
+            (Stage::AwaitingAmShare, false) => account.awaiting_am_share.remove(place),
             (Stage::Active, true) => {}
             (Stage::Active, false) => drop(self.due_activations.insert(app.leaf)),
         }
@@ -173,6 +188,12 @@ impl Scheduler {
         self.queues.change_upward(app.leaf, |queue| {
             queue.parallel_apps = queue.parallel_apps.wrapping_add_signed(sign);
         });
+        if sign < 0 && self.over_parallel_limit.listed().len() > 0 {
+            self.over_parallel_limit.wake(&RunningLimit::User(user.name.clone()));
+            for queue in self.queues.keys_upward(app.leaf) {
+                self.over_parallel_limit.wake(&RunningLimit::Queue(queue));
+            }
+        }
         // Fair shares go to the queues that have a runnable application.
         let (leaf, is_only_one) =
             (app.leaf, self.queues[app.leaf].parallel_apps == u32::from(sign > 0));

@@ -26,7 +26,9 @@ impl Scheduler {
     /// Whether [`Scheduler::lift`] has so little to add up that every report can afford it.
     pub(super) fn has_short_line(&self, app: &App, reason: &Reason) -> bool {
         let top = match reason {
-            Reason::ParallelApps { .. } => return self.over_parallel_limit.len() <= SHORT_LINE,
+            Reason::ParallelApps { .. } => {
+                return self.over_parallel_limit.listed().len() <= SHORT_LINE;
+            }
             Reason::AmShare { .. } => return self.queues[app.leaf].apps.len() <= SHORT_LINE,
             Reason::UserLimit { .. } => Some(app.leaf),
             Reason::QueueCap { queue, .. } => self.queues.at(queue.as_str()),
@@ -39,7 +41,10 @@ impl Scheduler {
     }
 
     fn lift_parallel_limits(&self, app: &App) -> Vec<SettingChange> {
-        let line = || self.over_parallel_limit.range(..=app.id).map(|(_, &key)| &self.apps[key]);
+        let line = || {
+            let ahead = self.over_parallel_limit.listed().take_while(|&(id, _)| id <= app.id);
+            ahead.map(|(_, key)| &self.apps[key])
+        };
         let (user, mut changes) = (&self.users[app.user].name, Vec::new());
         let own_limit = self.settings.max_parallel_apps_by_user.get(user);
         let waiting = line().filter(|other| self.users[other.user].name == *user).count() as u32;

@@ -5,8 +5,9 @@ use heddle_model::{RequestKey, Resources};
 use super::Inquiry;
 use crate::Reason;
 use crate::admission::Outlook;
-use crate::pass::NoNode;
-use crate::state::{App, Need, Node, PartitionId, QueueKey, Request, Stage};
+use crate::nodes::Need;
+use crate::placement::NoNode;
+use crate::state::{App, Node, PartitionId, QueueKey, Request, Stage};
 
 /// A partition's nodes, as a container of one size that fits no open node finds them.
 #[derive(Clone, Default)]

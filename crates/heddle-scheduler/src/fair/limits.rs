@@ -82,12 +82,22 @@ impl Scheduler {
                 oldest.filter(|&oldest| self.apps[oldest].id == app.id).map(|_| 1)
             }
         };
-        weigh(&request.size) >= weigh(&fair.smallest_hold)
+        self.is_large_enough_to_hold(fair, app, request)
             && account.usage.holds < most_holds
             && sharers().is_some_and(|sharers| {
                 let usage = weigh(&account.usage.allocated) * f64::from(sharers);
                 usage < weigh(&leaf.accounts[CLUSTER].entitlement.guarantee)
             })
+    }
+
+    pub(crate) fn is_large_enough_to_hold(
+        &self,
+        fair: &FairSettings,
+        app: &App,
+        request: &Request,
+    ) -> bool {
+        let policy = self.queues[app.leaf].policy.fair;
+        self.weigh(policy, &request.size) >= self.weigh(policy, &fair.smallest_hold)
     }
 
     pub(crate) fn fair_patience(&self, fair: &FairSettings) -> Patience {

@@ -4,8 +4,9 @@ use std::cmp::Reverse;
 
 use heddle_model::RequestKey;
 
-use super::{Allocation, Choice, Decision, Promise};
+use super::{Allocation, Decision, Promise};
 use crate::Scheduler;
+use crate::placement::Choice;
 use crate::state::{AppKey, Charge, Container, Hold, Level, NodeKey, PartitionId};
 
 impl Scheduler {

@@ -1,16 +1,14 @@
 //! A scheduling pass: bring the indexes up to date, find the next decision, carry it out, repeat.
 
 mod commit;
-mod node_choice;
 mod promises;
 mod reindex;
 mod search;
 
 use heddle_model::{AppId, RequestKey};
 
-pub(crate) use node_choice::{Choice, NoNode};
-
 use crate::Scheduler;
+use crate::placement::{Choice, Work};
 use crate::state::{AppKey, LaneId, NodeKey, PlanKey};
 
 const SETTINGS_FREED_A_PASS: usize = 16;
@@ -38,17 +36,24 @@ pub(crate) enum Promise {
 }
 
 impl Scheduler {
-    /// Makes at most `budget` decisions, and adds the new containers to `allocations`.
-    /// [`Scheduler::has_work`] then tells whether there may be more.
-    pub fn schedule(&mut self, budget: usize, allocations: &mut Vec<Allocation>) {
+    /// Makes decisions until it has done `budget` of [work](Scheduler::work_done), and adds the new
+    /// containers to `allocations`. [`Scheduler::has_work`] then tells whether there may be more.
+    pub fn schedule(&mut self, budget: u64, allocations: &mut Vec<Allocation>) {
         self.old_settings.truncate(self.old_settings.len().saturating_sub(SETTINGS_FREED_A_PASS));
-        let budget = if self.recovery_ends.is_some() { 0 } else { budget };
-        for _ in 0..budget {
+        let end = self.work.done().saturating_add(budget);
+        while self.recovery_ends.is_none() && self.work.done() < end {
             self.catch_up();
             let Some(decision) = self.next_decision() else { return };
+            self.work.add(Work::DECISION);
             allocations.extend(self.commit(decision));
         }
         self.catch_up();
+    }
+
+    /// How many queues, applications and nodes have been looked at so far. A decision counts as a
+    /// few dozen.
+    pub fn work_done(&self) -> u64 {
+        self.work.done()
     }
 
     /// Whether anything has changed that a pass has not yet looked at.
@@ -65,7 +70,7 @@ impl Scheduler {
             .keep_due_promise()
             .or_else(|| (0..self.lanes.len()).find_map(|lane| self.decide_in(lane)));
         #[cfg(feature = "audit")]
-        self.compare_with_oracle(decision);
+        self.work.uncounted(|| self.compare_with_oracle(decision));
         decision
     }
 

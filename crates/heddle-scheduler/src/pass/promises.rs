@@ -1,9 +1,10 @@
 //! Serving holds and plans. They go before the tree: they have had their turn and are already
 //! charged, so serving one takes nothing from anyone.
 
-use super::{Choice, Decision, NoNode, Promise};
+use super::{Decision, Promise};
 use crate::Scheduler;
 use crate::admission::Outlook;
+use crate::placement::{Choice, NoNode};
 use crate::state::{LaneId, NodeKey, PlanKey};
 
 impl Scheduler {

@@ -60,7 +60,7 @@ impl Scheduler {
                 if self.queues[key]
                     .accounts
                     .iter()
-                    .any(|(_, account)| !account.awaiting_am_share.is_empty())
+                    .any(|(_, account)| account.awaiting_am_share.listed().len() > 0)
                 {
                     self.due_activations.insert(key);
                 }
@@ -83,6 +83,7 @@ impl Scheduler {
     }
 
     fn relist_queue(&mut self, key: QueueKey, lane_id: LaneId) {
+        self.work.add(1);
         if self.fair().is_some() {
             self.update_demand(key);
         }

@@ -1,13 +1,19 @@
-//! Finds the next decision in one lane, without changing anything.
+//! Finds the next decision in one lane, and parks the applications that it passes over.
 
 use std::cmp::Reverse;
 
 use heddle_model::Resources;
 
-use super::{Decision, NoNode, Promise};
+use super::{Decision, Promise};
 use crate::Scheduler;
 use crate::admission::{Outlook, Shortage};
-use crate::state::{AppKey, Lane, LaneId, Need, NodeIndex, PassedOver, Queue, QueueKey, Stall};
+use crate::demand::{Line, Parking};
+use crate::nodes::{Need, NodeIndex};
+use crate::placement::NoNode;
+use crate::state::{AppKey, Lane, LaneId, PassedOver, Queue, QueueKey, Stall};
+
+/// So few applications are quicker to try than to park.
+const SHORT_LINE: usize = 2;
 
 pub(super) struct Search<'a> {
     scheduler: &'a Scheduler,
@@ -84,6 +90,7 @@ impl<'a> Search<'a> {
             .rev()
             .map(|(_, &node)| Promise::Hold(node));
         plans.chain(holds).find_map(|promise| {
+            self.scheduler.work.add(1);
             self.scheduler.moved(promise, self.lane_id).unwrap_or_else(|why| {
                 self.note_wait(why);
                 None
@@ -103,6 +110,7 @@ impl<'a> Search<'a> {
     }
 
     fn visit(&mut self, key: QueueKey) -> Result<Decision, Miss> {
+        self.scheduler.work.add(1);
         let queue = &self.scheduler.queues[key];
         if let Some(stall) = &queue.lanes[self.lane_id].stall
             && self.still_holds(queue, stall)
@@ -170,57 +178,107 @@ impl<'a> Search<'a> {
     fn visit_leaf(&mut self, leaf: &'a Queue) -> Result<Decision, Miss> {
         let scheduler = self.scheduler;
         let (mut miss, mut shortage) = (Miss::within(leaf), Shortage::default());
-        for &(_, app) in &leaf.accounts[self.lane.asks].wanting {
-            if let Some(decision) = self.visit_app(app, &mut miss, &mut shortage) {
-                return Ok(decision);
-            }
+        let wanting = &leaf.accounts[self.lane.asks].wanting;
+        let mut line = leaf.lanes[self.lane_id].line.borrow_mut();
+        let uses_line = line.as_mut().is_none_or(|line| self.prepare(line, leaf, &mut miss));
+        let (mut all, mut last) = (wanting.iter().copied(), None);
+        while let Some(member) = match line.as_ref().filter(|_| uses_line) {
+            Some(line) => line.next_after(last),
+            None => all.next(),
+        } {
+            last = Some(member);
+            let parking = match self.visit_app(member.1, &mut miss, &mut shortage) {
+                Ok(decision) => return Ok(decision),
+                Err(parking) => parking,
+            };
             if shortage.holds_back(&scheduler.measure.step) {
                 break;
+            }
+            if line.is_none() && parking.is_some() && wanting.len() > SHORT_LINE {
+                *line = Some(Box::new(Line::new(wanting.iter().copied(), self.index.gains())));
+            }
+            match (line.as_mut().filter(|_| uses_line), parking) {
+                (Some(line), Some(parking)) => line.park(member, parking),
+                (Some(line), None) => line.insert(member),
+                (None, _) => {}
             }
         }
         miss.stall.withheld = scheduler.room_to_withhold(leaf, self.lane, &shortage);
         Err(miss)
     }
 
+    /// Brings a leaf's line up to date. It returns false if a cap might now refuse an application
+    /// that waits for nodes. That one would hold back others, so none may be skipped.
+    fn prepare(&mut self, line: &mut Line, leaf: &Queue, miss: &mut Miss) -> bool {
+        let scheduler = self.scheduler;
+        scheduler.wake_line(line, leaf, self.lane_id);
+        let Some((until, largest)) = line.node_waits() else { return true };
+        if scheduler.caps_block()
+            && scheduler.first_without_room(leaf, largest, self.lane, self.outlook()).is_some()
+        {
+            return false;
+        }
+        miss.depends_on(None);
+        self.wake_at = self.wake_at.min(until);
+        true
+    }
+
     /// `shortage` is what the requests ahead in the leaf lack, and grows by what this one's lack.
+    /// The error says where the application can be parked.
     fn visit_app(
         &mut self,
         key: AppKey,
         miss: &mut Miss,
         shortage: &mut Shortage,
-    ) -> Option<Decision> {
-        let scheduler = self.scheduler;
+    ) -> Result<Decision, Option<Parking>> {
+        let (scheduler, lane) = (self.scheduler, self.lane);
         let app = &scheduler.apps[key];
-        if self.lane.borrows() && app.needs_master {
-            return None;
+        scheduler.work.add(1);
+        if lane.borrows() && app.needs_master {
+            return Err(None);
         }
-        for (&request_key, request) in &app.requests {
-            if request.partition != self.lane.asks
-                || request.unheld() == 0
-                || shortage.holds_back(&request.size)
-            {
+        let mut parking = None;
+        let wanted =
+            app.requests.iter().filter(|(_, r)| r.partition == lane.asks && r.unheld() > 0);
+        for (place, (&request_key, request)) in wanted.enumerate() {
+            scheduler.work.add(1);
+            if shortage.holds_back(&request.size) {
+                parking = scheduler.parking_for_room(app, request);
                 continue;
             }
             if let Err(refused) = scheduler.admit(app, &request.size, self.lane_id, self.outlook())
             {
                 miss.depends_on(Some(refused.depth));
-                match &refused.shortage {
-                    Some(lacking) if scheduler.caps_block() => shortage.add(lacking),
-                    Some(_) => {}
-                    None => break,
+                let Some(lacking) = &refused.shortage else {
+                    return Err(
+                        (place == 0).then(|| scheduler.parking_at_limit(app, request, lane))
+                    );
+                };
+                if scheduler.caps_block() {
+                    shortage.add(lacking);
                 }
+                parking = scheduler.parking_for_room(app, request);
                 continue;
             }
             let may_hold = scheduler.may_hold(app, request);
-            let why = match scheduler.choose_node(app, request, self.lane, may_hold) {
+            let why = match scheduler.choose_node(app, request, lane, may_hold) {
                 Ok(choice) => {
-                    return Some(Decision { app: key, request: request_key, choice, keeps: None });
+                    return Ok(Decision { app: key, request: request_key, choice, keeps: None });
                 }
                 Err(why) => why,
             };
+            // It stands for others of its size, and for itself later on, who may be allowed a hold.
+            let (mut holds, mut why_parked) = (may_hold, Some(why));
+            if !may_hold && scheduler.may_ever_hold(app, request) {
+                why_parked = scheduler.choose_node(app, request, lane, true).err();
+                holds = why_parked == Some(NoNode::TooLarge);
+            }
+            parking = why_parked
+                .filter(|_| place == 0)
+                .and_then(|why| scheduler.parking_without_node(app, request, lane, why));
             if why == NoNode::TooLarge {
                 let least_free =
-                    if may_hold { &scheduler.measure.step } else { &request.size }.clone();
+                    if holds { &scheduler.measure.step } else { &request.size }.clone();
                 miss.pass_over(&PassedOver {
                     least_free,
                     smallest: request.size.clone(),
@@ -234,6 +292,6 @@ impl<'a> Search<'a> {
                 break;
             }
         }
-        None
+        Err(parking)
     }
 }

@@ -5,7 +5,7 @@ use heddle_model::Resources;
 use super::rules::{Claim, Survey};
 use crate::Scheduler;
 use crate::admission::Outlook;
-use crate::pass::NoNode;
+use crate::placement::NoNode;
 use crate::state::{Due, Ground, NodeKey, Plan, Queue, Stage, Victim};
 
 impl Scheduler {

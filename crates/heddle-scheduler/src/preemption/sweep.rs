@@ -13,7 +13,7 @@ use super::search::{Search, Spent};
 use super::victims::Effort;
 use crate::Scheduler;
 use crate::admission::Outlook;
-use crate::pass::NoNode;
+use crate::placement::NoNode;
 use crate::state::{
     App, AppKey, Due, Ground, NodeKey, PartitionId, Plan, PlanKey, QueueKey, Stage, Victim,
 };

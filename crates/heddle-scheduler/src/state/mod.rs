@@ -2,7 +2,6 @@
 
 mod app;
 mod node;
-mod node_index;
 mod partition;
 mod plan;
 mod queue;
@@ -13,7 +12,6 @@ mod tree;
 pub use app::Container;
 pub(crate) use app::{App, AppRank, Stage};
 pub(crate) use node::{Hold, LargestNode, Node};
-pub(crate) use node_index::{Need, NodeIndex};
 pub(crate) use partition::{ByPartition, Lane, LaneId, Partition, PartitionId};
 pub(crate) use plan::{Due, Ground, Plan, Victim};
 pub(crate) use queue::{Entitlement, PassedOver, Queue, QueueRank, Score, Stall, User};

@@ -4,7 +4,8 @@ use std::ops::{Index, IndexMut};
 
 use heddle_model::{Label, Resources};
 
-use super::{NodeIndex, NodeKey, PlanKey};
+use super::{NodeKey, PlanKey};
+use crate::nodes::NodeIndex;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct PartitionId(pub usize);

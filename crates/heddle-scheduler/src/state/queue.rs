@@ -1,3 +1,4 @@
+use std::cell::RefCell;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,6 +7,7 @@ use heddle_model::{AppId, Label, Moment, QueuePath, Resources, UserName};
 use smallvec::SmallVec;
 
 use super::{AppKey, AppRank, ByPartition, QueueKey, Tally, UserKey};
+use crate::demand::{Line, SizeKey, WaitLists};
 
 pub(crate) struct Queue {
     /// Its `children` are empty: those are queues of their own.
@@ -89,8 +91,8 @@ pub(crate) struct QueueAccount {
     pub used_by_masters: Resources,
     /// Active applications with a request here that has no hold.
     pub wanting: BTreeSet<(AppRank, AppKey)>,
-    /// Applications whose AM would run here, by priority and age.
-    pub awaiting_am_share: BTreeMap<(Reverse<i32>, AppId), AppKey>,
+    /// Applications whose AM would run here, by priority and age. One user's AMs of one size fit alike.
+    pub awaiting_am_share: WaitLists<(UserKey, SizeKey), (Reverse<i32>, AppId, AppKey)>,
 }
 
 /// What a queue may have of one partition.
@@ -116,6 +118,8 @@ pub(crate) struct QueueLane {
     pub user_limit: Resources,
     /// In a leaf: whether it is waiting in `stale_paths`.
     pub stale: bool,
+    /// In a leaf, from the first time that a search parks an application.
+    pub line: RefCell<Option<Box<Line>>>,
 }
 
 /// Lower is served first.

@@ -3,6 +3,7 @@ use std::collections::BTreeMap;
 use heddle_model::{Host, Rack, Resources};
 
 use super::{Node, NodeKey, PartitionId, PlanKey};
+use crate::placement::NoFitCache;
 use crate::preemption::Hindrance;
 
 /// The rows that an AM has sent under one request key.
@@ -25,6 +26,7 @@ pub(crate) struct Request {
     /// The partition's offers when the wait for locality began, and the wait to borrow.
     pub waiting_since: u64,
     pub borrowing_since: u64,
+    pub no_fit: NoFitCache,
 }
 
 #[derive(Clone, Copy)]
@@ -65,6 +67,7 @@ impl Request {
             hindrance: None,
             waiting_since: 0,
             borrowing_since: 0,
+            no_fit: NoFitCache::default(),
         }
     }
 
@@ -82,18 +85,32 @@ impl Request {
         1 + self.places()
     }
 
+    /// The racks of which any host will do.
+    pub fn relaxed_racks(&self) -> impl Iterator<Item = &Rack> {
+        self.racks.iter().filter(|(_, row)| row.relax).map(|(rack, _)| rack)
+    }
+
     pub fn set_host(&mut self, host: &Host, count: u32) {
-        match count {
-            0 => self.hosts.remove(host),
-            _ => self.hosts.insert(host.clone(), count),
-        };
+        if count == 0 {
+            self.hosts.remove(host);
+        } else if self.hosts.insert(host.clone(), count).is_none() {
+            self.no_fit.clear();
+        }
     }
 
     pub fn set_rack(&mut self, rack: &Rack, count: u32, relax: bool) {
-        match count {
+        let old = match count {
             0 => self.racks.remove(rack),
             _ => self.racks.insert(rack.clone(), RackRow { count, relax }),
         };
+        // A rack without a row is open to a relaxed request.
+        let widens = match old {
+            Some(old) => !old.relax && (relax || count == 0),
+            None => count > 0,
+        };
+        if widens {
+            self.no_fit.clear();
+        }
     }
 
     /// `None` if the request may never run on `node`.
@@ -121,6 +138,7 @@ impl Request {
     pub fn count_rows(&mut self, node: &Node, rows: GrantedRows, change: i32) {
         if self.count == 0 {
             self.relax = rows.relax;
+            self.no_fit.clear();
         }
         self.count = self.count.saturating_add_signed(change);
         if rows.level == Level::Host {

@@ -1,9 +1,13 @@
 //! Nodes coming, going and heartbeating.
 
+mod index;
+
 use heddle_model::{AppId, Label, NodeId, Rack, Resources};
 
+pub(crate) use index::{Need, NodeIndex};
+
 use crate::Scheduler;
-use crate::state::{AppKey, Charge, Need, Node, NodeKey, PartitionId};
+use crate::state::{AppKey, Charge, Node, NodeKey, PartitionId};
 
 impl Scheduler {
     /// Adds a healthy node, which takes containers from its first heartbeat. A label that the
@@ -57,14 +61,14 @@ impl Scheduler {
         let partition = &mut self.partitions[node.partition];
         match node.slot.take() {
             None => {
-                node.slot = Some(partition.index.insert(key));
+                node.slot = Some(partition.index.insert(key, &node.rack));
                 partition.size += &node.size;
                 partition.node_count += 1;
                 self.largest_node.add(&node.size);
                 self.node_count += 1;
             }
             Some(slot) => {
-                partition.index.remove(slot);
+                partition.index.remove(slot, &node.rack);
                 partition.size -= &node.size;
                 partition.node_count -= 1;
                 self.largest_node.remove(&node.size);
@@ -97,8 +101,14 @@ impl Scheduler {
 
     /// Moves a node to another rack, as when it registers again after the topology has changed.
     pub fn set_rack(&mut self, key: NodeKey, rack: Rack) {
-        if self.nodes[key].rack != rack {
-            self.nodes[key].rack = rack;
+        let node = &mut self.nodes[key];
+        if node.rack != rack {
+            if let Some(slot) = node.slot {
+                let index = &mut self.partitions[node.partition].index;
+                index.leave_rack(slot, &node.rack);
+                index.join_rack(slot, &rack);
+            }
+            node.rack = rack;
             // A reservation or a plan may rest on the old rack.
             self.silence(key);
         }

@@ -1,12 +1,14 @@
-//! A partition's open nodes, indexed by free room and by size.
+//! A partition's open nodes, indexed by free room, by size and by rack.
 //!
 //! Nodes are the leaves of a binary tree, each of whose branches holds the most of every resource
 //! below it. A search skips a branch that has too little, and goes round from the node after the
 //! one last used, which spreads containers as Hadoop's round of heartbeats does.
 
-use heddle_model::Resources;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use super::NodeKey;
+use heddle_model::{Rack, Resources};
+
+use crate::state::NodeKey;
 
 /// What a closed or empty slot holds, so that nothing fits it.
 const CLOSED: i64 = i64::MIN;
@@ -28,19 +30,45 @@ pub(crate) struct NodeIndex {
     /// Rows of free amounts then sizes. Row 1 is the top, and row `r` is over `2r` and `2r + 1`.
     rows: Vec<i64>,
     cursor: usize,
+    racks: BTreeMap<Rack, BTreeSet<usize>>,
+    /// The slots that gained room lately, oldest first, and how many gains there have ever been.
+    /// It is no longer than `slots`, since a fresh search then costs less than reading it.
+    log: VecDeque<usize>,
+    gains: u64,
 }
 
 impl NodeIndex {
     pub fn new(width: usize) -> NodeIndex {
         let rows = vec![CLOSED; 2 * 2 * width];
-        NodeIndex { width, slots: vec![None], vacant: vec![0], rows, cursor: 0 }
+        let (racks, log) = Default::default();
+        NodeIndex {
+            width,
+            slots: vec![None],
+            vacant: vec![0],
+            rows,
+            cursor: 0,
+            racks,
+            log,
+            gains: 0,
+        }
     }
 
     /// Gives `node` a slot, which starts closed.
-    pub fn insert(&mut self, node: NodeKey) -> usize {
+    pub fn insert(&mut self, node: NodeKey, rack: &Rack) -> usize {
         let slot = self.vacant.pop().unwrap_or_else(|| self.grow());
         self.slots[slot] = Some(node);
+        self.join_rack(slot, rack);
         slot
+    }
+
+    pub fn join_rack(&mut self, slot: usize, rack: &Rack) {
+        self.racks.entry(rack.clone()).or_default().insert(slot);
+    }
+
+    pub fn leave_rack(&mut self, slot: usize, rack: &Rack) {
+        if self.racks.get_mut(rack).is_some_and(|slots| slots.remove(&slot) && slots.is_empty()) {
+            self.racks.remove(rack);
+        }
     }
 
     /// Doubles the slots, and takes the first new one.
@@ -57,7 +85,8 @@ impl NodeIndex {
         old
     }
 
-    pub fn remove(&mut self, slot: usize) {
+    pub fn remove(&mut self, slot: usize, rack: &Rack) {
+        self.leave_rack(slot, rack);
         self.set(slot, None);
         self.slots[slot] = None;
         self.vacant.push(slot);
@@ -80,7 +109,27 @@ impl NodeIndex {
             row /= 2;
             changed = self.summarize(row);
         }
+        if grew {
+            if self.log.len() == self.slots.len() {
+                self.log.pop_front();
+            }
+            self.log.push_back(slot);
+            self.gains += 1;
+        }
         grew
+    }
+
+    /// The place in the log that the next gain of room will have.
+    pub fn gains(&self) -> u64 {
+        self.gains
+    }
+
+    /// The nodes that gained room from a place in the log on, each with its own place. `None` if
+    /// the log no longer goes back that far.
+    pub fn gains_since(&self, place: u64) -> Option<impl Iterator<Item = (u64, NodeKey)>> {
+        let start = self.log.len().checked_sub(usize::try_from(self.gains - place).ok()?)?;
+        let slots = (place..).zip(self.log.range(start..));
+        Some(slots.filter_map(|(place, &slot)| Some((place, self.slots[slot]?))))
     }
 
     /// Recomputes a branch from its two halves. True if it changed.
@@ -121,6 +170,21 @@ impl NodeIndex {
         }
         let after = self.find_between(self.cursor, self.slots.len(), need, &acceptable);
         after.or_else(|| self.find_between(0, self.cursor, need, &acceptable))
+    }
+
+    /// As [`NodeIndex::find`], where only nodes of `racks` are acceptable. It looks at each of
+    /// theirs, and at no other.
+    pub fn find_in_racks<'a>(
+        &self,
+        racks: impl Iterator<Item = &'a Rack>,
+        acceptable: impl Fn(NodeKey) -> bool,
+    ) -> Option<NodeKey> {
+        let firsts = racks.filter_map(|rack| {
+            let slots = self.racks.get(rack)?;
+            let mut round = slots.range(self.cursor..).chain(slots.range(..self.cursor));
+            round.find(|&&slot| self.slots[slot].is_some_and(&acceptable))
+        });
+        self.slots[*firsts.min_by_key(|&&slot| (slot < self.cursor, slot))?]
     }
 
     fn find_between(
@@ -188,7 +252,7 @@ mod tests {
             let mut keys = SlotMap::<NodeKey, usize>::default();
             let mut index = NodeIndex::new(2);
             for (i, (free, size, open, _)) in nodes.iter().enumerate() {
-                let slot = index.insert(keys.insert(i));
+                let slot = index.insert(keys.insert(i), &Rack::UNMAPPED.into());
                 index.set(slot, Some(Need { free: &size.times(2), size }));
                 index.set(slot, open.then_some(Need { free, size }));
             }

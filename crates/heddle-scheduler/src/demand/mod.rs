@@ -1,0 +1,29 @@
+//! Who waits, and for what. A search that has failed is not repeated until its cause has changed.
+
+mod line;
+mod wait_lists;
+
+use heddle_model::{Resources, UserName};
+use smallvec::SmallVec;
+
+pub(crate) use line::{Blocker, Line, NodeWait, Parking, Place};
+pub(crate) use wait_lists::WaitLists;
+
+use crate::state::QueueKey;
+
+/// A container's size as a key. Its order has no meaning.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct SizeKey(SmallVec<[i64; 3]>);
+
+impl SizeKey {
+    pub fn of(size: &Resources) -> SizeKey {
+        SizeKey(size.amounts().collect())
+    }
+}
+
+/// A limit on running applications.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum RunningLimit {
+    User(UserName),
+    Queue(QueueKey),
+}

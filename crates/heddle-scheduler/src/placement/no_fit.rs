@@ -1,0 +1,111 @@
+//! What the searches for one request have ruled out. A node that would not do still will not,
+//! unless it has gained room since or the request has been widened.
+
+use std::cell::{RefCell, RefMut};
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Bound;
+
+use heddle_model::Host;
+
+use crate::nodes::NodeIndex;
+use crate::state::{NodeKey, PartitionId};
+
+/// The partition that is searched, and whether the search is for a node to reserve.
+pub(super) type Purpose = (PartitionId, bool);
+
+/// No answer depends on the cache, so searches fill it through a shared reference.
+#[derive(Default)]
+pub(crate) struct NoFitCache(RefCell<Vec<(Purpose, RuledOut)>>);
+
+#[derive(Default)]
+pub(super) struct RuledOut {
+    pub hosts: HostScan,
+    pub racks: FailedSearch,
+    pub anywhere: FailedSearch,
+}
+
+impl NoFitCache {
+    /// Forgets everything, for a request that may now take nodes that it could not before.
+    pub fn clear(&mut self) {
+        self.0.get_mut().clear();
+    }
+
+    pub(super) fn of(&self, purpose: Purpose) -> RefMut<'_, RuledOut> {
+        RefMut::map(self.0.borrow_mut(), |all| {
+            let place = all.iter().position(|(other, _)| *other == purpose).unwrap_or_else(|| {
+                all.reserve_exact(1);
+                all.push((purpose, RuledOut::default()));
+                all.len() - 1
+            });
+            &mut all[place].1
+        })
+    }
+}
+
+/// The place in the log of gains up to which no node would do, if a search has failed.
+#[derive(Default)]
+pub(super) struct FailedSearch(Option<u64>);
+
+impl FailedSearch {
+    /// Runs `search`, unless it has failed before and no node that `fits` has gained room since.
+    pub fn retry(
+        &mut self,
+        index: &NodeIndex,
+        fits: impl Fn(NodeKey) -> bool,
+        search: impl FnOnce() -> Option<NodeKey>,
+    ) -> Option<NodeKey> {
+        let gains = self.0.and_then(|read| index.gains_since(read));
+        let first_fit = gains.map(|mut gains| gains.find(|&(_, node)| fits(node)));
+        self.0 = first_fit.flatten().map(|(place, _)| place);
+        let found = if first_fit == Some(None) { None } else { search() };
+        if found.is_none() {
+            self.0 = Some(index.gains());
+        }
+        found
+    }
+}
+
+/// How far a scan of the named hosts, in the order of their names, has come.
+#[derive(Default)]
+pub(super) struct HostScan {
+    /// No host up to this one would do, but for those in `reopened`.
+    passed: Option<Host>,
+    reopened: BTreeSet<Host>,
+    gains_read: u64,
+}
+
+impl HostScan {
+    /// The first node that `node_on` finds on any of `hosts`.
+    pub fn first<'a>(
+        &mut self,
+        index: &NodeIndex,
+        hosts: &BTreeMap<Host, u32>,
+        host_of: impl Fn(NodeKey) -> &'a Host,
+        node_on: impl Fn(&Host) -> Option<NodeKey>,
+    ) -> Option<NodeKey> {
+        let read = std::mem::replace(&mut self.gains_read, index.gains());
+        let is_cheaper = index.gains() - read < hosts.len() as u64;
+        match (&self.passed, index.gains_since(read).filter(|_| is_cheaper)) {
+            (Some(passed), Some(gains)) => {
+                let gained = gains.map(|(_, node)| host_of(node));
+                let named = gained.filter(|&host| host <= passed && hosts.contains_key(host));
+                self.reopened.extend(named.cloned());
+            }
+            _ => (self.passed, self.reopened) = (None, BTreeSet::new()),
+        }
+        while let Some(host) = self.reopened.first() {
+            if let Some(node) = node_on(host) {
+                return Some(node);
+            }
+            self.reopened.pop_first();
+        }
+        let start = self.passed.clone().map_or(Bound::Unbounded, Bound::Excluded);
+        hosts.range((start, Bound::Unbounded)).find_map(|(host, _)| {
+            let node = node_on(host);
+            if node.is_none() {
+                self.passed = Some(host.clone());
+            }
+            node
+        })
+    }
+}

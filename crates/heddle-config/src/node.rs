@@ -30,6 +30,8 @@ pub struct NodeSettings {
     /// The variables that containers inherit from the node.
     pub env_whitelist: Vec<String>,
     pub log_retention: Duration,
+    /// A container executor other than the default, which would keep users apart.
+    pub executor: Option<Setting<String>>,
 }
 
 pub(crate) fn read(reader: &Reader, types: &ResourceTypes) -> NodeSettings {
@@ -45,6 +47,9 @@ pub(crate) fn read(reader: &Reader, types: &ResourceTypes) -> NodeSettings {
         enforce_memory: reader.flag("yarn.nodemanager.pmem-check-enabled", true),
         env_whitelist: java::list(whitelist).into_iter().map(str::to_owned).collect(),
         log_retention: reader.seconds_or("yarn.nodemanager.log.retain-seconds", 10_800),
+        executor: reader
+            .trimmed("yarn.nodemanager.container-executor.class")
+            .filter(|class| !class.value.ends_with(".DefaultContainerExecutor")),
     }
 }
 

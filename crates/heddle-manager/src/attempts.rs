@@ -16,9 +16,9 @@ use crate::timers::Timer;
 /// Failures that are not the application's fault are retried without end.
 const PAST_ATTEMPTS_KEPT: usize = 100;
 
-pub(crate) const NOT_IN_BACKUP: &str = "The application was not running when the manager's state \
-    was restored from a backup. It may have run or been killed since the backup was made, so it was \
-    not started; submit it again if it is still wanted.";
+pub(crate) const NOT_IN_BACKUP: &str = "The application was killed, as the manager's state was \
+    restored from a backup that names no AM of it which is still running. It may have run or been \
+    killed since the backup was made; submit it again if it is still wanted.";
 
 impl Manager {
     /// Makes the current attempt, which has done nothing yet, known to the scheduler.

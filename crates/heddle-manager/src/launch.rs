@@ -5,7 +5,7 @@
 
 use heddle_model::{AppId, ContainerId, ExitStatus, FinishedContainer, Moment};
 
-use crate::app::{AttemptStage, clip};
+use crate::app::{AttemptStage, LiveApp, clip};
 use crate::containers::Ending;
 use crate::timers::Timer;
 use crate::{Effect, Manager};
@@ -34,6 +34,11 @@ pub(crate) struct Launch {
 }
 
 impl Launch {
+    /// Whether no call has reached the node, and none is under way.
+    pub fn is_surely_unstarted(&self) -> bool {
+        self.failed_at.is_some() && !self.may_have_started
+    }
+
     pub fn last_error(&self) -> Option<&str> {
         self.last_error.as_deref()
     }
@@ -95,12 +100,12 @@ impl Manager {
         if let Some(node) = self.node_of(container) {
             self.scheduler.silence(node);
         }
+        self.save_app(id);
         self.check_launch(id);
     }
 
     fn node_has_reported(&self, container: ContainerId) -> bool {
-        let is_unstarted =
-            |live: &crate::app::LiveApp| live.attempt.unstarted.contains_key(&container.number);
+        let is_unstarted = |live: &LiveApp| live.attempt.unstarted.contains_key(&container.number);
         self.node_of(container).is_some() && !self.live(container.app()).is_some_and(is_unstarted)
     }
 
@@ -169,6 +174,7 @@ impl Manager {
         if let Some(launch) = self.launch_mut(id) {
             launch.failed_at = None;
         }
+        self.save_app(id);
         self.call_node(id);
     }
 

@@ -185,6 +185,12 @@ impl Manager {
                 // Its AM has been told that it may go, and will not say so again.
                 (last.state, last.finished) = (AttemptState::Finished, report.finished);
                 report = Arc::new(Arc::unwrap_or_clone(self.current_report(app)).into_ended());
+            } else if let (AttemptStage::Allocated(launch), Some(last)) =
+                (&attempt.stage, attempts.last_mut())
+                && launch.is_surely_unstarted()
+            {
+                // A new manager may place this AM afresh.
+                (last.master_container, last.master_site) = (None, None);
             } else if attempt.master.is_some() {
                 let launched = report.launched.or(Some(self.clock().date_of(attempt.since)));
                 report = Arc::new(AppReport { launched, ..AppReport::clone(&report) });

@@ -11,7 +11,7 @@ use heddle_store::Store;
 use crate::editing::Editing;
 use crate::journal::Writer;
 use crate::keys::Keys;
-use crate::state::{Mark, Serial, mend_rollback};
+use crate::state::{Mark, Serial, empty_zookeeper, mend_rollback};
 use crate::stored::{Entry, Stored};
 use crate::{Ending, Start};
 
@@ -72,7 +72,7 @@ pub(crate) async fn recover(start: &mut Start, mut store: Store) -> Result<Recov
     }
     if is_restored {
         tracing::warn!(
-            "the store is a backup, so only the applications that are still running go on"
+            "the store is a backup, so an application goes on only if the AM that it had then still runs"
         );
     }
     for (id, why) in ended {
@@ -93,7 +93,11 @@ async fn begin(start: &mut Start, store: &mut Store) -> Result<Beginning, Ending
         .check(stored.cluster.as_ref(), &place)
         .map_err(|error| Ending::Fault(error.to_string()))?;
     let (mark, date) = (Mark::open(data)?, Timestamp::from(SystemTime::now()));
-    let mended = mend_rollback(&mut stored, &mark, matches!(store, Store::Embedded(_)), date);
+    let is_embedded = matches!(store, Store::Embedded(_));
+    if !is_embedded && stored.records.last_term.is_none() && mark.exists() && !claim.adopts {
+        return Err(Ending::Fault(empty_zookeeper(&place).to_string()));
+    }
+    let is_restored = mend_rollback(&mut stored, &mark, is_embedded, date);
     let live: BTreeSet<AppId> = stored.live_apps().map(|app| app.report.id).collect();
     let Stored { mut records, keys, history, serial, .. } = stored;
     if !config.manager.recovers_apps && !records.apps.is_empty() {
@@ -145,14 +149,13 @@ async fn begin(start: &mut Start, store: &mut Store) -> Result<Beginning, Ending
         }
         _ => None,
     };
-    let (ended, is_restored) =
-        (changes.iter().filter_map(has_just_ended).collect(), mended.is_some());
+    let ended = changes.iter().filter_map(has_just_ended).collect();
     let mut entries = vec![Entry::Format, Entry::Cluster(claim.cluster.clone())];
-    entries.extend(keys.entries().into_iter().chain(mended.into_iter().flatten()).chain(seen));
+    entries.extend(keys.entries().into_iter().chain(seen));
     entries.extend(old_labels.into_iter().chain(changes).map(Entry::Manager));
     // A commit may be cut short, so the store says that it is a backup until all else is stored.
     entries.extend([Entry::Handover(None), Entry::Backup(None)]);
-    let serial = Serial::resume(serial, manager.term().epoch);
+    let serial = Serial::resume(serial, manager.term());
     Ok(Beginning { manager, keys, editing, entries, serial, mark, is_restored, ended })
 }
 

@@ -137,6 +137,15 @@ impl Stored {
         Ok(stored)
     }
 
+    /// Whether nothing would be lost with it.
+    pub fn is_blank(&self) -> bool {
+        let Records { apps, labels, nodes, .. } = &self.records;
+        apps.is_empty()
+            && labels.iter().all(Vec::is_empty)
+            && nodes.is_empty()
+            && self.history.revisions.is_empty()
+    }
+
     /// The applications that have not ended.
     pub fn live_apps(&self) -> impl Iterator<Item = &AppRecord> {
         self.records.apps.values().filter(|app| !app.report.state.has_ended())

@@ -149,3 +149,26 @@ fn a_later_edit_by_hand_is_not_undone_by_the_standby() {
     let _second = take_over(&pair);
     assert_eq!(capacities(&pair), "root.b 90.0, root.default 10.0");
 }
+
+#[test]
+#[ignore = "needs Java; run `cargo xtask test`"]
+fn a_standby_still_gets_a_change_after_a_restore_and_cannot_restore_beside_the_leader() {
+    let pair = Pair::new(&[EDITORS]);
+    let run = |command: &str, data: &str| {
+        let mut heddle = pair.site.heddle(&[command]);
+        output_of(heddle.arg(pair.site.path("saved")).arg("--data").arg(pair.site.path(data)))
+    };
+    let second = pair.heddle(1);
+    pair.await_role(1, "ACTIVE");
+    second.stop().unwrap();
+    let first = after_change(&pair, add_b());
+    run("backup", "data0").unwrap();
+    assert!(run("restore", "data1").unwrap_err().to_string().contains("another manager is active"));
+
+    first.stop().unwrap();
+    run("restore", "data0").unwrap();
+    let first = pair.heddle(0);
+    pair.await_role(0, "ACTIVE");
+    first.stop().unwrap();
+    let _second = take_over(&pair);
+}

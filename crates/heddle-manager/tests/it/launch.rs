@@ -134,3 +134,18 @@ fn a_limit_of_one_attempt_holds_whatever_ended_the_first() {
         assert_eq!((cluster.report(app).state, cluster.launches.len()), (AppState::Failed, 0));
     }
 }
+
+#[test]
+fn a_restart_places_an_am_again_only_if_it_surely_never_started() {
+    for (seconds, state) in [(1, AppState::Accepted), (10, AppState::Failed)] {
+        let mut cluster = Cluster::plain(&[4]);
+        let app = submit_once(&mut cluster);
+        fail(&mut cluster, LaunchError::NotSent);
+        // After ten seconds, the next call is under way.
+        cluster.run_for(seconds);
+        cluster.crash(settings([queue("root.default", 100.0)]));
+        cluster.rejoin();
+        assert_eq!(cluster.report(app).state, state);
+        assert_eq!(cluster.launches.len(), usize::from(state == AppState::Accepted));
+    }
+}

@@ -18,8 +18,8 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::time::timeout;
 
-use super::carry::Pointer;
 use super::data_dir::{failed, rename, write_store};
+use super::pointer::Pointer;
 use super::{DataDir, StateError, inspect, put};
 use crate::Shared;
 use crate::stored::{Entry, Stored};
@@ -111,6 +111,13 @@ pub async fn back_up(data: &DataDir, is_running: bool, file: &Path) -> Result<Su
     if is_own(&data.store()) {
         return Err(failed("write", file, "that is the store itself; name another file"));
     }
+    if file.metadata().is_ok_and(|about| about.len() > 0) && data.read_store(file).await.is_err() {
+        return Err(failed(
+            "write",
+            file,
+            "it exists, and is not a backup; remove it, or name another",
+        ));
+    }
     let made = Timestamp::from(SystemTime::now());
     let mut contents = if is_running {
         ask_manager(data).await?
@@ -138,7 +145,8 @@ pub async fn back_up(data: &DataDir, is_running: bool, file: &Path) -> Result<Su
     Ok(Summary::of(&stored, made))
 }
 
-/// Gives a backup the keys that running AMs have now, and the ids that have been used since.
+/// Gives a backup what must not go back with it: the ids that have been used, the keys that running
+/// AMs have, and the history of the conf files.
 pub(super) fn keep_newer(backup: &mut Contents, present: &Contents) {
     let (Ok(old), Ok(new)) = (inspect(backup, ""), inspect(present, "")) else { return };
     let Some((old_term, new_term)) = old.records.last_term.zip(new.records.last_term) else {
@@ -151,9 +159,40 @@ pub(super) fn keep_newer(backup: &mut Contents, present: &Contents) {
     put(backup, Entry::Manager(Change::Term(term)));
     // A store that was begun afresh since has keys that none of the backup's AMs know.
     if old.serial.zip(new.serial).is_some_and(|(old, new)| old.is_of_same_store(new)) {
-        let keys = present.iter().filter(|(key, _)| key.starts_with("keys:"));
-        backup.extend(keys.map(|(key, ring)| (key.clone(), ring.clone())));
+        let is_kept = |key: &String| key.starts_with("keys:") || key.starts_with("revision");
+        backup.retain(|key, _| !is_kept(key));
+        backup.extend(present.clone().into_iter().filter(|(key, _)| is_kept(key)));
     }
+}
+
+/// The state that a restore would replace, as far as it can be read. A restore is refused while
+/// another manager is active on it, or if it is another cluster's.
+async fn present_state(
+    data: &DataDir,
+    backup: &Stored,
+    file: &Path,
+) -> Result<Contents, StateError> {
+    let pointer = Pointer::read(data)?.filter(|_| !data.has_store());
+    let contents = data.read_store(&data.store()).await.unwrap_or_default();
+    let stored = inspect(&contents, "").ok().and_then(|stored| stored.cluster);
+    let own = stored.as_ref().or(pointer.as_ref().map(Pointer::cluster));
+    if let Some((own, other)) =
+        own.zip(backup.cluster.as_ref()).filter(|(own, other)| !own.is_same(other))
+    {
+        let why = format!(
+            "it is of {other}, and {} is that of {own}. If that is meant, restore it into a new directory",
+            data.path().display()
+        );
+        return Err(failed("restore", file, why));
+    }
+    // A ZooKeeper that cannot be reached may be the very reason for the restore.
+    if let Some(pointer) = pointer
+        && let Ok(lead) = pointer.lead().await
+    {
+        let why = || format!("another manager is active on {}; stop it first", pointer.place());
+        lead.ok_or_else(|| failed("restore", file, why()))?.close().await;
+    }
+    Ok(contents)
 }
 
 /// Makes `file` the state that the next start goes on from. The caller has locked `data`.
@@ -170,11 +209,12 @@ pub async fn restore(data: &DataDir, file: &Path) -> Result<Summary, StateError>
     put(&mut contents, Entry::Backup(Some(made)));
     put(&mut contents, Entry::Handover(None));
     let draft = data.store().with_extension("restored");
-    let present = if data.has_store() { data.read_store(&data.store()).await.ok() } else { None };
-    keep_newer(&mut contents, &present.unwrap_or_default());
+    let present = present_state(data, &stored, file).await?;
+    keep_newer(&mut contents, &present);
     write_store(&draft, contents).await?;
     data.give_to_owner(&draft);
-    if data.has_store() {
+    // After two restores in a row, the state that is kept is still the one from before both.
+    if data.has_store() && !inspect(&present, "").is_ok_and(|present| present.backup.is_some()) {
         // A link, so that the directory is never without a store.
         let _ = fs::remove_file(data.replaced_store());
         fs::hard_link(data.store(), data.replaced_store())

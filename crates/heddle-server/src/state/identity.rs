@@ -2,12 +2,18 @@
 
 use std::fmt;
 use std::net::IpAddr;
+use std::time::Duration;
 
 use heddle_config::Config;
+use heddle_model::{Term, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use super::pointer::Pointer;
 use super::{DataDir, StateError, inspect};
 use crate::ConfSource;
+
+/// The kernel dates files by a coarser clock.
+const FILE_TIME_LAG: Duration = Duration::from_millis(50);
 
 /// This is stored, so a field keeps its name and its meaning.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -56,7 +62,7 @@ impl ClusterIdentity {
     }
 
     /// Without a name on both sides, it is the same cluster if the same nodes would come.
-    fn is_same(&self, other: &ClusterIdentity) -> bool {
+    pub(super) fn is_same(&self, other: &ClusterIdentity) -> bool {
         if self.is_local || other.is_local {
             return self.is_local == other.is_local;
         }
@@ -85,16 +91,23 @@ impl fmt::Display for ClusterIdentity {
     }
 }
 
-/// For a one-machine cluster that has no conf directory yet, and so has not run here before, unless
-/// its user has removed that. A store of format 1 does not say whose it is.
-pub async fn check_unused(data: &DataDir) -> Result<(), StateError> {
-    if !data.has_store() {
-        return Ok(());
-    }
-    let stored = inspect(&data.read_store(&data.store()).await?, data.store().display())?;
+/// For the one-machine cluster, before it writes its conf directory. A store of format 1 does not say
+/// whose it is, but if it is this cluster's, then the embedded node has run since its last start.
+pub async fn check_is_local(data: &DataDir, node_last_ran: Timestamp) -> Result<(), StateError> {
     let cluster = ClusterIdentity { is_local: true, cluster_id: None, trackers: Vec::new() };
     let claim = Claim { cluster, adopts: false };
-    if stored.cluster.is_none() && stored.live_apps().next().is_some() {
+    if !data.has_store() {
+        let pointer = Pointer::read(data)?;
+        return pointer.map_or(Ok(()), |own| claim.check(Some(own.cluster()), own.place()));
+    }
+    // Opening the store says better what is wrong with one that cannot be read.
+    let contents = data.read_store(&data.store()).await;
+    let Ok(stored) = contents.and_then(|contents| inspect(&contents, "")) else { return Ok(()) };
+    let is_later = |term: Term| term.cluster_timestamp > (node_last_ran + FILE_TIME_LAG).0;
+    if stored.cluster.is_none()
+        && stored.live_apps().next().is_some()
+        && stored.records.last_term.is_some_and(is_later)
+    {
         return Err(
             claim.mismatch(data.store().display(), "a cluster that was started with --conf")
         );

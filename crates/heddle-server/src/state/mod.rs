@@ -4,6 +4,7 @@ mod backup;
 mod carry;
 mod data_dir;
 mod identity;
+mod pointer;
 mod rollback;
 
 use heddle_model::ResourceTypes;
@@ -11,10 +12,10 @@ use heddle_store::{Contents, StoreError};
 
 pub(crate) use backup::serve_copies;
 pub use backup::{Summary, back_up, restore};
-pub(crate) use carry::Handover;
-pub use carry::{carry_to_zookeeper, open_embedded};
+pub(crate) use carry::{Handover, empty_zookeeper};
+pub use carry::{carry_to_zookeeper, open_embedded, settle_in_zookeeper};
 pub use data_dir::DataDir;
-pub use identity::{Claim, ClusterIdentity, check_unused};
+pub use identity::{Claim, ClusterIdentity, check_is_local};
 pub(crate) use rollback::{Mark, Serial, mend_rollback};
 
 use crate::stored::Stored;

@@ -8,11 +8,11 @@ use std::io;
 use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::sync::Arc;
 
-use heddle_model::Timestamp;
+use heddle_model::{Term, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::{DataDir, random};
-use crate::stored::{Entry, Stored};
+use crate::stored::Stored;
 
 /// Nobody knows how often managers have started since a backup was made. The epoch, which is part
 /// of each container's id, skips so many, and one more for each [`SECONDS_A_START`] of its age.
@@ -21,21 +21,28 @@ const SECONDS_A_START: u64 = 10;
 /// An id has room for about eight million epochs.
 const MOST_EPOCHS_SKIPPED: u64 = 500_000;
 /// Each note overwrites the whole of the last.
-const MARK_LENGTH: usize = 128;
+const MARK_LENGTH: usize = 160;
 
 /// This is stored, so a field keeps its name and its meaning.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Serial {
-    /// Random, and new after each restore.
+    /// Random. A store keeps it through restores and moves.
     store: u64,
-    commit: u64,
+    /// A restore raises the epoch past all that were used, so the later serial has the higher pair.
     epoch: u64,
+    commit: u64,
+    cluster_timestamp: u64,
 }
 
 impl Serial {
     /// For the first commit of a term.
-    pub fn resume(last: Option<Serial>, epoch: u64) -> Serial {
-        Serial { epoch, ..last.unwrap_or(Serial { store: random(), commit: 0, epoch }).next() }
+    pub fn resume(last: Option<Serial>, Term { epoch, cluster_timestamp }: Term) -> Serial {
+        Serial {
+            store: last.map_or_else(random, |last| last.store),
+            epoch,
+            commit: 0,
+            cluster_timestamp,
+        }
     }
 
     pub fn is_of_same_store(self, other: Serial) -> bool {
@@ -78,41 +85,43 @@ impl Mark {
         }
     }
 
+    /// Whether this manager has ever been active.
+    pub fn exists(&self) -> bool {
+        self.found.is_some()
+    }
+
     fn is_ahead_of(&self, stored: &Stored, is_embedded: bool) -> bool {
-        match (self.found, stored.serial) {
-            (Some(mark), Some(serial)) => {
-                mark.is_of_same_store(serial) && mark.commit > serial.commit
+        let (Some(mark), Some(term)) = (self.found, stored.records.last_term) else { return false };
+        match stored.serial {
+            Some(serial) if mark.is_of_same_store(serial) => {
+                (mark.epoch, mark.commit) > (serial.epoch, serial.commit)
             }
-            // A file of format 1 has taken the place of a later one.
-            (Some(_), None) => is_embedded && stored.records.last_term.is_some(),
-            (None, _) => false,
+            // In ZooKeeper, the other manager may have begun a new store. A file was put here by hand.
+            Some(_) => is_embedded,
+            // A file of format 1 is an old copy, unless an earlier release has run on it since.
+            None => is_embedded && term.cluster_timestamp < mark.cluster_timestamp,
         }
     }
 }
 
 /// If `stored` is older than what the cluster has done since, changes it so that no id is given out
-/// twice and no work starts unasked. Gives what must be stored before the manager's own changes.
+/// twice and no work starts unasked, and gives true.
 pub(crate) fn mend_rollback(
     stored: &mut Stored,
     mark: &Mark,
     is_embedded: bool,
     date: Timestamp,
-) -> Option<Vec<Entry>> {
+) -> bool {
     if stored.backup.is_none() && !mark.is_ahead_of(stored, is_embedded) {
-        return None;
+        return false;
     }
     let age = stored.backup.map_or(0, |made| date.since(made).as_secs());
     let skipped = (EPOCHS_SKIPPED + age / SECONDS_A_START).min(MOST_EPOCHS_SKIPPED);
     if let Some(term) = &mut stored.records.last_term {
-        term.epoch =
-            term.epoch.saturating_add(skipped).max(mark.found.map_or(0, |mark| mark.epoch));
+        let latest = mark.found.map_or(0, |mark| mark.epoch);
+        term.epoch = term.epoch.max(latest).saturating_add(skipped);
     }
     let live = stored.records.apps.values_mut().filter(|app| !app.report.state.has_ended());
     live.for_each(|app| app.is_from_backup = true);
-    stored.serial = None;
-    // The conf files are newer than the backup, so its changes of queues must not be made again.
-    let history = &mut stored.history;
-    let latest = history.revisions.keys().next_back().copied().unwrap_or_default();
-    history.seen.values_mut().for_each(|seen| *seen = latest);
-    Some(history.seen.keys().map(|id| Entry::Seen(id.clone(), latest)).collect())
+    true
 }

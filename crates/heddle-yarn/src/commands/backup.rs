@@ -47,8 +47,10 @@ pub async fn restore(Args { file, data }: Args) -> Result<ExitCode> {
         jiff::Timestamp::from_second((summary.made.0 / 1000).cast_signed()).unwrap_or_default();
     writeln!(
         io::stdout(),
-        "restored the state of {made} (applications: {}, not ended: {}). Start this manager before any \
-         standby. The applications that are still running then go on, and the others are killed.",
+        "restored the state of {made} into {} (applications: {}, not ended: {}). Start this manager \
+         before any standby. An application then goes on if the AM that it had at that time still runs, \
+         and the others are killed. Any state that this replaces is kept as state.replaced.redb.",
+        data.display(),
         summary.apps,
         summary.live_apps
     )?;

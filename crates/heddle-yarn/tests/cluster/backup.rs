@@ -104,3 +104,48 @@ fn a_restore_that_cannot_be_right_changes_nothing() {
     site.start();
     assert_eq!(site.app(app)["state"], "ACCEPTED");
 }
+
+#[test]
+fn a_copy_is_noticed_each_time_that_it_is_put_back() {
+    let mut site = Site::started(&[]);
+    let waiting = site.submit("true", json!({}));
+    site.stop();
+    fs::copy(site.path("data/state.redb"), site.path("saved")).unwrap();
+    site.start();
+    let mut containers = Vec::new();
+    for is_afresh in [false, false, true] {
+        site.stop();
+        if is_afresh {
+            fs::remove_file(site.path("data/state.redb")).unwrap();
+            site.start();
+            site.stop();
+        }
+        fs::copy(site.path("saved"), site.path("data/state.redb")).unwrap();
+        site.start();
+        assert_eq!(site.app(waiting)["state"], "KILLED");
+        let mut node = PlayedNode::joined(&site, "127.0.0.2");
+        containers.push(PlayedMaster::start(&site, |_| ()).run_task(&site, &mut node).id.epoch());
+    }
+    assert!(containers[0] < containers[1], "{containers:?}");
+}
+
+#[test]
+fn neither_command_destroys_what_it_was_not_meant_to() {
+    let (mut site, other) = (Site::started(&[]), Site::started(&[]));
+    let onto_conf = ["backup", "conf/yarn-site.xml", "--data", "data"];
+    assert!(failure(&mut site.heddle(&onto_conf)).contains("is not a backup"));
+    (0..2).for_each(|_| drop(site.output(&BACK_UP)));
+    other.output(&BACK_UP);
+    let late = site.submit("true", json!({}));
+    site.stop();
+    let foreign = other.path("saved").display().to_string();
+    assert!(
+        failure(&mut site.heddle(&["restore", &foreign, "--data", "data"]))
+            .contains("it is of the cluster")
+    );
+
+    (0..2).for_each(|_| drop(site.output(&RESTORE)));
+    site.output(&["restore", "data/state.replaced.redb", "--data", "data"]);
+    site.start();
+    assert_eq!(site.app(late)["user"], "ana");
+}

@@ -175,3 +175,11 @@ fn a_node_that_registers_again_gets_its_new_rack() {
         assert_eq!(node.report(&site)["rack"], rack);
     }
 }
+
+#[test]
+fn the_embedded_node_does_not_stand_in_for_an_executor_that_keeps_users_apart() {
+    let class = "org.apache.hadoop.yarn.server.nodemanager.LinuxContainerExecutor";
+    let mut site = Site::new(&[("yarn.nodemanager.container-executor.class", class)]);
+    assert!(site.refusal(site.serve().arg("--local-node")).contains("container-executor.class"));
+    site.start();
+}

@@ -173,6 +173,17 @@ fn so_do_their_records_in_zookeeper() {
 }
 
 #[test]
+fn none_of_them_passes_for_the_one_machine_clusters() {
+    for store in earlier_stores() {
+        let site = site_for_earlier_stores();
+        fs::rename(site.path("conf"), site.path("data/conf")).unwrap();
+        fs::write(site.path("data/state.redb"), store).unwrap();
+        let refusal = site.refusal(&mut site.heddle(&["serve", "--data", "data"]));
+        assert!(refusal.contains("and this is the one-machine cluster"), "{refusal}");
+    }
+}
+
+#[test]
 fn a_store_that_is_in_use_or_cut_short_stops_the_start() {
     let mut cluster = Cluster::start();
     let refusal = failure(&mut cluster.heddle(&["serve", "--conf", "conf", "--data", "data"]));

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use heddle_interop::{ManagerPorts, write_single_queue_conf};
+use heddle_interop::{ManagerPorts, ZooKeeper, write_single_queue_conf};
 use serde_json::json;
 
 use crate::site::*;
@@ -53,7 +53,7 @@ fn no_other_manager_starts_on_what_is_left_in_zookeeper_or_hides_a_file() {
     site.stop();
     site.set_failover(false);
     site.start();
-    site.submit("true", json!({}));
+    site.output(&["kill", &site.submit("true", json!({})).to_string()]);
     site.stop();
     site.set_failover(true);
     let refusal = site.refusal(&mut site.heddle(&["serve", "--conf", "conf", "--data", "other"]));
@@ -67,7 +67,7 @@ fn no_other_manager_starts_on_what_is_left_in_zookeeper_or_hides_a_file() {
     site.stop();
     let refusal = site.refusal(&mut site.heddle(&["serve", "--conf", "conf", "--data", "other"]));
     assert!(
-        refusal.contains("has a state already") && refusal.contains("with 1 applications"),
+        refusal.contains("has a state already") && refusal.contains("with 0 applications"),
         "{refusal}"
     );
 }
@@ -99,4 +99,26 @@ fn with_labels_on_a_new_store_needs_them_imported_or_declined() {
     site.output(&import);
     site.start();
     assert!(labels(&site).contains("gpu") && !labels(&site).contains("ssd"));
+}
+
+#[test]
+#[ignore = "needs Java; run `cargo xtask test`"]
+fn a_manager_that_had_a_state_does_not_start_on_an_empty_zookeeper() {
+    let mut site = Site::new(&[]);
+    site.set_failover(true);
+    site.start();
+    let waiting = site.submit("true", json!({}));
+    site.stop();
+    let (home, right) = (tempfile::tempdir().unwrap(), site.zookeeper.take());
+    site.zookeeper = Some(ZooKeeper::start(home.path()).unwrap());
+    site.set_failover(true);
+    assert!(
+        site.refusal(&mut site.serve())
+            .contains("is empty, but this manager's cluster had a state")
+    );
+
+    site.zookeeper = right;
+    site.set_failover(false);
+    site.start();
+    assert_eq!(site.app(waiting)["state"], "ACCEPTED");
 }

@@ -32,6 +32,12 @@ impl Plan {
         is_shared: bool,
     ) -> Result<Plan> {
         let node = &config.node;
+        if let Some(Setting { value, origin }) = &node.executor {
+            bail!(
+                "not started: the embedded node runs every container as this user, and cannot use \
+                 {value} ({origin}). Use Hadoop's NodeManager, or remove the key"
+            );
+        }
         let dir = |configured: &Option<Vec<PathBuf>>, name: &str| {
             configured.iter().flatten().next().cloned().unwrap_or_else(|| data.join(name))
         };

@@ -108,18 +108,17 @@ pub async fn run(
             _ = &mut interrupted => return Ok(()),
             leader = stand_by(failover, own, rest) => leader?,
         };
+        let mut store = Store::ZooKeeper(leader.into());
+        if let Err(error) = state::settle_in_zookeeper(&files, &election, &claim, &mut store).await
+        {
+            store.close().await;
+            bail!(error);
+        }
         // The files may have changed, and been refreshed on the other manager, since the start.
         let (mut config, conf) = load(dir).context("cannot become active")?;
         config.addresses = own.1.clone();
         config.failover.iter_mut().for_each(|all| all.own_id = Some(own.0.clone()));
-        let term = Term {
-            config,
-            conf,
-            store: Store::ZooKeeper(leader.into()),
-            data,
-            claim: claim.clone(),
-            node: None,
-        };
+        let term = Term { config, conf, store, data, claim: claim.clone(), node: None };
         match term.serve(&mut interrupted).await {
             Err(error)
                 if matches!(error.downcast_ref(), Some(Ending::Store(_) | Ending::HandedOver)) =>

@@ -96,8 +96,9 @@ async fn serve(args: Args, data: &Path) -> Result<()> {
         (None, true) => data_dir::Conf::Shared,
     };
     let (_lock, files) = (lock::take(data)?, DataDir::new(data));
-    if args.conf.is_none() && !local::conf_dir(data).exists() && !args.adopt_store {
-        state::check_unused(&files).await?;
+    if args.conf.is_none() && !args.adopt_store {
+        let node_last_ran = data.join("node").metadata().and_then(|about| about.modified());
+        state::check_is_local(&files, node_last_ran.map(Into::into).unwrap_or_default()).await?;
     }
     let dir = match args.conf {
         Some(dir) => std::path::absolute(dir)?,

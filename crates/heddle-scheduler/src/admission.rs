@@ -85,7 +85,7 @@ impl Scheduler {
         if app.stage == Stage::OverParallelLimit {
             self.check_parallel_apps(app).map_err(|reason| Refused::in_leaf(reason, leaf))?;
         }
-        if !leaf.accounts[lane.asks].entitlement.accessible {
+        if !self.is_accessible(leaf, lane.asks) {
             let (label, origin) =
                 (&self.partitions[lane.asks].label, &leaf.settings.accessible_labels.origin);
             return Err(Refused::in_leaf(
@@ -133,7 +133,7 @@ impl Scheduler {
                     self.room_under_cap(queue, lane)
                 }
                 Outlook::Planned { .. } => {
-                    let cap = &queue.accounts[lane.runs_in].entitlement.cap;
+                    let cap = self.cap(queue, lane.runs_in);
                     cap - &self.usage_of(queue, lane.runs_in, outlook)
                 }
             };
@@ -192,7 +192,7 @@ impl Scheduler {
         let account = &queue.accounts[lane.runs_in];
         match lane.borrows() {
             true => &self.partitions[lane.runs_in].size - &account.tally.used,
-            false => &account.entitlement.cap - &account.tally.used,
+            false => self.cap(queue, lane.runs_in) - &account.tally.used,
         }
     }
 
@@ -203,7 +203,7 @@ impl Scheduler {
         lane: &Lane,
     ) -> Reason<'a> {
         let partition = &self.partitions[lane.runs_in];
-        let (cap, label) = (&queue.accounts[lane.runs_in].entitlement.cap, &partition.label);
+        let (cap, label) = (self.cap(queue, lane.runs_in), &partition.label);
         if self.measure.fits(size, &self.room_under_cap(queue, lane)) {
             return Reason::Withheld { queue: queue.path() };
         }
@@ -218,7 +218,7 @@ impl Scheduler {
         let mut source = queue;
         while let Some(parent) = source.parent.map(|parent| &self.queues[parent])
             && self.fair().is_none()
-            && (lane.borrows() || parent.accounts[lane.runs_in].entitlement.cap == *cap)
+            && (lane.borrows() || *self.cap(parent, lane.runs_in) == *cap)
         {
             source = parent;
         }

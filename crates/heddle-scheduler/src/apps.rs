@@ -6,6 +6,7 @@ use heddle_model::settings::AutoCreateKind;
 use heddle_model::{AppId, Ask, Label, Location, Resources, UserName};
 
 use crate::Scheduler;
+use crate::queues::Change;
 use crate::state::{
     App, AppKey, AppRank, ByPartition, Charge, Container, NodeKey, PartitionId, QueueKey, Score,
     Stage, User, UserKey,
@@ -42,6 +43,7 @@ impl Scheduler {
             master_counted: false,
             needs_master: false,
             requests: BTreeMap::new(),
+            wanted_in: Default::default(),
             rows: 0,
             pending: 0,
             pending_memory: 0,
@@ -68,6 +70,7 @@ impl Scheduler {
             let accounts = ByPartition::new(self.partitions.len());
             self.users.insert(User {
                 name: name.clone(),
+                leaf: leaf_key,
                 weight,
                 apps: 0,
                 asking_apps: 0,
@@ -111,7 +114,9 @@ impl Scheduler {
         let maker =
             leaf.parent.and_then(|parent| self.queues[parent].settings.auto_create.as_ref());
         let reclaims = |kind| matches!(kind, AutoCreateKind::Managed { reclaims_idle: true, .. });
-        self.stale_entitlements |= leaf.app_count == 1 && maker.is_some_and(|m| reclaims(m.kind));
+        if leaf.app_count == 1 && maker.is_some_and(|m| reclaims(m.kind)) {
+            self.readers.note(Change::Siblings);
+        }
     }
 
     /// The number that the application's next container will have.

@@ -166,7 +166,7 @@ impl Scheduler {
 
     pub(crate) fn note_new_demand(&mut self, key: AppKey) {
         self.relist_app(key);
-        self.mark_stale(self.apps[key].leaf, |_| true);
+        self.mark_demand_stale(self.apps[key].leaf);
     }
 
     pub(crate) fn apply_ask(

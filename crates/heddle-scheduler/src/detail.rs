@@ -35,7 +35,7 @@ impl Scheduler {
         let leaf = &self.queues[self.queues.at(path.as_str())?];
         (leaf.is_leaf && self.fair().is_none()).then(|| {
             let ceiling = self.user_ceiling(leaf, &self.lanes[PartitionId::DEFAULT.0]);
-            ceiling.min_each(&leaf.accounts[PartitionId::DEFAULT].entitlement.cap)
+            ceiling.min_each(self.cap(leaf, PartitionId::DEFAULT))
         })
     }
 
@@ -55,7 +55,7 @@ impl Scheduler {
         QueueDetail {
             settings: QueueSettings::clone(&queue.settings),
             is_dynamic: queue.dynamic,
-            maximum: queue.accounts[PartitionId::DEFAULT].entitlement.cap.clone(),
+            maximum: self.cap(queue, PartitionId::DEFAULT).clone(),
             active_apps,
             inactive_apps: queue.apps.len() as u32 - active_apps,
             asking_apps: queue.users.values().map(|&user| self.users[user].asking_apps).sum(),
@@ -96,7 +96,7 @@ impl Scheduler {
             is_active: user.asking_apps > 0,
             active_apps,
             inactive_apps: user.apps - active_apps,
-            limit: self.weighted(&self.queues[leaf].lanes[PartitionId::DEFAULT.0].user_limit, user),
+            limit: self.weighted(self.user_limit(&self.queues[leaf], PartitionId::DEFAULT.0), user),
             partitions: partitions.filter(is_shown).collect(),
         }
     }
@@ -131,9 +131,9 @@ impl Scheduler {
     /// What an application has as a fraction of its queue's guarantee, and of the cluster.
     pub fn usage_fractions(&self, key: AppKey) -> (f32, f32) {
         let (app, allocated) = (&self.apps[key], self.usage(key).allocated);
-        let entitlement = &self.queues[app.leaf].accounts[app.master_partition].entitlement;
+        let guarantee = self.guarantee(&self.queues[app.leaf], app.master_partition);
         let share = |total: &Resources| self.measure.share(&allocated, total) as f32;
-        (share(&entitlement.guarantee), share(&self.cluster_size()))
+        (share(guarantee), share(&self.cluster_size()))
     }
 
     pub fn blacklist(&self, key: AppKey) -> Vec<Location> {

@@ -7,7 +7,10 @@ use heddle_model::settings::FairSettings;
 
 use crate::Scheduler;
 use crate::admission::{Outlook, Refused};
-use crate::state::{App, AppKey, AppRank, LaneId, PartitionId, Queue, QueueRank, Request, Stage};
+use crate::queues::Portion;
+use crate::state::{
+    App, AppKey, AppRank, LaneId, PartitionId, Queue, QueueRank, Request, Stage, Tie,
+};
 
 /// How a request waits for the nodes that it prefers.
 pub(crate) struct Patience {
@@ -22,19 +25,31 @@ impl Scheduler {
         self.settings.fair.as_deref()
     }
 
-    pub(crate) fn recompute_entitlements(&mut self) {
+    /// A queue's cap, and whether it may use the partition.
+    #[cold]
+    pub(crate) fn work_out_cap(&self, queue: &Queue, partition: PartitionId) -> (Portion, bool) {
         match self.fair() {
-            None => self.recompute_capacities(),
-            Some(_) => self.recompute_fair_shares(),
+            None => self.capacity_cap(queue, partition),
+            Some(_) if partition == PartitionId::DEFAULT => (self.fair_maximum(queue), true),
+            Some(_) => Default::default(),
+        }
+    }
+
+    #[cold]
+    pub(crate) fn work_out_guarantee(&self, queue: &Queue, partition: PartitionId) -> Portion {
+        match self.fair() {
+            None => self.capacity_guarantee(queue, partition),
+            Some(_) if partition == PartitionId::DEFAULT => self.fair_share(queue),
+            Some(_) => Portion::default(),
         }
     }
 
     pub(crate) fn queue_rank(&self, queue: &Queue, partition: PartitionId) -> QueueRank {
-        let (class, priority, score) = match self.fair() {
-            None => self.capacity_order(queue, partition),
-            Some(_) => self.fair_order(queue),
+        let ((class, priority, score), tie) = match self.fair() {
+            None => (self.capacity_order(queue, partition), Tie::Sequence(queue.sequence)),
+            Some(_) => (self.fair_order(queue), Tie::Name(queue.path().clone())),
         };
-        QueueRank { class, priority: Reverse(priority), score, tie: queue.tie }
+        QueueRank { class, priority: Reverse(priority), score, tie }
     }
 
     pub(crate) fn app_rank(&self, app: &App) -> AppRank {

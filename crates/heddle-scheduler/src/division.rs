@@ -8,7 +8,7 @@ pub(crate) struct Claimant {
 }
 
 impl Claimant {
-    fn share(&self, ratio: f64) -> i64 {
+    pub fn share(&self, ratio: f64) -> i64 {
         ((self.weight * ratio) as i64).max(self.least).min(self.most)
     }
 }
@@ -16,7 +16,20 @@ impl Claimant {
 /// Gives each `weight × ratio` within its bounds, at the lowest ratio that hands out all of `total`
 /// or all that is wanted. Equal claims get equal whole amounts, so the sum may be a little more.
 pub(crate) fn divide(total: i64, claimants: &[Claimant]) -> Vec<i64> {
-    let sum = |ratio: f64| claimants.iter().map(|c| c.share(ratio)).fold(0, i64::saturating_add);
+    let ratio = lowest_ratio(total, claimants.iter().map(|&claimant| (claimant, 1)));
+    claimants.iter().map(|claimant| claimant.share(ratio)).collect()
+}
+
+/// The ratio at which [`divide`] hands out `total`. Each claimant comes with a count of its like.
+pub(crate) fn lowest_ratio(
+    total: i64,
+    claimants: impl Iterator<Item = (Claimant, i64)> + Clone,
+) -> f64 {
+    let sum = |ratio: f64| {
+        let shares =
+            claimants.clone().map(|(claimant, count)| claimant.share(ratio).saturating_mul(count));
+        shares.fold(0, i64::saturating_add)
+    };
     let target = total.min(sum(f64::MAX));
     let (mut low, mut high) = (0.0, if sum(0.0) >= target { 0.0 } else { 1.0 });
     while sum(high) < target {
@@ -29,7 +42,7 @@ pub(crate) fn divide(total: i64, claimants: &[Claimant]) -> Vec<i64> {
         let middle = low.midpoint(high);
         *if sum(middle) < target { &mut low } else { &mut high } = middle;
     }
-    claimants.iter().map(|claimant| claimant.share(high)).collect()
+    high
 }
 
 #[cfg(test)]

@@ -6,6 +6,7 @@ use heddle_model::{Label, LabelInfo, Refusal, RefusalKind, Resources};
 
 use crate::Scheduler;
 use crate::nodes::NodeIndex;
+use crate::queues::Change;
 use crate::state::{Lane, Partition, PartitionId};
 
 /// Every queue, user and application has an account for each partition.
@@ -103,6 +104,7 @@ impl Scheduler {
                 node_count: 0,
                 index: NodeIndex::new(self.measure.width()),
                 holds: BTreeMap::new(),
+                smallest_hold: Resources::default(),
                 plans: BTreeMap::new(),
                 offers: 0,
             }),
@@ -116,6 +118,6 @@ impl Scheduler {
         self.queues.all().into_iter().for_each(|key| self.queues[key].accounts.grow_to(count));
         self.users.values_mut().for_each(|user| user.accounts.grow_to(count));
         self.apps.values_mut().for_each(|app| app.accounts.grow_to(count));
-        self.stale_entitlements = true;
+        self.readers.note(Change::Settings);
     }
 }

@@ -5,7 +5,7 @@ use heddle_model::{RequestKey, Resources};
 use crate::Scheduler;
 use crate::demand::Line;
 use crate::state::{
-    App, AppKey, Charge, Lane, PartitionId, QueueKey, Request, Stage, User, UserKey,
+    App, AppKey, Charge, Lanes, PartitionId, QueueKey, Request, Stage, User, UserKey,
 };
 
 impl Scheduler {
@@ -48,18 +48,14 @@ impl Scheduler {
         }
         self.update_user_share(leaf, user, partition);
         self.queues.change_upward(leaf, |queue| queue.accounts[partition].tally.add(what, amount));
-        self.mark_stale(leaf, |lane| lane.runs_in == partition);
-        self.edit_lines(leaf, |lane| lane.runs_in == partition, |line| line.wake_user(user));
+        self.mark_stale(leaf, Lanes::RunningIn(partition));
+        self.edit_lines(leaf, Lanes::RunningIn(partition), |line| line.wake_user(user));
     }
 
-    fn edit_lines(
-        &mut self,
-        leaf: QueueKey,
-        affects: impl Fn(&Lane) -> bool,
-        edit: impl Fn(&mut Line),
-    ) {
-        for (lane, state) in self.lanes.iter().zip(&mut self.queues[leaf].lanes) {
-            if let Some(line) = state.line.get_mut().as_mut().filter(|_| affects(lane)) {
+    fn edit_lines(&mut self, leaf: QueueKey, lanes: Lanes, edit: impl Fn(&mut Line)) {
+        for lane in lanes.among(&self.lanes) {
+            let state = self.queues[leaf].lanes.get_mut(lane);
+            if let Some(line) = state.and_then(|state| state.line.get_mut().as_mut()) {
                 edit(line);
             }
         }
@@ -89,7 +85,8 @@ impl Scheduler {
         self.count_master(key);
         self.count_demand(key);
         self.apps[key].rank = rank;
-        for partition in self.partition_ids() {
+        for place in 0..self.apps[key].wanted_in.len() {
+            let partition = self.apps[key].wanted_in[place];
             let account = &mut self.apps[key].accounts[partition];
             let wants = active && account.unheld > 0;
             let was_listed = std::mem::replace(&mut account.listed, wants);
@@ -105,7 +102,7 @@ impl Scheduler {
                     line.insert((rank, key));
                 }
             };
-            self.edit_lines(leaf, |lane| lane.asks == partition, unpark);
+            self.edit_lines(leaf, Lanes::AskingFor(partition), unpark);
             if !moves {
                 continue;
             }
@@ -114,7 +111,7 @@ impl Scheduler {
             if wants {
                 wanting.insert((rank, key));
             }
-            self.mark_stale(leaf, |lane| lane.asks == partition);
+            self.mark_stale(leaf, Lanes::AskingFor(partition));
         }
     }
 
@@ -125,7 +122,7 @@ impl Scheduler {
             let (leaf, amount) = (app.leaf, app.master_size.times(if counts { 1 } else { -1 }));
             self.queues[leaf].accounts[app.master_partition].used_by_masters += &amount;
             self.users[app.user].accounts[app.master_partition].used_by_masters += &amount;
-            self.mark_stale(leaf, |_| true);
+            self.mark_demand_stale(leaf);
         }
     }
 
@@ -137,7 +134,7 @@ impl Scheduler {
             (app.leaf, memory - std::mem::replace(&mut app.counted_memory, memory));
         if change != 0 {
             self.queues[leaf].accounts[PartitionId::DEFAULT].demand_below += change;
-            self.mark_stale(leaf, |_| true);
+            self.mark_demand_stale(leaf);
         }
     }
 
@@ -158,7 +155,7 @@ impl Scheduler {
         for (partition, account) in user.accounts.iter() {
             leaf.accounts[partition].used_by_active_users += &account.tally.used.times(sign.into());
         }
-        self.mark_stale(leaf_key, |_| true);
+        self.mark_demand_stale(leaf_key);
     }
 }
 
@@ -182,6 +179,9 @@ impl App {
         if request.count == 0 && request.places() == 0 {
             self.requests.remove(&key);
             return;
+        }
+        if !self.wanted_in.contains(&request.partition) {
+            self.wanted_in.push(request.partition);
         }
         self.accounts[request.partition].unheld += u64::from(request.unheld());
         self.pending += u64::from(request.count);

@@ -23,6 +23,7 @@ mod nodes;
 mod pass;
 mod placement;
 mod preemption;
+mod queues;
 mod reason;
 mod refresh;
 mod report;
@@ -33,7 +34,7 @@ mod state;
 use std::collections::{BTreeSet, HashMap};
 
 use heddle_model::settings::{QueueSettings, SchedulerSettings};
-use heddle_model::{AppId, Clock, Host, Label, Moment, Timestamp, UserName};
+use heddle_model::{AppId, Clock, Host, Label, Moment, Resources, Timestamp, UserName};
 use slotmap::SlotMap;
 
 pub use apps::Freed;
@@ -49,6 +50,7 @@ use demand::{RunningLimit, WaitLists};
 use measure::Measure;
 use placement::Work;
 use preemption::Preemption;
+use queues::Readers;
 use state::{App, Lane, LaneId, LargestNode, Node, Partition, QueueKey, QueueTree, User, UserKey};
 
 pub struct Scheduler {
@@ -66,6 +68,7 @@ pub struct Scheduler {
     nodes_by_host: HashMap<Host, Vec<NodeKey>>,
     /// Healthy nodes, in all partitions.
     node_count: u32,
+    cluster_size: Resources,
     largest_node: LargestNode,
     starting_up: bool,
     recovery_ends: Option<Moment>,
@@ -82,9 +85,7 @@ pub struct Scheduler {
     over_parallel_limit: WaitLists<RunningLimit, (AppId, AppKey)>,
 
     /// What has changed since the last pass, and so is all that the next has to look at.
-    stale_entitlements: bool,
-    /// The cluster's size has changed, which the order of applications under `drf` depends on.
-    stale_app_ranks: bool,
+    readers: Readers,
     stale_paths: Vec<(QueueKey, LaneId)>,
     due_activations: BTreeSet<QueueKey>,
     /// Nodes whose hold or plans may now be served.
@@ -118,6 +119,7 @@ impl Scheduler {
             nodes: SlotMap::default(),
             nodes_by_host: HashMap::new(),
             node_count: 0,
+            cluster_size: Resources::default(),
             largest_node: LargestNode::default(),
             starting_up: true,
             recovery_ends: None,
@@ -128,8 +130,7 @@ impl Scheduler {
             work: Work::default(),
             parallel_apps: HashMap::new(),
             over_parallel_limit: WaitLists::default(),
-            stale_entitlements: true,
-            stale_app_ranks: false,
+            readers: Readers::default(),
             stale_paths: Vec::new(),
             due_activations: BTreeSet::new(),
             due_nodes: BTreeSet::new(),

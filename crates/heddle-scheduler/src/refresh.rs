@@ -8,6 +8,7 @@ use heddle_model::settings::{AutoCreateKind, QueueSettings, SchedulerSettings, S
 use crate::Scheduler;
 use crate::intake::{dynamic_queue, from_template};
 use crate::measure::Measure;
+use crate::queues::Change;
 use crate::state::{ByPartition, Queue, QueueKey};
 
 fn is_managed(queue: &QueueSettings) -> bool {
@@ -32,7 +33,7 @@ impl Scheduler {
         self.apply_children(root, declared);
         self.over_parallel_limit.wake_all();
         self.refill_parallel_places();
-        (self.stale_entitlements, self.stale_app_ranks) = (true, true);
+        self.readers.note(Change::Settings);
         self.catch_up();
         Ok(())
     }
@@ -194,8 +195,11 @@ impl Scheduler {
         queue.stopped = queue.settings.stopped.value.unwrap_or(self.queues[parent].stopped);
         queue.accounts = ByPartition::new(self.partitions.len());
         queue.sequence = self.next_sequence();
-        self.stale_entitlements = true;
-        self.queues.insert(parent, queue)
+        queue.lanes.resize_with(self.lanes.len(), Default::default);
+        self.readers.note(Change::Siblings);
+        let key = self.queues.insert(parent, queue);
+        self.add_to_child_sums(parent, key);
+        key
     }
 
     fn update_queue(&mut self, key: QueueKey, settings: QueueSettings, is_leaf: bool) {

@@ -89,7 +89,7 @@ impl Scheduler {
 
     fn steady_shares(&self, parent: &Queue, total: &Resources) -> Vec<Resources> {
         match self.fair() {
-            Some(_) => self.divide_share(parent, total, true),
+            Some(_) => self.steady_shares_under(parent, total),
             None => vec![Resources::default(); parent.children.len()],
         }
     }
@@ -156,20 +156,20 @@ impl Scheduler {
         id: PartitionId,
         apps: &[&App],
     ) -> QueuePartitionReport {
-        let own = &queue.accounts[id].entitlement;
-        let parent =
-            queue.parent.map_or(own, |parent| &self.queues[parent].accounts[id].entitlement);
+        let parent = queue.parent.map_or(queue, |parent| &self.queues[parent]);
+        let [own, above] = [queue, parent].map(|queue| self.guaranteed_portion(queue, id));
+        let [cap, cap_above] = [queue, parent].map(|queue| self.cap_portion(queue, id));
         let label = &self.partitions[id].label;
         let mut report = QueuePartitionReport {
             label: label.clone(),
-            capacity: ratio(own.fraction, parent.fraction),
+            capacity: ratio(own.fraction, above.fraction),
             absolute_capacity: own.fraction,
-            maximum_capacity: ratio(own.cap_fraction, parent.cap_fraction),
-            absolute_maximum_capacity: own.cap_fraction,
+            maximum_capacity: ratio(cap.fraction, cap_above.fraction),
+            absolute_maximum_capacity: cap.fraction,
             used_capacity: self.used_capacity(queue, id),
             am_fraction: queue.settings_in(label).am_fraction.value,
-            guarantee: own.guarantee.clone(),
-            cap: own.cap.min_each(&self.partitions[id].size),
+            guarantee: own.amount.clone(),
+            cap: cap.amount.min_each(&self.partitions[id].size),
             ..QueuePartitionReport::default()
         };
         for app in apps {

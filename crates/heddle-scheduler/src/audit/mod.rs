@@ -60,7 +60,8 @@ impl Scheduler {
             } else {
                 account.tally.used.clone()
             };
-            let fits = self.measure.fits(&(&before + &request.size), &account.entitlement.cap);
+            let fits =
+                self.measure.fits(&(&before + &request.size), self.cap(queue, node.partition));
             assert!(fits, "{} is over its cap", queue.path());
         }
     }

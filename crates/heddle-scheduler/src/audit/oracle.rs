@@ -106,10 +106,8 @@ impl Scheduler {
         let mut shortage = Shortage::default();
         for app_key in apps {
             let app = &self.apps[app_key];
-            assert!(
-                self.fair().is_some()
-                    || leaf.lanes[lane_id].user_limit == self.base_user_limit(leaf, lane)
-            );
+            let stored = leaf.lanes[lane_id].user_limit.get();
+            assert!(stored.is_none_or(|limit| *limit == self.base_user_limit(leaf, lane)));
             if app.stage != Stage::Active || (lane.borrows() && app.needs_master) {
                 continue;
             }

@@ -36,6 +36,7 @@ impl Scheduler {
             self.node_count as usize,
             self.nodes.values().filter(|n| n.slot.is_some()).count()
         );
+        assert_eq!(self.cluster_size, self.partitions.iter().map(|p| &p.size).sum());
         assert_eq!(self.apps.len(), self.queues[self.queues.root].app_count as usize);
         let waiting = self.apps.values().filter(|app| app.stage == Stage::OverParallelLimit);
         assert_eq!(self.over_parallel_limit.listed().len(), waiting.clone().count());
@@ -133,7 +134,7 @@ impl Scheduler {
                 (&queue.accounts[CLUSTER], |app: &App| app.demand(CLUSTER).memory);
             let demand =
                 apps().map(memory).chain(children().map(|child| child.accounts[CLUSTER].demand));
-            assert_eq!(account.demand, demand.sum::<i64>().min(account.entitlement.cap.memory));
+            assert_eq!(account.demand, demand.sum::<i64>().min(self.cap(queue, CLUSTER).memory));
         }
 
         let users = || {

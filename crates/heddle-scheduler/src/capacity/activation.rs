@@ -53,7 +53,7 @@ impl Scheduler {
     /// What the fraction for AMs is a fraction of.
     pub(crate) fn am_base(&self, key: QueueKey, partition: PartitionId) -> Resources {
         let leaf = &self.queues[key];
-        let guarantee = &leaf.accounts[partition].entitlement.guarantee;
+        let guarantee = self.guarantee(leaf, partition);
         let reachable = self.measure.round_down(&self.reachable(key, partition).at_least_zero());
         let can_grow =
             partition == PartitionId::DEFAULT && self.measure.fits(guarantee, &reachable);
@@ -75,7 +75,7 @@ impl Scheduler {
             Some(factor) => fraction * part * factor,
             None => fraction,
         };
-        let guarantee = &leaf.accounts[partition].entitlement.guarantee;
+        let guarantee = self.guarantee(leaf, partition);
         let limit = self.measure.scale_up(guarantee, factor.into());
         self.measure.smaller(limit, self.queue_am_limit(key, partition), size)
     }
@@ -194,10 +194,8 @@ impl Scheduler {
                 self.over_parallel_limit.wake(&RunningLimit::Queue(queue));
             }
         }
-        // Fair shares go to the queues that have a runnable application.
-        let (leaf, is_only_one) =
-            (app.leaf, self.queues[app.leaf].parallel_apps == u32::from(sign > 0));
-        self.stale_entitlements |= is_only_one && self.fair().is_some();
-        self.mark_stale(leaf, |_| true);
+        let leaf = app.leaf;
+        self.count_activity(leaf, sign);
+        self.mark_demand_stale(leaf);
     }
 }

@@ -6,3 +6,5 @@ mod activation;
 mod entitlement;
 mod order;
 mod user_limit;
+
+pub(crate) use entitlement::{ChildGuarantees, ChildSums};

@@ -9,7 +9,7 @@ use crate::state::{App, PartitionId, Queue, Request, Score};
 impl Scheduler {
     pub(crate) fn capacity_order(&self, queue: &Queue, partition: PartitionId) -> (u8, i32, Score) {
         let (account, size) = (&queue.accounts[partition], &self.partitions[partition].size);
-        let fraction = account.entitlement.fraction;
+        let fraction = self.guaranteed_portion(queue, partition).fraction;
         let utilization = match fraction == 0.0 {
             true => self.measure.share(&account.tally.used, size) as f32,
             false => self.used_capacity(queue, partition),
@@ -17,7 +17,8 @@ impl Scheduler {
         let by_priority = queue.parent.is_some_and(|parent| {
             self.queues[parent].policy.child_order == ChildOrder::PriorityUtilization
         });
-        let goes_later = [!account.entitlement.accessible, fraction == 0.0, utilization >= 1.0];
+        let goes_later =
+            [!self.is_accessible(queue, partition), fraction == 0.0, utilization >= 1.0];
         let class = goes_later.into_iter().fold(0, |class, later| 2 * class + u8::from(later));
         // On a tie, the larger guarantee goes first.
         let score = Score::of([utilization.into(), (1.0 / fraction).into(), 0.0]);
@@ -28,7 +29,7 @@ impl Scheduler {
     pub(crate) fn used_capacity(&self, queue: &Queue, partition: PartitionId) -> f32 {
         let account = &queue.accounts[partition];
         let share = |amount| self.measure.share(amount, &self.partitions[partition].size);
-        let guarantee = share(&account.entitlement.guarantee).max(share(&self.measure.step));
+        let guarantee = share(self.guarantee(queue, partition)).max(share(&self.measure.step));
         if guarantee > 0.0 { (share(&account.tally.used) / guarantee) as f32 } else { 0.0 }
     }
 

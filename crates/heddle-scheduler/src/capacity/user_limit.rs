@@ -26,6 +26,14 @@ impl Scheduler {
         self.bounded_limit(leaf, lane, even_share, &self.current_capacity(leaf, lane, consumed))
     }
 
+    /// The same, kept until the leaf next changes. Fair has no such limit.
+    pub(crate) fn user_limit<'a>(&self, leaf: &'a Queue, lane: LaneId) -> &'a Resources {
+        leaf.lanes[lane].user_limit.get_or_init(|| match self.fair() {
+            None => self.base_user_limit(leaf, &self.lanes[lane]),
+            Some(_) => Resources::default(),
+        })
+    }
+
     /// The same, if the leaf were shared among all its users, whether they want more or not.
     pub(crate) fn all_users_limit(&self, leaf: &Queue, lane: &Lane) -> Resources {
         let tally = &leaf.accounts[lane.runs_in].tally;
@@ -63,19 +71,18 @@ impl Scheduler {
     }
 
     pub(crate) fn workable_guarantee(&self, leaf: &Queue, partition: PartitionId) -> Resources {
-        let guarantee = leaf.accounts[partition].entitlement.guarantee.clone();
+        let guarantee = self.guarantee(leaf, partition).clone();
         self.measure.larger(guarantee, self.measure.step.clone(), &self.partitions[partition].size)
     }
 
     /// The most that a user who weighs 1 may hold, however few others there are.
     pub(crate) fn user_ceiling(&self, leaf: &Queue, lane: &Lane) -> Resources {
-        let entitlement = &leaf.accounts[lane.runs_in].entitlement;
         match leaf.policy.user_limit_factor {
             _ if lane.borrows() => self.partitions[lane.runs_in].size.clone(),
-            Some(factor) if !entitlement.guarantee.is_zero() => {
+            Some(factor) if !self.guarantee(leaf, lane.runs_in).is_zero() => {
                 scale(&self.workable_guarantee(leaf, lane.runs_in), factor)
             }
-            _ => self.measure.round_down(&entitlement.cap),
+            _ => self.measure.round_down(self.cap(leaf, lane.runs_in)),
         }
     }
 
@@ -97,7 +104,7 @@ impl Scheduler {
             (&self.queues[app.leaf], &self.users[app.user], &self.lanes[lane_id]);
         let total = &self.partitions[lane.runs_in].size;
         let base = match outlook {
-            Outlook::Now { .. } => leaf.lanes[lane_id].user_limit.clone(),
+            Outlook::Now { .. } => self.user_limit(leaf, lane_id).clone(),
             Outlook::Planned { .. } => self.base_user_limit(leaf, lane),
         };
         let (used, limit) =
@@ -122,7 +129,7 @@ impl Scheduler {
         let used = &self.queues[leaf].accounts[partition].tally.used;
         let rooms = self.queues.upward(leaf).map(|queue| {
             let account = &queue.accounts[partition];
-            &account.entitlement.cap - &account.tally.used
+            self.cap(queue, partition) - &account.tally.used
         });
         &rooms.reduce(|a, b| a.min_each(&b)).unwrap_or_default() + used
     }

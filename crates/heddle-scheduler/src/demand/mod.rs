@@ -19,6 +19,10 @@ impl SizeKey {
     pub fn of(size: &Resources) -> SizeKey {
         SizeKey(size.amounts().collect())
     }
+
+    pub fn get(&self, resource_type: usize) -> i64 {
+        self.0.get(resource_type).copied().unwrap_or(0)
+    }
 }
 
 /// A limit on running applications.

@@ -5,7 +5,8 @@ use heddle_model::{QueuePath, Resources, SettingChange};
 
 use super::changes::in_partition;
 use crate::Scheduler;
-use crate::state::{App, Entitlement, PartitionId, Queue, Request};
+use crate::queues::Portion;
+use crate::state::{App, PartitionId, Queue, Request};
 
 impl Scheduler {
     /// Raises each maximum on the application's path that is too low for all that waits under
@@ -39,7 +40,7 @@ impl Scheduler {
         let path: Vec<&Queue> = self.queues.upward(app.leaf).collect();
         if self.fair().is_some() {
             let change = |queue: &&Queue| {
-                let (cap, wanted) = (&queue.accounts[partition].entitlement.cap, wanted(queue));
+                let (cap, wanted) = (self.cap(queue, partition), wanted(queue));
                 let (origin, new) = (&queue.settings.fair.maximum.origin, cap.max_each(&wanted));
                 let value = || self.spell(&new, i64::MAX);
                 (new != *cap).then(|| self.change_in(queue, "maxResources", origin, value()))
@@ -47,19 +48,19 @@ impl Scheduler {
             return path.iter().filter_map(change).collect();
         }
         // A Capacity maximum is a part of the parent's, so they are worked out from the top down.
-        let (mut above, mut changes) = (root.accounts[partition].entitlement.clone(), Vec::new());
+        let (mut above, mut changes) = (self.cap_portion(root, partition).clone(), Vec::new());
         let label = &self.partitions[partition].label;
         for queue in path.into_iter().rev().skip(1) {
             let (maximum, wanted) =
-                (&queue.settings_in(label).maximum, wanted(queue).min_each(&above.cap));
+                (&queue.settings_in(label).maximum, wanted(queue).min_each(&above.amount));
             let mut cap = self.cap_under(&above, partition, &maximum.value);
-            if !self.measure.fits(&wanted, &cap.0) {
+            if !self.measure.fits(&wanted, &cap.amount) {
                 let (share, value) = self.maximum_for(&wanted, &maximum.value, &above, partition);
                 let name = in_partition(label, "maximum-capacity");
                 changes.insert(0, self.change_in(queue, &name, &maximum.origin, value));
                 cap = self.cap_under(&above, partition, &share);
             }
-            (above.cap, above.cap_fraction) = cap;
+            above = cap;
         }
         changes
     }
@@ -69,10 +70,10 @@ impl Scheduler {
         &self,
         wanted: &Resources,
         current: &Share,
-        above: &Entitlement,
+        above: &Portion,
         partition: PartitionId,
     ) -> (Share, String) {
-        let cap = |share: &Share| self.cap_under(above, partition, share).0;
+        let cap = |share: &Share| self.cap_under(above, partition, share).amount;
         if let Share::Uniform(_) = current {
             let holds =
                 |&percent: &u8| self.measure.fits(wanted, &cap(&Share::percent(percent.into())));

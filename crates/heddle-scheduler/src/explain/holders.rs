@@ -111,7 +111,7 @@ impl Scheduler {
         let below = self.queues.subtree(top).into_iter().skip(1).map(|key| &self.queues[key]);
         let leaves = below.filter(|queue| queue.is_leaf).map(|leaf| {
             let account = &leaf.accounts[partition];
-            (leaf.path(), account.tally.allocated(), &account.entitlement.guarantee)
+            (leaf.path(), account.tally.allocated(), self.guarantee(leaf, partition))
         });
         let mut leaves: Vec<_> = leaves.filter(|(_, amount, _)| !amount.is_zero()).collect();
         leaves.sort_by_key(|(_, amount, share)| share.memory - amount.memory);

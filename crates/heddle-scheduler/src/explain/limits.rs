@@ -81,7 +81,7 @@ impl Scheduler {
         let more = Self::demand_of(own, partition).min_each(&self.partitions[partition].size);
         let used = &user.accounts[partition].tally.used;
         let wanted =
-            (used + &more).min_each(&account.entitlement.cap).max_each(&(used + &request.size));
+            (used + &more).min_each(self.cap(leaf, partition)).max_each(&(used + &request.size));
         let guarantee = self.workable_guarantee(leaf, partition);
         let mut changes = Vec::new();
 
@@ -111,7 +111,7 @@ impl Scheduler {
         let factor = round_up(self.measure.share(&wanted, &guarantee) / weight);
         let most = &settings.user_limit_factor;
         if most.value.is_some_and(|most| factor as f32 > most)
-            && !account.entitlement.guarantee.is_zero()
+            && !self.guarantee(leaf, partition).is_zero()
         {
             changes.insert(0, self.change_in(leaf, "user-limit-factor", &most.origin, factor));
         }

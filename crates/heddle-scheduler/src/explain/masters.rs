@@ -41,7 +41,7 @@ impl Scheduler {
 
     /// Empty if the queue is too small for any fraction to do.
     pub(super) fn lift_am_share(&self, app: &App) -> Vec<SettingChange> {
-        let guarantee = &self.queues[app.leaf].accounts[app.master_partition].entitlement.guarantee;
+        let guarantee = self.guarantee(&self.queues[app.leaf], app.master_partition);
         let base = self.am_base(app.leaf, app.master_partition);
         self.am_fractions(app, &base, guarantee).unwrap_or_default()
     }
@@ -60,7 +60,7 @@ impl Scheduler {
         }
         let mut changes = self.raise_caps(app, partition, cap_for);
         let base = self.am_base(app.leaf, partition).max_each(&wanted);
-        let guarantee = &own.entitlement.guarantee;
+        let guarantee = self.guarantee(&self.queues[app.leaf], partition);
         // Only in the default partition do AMs get a part of what the queue could borrow.
         let can_borrow = partition == PartitionId::DEFAULT;
         match self.am_fractions(app, &base, guarantee).filter(|_| can_borrow) {
@@ -113,7 +113,7 @@ impl Scheduler {
         // Where free room stands in for a share, the AMs ahead will have taken some.
         let ahead = &(&needed - &account.used_by_masters) - &app.master_size;
         let taken = ahead
-            .zip(&account.entitlement.guarantee, |ahead, share| if share > 0 { 0 } else { ahead });
+            .zip(self.guarantee(leaf, partition), |ahead, share| if share > 0 { 0 } else { ahead });
         let base = &self.fair_am_base(leaf, Outlook::NOW) - &taken;
         let fraction = round_up(self.measure.times(&needed, &base));
         vec![self.change_am_share(leaf, partition, if fraction > 1.0 { -1.0 } else { fraction })]

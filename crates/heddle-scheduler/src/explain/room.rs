@@ -171,8 +171,7 @@ impl Scheduler {
         let (root, leaf) = (&self.queues[self.queues.root], &self.queues[app.leaf]);
         let free = |id: PartitionId| &self.partitions[id].size - &root.accounts[id].tally.used;
         let is_open = |id: PartitionId| {
-            let own = &leaf.accounts[id].entitlement;
-            own.accessible && self.measure.fits(&request.size, &own.cap)
+            self.is_accessible(leaf, id) && self.measure.fits(&request.size, self.cap(leaf, id))
         };
         let others = self.partition_ids().filter(|&id| id != request.partition);
         let roomy = others.filter(|&id| self.measure.fits(&request.size, &free(id)));

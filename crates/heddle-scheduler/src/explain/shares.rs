@@ -29,22 +29,25 @@ impl Scheduler {
             0
         });
         let raise = |queue: &Queue| {
-            let (own, above) =
-                (&queue.accounts[partition], &self.queues[queue.parent?].accounts[partition]);
-            let (has, whole) = (own.tally.allocated(), &above.entitlement.guarantee);
+            let parent = &self.queues[queue.parent?];
+            let (own, above) = (&queue.accounts[partition], &parent.accounts[partition]);
+            let (has, whole) = (own.tally.allocated(), self.guarantee(parent, partition));
             let least = (&has + &request.size).max_each(&even);
-            if above.tally.allocated() == has || self.is_within(&least, &own.entitlement.guarantee)
+            if above.tally.allocated() == has
+                || self.is_within(&least, self.guarantee(queue, partition))
             {
                 return None;
             }
-            let half_way = (&has + whole).map(|amount| amount / 2).min_each(&own.entitlement.cap);
+            let half_way =
+                (&has + whole).map(|amount| amount / 2).min_each(self.cap(queue, partition));
             let wanted = (&has + &request.size.times(request.count.into()))
                 .min_each(&half_way)
                 .max_each(&least);
             let part = |percent: u8| match self.fair() {
                 None => scale(
                     &self.partitions[partition].size,
-                    f32::from(percent) / 100.0 * above.entitlement.fraction,
+                    f32::from(percent) / 100.0
+                        * self.guaranteed_portion(parent, partition).fraction,
                 ),
                 Some(_) => whole.map(|amount| amount.saturating_mul(percent.into()) / 100),
             };
@@ -66,7 +69,7 @@ impl Scheduler {
         let (mut whole, mut changes) = (self.partitions[partition].size.clone(), Vec::new());
         for queue in path.into_iter().rev().skip(1) {
             if capacity(queue, label).is_some() {
-                whole = queue.accounts[partition].entitlement.guarantee.clone();
+                whole = self.guarantee(queue, partition).clone();
                 continue;
             }
             let sharers = 1 + self.siblings(queue).filter(|q| capacity(q, label).is_some()).count();
@@ -93,7 +96,7 @@ impl Scheduler {
         let (mut above, mut changes) = (1.0, Vec::new());
         for pair in path.windows(2).rev() {
             let [own, parent] =
-                [pair[0], pair[1]].map(|queue| queue.accounts[partition].entitlement.fraction);
+                [pair[0], pair[1]].map(|queue| self.guaranteed_portion(queue, partition).fraction);
             let part = if parent > 0.0 { own / parent } else { 0.0 };
             let holds =
                 |part: f32, amount: &Resources| self.is_within(amount, &scale(total, part * above));

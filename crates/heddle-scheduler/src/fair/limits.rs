@@ -27,11 +27,10 @@ impl Scheduler {
 
     /// What `maxAMShare` is a fraction of.
     pub(crate) fn fair_am_base(&self, leaf: &Queue, outlook: Outlook<'_>) -> Resources {
-        let (account, free) = (&leaf.accounts[CLUSTER], self.cluster_free(outlook));
-        let share = &account.entitlement.guarantee;
+        let (share, free) = (self.guarantee(leaf, CLUSTER), self.cluster_free(outlook));
         // Under `fair` there is no share of anything but memory, so what is free stands in.
         share.zip(
-            &free.min_each(&account.entitlement.cap),
+            &free.min_each(self.cap(leaf, CLUSTER)),
             |share, free| {
                 if share > 0 { share } else { free }
             },
@@ -51,7 +50,7 @@ impl Scheduler {
         let setting = &leaf.settings.fair.am_share;
         let Some(limit) = self.fair_am_limit(leaf, outlook) else { return Ok(()) };
         let account = &leaf.accounts[CLUSTER];
-        let (share, used) = (&account.entitlement.guarantee, &account.used_by_masters);
+        let (share, used) = (self.guarantee(leaf, CLUSTER), &account.used_by_masters);
         let wanted = used + size;
         let mut short =
             (0..self.measure.width()).filter(|&i| wanted.get(i) > limit.get(i)).peekable();
@@ -86,7 +85,7 @@ impl Scheduler {
             && account.usage.holds < most_holds
             && sharers().is_some_and(|sharers| {
                 let usage = weigh(&account.usage.allocated) * f64::from(sharers);
-                usage < weigh(&leaf.accounts[CLUSTER].entitlement.guarantee)
+                usage < weigh(self.guarantee(leaf, CLUSTER))
             })
     }
 
@@ -118,11 +117,11 @@ impl Scheduler {
         }
         let account = &leaf.accounts[CLUSTER];
         let usage = account.tally.allocated();
-        let reachable = free.min_each(&(&account.entitlement.cap - &usage));
-        let owed = &account.entitlement.guarantee - &usage;
+        let reachable = free.min_each(&(self.cap(leaf, CLUSTER) - &usage));
+        let owed = self.guarantee(leaf, CLUSTER) - &usage;
         let has_share = |i: usize| {
             i == 0
-                || (leaf.policy.fair == FairPolicy::Drf && account.entitlement.guarantee.get(i) > 0)
+                || (leaf.policy.fair == FairPolicy::Drf && self.guarantee(leaf, CLUSTER).get(i) > 0)
         };
         let amount =
             |i| if has_share(i) { reachable.get(i).min(owed.get(i)) } else { reachable.get(i) };

@@ -11,7 +11,7 @@ use heddle_model::settings::FairPolicy;
 use crate::Scheduler;
 use crate::state::PartitionId;
 
-pub(crate) use shares::decimal;
+pub(crate) use shares::{ActiveChildren, decimal};
 
 pub(crate) const CLUSTER: PartitionId = PartitionId::DEFAULT;
 

@@ -69,11 +69,11 @@ impl Scheduler {
 
     /// Brings a queue's demand for memory up to date: what it has and wants, within its maximum.
     pub(crate) fn update_demand(&mut self, key: QueueKey) {
+        let cap = self.cap(&self.queues[key], CLUSTER).memory;
         let queue = &mut self.queues[key];
         let account = &mut queue.accounts[CLUSTER];
         let own = if queue.is_leaf { account.tally.allocated().memory } else { 0 };
-        let demand =
-            (account.demand_below + i128::from(own)).min(account.entitlement.cap.memory.into());
+        let demand = (account.demand_below + i128::from(own)).min(cap.into());
         let change = demand - i128::from(std::mem::replace(&mut account.demand, demand as i64));
         if let Some(parent) = queue.parent {
             self.queues[parent].accounts[CLUSTER].demand_below += change;

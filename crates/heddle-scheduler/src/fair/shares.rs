@@ -1,40 +1,111 @@
 //! Queues' maximums and fair shares. A queue's demand plays no part in its share.
 
+use std::collections::BTreeMap;
+
 use heddle_model::Resources;
 use heddle_model::settings::{FairPolicy, Part};
 
 use super::CLUSTER;
 use crate::Scheduler;
-use crate::division::{Claimant, divide};
-use crate::state::{App, AppKey, Entitlement, Queue, QueueKey, Stage};
+use crate::demand::SizeKey;
+use crate::division::{Claimant, divide, lowest_ratio};
+use crate::queues::{Change, Portion};
+use crate::state::{App, AppKey, Queue, QueueKey, Stage};
 
 /// Shares of applications are fractions of the cluster, divided in these steps.
 const STEPS: f64 = (1u64 << 50) as f64;
 
+/// All that a queue's share depends on, beside its siblings.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Claim {
+    weight_bits: u32,
+    minimum: SizeKey,
+    maximum: SizeKey,
+}
+
+impl Claim {
+    fn to(&self, resource_type: usize) -> Claimant {
+        let (least, most) = (self.minimum.get(resource_type), self.maximum.get(resource_type));
+        Claimant { weight: f32::from_bits(self.weight_bits).into(), least, most }
+    }
+}
+
+/// How many of a parent's active children make each claim. Most make the same one.
+pub(crate) struct ActiveChildren(BTreeMap<Claim, i64>);
+
+impl ActiveChildren {
+    fn count(&mut self, claim: Claim, sign: i64) {
+        let count = self.0.remove(&claim).unwrap_or(0) + sign;
+        self.0.extend((count > 0).then_some((claim, count)));
+    }
+}
+
 impl Scheduler {
-    /// The guarantee of a Fair queue is its instantaneous share.
-    pub(crate) fn recompute_fair_shares(&mut self) {
-        let (queues, cluster) = (self.queues.all(), self.partitions[CLUSTER].size.clone());
-        let fraction = |amount: &Resources| amount.memory as f32 / cluster.memory.max(1) as f32;
-        for &key in &queues {
-            let cap = self.fair_maximum(&self.queues[key]);
-            let cap_fraction = fraction(&cap).min(1.0);
-            let guarantee = cluster.clone();
-            self.queues[key].accounts[CLUSTER].entitlement =
-                Entitlement { guarantee, cap, fraction: 1.0, cap_fraction, accessible: true };
-        }
-        for &key in &queues {
-            let parent = &self.queues[key];
-            let shares =
-                self.divide_share(parent, &parent.accounts[CLUSTER].entitlement.guarantee, false);
-            for (child, share) in parent.children.clone().into_iter().zip(shares) {
-                let entitlement = &mut self.queues[child].accounts[CLUSTER].entitlement;
-                (entitlement.fraction, entitlement.guarantee) = (fraction(&share), share);
-            }
+    fn claim_of(&self, queue: &Queue) -> Claim {
+        Claim {
+            weight_bits: queue.policy.weight.to_bits(),
+            minimum: SizeKey::of(&queue.settings.fair.minimum.value),
+            maximum: SizeKey::of(self.cap(queue, CLUSTER)),
         }
     }
 
-    fn fair_maximum(&self, queue: &Queue) -> Resources {
+    /// How many resource types, from the first on, a parent divides.
+    fn divided_types(&self, parent: &Queue) -> usize {
+        if parent.policy.fair == FairPolicy::Drf { self.measure.width() } else { 1 }
+    }
+
+    fn memory_fraction(&self, amount: &Resources) -> f32 {
+        amount.memory as f32 / self.partitions[CLUSTER].size.memory.max(1) as f32
+    }
+
+    pub(crate) fn active_children(&self, parent: &Queue) -> ActiveChildren {
+        let mut active = ActiveChildren(BTreeMap::new());
+        let children = parent.children.iter().map(|&child| &self.queues[child]);
+        children.filter(|c| c.parallel_apps > 0).for_each(|c| active.count(self.claim_of(c), 1));
+        active
+    }
+
+    /// A leaf has just gained (1) or lost (-1) a runnable application. Shares go to the queues that
+    /// have one.
+    pub(crate) fn count_activity(&mut self, leaf: QueueKey, sign: i32) {
+        let mut key = leaf;
+        while self.fair().is_some()
+            && self.queues[key].parallel_apps == u32::from(sign > 0)
+            && let Some(parent) = self.queues[key].parent
+        {
+            self.readers.note(Change::Siblings);
+            let claim = self.claim_of(&self.queues[key]);
+            let entitlement = &mut self.queues[parent].accounts[CLUSTER].entitlement;
+            if let Some(active) = entitlement.active_children_mut() {
+                active.count(claim, sign.into());
+            }
+            key = parent;
+        }
+    }
+
+    /// For each resource type, what a weight of 1 gets of the parent's share.
+    pub(crate) fn divide_among(&self, parent: &Queue, active: &ActiveChildren) -> Vec<f64> {
+        self.work.add(active.0.len());
+        let ratio = |i: usize| {
+            let claimants = active.0.iter().map(|(claim, &count)| (claim.to(i), count));
+            lowest_ratio(self.guarantee(parent, CLUSTER).get(i), claimants)
+        };
+        (0..self.divided_types(parent)).map(ratio).collect()
+    }
+
+    /// The instantaneous share.
+    pub(crate) fn fair_share(&self, queue: &Queue) -> Portion {
+        let Some(parent) = queue.parent.map(|parent| &self.queues[parent]) else {
+            return Portion { amount: self.partitions[CLUSTER].size.clone(), fraction: 1.0 };
+        };
+        let ratios = if queue.parallel_apps > 0 { self.share_ratios(parent) } else { &[] };
+        let claim = self.claim_of(queue);
+        let share = |i: usize| ratios.get(i).map_or(0, |&ratio| claim.to(i).share(ratio));
+        let amount = Resources::from_fn(self.divided_types(parent), share);
+        Portion { fraction: self.memory_fraction(&amount), amount }
+    }
+
+    pub(crate) fn fair_maximum(&self, queue: &Queue) -> Portion {
         let (settings, cluster) = (&queue.settings.fair, &self.partitions[CLUSTER].size);
         let maximum = Resources::from_fn(self.measure.width(), |i| {
             match settings.maximum.value.as_ref().map(|maximum| maximum.part(i)) {
@@ -45,33 +116,16 @@ impl Scheduler {
                 Some(Part::Weight(_)) | None => i64::MAX,
             }
         });
-        maximum.max_each(&settings.minimum.value)
+        let amount = maximum.max_each(&settings.minimum.value);
+        Portion { fraction: self.memory_fraction(&amount).min(1.0), amount }
     }
 
-    /// The children's parts of `total`. Steady shares count the inactive children too.
-    pub(crate) fn divide_share(
-        &self,
-        parent: &Queue,
-        total: &Resources,
-        steady: bool,
-    ) -> Vec<Resources> {
-        let types = if parent.policy.fair == FairPolicy::Drf { self.measure.width() } else { 1 };
-        let column = |i: usize| {
-            let claimant = |&child: &QueueKey| {
-                let child = &self.queues[child];
-                let is_active = steady || child.parallel_apps > 0;
-                Claimant {
-                    weight: child.policy.weight.into(),
-                    least: child.settings.fair.minimum.value.get(i),
-                    most: if is_active {
-                        child.accounts[CLUSTER].entitlement.cap.get(i)
-                    } else {
-                        0
-                    },
-                }
-            };
-            divide(total.get(i), &parent.children.iter().map(claimant).collect::<Vec<_>>())
-        };
+    /// The children's parts of `total`, whether they are active or not.
+    pub(crate) fn steady_shares_under(&self, parent: &Queue, total: &Resources) -> Vec<Resources> {
+        let types = self.divided_types(parent);
+        let claims =
+            Vec::from_iter(parent.children.iter().map(|&c| self.claim_of(&self.queues[c])));
+        let column = |i| divide(total.get(i), &Vec::from_iter(claims.iter().map(|c| c.to(i))));
         let columns: Vec<Vec<i64>> = (0..types).map(column).collect();
         let share =
             |child: usize| Resources::from_fn(types, |i| columns.get(i).map_or(0, |c| c[child]));
@@ -90,7 +144,7 @@ impl Scheduler {
             Claimant { weight: self.app_weight(app), least: 0, most: steps(&app.demand(CLUSTER)) }
         };
         let claimants: Vec<Claimant> = apps.iter().map(claimant).collect();
-        let mut left = steps(&leaf.accounts[CLUSTER].entitlement.guarantee);
+        let mut left = steps(self.guarantee(leaf, CLUSTER));
         let shares: Vec<i64> = match leaf.policy.fair {
             FairPolicy::Fair | FairPolicy::Drf => {
                 let weights: f64 = claimants.iter().map(|claimant| claimant.weight).sum();

@@ -4,6 +4,7 @@ use heddle_model::settings::{AutoCreate, AutoCreateKind, QueueSettings};
 use heddle_model::{Label, Moment, QueuePath};
 
 use crate::Scheduler;
+use crate::queues::Change;
 use crate::state::{Queue, QueueKey};
 
 /// Users name the queues that are made on demand, so their number needs a bound of its own.
@@ -146,7 +147,7 @@ impl Scheduler {
                 && let Some(successor) = self.queues[key].successor.take()
             {
                 self.declare_queue(key, *successor);
-                self.stale_entitlements = true;
+                self.readers.note(Change::Settings);
             }
             let queue = &self.queues[key];
             let maker =
@@ -159,7 +160,7 @@ impl Scheduler {
             }
             if now.since(*self.queues[key].idle_since.get_or_insert(now)) >= expiry {
                 self.queues.remove(key);
-                self.stale_entitlements = true;
+                self.readers.note(Change::Settings);
             }
         }
         self.catch_up();

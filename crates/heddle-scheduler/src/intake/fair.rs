@@ -139,7 +139,7 @@ impl Scheduler {
 
     /// A request for a resource of which a Fair leaf may have none would wait for ever.
     pub(crate) fn check_not_barred(&self, leaf: &Queue, size: &Resources) -> Result<(), String> {
-        let cap = &leaf.accounts[CLUSTER].entitlement.cap;
+        let cap = self.cap(leaf, CLUSTER);
         let mut types =
             self.measure.types.all().iter().enumerate().filter(|_| self.fair().is_some());
         match types.find(|&(i, _)| size.get(i) > 0 && cap.get(i) == 0) {
@@ -171,7 +171,7 @@ impl Scheduler {
             let after = &account.tally.allocated() + &app.accounts[CLUSTER].usage.allocated;
             let origin = match &settings.max_parallel_apps {
                 Some(limit) if queue.parallel_apps >= limit.value => &limit.origin,
-                _ if !after.fits_in(&account.entitlement.cap) => &settings.fair.maximum.origin,
+                _ if !after.fits_in(self.cap(queue, CLUSTER)) => &settings.fair.maximum.origin,
                 _ => continue,
             };
             let message =

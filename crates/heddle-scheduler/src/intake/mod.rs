@@ -204,7 +204,7 @@ impl Scheduler {
         if unknown || (per_queue.is_some() && !is_absolute) {
             return base;
         }
-        let fractions = leaf.accounts.iter().map(|(_, account)| account.entitlement.fraction);
+        let fractions = self.partition_ids().map(|id| self.guaranteed_portion(leaf, id).fraction);
         (base as f32 * fractions.fold(0.0, f32::max)) as u32
     }
 

@@ -124,12 +124,29 @@ impl NodeIndex {
         self.gains
     }
 
-    /// The nodes that gained room from a place in the log on, each with its own place. `None` if
-    /// the log no longer goes back that far.
-    pub fn gains_since(&self, place: u64) -> Option<impl Iterator<Item = (u64, NodeKey)>> {
+    fn slots_gained_since(&self, place: u64) -> Option<impl Iterator<Item = &usize>> {
         let start = self.log.len().checked_sub(usize::try_from(self.gains - place).ok()?)?;
-        let slots = (place..).zip(self.log.range(start..));
-        Some(slots.filter_map(|(place, &slot)| Some((place, self.slots[slot]?))))
+        Some(self.log.range(start..))
+    }
+
+    /// The nodes that gained room from a place in the log on. `None` if the log no longer goes
+    /// back that far.
+    pub fn gains_since(&self, place: u64) -> Option<impl Iterator<Item = NodeKey>> {
+        Some(self.slots_gained_since(place)?.filter_map(|&slot| self.slots[slot]))
+    }
+
+    /// The next of those nodes in the round that is `acceptable`.
+    pub fn find_in_gains(
+        &self,
+        place: u64,
+        acceptable: impl Fn(NodeKey) -> bool,
+    ) -> Option<Option<NodeKey>> {
+        let slots = self.slots_gained_since(place)?;
+        Some(self.next_in_round(slots.filter(|&&slot| self.slots[slot].is_some_and(&acceptable))))
+    }
+
+    fn next_in_round<'a>(&self, slots: impl Iterator<Item = &'a usize>) -> Option<NodeKey> {
+        self.slots[*slots.min_by_key(|&&slot| (slot < self.cursor, slot))?]
     }
 
     /// Recomputes a branch from its two halves. True if it changed.
@@ -184,7 +201,7 @@ impl NodeIndex {
             let mut round = slots.range(self.cursor..).chain(slots.range(..self.cursor));
             round.find(|&&slot| self.slots[slot].is_some_and(&acceptable))
         });
-        self.slots[*firsts.min_by_key(|&&slot| (slot < self.cursor, slot))?]
+        self.next_in_round(firsts)
     }
 
     fn find_between(

@@ -7,7 +7,8 @@ use heddle_model::{AppId, Label, NodeId, Rack, Resources};
 pub(crate) use index::{Need, NodeIndex};
 
 use crate::Scheduler;
-use crate::state::{AppKey, Charge, Node, NodeKey, PartitionId};
+use crate::queues::Change;
+use crate::state::{AppKey, Charge, Lanes, Node, NodeKey, PartitionId};
 
 impl Scheduler {
     /// Adds a healthy node, which takes containers from its first heartbeat. A label that the
@@ -66,6 +67,7 @@ impl Scheduler {
                 partition.node_count += 1;
                 self.largest_node.add(&node.size);
                 self.node_count += 1;
+                self.cluster_size += &node.size;
             }
             Some(slot) => {
                 partition.index.remove(slot, &node.rack);
@@ -73,10 +75,10 @@ impl Scheduler {
                 partition.node_count -= 1;
                 self.largest_node.remove(&node.size);
                 self.node_count -= 1;
+                self.cluster_size -= &node.size;
             }
         }
-        self.stale_entitlements = true;
-        self.stale_app_ranks |= self.fair().is_some();
+        self.readers.note(Change::Nodes);
         self.reindex_node(key);
     }
 
@@ -139,7 +141,8 @@ impl Scheduler {
     fn count_offer(&mut self, partition: PartitionId) {
         self.partitions[partition].offers += 1;
         let offers = self.partitions[partition].offers;
-        for lane in self.lanes.iter_mut().filter(|lane| lane.asks == partition) {
+        for lane in Lanes::AskingFor(partition).among(&self.lanes) {
+            let lane = &mut self.lanes[lane];
             lane.awake |= offers >= lane.wake_at;
         }
     }
@@ -159,8 +162,8 @@ impl Scheduler {
         let has_room = node.is_open() && self.measure.fits(&self.measure.step, &free);
         let has = has_room.then_some(Need { free: &free, size: &node.size });
         if self.partitions[node.partition].index.set(slot, has) {
-            for lane in self.lanes.iter_mut().filter(|lane| lane.runs_in == node.partition) {
-                lane.awake = true;
+            for lane in Lanes::RunningIn(node.partition).among(&self.lanes) {
+                self.lanes[lane].awake = true;
             }
         }
         if !node.plans.is_empty() || self.filled_hold(key).is_some() {
@@ -185,7 +188,7 @@ impl Scheduler {
 
     /// The healthy nodes of all partitions.
     pub fn cluster_size(&self) -> Resources {
-        self.partitions.iter().map(|partition| &partition.size).sum()
+        self.cluster_size.clone()
     }
 
     /// The size of the cluster that an AM is told: the healthy nodes that have its queue's default

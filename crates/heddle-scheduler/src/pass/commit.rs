@@ -7,7 +7,9 @@ use heddle_model::RequestKey;
 use super::{Allocation, Decision, Promise};
 use crate::Scheduler;
 use crate::placement::Choice;
-use crate::state::{AppKey, Charge, Container, Hold, Level, NodeKey, PartitionId};
+use crate::state::{
+    AppKey, Charge, Container, Hold, Lanes, Level, NodeKey, Partition, PartitionId,
+};
 
 impl Scheduler {
     pub(super) fn commit(&mut self, decision: Decision) -> Option<Allocation> {
@@ -89,7 +91,7 @@ impl Scheduler {
 
         let (id, leaf, runs_in) = (app.id, app.leaf, node.partition);
         self.charge(app_key, runs_in, Charge::Container, &size, 1);
-        self.mark_stale(leaf, |lane| lane.asks == asked_for);
+        self.mark_stale(leaf, Lanes::AskingFor(asked_for));
         if had_places {
             self.end_misplaced_promises(app_key, key);
         }
@@ -102,7 +104,9 @@ impl Scheduler {
         self.apps[app].edit_request(key, |request| request.holds.push(node));
         let partition = self.nodes[node].partition;
         let size = self.apps[app].requests[&key].size.clone();
-        self.partitions[partition].holds.insert((size.memory, Reverse(sequence)), node);
+        let Partition { holds, smallest_hold, .. } = &mut self.partitions[partition];
+        *smallest_hold = size.min_each(if holds.is_empty() { &size } else { smallest_hold });
+        holds.insert((size.memory, Reverse(sequence)), node);
         self.charge_hold(app, key, partition, 1);
     }
 
@@ -128,6 +132,6 @@ impl Scheduler {
         let request = &self.apps[app].requests[&key];
         let (size, asked_for) = (request.size.clone(), request.partition);
         self.charge(app, partition, Charge::Hold, &size, count);
-        self.mark_stale(self.apps[app].leaf, |lane| lane.asks == asked_for);
+        self.mark_stale(self.apps[app].leaf, Lanes::AskingFor(asked_for));
     }
 }

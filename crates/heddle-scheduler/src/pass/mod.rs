@@ -9,6 +9,7 @@ use heddle_model::{AppId, RequestKey};
 
 use crate::Scheduler;
 use crate::placement::{Choice, Work};
+use crate::queues::Change;
 use crate::state::{AppKey, LaneId, NodeKey, PlanKey};
 
 const SETTINGS_FREED_A_PASS: usize = 16;
@@ -58,7 +59,7 @@ impl Scheduler {
 
     /// Whether anything has changed that a pass has not yet looked at.
     pub fn has_work(&self) -> bool {
-        self.stale_entitlements
+        self.readers.change() != Change::Nothing
             || !self.stale_paths.is_empty()
             || !self.due_activations.is_empty()
             || (self.recovery_ends.is_none()

@@ -49,7 +49,7 @@ impl Scheduler {
             || self.queues.upward(app.leaf).all(|queue| {
                 let account = &queue.accounts[partition];
                 let after = &(&account.tally.used - &account.tally.held) + &request.size;
-                self.measure.fits(&after, &account.entitlement.cap)
+                self.measure.fits(&after, self.cap(queue, partition))
             })
     }
 

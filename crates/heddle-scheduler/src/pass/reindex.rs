@@ -1,24 +1,45 @@
 //! Keeps the order of siblings up to date, touching only the paths that changed.
 
+use heddle_model::settings::FairPolicy;
+
 use crate::Scheduler;
-use crate::state::{Lane, LaneId, PartitionId, QueueKey, Stall};
+use crate::queues::Change;
+use crate::state::{Lane, LaneId, Lanes, PartitionId, QueueKey, Stall, Tally};
 
 impl Scheduler {
-    /// Notes that a leaf's usage or demand changed in the lanes that `affects` picks.
-    pub(crate) fn mark_stale(&mut self, leaf: QueueKey, affects: impl Fn(&Lane) -> bool) {
-        for (id, (lane, state)) in self.lanes.iter().zip(&mut self.queues[leaf].lanes).enumerate() {
-            if !state.stale && affects(lane) {
-                state.stale = true;
-                self.stale_paths.push((leaf, id));
+    /// Notes that a leaf's usage or demand changed in one partition.
+    pub(crate) fn mark_stale(&mut self, leaf: QueueKey, lanes: Lanes) {
+        lanes.among(&self.lanes).into_iter().for_each(|lane| self.mark_lane(leaf, lane));
+    }
+
+    /// Notes a change that bears on all that a leaf wants, in whichever partition.
+    pub(crate) fn mark_demand_stale(&mut self, leaf: QueueKey) {
+        // The first lane also carries Fair's sums of demand.
+        self.mark_lane(leaf, 0);
+        for lane in 1..self.lanes.len() {
+            let (queue, Lane { asks, runs_in, .. }) = (&self.queues[leaf], &self.lanes[lane]);
+            let Tally { held, claimed, .. } = &queue.accounts[*runs_in].tally;
+            let has_promises = !held.is_zero() || !claimed.is_zero();
+            let has_limit = queue.lanes.get(lane).is_some_and(|l| l.user_limit.get().is_some());
+            if has_limit || has_promises || !queue.accounts[*asks].wanting.is_empty() {
+                self.mark_lane(leaf, lane);
             }
+        }
+    }
+
+    fn mark_lane(&mut self, leaf: QueueKey, lane: LaneId) {
+        // A queue lacks a new label's lanes until the order is started afresh.
+        let state = self.queues[leaf].lanes.get_mut(lane);
+        if state.is_some_and(|state| !std::mem::replace(&mut state.stale, true)) {
+            self.stale_paths.push((leaf, lane));
         }
     }
 
     /// Applies all that has changed to entitlements, activation and order. Reports are as of
     /// the last call, which every pass makes.
     pub fn catch_up(&mut self) {
-        if std::mem::take(&mut self.stale_entitlements) {
-            self.rebuild();
+        if self.readers.change() != Change::Nothing {
+            self.apply_change(self.readers.change());
         }
         while let Some(leaf) = self.due_activations.pop_first() {
             if self.queues.contains(leaf) {
@@ -35,12 +56,35 @@ impl Scheduler {
         }
     }
 
-    /// Starts the order afresh, as a change of the cluster's size or of the queues moves every key.
-    fn rebuild(&mut self) {
-        self.recompute_entitlements();
+    /// Marks the leaves whose place, limits or stalls rested on an entitlement that has moved.
+    fn apply_change(&mut self, change: Change) {
+        for (key, partition) in self.forget_entitlements() {
+            let queue = &mut self.queues[key];
+            if change == Change::Nodes {
+                // User limits and locality delays go by the size of the cluster.
+                queue.lanes.iter_mut().for_each(|lane| *lane.line.get_mut() = None);
+            }
+            if queue.accounts[partition].awaiting_am_share.listed().len() > 0 {
+                self.due_activations.insert(key);
+            }
+            if !queue.apps.is_empty() {
+                self.mark_stale(key, Lanes::RunningIn(partition));
+                self.mark_stale(key, Lanes::AskingFor(partition));
+            }
+        }
+        if change == Change::Settings {
+            self.clear_order();
+        }
+        if change >= Change::Nodes {
+            self.measure_anew(change);
+        }
+        self.lanes.iter_mut().for_each(|lane| lane.awake = true);
+    }
+
+    /// Starts the order afresh, as new settings may move any queue and change the lanes.
+    fn clear_order(&mut self) {
         self.stale_paths.clear();
-        let queues = self.queues.all();
-        for &key in &queues {
+        for key in self.queues.all() {
             let queue = &mut self.queues[key];
             queue.lanes.clear();
             queue.lanes.resize_with(self.lanes.len(), Default::default);
@@ -48,38 +92,25 @@ impl Scheduler {
             account.demand = 0;
             if queue.apps.is_empty() {
                 account.demand_below = 0;
+            } else {
+                self.mark_demand_stale(key);
             }
-            self.number_children(key);
         }
-        if std::mem::take(&mut self.stale_app_ranks) {
-            let apps: Vec<_> = self.apps.keys().collect();
-            apps.into_iter().for_each(|app| self.relist_app(app));
-        }
-        for &key in queues.iter().rev() {
-            if !self.queues[key].apps.is_empty() {
-                if self.queues[key]
-                    .accounts
-                    .iter()
-                    .any(|(_, account)| account.awaiting_am_share.listed().len() > 0)
-                {
-                    self.due_activations.insert(key);
-                }
-                let users: Vec<_> = self.queues[key].users.values().copied().collect();
-                for partition in self.partition_ids() {
-                    users.iter().for_each(|&user| self.update_user_share(key, user, partition));
-                }
-            }
-            (0..self.lanes.len()).for_each(|lane| self.relist_queue(key, lane));
-        }
-        self.lanes.iter_mut().for_each(|lane| lane.awake = true);
     }
 
-    fn number_children(&mut self, parent: QueueKey) {
-        let mut children = self.queues[parent].children.clone();
-        if self.fair().is_some() {
-            children.sort_by_key(|&child| self.queues[child].path());
+    /// Updates the ranks and sums that are fractions of the cluster.
+    fn measure_anew(&mut self, change: Change) {
+        let is_drf = |leaf: QueueKey| self.queues[leaf].policy.fair == FairPolicy::Drf;
+        if change == Change::Settings || self.fair().is_some() {
+            let apps = self.apps.iter();
+            let apps = apps.filter(|(_, app)| change == Change::Settings || is_drf(app.leaf));
+            let apps: Vec<_> = apps.map(|(key, _)| key).collect();
+            apps.into_iter().for_each(|app| self.relist_app(app));
         }
-        (0..).zip(children).for_each(|(tie, child)| self.queues[child].tie = tie);
+        let users: Vec<_> = self.users.iter().map(|(key, user)| (user.leaf, key)).collect();
+        for partition in self.partition_ids() {
+            users.iter().for_each(|&(leaf, user)| self.update_user_share(leaf, user, partition));
+        }
     }
 
     fn relist_queue(&mut self, key: QueueKey, lane_id: LaneId) {
@@ -91,16 +122,14 @@ impl Scheduler {
         let wants = !queue.lanes[lane_id].children.is_empty()
             || !queue.accounts[lane.asks].wanting.is_empty();
         let rank = (wants && queue.parent.is_some()).then(|| self.queue_rank(queue, lane.runs_in));
-        let user_limit = (!queue.apps.is_empty() && self.fair().is_none())
-            .then(|| self.base_user_limit(queue, lane));
 
         let parent = queue.parent;
         let state = &mut self.queues[key].lanes[lane_id];
         state.stale = false;
         state.stall = None;
-        state.user_limit = user_limit.unwrap_or_default();
-        let old_rank = std::mem::replace(&mut state.listed, rank);
-        if let Some(parent) = parent.filter(|_| old_rank != rank) {
+        state.user_limit.take();
+        if let Some(parent) = parent.filter(|_| state.listed != rank) {
+            let old_rank = std::mem::replace(&mut state.listed, rank.clone());
             let siblings = &mut self.queues[parent].lanes[lane_id].children;
             if let Some(old_rank) = old_rank {
                 siblings.remove(&(old_rank, key));

@@ -84,10 +84,13 @@ impl<'a> Search<'a> {
             (&self.scheduler.partitions[self.lane.runs_in], self.index.most_free_memory());
         let plans =
             partition.plans.range(..=(most, u64::MAX)).rev().map(|(_, &plan)| Promise::Plan(plan));
+        let least = &partition.smallest_hold;
+        let any_fits = self.index.may_meet(Need { free: least, size: least });
         let holds = partition
             .holds
             .range(..=(most, Reverse(0)))
             .rev()
+            .take_while(|_| any_fits)
             .map(|(_, &node)| Promise::Hold(node));
         plans.chain(holds).find_map(|promise| {
             self.scheduler.work.add(1);

@@ -10,6 +10,9 @@ use heddle_model::Host;
 use crate::nodes::NodeIndex;
 use crate::state::{NodeKey, PartitionId};
 
+/// Reading this much of the log of gains costs about as much as searching a rack.
+const FEW_GAINS: u64 = 64;
+
 /// The partition that is searched, and whether the search is for a node to reserve.
 pub(super) type Purpose = (PartitionId, bool);
 
@@ -47,17 +50,16 @@ impl NoFitCache {
 pub(super) struct FailedSearch(Option<u64>);
 
 impl FailedSearch {
-    /// Runs `search`, unless it has failed before and no node that `fits` has gained room since.
+    /// Runs `search` for the next node in the round that `fits`. If it has failed before, and few
+    /// nodes have gained room since, it is enough to look at those.
     pub fn retry(
         &mut self,
         index: &NodeIndex,
         fits: impl Fn(NodeKey) -> bool,
         search: impl FnOnce() -> Option<NodeKey>,
     ) -> Option<NodeKey> {
-        let gains = self.0.and_then(|read| index.gains_since(read));
-        let first_fit = gains.map(|mut gains| gains.find(|&(_, node)| fits(node)));
-        self.0 = first_fit.flatten().map(|(place, _)| place);
-        let found = if first_fit == Some(None) { None } else { search() };
+        let recent = self.0.filter(|read| index.gains() - read <= FEW_GAINS);
+        let found = recent.and_then(|read| index.find_in_gains(read, fits)).unwrap_or_else(search);
         if found.is_none() {
             self.0 = Some(index.gains());
         }
@@ -87,7 +89,7 @@ impl HostScan {
         let is_cheaper = index.gains() - read < hosts.len() as u64;
         match (&self.passed, index.gains_since(read).filter(|_| is_cheaper)) {
             (Some(passed), Some(gains)) => {
-                let gained = gains.map(|(_, node)| host_of(node));
+                let gained = gains.map(host_of);
                 let named = gained.filter(|&host| host <= passed && hosts.contains_key(host));
                 self.reopened.extend(named.cloned());
             }

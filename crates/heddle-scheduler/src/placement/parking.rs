@@ -72,8 +72,8 @@ impl Scheduler {
 
     /// Unparks the applications for which something has changed since the last search of `leaf`.
     pub(crate) fn wake_line(&self, line: &mut Line, leaf: &Queue, lane_id: LaneId) {
-        let (lane, limit) = (&self.lanes[lane_id], &leaf.lanes[lane_id].user_limit);
-        line.wake_users_within(|| self.measure.share(limit, &self.cluster_size()) * SLACK);
+        let (lane, limit) = (&self.lanes[lane_id], || self.user_limit(leaf, lane_id));
+        line.wake_users_within(|| self.measure.share(limit(), &self.cluster_size()) * SLACK);
         line.wake_until(self.partitions[lane.asks].offers);
         let index = &self.partitions[lane.runs_in].index;
         let read = line.read_gains_to(index.gains());
@@ -81,7 +81,7 @@ impl Scheduler {
             return;
         }
         let Some(gains) = index.gains_since(read) else { return line.wake_until(u64::MAX) };
-        for (_, node) in gains {
+        for node in gains {
             self.work.add(1);
             line.wake_for_node(&self.nodes[node]);
         }

@@ -33,7 +33,10 @@ impl Scheduler {
         let mut obstacle = self.note_obstacle(app, request, &note);
         if matches!(note, Note::HasShare | Note::Hindered(Hindrance::PastShare(_))) {
             let account = &self.queues[app.leaf].accounts[request.partition];
-            let (has, share) = (account.tally.allocated(), account.entitlement.guarantee.clone());
+            let (has, share) = (
+                account.tally.allocated(),
+                self.guarantee(&self.queues[app.leaf], request.partition).clone(),
+            );
             obstacle.figures = Some((Quantity::Resources(has), Quantity::Resources(share)));
         }
         obstacle.remedies = self.note_remedies(app, request, &note).into_iter().flatten().collect();
@@ -61,8 +64,7 @@ impl Scheduler {
             Note::Searching => return vec![wait("wait for its next round")],
             Note::Hindered(Hindrance::NoNode | Hindrance::NoVictim) => {
                 // What its share gains, the others are over by.
-                let share =
-                    &self.queues[app.leaf].accounts[request.partition].entitlement.guarantee;
+                let share = self.guarantee(&self.queues[app.leaf], request.partition);
                 let changes =
                     self.raise_guarantee(app, request.partition, &(share + &request.size.times(2)));
                 let larger =
@@ -110,7 +112,7 @@ impl Scheduler {
         let others = self.queues.all().into_iter().filter(|&key| key != app.leaf);
         let account = |queue: &Queue| {
             let account = &queue.accounts[request.partition];
-            (account.tally.allocated(), account.entitlement.guarantee.clone())
+            (account.tally.allocated(), self.guarantee(queue, request.partition).clone())
         };
         let mut leaves: Vec<&Queue> =
             others.map(|key| &self.queues[key]).filter(|q| q.is_leaf).collect();
@@ -157,7 +159,7 @@ impl Scheduler {
                 let account = &victim.accounts[partition];
                 let kept = (account.used_by_masters.memory - request.size.memory) as f64;
                 let fraction =
-                    round_down(kept / account.entitlement.guarantee.memory.max(1) as f64);
+                    round_down(kept / self.guarantee(victim, partition).memory.max(1) as f64);
                 self.change_am_share(victim, partition, fraction.min(1.0))
             }
             Hindrance::MemoryOnly => return self.share_all_resources(),
@@ -221,7 +223,8 @@ impl Scheduler {
     fn preempt_within(&self, leaf: &Queue, request: &Request) -> Vec<SettingChange> {
         let (settings, own) = (&self.settings.preemption.intra_queue, &leaf.settings.preemption);
         let account = &leaf.accounts[request.partition];
-        let usage = self.measure.share(&account.tally.allocated(), &account.entitlement.guarantee);
+        let usage =
+            self.measure.share(&account.tally.allocated(), self.guarantee(leaf, request.partition));
         let (least, even) =
             (&leaf.settings.leaf.minimum_user_percent, (100 / leaf.users.len()).max(1));
         let allow = |name, origin| self.change_in(leaf, name, origin, false);
@@ -247,7 +250,7 @@ impl Scheduler {
         let usage_after = |leaf: &Queue, change: i64| {
             let account = &leaf.accounts[request.partition];
             let usage = &account.tally.allocated() + &request.size.times(change);
-            self.measure.times(&usage, &account.entitlement.guarantee)
+            self.measure.times(&usage, self.guarantee(leaf, request.partition))
         };
         let own = usage_after(&self.queues[app.leaf], 1);
         let mut over = self.leaves_over_share(app, request).into_iter();

@@ -54,10 +54,7 @@ impl Scheduler {
         let fits = |used: Resources, limit| self.measure.fits(&(&used + &claim.size), limit);
         fits(self.recount(victims, |_, on| on == node), &self.nodes[node].size)
             && self.queues.upward(self.apps[claim.app].leaf).all(|queue| {
-                fits(
-                    self.recount_under(queue, survey, victims),
-                    &queue.accounts[survey.partition].entitlement.cap,
-                )
+                fits(self.recount_under(queue, survey, victims), self.cap(queue, survey.partition))
             })
     }
 
@@ -105,7 +102,7 @@ impl Scheduler {
                     || (claim.ground == Ground::IntraQueue && !container.is_master)
             );
         };
-        let guarantee = |key| &self.queues[key].accounts[survey.partition].entitlement.guarantee;
+        let guarantee = |key| self.guarantee(&self.queues[key], survey.partition);
         let usage = |key, gone: &[Victim]| self.recount_under(&self.queues[key], survey, gone);
         let grown = &usage(requester, &[]) + &claim.size;
         if let Ground::Queue(due) = claim.ground {

@@ -14,7 +14,7 @@ impl Scheduler {
         match due {
             Due::Ideal => &survey.ideals[key].plain,
             Due::Balanced => &survey.ideals[key].balanced,
-            Due::Guarantee => &self.queues[key].accounts[survey.partition].entitlement.guarantee,
+            Due::Guarantee => self.guarantee(&self.queues[key], survey.partition),
         }
     }
 
@@ -54,8 +54,8 @@ impl Scheduler {
     pub(super) fn dead_zone(&self, survey: &Survey, leaf: &Queue) -> Option<Hindrance> {
         let (account, zone) =
             (&leaf.accounts[survey.partition], &self.settings.preemption.dead_zone);
-        let edge =
-            &account.entitlement.guarantee + &scale(&account.entitlement.guarantee, zone.value);
+        let edge = self.guarantee(leaf, survey.partition)
+            + &scale(self.guarantee(leaf, survey.partition), zone.value);
         self.measure
             .fits(&account.tally.allocated(), &edge)
             .then(|| Hindrance::DeadZone(zone.origin.clone()))
@@ -75,8 +75,7 @@ impl Scheduler {
         }
         // AMs go only while they have more than their share of the guarantee.
         let fraction = &leaf.settings_in(&self.partitions[survey.partition].label).am_fraction;
-        let protected =
-            scale(&leaf.accounts[PartitionId::DEFAULT].entitlement.guarantee, fraction.value);
+        let protected = scale(self.guarantee(leaf, PartitionId::DEFAULT), fraction.value);
         let apps = leaf
             .apps
             .values()

@@ -39,7 +39,7 @@ impl Scheduler {
     }
 
     fn share_of(&self, key: QueueKey) -> f64 {
-        self.weigh_for(key, &self.queues[key].accounts[CLUSTER].entitlement.guarantee)
+        self.weigh_for(key, self.guarantee(&self.queues[key], CLUSTER))
     }
 
     pub(super) fn is_within_share(&self, key: QueueKey, more: &Resources) -> bool {

@@ -26,7 +26,7 @@ impl Scheduler {
         for &key in queues.iter().rev() {
             let queue = &self.queues[key];
             let account = &queue.accounts[partition];
-            let (usage, guarantee) = (account.tally.allocated(), &account.entitlement.guarantee);
+            let (usage, guarantee) = (account.tally.allocated(), self.guarantee(queue, partition));
             let children = || queue.children.iter().map(|&child| &ideals[child]);
             let (wanted, exposed) =
                 match (queue.is_leaf, queue.settings.preemption.preemptable.value) {
@@ -43,7 +43,7 @@ impl Scheduler {
                     ),
                 };
             let kept = usage.min_each(guarantee).max_each(&(&usage - &exposed));
-            let wanted = wanted.min_each(&account.entitlement.cap);
+            let wanted = wanted.min_each(self.cap(queue, partition));
             ideals.insert(key, Ideal { wanted, kept, exposed, ..Ideal::default() });
         }
         let (root, size) = (&mut ideals[self.queues.root], &self.partitions[partition].size);
@@ -95,7 +95,7 @@ impl Scheduler {
             let claimant = |&key: &QueueKey| {
                 let (child, ideal) = (&self.queues[key], &ideals[key]);
                 let account = &child.accounts[partition];
-                let guarantee = account.entitlement.guarantee.get(i);
+                let guarantee = self.guarantee(child, partition).get(i);
                 let bound = match child.is_leaf && !balanced {
                     true => guarantee.max(account.tally.allocated().get(i)),
                     false => i64::MAX,

@@ -42,12 +42,12 @@ impl Scheduler {
         }
         // Room that has been freed and not yet taken up still counts as the leaf's.
         let usage = account.tally.allocated().max_each(&account.tally.planned());
-        let threshold = scale(&account.entitlement.guarantee, settings.threshold.value);
+        let threshold = scale(self.guarantee(leaf, partition), settings.threshold.value);
         if self.measure.compare(&usage, &threshold, total).is_lt() {
             return Some(Hindrance::InLeaf(settings.threshold.origin.clone()));
         }
         let switch = Some(&own.up_to_minimum_user_limit).filter(|switch| switch.value)?;
-        let whole = self.measure.larger(account.entitlement.guarantee.clone(), usage, total);
+        let whole = self.measure.larger(self.guarantee(leaf, partition).clone(), usage, total);
         let part =
             f64::from(leaf.policy.minimum_user_percent / 100.0 * self.users[app.user].weight);
         let minimum = self.measure.scale_up(&whole, part);
@@ -129,8 +129,10 @@ impl Scheduler {
             &self.queues[leaf].accounts[survey.partition],
             &self.partitions[survey.partition].size,
         );
-        let budget =
-            scale(&account.entitlement.guarantee, self.settings.preemption.intra_queue.budget);
+        let budget = scale(
+            self.guarantee(&self.queues[leaf], survey.partition),
+            self.settings.preemption.intra_queue.budget,
+        );
         let marked = &account.tally.marked;
         !marked.is_zero() && self.measure.share(marked, total) >= self.measure.share(&budget, total)
     }

@@ -67,7 +67,7 @@ impl Scheduler {
         let is_short = self.queues.upward(app.leaf).take(levels).any(|queue| {
             let account = &queue.accounts[partition];
             let after = &account.tally.allocated() + &request.size;
-            self.is_within(&after, &account.entitlement.guarantee)
+            self.is_within(&after, self.guarantee(queue, partition))
         });
         let (has, sharers, whole) = match self.fair() {
             None => (
@@ -78,7 +78,7 @@ impl Scheduler {
             Some(_) => (
                 app.accounts[partition].tally.allocated(),
                 if leaf.policy.fair == FairPolicy::Fifo { 0 } else { leaf.parallel_apps.into() },
-                leaf.accounts[partition].entitlement.guarantee.clone(),
+                self.guarantee(leaf, partition).clone(),
             ),
         };
         let is_short_within =
@@ -118,7 +118,7 @@ impl Scheduler {
     /// Its code, words, setting and time.
     pub(crate) fn note_obstacle(&self, app: &App, request: &Request, note: &Note) -> Obstacle {
         let leaf = &self.queues[app.leaf];
-        let share: &Resources = &leaf.accounts[request.partition].entitlement.guarantee;
+        let share: &Resources = self.guarantee(leaf, request.partition);
         let share_code =
             if self.is_within(&request.size, share) { "has_share" } else { "no_share" };
         let seconds_until = |time: Moment| time.since(self.now).as_millis().div_ceil(1000);

@@ -102,7 +102,7 @@ impl Scheduler {
                 victims.filter(|(app, _)| self.queues.is_under(self.apps[*app].leaf, queue));
             let spared: Resources =
                 inside.map(|(app, number)| &self.apps[*app].containers[number].size).sum();
-            let fits = |amount: Resources| self.measure.fits(&amount, &account.entitlement.cap);
+            let fits = |amount: Resources| self.measure.fits(&amount, self.cap(queue, partition));
             fits(&account.tally.allocated() + &plan.size)
                 && (spared.is_zero() || fits(&account.tally.planned() + &spared))
         })

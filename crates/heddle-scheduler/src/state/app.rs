@@ -2,6 +2,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use heddle_model::{AppId, Host, Label, Moment, Rack, RequestKey, Resources, Usage};
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::request::GrantedRows;
 use super::{
@@ -25,6 +26,8 @@ pub(crate) struct App {
     /// Whether the next container will be the AM's.
     pub needs_master: bool,
     pub requests: BTreeMap<RequestKey, Request>,
+    /// The partitions in which it has ever had a request.
+    pub wanted_in: SmallVec<[PartitionId; 2]>,
     /// The rows of all requests, which are limited.
     pub rows: usize,
     /// Containers wanted over all requests, and their memory.

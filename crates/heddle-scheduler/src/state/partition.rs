@@ -3,6 +3,7 @@ use std::collections::BTreeMap;
 use std::ops::{Index, IndexMut};
 
 use heddle_model::{Label, Resources};
+use smallvec::SmallVec;
 
 use super::{NodeKey, PlanKey};
 use crate::nodes::NodeIndex;
@@ -26,7 +27,9 @@ pub(crate) struct Partition {
     /// Held nodes, by the memory that they are held for. Read backwards, the largest and then the
     /// oldest comes first.
     pub holds: BTreeMap<(i64, Reverse<u64>), NodeKey>,
-    /// Likewise, but the newest first: the oldest is nearest to its room.
+    /// No hold is for less than this of any resource.
+    pub smallest_hold: Resources,
+    /// As `holds`, but the newest first: the oldest is nearest to its room.
     pub plans: BTreeMap<(i64, u64), PlanKey>,
     /// Heartbeats of nodes that had room for this partition's requests: the clock that locality
     /// and borrowing wait on.
@@ -49,6 +52,27 @@ pub(crate) struct Lane {
 impl Lane {
     pub fn borrows(&self) -> bool {
         self.asks != self.runs_in
+    }
+}
+
+/// The lanes that a change in one partition bears on.
+#[derive(Clone, Copy)]
+pub(crate) enum Lanes {
+    RunningIn(PartitionId),
+    AskingFor(PartitionId),
+}
+
+impl Lanes {
+    /// It looks only at the partition's own lane and at those that borrow, which are the last.
+    pub fn among(self, lanes: &[Lane]) -> SmallVec<[LaneId; 2]> {
+        let (Lanes::RunningIn(partition) | Lanes::AskingFor(partition)) = self;
+        let mut ids = SmallVec::new();
+        ids.push(partition.0);
+        for (id, lane) in lanes.iter().enumerate().rev().take_while(|(_, lane)| lane.borrows()) {
+            let side = if matches!(self, Lanes::RunningIn(_)) { lane.runs_in } else { lane.asks };
+            ids.extend((side == partition).then_some(id));
+        }
+        ids
     }
 }
 

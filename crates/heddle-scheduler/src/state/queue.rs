@@ -1,4 +1,4 @@
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,8 +8,10 @@ use smallvec::SmallVec;
 
 use super::{AppKey, AppRank, ByPartition, QueueKey, Tally, UserKey};
 use crate::demand::{Line, SizeKey, WaitLists};
+use crate::queues::Entitlement;
 
 pub(crate) struct Queue {
+    pub key: QueueKey,
     /// Its `children` are empty: those are queues of their own.
     pub settings: Box<QueueSettings>,
     pub policy: Policy,
@@ -23,8 +25,6 @@ pub(crate) struct Queue {
     pub stopped: bool,
     /// Orders siblings as they are declared, then by age.
     pub sequence: u64,
-    /// Breaks ties among siblings: its place in that order or, under Fair, in that of their names.
-    pub tie: u32,
     /// Fair: what the files now declare here, which is of the other kind and waits until this queue
     /// is empty.
     pub successor: Option<Box<QueueSettings>>,
@@ -95,17 +95,6 @@ pub(crate) struct QueueAccount {
     pub awaiting_am_share: WaitLists<(UserKey, SizeKey), (Reverse<i32>, AppId, AppKey)>,
 }
 
-/// What a queue may have of one partition.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) struct Entitlement {
-    pub guarantee: Resources,
-    pub cap: Resources,
-    /// The same as fractions of the partition. Percentages and weights give these with no nodes.
-    pub fraction: f32,
-    pub cap_fraction: f32,
-    pub accessible: bool,
-}
-
 /// A queue's place in the search of one lane.
 #[derive(Default)]
 pub(crate) struct QueueLane {
@@ -114,8 +103,8 @@ pub(crate) struct QueueLane {
     /// The key that the parent lists this queue under, if it does.
     pub listed: Option<QueueRank>,
     pub stall: Option<Stall>,
-    /// In a leaf: the limit of a user who weighs 1.
-    pub user_limit: Resources,
+    /// In a leaf: the limit of a user who weighs 1, once it has been read.
+    pub user_limit: OnceCell<Resources>,
     /// In a leaf: whether it is waiting in `stale_paths`.
     pub stale: bool,
     /// In a leaf, from the first time that a search parks an application.
@@ -123,12 +112,19 @@ pub(crate) struct QueueLane {
 }
 
 /// Lower is served first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct QueueRank {
     pub class: u8,
     pub priority: Reverse<i32>,
     pub score: Score,
-    pub tie: u32,
+    pub tie: Tie,
+}
+
+/// What orders siblings that are otherwise equal.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Tie {
+    Sequence(u64),
+    Name(QueuePath),
 }
 
 /// Up to three numbers, compared in turn.
@@ -162,6 +158,7 @@ pub(crate) struct PassedOver {
 
 pub(crate) struct User {
     pub name: UserName,
+    pub leaf: QueueKey,
     pub weight: f32,
     pub apps: u32,
     /// Active applications that want containers.
@@ -189,6 +186,7 @@ impl User {
 impl Queue {
     pub fn new(settings: QueueSettings, is_leaf: bool) -> Queue {
         Queue {
+            key: QueueKey::default(),
             stopped: settings.stopped.value.unwrap_or(false),
             policy: Policy::of(&settings),
             settings: Box::new(settings),
@@ -198,7 +196,6 @@ impl Queue {
             is_leaf,
             dynamic: false,
             sequence: 0,
-            tie: 0,
             successor: None,
             busy_since: 0,
             idle_since: None,

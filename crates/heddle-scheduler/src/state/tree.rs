@@ -18,7 +18,7 @@ pub(crate) struct QueueTree {
 impl QueueTree {
     pub fn new(root: QueueSettings) -> QueueTree {
         let mut queues = SlotMap::default();
-        let root = queues.insert(Queue::new(root, false));
+        let root = queues.insert_with_key(|key| Queue { key, ..Queue::new(root, false) });
         let by_path = BTreeMap::from([(QueuePath::root(), root)]);
         QueueTree { root, queues, by_path, by_last_name: BTreeMap::new() }
     }
@@ -27,7 +27,7 @@ impl QueueTree {
         queue.parent = Some(parent);
         queue.depth = self[parent].depth + 1;
         let path = queue.path().clone();
-        let key = self.queues.insert(queue);
+        let key = self.queues.insert_with_key(|key| Queue { key, ..queue });
         self[parent].children.push(key);
         self.by_last_name.entry(path.name().to_owned()).or_default().insert(path.clone());
         self.by_path.insert(path, key);

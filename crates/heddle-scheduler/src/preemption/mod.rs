@@ -17,6 +17,7 @@ mod plans;
 mod rules;
 mod search;
 mod sweep;
+mod under_cap;
 mod victims;
 
 use std::collections::BTreeMap;

@@ -9,7 +9,9 @@ use super::Hindrance;
 use super::ideal::Ideal;
 use crate::Scheduler;
 use crate::admission::Taken;
-use crate::state::{App, AppKey, Container, Due, Ground, PartitionId, Plan, Queue, QueueKey};
+use crate::state::{
+    App, AppKey, Container, Due, Ground, PartitionId, Plan, Queue, QueueKey, Victim,
+};
 
 /// One container that a request is to get, and on what ground.
 #[derive(Clone)]
@@ -105,9 +107,15 @@ impl Scheduler {
         }
     }
 
-    /// Whether an application might lose a container, as far as its own share goes.
-    pub(super) fn may_lose(&self, survey: &Survey, app: AppKey) -> bool {
-        self.fair().is_none() || self.app_keeps_share(survey, app, &Resources::default())
+    /// Whether an application might bear a loss, as far as its own share goes.
+    pub(super) fn may_lose(&self, survey: &Survey, app: AppKey, loss: &Resources) -> bool {
+        self.fair().is_none() || self.app_keeps_share(survey, app, loss)
+    }
+
+    /// Whether no further plan of this turn can take a container.
+    pub(super) fn is_out_of_reach(&self, survey: &Survey, (app, number): Victim) -> bool {
+        let container = &self.apps[app].containers[&number];
+        container.marked_by.is_some() || !self.may_lose(survey, app, &container.size)
     }
 
     /// The setting that shields a whole leaf, if there is one.

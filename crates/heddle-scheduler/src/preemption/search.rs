@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
-use heddle_model::{RequestKey, Resources};
+use heddle_model::{Moment, RequestKey, Resources};
 use slotmap::SecondaryMap;
 
 use super::Hindrance;
@@ -22,6 +22,8 @@ const ENTRIES_PER_WORK: usize = 64;
 /// turns, any of them may go.
 pub(super) struct Search {
     lists: Lists,
+    /// Ages count up to this time, or each turn would have to work out every cost again.
+    began: Moment,
     choices: BTreeMap<(AppKey, RequestKey, Ground), Choices>,
 }
 
@@ -59,6 +61,7 @@ struct Viewer<'a> {
     /// Where the node has the room, only a cap can need victims. They are the same for all such.
     given_room: Option<Option<Vec<Victim>>>,
     turn: u64,
+    began: Moment,
 }
 
 fn is_usable_in(node: &Node, partition: PartitionId) -> bool {
@@ -115,7 +118,8 @@ impl Viewer<'_> {
         let affordable = victims.is_empty() || scheduler.is_within_budget(&marks);
         effort.paced |= !affordable;
         self.turn += 1;
-        affordable.then(|| (Reverse((scheduler.cost(&victims), self.turn, node)), victims))
+        affordable
+            .then(|| (Reverse((scheduler.cost(&victims, self.began), self.turn, node)), victims))
     }
 }
 
@@ -123,7 +127,7 @@ impl Search {
     pub fn new(scheduler: &Scheduler, partition: PartitionId) -> Search {
         let nodes = scheduler.nodes.iter().filter(|(_, node)| is_usable_in(node, partition));
         let lists = Lists { nodes: nodes.map(|(key, _)| key).collect(), roomy: Vec::new() };
-        Search { lists, choices: BTreeMap::new() }
+        Search { lists, began: scheduler.now, choices: BTreeMap::new() }
     }
 
     /// For the start of each turn.
@@ -167,7 +171,8 @@ impl Search {
         });
         let Lists { nodes, roomy } = named.as_ref().unwrap_or(&self.lists);
         let (scheduler, turn) = (&*scheduler, scheduler.sequence << 20);
-        let mut viewer = Viewer { scheduler, survey, sources, claim, given_room: None, turn };
+        let mut viewer =
+            Viewer { scheduler, survey, sources, claim, given_room: None, turn, began: self.began };
         loop {
             // Room that needs no victim is never overlooked, so this is not broken off.
             let mut found = 0;
@@ -184,6 +189,9 @@ impl Search {
             }
             let (needs_more, mut found) = (heap.is_empty() || tried[1] == 0, 0);
             while sources.may_mark && needs_more && found < CHOICES && tried[1] < nodes.len() {
+                if heap.is_empty() && sources.are_used_up(effort) {
+                    break;
+                }
                 let node = nodes[(*start + tried[1]) % nodes.len()];
                 tried[1] += 1;
                 let entry = viewer.look_at(node, effort).map(|(entry, _)| entry);

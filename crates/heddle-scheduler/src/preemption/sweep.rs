@@ -194,6 +194,7 @@ impl Planner<'_> {
             let earlier = self.sweep.broken_off.remove(&wish).unwrap_or_default();
             let mut effort = Effort { work: 1, allowed: self.work.each, ..earlier };
             let outcome = self.plan_for_request(scheduler, app, wish.1, &mut effort);
+            scheduler.work.add(effort.work);
             self.work.left = self.work.left.saturating_sub(effort.work);
             match outcome {
                 Ok(true) => {}
@@ -323,6 +324,7 @@ impl Planner<'_> {
         #[cfg(feature = "audit")]
         scheduler.audit_plan(&self.survey, &plan);
         let key = scheduler.lay_plan(plan);
+        self.givers.values_mut().for_each(|givers| givers.note_plan_for(app));
         self.sweep.provisional.extend(is_provisional.then_some(key));
         if let Some(search) = self.search.as_mut().filter(|_| had_victims) {
             search.note_room(scheduler, node);

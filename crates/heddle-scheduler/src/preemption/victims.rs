@@ -2,14 +2,14 @@
 
 use std::cmp::Reverse;
 
-use heddle_model::Resources;
+use heddle_model::{Moment, Resources};
 
 use super::Hindrance;
 use super::givers::Sources;
 use super::rules::{Candidate, Claim, Survey};
 use crate::Scheduler;
 use crate::admission::{Outlook, Taken};
-use crate::state::{NodeKey, QueueKey, Victim};
+use crate::state::{Container, NodeKey, QueueKey, Victim};
 
 /// Lower is better: AMs killed, then memory times age, then containers.
 pub(super) type Cost = (usize, i128, usize);
@@ -92,17 +92,17 @@ impl Scheduler {
         }
     }
 
+    /// Whether it is an AM, and whether it runs in the partition that it asked for.
+    pub(super) fn victim_kind(&self, container: &Container) -> (bool, bool) {
+        (container.is_master, container.asked_for == self.nodes[container.node].partition)
+    }
+
     /// Tasks before AMs; then borrowers, the applications that are served last, the least urgent
     /// requests, and the youngest.
-    fn sort_victims(&self, victims: &mut [Victim]) {
+    pub(super) fn sort_victims(&self, victims: &mut [Victim]) {
         victims.sort_by_cached_key(|&(app, number)| {
             let (app, container) = (&self.apps[app], &self.apps[app].containers[&number]);
-            let is_at_home = container.asked_for == self.nodes[container.node].partition;
-            (
-                container.is_master,
-                is_at_home,
-                Reverse((app.rank, container.request.priority, number)),
-            )
+            (self.victim_kind(container), Reverse((app.rank, container.request.priority, number)))
         });
     }
 
@@ -135,24 +135,27 @@ impl Scheduler {
             sources.has(app) && self.apps[app].containers[&number].marked_by.is_none()
         };
         if let Lack::Room { on_node: true, .. } = selection.lack {
-            let local = self.nodes[node].containers.iter().copied().filter(is_open).collect();
-            self.take_while_lacking(survey, claim, node, local, &mut selection, effort);
+            let mut local =
+                Vec::from_iter(self.nodes[node].containers.iter().copied().filter(is_open));
+            effort.work += local.len();
+            self.sort_victims(&mut local);
+            for victim in local {
+                self.consider(survey, claim, node, victim, &mut selection, effort);
+            }
         }
         // Each turn lifts the nearest cap that binds, with containers on any node.
         while let Lack::Room { on_node: false, under: Some(queue) } = selection.lack {
-            let queues = self.queues.subtree(queue).into_iter();
-            let apps = queues.flat_map(|key| self.queues[key].apps.values().copied());
-            let all = apps
-                .filter(|&app| sources.has(app))
-                .flat_map(|app| self.apps[app].containers.iter().map(move |(&n, c)| ((app, n), c)));
-            let here = all
-                .filter(|(_, container)| self.nodes[container.node].partition == survey.partition);
-            let others: Vec<Victim> = here
-                .map(|(victim, _)| victim)
-                .filter(|v| is_open(v) && !selection.victims.contains(v))
-                .collect();
             let before = selection.victims.len();
-            self.take_while_lacking(survey, claim, node, others, &mut selection, effort);
+            let mut list = sources.under_cap(self, queue);
+            for victim in (0..).map_while(|place| list.get(self, survey, place)) {
+                if !matches!(selection.lack, Lack::Room { .. }) || sources.are_used_up(effort) {
+                    break;
+                }
+                effort.work += 1;
+                if is_open(&victim) && !selection.victims.contains(&victim) {
+                    self.consider(survey, claim, node, victim, &mut selection, effort);
+                }
+            }
             if selection.victims.len() == before {
                 return None;
             }
@@ -163,38 +166,34 @@ impl Scheduler {
         works.then(|| self.drop_needless(survey, claim, node, selection, doubtful))
     }
 
-    /// Takes those of `candidates` that help and may be taken, in order, until nothing is lacking.
-    fn take_while_lacking(
+    /// Takes a container if something is lacking, and it helps and may be taken.
+    fn consider(
         &self,
         survey: &Survey,
         claim: &Claim,
         node: NodeKey,
-        mut candidates: Vec<Victim>,
+        (app, number): Victim,
         selection: &mut Selection,
         effort: &mut Effort,
     ) {
-        effort.work += candidates.len();
-        self.sort_victims(&mut candidates);
-        for (app, number) in candidates {
-            let Lack::Room { on_node, under } = selection.lack else { break };
-            let (leaf, container) = (self.apps[app].leaf, &self.apps[app].containers[&number]);
-            let short = &(&claim.size - &self.nodes[node].planned_room())
-                - &selection.taken.iter().filter(|t| t.node == node).map(|t| &t.size).sum();
-            let frees_node = on_node
-                && container.node == node
-                && (0..self.measure.width()).any(|i| short.get(i) > 0 && container.size.get(i) > 0);
-            if !frees_node
-                && !under.is_some_and(|queue| self.queues.is_under(leaf, &self.queues[queue]))
-            {
-                continue;
-            }
-            match self.judge(survey, claim, (app, number), &selection.taken) {
-                Err(hindrance) => effort.hindrance = effort.hindrance.take().or(hindrance),
-                Ok(()) if self.is_paced(survey, claim.ground, leaf) => effort.paced = true,
-                Ok(()) => {
-                    self.add_victim(selection, (app, number));
-                    selection.lack = self.lack(survey, claim, node, &selection.taken);
-                }
+        let Lack::Room { on_node, under } = selection.lack else { return };
+        let (leaf, container) = (self.apps[app].leaf, &self.apps[app].containers[&number]);
+        let short = &(&claim.size - &self.nodes[node].planned_room())
+            - &selection.taken.iter().filter(|t| t.node == node).map(|t| &t.size).sum();
+        let frees_node = on_node
+            && container.node == node
+            && (0..self.measure.width()).any(|i| short.get(i) > 0 && container.size.get(i) > 0);
+        if !frees_node
+            && !under.is_some_and(|queue| self.queues.is_under(leaf, &self.queues[queue]))
+        {
+            return;
+        }
+        match self.judge(survey, claim, (app, number), &selection.taken) {
+            Err(hindrance) => effort.hindrance = effort.hindrance.take().or(hindrance),
+            Ok(()) if self.is_paced(survey, claim.ground, leaf) => effort.paced = true,
+            Ok(()) => {
+                self.add_victim(selection, (app, number));
+                selection.lack = self.lack(survey, claim, node, &selection.taken);
             }
         }
     }
@@ -237,11 +236,12 @@ impl Scheduler {
         works.then(|| self.drop_needless(survey, claim, node, selection, all))
     }
 
-    pub(super) fn cost(&self, victims: &[Victim]) -> Cost {
+    /// What killing `victims` would have cost at the time `at`.
+    pub(super) fn cost(&self, victims: &[Victim], at: Moment) -> Cost {
         let containers = victims.iter().map(|(app, number)| &self.apps[*app].containers[number]);
         let lost = containers
             .clone()
-            .map(|c| i128::from(c.size.memory) * i128::from(self.now.0 - c.created.0));
+            .map(|c| i128::from(c.size.memory) * i128::from(at.0.saturating_sub(c.created.0)));
         (containers.filter(|container| container.is_master).count(), lost.sum(), victims.len())
     }
 }

@@ -16,17 +16,18 @@ use workloads::{OVERHEADS, SHAPES};
 const RUNS: usize = 3;
 const SLOW_SECONDS: f64 = 1.0;
 
-fn cpu_seconds(draft: &Draft) -> f64 {
-    let (scenario, mut least) = (draft.scenario(), f64::INFINITY);
+/// Seconds of CPU, and the containers that were granted.
+fn play(draft: &Draft) -> (f64, u64) {
+    let (scenario, mut least, mut containers) = (draft.scenario(), f64::INFINITY, 0);
     for _ in 0..RUNS {
         let start = ThreadTime::now();
-        simulate(&scenario).expect("the scenario plays");
+        containers = simulate(&scenario).expect("the scenario plays").totals.containers;
         least = least.min(start.elapsed().as_secs_f64());
         if least > SLOW_SECONDS {
             break;
         }
     }
-    least
+    (least, containers)
 }
 
 fn main() {
@@ -34,8 +35,11 @@ fn main() {
     let compare = |name: &str, policy: Policy, drafts: &dyn Fn() -> [Draft; 2]| {
         let name = format!("{name}/{policy:?}").to_lowercase();
         if filters.is_empty() || filters.iter().any(|filter| name.contains(filter)) {
-            let [first, second] = drafts().map(|draft| cpu_seconds(&draft));
-            println!("{name:36} {first:7.3} s {second:7.3} s {:7.2} times", second / first);
+            let [(first, few), (second, many)] = drafts().map(|draft| play(&draft));
+            let times = second / first;
+            println!(
+                "{name:36} {first:7.3} s {second:7.3} s {times:6.2} times, for {few} and {many} containers"
+            );
         }
     };
     println!("At one and at ten times the size:");

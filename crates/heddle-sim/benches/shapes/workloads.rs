@@ -114,6 +114,8 @@ fn one_waits_for_a_host(policy: Policy, n: usize) -> Draft {
 fn one_rack_each(policy: Policy, n: usize) -> Draft {
     let mut draft = with_leaves(policy, 8, &["a"]);
     draft.racks_of_50(n);
+    // Otherwise each container would wait anew, and larger clusters would grant more for each rack.
+    draft.capacity("rack-locality-full-reset", false);
     for rack in 0..n / 50 {
         draft.app("a", "ana", "");
         draft.tasks(
@@ -142,6 +144,7 @@ fn many_wait_for_hosts(policy: Policy, n: usize) -> Draft {
 fn a_tenth_of_the_racks(policy: Policy, n: usize) -> Draft {
     let mut draft = with_leaves(policy, 10, &["a"]);
     draft.racks_of_50(n);
+    draft.capacity("rack-locality-full-reset", false);
     let racks: Vec<String> =
         (n / 50 - n.div_ceil(500)..n / 50).map(|rack| format!("/r{rack}")).collect();
     draft.app("a", "ana", "");

@@ -90,6 +90,25 @@ impl Resources {
         Resources::from_fn(self.width().max(other.width()), |i| combine(self.get(i), other.get(i)))
     }
 
+    /// As [`Resources::zip`], in place. `combine` must leave an amount as it is when given 0.
+    #[inline]
+    fn update(&mut self, other: &Resources, combine: impl Fn(i64, i64) -> i64) {
+        self.memory = combine(self.memory, other.memory);
+        self.vcores = combine(self.vcores, other.vcores);
+        if other.custom.is_some() {
+            self.update_custom(other, &combine);
+        }
+    }
+
+    #[cold]
+    fn update_custom(&mut self, other: &Resources, combine: &dyn Fn(i64, i64) -> i64) {
+        if self.width() < other.width() {
+            *self = Resources::from_fn(other.width(), |i| self.get(i));
+        }
+        let amounts = self.custom.iter_mut().flat_map(|custom| &mut custom.0);
+        amounts.zip(other.custom()).for_each(|(amount, &more)| *amount = combine(*amount, more));
+    }
+
     #[inline]
     fn all(&self, other: &Resources, test: impl Fn(i64, i64) -> bool) -> bool {
         test(self.memory, other.memory)
@@ -157,14 +176,14 @@ impl Sub for &Resources {
 impl AddAssign<&Resources> for Resources {
     #[inline]
     fn add_assign(&mut self, other: &Resources) {
-        *self = &*self + other;
+        self.update(other, i64::saturating_add);
     }
 }
 
 impl SubAssign<&Resources> for Resources {
     #[inline]
     fn sub_assign(&mut self, other: &Resources) {
-        *self = &*self - other;
+        self.update(other, i64::saturating_sub);
     }
 }
 
@@ -191,5 +210,15 @@ mod tests {
         assert_eq!(plain, plain.with(3, 0));
         assert!(plain.fits_in(&with_gpu) && !with_gpu.fits_in(&plain));
         assert_eq!((&plain - &with_gpu).amounts().collect::<Vec<_>>(), [0, 0, 0, 0, -2]);
+    }
+
+    #[test]
+    fn adding_in_place_widens_as_adding_does() {
+        let sizes = [2, 3, 5].map(|types| Resources::from_fn(types, |i| i as i64 + 1));
+        for (a, b) in sizes.iter().flat_map(|a| sizes.iter().map(move |b| (a, b))) {
+            let mut sum = a.clone();
+            sum += b;
+            assert!(sum.amounts().eq((a + b).amounts()));
+        }
     }
 }

@@ -188,6 +188,7 @@ impl Scheduler {
     }
 
     /// Negative if the queue is over its cap. Only the partition's size bounds a borrower.
+    #[inline]
     pub(crate) fn room_under_cap(&self, queue: &Queue, lane: &Lane) -> Resources {
         let account = &queue.accounts[lane.runs_in];
         match lane.borrows() {

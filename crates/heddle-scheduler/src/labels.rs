@@ -7,7 +7,7 @@ use heddle_model::{Label, LabelInfo, Refusal, RefusalKind, Resources};
 use crate::Scheduler;
 use crate::nodes::NodeIndex;
 use crate::queues::Change;
-use crate::state::{Lane, Partition, PartitionId};
+use crate::state::{Lane, LaneId, Lanes, Partition, PartitionId};
 
 /// Every queue, user and application has an account for each partition.
 const MAX_LABELS: usize = 256;
@@ -22,6 +22,19 @@ fn is_valid(label: &str) -> bool {
 impl Scheduler {
     pub(crate) fn partition_ids(&self) -> impl Iterator<Item = PartitionId> + use<> {
         (0..self.partitions.len()).map(PartitionId)
+    }
+
+    /// It looks only at the partition's own lane and at those that borrow.
+    #[inline]
+    pub(crate) fn for_each_lane(&mut self, lanes: Lanes, mut visit: impl FnMut(&mut Self, LaneId)) {
+        let (Lanes::RunningIn(partition) | Lanes::AskingFor(partition)) = lanes;
+        visit(self, partition.0);
+        for id in self.partitions.len()..self.lanes.len() {
+            let Lane { asks, runs_in, .. } = self.lanes[id];
+            if partition == if matches!(lanes, Lanes::RunningIn(_)) { runs_in } else { asks } {
+                visit(self, id);
+            }
+        }
     }
 
     pub(crate) fn partition_of(&self, label: &Label) -> Option<PartitionId> {

@@ -53,12 +53,12 @@ impl Scheduler {
     }
 
     fn edit_lines(&mut self, leaf: QueueKey, lanes: Lanes, edit: impl Fn(&mut Line)) {
-        for lane in lanes.among(&self.lanes) {
-            let state = self.queues[leaf].lanes.get_mut(lane);
+        self.for_each_lane(lanes, |scheduler, lane| {
+            let state = scheduler.queues[leaf].lanes.get_mut(lane);
             if let Some(line) = state.and_then(|state| state.line.get_mut().as_mut()) {
                 edit(line);
             }
-        }
+        });
     }
 
     pub(crate) fn update_user_share(

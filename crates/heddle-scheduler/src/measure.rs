@@ -54,6 +54,9 @@ impl Measure {
 
     /// The largest fraction of `total` that `amount` takes, over the types that count and exist.
     pub fn share(&self, amount: &Resources, total: &Resources) -> f64 {
+        if self.calculator == Calculator::Memory && total.memory > 0 {
+            return f64::max(0.0, amount.memory as f64 / total.memory as f64);
+        }
         self.shares(amount, total).fold(0.0, f64::max)
     }
 

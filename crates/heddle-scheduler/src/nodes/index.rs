@@ -167,6 +167,7 @@ impl NodeIndex {
     }
 
     /// False only if no open node meets `need`.
+    #[inline]
     pub fn may_meet(&self, need: Need<'_>) -> bool {
         self.meets(1, need)
     }

@@ -141,10 +141,10 @@ impl Scheduler {
     fn count_offer(&mut self, partition: PartitionId) {
         self.partitions[partition].offers += 1;
         let offers = self.partitions[partition].offers;
-        for lane in Lanes::AskingFor(partition).among(&self.lanes) {
-            let lane = &mut self.lanes[lane];
+        self.for_each_lane(Lanes::AskingFor(partition), |scheduler, lane| {
+            let lane = &mut scheduler.lanes[lane];
             lane.awake |= offers >= lane.wake_at;
-        }
+        });
     }
 
     /// The node has missed its heartbeats, and takes no container until the next.
@@ -161,12 +161,12 @@ impl Scheduler {
         let free = node.open_room();
         let has_room = node.is_open() && self.measure.fits(&self.measure.step, &free);
         let has = has_room.then_some(Need { free: &free, size: &node.size });
+        let has_plans = !node.plans.is_empty();
         if self.partitions[node.partition].index.set(slot, has) {
-            for lane in Lanes::RunningIn(node.partition).among(&self.lanes) {
-                self.lanes[lane].awake = true;
-            }
+            let lanes = Lanes::RunningIn(node.partition);
+            self.for_each_lane(lanes, |scheduler, lane| scheduler.lanes[lane].awake = true);
         }
-        if !node.plans.is_empty() || self.filled_hold(key).is_some() {
+        if has_plans || self.filled_hold(key).is_some() {
             self.due_nodes.insert(key);
         }
     }

@@ -9,7 +9,7 @@ use crate::state::{Lane, LaneId, Lanes, PartitionId, QueueKey, Stall, Tally};
 impl Scheduler {
     /// Notes that a leaf's usage or demand changed in one partition.
     pub(crate) fn mark_stale(&mut self, leaf: QueueKey, lanes: Lanes) {
-        lanes.among(&self.lanes).into_iter().for_each(|lane| self.mark_lane(leaf, lane));
+        self.for_each_lane(lanes, |scheduler, lane| scheduler.mark_lane(leaf, lane));
     }
 
     /// Notes a change that bears on all that a leaf wants, in whichever partition.
@@ -27,6 +27,7 @@ impl Scheduler {
         }
     }
 
+    #[inline]
     fn mark_lane(&mut self, leaf: QueueKey, lane: LaneId) {
         // A queue lacks a new label's lanes until the order is started afresh.
         let state = self.queues[leaf].lanes.get_mut(lane);

@@ -184,20 +184,21 @@ impl<'a> Search<'a> {
         let wanting = &leaf.accounts[self.lane.asks].wanting;
         let mut line = leaf.lanes[self.lane_id].line.borrow_mut();
         let uses_line = line.as_mut().is_none_or(|line| self.prepare(line, leaf, &mut miss));
+        let parks = uses_line && (line.is_some() || wanting.len() > SHORT_LINE);
         let (mut all, mut last) = (wanting.iter().copied(), None);
         while let Some(member) = match line.as_ref().filter(|_| uses_line) {
             Some(line) => line.next_after(last),
             None => all.next(),
         } {
             last = Some(member);
-            let parking = match self.visit_app(member.1, &mut miss, &mut shortage) {
+            let parking = match self.visit_app(member.1, parks, &mut miss, &mut shortage) {
                 Ok(decision) => return Ok(decision),
                 Err(parking) => parking,
             };
             if shortage.holds_back(&scheduler.measure.step) {
                 break;
             }
-            if line.is_none() && parking.is_some() && wanting.len() > SHORT_LINE {
+            if line.is_none() && parking.is_some() {
                 *line = Some(Box::new(Line::new(wanting.iter().copied(), self.index.gains())));
             }
             match (line.as_mut().filter(|_| uses_line), parking) {
@@ -227,10 +228,11 @@ impl<'a> Search<'a> {
     }
 
     /// `shortage` is what the requests ahead in the leaf lack, and grows by what this one's lack.
-    /// The error says where the application can be parked.
+    /// The error says where the application can be parked, if the caller `parks` at all.
     fn visit_app(
         &mut self,
         key: AppKey,
+        parks: bool,
         miss: &mut Miss,
         shortage: &mut Shortage,
     ) -> Result<Decision, Option<Parking>> {
@@ -245,22 +247,22 @@ impl<'a> Search<'a> {
             app.requests.iter().filter(|(_, r)| r.partition == lane.asks && r.unheld() > 0);
         for (place, (&request_key, request)) in wanted.enumerate() {
             scheduler.work.add(1);
+            let parks = parks && place == 0;
+            let for_room = || parks.then(|| scheduler.parking_for_room(app, request)).flatten();
             if shortage.holds_back(&request.size) {
-                parking = scheduler.parking_for_room(app, request);
+                parking = for_room();
                 continue;
             }
             if let Err(refused) = scheduler.admit(app, &request.size, self.lane_id, self.outlook())
             {
                 miss.depends_on(Some(refused.depth));
                 let Some(lacking) = &refused.shortage else {
-                    return Err(
-                        (place == 0).then(|| scheduler.parking_at_limit(app, request, lane))
-                    );
+                    return Err(parks.then(|| scheduler.parking_at_limit(app, request, lane)));
                 };
                 if scheduler.caps_block() {
                     shortage.add(lacking);
                 }
-                parking = scheduler.parking_for_room(app, request);
+                parking = for_room();
                 continue;
             }
             let may_hold = scheduler.may_hold(app, request);
@@ -272,12 +274,12 @@ impl<'a> Search<'a> {
             };
             // It stands for others of its size, and for itself later on, who may be allowed a hold.
             let (mut holds, mut why_parked) = (may_hold, Some(why));
-            if !may_hold && scheduler.may_ever_hold(app, request) {
+            if parks && !may_hold && scheduler.may_ever_hold(app, request) {
                 why_parked = scheduler.choose_node(app, request, lane, true).err();
                 holds = why_parked == Some(NoNode::TooLarge);
             }
             parking = why_parked
-                .filter(|_| place == 0)
+                .filter(|_| parks)
                 .and_then(|why| scheduler.parking_without_node(app, request, lane, why));
             if why == NoNode::TooLarge {
                 let least_free =

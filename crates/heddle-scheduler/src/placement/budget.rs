@@ -11,6 +11,7 @@ impl Work {
     /// Carrying out a decision costs about as much as this many looks.
     pub const DECISION: usize = 32;
 
+    #[inline]
     pub fn add(&self, looks: usize) {
         self.0.set(self.0.get() + looks as u64);
     }

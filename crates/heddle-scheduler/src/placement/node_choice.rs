@@ -99,6 +99,11 @@ impl Scheduler {
         if !index.may_meet(need) {
             return None;
         }
+        let anywhere = anywhere && request.relax;
+        let has_bans = !app.banned_hosts.is_empty() || !app.banned_racks.is_empty();
+        if anywhere && request.places() == 0 && request.port.is_none() && !has_bans {
+            return index.find(need, |_| true);
+        }
         let level = |key: NodeKey| {
             self.work.add(1);
             let node = &self.nodes[key];
@@ -107,11 +112,6 @@ impl Scheduler {
             if has_room && !app.bans(node) { request.level_of(node) } else { None }
         };
         let is_allowed = |key| level(key).is_some();
-        let anywhere = anywhere && request.relax;
-        if request.places() == 0 && app.banned_hosts.is_empty() && app.banned_racks.is_empty() {
-            return anywhere.then(|| index.find(need, is_allowed)).flatten();
-        }
-
         let mut ruled_out = request.no_fit.of((lane.runs_in, to_hold));
         let node_on = |host: &Host| {
             let mut nodes = self.nodes_by_host.get(host)?.iter().copied();

@@ -89,6 +89,7 @@ impl Scheduler {
         })
     }
 
+    #[inline]
     pub(crate) fn cap_portion<'a>(&self, queue: &'a Queue, id: PartitionId) -> &'a Portion {
         &self.cap_and_access(queue, id).0
     }
@@ -98,6 +99,7 @@ impl Scheduler {
         &self.cap_and_access(queue, id).0.amount
     }
 
+    #[inline]
     pub(crate) fn is_accessible(&self, queue: &Queue, id: PartitionId) -> bool {
         self.cap_and_access(queue, id).1
     }
@@ -112,6 +114,7 @@ impl Scheduler {
     }
 
     /// Under Fair, this is the instantaneous share.
+    #[inline]
     pub(crate) fn guarantee<'a>(&self, queue: &'a Queue, id: PartitionId) -> &'a Resources {
         &self.guaranteed_portion(queue, id).amount
     }

@@ -3,7 +3,6 @@ use std::collections::BTreeMap;
 use std::ops::{Index, IndexMut};
 
 use heddle_model::{Label, Resources};
-use smallvec::SmallVec;
 
 use super::{NodeKey, PlanKey};
 use crate::nodes::NodeIndex;
@@ -62,20 +61,6 @@ pub(crate) enum Lanes {
     AskingFor(PartitionId),
 }
 
-impl Lanes {
-    /// It looks only at the partition's own lane and at those that borrow, which are the last.
-    pub fn among(self, lanes: &[Lane]) -> SmallVec<[LaneId; 2]> {
-        let (Lanes::RunningIn(partition) | Lanes::AskingFor(partition)) = self;
-        let mut ids = SmallVec::new();
-        ids.push(partition.0);
-        for (id, lane) in lanes.iter().enumerate().rev().take_while(|(_, lane)| lane.borrows()) {
-            let side = if matches!(self, Lanes::RunningIn(_)) { lane.runs_in } else { lane.asks };
-            ids.extend((side == partition).then_some(id));
-        }
-        ids
-    }
-}
-
 /// One `T` for each partition. The default partition's is stored in place: on a large cluster, an
 /// allocation costs little more than its cache misses.
 #[derive(Debug, Default)]
@@ -104,12 +89,14 @@ impl<T: Default> ByPartition<T> {
 impl<T> Index<PartitionId> for ByPartition<T> {
     type Output = T;
 
+    #[inline]
     fn index(&self, id: PartitionId) -> &T {
         id.0.checked_sub(1).map_or(&self.default, |i| &self.labelled[i])
     }
 }
 
 impl<T> IndexMut<PartitionId> for ByPartition<T> {
+    #[inline]
     fn index_mut(&mut self, id: PartitionId) -> &mut T {
         id.0.checked_sub(1).map_or(&mut self.default, |i| &mut self.labelled[i])
     }
@@ -118,12 +105,14 @@ impl<T> IndexMut<PartitionId> for ByPartition<T> {
 impl Index<PartitionId> for Vec<Partition> {
     type Output = Partition;
 
+    #[inline]
     fn index(&self, id: PartitionId) -> &Partition {
         &self[id.0]
     }
 }
 
 impl IndexMut<PartitionId> for Vec<Partition> {
+    #[inline]
     fn index_mut(&mut self, id: PartitionId) -> &mut Partition {
         &mut self[id.0]
     }

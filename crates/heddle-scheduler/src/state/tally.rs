@@ -21,6 +21,7 @@ pub(crate) enum Charge {
 }
 
 impl Tally {
+    #[inline]
     pub fn add(&mut self, what: Charge, amount: &Resources) {
         match what {
             Charge::Container => {}

@@ -155,12 +155,14 @@ fn list(names: &[&str]) -> String {
 impl Index<QueueKey> for QueueTree {
     type Output = Queue;
 
+    #[inline]
     fn index(&self, key: QueueKey) -> &Queue {
         &self.queues[key]
     }
 }
 
 impl IndexMut<QueueKey> for QueueTree {
+    #[inline]
     fn index_mut(&mut self, key: QueueKey) -> &mut Queue {
         &mut self.queues[key]
     }

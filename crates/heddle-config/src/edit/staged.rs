@@ -10,7 +10,8 @@ use tempfile::NamedTempFile;
 
 use crate::Properties;
 
-const PREFIX: &str = ".heddle-";
+/// Files of this name are removed as leftovers, so it must be one that nobody else would choose.
+const PREFIX: &str = ".heddle-staged-edit-";
 const RANDOM_LETTERS: usize = 6;
 
 /// Dropping it leaves the old files as they are.

@@ -143,10 +143,10 @@ fn any_unknown_key_of_the_managers_gets_a_warning() {
 #[test]
 fn a_start_removes_what_a_killed_edit_left_and_not_what_another_manager_is_writing() {
     let mut cluster = Cluster::start();
-    let paths = [".heddle-a1B2c3", ".heddle-d4E5f6", ".heddle-notes.txt"]
-        .map(|name| cluster.conf().join(name));
+    let names = ["staged-edit-a1B2c3", "staged-edit-d4E5f6", "backup", "replay"];
+    let paths = names.map(|name| cluster.conf().join(format!(".heddle-{name}")));
     let files = paths.each_ref().map(|path| File::create(path).unwrap());
     files[1].lock().unwrap();
     cluster.restart();
-    assert_eq!(paths.map(|path| path.exists()), [false, true, true]);
+    assert_eq!(paths.map(|path| path.exists()), [false, true, true, true]);
 }

@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result};
 use heddle_model::{
-    AllocateRequest, Ask, FinalStatus, Master, MasterFarewell, MasterRegistration, RequestKey,
-    Resources,
+    AllocateRequest, Ask, FinalStatus, Master, MasterRegistration, RequestKey, Resources,
+    UnregisterRequest,
 };
 use heddle_wire::convert::Wire;
 use heddle_wire::proto::*;
@@ -80,7 +80,7 @@ async fn live(cluster: &Cluster, number: usize) -> Result<()> {
         }
     }
     let (diagnostics, tracking_url) = Default::default();
-    let farewell = MasterFarewell { status: FinalStatus::Succeeded, diagnostics, tracking_url };
+    let farewell = UnregisterRequest { status: FinalStatus::Succeeded, diagnostics, tracking_url };
     client.call(&FinishApplicationMasterRequestProto::from(&farewell)).await?;
     Ok(())
 }

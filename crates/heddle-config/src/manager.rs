@@ -70,7 +70,7 @@ pub(crate) fn read(reader: &Reader) -> ManagerSettings {
         announces_growth: reader.flag("yarn.resourcemanager.auto-update.containers", false),
         filters_listings: reader.flag("yarn.webapp.filter-entity-list-by-user", false),
         recovers_apps: reader.flag("yarn.resourcemanager.recovery.enabled", true),
-        insists_on_queues: reader.switch(&default.insists_on_queues.origin.key, false),
+        fail_fast: reader.switch(&default.fail_fast.origin.key, false),
         scheduler: scheduler(reader, default.scheduler, dialect),
     };
     match dialect {

@@ -7,8 +7,8 @@ use std::time::Duration;
 use heddle_model::{
     Acl, AllocateReply, AppReport, Ask, AttemptId, AttemptReport, AttemptState, Clock,
     ContainerCounts, ContainerId, ContainerSite, FinishedContainer, Host, LaunchContext, Location,
-    LogContext, MasterFarewell, MasterRegistration, Moment, RequestKey, Resize, ResizeFault,
-    Resources, Timestamp,
+    LogContext, MasterRegistration, Moment, RequestKey, Resize, ResizeFault, Resources, Timestamp,
+    UnregisterRequest,
 };
 use heddle_scheduler::{AppKey, NodeKey};
 
@@ -129,7 +129,7 @@ pub(crate) enum AttemptStage {
     Launched,
     Running(Session),
     /// The AM has said its last word, and is left to exit.
-    Finishing(Session, MasterFarewell),
+    Finishing(Session, UnregisterRequest),
 }
 
 /// A registered AM.

@@ -259,7 +259,7 @@ impl Manager {
         });
         let report = app.report.clone();
         self.count_ended(&report, live.counts);
-        self.journal.note(|| crate::Happening::Ended(report));
+        self.journal.note(|| crate::Event::Ended(report));
         for node in self.node_places.nodes_of(&live.nodes) {
             self.nodes[node].clean_up.push(id);
         }

@@ -7,7 +7,7 @@ use heddle_model::{AppId, AppReport, Host, NodeId, QueueReport};
 
 use crate::Manager;
 
-pub enum Happening {
+pub enum Event {
     /// A container was made or has ended, so its node and its AM have something to hear.
     Container {
         app: AppId,
@@ -24,25 +24,25 @@ pub enum Happening {
 #[derive(Default)]
 pub(crate) struct Journal {
     /// `None` unless a driver reads it.
-    entries: Option<Vec<Happening>>,
+    entries: Option<Vec<Event>>,
     pub presumes_alive: bool,
 }
 
 impl Journal {
-    pub fn note(&mut self, entry: impl FnOnce() -> Happening) {
+    pub fn note(&mut self, entry: impl FnOnce() -> Event) {
         if let Some(entries) = &mut self.entries {
             entries.push(entry());
         }
     }
 
     pub fn note_container<'a>(&mut self, app: AppId, node: impl FnOnce() -> &'a NodeId) {
-        self.note(|| Happening::Container { app, host: node().host.clone() });
+        self.note(|| Event::Container { app, host: node().host.clone() });
     }
 }
 
 impl Manager {
     /// What has changed since the last call, oldest first. Nothing is noted before the first.
-    pub fn read_journal(&mut self) -> Vec<Happening> {
+    pub fn read_journal(&mut self) -> Vec<Event> {
         self.journal.entries.replace(Vec::new()).unwrap_or_default()
     }
 

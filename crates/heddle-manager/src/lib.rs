@@ -53,7 +53,7 @@ use heddle_scheduler::{Allocation, NodeKey, Scheduler};
 use slotmap::SecondaryMap;
 
 pub use heddle_scheduler::Reason;
-pub use journal::Happening;
+pub use journal::Event;
 pub use launch::LaunchError;
 pub use listing::{AppPage, Listing};
 pub use masters::MasterReply;

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use heddle_model::settings::Calculator;
 use heddle_model::{
-    AllocateReply, AllocateRequest, AttemptId, ExitStatus, Grantee, Location, MasterFarewell,
-    MasterRegistration, MasterWelcome, Refusal, RefusalKind,
+    AllocateReply, AllocateRequest, AttemptId, ExitStatus, Grantee, Location, MasterRegistration,
+    Refusal, RefusalKind, RegisterResponse, UnregisterRequest,
 };
 
 use crate::Manager;
@@ -62,7 +62,7 @@ impl Manager {
         &mut self,
         id: AttemptId,
         registration: MasterRegistration,
-    ) -> Result<MasterWelcome, Refusal> {
+    ) -> Result<RegisterResponse, Refusal> {
         let live = self.heard_from(id)?;
         // A service that runs an unmanaged AM may restart, and come back for its containers.
         let may_return = live.master.is_none() && live.keeps_containers;
@@ -108,7 +108,7 @@ impl Manager {
             let numbers = self.scheduler.container_numbers(key).into_iter().filter(is_offered);
             numbers.filter_map(|number| self.grant(live, number))
         });
-        Ok(MasterWelcome {
+        Ok(RegisterResponse {
             queue: app.report.queue.path_or_root(),
             view_acl: app.view_acl.clone(),
             modify_acl: app.modify_acl.clone(),
@@ -237,7 +237,7 @@ impl Manager {
     pub fn finish_master(
         &mut self,
         id: AttemptId,
-        mut farewell: MasterFarewell,
+        mut farewell: UnregisterRequest,
     ) -> Result<(), Refusal> {
         if self.apps.get(&id.app).is_some_and(|app| app.live.is_none()) {
             return Ok(());

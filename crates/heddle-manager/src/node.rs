@@ -4,7 +4,7 @@ use std::net::IpAddr;
 
 use heddle_model::settings::DrainTime;
 use heddle_model::{
-    AppId, Clock, ContainerId, Grant, Grantee, Moment, NodeGauges, NodeOrders, NodeReport,
+    AppId, Clock, ContainerId, Grant, Grantee, HeartbeatResponse, Moment, NodeGauges, NodeReport,
     Resources, Signal,
 };
 use rustc_hash::FxHashSet;
@@ -39,7 +39,7 @@ pub(crate) struct Node {
     pub signals: Vec<(ContainerId, Signal)>,
     pub resized: Vec<(Grant, Grantee)>,
     pub new_size: Option<Resources>,
-    pub last_orders: NodeOrders,
+    pub last_orders: HeartbeatResponse,
 }
 
 /// A node that was lost, shut down or decommissioned.
@@ -73,7 +73,7 @@ impl Node {
             signals: Vec::new(),
             resized: Vec::new(),
             new_size: None,
-            last_orders: NodeOrders::default(),
+            last_orders: HeartbeatResponse::default(),
         }
     }
 }

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use heddle_model::settings::LabelSource;
 use heddle_model::{
-    ContainerId, FinishedContainer, HeartbeatReply, Label, NodeHeartbeat, NodeId, NodeOrders,
-    NodeRegistration, NodeReport, NodeState, Rack, Resources,
+    ContainerId, FinishedContainer, HeartbeatReply, HeartbeatResponse, Label, NodeHeartbeat,
+    NodeId, NodeRegistration, NodeReport, NodeState, Rack, Resources,
 };
 use heddle_scheduler::NodeKey;
 
@@ -86,13 +86,13 @@ impl Manager {
                 if take(&mut self.nodes[key].has_updated_size) {
                     self.save_node(key);
                 }
-                self.take_listing(key, running.clone(), finished);
+                self.reconcile_containers(key, running.clone(), finished);
                 // Kills that were sent before may never have arrived, so all are looked at again.
                 let node = &mut self.nodes[key];
                 node.last_heard = self.now;
-                node.last_orders = NodeOrders::default();
+                node.last_orders = HeartbeatResponse::default();
                 node.listed.clear();
-                self.take_listing(key, running, Vec::new());
+                self.reconcile_containers(key, running, Vec::new());
                 key
             }
             None => {
@@ -104,7 +104,7 @@ impl Manager {
                 self.node_keys.insert(id.clone(), key);
                 self.timers.arm(Timer::Node(key), self.now + self.settings.node_expiry.value);
                 self.adopt(key, details, &finished);
-                self.take_listing(key, running, finished);
+                self.reconcile_containers(key, running, finished);
                 key
             }
         };
@@ -172,7 +172,7 @@ impl Manager {
             self.timers.arm(Timer::Node(key), self.now + self.silence_limit());
         }
 
-        self.take_listing(key, running, finished);
+        self.reconcile_containers(key, running, finished);
         self.note_logs(&id, logs);
         for (container, size) in grown {
             self.confirm_growth(container, &size, key);
@@ -196,7 +196,7 @@ impl Manager {
         }
 
         let node = &mut self.nodes[key];
-        node.last_orders = NodeOrders {
+        node.last_orders = HeartbeatResponse {
             response_id: next_response_id(expected),
             next_heartbeat: self.settings.node_heartbeat,
             kill: take_distinct(&mut node.kill),
@@ -220,7 +220,7 @@ impl Manager {
     }
 
     /// Takes in what a node says of its containers. A list that has not changed costs nothing.
-    fn take_listing(
+    fn reconcile_containers(
         &mut self,
         key: NodeKey,
         mut running: Vec<ContainerId>,

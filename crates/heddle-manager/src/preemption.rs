@@ -89,8 +89,7 @@ impl Manager {
         );
         let id = *container;
         if let Some(loss) = loss {
-            self.journal
-                .note(|| crate::Happening::Preempted { app: id.app(), work_lost: *work_lost });
+            self.journal.note(|| crate::Event::Preempted { app: id.app(), work_lost: *work_lost });
             self.edit_report(id.app(), |app| app.preempted.add(&loss));
         }
         if self.preemptions.len() == PREEMPTIONS_KEPT {

@@ -196,7 +196,7 @@ impl Manager {
     }
 
     fn give_up(&mut self, app: App, why: String) -> Result<(), String> {
-        let (id, insists) = (app.report.id, &self.settings.insists_on_queues);
+        let (id, insists) = (app.report.id, &self.settings.fail_fast);
         if insists.value && self.scheduler.settings().fair.is_none() {
             return Err(format!(
                 "{id} cannot go on: {why}. Put that right, or set {} to false, which kills it",

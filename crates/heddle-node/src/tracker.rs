@@ -231,7 +231,7 @@ impl Tracker {
     }
 
     /// `reported` are the finished containers that the manager has now heard of.
-    fn obey(&self, orders: NodeOrders, reported: Vec<FinishedContainer>) {
+    fn obey(&self, orders: HeartbeatResponse, reported: Vec<FinishedContainer>) {
         let mut state = self.node.state();
         for id in &orders.kill {
             if let Some(container) = state.containers.get_mut(id) {

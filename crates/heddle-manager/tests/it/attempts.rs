@@ -5,8 +5,8 @@ use heddle_model::*;
 
 use crate::cluster::*;
 
-fn farewell(status: FinalStatus) -> MasterFarewell {
-    MasterFarewell { status, diagnostics: "done".to_owned(), tracking_url: String::new() }
+fn farewell(status: FinalStatus) -> UnregisterRequest {
+    UnregisterRequest { status, diagnostics: "done".to_owned(), tracking_url: String::new() }
 }
 
 fn crash(cluster: &mut Cluster, exit: ExitStatus) {

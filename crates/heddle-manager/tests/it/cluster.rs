@@ -193,7 +193,7 @@ impl Cluster {
     }
 
     /// `None` if the node is told to register again.
-    pub fn heartbeat(&mut self, id: &NodeId) -> Option<NodeOrders> {
+    pub fn heartbeat(&mut self, id: &NodeId) -> Option<HeartbeatResponse> {
         let heartbeat = self.next_heartbeat(id);
         let reply = self.manager.node_heartbeat(heartbeat);
         self.settle();

@@ -23,7 +23,7 @@ fn n1(cluster: &mut Cluster) -> &mut Node {
 
 fn finish(cluster: &mut Cluster, am: AttemptId) {
     let (diagnostics, tracking_url) = Default::default();
-    let farewell = MasterFarewell { status: FinalStatus::Succeeded, diagnostics, tracking_url };
+    let farewell = UnregisterRequest { status: FinalStatus::Succeeded, diagnostics, tracking_url };
     cluster.manager.finish_master(am, farewell).unwrap();
 }
 

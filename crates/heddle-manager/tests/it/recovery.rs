@@ -88,7 +88,7 @@ fn an_am_that_was_never_launched_costs_no_attempt_and_one_that_failed_does() {
 #[test]
 fn a_farewell_that_was_answered_stands() {
     let (mut cluster, am, _) = running_job();
-    let farewell = MasterFarewell {
+    let farewell = UnregisterRequest {
         status: FinalStatus::Succeeded,
         diagnostics: "done".into(),
         tracking_url: String::new(),
@@ -108,12 +108,12 @@ fn a_farewell_that_was_answered_stands() {
 fn an_application_whose_queue_has_gone_is_killed_or_stops_the_start() {
     let (mut cluster, am, _) = running_job();
     let mut settings = settings([queue("root.b", 100.0)]);
-    settings.insists_on_queues.value = true;
+    settings.fail_fast.value = true;
     let refusal =
         Manager::recover(settings.clone(), cluster.records.clone(), cluster.now).err().unwrap();
     assert!(refusal.contains("root.a") && refusal.contains("fail-fast"), "{refusal}");
 
-    settings.insists_on_queues.value = false;
+    settings.fail_fast.value = false;
     cluster.crash(settings);
     assert_eq!(cluster.records.apps[&am.app].report.state, AppState::Killed);
 }

@@ -68,7 +68,7 @@ pub struct MasterRegistration {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct MasterWelcome {
+pub struct RegisterResponse {
     pub queue: QueuePath,
     pub largest_container: Resources,
     /// False if the scheduler fits by memory alone.
@@ -203,7 +203,7 @@ impl fmt::Display for ExitStatus {
 
 /// An AM's last word.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct MasterFarewell {
+pub struct UnregisterRequest {
     pub status: FinalStatus,
     pub diagnostics: String,
     pub tracking_url: String,

@@ -63,7 +63,7 @@ pub struct Utilization {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum HeartbeatReply {
-    Continue(NodeOrders),
+    Continue(HeartbeatResponse),
     /// Register again. The text says why.
     Resync(String),
     /// Stop. The text says why.
@@ -71,7 +71,7 @@ pub enum HeartbeatReply {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct NodeOrders {
+pub struct HeartbeatResponse {
     pub response_id: i32,
     pub next_heartbeat: Duration,
     pub kill: Vec<ContainerId>,

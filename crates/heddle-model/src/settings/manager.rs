@@ -38,7 +38,7 @@ pub struct ManagerSettings {
     /// Whether applications are stored, to go on after a restart.
     pub recovers_apps: bool,
     /// Whether a stored application whose queue has gone stops the start. Otherwise it is killed.
-    pub insists_on_queues: Setting<bool>,
+    pub fail_fast: Setting<bool>,
     pub scheduler: SchedulerSettings,
 }
 
@@ -75,10 +75,7 @@ impl Default for ManagerSettings {
             announces_growth: false,
             filters_listings: false,
             recovers_apps: true,
-            insists_on_queues: Setting::unset(
-                "yarn.scheduler.capacity.application.fail-fast",
-                false,
-            ),
+            fail_fast: Setting::unset("yarn.scheduler.capacity.application.fail-fast", false),
             scheduler: SchedulerSettings::default(),
         }
     }

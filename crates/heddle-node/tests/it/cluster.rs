@@ -135,7 +135,7 @@ impl Cluster {
         until(|| self.books().heartbeats.len() > heard + 1).await;
     }
 
-    pub async fn order(&self, orders: NodeOrders) {
+    pub async fn order(&self, orders: HeartbeatResponse) {
         self.reply((&HeartbeatReply::Continue(orders)).into()).await;
     }
 

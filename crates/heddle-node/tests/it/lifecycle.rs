@@ -59,7 +59,7 @@ async fn an_applications_end_kills_its_containers_and_reports_them_once_more() {
     let cluster = Cluster::start().await;
     let id = cluster.launch(APP, &cluster.script("echo; sleep 600")).await;
     cluster.lines(id, 1).await;
-    cluster.order(NodeOrders { clean_up: vec![APP], ..Default::default() }).await;
+    cluster.order(HeartbeatResponse { clean_up: vec![APP], ..Default::default() }).await;
     assert_eq!(cluster.end_of(id).await.exit, ExitStatus::KILLED_AFTER_APP);
     until(|| cluster.books().heartbeats.last().unwrap().finished.is_empty()).await;
     assert!(!cluster.options.local_dir.join("node-work").join(APP.to_string()).exists());

@@ -111,10 +111,10 @@ async fn a_resource_is_fetched_once_and_freed_with_its_last_application() {
     fs::remove_file(source).unwrap();
     assert_eq!(cluster.lines(cluster.launch(OTHER_APP, &context).await, 1).await, [&*copy]);
 
-    cluster.order(NodeOrders { clean_up: vec![APP], ..Default::default() }).await;
+    cluster.order(HeartbeatResponse { clean_up: vec![APP], ..Default::default() }).await;
     until(|| !cluster.options.local_dir.join("node-work").join(APP.to_string()).exists()).await;
     assert_eq!(cluster.lines(cluster.launch(OTHER_APP, &context).await, 1).await, [&*copy]);
-    cluster.order(NodeOrders { clean_up: vec![OTHER_APP], ..Default::default() }).await;
+    cluster.order(HeartbeatResponse { clean_up: vec![OTHER_APP], ..Default::default() }).await;
     until(|| !Path::new(&copy).exists()).await;
 }
 

@@ -1,7 +1,7 @@
 use std::fs;
 use std::time::Duration;
 
-use heddle_model::NodeOrders;
+use heddle_model::HeartbeatResponse;
 use heddle_node::Node;
 use heddle_node::logs::{LogClient, LogFile};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -92,7 +92,7 @@ async fn only_the_logs_of_this_nodes_ended_applications_expire() {
     let kept = cluster.end_of(cluster.launch(OTHER_APP, &command("true")).await).await.id;
     let ended = cluster.run(&command("true")).await.id;
     assert!(cluster.log_dir(ended).exists());
-    cluster.order(NodeOrders { clean_up: vec![APP], ..Default::default() }).await;
+    cluster.order(HeartbeatResponse { clean_up: vec![APP], ..Default::default() }).await;
     until(|| !cluster.log_dir(ended).exists()).await;
     assert!(cluster.log_dir(kept).exists() && foreign.exists());
 }

@@ -29,7 +29,7 @@ async fn a_kill_reaches_every_child_and_nothing_else() {
     let children = cluster.lines(id, 4).await;
     assert!(children.iter().all(|pid| is_alive(pid)));
 
-    cluster.order(NodeOrders { kill: vec![id], ..Default::default() }).await;
+    cluster.order(HeartbeatResponse { kill: vec![id], ..Default::default() }).await;
     assert_eq!(cluster.end_of(id).await.exit, ExitStatus::KILLED_BY_MANAGER);
     let spared = stranger.try_wait().unwrap().is_none();
     stranger.kill().unwrap();

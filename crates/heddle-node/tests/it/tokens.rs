@@ -25,7 +25,7 @@ async fn only_a_genuine_fresh_token_for_this_node_starts_a_container() {
 
     start(&mut client, cluster.token(&claim), &context).await.unwrap();
     cluster.end_of(claim.id).await;
-    cluster.order(NodeOrders { forget: vec![claim.id], ..Default::default() }).await;
+    cluster.order(HeartbeatResponse { forget: vec![claim.id], ..Default::default() }).await;
     assert_eq!(cluster.books().heartbeats.last().unwrap().finished, []);
     let error = start(&mut client, cluster.token(&claim), &context).await.unwrap_err();
     assert!(error.message.contains("started before"), "{error}");

@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use heddle_model::{
     AllocateReply, AllocateRequest, AttemptId, ContainerId, ExitStatus, FinalStatus,
-    FinishedContainer, Grant, Host, MasterFarewell, MasterRegistration, Refusal, RefusalKind,
-    ResourceTypes,
+    FinishedContainer, Grant, Host, MasterRegistration, Refusal, RefusalKind, ResourceTypes,
+    UnregisterRequest,
 };
 use rustc_hash::FxHashMap;
 
@@ -20,7 +20,7 @@ use crate::scenario::{AppSpec, OnPreempt, TaskGroup};
 pub enum Call {
     Register(MasterRegistration),
     Allocate(AllocateRequest),
-    Finish(MasterFarewell),
+    Finish(UnregisterRequest),
 }
 
 pub enum Answer<'r> {
@@ -150,7 +150,7 @@ impl<'s> Master<'s> {
             return done.then(|| {
                 let (diagnostics, tracking_url) = Default::default();
                 let status = FinalStatus::Succeeded;
-                Call::Finish(MasterFarewell { status, diagnostics, tracking_url })
+                Call::Finish(UnregisterRequest { status, diagnostics, tracking_url })
             });
         }
         Some(Call::Allocate(AllocateRequest {

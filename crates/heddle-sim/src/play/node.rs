@@ -5,8 +5,8 @@ use std::mem::take;
 use std::time::Duration;
 
 use heddle_model::{
-    ContainerId, ExitStatus, FinishedContainer, NodeGauges, NodeHeartbeat, NodeId, NodeOrders,
-    NodeRegistration, Resources, RunningContainer,
+    ContainerId, ExitStatus, FinishedContainer, HeartbeatResponse, NodeGauges, NodeHeartbeat,
+    NodeId, NodeRegistration, Resources, RunningContainer,
 };
 
 /// The Hadoop release whose protocol the node speaks. A manager may demand a minimum.
@@ -77,7 +77,7 @@ impl Node {
         }
     }
 
-    pub fn obey(&mut self, orders: NodeOrders) {
+    pub fn obey(&mut self, orders: HeartbeatResponse) {
         self.response_id = orders.response_id;
         self.unheard.clear();
         orders.kill.into_iter().for_each(|id| self.stop(id, ExitStatus::KILLED_BY_MANAGER));

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::Instant;
 
 use heddle_model::{
-    AllocateReply, AllocateRequest, MasterFarewell, NodeId, RefusalKind, ResourceTypes,
+    AllocateReply, AllocateRequest, NodeId, RefusalKind, ResourceTypes, UnregisterRequest,
 };
 use heddle_wire::convert::{Wire, present, required};
 use heddle_wire::proto::*;
@@ -69,7 +69,7 @@ impl Session {
         Ok(())
     }
 
-    async fn finish(&mut self, farewell: &MasterFarewell) -> Result<(), CallError> {
+    async fn finish(&mut self, farewell: &UnregisterRequest) -> Result<(), CallError> {
         let (request, started) =
             (FinishApplicationMasterRequestProto::from(farewell), Instant::now());
         while !self.client.call(&request).await?.is_unregistered() {

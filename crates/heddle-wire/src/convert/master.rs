@@ -73,7 +73,7 @@ impl From<RegisterApplicationMasterRequestProto> for MasterRegistration {
     }
 }
 
-impl Wire for MasterWelcome {
+impl Wire for RegisterResponse {
     type Proto = RegisterApplicationMasterResponseProto;
 
     fn to_proto(&self, types: &ResourceTypes) -> Self::Proto {
@@ -95,9 +95,9 @@ impl Wire for MasterWelcome {
         }
     }
 
-    fn from_proto(proto: Self::Proto, types: &ResourceTypes) -> Result<MasterWelcome, Refusal> {
+    fn from_proto(proto: Self::Proto, types: &ResourceTypes) -> Result<RegisterResponse, Refusal> {
         let cpu = SchedulerResourceTypes::Cpu.into();
-        Ok(MasterWelcome {
+        Ok(RegisterResponse {
             queue: proto.queue().into(),
             schedules_vcores: proto.scheduler_resource_types.contains(&cpu),
             largest_container: reported(proto.maximum_capability, types),
@@ -244,8 +244,8 @@ impl Wire for Grant {
     }
 }
 
-impl From<&MasterFarewell> for FinishApplicationMasterRequestProto {
-    fn from(farewell: &MasterFarewell) -> Self {
+impl From<&UnregisterRequest> for FinishApplicationMasterRequestProto {
+    fn from(farewell: &UnregisterRequest) -> Self {
         Self {
             diagnostics: Some(farewell.diagnostics.clone()),
             tracking_url: Some(farewell.tracking_url.clone()),
@@ -254,9 +254,9 @@ impl From<&MasterFarewell> for FinishApplicationMasterRequestProto {
     }
 }
 
-impl From<FinishApplicationMasterRequestProto> for MasterFarewell {
-    fn from(request: FinishApplicationMasterRequestProto) -> MasterFarewell {
-        MasterFarewell {
+impl From<FinishApplicationMasterRequestProto> for UnregisterRequest {
+    fn from(request: FinishApplicationMasterRequestProto) -> UnregisterRequest {
+        UnregisterRequest {
             status: request.final_application_status().into(),
             diagnostics: request.diagnostics.unwrap_or_default(),
             tracking_url: request.tracking_url.unwrap_or_default(),

@@ -361,7 +361,7 @@ impl TryFrom<NodeHeartbeatResponseProto> for HeartbeatReply {
 
     fn try_from(proto: NodeHeartbeatResponseProto) -> Result<HeartbeatReply, Refusal> {
         Ok(match proto.node_action() {
-            NodeActionProto::Normal => HeartbeatReply::Continue(NodeOrders {
+            NodeActionProto::Normal => HeartbeatReply::Continue(HeartbeatResponse {
                 response_id: proto.response_id(),
                 next_heartbeat: Duration::from_millis(count(proto.next_heart_beat_interval())),
                 kill: try_all(proto.containers_to_cleanup)?,
@@ -372,7 +372,7 @@ impl TryFrom<NodeHeartbeatResponseProto> for HeartbeatReply {
                     .into_iter()
                     .map(|order| Ok((order.container_id.try_into()?, order.command().into())))
                     .collect::<Result<_, Refusal>>()?,
-                ..NodeOrders::default()
+                ..HeartbeatResponse::default()
             }),
             NodeActionProto::Resync => HeartbeatReply::Resync(proto.diagnostics_message().into()),
             NodeActionProto::Shutdown => {

@@ -141,7 +141,7 @@ fn a_submission_is_normalised_as_stock_does() {
 #[test]
 fn an_ams_calls_survive() {
     survives_as::<RegisterApplicationMasterRequestProto, _>(master());
-    survives(MasterWelcome {
+    survives(RegisterResponse {
         queue: "root.a".into(),
         largest_container: Resources::new(i64::MAX, 4),
         schedules_vcores: true,
@@ -180,7 +180,7 @@ fn an_ams_calls_survive() {
     let notice =
         PreemptionNotice { strict: false, containers: vec![finished().id], asks: vec![ask] };
     survives(AllocateReply { preemption: Some(notice), ..AllocateReply::default() });
-    survives_as::<FinishApplicationMasterRequestProto, _>(MasterFarewell {
+    survives_as::<FinishApplicationMasterRequestProto, _>(UnregisterRequest {
         status: FinalStatus::Failed,
         diagnostics: "why".into(),
         tracking_url: "url".into(),
@@ -215,14 +215,14 @@ fn a_nodes_calls_survive() {
             logs: Vec::new(),
         });
     }
-    let orders = NodeOrders {
+    let orders = HeartbeatResponse {
         response_id: 10,
         next_heartbeat: Duration::from_secs(1),
         kill: vec![CONTAINER],
         forget: vec![CONTAINER, CONTAINER],
         clean_up: vec![APP],
         signals: vec![(CONTAINER, Signal::DumpThreads)],
-        ..NodeOrders::default()
+        ..HeartbeatResponse::default()
     };
     survives_as::<NodeHeartbeatResponseProto, _>(HeartbeatReply::Continue(orders));
     survives_as::<NodeHeartbeatResponseProto, _>(HeartbeatReply::Resync("a".into()));

@@ -119,7 +119,7 @@ impl World {
             (62, Some(master)) => {
                 let (diagnostics, tracking_url) = Default::default();
                 let farewell =
-                    MasterFarewell { status: FinalStatus::Succeeded, diagnostics, tracking_url };
+                    UnregisterRequest { status: FinalStatus::Succeeded, diagnostics, tracking_url };
                 drop(manager.finish_master(master, farewell));
             }
             (63..65, _) => manager.refresh(settings(self.shape, &mut self.rng), &admin).unwrap(),

@@ -11,7 +11,7 @@ mod tests;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use heddle_manager::{Happening, Manager};
+use heddle_manager::{Event, Manager};
 use heddle_model::{AppId, Host, NodeId, ResourceTypes};
 use rustc_hash::FxHashMap;
 
@@ -193,11 +193,11 @@ impl<'w: 'd, 'd> Player<'w, 'd> {
         for change in self.driver.manager.read_journal() {
             self.last_change = self.now;
             match change {
-                Happening::Container { app, host } => {
+                Event::Container { app, host } => {
                     self.node_of_host.get(&host).inspect(|&&node| self.node_agenda.soon(node));
                     self.number_of_id.get(&app).inspect(|&&app| self.master_agenda.soon(app));
                 }
-                Happening::Preempted { app, work_lost } => {
+                Event::Preempted { app, work_lost } => {
                     if let Some(app) =
                         self.number_of_id.get(&app).and_then(|n| self.apps.get_mut(n))
                     {
@@ -205,7 +205,7 @@ impl<'w: 'd, 'd> Player<'w, 'd> {
                         app.tally.work_lost = app.tally.work_lost.saturating_add(work_lost);
                     }
                 }
-                Happening::Ended(report) => self.close(&report),
+                Event::Ended(report) => self.close(&report),
             }
         }
     }

@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, anyhow, bail};
 use heddle_model::{
     AllocateReply, AllocateRequest, AppId, AppState, Ask, ContainerId, ExitStatus, FinalStatus,
-    FinishedContainer, Grant, MasterFarewell, MasterRegistration, NodeId, RefusalKind, RequestKey,
+    FinishedContainer, Grant, MasterRegistration, NodeId, RefusalKind, RequestKey,
+    UnregisterRequest,
 };
 use heddle_wire::convert::{Wire, present, required};
 use heddle_wire::proto::*;
@@ -246,7 +247,7 @@ impl Job<'_> {
             0 => (FinalStatus::Succeeded, String::new()),
             _ => (FinalStatus::Failed, format!("{failed} of {count} containers failed.")),
         };
-        let farewell = MasterFarewell { status, diagnostics, tracking_url: String::new() };
+        let farewell = UnregisterRequest { status, diagnostics, tracking_url: String::new() };
         let request = FinishApplicationMasterRequestProto::from(&farewell);
         while !self.scheduler.call(&request).await?.is_unregistered() {
             sleep(LONGEST_PAUSE).await;

@@ -31,6 +31,7 @@ pub(crate) fn clip_to(mut text: String, most: usize) -> String {
     text
 }
 
+#[derive(Clone)]
 pub(crate) struct App {
     /// Whole once the application has ended. Until then it lacks what changes by the moment.
     pub report: Arc<AppReport>,
@@ -43,6 +44,7 @@ pub(crate) struct App {
     pub live: Option<Box<LiveApp>>,
 }
 
+#[derive(Clone)]
 pub(crate) struct LiveApp {
     pub key: AppKey,
     /// `None` if the AM is unmanaged.
@@ -68,6 +70,7 @@ pub(crate) struct LiveApp {
     pub attempt: Attempt,
 }
 
+#[derive(Clone)]
 pub(crate) struct Attempt {
     pub id: AttemptId,
     pub started: Timestamp,
@@ -100,7 +103,7 @@ pub(crate) struct Attempt {
 }
 
 /// Changes of size, by container number.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Resizes {
     /// The versions of the containers whose size has changed.
     pub versions: BTreeMap<u64, u32>,
@@ -113,6 +116,7 @@ pub(crate) struct Resizes {
     pub unconfirmed: BTreeMap<u64, Growth>,
 }
 
+#[derive(Clone)]
 pub(crate) struct Growth {
     /// The size that the node is known to allow.
     pub confirmed: Resources,
@@ -120,6 +124,7 @@ pub(crate) struct Growth {
     pub handed_over: Option<Moment>,
 }
 
+#[derive(Clone)]
 pub(crate) enum AttemptStage {
     /// Waiting for the AM's container.
     Scheduled,
@@ -133,6 +138,7 @@ pub(crate) enum AttemptStage {
 }
 
 /// A registered AM.
+#[derive(Clone)]
 pub(crate) struct Session {
     pub registration: MasterRegistration,
     pub last_reply: Arc<AllocateReply>,

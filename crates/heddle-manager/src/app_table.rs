@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use crate::app::{App, LiveApp};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct AppTable {
     by_id: FxHashMap<AppId, App>,
     order: BTreeSet<AppId>,

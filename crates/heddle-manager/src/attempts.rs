@@ -10,6 +10,7 @@ use heddle_model::{
 
 use crate::Manager;
 use crate::app::{Attempt, AttemptStage, clip};
+use crate::containers::ByNumber;
 use crate::containers::Ending;
 use crate::timers::Timer;
 

@@ -1,6 +1,7 @@
 //! Checks for tests.
 
 use crate::Manager;
+use crate::containers::ByNumber;
 
 impl Manager {
     /// From now on, panics at a decision that the scheduler's oracle would not make.

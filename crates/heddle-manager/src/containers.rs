@@ -3,7 +3,7 @@
 use heddle_model::{
     AppId, ContainerId, ContainerSite, ExitStatus, FinishedContainer, Grant, Grantee,
 };
-use heddle_scheduler::{Allocation, Freed, NodeKey};
+use heddle_scheduler::{Allocation, AppKey, Container, ContainerKey, Freed, NodeKey, Scheduler};
 
 use crate::Manager;
 use crate::app::{AttemptStage, LiveApp, clip};
@@ -20,6 +20,31 @@ pub(crate) enum Ending {
 impl Ending {
     pub fn lost(why: &str) -> Ending {
         Ending::Imposed(ExitStatus::ABORTED, format!("The container was lost: {why}."))
+    }
+}
+
+/// Containers by application and number.
+pub(crate) trait ByNumber {
+    fn key_of(&self, app: AppKey, number: u64) -> ContainerKey;
+    fn container(&self, app: AppKey, number: u64) -> Option<&Container>;
+    /// In order.
+    fn container_numbers(&self, app: AppKey) -> Vec<u64>;
+}
+
+impl ByNumber for Scheduler {
+    fn key_of(&self, app: AppKey, number: u64) -> ContainerKey {
+        self.containers().find(app, number).expect("the container is alive")
+    }
+
+    fn container(&self, app: AppKey, number: u64) -> Option<&Container> {
+        self.containers().get(self.containers().find(app, number)?)
+    }
+
+    fn container_numbers(&self, app: AppKey) -> Vec<u64> {
+        let containers = self.containers();
+        let mut numbers = Vec::from_iter(containers.of_app(app).map(|key| containers[key].number));
+        numbers.sort_unstable();
+        numbers
     }
 }
 
@@ -62,9 +87,10 @@ impl Manager {
         })
     }
 
-    pub(crate) fn take_allocation(&mut self, Allocation { app: id, number }: Allocation) {
+    pub(crate) fn take_allocation(&mut self, Allocation { app: id, container }: Allocation) {
         let Some(live) = self.apps.get_mut(&id).and_then(|app| app.live.as_mut()) else { return };
-        let Some(container) = self.scheduler.container(live.key, number) else { return };
+        let container = &self.scheduler.containers()[container];
+        let number = container.number;
         live.meter.add(self.now, &container.size);
         let attempt = &mut live.attempt;
         if let Some(grown) = attempt.resizes.growing.remove(&container.request) {
@@ -95,7 +121,8 @@ impl Manager {
     pub(crate) fn note_started(&mut self, id: ContainerId, node: NodeKey) -> bool {
         let live = self.apps.get_mut(&id.app()).and_then(|app| app.live.as_mut());
         let is_here = |live: &&mut Box<LiveApp>| {
-            live.attempt.names(id) && self.scheduler.runs_on(node, live.key, id.number)
+            live.attempt.names(id)
+                && self.scheduler.container(live.key, id.number).is_some_and(|c| c.node == node)
         };
         let Some(live) = live.filter(is_here) else { return false };
         live.attempt.unstarted.remove(&id.number);
@@ -128,7 +155,7 @@ impl Manager {
     ) -> Option<FinishedContainer> {
         let live = self.apps.get_mut(&id.app())?.live.as_mut()?;
         let attempt = Some(&mut live.attempt).filter(|attempt| attempt.names(id))?;
-        self.scheduler.container(live.key, id.number)?;
+        let key = self.scheduler.containers().find(live.key, id.number)?;
         attempt.inherited.remove(&id.number);
         attempt.evicted.remove(&id.number);
         if let Some(request) = attempt.resizes.forget(id.number) {
@@ -139,12 +166,12 @@ impl Manager {
         let delivered = !attempt.undelivered.remove(&id.number);
         let may_run = delivered && matches!(ending, Ending::Imposed(..));
         let freed = if may_run { Freed::AtHeartbeat } else { Freed::Now };
-        let container = self.scheduler.release(live.key, id.number, freed)?;
+        let container = self.scheduler.release(key, freed);
         live.meter.add(self.now, &container.size.times(-1));
         self.journal.note_container(id.app(), || self.scheduler.node(container.node).id);
         if !delivered {
             if matches!(attempt.stage, AttemptStage::Running(_)) {
-                self.scheduler.ask_again(live.key, &container);
+                self.scheduler.ask_again(&container);
             }
             return None;
         }

@@ -7,6 +7,7 @@ use heddle_model::{AppId, AppReport, Host, NodeId, QueueReport};
 
 use crate::Manager;
 
+#[derive(Clone)]
 pub enum Event {
     /// A container was made or has ended, so its node and its AM have something to hear.
     Container {
@@ -21,7 +22,7 @@ pub enum Event {
     Ended(Arc<AppReport>),
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Journal {
     /// `None` unless a driver reads it.
     entries: Option<Vec<Event>>,

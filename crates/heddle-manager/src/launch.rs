@@ -23,7 +23,7 @@ pub enum LaunchError {
     Refused(String),
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Launch {
     /// When the last call failed, unless another is under way.
     failed_at: Option<Moment>,

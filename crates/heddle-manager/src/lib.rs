@@ -70,6 +70,7 @@ use timers::{Timer, Timers};
 const WORK_PER_TURN: u64 = 80_000;
 const TIMERS_PER_TURN: usize = 2000;
 
+#[derive(Clone)]
 pub struct Manager {
     /// Its `scheduler` part is empty: the scheduler has it.
     settings: ManagerSettings,

@@ -18,7 +18,7 @@ const MOST_STORED_BYTES: usize = 200 << 10;
 const STORED_BYTES_BESIDE_HOST: usize = 16;
 
 /// The status on each node that has run a container of the application.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct LogProgress {
     by_node: BTreeMap<NodeId, LogStatus>,
     counts: BTreeMap<LogStatus, usize>,

@@ -11,6 +11,7 @@ use heddle_model::{
 
 use crate::Manager;
 use crate::app::{AttemptStage, LiveApp, Session, clip};
+use crate::containers::ByNumber;
 use crate::containers::Ending;
 use crate::node::next_response_id;
 use crate::timers::Timer;

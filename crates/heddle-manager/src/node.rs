@@ -11,6 +11,7 @@ use rustc_hash::FxHashSet;
 
 use crate::node_set::Place;
 
+#[derive(Clone)]
 pub(crate) struct Node {
     pub place: Place,
     pub http_port: u16,
@@ -43,6 +44,7 @@ pub(crate) struct Node {
 }
 
 /// A node that was lost, shut down or decommissioned.
+#[derive(Clone)]
 pub(crate) struct FormerNode {
     pub report: NodeReport,
     pub address: Option<IpAddr>,

@@ -10,13 +10,14 @@ use heddle_model::{Moment, NodeId, NodeReport};
 /// For this long one report serves all AMs. A change of its state ends that at once.
 const REPORT_LIFE: Duration = Duration::from_secs(1);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct NodeNews {
     pub latest: u64,
     in_order: BTreeMap<u64, Item>,
     by_node: BTreeMap<NodeId, u64>,
 }
 
+#[derive(Clone)]
 struct Item {
     node: NodeId,
     /// With when it was made.

@@ -10,10 +10,10 @@ const CLEARED_AT_ONCE: usize = 256;
 #[derive(Clone, Copy)]
 pub(crate) struct Place(usize);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct NodeSet(FixedBitSet);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Places {
     holders: Vec<Option<NodeKey>>,
     /// Those of nodes that have gone, which sets may still have.

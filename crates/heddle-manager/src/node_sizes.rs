@@ -9,6 +9,7 @@ use heddle_model::{Caller, ContainerId, ExitStatus, NodeId, Refusal, RefusalKind
 use heddle_scheduler::NodeKey;
 
 use crate::Manager;
+use crate::containers::ByNumber;
 use crate::containers::Ending;
 use crate::timers::Timer;
 

@@ -11,6 +11,7 @@ use heddle_scheduler::Mark;
 
 use crate::Manager;
 use crate::app::LiveApp;
+use crate::containers::ByNumber;
 use crate::containers::Ending;
 
 const PREEMPTIONS_KEPT: usize = 10_000;
@@ -33,14 +34,15 @@ impl Manager {
     /// An AM that gives a marked container back has been preempted all the same.
     pub(crate) fn record_release(&mut self, id: ContainerId) -> Option<String> {
         let live = self.live(id.app()).filter(|live| live.attempt.names(id))?;
-        let mark = self.scheduler.mark_of(live.key, id.number)?;
+        let mark =
+            self.scheduler.mark_of(self.scheduler.containers().find(live.key, id.number)?)?;
         self.record(mark, PreemptionOutcome::Released).map(|(_, sentence)| sentence)
     }
 
     /// The container and its diagnostics. `None` if it has ended already.
     fn record(&mut self, mark: Mark, outcome: PreemptionOutcome) -> Option<(ContainerId, String)> {
         let (app, live) = (&self.apps.get(&mark.app)?.report, self.live(mark.app)?);
-        let container = self.scheduler.container(live.key, mark.number)?;
+        let container = self.scheduler.containers().get(mark.container)?;
         let age = self.now.since(container.created).as_secs_f64();
         let work = |number: &u64| {
             let container = self.scheduler.container(live.key, *number)?;
@@ -51,12 +53,12 @@ impl Manager {
         };
         let work_lost = match container.is_master && !live.keeps_containers {
             true => self.scheduler.container_numbers(live.key).iter().filter_map(work).sum(),
-            false => work(&mark.number)?,
+            false => work(&container.number)?,
         };
         let report = PreemptionReport {
             time: self.date,
             outcome,
-            container: live.attempt.container_id(mark.number),
+            container: live.attempt.container_id(container.number),
             user: app.user.clone(),
             queue: app.queue.path_or_root(),
             node: self.scheduler.node(container.node).id.clone(),
@@ -102,7 +104,8 @@ impl Manager {
     pub(crate) fn preemption_notice(&self, live: &LiveApp) -> Option<PreemptionNotice> {
         let strict = self.scheduler.settings().fair.is_some();
         let mut notice = PreemptionNotice { strict, containers: Vec::new(), asks: Vec::new() };
-        let marked = self.scheduler.marked(live.key);
+        let marked =
+            self.scheduler.marked(live.key).map(|key| self.scheduler.containers()[key].number);
         let numbers: BTreeSet<u64> = marked.chain(live.attempt.evicted.iter().copied()).collect();
         for number in numbers {
             let container = self.scheduler.container(live.key, number)?;

@@ -20,7 +20,7 @@ const STORED_DIAGNOSTICS: usize = 2048;
 
 const STORED_HOSTS: usize = 100;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Unsaved {
     pub term: bool,
     pub submissions: Vec<Arc<Submission>>,

@@ -12,6 +12,7 @@ use heddle_scheduler::{Inquiry, NodeKey};
 
 use crate::Manager;
 use crate::app::{App, AttemptStage};
+use crate::containers::ByNumber;
 
 impl Manager {
     /// An ended application's report is shared, so a listing copies only the live ones.

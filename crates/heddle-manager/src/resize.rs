@@ -8,6 +8,7 @@ use heddle_scheduler::NodeKey;
 
 use crate::Manager;
 use crate::app::{Growth, LiveApp, Resizes};
+use crate::containers::ByNumber;
 use crate::timers::Timer;
 
 impl Resizes {
@@ -49,8 +50,10 @@ impl Manager {
         match checked {
             Err(fault) => resizes.refused.push((resize, fault)),
             Ok((old, new)) if resize.grows && old != new => {
-                let request = self.scheduler.ask_to_grow(live.key, number, &new - &old);
-                resizes.growing.extend(request.map(|request| (request, number)));
+                let request = self
+                    .scheduler
+                    .ask_to_grow(self.scheduler.key_of(live.key, number), &new - &old);
+                resizes.growing.insert(request, number);
             }
             Ok(_) if resize.grows => drop(self.note_resized(app, number, true)),
             Ok((_, new)) => drop(self.shrink(app, number, new)),
@@ -62,7 +65,7 @@ impl Manager {
         live.meter.add(self.now, &(&new - &self.scheduler.container(live.key, number)?.size));
         // The node is told the new size with its next heartbeat.
         live.attempt.resizes.unconfirmed.remove(&number);
-        self.scheduler.resize(live.key, number, new);
+        self.scheduler.resize(self.scheduler.key_of(live.key, number), new);
         self.note_resized(app, number, false)
     }
 
@@ -75,7 +78,8 @@ impl Manager {
             let growth = Growth { confirmed: container.size.clone(), handed_over: None };
             live.attempt.resizes.unconfirmed.entry(number).or_insert(growth);
         }
-        self.scheduler.merge(live.key, number, extra);
+        self.scheduler
+            .merge(self.scheduler.key_of(live.key, number), self.scheduler.key_of(live.key, extra));
         self.note_resized(app, number, true);
     }
 

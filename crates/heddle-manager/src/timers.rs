@@ -30,7 +30,7 @@ pub(crate) enum Timer {
     Lifetime(AppId),
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Timers {
     by_time: BTreeSet<(Moment, Timer)>,
     armed: FxHashMap<Timer, Moment>,

@@ -11,7 +11,7 @@ use heddle_model::{Moment, Resources, UsageRecord};
 /// How often usage is stored, and so for how long after that the stored rate is trusted.
 pub(crate) const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(5);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Meter {
     current: UsageRecord,
     stored: UsageRecord,

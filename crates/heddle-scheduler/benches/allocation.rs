@@ -92,8 +92,7 @@ impl Cluster {
     fn end_one(&mut self, rng: &mut Rng) {
         let ended = self.containers.swap_remove(rng.usize(..self.containers.len()));
         let (key, ask) = &self.apps[ended.app.number as usize];
-        let container =
-            self.scheduler.release(*key, ended.number, Freed::Now).expect("it is alive");
+        let container = self.scheduler.release(ended.container, Freed::Now);
         self.scheduler.heartbeat(container.node);
         self.scheduler
             .update_asks(*key, std::slice::from_ref(ask), &[], &[])

@@ -5,12 +5,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use heddle_model::settings::AutoCreateKind;
 use heddle_model::{AppId, Ask, Label, Location, Resources, UserName};
 
-use crate::Scheduler;
 use crate::queues::Change;
 use crate::state::{
     App, AppKey, AppRank, ByPartition, Charge, Container, NodeKey, PartitionId, QueueKey, Score,
-    Stage, User, UserKey,
+    Stage, User, UserKey, Victim,
 };
+use crate::{ContainerKey, Scheduler};
 
 /// When a released container's room can be used again. Its queue is credited at once either way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,7 +50,6 @@ impl Scheduler {
             counted_memory: 0,
             banned_hosts: BTreeSet::new(),
             banned_racks: BTreeSet::new(),
-            containers: Default::default(),
             next_container: 1,
             marked: BTreeSet::new(),
             accounts: ByPartition::new(self.partitions.len()),
@@ -155,25 +154,29 @@ impl Scheduler {
 
     /// Removes an application whose last attempt has ended and whose containers are released.
     pub fn remove_app(&mut self, key: AppKey) {
-        debug_assert!(self.apps[key].containers.is_empty());
+        debug_assert_eq!(self.containers.count_of(key), 0);
         self.leave_leaf(key);
         self.apps.remove(key);
     }
 
-    pub fn container(&self, app: AppKey, number: u64) -> Option<&Container> {
-        self.apps[app].containers.get(&number).map(Box::as_ref)
+    pub(crate) fn victim_key(&self, (app, number): Victim) -> ContainerKey {
+        self.containers.find(app, number).expect("the container is alive")
     }
 
-    /// In order.
-    pub fn container_numbers(&self, app: AppKey) -> Vec<u64> {
-        let mut numbers = Vec::from_iter(self.apps[app].containers.keys().copied());
-        numbers.sort_unstable();
-        numbers
+    pub(crate) fn victim(&self, victim: Victim) -> &Container {
+        &self.containers[self.victim_key(victim)]
     }
 
-    pub fn runs_on(&self, node: NodeKey, app: AppKey, number: u64) -> bool {
-        // A container that is new is near the end.
-        self.nodes[node].containers.iter().rev().any(|entry| *entry == (app, number))
+    pub(crate) fn containers_of(&self, app: AppKey) -> impl Iterator<Item = &Container> + Clone {
+        self.containers.of_app(app).map(|key| &self.containers[key])
+    }
+
+    pub(crate) fn containers_at(&self, node: NodeKey) -> impl Iterator<Item = &Container> + Clone {
+        self.containers.on_node(node).map(|key| &self.containers[key])
+    }
+
+    pub(crate) fn container_count(&self, app: &App) -> usize {
+        self.containers.count_of(self.queues[app.leaf].apps[&app.id])
     }
 
     /// The label that a container was asked for with.
@@ -181,15 +184,13 @@ impl Scheduler {
         &self.partitions[container.asked_for].label
     }
 
-    pub fn release(&mut self, app: AppKey, number: u64, freed: Freed) -> Option<Box<Container>> {
-        if let Some(plan) = self.container(app, number)?.marked_by {
+    pub fn release(&mut self, key: ContainerKey, freed: Freed) -> Container {
+        let Container { app, number, marked_by, .. } = self.containers[key];
+        if let Some(plan) = marked_by {
             self.strike_victim(plan, (app, number));
         }
-        let container = self.apps[app].containers.remove(&number)?;
+        let container = self.containers.remove(key);
         let node = &mut self.nodes[container.node];
-        if let Some(place) = node.containers.iter().position(|&entry| entry == (app, number)) {
-            node.containers.swap_remove(place);
-        }
         node.allocated -= &container.size;
         if freed == Freed::AtHeartbeat {
             node.stopping += &container.size;
@@ -197,6 +198,6 @@ impl Scheduler {
         let partition = node.partition;
         self.charge(app, partition, Charge::Container, &container.size, -1);
         self.reindex_node(container.node);
-        Some(container)
+        container
     }
 }

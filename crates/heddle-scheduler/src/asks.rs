@@ -266,7 +266,8 @@ impl Scheduler {
 
     /// Asks again for a container that was lost before its AM ever heard of it. Its node must not
     /// have been removed yet.
-    pub fn ask_again(&mut self, key: AppKey, lost: &Container) {
+    pub fn ask_again(&mut self, lost: &Container) {
+        let key = lost.app;
         let (node, offers) = (&self.nodes[lost.node], self.partitions[lost.asked_for].offers);
         self.apps[key].edit_request(lost.request, |request| {
             if request.count == 0 {

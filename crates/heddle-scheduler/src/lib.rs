@@ -9,6 +9,7 @@ mod asks;
 #[cfg(feature = "audit")]
 mod audit;
 mod capacity;
+mod containers;
 mod demand;
 mod detail;
 mod dialect;
@@ -38,13 +39,16 @@ use heddle_model::{AppId, Clock, Host, Label, Moment, Resources, Timestamp, User
 use slotmap::SlotMap;
 
 pub use apps::Freed;
+pub use containers::{
+    Container, ContainerKey, ContainerState, Containers, Lifecycle, Resizing, UnconfirmedGrowth,
+};
 pub use explain::{Inquiry, Sight};
 pub use intake::{Accepted, Rejection};
 pub use pass::Allocation;
 pub use preemption::Mark;
 pub use reason::{Reason, Wait};
 pub use report::NodeView;
-pub use state::{AppKey, Container, NodeKey};
+pub use state::{AppKey, NodeKey};
 
 use demand::{RunningLimit, WaitLists};
 use measure::Measure;
@@ -53,6 +57,7 @@ use preemption::Preemption;
 use queues::Readers;
 use state::{App, Lane, LaneId, LargestNode, Node, Partition, QueueKey, QueueTree, User, UserKey};
 
+#[derive(Clone)]
 pub struct Scheduler {
     /// Its `root` has no children: those live in `queues`.
     settings: SchedulerSettings,
@@ -65,6 +70,7 @@ pub struct Scheduler {
     users: SlotMap<UserKey, User>,
     apps: SlotMap<AppKey, App>,
     nodes: SlotMap<NodeKey, Node>,
+    containers: Containers,
     nodes_by_host: HashMap<Host, Vec<NodeKey>>,
     /// Healthy nodes, in all partitions.
     node_count: u32,
@@ -117,6 +123,7 @@ impl Scheduler {
             users: SlotMap::default(),
             apps: SlotMap::default(),
             nodes: SlotMap::default(),
+            containers: Containers::default(),
             nodes_by_host: HashMap::new(),
             node_count: 0,
             cluster_size: Resources::default(),

@@ -5,6 +5,7 @@ use std::cmp::Ordering;
 use heddle_model::settings::{Calculator, SchedulerSettings};
 use heddle_model::{ResourceTypes, Resources};
 
+#[derive(Clone)]
 pub(crate) struct Measure {
     pub calculator: Calculator,
     /// The smallest container.

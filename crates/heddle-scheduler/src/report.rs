@@ -39,7 +39,7 @@ impl Scheduler {
             label: &self.partitions[node.partition].label,
             size: &node.size,
             allocated: &node.allocated,
-            containers: node.containers.len() as u32,
+            containers: self.containers.count_on(key) as u32,
         }
     }
 

@@ -6,7 +6,7 @@
 use heddle_model::{Ask, Location, RequestKey, Resources};
 
 use crate::state::{AppKey, Charge, Request};
-use crate::{Freed, Scheduler};
+use crate::{ContainerKey, Freed, Scheduler};
 
 impl Scheduler {
     /// The size that a container of this application would get, if it may have it.
@@ -16,8 +16,9 @@ impl Scheduler {
     }
 
     /// Gives the key of the request for `more`.
-    pub fn ask_to_grow(&mut self, key: AppKey, number: u64, more: Resources) -> Option<RequestKey> {
-        let container = self.container(key, number)?;
+    pub fn ask_to_grow(&mut self, container: ContainerKey, more: Resources) -> RequestKey {
+        let container = &self.containers[container];
+        let (key, number) = (container.app, container.number);
         let (node, partition) = (&self.nodes[container.node], container.asked_for);
         // No AM numbers its own requests from here.
         let id = i64::MIN.saturating_add_unsigned(number);
@@ -32,7 +33,7 @@ impl Scheduler {
         }
         self.apps[key].edit_request(request, |request| request.port = Some(port));
         self.note_new_demand(key);
-        Some(request)
+        request
     }
 
     pub fn withdraw_request(&mut self, key: AppKey, request: RequestKey) {
@@ -41,22 +42,20 @@ impl Scheduler {
         self.note_new_demand(key);
     }
 
-    /// Adds the container `extra`, which nobody has heard of, to the container `number`.
-    pub fn merge(&mut self, key: AppKey, number: u64, extra: u64) {
-        let Some(extra) = self.release(key, extra, Freed::Now) else { return };
-        if let Some(container) = self.container(key, number) {
-            self.resize(key, number, &container.size + &extra.size);
-        }
+    /// Adds the container `extra`, which nobody has heard of, to `container`.
+    pub fn merge(&mut self, container: ContainerKey, extra: ContainerKey) {
+        let extra = self.release(extra, Freed::Now);
+        self.resize(container, &self.containers[container].size + &extra.size);
     }
 
     /// Room that this frees is usable from the heartbeat that tells the node.
-    pub fn resize(&mut self, key: AppKey, number: u64, size: Resources) {
-        if let Some(plan) = self.container(key, number).and_then(|container| container.marked_by) {
+    pub fn resize(&mut self, container: ContainerKey, size: Resources) {
+        if let Some(plan) = self.containers[container].marked_by {
             self.withdraw_plan(plan);
         }
-        let Some(container) = self.apps[key].containers.get_mut(&number) else { return };
-        let (old, node_key) =
-            (std::mem::replace(&mut container.size, size.clone()), container.node);
+        let record = &self.containers[container];
+        let (key, old, node_key) = (record.app, record.size.clone(), record.node);
+        self.containers.set_size(container, size.clone());
         let node = &mut self.nodes[node_key];
         node.allocated += &(&size - &old);
         node.stopping += &(&old - &size).at_least_zero();

@@ -149,3 +149,17 @@ fn a_large_request_holds_a_node_and_takes_the_first_that_has_the_room() {
     assert_eq!(cluster.poll(large).granted[0].node, node("n2"));
     assert_eq!(cluster.report(large.app).usage.holds, 0);
 }
+
+#[test]
+fn a_copy_of_the_manager_goes_on_by_itself_on_another_thread() {
+    let mut cluster = Cluster::plain(&[4]);
+    let am = cluster.running("default");
+    cluster.allocate(am, asks(1, 2));
+    let mut copy = cluster.manager.clone();
+    let killer = std::thread::spawn(move || {
+        copy.kill(am.app, &user("ana"), "").unwrap();
+        copy.app_report(am.app, &user("ana")).unwrap()
+    });
+    assert_eq!(killer.join().unwrap().usage.containers, 0);
+    assert_eq!(cluster.report(am.app).usage.containers, 2);
+}

@@ -48,8 +48,7 @@ impl Scheduler {
         assert!(node.is_usable() && !app.bans(node) && request.level_of(node).is_some());
         assert!(node.hold.is_none() || decision.keeps.is_some(), "a held node was taken");
         if decision.choice == Choice::Run(key) {
-            let on_node =
-                node.containers.iter().map(|(app, n)| &self.apps[*app].containers[n].size);
+            let on_node = self.containers_at(key).map(|container| &container.size);
             let taken: Resources = on_node.chain([&node.stopping, &request.size]).sum();
             assert!(self.measure.fits(&taken, &node.size), "node {} is overcommitted", node.id);
         }

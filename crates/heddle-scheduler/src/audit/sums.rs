@@ -46,8 +46,7 @@ impl Scheduler {
 
     fn audit_node(&self, key: NodeKey) {
         let node = &self.nodes[key];
-        let containers =
-            node.containers.iter().map(|(app, number)| &self.apps[*app].containers[number]);
+        let containers = self.containers_at(key);
         assert!(containers.clone().all(|container| container.node == key));
         assert_eq!(node.allocated, containers.clone().map(|container| &container.size).sum());
         if let Some(hold) = node.hold {
@@ -76,7 +75,7 @@ impl Scheduler {
         let requests = || app.requests.values();
         for (partition, account) in app.accounts.iter() {
             let is_here = |node: NodeKey| self.nodes[node].partition == partition;
-            let containers = app.containers.values().filter(|container| is_here(container.node));
+            let containers = self.containers_of(key).filter(|container| is_here(container.node));
             let holds =
                 requests().flat_map(|r| r.holds.iter().filter(|&&n| is_here(n)).map(|_| &r.size));
             let plans = requests().flat_map(|r| &r.plans).map(|&plan| &self.preemption.plans[plan]);
@@ -98,14 +97,15 @@ impl Scheduler {
                 requests().filter(|r| r.partition == partition).map(|r| u64::from(r.unheld()));
             assert_eq!(account.unheld, unheld.sum::<u64>());
         }
-        for (&number, container) in &app.containers {
-            let entries = self.nodes[container.node].containers.iter();
+        for container in self.containers_of(key) {
+            let number = container.number;
+            let entries = self.containers_at(container.node).map(|c| (c.app, c.number));
             let plan = container.marked_by.map(|plan| &self.preemption.plans[plan]);
             assert_eq!(
                 plan.is_some_and(|plan| plan.victims.contains(&(key, number))),
                 app.marked.contains(&number)
             );
-            assert_eq!(entries.filter(|&&entry| entry == (key, number)).count(), 1);
+            assert_eq!(entries.filter(|&entry| entry == (key, number)).count(), 1);
         }
         for node in requests().flat_map(|request| &request.holds) {
             assert!(self.nodes[*node].hold.is_some_and(|hold| hold.app == key));

@@ -15,6 +15,7 @@ static NOTHING: Share = Share::Uniform(Part::Percent(0.0));
 pub(crate) type ChildGuarantees = FxHashMap<QueueKey, Portion>;
 
 /// The weights and the absolute amounts of one parent's children, for each resource type.
+#[derive(Clone)]
 pub(crate) struct ChildSums(Vec<(f32, i64)>);
 
 impl ChildSums {

@@ -26,6 +26,7 @@ pub(crate) enum Place {
 }
 
 /// A request that no node can serve until one of `places` gains room, or its locality delay ends.
+#[derive(Clone)]
 pub(crate) struct NodeWait {
     pub places: Vec<Place>,
     /// The partition's count of scheduling opportunities at which it may take more nodes.
@@ -47,7 +48,7 @@ pub(crate) enum Parking {
 }
 
 /// The line of one leaf for one pair of partitions. Any change of an application unparks it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Line {
     lists: WaitLists<Blocker, Member>,
     /// The users whose lists are asleep, by the limit that each needs.

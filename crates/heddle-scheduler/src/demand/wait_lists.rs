@@ -5,6 +5,7 @@ use std::ops::Bound;
 
 /// A walk meets only the first member of each list: while that one is blocked, so are the rest.
 /// When it leaves, the next takes its place. A walk meets no member of a list that is asleep.
+#[derive(Clone)]
 pub(crate) struct WaitLists<K, M> {
     lists: BTreeMap<K, List<M>>,
     keys: BTreeMap<M, K>,
@@ -12,6 +13,7 @@ pub(crate) struct WaitLists<K, M> {
     walked: BTreeSet<M>,
 }
 
+#[derive(Clone)]
 struct List<M> {
     members: BTreeSet<M>,
     asleep: bool,

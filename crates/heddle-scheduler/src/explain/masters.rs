@@ -131,7 +131,7 @@ impl Scheduler {
         };
         let (mut needs, mut apps) = (self.master_needs(app), Vec::new());
         for idle in self.apps_under(app.leaf).filter(|other| {
-            let has_no_work = other.containers.len() == 1 && other.pending == 0;
+            let has_no_work = self.container_count(other) == 1 && other.pending == 0;
             other.has_master_in(partition) && has_no_work && viewer.sees(other, Sight::Full)
         }) {
             if idle.user == app.user {

@@ -182,7 +182,9 @@ impl<'a> Inquiry<'a> {
     fn deadlock(&self, app: &'a App, request: &Request, reason: &Reason) -> Option<Reason<'a>> {
         let (scheduler, partition) = (self.scheduler, request.partition);
         let top: QueueKey = match reason {
-            _ if !app.managed || app.containers.len() != 1 || app.needs_master => return None,
+            _ if !app.managed || scheduler.container_count(app) != 1 || app.needs_master => {
+                return None;
+            }
             Reason::QueueCap { queue, .. } => scheduler.queues.at(queue.as_str())?,
             Reason::PartitionFull { .. } | Reason::Exhausted { .. } | Reason::Fragmented { .. } => {
                 scheduler.queues.root

@@ -138,14 +138,17 @@ impl Scheduler {
         let under_cap = &under_cap + &queue.accounts[request.partition].tally.held;
         let nodes = self
             .nodes
-            .values()
-            .filter(|node| node.partition == request.partition && node.is_usable());
-        let choices = nodes.filter_map(|node| {
-            let masters = node.containers.iter().map(|&(key, _)| &self.apps[key]).filter(|other| {
-                other.id != app.id
-                    && self.queues.is_under(other.leaf, queue)
-                    && viewer.sees(other, Sight::Full)
-            });
+            .iter()
+            .filter(|(_, node)| node.partition == request.partition && node.is_usable());
+        let choices = nodes.filter_map(|(key, node)| {
+            let masters = self
+                .containers_at(key)
+                .map(|container| &self.apps[container.app])
+                .filter(|other| {
+                    other.id != app.id
+                        && self.queues.is_under(other.leaf, queue)
+                        && viewer.sees(other, Sight::Full)
+                });
             let mut masters: Vec<&App> = masters.collect();
             masters.sort_by_key(|other| other.id);
             let mut room = (&node.size - &node.allocated).min_each(&under_cap);

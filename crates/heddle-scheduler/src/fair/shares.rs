@@ -16,7 +16,7 @@ use crate::state::{App, AppKey, Queue, QueueKey, Stage};
 const STEPS: f64 = (1u64 << 50) as f64;
 
 /// All that a queue's share depends on, beside its siblings.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 struct Claim {
     weight_bits: u32,
     minimum: SizeKey,
@@ -31,6 +31,7 @@ impl Claim {
 }
 
 /// How many of a parent's active children make each claim. Most make the same one.
+#[derive(Clone)]
 pub(crate) struct ActiveChildren(BTreeMap<Claim, i64>);
 
 impl ActiveChildren {

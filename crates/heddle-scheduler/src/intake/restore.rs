@@ -3,8 +3,9 @@
 use heddle_model::{AppReport, Ask, Location, Moment, QueuePath, RunningContainer};
 
 use super::dynamic::parse_path;
-use crate::state::{AppKey, Charge, Container, PartitionId, Request, Stage};
-use crate::{NodeKey, Scheduler};
+use crate::containers::NewContainer;
+use crate::state::{AppKey, Charge, PartitionId, Request, Stage};
+use crate::{ContainerKey, NodeKey, Scheduler};
 
 /// Where the Fair Scheduler puts an application whose queue can no longer be a leaf.
 const RECOVERY_QUEUE: &str = "root.recovery";
@@ -44,30 +45,30 @@ impl Scheduler {
         node_key: NodeKey,
         running: &RunningContainer,
         is_master: bool,
-    ) {
+    ) -> ContainerKey {
         // An unmanaged AM that has containers was past the limits on applications.
         if !self.apps[key].managed && self.apps[key].stage != Stage::Active {
             self.set_stage(key, Stage::Active);
         }
         let (number, size) = (running.id.number, &running.size);
-        let container = Container {
+        let container = NewContainer {
+            app: key,
+            number,
             request: running.key,
             size: size.clone(),
             node: node_key,
             created: self.clock().moment_of(running.created).min(self.now),
             is_master,
-            marked_by: None,
-            observed: false,
             asked_for: self.partition_of(&running.label).unwrap_or(PartitionId::DEFAULT),
             rows: Request::empty().rows_for(&self.nodes[node_key]),
         };
-        self.apps[key].containers.insert(number, Box::new(container));
+        let container = self.containers.insert(container);
         let node = &mut self.nodes[node_key];
-        node.containers.push((key, number));
         node.allocated += size;
         let partition = node.partition;
         self.charge(key, partition, Charge::Container, size, 1);
         self.reindex_node(node_key);
+        container
     }
 
     /// Nothing is allocated or preempted before [`Scheduler::end_startup`], which is due at `until`:

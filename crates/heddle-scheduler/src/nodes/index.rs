@@ -20,6 +20,7 @@ pub(crate) struct Need<'a> {
     pub size: &'a Resources,
 }
 
+#[derive(Clone)]
 pub(crate) struct NodeIndex {
     /// How many resource types count.
     width: usize,

@@ -23,7 +23,6 @@ impl Scheduler {
             slot: None,
             allocated: Resources::default(),
             stopping: Resources::default(),
-            containers: Vec::new(),
             hold: None,
             plans: Vec::new(),
             claimed: Resources::default(),
@@ -42,7 +41,7 @@ impl Scheduler {
     pub fn remove_node(&mut self, key: NodeKey) {
         self.set_healthy(key, false);
         let Some(node) = self.nodes.remove(key) else { return };
-        debug_assert!(node.containers.is_empty());
+        debug_assert_eq!(self.containers.count_on(key), 0);
         if let Some(keys) = self.nodes_by_host.get_mut(&node.id.host) {
             keys.retain(|&other| other != key);
             if keys.is_empty() {
@@ -91,8 +90,9 @@ impl Scheduler {
             return;
         }
         self.set_healthy(key, false);
-        for (app, number) in self.nodes[key].containers.clone() {
-            let size = self.apps[app].containers[&number].size.clone();
+        for container in Vec::from_iter(self.containers.on_node(key)) {
+            let (app, size) =
+                (self.containers[container].app, self.containers[container].size.clone());
             self.charge(app, old_partition, Charge::Container, &size, -1);
             self.charge(app, partition, Charge::Container, &size, 1);
         }
@@ -178,7 +178,7 @@ impl Scheduler {
 
     /// Each container on a node, as its application and its number.
     pub fn containers_on(&self, key: NodeKey) -> impl Iterator<Item = (AppId, u64)> {
-        self.nodes[key].containers.iter().map(|&(app, number)| (self.apps[app].id, number))
+        self.containers_at(key).map(|container| (self.apps[container.app].id, container.number))
     }
 
     /// In the resources that the calculator counts.

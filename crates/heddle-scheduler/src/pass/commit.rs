@@ -6,10 +6,9 @@ use heddle_model::RequestKey;
 
 use super::{Allocation, Decision, Promise};
 use crate::Scheduler;
+use crate::containers::NewContainer;
 use crate::placement::Choice;
-use crate::state::{
-    AppKey, Charge, Container, Hold, Lanes, Level, NodeKey, Partition, PartitionId,
-};
+use crate::state::{AppKey, Charge, Hold, Lanes, Level, NodeKey, Partition, PartitionId};
 
 impl Scheduler {
     pub(super) fn commit(&mut self, decision: Decision) -> Option<Allocation> {
@@ -63,19 +62,17 @@ impl Scheduler {
 
         let number = app.next_container;
         app.next_container += 1;
-        let container = Container {
+        let container = self.containers.insert(NewContainer {
+            app: app_key,
+            number,
             request: key,
             size: size.clone(),
             node: node_key,
             created: self.now,
             is_master: std::mem::take(&mut app.needs_master),
-            marked_by: None,
-            observed: false,
             asked_for,
             rows,
-        };
-        app.containers.insert(number, Box::new(container));
-        node.containers.push((app_key, number));
+        });
         node.allocated += &size;
         node.allowance.containers = node.allowance.containers.saturating_sub(1);
         if level == Level::Any {
@@ -95,7 +92,7 @@ impl Scheduler {
         if had_places {
             self.end_misplaced_promises(app_key, key);
         }
-        Allocation { app: id, number }
+        Allocation { app: id, container }
     }
 
     fn start_hold(&mut self, app: AppKey, key: RequestKey, node: NodeKey) {

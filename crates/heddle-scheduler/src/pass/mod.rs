@@ -7,18 +7,18 @@ mod search;
 
 use heddle_model::{AppId, RequestKey};
 
-use crate::Scheduler;
 use crate::placement::{Choice, Work};
 use crate::queues::Change;
 use crate::state::{AppKey, LaneId, NodeKey, PlanKey};
+use crate::{ContainerKey, Scheduler};
 
 const SETTINGS_FREED_A_PASS: usize = 16;
 
-/// A new container. [`Scheduler::container`] has the rest.
+/// A new container. [`Scheduler::containers`] has the rest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Allocation {
     pub app: AppId,
-    pub number: u64,
+    pub container: ContainerKey,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

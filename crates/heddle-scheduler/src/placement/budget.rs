@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 /// Queues, applications and nodes that have been looked at. Searches change nothing else, so they
 /// count through a shared reference.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Work(Cell<u64>);
 
 impl Work {

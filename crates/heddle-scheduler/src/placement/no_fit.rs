@@ -17,10 +17,10 @@ const FEW_GAINS: u64 = 64;
 pub(super) type Purpose = (PartitionId, bool);
 
 /// No answer depends on the cache, so searches fill it through a shared reference.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct NoFitCache(RefCell<Vec<(Purpose, RuledOut)>>);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct RuledOut {
     pub hosts: HostScan,
     pub racks: FailedSearch,
@@ -46,7 +46,7 @@ impl NoFitCache {
 }
 
 /// The place in the log of gains up to which no node would do, if a search has failed.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct FailedSearch(Option<u64>);
 
 impl FailedSearch {
@@ -68,7 +68,7 @@ impl FailedSearch {
 }
 
 /// How far a scan of the named hosts, in the order of their names, has come.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct HostScan {
     /// No host up to this one would do, but for those in `reopened`.
     passed: Option<Host>,

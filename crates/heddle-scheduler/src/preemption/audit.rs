@@ -24,11 +24,10 @@ impl Scheduler {
     /// `victims` gone.
     fn recount(&self, victims: &[Victim], counts: impl Fn(&Queue, NodeKey) -> bool) -> Resources {
         let containers = self.apps.iter().flat_map(|(key, app)| {
-            let staying = app
-                .containers
-                .iter()
-                .filter(move |&(&n, c)| c.marked_by.is_none() && !victims.contains(&(key, n)));
-            staying.map(|(_, container)| (app.leaf, container.node, &container.size))
+            let staying = self
+                .containers_of(key)
+                .filter(move |c| c.marked_by.is_none() && !victims.contains(&(key, c.number)));
+            staying.map(|container| (app.leaf, container.node, &container.size))
         });
         let claims = self
             .preemption
@@ -79,8 +78,7 @@ impl Scheduler {
         }
         if self.fair().is_none() && !victims.is_empty() {
             let marked = self.preemption.plans.values().flat_map(|plan| &plan.victims);
-            let sizes =
-                marked.clone().chain(victims).map(|(app, n)| &self.apps[*app].containers[n].size);
+            let sizes = marked.clone().chain(victims).map(|(app, n)| &self.victim((*app, *n)).size);
             let share = self.measure.share(&sizes.sum(), &self.cluster_size());
             assert!(
                 marked.count() == 0 || share as f32 <= self.settings.preemption.budget.value,
@@ -91,7 +89,7 @@ impl Scheduler {
 
     fn audit_victim(&self, survey: &Survey, claim: &Claim, victim: Victim, earlier: &[Victim]) {
         let (home, leaf) = (self.apps[claim.app].leaf, self.apps[victim.0].leaf);
-        let container = &self.apps[victim.0].containers[&victim.1];
+        let container = self.victim(victim);
         assert!(
             self.queues[leaf].settings.preemption.preemptable.value
                 && container.marked_by.is_none()
@@ -144,7 +142,7 @@ impl Scheduler {
         let containers = self
             .apps
             .iter()
-            .flat_map(|(key, app)| app.containers.iter().map(move |(&n, c)| ((key, n), c)));
+            .flat_map(|(key, _)| self.containers_of(key).map(|c| ((c.app, c.number), c)));
         let all: Vec<Victim> = containers
             .filter(|(_, c)| is_here(c.node) && c.marked_by.is_none())
             .map(|(v, _)| v)

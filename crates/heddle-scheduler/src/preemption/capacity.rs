@@ -76,12 +76,11 @@ impl Scheduler {
         // AMs go only while they have more than their share of the guarantee.
         let fraction = &leaf.settings_in(&self.partitions[survey.partition].label).am_fraction;
         let protected = scale(self.guarantee(leaf, PartitionId::DEFAULT), fraction.value);
-        let apps = leaf
-            .apps
-            .values()
-            .map(|&app| &self.apps[app])
-            .filter(|app| app.master_partition == survey.partition);
-        let marked = apps.flat_map(|app| app.marked.first().map(|number| &app.containers[number]));
+        let apps =
+            leaf.apps.values().filter(|&&app| self.apps[app].master_partition == survey.partition);
+        let marked = apps.flat_map(|&app| {
+            self.apps[app].marked.first().map(|&number| self.victim((app, number)))
+        });
         let taken =
             victim.taken.iter().filter(|taken| taken.is_master && taken.leaf == victim.app.leaf);
         let going = marked

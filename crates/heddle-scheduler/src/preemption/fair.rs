@@ -19,8 +19,8 @@ const SLACK: f64 = 1e-11;
 impl Candidate<'_> {
     /// An AM counts as the largest container of its application. Otherwise it would be taken, and
     /// all its tasks with it, where its share does not allow the loss of even one of them.
-    pub(super) fn fair_loss(&self) -> Resources {
-        let others = self.container.is_master.then(|| self.app.containers.values());
+    pub(super) fn fair_loss(&self, scheduler: &Scheduler) -> Resources {
+        let others = self.container.is_master.then(|| scheduler.containers_of(self.app_key));
         others
             .into_iter()
             .flatten()
@@ -74,7 +74,7 @@ impl Scheduler {
         victim: &Candidate<'_>,
     ) -> Result<(), Spared> {
         let earlier = victim.taken.iter().filter(|taken| taken.app == victim.app_key);
-        let loss = &earlier.map(|taken| &taken.size).sum() + &victim.fair_loss();
+        let loss = &earlier.map(|taken| &taken.size).sum() + &victim.fair_loss(self);
         if !self.app_keeps_share(survey, victim.app_key, &loss) {
             return Err(None);
         }

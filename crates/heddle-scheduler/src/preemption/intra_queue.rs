@@ -76,7 +76,7 @@ impl Scheduler {
         let app = &self.apps[claim.app];
         let others = self.queues[app.leaf].apps.values().map(|&other| &self.apps[other]);
         let mut with_tasks =
-            others.filter(|other| other.containers.len() > usize::from(other.managed));
+            others.filter(|other| self.container_count(other) > usize::from(other.managed));
         with_tasks.any(|other| self.is_rival(survey, claim, other, &self.measure.step, PLANNED))
     }
 

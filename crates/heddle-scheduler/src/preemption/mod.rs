@@ -29,8 +29,8 @@ use slotmap::SlotMap;
 pub(crate) use notes::Hindrance;
 use sweep::Sweep;
 
-use crate::Scheduler;
 use crate::state::{AppKey, Plan, PlanKey, QueueKey, Victim};
+use crate::{ContainerKey, Scheduler};
 
 /// Nodes and containers looked at, after which the rest of a sweep waits for [`PAUSE`].
 const WORK_PER_TURN: usize = 10_000;
@@ -38,7 +38,7 @@ const PAUSE: Duration = Duration::from_millis(20);
 /// `observe_only` keeps no plans, so what it does not find in one turn, it does not report.
 const WORK_TO_OBSERVE: usize = 100_000;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Preemption {
     pub plans: SlotMap<PlanKey, Plan>,
     vain_plans: u64,
@@ -67,7 +67,7 @@ enum Starved {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Mark {
     pub app: AppId,
-    pub number: u64,
+    pub container: ContainerKey,
     pub beneficiary: AppId,
     pub beneficiary_queue: QueuePath,
     /// What the beneficiary lacks, as the end of "which was ...".
@@ -131,8 +131,8 @@ impl Scheduler {
         due.sort_by_key(|plan| plan.sequence);
         // An AM goes last, as its end takes the rest of its application with it.
         let mut victims: Vec<Victim> = due.iter().flat_map(|plan| &plan.victims).copied().collect();
-        victims.sort_by_key(|&(app, number)| self.apps[app].containers[&number].is_master);
-        victims.into_iter().filter_map(|(app, number)| self.mark_of(app, number)).collect()
+        victims.sort_by_key(|&(app, number)| self.victim((app, number)).is_master);
+        victims.into_iter().filter_map(|victim| self.mark_of(self.victim_key(victim))).collect()
     }
 
     /// Marks victims for starved requests. Under `observe_only` it marks nothing, and returns those
@@ -163,19 +163,21 @@ impl Scheduler {
         observed
     }
 
-    fn observe(&mut self, (app, number): Victim) -> Option<Mark> {
-        let container = self.apps[app].containers.get_mut(&number)?;
-        let is_new = !std::mem::replace(&mut container.observed, true);
-        self.mark_of(app, number).filter(|_| is_new)
+    fn observe(&mut self, victim: Victim) -> Option<Mark> {
+        let key = self.victim_key(victim);
+        let is_new = !self.containers[key].observed;
+        self.containers.set_observed(key);
+        self.mark_of(key).filter(|_| is_new)
     }
 
-    pub fn mark_of(&self, app: AppKey, number: u64) -> Option<Mark> {
-        let plan = &self.preemption.plans[self.apps[app].containers.get(&number)?.marked_by?];
+    pub fn mark_of(&self, container: ContainerKey) -> Option<Mark> {
+        let app = self.containers[container].app;
+        let plan = &self.preemption.plans[self.containers[container].marked_by?];
         let beneficiary = &self.apps[plan.app];
         let (lack, setting) = self.describe_ground(plan);
         Some(Mark {
             app: self.apps[app].id,
-            number,
+            container,
             beneficiary: beneficiary.id,
             beneficiary_queue: self.queues[beneficiary.leaf].path().clone(),
             lack,
@@ -183,9 +185,9 @@ impl Scheduler {
         })
     }
 
-    /// The numbers of an application's marked containers, which its AM is to be warned of.
-    pub fn marked(&self, app: AppKey) -> impl Iterator<Item = u64> {
-        self.apps[app].marked.iter().copied()
+    /// An application's marked containers, which its AM is to be warned of.
+    pub fn marked(&self, app: AppKey) -> impl Iterator<Item = ContainerKey> {
+        self.apps[app].marked.iter().map(move |&number| self.victim_key((app, number)))
     }
 
     /// How many plans have killed and then lost their request or their node.

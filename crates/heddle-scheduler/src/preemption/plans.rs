@@ -55,9 +55,9 @@ impl Scheduler {
     }
 
     fn set_mark(&mut self, (app, number): Victim, plan: Option<PlanKey>) {
-        let victim = &mut self.apps[app];
-        let Some(container) = victim.containers.get_mut(&number) else { return };
-        container.marked_by = plan;
+        let Some(key) = self.containers.find(app, number) else { return };
+        self.containers.set_marked_by(key, plan);
+        let (victim, container) = (&mut self.apps[app], &self.containers[key]);
         match plan {
             Some(_) => victim.marked.insert(number),
             None => victim.marked.remove(&number),
@@ -79,7 +79,7 @@ impl Scheduler {
 
     /// The part of its node's present room that a plan relies on: what its victims will not free.
     pub(crate) fn relies_on(&self, plan: &Plan) -> Resources {
-        let victims = plan.victims.iter().map(|(app, number)| &self.apps[*app].containers[number]);
+        let victims = plan.victims.iter().map(|(app, number)| self.victim((*app, *number)));
         let freed =
             victims.filter(|victim| victim.node == plan.node).map(|victim| &victim.size).sum();
         (&plan.size - &freed).at_least_zero()
@@ -101,7 +101,7 @@ impl Scheduler {
             let inside =
                 victims.filter(|(app, _)| self.queues.is_under(self.apps[*app].leaf, queue));
             let spared: Resources =
-                inside.map(|(app, number)| &self.apps[*app].containers[number].size).sum();
+                inside.map(|(app, number)| &self.victim((*app, *number)).size).sum();
             let fits = |amount: Resources| self.measure.fits(&amount, self.cap(queue, partition));
             fits(&account.tally.allocated() + &plan.size)
                 && (spared.is_zero() || fits(&account.tally.planned() + &spared))
@@ -114,8 +114,8 @@ impl Scheduler {
             self.withdraw_plan(plan);
         }
         if !self.nodes[node].marked.is_zero() {
-            for (app, number) in self.nodes[node].containers.clone() {
-                if let Some(plan) = self.apps[app].containers[&number].marked_by {
+            for container in Vec::from_iter(self.containers.on_node(node)) {
+                if let Some(plan) = self.containers[container].marked_by {
                     self.withdraw_plan(plan);
                 }
             }

@@ -114,7 +114,7 @@ impl Scheduler {
 
     /// Whether no further plan of this turn can take a container.
     pub(super) fn is_out_of_reach(&self, survey: &Survey, (app, number): Victim) -> bool {
-        let container = &self.apps[app].containers[&number];
+        let container = self.victim((app, number));
         container.marked_by.is_some() || !self.may_lose(survey, app, &container.size)
     }
 
@@ -184,7 +184,7 @@ impl Scheduler {
             }
             (Ground::IntraQueue, None) => self.may_take_in_leaf(survey, claim, victim),
             (Ground::FairShare, _) | (Ground::MinShare(_), Some(_)) => {
-                let loss = victim.fair_loss();
+                let loss = victim.fair_loss(self);
                 let keep_shares = queues.all(|key| self.keeps_share(key, &loss, victim.taken));
                 keep_shares.then_some(()).ok_or(None)?;
                 self.may_take_from_app(survey, victim)

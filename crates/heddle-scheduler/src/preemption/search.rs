@@ -20,6 +20,7 @@ const ENTRIES_PER_WORK: usize = 64;
 
 /// One partition's nodes, and how far each claim has come through them in this sweep. Between
 /// turns, any of them may go.
+#[derive(Clone)]
 pub(super) struct Search {
     lists: Lists,
     /// Ages count up to this time, or each turn would have to work out every cost again.
@@ -27,6 +28,7 @@ pub(super) struct Search {
     choices: BTreeMap<(AppKey, RequestKey, Ground), Choices>,
 }
 
+#[derive(Clone)]
 struct Lists {
     /// Those that there were when the search began.
     nodes: Vec<NodeKey>,
@@ -39,7 +41,7 @@ struct Lists {
 type Entry = Reverse<(Cost, u64, NodeKey)>;
 
 /// Nodes that would do for a claim, at the cost that each had when it was last looked at.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Choices {
     heap: BinaryHeap<Entry>,
     /// In place of the partition's, for a request that takes only the hosts that it names.
@@ -96,7 +98,7 @@ impl Viewer<'_> {
         effort.work += 1;
         let on = scheduler.nodes.get(node).filter(|on| {
             is_usable_in(on, survey.partition)
-                && (self.has_room(on) || on.containers.iter().any(|&(app, _)| sources.has(app)))
+                && (self.has_room(on) || scheduler.containers_at(node).any(|c| sources.has(c.app)))
                 && scheduler.measure.fits(&claim.size, &on.size)
                 && !app.bans(on)
                 && app.requests[&claim.request].level_of(on).is_some()
@@ -114,7 +116,7 @@ impl Viewer<'_> {
             scheduler.choose_victims(survey, claim, node, sources, effort)?
         };
         let marks: Resources =
-            victims.iter().map(|(app, n)| &scheduler.apps[*app].containers[n].size).sum();
+            victims.iter().map(|(app, n)| &scheduler.victim((*app, *n)).size).sum();
         let affordable = victims.is_empty() || scheduler.is_within_budget(&marks);
         effort.paced |= !affordable;
         self.turn += 1;

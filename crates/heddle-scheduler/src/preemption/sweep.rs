@@ -24,6 +24,7 @@ const KILL_GRID_MS: u64 = 1000;
 type Wish = (AppKey, RequestKey);
 
 /// What is kept from one turn to the next.
+#[derive(Clone)]
 pub(super) struct Sweep {
     /// The requests that waited when it began. Every other turn is theirs alone, so that it ends
     /// however many more come.
@@ -40,6 +41,7 @@ pub(super) struct Sweep {
 }
 
 /// Counts of nodes and containers to look at.
+#[derive(Clone)]
 struct Work {
     left: usize,
     /// For one search, however little is left, so that its place in the turn does not worsen it.

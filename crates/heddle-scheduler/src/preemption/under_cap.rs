@@ -43,11 +43,11 @@ impl UnderCap {
     fn read_next(&mut self, scheduler: &Scheduler, survey: &Survey) -> Option<()> {
         let (kind, app) = self.unread.pop()?;
         if scheduler.may_lose(survey, app, &scheduler.measure.step) {
-            let containers = scheduler.apps[app].containers.iter().filter(|(_, container)| {
+            let containers = scheduler.containers_of(app).filter(|container| {
                 scheduler.nodes[container.node].partition == survey.partition
                     && scheduler.victim_kind(container) == kind
             });
-            let mut victims = Vec::from_iter(containers.map(|(&number, _)| (app, number)));
+            let mut victims = Vec::from_iter(containers.map(|container| (app, container.number)));
             scheduler.sort_victims(&mut victims);
             self.read.extend(victims);
         }

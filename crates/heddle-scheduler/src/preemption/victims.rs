@@ -42,7 +42,7 @@ impl Selection {
 }
 
 /// What a search costs, and what stood in its way.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Effort {
     /// Nodes and containers looked at, and how many may be in this turn.
     pub work: usize,
@@ -60,7 +60,7 @@ impl Effort {
 
 impl Scheduler {
     fn add_victim(&self, selection: &mut Selection, (app, number): Victim) {
-        let (owner, container) = (&self.apps[app], &self.apps[app].containers[&number]);
+        let (owner, container) = (&self.apps[app], self.victim((app, number)));
         selection.victims.push((app, number));
         selection.taken.push(Taken {
             app,
@@ -101,7 +101,7 @@ impl Scheduler {
     /// requests, and the youngest.
     pub(super) fn sort_victims(&self, victims: &mut [Victim]) {
         victims.sort_by_cached_key(|&(app, number)| {
-            let (app, container) = (&self.apps[app], &self.apps[app].containers[&number]);
+            let (app, container) = (&self.apps[app], self.victim((app, number)));
             (self.victim_kind(container), Reverse((app.rank, container.request.priority, number)))
         });
     }
@@ -117,7 +117,7 @@ impl Scheduler {
         self.may_take(
             survey,
             claim,
-            &Candidate { app_key, app, container: &app.containers[&number], taken },
+            &Candidate { app_key, app, container: self.victim((app_key, number)), taken },
         )
     }
 
@@ -131,12 +131,10 @@ impl Scheduler {
         effort: &mut Effort,
     ) -> Option<Vec<Victim>> {
         let mut selection = Selection::none(self.lack(survey, claim, node, &[]));
-        let is_open = |&(app, number): &Victim| {
-            sources.has(app) && self.apps[app].containers[&number].marked_by.is_none()
-        };
+        let is_open = |c: &&Container| sources.has(c.app) && c.marked_by.is_none();
         if let Lack::Room { on_node: true, .. } = selection.lack {
             let mut local =
-                Vec::from_iter(self.nodes[node].containers.iter().copied().filter(is_open));
+                Vec::from_iter(self.containers_at(node).filter(is_open).map(|c| (c.app, c.number)));
             effort.work += local.len();
             self.sort_victims(&mut local);
             for victim in local {
@@ -152,7 +150,7 @@ impl Scheduler {
                     break;
                 }
                 effort.work += 1;
-                if is_open(&victim) && !selection.victims.contains(&victim) {
+                if is_open(&self.victim(victim)) && !selection.victims.contains(&victim) {
                     self.consider(survey, claim, node, victim, &mut selection, effort);
                 }
             }
@@ -177,7 +175,7 @@ impl Scheduler {
         effort: &mut Effort,
     ) {
         let Lack::Room { on_node, under } = selection.lack else { return };
-        let (leaf, container) = (self.apps[app].leaf, &self.apps[app].containers[&number]);
+        let (leaf, container) = (self.apps[app].leaf, self.victim((app, number)));
         let short = &(&claim.size - &self.nodes[node].planned_room())
             - &selection.taken.iter().filter(|t| t.node == node).map(|t| &t.size).sum();
         let frees_node = on_node
@@ -238,7 +236,7 @@ impl Scheduler {
 
     /// What killing `victims` would have cost at the time `at`.
     pub(super) fn cost(&self, victims: &[Victim], at: Moment) -> Cost {
-        let containers = victims.iter().map(|(app, number)| &self.apps[*app].containers[number]);
+        let containers = victims.iter().map(|(app, number)| self.victim((*app, *number)));
         let lost = containers
             .clone()
             .map(|c| i128::from(c.size.memory) * i128::from(at.0.saturating_sub(c.created.0)));

@@ -21,7 +21,7 @@ pub(crate) struct Portion {
 }
 
 /// What a queue may have of one partition.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Entitlement {
     /// The cap, and whether the queue may use the partition. They do not depend on its siblings.
     cap: OnceCell<(Portion, bool)>,
@@ -30,7 +30,7 @@ pub(crate) struct Entitlement {
 }
 
 /// What a parent keeps so that one child's guarantee needs no look at the others.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Division {
     // These two are kept up to date as children come and become active.
     sums: OnceCell<ChildSums>,
@@ -52,7 +52,7 @@ pub(crate) enum Change {
 }
 
 /// The accounts whose caps and guarantees have been read, and whether those still hold.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Readers {
     caps: RefCell<Vec<(QueueKey, PartitionId)>>,
     guarantees: RefCell<Vec<(QueueKey, PartitionId)>>,

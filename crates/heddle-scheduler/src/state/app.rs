@@ -1,14 +1,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use heddle_model::{AppId, Host, Label, Moment, Rack, RequestKey, Resources, Usage};
-use rustc_hash::FxHashMap;
+use heddle_model::{AppId, Host, Label, Rack, RequestKey, Resources, Usage};
 use smallvec::SmallVec;
 
-use super::request::GrantedRows;
-use super::{
-    ByPartition, Node, NodeKey, PartitionId, PlanKey, QueueKey, Request, Score, Tally, UserKey,
-};
+use super::{ByPartition, Node, PartitionId, QueueKey, Request, Score, Tally, UserKey};
 
+#[derive(Clone)]
 pub(crate) struct App {
     pub id: AppId,
     pub leaf: QueueKey,
@@ -37,9 +34,6 @@ pub(crate) struct App {
     pub counted_memory: i128,
     pub banned_hosts: BTreeSet<Host>,
     pub banned_racks: BTreeSet<Rack>,
-    /// By number. No decision goes through them in this map's order. Boxed, as churn leaves a
-    /// table two thirds empty.
-    pub containers: FxHashMap<u64, Box<Container>>,
     pub next_container: u64,
     pub marked: BTreeSet<u64>,
     pub accounts: ByPartition<AppAccount>,
@@ -58,7 +52,7 @@ pub(crate) enum Stage {
     Active,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct AppAccount {
     /// What runs or is held in this partition.
     pub usage: Usage,
@@ -76,28 +70,6 @@ pub(crate) struct AppAccount {
 pub(crate) struct AppRank {
     pub score: Score,
     pub id: AppId,
-}
-
-#[derive(Clone, Debug)]
-pub struct Container {
-    pub request: RequestKey,
-    pub size: Resources,
-    /// The partition that it runs in is its node's.
-    pub node: NodeKey,
-    pub created: Moment,
-    pub is_master: bool,
-    pub(crate) marked_by: Option<PlanKey>,
-    /// Whether `observe_only` has named it.
-    pub(crate) observed: bool,
-    pub(crate) asked_for: PartitionId,
-    pub(crate) rows: GrantedRows,
-}
-
-impl Container {
-    /// 0 on a host that was asked for, 1 on such a rack, and 2 elsewhere.
-    pub fn distance(&self) -> usize {
-        self.rows.level as usize
-    }
 }
 
 impl App {

@@ -9,13 +9,13 @@ mod request;
 mod tally;
 mod tree;
 
-pub use app::Container;
+pub(crate) use crate::containers::Container;
 pub(crate) use app::{App, AppRank, Stage};
 pub(crate) use node::{Hold, LargestNode, Node};
 pub(crate) use partition::{ByPartition, Lane, LaneId, Lanes, Partition, PartitionId};
 pub(crate) use plan::{Due, Ground, Plan, Victim};
 pub(crate) use queue::{PassedOver, Queue, QueueRank, Score, Stall, Tie, User};
-pub(crate) use request::{Level, Request};
+pub(crate) use request::{GrantedRows, Level, Request};
 pub(crate) use tally::{Charge, Tally};
 pub(crate) use tree::QueueTree;
 

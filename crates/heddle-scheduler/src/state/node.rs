@@ -5,6 +5,7 @@ use heddle_model::{NodeId, Rack, RequestKey, Resources};
 
 use super::{AppKey, PartitionId, PlanKey};
 
+#[derive(Clone)]
 pub(crate) struct Node {
     pub id: NodeId,
     pub rack: Rack,
@@ -15,8 +16,6 @@ pub(crate) struct Node {
     pub allocated: Resources,
     /// Room that is off the accounts, but in use until the node hears of the kill.
     pub stopping: Resources,
-    /// Each container's application and number, in no order that means anything.
-    pub containers: Vec<(AppKey, u64)>,
     pub hold: Option<Hold>,
     /// Plans for containers here, oldest first; the sum of their sizes; and the part of the present
     /// room that they rely on.
@@ -72,7 +71,7 @@ impl Node {
 }
 
 /// The most of each resource that any one node has.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct LargestNode {
     /// For each type, how many nodes have each amount.
     counts: Vec<BTreeMap<i64, u32>>,

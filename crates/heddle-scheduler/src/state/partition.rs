@@ -14,6 +14,7 @@ impl PartitionId {
     pub const DEFAULT: PartitionId = PartitionId(0);
 }
 
+#[derive(Clone)]
 pub(crate) struct Partition {
     pub label: Label,
     pub exclusive: bool,
@@ -39,6 +40,7 @@ pub(crate) type LaneId = usize;
 
 /// Requests for one partition, meeting the nodes of one partition. The two differ when requests
 /// with no label borrow a shared partition.
+#[derive(Clone)]
 pub(crate) struct Lane {
     pub asks: PartitionId,
     pub runs_in: PartitionId,
@@ -63,7 +65,7 @@ pub(crate) enum Lanes {
 
 /// One `T` for each partition. The default partition's is stored in place: on a large cluster, an
 /// allocation costs little more than its cache misses.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct ByPartition<T> {
     default: T,
     labelled: Vec<T>,

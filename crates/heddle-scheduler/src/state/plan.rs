@@ -5,6 +5,7 @@ use super::{AppKey, NodeKey};
 /// One pending container, the node that it will run on, and the containers that go for it.
 ///
 /// From the moment of marking, its size is charged to its application and promised on its node.
+#[derive(Clone)]
 pub(crate) struct Plan {
     pub app: AppKey,
     pub request: RequestKey,

@@ -10,6 +10,7 @@ use super::{AppKey, AppRank, ByPartition, QueueKey, Tally, UserKey};
 use crate::demand::{Line, SizeKey, WaitLists};
 use crate::queues::Entitlement;
 
+#[derive(Clone)]
 pub(crate) struct Queue {
     pub key: QueueKey,
     /// Its `children` are empty: those are queues of their own.
@@ -75,7 +76,7 @@ impl Policy {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct QueueAccount {
     pub entitlement: Entitlement,
     pub tally: Tally,
@@ -96,7 +97,7 @@ pub(crate) struct QueueAccount {
 }
 
 /// A queue's place in the search of one lane.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct QueueLane {
     /// Children that may have something to serve, in the order of service.
     pub children: BTreeSet<(QueueRank, QueueKey)>,
@@ -156,6 +157,7 @@ pub(crate) struct PassedOver {
     pub largest: Resources,
 }
 
+#[derive(Clone)]
 pub(crate) struct User {
     pub name: UserName,
     pub leaf: QueueKey,
@@ -166,7 +168,7 @@ pub(crate) struct User {
     pub accounts: ByPartition<UserAccount>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct UserAccount {
     pub tally: Tally,
     /// Its term of the leaf's `user_shares`.

@@ -7,6 +7,7 @@ use crate::placement::NoFitCache;
 use crate::preemption::Hindrance;
 
 /// The rows that an AM has sent under one request key.
+#[derive(Clone)]
 pub(crate) struct Request {
     pub size: Resources,
     pub partition: PartitionId,

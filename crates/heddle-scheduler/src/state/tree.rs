@@ -8,6 +8,7 @@ use slotmap::SlotMap;
 use super::{Queue, QueueKey};
 
 /// The queues, and the names that they go by.
+#[derive(Clone)]
 pub(crate) struct QueueTree {
     pub root: QueueKey,
     queues: SlotMap<QueueKey, Queue>,

@@ -64,7 +64,7 @@ fn serve(slots: &[Slot], input: &[u8]) -> bool {
     set("mapping-rule-format", if slot.ends_with("json") { "json" } else { "legacy" });
     if slot.starts_with('<') {
         properties.set("yarn.resourcemanager.scheduler.class", FAIR, None);
-        let start = Place { file: std::path::Path::new("fair-scheduler.xml").into(), line: 1 };
+        let start = Place::new(std::path::Path::new("fair-scheduler.xml"), 1);
         properties.set_allocations(
             &format!("<allocations>{}</allocations>", slot.replace('$', &value)),
             start,

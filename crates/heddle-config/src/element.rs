@@ -24,8 +24,8 @@ impl Element {
     /// `start` is where the first line of `bytes` is.
     pub fn parse(bytes: &[u8], start: &Place, top_name: &str) -> Result<Element, Diagnostic> {
         let place = |position: TextPosition| {
-            let line = u32::try_from(position.row).unwrap_or(u32::MAX).saturating_add(start.line);
-            Place { file: start.file.clone(), line }
+            let line = u32::try_from(position.row).unwrap_or(u32::MAX).saturating_add(start.line());
+            Place::new(start.file().clone(), line)
         };
         let mut events = markup::events(bytes);
         let (mut open, mut count, mut top) = (Vec::<Element>::new(), 0, None);

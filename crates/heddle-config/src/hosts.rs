@@ -22,7 +22,7 @@ pub(crate) fn read(reader: &Reader) -> Option<BTreeMap<Host, IpAddr>> {
         let mut words = row.split('#').next().unwrap_or_default().split_whitespace();
         let Some(first) = words.next() else { continue };
         let Ok(address) = first.parse() else {
-            let place = Place { file: path.into(), line };
+            let place = Place::new(path, line);
             let error = Diagnostic::error("this line of the hosts file starts with no IP address");
             reader.report(error.at(Some(place)).help(FORMAT));
             return None;

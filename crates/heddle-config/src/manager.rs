@@ -18,11 +18,12 @@ pub(crate) fn read(reader: &Reader) -> ManagerSettings {
     let default_max_attempts =
         attempts("yarn.resourcemanager.am.max-attempts").unwrap_or(default.default_max_attempts);
     let master_expiry = reader.parsed(
-        &default.master_expiry.origin.key,
+        &default.master_expiry.origin.key.text(),
         "milliseconds, or a whole number with a unit such as 15m",
         |text| java::duration(text).map(bounded),
     );
-    let node_expiry = reader.millis(&default.node_expiry.origin.key).unwrap_or(default.node_expiry);
+    let node_expiry =
+        reader.millis(&default.node_expiry.origin.key.text()).unwrap_or(default.node_expiry);
     let node_heartbeat = reader.millis(HEARTBEAT).map(|set| set.value);
     let node_heartbeat =
         node_heartbeat.filter(|time| !time.is_zero()).unwrap_or(default.node_heartbeat);
@@ -41,7 +42,7 @@ pub(crate) fn read(reader: &Reader) -> ManagerSettings {
         master_expiry: master_expiry.unwrap_or(default.master_expiry),
         node_expiry,
         container_expiry: reader
-            .millis(&default.container_expiry.origin.key)
+            .millis(&default.container_expiry.origin.key.text())
             .unwrap_or(default.container_expiry),
         node_heartbeat,
         launch_timeout: launch_timeout(reader, default.launch_timeout),
@@ -70,7 +71,7 @@ pub(crate) fn read(reader: &Reader) -> ManagerSettings {
         announces_growth: reader.flag("yarn.resourcemanager.auto-update.containers", false),
         filters_listings: reader.flag("yarn.webapp.filter-entity-list-by-user", false),
         recovers_apps: reader.flag("yarn.resourcemanager.recovery.enabled", true),
-        fail_fast: reader.switch(&default.fail_fast.origin.key, false),
+        fail_fast: reader.switch(&default.fail_fast.origin.key.text(), false),
         scheduler: scheduler(reader, default.scheduler, dialect),
     };
     match dialect {
@@ -93,11 +94,13 @@ fn launch_timeout(reader: &Reader, default: Setting<Duration>) -> Setting<Durati
         -1 => Some(bounded(Duration::MAX)),
         millis => Some(bounded(Duration::from_millis(millis.try_into().ok()?))),
     };
-    reader.parsed(&default.origin.key, "milliseconds, or -1 for no limit", parse).unwrap_or(default)
+    reader
+        .parsed(&default.origin.key.text(), "milliseconds, or -1 for no limit", parse)
+        .unwrap_or(default)
 }
 
 fn admins(reader: &Reader, default: Setting<Acl>) -> Setting<Acl> {
-    let Some(text) = reader.text(&default.origin.key) else { return default };
+    let Some(text) = reader.text(&default.origin.key.text()) else { return default };
     let mut admins = lint::acl_text::parse(reader, text);
     if let Acl::Only { users, .. } = &mut admins.value {
         users.insert(reader.env.user.as_str().into());
@@ -134,7 +137,7 @@ fn scheduler(
     dialect: Option<Dialect>,
 ) -> SchedulerSettings {
     settings.resource_types = resources::types(reader);
-    (settings.step, settings.largest_container) =
+    (settings.minimum_allocation, settings.largest_container) =
         resources::sizes(reader, &settings.resource_types, (dialect != Some(Dialect::Fair)).into());
     settings.acls_enabled = reader.security_flag("yarn.acl.enable");
     settings.max_priority = reader.int_or("yarn.cluster.max-application-priority", 0);
@@ -145,8 +148,8 @@ fn scheduler(
     }
     let prefixes = ["yarn.scheduler.", "yarn.resourcemanager.", "yarn.cluster."];
     let own =
-        reader.properties.iter().filter(|(key, _)| prefixes.iter().any(|p| key.starts_with(p)));
-    settings.places = own.map(|(key, property)| (key.into(), property.place.clone())).collect();
+        reader.properties.places().filter(|(key, _)| prefixes.iter().any(|p| key.starts_with(p)));
+    settings.places = own.collect();
     settings
 }
 

@@ -24,7 +24,7 @@ pub(crate) fn events(bytes: &[u8]) -> EventReader<&[u8]> {
 pub(crate) fn malformed(error: &Error, place: Place) -> Diagnostic {
     let text = error.to_string();
     let reason = text.strip_prefix(&error.position().to_string()).unwrap_or(&text);
-    let message = format!("{} is not well-formed XML:{reason}", place.file.display());
+    let message = format!("{} is not well-formed XML:{reason}", place.file().display());
     let help = match error.kind() {
         ErrorKind::Utf8(_) | ErrorKind::Io(_) => "save it as UTF-8, or declare its encoding",
         _ if reason.contains("root element") => {

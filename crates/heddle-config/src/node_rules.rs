@@ -64,8 +64,8 @@ fn lists(reader: &Reader, on_fault: impl Fn(&str, Fault)) -> NodeLists {
         name.map(|_| found.unwrap_or_default())
     };
     NodeLists {
-        include: list(&default.include.origin.key).map(|hosts| hosts.into_keys().collect()),
-        exclude: list(&default.exclude.origin.key),
+        include: list(&default.include.origin.key.text()).map(|hosts| hosts.into_keys().collect()),
+        exclude: list(&default.exclude.origin.key.text()),
         drain_time: reader
             .leniently(|| reader.int(DRAIN_TIME))
             .map_or(default.drain_time, |set| DrainTime::of_seconds(set.value)),
@@ -75,7 +75,7 @@ fn lists(reader: &Reader, on_fault: impl Fn(&str, Fault)) -> NodeLists {
 fn hosts(reader: &Reader, name: &Setting<String>) -> Result<Hosts, Fault> {
     let path = reader.properties.path(name.value.trim_start_matches("file://"));
     let unreadable = |error: io::Error| {
-        let (key, path) = (&name.origin.key, path.display());
+        let (key, path) = (&name.origin.key.text(), path.display());
         let diagnostic =
             Diagnostic::error(format!("{key} names {path}, which cannot be read: {error}"))
                 .at(name.origin.place.clone())
@@ -100,7 +100,7 @@ fn from_text(text: &str) -> Hosts {
 /// `<hosts><host><name>a,b</name><timeout>60</timeout></host></hosts>`
 fn from_xml(bytes: &[u8], path: &Path) -> Result<Hosts, Diagnostic> {
     let mut hosts = Hosts::new();
-    let top = Element::parse(bytes, &Place { file: path.into(), line: 1 }, "hosts")?;
+    let top = Element::parse(bytes, &Place::new(path, 1), "hosts")?;
     for host in top.children.iter().filter(|element| element.name == "host") {
         let text =
             |name: &str| Some(java::trim(&host.children.iter().find(|e| e.name == name)?.text));

@@ -2,7 +2,6 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
-use std::sync::Arc;
 use std::time::Duration;
 
 use heddle_model::{Origin, Setting};
@@ -20,8 +19,8 @@ pub(crate) struct Reader<'a> {
     pub properties: &'a Properties,
     pub env: &'a Environment,
     diagnostics: RefCell<BTreeSet<Diagnostic>>,
-    rejected: RefCell<BTreeSet<Arc<str>>>,
-    spaceless_acls: RefCell<BTreeSet<Arc<str>>>,
+    rejected: RefCell<BTreeSet<String>>,
+    spaceless_acls: RefCell<BTreeSet<String>>,
     lenient: Cell<bool>,
     text_read: Cell<usize>,
 }
@@ -59,14 +58,14 @@ impl<'a> Reader<'a> {
 
     /// Reports that a key's value is wrong. `problem` continues a sentence that starts with the key.
     pub fn reject(&self, origin: &Origin, problem: impl AsRef<str>, help: impl Into<String>) {
-        self.rejected.borrow_mut().insert(origin.key.clone());
+        self.rejected.borrow_mut().insert(origin.key.to_string());
         let message = format!("{} {}", origin.key, problem.as_ref());
         self.report(Diagnostic::error(message).at(origin.place.clone()).help(help));
     }
 
     /// As [`Reader::reject`], for a value that Hadoop would accept.
     pub fn refuse(&self, origin: &Origin, problem: impl AsRef<str>, help: impl Into<String>) {
-        self.rejected.borrow_mut().insert(origin.key.clone());
+        self.rejected.borrow_mut().insert(origin.key.to_string());
         let message = format!("{} {}", origin.key, problem.as_ref());
         self.report(Diagnostic::error(message).at(origin.place.clone()).help(help).unsupported());
     }
@@ -109,8 +108,8 @@ impl<'a> Reader<'a> {
     }
 
     /// Remembers that an ACL was written with no space, which its parsed form does not show.
-    pub fn note_spaceless_acl(&self, key: &Arc<str>) {
-        self.spaceless_acls.borrow_mut().insert(key.clone());
+    pub fn note_spaceless_acl(&self, key: &str) {
+        self.spaceless_acls.borrow_mut().insert(key.to_owned());
     }
 
     pub fn is_spaceless_acl(&self, key: &str) -> bool {

@@ -28,11 +28,11 @@ pub fn render(diagnostics: &[Diagnostic], colour: Colour) -> String {
         };
         let mut group = Group::with_title(level.primary_title(printable(&diagnostic.message)));
         if let Some(place) = &diagnostic.place {
-            let lines = sources.entry(&place.file).or_insert_with(|| {
-                let source = files::read_text(&place.file).unwrap_or_default();
+            let lines = sources.entry(place.file()).or_insert_with(|| {
+                let source = files::read_text(place.file()).unwrap_or_default();
                 source.lines().map(printable).collect()
             });
-            let (path, line) = (printable(&place.file.to_string_lossy()), place.line as usize);
+            let (path, line) = (printable(&place.file().to_string_lossy()), place.line() as usize);
             group = match excerpt(lines, line) {
                 Some(source) => {
                     let first = source.lines().next().unwrap_or_default();

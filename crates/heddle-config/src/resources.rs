@@ -106,10 +106,10 @@ fn built_in(
             format!("write at least {floor}"),
         );
     } else if least.value > most.value
-        && !reader.is_rejected(&least.origin.key)
-        && !reader.is_rejected(&most.origin.key)
+        && !reader.is_rejected(&least.origin.key.text())
+        && !reader.is_rejected(&most.origin.key.text())
     {
-        let (blamed, side, other) = match reader.is_set(&most.origin.key) {
+        let (blamed, side, other) = match reader.is_set(&most.origin.key.text()) {
             true => (&most, "below", &least),
             false => (&least, "above", &most),
         };

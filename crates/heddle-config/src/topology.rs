@@ -74,7 +74,7 @@ fn table(reader: &Reader) -> Option<BTreeMap<Host, Rack>> {
             more => format!("this line of the rack table is ignored, as are {more} more"),
         };
         let help = "write a host and its rack, with spaces between them and nothing after";
-        let place = Place { file: path.into(), line };
+        let place = Place::new(path, line);
         reader.report(Diagnostic::warning(message).at(Some(place)).help(help));
     } else if table.is_empty() {
         no_racks("names a file that lists no host".to_owned());

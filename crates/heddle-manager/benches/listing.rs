@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use cpu_time::ThreadTime;
 use heddle_manager::Manager;
-use heddle_model::settings::{Allowance, ManagerSettings};
+use heddle_model::settings::{AssignmentsPerHeartbeat, ManagerSettings};
 use heddle_model::*;
 
 const APPS: [usize; 2] = [1000, 10_000];
@@ -24,8 +24,8 @@ const CASES: [(&str, f32, i64); 4] = [
 /// Twice as many applications as nodes, so that at least half of them wait.
 fn cluster(apps: usize, am_fraction: f32, memory: i64) -> (Manager, AppId) {
     let mut settings = ManagerSettings::default();
-    settings.scheduler.allowance = Allowance::UNLIMITED;
-    settings.scheduler.step.memory = 512;
+    settings.scheduler.assignments_per_heartbeat = AssignmentsPerHeartbeat::UNLIMITED;
+    settings.scheduler.minimum_allocation.memory = 512;
     settings.scheduler.largest_container.value.memory = 16_384;
     let queue = &mut settings.scheduler.root.children[0];
     queue.largest_container.value.memory = 16_384;

@@ -66,7 +66,8 @@ impl Manager {
         }
         let size = self.node_sizes.get(&id).map_or(own_size.clone(), |resize| resize.of(&own_size));
         let settings = self.scheduler.settings();
-        let least = Resources::new(settings.step.memory, settings.step.vcores);
+        let least =
+            Resources::new(settings.minimum_allocation.memory, settings.minimum_allocation.vcores);
         if !least.fits_in(&size) {
             return Err(format!(
                 "node {id} has {}, less than the smallest container of {}; raise \

@@ -1,8 +1,8 @@
 use std::collections::BTreeSet;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
-use crate::{GroupName, UserName};
+use crate::{GroupName, Shared, UserName};
 
 /// Who makes a call, with groups already looked up.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -24,18 +24,20 @@ impl Caller {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Acl {
     Everyone,
-    Only { users: BTreeSet<UserName>, groups: BTreeSet<GroupName> },
+    Only { users: Shared<BTreeSet<UserName>>, groups: Shared<BTreeSet<GroupName>> },
 }
 
 impl Acl {
     pub fn nobody() -> Acl {
-        Acl::Only { users: BTreeSet::new(), groups: BTreeSet::new() }
+        static NOBODY: LazyLock<Acl> =
+            LazyLock::new(|| Acl::Only { users: Shared::default(), groups: Shared::default() });
+        NOBODY.clone()
     }
 
     /// Reads `users groups`, each comma-separated. The text must not be trimmed: its first space
     /// is what ends the users. Every text is a valid list.
     pub fn parse(text: &str) -> Acl {
-        fn names<'a, T: From<&'a str> + Ord>(list: &'a str) -> BTreeSet<T> {
+        fn names<'a, T: From<&'a str> + Ord>(list: &'a str) -> Shared<BTreeSet<T>> {
             let names = list.split([',', '\n']).map(str::trim);
             names.filter(|name| !name.is_empty()).map(T::from).collect()
         }

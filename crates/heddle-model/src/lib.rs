@@ -10,7 +10,9 @@ mod refusal;
 mod reports;
 mod resource_types;
 mod resources;
+mod setting_key;
 pub mod settings;
+mod shared;
 mod time;
 
 pub use acl::{Acl, Caller};
@@ -23,4 +25,6 @@ pub use refusal::{Refusal, RefusalKind};
 pub use reports::*;
 pub use resource_types::{ResourceType, ResourceTypes};
 pub use resources::Resources;
+pub use setting_key::{KeyPatterns, SettingKey};
+pub use shared::Shared;
 pub use time::{Clock, Moment, Timestamp};

@@ -4,18 +4,31 @@ use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-/// A line of a configuration file.
+use crate::SettingKey;
+
+/// A line of a configuration file. It is one pointer, since most origins have none.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Place {
-    pub file: Arc<Path>,
-    /// Counts from 1.
-    pub line: u32,
+pub struct Place(Arc<(Arc<Path>, u32)>);
+
+impl Place {
+    pub fn new(file: impl Into<Arc<Path>>, line: u32) -> Place {
+        Place(Arc::new((file.into(), line)))
+    }
+
+    pub fn file(&self) -> &Arc<Path> {
+        &self.0.0
+    }
+
+    /// The line's number, which counts from 1.
+    pub fn line(&self) -> u32 {
+        self.0.1
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Origin {
     /// The key that gave the value or, for a default, the key that would change it.
-    pub key: Arc<str>,
+    pub key: SettingKey,
     /// `None` for a default.
     pub place: Option<Place>,
 }
@@ -40,7 +53,7 @@ impl<T> Setting<T> {
 
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.file.display(), self.line)
+        write!(f, "{}:{}", self.file().display(), self.line())
     }
 }
 

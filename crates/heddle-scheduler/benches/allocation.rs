@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use cpu_time::ThreadTime;
 use fastrand::Rng;
-use heddle_model::settings::{Allowance, QueueSettings, SchedulerSettings, Share};
+use heddle_model::settings::{AssignmentsPerHeartbeat, QueueSettings, SchedulerSettings, Share};
 use heddle_model::{
     AppId, Ask, Caller, Label, Master, NodeId, QueuePath, Rack, RequestKey, Resources, Submission,
 };
@@ -55,8 +55,11 @@ impl Cluster {
         let root = queue(QueuePath::root(), 100.0, &load.fan_out);
         let leaves = root.flatten().into_iter().filter(|queue| queue.is_leaf());
         let leaves: Vec<String> = leaves.map(|queue| queue.path.to_string()).collect();
-        let settings =
-            SchedulerSettings { root, allowance: Allowance::UNLIMITED, ..Default::default() };
+        let settings = SchedulerSettings {
+            root,
+            assignments_per_heartbeat: AssignmentsPerHeartbeat::UNLIMITED,
+            ..Default::default()
+        };
         let mut scheduler = Scheduler::new(settings);
         for number in 0..load.nodes {
             let id = NodeId { host: format!("n{number}").into(), port: 1 };

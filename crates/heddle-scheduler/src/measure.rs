@@ -19,11 +19,11 @@ impl Measure {
     pub fn new(settings: &SchedulerSettings) -> Measure {
         Measure {
             calculator: settings.calculator,
-            step: settings.step.clone(),
+            step: settings.minimum_allocation.clone(),
             increment: settings
                 .fair
                 .as_ref()
-                .map_or(&settings.step, |fair| &fair.increment)
+                .map_or(&settings.minimum_allocation, |fair| &fair.increment)
                 .clone(),
             types: settings.resource_types.clone(),
         }

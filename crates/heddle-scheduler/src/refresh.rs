@@ -49,7 +49,10 @@ impl Scheduler {
                 same_dialect && old.calculator != new.calculator,
                 "yarn.scheduler.capacity.resource-calculator",
             ),
-            (same_dialect && old.step != new.step, "yarn.scheduler.minimum-allocation-*"),
+            (
+                same_dialect && old.minimum_allocation != new.minimum_allocation,
+                "yarn.scheduler.minimum-allocation-*",
+            ),
         ];
         let changed = fixed.into_iter().filter(|(changed, _)| *changed);
         let mut objections: Vec<String> = changed

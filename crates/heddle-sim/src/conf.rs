@@ -64,7 +64,8 @@ impl Conf {
         apply(&mut all, edit, scenario);
         let mut conf = Conf { properties: Properties::new(), allocations: None, warnings };
         for (key, property) in all.iter() {
-            let is_own = property.place.as_ref().is_some_and(|place| place.file == scenario.file);
+            let is_own =
+                property.place.as_ref().is_some_and(|place| *place.file() == scenario.file);
             if is_own || SCHEDULING_KEYS.iter().any(|start| key.starts_with(start)) {
                 let value = self_contained(&all, key).unwrap_or_else(|| property.value.clone());
                 conf.properties.set(key, &value, property.place.clone());
@@ -98,7 +99,7 @@ impl Conf {
     /// A user whom `yarn.admin.acl` names. A manager's own user is always an administrator too.
     pub fn named_admin(&self) -> Option<UserName> {
         match Acl::parse(self.value("yarn.admin.acl")?) {
-            Acl::Only { users, .. } => users.into_iter().next(),
+            Acl::Only { users, .. } => users.first().cloned(),
             Acl::Everyone => None,
         }
     }
@@ -110,7 +111,7 @@ impl Conf {
         }
         let named = self.value(ALLOCATION_FILE).map(|name| name.trim_start_matches("file://"));
         let file = home(scenario).join(named.unwrap_or("fair-scheduler.xml"));
-        let start = Place { file: file.as_path().into(), line: 1 };
+        let start = Place::new(file.as_path(), 1);
         let (text, start) = match &scenario.settings.allocations {
             Some(inline) => inline.clone(),
             None if named.is_none() && (scenario.conf.is_none() || !file.exists()) => {

@@ -134,7 +134,7 @@ fn check_managed_capacities(tree: &Tree, template: &Scope, parent: &Queue) -> bo
             reader.reject(origin, problem, "use one kind of capacity for both");
         }
         let origins = [origin, &partition.maximum.origin, &partition.am_fraction.origin];
-        is_sound &= !origins.iter().any(|origin| reader.is_rejected(&origin.key));
+        is_sound &= !origins.iter().any(|origin| reader.is_rejected(&origin.key.text()));
     }
     is_sound
 }
@@ -157,7 +157,7 @@ fn flexible(
             let scope = scope.on_demand(name, Source::Flexible, &for_parents);
             let mut parent = tree.queue(&scope, Some(queue), false);
             let below = flexible(tree, &scope, &parent, &self::names(&scope, &[]), levels - 1);
-            parent.settings.auto_create = Some(below);
+            parent.settings.auto_create = Some(below.into());
             parents.push(parent.settings);
         }
     }

@@ -57,7 +57,7 @@ pub(super) fn read(reader: &Reader) -> Vec<PlacementRule> {
 
 fn parse(reader: &Reader, json: &str, key: &Origin, file: Option<Arc<Path>>) -> Vec<PlacementRule> {
     let origin_at = |line: usize| {
-        let place = file.clone().map(|file| Place { file, line: line.max(1) as u32 });
+        let place = file.clone().map(|file| Place::new(file, line.max(1) as u32));
         Origin { key: key.key.clone(), place: place.or_else(|| key.place.clone()) }
     };
     let help = r#"write {"rules": [{"type": ..., "matches": ..., "policy": ...}]}"#;

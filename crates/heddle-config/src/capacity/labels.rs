@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use heddle_model::settings::{CAPACITY_PREFIX, QueueSettings};
-use heddle_model::{Label, Setting};
+use heddle_model::{Label, Setting, Shared};
 
 use super::scope::Scope;
 use super::tree::Queue;
@@ -73,7 +73,9 @@ pub(super) fn access(
     };
     let text = java::trim(&expression.value);
     let closed = text.split("&&").map(java::trim).find(|label| !admits(open, label));
-    if let Some(label) = closed.filter(|_| is_leaf && !scope.reader.is_rejected(&open.origin.key)) {
+    if let Some(label) =
+        closed.filter(|_| is_leaf && !scope.reader.is_rejected(&open.origin.key.text()))
+    {
         let problem = format!("is {}, which {} may not use", quote(label), scope.path);
         let help = format!("add the label to {}", scope.key(LABELS));
         scope.reader.reject(&expression.origin, problem, help);
@@ -81,11 +83,11 @@ pub(super) fn access(
     own.default_label = (!text.is_empty()).then(|| text.into());
 }
 
-fn admits(open: &Setting<Option<BTreeSet<Label>>>, label: &str) -> bool {
+fn admits(open: &Setting<Option<Shared<BTreeSet<Label>>>>, label: &str) -> bool {
     label.is_empty() || open.value.as_ref().is_none_or(|labels| labels.contains(label))
 }
 
-fn accessible(scope: &Scope, parent: &QueueSettings) -> Setting<Option<BTreeSet<Label>>> {
+fn accessible(scope: &Scope, parent: &QueueSettings) -> Setting<Option<Shared<BTreeSet<Label>>>> {
     let key = scope.key(LABELS);
     let parents = &parent.accessible_labels;
     let Some(text) = scope.reader.text(&key) else {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use heddle_model::settings::{AppOrder, LeafSettings, PriorityAcl};
-use heddle_model::{Acl, Origin, Setting, UserName};
+use heddle_model::{Acl, Origin, Setting, Shared, UserName};
 
 use super::MANAGER_PACKAGE;
 use super::scope::{Scope, Source};
@@ -80,15 +80,16 @@ fn checked_weights(
     scope: &Scope,
     queue: &Queue,
     percent: &Setting<f32>,
-) -> BTreeMap<UserName, Setting<f32>> {
-    let heaviest = match scope.reader.is_rejected(&percent.origin.key) {
-        true => f32::INFINITY,
-        false => 100.0 / percent.value,
-    };
+) -> Shared<BTreeMap<UserName, Setting<f32>>> {
+    let is_unknown = scope.reader.is_rejected(&percent.origin.key.text());
+    let heaviest = if is_unknown { f32::INFINITY } else { 100.0 / percent.value };
     let mut weights = queue.user_weights.clone();
-    weights.retain(|_, weight| {
-        let fits = (0.0..=heaviest).contains(&weight.value);
-        if !fits && !scope.reader.is_rejected(&weight.origin.key) {
+    for (user, weight) in queue.user_weights.iter() {
+        if (0.0..=heaviest).contains(&weight.value) {
+            continue;
+        }
+        weights.remove(user);
+        if !scope.reader.is_rejected(&weight.origin.key.text()) {
             let problem = format!(
                 "is {}, but in {} it must be from 0 to {heaviest}",
                 weight.value, scope.path
@@ -96,8 +97,7 @@ fn checked_weights(
             let help = format!("a weight may be at most 100 divided by {}", percent.origin.key);
             scope.reader.reject(&weight.origin, problem, help);
         }
-        fits
-    });
+    }
     weights
 }
 

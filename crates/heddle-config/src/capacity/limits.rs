@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use heddle_model::{ResourceTypes, Resources, Setting, UserName};
+use heddle_model::{ResourceTypes, Resources, Setting, Shared, UserName};
 
 use super::global;
 use super::scope::Scope;
@@ -15,10 +15,11 @@ pub(super) fn largest_container(
     tree: &Tree,
     scope: &Scope,
     parent: Option<&Queue>,
-) -> Setting<Resources> {
+) -> Shared<Setting<Resources>> {
     let (reader, types) = (scope.reader, &tree.settings.resource_types);
     let cluster = &tree.settings.largest_container;
-    let inherited = parent.map_or(cluster, |parent| &parent.settings.largest_container);
+    let inherited = parent
+        .map_or_else(|| cluster.clone().into(), |parent| parent.settings.largest_container.clone());
     let within_cluster = |own: &Setting<Resources>| {
         let unknown = ["mb", "vcores"].into_iter().any(|suffix| {
             reader.is_rejected(&format!("yarn.scheduler.maximum-allocation-{suffix}"))
@@ -35,13 +36,15 @@ pub(super) fn largest_container(
     if let Some(text) =
         reader.text(&scope.key("maximum-allocation")).filter(|t| !t.value.is_empty())
     {
-        return allocation(scope, types, text).filter(within_cluster).unwrap_or(inherited.clone());
+        return allocation(scope, types, text)
+            .filter(within_cluster)
+            .map_or(inherited, Shared::from);
     }
-    let mut largest = inherited.clone();
+    let mut largest = inherited;
     for (index, name) in [(1, "maximum-allocation-vcores"), (0, "maximum-allocation-mb")] {
         let amount = reader.int(&scope.key(name)).filter(|amount| amount.value != -1);
         let own = amount.map(|set| set.map(|n| largest.value.with(index, n.max(0).into())));
-        largest = own.filter(within_cluster).unwrap_or(largest);
+        largest = own.filter(within_cluster).map_or(largest, Shared::from);
     }
     largest
 }
@@ -102,7 +105,7 @@ pub(super) fn max_parallel_apps(scope: &Scope) -> Option<Setting<u32>> {
 pub(super) fn user_weights(
     scope: &Scope,
     parent: Option<&Queue>,
-) -> BTreeMap<UserName, Setting<f32>> {
+) -> Shared<BTreeMap<UserName, Setting<f32>>> {
     let mut weights = parent.map(|parent| parent.user_weights.clone()).unwrap_or_default();
     for rest in scope.below("user-settings.") {
         if let Some(user) = rest.strip_suffix(".weight")

@@ -17,8 +17,8 @@ use std::collections::BTreeSet;
 
 use heddle_model::QueuePath;
 use heddle_model::settings::{
-    Allowance, CAPACITY_PREFIX, Calculator, LocalityDelays, MANAGER_PACKAGE, MONITOR_POLICIES,
-    MONITOR_SWITCH, PREEMPTION_POLICY, SchedulerSettings, WorkflowPriority,
+    AssignmentsPerHeartbeat, CAPACITY_PREFIX, Calculator, LocalityDelays, MANAGER_PACKAGE,
+    MONITOR_POLICIES, MONITOR_SWITCH, PREEMPTION_POLICY, SchedulerSettings, WorkflowPriority,
 };
 
 use crate::diagnostic::quote;
@@ -37,14 +37,15 @@ fn global(name: &str) -> String {
 /// Completes `settings`, which already has the resource types, sizes and highest priority.
 pub(crate) fn read(reader: &Reader, settings: &mut SchedulerSettings) {
     settings.calculator = calculator(reader, settings);
-    settings.allowance = allowance(reader);
+    settings.assignments_per_heartbeat = assignments_per_heartbeat(reader);
     let rack_delay = reader.int_or(&global("rack-locality-additional-delay"), -1);
     settings.locality = LocalityDelays {
         node: reader.int_or(&global("node-locality-delay"), 40),
         rack: rack_delay.try_into().ok(),
         rack_resets: reader.flag(&global("rack-locality-full-reset"), true),
     };
-    settings.trade_holds = reader.flag(&global("reservations-continue-look-all-nodes"), true);
+    settings.reservations_continue_looking =
+        reader.flag(&global("reservations-continue-look-all-nodes"), true);
     settings.legacy_queue_mode = reader.flag(&global("legacy-queue-mode.enabled"), true);
     application_limits(reader, settings);
     settings.workflow_priorities = workflow_priorities(reader);
@@ -109,7 +110,7 @@ fn calculator(reader: &Reader, settings: &SchedulerSettings) -> Calculator {
     Calculator::Memory
 }
 
-fn allowance(reader: &Reader) -> Allowance {
+fn assignments_per_heartbeat(reader: &Reader) -> AssignmentsPerHeartbeat {
     let key = |name: &str| global(&format!("per-node-heartbeat.{name}"));
     let containers = match reader.int_or(&key("maximum-container-assignments"), 100) {
         _ if !reader.flag(&key("multiple-assignments-enabled"), true) => 1,
@@ -123,9 +124,9 @@ fn allowance(reader: &Reader) -> Allowance {
             for name in ["maximum-threads", "maximum-pending-backlogs"] {
                 reader.int(&global(&format!("schedule-asynchronously.{name}")));
             }
-            Allowance::UNLIMITED
+            AssignmentsPerHeartbeat::UNLIMITED
         }
-        false => Allowance { containers, off_switch },
+        false => AssignmentsPerHeartbeat { containers, off_switch },
     }
 }
 

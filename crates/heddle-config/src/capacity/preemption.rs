@@ -16,7 +16,7 @@ const BALANCE_WAIT: &str = "preemption-to-balance-queue-after-satisfied.max-wait
 pub(super) fn read(reader: &Reader, runs: bool) -> CapacityPreemption {
     // Hadoop reads none of these while the policy is off.
     let settings = if runs { monitor(reader) } else { reader.leniently(|| monitor(reader)) };
-    let switch = reader.switch(&settings.enabled.origin.key, false);
+    let switch = reader.switch(&settings.enabled.origin.key.text(), false);
     let origin =
         if switch.value && !runs { reader.origin(MONITOR_POLICIES) } else { switch.origin };
     let enabled = Setting { value: runs, origin };
@@ -32,9 +32,10 @@ fn monitor(reader: &Reader) -> CapacityPreemption {
     let wait =
         |name: &str, default: Duration| reader.millis(&key(name)).map_or(default, |set| set.value);
     let fraction = |name: &str| Some(reader.float(name)?.map(|value| value.max(0.0)));
-    let fraction_or = |default: Setting<f32>| fraction(&default.origin.key).unwrap_or(default);
+    let fraction_or =
+        |default: Setting<f32>| fraction(&default.origin.key.text()).unwrap_or(default);
     let plain = |name: &str, default: f32| fraction(&key(name)).map_or(default, |set| set.value);
-    let switch = |default: Setting<bool>| reader.switch(&default.origin.key, default.value);
+    let switch = |default: Setting<bool>| reader.switch(&default.origin.key.text(), default.value);
     let order = |text: &str| match text.to_ascii_lowercase().as_str() {
         "priority_first" => Some(true),
         "userlimit_first" => Some(false),
@@ -90,6 +91,6 @@ pub(super) fn of_queue(
             &inherited.up_to_minimum_user_limit,
             false,
         ),
-        ..own.clone()
+        ..inherited.clone()
     }
 }

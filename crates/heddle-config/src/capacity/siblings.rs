@@ -43,14 +43,14 @@ fn percent(queue: &Queue, label: &Label) -> f32 {
 
 fn is_sound(scope: &Scope, queue: &Queue) -> bool {
     let mut partitions = queue.settings.partitions.values();
-    !partitions.any(|partition| scope.reader.is_rejected(&partition.capacity.origin.key))
+    !partitions.any(|partition| scope.reader.is_rejected(&partition.capacity.origin.key.text()))
 }
 
 /// The modes in which `queues` state capacities for the partitions of `parent`, each with a key.
 /// A capacity of 0 has no mode.
 fn modes<'a>(queues: &'a [Queue], parent: &Queue) -> Vec<(Mode, &'a Origin)> {
     let mut modes: Vec<(Mode, &Origin)> = Vec::new();
-    for (label, partition) in queues.iter().flat_map(|queue| &queue.settings.partitions) {
+    for (label, partition) in queues.iter().flat_map(|queue| queue.settings.partitions.iter()) {
         let mode = match partition.capacity.value {
             _ if !parent.stated.contains_key(label) => continue,
             Share::Uniform(Part::Percent(percent)) if percent > 0.0 => Mode::Percentages,

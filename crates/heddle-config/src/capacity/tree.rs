@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 
 use heddle_model::settings::{ChildOrder, QueueSettings, SchedulerSettings, Share};
-use heddle_model::{Acl, Label, QueuePath, Setting, UserName};
+use heddle_model::{Acl, KeyPatterns, Label, QueuePath, Setting, Shared, UserName};
 
 use super::limits::{self, Lifetimes};
 use super::scope::{Scope, Source};
@@ -24,6 +24,7 @@ pub(super) struct Tree<'a> {
     pub settings: &'a SchedulerSettings,
     pub reclaims_idle: bool,
     paths: RefCell<BTreeSet<QueuePath>>,
+    key_patterns: RefCell<KeyPatterns>,
     queues: Cell<usize>,
     entries: Cell<usize>,
     /// Queues are missing, so checks of the whole tree would mislead.
@@ -35,7 +36,7 @@ pub(super) struct Queue {
     pub settings: QueueSettings,
     pub stated: BTreeMap<Label, Stated>,
     pub lifetimes: Lifetimes,
-    pub user_weights: BTreeMap<UserName, Setting<f32>>,
+    pub user_weights: Shared<BTreeMap<UserName, Setting<f32>>>,
     /// The setting that stops this queue: its own or an ancestor's.
     pub stopped_by: Option<Setting<QueuePath>>,
     pub depth: usize,
@@ -47,8 +48,9 @@ pub(super) fn read(
     settings: &SchedulerSettings,
     reclaims_idle: bool,
 ) -> Option<QueueSettings> {
-    let (paths, queues, entries, incomplete) = Default::default();
-    let tree = Tree { reader, settings, reclaims_idle, paths, queues, entries, incomplete };
+    let (paths, key_patterns, queues, entries, incomplete) = Default::default();
+    let tree =
+        Tree { reader, settings, reclaims_idle, paths, key_patterns, queues, entries, incomplete };
     let root = tree.declared(QueuePath::root(), None);
     (!tree.incomplete.get()).then_some(root.settings)
 }
@@ -77,7 +79,7 @@ impl Tree<'_> {
         }
         if let Some(source) = made {
             let auto_create = auto_create::read(self, &scope, &queue, source, &children);
-            queue.settings.auto_create = Some(auto_create);
+            queue.settings.auto_create = Some(auto_create.into());
         }
         queue.settings.children = children.into_iter().map(|child| child.settings).collect();
         queue
@@ -142,12 +144,13 @@ impl Tree<'_> {
         let reader = self.reader;
         let mut settings = QueueSettings::new(scope.path.clone(), Share::percent(0.0));
         labels::access(scope, parent, is_leaf, &mut settings);
-        let mut stated = BTreeMap::new();
+        let (mut partitions, mut stated) = (Vec::new(), BTreeMap::new());
         for label in labels::configured(scope) {
             let (partition, own) = share::partition(self, scope, &label, parent);
-            settings.partitions.insert(label.clone(), partition);
+            partitions.push((label.clone(), partition));
             stated.insert(label, own);
         }
+        settings.partitions = partitions.into_iter().collect();
         settings.stopped = state(scope, parent);
         settings.submit_acl = acl(scope, "acl_submit_applications", settings.submit_acl.value);
         settings.administer_acl = acl(scope, "acl_administer_queue", settings.administer_acl.value);
@@ -169,18 +172,44 @@ impl Tree<'_> {
             stopped_by,
         };
         if is_leaf {
-            queue.settings.leaf = leaf::read(self, scope, &queue);
+            queue.settings.leaf = leaf::read(self, scope, &queue).into();
         } else {
             queue.settings.child_order = child_order(scope, parent);
         }
         if self.settings.legacy_queue_mode && !scope.is_root() {
             siblings::check_labels_agree(scope, &queue);
         }
-        let labels = queue.settings.accessible_labels.value.as_ref().map_or(0, BTreeSet::len);
+        let labels =
+            queue.settings.accessible_labels.value.as_ref().map_or(0, |labels| labels.len());
         let entries = labels + queue.stated.len() + queue.user_weights.len();
         self.entries.set(self.entries.get() + entries);
         self.queues.set(self.queues.get() + 1);
+        self.share_keys(&mut queue.settings);
         queue
+    }
+
+    /// Frees the queue's own copies of the text of its keys.
+    fn share_keys(&self, queue: &mut QueueSettings) {
+        let (leaf, preemption) = (&mut *queue.leaf, &mut queue.preemption);
+        let of_queue = [
+            &mut queue.accessible_labels.origin,
+            &mut queue.stopped.origin,
+            &mut queue.submit_acl.origin,
+            &mut queue.administer_acl.origin,
+            &mut leaf.minimum_user_percent.origin,
+            &mut leaf.user_limit_factor.origin,
+            &mut leaf.max_apps.origin,
+            &mut leaf.priority_acls.origin,
+            &mut preemption.preemptable.origin,
+            &mut preemption.intra_queue.origin,
+            &mut preemption.up_to_minimum_user_limit.origin,
+        ];
+        let of_partitions = queue.partitions.values_mut().flat_map(|own| {
+            [&mut own.capacity.origin, &mut own.maximum.origin, &mut own.am_fraction.origin]
+        });
+        let of_limit = queue.max_parallel_apps.as_mut().map(|limit| &mut limit.origin);
+        let origins = of_queue.into_iter().chain(of_partitions).chain(of_limit);
+        self.key_patterns.borrow_mut().share(&queue.path, origins.map(|origin| &mut origin.key));
     }
 
     /// To Hadoop, a blank list has one child with no name and no capacity.

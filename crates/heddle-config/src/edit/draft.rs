@@ -83,7 +83,7 @@ impl Draft {
         let path = self.allocation_file.as_deref()?;
         let text = text_in(&self.files, path)
             .map(|text| if text.is_empty() { "<allocations/>" } else { text });
-        Some((text, Place { file: path.into(), line: 1 }))
+        Some((text, Place::new(path, 1)))
     }
 
     pub(super) fn properties(&self) -> Result<Properties, String> {
@@ -211,7 +211,7 @@ impl Draft {
                     YARN_FILE
                 });
                 let place = now.get(key).and_then(|set| set.place.as_ref());
-                let file = place.map_or(usual, |place| place.file.to_path_buf());
+                let file = place.map_or(usual, |place| place.file().to_path_buf());
                 by_file.entry(file).or_default().insert(key.clone(), value.clone());
             }
             let before = self.files.clone();

@@ -43,10 +43,10 @@ fn defaults(fields: &Fields, settings: &SchedulerSettings) -> QueueSettings {
     let mut queue = QueueSettings::new(QueuePath::root().child("*"), Share::percent(0.0));
     queue.submit_acl.origin = fields.unset("aclSubmitApps", ()).origin;
     queue.administer_acl.origin = fields.unset("aclAdministerApps", ()).origin;
-    queue.largest_container = settings.largest_container.clone();
+    queue.largest_container = settings.largest_container.clone().into();
     queue.max_parallel_apps = fields.count("queueMaxAppsDefault");
 
-    let fair = &mut queue.fair;
+    let fair = &mut *queue.fair;
     if let Some(maximum) = fields.maximum("queueMaxResourcesDefault") {
         fair.maximum = maximum.map(Some);
     }
@@ -66,11 +66,12 @@ fn defaults(fields: &Fields, settings: &SchedulerSettings) -> QueueSettings {
     let preemption = &mut queue.preemption;
     preemption.preemptable = fields.unset("allowPreemptionFrom", true);
     preemption.min_share_timeout =
-        timeout("defaultMinSharePreemptionTimeout").unwrap_or_else(|unset| unset);
+        timeout("defaultMinSharePreemptionTimeout").unwrap_or_else(|unset| unset).into();
     preemption.fair_share_timeout = timeout("defaultFairSharePreemptionTimeout")
-        .unwrap_or_else(|unset| legacy.unwrap_or(unset));
+        .unwrap_or_else(|unset| legacy.unwrap_or(unset))
+        .into();
     if let Some(threshold) = fields.threshold("defaultFairSharePreemptionThreshold") {
-        preemption.fair_share_threshold = threshold;
+        preemption.fair_share_threshold = threshold.into();
     }
     queue
 }

@@ -81,7 +81,8 @@ impl<'a> Fields<'a> {
         let mut given = self.elements.iter().filter(|element| names.contains(&&*element.name));
         let last = given.next_back()?;
         for lost in given.filter(|earlier| earlier.text != last.text) {
-            let problem = format!("has no effect, as it is set again on line {}", last.place.line);
+            let problem =
+                format!("has no effect, as it is set again on line {}", last.place.line());
             self.reader.warn(&self.origin(lost), problem, "keep only one of the two");
         }
         let origin = self.origin(last);

@@ -10,7 +10,8 @@ mod source;
 use std::time::Duration;
 
 use heddle_model::settings::{
-    Allowance, Calculator, FAIR_PREFIX, FairPreemption, FairSettings, LabelSource, ManagerSettings,
+    AssignmentsPerHeartbeat, Calculator, FAIR_PREFIX, FairPreemption, FairSettings, LabelSource,
+    ManagerSettings,
 };
 use heddle_model::{ResourceTypes, Resources, Setting};
 
@@ -33,19 +34,19 @@ pub(crate) fn read(reader: &Reader, manager: &mut ManagerSettings) {
     let multiple = reader.float("yarn.scheduler.reservation-threshold.increment-multiple");
     let multiple = f64::from(multiple.map_or(2.0, |multiple| multiple.value));
     let is_continuous = reader.flag(&key("continuous-scheduling-enabled"), false);
-    let (allowance, dynamic_allowance) = allowance(reader, is_continuous);
+    let (assignments, dynamic_max_assign) = assignments_per_heartbeat(reader, is_continuous);
     let mut fair = FairSettings {
-        smallest_hold: increment.map(|amount| (amount as f64 * multiple) as i64),
+        reservation_threshold: increment.map(|amount| (amount as f64 * multiple) as i64),
         increment,
         size_based_weight: reader.flag(&key("sizebasedweight"), false),
-        dynamic_allowance,
+        dynamic_max_assign,
         locality_rounds: locality_rounds(reader, is_continuous, manager.node_heartbeat),
-        holdable_nodes: reader.float(&key("reservable-nodes")).map_or(0.05, |set| set.value),
+        reservable_nodes: reader.float(&key("reservable-nodes")).map_or(0.05, |set| set.value),
         rules: rules::implied(reader),
         preemption: preemption(reader),
         ..FairSettings::default()
     };
-    (settings.calculator, settings.allowance) = (Calculator::Dominant, allowance);
+    (settings.calculator, settings.assignments_per_heartbeat) = (Calculator::Dominant, assignments);
     settings.idle_queue_expiry = Some(FairSettings::IDLE_QUEUE_EXPIRY);
     match source::read(reader) {
         Some(top) => allocations::read(reader, &top, settings, &mut fair),
@@ -86,8 +87,11 @@ fn increment(reader: &Reader, types: &ResourceTypes) -> Resources {
     })
 }
 
-/// With whether the allowance is half of a node's free room.
-fn allowance(reader: &Reader, is_continuous: bool) -> (Allowance, bool) {
+/// The second value is whether a node stops once it has given out half of its free room.
+fn assignments_per_heartbeat(
+    reader: &Reader,
+    is_continuous: bool,
+) -> (AssignmentsPerHeartbeat, bool) {
     let is_dynamic = reader.flag(&key("dynamic.max.assign"), true);
     let (containers, is_dynamic) = match reader.int_or(&key("max.assign"), -1) {
         _ if is_continuous => (u32::MAX, false),
@@ -95,7 +99,7 @@ fn allowance(reader: &Reader, is_continuous: bool) -> (Allowance, bool) {
         most @ 1.. if !is_dynamic => (most.unsigned_abs(), false),
         _ => (u32::MAX, is_dynamic),
     };
-    (Allowance { containers, ..Allowance::UNLIMITED }, is_dynamic)
+    (AssignmentsPerHeartbeat { containers, ..AssignmentsPerHeartbeat::UNLIMITED }, is_dynamic)
 }
 
 fn locality_rounds(reader: &Reader, is_continuous: bool, round: Duration) -> Option<(f32, f32)> {
@@ -118,12 +122,12 @@ fn preemption(reader: &Reader) -> FairPreemption {
     let interval = reader.long(&key("update-interval-ms")).filter(|millis| millis.value >= 0);
     let threshold = default.utilization_threshold;
     FairPreemption {
-        enabled: reader.switch(&default.enabled.origin.key, false),
+        enabled: reader.switch(&default.enabled.origin.key.text(), false),
         interval: interval.map_or(default.interval, |millis| period(millis.value)),
         wait_before_kill: (reader.millis(&key("waitTimeBeforeKill")))
             .map_or(default.wait_before_kill, |wait| wait.value),
-        utilization_threshold: reader.float(&threshold.origin.key).unwrap_or(threshold),
-        masters: reader.switch(&default.masters.origin.key, true),
+        utilization_threshold: reader.float(&threshold.origin.key.text()).unwrap_or(threshold),
+        masters: reader.switch(&default.masters.origin.key.text(), true),
         masters_by_leaf: by_leaf.collect(),
     }
 }

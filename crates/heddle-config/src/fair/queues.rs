@@ -1,10 +1,10 @@
 //! The queues that the allocation file declares.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 
 use heddle_model::settings::{FairPolicy, FairQueue, Part, QueueSettings, SchedulerSettings};
-use heddle_model::{Acl, QueuePath, Resources, Setting};
+use heddle_model::{Acl, KeyPatterns, QueuePath, Resources, Setting, Shared};
 
 use super::fields::Fields;
 use crate::Diagnostic;
@@ -24,6 +24,7 @@ struct Tree<'a> {
     defaults: &'a QueueSettings,
     settings: &'a SchedulerSettings,
     queues: Cell<usize>,
+    key_patterns: RefCell<KeyPatterns>,
 }
 
 /// `defaults` is a queue that sets nothing.
@@ -32,7 +33,8 @@ pub(super) fn read(
     defaults: &QueueSettings,
     settings: &SchedulerSettings,
 ) -> QueueSettings {
-    let tree = Tree { top, defaults, settings, queues: Cell::new(0) };
+    let tree =
+        Tree { top, defaults, settings, queues: Cell::new(0), key_patterns: RefCell::default() };
     let declared: Vec<&Element> = top.elements.iter().copied().filter(|e| e.is_queue()).collect();
     let is_root = |element: &&Element| element.attribute("name").eq_ignore_ascii_case("root");
     let Some(root) = declared.iter().copied().find(is_root) else {
@@ -125,12 +127,12 @@ impl Tree<'_> {
             submit_acl: acl("aclSubmitApps"),
             administer_acl: acl("aclAdministerApps"),
             largest_container: (self.largest_container(&fields, parent.is_none()))
-                .unwrap_or_else(|| above.largest_container.clone()),
+                .map_or_else(|| above.largest_container.clone(), Shared::from),
             max_parallel_apps: fields
                 .count("maxRunningApps")
                 .or(self.defaults.max_parallel_apps.clone()),
             preemption: above.preemption.clone(),
-            fair: self.shares(&fields, is_parent, parent),
+            fair: self.shares(&fields, is_parent, parent).into(),
             ..self.defaults.clone()
         };
         override_preemption(&fields, &mut queue);
@@ -141,8 +143,25 @@ impl Tree<'_> {
                 reader.reject(&fields.origin(element), "is on a parent", "set it on the leaves");
             }
         }
+        self.share_keys(&mut queue);
         queue.children = self.children(&queue, &fields.elements);
         queue
+    }
+
+    /// Frees the queue's own copies of the text of its keys.
+    fn share_keys(&self, queue: &mut QueueSettings) {
+        let fair = &mut *queue.fair;
+        let origins = [
+            &mut queue.submit_acl.origin,
+            &mut queue.administer_acl.origin,
+            &mut fair.weight.origin,
+            &mut fair.minimum.origin,
+            &mut fair.maximum.origin,
+            &mut fair.am_share.origin,
+        ];
+        let of_limit = queue.max_parallel_apps.as_mut().map(|limit| &mut limit.origin);
+        let keys = origins.into_iter().chain(of_limit).map(|origin| &mut origin.key);
+        self.key_patterns.borrow_mut().share(&queue.path, keys);
     }
 
     fn shares(
@@ -249,13 +268,13 @@ impl Tree<'_> {
 fn override_preemption(fields: &Fields, queue: &mut QueueSettings) {
     let preemption = &mut queue.preemption;
     if let Some(timeout) = fields.timeout("minSharePreemptionTimeout") {
-        preemption.min_share_timeout = timeout;
+        preemption.min_share_timeout = timeout.into();
     }
     if let Some(timeout) = fields.timeout("fairSharePreemptionTimeout") {
-        preemption.fair_share_timeout = timeout;
+        preemption.fair_share_timeout = timeout.into();
     }
     if let Some(threshold) = fields.threshold("fairSharePreemptionThreshold") {
-        preemption.fair_share_threshold = threshold;
+        preemption.fair_share_threshold = threshold.into();
     }
     match fields.flag("allowPreemptionFrom") {
         Some(own) if preemption.preemptable.value => preemption.preemptable = own,

@@ -69,7 +69,7 @@ pub(super) fn read(reader: &Reader) -> Option<Element> {
 }
 
 fn read_file(reader: &Reader, file: AllocationFile) -> Result<Element, Diagnostic> {
-    let start = Place { file: file.path.as_path().into(), line: 1 };
+    let start = Place::new(file.path.as_path(), 1);
     let (path, named_at) = (file.path.display(), reader.origin(ALLOCATION_FILE).place);
     let help = format!("put the file there, or correct {ALLOCATION_FILE}");
     // As in Hadoop, a file with a relative name may be absent. A link that leads nowhere is not.

@@ -14,7 +14,7 @@ pub(crate) fn parse(reader: &Reader, text: Setting<String>) -> Setting<Acl> {
         reader.warn(&text.origin, problem, help);
     }
     if !text.value.contains(' ') {
-        reader.note_spaceless_acl(&text.origin.key);
+        reader.note_spaceless_acl(&text.origin.key.text());
     }
     text.map(|_| acl)
 }

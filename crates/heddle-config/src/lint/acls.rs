@@ -62,7 +62,7 @@ struct Opening<'a> {
 }
 
 fn check_openings(lint: &Lint) {
-    let mut openings: BTreeMap<&str, Opening> = BTreeMap::new();
+    let mut openings: BTreeMap<String, Opening> = BTreeMap::new();
     lint.walk_with_templates(|line| {
         let queue = last(line);
         let own = queue.acls();
@@ -72,7 +72,7 @@ fn check_openings(lint: &Lint) {
             let Some(defeated) = defeated.find(|own| narrows(lint, own)) else { continue };
             let (first_defeated, queues) = (&defeated.origin, Vec::new());
             let opening = Opening { acl, administers, first_defeated, queues };
-            openings.entry(&acl.origin.key).or_insert(opening).queues.push(&queue.path);
+            openings.entry(acl.origin.key.to_string()).or_insert(opening).queues.push(&queue.path);
         }
     });
     for (key, opening) in openings.into_iter().filter(|(key, _)| !lint.is_meant(key)) {
@@ -111,7 +111,7 @@ fn report_off(lint: &Lint, first: &Origin) {
 
 fn check_cluster_admins(lint: &Lint, first: &Origin) {
     let admins = &lint.manager.admins;
-    let key = &admins.origin.key;
+    let key = &admins.origin.key.text();
     if admins.value != Acl::Everyone || lint.is_meant(key) {
         return;
     }
@@ -127,7 +127,7 @@ fn check_locked(lint: &Lint) {
     let nobody = Acl::nobody();
     lint.walk(|line| {
         let (leaf, own) = (last(line), &last(line).submit_acl);
-        let is_meant = |acl: &Setting<Acl>| lint.is_meant(&acl.origin.key);
+        let is_meant = |acl: &Setting<Acl>| lint.is_meant(&acl.origin.key.text());
         if leaf.is_leaf()
             && !is_stopped(line)
             && !line[1..].iter().any(|queue| lint.is_stated(&queue.submit_acl))

@@ -18,7 +18,7 @@ pub(super) fn check(lint: &Lint) {
         }
         let key = |name: &str| format!("{CAPACITY_PREFIX}{}.{name}", leaf.path);
         let open = &leaf.accessible_labels;
-        if *open.origin.key == key("accessible-node-labels") {
+        if open.origin.key.text() == key("accessible-node-labels") {
             used.extend(open.value.iter().flatten().map(|label| (label, open.origin.clone())));
         }
         for (label, partition) in leaf.partitions.iter().filter(|(label, _)| !label.is_default()) {
@@ -37,11 +37,14 @@ pub(super) fn check(lint: &Lint) {
             let keys = line.iter().rev().map(|queue| {
                 format!("{CAPACITY_PREFIX}{}.default-node-label-expression", queue.path)
             });
-            let origin =
-                keys.map(|key| lint.reader.origin(&key)).find(|o| lint.reader.is_set(&o.key));
+            let origin = keys
+                .map(|key| lint.reader.origin(&key))
+                .find(|o| lint.reader.is_set(&o.key.text()));
             used.extend(origin.map(|origin| (label, origin)));
         }
-        for (label, origin) in used.into_iter().filter(|(_, o)| !lint.reader.is_rejected(&o.key)) {
+        for (label, origin) in
+            used.into_iter().filter(|(_, o)| !lint.reader.is_rejected(&o.key.text()))
+        {
             check_share(lint, line, label, &origin);
             first_use.get_or_insert(origin);
         }

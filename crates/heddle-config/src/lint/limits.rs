@@ -84,13 +84,14 @@ pub(super) fn check(lint: &Lint) {
         return lint.walk(|line| check_fair(lint, line));
     }
     let spans = spans(lint);
-    let mut held_back: BTreeMap<&str, Vec<(&QueueSettings, Span)>> = BTreeMap::new();
+    let mut held_back: BTreeMap<String, Vec<(&QueueSettings, Span)>> = BTreeMap::new();
     lint.walk(|line| {
         let [.., parent, queue] = *line else { return };
         check_priorities(lint, parent, queue);
         let Some(&span) = spans.get(&queue.path).filter(|_| !is_stopped(line)) else { return };
         let (maximum, factor) = (&own(queue).maximum, &queue.leaf.user_limit_factor);
-        let is_capped = lint.is_stated(maximum) && !lint.reader.is_rejected(&maximum.origin.key);
+        let is_capped =
+            lint.is_stated(maximum) && !lint.reader.is_rejected(&maximum.origin.key.text());
         if is_capped && !span.in_memory && span.cap * SLACK < span.guarantee {
             let problem = format!(
                 "holds {} to {} of the cluster, below its guarantee of {}",
@@ -104,8 +105,9 @@ pub(super) fn check(lint: &Lint) {
             return;
         }
         if is_capped && factor.value == Some(1.0) && span.guarantee > 0.0 && span.can_grow() {
-            let key = if lint.is_stated(factor) { &*factor.origin.key } else { "" };
-            if !lint.is_meant(&factor.origin.key) && !lint.reader.is_rejected(&factor.origin.key) {
+            let key = factor.origin.key.text();
+            if !lint.is_meant(&key) && !lint.reader.is_rejected(&key) {
+                let key = if lint.is_stated(factor) { key.into_owned() } else { String::new() };
                 held_back.entry(key).or_default().push((queue, span));
             }
         }
@@ -149,8 +151,8 @@ fn check_takes_apps(lint: &Lint, leaf: &QueueSettings, span: Span) {
     let capacity = &own(leaf).capacity.origin;
     if follows
         && !span.in_memory
-        && leaf.partitions.len() == 1
-        && !lint.is_meant(&capacity.key)
+        && !leaf.partitions.has_labels()
+        && !lint.is_meant(&capacity.key.text())
         && settings.max_apps.value as f32 * span.guarantee < 1.0
     {
         let message = format!(
@@ -188,7 +190,7 @@ fn check_priorities(lint: &Lint, parent: &QueueSettings, queue: &QueueSettings) 
 /// Limits that leave a leaf no container at all. A stopped queue, no applications and a maximum of
 /// nothing are the usual ways to close one, and count as meant.
 fn check_runs_anything(lint: &Lint) {
-    let (least, mut reported) = (lint.settings.step.memory, BTreeSet::new());
+    let (least, mut reported) = (lint.settings.minimum_allocation.memory, BTreeSet::new());
     lint.walk(|line| {
         let leaf = last(line);
         let is_closed = leaf.max_parallel_apps.as_ref().is_some_and(|limit| limit.value == 0);
@@ -196,7 +198,7 @@ fn check_runs_anything(lint: &Lint) {
             return;
         }
         let mut report = |origin: &Origin, state: &str| {
-            if reported.insert(origin.key.clone()) {
+            if reported.insert(origin.key.to_string()) {
                 let problem = format!("is {state}, so nothing can run in {}", leaf.path);
                 lint.reader.warn(origin, problem, "raise it");
             }
@@ -227,7 +229,7 @@ fn check_runs_anything(lint: &Lint) {
 fn check_parallel_apps(lint: &Lint) {
     let is_default = |origin: &Origin| {
         origin.key.starts_with("<queueMaxAppsDefault>")
-            || origin.key.strip_prefix(CAPACITY_PREFIX) == Some("max-parallel-apps")
+            || origin.key.text().strip_prefix(CAPACITY_PREFIX) == Some("max-parallel-apps")
     };
     let mut is_reported = false;
     lint.walk(|line| {

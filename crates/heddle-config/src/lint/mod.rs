@@ -74,7 +74,7 @@ impl<'a> Lint<'a> {
     }
 
     fn is_stated<T>(&self, setting: &Setting<T>) -> bool {
-        setting.origin.place.is_some() || self.reader.is_set(&setting.origin.key)
+        setting.origin.place.is_some() || self.reader.is_set(&setting.origin.key.text())
     }
 
     fn is_meant(&self, key: &str) -> bool {

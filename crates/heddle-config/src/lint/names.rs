@@ -12,10 +12,14 @@ use crate::diagnostic::quote;
 type Uses<'a> = BTreeMap<&'a str, Vec<&'a Origin>>;
 
 pub(super) fn check(lint: &Lint) {
-    let mut acls: BTreeMap<&str, &Setting<Acl>> = BTreeMap::new();
+    let mut acls: BTreeMap<String, &Setting<Acl>> = BTreeMap::new();
     lint.walk_with_templates(|line| {
         let own = last(line).acls();
-        acls.extend(own.into_iter().filter(|acl| lint.is_stated(acl)).map(|a| (&*a.origin.key, a)));
+        acls.extend(
+            own.into_iter()
+                .filter(|acl| lint.is_stated(acl))
+                .map(|a| (a.origin.key.to_string(), a)),
+        );
     });
     let (mut users, mut groups) = (Uses::new(), Uses::new());
     for acl in acls.values() {
@@ -38,11 +42,11 @@ pub(super) fn check(lint: &Lint) {
 
 /// A value with a space shows that its author knows the form, and a user may well have a group of
 /// the same name.
-fn check_groups_as_users(lint: &Lint, acls: &BTreeMap<&str, &Setting<Acl>>, groups: &Uses) {
+fn check_groups_as_users(lint: &Lint, acls: &BTreeMap<String, &Setting<Acl>>, groups: &Uses) {
     let (mut spaceless, mut surely_users) = (Vec::new(), BTreeSet::new());
     for acl in acls.values() {
         let Acl::Only { users, .. } = &acl.value else { continue };
-        match lint.reader.is_spaceless_acl(&acl.origin.key) {
+        match lint.reader.is_spaceless_acl(&acl.origin.key.text()) {
             true => spaceless.push((&acl.origin, users)),
             false => surely_users.extend(users.iter().map(|user| user.as_str())),
         }

@@ -72,12 +72,12 @@ fn check_capacity(lint: &Lint, leaves: &[&QueueSettings]) {
     let within = &monitor.intra_queue.enabled;
     let tuned = first_key(lint, MONITOR_PREFIX, "intra-queue-preemption.")
         .or_else(|| first_key(lint, CAPACITY_PREFIX, "intra-queue-preemption.up-to"));
-    tuned.into_iter().for_each(|origin| report_unset(lint, &origin, &within.origin.key));
+    tuned.into_iter().for_each(|origin| report_unset(lint, &origin, &within.origin.key.text()));
 
     let spans = limits::spans(lint);
     let mut victims = leaves.iter().filter(|leaf| leaf.preemption.preemptable.value).peekable();
     let can_borrow = |leaf: &&QueueSettings| {
-        leaf.partitions.len() > 1 || spans.get(&leaf.path).is_none_or(|span| span.can_grow())
+        leaf.partitions.has_labels() || spans.get(&leaf.path).is_none_or(|span| span.can_grow())
     };
     if victims.peek().is_none() {
         report_all_exempt(lint, leaves);
@@ -103,7 +103,7 @@ fn timeouts<'a>(lint: &Lint<'a>) -> impl Iterator<Item = &'a Origin> {
 }
 
 fn check_fair_off(lint: &Lint, switch: &Setting<bool>) {
-    timeouts(lint).take(1).for_each(|origin| report_unset(lint, origin, &switch.origin.key));
+    timeouts(lint).take(1).for_each(|origin| report_unset(lint, origin, &switch.origin.key.text()));
 }
 
 fn check_fair(lint: &Lint, fair: &FairSettings, leaves: &[&QueueSettings]) {
@@ -149,11 +149,11 @@ fn check_fair(lint: &Lint, fair: &FairSettings, leaves: &[&QueueSettings]) {
         let (timeout, threshold) =
             (&queue.preemption.min_share_timeout, &queue.preemption.fair_share_threshold);
         if timeout.value.is_some() {
-            for_minimum.entry(&timeout.origin.key).or_insert((&timeout.origin, false)).1 |=
+            for_minimum.entry(timeout.origin.key.text()).or_insert((&timeout.origin, false)).1 |=
                 !queue.fair.minimum.value.is_zero();
         }
         if lint.is_stated(threshold) && threshold.value > 0.0 {
-            for_share.entry(&threshold.origin.key).or_insert((&threshold.origin, false)).1 |=
+            for_share.entry(threshold.origin.key.text()).or_insert((&threshold.origin, false)).1 |=
                 queue.preemption.fair_share_timeout.value.is_some();
         }
     }

@@ -53,12 +53,12 @@ pub(super) fn check(lint: &Lint) {
     let memory = reader.trimmed("yarn.nodemanager.resource.memory-mb");
     if let Some(node) = memory
         && let Some(size) = java::long(&node.value).filter(|size| *size > 0)
-        && size < lint.settings.step.memory
+        && size < lint.settings.minimum_allocation.memory
         && !reader.has_mistakes()
     {
         let problem = format!(
             "is below the smallest container, of {} MiB, so such a node can run nothing",
-            lint.settings.step.memory
+            lint.settings.minimum_allocation.memory
         );
         reader.warn(
             &node.origin,
@@ -97,19 +97,19 @@ fn check_capacity(lint: &Lint) {
         && !reader.is_set(CLASS)
         && !lint.is_meant(CLASS)
     {
-        let message = format!("{} is not read, as {CLASS} is not set", place.file.display());
+        let message = format!("{} is not read, as {CLASS} is not set", place.file().display());
         let help = "set that to org.apache.hadoop.yarn.server.resourcemanager.scheduler.fair.\
                     FairScheduler, or remove the file";
         reader.report(crate::Diagnostic::warning(message).at(Some(place.clone())).help(help));
     }
     if let Some(place) = reader.properties.misnamed_capacity_file() {
         let message =
-            format!("{} is not read, so the only queue is root.default", place.file.display());
+            format!("{} is not read, so the only queue is root.default", place.file().display());
         let warning = crate::Diagnostic::warning(message).at(Some(place));
         reader.report(warning.help("name it capacity-scheduler.xml"));
     }
     for (index, unit) in ["mb", "vcores"].into_iter().enumerate() {
-        let step = settings.step.get(index);
+        let step = settings.minimum_allocation.get(index);
         if let Some(text) = reader.trimmed(&format!("yarn.scheduler.increment-allocation-{unit}"))
             && java::long(&text.value) != Some(step)
         {
@@ -123,7 +123,7 @@ fn check_capacity(lint: &Lint) {
     let switch = format!("{CAPACITY_PREFIX}workflow-priority-mappings-override.enable");
     if let Some(list) = reader.trimmed(&format!("{CAPACITY_PREFIX}workflow-priority-mappings"))
         && !reader.flag(&switch, false)
-        && !reader.is_rejected(&list.origin.key)
+        && !reader.is_rejected(&list.origin.key.text())
     {
         reader.warn(&list.origin, format!("has no effect, as {switch} is off"), "set that to true");
     }
@@ -142,9 +142,9 @@ fn check_fair(lint: &Lint) {
     let reader = lint.reader;
     let key = |name: &str| format!("{FAIR_PREFIX}{name}");
     // Hadoop comes with a `capacity-scheduler.xml`, so that file says nothing of what is wanted.
-    let stock_file = reader.properties.capacity_file().map(|place| &place.file);
+    let stock_file = reader.properties.capacity_file().map(|place| place.file());
     let of_capacity = reader.properties.iter().filter(|(key, set)| {
-        let file = set.place.as_ref().map(|place| &place.file);
+        let file = set.place.as_ref().map(|place| place.file());
         (key.starts_with(CAPACITY_PREFIX) || key.starts_with(MONITOR_PREFIX))
             && (file.is_none() || file != stock_file)
     });
@@ -153,7 +153,7 @@ fn check_fair(lint: &Lint) {
     report_other(lint, &keys, "Capacity");
 
     let mut rules = lint.settings.fair.iter().flat_map(|fair| &fair.rules);
-    if let Some(rule) = rules.find(|rule| &*rule.origin.key == "<rule>") {
+    if let Some(rule) = rules.find(|rule| &rule.origin.key.text() == "<rule>") {
         for key in ["allow-undeclared-pools", "user-as-default-queue"].map(key) {
             if !reader.flag(&key, true) {
                 let problem = "is ignored, as the allocation file has a <queuePlacementPolicy>";

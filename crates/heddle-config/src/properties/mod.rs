@@ -10,6 +10,7 @@ mod write;
 use std::collections::BTreeMap;
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use heddle_model::Place;
 
@@ -23,7 +24,7 @@ use crate::{Environment, Loaded, java};
 /// What a conf directory's files set, the later over the earlier. Defaults are not included.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Properties {
-    values: BTreeMap<String, Property>,
+    values: BTreeMap<Arc<str>, Property>,
     dir: Option<PathBuf>,
     files: Vec<PathBuf>,
     /// Keys that are declared with an empty value, which sets nothing.
@@ -72,7 +73,7 @@ impl Properties {
         if value.is_empty() {
             self.values.remove(key);
         } else {
-            self.values.insert(key.to_owned(), Property { value: value.to_owned(), place });
+            self.values.insert(key.into(), Property { value: value.to_owned(), place });
         }
     }
 
@@ -97,7 +98,12 @@ impl Properties {
 
     /// In the order of the keys.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Property)> {
-        self.values.iter().map(|(key, property)| (key.as_str(), property))
+        self.values.iter().map(|(key, property)| (&**key, property))
+    }
+
+    /// Each key and where it is set. The keys share their text with these properties.
+    pub(crate) fn places(&self) -> impl Iterator<Item = (Arc<str>, Option<Place>)> {
+        self.values.iter().map(|(key, property)| (key.clone(), property.place.clone()))
     }
 
     /// Whether both have the same keys and values, on whatever lines.

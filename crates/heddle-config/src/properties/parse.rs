@@ -114,7 +114,7 @@ impl<'a> Parser<'a> {
         let mut events = markup::events(bytes);
         let place = |position: TextPosition| {
             let line = u32::try_from(position.row + 1).unwrap_or(u32::MAX);
-            Place { file: file.clone(), line }
+            Place::new(file.clone(), line)
         };
         let (mut cursor, mut shape) = (Cursor::default(), Shape::default());
         loop {

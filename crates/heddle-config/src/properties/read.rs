@@ -48,7 +48,7 @@ impl Properties {
         let is_near = |name: &String| {
             name.starts_with(CAPACITY_FILE) || edits(&name.to_lowercase(), CAPACITY_FILE) <= SLIP
         };
-        Some(Place { file: dir.join(files.filter(is_near).min()?).into(), line: 1 })
+        Some(Place::new(dir.join(files.filter(is_near).min()?), 1))
     }
 }
 
@@ -71,7 +71,7 @@ pub(super) fn directory(dir: &Path, with_scheduler: bool, overlay: &Overlay) -> 
         }
         let is_scheduler = name == CAPACITY_FILE;
         if is_scheduler {
-            layers.properties.capacity_file = Some(Place { file: Arc::from(&*path), line: 1 });
+            layers.properties.capacity_file = Some(Place::new(Arc::from(&*path), 1));
         }
         for declaration in parser.parse(&path) {
             layers.add(declaration, is_scheduler);
@@ -79,10 +79,12 @@ pub(super) fn directory(dir: &Path, with_scheduler: bool, overlay: &Overlay) -> 
     }
     if with_scheduler {
         let fair = dir.join(FAIR_FILE);
-        layers.properties.fair_file = fair.is_file().then(|| Place { file: fair.into(), line: 1 });
+        layers.properties.fair_file = fair.is_file().then(|| Place::new(fair, 1));
         layers.check_jobs_file(dir);
     }
     layers.properties.files = std::mem::take(&mut parser.paths);
+    // A server keeps the properties, and a map that is built at once has full nodes.
+    layers.properties.values = layers.properties.values.into_iter().collect();
     // Settings made from half of the files would only bring errors that follow from these.
     let complete = !parser.diagnostics.iter().any(Diagnostic::is_error);
     layers.warnings.extend(parser.diagnostics);
@@ -156,9 +158,9 @@ impl Layers {
             return warn(message, "move it to yarn-site.xml");
         }
         if let Some(Property { value: lost, place: Some(first) }) = earlier
-            && first.file == place.file
+            && first.file() == place.file()
         {
-            let (lost, line) = (quote(lost), first.line);
+            let (lost, line) = (quote(lost), first.line());
             let message = format!("{key} is set again, so {lost} on line {line} has no effect");
             let is_list = key.ends_with(".queues") || key.ends_with("-mappings");
             let help = match is_list {
@@ -168,6 +170,6 @@ impl Layers {
             warn(message, help);
         }
         let property = Property { value, place: Some(place.clone()) };
-        self.properties.values.insert(key.to_owned(), property);
+        self.properties.values.insert(key.into(), property);
     }
 }

@@ -96,10 +96,10 @@ impl Shape {
     /// `start` is where `text` starts.
     pub fn text(&mut self, text: &str, start: &Place) {
         let is_loose = self.open.last().is_some_and(|open| open.kind != Kind::Other);
-        let mut lines = (start.line..).zip(text.lines());
+        let mut lines = (start.line()..).zip(text.lines());
         if is_loose && let Some((line, setting)) = lines.find(|(_, line)| line.contains('=')) {
             let message = format!("{} is loose text, which sets nothing", quote(setting.trim()));
-            self.warn(message, FORM.to_owned(), Place { line, ..start.clone() });
+            self.warn(message, FORM.to_owned(), Place::new(start.file().clone(), line));
         }
     }
 

@@ -61,7 +61,7 @@ fn each_fault_gives_one_diagnostic_on_its_line() {
             let [only] = &found[..] else { panic!("{elements}: {found:#?}") };
             let text = format!("{} {}", only.message, only.help.as_deref().unwrap_or(""));
             assert!(only.severity == severity && text.contains(says), "{elements}: {only:?}");
-            assert_eq!(only.place.as_ref().unwrap().line, 2, "{elements}");
+            assert_eq!(only.place.as_ref().unwrap().line(), 2, "{elements}");
         }
     }
 }

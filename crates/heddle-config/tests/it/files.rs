@@ -65,7 +65,7 @@ fn later_files_win_unless_a_key_is_final_or_already_used() {
     let script = "net.topology.script.file.name";
     assert_eq!(values, [("fixed", "core"), (AUTHENTICATION, "kerberos"), (script, "new")]);
     let place = properties.get(script).unwrap().place.clone().unwrap();
-    assert_eq!((&*place.file, place.line), (&*dir.path().join("yarn-site.xml"), 3));
+    assert_eq!((&**place.file(), place.line()), (&*dir.path().join("yarn-site.xml"), 3));
     assert_eq!(warnings.len(), 3, "{warnings:?}");
 }
 
@@ -128,7 +128,8 @@ fn every_broken_file_is_reported_and_nothing_that_follows_from_it() {
         ("capacity-scheduler.xml", &capacity),
     ]);
     let loaded = load(dir.path(), &env());
-    let lines: Vec<_> = loaded.diagnostics.iter().map(|d| d.place.as_ref().unwrap().line).collect();
+    let lines: Vec<_> =
+        loaded.diagnostics.iter().map(|d| d.place.as_ref().unwrap().line()).collect();
     assert_eq!(lines, [1, 2]);
     assert!(loaded.best_effort().is_none());
     assert!(load(&dir.path().join("absent"), &env()).has_errors());

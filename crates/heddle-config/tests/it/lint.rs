@@ -205,7 +205,7 @@ fn markup_that_loses_a_setting_is_found_on_its_line_however_the_file_was_saved()
             let (name, body) = row.split_once('|').unwrap();
             let text = format!("{start}<configuration>{line_end}{body}{line_end}</configuration>");
             let found = load(dir_with(&[(name, &text)]).path(), &env()).diagnostics;
-            assert!(found.iter().all(|d| d.place.as_ref().unwrap().line == 2), "{found:?}");
+            assert!(found.iter().all(|d| d.place.as_ref().unwrap().line() == 2), "{found:?}");
             found
         });
     }

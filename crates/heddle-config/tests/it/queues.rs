@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use heddle_model::settings::{
-    Allowance, AppOrder, AutoCreateKind, ChildOrder, Part, QueueSettings, RuleAction, RuleFallback,
-    RuleMatch, Share,
+    AppOrder, AssignmentsPerHeartbeat, AutoCreateKind, ChildOrder, Part, QueueSettings, RuleAction,
+    RuleFallback, RuleMatch, Share,
 };
 use heddle_model::{Acl, Resources};
 
@@ -71,7 +71,7 @@ fn a_leaf_inherits_from_its_ancestors_and_from_the_global_keys() {
     assert_eq!([x, y].map(|q| q.leaf.user_weights["ana.b"].value), [2.0, 3.0]);
     assert_eq!(x.largest_container.value, Resources::new(2048, 1));
     assert_eq!(
-        &*x.largest_container.origin.key,
+        &x.largest_container.origin.key.text(),
         "yarn.scheduler.capacity.root.a.maximum-allocation"
     );
     assert_eq!(y.largest_container.value, Resources::new(4096, 1));
@@ -121,14 +121,14 @@ fn priority_acls_are_sorted_and_cut_to_the_clusters_highest() {
 
 #[test]
 fn the_allowance_follows_the_heartbeat_keys() {
-    let of = |containers| Allowance { containers, off_switch: 1 };
+    let of = |containers| AssignmentsPerHeartbeat { containers, off_switch: 1 };
     for (line, expected) in [
         ("per-node-heartbeat.multiple-assignments-enabled=false", of(1)),
         ("per-node-heartbeat.maximum-container-assignments=-1", of(u32::MAX)),
         ("per-node-heartbeat.maximum-offswitch-assignments=0", of(100)),
-        ("schedule-asynchronously.enable=true", Allowance::UNLIMITED),
+        ("schedule-asynchronously.enable=true", AssignmentsPerHeartbeat::UNLIMITED),
     ] {
-        assert_eq!(config(&[line]).manager.scheduler.allowance, expected, "{line}");
+        assert_eq!(config(&[line]).manager.scheduler.assignments_per_heartbeat, expected, "{line}");
     }
 }
 
@@ -209,7 +209,7 @@ fn json_rules_in_a_file_keep_their_lines() {
     let file = format!("mapping-rule-json-file={}/rules.json", dir.path().display());
     let rules = config(&["mapping-rule-format=json", &file]).manager.scheduler.placement.rules;
     let found: Vec<_> =
-        rules.into_iter().map(|r| (r.origin.place.unwrap().line, r.action)).collect();
+        rules.into_iter().map(|r| (r.origin.place.unwrap().line(), r.action)).collect();
     let expected = [
         (2, RuleAction::SetDefault("root.b".to_owned())),
         (4, place("root.%primary_group.%user", false, RuleFallback::Reject)),

@@ -64,7 +64,7 @@ fn custom_resources_reach_the_scheduler_and_the_node() {
     let scheduler = config.manager.scheduler;
     let largest: Vec<i64> = scheduler.largest_container.value.amounts().collect();
     assert_eq!(largest, [8192, 4, 2, Resources::LARGEST_AMOUNT]);
-    assert_eq!(scheduler.step, Resources::new(512, 1));
+    assert_eq!(scheduler.minimum_allocation, Resources::new(512, 1));
     assert_eq!(config.node.size, Resources::new(8192, 8).with(3, 2048));
     assert_eq!(config.node.local_dirs, Some(vec!["/a".into(), "/home/yarn/b".into()]));
 }
@@ -86,5 +86,5 @@ fn a_rack_table_is_read_and_a_bad_line_is_pointed_at() {
     let (config, warnings) = loaded.into_result().unwrap();
     let table = [("n1".into(), "/r1".into()), ("n2".into(), "/r2".into())];
     assert_eq!(config.topology, Topology::Table(table.into()));
-    assert_eq!(warnings.iter().map(|w| w.place.as_ref().unwrap().line).collect::<Vec<_>>(), [5]);
+    assert_eq!(warnings.iter().map(|w| w.place.as_ref().unwrap().line()).collect::<Vec<_>>(), [5]);
 }

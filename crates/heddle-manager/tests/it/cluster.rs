@@ -57,7 +57,7 @@ pub fn share(queue: &mut QueueSettings) -> &mut PartitionSettings {
 /// These queues under root, with no limit on pace, users or AMs.
 pub fn settings(queues: impl IntoIterator<Item = QueueSettings>) -> ManagerSettings {
     let mut settings = ManagerSettings::default();
-    settings.scheduler.allowance = Allowance::UNLIMITED;
+    settings.scheduler.assignments_per_heartbeat = AssignmentsPerHeartbeat::UNLIMITED;
     settings.scheduler.root.children = queues.into_iter().collect();
     settings
 }

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use heddle_model::settings::Allowance;
+use heddle_model::settings::AssignmentsPerHeartbeat;
 use heddle_model::*;
 
 use crate::cluster::*;
@@ -18,7 +18,8 @@ fn an_ask_is_served_in_its_own_reply_and_spread_over_the_nodes() {
 #[test]
 fn the_allowance_is_renewed_by_a_heartbeat_and_never_accumulates() {
     let mut settings = settings([queue("root.default", 100.0)]);
-    settings.scheduler.allowance = Allowance { containers: 100, off_switch: 1 };
+    settings.scheduler.assignments_per_heartbeat =
+        AssignmentsPerHeartbeat { containers: 100, off_switch: 1 };
     let mut cluster = Cluster::with_nodes(settings, &[8, 8]);
     let am = cluster.running("default");
     cluster.run_for(5);

@@ -96,12 +96,12 @@ fn a_stopped_queue_drains() {
 #[test]
 fn a_rule_makes_a_queue_that_goes_when_it_has_been_idle() {
     let mut users = queue("root.users", 100.0);
-    users.auto_create = Some(AutoCreate {
+    users.auto_create = Some(Shared::from(AutoCreate {
         kind: AutoCreateKind::Flexible { removes_idle: true },
         max_queues: Setting::unset("max-queues", 1),
         leaves: vec![QueueSettings::new("root.users.*".into(), Share::Uniform(Part::Weight(1.0)))],
         parents: Vec::new(),
-    });
+    }));
     let mut settings = settings([users]);
     settings.scheduler.idle_queue_expiry = Some(Duration::from_secs(30));
     settings.scheduler.placement.rules = vec![PlacementRule {

@@ -122,7 +122,7 @@ fn an_application_whose_queue_has_gone_is_killed_or_stops_the_start() {
 fn under_fair_a_queue_is_made_again_or_else_one_for_recovery() {
     let fair = |parents: &[&str]| {
         let mut settings = settings(parents.iter().map(|path| QueueSettings {
-            fair: FairQueue { is_parent: true, ..FairQueue::default() },
+            fair: FairQueue { is_parent: true, ..FairQueue::default() }.into(),
             ..queue(path, 0.0)
         }));
         (settings.scheduler.fair, settings.scheduler.calculator) =

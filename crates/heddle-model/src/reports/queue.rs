@@ -8,7 +8,7 @@ pub struct QueueReport {
     pub path: QueuePath,
     pub state: QueueState,
     /// `None` means every label.
-    pub accessible_labels: Option<BTreeSet<Label>>,
+    pub accessible_labels: Option<Shared<BTreeSet<Label>>>,
     pub default_label: Option<Label>,
     pub largest_container: Resources,
     pub is_leaf: bool,

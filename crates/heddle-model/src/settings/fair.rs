@@ -3,10 +3,11 @@ use std::time::Duration;
 use super::{Part, QueueSettings, Share};
 use crate::{Origin, Place, Resources, Setting};
 
-/// What only the Fair dialect has. It also uses these of [`SchedulerSettings`](super::SchedulerSettings):
-/// the resource types, `step` (the smallest container, which may be 0), `largest_container`,
-/// `startup_wait`, `allowance`, `acls_enabled`, the limits on each user's running applications,
-/// `idle_queue_expiry` and `root`. Its calculator is always the dominant one.
+/// What only the Fair Scheduler has. It also uses these of
+/// [`SchedulerSettings`](super::SchedulerSettings): the resource types, `minimum_allocation` (which
+/// may be 0), `largest_container`, `startup_wait`, `assignments_per_heartbeat`, `acls_enabled`, the
+/// limits on each user's running applications, `idle_queue_expiry` and `root`. Its calculator is
+/// always the dominant one.
 #[derive(Clone, Debug, PartialEq)]
 pub struct FairSettings {
     /// What sizes are rounded up to a multiple of. 0 is no rounding.
@@ -14,13 +15,14 @@ pub struct FairSettings {
     /// Whether an application weighs more the more it asks for.
     pub size_based_weight: bool,
     /// Whether a node stops for a heartbeat once it has given out over half of what was free.
-    pub dynamic_allowance: bool,
+    pub dynamic_max_assign: bool,
     /// How many rounds of node heartbeats a request lets pass before it takes its racks, and how
     /// many more before it takes any node. `None`: it never waits.
     pub locality_rounds: Option<(f32, f32)>,
-    /// The fraction of the nodes that one application may hold, and the least that it may hold one for.
-    pub holdable_nodes: f32,
-    pub smallest_hold: Resources,
+    /// The fraction of the nodes that one application may reserve.
+    pub reservable_nodes: f32,
+    /// The smallest container that may reserve a node.
+    pub reservation_threshold: Resources,
     pub rules: Vec<FairRule>,
     /// The settings of a queue that placement makes, before it takes its path, and from its parent
     /// `largest_container`, `preemption` and any `child_maximum`.
@@ -122,10 +124,10 @@ impl Default for FairSettings {
         FairSettings {
             increment: Resources::new(1024, 1),
             size_based_weight: false,
-            dynamic_allowance: false,
+            dynamic_max_assign: false,
             locality_rounds: None,
-            holdable_nodes: 0.05,
-            smallest_hold: Resources::new(2048, 2),
+            reservable_nodes: 0.05,
+            reservation_threshold: Resources::new(2048, 2),
             rules: vec![
                 rule(FairRuleKind::Specified, "specified"),
                 rule(FairRuleKind::User, "user"),

@@ -6,6 +6,7 @@
 mod fair;
 mod manager;
 mod nodes;
+mod partitions;
 mod placement;
 mod preemption;
 mod queue;
@@ -14,6 +15,7 @@ mod scheduler;
 pub use fair::*;
 pub use manager::*;
 pub use nodes::*;
+pub use partitions::*;
 pub use placement::*;
 pub use preemption::*;
 pub use queue::*;

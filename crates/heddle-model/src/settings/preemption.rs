@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use crate::{QueuePath, Setting};
+use crate::{QueuePath, Setting, Shared};
 
 /// What the keys of the Capacity Scheduler's preemption monitor start with.
 pub const MONITOR_PREFIX: &str = "yarn.resourcemanager.monitor.capacity.preemption.";
@@ -73,10 +73,10 @@ pub struct QueuePreemption {
     /// Capacity: whether a user is preempted for only up to the minimum user limit.
     pub up_to_minimum_user_limit: Setting<bool>,
     /// Fair. `None`: never.
-    pub min_share_timeout: Setting<Option<Duration>>,
-    pub fair_share_timeout: Setting<Option<Duration>>,
+    pub min_share_timeout: Shared<Setting<Option<Duration>>>,
+    pub fair_share_timeout: Shared<Setting<Option<Duration>>>,
     /// Fair: 0 to 1.
-    pub fair_share_threshold: Setting<f32>,
+    pub fair_share_threshold: Shared<Setting<f32>>,
 }
 
 impl Default for CapacityPreemption {

@@ -1,35 +1,39 @@
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
 use std::time::Duration;
 
-use super::{CAPACITY_PREFIX, FairQueue, QueuePreemption};
-use crate::{Acl, Label, QueuePath, Resources, Setting, UserName};
+use super::{CAPACITY_PREFIX, FairQueue, PartitionSettings, QueuePreemption, SettingsByPartition};
+use crate::{Acl, Label, QueuePath, Resources, Setting, Shared, UserName};
 
 /// One queue and all that are declared below it.
+///
+/// A cluster may have very many queues, so what a queue usually takes from its parent, a template
+/// or the defaults is [`Shared`] with them.
 #[derive(Clone, Debug, PartialEq)]
 pub struct QueueSettings {
     pub path: QueuePath,
     pub children: Vec<QueueSettings>,
     /// Present on a parent that makes children on demand.
-    pub auto_create: Option<AutoCreate>,
+    pub auto_create: Option<Shared<AutoCreate>>,
     /// Has the default partition. In a partition that it lacks the queue has no guarantee, a
     /// cap of nothing, and the default partition's AM fraction. Root's shares are never read.
-    pub partitions: BTreeMap<Label, PartitionSettings>,
+    pub partitions: SettingsByPartition,
     /// `None` means every label. The default partition is always open.
-    pub accessible_labels: Setting<Option<BTreeSet<Label>>>,
+    pub accessible_labels: Setting<Option<Shared<BTreeSet<Label>>>>,
     pub default_label: Option<Label>,
     /// The queue's own `state`. Unset, a new queue takes its parent's and an old one keeps its own.
     pub stopped: Setting<Option<bool>>,
     /// The queue's own lists. Its ancestors' add to them.
     pub submit_acl: Setting<Acl>,
     pub administer_acl: Setting<Acl>,
-    pub largest_container: Setting<Resources>,
+    pub largest_container: Shared<Setting<Resources>>,
     pub child_order: ChildOrder,
     /// Rank among siblings under [`ChildOrder::PriorityUtilization`]. Higher goes first.
     pub priority: i32,
     pub max_parallel_apps: Option<Setting<u32>>,
-    pub leaf: LeafSettings,
+    pub leaf: Shared<LeafSettings>,
     pub preemption: QueuePreemption,
-    pub fair: FairQueue,
+    pub fair: Shared<FairQueue>,
 }
 
 /// What counts only in a queue that holds applications.
@@ -41,7 +45,7 @@ pub struct LeafSettings {
     /// `None` is Hadoop's -1: no limit.
     pub user_limit_factor: Setting<Option<f32>>,
     /// A user who is not here weighs 1.
-    pub user_weights: BTreeMap<UserName, Setting<f32>>,
+    pub user_weights: Shared<BTreeMap<UserName, Setting<f32>>>,
     /// `None`: derived from the queue's guarantee.
     pub max_apps: Setting<Option<u32>>,
     pub default_priority: i32,
@@ -49,15 +53,6 @@ pub struct LeafSettings {
     pub priority_acls: Setting<Vec<PriorityAcl>>,
     pub max_lifetime: Option<Duration>,
     pub default_lifetime: Option<Duration>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct PartitionSettings {
-    pub capacity: Setting<Share>,
-    /// Never a weight.
-    pub maximum: Setting<Share>,
-    /// The fraction of the queue that AMs may take.
-    pub am_fraction: Setting<f32>,
 }
 
 /// A queue's part of its parent.
@@ -140,67 +135,58 @@ pub(super) fn default_largest_container() -> Setting<Resources> {
     Setting::unset("yarn.scheduler.maximum-allocation-mb", Resources::new(8192, 4))
 }
 
-fn unset<T>(path: &QueuePath, key: &str, value: T) -> Setting<T> {
+/// The default of a key of the Capacity queue at `path`.
+pub(super) fn unset_in_queue<T>(path: &QueuePath, key: &str, value: T) -> Setting<T> {
     Setting::unset(&format!("{CAPACITY_PREFIX}{path}.{key}"), value)
-}
-
-impl PartitionSettings {
-    /// A queue that sets only its capacity in this partition.
-    pub fn new(path: &QueuePath, label: &Label, capacity: Share) -> PartitionSettings {
-        let key = |name: &str| match label.is_default() {
-            true => name.to_owned(),
-            false => format!("accessible-node-labels.{label}.{name}"),
-        };
-        PartitionSettings {
-            capacity: unset(path, &key("capacity"), capacity),
-            maximum: unset(path, &key("maximum-capacity"), Share::percent(100.0)),
-            am_fraction: unset(path, &key("maximum-am-resource-percent"), 0.1),
-        }
-    }
 }
 
 impl QueueSettings {
     /// A queue that sets only its capacity, and inherits nothing but defaults.
     pub fn new(path: QueuePath, capacity: Share) -> QueueSettings {
+        static FAIR: LazyLock<Shared<FairQueue>> = LazyLock::new(Shared::default);
         let acl = if path.parent().is_none() { Acl::Everyone } else { Acl::nobody() };
         let default_partition = PartitionSettings::new(&path, &Label::default(), capacity);
         QueueSettings {
             children: Vec::new(),
             auto_create: None,
-            partitions: BTreeMap::from([(Label::default(), default_partition)]),
-            accessible_labels: unset(&path, "accessible-node-labels", None),
+            partitions: [(Label::default(), default_partition)].into_iter().collect(),
+            accessible_labels: unset_in_queue(&path, "accessible-node-labels", None),
             default_label: None,
-            stopped: unset(&path, "state", None),
-            submit_acl: unset(&path, "acl_submit_applications", acl.clone()),
-            administer_acl: unset(&path, "acl_administer_queue", acl),
-            largest_container: default_largest_container(),
+            stopped: unset_in_queue(&path, "state", None),
+            submit_acl: unset_in_queue(&path, "acl_submit_applications", acl.clone()),
+            administer_acl: unset_in_queue(&path, "acl_administer_queue", acl),
+            largest_container: default_largest_container().into(),
             child_order: ChildOrder::Utilization,
             priority: 0,
             max_parallel_apps: None,
-            leaf: LeafSettings {
+            leaf: Shared::from(LeafSettings {
                 app_order: AppOrder::Fifo,
-                minimum_user_percent: unset(&path, "minimum-user-limit-percent", 100.0),
-                user_limit_factor: unset(&path, "user-limit-factor", Some(1.0)),
-                user_weights: BTreeMap::new(),
-                max_apps: unset(&path, "maximum-applications", None),
+                minimum_user_percent: unset_in_queue(&path, "minimum-user-limit-percent", 100.0),
+                user_limit_factor: unset_in_queue(&path, "user-limit-factor", Some(1.0)),
+                user_weights: Shared::default(),
+                max_apps: unset_in_queue(&path, "maximum-applications", None),
                 default_priority: 0,
-                priority_acls: unset(&path, "acl_application_max_priority", Vec::new()),
+                priority_acls: unset_in_queue(&path, "acl_application_max_priority", Vec::new()),
                 max_lifetime: None,
                 default_lifetime: None,
-            },
+            }),
             preemption: QueuePreemption {
-                preemptable: unset(&path, "disable_preemption", true),
-                intra_queue: unset(&path, "intra-queue-preemption.disable_preemption", true),
-                up_to_minimum_user_limit: unset(
+                preemptable: unset_in_queue(&path, "disable_preemption", true),
+                intra_queue: unset_in_queue(
+                    &path,
+                    "intra-queue-preemption.disable_preemption",
+                    true,
+                ),
+                up_to_minimum_user_limit: unset_in_queue(
                     &path,
                     "intra-queue-preemption.up-to-minimum-user-limit",
                     false,
                 ),
-                min_share_timeout: Setting::unset("<minSharePreemptionTimeout>", None),
-                fair_share_timeout: Setting::unset("<fairSharePreemptionTimeout>", None),
-                fair_share_threshold: Setting::unset("<fairSharePreemptionThreshold>", 0.5),
+                min_share_timeout: Setting::unset("<minSharePreemptionTimeout>", None).into(),
+                fair_share_timeout: Setting::unset("<fairSharePreemptionTimeout>", None).into(),
+                fair_share_threshold: Setting::unset("<fairSharePreemptionThreshold>", 0.5).into(),
             },
-            fair: FairQueue::default(),
+            fair: FAIR.clone(),
             path,
         }
     }

@@ -9,17 +9,17 @@ use crate::{Origin, Place, QueuePath, ResourceTypes, Resources, Setting, UserNam
 pub struct SchedulerSettings {
     pub resource_types: ResourceTypes,
     pub calculator: Calculator,
-    /// The smallest container, and what sizes are rounded up to a multiple of. In the Capacity
-    /// dialect, memory and vcores are at least 1.
-    pub step: Resources,
+    /// The smallest container, and what sizes are rounded up to a multiple of. Under the Capacity
+    /// Scheduler, memory and vcores are at least 1.
+    pub minimum_allocation: Resources,
     /// No amount is above [`Resources::LARGEST_AMOUNT`].
     pub largest_container: Setting<Resources>,
     /// From this long after the start, no container may be larger than the largest node.
     pub startup_wait: Duration,
-    pub allowance: Allowance,
+    pub assignments_per_heartbeat: AssignmentsPerHeartbeat,
     pub locality: LocalityDelays,
-    /// Whether a request at a limit may give up a hold for free room elsewhere.
-    pub trade_holds: bool,
+    /// Whether a request at a limit may give up a reservation for free room elsewhere.
+    pub reservations_continue_looking: bool,
     pub acls_enabled: bool,
     /// Applications in the whole cluster, waiting ones included.
     pub max_apps: Setting<u32>,
@@ -45,7 +45,7 @@ pub struct SchedulerSettings {
     /// and lower its largest container, without Hadoop's stop or restart.
     pub trusts_idle_queues: bool,
     pub preemption: CapacityPreemption,
-    /// Present if the dialect is Fair and not Capacity. It says which of the rest then count.
+    /// Present under the Fair Scheduler. Its type says which of the other fields count then.
     pub fair: Option<Box<FairSettings>>,
     pub root: QueueSettings,
     /// Each key of the scheduler and the manager that is set, and where, for those whose value has
@@ -54,7 +54,7 @@ pub struct SchedulerSettings {
 }
 
 impl SchedulerSettings {
-    /// The cluster's switch, under either dialect.
+    /// Whether preemption is on, under either scheduler.
     pub fn preempts(&self) -> bool {
         self.fair.as_ref().map_or(&self.preemption.enabled, |fair| &fair.preemption.enabled).value
     }
@@ -75,17 +75,19 @@ pub enum Calculator {
 
 /// How many containers a node takes from one heartbeat to the next. Each is at least 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Allowance {
+pub struct AssignmentsPerHeartbeat {
     pub containers: u32,
     /// Those that were asked for neither on the node's host nor on its rack.
     pub off_switch: u32,
 }
 
-impl Allowance {
-    pub const UNLIMITED: Allowance = Allowance { containers: u32::MAX, off_switch: u32::MAX };
+impl AssignmentsPerHeartbeat {
+    pub const UNLIMITED: AssignmentsPerHeartbeat =
+        AssignmentsPerHeartbeat { containers: u32::MAX, off_switch: u32::MAX };
 }
 
-/// How many heartbeats of nodes with room a request lets pass while it waits for its hosts.
+/// How many scheduling opportunities a request lets pass while it waits for its hosts. An
+/// opportunity is a heartbeat of a node that has room.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LocalityDelays {
     /// Before it takes another host of the rack. Negative: none.
@@ -113,12 +115,12 @@ impl Default for SchedulerSettings {
         SchedulerSettings {
             resource_types: ResourceTypes::default(),
             calculator: Calculator::Memory,
-            step: Resources::new(1024, 1),
+            minimum_allocation: Resources::new(1024, 1),
             largest_container: super::default_largest_container(),
             startup_wait: Duration::from_secs(10),
-            allowance: Allowance { containers: 100, off_switch: 1 },
+            assignments_per_heartbeat: AssignmentsPerHeartbeat { containers: 100, off_switch: 1 },
             locality: LocalityDelays { node: 40, rack: None, rack_resets: true },
-            trade_holds: true,
+            reservations_continue_looking: true,
             acls_enabled: false,
             max_apps: Setting::unset(&format!("{CAPACITY_PREFIX}maximum-applications"), 10_000),
             max_apps_per_queue: None,

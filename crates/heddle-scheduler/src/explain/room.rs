@@ -46,12 +46,12 @@ impl Scheduler {
 
     /// Enough containers for each heartbeat that `nodes` nodes serve the application in one.
     pub(super) fn quicken(&self, app: &App, nodes: usize) -> Vec<SettingChange> {
-        let allowance = self.settings.allowance;
+        let allowance = self.settings.assignments_per_heartbeat;
         let least = u64::from(allowance.containers.min(allowance.off_switch)) + 1;
         let each = app.pending.div_ceil(nodes.max(1) as u64).min(i32::MAX as u64);
         let (prefix, changes) = match self.fair() {
             Some(fair) => {
-                let each = if fair.dynamic_allowance { each } else { each.max(least) };
+                let each = if fair.dynamic_max_assign { each } else { each.max(least) };
                 (
                     FAIR_PREFIX.to_owned(),
                     [
@@ -59,7 +59,7 @@ impl Scheduler {
                         (
                             "dynamic.max.assign",
                             "false".to_owned(),
-                            allowance.containers == 1 || fair.dynamic_allowance,
+                            allowance.containers == 1 || fair.dynamic_max_assign,
                         ),
                         ("max.assign", each.to_string(), true),
                     ],
@@ -95,9 +95,9 @@ impl Scheduler {
 
     /// The key that limits the containers of one heartbeat.
     pub(super) fn pace_key(&self) -> String {
-        let allowance = self.settings.allowance;
+        let allowance = self.settings.assignments_per_heartbeat;
         let name = match self.fair() {
-            Some(fair) if fair.dynamic_allowance => {
+            Some(fair) if fair.dynamic_max_assign => {
                 return format!("{FAIR_PREFIX}dynamic.max.assign");
             }
             Some(_) if allowance.containers == 1 => return format!("{FAIR_PREFIX}assignmultiple"),

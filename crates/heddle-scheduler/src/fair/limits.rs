@@ -73,7 +73,7 @@ impl Scheduler {
     pub(crate) fn fair_may_hold(&self, fair: &FairSettings, app: &App, request: &Request) -> bool {
         let (leaf, account) = (&self.queues[app.leaf], &app.accounts[CLUSTER]);
         let weigh = |amount: &Resources| self.weigh(leaf.policy.fair, amount);
-        let most_holds = (self.node_count as f32 * fair.holdable_nodes).ceil() as u64;
+        let most_holds = (self.node_count as f32 * fair.reservable_nodes).ceil() as u64;
         let sharers = || match leaf.policy.fair {
             FairPolicy::Fair | FairPolicy::Drf => Some(leaf.parallel_apps),
             FairPolicy::Fifo => {
@@ -96,7 +96,7 @@ impl Scheduler {
         request: &Request,
     ) -> bool {
         let policy = self.queues[app.leaf].policy.fair;
-        self.weigh(policy, &request.size) >= self.weigh(policy, &fair.smallest_hold)
+        self.weigh(policy, &request.size) >= self.weigh(policy, &fair.reservation_threshold)
     }
 
     pub(crate) fn fair_patience(&self, fair: &FairSettings) -> Patience {

@@ -20,7 +20,7 @@ fn union<'a>(acls: impl Iterator<Item = &'a Acl>) -> Acl {
         all_users.extend(users.iter().cloned());
         all_groups.extend(groups.iter().cloned());
     }
-    Acl::Only { users: all_users, groups: all_groups }
+    Acl::Only { users: all_users.into(), groups: all_groups.into() }
 }
 
 impl Scheduler {

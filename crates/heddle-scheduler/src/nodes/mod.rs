@@ -29,7 +29,7 @@ impl Scheduler {
             promised: Resources::default(),
             marked: Resources::default(),
             live: false,
-            allowance: self.settings.allowance,
+            allowance: self.settings.assignments_per_heartbeat,
             half_left: None,
         });
         self.nodes_by_host.entry(host).or_default().push(key);
@@ -120,13 +120,16 @@ impl Scheduler {
     /// their room is usable from here on. With nothing to renew, the cost is constant.
     pub fn heartbeat(&mut self, key: NodeKey) {
         let node = &mut self.nodes[key];
-        if !node.live || node.allowance != self.settings.allowance || !node.stopping.is_zero() {
+        if !node.live
+            || node.allowance != self.settings.assignments_per_heartbeat
+            || !node.stopping.is_zero()
+        {
             node.live = true;
-            node.allowance = self.settings.allowance;
+            node.allowance = self.settings.assignments_per_heartbeat;
             node.stopping = Resources::default();
             self.reindex_node(key);
         }
-        let is_dynamic = self.fair().is_some_and(|fair| fair.dynamic_allowance);
+        let is_dynamic = self.fair().is_some_and(|fair| fair.dynamic_max_assign);
         let node = &mut self.nodes[key];
         node.half_left = is_dynamic.then(|| node.free().map(|amount| amount / 2));
         if node.is_open() && self.measure.fits(&self.measure.step, &node.open_room()) {

@@ -87,7 +87,7 @@ impl Scheduler {
             && match promise {
                 Promise::Hold(node) => {
                     self.hold_is_under_caps(node)
-                        && (self.settings.trade_holds
+                        && (self.settings.reservations_continue_looking
                             || self.admit(app, &request.size, lane_id, Outlook::NOW).is_ok())
                 }
                 // Once its victims have gone, moving would make their loss a vain one.

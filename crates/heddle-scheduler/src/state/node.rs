@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use heddle_model::settings::Allowance;
+use heddle_model::settings::AssignmentsPerHeartbeat;
 use heddle_model::{NodeId, Rack, RequestKey, Resources};
 
 use super::{AppKey, PartitionId, PlanKey};
@@ -27,7 +27,7 @@ pub(crate) struct Node {
     /// From its first heartbeat until it has missed two.
     pub live: bool,
     /// What is left until the next heartbeat.
-    pub allowance: Allowance,
+    pub allowance: AssignmentsPerHeartbeat,
     /// Fair's dynamic allowance: what is left of half the room that was free at the heartbeat.
     pub half_left: Option<Resources>,
 }

@@ -20,7 +20,7 @@ impl<D: Driver> Player<'_, '_, D> {
         };
         Ok(EventOutcome {
             at: event.at,
-            line: event.place.line,
+            line: event.place.line(),
             action,
             problem,
             refusal: refusal.map(|refusal| refusal.message.clone()),

@@ -92,7 +92,7 @@ impl<D: Driver> Player<'_, '_, D> {
         let checks = expectation.checks.iter().map(|check| self.check(check, &selection));
         let mut outcome = ExpectationOutcome {
             at: expectation.at,
-            line: expectation.place.line,
+            line: expectation.place.line(),
             subject,
             checks: checks.collect::<Result<_, _>>()?,
             reasons: Vec::new(),

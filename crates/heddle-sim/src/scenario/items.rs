@@ -55,7 +55,7 @@ impl<'a> Source<'a> {
 
     fn place(&self, offset: usize) -> Place {
         let line = self.line_ends.partition_point(|end| *end < offset) + 1;
-        Place { file: self.file.clone(), line: line as u32 }
+        Place::new(self.file.clone(), line as u32)
     }
 
     /// Finding a suggestion takes time, so `help` is called only for an error that is kept.

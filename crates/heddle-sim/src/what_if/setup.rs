@@ -41,10 +41,11 @@ pub fn basis(dir: &Path) -> Result<Basis, Error> {
         let value = properties.expanded(&key, &conf::environment()).ok()??;
         value.trim().parse::<i32>().ok().filter(|amount| *amount > 0).map(i64::from)
     };
-    let step = scheduler.fair.as_ref().map_or(&scheduler.step, |fair| &fair.increment);
+    let step =
+        scheduler.fair.as_ref().map_or(&scheduler.minimum_allocation, |fair| &fair.increment);
     Ok(Basis {
         memory_step: step.memory.max(1),
-        least_memory: scheduler.step.memory.max(step.memory).max(1),
+        least_memory: scheduler.minimum_allocation.memory.max(step.memory).max(1),
         largest: scheduler.largest_container.value.clone(),
         leaves: setup.leaves().cloned().collect(),
         node_memory: node("memory-mb"),
@@ -88,7 +89,7 @@ impl Setup {
 
     fn on(dir: &Path, mut stage: Scenario) -> Result<Setup, Error> {
         let (properties, mut notes) = (read(dir)?, Vec::new());
-        let start = Place { file: dir.into(), line: 1 };
+        let start = Place::new(dir, 1);
         stage.settings = Edit::default();
         // Copies of one directory all name the same file, and the edit is in the copy beside them.
         for key in [ALLOCATION_FILE, RULES_FILE] {

@@ -58,9 +58,9 @@ fn wait(wait: &WaitReport, types: &ResourceTypes) -> Value {
 
 fn setting(Origin { key, place }: &Origin) -> Value {
     json!({
-        "key": **key,
-        "file": place.as_ref().map(|place| place.file.to_string_lossy()),
-        "line": place.as_ref().map(|place| place.line),
+        "key": key.text(),
+        "file": place.as_ref().map(|place| place.file().to_string_lossy()),
+        "line": place.as_ref().map(|place| place.line()),
     })
 }
 

@@ -12,15 +12,15 @@ impl From<&Origin> for HeddleOriginProto {
     fn from(Origin { key, place }: &Origin) -> HeddleOriginProto {
         HeddleOriginProto {
             key: Some(key.to_string()),
-            file: place.as_ref().map(|place| place.file.display().to_string()),
-            line: place.as_ref().map(|place| place.line),
+            file: place.as_ref().map(|place| place.file().display().to_string()),
+            line: place.as_ref().map(|place| place.line()),
         }
     }
 }
 
 impl From<HeddleOriginProto> for Origin {
     fn from(proto: HeddleOriginProto) -> Origin {
-        let place = |file: &String| Place { file: Path::new(file).into(), line: proto.line() };
+        let place = |file: &String| Place::new(Path::new(file), proto.line());
         Origin { key: proto.key().into(), place: proto.file.as_ref().map(place) }
     }
 }

@@ -82,7 +82,7 @@ fn an_application_that_discards_containers_of_one_vcore() {
     assert_eq!(world.has(app), 0);
     let [reason] = world.reasons(app, ["not_asking"]);
     for change in reason.remedies.iter().flat_map(|remedy| &remedy.changes) {
-        world.site.set(&change.setting.key, &change.value);
+        world.site.set(&change.setting.key.text(), &change.value);
     }
     let (restarted, app) = play(world.site);
     assert_eq!(restarted.has(app), 1);

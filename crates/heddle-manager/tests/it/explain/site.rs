@@ -21,7 +21,7 @@ pub struct Site {
 }
 
 fn place(file: &str, line: u32) -> Place {
-    Place { file: Path::new(file).into(), line }
+    Place::new(Path::new(file), line)
 }
 
 impl Site {

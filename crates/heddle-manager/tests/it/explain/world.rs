@@ -140,7 +140,7 @@ impl World {
         let remedy = reason.remedies.iter().find(|remedy| remedy.kind == kind);
         let Some(remedy) = remedy else { panic!("no remedy is of kind {kind}: {reason:#?}") };
         for change in &remedy.changes {
-            self.site.set(&change.setting.key, &change.value);
+            self.site.set(&change.setting.key.text(), &change.value);
         }
         self.refresh();
         let (admin, label) = (user("yarn"), remedy.label.clone());
@@ -198,7 +198,7 @@ impl World {
 /// The first remedy's changes, as `KEY = VALUE` without the keys' common starts.
 pub fn changes(reason: &Obstacle) -> Vec<String> {
     let short = |change: &SettingChange| {
-        let key = change.setting.key.replace(settings::CAPACITY_PREFIX, "");
+        let key = change.setting.key.text().replace(settings::CAPACITY_PREFIX, "");
         format!("{} = {}", key.replace(settings::MONITOR_PREFIX, ""), change.value)
     };
     reason.remedies.iter().take(1).flat_map(|remedy| &remedy.changes).map(short).collect()

@@ -72,9 +72,9 @@ fn capacity_preemption(rng: &mut Rng) -> CapacityPreemption {
 fn fair_settings(rng: &mut Rng) -> FairSettings {
     let mut settings = FairSettings {
         size_based_weight: one_in(rng, 4),
-        dynamic_allowance: one_in(rng, 4),
+        dynamic_max_assign: one_in(rng, 4),
         locality_rounds: rng.bool().then_some((0.5, 0.5)),
-        holdable_nodes: pick(rng, &[0.05, 0.5]),
+        reservable_nodes: pick(rng, &[0.05, 0.5]),
         ..FairSettings::default()
     };
     settings.dynamic_queue.fair.am_share.value = None;
@@ -122,14 +122,20 @@ pub fn settings(Shape { seed, fair, contended, .. }: Shape, rng: &mut Rng) -> Ma
         scheduler.resource_types =
             ResourceTypes::new([ResourceType { name: "gpu".into(), unit: "".into() }]);
     }
-    scheduler.allowance =
-        pick(rng, &[Allowance::UNLIMITED, Allowance::UNLIMITED, scheduler.allowance]);
+    scheduler.assignments_per_heartbeat = pick(
+        rng,
+        &[
+            AssignmentsPerHeartbeat::UNLIMITED,
+            AssignmentsPerHeartbeat::UNLIMITED,
+            scheduler.assignments_per_heartbeat,
+        ],
+    );
     scheduler.locality = LocalityDelays {
         node: rng.i32(-1..6),
         rack: pick(rng, &[None, Some(0), Some(3)]),
         rack_resets: rng.bool(),
     };
-    scheduler.trade_holds = !one_in(rng, 4);
+    scheduler.reservations_continue_looking = !one_in(rng, 4);
     scheduler.legacy_queue_mode = !one_in(rng, 4);
     scheduler.max_priority = 2;
     scheduler.max_parallel_apps_per_user = one_in(rng, 4).then(|| Setting::unset("user", 3));
@@ -167,7 +173,7 @@ fn queue(path: QueuePath, shape: &mut Rng, rng: &mut Rng) -> QueueSettings {
         partition.am_fraction.value = pick(rng, &[1.0, 1.0, 0.5, 0.1]);
         queue.partitions.insert(label, partition);
     }
-    queue.accessible_labels.value = one_in(rng, 8).then(|| [Label::from("gpu")].into());
+    queue.accessible_labels.value = one_in(rng, 8).then(|| Shared::from_iter([Label::from("gpu")]));
     queue.largest_container.value = Resources::new(8192, 4).with(2, 2);
     queue.child_order = pick(rng, &[ChildOrder::Utilization, ChildOrder::PriorityUtilization]);
     queue.priority = rng.i32(0..2);
@@ -186,7 +192,7 @@ fn queue(path: QueuePath, shape: &mut Rng, rng: &mut Rng) -> QueueSettings {
         queue.children =
             names.iter().map(|name| self::queue(path.child(name), shape, rng)).collect();
         if one_in(shape, 4) {
-            queue.auto_create = Some(AutoCreate {
+            queue.auto_create = Some(Shared::from(AutoCreate {
                 kind: AutoCreateKind::Flexible { removes_idle: true },
                 max_queues: Setting::unset("max-queues", 6),
                 leaves: vec![QueueSettings {
@@ -195,10 +201,10 @@ fn queue(path: QueuePath, shape: &mut Rng, rng: &mut Rng) -> QueueSettings {
                     ..queue.clone()
                 }],
                 parents: Vec::new(),
-            });
+            }));
         }
     }
-    queue.fair = fair_queue(rng, queue.children.is_empty());
+    queue.fair = fair_queue(rng, queue.children.is_empty()).into();
     let timeout = |rng: &mut Rng| (!one_in(rng, 4)).then(|| Duration::from_secs(rng.u64(0..3)));
     let preemption = &mut queue.preemption;
     preemption.preemptable.value = !one_in(rng, 8);

@@ -168,7 +168,7 @@ impl Cluster {
                 counted(count, "node"),
             ),
         });
-        let (place, mut sizes) = (Place { file: stage.file.clone(), line: 1 }, BTreeMap::new());
+        let (place, mut sizes) = (Place::new(stage.file.clone(), 1), BTreeMap::new());
         for index in 0..count {
             let node = &self.nodes[index * listed / count];
             stage.nodes.push(NodeSpec {

@@ -85,7 +85,7 @@ impl<'a> Source<'a> {
 
     fn error_on(&self, line: usize, message: impl Into<String>) -> Diagnostic {
         let line = u32::try_from(line.max(1)).unwrap_or(u32::MAX);
-        Diagnostic::error(message).at(Some(Place { file: self.file.into(), line }))
+        Diagnostic::error(message).at(Some(Place::new(self.file, line)))
     }
 
     fn format(&self) -> Result<Format, Diagnostic> {

@@ -155,7 +155,7 @@ impl<'w: 'd, 'd> Player<'w, 'd> {
         {
             self.results.note(
                 Mishap::EventRefused,
-                &format!("line {}", event.place.line),
+                &format!("line {}", event.place.line()),
                 &refusal.message,
             );
         }

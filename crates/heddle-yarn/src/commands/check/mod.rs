@@ -79,8 +79,8 @@ fn findings<S: serde::Serializer>(all: &[Diagnostic], out: S) -> Result<S::Ok, S
         severity: if found.is_error() { "error" } else { "warning" },
         message: &found.message,
         help: found.help.as_deref(),
-        file: found.place.as_ref().map(|place| place.file.display().to_string()),
-        line: found.place.as_ref().map(|place| place.line),
+        file: found.place.as_ref().map(|place| place.file().display().to_string()),
+        line: found.place.as_ref().map(|place| place.line()),
     }))
 }
 

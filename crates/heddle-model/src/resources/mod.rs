@@ -1,27 +1,22 @@
+mod custom;
+
 use std::fmt;
 use std::ops::{Add, AddAssign, Sub, SubAssign};
+
+use custom::Custom;
 
 /// An amount of every resource type. Amounts are signed, since free room can be negative.
 ///
 /// Types are numbered as in [`ResourceTypes`](crate::ResourceTypes): memory is 0, vcores 1, and
-/// the cluster's own follow. A type that is not stored is 0, so a cluster with only the first two
-/// never allocates here. Arithmetic saturates.
+/// the cluster's own follow. A type that is not stored is 0. Arithmetic saturates.
+///
+/// Up to four types are stored in place, so that most clusters never allocate here.
 #[derive(Clone, Default)]
 pub struct Resources {
     /// MiB.
     pub memory: i64,
     pub vcores: i64,
-    /// A thin pointer, as every account has many of these.
-    custom: Option<Box<Custom>>,
-}
-
-struct Custom(Box<[i64]>);
-
-impl Clone for Custom {
-    #[cold]
-    fn clone(&self) -> Custom {
-        Custom(self.0.clone())
-    }
+    custom: Custom,
 }
 
 impl Resources {
@@ -31,24 +26,20 @@ impl Resources {
 
     #[inline]
     pub fn new(memory: i64, vcores: i64) -> Resources {
-        Resources { memory, vcores, custom: None }
-    }
-
-    pub fn from_fn(types: usize, mut amount: impl FnMut(usize) -> i64) -> Resources {
-        let (memory, vcores) = (amount(0), amount(1));
-        let custom = (types > 2).then(|| Custom((2..types).map(amount).collect()).into());
-        Resources { memory, vcores, custom }
+        Resources { memory, vcores, custom: Custom::default() }
     }
 
     #[inline]
-    fn custom(&self) -> &[i64] {
-        self.custom.as_ref().map_or(&[], |custom| &custom.0)
+    pub fn from_fn(types: usize, mut amount: impl FnMut(usize) -> i64) -> Resources {
+        let (memory, vcores) = (amount(0), amount(1));
+        let custom = Custom::from_fn(types.saturating_sub(2), |index| amount(index + 2));
+        Resources { memory, vcores, custom }
     }
 
     /// How many types are stored. All later ones are 0.
     #[inline]
     pub fn width(&self) -> usize {
-        2 + self.custom().len()
+        2 + self.custom.len()
     }
 
     #[inline]
@@ -56,7 +47,7 @@ impl Resources {
         match index {
             0 => self.memory,
             1 => self.vcores,
-            _ => self.custom().get(index - 2).copied().unwrap_or(0),
+            _ => self.custom.get(index - 2),
         }
     }
 
@@ -65,8 +56,10 @@ impl Resources {
         Resources::from_fn(width, |i| if i == index { amount } else { self.get(i) })
     }
 
+    /// The amount of each type that is stored.
+    #[inline]
     pub fn amounts(&self) -> impl Iterator<Item = i64> + '_ {
-        [self.memory, self.vcores].into_iter().chain(self.custom().iter().copied())
+        (0..self.width()).map(|index| self.get(index))
     }
 
     #[inline]
@@ -77,17 +70,11 @@ impl Resources {
     /// Combines two values type by type.
     #[inline]
     pub fn zip(&self, other: &Resources, combine: impl Fn(i64, i64) -> i64) -> Resources {
-        if self.custom.is_none() && other.custom.is_none() {
-            let memory = combine(self.memory, other.memory);
-            return Resources::new(memory, combine(self.vcores, other.vcores));
+        Resources {
+            memory: combine(self.memory, other.memory),
+            vcores: combine(self.vcores, other.vcores),
+            custom: self.custom.zip(&other.custom, combine),
         }
-        self.zip_all(other, &combine)
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn zip_all(&self, other: &Resources, combine: &dyn Fn(i64, i64) -> i64) -> Resources {
-        Resources::from_fn(self.width().max(other.width()), |i| combine(self.get(i), other.get(i)))
     }
 
     /// As [`Resources::zip`], in place. `combine` must leave an amount as it is when given 0.
@@ -95,25 +82,15 @@ impl Resources {
     fn update(&mut self, other: &Resources, combine: impl Fn(i64, i64) -> i64) {
         self.memory = combine(self.memory, other.memory);
         self.vcores = combine(self.vcores, other.vcores);
-        if other.custom.is_some() {
-            self.update_custom(other, &combine);
-        }
+        self.custom.update(&other.custom, combine);
     }
 
-    #[cold]
-    fn update_custom(&mut self, other: &Resources, combine: &dyn Fn(i64, i64) -> i64) {
-        if self.width() < other.width() {
-            *self = Resources::from_fn(other.width(), |i| self.get(i));
-        }
-        let amounts = self.custom.iter_mut().flat_map(|custom| &mut custom.0);
-        amounts.zip(other.custom()).for_each(|(amount, &more)| *amount = combine(*amount, more));
-    }
-
+    /// `test` must pass two amounts of 0.
     #[inline]
     fn all(&self, other: &Resources, test: impl Fn(i64, i64) -> bool) -> bool {
         test(self.memory, other.memory)
             && test(self.vcores, other.vcores)
-            && (2..self.width().max(other.width())).all(|i| test(self.get(i), other.get(i)))
+            && self.custom.all(&other.custom, test)
     }
 
     /// Whether no amount is above `room`'s.
@@ -124,7 +101,7 @@ impl Resources {
 
     #[inline]
     pub fn is_zero(&self) -> bool {
-        self.memory == 0 && self.vcores == 0 && self.custom().iter().all(|amount| *amount == 0)
+        self.all(self, |amount, _| amount == 0)
     }
 
     #[inline]
@@ -137,6 +114,7 @@ impl Resources {
         self.zip(other, i64::max)
     }
 
+    #[inline]
     pub fn at_least_zero(&self) -> Resources {
         self.map(|amount| amount.max(0))
     }
@@ -148,6 +126,7 @@ impl Resources {
 }
 
 impl PartialEq for Resources {
+    #[inline]
     fn eq(&self, other: &Resources) -> bool {
         self.all(other, |a, b| a == b)
     }
@@ -213,12 +192,37 @@ mod tests {
     }
 
     #[test]
-    fn adding_in_place_widens_as_adding_does() {
-        let sizes = [2, 3, 5].map(|types| Resources::from_fn(types, |i| i as i64 + 1));
-        for (a, b) in sizes.iter().flat_map(|a| sizes.iter().map(move |b| (a, b))) {
-            let mut sum = a.clone();
-            sum += b;
-            assert!(sum.amounts().eq((a + b).amounts()));
+    fn a_value_takes_32_bytes() {
+        assert_eq!(size_of::<Resources>(), 32);
+    }
+
+    /// Values that are stored in place, and values that spill for their width or their size.
+    fn samples() -> Vec<Vec<i64>> {
+        let amounts = [0, 3, -2, i32::MAX.into(), i32::MIN.into(), i64::MAX];
+        let of_width = |width| (0..6).map(move |at| (0..width).map(move |i| amounts[(at + i) % 6]));
+        (2..=6).flat_map(of_width).map(Iterator::collect).chain([vec![0; 4], vec![0; 5]]).collect()
+    }
+
+    #[test]
+    fn every_form_computes_as_a_plain_list_does() {
+        let resources = |list: &[i64]| Resources::from_fn(list.len(), |index| list[index]);
+        let list = |resources: Resources| resources.amounts().collect::<Vec<_>>();
+        let samples = samples();
+        for (a, b) in samples.iter().flat_map(|a| samples.iter().map(move |b| (a, b))) {
+            let at = |list: &[i64], index: usize| list.get(index).copied().unwrap_or(0);
+            let pairs = || (0..a.len().max(b.len())).map(|index| (at(a, index), at(b, index)));
+            let (left, right) = (resources(a), resources(b));
+            let sums: Vec<i64> = pairs().map(|(a, b)| a.saturating_add(b)).collect();
+            let differences: Vec<i64> = pairs().map(|(a, b)| a.saturating_sub(b)).collect();
+            let (mut sum, mut difference) = (left.clone(), left.clone());
+            sum += &right;
+            difference -= &right;
+            assert_eq!([list(&left + &right), list(sum)], [&sums[..]; 2]);
+            assert_eq!([list(&left - &right), list(difference)], [&differences[..]; 2]);
+            assert_eq!(list(left.map(|_| 1)), vec![1; a.len()]);
+            assert_eq!(left.fits_in(&right), pairs().all(|(a, b)| a <= b));
+            assert_eq!(left == right, pairs().all(|(a, b)| a == b));
+            assert_eq!(left.is_zero(), a.iter().all(|amount| *amount == 0));
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The applications: found by hash, since every container's news looks one up, and listed in order.
 
 use std::collections::BTreeSet;
-use std::ops::{Bound, Index};
+use std::ops::Index;
 
 use heddle_model::AppId;
 use rustc_hash::FxHashMap;
@@ -39,12 +39,7 @@ impl AppTable {
 
     /// In the order of their ids.
     pub fn values(&self) -> impl Iterator<Item = &App> {
-        self.after(None)
-    }
-
-    pub fn after(&self, last: Option<AppId>) -> impl Iterator<Item = &App> {
-        let start = last.map_or(Bound::Unbounded, Bound::Excluded);
-        self.order.range((start, Bound::Unbounded)).map(|id| &self.by_id[id])
+        self.order.iter().map(|id| &self.by_id[id])
     }
 
     /// In an order that nothing may depend on.

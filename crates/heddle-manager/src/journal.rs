@@ -7,7 +7,7 @@ use heddle_model::{AppId, AppReport, Host, NodeId, QueueReport};
 
 use crate::Manager;
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub enum Event {
     /// A container was made or has ended, so its node and its AM have something to hear.
     Container {
@@ -43,7 +43,7 @@ impl Journal {
 
 impl Manager {
     /// What has changed since the last call, oldest first. Nothing is noted before the first.
-    pub fn read_journal(&mut self) -> Vec<Event> {
+    pub(crate) fn read_journal(&mut self) -> Vec<Event> {
         self.journal.entries.replace(Vec::new()).unwrap_or_default()
     }
 

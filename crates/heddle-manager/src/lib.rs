@@ -1,14 +1,8 @@
 //! The ResourceManager as a deterministic state machine, with no clock, thread or socket.
 //!
-//! A driver runs it in turns:
-//!
-//! 1. [`Manager::set_time`];
-//! 2. any number of calls, such as [`Manager::submit`] or [`Manager::allocate`];
-//! 3. [`Manager::run`], which fires the due timers and makes one bounded scheduling pass;
-//! 4. [`Manager::allocate_reply`] for each `allocate`, any reports, and [`Manager::take_changes`].
-//!
-//! It then carries out the returned effects, and starts the next turn by
-//! [`Manager::next_deadline`] at the latest.
+//! A driver runs it in turns. It gives [`Manager::apply`] the time and any [inputs](input), and
+//! gets [`Outputs`]: it stores the records, carries out the effects and passes the replies on. It
+//! starts the next turn by [`Manager::next_deadline`] at the latest.
 
 mod access;
 mod admin;
@@ -24,7 +18,6 @@ mod drain;
 mod explain;
 mod journal;
 mod launch;
-mod listing;
 mod logs;
 mod masters;
 mod membership;
@@ -39,6 +32,7 @@ mod recovery;
 mod reports;
 mod resize;
 mod timers;
+mod turn;
 mod usage;
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
@@ -55,9 +49,9 @@ use slotmap::SecondaryMap;
 pub use heddle_scheduler::Reason;
 pub use journal::Event;
 pub use launch::LaunchError;
-pub use listing::{AppPage, Listing};
 pub use masters::MasterReply;
 pub use membership::Removal;
+pub use turn::{Durability, Fork, Outputs, Request, input};
 
 use app_table::AppTable;
 use node::{FormerNode, Node};

@@ -129,7 +129,7 @@ impl Shared {
             Some(_) => return Ok(Caller { real_user: Some(service), ..caller }),
         };
         let message = format!("user {service} may not act as {}: {why}", caller.user);
-        crate::audit::refused("actAs", service.as_str(), caller.user.as_str(), &message);
+        crate::audit_log::refused("actAs", service.as_str(), caller.user.as_str(), &message);
         Err(RemoteError::new(class::AUTHORIZATION, message))
     }
 

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::time::Duration;
 
+use heddle_manager::input::Ping;
 use heddle_wire::RemoteError;
 use tokio::time::timeout;
 
@@ -26,7 +27,7 @@ pub enum Unhealthy {
 
 impl Shared {
     pub async fn check_health(&self) -> Result<(), Unhealthy> {
-        let (thread, store) = (self.manager.call_at_once(|_| ()), self.manager.journal.confirm());
+        let (thread, store) = (self.core.call(Ping {}), self.write_queue.confirm());
         timeout(ANSWER_WITHIN, thread).await.map_err(|_| Unhealthy::Manager)??;
         timeout(ANSWER_WITHIN, store).await.map_err(|_| Unhealthy::Store)??;
         if self.are_look_ups_stuck() {

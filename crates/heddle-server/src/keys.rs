@@ -14,8 +14,8 @@ use heddle_wire::proto::{HeddleKeyRingProto, MasterKeyProto, TokenProto};
 use heddle_wire::{AllocateWriter, ContainerClaim, MasterKey, RemoteError, TokenId};
 use tokio::time::sleep;
 
-use crate::journal::Journal;
 use crate::stored::Entry;
+use crate::write_queue::WriteQueue;
 
 /// The Hadoop whose behaviour this is. A node that is given a minimum compares it.
 pub const HADOOP_VERSION: &str = "3.4.2";
@@ -86,7 +86,7 @@ impl Ring {
     async fn roll(
         &self,
         KeySchedule { period, notice }: KeySchedule,
-        journal: &Journal,
+        write_queue: &WriteQueue,
     ) -> Result<(), RemoteError> {
         let write = || self.keys.write().unwrap_or_else(PoisonError::into_inner);
         let mut since = self.since;
@@ -96,12 +96,12 @@ impl Ring {
                 sleep(period.saturating_sub(notice).saturating_sub(now().since(since))).await;
             }
             let next = next.unwrap_or_else(new_key);
-            journal.record(vec![self.entry(&current, Some(&next), since)]);
-            journal.settled().await?;
+            write_queue.record(vec![self.entry(&current, Some(&next), since)]);
+            write_queue.stored().await?;
             write().1 = Some(next.clone());
             sleep(notice).await;
             since = now();
-            journal.record(vec![self.entry(&next, None, since)]);
+            write_queue.record(vec![self.entry(&next, None, since)]);
             *write() = (next, None);
             tracing::info!("a new key signs {} tokens", self.name);
         }
@@ -134,11 +134,11 @@ impl Keys {
     }
 
     /// Returns only if the store fails, which stops the server.
-    pub async fn roll(&self, schedules: KeySettings, journal: &Journal) {
+    pub async fn roll(&self, schedules: KeySettings, write_queue: &WriteQueue) {
         let _ = tokio::try_join!(
-            self.amrm.roll(schedules.amrm, journal),
-            self.nm.roll(schedules.nm, journal),
-            self.container.roll(schedules.container, journal),
+            self.amrm.roll(schedules.amrm, write_queue),
+            self.nm.roll(schedules.nm, write_queue),
+            self.container.roll(schedules.container, write_queue),
         );
     }
 

@@ -5,6 +5,7 @@ use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
+use heddle_manager::input::{AwaitsLaunch, MasterLaunched};
 use heddle_manager::{Effect, LaunchError};
 use heddle_model::{Grant, Grantee, LaunchContext, Timestamp};
 use heddle_wire::proto::{StartContainerRequestProto, StartContainersRequestProto};
@@ -37,7 +38,7 @@ pub(crate) async fn run(shared: Arc<Shared>, mut effects: mpsc::UnboundedReceive
 
 async fn carry_out(shared: Arc<Shared>, effect: Effect) {
     let Effect::LaunchMaster { grant, grantee, context, submitted } = effect;
-    if shared.manager.journal.settled().await.is_err() {
+    if shared.write_queue.stored().await.is_err() {
         return;
     }
     let outcome = launch(&shared, &grant, &grantee, &context, submitted).await;
@@ -46,7 +47,7 @@ async fn carry_out(shared: Arc<Shared>, effect: Effect) {
         Err(why) => tracing::warn!("cannot start the AM of {}: {why}", grant.id.attempt),
     }
     // This fails only while the server stops.
-    let _ = shared.manager.call_at_once(move |m| m.master_launched(grant.id, outcome)).await;
+    let _ = shared.core.call(MasterLaunched { container: grant.id, outcome }).await;
 }
 
 async fn launch(
@@ -77,8 +78,7 @@ async fn launch(
     let connection = node.connect_for::<StartContainersRequestProto>(CONNECT_TIMEOUT);
     connection.await.map_err(|error| not_sent(&error))?;
     // The application may have been killed while this waited for its turn, or for the node.
-    let id = grant.id;
-    if !shared.manager.call_at_once(move |m| m.awaits_launch(id)).await.unwrap_or(false) {
+    if !shared.core.call(AwaitsLaunch { container: grant.id }).await.unwrap_or(false) {
         return Err(not_sent(&"the container is no longer wanted"));
     }
     match node.call(&request).await.map(|mut reply| reply.failed_requests.pop()) {

@@ -2,22 +2,22 @@
 //!
 //! The manager is a task on a thread of its own, which it shares only with connections of nodes and
 //! AMs. Everything that can be done without it, such as decoding, signing, and looking up groups,
-//! racks and hosts, is done on the connections' tasks.
+//! racks and hosts, is done on the connections' tasks. Reports that grow with the cluster read a
+//! copy of the manager on another thread.
 
 mod app_filter;
-pub mod audit;
+pub mod audit_log;
 mod callers;
 mod clock;
+mod core;
 pub mod editing;
+mod giving_way;
 mod groups;
-mod handle;
 mod health;
-mod journal;
 mod keys;
 mod launcher;
 mod links;
 mod listeners;
-mod listing;
 pub mod log;
 mod look_ups;
 mod network;
@@ -27,29 +27,35 @@ mod refresh;
 mod server;
 mod services;
 mod sign_in;
+mod snapshot;
 mod standby;
 pub mod state;
 mod stored;
 mod topology_script;
 mod traffic;
+mod write_queue;
 
 use std::sync::{Arc, RwLock};
 
 use heddle_config::WebSettings;
+use heddle_manager::Manager;
 use heddle_model::{ResourceTypes, UserName};
+use heddle_wire::RemoteError;
 use tokio::sync::{Mutex, Notify};
 
 use callers::Directory;
 use keys::Keys;
+use snapshot::Snapshots;
+use write_queue::WriteQueue;
 
-pub use app_filter::{AppFilter, QueueChoice};
+pub use self::core::Core;
+pub use app_filter::{AppFilter, AppList, is_usage_known};
+pub use giving_way::giving_way;
 pub use groups::ask_system as system_groups;
-pub use handle::Handle;
 pub use health::Unhealthy;
 pub use keys::HADOOP_VERSION;
 pub use links::{Links, reachable};
 pub use listeners::{BindError, Listeners, Ports, first_address};
-pub use listing::{giving_way, is_usage_known};
 pub use network::Network;
 pub use recovery::FirstLabels;
 pub use refresh::{ConfSource, awaiting_restart};
@@ -60,7 +66,7 @@ pub use traffic::{Stopwatch, Traffic};
 
 /// What the RPC services and the web share.
 pub struct Shared {
-    pub manager: Handle,
+    pub core: Core,
     pub types: ResourceTypes,
     pub is_fair: bool,
     pub network: Network,
@@ -73,6 +79,8 @@ pub struct Shared {
     /// Whether its state is in ZooKeeper, for a standby to take over.
     pub has_standby: bool,
     pub sign_in: SignIn,
+    snapshots: Snapshots,
+    write_queue: Arc<WriteQueue>,
     editing: editing::Editing,
     /// Told when an administrator wants the standby to take over.
     hand_over: Notify,
@@ -80,4 +88,15 @@ pub struct Shared {
     directory: RwLock<Directory>,
     /// Locked for the whole of a refresh, so that an older reading cannot land after a newer.
     conf: Mutex<ConfSource>,
+}
+
+impl Shared {
+    /// Runs `read` on a copy of the manager, on a thread where it holds up no heartbeat. The copy
+    /// has all that was acknowledged before this call, and nothing that a crash could undo.
+    pub async fn snapshot<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&Manager) -> T + Send + 'static,
+    ) -> Result<T, RemoteError> {
+        self.snapshots.read(read).await
+    }
 }

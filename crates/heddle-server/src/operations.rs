@@ -1,69 +1,106 @@
 //! The calls that change an application, which RPC and REST both take.
 
-use heddle_manager::Manager;
-use heddle_model::{AppId, Caller, Refusal, RefusalKind, Submission};
+use heddle_manager::Request;
+use heddle_manager::input::{FailAttempt, Kill, MoveApp, SetExpiry, SetPriority, Submit};
+use heddle_model::{AppId, AttemptId, Caller, Refusal, RefusalKind, Submission, Timestamp};
 use heddle_store::LARGEST_VALUE;
 use heddle_wire::convert::Wire;
 use heddle_wire::{Message, RemoteError};
 
-use crate::{Shared, audit};
+use crate::{Shared, audit_log};
 
 /// The rest of a record is for what the manager adds.
 const LARGEST_SUBMISSION: usize = LARGEST_VALUE - (4 << 10);
 
 impl Shared {
-    /// Makes a change on the manager's thread, and writes its line in the log.
-    pub async fn change<T: Send + 'static>(
+    /// Gives the manager a change that `caller` wants, and writes its line in the audit log.
+    pub async fn change<T>(
         &self,
         operation: &str,
         subject: &str,
         caller: &Caller,
-        change: impl FnOnce(&mut Manager, &Caller) -> Result<T, Refusal> + Send + 'static,
+        request: impl Request<Reply = Result<T, Refusal>>,
     ) -> Result<T, RemoteError> {
-        let asker = caller.clone();
-        let outcome = self.manager.call(move |m| change(m, &asker)).await;
-        audit::note(operation, caller, subject, outcome.and_then(|outcome| Ok(outcome?)))
+        let outcome = self.core.call(request).await;
+        audit_log::note(operation, caller, subject, outcome.and_then(|outcome| Ok(outcome?)))
     }
 
-    pub async fn submit(&self, submission: Submission, caller: Caller) -> Result<(), RemoteError> {
+    pub async fn submit(&self, submission: Submission, caller: &Caller) -> Result<(), RemoteError> {
         let subject = format!("{} to {:.1024}", submission.id, submission.queue);
-        let (id, size) = (submission.id, submission.to_proto(&self.types).encoded_len());
-        let asker = caller.clone();
-        let tags = self.tag_limits().check(&submission.tags);
-        let submit = move |m: &mut Manager| {
-            tags?;
-            if size > LARGEST_SUBMISSION {
-                return Err(RefusalKind::Other.because(format!(
-                    "the submission has {size} bytes, and may have {LARGEST_SUBMISSION}; put its \
-                     many files in one archive, and long commands in a script"
-                )));
+        let outcome = async {
+            if let Err(refusal) = self.check_limits(&submission) {
+                // A manager that has lost the lead sends the client on to the other one.
+                self.write_queue.confirm().await?;
+                return Err(refusal.into());
             }
-            m.submit(submission, &asker).map(|()| m.rejection_of(id).map(str::to_owned))
+            let submit = Submit { submission: submission.into(), caller: caller.clone() };
+            Ok::<_, RemoteError>(self.core.call(submit).await??)
         };
-        let outcome = self.manager.call(submit).await.and_then(|outcome| Ok(outcome?));
+        let outcome = outcome.await;
         let why = match &outcome {
             // The call succeeds, and the client reads the cause in the application's report.
             Ok(rejection) => rejection.as_deref(),
             Err(error) => Some(&*error.message),
         };
-        audit::attempted("submit", &caller, &subject, why);
+        audit_log::attempted("submit", caller, &subject, why);
         outcome.map(drop)
     }
 
-    pub async fn kill(&self, id: AppId, note: String, caller: Caller) -> Result<(), RemoteError> {
-        self.change("kill", &id.to_string(), &caller, move |m, caller| m.kill(id, caller, &note))
-            .await
+    fn check_limits(&self, submission: &Submission) -> Result<(), Refusal> {
+        self.tag_limits().check(&submission.tags)?;
+        let size = submission.to_proto(&self.types).encoded_len();
+        if size > LARGEST_SUBMISSION {
+            return Err(RefusalKind::Other.because(format!(
+                "the submission has {size} bytes, and may have {LARGEST_SUBMISSION}; put its many \
+                 files in one archive, and long commands in a script"
+            )));
+        }
+        Ok(())
+    }
+
+    pub async fn kill(&self, app: AppId, note: String, caller: &Caller) -> Result<(), RemoteError> {
+        let request = Kill { app, note, caller: caller.clone() };
+        self.change("kill", &app.to_string(), caller, request).await
     }
 
     pub async fn move_app(
         &self,
-        id: AppId,
+        app: AppId,
         queue: String,
-        caller: Caller,
+        caller: &Caller,
     ) -> Result<(), RemoteError> {
-        self.change("move", &format!("{id} to {queue:.1024}"), &caller, move |m, caller| {
-            m.move_app(id, &queue, caller)
-        })
-        .await
+        let subject = format!("{app} to {queue:.1024}");
+        self.change("move", &subject, caller, MoveApp { app, queue, caller: caller.clone() }).await
+    }
+
+    /// Returns the priority in force, which may be lower than the one asked for.
+    pub async fn set_priority(
+        &self,
+        app: AppId,
+        priority: i32,
+        caller: &Caller,
+    ) -> Result<i32, RemoteError> {
+        let request = SetPriority { app, priority, caller: caller.clone() };
+        self.change("setPriority", &app.to_string(), caller, request).await
+    }
+
+    /// Returns the end of the lifetime in force, which may be earlier than the one asked for.
+    pub async fn set_expiry(
+        &self,
+        app: AppId,
+        expiry: Timestamp,
+        caller: &Caller,
+    ) -> Result<Timestamp, RemoteError> {
+        let request = SetExpiry { app, expiry, caller: caller.clone() };
+        self.change("setLifetime", &app.to_string(), caller, request).await
+    }
+
+    pub(crate) async fn fail_attempt(
+        &self,
+        attempt: AttemptId,
+        caller: &Caller,
+    ) -> Result<(), RemoteError> {
+        let request = FailAttempt { attempt, caller: caller.clone() };
+        self.change("failAttempt", &attempt.to_string(), caller, request).await
     }
 }

@@ -9,10 +9,10 @@ use heddle_model::{AppId, Caller, Change, Label, LabelInfo, NodeId, Timestamp, U
 use heddle_store::Store;
 
 use crate::editing::Editing;
-use crate::journal::Writer;
 use crate::keys::Keys;
 use crate::state::{Mark, Serial, empty_zookeeper, mend_rollback};
 use crate::stored::{Entry, Stored};
+use crate::write_queue::Writer;
 use crate::{Ending, Start};
 
 /// Node labels that the cluster starts with.

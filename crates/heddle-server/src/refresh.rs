@@ -8,6 +8,7 @@ use heddle_config::{
     Addresses, AllocationFile, Colour, Config, Diagnostic, Environment, Failover, FileVersion,
     Loaded, NodeRules, Properties, Topology, render,
 };
+use heddle_manager::input::{CheckAdmin, Refresh};
 use heddle_model::{Caller, RefusalKind};
 use heddle_wire::RemoteError;
 use tokio::sync::MutexGuard;
@@ -131,8 +132,8 @@ pub(crate) async fn off_thread<T: Send + 'static>(
 impl Shared {
     /// Nobody but an administrator gets as far as having the files read.
     async fn conf_for(&self, caller: &Caller) -> Result<MutexGuard<'_, ConfSource>, RemoteError> {
-        let caller = caller.clone();
-        self.manager.read(move |m| m.check_admin(&caller, "refresh the configuration")).await??;
+        let check = CheckAdmin { action: "refresh the configuration", caller: caller.clone() };
+        self.core.call(check).await??;
         Ok(self.conf.lock().await)
     }
 
@@ -147,15 +148,11 @@ impl Shared {
         let (source, user) = (conf.clone(), caller.user.clone());
         let (config, source, warnings) = off_thread(move || source.reload(files)).await?;
         self.prepare_for(&config);
-        let (directory, mut settings) = (Directory::new(&config), config.manager);
-        let outcome = self.manager.call(move |m| {
-            if let Files::Allocations = files {
-                // They may have been refreshed on their own since the site files were last applied.
-                settings.admins = m.admins().clone();
-            }
-            m.refresh(settings, &caller)
-        });
-        outcome.await?.map_err(|refusal| refuse(refusal.message))?;
+        let directory = Directory::new(&config);
+        // The administrators may have been refreshed on their own since the site files were applied.
+        let keeps_admins = matches!(files, Files::Allocations);
+        let refresh = Refresh { settings: config.manager.into(), keeps_admins, caller };
+        self.core.call(refresh).await?.map_err(|refusal| refuse(refusal.message))?;
         if let Files::All = files {
             self.edit_directory(|old| *old = directory);
         }
@@ -197,7 +194,7 @@ pub(crate) async fn watch_allocations(shared: Arc<Shared>) {
         let (caller, subject) =
             (Caller::without_groups(environment.user), path.display().to_string());
         let outcome = shared.refresh(Files::Allocations, caller.clone()).await;
-        match crate::audit::note("refreshQueues", &caller, &subject, outcome) {
+        match crate::audit_log::note("refreshQueues", &caller, &subject, outcome) {
             Ok(_) => tracing::info!("reloaded {}", path.display()),
             Err(error) => {
                 tracing::error!("cannot reload {}: {error}", path.display());

@@ -5,6 +5,7 @@ use std::sync::{Arc, RwLock};
 use std::time::Duration;
 
 use heddle_config::Config;
+use heddle_manager::input::Checkpoint;
 use heddle_model::{Caller, Host};
 use heddle_store::{Store, StoreError};
 use heddle_wire::{Listener, Nearby, Service, serve_nearby};
@@ -14,13 +15,14 @@ use tokio::task::{JoinHandle, JoinSet};
 use tokio_util::sync::CancellationToken;
 
 use crate::callers::Directory;
-use crate::journal::Journal;
 use crate::recovery::{FirstLabels, Recovered, recover};
 use crate::services::{AdminService, ClientService, MasterService, TrackerService};
+use crate::snapshot::Snapshots;
 use crate::state::{Claim, DataDir, serve_copies};
 use crate::traffic::Metered;
+use crate::write_queue::WriteQueue;
 use crate::{
-    ConfSource, Handle, Links, Listeners, Network, Shared, SignIn, Traffic, launcher, refresh,
+    ConfSource, Core, Links, Listeners, Network, Shared, SignIn, Traffic, launcher, refresh,
 };
 
 /// For the callers who were waiting to be told why a term ends.
@@ -73,12 +75,17 @@ impl Server {
         let Start { config, conf, listeners, data, sign_in, .. } = start;
         let Listeners { client, scheduler, tracker, admin, ports } = listeners;
         let types = config.manager.scheduler.resource_types.clone();
-        let (journal, writer) = Journal::start(writer);
+        let (write_queue, writer) = WriteQueue::start(writer);
         let ((effects, effects_to_do), stop) =
             (mpsc::unbounded_channel(), CancellationToken::new());
+        let links = Links::new(&config, ports.web)?;
+        let core = Core::spawn(manager, effects, write_queue.clone(), stop.clone())?;
+        let (snapshots, copying) = Snapshots::of(core.clone());
         let shared = Arc::new(Shared {
-            links: Links::new(&config, ports.web)?,
-            manager: Handle::spawn(manager, effects, journal.clone(), stop.clone())?,
+            links,
+            core,
+            snapshots,
+            write_queue,
             is_fair: config.manager.scheduler.fair.is_some(),
             directory: RwLock::new(Directory::new(&config)),
             network: Network::new(config.topology, config.hosts),
@@ -99,16 +106,17 @@ impl Server {
         server.serve(1, scheduler, MasterService::new(shared.clone()), NEARBY_MASTERS);
         server.serve(2, tracker, TrackerService::new(shared.clone()), NEARBY_NODES);
         server.serve(3, admin, AdminService(shared.clone()), 0);
+        server.spawn(copying);
         server.spawn(launcher::run(shared.clone(), effects_to_do));
         server.spawn(serve_copies(&data, shared.clone()).await?);
         server.spawn(refresh::watch_allocations(shared.clone()));
-        server.spawn(async move { shared.keys.roll(config.keys, &journal).await });
+        server.spawn(async move { shared.keys.roll(config.keys, &shared.write_queue).await });
         Ok(server)
     }
 
     fn serve(&mut self, port: usize, listener: Listener, service: impl Service, nearby: usize) {
         let service = Metered { service, traffic: self.shared.traffic[port].clone() };
-        let nearby = Nearby { runtime: self.shared.manager.runtime.clone(), connections: nearby };
+        let nearby = Nearby { runtime: self.shared.core.runtime().clone(), connections: nearby };
         self.tasks.spawn(serve_nearby(listener, Arc::new(service), nearby, self.stop.clone()));
     }
 
@@ -130,7 +138,7 @@ impl Server {
                 let caller = Caller::without_groups(shared.user.clone());
                 let outcome = shared.refresh(refresh::Files::All, caller.clone()).await;
                 // The audit line has the outcome, and nobody else is waiting for it.
-                let _ = crate::audit::note("refreshQueues", &caller, "SIGHUP", outcome);
+                let _ = crate::audit_log::note("refreshQueues", &caller, "SIGHUP", outcome);
             }
         });
         Ok(())
@@ -138,11 +146,11 @@ impl Server {
 
     /// Resolves once the server must be stopped.
     pub async fn ending(&self) -> Ending {
-        let manager = &self.shared.manager;
+        let Shared { core, write_queue, hand_over, .. } = &*self.shared;
         let ending = tokio::select! {
-            () = manager.ended() => Ending::Fault("the manager has failed".to_owned()),
-            error = manager.journal.failure() => Ending::Store(error),
-            () = self.shared.hand_over.notified() => Ending::HandedOver,
+            () = core.ended() => Ending::Fault("the manager has failed".to_owned()),
+            error = write_queue.failure() => Ending::Store(error),
+            () = hand_over.notified() => Ending::HandedOver,
         };
         tokio::time::sleep(LAST_WORDS).await;
         ending
@@ -151,12 +159,12 @@ impl Server {
     /// Closes every port and connection, stores what is left, and gives the store up.
     pub async fn stop(mut self) {
         // With this, the next manager has the applications' usage exactly.
-        let checkpoint = self.shared.manager.call_at_once(|m| m.checkpoint());
+        let checkpoint = self.shared.core.call(Checkpoint {});
         let _ = tokio::time::timeout(LAST_WORDS, checkpoint).await;
         self.stop.cancel();
         while self.tasks.join_next().await.is_some() {}
-        self.shared.manager.ended().await;
-        self.shared.manager.journal.close();
+        self.shared.core.ended().await;
+        self.shared.write_queue.close();
         // It fails only by a panic, which has been reported.
         let _ = (&mut self.writer).await;
     }

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use heddle_manager::input::CheckAdmin;
 use heddle_wire::proto::common::*;
 use heddle_wire::{
     AdminPortCall, Listener, Peer, RemoteError, Reply, Service, StandbyCall, class, serve,
 };
 use tokio_util::sync::CancellationToken;
 
-use crate::{Shared, audit};
+use crate::{Shared, audit_log};
 
 fn answer(call: StandbyCall, state: HaServiceStateProto) -> Result<Reply, RemoteError> {
     use HaServiceStateProto::{Active, Standby};
@@ -40,19 +41,17 @@ impl Shared {
         peer: &Peer,
         call: StandbyCall,
     ) -> Result<Reply, RemoteError> {
-        self.manager.journal.confirm().await?;
+        self.write_queue.confirm().await?;
         match call {
             StandbyCall::TransitionToStandby(request, reply)
                 if self.has_standby
                     && request.req_info.req_source() == HaRequestSource::RequestByUserForced =>
             {
                 let caller = self.caller_at(peer).await?;
-                let asker = caller.clone();
-                let outcome = self
-                    .manager
-                    .read(move |m| m.check_admin(&asker, "hand over to the standby"))
-                    .await?;
-                audit::note("transitionToStandby", &caller, "", outcome.map_err(Into::into))?;
+                let check =
+                    CheckAdmin { action: "hand over to the standby", caller: caller.clone() };
+                let outcome = self.core.call(check).await?;
+                audit_log::note("transitionToStandby", &caller, "", outcome.map_err(Into::into))?;
                 self.hand_over.notify_one();
                 Ok(reply.with(TransitionToStandbyResponseProto {}))
             }

@@ -5,7 +5,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use heddle_config::{Config, GroupSettings, Properties};
-use heddle_manager::{Effect, Manager};
+use heddle_manager::input::{
+    AddLabels, Allocate, AssignLabels, FinishMaster, Heartbeat, Input, Kill, MasterLaunched,
+    MoveApp, NewApp, Refresh, RegisterMaster, RegisterNode, Submit,
+};
+use heddle_manager::{Effect, Event, Manager, Outputs, Request};
 use heddle_model::{
     AppId, AppReport, AttemptId, Caller, Clock, ContainerReport, HeartbeatReply, NodeHeartbeat,
     NodeId, NodeRegistration, QueuePath, Records, Refusal, RefusalKind, RunningContainer,
@@ -42,7 +46,7 @@ pub fn simulate_with(
         Config::for_simulation(&conf.properties, &environment).into_result()?;
     let types = config.manager.scheduler.resource_types.clone();
     conf.check(scenario, &types)?;
-    let mut driver = Simulator::new(scenario, &conf, config, &mut after_turn)?;
+    let mut driver = Simulator::new(scenario, &conf, config, Outputs::default(), &mut after_turn)?;
     let outcome = play::play(scenario, &types, &mut driver)?;
     Ok(Outcome { warnings: [conf.warnings, warnings].concat(), ..outcome })
 }
@@ -50,8 +54,12 @@ pub fn simulate_with(
 pub(crate) struct Simulator<'a> {
     scenario: &'a Scenario,
     pub manager: Manager,
-    /// Those in force, and what the store would hold.
+    outputs: Outputs,
+    /// The outcomes of AMs' launches, which the manager is told in its next turn.
+    launches: Vec<Input>,
+    /// The settings in force.
     settings: heddle_model::settings::ManagerSettings,
+    /// What the store would hold.
     records: Records,
     now: Timestamp,
     /// What the files would hold, refused edits included.
@@ -71,12 +79,15 @@ impl<'a> Simulator<'a> {
         scenario: &'a Scenario,
         conf: &Conf,
         config: Config,
+        outputs: Outputs,
         after_turn: &'a mut dyn FnMut(&mut Manager),
     ) -> Result<Simulator<'a>, Error> {
         let manager = Manager::recover(config.manager.clone(), Records::default(), START);
         let mut driver = Simulator {
             scenario,
             manager: manager.map_err(Error::Play)?,
+            outputs,
+            launches: Vec::new(),
             settings: config.manager,
             records: Records::default(),
             now: START,
@@ -86,6 +97,7 @@ impl<'a> Simulator<'a> {
             requests: Vec::new(),
             after_turn,
         };
+        driver.empty_turn();
         driver.set_labels()?;
         Ok(driver)
     }
@@ -96,32 +108,54 @@ impl<'a> Simulator<'a> {
     }
 
     fn set_labels(&mut self) -> Result<(), Error> {
-        if !self.scenario.labels.is_empty() {
-            let admin = self.caller(&self.admin);
-            let labelled = self.scenario.nodes.iter().filter(|node| !node.label.is_default());
-            let labels: Vec<_> = labelled
-                .map(|node| (NodeId { host: node.host.clone(), port: 0 }, node.label.clone()))
-                .collect();
-            self.manager.add_labels(&self.scenario.labels, &admin).map_err(unexpected)?;
-            self.manager.assign_labels(&labels, &admin).map_err(unexpected)?;
+        if self.scenario.labels.is_empty() {
+            return Ok(());
         }
+        let (labels, caller) = (self.scenario.labels.clone(), self.caller(&self.admin));
+        let labelled = self.scenario.nodes.iter().filter(|node| !node.label.is_default());
+        let nodes = labelled
+            .map(|node| (NodeId { host: node.host.clone(), port: 0 }, node.label.clone()))
+            .collect();
+        self.call(AddLabels { labels, caller: caller.clone() })?.map_err(unexpected)?;
+        self.call(AssignLabels { nodes, caller })?.map_err(unexpected)
+    }
+
+    /// Runs a turn with this input, and then the turns that the manager wants at the same instant.
+    fn call<R: Request>(&mut self, request: R) -> Result<R::Reply, Error> {
+        let reply = self.manager.apply_one(Clock::at(self.now), request, &mut self.outputs);
         self.end_turn();
-        Ok(())
+        self.run_until(self.now)?;
+        Ok(reply)
+    }
+
+    /// Runs a turn in which nobody calls.
+    fn empty_turn(&mut self) {
+        self.manager.apply(Clock::at(self.now), self.launches.drain(..), &mut self.outputs);
+        self.outputs.replies.clear();
+        self.end_turn();
     }
 
     fn end_turn(&mut self) {
-        for Effect::LaunchMaster { grant, .. } in self.manager.run() {
-            self.manager.master_launched(grant.id, Ok(()));
+        for Effect::LaunchMaster { grant, .. } in self.outputs.effects.drain(..) {
+            self.launches.push(MasterLaunched { container: grant.id, outcome: Ok(()) }.into());
             self.requests.push(NodeRequest::StartMaster {
                 container: RunningContainer::of(&grant, self.now),
                 node: grant.node,
             });
         }
-        self.manager.take_changes().into_iter().for_each(|change| self.records.apply(change));
+        self.outputs.records.drain(..).for_each(|change| self.records.apply(change));
         (self.after_turn)(&mut self.manager);
     }
 
+    /// What has happened since the last call, if the simulator's outputs have events.
+    pub fn take_events(&mut self) -> Vec<Event> {
+        take(&mut self.outputs.events)
+    }
+
     pub fn next_deadline(&self) -> Option<Timestamp> {
+        if !self.launches.is_empty() {
+            return Some(self.now);
+        }
         self.manager.next_deadline().map(|at| self.manager.clock().date_of(at))
     }
 
@@ -135,40 +169,28 @@ impl<'a> Simulator<'a> {
                 return Err(Error::Play(format!("the manager never comes to rest at {at}")));
             }
             self.now = deadline;
-            self.manager.set_time(Clock::at(deadline));
-            self.end_turn();
+            self.empty_turn();
         }
         self.now = until;
+        // Reports go by the time too.
         self.manager.set_time(Clock::at(until));
         Ok(())
     }
 
-    fn turn<T>(&mut self, call: impl FnOnce(&mut Manager) -> T) -> Result<T, Error> {
-        let answer = call(&mut self.manager);
-        self.end_turn();
-        self.run_until(self.now)?;
-        Ok(answer)
-    }
-
     fn answer(&mut self, master: &mut Master, call: Call) -> Result<(), Error> {
-        let id = master.attempt;
+        let attempt = master.attempt;
         let answer = match call {
-            Call::Register(registration) => self
-                .turn(|manager| manager.register_master(id, registration))?
-                .map(|_| Answer::Registered),
-            Call::Finish(farewell) => {
-                self.turn(|manager| manager.finish_master(id, farewell))?.map(|()| Answer::Finished)
+            Call::Register(registration) => {
+                self.call(RegisterMaster { attempt, registration })?.map(|_| Answer::Registered)
+            }
+            Call::Finish(request) => {
+                self.call(FinishMaster { attempt, request })?.map(|()| Answer::Finished)
             }
             Call::Allocate(request) => {
-                // A server answers after one pass, however much is left to do.
-                let taken = self.manager.allocate(id, request);
-                self.end_turn();
-                let answer = taken.and_then(|()| self.manager.allocate_reply(id));
-                self.run_until(self.now)?;
-                return master.take(match &answer {
-                    Ok(answer) => Answer::Allocated(&answer.reply),
-                    Err(refusal) => Answer::Refused(refusal.clone()),
-                });
+                return match self.call(Allocate { attempt, request })? {
+                    Ok(answer) => master.take(Answer::Allocated(&answer.reply)),
+                    Err(refusal) => master.take(Answer::Refused(refusal)),
+                };
             }
         };
         master.take(answer.unwrap_or_else(Answer::Refused))
@@ -189,7 +211,8 @@ impl Driver for Simulator<'_> {
     fn crash(&mut self) -> Result<(), Error> {
         self.manager = Manager::recover(self.settings.clone(), self.records.clone(), self.now)
             .map_err(Error::Play)?;
-        self.turn(|_| ())
+        self.empty_turn();
+        self.run_until(self.now)
     }
 
     fn port_of(&self, _: usize) -> u16 {
@@ -200,9 +223,9 @@ impl Driver for Simulator<'_> {
         &mut self,
         nodes: Vec<(usize, NodeRegistration)>,
     ) -> Result<Vec<Result<(), String>>, Error> {
-        let register = |(index, registration): (usize, _)| {
+        let register = |(index, registration): (usize, NodeRegistration)| {
             let rack = self.scenario.nodes[index].rack.clone();
-            self.turn(|manager| manager.register_node(registration, rack))
+            Ok(self.call(RegisterNode { node: registration.into(), rack })?.reply)
         };
         nodes.into_iter().map(register).collect()
     }
@@ -211,7 +234,7 @@ impl Driver for Simulator<'_> {
         &mut self,
         heartbeats: Vec<(usize, NodeHeartbeat)>,
     ) -> Result<Vec<HeartbeatReply>, Error> {
-        let send = |(_, heartbeat)| self.turn(|manager| manager.node_heartbeat(heartbeat));
+        let send = |(_, heartbeat)| Ok(self.call(Heartbeat { heartbeat })?.reply);
         heartbeats.into_iter().map(send).collect()
     }
 
@@ -233,35 +256,34 @@ impl Driver for Simulator<'_> {
     }
 
     fn new_app(&mut self, _: &UserName) -> Result<AppId, Error> {
-        self.turn(|manager| manager.new_app().0)
+        Ok(self.call(NewApp {})?.0)
     }
 
     fn submit(&mut self, submission: Submission, user: &UserName) -> Verdict<Accepted> {
         let (id, caller) = (submission.id, self.caller(user));
-        let submitted = self.turn(|manager| manager.submit(submission, &caller))?;
-        Ok(submitted.and_then(|()| self.manager.app_report(id, &caller)).map(|report| Accepted {
+        let submitted =
+            self.call(Submit { submission: submission.into(), caller: caller.clone() })?;
+        Ok(submitted.and_then(|_| self.manager.app_report(id, &caller)).map(|report| Accepted {
             unmanaged: report.attempt.filter(|_| report.unmanaged),
             report,
         }))
     }
 
     fn kill(&mut self, app: AppId, user: &UserName) -> Verdict {
-        let caller = self.caller(user);
-        self.turn(|manager| manager.kill(app, &caller, ""))
+        self.call(Kill { app, note: String::new(), caller: self.caller(user) })
     }
 
     fn move_app(&mut self, app: AppId, queue: &str, user: &UserName) -> Verdict {
-        let caller = self.caller(user);
-        self.turn(|manager| manager.move_app(app, queue, &caller))
+        self.call(MoveApp { app, queue: queue.to_owned(), caller: self.caller(user) })
     }
 
     fn refresh(&mut self, edit: &Edit) -> Verdict {
         conf::apply(&mut self.properties, edit, self.scenario);
-        let admin = self.caller(&self.admin);
+        let caller = self.caller(&self.admin);
         match Config::for_simulation(&self.properties, &conf::environment()).into_result() {
             Ok((config, _)) => {
-                let verdict =
-                    self.turn(|manager| manager.refresh(config.manager.clone(), &admin))?;
+                let settings = config.manager.clone().into();
+                let verdict = self.call(Refresh { settings, keeps_admins: false, caller })?;
                 Ok(verdict.map(|()| (self.groups, self.settings) = (config.groups, config.manager)))
             }
             Err(error) => Ok(Err(RefusalKind::Other.because(error.to_string()))),

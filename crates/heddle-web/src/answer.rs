@@ -135,6 +135,7 @@ impl From<RemoteError> for Failure {
             _ if [class::STANDBY, class::RETRIABLE].contains(&&*error.class) => {
                 StatusCode::SERVICE_UNAVAILABLE
             }
+            _ if error.class == class::RPC_SERVER => StatusCode::INTERNAL_SERVER_ERROR,
             _ => StatusCode::BAD_REQUEST,
         };
         Failure::new(status, error.message)

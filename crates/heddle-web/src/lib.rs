@@ -1,6 +1,6 @@
 //! The manager's web address: the console, Hadoop's REST API, `/jmx`, `/metrics` and the web proxy.
 //!
-//! It reaches the manager through the same handle as RPC does, and decides nothing itself.
+//! It reaches the manager as RPC does, through typed inputs and snapshots, and decides nothing.
 
 mod answer;
 mod console;

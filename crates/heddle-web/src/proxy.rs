@@ -82,7 +82,7 @@ pub async fn forward(
         let query = query.map(|query| format!("?{query}")).unwrap_or_default();
         return redirect(&format!("{}{rest}{query}", links.proxied(app)));
     }
-    let report = visit.read(move |m, caller| m.app_report(app, caller)).await?;
+    let report = visit.app_report(app).await?;
     let own = links.of_app(&report).original.filter(|own| *own != links.app_page(app));
     let Some(base) = own.as_deref().and_then(tracking_uri) else {
         let query = query.map(|query| format!("?{query}")).unwrap_or_default();

@@ -12,9 +12,10 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use heddle_http::{Outbox, OwnNames, Turn};
 use heddle_manager::Manager;
-use heddle_model::{Caller, Refusal, ResourceTypes, UserName};
+use heddle_manager::input::GetApp;
+use heddle_model::{AppId, AppReport, Caller, Refusal, ResourceTypes, UserName};
 use heddle_server::editing::Editor;
-use heddle_server::{Session, Shared, audit};
+use heddle_server::{Session, Shared, audit_log};
 use heddle_wire::LONGEST_USER_NAME;
 
 use crate::answer::Failure;
@@ -127,22 +128,32 @@ impl Visit {
         Ok(self.server.editor(&self.caller, self.is_proven).await?)
     }
 
-    pub async fn read<T: Send + 'static>(
-        &self,
-        report: impl FnOnce(&Manager, &Caller) -> Result<T, Refusal> + Send + 'static,
-    ) -> Result<T, Failure> {
-        let caller = self.caller.clone();
-        Ok(self.server.manager.read(move |manager| report(manager, &caller)).await??)
+    /// Asks the manager a question that is about one thing, and so costs no copy of the cluster.
+    pub async fn ask<R: heddle_manager::Request>(&self, question: R) -> Result<R::Reply, Failure> {
+        Ok(self.server.core.call(question).await?)
     }
 
-    pub async fn change<T: Send + 'static>(
+    pub async fn app_report(&self, app: AppId) -> Result<Arc<AppReport>, Failure> {
+        Ok(self.ask(GetApp { app, caller: self.caller.clone() }).await??)
+    }
+
+    /// See [`Shared::snapshot`].
+    pub async fn snapshot<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&Manager, &Caller) -> Result<T, Refusal> + Send + 'static,
+    ) -> Result<T, Failure> {
+        let caller = self.caller.clone();
+        Ok(self.server.snapshot(move |manager| read(manager, &caller)).await??)
+    }
+
+    /// See [`Shared::change`].
+    pub async fn change<T>(
         &self,
         operation: &str,
-        subject: impl ToString,
-        call: impl FnOnce(&mut Manager, &Caller) -> Result<T, Refusal> + Send + 'static,
+        subject: &str,
+        request: impl heddle_manager::Request<Reply = Result<T, Refusal>>,
     ) -> Result<T, Failure> {
-        let subject = subject.to_string();
-        Ok(self.server.change(operation, &subject, &self.caller, call).await?)
+        Ok(self.server.change(operation, subject, &self.caller, request).await?)
     }
 }
 
@@ -185,7 +196,12 @@ pub async fn guard(
         check_origin(headers, (!is_proven).then_some(&site.own_names)).map_err(|why| {
             let (uri, query) = (&request.uri, Query::of(request.uri.query()));
             let (user, path) = (query.get("user.name").unwrap_or_default(), uri.path());
-            audit::refused("crossSite", &format!("{user:.1024}"), &format!("{path:.1024}"), &why);
+            audit_log::refused(
+                "crossSite",
+                &format!("{user:.1024}"),
+                &format!("{path:.1024}"),
+                &why,
+            );
             Failure::forbidden(why)
         })?;
     }

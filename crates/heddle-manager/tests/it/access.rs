@@ -54,14 +54,7 @@ fn others_see_that_an_application_exists_and_no_more() {
     let refusal = cluster.manager.container_reports(am, &user("bo")).unwrap_err();
     assert_eq!(refusal.kind, RefusalKind::AccessDenied);
     assert_eq!(cluster.manager.app_reports(&user("bo")).len(), 1);
-    assert_eq!(
-        cluster
-            .manager
-            .app_page(heddle_manager::Listing::Viewable, None, &user("bo"))
-            .reports
-            .len(),
-        0
-    );
+    assert!(!cluster.manager.may_view_app(am.app, &user("bo")));
 }
 
 #[test]

@@ -13,3 +13,4 @@ mod recovery;
 mod resize;
 mod restarts;
 mod sweeps;
+mod turns;

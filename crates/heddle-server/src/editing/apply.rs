@@ -8,6 +8,7 @@ use std::time::SystemTime;
 
 use heddle_config::Diagnostic;
 use heddle_config::edit::{Draft, Edit};
+use heddle_manager::input::Refresh;
 use heddle_model::settings::ManagerSettings;
 use heddle_model::{Caller, Timestamp};
 use heddle_store::LARGEST_VALUE;
@@ -18,7 +19,7 @@ use super::{Editor, Pending, Revision, locked};
 use crate::callers::Directory;
 use crate::refresh::{Files, off_thread, refuse};
 use crate::stored::Entry;
-use crate::{ConfSource, Shared, audit};
+use crate::{ConfSource, Shared, audit_log};
 
 const MOST_SUMMARY_LINES: usize = 100;
 
@@ -110,7 +111,7 @@ impl Shared {
             if is_draft && outcome.is_ok() {
                 shared.discard(&editor);
             }
-            audit::note("editPools", &editor.0, &subject, outcome)
+            audit_log::note("editPools", &editor.0, &subject, outcome)
         });
         task.await.map_err(|error| refuse(error.to_string()))?
     }
@@ -240,8 +241,9 @@ impl Shared {
 
     /// A configurator need not be an administrator, so the server refreshes in its own name.
     async fn set_settings(&self, settings: ManagerSettings) -> Result<(), RemoteError> {
-        let own = Caller::without_groups(self.user.clone());
-        let outcome = self.manager.call(move |m| m.refresh(settings, &own)).await?;
+        let caller = Caller::without_groups(self.user.clone());
+        let refresh = Refresh { settings: settings.into(), keeps_admins: false, caller };
+        let outcome = self.core.call(refresh).await?;
         outcome.map_err(|refusal| refuse(refusal.message))
     }
 
@@ -249,8 +251,8 @@ impl Shared {
         &self,
         entries: impl IntoIterator<Item = Entry>,
     ) -> Result<(), RemoteError> {
-        self.manager.journal.record(entries.into_iter().collect());
-        self.manager.journal.settled().await
+        self.write_queue.record(entries.into_iter().collect());
+        self.write_queue.stored().await
     }
 }
 

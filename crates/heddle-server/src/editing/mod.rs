@@ -9,6 +9,7 @@ mod preview;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use heddle_manager::input::GetAdmins;
 use heddle_model::{Caller, RefusalKind, UserName};
 use heddle_wire::RemoteError;
 
@@ -45,7 +46,7 @@ impl Shared {
                     .to_owned(),
             );
         }
-        let (admins, console) = (self.manager.read(|m| m.admins().clone()).await?, self.console());
+        let (admins, console) = (self.core.call(GetAdmins {}).await?, self.console());
         match console.lets_edit(caller, &admins.value) {
             true => Ok(Editor(caller.clone())),
             false => refuse(format!(

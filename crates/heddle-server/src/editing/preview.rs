@@ -181,7 +181,7 @@ pub(super) fn in_force(conf: ConfSource, draft: &Draft) -> SchedulerSettings {
 impl Shared {
     pub async fn preview(&self, draft: Draft) -> Result<Preview, RemoteError> {
         let conf = self.conf.lock().await.clone();
-        let live = self.manager.read(|m| (m.partition_reports(), m.queue_report("root"))).await?;
+        let live = self.snapshot(|m| (m.partition_reports(), m.queue_report("root"))).await?;
         let (partitions, live) = (live.0, live.1?);
         let (mut preview, settings) = off_thread(move || {
             let (loaded, changes, outdated) = (draft.load(), draft.changes()?, draft.outdated());
@@ -213,7 +213,7 @@ impl Shared {
         })
         .await?;
         if let Some(settings) = settings {
-            preview.objections = self.manager.read(move |m| m.objections(&settings)).await?;
+            preview.objections = self.snapshot(move |m| m.objections(&settings)).await?;
         }
         Ok(preview)
     }

@@ -4,7 +4,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use heddle_manager::Removal;
+use heddle_manager::input::{
+    AddLabels, AssignLabels, CheckAdmin, EndDrains, RefreshNodeSizes, RefreshNodes, RemoveLabels,
+    ResizeNodes, SetAdmins, SetMaxPriority,
+};
+use heddle_manager::{Manager, Removal};
 use heddle_model::settings::{DrainTime, NodeResize};
 use heddle_model::{Caller, Label, LabelInfo, NodeId, NodeState, Refusal, RefusalKind, Resources};
 use heddle_wire::convert::{Wire, present, required};
@@ -37,14 +41,14 @@ impl Service for AdminService {
             return self.answer(call, caller).await;
         }
         let outcome = self.answer(call, caller.clone()).await;
-        let outcome = self.0.manager.journal.confirm().await.and(outcome);
-        crate::audit::note(operation, &caller, "", outcome)
+        let outcome = self.0.write_queue.confirm().await.and(outcome);
+        crate::audit_log::note(operation, &caller, "", outcome)
     }
 }
 
 impl AdminService {
     async fn answer(&self, call: AdminCall, caller: Caller) -> Result<Reply, RemoteError> {
-        let manager = &self.0.manager;
+        let core = &self.0.core;
         Ok(match call {
             AdminCall::RefreshQueues(_, reply) => {
                 let outcome = self.0.refresh(Files::All, caller).await;
@@ -55,10 +59,8 @@ impl AdminService {
                 reply.with(RefreshNodesResponseProto {})
             }
             AdminCall::CheckForDecommissioningNodes(_, reply) => {
-                let nodes = manager.read(move |m| {
-                    m.check_admin(&caller, "check the nodes").map(|()| m.node_reports())
-                });
-                let nodes = nodes.await??;
+                core.call(CheckAdmin { action: "check the nodes", caller }).await??;
+                let nodes = self.0.snapshot(Manager::node_reports).await?;
                 let draining = nodes.iter().filter(|node| node.state == NodeState::Decommissioning);
                 reply.with(CheckForDecommissioningNodesResponseProto {
                     decommissioning_nodes: draining.map(|node| (&node.id).into()).collect(),
@@ -67,12 +69,12 @@ impl AdminService {
             AdminCall::UpdateNodeResource(request, reply) => {
                 let sizes = request.node_resource_map.into_iter().map(|entry| self.resize(entry));
                 let sizes = sizes.collect::<Result<_, _>>()?;
-                manager.call(move |m| m.resize_nodes(&sizes, &caller)).await??;
+                core.call(ResizeNodes { sizes, caller }).await??;
                 reply.with(UpdateNodeResourceResponseProto {})
             }
             AdminCall::RefreshNodesResources(_, reply) => {
                 let sizes = self.0.read_node_rules(&caller).await?.sizes;
-                manager.call(move |m| m.refresh_node_sizes(sizes, &caller)).await??;
+                core.call(RefreshNodeSizes { sizes, caller }).await??;
                 reply.with(RefreshNodesResourcesResponseProto {})
             }
             AdminCall::RefreshSuperUserGroupsConfiguration(_, reply) => {
@@ -87,12 +89,12 @@ impl AdminService {
             }
             AdminCall::RefreshAdminAcls(_, reply) => {
                 let admins = self.0.read_config(&caller).await?.manager.admins;
-                manager.call(|m| m.set_admins(admins)).await?;
+                core.call(SetAdmins { admins }).await?;
                 reply.with(RefreshAdminAclsResponseProto {})
             }
             AdminCall::RefreshClusterMaxPriority(_, reply) => {
                 let priority = self.0.read_config(&caller).await?.manager.scheduler.max_priority;
-                manager.call(move |m| m.set_max_priority(priority)).await?;
+                core.call(SetMaxPriority { priority }).await?;
                 reply.with(RefreshClusterMaxPriorityResponseProto {})
             }
             AdminCall::RefreshServiceAcls(..) => {
@@ -103,13 +105,13 @@ impl AdminService {
             AdminCall::AddToClusterNodeLabels(request, reply) => {
                 let labels = request.node_labels.into_iter().map(LabelInfo::try_from);
                 let labels = labels.collect::<Result<Vec<_>, _>>()?;
-                manager.call(move |m| m.add_labels(&labels, &caller)).await??;
+                core.call(AddLabels { labels, caller }).await??;
                 reply.with(AddToClusterNodeLabelsResponseProto {})
             }
             AdminCall::RemoveFromClusterNodeLabels(request, reply) => {
                 let labels: Vec<Label> =
                     request.node_labels.iter().map(|l| l.trim().into()).collect();
-                manager.call(move |m| m.remove_labels(&labels, &caller)).await??;
+                core.call(RemoveLabels { labels, caller }).await??;
                 reply.with(RemoveFromClusterNodeLabelsResponseProto {})
             }
             AdminCall::ReplaceLabelsOnNodes(request, reply) => {
@@ -119,7 +121,7 @@ impl AdminService {
                 if known_only {
                     self.check_known(&nodes).await?;
                 }
-                manager.call(move |m| m.assign_labels(&nodes, &caller)).await??;
+                core.call(AssignLabels { nodes, caller }).await??;
                 reply.with(ReplaceLabelsOnNodeResponseProto {})
             }
             AdminCall::GetGroupsForUser(request, reply) => {
@@ -147,18 +149,16 @@ impl AdminService {
         request: RefreshNodesRequestProto,
         caller: Caller,
     ) -> Result<(), RemoteError> {
-        let manager = &self.0.manager;
+        let core = &self.0.core;
         let removal = match request.decommission_type() {
-            FORCEFUL => return Ok(manager.call(move |m| m.end_drains(&caller)).await??),
+            FORCEFUL => return Ok(core.call(EndDrains { caller }).await??),
             GRACEFUL => {
                 Removal::Gracefully(request.decommission_timeout.map(DrainTime::of_seconds))
             }
             _ => Removal::AtOnce,
         };
         let lists = self.0.read_node_rules(&caller).await?.lists;
-        manager.call(move |m| m.refresh_nodes(lists, removal, &caller)).await??;
-
-        Ok(())
+        Ok(core.call(RefreshNodes { lists: lists.into(), removal, caller }).await??)
     }
 
     fn resize(&self, entry: NodeResourceMapProto) -> Result<(NodeId, NodeResize), Refusal> {
@@ -172,7 +172,7 @@ impl AdminService {
     }
 
     async fn check_known(&self, nodes: &[(NodeId, Label)]) -> Result<(), RemoteError> {
-        let reports = self.0.manager.read(|m| m.node_reports()).await?;
+        let reports = self.0.snapshot(Manager::node_reports).await?;
         let names =
             reports.iter().flat_map(|node| [(&node.id.host, node.id.port), (&node.id.host, 0)]);
         let known: BTreeSet<_> = names.collect();

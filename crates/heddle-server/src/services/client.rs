@@ -1,10 +1,14 @@
 //! The client protocol: what submitters and the `yarn` command call.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use heddle_manager::Listing;
+use heddle_manager::Manager;
+use heddle_manager::input::{
+    Containers, GetApp, GetAttempt, GetAttempts, GetContainers, GetLabels, GetNodeCounts, GetQueue,
+    NewApp, SignalContainer,
+};
 use heddle_model::{
     AppId, AppReport, AppState, AttemptId, AttemptReport, Caller, ContainerId, ContainerReport,
     Label, NodeId, NodeState, Refusal, RefusalKind, Submission,
@@ -18,10 +22,9 @@ use tokio::sync::Semaphore;
 
 use crate::{AppFilter, Links, Shared, giving_way};
 
-/// Has a permit for each reply that grows with the cluster and is being made, since each of those
-/// needs a copy of the state that it reports.
+/// Each reply that grows with the cluster holds a permit while it is made, which bounds their memory.
 static LARGE_REPLIES: Semaphore = Semaphore::const_new(4);
-/// Each queue that a listing names takes a call to the manager.
+/// Each queue that a listing names is looked up, and compared with every application's.
 const MOST_QUEUES_NAMED: usize = 10_000;
 
 pub(crate) struct ClientService(pub Arc<Shared>);
@@ -85,10 +88,11 @@ impl Service for ClientService {
 
 impl ClientService {
     async fn answer(&self, call: ClientCall, caller: Caller) -> Result<Reply, RemoteError> {
-        let Shared { manager, types, .. } = &*self.0;
+        let server = &*self.0;
+        let Shared { core, types, .. } = server;
         Ok(match call {
             ClientCall::GetNewApplication(_, reply) => {
-                let (id, largest) = manager.call(|m| m.new_app()).await?;
+                let (id, largest) = core.call(NewApp {}).await?;
                 reply.with(GetNewApplicationResponseProto {
                     application_id: Some(id.into()),
                     maximum_capability: Some(largest.to_proto(types)),
@@ -96,12 +100,12 @@ impl ClientService {
             }
             ClientCall::SubmitApplication(request, reply) => {
                 let context = present(request.application_submission_context, "a submission")?;
-                self.0.submit(Submission::from_proto(context, types)?, caller).await?;
+                server.submit(Submission::from_proto(context, types)?, &caller).await?;
                 reply.with(SubmitApplicationResponseProto {})
             }
             ClientCall::GetApplicationReport(request, reply) => {
-                let (id, viewer) = (app_id(request.application_id)?, caller.clone());
-                let report = manager.read(move |m| m.app_report(id, &viewer)).await??;
+                let app = app_id(request.application_id)?;
+                let report = core.call(GetApp { app, caller: caller.clone() }).await??;
                 let application_report = Some(self.report_with_token(&report, &caller));
                 reply.with(GetApplicationReportResponseProto { application_report })
             }
@@ -114,37 +118,31 @@ impl ClientService {
             }
             ClientCall::ForceKillApplication(request, reply) => {
                 let id = app_id(request.application_id)?;
-                self.0.kill(id, request.diagnostics.unwrap_or_default(), caller).await?;
+                server.kill(id, request.diagnostics.unwrap_or_default(), &caller).await?;
                 reply.with(KillApplicationResponseProto { is_kill_completed: Some(true) })
             }
             ClientCall::MoveApplicationAcrossQueues(request, reply) => {
-                self.0
-                    .move_app(request.application_id.try_into()?, request.target_queue, caller)
-                    .await?;
+                let app = request.application_id.try_into()?;
+                server.move_app(app, request.target_queue, &caller).await?;
                 reply.with(MoveApplicationAcrossQueuesResponseProto {})
             }
             ClientCall::UpdateApplicationPriority(request, reply) => {
                 let id = AppId::try_from(request.application_id)?;
                 let wanted = request.application_priority.priority();
-                let given = self
-                    .0
-                    .change("setPriority", &id.to_string(), &caller, move |m, caller| {
-                        m.set_priority(id, wanted, caller)
-                    })
-                    .await?;
+                let given = server.set_priority(id, wanted, &caller).await?;
                 reply.with(UpdateApplicationPriorityResponseProto {
                     application_priority: priority(given),
                 })
             }
             ClientCall::GetApplicationAttempts(request, reply) => {
-                let id = app_id(request.application_id)?;
-                let reports = manager.read(move |m| m.attempt_reports(id, &caller)).await??;
+                let app = app_id(request.application_id)?;
+                let reports = core.call(GetAttempts { app, caller }).await??;
                 let application_attempts = reports.iter().map(|r| self.attempt_report(r)).collect();
                 reply.with(GetApplicationAttemptsResponseProto { application_attempts })
             }
             ClientCall::GetApplicationAttemptReport(request, reply) => {
-                let id = required(request.application_attempt_id, "an attempt id")?;
-                let report = manager.read(move |m| m.attempt_report(id, &caller)).await??;
+                let attempt = required(request.application_attempt_id, "an attempt id")?;
+                let report = core.call(GetAttempt { attempt, caller }).await??;
                 let application_attempt_report = Some(self.attempt_report(&report));
                 reply.with(GetApplicationAttemptReportResponseProto { application_attempt_report })
             }
@@ -164,12 +162,12 @@ impl ClientService {
                 })
             }
             ClientCall::GetClusterMetrics(_, reply) => {
-                let cluster_metrics = Some(manager.read(|m| m.node_counts()).await?.into());
+                let cluster_metrics = Some(core.call(GetNodeCounts {}).await?.into());
                 reply.with(GetClusterMetricsResponseProto { cluster_metrics })
             }
             ClientCall::GetClusterNodes(request, reply) => {
                 let states: Vec<NodeState> = request.node_states().map(Into::into).collect();
-                let nodes = manager.read(|m| m.node_reports()).await?;
+                let nodes = server.snapshot(Manager::node_reports).await?;
                 let wanted =
                     nodes.iter().filter(|node| states.is_empty() || states.contains(&node.state));
                 let part =
@@ -177,7 +175,7 @@ impl ClientService {
                 reply.in_parts(giving_way(wanted).map(part))
             }
             ClientCall::GetClusterNodeLabels(_, reply) => {
-                let labels = manager.read(|m| m.labels()).await?;
+                let labels = core.call(GetLabels {}).await?;
                 reply.with(GetClusterNodeLabelsResponseProto {
                     deprecated_node_labels: labels
                         .iter()
@@ -187,17 +185,13 @@ impl ClientService {
                 })
             }
             ClientCall::FailApplicationAttempt(request, reply) => {
-                let id: AttemptId = required(request.application_attempt_id, "an attempt id")?;
-                self.0
-                    .change("failAttempt", &id.to_string(), &caller, move |m, caller| {
-                        m.fail_attempt_as(id, caller)
-                    })
-                    .await?;
+                let attempt = required(request.application_attempt_id, "an attempt id")?;
+                server.fail_attempt(attempt, &caller).await?;
                 reply.with(FailApplicationAttemptResponseProto {})
             }
             ClientCall::SignalToContainer(request, reply) => {
                 let (id, signal) = (request.container_id.try_into()?, request.command().into());
-                manager.call(move |m| m.signal(id, signal, &caller)).await??;
+                core.call(SignalContainer { id, signal, caller }).await??;
                 reply.with(SignalContainerResponseProto {})
             }
             ClientCall::UpdateApplicationTimeouts(request, reply) => {
@@ -208,7 +202,7 @@ impl ClientService {
                     node_id: Some((&node).into()),
                     node_labels: vec![label.to_string()],
                 };
-                let nodes = manager.read(|m| m.labelled_nodes()).await?;
+                let nodes = server.snapshot(Manager::labelled_nodes).await?;
                 reply.with(GetNodesToLabelsResponseProto {
                     node_to_labels: nodes.into_iter().map(entry).collect(),
                 })
@@ -228,10 +222,11 @@ impl ClientService {
             }
             ClientCall::HeddleExplain(request, reply) => {
                 let id = app_id(request.app)?;
-                reply.with(manager.read(move |m| m.explain(id, &caller)).await??.to_proto(types))
+                let explanation = server.snapshot(move |m| m.explain(id, &caller)).await??;
+                reply.with(explanation.to_proto(types))
             }
             ClientCall::HeddlePreemptions(_, reply) => {
-                let reports = manager.read(move |m| m.preemptions(&caller)).await?;
+                let reports = server.snapshot(move |m| m.preemptions(&caller)).await?;
                 let preemptions = to_protos(reports.iter().map(Arc::as_ref), types);
                 reply.with(HeddlePreemptionsResponseProto { preemptions })
             }
@@ -270,12 +265,7 @@ impl ClientService {
             (AppId::try_from(request.application_id)?, request.application_timeouts);
         let lifetime = present(timeouts.last_mut(), "a timeout")?;
         let wanted = parse_expiry(lifetime.expire_time())?;
-        let given = self
-            .0
-            .change("setLifetime", &id.to_string(), &caller, move |m, caller| {
-                m.set_expiry(id, wanted, caller)
-            })
-            .await?;
+        let given = self.0.set_expiry(id, wanted, &caller).await?;
         // The `yarn` command compares the text with its own, to tell whether the time was cut.
         if given != wanted {
             lifetime.expire_time = expiry_text(given);
@@ -288,7 +278,7 @@ impl ClientService {
         only: Vec<String>,
     ) -> Result<Vec<LabelsToNodeIdsProto>, RemoteError> {
         let mut by_label: BTreeMap<String, Vec<NodeIdProto>> = BTreeMap::new();
-        for (node, label) in self.0.manager.read(|m| m.labelled_nodes()).await? {
+        for (node, label) in self.0.snapshot(Manager::labelled_nodes).await? {
             by_label.entry(label.to_string()).or_default().push((&node).into());
         }
         let wanted =
@@ -317,20 +307,18 @@ impl ClientService {
             let why = format!("a listing may name {MOST_QUEUES_NAMED} queues; name their parents");
             return Err(RemoteError::new(class::YARN, why));
         }
-        let (scope, mut queues) = (request.scope(), Vec::new());
-        for name in BTreeSet::from_iter(&request.queues) {
-            queues.push(self.0.choose_queue(name).await?);
-        }
+        let scope = request.scope();
         let mut filter = AppFilter {
             states: request.application_states().map(AppState::from).collect(),
             final_statuses: Vec::new(),
             users: request.users,
-            queues,
+            queues: request.queues.into_iter().collect(),
             types: request.application_types,
             tags: request.application_tags,
             name: request.name,
             submitted: Some(span(request.start_begin, request.start_end)),
             finished: Some(span(request.finish_begin, request.finish_end)),
+            only_viewable: scope != ApplicationsRequestScopeProto::All,
         };
         if scope == ApplicationsRequestScopeProto::Own {
             let own = caller.user.to_string();
@@ -339,10 +327,8 @@ impl ClientService {
             }
             filter.users = vec![own];
         }
-        let is_of_all = scope == ApplicationsRequestScopeProto::All;
-        let listing = if is_of_all { Listing::All } else { Listing::Viewable };
         let limit = request.limit.map_or(usize::MAX, |limit| usize::try_from(limit).unwrap_or(0));
-        self.0.list_apps(listing, &caller, &filter, limit).await
+        self.0.snapshot(move |m| filter.select(m, &caller, limit).apps).await
     }
 
     async fn containers(
@@ -351,16 +337,11 @@ impl ClientService {
         only: Option<ContainerId>,
         caller: Caller,
     ) -> Result<Vec<ContainerReportProto>, RemoteError> {
-        let read = self.0.manager.read(move |m| {
-            Ok::<_, Refusal>((
-                m.container_reports(attempt, &caller)?,
-                m.app_report(attempt.app, &caller)?,
-            ))
-        });
-        let (containers, app) = read.await??;
-        let wanted = containers.iter().filter(|container| only.is_none_or(|id| id == container.id));
+        let Containers { reports, user } =
+            self.0.core.call(GetContainers { attempt, caller }).await??;
+        let wanted = reports.iter().filter(|container| only.is_none_or(|id| id == container.id));
         let report = |container: &ContainerReport| ContainerReportProto {
-            log_url: Some(Links::logs(&container.site(), &app.user)),
+            log_url: Some(Links::logs(&container.site(), &user)),
             ..container.to_proto(&self.0.types)
         };
         Ok(wanted.map(report).collect())
@@ -376,17 +357,11 @@ impl ClientService {
             (true, false) => 1,
             (true, true) => usize::MAX,
         };
-        let read = self.0.manager.read(move |m| {
-            let apps = request
-                .include_applications()
-                .then(|| m.app_reports_in(request.queue_name(), &caller));
-            Ok::<_, Refusal>((
-                m.queue_report(request.queue_name())?,
-                apps.transpose()?.unwrap_or_default(),
-            ))
-        });
+        let viewer = request.include_applications().then_some(caller);
+        let found =
+            self.0.core.call(GetQueue { name: request.queue_name().to_owned(), viewer }).await?;
         // Hadoop's clients take an empty answer, not an error, to mean that there is no such queue.
-        let queue_info = read.await?.ok().map(|(queue, apps)| QueueInfoProto {
+        let queue_info = found.ok().map(|(queue, apps)| QueueInfoProto {
             applications: apps.iter().map(|app| self.report(app)).collect(),
             ..queue_info(&queue, depth, &self.0.types)
         });
@@ -397,7 +372,7 @@ impl ClientService {
         &self,
         caller: Caller,
     ) -> Result<GetQueueUserAclsInfoResponseProto, RemoteError> {
-        let rights = self.0.manager.read(move |m| m.queue_rights(&caller)).await?;
+        let rights = self.0.snapshot(move |m| m.queue_rights(&caller)).await?;
         let queues = rights.into_iter().map(|(path, submits, administers)| {
             let acls = [
                 submits.then_some(QueueAclProto::QaclSubmitApplications.into()),

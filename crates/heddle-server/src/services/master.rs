@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use heddle_manager::MasterReply;
+use heddle_manager::input::{Allocate, FinishMaster, RegisterMaster};
 use heddle_model::{AllocateRequest, NodeId};
 use heddle_wire::convert::{Wire, without_lists};
 use heddle_wire::proto::{FinishApplicationMasterResponseProto, NmTokenProto};
@@ -32,7 +33,7 @@ impl Service for MasterService {
     }
 
     async fn call(&self, peer: &Peer, call: MasterCall) -> Result<Reply, RemoteError> {
-        let Shared { manager, types, keys, .. } = &*self.0;
+        let Shared { core, types, keys, .. } = &*self.0;
         let Identity::Token(token @ TokenId { attempt, .. }) = &peer.identity else {
             return Err(RemoteError::new(
                 class::ACCESS_CONTROL,
@@ -42,15 +43,12 @@ impl Service for MasterService {
         let attempt = *attempt;
         Ok(match call {
             MasterCall::RegisterApplicationMaster(request, reply) => {
-                let registered = manager.call_at_once(move |m| {
-                    m.register_master(attempt, request.into())
-                        .map(|welcome| (welcome, m.grantee(attempt.app)))
-                });
-                let (welcome, grantee) = registered.await??;
-                let mut response = welcome.to_proto(types);
+                let register = RegisterMaster { attempt, registration: request.into() };
+                let (registered, grantee) = core.call(register).await??;
+                let mut response = registered.to_proto(types);
                 if let Some(grantee) = grantee {
                     let containers = &mut response.containers_from_previous_attempts;
-                    for (grant, container) in welcome.inherited.iter().zip(containers) {
+                    for (grant, container) in registered.inherited.iter().zip(containers) {
                         container.container_token =
                             Some(keys.container_token(grant, &grantee, false));
                     }
@@ -59,17 +57,14 @@ impl Service for MasterService {
                         token: Some(keys.nm_token(attempt, node, &grantee.user)),
                     };
                     response.nm_tokens_from_previous_attempts =
-                        nodes_of(welcome.inherited.iter()).into_iter().map(entry).collect();
+                        nodes_of(registered.inherited.iter()).into_iter().map(entry).collect();
                 }
                 reply.with(response)
             }
             MasterCall::Allocate(request, reply) => {
                 let request = AllocateRequest::from_proto(request, types)?;
-                let answer = manager.around_pass(
-                    move |m| m.allocate(attempt, request),
-                    move |m, taken| taken.and_then(|()| m.allocate_reply(attempt)),
-                );
-                let MasterReply { grantee, reply: answer } = answer.await??;
+                let answer = core.call(Allocate { attempt, request }).await??;
+                let MasterReply { grantee, reply: answer } = answer;
                 let mut rest = without_lists(&answer, types);
                 for (resized, update) in answer.resized.iter().zip(&mut rest.updated_containers) {
                     update.container.container_token =
@@ -86,7 +81,7 @@ impl Service for MasterService {
                 reply.with_lists(lists, &rest)
             }
             MasterCall::FinishApplicationMaster(request, reply) => {
-                manager.call(move |m| m.finish_master(attempt, request.into())).await??;
+                core.call(FinishMaster { attempt, request: request.into() }).await??;
                 tracing::info!("{} finished", attempt.app);
                 reply.with(FinishApplicationMasterResponseProto { is_unregistered: Some(true) })
             }

@@ -2,9 +2,9 @@
 
 mod admin;
 mod client;
-mod gathering;
 mod master;
 mod node_updates;
+mod registration_batcher;
 mod tracker;
 
 pub(crate) use admin::AdminService;

@@ -2,24 +2,24 @@
 
 use std::sync::Arc;
 
+use heddle_manager::input::{Heartbeat, NodeReply, RegisterNode, UnregisterNode};
 use heddle_model::{HeartbeatReply, NodeId, NodeRegistration, RefusalKind};
 use heddle_wire::convert::{Wire, required};
 use heddle_wire::proto::*;
 use heddle_wire::{HeartbeatRequest, Peer, RemoteError, Reply, Service, TrackerCall};
 
-use super::gathering::Gathering;
+use super::registration_batcher::RegistrationBatcher;
 use crate::Shared;
 
 pub(crate) struct TrackerService {
     shared: Arc<Shared>,
-    gathering: Gathering,
+    batcher: RegistrationBatcher,
 }
 
 impl Service for TrackerService {
     type Call = TrackerCall;
 
     async fn call(&self, _: &Peer, call: TrackerCall) -> Result<Reply, RemoteError> {
-        let manager = &self.shared.manager;
         Ok(match call {
             TrackerCall::RegisterNodeManager(request, reply) => {
                 reply.with(self.register(request).await?)
@@ -28,9 +28,9 @@ impl Service for TrackerService {
                 reply.with(self.heartbeat(request).await?)
             }
             TrackerCall::UnRegisterNodeManager(request, reply) => {
-                let id: NodeId = required(request.node_id, "a node id")?;
-                tracing::info!("node {:?} has shut down", id.to_string());
-                self.gathering.call(manager, move |m| m.unregister_node(&id)).await?;
+                let node: NodeId = required(request.node_id, "a node id")?;
+                tracing::info!("node {:?} has shut down", node.to_string());
+                self.batcher.call(&self.shared.core, UnregisterNode { node }).await?;
                 reply.with(UnRegisterNodeManagerResponseProto {})
             }
         })
@@ -39,24 +39,19 @@ impl Service for TrackerService {
 
 impl TrackerService {
     pub fn new(shared: Arc<Shared>) -> TrackerService {
-        TrackerService { shared, gathering: Gathering::new() }
+        TrackerService { shared, batcher: RegistrationBatcher::new() }
     }
 
     async fn heartbeat(
         &self,
         request: HeartbeatRequest,
     ) -> Result<NodeHeartbeatResponseProto, RemoteError> {
-        let Shared { manager, types, keys, .. } = &*self.shared;
+        let Shared { core, types, keys, .. } = &*self.shared;
         let container_key =
             keys.container.news(request.rest.last_known_container_token_master_key.as_ref());
         let nm_key = keys.nm.news(request.rest.last_known_nm_token_master_key.as_ref());
         let heartbeat = request.into_heartbeat(types)?;
-        let (id, claims_label) = (heartbeat.id.clone(), heartbeat.label.clone());
-        let answer = manager.call_at_once(move |m| {
-            let reply = m.node_heartbeat(heartbeat);
-            (reply, claims_label.map(|label| m.node_has_label(&id, &label)))
-        });
-        let (reply, label_taken) = answer.await?;
+        let NodeReply { reply, has_label } = core.call(Heartbeat { heartbeat }).await?;
         let response = NodeHeartbeatResponseProto::from(&reply);
         let HeartbeatReply::Continue(orders) = reply else { return Ok(response) };
         let resized = orders.resized.iter().map(|(grant, grantee)| ContainerProto {
@@ -66,7 +61,7 @@ impl TrackerService {
         Ok(NodeHeartbeatResponseProto {
             container_token_master_key: container_key,
             nm_token_master_key: nm_key,
-            are_node_labels_accepted_by_rm: label_taken,
+            are_node_labels_accepted_by_rm: has_label,
             containers_to_update: resized.collect(),
             resource: orders.size.map(|size| size.to_proto(types)),
             ..response
@@ -77,21 +72,18 @@ impl TrackerService {
         &self,
         request: RegisterNodeManagerRequestProto,
     ) -> Result<RegisterNodeManagerResponseProto, RemoteError> {
-        let Shared { manager, types, keys, network, .. } = &*self.shared;
+        let Shared { core, types, keys, network, .. } = &*self.shared;
         let mut node = NodeRegistration::from_proto(request, types)?;
         node.address = network.address_at_registration(&node.id).await?;
         let (name, size) = (node.id.to_string(), types.describe(&node.size));
         let rack = network.rack_of(&node.id).await;
-        let outcome = self.gathering.call(manager, move |m| {
-            let (id, claims_label) = (node.id.clone(), node.label.clone());
-            m.register_node(node, rack)
-                .map(|()| claims_label.map(|label| m.node_has_label(&id, &label)))
-        });
-        Ok(match outcome.await? {
-            Ok(label_taken) => {
+        let request = RegisterNode { node: node.into(), rack };
+        let NodeReply { reply, has_label } = self.batcher.call(core, request).await?;
+        Ok(match reply {
+            Ok(()) => {
                 tracing::info!("node {name:?} has registered with {size}");
                 RegisterNodeManagerResponseProto {
-                    are_node_labels_accepted_by_rm: label_taken,
+                    are_node_labels_accepted_by_rm: has_label,
                     ..(&keys.welcome()).into()
                 }
             }

@@ -10,6 +10,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
+use heddle_manager::input::Checkpoint;
 use heddle_model::{Change, Timestamp};
 use heddle_store::Contents;
 use heddle_wire::Message;
@@ -71,12 +72,12 @@ async fn send_copy(mut stream: UnixStream, shared: &Shared) -> io::Result<()> {
         if uid != 0 && uid != nix::unistd::geteuid().as_raw() {
             return Err(format!("only user {} and root may make a backup", shared.user));
         }
-        shared.manager.call(|m| m.checkpoint()).await.map_err(|error| error.message)?;
-        shared.manager.journal.copy().await.map_err(|error| error.0)
+        shared.core.call(Checkpoint {}).await.map_err(|error| error.message)?;
+        shared.write_queue.copy().await.map_err(|error| error.0)
     };
     let copy = copy.await;
     let caller = heddle_model::Caller::without_groups(format!("uid {uid}"));
-    crate::audit::attempted("backup", &caller, "", copy.as_ref().err().map(String::as_str));
+    crate::audit_log::attempted("backup", &caller, "", copy.as_ref().err().map(String::as_str));
     let reply = match copy {
         Ok(contents) => {
             HeddleStoreCopyProto { records: contents.into_iter().collect(), error: None }

@@ -53,7 +53,7 @@ fn view(m: &Manager, id: AppId, caller: &Caller) -> Result<View, Refusal> {
 
 pub async fn show(page: Page, Path(app): Path<String>) -> Shown {
     let id = id(&app)?;
-    let view = page.visit.read(move |m, caller| view(m, id, caller)).await?;
+    let view = page.visit.snapshot(move |m, caller| view(m, id, caller)).await?;
     page.show(Section::Apps, id, move |page| {
         let View { app, explanation, attempts, containers, targets } = &view;
         let waiting = explanation.as_ref().ok().filter(|why| why.is_waiting);
@@ -246,7 +246,7 @@ pub async fn kill(Path(app): Path<String>, posted: Posted) -> Shown {
     let (id, visit) = (subject(&posted, &app)?, &posted.page.visit);
     visit
         .server
-        .kill(id, posted.form.get("why").unwrap_or_default().to_owned(), visit.caller.clone())
+        .kill(id, posted.form.get("why").unwrap_or_default().to_owned(), &visit.caller)
         .await?;
     posted.onward(&link::app(id))
 }
@@ -254,6 +254,6 @@ pub async fn kill(Path(app): Path<String>, posted: Posted) -> Shown {
 pub async fn move_to(Path(app): Path<String>, posted: Posted) -> Shown {
     let (id, visit) = (subject(&posted, &app)?, &posted.page.visit);
     let queue = posted.form.get("queue").unwrap_or_default().trim();
-    visit.server.move_app(id, queue.to_owned(), visit.caller.clone()).await?;
+    visit.server.move_app(id, queue.to_owned(), &visit.caller).await?;
     posted.onward(&link::app(id))
 }

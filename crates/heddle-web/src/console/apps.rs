@@ -1,15 +1,13 @@
 //! The list of applications.
 
-use heddle_manager::Listing;
 use heddle_model::{AppReport, AppState, FinalStatus};
-use heddle_server::{AppFilter, is_usage_known};
+use heddle_server::{AppFilter, AppList, is_usage_known};
 use maud::{Markup, html};
 
 use super::frame::Section;
 use super::page::{Page, Shown};
 use super::parts::{self, Search};
 use super::{link, words};
-use crate::visit::Visit;
 
 const APPS_A_PAGE: usize = 50;
 
@@ -54,19 +52,18 @@ pub fn age(page: &Page, app: &AppReport) -> std::time::Duration {
 }
 
 pub async fn show(page: Page) -> Shown {
-    let Visit { server, caller, .. } = &page.visit;
-    let mut filter = AppFilter::default();
-    if !page.param("queue").is_empty() {
-        filter.queues.push(server.choose_queue(page.param("queue")).await?);
-    }
-    filter.users.extend(Some(page.param("user").to_owned()).filter(|user| !user.is_empty()));
-    let mut apps =
-        server.list_apps(Listing::All, caller, &AppFilter::default(), usize::MAX).await?;
+    let chosen = |name| Some(page.param(name).to_owned()).filter(|value| !value.is_empty());
+    let filter = AppFilter {
+        queues: chosen("queue").into_iter().collect(),
+        users: chosen("user").into_iter().collect(),
+        ..AppFilter::default()
+    };
+    let read = page.visit.snapshot(move |m, caller| Ok(filter.select(m, caller, usize::MAX)));
+    let AppList { mut apps, total, .. } = read.await?;
     page.show(Section::Apps, "Applications", move |page| {
-        let (total, search, state) = (apps.len(), Search::of(page), page.param("state"));
+        let (search, state) = (Search::of(page), page.param("state"));
         apps.retain(|app| {
             is_in_state(app, state)
-                && filter.admits(app)
                 && search.finds(|| {
                     let tags: String = app.tags.iter().flat_map(|tag| [" ", tag]).collect();
                     format!("{} {} {} {} {}{tags}", app.id, app.name, app.user, app.queue, app.app_type)

@@ -12,7 +12,8 @@ use super::words;
 const NODES_A_PAGE: usize = 100;
 
 pub async fn show(page: Page) -> Shown {
-    let (mut nodes, labels) = page.visit.read(|m, _| Ok((m.node_reports(), m.labels()))).await?;
+    let (mut nodes, labels) =
+        page.visit.snapshot(|m, _| Ok((m.node_reports(), m.labels()))).await?;
     page.show(Section::Nodes, "Nodes", move |page| {
         let (total, search) = (nodes.len(), Search::of(page));
         let (state, label) = (page.param("state"), page.param("label"));

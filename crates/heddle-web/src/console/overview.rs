@@ -14,7 +14,7 @@ const MOST_QUEUES: usize = 8;
 
 pub async fn show(page: Page) -> Shown {
     let (partitions, labels, nodes, root, preempts, started) = (page.visit)
-        .read(|m, _| {
+        .snapshot(|m, _| {
             let (root, preempts) = (m.queue_report("root")?, m.scheduler_settings().preempts());
             Ok((m.partition_reports(), m.labels(), m.node_counts(), root, preempts, m.started()))
         })

@@ -10,7 +10,7 @@ use axum::http::request::Parts;
 use axum::response::{AppendHeaders, Html, IntoResponse, Redirect, Response};
 use heddle_http::Turn;
 use heddle_model::Timestamp;
-use heddle_server::audit;
+use heddle_server::audit_log;
 use heddle_server::editing::Editor;
 use maud::{Markup, html};
 
@@ -70,7 +70,7 @@ impl FromRequest<Arc<Site>> for Posted {
             (Query(form_urlencoded::parse(&body).into_owned().collect()), &page.visit.caller.user);
         if !site.server.sign_in.is_form_token(user, form.get("form-token").unwrap_or_default()) {
             let why = "the form is not from a page of yours, or your sign-in has ended; load the page again";
-            audit::refused("crossSite", user.as_str(), &format!("{:.1024}", page.path), why);
+            audit_log::refused("crossSite", user.as_str(), &format!("{:.1024}", page.path), why);
             return Err(Failure::forbidden(why));
         }
         Ok(Posted { page, form })
@@ -148,7 +148,7 @@ impl Posted {
     pub fn editor(&self) -> Result<Editor, Failure> {
         let user = self.page.visit.caller.user.as_str();
         let editor = self.page.editor.clone().and_then(|editor| self.check_key().map(|()| editor));
-        editor.inspect_err(|why| audit::refused("editPools", user, "", &why.message))
+        editor.inspect_err(|why| audit_log::refused("editPools", user, "", &why.message))
     }
 
     /// Every server on this host is sent a session's cookie, and with it could read a form's token.

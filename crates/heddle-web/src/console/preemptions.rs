@@ -13,7 +13,7 @@ const ROWS_A_PAGE: usize = 50;
 pub async fn show(page: Page) -> Shown {
     let (mut all, preempts) = page
         .visit
-        .read(|m, caller| Ok((m.preemptions(caller), m.scheduler_settings().preempts())))
+        .snapshot(|m, caller| Ok((m.preemptions(caller), m.scheduler_settings().preempts())))
         .await?;
     page.show(Section::Preemptions, "Preemptions", move |page| {
         let (total, search) = (all.len(), Search::of(page));

@@ -21,7 +21,7 @@ pub async fn show(page: Page, Path(path): Path<String>) -> Shown {
     let missing = Failure::not_found(format!(
         "there is no queue {path:.200}; one that was made on demand goes when it is idle"
     ));
-    let found = page.visit.read(move |m, _| {
+    let found = page.visit.snapshot(move |m, _| {
         let queue = m.queue_report(&path).ok();
         let both = queue.and_then(|queue| Some((m.detail_of_queue(&queue.path)?, queue)));
         Ok(both.map(|(detail, queue)| (queue, detail, m.scheduler_settings().preempts())))

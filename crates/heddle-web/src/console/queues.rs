@@ -41,7 +41,7 @@ impl Lens {
 pub async fn show(page: Page) -> Shown {
     let (root, preempts) = page
         .visit
-        .read(|m, _| Ok((m.queue_report("root")?, m.scheduler_settings().preempts())))
+        .snapshot(|m, _| Ok((m.queue_report("root")?, m.scheduler_settings().preempts())))
         .await?;
     page.show(Section::Queues, "Queues", move |page| {
         let types = page.visit.types();

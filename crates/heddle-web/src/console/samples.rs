@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
+use heddle_manager::input::GetPartitions;
 use heddle_model::{Label, PartitionReport, Timestamp};
 use heddle_server::Shared;
 
@@ -21,7 +22,7 @@ impl Samples {
     pub async fn keep(&self, server: &Shared) {
         loop {
             tokio::time::sleep(EVERY).await;
-            if let Ok(reports) = server.manager.call_at_once(|m| m.partition_reports()).await {
+            if let Ok(reports) = server.core.call(GetPartitions {}).await {
                 self.add(SystemTime::now().into(), reports);
             }
         }

@@ -63,8 +63,7 @@ pub fn beans(
     nodes: &[NodeReport],
     root: &QueueReport,
 ) -> Vec<Bean> {
-    let (average, manager) =
-        (|name, timings| site.averages.recent(name, timings), &site.server.manager);
+    let (average, core) = (|name, timings| site.averages.recent(name, timings), &site.server.core);
     let totals = object! {
         "tag.ClusterMetrics": "ResourceManager",
         "tag.Context": "yarn",
@@ -86,11 +85,11 @@ pub fn beans(
         "NumShutdownNMs": cluster.nodes.shutdown,
         "NumUnhealthyNMs": cluster.nodes.unhealthy,
         "RmDispatcherEventQueueSize": 0,
-        "SchedulerDispatcherEventQueueSize": manager.backlog(),
+        "SchedulerDispatcherEventQueueSize": core.backlog(),
         "UtilizedMB": cluster.utilization.physical_memory,
         "UtilizedVirtualCores": cluster.utilization.cpu as i64,
     };
-    let waits = manager.waits.timings();
+    let waits = core.waits();
     let ports = site.server.traffic.iter().zip(SERVICES).map(|(traffic, service)| {
         let calls = traffic.calls.timings();
         Bean::of_manager(
@@ -108,7 +107,7 @@ pub fn beans(
                 // All ports wait in one line, for the manager's thread.
                 "RpcQueueTimeNumOps": calls.count,
                 "RpcQueueTimeAvgTime": average("waits", waits),
-                "CallQueueLength": manager.backlog(),
+                "CallQueueLength": core.backlog(),
             },
         )
     });

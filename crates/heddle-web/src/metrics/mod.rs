@@ -24,7 +24,7 @@ use crate::visit::Visit;
 
 async fn respond(site: Arc<Site>, visit: &Visit, spelling: Spelling) -> Result<Response, Failure> {
     let (turn, media_type) = (visit.turn().await?, spelling.media_type());
-    let read = visit.read(|m, _| {
+    let read = visit.snapshot(|m, _| {
         Ok((m.cluster_report(), m.node_reports(), m.queue_report("root")?, m.queue_details()))
     });
     let (report, nodes, root, details) = read.await?;

@@ -13,8 +13,7 @@ use crate::input::Input;
 use crate::visit::{Visit, choice, id};
 
 async fn report(visit: &Visit, app: &str) -> Result<Arc<AppReport>, Failure> {
-    let app = id(app)?;
-    visit.read(move |m, caller| m.app_report(app, caller)).await
+    visit.app_report(id(app)?).await
 }
 
 pub async fn state(visit: Visit, Path(app): Path<String>) -> Answered {
@@ -26,7 +25,7 @@ pub async fn set_state(visit: Visit, Path(app): Path<String>, input: Input) -> A
     let wanted = choice("state", &input.top().get("state").required()?, AppState::ALL)?;
     if wanted == AppState::Killed {
         let note = input.top().get("diagnostics").text().unwrap_or_default();
-        visit.server.kill(id(&app)?, note, visit.caller.clone()).await?;
+        visit.server.kill(id(&app)?, note, &visit.caller).await?;
     } else if wanted != report(&visit, &app).await?.state {
         return Err(Failure::bad_request("the state can be changed only to KILLED"));
     }
@@ -39,7 +38,7 @@ pub async fn queue(visit: Visit, Path(app): Path<String>) -> Answered {
 
 pub async fn set_queue(visit: Visit, Path(app): Path<String>, input: Input) -> Answered {
     let target = input.top().get("queue").required()?;
-    visit.server.move_app(id(&app)?, target, visit.caller.clone()).await?;
+    visit.server.move_app(id(&app)?, target, &visit.caller).await?;
     queue(visit, Path(app)).await
 }
 
@@ -54,7 +53,7 @@ pub async fn set_priority(visit: Visit, Path(app): Path<String>, input: Input) -
     let wanted = input.top().get("priority").parse()?;
     let (id, wanted) =
         (id(&app)?, wanted.ok_or_else(|| Failure::bad_request("the body lacks priority"))?);
-    visit.change("setPriority", id, move |m, caller| m.set_priority(id, wanted, caller)).await?;
+    visit.server.set_priority(id, wanted, &visit.caller).await?;
     priority(visit, Path(app)).await
 }
 
@@ -75,6 +74,6 @@ pub async fn set_timeout(visit: Visit, Path(app): Path<String>, input: Input) ->
     let kind =
         choice("type", &wanted.get("type").text().unwrap_or(LIFETIME.to_owned()), &[LIFETIME])?;
     let (id, expires) = (id(&app)?, parse_expiry(&wanted.get("expiryTime").required()?)?);
-    visit.change("setLifetime", id, move |m, caller| m.set_expiry(id, expires, caller)).await?;
+    visit.server.set_expiry(id, expires, &visit.caller).await?;
     timeout(visit, Path((app, kind.to_owned()))).await
 }

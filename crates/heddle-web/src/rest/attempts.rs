@@ -3,6 +3,7 @@
 use std::time::SystemTime;
 
 use axum::extract::Path;
+use heddle_manager::input::{Containers, GetAttempt, GetAttempts, GetContainers};
 use heddle_model::{
     AppId, AttemptId, AttemptReport, ContainerId, ContainerReport, ContainerSite, Timestamp,
     UserName,
@@ -23,9 +24,8 @@ fn joined(items: &[impl ToString]) -> String {
 
 pub async fn all(visit: Visit, Path(app): Path<String>) -> Answered {
     let app = id(&app)?;
-    let read = visit
-        .read(move |m, caller| Ok((m.attempt_reports(app, caller)?, m.app_report(app, caller)?)));
-    let (attempts, app) = read.await?;
+    let attempts = visit.ask(GetAttempts { app, caller: visit.caller.clone() }).await??;
+    let app = visit.app_report(app).await?;
     let describe = |attempt: &AttemptReport| {
         let of_site = |text: &dyn Fn(&ContainerSite) -> String| {
             attempt.master_site.as_ref().map(text).unwrap_or_default()
@@ -59,7 +59,7 @@ fn attempt_id(app: &str, attempt: &str) -> Result<AttemptId, Failure> {
 
 pub async fn one(visit: Visit, Path((app, attempt)): Path<(String, String)>) -> Answered {
     let attempt = attempt_id(&app, &attempt)?;
-    let attempt = visit.read(move |m, caller| m.attempt_report(attempt, caller)).await?;
+    let attempt = visit.ask(GetAttempt { attempt, caller: visit.caller.clone() }).await??;
     let (tracking, master) = (visit.server.links.of_attempt(&attempt), attempt.master.as_ref());
     let doc = object! {
         "appAttemptId": attempt.id,
@@ -97,21 +97,14 @@ fn describe(container: &ContainerReport, user: &UserName, visit: &Visit) -> Doc 
     }
 }
 
-/// It gives the application's user too.
-async fn running(
-    visit: &Visit,
-    attempt: AttemptId,
-) -> Result<(Vec<ContainerReport>, UserName), Failure> {
-    let read = visit.read(move |m, caller| {
-        Ok((m.container_reports(attempt, caller)?, m.app_report(attempt.app, caller)?.user.clone()))
-    });
-    read.await
+async fn running(visit: &Visit, attempt: AttemptId) -> Result<Containers, Failure> {
+    Ok(visit.ask(GetContainers { attempt, caller: visit.caller.clone() }).await??)
 }
 
 pub async fn containers(visit: Visit, Path((app, attempt)): Path<(String, String)>) -> Answered {
     let turn = visit.turn().await?;
-    let (containers, user) = running(&visit, attempt_id(&app, &attempt)?).await?;
-    let each = rows(containers.len(), move |n| describe(&containers[n], &user, &visit));
+    let Containers { reports, user } = running(&visit, attempt_id(&app, &attempt)?).await?;
+    let each = rows(reports.len(), move |n| describe(&reports[n], &user, &visit));
     Ok(Answer::bare("containers", object! { "container": each }.loosened()).in_turn(turn))
 }
 
@@ -120,8 +113,8 @@ pub async fn container(
     Path((app, attempt, container)): Path<(String, String, String)>,
 ) -> Answered {
     let (attempt, wanted): (_, ContainerId) = (attempt_id(&app, &attempt)?, id(&container)?);
-    let (containers, user) = running(&visit, attempt).await?;
-    let found = containers.iter().find(|container| container.id == wanted);
+    let Containers { reports, user } = running(&visit, attempt).await?;
+    let found = reports.iter().find(|container| container.id == wanted);
     let found = found.ok_or_else(|| Failure::not_found(format!("{wanted} is not running")))?;
     Ok(Answer::bare("container", describe(found, &user, &visit).loosened()))
 }

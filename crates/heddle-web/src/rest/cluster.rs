@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use axum::extract::State;
+use heddle_manager::input::GetTerm;
 use heddle_model::{Resources, Usage};
 use heddle_server::HADOOP_VERSION;
 
@@ -16,7 +17,7 @@ use crate::metrics::available;
 use crate::visit::Visit;
 
 pub async fn info(visit: Visit) -> Answered {
-    let (term, started) = visit.read(|m, _| Ok((m.term(), m.started()))).await?;
+    let (term, started) = visit.ask(GetTerm {}).await?;
     // A leader that has lost ZooKeeper answers no read.
     Ok(describe_manager(
         term.cluster_timestamp,
@@ -67,7 +68,7 @@ pub async fn user(visit: Visit) -> Answer {
 /// As in Hadoop, all but the figures "across partitions" are of the default partition.
 pub async fn metrics(State(site): State<Arc<Site>>, visit: Visit) -> Answered {
     let (cluster, root) =
-        visit.read(|m, _| Ok((m.cluster_report(), m.queue_report("root")?))).await?;
+        visit.snapshot(|m, _| Ok((m.cluster_report(), m.queue_report("root")?))).await?;
     let (apps, nodes, types) = (root.counts.apps, cluster.nodes, visit.types());
     let main = root.partitions.first().cloned().unwrap_or_default();
     let (Usage { containers, allocated, holds, held }, is_fair) =
@@ -128,7 +129,7 @@ pub async fn metrics(State(site): State<Arc<Site>>, visit: Visit) -> Answered {
             "totalAllocatedContainersAcrossPartition": if is_fair { 0 } else { all_containers.sum::<u64>() },
             "crossPartitionMetricsAvailable": !is_fair,
             "rmEventQueueSize": 0,
-            "schedulerEventQueueSize": visit.server.manager.backlog(),
+            "schedulerEventQueueSize": visit.server.core.backlog(),
         },
     ))
 }
@@ -136,7 +137,7 @@ pub async fn metrics(State(site): State<Arc<Site>>, visit: Visit) -> Answered {
 pub async fn scheduler(visit: Visit) -> Answered {
     let turn = visit.turn().await?;
     let read =
-        visit.read(|m, _| Ok((m.queue_report("root")?, m.queue_details(), m.cluster_size())));
+        visit.snapshot(|m, _| Ok((m.queue_report("root")?, m.queue_details(), m.cluster_size())));
     let (root, details, cluster) = read.await?;
     let describe = if root.fair.is_some() { fair::describe } else { capacity::describe };
     let tree = Arc::new(QueueTree { root, details, cluster, types: visit.types().clone() });

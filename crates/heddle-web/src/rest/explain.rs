@@ -14,7 +14,7 @@ use crate::visit::{Visit, id};
 
 pub async fn one(visit: Visit, Path(app): Path<String>) -> Result<impl IntoResponse, Failure> {
     let app = id(&app)?;
-    let explanation = visit.read(move |m, caller| m.explain(app, caller)).await?;
+    let explanation = visit.snapshot(move |m, caller| m.explain(app, caller)).await?;
     let headers =
         [(CONTENT_TYPE, "application/json;charset=utf-8"), (X_CONTENT_TYPE_OPTIONS, "nosniff")];
     Ok((headers, explanation_json(&explanation, visit.types()).to_string()))

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use axum::extract::Path;
+use heddle_manager::input::{AddLabels, AssignLabels, RemoveLabels};
 use heddle_model::{Label, LabelInfo, NodeId, Resources};
 
 use super::amounts::resources;
@@ -19,7 +20,7 @@ struct Labels {
 
 async fn read(visit: &Visit) -> Result<Labels, Failure> {
     visit
-        .read(|m, _| {
+        .snapshot(|m, _| {
             let sizes = m.queue_report("root")?.partitions;
             let with_size = |info: LabelInfo| {
                 let partition = sizes.iter().find(|partition| partition.label == info.label);
@@ -108,16 +109,14 @@ pub async fn add(visit: Visit, input: Input) -> Result<(), Failure> {
     if labels.is_empty() {
         return Err(Failure::bad_request("the body lacks nodeLabelInfo"));
     }
-    visit.change("addToClusterNodeLabels", "", move |m, caller| m.add_labels(&labels, caller)).await
+    let request = AddLabels { labels, caller: visit.caller.clone() };
+    visit.change("addToClusterNodeLabels", "", request).await
 }
 
 pub async fn remove(visit: Visit) -> Result<(), Failure> {
     let labels: Vec<Label> = visit.query.items("labels").map(Label::from).collect();
-    visit
-        .change("removeFromClusterNodeLabels", "", move |m, caller| {
-            m.remove_labels(&labels, caller)
-        })
-        .await
+    let request = RemoveLabels { labels, caller: visit.caller.clone() };
+    visit.change("removeFromClusterNodeLabels", "", request).await
 }
 
 fn assignment(node: &str, labels: Vec<String>) -> Result<(NodeId, Label), Failure> {
@@ -132,13 +131,15 @@ pub async fn replace(visit: Visit, input: Input) -> Result<(), Failure> {
         let labels = item.get("labels").items().filter_map(|label| label.text());
         assignment(&item.get("nodeId").required()?, labels.collect())
     });
-    let nodes = nodes.collect::<Result<Vec<_>, _>>()?;
-    visit.change("replaceLabelsOnNodes", "", move |m, caller| m.assign_labels(&nodes, caller)).await
+    assign(&visit, nodes.collect::<Result<_, _>>()?).await
 }
 
 pub async fn replace_on_node(visit: Visit, Path(node): Path<String>) -> Result<(), Failure> {
     let node = assignment(&node, visit.query.items("labels").map(str::to_owned).collect())?;
-    visit
-        .change("replaceLabelsOnNodes", "", move |m, caller| m.assign_labels(&[node], caller))
-        .await
+    assign(&visit, vec![node]).await
+}
+
+async fn assign(visit: &Visit, nodes: Vec<(NodeId, Label)>) -> Result<(), Failure> {
+    let request = AssignLabels { nodes, caller: visit.caller.clone() };
+    visit.change("replaceLabelsOnNodes", "", request).await
 }

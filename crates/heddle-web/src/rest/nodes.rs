@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use axum::extract::Path;
+use heddle_manager::input::{GetNode, ResizeNodes};
 use heddle_model::settings::NodeResize;
 use heddle_model::{NodeGauges, NodeId, NodeReport, NodeState, ResourceTypes};
 
@@ -60,19 +61,19 @@ fn describe(node: &NodeReport, types: &ResourceTypes) -> Doc {
 pub async fn all(visit: Visit) -> Answered {
     let states = visit.query.choices("states", NodeState::ALL)?;
     let turn = visit.turn().await?;
-    let mut nodes = visit.read(|m, _| Ok(m.node_reports())).await?;
+    let mut nodes = visit.snapshot(|m, _| Ok(m.node_reports())).await?;
     nodes.retain(|node| states.is_empty() || states.contains(&node.state));
     let each = rows(nodes.len(), move |n| describe(&nodes[n], visit.types()));
     Ok(Answer::wrapped("nodes", object! { "node": each }).in_turn(turn))
 }
 
-async fn report(visit: &Visit, id: NodeId) -> Result<NodeReport, Failure> {
-    let unknown = Failure::not_found(format!("there is no node {id}"));
-    visit.read(move |m, _| Ok(m.report_of_node(&id))).await?.ok_or(unknown)
+async fn report(visit: &Visit, node: NodeId) -> Result<Box<NodeReport>, Failure> {
+    let unknown = Failure::not_found(format!("there is no node {node}"));
+    visit.ask(GetNode { node }).await?.ok_or(unknown)
 }
 
 pub async fn one(visit: Visit, Path(node): Path<String>) -> Answered {
-    Ok(Answer::wrapped("node", describe(&report(&visit, id(&node)?).await?, visit.types())))
+    Ok(Answer::wrapped("node", describe(&*report(&visit, id(&node)?).await?, visit.types())))
 }
 
 pub async fn resize(visit: Visit, Path(node): Path<String>, input: Input) -> Answered {
@@ -82,9 +83,8 @@ pub async fn resize(visit: Visit, Path(node): Path<String>, input: Input) -> Ans
         size: amounts::read(input.top().get("resource"), visit.types())?,
         grace: millis.and_then(|millis| u64::try_from(millis).ok()).map(Duration::from_millis),
     };
-    let sizes = [(node.clone(), resize)].into();
-    visit
-        .change("updateNodeResource", &node, move |m, caller| m.resize_nodes(&sizes, caller))
-        .await?;
+    let request =
+        ResizeNodes { sizes: [(node.clone(), resize)].into(), caller: visit.caller.clone() };
+    visit.change("updateNodeResource", &node.to_string(), request).await?;
     Ok(Answer::wrapped("resourceInfo", resources(&report(&visit, node).await?.size, visit.types())))
 }

@@ -1,9 +1,10 @@
 //! `scheduler-conf`: the pools' settings, to read and to change, under either dialect.
 
 use heddle_config::edit::{Declared, Draft, Edit, Updates};
+use heddle_manager::input::CheckAdmin;
 use heddle_model::QueuePath;
 use heddle_model::settings::CAPACITY_PREFIX;
-use heddle_server::audit;
+use heddle_server::audit_log;
 use heddle_server::editing::Editor;
 
 use crate::answer::{Answer, Answered, Failure, heavy};
@@ -30,7 +31,7 @@ async fn editor(visit: &Visit) -> Result<Editor, Failure> {
         )),
     };
     let user = visit.caller.user.as_str();
-    outcome.inspect_err(|failure| audit::refused("editPools", user, "", &failure.message))
+    outcome.inspect_err(|failure| audit_log::refused("editPools", user, "", &failure.message))
 }
 
 async fn properties(visit: &Visit, draft: Draft) -> Answered {
@@ -54,7 +55,8 @@ async fn properties(visit: &Visit, draft: Draft) -> Answered {
 
 pub async fn show(visit: Visit) -> Answered {
     if visit.editor().await.is_err() {
-        visit.read(|m, caller| m.check_admin(caller, "read the scheduler's settings")).await?;
+        let (action, caller) = ("read the scheduler's settings", visit.caller.clone());
+        visit.ask(CheckAdmin { action, caller }).await??;
     }
     properties(&visit, visit.server.draft_for(None).await?).await
 }

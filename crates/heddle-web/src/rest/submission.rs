@@ -5,6 +5,7 @@ use axum::http::header::LOCATION;
 use axum::response::IntoResponse;
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use heddle_manager::input::NewApp;
 use heddle_model::{AppId, ResourceTypes, Submission};
 use heddle_wire::convert::{Wire, priority};
 use heddle_wire::proto::*;
@@ -23,7 +24,7 @@ fn check_open(visit: &Visit) -> Result<(), Failure> {
 
 pub async fn new_app(visit: Visit) -> Answered {
     check_open(&visit)?;
-    let (id, largest) = visit.server.manager.call(|m| m.new_app()).await?;
+    let (id, largest) = visit.server.core.call(NewApp {}).await?;
     Ok(Answer::bare(
         "NewApplication",
         object! {
@@ -37,7 +38,7 @@ pub async fn submit(visit: Visit, input: Input) -> Result<impl IntoResponse, Fai
     check_open(&visit)?;
     let submission = Submission::from_proto(context(input.top(), visit.types())?, visit.types())?;
     let location = format!("{}/ws/v1/cluster/apps/{}", visit.origin, submission.id);
-    visit.server.submit(submission, visit.caller.clone()).await?;
+    visit.server.submit(submission, &visit.caller).await?;
     Ok((StatusCode::ACCEPTED, [(LOCATION, location)]))
 }
 

@@ -1,5 +1,5 @@
 //! Plays a workload by the rules of `simulate`, with its nodes, AMs and driver, but leaves out each
-//! heartbeat that would change nothing. The manager's journal says who has news.
+//! heartbeat that would change nothing. The manager's events say who has news.
 
 mod agenda;
 mod apps;
@@ -11,7 +11,7 @@ mod tests;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use heddle_manager::{Event, Manager};
+use heddle_manager::{Event, Manager, Outputs};
 use heddle_model::{AppId, Host, NodeId, ResourceTypes};
 use rustc_hash::FxHashMap;
 
@@ -84,8 +84,13 @@ impl<'w: 'd, 'd> Player<'w, 'd> {
         after_turn: &'d mut dyn FnMut(&mut Manager),
     ) -> Result<Player<'w, 'd>, Error> {
         let (stage, types) = (&setup.stage, setup.config.manager.scheduler.resource_types.clone());
-        let mut driver = Simulator::new(stage, &setup.conf, setup.config.clone(), after_turn)?;
-        driver.manager.read_journal();
+        let mut driver = Simulator::new(
+            stage,
+            &setup.conf,
+            setup.config.clone(),
+            Outputs::with_events(),
+            after_turn,
+        )?;
         if !is_eager {
             driver.manager.presume_alive();
             driver.manager.keep_no_records();
@@ -134,7 +139,7 @@ impl<'w: 'd, 'd> Player<'w, 'd> {
         let (mut reading, mut next_reading) = (Reading::new(expected), Duration::ZERO);
         loop {
             self.driver.wait_until(self.now)?;
-            self.read_journal();
+            self.read_events();
             while let Some((_, cue)) = self.cues.pop_if(|(at, _)| *at <= self.now) {
                 self.follow(cue)?;
             }
@@ -185,12 +190,12 @@ impl<'w: 'd, 'd> Player<'w, 'd> {
             Cue::Event(index) => self.act(&self.setup.stage.events[index])?,
             Cue::Submit(index) => self.submit(index)?,
         }
-        self.read_journal();
+        self.read_events();
         Ok(())
     }
 
-    fn read_journal(&mut self) {
-        for change in self.driver.manager.read_journal() {
+    fn read_events(&mut self) {
+        for change in self.driver.take_events() {
             self.last_change = self.now;
             match change {
                 Event::Container { app, host } => {

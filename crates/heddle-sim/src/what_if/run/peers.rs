@@ -79,7 +79,7 @@ impl<'w: 'd, 'd> Player<'w, 'd> {
                 }
                 _ => self.join(index)?,
             }
-            self.read_journal();
+            self.read_events();
         }
         Ok(())
     }
@@ -94,7 +94,7 @@ impl<'w: 'd, 'd> Player<'w, 'd> {
         while let Some(number) = self.master_agenda.next_from(from) {
             from = number + 1;
             self.master_heartbeat(number)?;
-            self.read_journal();
+            self.read_events();
         }
         Ok(())
     }
@@ -107,7 +107,7 @@ impl<'w: 'd, 'd> Player<'w, 'd> {
         master.begin_heartbeat(self.now);
         self.driver.master_heartbeats(vec![master])?;
         let news = take(&mut master.news);
-        // The journal does not have the warnings that such an AM acts on.
+        // The events do not have the warnings that such an AM acts on.
         if app.spec.on_preempt == OnPreempt::Release {
             self.master_agenda.soon(number);
         }

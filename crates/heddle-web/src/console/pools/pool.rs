@@ -1,6 +1,7 @@
 //! One pool's settings, in tabs.
 
 use axum::extract::Path;
+use heddle_manager::input::GetLabels;
 use heddle_model::{Label, QueuePath};
 use maud::html;
 
@@ -11,7 +12,7 @@ use crate::console::page::{Page, Shown};
 use crate::console::{link, tree};
 
 pub async fn show(page: Page, Path(path): Path<String>) -> Shown {
-    let labels = page.visit.read(|m, _| Ok(m.labels())).await?;
+    let labels = page.visit.ask(GetLabels {}).await?;
     let labels: Vec<Label> = labels.into_iter().map(|info| info.label).collect();
     let path = QueuePath::from(path);
     show_declared(page, path.clone(), move |page, declared| {

@@ -6,16 +6,16 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use heddle_manager::Manager;
+use heddle_manager::Request;
 use heddle_wire::RemoteError;
 
-use crate::Handle;
+use crate::Core;
 
 /// So many times as long as the last such turn took lies between two of them.
 const PAUSE_FACTOR: u32 = 10;
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 
-pub(super) struct Gathering(Mutex<Schedule>);
+pub(super) struct RegistrationBatcher(Mutex<Schedule>);
 
 struct Schedule {
     /// When the latest group went, or will.
@@ -37,31 +37,23 @@ impl Schedule {
     }
 }
 
-impl Gathering {
-    pub fn new() -> Gathering {
-        Gathering(Mutex::new(Schedule { latest: Instant::now(), pause: Duration::ZERO }))
+impl RegistrationBatcher {
+    pub fn new() -> RegistrationBatcher {
+        RegistrationBatcher(Mutex::new(Schedule { latest: Instant::now(), pause: Duration::ZERO }))
     }
 
     fn schedule(&self) -> MutexGuard<'_, Schedule> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// As [`Handle::call_at_once`], after waiting for others if there has just been such a call.
-    pub async fn call<T: Send + 'static>(
-        &self,
-        manager: &Handle,
-        input: impl FnOnce(&mut Manager) -> T + Send + 'static,
-    ) -> Result<T, RemoteError> {
+    /// As [`Core::call`], after waiting for other nodes if there has just been such a call.
+    pub async fn call<R: Request>(&self, core: &Core, request: R) -> Result<R::Reply, RemoteError> {
         let now = Instant::now();
         let goes = self.schedule().join(now);
         if goes > now {
             tokio::time::sleep_until(goes.into()).await;
         }
-        let timed = manager.around_pass(
-            |manager| (input(manager), Instant::now()),
-            |_, (outcome, began)| (outcome, began.elapsed()),
-        );
-        let (outcome, time) = timed.await?;
+        let (outcome, time) = core.call_timed(request).await?;
         self.schedule().note_turn(time);
         Ok(outcome)
     }

@@ -51,7 +51,7 @@ impl Writer {
 }
 
 /// The line has no bound of its own: whatever adds to it then waits for it.
-pub(crate) struct Journal {
+pub(crate) struct WriteQueue {
     /// How many batches have been given, and where they go until it is closed.
     given: Mutex<(u64, Option<mpsc::UnboundedSender<Vec<Entry>>>)>,
     /// How many are durable.
@@ -59,12 +59,12 @@ pub(crate) struct Journal {
     copies: mpsc::Sender<CopyRequest>,
 }
 
-impl Journal {
-    pub fn start(writer: Writer) -> (Arc<Journal>, JoinHandle<()>) {
+impl WriteQueue {
+    pub fn start(writer: Writer) -> (Arc<WriteQueue>, JoinHandle<()>) {
         let (batches, inbox) = mpsc::unbounded_channel();
         let ((news, durable), (copies, copy_requests)) = (watch::channel(Ok(0)), mpsc::channel(1));
-        let journal = Journal { given: Mutex::new((0, Some(batches))), durable, copies };
-        (journal.into(), tokio::spawn(write(writer, inbox, copy_requests, news)))
+        let write_queue = WriteQueue { given: Mutex::new((0, Some(batches))), durable, copies };
+        (write_queue.into(), tokio::spawn(write(writer, inbox, copy_requests, news)))
     }
 
     /// All that the store holds, between two commits.
@@ -82,12 +82,12 @@ impl Journal {
     pub fn record(&self, entries: Vec<Entry>) {
         let mut given = self.given();
         given.0 += 1;
-        // If the writer has gone, `settled` says why.
+        // If the writer has gone, `stored` says why.
         let _ = given.1.as_ref().map(|batches| batches.send(entries));
     }
 
     /// Waits until all that has been recorded so far is durable.
-    pub async fn settled(&self) -> Result<(), RemoteError> {
+    pub async fn stored(&self) -> Result<(), RemoteError> {
         let (wanted, mut durable) = (self.given().0, self.durable.clone());
         let state =
             durable.wait_for(|state| state.as_ref().map_or(true, |count| *count >= wanted)).await;
@@ -99,10 +99,10 @@ impl Journal {
         Err(RemoteError::new(class::STANDBY, why))
     }
 
-    /// As [`Journal::settled`], and also makes sure that no other manager has taken over.
+    /// As [`WriteQueue::stored`], and also makes sure that no other manager has taken over.
     pub async fn confirm(&self) -> Result<(), RemoteError> {
         self.record(Vec::new());
-        self.settled().await
+        self.stored().await
     }
 
     pub async fn failure(&self) -> StoreError {

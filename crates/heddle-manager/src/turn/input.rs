@@ -1,0 +1,214 @@
+//! Everything that a driver can give the manager.
+//!
+//! An entry has the input's fields, the type of its reply, and what the manager does with it. Its
+//! section gives its [`Durability`]. A question runs on the manager's thread, so it is for what
+//! clients poll: one application, attempt, node or queue. Larger reports read a copy of the manager.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use heddle_model::settings::{ManagerSettings, NodeLists, NodeResize};
+use heddle_model::*;
+
+use super::Pending;
+use super::request::{Durability, Request, inputs};
+use crate::{LaunchError, Manager, MasterReply, Removal};
+
+/// A reply to a node.
+pub struct NodeReply<T> {
+    pub reply: T,
+    /// Whether the node has the label that it claims, if it claims one.
+    pub has_label: Option<bool>,
+}
+
+/// The containers of an attempt that are alive.
+pub struct Containers {
+    pub reports: Vec<ContainerReport>,
+    /// The application's owner.
+    pub user: UserName,
+}
+
+inputs! {
+    |manager|
+
+    answered after the pass {
+        Allocate { attempt: AttemptId, request: AllocateRequest } -> Result<MasterReply, Refusal> {
+            match manager.allocate(attempt, request) {
+                Ok(()) => Pending::Allocate(attempt),
+                Err(refusal) => Pending::Answered(Reply::Allocate(Err(refusal))),
+            }
+        }
+    }
+
+    commands (AtOnce) {
+        RegisterNode { node: Box<NodeRegistration>, rack: Rack } -> NodeReply<Result<(), String>> {
+            let claim = node.label.clone().map(|label| (node.id.clone(), label));
+            let reply = manager.register_node(*node, rack);
+            let has_label = claim.map(|(id, label)| manager.node_has_label(&id, &label));
+            NodeReply { reply, has_label }
+        }
+        Heartbeat { heartbeat: NodeHeartbeat } -> NodeReply<HeartbeatReply> {
+            let claim = heartbeat.label.clone().map(|label| (heartbeat.id.clone(), label));
+            let reply = manager.node_heartbeat(heartbeat);
+            let has_label = claim.map(|(id, label)| manager.node_has_label(&id, &label));
+            NodeReply { reply, has_label }
+        }
+        UnregisterNode { node: NodeId } -> () {
+            manager.unregister_node(&node)
+        }
+        RegisterMaster { attempt: AttemptId, registration: MasterRegistration }
+            -> Result<(RegisterResponse, Option<Grantee>), Refusal> {
+            let response = manager.register_master(attempt, registration);
+            response.map(|response| (response, manager.grantee(attempt.app)))
+        }
+        /// Asks whether an [`Effect`](crate::Effect) that has had to wait is still wanted.
+        AwaitsLaunch { container: ContainerId } -> bool {
+            manager.awaits_launch(container)
+        }
+        /// Gives the outcome of an [`Effect`](crate::Effect).
+        MasterLaunched { container: ContainerId, outcome: Result<(), LaunchError> } -> () {
+            manager.master_launched(container, outcome)
+        }
+        /// Says that the manager could not listen until now, as when its process was stopped. No
+        /// node, AM or container is taken for dead on account of that silence.
+        Resume {} -> () {
+            manager.skip_to(manager.clock())
+        }
+        /// Shows that the manager takes turns.
+        Ping {} -> () {}
+    }
+
+    commands (Committed) {
+        NewApp {} -> (AppId, Resources) {
+            manager.new_app()
+        }
+        /// The reply says why the application failed at once, if it did.
+        Submit { submission: Box<Submission>, caller: Caller } -> Result<Option<String>, Refusal> {
+            let id = submission.id;
+            let outcome = manager.submit(*submission, &caller);
+            outcome.map(|()| manager.rejection_of(id).map(str::to_owned))
+        }
+        Kill { app: AppId, note: String, caller: Caller } -> Result<(), Refusal> {
+            manager.kill(app, &caller, &note)
+        }
+        MoveApp { app: AppId, queue: String, caller: Caller } -> Result<(), Refusal> {
+            manager.move_app(app, &queue, &caller)
+        }
+        SetPriority { app: AppId, priority: i32, caller: Caller } -> Result<i32, Refusal> {
+            manager.set_priority(app, priority, &caller)
+        }
+        SetExpiry { app: AppId, expiry: Timestamp, caller: Caller } -> Result<Timestamp, Refusal> {
+            manager.set_expiry(app, expiry, &caller)
+        }
+        FailAttempt { attempt: AttemptId, caller: Caller } -> Result<(), Refusal> {
+            manager.fail_attempt_as(attempt, &caller)
+        }
+        SignalContainer { id: ContainerId, signal: Signal, caller: Caller } -> Result<(), Refusal> {
+            manager.signal(id, signal, &caller)
+        }
+        FinishMaster { attempt: AttemptId, request: UnregisterRequest } -> Result<(), Refusal> {
+            manager.finish_master(attempt, request)
+        }
+        /// With `keeps_admins`, the administrators stay as they are, whatever the settings say.
+        Refresh { settings: Box<ManagerSettings>, keeps_admins: bool, caller: Caller }
+            -> Result<(), Refusal> {
+            let mut settings = *settings;
+            if keeps_admins {
+                settings.admins = manager.admins().clone();
+            }
+            manager.refresh(settings, &caller)
+        }
+        SetAdmins { admins: Setting<Acl> } -> () {
+            manager.set_admins(admins)
+        }
+        SetMaxPriority { priority: i32 } -> () {
+            manager.set_max_priority(priority)
+        }
+        RefreshNodes { lists: Box<NodeLists>, removal: Removal, caller: Caller }
+            -> Result<(), Refusal> {
+            manager.refresh_nodes(*lists, removal, &caller)
+        }
+        EndDrains { caller: Caller } -> Result<(), Refusal> {
+            manager.end_drains(&caller)
+        }
+        ResizeNodes { sizes: BTreeMap<NodeId, NodeResize>, caller: Caller } -> Result<(), Refusal> {
+            manager.resize_nodes(&sizes, &caller)
+        }
+        RefreshNodeSizes { sizes: BTreeMap<NodeId, NodeResize>, caller: Caller }
+            -> Result<(), Refusal> {
+            manager.refresh_node_sizes(sizes, &caller)
+        }
+        AddLabels { labels: Vec<LabelInfo>, caller: Caller } -> Result<(), Refusal> {
+            manager.add_labels(&labels, &caller)
+        }
+        RemoveLabels { labels: Vec<Label>, caller: Caller } -> Result<(), Refusal> {
+            manager.remove_labels(&labels, &caller)
+        }
+        AssignLabels { nodes: Vec<(NodeId, Label)>, caller: Caller } -> Result<(), Refusal> {
+            manager.assign_labels(&nodes, &caller)
+        }
+        /// Gives out the records that are otherwise stored only now and then.
+        Checkpoint {} -> () {
+            manager.checkpoint()
+        }
+    }
+
+    questions {
+        GetApp { app: AppId, caller: Caller } -> Result<Arc<AppReport>, Refusal> {
+            manager.app_report(app, &caller)
+        }
+        GetAppDetail { app: AppId, caller: Caller }
+            -> Result<(Arc<AppReport>, Option<Box<AppDetail>>), Refusal> {
+            let detail = manager.app_detail(app, &caller).map(Box::new);
+            manager.app_report(app, &caller).map(|report| (report, detail))
+        }
+        GetAttempts { app: AppId, caller: Caller } -> Result<Vec<AttemptReport>, Refusal> {
+            manager.attempt_reports(app, &caller)
+        }
+        GetAttempt { attempt: AttemptId, caller: Caller } -> Result<Box<AttemptReport>, Refusal> {
+            manager.attempt_report(attempt, &caller).map(Box::new)
+        }
+        GetContainers { attempt: AttemptId, caller: Caller } -> Result<Containers, Refusal> {
+            manager.container_reports(attempt, &caller).and_then(|reports| {
+                let user = manager.app_report(attempt.app, &caller)?.user.clone();
+                Ok(Containers { reports, user })
+            })
+        }
+        /// With a `viewer`, the reply also has the queue's live applications that they may view.
+        GetQueue { name: String, viewer: Option<Caller> }
+            -> Result<(Box<QueueReport>, Vec<Arc<AppReport>>), Refusal> {
+            manager.queue_report(&name).and_then(|queue| {
+                let apps = viewer.map(|viewer| manager.app_reports_in(&name, &viewer));
+                Ok((Box::new(queue), apps.transpose()?.unwrap_or_default()))
+            })
+        }
+        GetNode { node: NodeId } -> Option<Box<NodeReport>> {
+            manager.report_of_node(&node).map(Box::new)
+        }
+        GetNodeCounts {} -> NodeCounts {
+            manager.node_counts()
+        }
+        GetLabels {} -> Vec<LabelInfo> {
+            manager.labels()
+        }
+        GetPartitions {} -> Vec<PartitionReport> {
+            manager.partition_reports()
+        }
+        /// The reply has the time at which the term began too.
+        GetTerm {} -> (Term, Timestamp) {
+            (manager.term(), manager.started())
+        }
+        GetAdmins {} -> Setting<Acl> {
+            manager.admins().clone()
+        }
+        /// Asks for a copy of the whole manager, for other threads to read. Unlike the other
+        /// questions it costs in proportion to the cluster, so a driver must ration it.
+        GetCopy {} -> Box<Manager> {
+            Box::new(manager.clone())
+        }
+        /// `action` is the verb for the refusal.
+        CheckAdmin { action: &'static str, caller: Caller } -> Result<(), Refusal> {
+            manager.check_admin(&caller, action)
+        }
+    }
+}

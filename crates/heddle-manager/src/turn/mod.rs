@@ -1,0 +1,86 @@
+//! One turn of the manager: typed inputs go in, and replies, effects, records and events come out.
+
+mod fork;
+pub mod input;
+mod request;
+
+use heddle_model::{AttemptId, Change, Clock};
+
+pub use fork::Fork;
+pub use request::{Durability, Request};
+
+use crate::{Effect, Event, Manager};
+use input::{Input, Reply};
+
+/// What turns have given out. Each turn appends to the lists, and the driver empties them.
+#[derive(Default)]
+pub struct Outputs {
+    /// One reply for each input, in the order of the inputs.
+    pub replies: Vec<Reply>,
+    /// What the driver must do, once the records are stored.
+    pub effects: Vec<Effect>,
+    /// What the driver must store, in this order.
+    pub records: Vec<Change>,
+    /// What has happened, oldest first. It stays empty unless [`Outputs::with_events`] made it.
+    pub events: Vec<Event>,
+    wants_events: bool,
+    /// The inputs of the turn under way. The list is kept so that a turn does not allocate it.
+    pending: Vec<Pending>,
+}
+
+impl Outputs {
+    /// Events cost a little for each container, so only a driver that reads them asks for them.
+    pub fn with_events() -> Outputs {
+        Outputs { wants_events: true, ..Outputs::default() }
+    }
+}
+
+/// An input that has been taken in, while the scheduling pass runs.
+enum Pending {
+    Answered(Reply),
+    /// An `allocate` call, whose reply has the containers that the pass finds for it.
+    Allocate(AttemptId),
+    /// A question, whose answer shows what the whole turn has done.
+    Question(Input),
+}
+
+impl Manager {
+    /// Runs one turn: sets the time, takes the inputs in order, fires the due timers, makes one
+    /// bounded scheduling pass, and replies. The next turn is due by [`Manager::next_deadline`].
+    pub fn apply(
+        &mut self,
+        clock: Clock,
+        inputs: impl IntoIterator<Item = Input>,
+        outputs: &mut Outputs,
+    ) {
+        // The manager notes events only from the first time that they are taken.
+        self.give_events(outputs);
+        self.set_time(clock);
+        outputs.pending.extend(inputs.into_iter().map(|input| input.take_in(self)));
+        outputs.effects.extend(self.run());
+        outputs.records.extend(self.take_changes());
+        outputs.replies.extend(outputs.pending.drain(..).map(|pending| match pending {
+            Pending::Answered(reply) => reply,
+            Pending::Allocate(attempt) => Reply::Allocate(self.allocate_reply(attempt)),
+            Pending::Question(question) => question.answer(self),
+        }));
+        self.give_events(outputs);
+    }
+
+    /// Runs a turn that has only this input, and returns its reply.
+    pub fn apply_one<R: Request>(
+        &mut self,
+        clock: Clock,
+        request: R,
+        outputs: &mut Outputs,
+    ) -> R::Reply {
+        self.apply(clock, [request.into()], outputs);
+        R::own_reply(outputs.replies.pop().expect("each input has a reply"))
+    }
+
+    fn give_events(&mut self, outputs: &mut Outputs) {
+        if outputs.wants_events {
+            outputs.events.extend(self.read_journal());
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! Copies of the manager, which reports read on other threads.
+//!
+//! A copy is taken only for readers who are waiting, and after the last of them came, so each sees
+//! all that was acknowledged before it asked. The copy shows only stored state. Its readers run one
+//! after another on a thread of the blocking pool, which then drops it.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use heddle_manager::Manager;
+use heddle_manager::input::GetCopy;
+use heddle_wire::{RemoteError, class};
+use tokio::sync::{Semaphore, mpsc, oneshot};
+
+use crate::core::{Core, stopping};
+
+/// So many copies may exist at once, which bounds their memory.
+const MOST_COPIES: usize = 2;
+/// So many readers may share a copy. Further ones wait for the next.
+const MOST_READERS: usize = 1024;
+/// The turns that make copies take at most one part in so many of the manager's thread.
+const SHARE_OF_THREAD: u32 = 20;
+/// The share is reckoned over this long, so that a few readers in a row need not wait.
+const BURST: Duration = Duration::from_secs(1);
+/// A turn that would call for a longer pause was interrupted, as when the process was stopped.
+const LONGEST_PAUSE: Duration = Duration::from_secs(20);
+
+/// A reader is given the copy, or the reason why there is none.
+type Reader = Box<dyn FnOnce(Result<&Manager, &RemoteError>) + Send>;
+
+pub(crate) struct Snapshots(mpsc::Sender<Reader>);
+
+impl Snapshots {
+    /// Also returns the task that takes the copies.
+    pub fn of(core: Core) -> (Snapshots, impl Future<Output = ()>) {
+        let (readers, waiting) = mpsc::channel(MOST_READERS);
+        (Snapshots(readers), serve(core, waiting))
+    }
+
+    /// A panic in `read` fails only this call.
+    pub async fn read<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&Manager) -> T + Send + 'static,
+    ) -> Result<T, RemoteError> {
+        let (reply_to, reply) = oneshot::channel();
+        let reader: Reader = Box::new(move |copy| {
+            if reply_to.is_closed() {
+                return;
+            }
+            let outcome = copy.map_err(RemoteError::clone).and_then(|manager| {
+                // The panic's message is in the log.
+                let failed = |_| RemoteError::new(class::RPC_SERVER, "the reply could not be made");
+                catch_unwind(AssertUnwindSafe(|| read(manager))).map_err(failed)
+            });
+            drop(reply_to.send(outcome));
+        });
+        self.0.send(reader).await.map_err(|_| stopping())?;
+        reply.await.map_err(|_| stopping())?
+    }
+}
+
+async fn serve(core: Core, mut waiting: mpsc::Receiver<Reader>) {
+    let room = Arc::new(Semaphore::new(MOST_COPIES));
+    let mut pace = Pace { paid_off: Instant::now() };
+    loop {
+        let permit = room.clone().acquire_owned().await.expect("the semaphore is never closed");
+        if let Some(pause) = pace.pause_at(Instant::now()) {
+            tokio::time::sleep(pause).await;
+        }
+        let mut readers = Vec::new();
+        if waiting.recv_many(&mut readers, MOST_READERS).await == 0 {
+            return;
+        }
+        let asked = Instant::now();
+        let copy = core.call_timed(GetCopy {}).await.map(|(copy, cost)| {
+            pace.charge(asked, cost);
+            copy
+        });
+        tokio::task::spawn_blocking(move || {
+            readers.into_iter().for_each(|reader| reader(copy.as_deref()));
+            drop((copy, permit));
+        });
+    }
+}
+
+/// Spaces the copies by what they cost.
+struct Pace {
+    /// The time by which the copies so far come to no more than their share of the thread.
+    paid_off: Instant,
+}
+
+impl Pace {
+    fn charge(&mut self, now: Instant, cost: Duration) {
+        self.paid_off = self.paid_off.max(now) + (cost * SHARE_OF_THREAD).min(LONGEST_PAUSE);
+    }
+
+    /// How long the next copy must wait, if it must.
+    fn pause_at(&self, now: Instant) -> Option<Duration> {
+        self.paid_off.checked_duration_since(now + BURST)
+    }
+}
+
+#[cfg(test)]
+mod tests;

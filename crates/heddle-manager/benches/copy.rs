@@ -7,7 +7,7 @@ use std::time::Duration;
 use cpu_time::ThreadTime;
 use heddle_manager::input::*;
 use heddle_manager::{Manager, Outputs, Request};
-use heddle_model::settings::{Allowance, ManagerSettings, QueueSettings, Share};
+use heddle_model::settings::{AssignmentsPerHeartbeat, ManagerSettings, QueueSettings, Share};
 use heddle_model::*;
 
 const NODES: usize = 5000;
@@ -68,7 +68,7 @@ fn submit(manager: &mut Manager, number: usize) -> (AppId, Caller) {
 
 fn cluster() -> Manager {
     let mut settings = ManagerSettings::default();
-    settings.scheduler.allowance = Allowance::UNLIMITED;
+    settings.scheduler.assignments_per_heartbeat = AssignmentsPerHeartbeat::UNLIMITED;
     let queue = |number| {
         let share = Share::percent(100.0 / QUEUES as f32);
         QueueSettings::new(format!("root.q{number}").as_str().into(), share)

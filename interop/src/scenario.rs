@@ -3,9 +3,9 @@
 use std::fs;
 use std::path::Path;
 use std::process::{Command, Stdio};
-use std::sync::{Mutex, PoisonError};
 
 use anyhow::{Context, Result, bail};
+use parking_lot::Mutex;
 use serde_json::Value;
 
 use crate::{
@@ -80,7 +80,7 @@ impl Way {
         }
         // JVMs that start together take the processors from scenarios that are being played.
         static STARTING: Mutex<()> = Mutex::new(());
-        let turn = STARTING.lock().unwrap_or_else(PoisonError::into_inner);
+        let turn = STARTING.lock();
         let _manager = StockManager::start(&conf, &StockOptions::new(&ports, scratch))?;
         drop(turn);
         replay()

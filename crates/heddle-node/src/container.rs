@@ -10,8 +10,8 @@ use std::sync::Arc;
 use heddle_model::{Acl, ContainerId, ExitStatus, FinishedContainer};
 use heddle_wire::ContainerClaim;
 use heddle_wire::proto::{ApplicationAccessTypeProto, ContainerLaunchContextProto};
+use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid};
 use nix::unistd::Pid;
-use rustix::process::{WaitId, WaitIdOptions, waitid};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::oneshot;
 
@@ -93,7 +93,7 @@ async fn localize(
     }
     let mut links = BTreeMap::new();
     for (name, source) in sources {
-        links.insert(name, node.hold(id.app(), source).path().await?);
+        links.insert(name, node.localize(id.app(), source).path().await?);
     }
     Ok(links)
 }
@@ -112,7 +112,7 @@ async fn supervise(
     let mut tree = Tree::new(node.container_mark(id), [leader].into());
     let order = tokio::select! {
         biased;
-        () = exited(rustix::process::Pid::from_child(&child), child_signals) => None,
+        () = exited(leader, child_signals) => None,
         Ok(order) = stop => Some(order),
         excess = track(node, id, &mut tree) => Some(excess),
     };
@@ -142,9 +142,9 @@ async fn supervise(
 
 /// Waits for a child's exit without reaping it. Until it is reaped, no stranger can get its id,
 /// which is also that of its group.
-async fn exited(child: rustix::process::Pid, mut child_signals: Signal) {
-    let peek = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
-    while matches!(waitid(WaitId::Pid(child), peek), Ok(None)) {
+async fn exited(child: Pid, mut child_signals: Signal) {
+    let peek = WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT;
+    while waitid(Id::Pid(child), peek) == Ok(WaitStatus::StillAlive) {
         if child_signals.recv().await.is_none() {
             return;
         }

@@ -11,6 +11,7 @@ mod node;
 mod options;
 pub mod private;
 mod processes;
+mod refusal;
 mod service;
 mod state;
 mod sweeper;

@@ -7,6 +7,7 @@ use heddle_wire::convert::{Wire, container_status, present};
 use heddle_wire::proto::*;
 use heddle_wire::*;
 
+use crate::refusal::ContainerRefusal;
 use crate::state::Shared;
 
 pub struct ContainerService(pub Arc<Shared>);
@@ -69,7 +70,7 @@ impl ContainerService {
             let started = check_owner(caller, id).and_then(|()| {
                 let context =
                     ContainerLaunchContextProto::decode(request.container_launch_context())
-                        .map_err(|error| format!("the launch context is malformed: {error}"))?;
+                        .map_err(|error| ContainerRefusal::MalformedContext(error.to_string()))?;
                 node.start(caller, claim, context)
             });
             match started {
@@ -127,10 +128,11 @@ impl ContainerService {
     ) -> (Vec<T>, Vec<ContainerExceptionMapProto>) {
         let (mut done, mut failed) = (Vec::new(), Vec::new());
         for given in ids {
-            let outcome =
-                ContainerId::try_from(given).map_err(|error| error.message).and_then(|id| {
+            let outcome = ContainerId::try_from(given)
+                .map_err(|error| ContainerRefusal::MalformedId(error.message))
+                .and_then(|id| {
                     check_owner(caller, id)?;
-                    act(id).ok_or_else(|| format!("this node does not have {id}"))
+                    act(id).ok_or(ContainerRefusal::Unknown(id))
                 });
             match outcome {
                 Ok(outcome) => done.push(outcome),
@@ -141,14 +143,14 @@ impl ContainerService {
     }
 }
 
-fn check_owner(caller: &TokenId, id: ContainerId) -> Result<(), String> {
+fn check_owner(caller: &TokenId, id: ContainerId) -> Result<(), ContainerRefusal> {
     if id.app() != caller.attempt.app {
-        return Err(format!("{id} does not belong to the caller, {}", caller.attempt.app));
+        return Err(ContainerRefusal::NotOwned { id, caller: caller.attempt.app });
     }
     Ok(())
 }
 
-fn failure(id: ContainerIdProto, why: String) -> ContainerExceptionMapProto {
-    let exception = Some(RemoteError::new(class::YARN, why).into());
+fn failure(id: ContainerIdProto, why: ContainerRefusal) -> ContainerExceptionMapProto {
+    let exception = Some(RemoteError::new(class::YARN, why.to_string()).into());
     ContainerExceptionMapProto { container_id: Some(id), exception }
 }

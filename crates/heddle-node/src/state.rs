@@ -1,12 +1,13 @@
 //! What the node knows of its keys, applications and containers.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use heddle_model::*;
 use heddle_wire::proto::ContainerLaunchContextProto;
 use heddle_wire::{ContainerClaim, MasterKey, TokenId};
+use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::{Notify, oneshot, watch};
 use tokio_util::task::TaskTracker;
 
@@ -16,6 +17,7 @@ use crate::dirs::{Dirs, remove_tree};
 use crate::launch::BaseEnvironment;
 use crate::localize::{Cache, Localized, Source};
 use crate::processes::Process;
+use crate::refusal::{ContainerRefusal, Objection};
 use crate::sweeper::Sweeper;
 
 /// What all of a node's tasks share.
@@ -134,7 +136,7 @@ impl State {
 
 impl Shared {
     pub fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock()
     }
 
     pub fn container_mark(&self, id: ContainerId) -> String {
@@ -142,30 +144,30 @@ impl Shared {
     }
 
     /// Why a claim whose signature is good does not hold here and now, if it does not.
-    fn fault_of_token(&self, claim: &ContainerClaim, state: &State) -> Option<String> {
+    fn fault_of_token(&self, claim: &ContainerClaim, state: &State) -> Option<Objection> {
         if claim.node != self.id {
-            Some(format!("its token is for the node {}, and this is {}", claim.node, self.id))
+            Some(Objection::OtherNode { named: claim.node.clone(), own: self.id.clone() })
         } else if claim.manager_id != state.manager_id {
-            Some("its token is from an earlier run of the manager".to_owned())
+            Some(Objection::EarlierManager)
         } else if claim.expires <= SystemTime::now().into() {
-            Some("its token has expired".to_owned())
+            Some(Objection::Expired)
         } else {
             None
         }
     }
 
     /// Gives a container the size of a later claim, whose signature is good.
-    pub fn resize(&self, claim: ContainerClaim) -> Result<(), String> {
+    pub fn resize(&self, claim: ContainerClaim) -> Result<(), ContainerRefusal> {
         let (id, mut state) = (claim.id, self.state());
-        let refused = |why: &str| format!("{id} cannot be resized: {why}");
+        let refused = |objection| ContainerRefusal::CannotResize(id, objection);
         if let Some(fault) = self.fault_of_token(&claim, &state) {
-            return Err(refused(&fault));
+            return Err(refused(fault));
         }
         let container = state.containers.get_mut(&id).filter(|known| known.finished().is_none());
-        let container = container.ok_or_else(|| refused("it is not running on this node"))?;
+        let container = container.ok_or_else(|| refused(Objection::NotRunning))?;
         // The AM and the manager may both bring the same change, so an equal version is no fault.
         if claim.version < container.claim.version {
-            return Err(refused("it has been resized since this token was made"));
+            return Err(refused(Objection::OlderVersion));
         }
         container.has_grown |= !claim.size.fits_in(&container.claim.size);
         (container.claim.size, container.claim.version) = (claim.size, claim.version);
@@ -178,21 +180,21 @@ impl Shared {
         caller: &TokenId,
         claim: ContainerClaim,
         context: ContainerLaunchContextProto,
-    ) -> Result<(), String> {
+    ) -> Result<(), ContainerRefusal> {
         let (id, mut state) = (claim.id, self.state());
         let objection = if let Some(fault) = self.fault_of_token(&claim, &state) {
             Some(fault)
         } else if state.has_started(id) {
-            Some("it has been started before".to_owned())
+            Some(Objection::AlreadyStarted)
         } else if state.stopping {
-            Some("the node is stopping".to_owned())
+            Some(Objection::NodeStopping)
         } else if state.apps.get(&id.app()).is_some_and(|app| app.containers.is_closed()) {
-            Some("its application has ended".to_owned())
+            Some(Objection::AppEnded)
         } else {
             None
         };
         if let Some(objection) = objection {
-            return Err(format!("{id} cannot be started: {objection}"));
+            return Err(ContainerRefusal::CannotStart(id, objection));
         }
         let (stop, stopped) = oneshot::channel();
         state.spent_tokens.insert(id, claim.expires);
@@ -208,7 +210,7 @@ impl Shared {
     }
 
     /// A resource, kept on the node until `app` ends.
-    pub fn hold(&self, app: AppId, source: Source) -> Arc<Localized> {
+    pub fn localize(&self, app: AppId, source: Source) -> Arc<Localized> {
         let mut state = self.state();
         let localized = state.cache.get(&source);
         if let Some(app) = state.apps.get_mut(&app) {

@@ -9,9 +9,9 @@ use std::io::{self, BufRead, Write};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
-use std::sync::{Mutex, PoisonError};
 
 use nix::unistd::Pid;
+use parking_lot::Mutex;
 
 use crate::processes::Tree;
 
@@ -69,7 +69,7 @@ impl Sweeper {
     }
 
     fn tell(&self, line: &str) {
-        let mut child = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut child = self.0.lock();
         let Some(input) = child.as_mut().map(|child| &mut child.stdin) else { return };
         // One write, so that the node's death cannot leave half a number.
         let line = format!("{line}\n");
@@ -80,7 +80,7 @@ impl Sweeper {
 
     /// Ends the sweeper's input and waits for it.
     pub fn finish(&self) -> io::Result<()> {
-        let child = self.0.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let child = self.0.lock().take();
         child.map_or(Ok(()), |mut child| child.wait().map(drop))
     }
 }

@@ -221,10 +221,11 @@ impl Tracker {
         let keys = self.node.state().container_keys.0.clone();
         let containers = response.containers_to_update.iter();
         for token in containers.filter_map(|container| container.container_token.as_ref()) {
-            let claim = ContainerClaim::verify(token, &keys, &self.node.options.types);
-            let resized =
-                claim.map_err(|error| error.message).and_then(|claim| self.node.resize(claim));
-            if let Err(why) = resized {
+            let refusal = match ContainerClaim::verify(token, &keys, &self.node.options.types) {
+                Ok(claim) => self.node.resize(claim).err().map(|refusal| refusal.to_string()),
+                Err(error) => Some(error.message),
+            };
+            if let Some(why) = refusal {
                 tracing::debug!("the node keeps a container's size: {why}");
             }
         }

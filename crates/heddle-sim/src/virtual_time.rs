@@ -18,7 +18,8 @@ use heddle_model::{
 
 use crate::conf::{self, Conf};
 use crate::play::{
-    self, Accepted, Answer, Call, Driver, Master, NodeRequest, QueueFigures, QueueView, Verdict,
+    self, Accepted, Answer, Call, Driver, ManagerRefusal, Master, NodeRequest, QueueFigures,
+    QueueView, Verdict,
 };
 use crate::scenario::Edit;
 use crate::{Error, Outcome, Scenario};
@@ -222,10 +223,13 @@ impl Driver for Simulator<'_> {
     fn register_nodes(
         &mut self,
         nodes: Vec<(usize, NodeRegistration)>,
-    ) -> Result<Vec<Result<(), String>>, Error> {
+    ) -> Result<Vec<Result<(), ManagerRefusal>>, Error> {
         let register = |(index, registration): (usize, NodeRegistration)| {
             let rack = self.scenario.nodes[index].rack.clone();
-            Ok(self.call(RegisterNode { node: registration.into(), rack })?.reply)
+            Ok(self
+                .call(RegisterNode { node: registration.into(), rack })?
+                .reply
+                .map_err(ManagerRefusal))
         };
         nodes.into_iter().map(register).collect()
     }

@@ -6,7 +6,7 @@ use heddle_model::QueuePath;
 use roxmltree::Node;
 
 use super::splice::{self, Line, Splices, attribute, named, text_of};
-use super::{Declared, RULES, Updates, Values, limited_user, rules, undeclared, user_limit};
+use super::{Declared, EditError, RULES, Updates, Values, limited_user, rules, user_limit};
 use crate::fair::{QUEUE_ELEMENTS, TOP_ELEMENTS};
 
 const EMPTY: &str = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<allocations>\n</allocations>\n";
@@ -54,7 +54,7 @@ fn declared_root<'a, 'i>(top: Node<'a, 'i>) -> Option<Node<'a, 'i>> {
 }
 
 /// The elements that declare a queue. A root that the file leaves out is the top element.
-fn holders<'a, 'i>(top: Node<'a, 'i>, path: &QueuePath) -> Result<Vec<Node<'a, 'i>>, String> {
+fn holders<'a, 'i>(top: Node<'a, 'i>, path: &QueuePath) -> Result<Vec<Node<'a, 'i>>, EditError> {
     let mut names = path.as_str().split('.');
     let mut found =
         Vec::from_iter((names.next() == Some("root")).then(|| declared_root(top).unwrap_or(top)));
@@ -62,17 +62,20 @@ fn holders<'a, 'i>(top: Node<'a, 'i>, path: &QueuePath) -> Result<Vec<Node<'a, '
         let children = found.iter().flat_map(|holder| named(*holder, &QUEUE));
         found = children.filter(|child| name_of(*child) == name).collect();
     }
-    if found.is_empty() { Err(undeclared(path)) } else { Ok(found) }
+    if found.is_empty() { Err(EditError::UndeclaredQueue(path.clone())) } else { Ok(found) }
 }
 
-fn with_document<T>(text: &str, work: impl FnOnce(Node) -> Result<T, String>) -> Result<T, String> {
+fn with_document<T>(
+    text: &str,
+    work: impl FnOnce(Node) -> Result<T, EditError>,
+) -> Result<T, EditError> {
     work(splice::parse(if text.is_empty() { EMPTY } else { text })?.root_element())
 }
 
 fn spliced(
     text: &str,
-    work: impl FnOnce(&mut Splices, Node) -> Result<(), String>,
-) -> Result<String, String> {
+    work: impl FnOnce(&mut Splices, Node) -> Result<(), EditError>,
+) -> Result<String, EditError> {
     with_document(text, |top| {
         let mut splices = Splices::new(top.document());
         work(&mut splices, top)?;
@@ -80,7 +83,7 @@ fn spliced(
     })
 }
 
-pub(super) fn read(text: &str, declared: &mut Declared) -> Result<(), String> {
+pub(super) fn read(text: &str, declared: &mut Declared) -> Result<(), EditError> {
     with_document(text, |top| {
         for (name, node) in settings(&[top], true) {
             let value = if name == RULES { rules::read(node) } else { Some(text_of(node)) };
@@ -111,14 +114,16 @@ pub(super) fn read(text: &str, declared: &mut Declared) -> Result<(), String> {
     })
 }
 
-pub(super) fn add(text: &str, path: &QueuePath) -> Result<String, String> {
+pub(super) fn add(text: &str, path: &QueuePath) -> Result<String, EditError> {
     spliced(text, |splices, top| {
         if holders(top, path).is_ok() {
-            return Err(format!("there already is a queue {path}; choose another name"));
+            return Err(EditError::DuplicateQueue(path.clone()));
         }
-        let parent = holders(top, &path.parent().ok_or_else(|| undeclared(path))?)?[0];
+        let parent =
+            holders(top, &path.parent().ok_or_else(|| EditError::UndeclaredQueue(path.clone()))?)?
+                [0];
         if parent == top && path.name().eq_ignore_ascii_case("root") {
-            return Err("a queue below the root cannot be named root; choose another name".into());
+            return Err(EditError::ChildNamedRoot);
         }
         let has_queues = parent.children().any(|node| is_queue(&node));
         let queue = format!("<queue {}/>", attribute("name", path.name()));
@@ -127,7 +132,7 @@ pub(super) fn add(text: &str, path: &QueuePath) -> Result<String, String> {
     })
 }
 
-pub(super) fn remove(text: &str, path: &QueuePath) -> Result<String, String> {
+pub(super) fn remove(text: &str, path: &QueuePath) -> Result<String, EditError> {
     spliced(text, |splices, top| {
         holders(top, path)?.into_iter().for_each(|holder| splices.remove(holder));
         Ok(())
@@ -135,7 +140,7 @@ pub(super) fn remove(text: &str, path: &QueuePath) -> Result<String, String> {
 }
 
 /// Puts `<queue name="root">` around the queues, and what stood between them after it.
-fn declare_root(text: &str) -> Result<String, String> {
+fn declare_root(text: &str) -> Result<String, EditError> {
     spliced(text, |splices, top| {
         let (open, close) = ((0, "<queue name=\"root\">".to_owned()), (0, "</queue>".to_owned()));
         let Some((first, last)) = named(top, &QUEUE).next().zip(named(top, &QUEUE).next_back())
@@ -159,7 +164,7 @@ pub(super) fn update_queue(
     text: &str,
     path: &QueuePath,
     updates: &Updates,
-) -> Result<String, String> {
+) -> Result<String, EditError> {
     if *path == QueuePath::root() && with_document(text, |top| Ok(declared_root(top).is_none()))? {
         return match updates.values().any(Option::is_some) {
             true => update_queue(&declare_root(text)?, path, updates),
@@ -179,7 +184,7 @@ pub(super) fn update_queue(
     })
 }
 
-pub(super) fn update_top(text: &str, updates: &Updates) -> Result<String, String> {
+pub(super) fn update_top(text: &str, updates: &Updates) -> Result<String, EditError> {
     spliced(text, |splices, top| {
         let mut added = Vec::new();
         for (name, value) in updates {
@@ -200,12 +205,12 @@ fn set(
     is_top: bool,
     name: &str,
     value: Option<&str>,
-) -> Result<Vec<Line>, String> {
+) -> Result<Vec<Line>, EditError> {
     if !is_known(name, is_top) {
         let known = if is_top { TOP_ELEMENTS } else { QUEUE_ELEMENTS }.split_whitespace();
-        let help = crate::nearest(name, known).map(|near| format!("; did you mean {near}?"));
+        let nearest = crate::nearest(name, known);
         let place = if is_top { "at the top of the allocation file" } else { "of a Fair queue" };
-        return Err(format!("{name} is no setting {place}{}", help.unwrap_or_default()));
+        return Err(EditError::UnknownElement { name: name.to_owned(), place, nearest });
     }
     let name = usual_name(name, is_top);
     let mut old: Vec<Node> =

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use heddle_model::QueuePath;
 use heddle_model::settings::CAPACITY_PREFIX;
 
-use super::{Updates, Values, undeclared};
+use super::{EditError, Updates, Values};
 use crate::tree_limits::{DEEPEST_QUEUE, MOST_QUEUES};
 use crate::{Environment, Properties, java};
 
@@ -52,15 +52,19 @@ impl<'a> Keys<'a> {
         java::list(&list.unwrap_or_default()).into_iter().map(str::to_owned).collect()
     }
 
-    fn require(&self, path: &QueuePath) -> Result<(), String> {
+    fn require(&self, path: &QueuePath) -> Result<(), EditError> {
         let mut below = path.clone();
         while let Some(parent) = below.parent() {
             if !self.children(&parent).iter().any(|name| name == below.name()) {
-                return Err(undeclared(path));
+                return Err(EditError::UndeclaredQueue(path.clone()));
             }
             below = parent;
         }
-        if below == QueuePath::root() { Ok(()) } else { Err(undeclared(path)) }
+        if below == QueuePath::root() {
+            Ok(())
+        } else {
+            Err(EditError::UndeclaredQueue(path.clone()))
+        }
     }
 
     fn set_children(&mut self, parent: &QueuePath, names: &[String]) {
@@ -75,11 +79,11 @@ impl<'a> Keys<'a> {
         self.set(key(parent, CHILDREN), Some(names.join(",")).filter(|list| !list.is_empty()));
     }
 
-    pub fn add(&mut self, path: &QueuePath) -> Result<(), String> {
-        let parent = path.parent().ok_or_else(|| undeclared(path))?;
+    pub fn add(&mut self, path: &QueuePath) -> Result<(), EditError> {
+        let parent = path.parent().ok_or_else(|| EditError::UndeclaredQueue(path.clone()))?;
         self.require(&parent)?;
         if self.require(path).is_ok() {
-            return Err(format!("there already is a queue {path}; choose another name"));
+            return Err(EditError::DuplicateQueue(path.clone()));
         }
         let mut names = self.children(&parent);
         names.push(path.name().to_owned());
@@ -87,9 +91,9 @@ impl<'a> Keys<'a> {
         Ok(())
     }
 
-    pub fn remove(&mut self, path: &QueuePath) -> Result<(), String> {
+    pub fn remove(&mut self, path: &QueuePath) -> Result<(), EditError> {
         self.require(path)?;
-        let parent = path.parent().ok_or_else(|| undeclared(path))?;
+        let parent = path.parent().ok_or_else(|| EditError::UndeclaredQueue(path.clone()))?;
         let mut names = self.children(&parent);
         names.retain(|name| name != path.name());
         self.set_children(&parent, &names);
@@ -99,7 +103,7 @@ impl<'a> Keys<'a> {
         Ok(())
     }
 
-    pub fn update(&mut self, path: &QueuePath, updates: &Updates) -> Result<(), String> {
+    pub fn update(&mut self, path: &QueuePath, updates: &Updates) -> Result<(), EditError> {
         self.require(path)?;
         updates.iter().for_each(|(name, value)| self.set(key(path, name), value.clone()));
         Ok(())

@@ -8,7 +8,7 @@ use heddle_model::QueuePath;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{Declared, Values, allocations, site};
+use super::{Declared, EditError, Values, allocations, site};
 
 /// This is stored, so a field keeps its name and its meaning.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,7 +48,7 @@ impl Subject<'_> {
 }
 
 /// What one file sets.
-pub(super) fn values_of(text: &str, is_allocations: bool) -> Result<Values, String> {
+pub(super) fn values_of(text: &str, is_allocations: bool) -> Result<Values, EditError> {
     if !is_allocations {
         return site::values(text);
     }
@@ -68,7 +68,7 @@ impl FileChange {
         name: PathBuf,
         texts: [&str; 2],
         is_allocations: bool,
-    ) -> Result<FileChange, String> {
+    ) -> Result<FileChange, EditError> {
         let [old, new] = texts;
         // The site files hold secrets too, which need not be shown beside a pool's setting.
         let context = if name.to_string_lossy().ends_with("-site.xml") { 1 } else { 3 };

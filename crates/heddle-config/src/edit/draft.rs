@@ -11,7 +11,8 @@ use heddle_model::settings::CAPACITY_PREFIX;
 use super::capacity::Keys;
 use super::change::digest;
 use super::{
-    Declared, Edit, FileChange, Staged, Updates, allocations, is_editable_key, limits, site, switch,
+    Declared, Edit, EditError, FileChange, Staged, Updates, allocations, is_editable_key, limits,
+    site, switch,
 };
 use crate::element::Element;
 use crate::files::{self, Overlay};
@@ -29,30 +30,26 @@ pub struct Draft {
     files: Overlay,
 }
 
-fn on_disk(path: &Path) -> Result<Arc<[u8]>, String> {
+fn on_disk(path: &Path) -> Result<Arc<[u8]>, EditError> {
     match files::read(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Arc::default()),
-        read => {
-            read.map(Arc::from).map_err(|error| format!("cannot read {}: {error}", path.display()))
-        }
+        Err(error) => Err(EditError::Unreadable { path: path.to_owned(), error }),
+        Ok(bytes) => Ok(bytes.into()),
     }
 }
 
-fn usable<T>(loaded: Loaded<T>) -> Result<T, String> {
-    let broken =
-        |error| format!("the files cannot be edited until this is mended in them:\n{error}");
-    loaded.into_result().map(|(value, _)| value).map_err(broken)
+fn usable<T>(loaded: Loaded<T>) -> Result<T, EditError> {
+    loaded.into_result().map(|(value, _)| value).map_err(EditError::Invalid)
 }
 
-fn text_in<'a>(files: &'a Overlay, path: &Path) -> Result<&'a str, String> {
-    str::from_utf8(files.get(path).map_or(&[], |bytes| bytes)).map_err(|_| {
-        format!("{} can be edited only as UTF-8; save it in that encoding", path.display())
-    })
+fn text_in<'a>(files: &'a Overlay, path: &Path) -> Result<&'a str, EditError> {
+    str::from_utf8(files.get(path).map_or(&[], |bytes| bytes))
+        .map_err(|_| EditError::NotUtf8(path.to_owned()))
 }
 
 impl Draft {
     /// Reads the files. Nothing after this sees a change on disk, but for [`Draft::outdated`].
-    pub fn begin(dir: &Path, env: &Environment) -> Result<Draft, String> {
+    pub fn begin(dir: &Path, env: &Environment) -> Result<Draft, EditError> {
         let properties = usable(Properties::read(dir))?;
         let reader = Reader::new(&properties, env);
         let allocation_file = manager::is_fair(&reader)
@@ -62,8 +59,9 @@ impl Draft {
         usable(reader.finish(()))?;
         let paths = [YARN_FILE, CAPACITY_FILE].map(|name| dir.join(name));
         let paths = paths.iter().chain(properties.files()).chain(&allocation_file);
-        let found: Overlay =
-            paths.map(|path| Ok((path.clone(), on_disk(path)?))).collect::<Result<_, String>>()?;
+        let found: Overlay = paths
+            .map(|path| Ok((path.clone(), on_disk(path)?)))
+            .collect::<Result<_, EditError>>()?;
         let draft = Draft {
             dir: dir.to_owned(),
             env: env.clone(),
@@ -79,14 +77,14 @@ impl Draft {
         Ok(draft)
     }
 
-    fn allocations(&self) -> Option<(Result<&str, String>, Place)> {
+    fn allocations(&self) -> Option<(Result<&str, EditError>, Place)> {
         let path = self.allocation_file.as_deref()?;
         let text = text_in(&self.files, path)
             .map(|text| if text.is_empty() { "<allocations/>" } else { text });
         Some((text, Place::new(path, 1)))
     }
 
-    pub(super) fn properties(&self) -> Result<Properties, String> {
+    pub(super) fn properties(&self) -> Result<Properties, EditError> {
         usable(Properties::read_through(&self.dir, &self.files))
     }
 
@@ -105,7 +103,7 @@ impl Draft {
         Draft { found: self.files.clone(), files: self.found.clone(), ..self.clone() }
     }
 
-    pub fn declared(&self) -> Result<Declared, String> {
+    pub fn declared(&self) -> Result<Declared, EditError> {
         let (mut keys, is_fair) =
             (Keys::new(self.properties()?, &self.env), self.allocation_file.is_some());
         let preempts = switch::is_on(&Reader::new(keys.properties(), &self.env), is_fair);
@@ -123,7 +121,7 @@ impl Draft {
     }
 
     /// Makes all of them, or says why not and makes none. It does not check the result.
-    pub fn edit(&mut self, edits: &[Edit]) -> Result<(), String> {
+    pub fn edit(&mut self, edits: &[Edit]) -> Result<(), EditError> {
         edits.iter().try_for_each(limits::check)?;
         let mut new = self.clone();
         for run in edits.split_inclusive(|edit| matches!(edit, Edit::Preemption(_))) {
@@ -136,7 +134,7 @@ impl Draft {
         Ok(())
     }
 
-    pub(super) fn edit_run(&mut self, edits: &[Edit]) -> Result<(), String> {
+    pub(super) fn edit_run(&mut self, edits: &[Edit]) -> Result<(), EditError> {
         let (env, properties) = (self.env.clone(), self.properties()?);
         let (mut keys, fair_file) =
             (Keys::new(properties.clone(), &env), self.allocation_file.clone());
@@ -180,8 +178,8 @@ impl Draft {
     fn rewrite(
         &mut self,
         path: &Path,
-        edit: impl FnOnce(&str) -> Result<String, String>,
-    ) -> Result<(), String> {
+        edit: impl FnOnce(&str) -> Result<String, EditError>,
+    ) -> Result<(), EditError> {
         let new = edit(text_in(&self.files, path)?)?;
         self.files.insert(path.to_owned(), new.into_bytes().into());
         Ok(())
@@ -192,13 +190,11 @@ impl Draft {
         &mut self,
         old: &Properties,
         mut updates: Updates,
-    ) -> Result<(), String> {
+    ) -> Result<(), EditError> {
         let value_in = |all: &Properties, key: &str| all.get(key).map(|set| set.value.clone());
         updates.retain(|key, value| value_in(old, key) != *value);
         if let Some(key) = updates.keys().find(|key| !is_editable_key(key)) {
-            return Err(format!(
-                "{key} is no setting of the pools; change it in its file, and run `heddle refresh`"
-            ));
+            return Err(EditError::NotEditable(key.clone()));
         }
         // A key that is removed may uncover one in an earlier file, so this takes several rounds.
         let mut now = old.clone();
@@ -216,15 +212,14 @@ impl Draft {
             }
             let before = self.files.clone();
             for (file, own) in by_file {
-                let failed = |why| format!("cannot edit {}: {why}", file.display());
+                let failed =
+                    |error| EditError::InFile { path: file.clone(), error: Box::new(error) };
                 self.rewrite(&file, |old| site::edit(old, &own).map_err(failed))?;
             }
             now = self.properties()?;
             updates.retain(|key, value| value_in(&now, key) != *value);
             if let Some(key) = updates.keys().next().filter(|_| before == self.files) {
-                return Err(format!(
-                    "{key} is final, or set in a way that cannot be edited here; change it in its file"
-                ));
+                return Err(EditError::NoEffect(key.clone()));
             }
         }
         Ok(())
@@ -249,7 +244,7 @@ impl Draft {
         path.strip_prefix(&self.dir).unwrap_or(path).to_owned()
     }
 
-    pub fn changes(&self) -> Result<Vec<FileChange>, String> {
+    pub fn changes(&self) -> Result<Vec<FileChange>, EditError> {
         let change = |(path, _)| {
             let texts = [text_in(&self.found, path)?, text_in(&self.files, path)?];
             FileChange::between(
@@ -263,16 +258,17 @@ impl Draft {
 
     /// The names of the files that are no longer on disk as they were found.
     pub fn outdated(&self) -> Vec<PathBuf> {
-        let stale = self.found.iter().filter(|(path, bytes)| on_disk(path).as_ref() != Ok(*bytes));
+        let stale =
+            self.found.iter().filter(|(path, bytes)| on_disk(path).ok().as_ref() != Some(*bytes));
         stale.map(|(path, _)| self.name_of(path)).collect()
     }
 
-    pub fn stage(&self) -> Result<Staged, String> {
+    pub fn stage(&self) -> Result<Staged, EditError> {
         Staged::of(self.changed())
     }
 
     /// Copies of the files that the draft would replace, each with `suffix` after its name.
-    pub fn stage_copies(&self, suffix: &str) -> Result<Staged, String> {
+    pub fn stage_copies(&self, suffix: &str) -> Result<Staged, EditError> {
         let old = self.changed().filter_map(|(path, _)| Some((path, &**self.found.get(path)?)));
         Ok(Staged::of(old.filter(|(_, bytes)| !bytes.is_empty()))?.renamed(suffix))
     }
@@ -295,12 +291,12 @@ impl Draft {
     }
 
     /// Empty for a file that is not there, or is none of the configuration's.
-    pub(super) fn text(&self, name: &Path) -> Result<&str, String> {
+    pub(super) fn text(&self, name: &Path) -> Result<&str, EditError> {
         text_in(&self.files, &self.dir.join(name))
     }
 
-    pub(super) fn replace(&mut self, name: &Path, text: String) -> Result<(), String> {
-        let unknown = || format!("{} is no longer one of the files", name.display());
+    pub(super) fn replace(&mut self, name: &Path, text: String) -> Result<(), EditError> {
+        let unknown = || EditError::UnknownFile(name.to_owned());
         *self.files.get_mut(&self.dir.join(name)).ok_or_else(unknown)? = text.into_bytes().into();
         Ok(())
     }

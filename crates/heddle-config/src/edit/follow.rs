@@ -6,7 +6,7 @@ use heddle_model::QueuePath;
 
 use super::change::{Subject, digest, values_of};
 use super::meaning::is_same;
-use super::{Draft, Edit, FileChange, Updates, Values};
+use super::{Draft, Edit, EditError, FileChange, Updates, Values};
 
 impl Draft {
     /// Whether the file is exactly as `change` left it.
@@ -14,13 +14,13 @@ impl Draft {
         self.text(&change.name).is_ok_and(|text| change.leads_to(&digest(text.as_bytes())))
     }
 
-    fn values(&self, change: &FileChange) -> Result<Values, String> {
+    fn values(&self, change: &FileChange) -> Result<Values, EditError> {
         let name = self.allocation_name().filter(|_| change.is_allocations);
         values_of(self.text(name.as_ref().unwrap_or(&change.name))?, change.is_allocations)
     }
 
     /// The settings that `change` touches and that are here neither as it found nor as it left them.
-    pub fn clashes(&self, change: &FileChange) -> Result<Vec<String>, String> {
+    pub fn clashes(&self, change: &FileChange) -> Result<Vec<String>, EditError> {
         let (own, all) = (self.values(change)?, self.properties()?);
         let clashes = |(key, sides): &(&String, &[Option<String>; 2])| {
             let in_force = all.get(key).map(|set| &set.value);
@@ -43,11 +43,11 @@ impl Draft {
     }
 
     /// To the byte if the file is as `change` found it, else only if what that touches is.
-    pub fn follow(&mut self, change: &FileChange) -> Result<(), String> {
+    pub fn follow(&mut self, change: &FileChange) -> Result<(), EditError> {
         if self.follow_exactly(change)? {
             return Ok(());
         }
-        let conflict = |what: &str| format!("{what} has been changed in another way");
+        let conflict = |what: &str| EditError::Conflict(what.to_owned());
         if let Some(key) = self.clashes(change)?.first() {
             return Err(conflict(key));
         }
@@ -58,18 +58,18 @@ impl Draft {
     }
 
     /// As [`Draft::follow`], but what `change` touches gets its value whatever it is here.
-    pub fn impose(&mut self, change: &FileChange) -> Result<(), String> {
+    pub fn impose(&mut self, change: &FileChange) -> Result<(), EditError> {
         if self.follow_exactly(change)? { Ok(()) } else { self.set_values(change) }
     }
 
     /// Gives each setting the value that the last of `changes` to touch it did, in one step.
-    pub fn impose_values(&mut self, changes: &[&FileChange]) -> Result<(), String> {
+    pub fn impose_values(&mut self, changes: &[&FileChange]) -> Result<(), EditError> {
         self.set_values(&FileChange::net(changes, false))?;
         self.set_values(&FileChange::net(changes, true))
     }
 
     /// False if the file is neither as `change` found it nor as it left it.
-    fn follow_exactly(&mut self, change: &FileChange) -> Result<bool, String> {
+    fn follow_exactly(&mut self, change: &FileChange) -> Result<bool, EditError> {
         let old = self.text(&change.name)?;
         if change.starts_from(&digest(old.as_bytes()))
             && self.is_own_file(&change.name)
@@ -82,7 +82,7 @@ impl Draft {
     }
 
     /// A value that already means the same keeps its spelling.
-    fn set_values(&mut self, change: &FileChange) -> Result<(), String> {
+    fn set_values(&mut self, change: &FileChange) -> Result<(), EditError> {
         if !change.is_allocations {
             let all = self.properties()?;
             let mut news: Updates =
@@ -100,7 +100,7 @@ impl Draft {
         }
         // The diff brings back comments too, but its lines may match those of another queue.
         let patched = change.patched(self.text(&name)?).filter(|_| wanted != own);
-        match patched.filter(|new| values_of(new, true).as_ref() == Ok(&wanted)) {
+        match patched.filter(|new| values_of(new, true).is_ok_and(|values| values == wanted)) {
             Some(new) => self.replace(&name, new),
             None => self.edit_run(&edits(change, &own)),
         }

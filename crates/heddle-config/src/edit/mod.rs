@@ -7,6 +7,7 @@ mod allocations;
 mod capacity;
 mod change;
 mod draft;
+mod error;
 mod follow;
 mod limits;
 mod meaning;
@@ -23,6 +24,7 @@ use heddle_model::QueuePath;
 
 pub use change::FileChange;
 pub use draft::Draft;
+pub use error::EditError;
 pub use limits::is_editable_key;
 pub use rules::{RULES, Rule};
 pub use staged::{Staged, remove_leftovers};
@@ -95,8 +97,4 @@ impl fmt::Display for Edit {
             Edit::Preemption(false) => f.write_str("Turn preemption off"),
         }
     }
-}
-
-fn undeclared(path: &QueuePath) -> String {
-    format!("the files declare no queue {path}; give its full path, such as root.etl")
 }

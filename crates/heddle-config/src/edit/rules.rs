@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 use super::limits::check_text;
 use super::splice::{Line, Splices, attribute};
 
+use super::EditError;
+
 /// The setting whose value is a JSON list of [`Rule`]s.
 pub const RULES: &str = "queuePlacementPolicy";
 
@@ -31,10 +33,8 @@ fn inner<'a, 'i>(element: Node<'a, 'i>) -> impl DoubleEndedIterator<Item = Node<
 }
 
 impl Rule {
-    pub fn parse_list(json: &str) -> Result<Vec<Rule>, String> {
-        serde_json::from_str(json).map_err(|error| {
-            format!(r#"{RULES} must be a list such as [{{"name": "specified", "create": false}}, {{"name": "default"}}]: {error}"#)
-        })
+    pub fn parse_list(json: &str) -> Result<Vec<Rule>, EditError> {
+        serde_json::from_str(json).map_err(EditError::BadRules)
     }
 
     /// `None` for no rules.
@@ -52,7 +52,7 @@ impl Rule {
         }
     }
 
-    fn lines(&self, depth: usize) -> Result<Vec<Line>, String> {
+    fn lines(&self, depth: usize) -> Result<Vec<Line>, EditError> {
         let create = (!self.create).then_some("false");
         let all =
             [("name", Some(&*self.name)), ("create", create), ("queue", self.queue.as_deref())];
@@ -71,18 +71,18 @@ pub(super) fn read(policy: Node) -> Option<String> {
     Rule::list_text(&inner(policy).map(Rule::of).collect::<Vec<_>>())
 }
 
-fn lines(rules: &[Rule], depth: usize) -> Result<Vec<Line>, String> {
+fn lines(rules: &[Rule], depth: usize) -> Result<Vec<Line>, EditError> {
     Ok(rules.iter().map(|rule| rule.lines(depth)).collect::<Result<Vec<_>, _>>()?.concat())
 }
 
-pub(super) fn new_policy(json: &str) -> Result<Vec<Line>, String> {
+pub(super) fn new_policy(json: &str) -> Result<Vec<Line>, EditError> {
     let rules = lines(&Rule::parse_list(json)?, 1)?;
     Ok([vec![(0, format!("<{RULES}>"))], rules, vec![(0, format!("</{RULES}>"))]].concat())
 }
 
 /// The rules that stay as they are at its start and its end are not touched, and those that only
 /// move take their comments along.
-pub(super) fn set(splices: &mut Splices, policy: Node, json: &str) -> Result<(), String> {
+pub(super) fn set(splices: &mut Splices, policy: Node, json: &str) -> Result<(), EditError> {
     let (new, old) = (Rule::parse_list(json)?, inner(policy).collect::<Vec<_>>());
     let is_same = |(old, new): &(&Node, &Rule)| Rule::of(**old) == **new;
     let head = old.iter().zip(&new).take_while(is_same).count();

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use roxmltree::Node;
 
 use super::splice::{self, Line, Splices, named, text_of};
-use super::{Updates, Values};
+use super::{EditError, Updates, Values};
 use crate::java;
 
 const EMPTY: &str =
@@ -38,7 +38,7 @@ fn in_force<'a, 'i>(all: &[Node<'a, 'i>]) -> Option<Node<'a, 'i>> {
 }
 
 /// What this file alone sets.
-pub(super) fn values(text: &str) -> Result<Values, String> {
+pub(super) fn values(text: &str) -> Result<Values, EditError> {
     let document = splice::parse(if text.is_empty() { EMPTY } else { text })?;
     let value = |(key, all): (String, Vec<Node>)| Some((key, part(in_force(&all)?, "value")?));
     Ok(declarations(document.root_element()).into_iter().filter_map(value).collect())
@@ -57,14 +57,14 @@ fn shared_parts(a: &str, b: &str) -> usize {
     a.split('.').zip(b.split('.')).take_while(|(a, b)| a == b).count()
 }
 
-pub(super) fn edit(text: &str, updates: &Updates) -> Result<String, String> {
+pub(super) fn edit(text: &str, updates: &Updates) -> Result<String, EditError> {
     let document = splice::parse(if text.is_empty() { EMPTY } else { text })?;
     let (top, mut splices) = (document.root_element(), Splices::new(&document));
     let mut declared = declarations(top);
     let is_fixed =
         |key: &&String| declared.get(*key).is_some_and(|all| all.iter().any(|own| is_final(&own)));
     if let Some(key) = updates.keys().find(is_fixed) {
-        return Err(format!("{key} is final there; change it by hand"));
+        return Err(EditError::Final(key.clone()));
     }
     for (key, _) in updates.iter().filter(|(_, value)| value.is_none()) {
         declared

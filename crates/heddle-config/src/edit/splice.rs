@@ -6,9 +6,11 @@ use std::ops::Range;
 use roxmltree::{Document, Node, ParsingOptions};
 use xml::escape::{escape_str_attribute, escape_str_pcdata};
 
-pub(super) fn parse(text: &str) -> Result<Document<'_>, String> {
+use super::EditError;
+
+pub(super) fn parse(text: &str) -> Result<Document<'_>, EditError> {
     let options = ParsingOptions { allow_dtd: true, ..ParsingOptions::default() };
-    Document::parse_with_options(text, options).map_err(|error| error.to_string())
+    Document::parse_with_options(text, options).map_err(EditError::Malformed)
 }
 
 pub(super) fn named<'a, 'i>(
@@ -184,12 +186,12 @@ impl<'a> Splices<'a> {
         self.replace(at..at, if goes_on { laid + &break_line } else { laid });
     }
 
-    pub fn finish(mut self) -> Result<String, String> {
+    pub fn finish(mut self) -> Result<String, EditError> {
         self.parts.sort_by_key(|(range, _)| (range.start, range.end));
         let (mut new, mut done) = (String::new(), 0);
         for (range, with) in &self.parts {
             let kept = self.text.get(done..range.start);
-            new += kept.ok_or("its settings are nested in one another, or come from an entity")?;
+            new += kept.ok_or(EditError::OverlappingSettings)?;
             new += with;
             done = range.end;
         }

@@ -10,6 +10,8 @@ use tempfile::NamedTempFile;
 
 use crate::Properties;
 
+use super::EditError;
+
 /// Files of this name are removed as leftovers, so it must be one that nobody else would choose.
 const PREFIX: &str = ".heddle-staged-edit-";
 const RANDOM_LETTERS: usize = 6;
@@ -17,11 +19,8 @@ const RANDOM_LETTERS: usize = 6;
 /// Dropping it leaves the old files as they are.
 pub struct Staged(Vec<(PathBuf, Option<NamedTempFile>)>);
 
-fn cannot_write(path: &Path, error: io::Error) -> String {
-    let path = path.display();
-    format!(
-        "cannot write {path}: {error}; the manager's user must be able to write it and its directory"
-    )
+fn cannot_write(path: &Path, error: io::Error) -> EditError {
+    EditError::Unwritable { path: path.to_owned(), error }
 }
 
 fn directory(path: &Path) -> &Path {
@@ -86,7 +85,7 @@ impl Staged {
     /// No bytes remove a file.
     pub(super) fn of<'a>(
         files: impl Iterator<Item = (&'a Path, &'a [u8])>,
-    ) -> Result<Staged, String> {
+    ) -> Result<Staged, EditError> {
         let each = files.map(|(path, bytes)| stage(path, bytes).map_err(|e| cannot_write(path, e)));
         each.collect::<Result<_, _>>().map(Staged)
     }
@@ -98,7 +97,7 @@ impl Staged {
     }
 
     /// Each file is replaced in one step, and is on disk when this returns.
-    pub fn commit(self) -> Result<(), String> {
+    pub fn commit(self) -> Result<(), EditError> {
         for (path, new) in self.0 {
             let done = match new {
                 Some(new) => new.persist(&path).map(drop).map_err(|failure| failure.error),

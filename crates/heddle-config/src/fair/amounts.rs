@@ -16,9 +16,33 @@ pub(super) enum Amount {
     Percent(Share),
 }
 
-/// `unnamed` is the amount of a type that `NAME=AMOUNT` pairs leave out. The error says what is
-/// wrong.
-pub(super) fn parse(text: &str, types: &ResourceTypes, unnamed: i64) -> Result<Amount, String> {
+/// What is wrong with an amount. Each message continues a sentence that has quoted the amount.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub(super) enum AmountError {
+    #[error("{} is not NAME=AMOUNT", quote(.0))]
+    NotAPair(String),
+    #[error("{} is none of the types {}", quote(name), known.join(", "))]
+    UnknownType { name: String, known: Vec<String> },
+    #[error("in {}, amounts must be all whole numbers or all percentages, from 0 up", quote(.0))]
+    BadPair(String),
+    #[error("it has no percentage of {0}")]
+    NoPercentageOf(&'static str),
+    #[error("it is no plain percentage")]
+    BadPercentage,
+    #[error("its {0} are above {most}", most = i32::MAX)]
+    TooMany(&'static str),
+    #[error("it has no number of {0}, from 0 up")]
+    NoNumberOf(&'static str),
+    #[error("this form takes only mb and vcores")]
+    OtherUnit,
+}
+
+/// `unnamed` is the amount of a type that `NAME=AMOUNT` pairs leave out.
+pub(super) fn parse(
+    text: &str,
+    types: &ResourceTypes,
+    unnamed: i64,
+) -> Result<Amount, AmountError> {
     match (text.contains('='), text.contains('%')) {
         (true, true) => {
             let percents = pairs(text, types, 100.0, |value| percent(value, ""))?;
@@ -39,21 +63,17 @@ fn pairs<T: Copy>(
     types: &ResourceTypes,
     unnamed: T,
     parse: impl Fn(&str) -> Option<T>,
-) -> Result<Vec<T>, String> {
+) -> Result<Vec<T>, AmountError> {
     let mut values = vec![unnamed; types.all().len()];
     for pair in text.trim_end_matches(',').split(',').map(java::trim) {
         let (name, value) =
-            pair.split_once('=').ok_or_else(|| format!("{} is not NAME=AMOUNT", quote(pair)))?;
+            pair.split_once('=').ok_or_else(|| AmountError::NotAPair(pair.to_owned()))?;
         let index = types.index_of(java::trim(name)).ok_or_else(|| {
-            let known: Vec<&str> = types.all().iter().map(|kind| kind.name.as_str()).collect();
-            format!("{} is none of the types {}", quote(name), known.join(", "))
+            let known = types.all().iter().map(|kind| kind.name.clone()).collect();
+            AmountError::UnknownType { name: name.to_owned(), known }
         })?;
-        values[index] = parse(java::trim(value)).ok_or_else(|| {
-            format!(
-                "in {}, amounts must be all whole numbers or all percentages, from 0 up",
-                quote(pair)
-            )
-        })?;
+        values[index] =
+            parse(java::trim(value)).ok_or_else(|| AmountError::BadPair(pair.to_owned()))?;
     }
     Ok(values)
 }
@@ -70,35 +90,35 @@ fn percent(text: &str, word: &str) -> Option<f32> {
     (rest.strip_prefix('%')?.trim_start() == word).then_some(number.min(1e6) as f32)
 }
 
-fn percentages(text: &str) -> Result<Share, String> {
+fn percentages(text: &str) -> Result<Share, AmountError> {
     let items = java::fields(text, &[',']);
-    let named = |word: &str| {
+    let named = |word: &'static str| {
         let found = items.iter().find_map(|item| percent(item, word));
-        found.map(Part::Percent).ok_or_else(|| format!("it has no percentage of {word}"))
+        found.map(Part::Percent).ok_or(AmountError::NoPercentageOf(word))
     };
     match items[..] {
-        [only] => percent(only, "").map(Share::percent).ok_or("it is no plain percentage".into()),
+        [only] => percent(only, "").map(Share::percent).ok_or(AmountError::BadPercentage),
         _ => Ok(Share::Each(vec![named("memory")?, named("cpu")?])),
     }
 }
 
 /// In either order, with or without a comma. Decimals are cut off.
-fn memory_and_vcores(text: &str) -> Result<Resources, String> {
+fn memory_and_vcores(text: &str) -> Result<Resources, AmountError> {
     let (mut items, mut rest) = (Vec::new(), text);
     while let Some((number, after)) = leading_number(rest) {
         let end = after.find(|c: char| !c.is_ascii_lowercase()).unwrap_or(after.len());
         items.push((number, &after[..end]));
         rest = after[end..].trim_start_matches(|c: char| !c.is_ascii_digit() && c != '-');
     }
-    let amount = |unit: &str| match items.iter().find(|(_, word)| word.starts_with(unit)) {
+    let amount = |unit: &'static str| match items.iter().find(|(_, word)| word.starts_with(unit)) {
         Some((number, _)) if *number <= f64::from(i32::MAX) => Ok(*number as i64),
-        Some(_) => Err(format!("its {unit} are above {}", i32::MAX)),
-        None => Err(format!("it has no number of {unit}, from 0 up")),
+        Some(_) => Err(AmountError::TooMany(unit)),
+        None => Err(AmountError::NoNumberOf(unit)),
     };
     let amounts = Resources::new(amount("mb")?, amount("vcores")?);
     match items.len() {
         2 => Ok(amounts),
-        _ => Err("this form takes only mb and vcores".to_owned()),
+        _ => Err(AmountError::OtherUnit),
     }
 }
 
@@ -108,7 +128,7 @@ mod tests {
 
     use super::*;
 
-    fn read(text: &str) -> Result<Amount, String> {
+    fn read(text: &str) -> Result<Amount, AmountError> {
         let gpu = ResourceType { name: "yarn.io/gpu".into(), unit: String::new() };
         parse(text, &ResourceTypes::new([gpu]), 7)
     }

@@ -187,7 +187,7 @@ fn an_edit_that_would_reach_beyond_the_pools_is_refused_whole() {
         (Edit::Remove("root".into()), "cannot be removed"),
     ] {
         let mut draft = begin(&dir);
-        let why = draft.edit(&[set("root.etl", &[("weight", "9")]), edit]).unwrap_err();
+        let why = draft.edit(&[set("root.etl", &[("weight", "9")]), edit]).unwrap_err().to_string();
         assert!(why.contains(words) && draft.is_empty(), "{why}");
     }
 }
@@ -230,7 +230,8 @@ fn another_copy_follows_a_change_unless_it_has_changed_the_same_thing() {
     let text = read(&other, "capacity-scheduler.xml");
     assert!(text.contains(">70<") && text.contains("Its own remark"), "{text}");
 
-    let why = begin(&capacity(&QUEUES.replace(">60<", ">65<"))).follow(&change).unwrap_err();
+    let why =
+        begin(&capacity(&QUEUES.replace(">60<", ">65<"))).follow(&change).unwrap_err().to_string();
     assert!(why.contains("root.a.capacity has been changed in another way"), "{why}");
 }
 
@@ -248,7 +249,7 @@ fn undone(
     dir: &TempDir,
     edit: Edit,
     later: &[Edit],
-) -> Result<heddle_config::edit::Declared, String> {
+) -> Result<heddle_config::edit::Declared, heddle_config::edit::EditError> {
     let change = apply(dir, &[edit]).changes().unwrap().remove(0);
     apply(dir, later);
     let mut draft = begin(dir);
@@ -264,7 +265,10 @@ fn an_earlier_change_of_the_allocations_is_undone_by_its_settings_and_not_its_li
     let twins = || fair(&format!("<allocations>\n{}{}</allocations>", pool("a", 1), pool("b", 2)));
     let weight = |value| set("root.a", &[("weight", value)]);
     assert!(
-        undone(&twins(), weight("2"), &[weight("5")]).unwrap_err().contains("root.a weight has")
+        undone(&twins(), weight("2"), &[weight("5")])
+            .unwrap_err()
+            .to_string()
+            .contains("root.a weight has")
     );
 
     let limit = set("root.a", &[("maxRunningApps", "3")]);
@@ -280,7 +284,10 @@ fn an_earlier_change_of_the_allocations_is_undone_by_its_settings_and_not_its_li
     let add = |path: &str| Edit::Add(path.into());
     assert_eq!(undone(&twins(), add("root.c"), &[add("root.d")]).unwrap().queues.len(), 4);
     assert!(
-        undone(&twins(), add("root.c"), &[add("root.c.x")]).unwrap_err().contains("root.c.x has")
+        undone(&twins(), add("root.c"), &[add("root.c.x")])
+            .unwrap_err()
+            .to_string()
+            .contains("root.c.x has")
     );
 }
 
@@ -306,7 +313,11 @@ fn comments_move_with_their_rules_and_outlive_their_settings() {
 fn a_final_key_is_left_and_a_leaf_that_was_a_parent_only_in_the_draft_keeps_its_policy() {
     let dir = capacity(&QUEUES.replace("60</value>", "60</value><final>true</final>"));
     assert!(
-        begin(&dir).edit(&[set("root.a", &[("capacity", "1")])]).unwrap_err().contains("is final")
+        begin(&dir)
+            .edit(&[set("root.a", &[("capacity", "1")])])
+            .unwrap_err()
+            .to_string()
+            .contains("is final")
     );
 
     apply(&dir, &[set("root.b", &[("ordering-policy", "fair")])]);
@@ -329,7 +340,9 @@ fn values_are_compared_and_not_their_spelling() {
     let acl = "<property><name>yarn.scheduler.capacity.root.a.acl_submit_applications</name><value> ops</value></property></configuration>";
     let other = capacity(&QUEUES.replace(">60<", ">70.0<").replace("</configuration>", acl));
     let mut draft = begin(&other);
-    assert!(draft.clone().follow(&change).unwrap_err().contains("acl_submit_applications"));
+    assert!(
+        draft.clone().follow(&change).unwrap_err().to_string().contains("acl_submit_applications")
+    );
     draft.impose(&change).unwrap();
     draft.stage().unwrap().commit().unwrap();
     let text = read(&other, "capacity-scheduler.xml");

@@ -1,23 +1,19 @@
 //! Reads logs from an embedded node or a NodeManager. It connects directly, whatever proxy variables are set.
 
-use std::error::Error;
 use std::time::Duration;
 
 use heddle_model::{AppId, ContainerId, UserName};
-use http_body_util::{BodyExt, Limited};
-use hyper::header::{ACCEPT, CONTENT_TYPE, HOST};
-use hyper::{Request, Response, StatusCode};
-use hyper_util::rt::TokioIo;
 use serde_json::Value;
-use tokio::net::TcpStream;
 use tokio::sync::OnceCell;
+use ureq::http::header::{ACCEPT, CONTENT_TYPE};
+use ureq::http::{Response, StatusCode};
 
 use super::segment;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 /// The most bytes that an embedded node is asked for at once.
 const READ_BYTES: u64 = 4 << 20;
-const LARGEST_ANSWER: usize = 64 << 20;
+const LARGEST_ANSWER: u64 = 64 << 20;
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot read logs from the node at {address}: {reason}")]
@@ -118,10 +114,17 @@ impl LogClient {
         serde_json::from_slice(&body).map_err(|error| self.error(error))
     }
 
-    async fn get(&self, path: &str, media_type: &str) -> Result<Option<Vec<u8>>, LogError> {
-        let exchange = tokio::time::timeout(TIMEOUT, self.exchange(path, media_type)).await;
-        let response = exchange.map_err(|_| self.error("it does not answer"))?;
-        let response = response.map_err(|error| self.error(error))?;
+    async fn get(&self, path: &str, media_type: &'static str) -> Result<Option<Vec<u8>>, LogError> {
+        let separator = if path.contains('?') { '&' } else { '?' };
+        let user = segment(self.user.as_str());
+        let url = format!("http://{}{path}{separator}user.name={user}", self.address);
+        let fetched = tokio::task::spawn_blocking(move || fetch(&url, media_type)).await;
+        let response =
+            fetched.map_err(|error| self.error(error))?.map_err(|error| match error {
+                ureq::Error::Timeout(_) => self.error("it does not answer"),
+                ureq::Error::Io(error) => self.error(error),
+                other => self.error(other),
+            })?;
         let given = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
         match response.status() {
             StatusCode::NOT_FOUND => Ok(None),
@@ -136,26 +139,17 @@ impl LogClient {
         }
     }
 
-    async fn exchange(
-        &self,
-        path: &str,
-        media_type: &str,
-    ) -> Result<Response<Vec<u8>>, Box<dyn Error + Send + Sync>> {
-        let separator = if path.contains('?') { '&' } else { '?' };
-        let path = format!("{path}{separator}user.name={}", segment(self.user.as_str()));
-        let request = Request::get(path).header(HOST, &self.address).header(ACCEPT, media_type);
-        let stream = TokioIo::new(TcpStream::connect(&self.address).await?);
-        let (mut sender, connection) = hyper::client::conn::http1::handshake(stream).await?;
-        // It ends when the sender is dropped, and its errors reach the sender too.
-        tokio::spawn(connection);
-        let (head, body) = sender.send_request(request.body(String::new())?).await?.into_parts();
-        let body = Limited::new(body, LARGEST_ANSWER).collect().await?.to_bytes();
-        Ok(Response::from_parts(head, body.into()))
-    }
-
     fn error(&self, reason: impl ToString) -> LogError {
         LogError { address: self.address.clone(), reason: reason.to_string() }
     }
+}
+
+/// Any status is a response, and no redirect is followed.
+fn fetch(url: &str, media_type: &str) -> Result<Response<Vec<u8>>, ureq::Error> {
+    let config = ureq::get(url).header(ACCEPT, media_type).config().proxy(None).max_redirects(0);
+    let request = config.http_status_as_error(false).timeout_global(Some(TIMEOUT)).build();
+    let (head, body) = request.call()?.into_parts();
+    Ok(Response::from_parts(head, body.into_with_config().limit(LARGEST_ANSWER).read_to_vec()?))
 }
 
 /// Hadoop's JSON leaves out an empty list, and may write a list of one as that item alone.

@@ -207,7 +207,7 @@ impl Shared {
         let written = draft.clone();
         let outcome = off_thread(move || {
             check_current(&written)?;
-            staged.commit().inspect_err(|_| written.restore())
+            Ok(staged.commit().inspect_err(|_| written.restore())?)
         });
         if let Err(error) = outcome.await {
             self.store([Entry::Revision(number, None)]).await?;

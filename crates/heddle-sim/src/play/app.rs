@@ -5,12 +5,12 @@ use std::mem::take;
 use std::sync::Arc;
 
 use heddle_model::{
-    AppId, AppReport, AppState, Ask, AttemptId, ContainerId, ExitStatus, Label, LaunchContext,
-    NodeId, RequestKey, ResourceTypes, Submission,
+    AppId, AppReport, Ask, AttemptId, ContainerId, ExitStatus, Label, LaunchContext, NodeId,
+    RequestKey, ResourceTypes, Submission,
 };
 
 use super::master::{Master, News, Stage};
-use super::{Driver, Player};
+use super::{Driver, ManagerRefusal, Player};
 use crate::scenario::AppSpec;
 use crate::{Error, TaskOutcome};
 
@@ -20,7 +20,7 @@ const MASTER_KEY: RequestKey = RequestKey { priority: 0, id: -1 };
 pub struct App<'s> {
     pub id: AppId,
     /// The manager's last word on it, or why it was rejected.
-    pub report: Result<Arc<AppReport>, String>,
+    pub report: Result<Arc<AppReport>, ManagerRefusal>,
     pub was_killed: bool,
     /// The latest attempt's.
     pub master: Option<Master<'s>>,
@@ -65,13 +65,9 @@ impl<'s, D: Driver> Player<'s, '_, D> {
         for copy in 0..spec.copies {
             let id = self.driver.new_app(&spec.user)?;
             let submission = submission(id, spec, self.types);
-            let (report, unmanaged) = match self.driver.submit(submission, &spec.user)? {
-                Err(refusal) => (Err(refusal.message), None),
-                Ok(accepted) if accepted.report.state == AppState::Failed => {
-                    (Err(accepted.report.diagnostics.clone()), None)
-                }
-                Ok(accepted) => (Ok(accepted.report), accepted.unmanaged),
-            };
+            let accepted = super::accepted(self.driver.submit(submission, &spec.user)?);
+            let unmanaged = accepted.as_ref().ok().and_then(|accepted| accepted.unmanaged);
+            let report = accepted.map(|accepted| accepted.report);
             self.app_of_id.insert(id, (index, copy));
             self.apps[index].push(App {
                 id,

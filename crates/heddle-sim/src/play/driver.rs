@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use heddle_model::{
-    AppId, AppReport, AttemptId, ContainerId, ContainerReport, HeartbeatReply, Label,
+    AppId, AppReport, AppState, AttemptId, ContainerId, ContainerReport, HeartbeatReply, Label,
     NodeHeartbeat, NodeId, NodeRegistration, QueuePath, Refusal, Submission, UserName,
 };
 
@@ -28,15 +28,40 @@ pub struct Accepted {
     pub unmanaged: Option<AttemptId>,
 }
 
+/// The manager rejects a submission either by refusing the call or by failing the application.
+pub fn accepted(answer: Result<Accepted, Refusal>) -> Result<Accepted, ManagerRefusal> {
+    let accepted = answer.map_err(|refusal| ManagerRefusal(refusal.message))?;
+    if accepted.report.state == AppState::Failed {
+        return Err(ManagerRefusal(accepted.report.diagnostics.clone()));
+    }
+    Ok(accepted)
+}
+
 pub struct QueueView {
     pub path: QueuePath,
     pub default_label: Option<Label>,
 }
 
+/// The manager's reason for turning away a node or an application.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct ManagerRefusal(pub String);
+
+/// Why a driver cannot see a figure.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Unseen {
+    #[error("it takes the REST API, which is not on loopback")]
+    NotOnLoopback,
+    #[error("it takes the REST API, and {url} gave: {why}")]
+    RequestFailed { url: String, why: String },
+    #[error("the REST API shows no {} for {queue}", fields.join(" or "))]
+    NotShown { fields: &'static [&'static str], queue: String },
+}
+
 /// A queue's figures in MiB, or why the driver cannot see one.
 pub struct QueueFigures {
-    pub fair_share: Result<i64, String>,
-    pub max_container_memory: Result<i64, String>,
+    pub fair_share: Result<i64, Unseen>,
+    pub max_container_memory: Result<i64, Unseen>,
 }
 
 /// Nodes are indexes into the scenario's.
@@ -63,7 +88,7 @@ pub trait Driver {
     fn register_nodes(
         &mut self,
         nodes: Vec<(usize, NodeRegistration)>,
-    ) -> Result<Vec<Result<(), String>>, Error>;
+    ) -> Result<Vec<Result<(), ManagerRefusal>>, Error>;
     fn node_heartbeats(
         &mut self,
         heartbeats: Vec<(usize, NodeHeartbeat)>,

@@ -6,7 +6,7 @@ use heddle_model::{Host, Label, QueuePath};
 use serde_json::Value;
 
 use super::observe::{AppView, ContainerView, Observation, find_queue};
-use super::{Driver, Player};
+use super::{Driver, Player, Unseen};
 use crate::Error;
 use crate::outcome::{CheckOutcome, ExpectationOutcome, Status};
 use crate::scenario::{AppSpec, Check, Expectation, Figure, Subject, Wanted, suggest};
@@ -123,7 +123,7 @@ impl<D: Driver> Player<'_, '_, D> {
                     }
                     Err(why) => CheckOutcome {
                         status: Status::Skipped,
-                        note: Some(why),
+                        note: Some(why.to_string()),
                         ..judged(false, Value::Null, expected)
                     },
                 }
@@ -151,7 +151,7 @@ impl<D: Driver> Player<'_, '_, D> {
         &mut self,
         figure: Figure,
         selection: &Selection,
-    ) -> Result<Result<Option<i64>, String>, Error> {
+    ) -> Result<Result<Option<i64>, Unseen>, Error> {
         let number = match (figure, selection.queue) {
             (Figure::Containers, _) => selection.total(|_| 1),
             (Figure::Memory, _) => selection.total(|container| container.size.memory),

@@ -19,7 +19,10 @@ use heddle_model::{
 };
 
 pub use app::submission;
-pub use driver::{Accepted, Driver, NodeRequest, QueueFigures, QueueView, Verdict};
+pub use driver::{
+    Accepted, Driver, ManagerRefusal, NodeRequest, QueueFigures, QueueView, Unseen, Verdict,
+    accepted,
+};
 pub use master::{Answer, Call, Master, Stage};
 pub use node::Node;
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use heddle_model::{AppId, AppReport, AppState, Host, Label, QueuePath, Resources};
 
 use super::app::App;
-use super::{Driver, Player};
+use super::{Driver, ManagerRefusal, Player};
 use crate::Error;
 
 /// Every queue, with its default label.
@@ -126,7 +126,7 @@ fn state(app: &App, is_listed: bool) -> &'static str {
 fn remarks(app: &App) -> Vec<String> {
     let diagnostics = match &app.report {
         Ok(report) => report.diagnostics.trim(),
-        Err(why) => why.trim(),
+        Err(ManagerRefusal(why)) => why.trim(),
     };
     let refusal = app.refusal.iter().map(|why| format!("a request was refused: {why}"));
     let remarks = std::iter::once(diagnostics.to_owned()).chain(refusal);

@@ -2,7 +2,6 @@
 //! caller's NM token says which of them it means.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
 use heddle_model::{AttemptId, ContainerId, NodeId, ResourceTypes, Timestamp};
@@ -12,6 +11,7 @@ use heddle_wire::{
     ContainerCall, ContainerClaim, Credentials, Identity, MasterKey, Message, Peer, RemoteError,
     Reply, Service, TokenId, TokenKind, class,
 };
+use parking_lot::{Mutex, MutexGuard};
 
 use crate::play::NodeRequest;
 
@@ -79,7 +79,7 @@ impl NodePort {
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.lock()
     }
 
     /// Proves an NM token as a connection to the port would.

@@ -22,7 +22,9 @@ use super::clients::{Clients, demand};
 use super::masters::Session;
 use super::port::NodePort;
 use super::{malformed, prepare, rest};
-use crate::play::{Accepted, Driver, Master, NodeRequest, QueueFigures, QueueView, Verdict};
+use crate::play::{
+    Accepted, Driver, ManagerRefusal, Master, NodeRequest, QueueFigures, QueueView, Unseen, Verdict,
+};
 use crate::scenario::Edit;
 use crate::{Error, Scenario};
 
@@ -54,7 +56,7 @@ pub struct Replayer<'a> {
     trackers: Vec<Mutex<Client>>,
     sessions: HashMap<AttemptId, Session>,
     /// What the REST API showed at this instant.
-    scheduler_page: Option<Result<Value, String>>,
+    scheduler_page: Option<Result<Value, Unseen>>,
     time_zero: Option<Instant>,
     pub worst_lag: Duration,
 }
@@ -127,11 +129,12 @@ impl Driver for Replayer<'_> {
     fn register_nodes(
         &mut self,
         nodes: Vec<(usize, NodeRegistration)>,
-    ) -> Result<Vec<Result<(), String>>, Error> {
+    ) -> Result<Vec<Result<(), ManagerRefusal>>, Error> {
         self.runtime.block_on(for_each(nodes, async |(index, registration)| {
             let request = registration.to_proto(self.types);
             let response = demand(&mut *self.tracker(index).lock().await, &request).await?;
-            let welcome = NodeWelcome::try_from(response).map_err(|refusal| refusal.message);
+            let welcome =
+                NodeWelcome::try_from(response).map_err(|refusal| ManagerRefusal(refusal.message));
             Ok(welcome.map(|welcome| self.nodes.state().welcome(registration.id, welcome)))
         }))
     }
@@ -224,9 +227,10 @@ impl Driver for Replayer<'_> {
         }
         // The Capacity Scheduler's page shows the queue's own limit, even above the largest node.
         let (_, largest) = self.runtime.block_on(self.clients.new_app(&self.admin()))?;
-        let web = self.endpoints.web.ok_or("it takes the REST API, which is not on loopback");
+        let web = self.endpoints.web.ok_or(Unseen::NotOnLoopback);
         let page = self.scheduler_page.get_or_insert_with(|| rest::scheduler(web?));
-        let memory = |fields: &[&str]| rest::memory(page.as_ref()?, queue.as_str(), fields);
+        let memory =
+            |fields| rest::memory(page.as_ref().map_err(Unseen::clone)?, queue.as_str(), fields);
         Ok(QueueFigures {
             fair_share: memory(&["fairResources"]),
             max_container_memory: memory(&["maximumAllocation", "maxContainerAllocation"])

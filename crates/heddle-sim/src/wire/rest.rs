@@ -5,15 +5,16 @@ use std::net::SocketAddr;
 use serde_json::Value;
 
 use super::PATIENCE;
+use crate::play::Unseen;
 
 const LARGEST_REPLY: u64 = 512 << 20;
 
 /// `/ws/v1/cluster/scheduler`, or why the manager does not serve it.
-pub fn scheduler(web: SocketAddr) -> Result<Value, String> {
+pub fn scheduler(web: SocketAddr) -> Result<Value, Unseen> {
     let url = format!("http://{web}/ws/v1/cluster/scheduler");
     let request = ureq::get(&url).header("Accept", "application/json");
     let config = request.config().proxy(None).max_redirects(0).timeout_global(Some(PATIENCE));
-    let unavailable = |why: String| format!("it takes the REST API, and {url} gave: {why}");
+    let unavailable = |why| Unseen::RequestFailed { url: url.clone(), why };
     let body = (config.build().call())
         .and_then(|mut reply| reply.body_mut().with_config().limit(LARGEST_REPLY).read_to_vec())
         .map_err(|error| unavailable(error.to_string()))?;
@@ -22,7 +23,7 @@ pub fn scheduler(web: SocketAddr) -> Result<Value, String> {
 
 /// The memory of the first of `fields` that the queue has. The two schedulers nest their queues
 /// differently, so every object is looked at.
-pub fn memory(scheduler: &Value, queue: &str, fields: &[&str]) -> Result<i64, String> {
+pub fn memory(scheduler: &Value, queue: &str, fields: &'static [&str]) -> Result<i64, Unseen> {
     let mut values = vec![scheduler];
     while let Some(value) = values.pop() {
         if value.get("queuePath").or(value.get("queueName")).is_some_and(|name| name == queue)
@@ -36,7 +37,7 @@ pub fn memory(scheduler: &Value, queue: &str, fields: &[&str]) -> Result<i64, St
             _ => {}
         }
     }
-    Err(format!("the REST API shows no {} for {queue}", fields.join(" or ")))
+    Err(Unseen::NotShown { fields, queue: queue.to_owned() })
 }
 
 #[cfg(test)]

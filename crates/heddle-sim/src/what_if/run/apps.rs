@@ -2,12 +2,12 @@
 
 use std::time::Duration;
 
-use heddle_model::{AppId, AppState, AttemptId, ContainerId, NodeId, Submission};
+use heddle_model::{AppId, AttemptId, ContainerId, NodeId, Submission};
 
 use super::Player;
 use super::results::Mishap;
 use crate::Error;
-use crate::play::{self, Accepted, Driver, Master};
+use crate::play::{self, Accepted, Driver, ManagerRefusal, Master};
 use crate::scenario::{Action, AppSpec, Event};
 use crate::what_if::tally::Tally;
 
@@ -57,7 +57,7 @@ impl<'w: 'd, 'd> Player<'w, 'd> {
             let mut answer = self.offer(spec, &spec.queue)?;
             // A history names the queue that an application ended up in, which may be gone, or be
             // one that only a rule can make.
-            if let Err(why) = &answer
+            if let Err(ManagerRefusal(why)) = &answer
                 && self.workload.has_own_queues
                 && !self.is_declared(&spec.queue)
                 && let Ok(accepted) = self.offer(spec, NO_QUEUE)?
@@ -68,7 +68,7 @@ impl<'w: 'd, 'd> Player<'w, 'd> {
             }
             let accepted = match answer {
                 Ok(accepted) => accepted,
-                Err(why) => {
+                Err(ManagerRefusal(why)) => {
                     let is_astray = self.workload.has_own_queues && !self.is_declared(&spec.queue);
                     let help = if is_astray { "; --queues names other queues" } else { "" };
                     self.results.reject(spec, &format!("{}{help}", why.trim_end_matches('.')));
@@ -103,16 +103,15 @@ impl<'w: 'd, 'd> Player<'w, 'd> {
     }
 
     /// The inner error says why it was rejected.
-    fn offer(&mut self, spec: &AppSpec, queue: &str) -> Result<Result<Accepted, String>, Error> {
+    fn offer(
+        &mut self,
+        spec: &AppSpec,
+        queue: &str,
+    ) -> Result<Result<Accepted, ManagerRefusal>, Error> {
         let id = self.driver.new_app(&spec.user)?;
         let submission =
             Submission { queue: queue.to_owned(), ..play::submission(id, spec, &self.types) };
-        Ok(match self.driver.submit(submission, &spec.user)? {
-            Ok(accepted) if accepted.report.state == AppState::Failed => {
-                Err(accepted.report.diagnostics.clone())
-            }
-            answer => answer.map_err(|refusal| refusal.message),
-        })
+        Ok(play::accepted(self.driver.submit(submission, &spec.user)?))
     }
 
     /// A new attempt starts all its tasks afresh.

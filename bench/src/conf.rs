@@ -11,7 +11,7 @@ use crate::shape::{FAN_OUT, Shape, node_id};
 const NODES_IN_A_RACK: usize = 40;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum Dialect {
+pub enum Policy {
     Capacity,
     Fair,
 }
@@ -19,7 +19,7 @@ pub enum Dialect {
 #[derive(Clone, Copy, Debug)]
 pub struct Conf {
     pub shape: Shape,
-    pub dialect: Dialect,
+    pub policy: Policy,
     /// Whether stock schedules on threads of its own, not at heartbeats alone.
     pub is_asynchronous: bool,
     /// How many ended applications are remembered.
@@ -62,15 +62,15 @@ impl Conf {
         );
         site.extend(ports.properties().into_iter().map(|(key, value)| (key.to_owned(), value)));
         let is_asynchronous = self.is_asynchronous.to_string();
-        match self.dialect {
-            Dialect::Capacity => {
+        match self.policy {
+            Policy::Capacity => {
                 site.extend(under(
                     "yarn.resourcemanager.",
                     &[("scheduler.monitor.enable", "true")],
                 ));
                 write_site(&dir.join("capacity-scheduler.xml"), &self.capacities())?;
             }
-            Dialect::Fair => {
+            Policy::Fair => {
                 site.extend(under("", &[FAIR_SCHEDULER]));
                 site.extend(under(
                     "yarn.scheduler.fair.",
@@ -141,14 +141,14 @@ impl Conf {
             "<allocations>\n<queueMaxAMShareDefault>-1</queueMaxAMShareDefault>\n\
              <defaultFairSharePreemptionTimeout>30</defaultFairSharePreemptionTimeout>\n\
              {}</allocations>\n",
-            self.pools(0, 0)
+            self.queue_elements(0, 0)
         )
     }
 
-    fn pools(&self, depth: usize, number: usize) -> String {
-        let pool = |(name, child)| {
-            format!("<queue name=\"{name}\">{}</queue>\n", self.pools(depth + 1, child))
+    fn queue_elements(&self, depth: usize, number: usize) -> String {
+        let element = |(name, child)| {
+            format!("<queue name=\"{name}\">{}</queue>\n", self.queue_elements(depth + 1, child))
         };
-        self.children(depth, number).into_iter().map(pool).collect()
+        self.children(depth, number).into_iter().map(element).collect()
     }
 }

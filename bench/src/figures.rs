@@ -25,7 +25,7 @@ struct Figure {
 /// What one manager has given in one measure.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Figures {
-    /// The measure, its size and the dialect.
+    /// The measure, its size and the scheduler.
     pub title: String,
     pub manager: String,
     /// Whether it failed to hold the load, so that its figures are of a lighter one.

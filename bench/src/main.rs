@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 
 use anyhow::{Result, ensure};
 use clap::{Parser, ValueEnum};
-use heddle_bench::conf::Dialect;
+use heddle_bench::conf::Policy;
 use heddle_bench::figures::{self, Figures};
 use heddle_bench::measures::{Measure, Pace, Trial};
 use heddle_bench::subject::Manager;
@@ -25,8 +25,8 @@ struct Args {
     measures: Vec<Measure>,
     #[arg(long, value_delimiter = ',', default_value = "heddle,stock,stock-async")]
     managers: Vec<Manager>,
-    #[arg(long, value_delimiter = ',', default_value = "capacity,fair")]
-    dialects: Vec<Dialect>,
+    #[arg(long = "dialects", value_delimiter = ',', default_value = "capacity,fair")]
+    policies: Vec<Policy>,
     /// Sizes, in tenths of the standard load [default: each measure's own]
     #[arg(long, value_delimiter = ',', value_parser = clap::value_parser!(u8).range(1..=20))]
     tenths: Vec<u8>,
@@ -71,15 +71,15 @@ fn main() -> Result<()> {
     for &measure in &args.measures {
         for &manager in args.managers.iter().filter(|manager| measure.suits(**manager)) {
             let sizes = if args.tenths.is_empty() { measure.sizes(manager) } else { &args.tenths };
-            let with_dialects = |size| args.dialects.iter().map(move |dialect| (size, dialect));
-            for (&tenths, &dialect) in sizes.iter().flat_map(with_dialects) {
+            let with_policies = |size| args.policies.iter().map(move |policy| (size, policy));
+            for (&tenths, &policy) in sizes.iter().flat_map(with_policies) {
                 let mut figures = Figures::default();
-                figures.title = format!("{}, {tenths} tenths, {}", name(measure), name(dialect));
+                figures.title = format!("{}, {tenths} tenths, {}", name(measure), name(policy));
                 figures.manager = name(manager);
                 eprintln!("{}: {}", figures.title, figures.manager);
-                let dir = dir.join([name(measure), name(dialect), name(manager)].join("-"));
+                let dir = dir.join([name(measure), name(policy), name(manager)].join("-"));
                 let (tenths, pace) = (tenths.into(), args.pace.clone());
-                let trial = Trial { manager, dialect, tenths, pace, dir };
+                let trial = Trial { manager, policy, tenths, pace, dir };
                 match on_one_thread(measure.take(&trial, &mut figures)) {
                     Ok(()) => figures.save(&results)?,
                     Err(error) => {

@@ -1,6 +1,6 @@
 //! The load generator against a real server, at a size that takes seconds.
 
-use heddle_bench::conf::{Conf, Dialect};
+use heddle_bench::conf::{Conf, Policy};
 use heddle_bench::load::{Load, Work};
 use heddle_bench::shape::Shape;
 use heddle_bench::subject::{Manager, Site};
@@ -10,7 +10,7 @@ use tokio::task::LocalSet;
 async fn containers_complete_and_restarted_nodes_return() {
     let dir = tempfile::tempdir().unwrap();
     let shape = Shape { nodes: 8, apps: 8, users: 3, ..Shape::of(1) };
-    let conf = Conf { shape, dialect: Dialect::Capacity, is_asynchronous: false, history: 10 };
+    let conf = Conf { shape, policy: Policy::Capacity, is_asynchronous: false, history: 10 };
     let site = Site::new(Manager::Heddle, conf, dir.path().join("site")).unwrap();
     let subject = site.start(0).unwrap();
     let play = async {

@@ -51,7 +51,9 @@ pub fn run(Args { seconds, targets }: Args) -> Result<()> {
         let has_passed = run.wait()?.success();
         let last = fs::read_to_string(&log).with_context(|| format!("cannot read {log:?}"))?;
         println!("{name}: {} ({})", last.lines().last().unwrap_or_default(), log.display());
-        failed += usize::from(!has_passed);
+        if !has_passed {
+            failed += 1;
+        }
     }
     ensure!(failed == 0, "{failed} targets found a fault; each log names the input");
     Ok(())

@@ -80,8 +80,9 @@ async fn live(cluster: &Cluster, number: usize) -> Result<()> {
         }
     }
     let (diagnostics, tracking_url) = Default::default();
-    let farewell = UnregisterRequest { status: FinalStatus::Succeeded, diagnostics, tracking_url };
-    client.call(&FinishApplicationMasterRequestProto::from(&farewell)).await?;
+    let unregistration =
+        UnregisterRequest { status: FinalStatus::Succeeded, diagnostics, tracking_url };
+    client.call(&FinishApplicationMasterRequestProto::from(&unregistration)).await?;
     Ok(())
 }
 

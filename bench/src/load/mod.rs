@@ -30,7 +30,7 @@ pub const BEAT: Duration = Duration::from_secs(1);
 const JOINING_AT_ONCE: usize = 32;
 const LOOK: Duration = Duration::from_millis(100);
 /// For a step that is not measured.
-const PATIENCE: Duration = Duration::from_secs(600);
+const SETUP_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// What each application wants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -121,7 +121,7 @@ impl Load {
             if let Some(failure) = &self.cluster.tally.borrow().first_failure {
                 bail!("while waiting for {what}: {failure}");
             }
-            if started.elapsed() > PATIENCE {
+            if started.elapsed() > SETUP_TIMEOUT {
                 bail!("gave up waiting for {what}");
             }
             sleep(LOOK).await;

@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use heddle_model::{
     ContainerId, ExitStatus, FinishedContainer, HeartbeatReply, NodeId, NodeRegistration, Resources,
 };
-use heddle_wire::convert::{NodeWelcome, Wire};
+use heddle_wire::convert::{RegisterNodeResponse, Wire};
 use heddle_wire::proto::UnRegisterNodeManagerRequestProto;
 use heddle_wire::{Client, Login, Message};
 use tokio::time::{Instant, sleep};
@@ -124,10 +124,7 @@ async fn live(cluster: &Cluster, number: usize, id: &NodeId) -> Result<()> {
 
 /// Gives the first heartbeat.
 async fn register(cluster: &Cluster, id: &NodeId, client: &mut Client) -> Result<Heartbeat> {
-    let _turn = match cluster.has_begun.get() {
-        true => None,
-        false => Some(cluster.door.acquire().await?),
-    };
+    let _turn = if cluster.has_begun.get() { None } else { Some(cluster.door.acquire().await?) };
     let gib = cluster.shape.node_gib;
     let registration = NodeRegistration {
         id: id.clone(),
@@ -141,14 +138,14 @@ async fn register(cluster: &Cluster, id: &NodeId, client: &mut Client) -> Result
         logs: Vec::new(),
         address: None,
     };
-    let welcome: NodeWelcome =
+    let registered: RegisterNodeResponse =
         client.call(&registration.to_proto(&cluster.types)).await?.try_into()?;
     let heartbeat = Heartbeat {
-        container_key: Some((&welcome.container_key).into()),
-        nm_key: Some((&welcome.nm_key).into()),
+        container_key: Some((&registered.container_key).into()),
+        nm_key: Some((&registered.nm_key).into()),
         status: Vec::new(),
     };
-    cluster.container_key.replace(Some(welcome.container_key));
+    cluster.container_key.replace(Some(registered.container_key));
     cluster.joined.update(|count| count + 1);
     Ok(heartbeat)
 }

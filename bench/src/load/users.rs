@@ -15,7 +15,7 @@ use heddle_wire::{Client, Login, Message, Method};
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep};
 
-use super::{JOINING_AT_ONCE, PATIENCE};
+use super::{JOINING_AT_ONCE, SETUP_TIMEOUT};
 use crate::shape::{Shape, user_name};
 
 const POLL: Duration = Duration::from_millis(20);
@@ -65,7 +65,7 @@ impl Users {
         is_ready: impl Fn(&ApplicationReportProto) -> bool,
     ) -> Result<ApplicationReportProto> {
         let started = Instant::now();
-        while started.elapsed() < PATIENCE {
+        while started.elapsed() < SETUP_TIMEOUT {
             let report = self.report(number, app).await?;
             match report.yarn_application_state() {
                 YarnApplicationStateProto::Accepted if is_ready(&report) => return Ok(report),

@@ -3,6 +3,7 @@
 mod disturbance;
 mod idle;
 mod latency;
+mod queues;
 mod recovery;
 mod soak;
 mod throughput;
@@ -16,7 +17,7 @@ use clap::builder::RangedU64ValueParser;
 use clap::value_parser;
 use tokio::time::sleep;
 
-use crate::conf::{Conf, Dialect};
+use crate::conf::{Conf, Policy};
 use crate::figures::Figures;
 use crate::load::{Load, Tally, Work};
 use crate::shape::Shape;
@@ -40,6 +41,8 @@ pub enum Measure {
     Idle,
     /// From the start until serving, with 1,000 applications for each tenth to recover
     Recovery,
+    /// Memory for each empty queue, from 1,000 queues against 21,000 (Heddle only)
+    Queues,
     /// Three times the nodes, with tasks of a minute (Heddle only)
     Large,
     /// The time of `allocate` during refreshes, node storms and listings (Heddle only)
@@ -72,7 +75,7 @@ pub struct Pace {
 /// One measure of one manager.
 pub struct Trial {
     pub manager: Manager,
-    pub dialect: Dialect,
+    pub policy: Policy,
     pub tenths: usize,
     pub pace: Pace,
     /// Takes the conf directory, the state and the log.
@@ -88,7 +91,7 @@ impl Measure {
             (Measure::Throughput, _) => &[2, 3],
             (Measure::Latency | Measure::Idle, Manager::Heddle) => &[2, 10],
             (Measure::Latency | Measure::Idle | Measure::Memory, _) => &[2],
-            (Measure::Soak, _) => &[1],
+            (Measure::Soak | Measure::Queues, _) => &[1],
             _ => &[10],
         }
     }
@@ -109,6 +112,7 @@ impl Measure {
             Measure::Large => throughput::large(trial, figures).await,
             Measure::Latency => latency::take(trial, figures).await,
             Measure::Idle => idle::take(trial, figures).await,
+            Measure::Queues => queues::take(trial, figures).await,
             Measure::Recovery => recovery::take(trial, figures).await,
             Measure::Disturbance => disturbance::take(trial, figures).await,
             Measure::WhatIf => what_if::take(trial, figures),
@@ -129,7 +133,7 @@ impl Trial {
     fn conf(&self) -> Conf {
         Conf {
             shape: Shape::of(self.tenths),
-            dialect: self.dialect,
+            policy: self.policy,
             is_asynchronous: self.manager == Manager::StockAsync,
             history: USUAL_HISTORY,
         }

@@ -12,7 +12,7 @@ use crate::load::users::Users;
 
 const APPS_A_TENTH: usize = 1000;
 const POLL: Duration = Duration::from_millis(5);
-const PATIENCE: Duration = Duration::from_secs(300);
+const START_TIMEOUT: Duration = Duration::from_secs(300);
 
 pub async fn take(trial: &Trial, figures: &mut Figures) -> Result<()> {
     let (conf, count) = (trial.conf(), APPS_A_TENTH * trial.tenths);
@@ -25,7 +25,7 @@ pub async fn take(trial: &Trial, figures: &mut Figures) -> Result<()> {
         let (started, site) = (Instant::now(), site.clone());
         // The harness waits for more than is asked here, and looks less often.
         let start = tokio::task::spawn_blocking(move || site.start(AMPLE_HEAP_MIB));
-        let served = timeout(PATIENCE, async {
+        let served = timeout(START_TIMEOUT, async {
             while users.report(count - 1, last).await.is_err() {
                 sleep(POLL).await;
             }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use tokio::time::sleep;
 
 use super::{AMPLE_HEAP_MIB, Run, Trial};
-use crate::conf::Dialect;
+use crate::conf::Policy;
 use crate::figures::Better::{Less, More, Neither};
 use crate::figures::Figures;
 use crate::load::Work;
@@ -27,7 +27,9 @@ async fn rounds(trial: &Trial, run: &Run, figures: &mut Figures) -> Result<()> {
         figures.add("containers running", Neither, run.load.running() as f64);
         figures.add("memory busy, %", Neither, tally.busy * 100.0);
         figures.add("heartbeats lost", Neither, tally.lost_heartbeats as f64);
-        held += usize::from(tally.is_held());
+        if tally.is_held() {
+            held += 1;
+        }
     }
     figures.add("rounds held", Neither, held as f64);
     figures.fell_behind = 2 * held <= trial.pace.rounds;
@@ -51,8 +53,8 @@ pub async fn rate(trial: &Trial, figures: &mut Figures) -> Result<()> {
 pub async fn large(trial: &Trial, figures: &mut Figures) -> Result<()> {
     let mut conf = trial.conf();
     conf.shape.nodes *= 3;
-    // Room for a little over 30 containers. Fair's holds give the large ones a greater part.
-    conf.shape.node_gib = if trial.dialect == Dialect::Fair { 82 } else { 68 };
+    // Room for a little over 30 containers. Fair's reservations give the large ones a greater part.
+    conf.shape.node_gib = if trial.policy == Policy::Fair { 82 } else { 68 };
     let work = Work { task_life: 2_000..118_000, ..Work::STANDARD };
     let longest = Duration::from_millis(work.task_life.end);
     let run = trial.start(conf, work, AMPLE_HEAP_MIB).await?;

@@ -38,7 +38,7 @@ pub struct Config {
     pub topology: Topology,
     /// If given, nodes' addresses come from here and not from the system.
     pub hosts: Option<BTreeMap<Host, IpAddr>>,
-    /// Under the Fair dialect, the file to watch for changes.
+    /// Under the Fair Scheduler, the file to watch for changes.
     pub allocation_file: Option<AllocationFile>,
 }
 

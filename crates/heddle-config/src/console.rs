@@ -1,4 +1,4 @@
-//! Who may edit pools, and whose word is taken for who a visitor is.
+//! Who may edit queues, and whose word is taken for who a visitor is.
 
 use heddle_model::{Acl, Caller, Setting};
 

@@ -34,7 +34,7 @@ pub(crate) fn read(reader: &Reader) -> ManagerSettings {
     }
     let kept = reader.count("yarn.resourcemanager.max-completed-applications");
     let millis_or = |key: &str, default| reader.millis(key).map_or(default, |set| set.value);
-    let dialect = dialect(reader);
+    let policy = policy(reader);
     let mut settings = ManagerSettings {
         default_max_attempts,
         highest_max_attempts: attempts("yarn.resourcemanager.am.global.max-attempts")
@@ -57,11 +57,12 @@ pub(crate) fn read(reader: &Reader) -> ManagerSettings {
         finished_apps_kept: kept.map_or(default.finished_apps_kept, |kept| kept.value as usize),
         admins: admins(reader, default.admins),
         label_source: label_source(reader),
-        master_blacklist_limit: match reader.flag(&format!("{BLACKLISTING}-enabled"), true) {
-            true => reader
+        master_blacklist_limit: if reader.flag(&format!("{BLACKLISTING}-enabled"), true) {
+            reader
                 .float(&format!("{BLACKLISTING}-disable-threshold"))
-                .map_or(default.master_blacklist_limit, |limit| limit.value),
-            false => 0.0,
+                .map_or(default.master_blacklist_limit, |limit| limit.value)
+        } else {
+            0.0
         },
         log_gathering: reader.flag("yarn.log-aggregation-enable", false).then(|| {
             let patience =
@@ -72,11 +73,11 @@ pub(crate) fn read(reader: &Reader) -> ManagerSettings {
         filters_listings: reader.flag("yarn.webapp.filter-entity-list-by-user", false),
         recovers_apps: reader.flag("yarn.resourcemanager.recovery.enabled", true),
         fail_fast: reader.switch(&default.fail_fast.origin.key.text(), false),
-        scheduler: scheduler(reader, default.scheduler, dialect),
+        scheduler: scheduler(reader, default.scheduler, policy),
     };
-    match dialect {
-        Some(Dialect::Capacity) => capacity::read(reader, &mut settings.scheduler),
-        Some(Dialect::Fair) => fair::read(reader, &mut settings),
+    match policy {
+        Some(Policy::Capacity) => capacity::read(reader, &mut settings.scheduler),
+        Some(Policy::Fair) => fair::read(reader, &mut settings),
         None => settings.scheduler.root.children.clear(),
     }
     lint::run(reader, &settings);
@@ -134,11 +135,12 @@ fn label_source(reader: &Reader) -> LabelSource {
 fn scheduler(
     reader: &Reader,
     mut settings: SchedulerSettings,
-    dialect: Option<Dialect>,
+    policy: Option<Policy>,
 ) -> SchedulerSettings {
     settings.resource_types = resources::types(reader);
+    let floor = if policy == Some(Policy::Fair) { 0 } else { 1 };
     (settings.minimum_allocation, settings.largest_container) =
-        resources::sizes(reader, &settings.resource_types, (dialect != Some(Dialect::Fair)).into());
+        resources::sizes(reader, &settings.resource_types, floor);
     settings.acls_enabled = reader.security_flag("yarn.acl.enable");
     settings.max_priority = reader.int_or("yarn.cluster.max-application-priority", 0);
     let wait = reader.millis(STARTUP_WAIT_KEY);
@@ -154,20 +156,20 @@ fn scheduler(
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Dialect {
+enum Policy {
     Capacity,
     Fair,
 }
 
-fn dialect(reader: &Reader) -> Option<Dialect> {
+fn policy(reader: &Reader) -> Option<Policy> {
     const CAPACITY: &str = "capacity.CapacityScheduler";
     const FAIR: &str = "fair.FairScheduler";
     let Some(class) = reader.trimmed("yarn.resourcemanager.scheduler.class") else {
-        return Some(Dialect::Capacity);
+        return Some(Policy::Capacity);
     };
     match class.value.strip_prefix(SCHEDULER_PACKAGE) {
-        Some(CAPACITY) => Some(Dialect::Capacity),
-        Some(FAIR) => Some(Dialect::Fair),
+        Some(CAPACITY) => Some(Policy::Capacity),
+        Some(FAIR) => Some(Policy::Fair),
         _ => {
             let choices = format!("{SCHEDULER_PACKAGE}{CAPACITY} or {SCHEDULER_PACKAGE}{FAIR}");
             reader.unknown_choice(&class.origin, &class.value, &choices);
@@ -177,5 +179,5 @@ fn dialect(reader: &Reader) -> Option<Dialect> {
 }
 
 pub(crate) fn is_fair(reader: &Reader) -> bool {
-    dialect(reader) == Some(Dialect::Fair)
+    policy(reader) == Some(Policy::Fair)
 }

@@ -40,9 +40,10 @@ pub(crate) fn types(reader: &Reader) -> ResourceTypes {
 
 fn unit(reader: &Reader, name: &str) -> String {
     let is_counted = ["yarn.io/gpu", "yarn.io/fpga"].contains(&name);
-    let expected = match is_counted {
-        true => "no unit for this type",
-        false => "one of p, n, u, m, k, M, G, T, P, Ki, Mi, Gi, Ti and Pi",
+    let expected = if is_counted {
+        "no unit for this type"
+    } else {
+        "one of p, n, u, m, k, M, G, T, P, Ki, Mi, Gi, Ti and Pi"
     };
     let parse = |unit: &str| {
         (unit.is_empty() || (!is_counted && ResourceType::is_unit(unit))).then(|| unit.to_owned())
@@ -109,9 +110,10 @@ fn built_in(
         && !reader.is_rejected(&least.origin.key.text())
         && !reader.is_rejected(&most.origin.key.text())
     {
-        let (blamed, side, other) = match reader.is_set(&most.origin.key.text()) {
-            true => (&most, "below", &least),
-            false => (&least, "above", &most),
+        let (blamed, side, other) = if reader.is_set(&most.origin.key.text()) {
+            (&most, "below", &least)
+        } else {
+            (&least, "above", &most)
         };
         let problem =
             format!("is {}, {side} the {} of {}", blamed.value, other.value, other.origin.key);

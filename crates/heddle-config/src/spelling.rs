@@ -17,9 +17,10 @@ pub(crate) const SLIP: usize = 2;
 
 /// Letters added, dropped, changed or swapped, with no regard to case.
 pub(crate) fn edits(one: &str, other: &str) -> usize {
-    match one.len().max(other.len()) > LONGEST_NAME {
-        true => usize::MAX,
-        false => strsim::osa_distance(&one.to_lowercase(), &other.to_lowercase()),
+    if one.len().max(other.len()) > LONGEST_NAME {
+        usize::MAX
+    } else {
+        strsim::osa_distance(&one.to_lowercase(), &other.to_lowercase())
     }
 }
 

@@ -1,4 +1,4 @@
-//! How large a queue tree may be, in either dialect.
+//! How large a queue tree may be, in either scheduler.
 
 /// Levels below the root.
 pub(crate) const DEEPEST_QUEUE: usize = 32;

@@ -20,7 +20,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::host::{self, HostCheck};
 use crate::stall::WatchedStream;
-use crate::{Outbox, PATIENCE};
+use crate::{Outbox, PEER_TIMEOUT};
 
 /// A connection ends after this long, however steadily its peer reads.
 const LONGEST_CONNECTION: Duration = Duration::from_secs(3600);
@@ -57,7 +57,7 @@ impl Protocol for Http {
         let stream = TokioIo::new(WatchedStream::new(stream, self.outbox.clone()));
         let connection = http1::Builder::new()
             .timer(TokioTimer::new())
-            .header_read_timeout(PATIENCE)
+            .header_read_timeout(PEER_TIMEOUT)
             .max_buf_size(BUFFER_BYTES)
             .serve_connection(stream, service);
         tasks.spawn(async { drop(timeout(LONGEST_CONNECTION, connection).await) });

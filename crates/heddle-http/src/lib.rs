@@ -17,4 +17,4 @@ pub use stall::unless_stalled;
 
 /// How long a peer may take over a request's head, or leave a body where it is. An idle connection
 /// lasts as long.
-pub const PATIENCE: Duration = Duration::from_secs(30);
+pub const PEER_TIMEOUT: Duration = Duration::from_secs(30);

@@ -15,7 +15,7 @@ use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 use tokio::time::timeout;
 
-use crate::PATIENCE;
+use crate::PEER_TIMEOUT;
 
 const TURNS: usize = 4;
 const CHUNK_BYTES: usize = 32 << 10;
@@ -60,7 +60,7 @@ impl Outbox {
     pub async fn turn(&self) -> Result<Turn, Busy> {
         self.waiting.fetch_add(1, Relaxed);
         let _waiter = Waiter(&self.waiting);
-        let permit = timeout(PATIENCE, self.turns.clone().acquire_owned()).await;
+        let permit = timeout(PEER_TIMEOUT, self.turns.clone().acquire_owned()).await;
         Ok(Turn { room: self.room.clone(), _permit: permit.ok().and_then(Result::ok).ok_or(Busy)? })
     }
 

@@ -12,7 +12,7 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, Sleep, sleep};
 
-use crate::{Outbox, PATIENCE};
+use crate::{Outbox, PEER_TIMEOUT};
 
 /// How often a stalled transfer is judged. It is also the least time that one is given.
 const CHECK_INTERVAL: Duration = Duration::from_secs(1);
@@ -84,7 +84,9 @@ impl AsyncWrite for WatchedStream {
     ) -> Poll<io::Result<usize>> {
         let WatchedStream { stream, outbox, stall } = self.get_mut();
         let step = Pin::new(stream).poll_write_vectored(cx, slices);
-        stall.watch(cx, step, |time| time >= PATIENCE || outbox.is_clogged()).map(Result::flatten)
+        stall
+            .watch(cx, step, |time| time >= PEER_TIMEOUT || outbox.is_clogged())
+            .map(Result::flatten)
     }
 
     fn is_write_vectored(&self) -> bool {
@@ -100,14 +102,14 @@ impl AsyncWrite for WatchedStream {
     }
 }
 
-/// `body`, which fails once its sender has been silent for `patience`.
-pub fn unless_stalled(body: Body, patience: Duration) -> Body {
-    Body::new(WatchedBody { body, patience, stall: Stall::default() })
+/// `body`, which fails once its sender has been silent for `timeout`.
+pub fn unless_stalled(body: Body, timeout: Duration) -> Body {
+    Body::new(WatchedBody { body, timeout, stall: Stall::default() })
 }
 
 struct WatchedBody {
     body: Body,
-    patience: Duration,
+    timeout: Duration,
     stall: Stall,
 }
 
@@ -119,9 +121,9 @@ impl HttpBody for WatchedBody {
         self: Pin<&mut Self>,
         cx: &mut Context<'_>,
     ) -> Poll<Option<Result<Frame<Bytes>, axum::Error>>> {
-        let WatchedBody { body, patience, stall } = self.get_mut();
+        let WatchedBody { body, timeout, stall } = self.get_mut();
         let step = Pin::new(body).poll_frame(cx);
-        let watched = stall.watch(cx, step, |time| time >= *patience);
+        let watched = stall.watch(cx, step, |time| time >= *timeout);
         watched.map(|frame| frame.unwrap_or_else(|error| Some(Err(axum::Error::new(error)))))
     }
 

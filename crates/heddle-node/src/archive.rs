@@ -99,17 +99,17 @@ impl<'a> Unpacker<'a> {
     }
 
     pub fn tar(mut self, source: impl Read) -> io::Result<()> {
-        let allowance = Cell::new(LARGEST_TAR_HEADER);
-        let mut archive = tar::Archive::new(Rationed { source, allowance: &allowance });
+        let bytes_left = Cell::new(LARGEST_TAR_HEADER);
+        let mut archive = tar::Archive::new(Rationed { source, bytes_left: &bytes_left });
         for entry in archive.entries()? {
             let mut entry = entry?;
             let name = entry.path()?.into_owned();
             if matches!(entry.header().entry_type(), EntryType::Regular | EntryType::GNUSparse) {
-                allowance.set(u64::MAX);
+                bytes_left.set(u64::MAX);
             }
             self.tar_entry(&name, &mut entry)
                 .map_err(while_doing(format_args!("entry {name:?}")))?;
-            allowance.set(LARGEST_TAR_HEADER);
+            bytes_left.set(LARGEST_TAR_HEADER);
         }
         self.make_links()
     }
@@ -203,17 +203,18 @@ impl<'a> Unpacker<'a> {
     }
 }
 
-/// A reader that fails once its allowance is used up.
+/// A reader that fails once it has read more than `bytes_left`.
 struct Rationed<'a, R> {
     source: R,
-    allowance: &'a Cell<u64>,
+    bytes_left: &'a Cell<u64>,
 }
 
 impl<R: Read> Read for Rationed<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.source.read(buffer)?;
-        let left = self.allowance.get().checked_sub(count as u64);
-        self.allowance.set(left.ok_or_else(|| io::Error::other("an entry's header is too large"))?);
+        let left = self.bytes_left.get().checked_sub(count as u64);
+        self.bytes_left
+            .set(left.ok_or_else(|| io::Error::other("an entry's header is too large"))?);
         Ok(count)
     }
 }

@@ -19,33 +19,36 @@ use crate::dirs::remove_tree;
 use crate::localize::Source;
 use crate::logs::Ownership;
 use crate::processes::{Tree, resident_bytes, used_bytes};
-use crate::state::Shared;
+use crate::state::NodeContext;
 use crate::{blocking, launch, while_doing};
 
 const TAIL_BYTES: u64 = 4096;
 
 /// How a container ended, or why it must.
-pub struct Ending {
+pub struct ContainerExit {
     pub exit: ExitStatus,
     pub diagnostics: String,
 }
 
-impl Ending {
-    pub fn new(exit: ExitStatus, diagnostics: impl Into<String>) -> Ending {
-        Ending { exit, diagnostics: diagnostics.into() }
+impl ContainerExit {
+    pub fn new(exit: ExitStatus, diagnostics: impl Into<String>) -> ContainerExit {
+        ContainerExit { exit, diagnostics: diagnostics.into() }
     }
 }
 
 pub async fn run(
-    node: Arc<Shared>,
+    node: Arc<NodeContext>,
     claim: ContainerClaim,
     context: ContainerLaunchContextProto,
-    stop: oneshot::Receiver<Ending>,
+    stop: oneshot::Receiver<ContainerExit>,
 ) {
     let id = claim.id;
-    let Ending { exit, diagnostics } =
+    let ContainerExit { exit, diagnostics } =
         launch_and_wait(&node, claim, context, stop).await.unwrap_or_else(|error| {
-            Ending::new(ExitStatus::INVALID, format!("The container was not launched: {error}"))
+            ContainerExit::new(
+                ExitStatus::INVALID,
+                format!("The container was not launched: {error}"),
+            )
         });
     tracing::debug!("{id} ended with status {exit}");
     node.finish(FinishedContainer { id, exit, diagnostics });
@@ -53,11 +56,11 @@ pub async fn run(
 }
 
 async fn launch_and_wait(
-    node: &Arc<Shared>,
+    node: &Arc<NodeContext>,
     claim: ContainerClaim,
     context: ContainerLaunchContextProto,
-    mut stop: oneshot::Receiver<Ending>,
-) -> io::Result<Ending> {
+    mut stop: oneshot::Receiver<ContainerExit>,
+) -> io::Result<ContainerExit> {
     let (id, logs) = (claim.id, node.dirs.logs.clone());
     let ownership = Ownership { user: claim.user.clone(), view_acl: view_acl(&context) };
     blocking(move || logs.create(id, &ownership))
@@ -82,7 +85,7 @@ fn view_acl(context: &ContainerLaunchContextProto) -> Acl {
 
 /// Gives each link's name and target.
 async fn localize(
-    node: &Shared,
+    node: &NodeContext,
     id: ContainerId,
     context: &ContainerLaunchContextProto,
 ) -> io::Result<BTreeMap<PathBuf, PathBuf>> {
@@ -99,11 +102,11 @@ async fn localize(
 }
 
 async fn supervise(
-    node: &Shared,
+    node: &NodeContext,
     id: ContainerId,
     mut command: Command,
-    stop: oneshot::Receiver<Ending>,
-) -> io::Result<Ending> {
+    stop: oneshot::Receiver<ContainerExit>,
+) -> io::Result<ContainerExit> {
     let child_signals = signal(SignalKind::child())?;
     let mut child =
         blocking(move || command.spawn()).await.map_err(while_doing("cannot start bash"))?;
@@ -126,7 +129,7 @@ async fn supervise(
         }
         let code = status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or(0));
         if code == 0 {
-            return Ok(Ending::new(ExitStatus::SUCCESS, ""));
+            return Ok(ContainerExit::new(ExitStatus::SUCCESS, ""));
         }
         let mut diagnostics = format!("The container exited with status {code}.");
         for name in [launch::SHELL_ERRORS, "stderr"] {
@@ -135,7 +138,7 @@ async fn supervise(
                 diagnostics += &format!("\nThe end of {name}:\n{}", String::from_utf8_lossy(&tail));
             }
         }
-        Ok(Ending::new(ExitStatus(code), diagnostics))
+        Ok(ContainerExit::new(ExitStatus(code), diagnostics))
     })
     .await
 }
@@ -152,7 +155,7 @@ async fn exited(child: Pid, mut child_signals: Signal) {
 }
 
 /// Keeps `tree` up to date, and returns if its processes use more memory than the container has now.
-async fn track(node: &Shared, id: ContainerId, tree: &mut Tree) -> Ending {
+async fn track(node: &NodeContext, id: ContainerId, tree: &mut Tree) -> ContainerExit {
     let mebibytes = |bytes: u64| i64::try_from(bytes.div_ceil(1 << 20)).unwrap_or(i64::MAX);
     let mut scans = node.scans.subscribe();
     while scans.changed().await.is_ok() {
@@ -168,7 +171,7 @@ async fn track(node: &Shared, id: ContainerId, tree: &mut Tree) -> Ending {
                 "The container was killed for using {used} MiB of memory where {limit} MiB are \
                  allowed. Ask for a larger container."
             );
-            return Ending::new(ExitStatus::OVER_MEMORY, why);
+            return ContainerExit::new(ExitStatus::OVER_MEMORY, why);
         }
     }
     std::future::pending().await

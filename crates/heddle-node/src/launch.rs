@@ -16,7 +16,7 @@ use heddle_wire::proto::ContainerLaunchContextProto;
 use heddle_wire::{ContainerClaim, Credentials};
 
 use crate::processes::MARK_VARIABLE;
-use crate::state::Shared;
+use crate::state::NodeContext;
 use crate::{NodeOptions, while_doing};
 
 const SHELL: &str = "/bin/bash";
@@ -75,7 +75,7 @@ pub fn link_name(key: &str) -> io::Result<PathBuf> {
 
 /// Fills the container's working directory. `links` maps names in it to localized resources.
 pub fn prepare(
-    node: &Shared,
+    node: &NodeContext,
     claim: &ContainerClaim,
     context: &ContainerLaunchContextProto,
     links: &BTreeMap<PathBuf, PathBuf>,

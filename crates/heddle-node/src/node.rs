@@ -18,13 +18,13 @@ use crate::dirs::Dirs;
 use crate::launch::BaseEnvironment;
 use crate::localize::Cache;
 use crate::service::ContainerService;
-use crate::state::{Shared, State};
+use crate::state::{NodeContext, State};
 use crate::sweeper::{Sweeper, new_mark};
 use crate::tracker::{Interruption, Tracker};
 use crate::{NodeOptions, blocking, logs, processes, while_doing};
 
 /// How long a starting node tries to reach the manager.
-const START_PATIENCE: Duration = Duration::from_secs(30);
+const START_TIMEOUT: Duration = Duration::from_secs(30);
 const START_RETRY: Duration = Duration::from_millis(100);
 const LOG_CHECK_INTERVAL: Duration = Duration::from_secs(60);
 
@@ -88,7 +88,7 @@ impl Node {
     }
 }
 
-async fn assemble(options: NodeOptions) -> io::Result<(Arc<Shared>, Listener, Listener)> {
+async fn assemble(options: NodeOptions) -> io::Result<(Arc<NodeContext>, Listener, Listener)> {
     let listen = async |port| {
         let address = SocketAddr::new(options.bind, port);
         let socket = TcpListener::bind(address).await;
@@ -108,7 +108,7 @@ async fn assemble(options: NodeOptions) -> io::Result<(Arc<Shared>, Listener, Li
         };
         let chores = TaskTracker::new();
         let cache = Cache::new(dirs.resources(), options.archive_limits, chores.clone());
-        Ok(Shared {
+        Ok(NodeContext {
             environment: BaseEnvironment::new(&options),
             options,
             id,
@@ -126,7 +126,7 @@ async fn assemble(options: NodeOptions) -> io::Result<(Arc<Shared>, Listener, Li
 }
 
 async fn first_report(tracker: &mut Tracker) -> Result<(), Interruption> {
-    let deadline = Instant::now() + START_PATIENCE;
+    let deadline = Instant::now() + START_TIMEOUT;
     loop {
         match tracker.report().await {
             Err(Interruption::Failed(error))
@@ -141,7 +141,7 @@ async fn first_report(tracker: &mut Tracker) -> Result<(), Interruption> {
 
 /// Serves until told to stop, cleans up, and gives the reason.
 async fn run(
-    node: Arc<Shared>,
+    node: Arc<NodeContext>,
     mut tracker: Tracker,
     rpc: Listener,
     http: Listener,
@@ -168,13 +168,13 @@ async fn run(
     dismissal.unwrap_or_else(|| "the node was stopped".to_owned())
 }
 
-async fn close(node: Arc<Shared>) {
+async fn close(node: Arc<NodeContext>) {
     if let Err(error) = blocking(move || node.sweeper.finish().and(node.dirs.close())).await {
         tracing::warn!("the embedded node did not stop cleanly: {error}");
     }
 }
 
-async fn expire_logs(node: &Shared) {
+async fn expire_logs(node: &NodeContext) {
     loop {
         let (logs, retention) = (node.dirs.logs.clone(), node.options.log_retention);
         let running: Vec<AppId> = node.state().apps.keys().copied().collect();

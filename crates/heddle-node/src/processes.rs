@@ -19,7 +19,7 @@ const SCAN_INTERVAL: Duration = Duration::from_millis(500);
 const GRACE: Duration = Duration::from_millis(250);
 const KILL_POLL: Duration = Duration::from_millis(25);
 /// A process that outlasts KILL for this long is stuck in the kernel, or another user's.
-const KILL_PATIENCE: Duration = Duration::from_secs(5);
+const KILL_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A process id together with the start time, since ids are used again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -129,7 +129,7 @@ impl Tree {
             }
             if !self.seen.is_empty() {
                 let waited = first_signal.get_or_insert_with(Instant::now).elapsed();
-                if waited > KILL_PATIENCE {
+                if waited > KILL_TIMEOUT {
                     return tracing::warn!("cannot kill the processes {:?}", self.seen);
                 }
                 if waited >= GRACE {

@@ -8,9 +8,9 @@ use heddle_wire::proto::*;
 use heddle_wire::*;
 
 use crate::refusal::ContainerRefusal;
-use crate::state::Shared;
+use crate::state::NodeContext;
 
-pub struct ContainerService(pub Arc<Shared>);
+pub struct ContainerService(pub Arc<NodeContext>);
 
 impl Service for ContainerService {
     type Call = ContainerCall;

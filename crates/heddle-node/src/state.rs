@@ -12,7 +12,7 @@ use tokio::sync::{Notify, oneshot, watch};
 use tokio_util::task::TaskTracker;
 
 use crate::NodeOptions;
-use crate::container::{self, Ending};
+use crate::container::{self, ContainerExit};
 use crate::dirs::{Dirs, remove_tree};
 use crate::launch::BaseEnvironment;
 use crate::localize::{Cache, Localized, Source};
@@ -21,7 +21,7 @@ use crate::refusal::{ContainerRefusal, Objection};
 use crate::sweeper::Sweeper;
 
 /// What all of a node's tasks share.
-pub struct Shared {
+pub struct NodeContext {
     pub options: NodeOptions,
     pub id: NodeId,
     pub http_port: u16,
@@ -71,7 +71,7 @@ pub struct Container {
 
 enum Phase {
     /// Localizing or running, until it is told to stop.
-    Live(oneshot::Sender<Ending>),
+    Live(oneshot::Sender<ContainerExit>),
     Stopping,
     Finished(FinishedContainer),
 }
@@ -90,7 +90,7 @@ impl Container {
             && let Phase::Live(stop) = std::mem::replace(&mut self.phase, Phase::Stopping)
         {
             // The container may have ended by itself just now.
-            let _ = stop.send(Ending::new(exit, why));
+            let _ = stop.send(ContainerExit::new(exit, why));
         }
     }
 }
@@ -134,7 +134,7 @@ impl State {
     }
 }
 
-impl Shared {
+impl NodeContext {
     pub fn state(&self) -> MutexGuard<'_, State> {
         self.state.lock()
     }

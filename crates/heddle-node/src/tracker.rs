@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use heddle_model::*;
-use heddle_wire::convert::{NodeWelcome, Wire, container_status, priority};
+use heddle_wire::convert::{RegisterNodeResponse, Wire, container_status, priority};
 use heddle_wire::proto::*;
 use heddle_wire::{CallError, Client, ContainerClaim, Login, MasterKey};
 
-use crate::state::{Keys, Shared};
+use crate::state::{Keys, NodeContext};
 
 /// As from SIGTERM.
 const SIGNALLED: ExitStatus = ExitStatus(143);
@@ -16,7 +16,7 @@ const SIGNALLED: ExitStatus = ExitStatus(143);
 const VERSION: &str = "3.4.2";
 const DEFAULT_INTERVAL: Duration = Duration::from_secs(1);
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
-const FAREWELL_TIMEOUT: Duration = Duration::from_secs(2);
+const UNREGISTER_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Interruption {
@@ -39,14 +39,14 @@ enum Standing {
 }
 
 pub struct Tracker {
-    node: Arc<Shared>,
+    node: Arc<NodeContext>,
     client: Client,
     standing: Standing,
     interval: Duration,
 }
 
 impl Tracker {
-    pub fn new(node: Arc<Shared>) -> Tracker {
+    pub fn new(node: Arc<NodeContext>) -> Tracker {
         let client = Client::new(&node.options.tracker, Login::user("yarn"));
         let client = client.with_timeout(CALL_TIMEOUT);
         Tracker { node, client, standing: Standing::Unregistered, interval: DEFAULT_INTERVAL }
@@ -113,19 +113,19 @@ impl Tracker {
 
     async fn register(&mut self) -> Result<(), Interruption> {
         let response = self.client.call(&self.registration()).await?;
-        let welcome = NodeWelcome::try_from(response)
+        let registered = RegisterNodeResponse::try_from(response)
             .map_err(|refusal| Interruption::Dismissed(refusal.message))?;
         let mut state = self.node.state();
-        state.manager_id = welcome.manager_id;
-        state.container_keys.roll(welcome.container_key);
-        state.nm_keys.roll(welcome.nm_key);
+        state.manager_id = registered.manager_id;
+        state.container_keys.roll(registered.container_key);
+        state.nm_keys.roll(registered.nm_key);
         Ok(())
     }
 
     pub async fn unregister(&mut self) {
         let request = UnRegisterNodeManagerRequestProto { node_id: Some((&self.node.id).into()) };
         if !matches!(
-            tokio::time::timeout(FAREWELL_TIMEOUT, self.client.call(&request)).await,
+            tokio::time::timeout(UNREGISTER_TIMEOUT, self.client.call(&request)).await,
             Ok(Ok(_))
         ) {
             tracing::debug!("the manager did not hear that the node stopped");

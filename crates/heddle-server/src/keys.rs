@@ -9,7 +9,7 @@ use heddle_model::{
     AllocateReply, AttemptId, Grant, Grantee, NodeId, Refusal, ResourceTypes, Term, Timestamp,
     UserName,
 };
-use heddle_wire::convert::NodeWelcome;
+use heddle_wire::convert::RegisterNodeResponse;
 use heddle_wire::proto::{HeddleKeyRingProto, MasterKeyProto, TokenProto};
 use heddle_wire::{AllocateWriter, ContainerClaim, MasterKey, RemoteError, TokenId};
 use tokio::time::sleep;
@@ -142,8 +142,8 @@ impl Keys {
         );
     }
 
-    pub fn welcome(&self) -> NodeWelcome {
-        NodeWelcome {
+    pub fn welcome(&self) -> RegisterNodeResponse {
+        RegisterNodeResponse {
             container_key: self.container.with(|key, _| key.clone()),
             nm_key: self.nm.with(|key, _| key.clone()),
             manager_id: self.manager_id,

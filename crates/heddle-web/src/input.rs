@@ -46,7 +46,7 @@ impl<S: Send + Sync> FromRequest<S> for Input {
 
 pub async fn body_of(request: Request) -> Result<Bytes, Failure> {
     let bytes =
-        tokio::time::timeout(heddle_http::PATIENCE, Bytes::from_request(request, &())).await;
+        tokio::time::timeout(heddle_http::PEER_TIMEOUT, Bytes::from_request(request, &())).await;
     let too_slow = |_| Failure::new(StatusCode::REQUEST_TIMEOUT, "the body came too slowly");
     bytes.map_err(too_slow)?.map_err(|error| match error.status() {
         status @ StatusCode::PAYLOAD_TOO_LARGE => {

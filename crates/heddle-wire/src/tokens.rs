@@ -216,9 +216,10 @@ impl MasterKey {
         claim: &ContainerClaim,
         types: &ResourceTypes,
     ) {
-        let kind = match claim.is_master {
-            true => ContainerTypeProto::ApplicationMaster,
-            false => ContainerTypeProto::Task,
+        let kind = if claim.is_master {
+            ContainerTypeProto::ApplicationMaster
+        } else {
+            ContainerTypeProto::Task
         };
         self.write_token(token, CONTAINER_KIND, &claim.node, |id| {
             id.container_id(1, claim.id);

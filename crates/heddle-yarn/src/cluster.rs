@@ -33,7 +33,7 @@ pub struct Port {
     /// One for each manager. The one that answered last comes first.
     clients: Vec<(Client, Setting<Address>)>,
     /// For how long a call is tried again while no manager is active.
-    pub patience: Duration,
+    pub retry_for: Duration,
 }
 
 impl ClusterArgs {
@@ -72,7 +72,7 @@ impl Port {
     pub fn new<'a>(addresses: impl Iterator<Item = &'a Setting<Address>>, login: Login) -> Port {
         let clients =
             addresses.map(|address| (Client::new(&address.value, login.clone()), address.clone()));
-        Port { clients: clients.collect(), patience: Duration::ZERO }
+        Port { clients: clients.collect(), retry_for: Duration::ZERO }
     }
 
     pub fn set_login(&mut self, login: Login) {
@@ -95,9 +95,9 @@ impl Port {
                 self.clients.rotate_left(1);
             }
             let failure = format!("cannot reach the manager at {}", failures.join(", or at "));
-            ensure!(start.elapsed() < self.patience, "{failure}; is `heddle serve` running?");
+            ensure!(start.elapsed() < self.retry_for, "{failure}; is `heddle serve` running?");
             if !std::mem::replace(&mut has_said, true) {
-                output::note(format_args!("{failure}; trying again for {:?}", self.patience));
+                output::note(format_args!("{failure}; trying again for {:?}", self.retry_for));
             }
             tokio::time::sleep(Duration::from_millis(250)).await;
         }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-const PATIENCE: Duration = Duration::from_secs(300);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(300);
 const LARGEST_REPLY: u64 = 2 << 30;
 
 /// `site` is such as `http://rm:8088`, and `route` is under `/ws/v1/cluster`.
@@ -29,7 +29,7 @@ fn url_of(site: &str, route: &str) -> String {
 pub fn get_with_bytes<T: DeserializeOwned>(site: &str, route: &str) -> Result<(T, Vec<u8>)> {
     let url = url_of(site, route);
     let request = ureq::get(&url).header("Accept", "application/json");
-    let reply = request.config().proxy(None).timeout_global(Some(PATIENCE)).build().call();
+    let reply = request.config().proxy(None).timeout_global(Some(REQUEST_TIMEOUT)).build().call();
     let body = reply
         .and_then(|mut reply| reply.body_mut().with_config().limit(LARGEST_REPLY).read_to_vec());
     let help = "give the manager's web address, such as http://HOST:8088";

@@ -1,16 +1,16 @@
-//! A standby whose files are not those that a change of pools was made in.
+//! A standby whose files are not those that a change of queues was made in.
 
 use std::fs;
 
 use heddle_interop::*;
 use serde_json::{Value, json};
 
-use crate::pools::{EDITORS, change, fields, queue};
+use crate::editing::{EDITORS, change, fields, queue};
 use crate::real::*;
 use crate::zookeeper::Pair;
 
 const QUEUES: &str = "capacity-scheduler.xml";
-const POOLS: &str = "fair-scheduler.xml";
+const ALLOCATIONS: &str = "fair-scheduler.xml";
 
 fn write_queues(pair: &Pair, number: usize, capacities: &[(&str, &str)]) {
     let key = |name: &str| format!("yarn.scheduler.capacity.root.{name}");
@@ -82,14 +82,14 @@ fn a_change_wins_over_another_spelling_and_the_old_file_is_kept() {
 
 #[test]
 #[ignore = "needs Java; run `cargo xtask test`"]
-fn a_change_of_fair_pools_wins_only_for_what_it_touches() {
+fn a_change_of_fair_queues_wins_only_for_what_it_touches() {
     let pair = Pair::new(&[EDITORS, FAIR_SCHEDULER]);
     let files = [
         "<allocations><queue name='a'><weight>1</weight></queue><queue name='p'><queue name='q'/></queue></allocations>",
         "<allocations><queue name='a'><weight>7</weight><maxRunningApps>9</maxRunningApps></queue></allocations>",
     ];
     for (number, text) in files.iter().enumerate() {
-        fs::write(pair.conf(number).join(POOLS), text).unwrap();
+        fs::write(pair.conf(number).join(ALLOCATIONS), text).unwrap();
     }
     let updates =
         [queue("root.a", &[("weight", "2")]), queue("root.p.q", &[("maxRunningApps", "3")])];
@@ -105,13 +105,13 @@ fn a_change_of_fair_pools_wins_only_for_what_it_touches() {
             .all(|line| limits.contains(&line.to_string())),
         "{limits:?}"
     );
-    assert!(read(&pair, POOLS).contains("<weight>2</weight>"));
+    assert!(read(&pair, ALLOCATIONS).contains("<weight>2</weight>"));
     assert_eq!(read(&pair, "fair-scheduler.xml.before-change-1"), files[1]);
 }
 
 #[test]
 #[ignore = "needs Java; run `cargo xtask test`"]
-fn a_manager_whose_files_cannot_take_a_change_never_serves_the_older_pools() {
+fn a_manager_whose_files_cannot_take_a_change_never_serves_the_older_queues() {
     let pair = Pair::new(&[EDITORS]);
     write_queues(&pair, 1, &[("default", "70"), ("c", "30")]);
     pair.set(1, &[("yarn.scheduler.capacity.queue-mappings", "u:bo:c")]);
@@ -121,7 +121,7 @@ fn a_manager_whose_files_cannot_take_a_change_never_serves_the_older_pools() {
         assert_ne!(pair.role(1).as_deref(), Some("ACTIVE"));
         second.process().log_tail().contains("change 1: Add root.b").then_some(())
     });
-    assert!(!second.process().wait(PATIENCE).unwrap().success());
+    assert!(!second.process().wait(TIMEOUT).unwrap().success());
 
     pair.set(1, &[("yarn.scheduler.capacity.queue-mappings", "u:bo:default")]);
     // No file can be put in a directory's place, not even by root.

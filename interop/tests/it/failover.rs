@@ -65,7 +65,7 @@ fn spark_outlives(site: &Site, before: Web, crash: impl FnOnce() -> Web) {
         items(&first.1).iter().all(is_shown).then_some(())
     });
     site.signal("go");
-    assert!(job.wait(PATIENCE).unwrap().success());
+    assert!(job.wait(TIMEOUT).unwrap().success());
     assert_eq!(items(&after.rest(&format!("apps/{}/appattempts", first.0)).unwrap()["appAttempts"]["appAttempt"]).len(), 1);
     assert_eq!(launched(), 3);
     let log = format!(
@@ -252,7 +252,7 @@ fn a_full_disk_is_an_error_and_loses_nothing_that_was_acknowledged() {
         .find(|(_, reply)| reply.status != 202)
         .unwrap();
     assert!(reply.status == 503 && reply.body.contains("No space left on device"), "{reply:?}");
-    server.process().wait(PATIENCE).unwrap();
+    server.process().wait(TIMEOUT).unwrap();
     eventually("its last words", || site.log("full.log").contains("exit 1").then_some(()));
     assert!(refused > 1 && data.exists() && site.log("full.log").contains("Make room on its disk"));
 

@@ -1,13 +1,13 @@
 mod catch_up;
 mod dashboards;
 mod descriptors;
+mod editing;
 mod failover;
 mod install;
 mod local;
 mod moving;
 mod operations;
 mod parity;
-mod pools;
 mod real;
 mod real_jobs;
 mod spark;

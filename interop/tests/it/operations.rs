@@ -32,13 +32,13 @@ fn a_node_is_resized_drained_shut_out_and_let_in_again() {
         node.rest("/ws/v1/node/info").unwrap().contains(r#""totalPmemAllocatedContainersMB":6144"#)
     );
     site.signal("go");
-    assert!(job.wait(PATIENCE).unwrap().success());
+    assert!(job.wait(TIMEOUT).unwrap().success());
     site.await_node(&node, "DECOMMISSIONED");
-    node.process().wait(PATIENCE).unwrap();
+    node.process().wait(TIMEOUT).unwrap();
 
     let scratch = site.path("n2");
     let refused = StockNode::start(&site.conf, &StockOptions::new(&site.ports, &scratch));
-    refused.map(|mut node| node.process().wait(PATIENCE).unwrap()).ok();
+    refused.map(|mut node| node.process().wait(TIMEOUT).unwrap()).ok();
     assert!(
         site.log("n2/server.log").contains("is excluded (yarn.resourcemanager.nodes.exclude-path")
     );
@@ -50,9 +50,9 @@ fn a_node_is_resized_drained_shut_out_and_let_in_again() {
     site.await_app(|app| app["runningContainers"] == 1);
     exclude("127.0.0.1");
     site.yarn(&["rmadmin -refreshNodes"]);
-    assert!(!job.wait(PATIENCE).unwrap().success());
+    assert!(!job.wait(TIMEOUT).unwrap().success());
     assert!(site.log("never.log").contains("its node was decommissioned"), "{}", job.log_tail());
-    node.process().wait(PATIENCE).unwrap();
+    node.process().wait(TIMEOUT).unwrap();
 }
 
 #[test]
@@ -90,7 +90,7 @@ fn jobs_go_on_through_new_keys_and_only_those_who_may_can_kill_them() {
     assert!(refusal.contains("user livy may not act as bo"), "{refusal}");
     assert_eq!(site.rest(&format!("apps/{id}/state"))["state"], "RUNNING");
     kill_as("ana").unwrap();
-    doomed.wait(PATIENCE).unwrap();
+    doomed.wait(TIMEOUT).unwrap();
     assert!(site.log("never.log").contains("killed by user ana"), "{}", doomed.log_tail());
 
     eventually("three new keys", || {
@@ -98,5 +98,5 @@ fn jobs_go_on_through_new_keys_and_only_those_who_may_can_kill_them() {
     });
     assert_eq!(site.output(&["run", "--", "echo", "hi"]), "hi\n");
     site.signal("go");
-    assert!(old.wait(PATIENCE).unwrap().success());
+    assert!(old.wait(TIMEOUT).unwrap().success());
 }

@@ -10,7 +10,7 @@ use heddle_interop::*;
 use serde_json::Value;
 use tempfile::TempDir;
 
-pub const PATIENCE: Duration = Duration::from_secs(300);
+pub const TIMEOUT: Duration = Duration::from_secs(300);
 
 pub struct Site {
     pub tools: Tools,
@@ -20,7 +20,7 @@ pub struct Site {
 }
 
 pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
-    wait_for(what, PATIENCE, || Ok(probe())).unwrap()
+    wait_for(what, TIMEOUT, || Ok(probe())).unwrap()
 }
 
 pub fn items(list: &Value) -> Vec<Value> {

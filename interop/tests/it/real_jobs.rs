@@ -87,7 +87,7 @@ fn mapreduce_reads_hdfs_and_outlives_a_node() {
     site.await_node(victim, "LOST");
     site.signal("go");
 
-    assert!(job.wait(PATIENCE).unwrap().success(), "{}", job.log_tail());
+    assert!(job.wait(TIMEOUT).unwrap().success(), "{}", job.log_tail());
     for remainder in 0..3 {
         let sum: u32 = (0..1000).filter(|n| n % 3 == remainder).sum();
         assert!(
@@ -139,7 +139,7 @@ fn spark_shows_its_pages_through_the_proxy_and_leaves_its_logs() {
     assert_eq!(top.headers["location"], format!("/proxy/{id}/jobs/"));
 
     site.signal("go");
-    assert!(job.wait(PATIENCE).unwrap().success());
+    assert!(job.wait(TIMEOUT).unwrap().success());
     site.await_app(|app| app["logAggregationStatus"] == "SUCCEEDED");
     let mut yarn = site.tools.yarn(YarnCli::Logs, &site.conf).unwrap();
     let logs = output_of(yarn.args(["-applicationId", id, "-log_files", "stdout"])).unwrap();

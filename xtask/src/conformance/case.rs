@@ -72,14 +72,14 @@ impl Case {
             notes.push(note.to_owned());
             verdict
         };
-        let verdict = match holds {
-            true if skips > 0 => {
-                noting(Verdict::Fail, "a check was skipped, although the manager shows everything")
-            }
-            true if should_differ => noting(Verdict::Stale, "it passes; remove its `differs`"),
-            true => Verdict::Pass,
-            false if should_differ => Verdict::Differs,
-            false => Verdict::Fail,
+        let verdict = if !holds {
+            if should_differ { Verdict::Differs } else { Verdict::Fail }
+        } else if skips > 0 {
+            noting(Verdict::Fail, "a check was skipped, although the manager shows everything")
+        } else if should_differ {
+            noting(Verdict::Stale, "it passes; remove its `differs`")
+        } else {
+            Verdict::Pass
         };
         if verdict != Verdict::Pass && worst_lag_ms > WORRYING_LAG_MS {
             notes.push(format!("the run fell {worst_lag_ms} ms behind; play it again alone"));

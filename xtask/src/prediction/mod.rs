@@ -14,7 +14,7 @@ use crate::playing;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Which random workload to play. Each dialect takes about six minutes
+    /// Which random workload to play. Each scheduler takes about six minutes
     #[arg(long, default_value = "1")]
     seed: u64,
 }
@@ -25,8 +25,8 @@ const HEADER: &str =
 pub fn run(Args { seed }: Args) -> Result<()> {
     let dir = playing::prepare("prediction", true)?;
     println!("{HEADER}\n{}|", "| --- ".repeat(7));
-    for (dialect, is_fair) in [("Capacity", false), ("Fair", true)] {
-        let scratch = dir.join(format!("{dialect}-{seed}"));
+    for (policy, is_fair) in [("Capacity", false), ("Fair", true)] {
+        let scratch = dir.join(format!("{policy}-{seed}"));
         let (file, capture) = (scratch.with_extension("toml"), scratch.join("capture"));
         fs::write(&file, workload::scenario(is_fair, seed))?;
         Way::Stock.play_then(&file, &scratch, |ports| {
@@ -44,7 +44,7 @@ pub fn run(Args { seed }: Args) -> Result<()> {
             let used = run["cluster"]["memory_utilisation"].as_f64().context("no utilisation")?;
             let (waits, times) =
                 (cells(run, real, "start_wait_s")?, cells(run, real, "time_to_finish_s")?);
-            println!("| {dialect} | {source} | {waits} | {times} | {:.1}% |", used * 100.0);
+            println!("| {policy} | {source} | {waits} | {times} | {:.1}% |", used * 100.0);
         }
     }
     Ok(())

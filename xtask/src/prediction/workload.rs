@@ -32,9 +32,10 @@ const FAIR: &str = r#"allocations = '''
 "#;
 
 pub fn scenario(is_fair: bool, seed: u64) -> String {
-    let mut text = match is_fair {
-        true => format!("{FAIR}{:?} = {:?}\n", FAIR_SCHEDULER.0, FAIR_SCHEDULER.1),
-        false => CAPACITY.to_owned(),
+    let mut text = if is_fair {
+        format!("{FAIR}{:?} = {:?}\n", FAIR_SCHEDULER.0, FAIR_SCHEDULER.1)
+    } else {
+        CAPACITY.to_owned()
     };
     text += "\n[[nodes]]\ncount = 10\nmemory = 16384\nvcores = 16\n";
     let mut random = fastrand::Rng::with_seed(seed);

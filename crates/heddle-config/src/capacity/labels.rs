@@ -14,9 +14,10 @@ const LABELS: &str = "accessible-node-labels";
 
 /// The queue's key `name` for one partition.
 pub(super) fn key(scope: &Scope, label: &Label, name: &str) -> String {
-    match label.is_default() {
-        true => scope.key(name),
-        false => scope.key(&format!("{LABELS}.{label}.{name}")),
+    if label.is_default() {
+        scope.key(name)
+    } else {
+        scope.key(&format!("{LABELS}.{label}.{name}"))
     }
 }
 

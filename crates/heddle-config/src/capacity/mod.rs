@@ -118,15 +118,14 @@ fn assignments_per_heartbeat(reader: &Reader) -> AssignmentsPerHeartbeat {
         count => count.max(1).unsigned_abs(),
     };
     let off_switch = reader.int_or(&key("maximum-offswitch-assignments"), 1).max(1).unsigned_abs();
-    match reader.flag(&global("schedule-asynchronously.enable"), false) {
-        true => {
-            // Heddle has no such threads, but Hadoop does not start on a bad number here.
-            for name in ["maximum-threads", "maximum-pending-backlogs"] {
-                reader.int(&global(&format!("schedule-asynchronously.{name}")));
-            }
-            AssignmentsPerHeartbeat::UNLIMITED
+    if reader.flag(&global("schedule-asynchronously.enable"), false) {
+        // Heddle has no such threads, but Hadoop does not start on a bad number here.
+        for name in ["maximum-threads", "maximum-pending-backlogs"] {
+            reader.int(&global(&format!("schedule-asynchronously.{name}")));
         }
-        false => AssignmentsPerHeartbeat { containers, off_switch },
+        AssignmentsPerHeartbeat::UNLIMITED
+    } else {
+        AssignmentsPerHeartbeat { containers, off_switch }
     }
 }
 

@@ -119,11 +119,14 @@ pub(super) fn check(
         return;
     }
     let own = std::slice::from_ref(parent);
-    let parent_mode = match scope.is_root() {
-        true if use_weights(own, parent) => Some(Mode::Weights),
-        true if parent.stated.values().any(|stated| stated.least.is_some()) => Some(Mode::Amounts),
-        true => Some(Mode::Percentages),
-        false => one_mode(scope, own, parent),
+    let parent_mode = if !scope.is_root() {
+        one_mode(scope, own, parent)
+    } else if use_weights(own, parent) {
+        Some(Mode::Weights)
+    } else if parent.stated.values().any(|stated| stated.least.is_some()) {
+        Some(Mode::Amounts)
+    } else {
+        Some(Mode::Percentages)
     };
     let Some((parent_mode, mode)) = parent_mode.zip(one_mode(scope, children, parent)) else {
         return;
@@ -213,9 +216,10 @@ impl Family<'_> {
             let mut shares: Vec<String> = children.iter().take(20).map(share).collect();
             shares.extend((children.len() > 20).then(|| "...".to_owned()));
             let sum = (fraction * 100_000.0).round() / 1000.0;
-            let advice = match sum == 1.0 {
-                true => "write percentages, not fractions",
-                false => "change one or more of them",
+            let advice = if sum == 1.0 {
+                "write percentages, not fractions"
+            } else {
+                "change one or more of them"
             };
             let help = format!("{advice}: {}", shares.join(", "));
             self.error(format!("{subject} add up to {sum}, not 100"), help);

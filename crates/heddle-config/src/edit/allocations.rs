@@ -166,17 +166,19 @@ pub(super) fn update_queue(
     updates: &Updates,
 ) -> Result<String, EditError> {
     if *path == QueuePath::root() && with_document(text, |top| Ok(declared_root(top).is_none()))? {
-        return match updates.values().any(Option::is_some) {
-            true => update_queue(&declare_root(text)?, path, updates),
-            false => Ok(text.to_owned()),
+        return if updates.values().any(Option::is_some) {
+            update_queue(&declare_root(text)?, path, updates)
+        } else {
+            Ok(text.to_owned())
         };
     }
     spliced(text, |splices, top| {
         let (holders, mut added) = (holders(top, path)?, Vec::new());
         for (name, value) in updates {
-            match name == TYPE {
-                true => set_type(splices, &holders, value.as_deref()),
-                false => added.extend(set(splices, &holders, false, name, value.as_deref())?),
+            if name == TYPE {
+                set_type(splices, &holders, value.as_deref())
+            } else {
+                added.extend(set(splices, &holders, false, name, value.as_deref())?)
             }
         }
         splices.insert_in(holders[0], |node| !is_queue(node), &added);
@@ -231,7 +233,9 @@ fn set_user(splices: &mut Splices, top: Node, user: &str, limit: Option<&str>) -
     let mut old: Vec<Node> =
         named(top, &["user"]).filter(|node| node.attribute("name") == Some(user)).collect();
     let kept = old.last().and_then(|last| named(*last, &[USER_LIMIT]).next_back()).zip(limit);
-    old.truncate(old.len() - usize::from(kept.is_some()));
+    if kept.is_some() {
+        old.pop();
+    }
     old.into_iter().for_each(|node| splices.remove_setting(node));
     match (kept, limit) {
         (Some((element, limit)), _) => splices.set_text(element, limit),

@@ -70,7 +70,7 @@ impl FileChange {
         is_allocations: bool,
     ) -> Result<FileChange, EditError> {
         let [old, new] = texts;
-        // The site files hold secrets too, which need not be shown beside a pool's setting.
+        // The site files hold secrets too, which need not be shown beside a queue's setting.
         let context = if name.to_string_lossy().ends_with("-site.xml") { 1 } else { 3 };
         let patch = DiffOptions::new().set_context_len(context).create_patch(old, new).to_string();
         let sides = [values_of(old, is_allocations)?, values_of(new, is_allocations)?];

@@ -24,7 +24,7 @@ use crate::{Config, Environment, Loaded, Properties, fair, manager};
 pub struct Draft {
     dir: PathBuf,
     env: Environment,
-    /// Under the Fair dialect.
+    /// Under the Fair Scheduler.
     allocation_file: Option<PathBuf>,
     found: Overlay,
     files: Overlay,

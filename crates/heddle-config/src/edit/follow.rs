@@ -90,7 +90,7 @@ impl Draft {
             news.retain(|key, new| !is_same(key, all.get(key).map(|set| &set.value), new.as_ref()));
             return self.set_keys(&all, news);
         }
-        // A cluster that has moved to the Capacity Scheduler has no use for Fair's pools.
+        // A cluster that has moved to the Capacity Scheduler has no use for Fair's queues.
         let Some(name) = self.allocation_name() else { return Ok(()) };
         let own = self.values(change)?;
         let mut wanted = own.clone();

@@ -1,4 +1,4 @@
-//! What an edit may touch. Whoever edits pools must not gain more than the pools by it.
+//! What an edit may touch. Whoever edits queues must not gain more than the queues by it.
 
 use heddle_model::QueuePath;
 use heddle_model::settings::{MONITOR_POLICIES, MONITOR_PREFIX, MONITOR_SWITCH};

@@ -1,4 +1,4 @@
-//! Changing the pools in a conf directory's own files, and nothing else in them.
+//! Changing the queues in a conf directory's own files, and nothing else in them.
 //!
 //! A [`Draft`] takes [`Edit`]s in memory. Its [`FileChange`]s can be shown, stored, reversed, and
 //! carried to another manager's copy of the files.
@@ -50,7 +50,7 @@ pub enum Edit {
     Preemption(bool),
 }
 
-/// What the files say of the pools, before any default or inheritance.
+/// What the files say of the queues, before any default or inheritance.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Declared {
     pub is_fair: bool,
@@ -67,7 +67,7 @@ impl Declared {
     }
 }
 
-/// The name in [`Edit::Global`] of one user's limit under the Fair dialect.
+/// The name in [`Edit::Global`] of one user's limit under the Fair Scheduler.
 pub fn user_limit(user: &str) -> String {
     format!("user.{user}.maxRunningApps")
 }

@@ -1,4 +1,4 @@
-//! The cluster's preemption switch, which is more than one key under either dialect.
+//! The cluster's preemption switch, which is more than one key under either scheduler.
 
 use heddle_model::settings::{
     MANAGER_PACKAGE, MONITOR_POLICIES, MONITOR_SWITCH, PREEMPTION_POLICY,
@@ -13,11 +13,10 @@ const FAIR_SWITCH: &str = "yarn.scheduler.fair.preemption";
 pub const FIRST_TIMEOUT: (&str, &str) = ("defaultFairSharePreemptionTimeout", "60");
 
 pub(super) fn is_on(reader: &Reader, is_fair: bool) -> bool {
-    match is_fair {
-        true => reader.flag(FAIR_SWITCH, false),
-        false => {
-            crate::capacity::monitor_policies(reader).iter().any(|runs| runs == PREEMPTION_POLICY)
-        }
+    if is_fair {
+        reader.flag(FAIR_SWITCH, false)
+    } else {
+        crate::capacity::monitor_policies(reader).iter().any(|runs| runs == PREEMPTION_POLICY)
     }
 }
 
@@ -42,15 +41,14 @@ pub(super) fn updates(declared: &Declared, on: bool) -> Updates {
         declared.global.get(MONITOR_SWITCH).and_then(|text| java::boolean(text)) == Some(true);
     let is_listed = policies.contains(&&*own);
     policies.retain(|policy| *policy != own);
-    match on {
-        true if is_listed => [set(MONITOR_SWITCH, "true")].into(),
-        true => {
-            policies.push(&own);
-            [set(MONITOR_SWITCH, "true"), set(MONITOR_POLICIES, &policies.join(","))].into()
-        }
-        false if is_running && !policies.is_empty() => {
-            [set(MONITOR_POLICIES, &policies.join(","))].into()
-        }
-        false => [set(MONITOR_SWITCH, "false")].into(),
+    if on && is_listed {
+        [set(MONITOR_SWITCH, "true")].into()
+    } else if on {
+        policies.push(&own);
+        [set(MONITOR_SWITCH, "true"), set(MONITOR_POLICIES, &policies.join(","))].into()
+    } else if is_running && !policies.is_empty() {
+        [set(MONITOR_POLICIES, &policies.join(","))].into()
+    } else {
+        [set(MONITOR_SWITCH, "false")].into()
     }
 }

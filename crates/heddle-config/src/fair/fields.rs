@@ -91,9 +91,10 @@ impl<'a> Fields<'a> {
             self.reader.warn(&origin, problem, format!("close <{}> before it", last.name));
         }
         if last.text.is_empty() {
-            let help = match last.name.starts_with("acl") {
-                true => "write one space for nobody, or * for everybody",
-                false => "give it a value, or remove it",
+            let help = if last.name.starts_with("acl") {
+                "write one space for nobody, or * for everybody"
+            } else {
+                "give it a value, or remove it"
             };
             self.reader.reject(&origin, "is empty", help);
             return None;

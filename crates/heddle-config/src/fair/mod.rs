@@ -103,12 +103,13 @@ fn assignments_per_heartbeat(
 }
 
 fn locality_rounds(reader: &Reader, is_continuous: bool, round: Duration) -> Option<(f32, f32)> {
-    let rounds = |level: &str| match is_continuous {
-        true => {
+    let rounds = |level: &str| {
+        if is_continuous {
             let millis = reader.long(&key(&format!("locality-delay-{level}-ms")))?.value;
             Some(millis as f32 / round.as_millis() as f32)
+        } else {
+            Some(reader.float(&key(&format!("locality.threshold.{level}")))?.value.min(1.0))
         }
-        false => Some(reader.float(&key(&format!("locality.threshold.{level}")))?.value.min(1.0)),
     };
     rounds("node").zip(rounds("rack")).filter(|(node, rack)| *node >= 0.0 && *rack >= 0.0)
 }

@@ -76,21 +76,24 @@ fn check_openings(lint: &Lint) {
         }
     });
     for (key, opening) in openings.into_iter().filter(|(key, _)| !lint.is_meant(key)) {
-        let (state, place) = match lint.is_stated(opening.acl) {
-            true => ("is *", &opening.acl.origin),
-            false => ("is not set, which on the root is *", opening.first_defeated),
+        let (state, place) = if lint.is_stated(opening.acl) {
+            ("is *", &opening.acl.origin)
+        } else {
+            ("is not set, which on the root is *", opening.first_defeated)
         };
-        let (right, lists) = match opening.administers {
-            true => ("kill and submit", "ACLs"),
-            false => ("submit", "submit ACLs"),
+        let (right, lists) = if opening.administers {
+            ("kill and submit", "ACLs")
+        } else {
+            ("submit", "submit ACLs")
         };
         let message = format!(
             "{key} {state}: everyone may {right} there and below, so the {lists} of {} keep nobody out",
             some_of(opening.queues)
         );
-        let help = match opening.administers {
-            true => format!("set {key} to the administrators, or to one space for nobody"),
-            false => format!("set {key} to one space, and * on each queue that is for everyone"),
+        let help = if opening.administers {
+            format!("set {key} to the administrators, or to one space for nobody")
+        } else {
+            format!("set {key} to one space, and * on each queue that is for everyone")
         };
         lint.warn_at(place, message, help);
     }

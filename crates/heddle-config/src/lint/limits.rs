@@ -27,9 +27,10 @@ impl Span {
     }
 
     fn show(self, amount: f32) -> String {
-        match self.in_memory {
-            true => format!("{amount} MiB"),
-            false => format!("{}%", (amount * 1e5).round() / 1e3),
+        if self.in_memory {
+            format!("{amount} MiB")
+        } else {
+            format!("{}%", (amount * 1e5).round() / 1e3)
         }
     }
 }
@@ -122,9 +123,10 @@ pub(super) fn check(lint: &Lint) {
 fn report_factor(lint: &Lint, leaves: &[(&QueueSettings, Span)]) {
     let [(first, span), others @ ..] = leaves else { return };
     let factor = &first.leaf.user_limit_factor;
-    let (state, place) = match lint.is_stated(factor) {
-        true => ("is 1", &factor.origin),
-        false => ("is not set, and so 1", &own(first).maximum.origin),
+    let (state, place) = if lint.is_stated(factor) {
+        ("is 1", &factor.origin)
+    } else {
+        ("is not set, and so 1", &own(first).maximum.origin)
     };
     let mut message = format!(
         "{} {state}: {} may grow to {}, but one user stops at its guarantee of {} even on an idle \

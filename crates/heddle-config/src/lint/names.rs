@@ -46,9 +46,10 @@ fn check_groups_as_users(lint: &Lint, acls: &BTreeMap<String, &Setting<Acl>>, gr
     let (mut spaceless, mut surely_users) = (Vec::new(), BTreeSet::new());
     for acl in acls.values() {
         let Acl::Only { users, .. } = &acl.value else { continue };
-        match lint.reader.is_spaceless_acl(&acl.origin.key.text()) {
-            true => spaceless.push((&acl.origin, users)),
-            false => surely_users.extend(users.iter().map(|user| user.as_str())),
+        if lint.reader.is_spaceless_acl(&acl.origin.key.text()) {
+            spaceless.push((&acl.origin, users))
+        } else {
+            surely_users.extend(users.iter().map(|user| user.as_str()))
         }
     }
     let is_group = |name: &&str| {

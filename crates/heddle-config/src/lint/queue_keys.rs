@@ -83,9 +83,10 @@ impl<'a> Keys<'a> {
                 self.lint.stray(key, "it names no queue", Some(right));
             }
             (_, Some((queue, below))) => {
-                let why = match below.is_empty() {
-                    true => "it names a queue but none of its settings",
-                    false => UNKNOWN,
+                let why = if below.is_empty() {
+                    "it names a queue but none of its settings"
+                } else {
+                    UNKNOWN
                 };
                 self.lint.stray(key, why, self.setting_of(key, queue.path.as_str(), below));
             }
@@ -152,13 +153,12 @@ impl<'a> Keys<'a> {
     ) {
         let Some(below) = path.get(above.path.as_str().len() + 1..) else { return };
         let is_pattern = below.split('.').any(|part| part == "*");
-        let is_read = match is_pattern {
-            true => name.starts_with("auto-queue-creation-v2."),
+        let is_read = if is_pattern {
+            name.starts_with("auto-queue-creation-v2.")
+        } else {
             // One edit may both stop a queue and remove it.
-            false => {
-                above.auto_create.is_some()
-                    || name == "state" && self.lint.settings.stopped_queues.contains(path)
-            }
+            above.auto_create.is_some()
+                || name == "state" && self.lint.settings.stopped_queues.contains(path)
         };
         if is_read || !self.lint.has_tree() {
             return;

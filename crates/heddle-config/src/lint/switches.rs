@@ -109,12 +109,12 @@ fn check_capacity(lint: &Lint) {
         reader.report(warning.help("name it capacity-scheduler.xml"));
     }
     for (index, unit) in ["mb", "vcores"].into_iter().enumerate() {
-        let step = settings.minimum_allocation.get(index);
+        let minimum = settings.minimum_allocation.get(index);
         if let Some(text) = reader.trimmed(&format!("yarn.scheduler.increment-allocation-{unit}"))
-            && java::long(&text.value) != Some(step)
+            && java::long(&text.value) != Some(minimum)
         {
             let problem = format!(
-                "is only for the Fair Scheduler; sizes are rounded up to a multiple of {step}"
+                "is only for the Fair Scheduler; sizes are rounded up to a multiple of {minimum}"
             );
             let help = format!("remove it, and set yarn.scheduler.minimum-allocation-{unit}");
             reader.warn(&text.origin, problem, help);

@@ -93,9 +93,11 @@ impl<'a> Parser<'a> {
         if self.open.len() > DEEPEST_INCLUDE {
             return Err(refuse(format!("includes are nested more than {DEEPEST_INCLUDE} deep")));
         }
-        self.files += usize::from(included_at.is_some());
-        if self.files > MOST_FILES && included_at.is_some() {
-            return Err(refuse(format!("there are more than {MOST_FILES} includes")));
+        if included_at.is_some() {
+            self.files += 1;
+            if self.files > MOST_FILES {
+                return Err(refuse(format!("there are more than {MOST_FILES} includes")));
+            }
         }
         let bytes = given.map_or_else(|| files::read(path).map(Arc::from), |own| Ok(own.clone()));
         let bytes = bytes.map_err(|error| refuse(error.to_string()))?;

@@ -163,9 +163,10 @@ impl Layers {
             let (lost, line) = (quote(lost), first.line());
             let message = format!("{key} is set again, so {lost} on line {line} has no effect");
             let is_list = key.ends_with(".queues") || key.ends_with("-mappings");
-            let help = match is_list {
-                true => "join the values in one property, with commas between them",
-                false => "keep only one of the two",
+            let help = if is_list {
+                "join the values in one property, with commas between them"
+            } else {
+                "keep only one of the two"
             };
             warn(message, help);
         }

@@ -171,7 +171,7 @@ fn a_key_is_changed_in_the_file_that_sets_it_which_keeps_its_link_and_its_mode()
 }
 
 #[test]
-fn an_edit_that_would_reach_beyond_the_pools_is_refused_whole() {
+fn an_edit_that_would_reach_beyond_the_queues_is_refused_whole() {
     let dir = fair(ALLOCATIONS);
     let global = |name, value| Edit::Global(updates(&[(name, value)]));
     for (edit, words) in [
@@ -259,10 +259,11 @@ fn undone(
 
 #[test]
 fn an_earlier_change_of_the_allocations_is_undone_by_its_settings_and_not_its_lines() {
-    let pool = |name, weight| {
+    let queue = |name, weight| {
         format!("<queue name='{name}'>\n\n\n\n<weight>{weight}</weight>\n\n\n\n</queue>\n")
     };
-    let twins = || fair(&format!("<allocations>\n{}{}</allocations>", pool("a", 1), pool("b", 2)));
+    let twins =
+        || fair(&format!("<allocations>\n{}{}</allocations>", queue("a", 1), queue("b", 2)));
     let weight = |value| set("root.a", &[("weight", value)]);
     assert!(
         undone(&twins(), weight("2"), &[weight("5")])

@@ -48,13 +48,13 @@ fn each_form_of_a_property_gives_hadoops_value() {
 
 #[test]
 fn later_files_win_unless_a_key_is_final_or_already_used() {
-    const STEP: &str = "yarn.scheduler.minimum-allocation-mb";
+    const MINIMUM: &str = "yarn.scheduler.minimum-allocation-mb";
     const AUTHENTICATION: &str = "hadoop.security.authentication";
     let core = property("topology.script.file.name", "old")
         + &property(AUTHENTICATION, "kerberos")
         + "<property name='fixed' value='core' final='true'/>";
     let yarn = property("fixed", "yarn") + &property("net.topology.script.file.name", "new");
-    let capacity = property(STEP, "512") + &property(AUTHENTICATION, "simple");
+    let capacity = property(MINIMUM, "512") + &property(AUTHENTICATION, "simple");
     let dir = dir_with(&[
         ("core-site.xml", &site(&core)),
         ("yarn-site.xml", &site(&yarn)),

@@ -120,7 +120,7 @@ fn priority_acls_are_sorted_and_cut_to_the_clusters_highest() {
 }
 
 #[test]
-fn the_allowance_follows_the_heartbeat_keys() {
+fn the_assignments_per_heartbeat_follow_the_heartbeat_keys() {
     let of = |containers| AssignmentsPerHeartbeat { containers, off_switch: 1 };
     for (line, expected) in [
         ("per-node-heartbeat.multiple-assignments-enabled=false", of(1)),

@@ -12,13 +12,13 @@ pub struct QueueReport {
     pub default_label: Option<Label>,
     pub largest_container: Resources,
     pub is_leaf: bool,
-    /// Under the Capacity dialect, these are false while preemption is off.
+    /// Under the Capacity Scheduler, these are false while preemption is off.
     pub preemptable: bool,
     pub preempts_within: bool,
     /// If its capacity is a weight.
     pub weight: Option<f32>,
     pub max_parallel_apps: Option<u32>,
-    /// Present under the Fair dialect.
+    /// Present under the Fair Scheduler.
     pub fair: Option<FairReport>,
     /// Applications whose AM has a container or needs none, and those that wait for one.
     pub running_apps: u32,

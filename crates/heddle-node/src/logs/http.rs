@@ -22,15 +22,15 @@ use tokio_util::io::ReaderStream;
 use super::access::Denial;
 use super::{LogStore, Ownership, segment};
 use crate::blocking;
-use crate::state::Shared;
+use crate::state::NodeContext;
 
 const CHUNK_BYTES: usize = 64 << 10;
 
-type Node = State<Arc<Shared>>;
+type Node = State<Arc<NodeContext>>;
 type Answer<T> = Result<T, (StatusCode, String)>;
 
 /// Never returns. Dropping it closes the port.
-pub async fn serve(listener: Listener, node: Arc<Shared>) {
+pub async fn serve(listener: Listener, node: Arc<NodeContext>) {
     let routes = Router::new()
         .route("/node/containerlogs/{container}", get(index))
         .route("/node/containerlogs/{container}/", get(index))
@@ -86,7 +86,7 @@ impl Reader {
     }
 
     /// Fails unless the reader may view `app`.
-    async fn check(&self, node: &Shared, app: AppId) -> Answer<Ownership> {
+    async fn check(&self, node: &NodeContext, app: AppId) -> Answer<Ownership> {
         let ownership = read(node, app, move |logs| logs.ownership(app)).await?;
         let Some(access) = &node.options.log_access else { return Ok(ownership) };
         let Err(denial) = access.check(self.name().map(UserName::from), app, &ownership).await
@@ -102,7 +102,7 @@ impl Reader {
     }
 
     /// The container that `target` names, if the reader may view its application.
-    async fn container(&self, node: &Shared, target: &Target) -> Answer<ContainerId> {
+    async fn container(&self, node: &NodeContext, target: &Target) -> Answer<ContainerId> {
         let id: ContainerId = parse(&target.container)?;
         self.check(node, id.app()).await.map(|_| id)
     }
@@ -114,7 +114,7 @@ fn parse<T: FromStr<Err: Display>>(text: &str) -> Answer<T> {
 
 /// `what` names the thing that is read, for the message if it cannot be.
 async fn read<T: Send + 'static>(
-    node: &Shared,
+    node: &NodeContext,
     what: impl Display,
     work: impl FnOnce(&LogStore) -> io::Result<T> + Send + 'static,
 ) -> Answer<T> {
@@ -170,7 +170,12 @@ async fn download(
     stream(&node, &reader, target, range).await
 }
 
-async fn stream(node: &Shared, reader: &Reader, target: Target, range: Range) -> Answer<Response> {
+async fn stream(
+    node: &NodeContext,
+    reader: &Reader,
+    target: Target,
+    range: Range,
+) -> Answer<Response> {
     let id = reader.container(node, &target).await?;
     let what = format!("{id} named {:?}", target.file);
     let (file, count) = read(node, what, move |logs| {

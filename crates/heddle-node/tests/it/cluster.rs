@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime};
 
 use heddle_model::*;
 use heddle_node::{Node, NodeOptions};
-use heddle_wire::convert::{NodeWelcome, Wire};
+use heddle_wire::convert::{RegisterNodeResponse, Wire};
 use heddle_wire::proto::*;
 use heddle_wire::*;
 use tempfile::TempDir;
@@ -21,7 +21,7 @@ pub const APP: AppId = AppId { cluster: 1700000000000, number: 1 };
 pub const OTHER_APP: AppId = AppId { number: 2, ..APP };
 
 pub struct Books {
-    pub welcome: NodeWelcome,
+    pub registered: RegisterNodeResponse,
     pub interval: Duration,
     /// Given out one for each heartbeat, before the usual empty orders.
     pub replies: VecDeque<NodeHeartbeatResponseProto>,
@@ -42,7 +42,7 @@ impl Service for Manager {
             TrackerCall::RegisterNodeManager(request, reply) => {
                 NodeRegistration::from_proto(request.clone(), &ResourceTypes::default())?;
                 books.registrations.push(request);
-                reply.with((&books.welcome).into())
+                reply.with((&books.registered).into())
             }
             TrackerCall::NodeHeartbeat(request, reply) => {
                 let beat = request.into_heartbeat(&Default::default())?;
@@ -83,7 +83,7 @@ impl Cluster {
 
     pub async fn with(adjust: impl FnOnce(&mut NodeOptions)) -> Cluster {
         let manager = Arc::new(Manager(Mutex::new(Books {
-            welcome: NodeWelcome {
+            registered: RegisterNodeResponse {
                 container_key: MasterKey::generate(1),
                 nm_key: MasterKey::generate(2),
                 manager_id: 7,
@@ -154,18 +154,18 @@ impl Cluster {
             is_master: false,
             created: now,
             expires: now + Duration::from_secs(600),
-            manager_id: self.books().welcome.manager_id,
+            manager_id: self.books().registered.manager_id,
         }
     }
 
     pub fn client(&self, app: AppId) -> Client {
-        let key = self.books().welcome.nm_key.clone();
+        let key = self.books().registered.nm_key.clone();
         let token = key.nm_token(AttemptId { app, number: 1 }, &self.id, &"alice".into());
         Client::new(&self.id, Login::Token(token))
     }
 
     pub fn token(&self, claim: &ContainerClaim) -> TokenProto {
-        self.books().welcome.container_key.container_token(claim, &ResourceTypes::default())
+        self.books().registered.container_key.container_token(claim, &ResourceTypes::default())
     }
 
     pub async fn launch(&self, app: AppId, context: &ContainerLaunchContextProto) -> ContainerId {

@@ -28,8 +28,8 @@ async fn containers_run_on_while_the_manager_restarts() {
     until(|| std::net::TcpListener::bind(&cluster.options.tracker).is_ok()).await;
     {
         let mut books = cluster.books();
-        books.welcome.manager_id += 1;
-        books.welcome.container_key = MasterKey::generate(20);
+        books.registered.manager_id += 1;
+        books.registered.container_key = MasterKey::generate(20);
         books.replies.push_back((&HeartbeatReply::Resync("unknown node".into())).into());
         books.heartbeats.clear();
     }

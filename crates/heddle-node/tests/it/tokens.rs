@@ -36,7 +36,7 @@ async fn an_nm_token_opens_one_node_for_one_application() {
     let mut cluster = Cluster::start().await;
     let id = cluster.launch(APP, &command("sleep 600")).await;
     let status = GetContainerStatusesRequestProto { container_id: vec![id.into()] };
-    let (key, user) = (cluster.books().welcome.nm_key.clone(), "alice".into());
+    let (key, user) = (cluster.books().registered.nm_key.clone(), "alice".into());
     let elsewhere = NodeId { host: "elsewhere".into(), ..cluster.id.clone() };
     for login in [
         Login::user("alice"),

@@ -69,9 +69,8 @@ impl<'s> Backlog<'s> {
         self.running -= 1;
         let span = self.spans.remove(&id);
         if again {
-            self.again.extend(span.map(|(start, length)| match self.spec.pace.resumes {
-                true => length.saturating_sub(now - start),
-                false => length,
+            self.again.extend(span.map(|(start, length)| {
+                if self.spec.pace.resumes { length.saturating_sub(now - start) } else { length }
             }));
         } else if self.unasked > 0 {
             self.unasked -= 1;

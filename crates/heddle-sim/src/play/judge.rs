@@ -207,9 +207,10 @@ impl<D: Driver> Player<'_, '_, D> {
         }
         if outcome.status() == Status::Failed {
             let others = self.known_queues.iter().map(QueuePath::as_str);
-            outcome.reasons.push(match self.known_queues.contains(name.as_str()) {
-                true => format!("there is no queue {name} at this time"),
-                false => format!("there is no queue {name}; {}", suggest(&name, others)),
+            outcome.reasons.push(if self.known_queues.contains(name.as_str()) {
+                format!("there is no queue {name} at this time")
+            } else {
+                format!("there is no queue {name}; {}", suggest(&name, others))
             });
         }
         outcome

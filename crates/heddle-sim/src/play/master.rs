@@ -252,9 +252,8 @@ impl<'s> Master<'s> {
     pub fn next_word(&self) -> Option<Duration> {
         let Stage::Running { since } = self.stage else { return None };
         let done = self.leading_groups_done();
-        let asks = self.groups.iter().filter_map(|group| match group.must_ask {
-            true => Some(self.now),
-            false => group.start(since, done),
+        let asks = self.groups.iter().filter_map(|group| {
+            if group.must_ask { Some(self.now) } else { group.start(since, done) }
         });
         let has_releases = !(self.surplus.is_empty() && self.marked.is_empty());
         asks.chain(has_releases.then_some(self.now)).min()

@@ -34,7 +34,7 @@ use app::App;
 pub const HEARTBEAT: Duration = Duration::from_secs(1);
 /// How long a run with no fixed end goes on while work waits and nothing changes. It outlasts
 /// Hadoop's default timeouts.
-pub const PATIENCE: Duration = Duration::from_secs(16 * 60);
+pub const QUIET_LIMIT: Duration = Duration::from_secs(16 * 60);
 
 /// What the file has happen at one instant, as indexes into its lists.
 #[derive(Default)]
@@ -230,6 +230,6 @@ impl<D: Driver> Player<'_, '_, D> {
         {
             return false;
         }
-        quiet >= PATIENCE || !self.apps.iter().flatten().any(App::is_waiting)
+        quiet >= QUIET_LIMIT || !self.apps.iter().flatten().any(App::is_waiting)
     }
 }

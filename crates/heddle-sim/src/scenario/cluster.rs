@@ -79,17 +79,19 @@ pub fn nodes(top: &Table, labels: &[LabelInfo]) -> Vec<NodeSpec> {
 
 fn host_prefix(item: Item<'_>) -> Option<&str> {
     let name = item.name("-")?;
-    match name.is_ascii() && name.starts_with(|c: char| c.is_ascii_alphabetic()) {
-        true => Some(name),
-        false => item.refuse("is no host name", "start with a letter, and use only ASCII"),
+    if name.is_ascii() && name.starts_with(|c: char| c.is_ascii_alphabetic()) {
+        Some(name)
+    } else {
+        item.refuse("is no host name", "start with a letter, and use only ASCII")
     }
 }
 
 fn rack(item: Item) -> Option<Rack> {
     let name = item.name("/._-")?;
-    match name.starts_with('/') && !name.ends_with('/') {
-        true => Some(name.into()),
-        false => item.refuse("is no rack's path", "start with a slash, as in \"/r1\""),
+    if name.starts_with('/') && !name.ends_with('/') {
+        Some(name.into())
+    } else {
+        item.refuse("is no rack's path", "start with a slash, as in \"/r1\"")
     }
 }
 

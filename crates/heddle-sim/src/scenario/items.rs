@@ -262,9 +262,10 @@ impl<'a> Item<'a> {
     }
 
     pub fn memory(self) -> Option<i64> {
-        match self.value.get_ref().is_integer() {
-            true => self.number(1..=Resources::LARGEST_AMOUNT),
-            false => self.mistyped("a whole number of MiB", "4096 for 4 GiB, without quotes"),
+        if self.value.get_ref().is_integer() {
+            self.number(1..=Resources::LARGEST_AMOUNT)
+        } else {
+            self.mistyped("a whole number of MiB", "4096 for 4 GiB, without quotes")
         }
     }
 

@@ -58,6 +58,6 @@ pub fn run(workload: &Workload, played: &Run) -> Option<Run> {
             ..played.clone()
         });
     }
-    let offered = [0, 1].map(|index| history.cluster.get(index) as f64 * end.as_secs_f64());
-    Some(Run { apps, ..tallies.into_run("recorded", end, offered) })
+    let available = [0, 1].map(|index| history.cluster.get(index) as f64 * end.as_secs_f64());
+    Some(Run { apps, ..tallies.into_run("recorded", end, available) })
 }

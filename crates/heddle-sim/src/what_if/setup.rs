@@ -24,7 +24,7 @@ pub struct Setup {
 /// What importers take from the configuration that the cluster has now.
 pub struct Basis {
     /// What the memory of containers is rounded up to a multiple of, and the least that they get.
-    pub memory_step: i64,
+    pub memory_increment: i64,
     pub least_memory: i64,
     pub largest: Resources,
     pub leaves: Vec<QueuePath>,
@@ -41,11 +41,11 @@ pub fn basis(dir: &Path) -> Result<Basis, Error> {
         let value = properties.expanded(&key, &conf::environment()).ok()??;
         value.trim().parse::<i32>().ok().filter(|amount| *amount > 0).map(i64::from)
     };
-    let step =
+    let increment =
         scheduler.fair.as_ref().map_or(&scheduler.minimum_allocation, |fair| &fair.increment);
     Ok(Basis {
-        memory_step: step.memory.max(1),
-        least_memory: scheduler.minimum_allocation.memory.max(step.memory).max(1),
+        memory_increment: increment.memory.max(1),
+        least_memory: scheduler.minimum_allocation.memory.max(increment.memory).max(1),
         largest: scheduler.largest_container.value.clone(),
         leaves: setup.leaves().cloned().collect(),
         node_memory: node("memory-mb"),
@@ -55,9 +55,10 @@ pub fn basis(dir: &Path) -> Result<Basis, Error> {
 
 fn read(dir: &Path) -> Result<Properties, Error> {
     if !["yarn-site.xml", "capacity-scheduler.xml"].iter().any(|name| dir.join(name).exists()) {
-        let problem = match dir.is_dir() {
-            true => "has neither yarn-site.xml nor capacity-scheduler.xml",
-            false => "is not a directory",
+        let problem = if dir.is_dir() {
+            "has neither yarn-site.xml nor capacity-scheduler.xml"
+        } else {
+            "is not a directory"
         };
         let help = "give --conf a copy of the ResourceManager's conf directory";
         return Err(Diagnostic::error(format!("{} {problem}", dir.display())).help(help).into());

@@ -68,8 +68,8 @@ impl Tally {
         }
     }
 
-    fn figures(&self, offered: [f64; 2]) -> Figures {
-        let part = |index: usize| match offered[index] {
+    fn figures(&self, available: [f64; 2]) -> Figures {
+        let part = |index: usize| match available[index] {
             whole if whole > 0.0 => {
                 (self.resource_seconds.get(index) as f64 / whole * 1e6).round() / 1e6
             }
@@ -110,13 +110,13 @@ impl Tallies {
         }
     }
 
-    /// `offered` is the MiB-seconds and vcore-seconds that the nodes had in all.
-    pub fn into_run(self, name: &str, duration: Duration, offered: [f64; 2]) -> Run {
-        let entry = |name: &str, tally: &Tally| (name.to_owned(), tally.figures(offered));
+    /// `available` is the MiB-seconds and vcore-seconds that the nodes had in all.
+    pub fn into_run(self, name: &str, duration: Duration, available: [f64; 2]) -> Run {
+        let entry = |name: &str, tally: &Tally| (name.to_owned(), tally.figures(available));
         Run {
             name: name.to_owned(),
             duration_s: duration.as_secs_f64(),
-            cluster: self.cluster.figures(offered),
+            cluster: self.cluster.figures(available),
             queues: self.queues.iter().map(|(path, tally)| entry(path.as_str(), tally)).collect(),
             users: self.users.iter().map(|(user, tally)| entry(user.as_str(), tally)).collect(),
             ..Run::default()

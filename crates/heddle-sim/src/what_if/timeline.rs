@@ -34,7 +34,7 @@ pub struct Readings {
     step: u64,
     queues: BTreeMap<QueuePath, Vec<Step>>,
     /// The MiB-seconds and vcore-seconds that the nodes have had.
-    pub offered: [f64; 2],
+    pub available: [f64; 2],
 }
 
 /// Whether it waits for a container that its guarantee has room for.
@@ -49,7 +49,7 @@ impl Readings {
     /// `expected` is about how long the run will be.
     pub fn new(expected: Duration) -> Readings {
         let step = (expected.as_secs() * 2 / MOST_STEPS).max(1).next_power_of_two();
-        Readings { step, queues: BTreeMap::new(), offered: [0.0; 2] }
+        Readings { step, queues: BTreeMap::new(), available: [0.0; 2] }
     }
 
     /// Takes the queues to have stood like this from one second to another.
@@ -61,8 +61,8 @@ impl Readings {
                 *steps = steps.chunks(2).map(sum).collect();
             }
         }
-        for (offered, amount) in self.offered.iter_mut().zip(cluster.amounts()) {
-            *offered += amount as f64 * (to - from) as f64;
+        for (available, amount) in self.available.iter_mut().zip(cluster.amounts()) {
+            *available += amount as f64 * (to - from) as f64;
         }
         for queue in root.flatten() {
             let sum = |amount: fn(&QueuePartitionReport) -> i64| {

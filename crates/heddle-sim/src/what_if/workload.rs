@@ -11,7 +11,7 @@ use super::import::{self, Format};
 use super::recorded::History;
 use super::setup::Basis;
 use super::{Options, WorkloadSummary};
-use crate::play::PATIENCE;
+use crate::play::QUIET_LIMIT;
 use crate::scenario::AppSpec;
 use crate::{Error, Scenario};
 
@@ -68,7 +68,7 @@ impl Workload {
             let last_app = stage.apps.iter().map(|app| app.at).max().unwrap_or_default();
             let events = stage.events.iter().map(|event| event.at);
             let last = events.chain(expectations.iter().map(|check| check.at)).max();
-            let end = last.filter(|last| *last > last_app).unwrap_or(last_app + PATIENCE);
+            let end = last.filter(|last| *last > last_app).unwrap_or(last_app + QUIET_LIMIT);
             assumptions.push(format!(
                 "Some tasks run for ever, so each run ends at {} (--until).",
                 humantime::format_duration(end),

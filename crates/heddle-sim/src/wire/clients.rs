@@ -13,7 +13,7 @@ use heddle_wire::convert::{QueueInfo, Wire, from_protos, present, required};
 use heddle_wire::proto::*;
 use heddle_wire::{CallError, Client, Login, Method};
 
-use super::{PATIENCE, POLL, malformed, unreachable};
+use super::{MANAGER_TIMEOUT, POLL, malformed, unreachable};
 use crate::play::{QueueView, Verdict};
 use crate::{Error, Scenario};
 
@@ -70,11 +70,11 @@ impl Clients {
         let client = self.of_admin();
         let nodes = demand(client, &GetClusterNodesRequestProto::default()).await?.node_reports;
         let request = GetApplicationsRequestProto { limit: Some(1), ..Default::default() };
-        let has = match demand(client, &request).await?.applications.is_empty() {
-            _ if !nodes.is_empty() => "nodes",
-            false => "applications",
-            true => return Ok(()),
-        };
+        let apps = demand(client, &request).await?.applications;
+        if nodes.is_empty() && apps.is_empty() {
+            return Ok(());
+        }
+        let has = if nodes.is_empty() { "applications" } else { "nodes" };
         let message = format!("the manager at {} already has {has}", self.address);
         let help = "a replay registers fake nodes, so start a new manager for each one";
         Err(Diagnostic::error(message).help(help).into())
@@ -125,7 +125,7 @@ impl Clients {
         let request =
             GetApplicationReportRequestProto { application_id: Some(submission.id.into()) };
         let started = Instant::now();
-        while started.elapsed() < PATIENCE {
+        while started.elapsed() < MANAGER_TIMEOUT {
             let response = demand(self.of(user), &request).await?;
             let mut proto = present(response.application_report, "a report").map_err(malformed)?;
             let token = proto.am_rm_token.take();
@@ -138,20 +138,22 @@ impl Clients {
             tokio::time::sleep(POLL).await;
         }
         let name = &submission.name;
-        Err(Error::Play(format!("the manager neither accepted nor failed {name} in {PATIENCE:?}")))
+        Err(Error::Play(format!(
+            "the manager neither accepted nor failed {name} in {MANAGER_TIMEOUT:?}"
+        )))
     }
 
     pub async fn kill(&mut self, app: AppId, user: &UserName) -> Verdict {
         let request =
             KillApplicationRequestProto { application_id: Some(app.into()), diagnostics: None };
         let started = Instant::now();
-        while started.elapsed() < PATIENCE {
+        while started.elapsed() < MANAGER_TIMEOUT {
             match verdict(self.of(user), &request).await? {
                 Ok(response) if !response.is_kill_completed() => tokio::time::sleep(POLL).await,
                 answer => return Ok(answer.map(drop)),
             }
         }
-        Err(Error::Play(format!("the manager did not finish killing {app} in {PATIENCE:?}")))
+        Err(Error::Play(format!("the manager did not finish killing {app} in {MANAGER_TIMEOUT:?}")))
     }
 
     pub async fn move_app(&mut self, app: AppId, queue: &str, user: &UserName) -> Verdict {

@@ -11,7 +11,7 @@ use heddle_wire::proto::*;
 use heddle_wire::{CallError, Client, Login, RemoteError, TokenId, class};
 
 use super::port::NodePort;
-use super::{PATIENCE, POLL};
+use super::{MANAGER_TIMEOUT, POLL};
 use crate::Error;
 use crate::play::{Answer, Call, Master};
 
@@ -47,7 +47,9 @@ impl Session {
                     let request = RegisterApplicationMasterRequestProto::from(&registration);
                     self.client.call(&request).await.map(|_| Answer::Registered)
                 }
-                Call::Finish(farewell) => self.finish(&farewell).await.map(|()| Answer::Finished),
+                Call::Finish(unregistration) => {
+                    self.finish(&unregistration).await.map(|()| Answer::Finished)
+                }
                 Call::Allocate(request) => match self.allocate(&request, nodes, types).await {
                     Ok(reply) => {
                         master.take(Answer::Allocated(&reply))?;
@@ -69,11 +71,11 @@ impl Session {
         Ok(())
     }
 
-    async fn finish(&mut self, farewell: &UnregisterRequest) -> Result<(), CallError> {
+    async fn finish(&mut self, unregistration: &UnregisterRequest) -> Result<(), CallError> {
         let (request, started) =
-            (FinishApplicationMasterRequestProto::from(farewell), Instant::now());
+            (FinishApplicationMasterRequestProto::from(unregistration), Instant::now());
         while !self.client.call(&request).await?.is_unregistered() {
-            if started.elapsed() > PATIENCE {
+            if started.elapsed() > MANAGER_TIMEOUT {
                 return Err(
                     std::io::Error::other("it does not confirm that an AM has ended").into()
                 );

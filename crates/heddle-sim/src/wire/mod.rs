@@ -31,7 +31,7 @@ use port::NodePort;
 use replayer::{Endpoints, Replayer};
 
 /// How long a manager may take over one step.
-const PATIENCE: Duration = Duration::from_secs(60);
+const MANAGER_TIMEOUT: Duration = Duration::from_secs(60);
 const POLL: Duration = Duration::from_millis(5);
 /// The manager needs a descriptor for each of ours, and may have no more than this.
 const MOST_FILES: u64 = 20_000;

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::time::SystemTime;
 
 use heddle_model::{AttemptId, ContainerId, NodeId, ResourceTypes, Timestamp};
-use heddle_wire::convert::{NodeWelcome, present};
+use heddle_wire::convert::{RegisterNodeResponse, present};
 use heddle_wire::proto::*;
 use heddle_wire::{
     ContainerCall, ContainerClaim, Credentials, Identity, MasterKey, Message, Peer, RemoteError,
@@ -41,11 +41,11 @@ fn learn(keys: &mut Vec<MasterKey>, key: Option<MasterKey>) {
 }
 
 impl State {
-    pub fn welcome(&mut self, node: NodeId, welcome: NodeWelcome) {
+    pub fn note_registration(&mut self, node: NodeId, registered: RegisterNodeResponse) {
         self.nodes.insert(node);
-        self.manager_id = welcome.manager_id;
-        learn(&mut self.container_keys, Some(welcome.container_key));
-        learn(&mut self.nm_keys, Some(welcome.nm_key));
+        self.manager_id = registered.manager_id;
+        learn(&mut self.container_keys, Some(registered.container_key));
+        learn(&mut self.nm_keys, Some(registered.nm_key));
     }
 
     /// Says which keys the nodes have. The manager compares ids only.
@@ -85,9 +85,10 @@ impl NodePort {
     /// Proves an NM token as a connection to the port would.
     pub fn log_in(&self, token: &TokenProto) -> Result<TokenId, RemoteError> {
         let id = TokenId::decode(TokenKind::Nm, &token.identifier)?;
-        match self.state().password(&id)? == token.password {
-            true => Ok(id),
-            false => Err(invalid("the NM token's signature is wrong".to_owned())),
+        if self.state().password(&id)? == token.password {
+            Ok(id)
+        } else {
+            Err(invalid("the NM token's signature is wrong".to_owned()))
         }
     }
 

@@ -103,10 +103,10 @@ fn kept_addresses(dir: &Path) -> Result<Vec<(String, String)>, Error> {
         HOST_KEYS.iter().chain(&ADDRESS_KEYS).map(|name| key(name)).collect();
     let mut listening = Properties::new();
     for (key, property) in old.iter() {
-        match own_keys.iter().any(|own| own == key) {
-            true => listening.set(key, &property.value, property.place.clone()),
-            false if is_ours => {}
-            false => return Err(foreign()),
+        if own_keys.iter().any(|own| own == key) {
+            listening.set(key, &property.value, property.place.clone());
+        } else if !is_ours {
+            return Err(foreign());
         }
     }
     let read = |properties: &Properties| -> Result<_, Error> {

@@ -12,7 +12,7 @@ use heddle_model::{
     AppId, AppReport, AttemptId, ContainerReport, HeartbeatReply, NodeHeartbeat, NodeRegistration,
     QueuePath, ResourceTypes, Submission, UserName,
 };
-use heddle_wire::convert::{NodeWelcome, Wire};
+use heddle_wire::convert::{RegisterNodeResponse, Wire};
 use heddle_wire::{Client, Login};
 use serde_json::Value;
 use tokio::runtime::Runtime;
@@ -133,9 +133,11 @@ impl Driver for Replayer<'_> {
         self.runtime.block_on(for_each(nodes, async |(index, registration)| {
             let request = registration.to_proto(self.types);
             let response = demand(&mut *self.tracker(index).lock().await, &request).await?;
-            let welcome =
-                NodeWelcome::try_from(response).map_err(|refusal| ManagerRefusal(refusal.message));
-            Ok(welcome.map(|welcome| self.nodes.state().welcome(registration.id, welcome)))
+            let registered = RegisterNodeResponse::try_from(response)
+                .map_err(|refusal| ManagerRefusal(refusal.message));
+            Ok(registered.map(|registered| {
+                self.nodes.state().note_registration(registration.id, registered)
+            }))
         }))
     }
 

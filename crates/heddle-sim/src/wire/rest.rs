@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 
 use serde_json::Value;
 
-use super::PATIENCE;
+use super::MANAGER_TIMEOUT;
 use crate::play::Unseen;
 
 const LARGEST_REPLY: u64 = 512 << 20;
@@ -13,7 +13,8 @@ const LARGEST_REPLY: u64 = 512 << 20;
 pub fn scheduler(web: SocketAddr) -> Result<Value, Unseen> {
     let url = format!("http://{web}/ws/v1/cluster/scheduler");
     let request = ureq::get(&url).header("Accept", "application/json");
-    let config = request.config().proxy(None).max_redirects(0).timeout_global(Some(PATIENCE));
+    let config =
+        request.config().proxy(None).max_redirects(0).timeout_global(Some(MANAGER_TIMEOUT));
     let unavailable = |why| Unseen::RequestFailed { url: url.clone(), why };
     let body = (config.build().call())
         .and_then(|mut reply| reply.body_mut().with_config().limit(LARGEST_REPLY).read_to_vec())

@@ -245,11 +245,11 @@ impl Wire for Grant {
 }
 
 impl From<&UnregisterRequest> for FinishApplicationMasterRequestProto {
-    fn from(farewell: &UnregisterRequest) -> Self {
+    fn from(unregistration: &UnregisterRequest) -> Self {
         Self {
-            diagnostics: Some(farewell.diagnostics.clone()),
-            tracking_url: Some(farewell.tracking_url.clone()),
-            final_application_status: farewell.status.to_field(),
+            diagnostics: Some(unregistration.diagnostics.clone()),
+            tracking_url: Some(unregistration.tracking_url.clone()),
+            final_application_status: unregistration.status.to_field(),
         }
     }
 }

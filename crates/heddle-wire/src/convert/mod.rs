@@ -21,7 +21,7 @@ mod submission;
 pub use apps::{NO_EXPIRY, expiry_text, parse_expiry};
 pub use master::{node_update, without_lists};
 pub(crate) use node::NO_SIZE;
-pub use node::{NodeWelcome, container_status};
+pub use node::{RegisterNodeResponse, container_status};
 pub use queues::{PartitionShare, QueueInfo, queue_info};
 
 use heddle_model::{NodeId, Refusal, RefusalKind, ResourceTypes, Timestamp};

@@ -216,7 +216,7 @@ impl Wire for NodeRegistration {
 
 /// The answer to a node that may join.
 #[derive(Clone, Debug)]
-pub struct NodeWelcome {
+pub struct RegisterNodeResponse {
     pub container_key: MasterKey,
     pub nm_key: MasterKey,
     /// Container tokens must carry this.
@@ -225,14 +225,14 @@ pub struct NodeWelcome {
     pub version: String,
 }
 
-impl From<&NodeWelcome> for RegisterNodeManagerResponseProto {
-    fn from(welcome: &NodeWelcome) -> Self {
+impl From<&RegisterNodeResponse> for RegisterNodeManagerResponseProto {
+    fn from(registered: &RegisterNodeResponse) -> Self {
         Self {
-            container_token_master_key: Some((&welcome.container_key).into()),
-            nm_token_master_key: Some((&welcome.nm_key).into()),
+            container_token_master_key: Some((&registered.container_key).into()),
+            nm_token_master_key: Some((&registered.nm_key).into()),
             node_action: Some(NodeActionProto::Normal.into()),
-            rm_identifier: Some(welcome.manager_id),
-            rm_version: Some(welcome.version.clone()),
+            rm_identifier: Some(registered.manager_id),
+            rm_version: Some(registered.version.clone()),
             ..Default::default()
         }
     }
@@ -249,14 +249,14 @@ impl From<Refusal> for RegisterNodeManagerResponseProto {
     }
 }
 
-impl TryFrom<RegisterNodeManagerResponseProto> for NodeWelcome {
+impl TryFrom<RegisterNodeManagerResponseProto> for RegisterNodeResponse {
     type Error = Refusal;
 
-    fn try_from(proto: RegisterNodeManagerResponseProto) -> Result<NodeWelcome, Refusal> {
+    fn try_from(proto: RegisterNodeManagerResponseProto) -> Result<RegisterNodeResponse, Refusal> {
         if proto.node_action() == NodeActionProto::Shutdown {
             return Err(RefusalKind::Other.because(proto.diagnostics_message()));
         }
-        Ok(NodeWelcome {
+        Ok(RegisterNodeResponse {
             manager_id: proto.rm_identifier(),
             container_key: required(proto.container_token_master_key, "the container token key")?,
             nm_key: required(proto.nm_token_master_key, "the NM token key")?,

@@ -111,7 +111,7 @@ pub struct QueueInfo {
     pub is_leaf: Option<bool>,
     pub largest_container: Option<Resources>,
     pub preemptable: bool,
-    /// From Heddle, under the Fair dialect.
+    /// From Heddle, under the Fair Scheduler.
     pub fair: Option<FairReport>,
     pub running_apps: u32,
     pub waiting_apps: u32,

@@ -29,32 +29,32 @@ const LARGE_FRAME: usize = 64 << 10;
 const HEADER_ROOM: usize = 1 << 10;
 
 /// Why a connection ends.
-pub enum Ending {
+pub enum Disconnect {
     /// Nothing more can or need be said.
     Gone,
     /// The client is told, and then the connection is closed.
     Fatal { call_id: i32, code: Code, error: RemoteError },
 }
 
-impl Ending {
-    pub fn malformed(call_id: i32, code: Code, message: impl ToString) -> Ending {
+impl Disconnect {
+    pub fn malformed(call_id: i32, code: Code, message: impl ToString) -> Disconnect {
         let error = RemoteError::new(class::RPC_SERVER, message.to_string());
-        Ending::Fatal { call_id, code, error }
+        Disconnect::Fatal { call_id, code, error }
     }
 }
 
-impl From<io::Error> for Ending {
-    fn from(_: io::Error) -> Ending {
-        Ending::Gone
+impl From<io::Error> for Disconnect {
+    fn from(_: io::Error) -> Disconnect {
+        Disconnect::Gone
     }
 }
 
-impl From<FrameError> for Ending {
-    fn from(error: FrameError) -> Ending {
+impl From<FrameError> for Disconnect {
+    fn from(error: FrameError) -> Disconnect {
         match error {
-            FrameError::Io(_) => Ending::Gone,
+            FrameError::Io(_) => Disconnect::Gone,
             FrameError::TooLarge { .. } => {
-                Ending::malformed(NO_CALL, Code::FatalInvalidRpcHeader, error)
+                Disconnect::malformed(NO_CALL, Code::FatalInvalidRpcHeader, error)
             }
         }
     }
@@ -74,9 +74,9 @@ pub async fn run<S: Service>(
             answer_calls(&mut framed, &Peer { address, identity }, service, unsent).await
         }
         Ok(Err(ending)) => ending,
-        Err(_) => Ending::Gone,
+        Err(_) => Disconnect::Gone,
     };
-    if let Ending::Fatal { call_id, code, error } = ending {
+    if let Disconnect::Fatal { call_id, code, error } = ending {
         tracing::debug!("closing the connection from {address}: {error}");
         let header = failure(success(call_id), RpcStatusProto::Fatal, code, error);
         let _ = timeout(LINGER, say_last(&mut framed.stream, &Frame::new(&header).finish())).await;
@@ -95,7 +95,7 @@ async fn answer_calls<S: Service>(
     peer: &Peer,
     service: &S,
     unsent: &Unsent,
-) -> Ending {
+) -> Disconnect {
     let mut in_flight = InFlight::new();
     let mut idle_check = interval_at(Instant::now() + IDLE_PERIOD, IDLE_PERIOD);
     let mut heard = false;
@@ -106,7 +106,7 @@ async fn answer_calls<S: Service>(
             Some(reply) = in_flight.next() => {
                 if !unsent.send(&mut framed.stream, reply, in_flight.len()).await {
                     while in_flight.next().await.is_some() {}
-                    return Ending::Gone;
+                    return Disconnect::Gone;
                 }
             }
             frame = framed.next(MAX_REQUEST_FRAME), if has_room => {
@@ -114,9 +114,9 @@ async fn answer_calls<S: Service>(
                 let call = match frame {
                     Ok(frame) if frame.len() > LARGE_FRAME => {
                         let read = tokio::task::spawn_blocking(|| read_call::<S::Call>(frame));
-                        read.await.unwrap_or(Err(Ending::Gone))
+                        read.await.unwrap_or(Err(Disconnect::Gone))
                     }
-                    small => small.map_err(Ending::from).and_then(read_call::<S::Call>),
+                    small => small.map_err(Disconnect::from).and_then(read_call::<S::Call>),
                 };
                 match call {
                     Ok(Some((header, call))) => in_flight.push(answer(service, peer, header, call)),
@@ -126,7 +126,7 @@ async fn answer_calls<S: Service>(
             }
             _ = idle_check.tick() => {
                 if !std::mem::take(&mut heard) && in_flight.len() == 0 {
-                    break Ending::Gone;
+                    break Disconnect::Gone;
                 }
             }
         }
@@ -144,16 +144,20 @@ type Dispatch<C> = Result<C, (Code, RemoteError)>;
 /// `None` for a ping.
 fn read_call<C: Calls>(
     mut frame: Bytes,
-) -> Result<Option<(RpcRequestHeaderProto, Dispatch<C>)>, Ending> {
+) -> Result<Option<(RpcRequestHeaderProto, Dispatch<C>)>, Disconnect> {
     let header = read_header(&mut frame)?;
     let id = header.call_id;
     if id == PING_CALL {
         return Ok(None);
     }
     if id < 0 || header.rpc_kind() != RpcKindProto::RpcProtocolBuffer {
-        return Err(Ending::malformed(id, Code::FatalInvalidRpcHeader, "expected a protobuf call"));
+        return Err(Disconnect::malformed(
+            id,
+            Code::FatalInvalidRpcHeader,
+            "expected a protobuf call",
+        ));
     }
-    let undecodable = |error| Ending::malformed(id, Code::FatalDeserializingRequest, error);
+    let undecodable = |error| Disconnect::malformed(id, Code::FatalDeserializingRequest, error);
     let method = RequestHeaderProto::decode_length_delimited(&mut frame).map_err(undecodable)?;
     let (protocol, name) = (method.declaring_class_protocol_name, method.method_name);
     let call = if !C::speaks(&protocol) {
@@ -172,9 +176,9 @@ fn read_call<C: Calls>(
     Ok(Some((header, call)))
 }
 
-pub fn read_header(frame: &mut Bytes) -> Result<RpcRequestHeaderProto, Ending> {
+pub fn read_header(frame: &mut Bytes) -> Result<RpcRequestHeaderProto, Disconnect> {
     RpcRequestHeaderProto::decode_length_delimited(frame)
-        .map_err(|error| Ending::malformed(NO_CALL, Code::FatalInvalidRpcHeader, error))
+        .map_err(|error| Disconnect::malformed(NO_CALL, Code::FatalInvalidRpcHeader, error))
 }
 
 async fn answer<S: Service>(

@@ -3,7 +3,7 @@
 use prost::Message;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use super::connection::{Ending, read_header, success};
+use super::connection::{Disconnect, read_header, success};
 use super::frame::{Frame, Framed};
 use super::*;
 use crate::proto::common::rpc_response_header_proto::RpcErrorCodeProto as Code;
@@ -12,7 +12,7 @@ use crate::proto::common::{IpcConnectionContextProto, RpcSaslProto};
 use crate::sasl::{self, Challenge, SaslError};
 use crate::{RemoteError, TokenId, TokenKind, class};
 
-pub async fn accept<S: Service>(framed: &mut Framed, service: &S) -> Result<Identity, Ending> {
+pub async fn accept<S: Service>(framed: &mut Framed, service: &S) -> Result<Identity, Disconnect> {
     let uses_sasl = read_preamble(framed).await?;
     let token = match (S::TOKEN_KIND, uses_sasl) {
         (None, false) => None,
@@ -48,21 +48,25 @@ pub async fn accept<S: Service>(framed: &mut Framed, service: &S) -> Result<Iden
 }
 
 /// Whether the client goes on with SASL.
-async fn read_preamble(framed: &mut Framed) -> Result<bool, Ending> {
+async fn read_preamble(framed: &mut Framed) -> Result<bool, Disconnect> {
     let mut preamble = [0; 7];
     framed.stream.read_exact(&mut preamble).await?;
     let [magic @ .., version, _service_class, authentication] = preamble;
     if magic != *MAGIC || version != VERSION {
         let message = format!("this port speaks only Hadoop RPC, version {VERSION}");
         let error = RemoteError::new(class::VERSION_MISMATCH, message);
-        return Err(Ending::Fatal { call_id: NO_CALL, code: Code::FatalVersionMismatch, error });
+        return Err(Disconnect::Fatal {
+            call_id: NO_CALL,
+            code: Code::FatalVersionMismatch,
+            error,
+        });
     }
     match authentication {
         WITHOUT_SASL => Ok(false),
         WITH_SASL => Ok(true),
         other => {
             let message = format!("authentication protocol {other} is unknown");
-            Err(Ending::malformed(NO_CALL, Code::FatalInvalidRpcHeader, message))
+            Err(Disconnect::malformed(NO_CALL, Code::FatalInvalidRpcHeader, message))
         }
     }
 }
@@ -71,7 +75,7 @@ async fn prove_token<S: Service>(
     framed: &mut Framed,
     kind: TokenKind,
     service: &S,
-) -> Result<TokenId, Ending> {
+) -> Result<TokenId, Disconnect> {
     read_sasl(framed, SaslState::Negotiate).await?;
     let challenge = Challenge::fresh();
     let offer = SaslAuth {
@@ -95,33 +99,33 @@ async fn prove_token<S: Service>(
     Ok(token)
 }
 
-fn unauthorized(call_id: i32, error: RemoteError) -> Ending {
-    Ending::Fatal { call_id, code: Code::FatalUnauthorized, error }
+fn unauthorized(call_id: i32, error: RemoteError) -> Disconnect {
+    Disconnect::Fatal { call_id, code: Code::FatalUnauthorized, error }
 }
 
-async fn read<M: Message + Default>(framed: &mut Framed, call_id: i32) -> Result<M, Ending> {
+async fn read<M: Message + Default>(framed: &mut Framed, call_id: i32) -> Result<M, Disconnect> {
     loop {
         let mut frame = framed.next(MAX_HANDSHAKE_FRAME).await?;
         match read_header(&mut frame)?.call_id {
             PING_CALL => {}
             id if id == call_id => {
                 return M::decode_length_delimited(frame).map_err(|error| {
-                    Ending::malformed(id, Code::FatalDeserializingRequest, error)
+                    Disconnect::malformed(id, Code::FatalDeserializingRequest, error)
                 });
             }
             id => {
                 let message = format!("the handshake needs call {call_id} here, not {id}");
-                return Err(Ending::malformed(id, Code::FatalInvalidRpcHeader, message));
+                return Err(Disconnect::malformed(id, Code::FatalInvalidRpcHeader, message));
             }
         }
     }
 }
 
-async fn read_sasl(framed: &mut Framed, state: SaslState) -> Result<RpcSaslProto, Ending> {
+async fn read_sasl(framed: &mut Framed, state: SaslState) -> Result<RpcSaslProto, Disconnect> {
     let step: RpcSaslProto = read(framed, SASL_CALL).await?;
     if step.state != i32::from(state) {
         let message = format!("SASL needs the step {} here", state.as_str_name());
-        return Err(Ending::malformed(SASL_CALL, Code::FatalInvalidRpcHeader, message));
+        return Err(Disconnect::malformed(SASL_CALL, Code::FatalInvalidRpcHeader, message));
     }
     Ok(step)
 }
@@ -131,7 +135,7 @@ async fn send_sasl(
     state: SaslState,
     token: Option<Vec<u8>>,
     auths: Vec<SaslAuth>,
-) -> Result<(), Ending> {
+) -> Result<(), Disconnect> {
     let step = RpcSaslProto { state: state.into(), token, auths };
     Ok(framed.stream.write_all(&Frame::new(&success(SASL_CALL)).with(&step).finish()).await?)
 }

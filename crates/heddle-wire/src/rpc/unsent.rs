@@ -11,7 +11,7 @@ const WRITE_TIMEOUT: Duration = Duration::from_secs(120);
 /// While a port has more than this to send, its slow clients lose their connections.
 const MOST_BYTES: usize = 64 << 20;
 /// A client is slow if it takes less than [`STRIDE`] bytes in this time.
-const PATIENCE: Duration = Duration::from_secs(1);
+const STALL_TIMEOUT: Duration = Duration::from_secs(1);
 const STRIDE: usize = 256 << 10;
 
 /// The bytes that wait to be sent on all the connections of a port.
@@ -47,7 +47,7 @@ impl Unsent {
         let mut deadline = None;
         for mut stride in reply.chunks(STRIDE) {
             loop {
-                if let Ok(sent) = timeout(PATIENCE, stream.write_all_buf(&mut stride)).await {
+                if let Ok(sent) = timeout(STALL_TIMEOUT, stream.write_all_buf(&mut stride)).await {
                     if sent.is_err() {
                         return false;
                     }

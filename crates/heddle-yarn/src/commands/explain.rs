@@ -70,9 +70,10 @@ fn lines(explanation: &Explanation, types: &ResourceTypes) -> Vec<String> {
 
 fn heading(request: &WaitingRequest, types: &ResourceTypes) -> String {
     let WaitingRequest { key, count, size, label, is_master } = request;
-    let name = match is_master {
-        true => "The AM".to_owned(),
-        false => format!("Request {} of priority {}", key.id, key.priority),
+    let name = if *is_master {
+        "The AM".to_owned()
+    } else {
+        format!("Request {} of priority {}", key.id, key.priority)
     };
     let label = if label.is_default() { String::new() } else { format!(", with label {label}") };
     format!("{name}: {count} x {}{label}", types.describe(size))

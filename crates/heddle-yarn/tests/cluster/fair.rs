@@ -4,12 +4,12 @@ use std::fs;
 
 use crate::harness::*;
 
-fn pool(settings: &str) -> String {
+fn queue_with(settings: &str) -> String {
     format!("<allocations>\n<queue name=\"adhoc\">{settings}</queue>\n</allocations>")
 }
 
 fn limited_to(memory: u32) -> String {
-    pool(&format!("<maxContainerAllocation>{memory} mb, 1 vcores</maxContainerAllocation>"))
+    queue_with(&format!("<maxContainerAllocation>{memory} mb, 1 vcores</maxContainerAllocation>"))
 }
 
 fn limit(cluster: &Cluster) -> u64 {
@@ -17,7 +17,7 @@ fn limit(cluster: &Cluster) -> u64 {
 }
 
 #[test]
-fn a_request_over_the_pools_limit_is_refused_with_queue_size_and_limit() {
+fn a_request_over_the_queues_limit_is_refused_with_queue_size_and_limit() {
     let cluster = Cluster::fair(&[], &limited_to(2048));
     let run =
         |memory| cluster.heddle(&["run", "--queue", "adhoc", "--memory", memory, "--", "true"]);
@@ -33,7 +33,7 @@ fn the_file_is_reloaded_when_it_changes_and_a_bad_one_changes_nothing() {
     fs::write(&file, limited_to(4096)).unwrap();
     eventually("the reload", || (limit(&cluster) == 4096).then_some(()));
 
-    fs::write(&file, pool("<weight>heavy</weight>")).unwrap();
+    fs::write(&file, queue_with("<weight>heavy</weight>")).unwrap();
     let stderr = failure(&mut cluster.heddle(&["refresh"]));
     assert!(stderr.contains("fair-scheduler.xml:2") && stderr.contains("heavy"), "{stderr}");
     fs::remove_file(&file).unwrap();

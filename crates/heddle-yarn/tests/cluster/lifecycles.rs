@@ -140,10 +140,10 @@ fn growth_that_the_node_never_hears_of_is_undone_and_an_unmanaged_am_may_return(
         });
         assert_eq!(resized.grant.size.memory, memory);
     }
-    let welcome = master.register(&site).unwrap();
+    let registered = master.register(&site).unwrap();
     let counts = (
-        welcome.containers_from_previous_attempts.len(),
-        welcome.nm_tokens_from_previous_attempts.len(),
+        registered.containers_from_previous_attempts.len(),
+        registered.nm_tokens_from_previous_attempts.len(),
     );
     assert_eq!(counts, (1, 1));
 }

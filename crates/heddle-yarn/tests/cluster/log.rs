@@ -58,7 +58,9 @@ fn dropped_lines_are_counted_in_the_log_and_in_the_metrics() {
     let lines = BufReader::new(server.0.stderr.take().unwrap()).lines().map(Result::unwrap);
     let mut written = 0;
     for line in lines {
-        written += usize::from(line.contains("operation=\"submit\""));
+        if line.contains("operation=\"submit\"") {
+            written += 1;
+        }
         if line.contains("were dropped") {
             assert!(line.contains(&format!("audit_lines={dropped}")), "{line}");
             break;

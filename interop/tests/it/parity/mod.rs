@@ -57,9 +57,9 @@ fn steady(text: &str, cluster: &str) -> String {
     })
 }
 
-fn observe<Manager>(dialect: &str, start: impl FnOnce(&Site) -> Manager) -> Fields {
+fn observe<Manager>(policy: &str, start: impl FnOnce(&Site) -> Manager) -> Fields {
     let (site, state) =
-        (Site::new(&[]), format!("{}/states/{dialect}.toml", env!("CARGO_MANIFEST_DIR")));
+        (Site::new(&[]), format!("{}/states/{policy}.toml", env!("CARGO_MANIFEST_DIR")));
     fs::remove_dir_all(&site.conf).unwrap();
     fs::create_dir(&site.conf).unwrap();
     write_site(&site.conf.join("yarn-site.xml"), &site.ports.properties()).unwrap();
@@ -150,19 +150,19 @@ fn observe<Manager>(dialect: &str, start: impl FnOnce(&Site) -> Manager) -> Fiel
     fields
 }
 
-/// The names in the first column of the manual's table, where a row may be for one dialect.
-fn known_differences(dialect: &str) -> Vec<WildMatch> {
+/// The names in the first column of the manual's table, where a row may be for one scheduler.
+fn known_differences(policy: &str) -> Vec<WildMatch> {
     let table = MANUAL.split_once("## Where the answers differ").unwrap().1;
     let cells = table.lines().filter_map(|row| row.strip_prefix("| ")?.split('|').next());
     let cells =
-        cells.filter(|cell| cell.starts_with('`') || cell.to_lowercase().starts_with(dialect));
+        cells.filter(|cell| cell.starts_with('`') || cell.to_lowercase().starts_with(policy));
     cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).map(WildMatch::new).collect()
 }
 
-fn compare(dialect: &str) {
-    let (stock, heddle) = (observe(dialect, Site::stock), observe(dialect, Site::serve));
+fn compare(policy: &str) {
+    let (stock, heddle) = (observe(policy, Site::stock), observe(policy, Site::serve));
     let paths: BTreeSet<_> = stock.keys().chain(heddle.keys()).collect();
-    let known = known_differences(dialect);
+    let known = known_differences(policy);
     let is_known = |path: &[String]| {
         let names: Vec<&str> =
             path.iter().map(String::as_str).filter(|name| !name.starts_with('[')).collect();

@@ -1,4 +1,4 @@
-//! What the random scenarios of both dialects have in common: a tree, nodes and a backlog.
+//! What the random scenarios of both schedulers have in common: a tree, nodes and a backlog.
 //!
 //! A plug fills every node while the backlog is asked for, and is then killed. No task ends. So the
 //! end state follows from the scheduler's order and limits, and not from who called first.
@@ -55,9 +55,10 @@ impl Queue {
     }
 
     pub fn leaves(&self) -> Vec<&Queue> {
-        match self.children.is_empty() {
-            true => vec![self],
-            false => self.children.iter().flat_map(Queue::leaves).collect(),
+        if self.children.is_empty() {
+            vec![self]
+        } else {
+            self.children.iter().flat_map(Queue::leaves).collect()
         }
     }
 }

@@ -24,10 +24,12 @@ pub fn draw(seed: u64, nodes: Nodes) -> Draft {
 /// `room` is the cluster's memory in GiB. Stock creates a `drf` queue only below another.
 fn element(draft: &mut Draft, queue: &Queue, may_be_drf: bool, room: u64) -> String {
     let depth = queue.path.matches('.').count();
-    let policy = match queue.children.is_empty() && draft.chance(25) {
-        true => "fifo",
-        false if may_be_drf && (depth == 0 || draft.chance(75)) => "drf",
-        false => "fair",
+    let policy = if queue.children.is_empty() && draft.chance(25) {
+        "fifo"
+    } else if may_be_drf && (depth == 0 || draft.chance(75)) {
+        "drf"
+    } else {
+        "fair"
     };
     let mut settings = vec![("schedulingPolicy", policy.to_owned())];
     let amount = |gib: u64| format!("{} mb, {gib} vcores", gib * 1024);

@@ -22,10 +22,10 @@ const MOST_RUNS: usize = 2;
 #[derive(clap::Args)]
 #[group(id = "draws")]
 pub struct Args {
-    /// Draw random scenarios of these dialects, and compare Heddle's end state with stock's
-    #[arg(long, value_delimiter = ',', value_name = "DIALECTS")]
-    pub random: Vec<Dialect>,
-    /// How many to draw of each dialect
+    /// Draw random scenarios of these schedulers, and compare Heddle's end state with stock's
+    #[arg(long, value_delimiter = ',', value_name = "SCHEDULERS")]
+    pub random: Vec<Policy>,
+    /// How many to draw of each scheduler
     #[arg(long, default_value = "50", requires = "random")]
     count: u64,
     /// The seed of the first
@@ -34,7 +34,7 @@ pub struct Args {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-pub enum Dialect {
+pub enum Policy {
     Capacity,
     Fair,
 }
@@ -65,11 +65,11 @@ const VERDICTS: [Verdict; 5] = [
 pub fn run(args: &Args, jobs: NonZeroUsize) -> Result<()> {
     let dir = playing::prepare("conformance/random", true)?;
     let seeds = args.seed..args.seed + args.count;
-    let draws = args.random.iter().flat_map(|dialect| seeds.clone().map(move |s| (*dialect, s)));
-    let verdicts = playing::several_at_once(draws.collect(), jobs, |(dialect, seed)| {
-        let (name, draw): (_, fn(u64, Nodes) -> Draft) = match dialect {
-            Dialect::Capacity => (format!("capacity-{seed}"), capacity::draw),
-            Dialect::Fair => (format!("fair-{seed}"), fair::draw),
+    let draws = args.random.iter().flat_map(|policy| seeds.clone().map(move |s| (*policy, s)));
+    let verdicts = playing::several_at_once(draws.collect(), jobs, |(policy, seed)| {
+        let (name, draw): (_, fn(u64, Nodes) -> Draft) = match policy {
+            Policy::Capacity => (format!("capacity-{seed}"), capacity::draw),
+            Policy::Fair => (format!("fair-{seed}"), fair::draw),
         };
         let verdict = compare(&draw(seed, Nodes::Several), &dir, &name).and_then(|verdict| {
             if verdict != Verdict::Disagrees {

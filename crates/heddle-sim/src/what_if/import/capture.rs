@@ -159,11 +159,12 @@ impl Reader<'_> {
             [0, 1].map(|i| held[i] - if keeps { 0.0 } else { lost[i] });
         let mut work = Work { memory_seconds, vcore_seconds, seconds };
         let master = (!listed.unmanaged_application).then(|| {
-            let mean = (held[0] / seconds.max(1.0)) as i64 / basis.memory_step * basis.memory_step;
+            let mean = (held[0] / seconds.max(1.0)) as i64 / basis.memory_increment
+                * basis.memory_increment;
             let memory = self.master_memory(listed).min(mean.max(basis.least_memory));
-            let steps = (memory as f64 / basis.memory_step as f64).ceil();
+            let steps = (memory as f64 / basis.memory_increment as f64).ceil();
             work.memory_seconds -=
-                (steps * basis.memory_step as f64).max(basis.least_memory as f64) * seconds;
+                (steps * basis.memory_increment as f64).max(basis.least_memory as f64) * seconds;
             work.vcore_seconds -= seconds;
             size(memory, 1)
         });

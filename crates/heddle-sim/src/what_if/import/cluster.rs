@@ -160,13 +160,13 @@ impl Cluster {
                 Diagnostic::error(message).help("give fewer to --nodes, and make them larger")
             );
         }
-        assumptions.push(match is_listed {
-            true if count == listed => format!("What is listed as running, {}, was there all the time.", counted(listed, "node")),
-            true => format!("The cluster has {}, in the same mix as the {listed} listed.", counted(count, "node")),
-            false => format!(
-                "The cluster has {} of {memory} MiB and {vcores} vcores{why} (--nodes, --node-memory, --node-vcores).",
-                counted(count, "node"),
-            ),
+        let how_many = counted(count, "node");
+        assumptions.push(if !is_listed {
+            format!("The cluster has {how_many} of {memory} MiB and {vcores} vcores{why} (--nodes, --node-memory, --node-vcores).")
+        } else if count == listed {
+            format!("What is listed as running, {how_many}, was there all the time.")
+        } else {
+            format!("The cluster has {how_many}, in the same mix as the {listed} listed.")
         });
         let (place, mut sizes) = (Place::new(stage.file.clone(), 1), BTreeMap::new());
         for index in 0..count {

@@ -35,9 +35,11 @@ pub fn groups(
         return vec![stay(seconds)];
     }
     let per_vcore = work.memory_seconds / work.vcore_seconds.max(1.0);
-    let steps = (per_vcore / basis.memory_step as f64).round() as i64;
-    let memory =
-        steps.saturating_mul(basis.memory_step).max(basis.least_memory).min(basis.largest.memory);
+    let steps = (per_vcore / basis.memory_increment as f64).round() as i64;
+    let memory = steps
+        .saturating_mul(basis.memory_increment)
+        .max(basis.least_memory)
+        .min(basis.largest.memory);
     let vcores = ((memory as f64 / per_vcore).round() as i64).min(basis.largest.vcores).max(1);
 
     let seconds = seconds / demand;

@@ -39,9 +39,6 @@ impl Agenda {
 
     /// When it next has anyone. It may be past.
     pub fn next_time(&self) -> Option<Duration> {
-        match self.due.is_empty() {
-            true => self.later.keys().next().copied(),
-            false => Some(Duration::ZERO),
-        }
+        if self.due.is_empty() { self.later.keys().next().copied() } else { Some(Duration::ZERO) }
     }
 }

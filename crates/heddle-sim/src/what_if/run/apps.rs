@@ -54,13 +54,13 @@ impl<'w: 'd, 'd> Player<'w, 'd> {
         let spec = &self.workload.apps[index];
         for number in (self.first_numbers[index]..).take(spec.copies) {
             self.results.work_done += 1;
-            let mut answer = self.offer(spec, &spec.queue)?;
+            let mut answer = self.submit_to(spec, &spec.queue)?;
             // A history names the queue that an application ended up in, which may be gone, or be
             // one that only a rule can make.
             if let Err(ManagerRefusal(why)) = &answer
                 && self.workload.has_own_queues
                 && !self.is_declared(&spec.queue)
-                && let Ok(accepted) = self.offer(spec, NO_QUEUE)?
+                && let Ok(accepted) = self.submit_to(spec, NO_QUEUE)?
             {
                 let why = why.trim_start_matches("The application was rejected: ");
                 self.results.note(Mishap::Rerouted, &spec.name, why);
@@ -103,7 +103,7 @@ impl<'w: 'd, 'd> Player<'w, 'd> {
     }
 
     /// The inner error says why it was rejected.
-    fn offer(
+    fn submit_to(
         &mut self,
         spec: &AppSpec,
         queue: &str,
@@ -146,7 +146,7 @@ impl<'w: 'd, 'd> Player<'w, 'd> {
             Action::Crash => self.driver.crash()?,
             Action::Refresh(edit) => {
                 answers.push(self.driver.refresh(edit)?);
-                // Each node takes a new allowance at its next heartbeat.
+                // The new limit on assignments reaches each node at its next heartbeat.
                 self.wake_nodes();
             }
         }

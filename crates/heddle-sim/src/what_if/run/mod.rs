@@ -19,7 +19,7 @@ use super::setup::Setup;
 use super::workload::Workload;
 use super::{Options, Run};
 use crate::Error;
-use crate::play::{Driver, HEARTBEAT, Node, PATIENCE};
+use crate::play::{Driver, HEARTBEAT, Node, QUIET_LIMIT};
 use crate::scenario::Action;
 use crate::virtual_time::{START, Simulator};
 use agenda::{Agenda, whole_second};
@@ -178,7 +178,7 @@ impl<'w: 'd, 'd> Player<'w, 'd> {
     /// Whether all that is left waits for room that will never come.
     fn is_stuck(&self) -> bool {
         self.cues.is_empty()
-            && self.now - self.last_change >= PATIENCE
+            && self.now - self.last_change >= QUIET_LIMIT
             && !self.nodes.iter().any(|node| node.is_heartbeating && node.has_news_ahead())
             && !self.apps.values().any(App::has_plans)
     }

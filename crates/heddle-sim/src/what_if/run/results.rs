@@ -118,9 +118,10 @@ impl<'w: 'd, 'd> Player<'w, 'd> {
         app.count_wait(self.now);
         let (spec, tally) = (app.spec, &mut app.tally);
         let end = report.finished.map_or(self.now, |time| time.since(START));
-        let started = match report.unmanaged {
-            true => app.started,
-            false => report.launched.map(|time| time.since(START)),
+        let started = if report.unmanaged {
+            app.started
+        } else {
+            report.launched.map(|time| time.since(START))
         };
         let start_wait = started.unwrap_or(end).saturating_sub(spec.at);
         tally.start_waits.add(start_wait, 1);
@@ -157,7 +158,7 @@ impl<'w: 'd, 'd> Player<'w, 'd> {
             self.close(&report);
         }
         let Results { tallies, apps, mishaps, .. } = self.results;
-        let mut run = tallies.into_run(&self.setup.name, self.now, reading.earlier.offered);
+        let mut run = tallies.into_run(&self.setup.name, self.now, reading.earlier.available);
         let is_wanted = |path: &str| path == "root" || run.queues.contains_key(path);
         let timeline = reading.earlier.into_timeline(reading.at, is_wanted);
         for (path, figures) in &mut run.queues {

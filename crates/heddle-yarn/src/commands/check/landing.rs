@@ -105,8 +105,9 @@ fn placement(scheduler: &Scheduler, rule: Option<&str>, names_a_queue: bool) -> 
         .chain(fair_rules.map(|rule| (&rule.text, &rule.origin)));
     let place = rules.find(|(text, _)| *text == rule).and_then(|(_, origin)| origin.place.as_ref());
     let place = place.map(|place| format!(" at {place}")).unwrap_or_default();
-    match names_a_queue && mappings.overrides_choice {
-        true => format!("the rule {rule}{place}, since mappings override"),
-        false => format!("the rule {rule}{place}"),
+    if names_a_queue && mappings.overrides_choice {
+        format!("the rule {rule}{place}, since mappings override")
+    } else {
+        format!("the rule {rule}{place}")
     }
 }

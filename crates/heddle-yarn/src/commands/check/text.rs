@@ -68,9 +68,10 @@ fn tree(queues: &[Queue]) -> String {
             vec![name, partition.guarantee.to_string(), partition.maximum.to_string()]
         }));
     }
-    let start = match is_fair {
-        true => ["QUEUE", "SHARE", "MAXIMUM", "WEIGHT", "MINIMUM"],
-        false => ["QUEUE", "GUARANTEE", "MAXIMUM", "ONE USER", "APPS"],
+    let start = if is_fair {
+        ["QUEUE", "SHARE", "MAXIMUM", "WEIGHT", "MINIMUM"]
+    } else {
+        ["QUEUE", "GUARANTEE", "MAXIMUM", "ONE USER", "APPS"]
     };
     table(&[&start[..], &["RUNNING", "PREEMPTABLE", "WHO MAY SUBMIT"]].concat(), rows)
 }
@@ -113,14 +114,15 @@ fn changes(out: &mut impl Write, comparison: &Comparison) -> io::Result<()> {
         writeln!(out)?;
     }
     let reshapes = of_queues.iter().any(|change| change.what == "queue" && change.old.is_some());
-    let verdict = match comparison.refresh_refused {
-        true => "A refresh would be refused.",
-        false if comparison.changes.is_empty() => "Nothing changes.",
-        false if reshapes => {
-            "A refresh would be accepted. Under the Capacity Scheduler, a queue that goes or changes \
-             its kind must first have no applications."
-        }
-        false => "A refresh would be accepted.",
+    let verdict = if comparison.refresh_refused {
+        "A refresh would be refused."
+    } else if comparison.changes.is_empty() {
+        "Nothing changes."
+    } else if reshapes {
+        "A refresh would be accepted. Under the Capacity Scheduler, a queue that goes or changes \
+         its kind must first have no applications."
+    } else {
+        "A refresh would be accepted."
     };
     writeln!(out, "{verdict}\n")
 }

@@ -66,9 +66,6 @@ impl Stream {
     }
 
     fn end_line(&mut self, out: impl Write) -> io::Result<()> {
-        match self.unfinished_line.is_empty() {
-            true => Ok(()),
-            false => self.pass_on(b"\n", true, out),
-        }
+        if self.unfinished_line.is_empty() { Ok(()) } else { self.pass_on(b"\n", true, out) }
     }
 }

@@ -25,12 +25,12 @@ use crate::output;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 /// For a restart or a failover.
-pub const MANAGER_PATIENCE: Duration = Duration::from_secs(120);
+pub const MANAGER_TIMEOUT: Duration = Duration::from_secs(120);
 /// How long a node that cannot be reached is tried, as by Hadoop's own clients.
 const NODE_TIMEOUT: Duration = Duration::from_secs(180);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 /// How long nothing may run before the user is told why.
-const PATIENCE: Duration = Duration::from_secs(2);
+const IDLE_BEFORE_NOTE: Duration = Duration::from_secs(2);
 
 struct Job<'a> {
     id: AppId,
@@ -64,7 +64,7 @@ pub async fn run(cluster: &mut Cluster, id: AppId, args: &Args, command: &str) -
         running: BTreeMap::new(),
         failures: Vec::new(),
     };
-    job.scheduler.patience = MANAGER_PATIENCE;
+    job.scheduler.retry_for = MANAGER_TIMEOUT;
     match job.run().await {
         Ok(exit) => Ok(exit),
         Err(error) if error.is::<RemoteError>() => {
@@ -126,7 +126,7 @@ impl Job<'_> {
             }
             if !self.running.is_empty() {
                 idle_since = Some(Instant::now());
-            } else if idle_since.take_if(|since| since.elapsed() > PATIENCE).is_some() {
+            } else if idle_since.take_if(|since| since.elapsed() > IDLE_BEFORE_NOTE).is_some() {
                 let (report, _) = self.cluster.app(self.id).await?;
                 let why = Some(&*report.diagnostics).filter(|why| !why.is_empty());
                 output::note(format_args!(
@@ -247,8 +247,8 @@ impl Job<'_> {
             0 => (FinalStatus::Succeeded, String::new()),
             _ => (FinalStatus::Failed, format!("{failed} of {count} containers failed.")),
         };
-        let farewell = UnregisterRequest { status, diagnostics, tracking_url: String::new() };
-        let request = FinishApplicationMasterRequestProto::from(&farewell);
+        let unregistration = UnregisterRequest { status, diagnostics, tracking_url: String::new() };
+        let request = FinishApplicationMasterRequestProto::from(&unregistration);
         while !self.scheduler.call(&request).await?.is_unregistered() {
             sleep(LONGEST_PAUSE).await;
         }

@@ -52,7 +52,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let created = cluster.manager.call(&GetNewApplicationRequestProto {}).await?;
     let id: AppId = required(created.application_id, "an application id")?;
     let interrupted = interruption()?;
-    cluster.manager.patience = job::MANAGER_PATIENCE;
+    cluster.manager.retry_for = job::MANAGER_TIMEOUT;
     let work = async {
         submit(&mut cluster, id, &args).await?;
         job::run(&mut cluster, id, &args, &command).await
@@ -67,7 +67,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         },
         signal = interrupted => (Ok(ExitCode::from(signal)), "`heddle run` was interrupted".to_owned()),
     };
-    cluster.manager.patience = Duration::ZERO;
+    cluster.manager.retry_for = Duration::ZERO;
     let killed = tokio::select! {
         killed = cluster.kill(id, Some(&why)) => killed,
         _ = interruption()? => Err(anyhow::anyhow!("interrupted again")),

@@ -122,9 +122,10 @@ async fn serve(args: Args, data: &Path) -> Result<()> {
         );
         return failover::run(failover, &dir, data, claim, interrupted).await;
     }
-    let node = match has_node {
-        true => Some(embedded::Plan::new(&config, &dir, data, is_shared).await?),
-        false => None,
+    let node = if has_node {
+        Some(embedded::Plan::new(&config, &dir, data, is_shared).await?)
+    } else {
+        None
     };
     if let Some(node) = node.as_ref().filter(|_| !args.allow_remote_command_execution) {
         node.check_loopback(&config.addresses, Ports::resolve(&config.addresses).await?)?;

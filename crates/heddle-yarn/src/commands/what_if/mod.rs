@@ -107,9 +107,10 @@ fn nodes(text: &str) -> Result<Nodes, &'static str> {
 fn page_file(text: &str) -> Result<PathBuf, &'static str> {
     let file = PathBuf::from(text);
     let is_page = file.extension().is_some_and(|end| end == "html" || end == "htm");
-    match file.is_file() && !is_page {
-        true => Err("that file exists, and is not *.html; name another"),
-        false => Ok(file),
+    if file.is_file() && !is_page {
+        Err("that file exists, and is not *.html; name another")
+    } else {
+        Ok(file)
     }
 }
 
@@ -160,10 +161,8 @@ pub fn run(args: Args) -> Result<ExitCode> {
         fs::write(&file, page::render(&report))
             .with_context(|| format!("cannot write {}", file.display()))
     });
-    let text = match args.json {
-        true => serde_json::to_string(&report)? + "\n",
-        false => table::render(&report),
-    };
+    let text =
+        if args.json { serde_json::to_string(&report)? + "\n" } else { table::render(&report) };
     io::stdout().write_all(text.as_bytes())?;
     saved.transpose()?;
     Ok(ExitCode::SUCCESS)

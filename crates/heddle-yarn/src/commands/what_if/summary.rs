@@ -63,7 +63,7 @@ impl Measure {
 }
 
 pub fn render(report: &Report) -> Markup {
-    let proposals = usize::from(report.recorded.is_some()) + 1..;
+    let proposals = if report.recorded.is_some() { 2.. } else { 1.. };
     let first = |column| report.runs.first().filter(|_| proposals.contains(&column));
     html! {
         .card {

@@ -200,7 +200,9 @@ fn a_public_queue_is_said_to_refuse_everything_exactly_if_the_scheduler_would() 
             let warning = format!("{} refuses every", queue["path"].as_str().unwrap());
             let is_said = found["diagnostics"].to_string().contains(&warning);
             assert_eq!(is_said, queue["max_apps"] == 0, "{dir:?}: {queue}");
-            refusing += usize::from(is_said);
+            if is_said {
+                refusing += 1;
+            }
         }
     }
     assert_eq!(refusing, 1);

@@ -85,7 +85,7 @@ fn a_change_on_disk_or_by_another_editor_is_never_overwritten() {
 }
 
 #[test]
-fn a_pool_is_removed_or_made_a_parent_in_one_step_unless_it_has_applications() {
+fn a_queue_is_removed_or_made_a_parent_in_one_step_unless_it_has_applications() {
     let cluster = cluster();
     let (cy, app) = (cluster.signed_in("cy"), cluster.submit("ana", "b"));
     cy.submit("edit", &[("remove", "root.b")]);
@@ -129,7 +129,7 @@ fn the_history_outlives_a_restart_and_reverts_what_is_still_as_it_left_it() {
 }
 
 #[test]
-fn every_page_is_shown_under_both_dialects_and_hadoops_addresses_lead_to_them() {
+fn every_page_is_shown_under_both_schedulers_and_hadoops_addresses_lead_to_them() {
     let fair = Cluster::fair(&[CONFIGURATOR], r#"<allocations><queue name="a"/></allocations>"#);
     for cluster in [cluster(), fair] {
         let (cy, app) = (cluster.signed_in("cy"), cluster.submit("ana", "a"));
@@ -179,7 +179,7 @@ fn another_editors_value_is_not_replaced_unseen() {
 }
 
 #[test]
-fn the_largest_container_of_an_idle_pool_can_be_lowered() {
+fn the_largest_container_of_an_idle_queue_can_be_lowered() {
     let cluster = cluster();
     let cy = cluster.signed_in("cy");
     cluster.submit("ana", "b");

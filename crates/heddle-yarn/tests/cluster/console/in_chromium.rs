@@ -9,7 +9,7 @@ use super::browser::Browser;
 use super::*;
 
 const ENTER: &str = "\u{e007}";
-const POOLS: &str = r#"<?xml version="1.0"?>
+const ALLOCATIONS: &str = r#"<?xml version="1.0"?>
 <allocations>
   <!-- No timeouts. -->
   <queue name="a"/>
@@ -28,7 +28,7 @@ fn apply(browser: &Browser, number: u32) {
     browser.await_text(&format!("Change {number} is in force"));
 }
 
-/// `keys` are those of the cluster's switch, and of a pool's.
+/// `keys` are those of the cluster's switch, and of a queue's.
 fn preemption_is_turned_on_and_off(
     mut cluster: Cluster,
     keys: [&str; 2],
@@ -139,7 +139,7 @@ fn fair_preemption_is_one_box_and_one_button() {
         ("yarn.scheduler.fair.update-interval-ms", "50"),
     ];
     let keys = ["yarn.scheduler.fair.preemption", "allowPreemptionFrom"];
-    preemption_is_turned_on_and_off(Cluster::fair(&site, POOLS), keys, |browser| {
+    preemption_is_turned_on_and_off(Cluster::fair(&site, ALLOCATIONS), keys, |browser| {
         browser.await_text("<defaultFairSharePreemptionTimeout>60<");
         browser.fill("[data-setting=defaultFairSharePreemptionTimeout]", &format!("1{ENTER}"));
         browser.await_text("<defaultFairSharePreemptionTimeout>1<");
@@ -164,7 +164,7 @@ fn capacity_preemption_is_one_box_and_one_button() {
 #[ignore = "needs Chromium; run `cargo xtask test`"]
 fn users_markup_stays_text_and_a_page_keeps_itself_up_to_date() {
     const MARKUP: &str = r#""'></td></textarea><img/src=x><script>document.title=1</script>"#;
-    let cluster = Cluster::fair(&[CONFIGURATOR], POOLS);
+    let cluster = Cluster::fair(&[CONFIGURATOR], ALLOCATIONS);
     let browser = Browser::start(&cluster);
     let is_text = |path: &str| {
         browser.open(path);

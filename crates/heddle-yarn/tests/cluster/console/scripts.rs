@@ -39,7 +39,7 @@ fn a_script_changes_capacity_queues_whole_or_not_at_all() {
 }
 
 #[test]
-fn a_script_changes_fair_pools_and_a_mutable_store_takes_its_name_on_trust() {
+fn a_script_changes_fair_queues_and_a_mutable_store_takes_its_name_on_trust() {
     let site = [CONFIGURATOR, ("yarn.scheduler.configuration.store.class", "memory")];
     let cluster = Cluster::fair(&site, "<allocations/>");
     let body = r#"{"add-queue": [{"queue-name": "root.a", "params": {"entry": [{"key": "weight", "value": 3}]}}],

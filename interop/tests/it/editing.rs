@@ -1,4 +1,4 @@
-//! Edited pools: `yarn schedulerconf`, stock Hadoop's reading of the files, and a failover.
+//! Edited queues: `yarn schedulerconf`, stock Hadoop's reading of the files, and a failover.
 
 use std::fs;
 
@@ -136,7 +136,7 @@ fn stock_reads_edited_capacity_queues_as_heddle_does() {
 
 #[test]
 #[ignore = "needs Java; run `cargo xtask test`"]
-fn stock_reads_edited_fair_pools_as_heddle_does() {
+fn stock_reads_edited_fair_queues_as_heddle_does() {
     let site = Site::new(&[EDITORS, FAIR_SCHEDULER]);
     let old = "<allocations>\r\n<!-- ours -->\r\n<queue name=\"etl\"/>\r\n<userMaxAppsDefault>9</userMaxAppsDefault>\r\n<queue name=\"old\"/>\r\n</allocations>";
     fs::write(site.conf.join("fair-scheduler.xml"), old).unwrap();
@@ -154,7 +154,7 @@ fn stock_reads_edited_fair_pools_as_heddle_does() {
         "global-updates": entries(&[("queuePlacementPolicy", rules), ("queueMaxAppsDefault", "20")]),
     });
     let said = agreed(&site, body, || {
-        // A pool that is removed stays until it has been idle for a while.
+        // A queue that is removed stays until it has been idle for a while.
         let has_gone = || !site.rest("scheduler").to_string().contains("root.old");
         eventually("root.old to go", || has_gone().then_some(()));
         let mut all = fields(

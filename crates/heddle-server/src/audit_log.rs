@@ -20,7 +20,7 @@ pub(crate) fn attempted(operation: &str, caller: &Caller, subject: &str, why: Op
     write(operation, caller.user.as_str(), real_user, subject, why);
 }
 
-/// For a refusal that comes before the caller is known.
+/// Writes the line for a refusal that comes before the caller is known.
 pub fn refused(operation: &str, user: &str, subject: &str, why: &str) {
     write(operation, user, None, subject, Some(why));
 }

@@ -1,7 +1,7 @@
 //! Who a call is from: their short name, their groups, and whether a service may act for them.
 
 use std::net::IpAddr;
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
 use heddle_config::{AuthToLocal, Config, ConsoleSettings, NameError, ProxyUsers, TagLimits};
 use heddle_model::{Caller, GroupName, NodeId, RefusalKind, UserName};
@@ -39,7 +39,8 @@ impl Directory {
         self.auth_to_local.short_name(name).map_err(refuse)
     }
 
-    /// To go on without them could put an application in the wrong queue, so the call must wait.
+    /// A call that lacks the groups must be tried again, since it could put an application in the
+    /// wrong queue.
     async fn groups_of(&self, user: &UserName) -> Result<Arc<[GroupName]>, RemoteError> {
         self.groups.of(user).await.map_err(|why| {
             let message = format!(
@@ -53,7 +54,7 @@ impl Directory {
 
 impl Shared {
     fn directory(&self) -> Directory {
-        self.directory.read().unwrap_or_else(PoisonError::into_inner).clone()
+        self.directory.read().clone()
     }
 
     pub fn console(&self) -> Arc<ConsoleSettings> {
@@ -66,14 +67,15 @@ impl Shared {
     }
 
     pub(crate) fn edit_directory(&self, edit: impl FnOnce(&mut Directory)) {
-        edit(&mut self.directory.write().unwrap_or_else(PoisonError::into_inner));
+        edit(&mut self.directory.write());
     }
 
     pub(crate) fn tag_limits(&self) -> Arc<TagLimits> {
         self.directory().tags
     }
 
-    /// Before any part of `config` is put in force, so that callers have groups if it goes by them.
+    /// Call this before any part of `config` is put in force, so that callers have groups if it
+    /// goes by them.
     pub(crate) fn prepare_for(&self, config: &Config) {
         self.edit_directory(|directory| directory.needs_groups |= config.groups.are_needed);
     }
@@ -83,7 +85,7 @@ impl Shared {
         self.directory().needs_groups && Groups::are_in_outage()
     }
 
-    /// They are looked up even if no rule needs them.
+    /// The groups are looked up even if no rule needs them.
     pub(crate) async fn groups_of(&self, name: &UserName) -> Result<Arc<[GroupName]>, RemoteError> {
         let directory = self.directory();
         directory.groups_of(&directory.short_name(name)?).await

@@ -26,12 +26,12 @@ pub(crate) struct Groups {
 }
 
 impl Groups {
-    /// It asks the system afresh for each user.
+    /// A new `Groups` asks the system afresh for each user.
     pub fn new(settings: GroupSettings) -> Groups {
         Groups { settings, made: Instant::now() }
     }
 
-    /// Those that are known without asking the system.
+    /// Returns the groups that the configuration gives the user, if it names them.
     pub fn listed(&self, user: &UserName) -> Option<GroupList> {
         self.settings.overrides.get(user).map(|groups| groups.as_slice().into())
     }

@@ -1,7 +1,6 @@
 //! The server's master keys, and the tokens that it issues with them.
 
 use std::collections::BTreeMap;
-use std::sync::{PoisonError, RwLock};
 use std::time::{Duration, SystemTime};
 
 use heddle_config::{KeySchedule, KeySettings};
@@ -12,6 +11,7 @@ use heddle_model::{
 use heddle_wire::convert::RegisterNodeResponse;
 use heddle_wire::proto::{HeddleKeyRingProto, MasterKeyProto, TokenProto};
 use heddle_wire::{AllocateWriter, ContainerClaim, MasterKey, RemoteError, TokenId};
+use parking_lot::RwLock;
 use tokio::time::sleep;
 
 use crate::stored::Entry;
@@ -33,7 +33,7 @@ pub(crate) struct Keys {
 pub(crate) struct Ring {
     name: &'static str,
     keys: RwLock<(MasterKey, Option<MasterKey>)>,
-    /// When the one that was in force at the start began to sign.
+    /// When the key that was in force at the start began to sign.
     since: Timestamp,
 }
 
@@ -56,7 +56,7 @@ impl Ring {
     }
 
     fn with<T>(&self, read: impl FnOnce(&MasterKey, Option<&MasterKey>) -> T) -> T {
-        let keys = self.keys.read().unwrap_or_else(PoisonError::into_inner);
+        let keys = self.keys.read();
         read(&keys.0, keys.1.as_ref())
     }
 
@@ -64,7 +64,7 @@ impl Ring {
         self.with(|current, next| read(next.unwrap_or(current)))
     }
 
-    /// For a node that has `known`: the newest key, unless it is that.
+    /// Returns the newest key, unless it is the one that a node has as `known`.
     pub fn news(&self, known: Option<&MasterKeyProto>) -> Option<MasterKeyProto> {
         self.with_newest(|key| {
             known.is_none_or(|known| known.key_id() != key.id()).then(|| key.into())
@@ -88,7 +88,6 @@ impl Ring {
         KeySchedule { period, notice }: KeySchedule,
         write_queue: &WriteQueue,
     ) -> Result<(), RemoteError> {
-        let write = || self.keys.write().unwrap_or_else(PoisonError::into_inner);
         let mut since = self.since;
         loop {
             let (current, next) = self.with(|current, next| (current.clone(), next.cloned()));
@@ -98,11 +97,11 @@ impl Ring {
             let next = next.unwrap_or_else(new_key);
             write_queue.record(vec![self.entry(&current, Some(&next), since)]);
             write_queue.stored().await?;
-            write().1 = Some(next.clone());
+            self.keys.write().1 = Some(next.clone());
             sleep(notice).await;
             since = now();
             write_queue.record(vec![self.entry(&next, None, since)]);
-            *write() = (next, None);
+            *self.keys.write() = (next, None);
             tracing::info!("a new key signs {} tokens", self.name);
         }
     }
@@ -127,7 +126,7 @@ impl Keys {
         })
     }
 
-    /// As they are at the start.
+    /// Returns the records of the keys, for the first commit of a term.
     pub fn entries(&self) -> [Entry; 3] {
         [&self.amrm, &self.nm, &self.container]
             .map(|ring| ring.with(|key, next| ring.entry(key, next, ring.since)))
@@ -155,7 +154,7 @@ impl Keys {
         self.amrm.with_newest(|key| key.amrm_token(attempt))
     }
 
-    /// For an AM that has logged in with `token`: one of the next key, if it needs that.
+    /// Returns a token of the next key, if the AM that logged in with `token` needs one.
     pub fn newer_amrm_token(&self, token: &TokenId) -> Option<TokenProto> {
         self.amrm.with(|_, next| {
             next.filter(|next| next.id() != token.key_id).map(|next| next.amrm_token(token.attempt))
@@ -216,7 +215,7 @@ impl Keys {
     }
 }
 
-/// Those that an AM is sent tokens for.
+/// Returns the nodes that an AM is sent tokens for.
 ///
 /// Hadoop sends a node's token only the first time. It goes in every reply that names the node
 /// here, which clients take just as well, and which leaves nothing to remember or to lose.

@@ -9,6 +9,7 @@ mod app_filter;
 pub mod audit_log;
 mod callers;
 mod clock;
+mod conf_error;
 mod core;
 pub mod editing;
 mod giving_way;
@@ -29,18 +30,20 @@ mod services;
 mod sign_in;
 mod snapshot;
 mod standby;
+mod start_settings;
 pub mod state;
 mod stored;
 mod topology_script;
 mod traffic;
 mod write_queue;
 
-use std::sync::{Arc, RwLock};
+use std::sync::Arc;
 
 use heddle_config::WebSettings;
 use heddle_manager::Manager;
 use heddle_model::{ResourceTypes, UserName};
 use heddle_wire::RemoteError;
+use parking_lot::RwLock;
 use tokio::sync::{Mutex, Notify};
 
 use callers::Directory;
@@ -58,10 +61,11 @@ pub use links::{Links, reachable};
 pub use listeners::{BindError, Listeners, Ports, first_address};
 pub use network::Network;
 pub use recovery::FirstLabels;
-pub use refresh::{ConfSource, awaiting_restart};
-pub use server::{Ending, Server, Start};
+pub use refresh::ConfSource;
+pub use server::{Server, Start, StopReason};
 pub use sign_in::{Session, SignIn, SignInError};
 pub use standby::stand_by;
+pub use start_settings::awaiting_restart;
 pub use traffic::{Stopwatch, Traffic};
 
 /// What the RPC services and the web share.
@@ -72,9 +76,9 @@ pub struct Shared {
     pub network: Network,
     pub links: Links,
     pub web: WebSettings,
-    /// The server's own.
+    /// The user that the server runs as.
     pub user: UserName,
-    /// Of each RPC port.
+    /// The counts of calls on each RPC port.
     pub traffic: [Arc<Traffic>; 4],
     /// Whether its state is in ZooKeeper, for a standby to take over.
     pub has_standby: bool,
@@ -82,11 +86,11 @@ pub struct Shared {
     snapshots: Snapshots,
     write_queue: Arc<WriteQueue>,
     editing: editing::Editing,
-    /// Told when an administrator wants the standby to take over.
+    /// This is notified when an administrator wants the standby to take over.
     hand_over: Notify,
     keys: Keys,
     directory: RwLock<Directory>,
-    /// Locked for the whole of a refresh, so that an older reading cannot land after a newer.
+    /// A refresh keeps this locked throughout, so that an older reading cannot land after a newer.
     conf: Mutex<ConfSource>,
 }
 

@@ -25,7 +25,7 @@ pub struct Tracking {
     pub url: Option<String>,
 }
 
-/// With this machine's name in place of a host that means every interface.
+/// Returns `address`, with this machine's name in place of a host that means every interface.
 pub fn reachable(address: &Address) -> io::Result<Address> {
     let host = match address.host.parse::<IpAddr>() {
         Ok(ip) if ip.is_unspecified() => nix::unistd::gethostname()?.display().to_string(),
@@ -53,7 +53,8 @@ impl Links {
         let is_lost = matches!(app.state, AppState::Failed | AppState::Killed);
         let mut tracking = self.tracking(app.id, app.master.as_ref(), is_lost);
         if app.unmanaged && !is_lost {
-            // Its pages are not behind the proxy's filter, and do not expect its paths.
+            // An unmanaged AM's pages are not behind the proxy's filter, and do not expect its
+            // paths.
             tracking.url = tracking.original.clone();
         }
         tracking

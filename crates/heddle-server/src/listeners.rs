@@ -15,7 +15,7 @@ pub struct Listeners {
     pub(crate) scheduler: Listener,
     pub(crate) tracker: Listener,
     pub(crate) admin: Listener,
-    /// With any port 0 filled in.
+    /// The addresses that were bound, with any port 0 filled in.
     pub ports: Ports,
 }
 

@@ -5,8 +5,9 @@
 
 use std::collections::VecDeque;
 use std::io::{self, Write};
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
+
+use parking_lot::{Condvar, Mutex};
 
 /// The bytes that may wait before each kind of line is dropped.
 const MOST_ORDINARY: usize = 1 << 20;
@@ -27,6 +28,15 @@ pub struct Dropped {
     pub audit_lines: u64,
 }
 
+impl Dropped {
+    fn count(&mut self, kind: Kind) {
+        self.lines += 1;
+        if kind == Kind::Audit {
+            self.audit_lines += 1;
+        }
+    }
+}
+
 struct Backlog {
     /// The first stays here while it is being written.
     lines: VecDeque<(Kind, Vec<u8>)>,
@@ -39,10 +49,6 @@ struct Backlog {
 static BACKLOG: Mutex<Backlog> = Mutex::new(Backlog::new());
 static CHANGED: Condvar = Condvar::new();
 
-fn backlog() -> MutexGuard<'static, Backlog> {
-    BACKLOG.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Backlog {
     const fn new() -> Backlog {
         const NONE: Dropped = Dropped { lines: 0, audit_lines: 0 };
@@ -52,8 +58,7 @@ impl Backlog {
     fn push(&mut self, kind: Kind, line: &[u8]) {
         let most = if kind == Kind::Ordinary { MOST_ORDINARY } else { MOST_AUDIT };
         if self.bytes >= most {
-            self.dropped.lines += 1;
-            self.dropped.audit_lines += u64::from(kind == Kind::Audit);
+            self.dropped.count(kind);
             return;
         }
         self.bytes += line.len();
@@ -83,34 +88,39 @@ impl Write for Kind {
 }
 
 pub fn write(kind: Kind, line: &[u8]) {
-    backlog().push(kind, line);
+    BACKLOG.lock().push(kind, line);
     CHANGED.notify_all();
 }
 
-/// Since the process started.
+/// Returns how many lines have been dropped since the process started.
 pub fn dropped() -> Dropped {
-    backlog().dropped
+    BACKLOG.lock().dropped
 }
 
 fn report(Dropped { lines, audit_lines }: Dropped) {
     tracing::warn!(lines, audit_lines, "lines of this log were dropped, as nobody was reading it");
 }
 
+/// Waits for a line, and leaves it in the backlog.
+fn next_line() -> (Kind, Vec<u8>) {
+    let mut backlog = BACKLOG.lock();
+    CHANGED.wait_while(&mut backlog, |backlog| backlog.lines.is_empty());
+    backlog.lines[0].clone()
+}
+
 /// Starts the thread that writes the lines.
 pub fn start() -> io::Result<()> {
     let write_all = || loop {
-        let waiting = CHANGED.wait_while(backlog(), |backlog| backlog.lines.is_empty());
-        let (kind, line) = waiting.unwrap_or_else(PoisonError::into_inner).lines[0].clone();
+        let (kind, line) = next_line();
         let written = match kind {
             Kind::Announcement => io::stdout().write_all(&line),
             Kind::Ordinary | Kind::Audit => io::stderr().write_all(&line),
         };
-        let mut backlog = backlog();
+        let mut backlog = BACKLOG.lock();
         backlog.lines.pop_front();
         backlog.bytes = backlog.bytes.saturating_sub(line.len());
         if written.is_err() {
-            backlog.dropped.lines += 1;
-            backlog.dropped.audit_lines += u64::from(kind == Kind::Audit);
+            backlog.dropped.count(kind);
         }
         let has_caught_up = written.is_ok() && backlog.bytes < MOST_ORDINARY / 2;
         let unreported = has_caught_up.then(|| backlog.take_unreported()).flatten();
@@ -124,8 +134,8 @@ pub fn start() -> io::Result<()> {
 /// Waits up to `limit` for the lines to be written. Gives those that were not, and a last one with
 /// the count of any that were dropped.
 pub fn finish(limit: Duration) -> Vec<u8> {
-    let waited = CHANGED.wait_timeout_while(backlog(), limit, |backlog| !backlog.lines.is_empty());
-    let (mut backlog, _) = waited.unwrap_or_else(PoisonError::into_inner);
+    let mut backlog = BACKLOG.lock();
+    CHANGED.wait_while_for(&mut backlog, |backlog| !backlog.lines.is_empty(), limit);
     let mut rest: Vec<u8> = backlog.lines.iter().flat_map(|(_, line)| line).copied().collect();
     if let Some(Dropped { lines, audit_lines }) = backlog.take_unreported() {
         rest.extend(

@@ -2,14 +2,19 @@
 //!
 //! A name has one look-up under way at most, which all its callers share, and all names together
 //! have a bounded number. A caller who gets no answer in time gets the last good one.
+//!
+//! A cache such as moka's would share a look-up too, but it ties the look-up to one caller's future
+//! and drops an entry that has expired. Here a look-up outlives its callers and keeps its place
+//! under the bound while it hangs, and an expired answer is what serves during an outage.
 
 use std::collections::{HashMap, HashSet};
 use std::io;
 use std::pin::pin;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, LazyLock, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
+use parking_lot::Mutex;
 use tokio::runtime::{Builder, Runtime};
 use tokio::sync::{Semaphore, SemaphorePermit, watch};
 use tokio::time::{sleep, timeout};
@@ -44,7 +49,7 @@ pub(crate) enum Unanswered {
 pub(crate) struct Times {
     /// An answer is used without asking again for this long, unless it is from before `not_before`.
     pub fresh: Duration,
-    /// Likewise the answer that there is no such name.
+    /// The answer that there is no such name is used for this long.
     pub fresh_if_missing: Duration,
     pub not_before: Option<Instant>,
     /// An answer stands in for one that cannot be had for this long.
@@ -56,7 +61,7 @@ pub(crate) struct Times {
 type Outcome<V> = Result<Option<V>, Unanswered>;
 
 struct Entry<V> {
-    /// With the time at which it was asked for.
+    /// The last good answer, with the time at which it was asked for.
     answer: Option<(Instant, Option<V>)>,
     /// The look-up under way, which has an outcome once it has failed or is overdue.
     pending: Option<watch::Receiver<Option<Outcome<V>>>>,
@@ -89,13 +94,9 @@ impl<V: Clone + Send + Sync + 'static> LookUps<V> {
         })
     }
 
-    fn state(&self) -> MutexGuard<'_, State<V>> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// Whether the callers of several names have lately got nothing, and nothing has answered since.
     pub fn is_in_outage(&self) -> bool {
-        let (names, last) = &self.state().refused;
+        let (names, last) = &self.state.lock().refused;
         names.len() >= NAMES_IN_OUTAGE
             && last.is_some_and(|at| at.elapsed() < OUTAGE_OUTLASTS_REFUSAL)
     }
@@ -115,7 +116,7 @@ impl<V: Clone + Send + Sync + 'static> LookUps<V> {
         }
         let runtime = RUNTIME.as_ref().map_err(|error| Unanswered::Failed(error.to_string()))?;
         let (mut pending, last_good) = {
-            let mut state = self.state();
+            let mut state = self.state.lock();
             if let Some(answer) = state.names.get(name).and_then(|entry| entry.fresh(times)) {
                 return Ok(answer);
             }
@@ -134,7 +135,7 @@ impl<V: Clone + Send + Sync + 'static> LookUps<V> {
             outcome.unwrap_or_else(|| Err(Unanswered::Failed("the look-up broke off".to_owned())))
         };
         let Some((asked, old)) = last_good else {
-            return outcome.await.inspect_err(|_| self.state().note_refusal(name));
+            return outcome.await.inspect_err(|_| self.state.lock().note_refusal(name));
         };
         // After a refresh the old answer may be known to be wrong, so the new one gets its full time.
         if times.not_before.is_some_and(|start| asked < start) {
@@ -183,7 +184,7 @@ impl<V: Clone + Send + Sync + 'static> LookUps<V> {
                 if self.edit(&name, |old| std::mem::replace(old, entry).is_failing) == Some(true) {
                     tracing::info!("{} {name:?} can be looked up again", self.what);
                 }
-                self.state().refused.0.clear();
+                self.state.lock().refused.0.clear();
                 tell.send_replace(Some(Ok(answer)));
             }
             Err(why) => {
@@ -208,7 +209,7 @@ impl<V: Clone + Send + Sync + 'static> LookUps<V> {
     }
 
     fn edit<T>(&self, name: &str, edit: impl FnOnce(&mut Entry<V>) -> T) -> Option<T> {
-        self.state().names.get_mut(name).map(edit)
+        self.state.lock().names.get_mut(name).map(edit)
     }
 }
 

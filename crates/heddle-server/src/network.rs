@@ -32,7 +32,7 @@ static RESOLVER: LazyLock<Arc<LookUps<SocketAddr>>> =
 
 pub struct Network {
     topology: Topology,
-    /// If given, the only source of addresses.
+    /// The table of heddle.hosts-file, which is the only source of addresses if there is one.
     hosts: Option<BTreeMap<Host, IpAddr>>,
     script_runs: Arc<LookUps<Rack>>,
 }
@@ -66,8 +66,8 @@ impl Network {
         Ok(address)
     }
 
-    /// `None` for a host that has no address. The lists of nodes may name a node by its address, so
-    /// one cannot be judged while the resolver is silent, and is told to try again.
+    /// Returns `None` for a host that has no address. The lists of nodes may name a node by its
+    /// address, so a node cannot be judged while the resolver is silent, and is told to try again.
     pub(crate) async fn address_at_registration(
         &self,
         node: &NodeId,

@@ -5,15 +5,15 @@ use std::time::SystemTime;
 
 use heddle_manager::Manager;
 use heddle_model::settings::LabelSource;
-use heddle_model::{AppId, Caller, Change, Label, LabelInfo, NodeId, Timestamp, UserName};
+use heddle_model::{AppId, Caller, Change, Label, LabelInfo, NodeId, Refusal, Timestamp, UserName};
 use heddle_store::Store;
 
 use crate::editing::Editing;
 use crate::keys::Keys;
 use crate::state::{Mark, Serial, empty_zookeeper, mend_rollback};
-use crate::stored::{Entry, Stored};
+use crate::stored::{Entry, Stored, Unreadable};
 use crate::write_queue::Writer;
-use crate::{Ending, Start};
+use crate::{Start, StopReason};
 
 /// Node labels that the cluster starts with.
 #[derive(Debug, Default)]
@@ -45,14 +45,14 @@ struct Beginning {
 }
 
 /// All that is new about the manager and its keys is stored. On an error, the store is given up.
-pub(crate) async fn recover(start: &mut Start, mut store: Store) -> Result<Recovered, Ending> {
+pub(crate) async fn recover(start: &mut Start, mut store: Store) -> Result<Recovered, StopReason> {
     let place = store.place();
     let Beginning { manager, keys, editing, entries, serial, mark, is_restored, ended } =
         match begin(start, &mut store).await {
             Ok(beginning) => beginning,
-            Err(ending) => {
+            Err(reason) => {
                 store.close().await;
-                return Err(ending);
+                return Err(reason);
             }
         };
     let types = start.config.manager.scheduler.resource_types.clone();
@@ -81,21 +81,21 @@ pub(crate) async fn recover(start: &mut Start, mut store: Store) -> Result<Recov
     Ok(Recovered { manager, keys, editing, writer })
 }
 
-async fn begin(start: &mut Start, store: &mut Store) -> Result<Beginning, Ending> {
+async fn begin(start: &mut Start, store: &mut Store) -> Result<Beginning, StopReason> {
     let Start { config, conf, data, claim, labels, own_host, .. } = start;
     let (types, place) = (config.manager.scheduler.resource_types.clone(), store.place());
-    let unusable = |why: String| Ending::Fault(format!("the store {place} {why}"));
+    let unusable = |why: Unreadable| StopReason::Fault(format!("the store {place} {why}"));
     let mut stored = Stored::decode(&store.load().await?, &types).map_err(unusable)?;
     if let Some(handover) = stored.handover.as_ref().filter(|own| !data.has_finished(own)) {
-        return Err(Ending::Fault(handover.refusal(&place)));
+        return Err(StopReason::Fault(handover.refusal(&place)));
     }
     claim
         .check(stored.cluster.as_ref(), &place)
-        .map_err(|error| Ending::Fault(error.to_string()))?;
+        .map_err(|error| StopReason::Fault(error.to_string()))?;
     let (mark, date) = (Mark::open(data)?, Timestamp::from(SystemTime::now()));
     let is_embedded = matches!(store, Store::Embedded(_));
     if !is_embedded && stored.records.last_term.is_none() && mark.exists() && !claim.adopts {
-        return Err(Ending::Fault(empty_zookeeper(&place).to_string()));
+        return Err(StopReason::Fault(empty_zookeeper(&place).to_string()));
     }
     let is_restored = mend_rollback(&mut stored, &mark, is_embedded, date);
     let live: BTreeSet<AppId> = stored.live_apps().map(|app| app.report.id).collect();
@@ -123,7 +123,7 @@ async fn begin(start: &mut Start, store: &mut Store) -> Result<Beginning, Ending
         && !config.starts_without_labels
         && !claim.cluster.is_local()
     {
-        return Err(Ending::Fault(format!(
+        return Err(StopReason::Fault(format!(
             "not started: node labels are on, and none have been imported, so nodes that are reserved \
              by a label would take anyone's work. While Hadoop's manager runs, run `heddle \
              import-labels http://HOST:8088 --data {}`. If there are no labels yet, set \
@@ -134,13 +134,14 @@ async fn begin(start: &mut Start, store: &mut Store) -> Result<Beginning, Ending
     let (editing, seen) = Editing::resume(history, config, conf)?;
 
     let mut manager =
-        Manager::recover(config.manager.clone(), records, date).map_err(Ending::Fault)?;
+        Manager::recover(config.manager.clone(), records, date).map_err(StopReason::Fault)?;
     let keys = Keys::new(keys, manager.term(), config.manager.container_expiry.value, types);
-    let keys = keys.map_err(|why| unusable(format!("has damaged keys: {why}")))?;
+    let keys = keys.map_err(|why| unusable(Unreadable::DamagedKeys(why)))?;
     manager.set_node_rules(config.node_rules.lists.clone(), config.node_rules.sizes.clone());
     own_host.iter().for_each(|host| manager.give_up_on(host));
     if let Some(labels) = labels.as_ref().filter(|_| wants_labels) {
-        labels.apply(&mut manager, conf.environment.user.as_str().into()).map_err(Ending::Fault)?;
+        let failed = |why| StopReason::Fault(format!("cannot use the imported labels: {why}"));
+        labels.apply(&mut manager, conf.environment.user.as_str().into()).map_err(failed)?;
     }
     let changes = manager.take_changes();
     let has_just_ended = |change: &Change| match change {
@@ -160,14 +161,13 @@ async fn begin(start: &mut Start, store: &mut Store) -> Result<Beginning, Ending
 }
 
 impl FirstLabels {
-    fn apply(&self, manager: &mut Manager, user: UserName) -> Result<(), String> {
+    fn apply(&self, manager: &mut Manager, user: UserName) -> Result<(), Refusal> {
         let admin = Caller::without_groups(user);
-        let failed = |why| format!("cannot use the imported labels: {why}");
         if !self.labels.is_empty() {
-            manager.add_labels(&self.labels, &admin).map_err(failed)?;
+            manager.add_labels(&self.labels, &admin)?;
         }
         if !self.nodes.is_empty() {
-            manager.assign_labels(&self.nodes, &admin).map_err(failed)?;
+            manager.assign_labels(&self.nodes, &admin)?;
         }
         Ok(())
     }

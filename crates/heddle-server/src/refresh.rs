@@ -5,16 +5,17 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use heddle_config::{
-    Addresses, AllocationFile, Colour, Config, Diagnostic, Environment, Failover, FileVersion,
-    Loaded, NodeRules, Properties, Topology, render,
+    AllocationFile, Colour, Config, Environment, FileVersion, Loaded, NodeRules, Properties, render,
 };
 use heddle_manager::input::{CheckAdmin, Refresh};
-use heddle_model::{Caller, RefusalKind};
+use heddle_model::Caller;
 use heddle_wire::RemoteError;
 use tokio::sync::MutexGuard;
 
 use crate::Shared;
 use crate::callers::Directory;
+use crate::conf_error::{ConfError, off_thread};
+use crate::start_settings::StartSettings;
 
 /// A file is loaded once two looks in a row have found it the same, so never while it is written.
 const LOOK_EVERY: Duration = Duration::from_secs(2);
@@ -27,53 +28,8 @@ pub struct ConfSource {
     /// What the site files held when they were last applied.
     pub properties: Arc<Properties>,
     pub allocation_file: Option<AllocationFile>,
-    /// What the server was started with, of all that only a start reads.
-    fixed: Arc<Fixed>,
-}
-
-/// Each part's name, and its value as text.
-struct Fixed(Vec<(&'static str, String)>);
-
-impl Fixed {
-    fn of(config: &Config) -> Fixed {
-        let Addresses { client, scheduler, resource_tracker, admin, web, bind_host } =
-            &config.addresses;
-        let addresses =
-            [client, scheduler, resource_tracker, admin, web].map(|address| &address.value);
-        let racks = match &config.topology {
-            Topology::Script(script) => format!("{:?}", script.value),
-            other => format!("{other:?}"),
-        };
-        let failover = |ha: &Failover| {
-            let acls = ha.managers.iter().map(|(id, _)| (ha.root_grants(id), ha.state_grants(id)));
-            let access = (&ha.logins, &ha.grants, acls.collect::<Vec<_>>());
-            format!("{:?}", (&ha.quorum, &ha.cluster_id, &ha.own_id, ha.session_timeout, access))
-        };
-        Fixed(vec![
-            (
-                "the manager's addresses",
-                format!("{addresses:?} {:?}", bind_host.as_ref().map(|host| &host.value)),
-            ),
-            ("failover", config.failover.as_ref().map(failover).unwrap_or_default()),
-            ("racks", racks),
-            ("heddle.hosts-file", format!("{:?}", config.hosts)),
-            ("the web settings", format!("{:?}", config.web)),
-            ("the rolling of keys", format!("{:?}", config.keys)),
-        ])
-    }
-
-    /// A warning for each part that differs in `new`.
-    fn changes(&self, new: &Fixed) -> impl Iterator<Item = Diagnostic> {
-        let changed = self.0.iter().zip(&new.0).filter(|(old, new)| old != new);
-        changed.map(|((what, _), _)| {
-            Diagnostic::warning(format!("a change of {what} takes effect at the next start"))
-        })
-    }
-}
-
-/// A warning for each change that a refresh from `old` to `new` would not apply.
-pub fn awaiting_restart(old: &Config, new: &Config) -> Vec<Diagnostic> {
-    Fixed::of(old).changes(&Fixed::of(new)).collect()
+    /// What the server was started with, of the settings that only a start reads.
+    at_start: Arc<StartSettings>,
 }
 
 /// What is to be read again.
@@ -97,36 +53,29 @@ impl ConfSource {
     ) -> Loaded<(Config, ConfSource)> {
         Config::from_properties(&properties, &environment).map(|config| {
             let allocation_file = config.allocation_file.clone();
-            let fixed = Fixed::of(&config).into();
-            (config, ConfSource { dir, environment, properties, allocation_file, fixed })
+            let at_start = StartSettings::of(&config).into();
+            (config, ConfSource { dir, environment, properties, allocation_file, at_start })
         })
     }
 
-    /// With the warnings, as text.
-    pub(crate) fn reload(self, files: Files) -> Result<(Config, ConfSource, String), String> {
+    /// Reads `files` again. The third value is their warnings, as text.
+    pub(crate) fn reload(self, files: Files) -> Result<(Config, ConfSource, String), ConfError> {
         let loaded = match files {
             Files::All => ConfSource::load(self.dir, self.environment),
             Files::Allocations => ConfSource::apply(self.dir, self.environment, self.properties),
         };
-        let ((config, source), mut warnings) = loaded.into_result().map_err(|e| e.to_string())?;
+        let ((config, source), mut warnings) = loaded.into_result()?;
         let files = self.allocation_file.as_ref().zip(source.allocation_file.as_ref());
         if let Some(objection) = files.and_then(|(old, new)| old.objection_to(new)) {
-            return Err(objection);
+            return Err(ConfError::Objection(objection));
         }
-        warnings.extend(self.fixed.changes(&source.fixed));
-        Ok((config, ConfSource { fixed: self.fixed, ..source }, render(&warnings, Colour::Plain)))
+        warnings.extend(self.at_start.changes(&source.at_start));
+        Ok((
+            config,
+            ConfSource { at_start: self.at_start, ..source },
+            render(&warnings, Colour::Plain),
+        ))
     }
-}
-
-pub(crate) fn refuse(why: String) -> RemoteError {
-    RefusalKind::Other.because(format!("nothing was changed:\n{why}")).into()
-}
-
-pub(crate) async fn off_thread<T: Send + 'static>(
-    read: impl FnOnce() -> Result<T, String> + Send + 'static,
-) -> Result<T, RemoteError> {
-    let read = tokio::task::spawn_blocking(read).await;
-    read.unwrap_or_else(|error| Err(error.to_string())).map_err(refuse)
 }
 
 impl Shared {
@@ -152,7 +101,7 @@ impl Shared {
         // The administrators may have been refreshed on their own since the site files were applied.
         let keeps_admins = matches!(files, Files::Allocations);
         let refresh = Refresh { settings: config.manager.into(), keeps_admins, caller };
-        self.core.call(refresh).await?.map_err(|refusal| refuse(refusal.message))?;
+        self.core.call(refresh).await?.map_err(|refusal| ConfError::Objection(refusal.message))?;
         if let Files::All = files {
             self.edit_directory(|old| *old = directory);
         }
@@ -164,7 +113,7 @@ impl Shared {
         Ok(warnings)
     }
 
-    /// For a refresh of one part of the configuration, which the caller applies.
+    /// Reads the files for a refresh of one part of the configuration, which the caller applies.
     pub(crate) async fn read_config(&self, caller: &Caller) -> Result<Config, RemoteError> {
         let source = self.conf_for(caller).await?.clone();
         let (config, ..) = off_thread(move || source.reload(Files::All)).await?;
@@ -174,8 +123,7 @@ impl Shared {
 
     pub(crate) async fn read_node_rules(&self, caller: &Caller) -> Result<NodeRules, RemoteError> {
         let ConfSource { dir, environment, .. } = self.conf_for(caller).await?.clone();
-        let load = move || NodeRules::load(&dir, &environment).into_result();
-        off_thread(move || load().map(|(rules, _)| rules).map_err(|error| error.to_string())).await
+        off_thread(move || Ok(NodeRules::load(&dir, &environment).into_result()?.0)).await
     }
 }
 

@@ -1,14 +1,15 @@
 //! One term as the active manager: from reading the store to closing the ports.
 
 use std::io;
-use std::sync::{Arc, RwLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use heddle_config::Config;
 use heddle_manager::input::Checkpoint;
 use heddle_model::{Caller, Host};
 use heddle_store::{Store, StoreError};
-use heddle_wire::{Listener, Nearby, Service, serve_nearby};
+use heddle_wire::{Listener, PreferredRuntime, Service, serve_preferring};
+use parking_lot::RwLock;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{Mutex, Notify, mpsc};
 use tokio::task::{JoinHandle, JoinSet};
@@ -25,12 +26,12 @@ use crate::{
     ConfSource, Core, Links, Listeners, Network, Shared, SignIn, Traffic, launcher, refresh,
 };
 
-/// For the callers who were waiting to be told why a term ends.
+/// The ports stay open this long, so that callers who were waiting are told why a term ends.
 const LAST_WORDS: Duration = Duration::from_millis(100);
 /// Connections that are served on the manager's thread, since waking another thread costs more than
 /// a heartbeat does. These would take about a third of it, so further ones go to the other cores.
-const NEARBY_NODES: usize = 16_000;
-const NEARBY_MASTERS: usize = 4_000;
+const NODES_ON_CORE_THREAD: usize = 16_000;
+const MASTERS_ON_CORE_THREAD: usize = 4_000;
 
 pub struct Start {
     pub config: Config,
@@ -38,27 +39,28 @@ pub struct Start {
     pub listeners: Listeners,
     pub data: DataDir,
     pub claim: Claim,
-    /// Those that were imported, if any were.
+    /// The node labels that were imported, if any were.
     pub labels: Option<FirstLabels>,
     /// The embedded node's, whose containers do not outlive a server.
     pub own_host: Option<Host>,
     pub sign_in: SignIn,
 }
 
+/// Why a term as the active manager ends.
 #[derive(Debug, thiserror::Error)]
-pub enum Ending {
+pub enum StopReason {
     #[error(transparent)]
     Store(#[from] StoreError),
     #[error("an administrator asked for the standby to take over")]
     HandedOver,
-    /// One that another try would meet again.
+    /// A fault that another try would meet again.
     #[error("{0}")]
     Fault(String),
 }
 
-impl From<io::Error> for Ending {
-    fn from(error: io::Error) -> Ending {
-        Ending::Fault(error.to_string())
+impl From<io::Error> for StopReason {
+    fn from(error: io::Error) -> StopReason {
+        StopReason::Fault(error.to_string())
     }
 }
 
@@ -70,7 +72,7 @@ pub struct Server {
 }
 
 impl Server {
-    pub async fn start(mut start: Start, store: Store) -> Result<Server, Ending> {
+    pub async fn start(mut start: Start, store: Store) -> Result<Server, StopReason> {
         let Recovered { manager, keys, editing, writer } = recover(&mut start, store).await?;
         let Start { config, conf, listeners, data, sign_in, .. } = start;
         let Listeners { client, scheduler, tracker, admin, ports } = listeners;
@@ -103,8 +105,8 @@ impl Server {
         });
         let mut server = Server { shared: shared.clone(), stop, tasks: JoinSet::new(), writer };
         server.serve(0, client, ClientService(shared.clone()), 0);
-        server.serve(1, scheduler, MasterService::new(shared.clone()), NEARBY_MASTERS);
-        server.serve(2, tracker, TrackerService::new(shared.clone()), NEARBY_NODES);
+        server.serve(1, scheduler, MasterService::new(shared.clone()), MASTERS_ON_CORE_THREAD);
+        server.serve(2, tracker, TrackerService::new(shared.clone()), NODES_ON_CORE_THREAD);
         server.serve(3, admin, AdminService(shared.clone()), 0);
         server.spawn(copying);
         server.spawn(launcher::run(shared.clone(), effects_to_do));
@@ -114,10 +116,23 @@ impl Server {
         Ok(server)
     }
 
-    fn serve(&mut self, port: usize, listener: Listener, service: impl Service, nearby: usize) {
+    /// The first so many `connections` are served on the manager's thread.
+    fn serve(
+        &mut self,
+        port: usize,
+        listener: Listener,
+        service: impl Service,
+        connections: usize,
+    ) {
         let service = Metered { service, traffic: self.shared.traffic[port].clone() };
-        let nearby = Nearby { runtime: self.shared.core.runtime().clone(), connections: nearby };
-        self.tasks.spawn(serve_nearby(listener, Arc::new(service), nearby, self.stop.clone()));
+        let preferred =
+            PreferredRuntime { runtime: self.shared.core.runtime().clone(), connections };
+        self.tasks.spawn(serve_preferring(
+            listener,
+            Arc::new(service),
+            preferred,
+            self.stop.clone(),
+        ));
     }
 
     /// Runs `task` until the server stops.
@@ -145,27 +160,27 @@ impl Server {
     }
 
     /// Resolves once the server must be stopped.
-    pub async fn ending(&self) -> Ending {
+    pub async fn stop_reason(&self) -> StopReason {
         let Shared { core, write_queue, hand_over, .. } = &*self.shared;
-        let ending = tokio::select! {
-            () = core.ended() => Ending::Fault("the manager has failed".to_owned()),
-            error = write_queue.failure() => Ending::Store(error),
-            () = hand_over.notified() => Ending::HandedOver,
+        let reason = tokio::select! {
+            () = core.ended() => StopReason::Fault("the manager has failed".to_owned()),
+            error = write_queue.failure() => StopReason::Store(error),
+            () = hand_over.notified() => StopReason::HandedOver,
         };
         tokio::time::sleep(LAST_WORDS).await;
-        ending
+        reason
     }
 
     /// Closes every port and connection, stores what is left, and gives the store up.
     pub async fn stop(mut self) {
-        // With this, the next manager has the applications' usage exactly.
+        // A last checkpoint gives the next manager the applications' usage exactly.
         let checkpoint = self.shared.core.call(Checkpoint {});
         let _ = tokio::time::timeout(LAST_WORDS, checkpoint).await;
         self.stop.cancel();
         while self.tasks.join_next().await.is_some() {}
         self.shared.core.ended().await;
         self.shared.write_queue.close();
-        // It fails only by a panic, which has been reported.
+        // The writer's task fails only by a panic, which has been reported.
         let _ = (&mut self.writer).await;
     }
 }

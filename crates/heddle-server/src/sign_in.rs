@@ -112,7 +112,7 @@ impl SignIn {
         }
     }
 
-    /// For the forms of this user's pages, which another site cannot read.
+    /// Returns the token for the forms of this user's pages, which another site cannot read.
     pub fn form_token(&self, user: &UserName) -> io::Result<String> {
         self.sign(&format!("form.{user}"))
     }

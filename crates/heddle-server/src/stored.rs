@@ -5,8 +5,8 @@ use std::error::Error;
 use std::sync::Arc;
 
 use heddle_model::{
-    AppRecord, Change, Clock, LabelInfo, Moment, NodeRecord, Records, ResourceTypes, Submission,
-    Term, Timestamp, UsageRecord,
+    AppRecord, Change, Clock, LabelInfo, Moment, NodeRecord, Records, Refusal, ResourceTypes,
+    Submission, Term, Timestamp, UsageRecord,
 };
 use heddle_store::{Contents, Write};
 use heddle_wire::Message;
@@ -42,7 +42,7 @@ pub(crate) enum Entry {
     Handover(Option<Handover>),
     Keys(&'static str, HeddleKeyRingProto),
     Manager(Change),
-    /// `None` removes it.
+    /// A revision by its number, which `None` removes.
     Revision(u64, Option<Arc<Revision>>),
     /// A manager's id, and the latest revision that its files have been given.
     Seen(String, u64),
@@ -57,6 +57,24 @@ pub(crate) struct Stored {
     pub records: Records,
     pub keys: BTreeMap<String, HeddleKeyRingProto>,
     pub history: History,
+}
+
+const REPAIR: &str = "put a backup in its place with `heddle restore`, or remove it to start with no \
+                      applications and no labels";
+
+/// Why a store cannot be used. Each message continues a sentence that names the store.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Unreadable {
+    #[error("has no format version, so it is damaged or not Heddle's; {REPAIR}")]
+    NoFormat,
+    #[error("has format {0:.20}, and this Heddle reads only up to {FORMAT}; use a later one")]
+    UnknownFormat(String),
+    #[error("has a damaged record {key:?}: {cause}; {REPAIR}")]
+    DamagedRecord { key: String, cause: Box<dyn Error + Send + Sync> },
+    #[error("lacks its record \"term\"; {REPAIR}")]
+    NoTerm,
+    #[error("has damaged keys: {0}")]
+    DamagedKeys(Refusal),
 }
 
 impl Entry {
@@ -106,33 +124,24 @@ impl Entry {
 }
 
 impl Stored {
-    /// The error continues a sentence about the store.
-    pub fn decode(contents: &Contents, types: &ResourceTypes) -> Result<Stored, String> {
-        const REPAIR: &str = "put a backup in its place with `heddle restore`, or remove it to start \
-                              with no applications and no labels";
+    pub fn decode(contents: &Contents, types: &ResourceTypes) -> Result<Stored, Unreadable> {
         match contents.get("format") {
             Some(format) if READABLE_FORMATS.iter().any(|known| known.as_bytes() == format) => {}
-            None if contents.keys().all(|key| key == HANDOVER_KEY) => {}
-            None => {
-                return Err(format!(
-                    "has no format version, so it is damaged or not Heddle's; {REPAIR}"
-                ));
-            }
             Some(format) => {
-                let format = String::from_utf8_lossy(format);
-                return Err(format!(
-                    "has format {format:.20}, and this Heddle reads only up to {FORMAT}; use a later one"
+                return Err(Unreadable::UnknownFormat(
+                    String::from_utf8_lossy(format).into_owned(),
                 ));
             }
+            None if contents.keys().all(|key| key == HANDOVER_KEY) => {}
+            None => return Err(Unreadable::NoFormat),
         }
         let mut stored = Stored::default();
         for (key, bytes) in contents {
-            stored
-                .add(key, bytes, types)
-                .map_err(|cause| format!("has a damaged record {key:?}: {cause}; {REPAIR}"))?;
+            let damaged = |cause| Unreadable::DamagedRecord { key: key.clone(), cause };
+            stored.add(key, bytes, types).map_err(damaged)?;
         }
         if stored.records.last_term.is_none() && !stored.records.apps.is_empty() {
-            return Err(format!("lacks its record \"term\"; {REPAIR}"));
+            return Err(Unreadable::NoTerm);
         }
         Ok(stored)
     }
@@ -156,7 +165,7 @@ impl Stored {
         key: &str,
         bytes: &[u8],
         types: &ResourceTypes,
-    ) -> Result<(), Box<dyn Error>> {
+    ) -> Result<(), Box<dyn Error + Send + Sync>> {
         let records = &mut self.records;
         match key.split_once(':').unwrap_or((key, "")) {
             ("format", _) => {}
@@ -183,7 +192,8 @@ impl Stored {
             }
             ("keys", name) => drop(self.keys.insert(name.to_owned(), Message::decode(bytes)?)),
             ("submission", id) => {
-                // It may ask for a resource type that has since been removed. The manager says so.
+                // A submission may ask for a resource type that has since been removed. The manager
+                // says so.
                 let submission = Submission::from_proto(
                     ApplicationSubmissionContextProto::decode(bytes)?,
                     types,

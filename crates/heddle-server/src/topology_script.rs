@@ -23,7 +23,7 @@ pub(crate) async fn ask(script: PathBuf, ip: IpAddr, limit: Duration) -> io::Res
     // Starting a program blocks for as long as its file system does.
     let mut child = spawn_blocking(move || command.spawn()).await??;
     let outcome = tokio::time::timeout(limit, answer(&mut child)).await;
-    // It has an id until it has been waited for, and until then no other group can have that id.
+    // The child has an id until it has been waited for, and until then no other group can have it.
     if let Some(id) = child.id() {
         // The group may have ended by itself.
         let _ = killpg(Pid::from_raw(id.cast_signed()), Signal::SIGKILL);

@@ -27,7 +27,7 @@ impl Stopwatch {
 
 pub struct Traffic {
     pub port: u16,
-    /// From a call's decoding to its reply.
+    /// The time from each call's decoding to its reply.
     pub calls: Stopwatch,
     pub refused_calls: AtomicU64,
 }

@@ -1,10 +1,11 @@
 //! Writes records to the store in groups, and lets replies wait for them.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use heddle_model::ResourceTypes;
 use heddle_store::{Contents, Store, StoreError};
 use heddle_wire::{RemoteError, class};
+use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinHandle;
 
@@ -19,7 +20,7 @@ type CopyRequest = oneshot::Sender<Contents>;
 pub(crate) struct Writer {
     store: Store,
     types: ResourceTypes,
-    /// That of the next commit.
+    /// The serial of the next commit.
     serial: Serial,
     mark: Mark,
 }
@@ -29,7 +30,7 @@ impl Writer {
         Writer { store, types, serial, mark }
     }
 
-    /// With no entries, it checks that the store is still this manager's.
+    /// A commit of no entries checks that the store is still this manager's.
     pub async fn commit(
         &mut self,
         entries: impl IntoIterator<Item = Entry>,
@@ -50,20 +51,27 @@ impl Writer {
     }
 }
 
-/// The line has no bound of its own: whatever adds to it then waits for it.
+/// The queue has no bound of its own, since whoever adds to it then waits for it.
 pub(crate) struct WriteQueue {
-    /// How many batches have been given, and where they go until it is closed.
-    given: Mutex<(u64, Option<mpsc::UnboundedSender<Vec<Entry>>>)>,
-    /// How many are durable.
+    intake: Mutex<Intake>,
+    /// How many batches are durable, or why no more will be.
     durable: watch::Receiver<Result<u64, StoreError>>,
     copies: mpsc::Sender<CopyRequest>,
+}
+
+struct Intake {
+    /// How many batches have been recorded.
+    count: u64,
+    /// The way to the writer, until the queue is closed.
+    batches: Option<mpsc::UnboundedSender<Vec<Entry>>>,
 }
 
 impl WriteQueue {
     pub fn start(writer: Writer) -> (Arc<WriteQueue>, JoinHandle<()>) {
         let (batches, inbox) = mpsc::unbounded_channel();
         let ((news, durable), (copies, copy_requests)) = (watch::channel(Ok(0)), mpsc::channel(1));
-        let write_queue = WriteQueue { given: Mutex::new((0, Some(batches))), durable, copies };
+        let intake = Mutex::new(Intake { count: 0, batches: Some(batches) });
+        let write_queue = WriteQueue { intake, durable, copies };
         (write_queue.into(), tokio::spawn(write(writer, inbox, copy_requests, news)))
     }
 
@@ -75,20 +83,18 @@ impl WriteQueue {
         reply.await.map_err(|_| StoreError("the manager is stopping".to_owned()))
     }
 
-    fn given(&self) -> MutexGuard<'_, (u64, Option<mpsc::UnboundedSender<Vec<Entry>>>)> {
-        self.given.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub fn record(&self, entries: Vec<Entry>) {
-        let mut given = self.given();
-        given.0 += 1;
-        // If the writer has gone, `stored` says why.
-        let _ = given.1.as_ref().map(|batches| batches.send(entries));
+        let mut intake = self.intake.lock();
+        intake.count += 1;
+        if let Some(batches) = &intake.batches {
+            // If the writer has gone, `stored` says why.
+            let _ = batches.send(entries);
+        }
     }
 
     /// Waits until all that has been recorded so far is durable.
     pub async fn stored(&self) -> Result<(), RemoteError> {
-        let (wanted, mut durable) = (self.given().0, self.durable.clone());
+        let (wanted, mut durable) = (self.intake.lock().count, self.durable.clone());
         let state =
             durable.wait_for(|state| state.as_ref().map_or(true, |count| *count >= wanted)).await;
         let why = match state.as_deref() {
@@ -114,7 +120,7 @@ impl WriteQueue {
 
     /// The writer finishes what it has, and gives the store up.
     pub fn close(&self) {
-        self.given().1 = None;
+        self.intake.lock().batches = None;
     }
 }
 

@@ -13,14 +13,14 @@ use heddle_http::{Busy, Turn};
 use heddle_model::{Refusal, RefusalKind};
 use heddle_wire::{RemoteError, class};
 
-use crate::doc::{Doc, object};
+use crate::response_body::{ResponseBody, object};
 
 pub type Answered = Result<Answer, Failure>;
 
 pub struct Answer {
     /// The top element in XML.
     root: &'static str,
-    doc: Doc,
+    body: ResponseBody,
     /// Whether JSON has the root's name too.
     is_wrapped: bool,
     /// A reply that grows with the cluster has one, and is streamed.
@@ -28,12 +28,12 @@ pub struct Answer {
 }
 
 impl Answer {
-    pub fn wrapped(root: &'static str, doc: Doc) -> Answer {
-        Answer { root, doc, is_wrapped: true, turn: None }
+    pub fn wrapped(root: &'static str, body: ResponseBody) -> Answer {
+        Answer { root, body, is_wrapped: true, turn: None }
     }
 
-    pub fn bare(root: &'static str, doc: Doc) -> Answer {
-        Answer { root, doc, is_wrapped: false, turn: None }
+    pub fn bare(root: &'static str, body: ResponseBody) -> Answer {
+        Answer { root, body, is_wrapped: false, turn: None }
     }
 
     pub fn in_turn(self, turn: Turn) -> Answer {
@@ -42,11 +42,11 @@ impl Answer {
 
     fn write(self, as_xml: bool, out: &mut dyn Write) -> io::Result<()> {
         match (as_xml, self.is_wrapped) {
-            (true, _) => self.doc.write_as_xml(self.root, out),
+            (true, _) => self.body.write_as_xml(self.root, out),
             (false, true) => {
-                Ok(serde_json::to_writer(out, &Doc::Object(vec![(self.root, self.doc)]))?)
+                Ok(serde_json::to_writer(out, &ResponseBody::Object(vec![(self.root, self.body)]))?)
             }
-            (false, false) => Ok(serde_json::to_writer(out, &self.doc)?),
+            (false, false) => Ok(serde_json::to_writer(out, &self.body)?),
         }
     }
 
@@ -100,7 +100,7 @@ pub async fn heavy<T: Send + 'static>(
     tokio::task::spawn_blocking(work).await.map_err(failed)
 }
 
-/// It also goes with its response, for the console to show as a page.
+/// A request that has failed. It goes with its response too, for the console to show as a page.
 #[derive(Clone, Debug)]
 pub struct Failure {
     pub status: StatusCode,
@@ -170,12 +170,23 @@ impl IntoResponse for Failure {
             StatusCode::UNAUTHORIZED => ("security.authorize", "AuthorizationException"),
             _ => ("yarn.exceptions", "YarnException"),
         };
-        let doc = object! {
+        let body = object! {
             "exception": name,
             "message": &self.message,
             "javaClassName": format!("org.apache.hadoop.{package}.{name}"),
         };
-        (self.status, axum::Extension(self), Answer::wrapped("RemoteException", doc))
+        (self.status, axum::Extension(self), Answer::wrapped("RemoteException", body))
             .into_response()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fault_of_the_server_is_not_blamed_on_the_request() {
+        let status = |class| Failure::from(RemoteError::new(class, "")).status.as_u16();
+        assert_eq!([class::RPC_SERVER, class::STANDBY, class::YARN].map(status), [500, 503, 400]);
     }
 }

@@ -12,10 +12,10 @@ use heddle_model::UserName;
 use heddle_server::{Session, Shared, SignIn};
 
 use crate::answer::Failure;
-use crate::visit::header;
+use crate::request_context::header;
 
 pub struct Identity {
-    /// By a token, by a trusted proxy, or by a session's cookie.
+    /// The user whom a token, a trusted proxy or a session's cookie proves.
     pub proven: Option<UserName>,
     /// The session, if its cookie is the proof.
     pub session: Option<Session>,

@@ -30,12 +30,11 @@ impl<S: Send + Sync> FromRequest<S> for Input {
         let kind = request.headers().get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
         let is_xml = kind.is_some_and(|kind| kind.contains("/xml"));
         let bytes = body_of(request).await?;
-        let value = match is_xml {
-            true => from_xml(&bytes),
-            false => {
-                serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes))
-                    .map_err(|error| error.to_string())
-            }
+        let value = if is_xml {
+            from_xml(&bytes)
+        } else {
+            serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes))
+                .map_err(|error| error.to_string())
         };
         let format = if is_xml { "XML" } else { "JSON" };
         value
@@ -93,7 +92,7 @@ impl Input {
 }
 
 impl<'a> Field<'a> {
-    /// Of a list, the last.
+    /// Returns the value, or the last item if it is a list.
     fn one(self) -> &'a Value {
         self.value.as_array().and_then(|items| items.last()).unwrap_or(self.value)
     }
@@ -102,7 +101,7 @@ impl<'a> Field<'a> {
         Field { name, value: &self.one()[name] }
     }
 
-    /// For where a part that is misspelt must not be passed over.
+    /// Refuses any name but the `known` ones, so that a misspelt part is not passed over.
     pub fn check_names(self, known: &[&str]) -> Result<(), Failure> {
         let unknown = match self.one() {
             Value::Object(all) => all.keys().find(|name| !known.contains(&name.as_str())).cloned(),

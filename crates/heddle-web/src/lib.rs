@@ -4,14 +4,14 @@
 
 mod answer;
 mod console;
-mod doc;
 mod identity;
 mod input;
 mod metrics;
 mod proxy;
+mod request_context;
+mod response_body;
 mod rest;
 mod standby;
-mod visit;
 
 use std::sync::Arc;
 
@@ -66,14 +66,14 @@ pub async fn serve(listener: Listener, server: Arc<Shared>) {
         .route("/metrics", get(metrics::prometheus))
         .route("/proxy/{*path}", any(proxy::forward))
         .fallback(not_found)
-        .layer(middleware::from_fn_with_state(site.clone(), visit::guard))
+        .layer(middleware::from_fn_with_state(site.clone(), request_context::guard))
         .layer(middleware::from_fn(answer::render))
         .with_state(site.clone());
     let port = heddle_http::serve(listener, router, site.outbox.clone());
     tokio::join!(port, site.samples.keep(&site.server));
 }
 
-/// It takes no user, so that it answers while users' groups cannot be looked up.
+/// The check takes no user, so that it answers while users' groups cannot be looked up.
 async fn health(State(site): State<Arc<Site>>) -> (StatusCode, String) {
     match site.server.check_health().await {
         Ok(()) => (StatusCode::OK, "active\n".to_owned()),

@@ -18,7 +18,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::Site;
 use crate::answer::Failure;
-use crate::visit::{Visit, id};
+use crate::request_context::{RequestContext, id};
 
 /// Marks the proxy's requests, so that the manager never answers one itself.
 pub const VIA: &str = "1.1 heddle";
@@ -52,7 +52,7 @@ const HEADERS_RETURNED: [HeaderName; 9] = [
     header::X_CONTENT_TYPE_OPTIONS,
 ];
 
-/// Has a permit for each page that may be on its way from an application.
+/// Each page that is on its way from an application holds a permit.
 pub struct Fetches(Arc<Semaphore>);
 
 impl Default for Fetches {
@@ -63,7 +63,7 @@ impl Default for Fetches {
 
 pub async fn forward(
     State(site): State<Arc<Site>>,
-    visit: Visit,
+    context: RequestContext,
     request: Request,
 ) -> Result<Response, Failure> {
     if ![Method::GET, Method::HEAD, Method::PUT].contains(request.method()) {
@@ -75,14 +75,14 @@ pub async fn forward(
     let path = request.uri().path().trim_start_matches("/proxy/");
     let path = path.strip_prefix("redirect/").unwrap_or(path);
     let (app, rest) = path.split_once('/').unwrap_or((path, ""));
-    let (app, links): (AppId, _) = (id(app)?, &visit.server.links);
+    let (app, links): (AppId, _) = (id(app)?, &context.server.links);
     let query = request.uri().query();
     let redirect = |to: &str| Ok(Redirect::temporary(to).into_response());
-    if !is_at_proxy_address(&visit) {
+    if !is_at_proxy_address(&context) {
         let query = query.map(|query| format!("?{query}")).unwrap_or_default();
         return redirect(&format!("{}{rest}{query}", links.proxied(app)));
     }
-    let report = visit.app_report(app).await?;
+    let report = context.app_report(app).await?;
     let own = links.of_app(&report).original.filter(|own| *own != links.app_page(app));
     let Some(base) = own.as_deref().and_then(tracking_uri) else {
         let query = query.map(|query| format!("?{query}")).unwrap_or_default();
@@ -98,9 +98,9 @@ pub async fn forward(
         let why = "too many pages are on their way from applications; try again";
         Failure::new(StatusCode::SERVICE_UNAVAILABLE, why)
     })?;
-    let patience = visit.server.web.proxy_timeout;
+    let patience = context.server.web.proxy_timeout;
     let fetched =
-        tokio::time::timeout(patience, fetch(&visit, &base, &target, request, permit)).await;
+        tokio::time::timeout(patience, fetch(&context, &base, &target, request, permit)).await;
     let reply = fetched.map_err(io::Error::from).flatten().map_err(|error| {
         Failure::new(
             StatusCode::BAD_GATEWAY,
@@ -116,12 +116,13 @@ pub async fn forward(
     if let Some(Ok(to)) = location.map(|to| HeaderValue::try_from(relocate(to, &base, app))) {
         response.headers_mut().insert(header::LOCATION, to);
     }
-    if needs_sandbox(&site, &visit, &report.user).await {
+    if needs_sandbox(&site, &context, &report.user).await {
         response
             .headers_mut()
             .insert(header::CONTENT_SECURITY_POLICY, HeaderValue::from_static(SANDBOX));
     }
-    if let Some(Ok(options)) = visit.server.web.frame_options.as_ref().map(HeaderValue::try_from) {
+    if let Some(Ok(options)) = context.server.web.frame_options.as_ref().map(HeaderValue::try_from)
+    {
         response.headers_mut().insert(header::X_FRAME_OPTIONS, options);
     }
     // A copy from before the visitor signed in has no sandbox.
@@ -130,15 +131,15 @@ pub async fn forward(
 }
 
 /// Whether `yarn.web-proxy.address` is unset, or leads here, where a redirect would never end.
-fn is_at_proxy_address(visit: &Visit) -> bool {
-    let links = &visit.server.links;
+fn is_at_proxy_address(context: &RequestContext) -> bool {
+    let links = &context.server.links;
     let was_asked_for = |asked: Uri| {
         asked.port_u16().unwrap_or(80) == links.proxy.port
             && asked.host().is_some_and(|host| {
                 host.trim_matches(['[', ']']).eq_ignore_ascii_case(&links.proxy.host)
             })
     };
-    links.proxy == links.web || visit.origin.parse().is_ok_and(was_asked_for)
+    links.proxy == links.web || context.origin.parse().is_ok_and(was_asked_for)
 }
 
 /// The path and query of the page `rest` below an application's tracking URL.
@@ -151,12 +152,12 @@ fn target(base: &Uri, rest: &str, query: Option<&str>) -> String {
     if queries.is_empty() { path } else { format!("{path}?{}", queries.join("&")) }
 }
 
-/// These pages have the console's origin, so their scripts could edit pools in an editor's name.
+/// These pages have the console's origin, so their scripts could edit queues in an editor's name.
 /// An owner's name is taken on trust, and so counts only where no other user can submit.
-async fn needs_sandbox(site: &Site, visit: &Visit, owner: &UserName) -> bool {
+async fn needs_sandbox(site: &Site, context: &RequestContext, owner: &UserName) -> bool {
     let is_private = site.admission != Admission::Anyone;
-    let is_own = is_private && *owner == visit.caller.user && *owner == visit.server.user;
-    !is_own && visit.editor().await.is_ok()
+    let is_own = is_private && *owner == context.caller.user && *owner == context.server.user;
+    !is_own && context.editor().await.is_ok()
 }
 
 /// An AM may leave the scheme out. Any but the web's own is not followed.
@@ -168,8 +169,8 @@ fn tracking_uri(text: &str) -> Option<Uri> {
 
 /// An AM's filter sends back to the proxy whatever does not come from the proxy's own address. That
 /// need not be the one that the kernel would choose, so it is bound where it can reach the AM.
-async fn connect(visit: &Visit, master: &NodeId) -> io::Result<TcpStream> {
-    let (network, proxy) = (&visit.server.network, &visit.server.links.proxy);
+async fn connect(context: &RequestContext, master: &NodeId) -> io::Result<TcpStream> {
+    let (network, proxy) = (&context.server.network, &context.server.links.proxy);
     let to = network.address_of(master).await?;
     let socket = if to.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
     let own = network.address_of(&NodeId { host: proxy.host.as_str().into(), port: 0 }).await;
@@ -184,7 +185,7 @@ async fn connect(visit: &Visit, master: &NodeId) -> io::Result<TcpStream> {
 }
 
 async fn fetch(
-    visit: &Visit,
+    context: &RequestContext,
     base: &Uri,
     target: &str,
     request: Request,
@@ -195,10 +196,10 @@ async fn fetch(
     };
     let port = base.port_u16().unwrap_or(80);
     let node = NodeId { host: host.trim_matches(['[', ']']).into(), port };
-    let stream = connect(visit, &node).await?;
+    let stream = connect(context, &node).await?;
 
     let (head, body) = request.into_parts();
-    let user = utf8_percent_encode(visit.caller.user.as_str(), COOKIE_VALUE);
+    let user = utf8_percent_encode(context.caller.user.as_str(), COOKIE_VALUE);
     let mut onward = Request::builder()
         .method(head.method)
         .uri(target)
@@ -211,7 +212,7 @@ async fn fetch(
     let onward = onward.body(body).map_err(io::Error::other)?;
     let handshake = hyper::client::conn::http1::handshake(TokioIo::new(stream));
     let (mut sender, connection) = handshake.await.map_err(io::Error::other)?;
-    // It ends with the reply's body.
+    // The connection ends with the reply's body.
     tokio::spawn(async move { (connection.await, drop(permit)) });
     Ok(sender.send_request(onward).await.map_err(io::Error::other)?.map(Body::new))
 }

@@ -12,7 +12,7 @@ use heddle_wire::Listener;
 use tokio::sync::watch;
 
 use crate::metrics::Spelling;
-use crate::visit::Query;
+use crate::request_context::Query;
 use crate::{answer, metrics, rest};
 
 /// Tools look for these words.
@@ -21,16 +21,17 @@ const NOTICE: &str = "This is standby RM.";
 /// What a standby knows of the election.
 #[derive(Debug, Clone, Default)]
 pub struct Outlook {
-    /// To ZooKeeper. Without that, it cannot take over.
+    /// Whether it is connected to ZooKeeper, without which it cannot take over.
     pub is_connected: bool,
     /// The web address of the active manager.
     pub active: Option<String>,
 }
 
 fn health(outlook: &Outlook) -> (StatusCode, &'static str) {
-    match outlook.is_connected {
-        true => (StatusCode::OK, "standby\n"),
-        false => (StatusCode::SERVICE_UNAVAILABLE, "standby, and not connected to ZooKeeper\n"),
+    if outlook.is_connected {
+        (StatusCode::OK, "standby\n")
+    } else {
+        (StatusCode::SERVICE_UNAVAILABLE, "standby, and not connected to ZooKeeper\n")
     }
 }
 

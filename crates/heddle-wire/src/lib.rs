@@ -27,8 +27,8 @@ pub use port::{Admission, Listener, Protocol, RefusalLog};
 pub use prost::Message;
 pub use rpc::{
     CallError, Client, Identity, LONGEST_USER_NAME, Login, MAX_CALLS_IN_FLIGHT, MAX_CONNECTIONS,
-    MAX_HANDSHAKE_FRAME, MAX_REPLY_FRAME, MAX_REQUEST_FRAME, Nearby, Peer, Service, serve,
-    serve_nearby,
+    MAX_HANDSHAKE_FRAME, MAX_REPLY_FRAME, MAX_REQUEST_FRAME, Peer, PreferredRuntime, Service,
+    serve, serve_preferring,
 };
 pub use tokens::{ContainerClaim, MasterKey, TokenId, TokenKind};
 

@@ -72,13 +72,6 @@ pub enum EditError {
     BadRules(serde_json::Error),
 }
 
-/// The server shows the message to whoever made the edit.
-impl From<EditError> for String {
-    fn from(error: EditError) -> String {
-        error.to_string()
-    }
-}
-
 fn suggest(nearest: Option<&str>) -> String {
     nearest.map(|name| format!("; did you mean {name}?")).unwrap_or_default()
 }

@@ -15,9 +15,10 @@ use heddle_store::LARGEST_VALUE;
 use heddle_wire::RemoteError;
 
 use super::preview::{in_force, judge, spare_steps};
-use super::{Editor, Pending, Revision, locked};
+use super::{Editor, Pending, Revision};
 use crate::callers::Directory;
-use crate::refresh::{Files, off_thread, refuse};
+use crate::conf_error::{ConfError, off_thread};
+use crate::refresh::Files;
 use crate::stored::Entry;
 use crate::{ConfSource, Shared, audit_log};
 
@@ -32,16 +33,9 @@ enum Source {
     Revert(u64, u64),
 }
 
-fn check_current(draft: &Draft) -> Result<(), String> {
-    let names: Vec<String> =
-        draft.outdated().iter().map(|name| name.display().to_string()).collect();
-    match names.is_empty() {
-        true => Ok(()),
-        false => Err(format!(
-            "{} changed since the draft began; make the edits again on the new files",
-            names.join(" and ")
-        )),
-    }
+fn check_current(draft: &Draft) -> Result<(), ConfError> {
+    let outdated = draft.outdated();
+    if outdated.is_empty() { Ok(()) } else { Err(ConfError::Outdated(outdated)) }
 }
 
 fn summary(edits: &[Edit]) -> Vec<String> {
@@ -52,7 +46,8 @@ fn summary(edits: &[Edit]) -> Vec<String> {
     lines.chain(more).collect()
 }
 
-/// Each gives the number of the revision that it made, or `None` if no file would change.
+/// Each method that applies a change returns its revision's number, or `None` if no file would
+/// change.
 impl Shared {
     pub async fn apply_draft(
         self: &Arc<Self>,
@@ -62,7 +57,7 @@ impl Shared {
         self.apply(editor, Source::Draft(fingerprint.to_owned())).await
     }
 
-    /// It leaves the editor's draft alone.
+    /// Applies `edits` at once, and leaves the editor's draft alone.
     pub async fn apply_edits(
         self: &Arc<Self>,
         editor: &Editor,
@@ -84,11 +79,11 @@ impl Shared {
     pub async fn try_edits(&self, _: &Editor, edits: Vec<Edit>) -> Result<Draft, RemoteError> {
         let draft = Pending::of(&*self.conf.lock().await, None, edits).await?.draft;
         let preview = self.preview(draft.clone()).await?;
-        let errors = plainly(preview.new_findings.iter().chain(&preview.old_findings));
-        match preview.can_apply() {
-            true => Ok(draft),
-            false => Err(refuse(errors + &preview.objections.join("\n"))),
+        if preview.can_apply() {
+            return Ok(draft);
         }
+        let findings = [preview.new_findings, preview.old_findings].concat();
+        Err(ConfError::FailedPreview { findings, objections: preview.objections }.into())
     }
 
     async fn apply(
@@ -97,7 +92,7 @@ impl Shared {
         source: Source,
     ) -> Result<Option<u64>, RemoteError> {
         let (shared, editor) = (self.clone(), editor.clone());
-        // On a task of its own, so that a visitor who leaves cannot stop it half way.
+        // The change has a task of its own, so that a visitor who leaves cannot stop it half way.
         let task = tokio::spawn(async move {
             let mut conf = shared.conf.lock().await;
             let (is_draft, mut subject) = (matches!(source, Source::Draft(_)), String::new());
@@ -113,7 +108,7 @@ impl Shared {
             }
             audit_log::note("editPools", &editor.0, &subject, outcome)
         });
-        task.await.map_err(|error| refuse(error.to_string()))?
+        task.await.map_err(ConfError::from)?
     }
 
     async fn draft_of(
@@ -125,19 +120,17 @@ impl Shared {
         let pending = match source {
             Source::Draft(seen) => {
                 let pending = self.pending(editor).filter(|own| own.draft.fingerprint() == seen);
-                let changed =
-                    || refuse("the draft is no longer the one shown; review it again".into());
-                Arc::unwrap_or_clone(pending.ok_or_else(changed)?)
+                Arc::unwrap_or_clone(pending.ok_or(ConfError::DraftChanged)?)
             }
             Source::Edits(edits) => Pending::of(conf, None, edits).await?,
             Source::Revert(first, last) => return self.reverse_of(conf, first, last).await,
         };
         off_thread(move || {
             let (new, _) = judge(&pending.draft, &pending.draft.load().diagnostics);
-            match plainly(&new) {
-                errors if errors.is_empty() => Ok((pending.draft, summary(&pending.edits))),
-                errors => Err(errors),
+            if new.iter().any(Diagnostic::is_error) {
+                return Err(ConfError::BadDraft(new));
             }
+            Ok((pending.draft, summary(&pending.edits)))
         })
         .await
     }
@@ -151,16 +144,15 @@ impl Shared {
         let mut undone = self.revisions();
         undone.retain(|revision| (first..=last).contains(&revision.number));
         if undone.last().is_none_or(|oldest| oldest.number != first) {
-            return Err(refuse(format!("the history has no change {first}")));
+            return Err(ConfError::NoSuchRevision(first).into());
         }
         let (dir, environment) = (conf.dir.clone(), conf.environment.clone());
         off_thread(move || {
             let mut draft = Draft::begin(&dir, &environment)?;
             for Revision { number, changes, .. } in undone.iter().map(Arc::as_ref) {
                 for change in changes {
-                    draft.follow(&change.clone().reversed()).map_err(|why| {
-                        format!("since change {number}, {why}; revert the later changes too, or edit it back")
-                    })?;
+                    let followed = draft.follow(&change.clone().reversed());
+                    followed.map_err(|cause| ConfError::CannotRevert { number: *number, cause })?;
                 }
             }
             let line = match undone[0].number {
@@ -182,19 +174,18 @@ impl Shared {
         if draft.is_empty() {
             return Ok(None);
         }
-        let (number, source) = (locked(&self.editing.history).latest() + 1, conf.clone());
+        let (number, source) = (self.editing.history.lock().latest() + 1, conf.clone());
         let (time, user) = (Timestamp::from(SystemTime::now()).0, editor.0.user.to_string());
         let (draft, config, revision, staged) = off_thread(move || {
             check_current(&draft)?;
-            let (mut new, _) =
-                draft.load().into_result().map_err(|error| plainly(&error.diagnostics))?;
+            let (mut new, _) = draft
+                .load()
+                .into_result()
+                .map_err(|error| ConfError::BadDraft(error.diagnostics))?;
             spare_steps(&in_force(source, &draft), &mut new.manager.scheduler);
             let revision = Revision { number, time, user, summary, changes: draft.changes()? };
             if revision.to_bytes().len() > LARGEST_VALUE {
-                return Err(format!(
-                    "a change may have {} KiB; apply it in parts",
-                    LARGEST_VALUE >> 10
-                ));
+                return Err(ConfError::TooLarge);
             }
             let staged = draft.stage()?;
             Ok((draft, new, Arc::new(revision), staged))
@@ -217,7 +208,7 @@ impl Shared {
             spare_steps(&new.unwrap_or_default(), &mut old.manager.scheduler);
             if let Err(stuck) = self.set_settings(old.manager).await {
                 tracing::error!(
-                    "the pools are not as in the files until a restart: {}",
+                    "the queues are not as in the files until a restart: {}",
                     stuck.message
                 );
             }
@@ -225,7 +216,7 @@ impl Shared {
         }
 
         let source = conf.clone();
-        let entries = locked(&self.editing.history).add(revision, &self.editing.own_id);
+        let entries = self.editing.history.lock().add(revision, &self.editing.own_id);
         match off_thread(move || source.reload(Files::All)).await {
             Ok((config, source, _)) => {
                 self.edit_directory(|old| *old = Directory::new(&config));
@@ -244,7 +235,7 @@ impl Shared {
         let caller = Caller::without_groups(self.user.clone());
         let refresh = Refresh { settings: settings.into(), keeps_admins: false, caller };
         let outcome = self.core.call(refresh).await?;
-        outcome.map_err(|refusal| refuse(refusal.message))
+        Ok(outcome.map_err(|refusal| ConfError::Objection(refusal.message))?)
     }
 
     pub(super) async fn store(
@@ -254,14 +245,4 @@ impl Shared {
         self.write_queue.record(entries.into_iter().collect());
         self.write_queue.stored().await
     }
-}
-
-/// Without the lines of the files, which on disk are not the draft's.
-fn plainly<'a>(findings: impl IntoIterator<Item = &'a Diagnostic>) -> String {
-    let errors = findings.into_iter().filter(|found| found.is_error());
-    let line = |found: &Diagnostic| match &found.help {
-        Some(help) => format!("{}; {help}", found.message),
-        None => found.message.clone(),
-    };
-    errors.map(line).collect::<Vec<_>>().join("\n")
 }

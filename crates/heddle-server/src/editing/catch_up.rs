@@ -1,7 +1,7 @@
 //! Giving this manager's files the changes that another applied, or that a crash cut short.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use heddle_config::Config;
@@ -9,20 +9,22 @@ use heddle_config::edit::{Draft, FileChange, remove_leftovers};
 use heddle_model::{Timestamp, UserName};
 use heddle_store::LARGEST_VALUE;
 use heddle_wire::RemoteError;
+use parking_lot::Mutex;
 
-use super::{Editing, History, Revision, locked};
-use crate::refresh::{Files, off_thread};
+use super::{Editing, History, Revision};
+use crate::conf_error::{ConfError, off_thread};
+use crate::refresh::Files;
 use crate::stored::Entry;
-use crate::{ConfSource, Ending, Shared};
+use crate::{ConfSource, Shared, StopReason};
 
 impl Editing {
     /// Updates the files, and the settings that the term starts with. Gives what is to be stored.
-    /// It fails if the term would start on older pools than were acknowledged.
+    /// It fails if the term would start on older queues than were acknowledged.
     pub(crate) fn resume(
         mut history: History,
         config: &mut Config,
         conf: &mut ConfSource,
-    ) -> Result<(Editing, Vec<Entry>), Ending> {
+    ) -> Result<(Editing, Vec<Entry>), StopReason> {
         let allocation_file = conf.allocation_file.as_ref().map(|file| file.path.as_path());
         remove_leftovers(&conf.dir, &conf.properties, allocation_file);
 
@@ -35,9 +37,9 @@ impl Editing {
         let (unseen, latest, mut entries) =
             (history.unseen_by(&own_id), history.latest(), Vec::new());
         if !unseen.is_empty() {
-            let lacking = |why: String| {
-                Ending::Fault(format!(
-                    "the files in {} lack changes of the pools that were acknowledged, and cannot \
+            let lacking = |why: ConfError| {
+                StopReason::Fault(format!(
+                    "the files in {} lack changes of the queues that were acknowledged, and cannot \
                      take them; copy the files of the manager that made them, or make them by hand:\n\
                      {}\n{why}",
                     conf.dir.display(),
@@ -45,8 +47,7 @@ impl Editing {
                 ))
             };
             let draft = merged(&unseen, conf).map_err(lacking)?;
-            let (new, _) =
-                draft.load().into_result().map_err(|error| lacking(error.to_string()))?;
+            let (new, _) = draft.load().into_result().map_err(|error| lacking(error.into()))?;
             (config.manager, config.groups) = (new.manager, new.groups);
             match write(&draft, latest, conf.clone()) {
                 Ok(reloaded) => {
@@ -55,7 +56,7 @@ impl Editing {
                     entries.push(Entry::Seen(own_id.clone(), latest));
                 }
                 Err(why) => tracing::error!(
-                    "the latest changes of the pools are in force, but not in this manager's \
+                    "the latest changes of the queues are in force, but not in this manager's \
                      files, so refreshes and edits are refused until they are: {why}"
                 ),
             }
@@ -70,34 +71,33 @@ impl Shared {
     /// Files that could not be written at the start must be, before they are read into force.
     pub(crate) async fn catch_up(&self, conf: &mut ConfSource) -> Result<(), RemoteError> {
         let Editing { own_id, history, .. } = &self.editing;
-        let (unseen, old) = (locked(history).unseen_by(own_id), conf.clone());
+        let (unseen, old) = (history.lock().unseen_by(own_id), conf.clone());
         let Some(latest) = unseen.last().map(|last| last.number) else { return Ok(()) };
         *conf = off_thread(move || {
             let written = merged(&unseen, &old).and_then(|draft| {
-                draft.load().into_result().map_err(|error| error.to_string())?;
+                draft.load().into_result()?;
                 write(&draft, latest, old)
             });
             let changes = listed(&unseen);
-            written.map_err(|why| {
-                format!("the files lack these changes, which are in force:\n{changes}\n{why}")
-            })
+            written.map_err(|cause| ConfError::FilesBehind { changes, cause: cause.into() })
         })
         .await?;
-        locked(history).seen.insert(own_id.clone(), latest);
+        history.lock().seen.insert(own_id.clone(), latest);
         self.store([Entry::Seen(own_id.clone(), latest)]).await
     }
 
-    /// After a refresh, so that no manager brings back a change that the files have since undone.
+    /// Stores a refresh's edits by hand, so that no manager brings back a change that they have
+    /// undone.
     pub(crate) async fn record_overruling(
         &self,
         conf: &ConfSource,
         user: UserName,
     ) -> Result<(), RemoteError> {
         let Editing { own_id, history, .. } = &self.editing;
-        let (earlier, conf) = (locked(history).all(), conf.clone());
+        let (earlier, conf) = (history.lock().all(), conf.clone());
         let found = off_thread(move || Ok(overruling(&earlier, &conf, user.as_str()))).await?;
         let Some(revision) = found else { return Ok(()) };
-        let entries = add(&mut locked(history), revision, own_id);
+        let entries = add(&mut history.lock(), revision, own_id);
         self.store(entries).await
     }
 }
@@ -115,7 +115,7 @@ fn listed(revisions: &[Arc<Revision>]) -> String {
 }
 
 /// The files with the revisions made in them. Each wins for the settings that it touches.
-fn merged(revisions: &[Arc<Revision>], conf: &ConfSource) -> Result<Draft, String> {
+fn merged(revisions: &[Arc<Revision>], conf: &ConfSource) -> Result<Draft, ConfError> {
     let mut draft = Draft::begin(&conf.dir, &conf.environment)?;
     let changes: Vec<&FileChange> = revisions.iter().flat_map(|own| &own.changes).collect();
     // A file may have been copied from the other manager part of the way through.
@@ -130,13 +130,13 @@ fn merged(revisions: &[Arc<Revision>], conf: &ConfSource) -> Result<Draft, Strin
 }
 
 /// Gives `conf` as it is once the files are written.
-fn write(draft: &Draft, latest: u64, conf: ConfSource) -> Result<ConfSource, String> {
+fn write(draft: &Draft, latest: u64, conf: ConfSource) -> Result<ConfSource, ConfError> {
     if !draft.is_empty() {
         let (new, suffix) = (draft.stage()?, format!(".before-change-{latest}"));
         draft.stage_copies(&suffix)?.commit()?;
         new.commit()?;
         tracing::info!(
-            "brought {} up to date with the changes of pools; each file that was replaced is kept \
+            "brought {} up to date with the changes of queues; each file that was replaced is kept \
              beside the new one, with {suffix} after its name",
             conf.dir.display()
         );
@@ -158,13 +158,13 @@ fn overruling(earlier: &[Arc<Revision>], conf: &ConfSource, user: &str) -> Optio
             (Timestamp::from(SystemTime::now()).0, changes.iter().map(line).collect());
         let revision = Revision { number, time, user: user.to_owned(), summary, changes };
         if revision.to_bytes().len() > LARGEST_VALUE {
-            return Err("the difference is too large to store".to_owned());
+            return Err(ConfError::HandEditTooLarge);
         }
         Ok(revision)
     };
-    let warn = |why: &String| {
+    let warn = |why: &ConfError| {
         tracing::warn!(
-            "the history of pools lacks an edit by hand, which a standby would undo: {why}"
+            "the history of queues lacks an edit by hand, which a standby would undo: {why}"
         );
     };
     revision().inspect_err(warn).ok().filter(|own| !own.changes.is_empty()).map(Arc::new)

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use heddle_config::edit::{Draft, Edit};
 use heddle_wire::RemoteError;
 
-use super::{Editor, locked};
-use crate::refresh::{off_thread, refuse};
+use super::Editor;
+use crate::conf_error::{ConfError, off_thread};
 use crate::{ConfSource, Shared};
 
 const MOST_EDITS: usize = 5000;
@@ -19,7 +19,7 @@ pub struct Pending {
 }
 
 impl Pending {
-    /// With no `old`, it starts from the files as they are.
+    /// Adds `edits` to the `old` draft, or else to the files as they are.
     pub(super) async fn of(
         conf: &ConfSource,
         old: Option<Arc<Pending>>,
@@ -32,7 +32,7 @@ impl Pending {
                 None => Pending { draft: Draft::begin(&dir, &environment)?, edits: Vec::new() },
             };
             if new.edits.len() + edits.len() > MOST_EDITS {
-                return Err(format!("a change may have {MOST_EDITS} edits; apply it in parts"));
+                return Err(ConfError::TooManyEdits(MOST_EDITS));
             }
             new.draft.edit(&edits)?;
             new.edits.extend(edits);
@@ -44,7 +44,7 @@ impl Pending {
 
 impl Shared {
     pub fn pending(&self, editor: &Editor) -> Option<Arc<Pending>> {
-        locked(&self.editing.drafts).get(&editor.0.user).cloned()
+        self.editing.drafts.lock().get(&editor.0.user).cloned()
     }
 
     /// The files as they are or, if `editor` has a draft, as that leaves them.
@@ -54,7 +54,7 @@ impl Shared {
         }
         let ConfSource { dir, environment, .. } = self.conf.lock().await.clone();
         let draft = off_thread(move || Ok(Draft::begin(&dir, &environment))).await?;
-        draft.map_err(|why| heddle_model::RefusalKind::Other.because(why).into())
+        draft.map_err(|why| heddle_model::RefusalKind::Other.because(why.to_string()).into())
     }
 
     /// Adds all of `edits` to the draft, or none.
@@ -71,12 +71,10 @@ impl Shared {
     }
 
     fn keep(&self, editor: &Editor, pending: Pending) -> Result<(), RemoteError> {
-        let mut drafts = locked(&self.editing.drafts);
+        let mut drafts = self.editing.drafts.lock();
         drafts.remove(&editor.0.user);
         if drafts.len() >= MOST_DRAFTS {
-            return Err(refuse(format!(
-                "{MOST_DRAFTS} users have drafts; have some discard theirs"
-            )));
+            return Err(ConfError::TooManyDrafts(MOST_DRAFTS).into());
         }
         if !pending.draft.is_empty() {
             drafts.insert(editor.0.user.clone(), pending.into());
@@ -85,6 +83,6 @@ impl Shared {
     }
 
     pub fn discard(&self, editor: &Editor) {
-        locked(&self.editing.drafts).remove(&editor.0.user);
+        self.editing.drafts.lock().remove(&editor.0.user);
     }
 }

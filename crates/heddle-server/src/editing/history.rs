@@ -9,15 +9,15 @@ use serde::{Deserialize, Serialize};
 use crate::stored::Entry;
 
 const KEPT: usize = 200;
-/// While a manager has yet to be given them.
+/// So many revisions are kept while a manager has yet to be given them.
 const MOST_KEPT: usize = 10_000;
 
 /// This is stored, so a field keeps its name and its meaning.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Revision {
-    /// Counts from 1.
+    /// The first revision has number 1.
     pub number: u64,
-    /// Milliseconds since 1970.
+    /// When it was applied, in milliseconds since 1970.
     pub time: u64,
     pub user: String,
     /// A line for each edit.
@@ -44,13 +44,13 @@ impl History {
         self.revisions.keys().next_back().copied().unwrap_or_default()
     }
 
-    /// Oldest first.
+    /// Returns the revisions that the files of the manager `id` lack, oldest first.
     pub(super) fn unseen_by(&self, id: &str) -> Vec<Arc<Revision>> {
         let seen = self.seen.get(id).copied().unwrap_or_default();
         self.revisions.range(seen + 1..).map(|(_, revision)| revision.clone()).collect()
     }
 
-    /// Oldest first.
+    /// Returns all the revisions, oldest first.
     pub(super) fn all(&self) -> Vec<Arc<Revision>> {
         self.revisions.values().cloned().collect()
     }

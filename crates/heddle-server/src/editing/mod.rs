@@ -1,4 +1,4 @@
-//! Editing the pools of a running cluster: who may, their drafts, and the history of changes.
+//! Editing the queues of a running cluster: who may, their drafts, and the history of changes.
 
 mod apply;
 mod catch_up;
@@ -7,11 +7,12 @@ mod history;
 mod preview;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 use heddle_manager::input::GetAdmins;
 use heddle_model::{Caller, RefusalKind, UserName};
 use heddle_wire::RemoteError;
+use parking_lot::Mutex;
 
 pub use drafts::Pending;
 pub(crate) use history::History;
@@ -31,34 +32,31 @@ pub(crate) struct Editing {
     history: Mutex<History>,
 }
 
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 impl Shared {
-    /// `is_proven` if there is more than the caller's own word for who they are.
+    /// `is_proven` says whether there is more than the caller's own word for who they are.
     pub async fn editor(&self, caller: &Caller, is_proven: bool) -> Result<Editor, RemoteError> {
         let refuse = |why: String| Err(RefusalKind::AccessDenied.because(why).into());
         if !is_proven {
             return refuse(
-                "editing pools takes proof of who you are, and a user name alone is none; run \
+                "editing queues takes proof of who you are, and a user name alone is none; run \
                  `heddle sign-in` on the manager's machine, and open the link that it prints"
                     .to_owned(),
             );
         }
         let (admins, console) = (self.core.call(GetAdmins {}).await?, self.console());
-        match console.lets_edit(caller, &admins.value) {
-            true => Ok(Editor(caller.clone())),
-            false => refuse(format!(
-                "user {} may not edit pools; that takes a configurator ({}), or an administrator by \
+        if console.lets_edit(caller, &admins.value) {
+            Ok(Editor(caller.clone()))
+        } else {
+            refuse(format!(
+                "user {} may not edit queues; that takes a configurator ({}), or an administrator by \
                  a list other than * ({})",
                 caller.user, console.configurators.origin, admins.origin,
-            )),
+            ))
         }
     }
 
-    /// Newest first.
+    /// Returns all the revisions, newest first.
     pub fn revisions(&self) -> Vec<Arc<Revision>> {
-        locked(&self.editing.history).revisions.values().rev().cloned().collect()
+        self.editing.history.lock().revisions.values().rev().cloned().collect()
     }
 }

@@ -10,15 +10,16 @@ use heddle_model::{Label, PartitionReport, QueuePath, QueueReport, Resources};
 use heddle_scheduler::Scheduler;
 use heddle_wire::RemoteError;
 
-use crate::refresh::{Files, off_thread};
+use crate::conf_error::{ConfError, off_thread};
+use crate::refresh::Files;
 use crate::{ConfSource, Shared};
 
-/// Stands in for each resource of a partition that has no nodes.
+/// This amount stands in for each resource of a partition that has no nodes.
 const ANY_SIZE: i64 = 1 << 40;
 
 pub struct Preview {
     pub changes: Vec<FileChange>,
-    /// To be given back with the order to apply, so that what is applied is what was seen.
+    /// The order to apply gives this back, so that what is applied is what was seen.
     pub fingerprint: String,
     /// Files that have changed since the draft began.
     pub outdated: Vec<PathBuf>,
@@ -40,7 +41,7 @@ pub struct Preview {
 pub struct Movement {
     pub path: QueuePath,
     pub label: Label,
-    /// The partition's. It is made up unless `has_nodes`.
+    /// The partition's size, which is made up unless it `has_nodes`.
     pub size: Resources,
     pub has_nodes: bool,
     pub before: Option<Standing>,
@@ -49,7 +50,7 @@ pub struct Movement {
 
 #[derive(Clone, PartialEq)]
 pub struct Standing {
-    /// Under the Fair dialect, the steady share.
+    /// The queue's guarantee, which under the Fair Scheduler is its steady share.
     pub guarantee: Resources,
     pub maximum: Resources,
     pub preemptable: bool,
@@ -96,7 +97,7 @@ fn delays(live: &QueueReport, old: &SchedulerSettings, new: &SchedulerSettings) 
     let delay = |queue: &QueueReport| {
         let what = match new.get(&queue.path) {
             None if old.contains_key(&queue.path) => "is removed",
-            Some(false) if queue.is_leaf => "becomes a parent, and the pools below it exist,",
+            Some(false) if queue.is_leaf => "becomes a parent, and the queues below it exist,",
             Some(true) if !queue.is_leaf => "becomes a leaf",
             _ => return None,
         };
@@ -105,7 +106,7 @@ fn delays(live: &QueueReport, old: &SchedulerSettings, new: &SchedulerSettings) 
     busy.filter_map(delay).collect()
 }
 
-fn clashes(conf: &ConfSource, changes: &[FileChange]) -> Result<Vec<String>, String> {
+fn clashes(conf: &ConfSource, changes: &[FileChange]) -> Result<Vec<String>, ConfError> {
     let now = Draft::begin(&conf.dir, &conf.environment)?;
     Ok(changes.iter().map(|change| now.clashes(change)).collect::<Result<Vec<_>, _>>()?.concat())
 }

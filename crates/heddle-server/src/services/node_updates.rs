@@ -1,13 +1,14 @@
 //! News of nodes, encoded once for all the AMs that are sent it.
 
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Weak};
 
 use heddle_model::{NodeReport, ResourceTypes};
 use heddle_wire::convert::node_update;
 use heddle_wire::{AllocateWriter, Message};
+use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-/// By the report's address, which the weak pointer keeps any other from having.
+/// The encoded reports, by their addresses. The weak pointer keeps an address from being reused.
 #[derive(Default)]
 pub(super) struct NodeUpdates(Mutex<FxHashMap<usize, Encoded>>);
 
@@ -21,7 +22,7 @@ impl NodeUpdates {
         if nodes.is_empty() {
             return;
         }
-        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = self.0.lock();
         if known.len() + nodes.len() > known.capacity() {
             known.retain(|_, encoded| encoded.report.strong_count() > 0);
             let room = known.len() + nodes.len();

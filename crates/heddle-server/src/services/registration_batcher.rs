@@ -3,15 +3,15 @@
 //! A change of the cluster's size re-keys every queue, once for each turn that has one. In a storm
 //! that would be every turn, and all other calls would queue up behind them.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use heddle_manager::Request;
 use heddle_wire::RemoteError;
+use parking_lot::Mutex;
 
 use crate::Core;
 
-/// So many times as long as the last such turn took lies between two of them.
+/// The pause between two such turns is so many times as long as the last one took.
 const PAUSE_FACTOR: u32 = 10;
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 
@@ -42,19 +42,15 @@ impl RegistrationBatcher {
         RegistrationBatcher(Mutex::new(Schedule { latest: Instant::now(), pause: Duration::ZERO }))
     }
 
-    fn schedule(&self) -> MutexGuard<'_, Schedule> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// As [`Core::call`], after waiting for other nodes if there has just been such a call.
     pub async fn call<R: Request>(&self, core: &Core, request: R) -> Result<R::Reply, RemoteError> {
         let now = Instant::now();
-        let goes = self.schedule().join(now);
+        let goes = self.0.lock().join(now);
         if goes > now {
             tokio::time::sleep_until(goes.into()).await;
         }
         let (outcome, time) = core.call_timed(request).await?;
-        self.schedule().note_turn(time);
+        self.0.lock().note_turn(time);
         Ok(outcome)
     }
 }

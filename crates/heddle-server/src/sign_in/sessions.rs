@@ -16,7 +16,7 @@ use sha2::{Digest, Sha256};
 
 use super::{BASE64, SignIn, SignInError};
 
-/// With one more, the user's session that is nearest its end is ended.
+/// A user may have so many sessions. A further one ends the session that is nearest its end.
 const MOST_OF_A_USER: usize = 64;
 
 #[derive(Clone)]

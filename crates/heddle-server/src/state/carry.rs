@@ -20,7 +20,7 @@ const NO_ID: &str = "";
 /// Says that the state is in one manager's file. This is stored, so its fields keep their names.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Handover {
-    /// That of the manager's [`Pointer`].
+    /// The token of the manager's [`Pointer`].
     token: u64,
     /// The machine and the file.
     place: String,
@@ -104,8 +104,8 @@ pub async fn open_embedded(data: &DataDir, claim: &Claim) -> Result<Store, State
     Ok(Store::Embedded(Embedded::open(data.store()).await?))
 }
 
-/// For a manager that has a standby, before it stands for election: moves its embedded store, if it
-/// has one, to ZooKeeper.
+/// Moves the embedded store, if there is one, to ZooKeeper. A manager that has a standby calls this
+/// before it stands for election.
 pub async fn carry_to_zookeeper(
     data: &DataDir,
     election: &Election,
@@ -209,7 +209,7 @@ pub(crate) fn empty_zookeeper(place: &str) -> StateError {
     ))
 }
 
-/// For a manager that has won the election: notes where its state is from now on.
+/// Notes where the state is from now on, once this manager has won the election.
 pub async fn settle_in_zookeeper(
     data: &DataDir,
     election: &Election,

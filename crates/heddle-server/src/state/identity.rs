@@ -91,8 +91,9 @@ impl fmt::Display for ClusterIdentity {
     }
 }
 
-/// For the one-machine cluster, before it writes its conf directory. A store of format 1 does not say
-/// whose it is, but if it is this cluster's, then the embedded node has run since its last start.
+/// Checks that the store is the one-machine cluster's, before that writes its conf directory. A store
+/// of format 1 does not say whose it is. If it is this cluster's, then the embedded node has run
+/// since its last start.
 pub async fn check_is_local(data: &DataDir, node_last_ran: Timestamp) -> Result<(), StateError> {
     let cluster = ClusterIdentity { is_local: true, cluster_id: None, trackers: Vec::new() };
     let claim = Claim { cluster, adopts: false };

@@ -31,7 +31,7 @@ impl From<StoreError> for StateError {
     }
 }
 
-/// For a look at what does not depend on the cluster's resource types.
+/// Decodes a store for a look at what does not depend on the cluster's resource types.
 fn inspect(contents: &Contents, place: impl std::fmt::Display) -> Result<Stored, StateError> {
     let stored = Stored::decode(contents, &ResourceTypes::default());
     stored.map_err(|why| StateError(format!("the store {place} {why}")))

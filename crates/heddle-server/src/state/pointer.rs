@@ -31,7 +31,7 @@ pub(super) struct Pointer {
 }
 
 impl Pointer {
-    /// It keeps the token of the `old` one.
+    /// The new pointer keeps the token of the `old` one.
     pub fn new(old: Option<&Pointer>, cluster: ClusterIdentity, election: &Election) -> Pointer {
         let Election {
             quorum,
@@ -98,7 +98,7 @@ impl Pointer {
     pub fn write(&self, data: &DataDir) -> Result<(), StateError> {
         let path = data.zookeeper_pointer();
         let write = || -> io::Result<()> {
-            // It holds the logins, and a temporary file is its owner's alone.
+            // The pointer holds the logins, and a temporary file is its owner's alone.
             let mut file = tempfile::NamedTempFile::new_in(data.path())?;
             file.write_all(&serde_json::to_vec(self)?)?;
             file.as_file().sync_all()?;
@@ -137,7 +137,7 @@ impl Pointer {
         handover.token() == self.token
     }
 
-    /// `None` if another manager is active.
+    /// Takes the lead, or returns `None` if another manager is active.
     pub async fn lead(&self) -> Result<Option<Store>, StateError> {
         let (election, mut is_taken) = (self.election(), false);
         let win =

@@ -26,7 +26,7 @@ const MARK_LENGTH: usize = 160;
 /// This is stored, so a field keeps its name and its meaning.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Serial {
-    /// Random. A store keeps it through restores and moves.
+    /// A random number, which a store keeps through restores and moves.
     store: u64,
     /// A restore raises the epoch past all that were used, so the later serial has the higher pair.
     epoch: u64,
@@ -35,7 +35,7 @@ pub(crate) struct Serial {
 }
 
 impl Serial {
-    /// For the first commit of a term.
+    /// Returns the serial for the first commit of a term.
     pub fn resume(last: Option<Serial>, Term { epoch, cluster_timestamp }: Term) -> Serial {
         Serial {
             store: last.map_or_else(random, |last| last.store),
@@ -69,7 +69,7 @@ impl Mark {
             .truncate(false)
             .mode(0o600)
             .open(data.mark())?;
-        // It is not synced, so a loss of power may leave anything in it.
+        // The file is not synced, so a loss of power may leave anything in it.
         let found = serde_json::from_slice(&fs::read(data.mark())?).ok();
         Ok(Mark { file: file.into(), found })
     }

@@ -16,7 +16,7 @@ use super::page::{Page, Posted, Shown};
 use super::parts::{self, fact};
 use super::{apps, link, why, words};
 use crate::answer::Failure;
-use crate::visit::id;
+use crate::request_context::id;
 
 const CONTAINERS_A_PAGE: usize = 50;
 const MOST_ATTEMPTS: usize = 50;
@@ -24,7 +24,7 @@ const MOST_SUGGESTIONS: usize = 2000;
 
 struct View {
     app: Arc<AppReport>,
-    /// Or why the visitor may see no more than the list has.
+    /// The explanation, or why the visitor may see no more than the list has.
     explanation: Result<Explanation, Refusal>,
     attempts: Vec<AttemptReport>,
     containers: Vec<ContainerReport>,
@@ -53,11 +53,11 @@ fn view(m: &Manager, id: AppId, caller: &Caller) -> Result<View, Refusal> {
 
 pub async fn show(page: Page, Path(app): Path<String>) -> Shown {
     let id = id(&app)?;
-    let view = page.visit.snapshot(move |m, caller| view(m, id, caller)).await?;
+    let view = page.context.snapshot(move |m, caller| view(m, id, caller)).await?;
     page.show(Section::Apps, id, move |page| {
         let View { app, explanation, attempts, containers, targets } = &view;
         let waiting = explanation.as_ref().ok().filter(|why| why.is_waiting);
-        let links = &page.visit.server.links;
+        let links = &page.context.server.links;
         let has_pages = links.of_app(app).original.is_some_and(|own| own != links.app_page(id));
         Ok(html! {
             div #live {
@@ -69,7 +69,8 @@ pub async fn show(page: Page, Path(app): Path<String>) -> Shown {
                         a.button href=(logs(page, site, app)) { "AM's logs" }
                     }
                 }
-                // It is always there, so that an update leaves the forms below, and what is typed in them.
+                // This element is always there, so that an update leaves what is typed in the forms
+                // below.
                 div {
                     @if let Some(explanation) = waiting {
                         (why::panel(page, explanation))
@@ -98,11 +99,11 @@ pub async fn show(page: Page, Path(app): Path<String>) -> Shown {
 
 /// A node knows nothing of the console's cookies, so the link names the visitor.
 fn logs(page: &Page, site: &ContainerSite, app: &AppReport) -> String {
-    link::with(&Links::logs(site, &app.user), &[("user.name", page.visit.caller.user.as_str())])
+    link::with(&Links::logs(site, &app.user), &[("user.name", page.context.caller.user.as_str())])
 }
 
 fn facts(page: &Page, app: &AppReport, may_view: bool) -> Markup {
-    let (types, lost) = (page.visit.types(), app.preempted.tasks + app.preempted.masters);
+    let (types, lost) = (page.context.types(), app.preempted.tasks + app.preempted.masters);
     html! {
         dl.facts {
             (fact("Id", html! { span.id { (app.id) } }))
@@ -140,8 +141,8 @@ fn facts(page: &Page, app: &AppReport, may_view: bool) -> Markup {
             }
             @if may_view {
                 (fact(
-                    "Has used",
-                    format!("{} for an hour", words::memory(app.resource_seconds.memory / 3600)),
+                    "Used so far",
+                    format!("{}-hours", words::memory(app.resource_seconds.memory / 3600)),
                 ))
             }
             @if lost > 0 {
@@ -195,7 +196,7 @@ fn containers_table(page: &Page, app: &AppReport, containers: &[ContainerReport]
                     span.id { (container.id) }
                     @if app.master_site.as_ref().is_some_and(|site| site.id == container.id) { " " span.badge { "AM" } }
                 }
-                td { (words::resources(page.visit.types(), &container.size)) }
+                td { (words::resources(page.context.types(), &container.size)) }
                 td {
                     a href=(link::with("/cluster/nodes", &[("q", &container.node.to_string())])) { (container.node) }
                 }
@@ -236,24 +237,25 @@ fn actions(page: &Page, app: &AppReport, queues: &[QueuePath]) -> Markup {
 }
 
 fn subject(posted: &Posted, app: &str) -> Result<AppId, Failure> {
-    match posted.page.visit.server.console().has_actions {
-        true => id(app),
-        false => Err(Failure::forbidden("yarn.resourcemanager.webapp.ui-actions.enabled is false")),
+    if posted.page.context.server.console().has_actions {
+        id(app)
+    } else {
+        Err(Failure::forbidden("yarn.resourcemanager.webapp.ui-actions.enabled is false"))
     }
 }
 
 pub async fn kill(Path(app): Path<String>, posted: Posted) -> Shown {
-    let (id, visit) = (subject(&posted, &app)?, &posted.page.visit);
-    visit
+    let (id, context) = (subject(&posted, &app)?, &posted.page.context);
+    context
         .server
-        .kill(id, posted.form.get("why").unwrap_or_default().to_owned(), &visit.caller)
+        .kill(id, posted.form.get("why").unwrap_or_default().to_owned(), &context.caller)
         .await?;
     posted.onward(&link::app(id))
 }
 
 pub async fn move_to(Path(app): Path<String>, posted: Posted) -> Shown {
-    let (id, visit) = (subject(&posted, &app)?, &posted.page.visit);
+    let (id, context) = (subject(&posted, &app)?, &posted.page.context);
     let queue = posted.form.get("queue").unwrap_or_default().trim();
-    visit.server.move_app(id, queue.to_owned(), &visit.caller).await?;
+    context.server.move_app(id, queue.to_owned(), &context.caller).await?;
     posted.onward(&link::app(id))
 }

@@ -58,7 +58,7 @@ pub async fn show(page: Page) -> Shown {
         users: chosen("user").into_iter().collect(),
         ..AppFilter::default()
     };
-    let read = page.visit.snapshot(move |m, caller| Ok(filter.select(m, caller, usize::MAX)));
+    let read = page.context.snapshot(move |m, caller| Ok(filter.select(m, caller, usize::MAX)));
     let AppList { mut apps, total, .. } = read.await?;
     page.show(Section::Apps, "Applications", move |page| {
         let (search, state) = (Search::of(page), page.param("state"));

@@ -15,7 +15,7 @@ pub enum Section {
     Apps,
     Nodes,
     Preemptions,
-    Pools,
+    Configuration,
     None,
 }
 
@@ -25,11 +25,11 @@ const SECTIONS: [(Section, &str, &str); 6] = [
     (Section::Apps, "Applications", "/cluster/apps"),
     (Section::Nodes, "Nodes", "/cluster/nodes"),
     (Section::Preemptions, "Preemptions", "/cluster/preemptions"),
-    (Section::Pools, "Configuration", "/cluster/pools"),
+    (Section::Configuration, "Configuration", "/cluster/pools"),
 ];
 
 fn draft_bar(page: &Page) -> Option<Markup> {
-    let pending = page.visit.server.pending(page.editor.as_ref().ok()?)?;
+    let pending = page.context.server.pending(page.editor.as_ref().ok()?)?;
     (page.path != "/cluster/review").then(|| {
         html! {
             aside.draft aria-label="Draft" {
@@ -70,9 +70,9 @@ pub fn around(page: Option<&Page>, section: Section, title: &str, body: Markup) 
                     }
                     button #theme.quiet type="button" hidden { "Theme" }
                     a.who href="/cluster/sign-in" {
-                        @match page.map(|page| &page.visit) {
-                            Some(visit) if visit.is_proven => b { (visit.caller.user) },
-                            Some(visit) => { span.soft { (visit.caller.user) " · " } "Sign in" }
+                        @match page.map(|page| &page.context) {
+                            Some(context) if context.is_proven => b { (context.caller.user) },
+                            Some(context) => { span.soft { (context.caller.user) " · " } "Sign in" }
                             None => "Account",
                         }
                     }

@@ -13,7 +13,7 @@ pub fn queue(path: &QueuePath) -> String {
     format!("/cluster/queue/{}", utf8_percent_encode(path.as_str(), SEGMENT))
 }
 
-pub fn pool(path: &QueuePath) -> String {
+pub fn queue_settings(path: &QueuePath) -> String {
     format!("/cluster/pool/{}", utf8_percent_encode(path.as_str(), SEGMENT))
 }
 

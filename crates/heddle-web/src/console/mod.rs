@@ -5,13 +5,13 @@
 mod app;
 mod apps;
 mod chart;
+mod configuration;
 mod frame;
 mod link;
 mod nodes;
 mod overview;
 mod page;
 mod parts;
-mod pools;
 mod preemptions;
 mod queue;
 mod queues;
@@ -34,7 +34,7 @@ pub use session::{SIGN_OUT, sign_in_link};
 
 use crate::Routes;
 use crate::answer::Failure;
-use crate::visit::id;
+use crate::request_context::id;
 
 const HEADERS: [(HeaderName, &str); 4] = [
     (
@@ -97,7 +97,7 @@ pub fn routes() -> Routes {
         .route("/cluster/preemptions", get(preemptions::show))
         .route("/cluster/sign-in", get(session::show))
         .route(SIGN_OUT, post(session::end))
-        .merge(pools::routes())
+        .merge(configuration::routes())
         .route("/cluster/console.css", asset("text/css", include_str!("assets/console.css")))
         .route("/cluster/console.js", asset("text/javascript", include_str!("assets/console.js")))
         .route("/cluster/icon.svg", asset("image/svg+xml", include_str!("assets/icon.svg")))

@@ -13,7 +13,7 @@ const NODES_A_PAGE: usize = 100;
 
 pub async fn show(page: Page) -> Shown {
     let (mut nodes, labels) =
-        page.visit.snapshot(|m, _| Ok((m.node_reports(), m.labels()))).await?;
+        page.context.snapshot(|m, _| Ok((m.node_reports(), m.labels()))).await?;
     page.show(Section::Nodes, "Nodes", move |page| {
         let (total, search) = (nodes.len(), Search::of(page));
         let (state, label) = (page.param("state"), page.param("label"));
@@ -22,14 +22,14 @@ pub async fn show(page: Page) -> Shown {
                 && (label.is_empty() || node.label.as_str() == label)
                 && search.finds(|| format!("{} {} {} {}", node.id, node.rack, node.label, node.health_report))
         });
-        // Those that need someone's attention come first.
+        // The nodes that need someone's attention come first.
         let rank = |node: &NodeReport| match node.state {
             NodeState::Unhealthy | NodeState::Lost => 0,
             NodeState::Decommissioning => 1,
             NodeState::Running => 2,
             _ => 3,
         };
-        // And n9 comes before n10.
+        // Among nodes of one rank, n9 comes before n10.
         nodes.sort_by_cached_key(|node| {
             let host = node.id.host.as_str();
             (rank(node), host.replace(|c: char| c.is_ascii_digit(), ""), host.len(), node.id.clone())
@@ -69,7 +69,7 @@ pub async fn show(page: Page) -> Shown {
 }
 
 fn row(page: &Page, node: &NodeReport) -> Markup {
-    let types = page.visit.types();
+    let types = page.context.types();
     let gauge = |index: usize| {
         let (used, size) = (node.allocated.get(index), node.size.get(index));
         let text = format!(

@@ -13,7 +13,7 @@ const PARTITIONS_A_PAGE: usize = 8;
 const MOST_QUEUES: usize = 8;
 
 pub async fn show(page: Page) -> Shown {
-    let (partitions, labels, nodes, root, preempts, started) = (page.visit)
+    let (partitions, labels, nodes, root, preempts, started) = (page.context)
         .snapshot(|m, _| {
             let (root, preempts) = (m.queue_report("root")?, m.scheduler_settings().preempts());
             Ok((m.partition_reports(), m.labels(), m.node_counts(), root, preempts, m.started()))
@@ -29,7 +29,7 @@ pub async fn show(page: Page) -> Shown {
                 header.title {
                     h1 { "Overview" }
                     p.soft {
-                        (if page.visit.server.is_fair { "Fair" } else { "Capacity" })
+                        (if page.context.server.is_fair { "Fair" } else { "Capacity" })
                         " Scheduler · active for "
                         (words::duration(page.now.since(started)))
                     }
@@ -80,7 +80,7 @@ fn tiles(root: &QueueReport, nodes: &NodeCounts, preempts: bool) -> Markup {
 }
 
 fn partition(page: &Page, now: &PartitionReport, is_shared: bool) -> Markup {
-    let (types, mut samples) = (page.visit.types(), page.site.samples.of(&now.label));
+    let (types, mut samples) = (page.context.types(), page.site.samples.of(&now.label));
     samples.push((page.now, now.clone()));
     let points = |of: &dyn Fn(&PartitionReport) -> (i64, Option<i64>)| -> Vec<Point> {
         let point = |(time, report): &(_, PartitionReport)| Point {
@@ -122,7 +122,7 @@ fn partition(page: &Page, now: &PartitionReport, is_shared: bool) -> Markup {
                             (words::number(now.pending_containers))
                         } "waiting for " (words::resources(types, &now.pending))
                     }
-                    p.held.soft { (words::count(now.usage.holds, "node")) " held for large requests" }
+                    p.reserved.soft { (words::count(now.usage.holds, "node")) " reserved for large requests" }
                     (chart::last_hour(
                         "Waiting containers",
                         "wait",
@@ -154,7 +154,7 @@ fn waiting_queues(page: &Page, root: &QueueReport) -> Markup {
                 td.figure { (words::memory(own.usage.allocated.memory)) }
                 td.figure { (words::memory(own.guarantee.memory)) }
                 td.figure { (words::number(own.pending_containers)) }
-                td { (words::resources(page.visit.types(), &own.pending)) }
+                td { (words::resources(page.context.types(), &own.pending)) }
                 td {
                     a href=(link::with("/cluster/apps", &[("queue", queue.path.as_str()), ("state", "waiting")])) { "See why" }
                 }

@@ -20,13 +20,13 @@ use crate::Site;
 use crate::answer::{Failure, heavy};
 use crate::identity::Kept;
 use crate::input::body_of;
-use crate::visit::{Query, Visit, check_method};
+use crate::request_context::{Query, RequestContext, check_method};
 
 pub type Shown = Result<Response, Failure>;
 
 pub struct Page {
-    pub visit: Visit,
-    /// Or why the visitor may not edit.
+    pub context: RequestContext,
+    /// The visitor as an editor, or why they may not edit.
     pub editor: Result<Editor, Failure>,
     pub site: Arc<Site>,
     pub path: String,
@@ -46,15 +46,15 @@ impl FromRequestParts<Arc<Site>> for Page {
     type Rejection = Failure;
 
     async fn from_request_parts(parts: &mut Parts, site: &Arc<Site>) -> Result<Page, Failure> {
-        let visit = Visit::from_request_parts(parts, site).await?;
+        let context = RequestContext::from_request_parts(parts, site).await?;
         Ok(Page {
-            form_token: site.server.sign_in.form_token(&visit.caller.user)?,
-            editor: check_method(&site.server, &Method::POST).and(visit.editor().await),
-            turn: if parts.method.is_safe() { Some(visit.turn().await?) } else { None },
+            form_token: site.server.sign_in.form_token(&context.caller.user)?,
+            editor: check_method(&site.server, &Method::POST).and(context.editor().await),
+            turn: if parts.method.is_safe() { Some(context.turn().await?) } else { None },
             site: site.clone(),
             path: parts.uri.path().to_owned(),
             now: SystemTime::now().into(),
-            visit,
+            context,
         })
     }
 }
@@ -66,8 +66,10 @@ impl FromRequest<Arc<Site>> for Posted {
         let (mut parts, body) = request.into_parts();
         let page = Page::from_request_parts(&mut parts, site).await?;
         let body = body_of(Request::from_parts(parts, body)).await?;
-        let (form, user) =
-            (Query(form_urlencoded::parse(&body).into_owned().collect()), &page.visit.caller.user);
+        let (form, user) = (
+            Query(form_urlencoded::parse(&body).into_owned().collect()),
+            &page.context.caller.user,
+        );
         if !site.server.sign_in.is_form_token(user, form.get("form-token").unwrap_or_default()) {
             let why = "the form is not from a page of yours, or your sign-in has ended; load the page again";
             audit_log::refused("crossSite", user.as_str(), &format!("{:.1024}", page.path), why);
@@ -78,9 +80,9 @@ impl FromRequest<Arc<Site>> for Posted {
 }
 
 impl Page {
-    /// Empty if it is absent.
+    /// Returns a parameter of the query, which is empty if it is absent.
     pub fn param(&self, name: &str) -> &str {
-        self.visit.query.get(name).unwrap_or_default().trim()
+        self.context.query.get(name).unwrap_or_default().trim()
     }
 
     /// This page with other values in its query, and on the first page of its list.
@@ -89,7 +91,7 @@ impl Page {
             !["page", "applied"].contains(&name)
                 && changes.iter().all(|(changed, _)| *changed != name)
         };
-        let old = self.visit.query.0.iter().map(|(name, value)| (&**name, &**value));
+        let old = self.context.query.0.iter().map(|(name, value)| (&**name, &**value));
         let all: Vec<_> =
             old.filter(|(name, _)| is_kept(name)).chain(changes.iter().copied()).collect();
         link::with(&self.path, &all)
@@ -97,11 +99,11 @@ impl Page {
 
     /// Whether the page may offer to kill and move applications.
     pub fn has_actions(&self) -> bool {
-        let server = &self.visit.server;
+        let server = &self.context.server;
         server.console().has_actions && check_method(server, &Method::POST).is_ok()
     }
 
-    /// For inside each form that is posted.
+    /// Returns the hidden field that each posted form must have.
     pub fn form_token(&self) -> Markup {
         html! { input type="hidden" name="form-token" value=(self.form_token); }
     }
@@ -126,14 +128,14 @@ impl Page {
     ) -> Shown {
         // As in Hadoop, a name in one address holds for the pages that follow.
         let name = self
-            .visit
+            .context
             .query
             .get("user.name")
-            .map(|name| Kept::Name.set(&self.visit.server, name, None));
+            .map(|name| Kept::Name.set(&self.context.server, name, None));
         let title = title.to_string();
         let turn = match self.turn.take() {
             Some(turn) => turn,
-            None => self.visit.turn().await?,
+            None => self.context.turn().await?,
         };
         let whole = heavy(move || {
             body(&self).map(|body| frame::around(Some(&self), section, &title, body))
@@ -146,14 +148,14 @@ impl Page {
 
 impl Posted {
     pub fn editor(&self) -> Result<Editor, Failure> {
-        let user = self.page.visit.caller.user.as_str();
+        let user = self.page.context.caller.user.as_str();
         let editor = self.page.editor.clone().and_then(|editor| self.check_key().map(|()| editor));
         editor.inspect_err(|why| audit_log::refused("editPools", user, "", &why.message))
     }
 
     /// Every server on this host is sent a session's cookie, and with it could read a form's token.
     fn check_key(&self) -> Result<(), Failure> {
-        let Visit { server, session, .. } = &self.page.visit;
+        let RequestContext { server, session, .. } = &self.page.context;
         let key = self.form.get("session-key").unwrap_or_default();
         if session.as_ref().is_some_and(|session| !server.sign_in.is_session_key(session, key)) {
             return Err(Failure::forbidden(
@@ -163,7 +165,7 @@ impl Posted {
         Ok(())
     }
 
-    /// To the page of the console that the form names, else to `usual`.
+    /// Redirects to the page of the console that the form names, or else to `usual`.
     pub fn onward(&self, usual: &str) -> Shown {
         let is_own = |next: &&str| {
             next.starts_with("/cluster/") && next.bytes().all(|byte| byte.is_ascii_graphic())

@@ -12,7 +12,7 @@ const ROWS_A_PAGE: usize = 50;
 
 pub async fn show(page: Page) -> Shown {
     let (mut all, preempts) = page
-        .visit
+        .context
         .snapshot(|m, caller| Ok((m.preemptions(caller), m.scheduler_settings().preempts())))
         .await?;
     page.show(Section::Preemptions, "Preemptions", move |page| {
@@ -64,7 +64,7 @@ fn row(page: &Page, one: &PreemptionReport) -> Markup {
             td { (parts::time(one.time)) br; span.soft { (outcome) } }
             td { (one.user) " in " (parts::queue(&one.queue)) br; (parts::app(one.container.app())) }
             td title=(one.container) {
-                (words::resources(page.visit.types(), &one.size)) @if one.is_master {
+                (words::resources(page.context.types(), &one.size)) @if one.is_master {
                     " " span.badge.warn { "AM" }
                 }
                 br; span.soft { "on " (one.node) }

@@ -21,7 +21,7 @@ pub async fn show(page: Page, Path(path): Path<String>) -> Shown {
     let missing = Failure::not_found(format!(
         "there is no queue {path:.200}; one that was made on demand goes when it is idle"
     ));
-    let found = page.visit.snapshot(move |m, _| {
+    let found = page.context.snapshot(move |m, _| {
         let queue = m.queue_report(&path).ok();
         let both = queue.and_then(|queue| Some((m.detail_of_queue(&queue.path)?, queue)));
         Ok(both.map(|(detail, queue)| (queue, detail, m.scheduler_settings().preempts())))
@@ -29,7 +29,7 @@ pub async fn show(page: Page, Path(path): Path<String>) -> Shown {
     let (queue, detail, preempts) = found.await?.ok_or(missing)?;
     page.show(Section::Queues, queue.path.clone(), move |page| {
         let apps = |state| link::with("/cluster/apps", &[("queue", queue.path.as_str()), ("state", state)]);
-        let (own, types) = (Lens::of(page, &queue).on(&queue), page.visit.types());
+        let (own, types) = (Lens::of(page, &queue).on(&queue), page.context.types());
         let amounts = |name, all: &heddle_model::Resources| {
             let vcores = html! { @if all.vcores > 0 { (words::count(all.vcores, "vcore")) } };
             tile(name, &words::memory(all.memory), vcores)
@@ -43,7 +43,7 @@ pub async fn show(page: Page, Path(path): Path<String>) -> Shown {
                     a.button href=(apps("live")) {
                         (words::count(queue.running_apps + queue.waiting_apps, "application"))
                     }
-                    @if !detail.is_dynamic { a.button href=(link::pool(&queue.path)) { "Edit" } }
+                    @if !detail.is_dynamic { a.button href=(link::queue_settings(&queue.path)) { "Edit" } }
                 }
                 @if queue.partitions.len() > 1 {
                     nav.tabs aria-label="Partitions" {
@@ -84,7 +84,7 @@ pub async fn show(page: Page, Path(path): Path<String>) -> Shown {
 }
 
 fn users(page: &Page, queue: &QueueReport, detail: &QueueDetail) -> Markup {
-    let (own, types) = (Lens::of(page, queue).on(queue), page.visit.types());
+    let (own, types) = (Lens::of(page, queue).on(queue), page.context.types());
     let usage = |user: &UserReport| {
         user.partitions.iter().find(|one| one.label == own.label).cloned().unwrap_or_default()
     };
@@ -144,7 +144,7 @@ fn acl(list: &Acl, path: &QueuePath) -> String {
 }
 
 fn settings(page: &Page, queue: &QueueReport, detail: &QueueDetail, preempts: bool) -> Markup {
-    let (settings, types) = (&detail.settings, page.visit.types());
+    let (settings, types) = (&detail.settings, page.context.types());
     let (own, preemption) = (Lens::of(page, queue).on(queue), &settings.preemption);
     let (of_parent, of_all) = (own.capacity * 100.0, own.absolute_capacity * 100.0);
     let factor = settings.leaf.user_limit_factor.value;

@@ -21,7 +21,7 @@ impl Lens {
     pub fn of(page: &Page, any: &QueueReport) -> Lens {
         let partition =
             any.partitions.iter().position(|own| own.label.as_str() == page.param("partition"));
-        let resource = page.visit.types().index_of(page.param("resource"));
+        let resource = page.context.types().index_of(page.param("resource"));
         Lens { partition: partition.unwrap_or(0), resource: resource.unwrap_or(0) }
     }
 
@@ -40,17 +40,17 @@ impl Lens {
 
 pub async fn show(page: Page) -> Shown {
     let (root, preempts) = page
-        .visit
+        .context
         .snapshot(|m, _| Ok((m.queue_report("root")?, m.scheduler_settings().preempts())))
         .await?;
     page.show(Section::Queues, "Queues", move |page| {
-        let types = page.visit.types();
+        let types = page.context.types();
         let name = |index| words::resource_name(types, index).to_owned();
         let kinds = types.all().iter().enumerate().map(|(index, kind)| (&*kind.name, name(index)));
         let labels = root.partitions.iter().map(|own| &own.label);
         let labels = labels.map(|label| (label.as_str(), words::partition(label).to_owned()));
         Ok(html! {
-            header.title { h1 { "Queues" } a.button href="/cluster/pools" { "Edit pools" } }
+            header.title { h1 { "Queues" } a.button href="/cluster/pools" { "Edit queues" } }
             (parts::filters(page, "Part of a queue's path", html! {
                 @if root.partitions.len() > 1 { (parts::select(page, "partition", "Partition", labels)) }
                 (parts::select(page, "resource", "Resource", kinds))
@@ -89,7 +89,7 @@ pub fn table(
     preempts: bool,
     unfold: impl Fn(&QueuePath) -> String,
 ) -> Markup {
-    let (all, lens, types) = (root.flatten(), Lens::of(page, root), page.visit.types());
+    let (all, lens, types) = (root.flatten(), Lens::of(page, root), page.context.types());
     let (rows, pager) =
         tree::rows(page, &all.iter().map(|queue| &queue.path).collect::<Vec<_>>(), top);
     if rows.is_empty() {

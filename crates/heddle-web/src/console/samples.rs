@@ -1,12 +1,12 @@
 //! The last hour of each partition, for the overview's charts. It is not stored.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
 use heddle_manager::input::GetPartitions;
 use heddle_model::{Label, PartitionReport, Timestamp};
 use heddle_server::Shared;
+use parking_lot::Mutex;
 
 pub const EVERY: Duration = Duration::from_secs(10);
 pub const SPAN: Duration = Duration::from_secs(3600);
@@ -29,7 +29,7 @@ impl Samples {
     }
 
     fn add(&self, now: Timestamp, reports: Vec<PartitionReport>) {
-        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut all = self.0.lock();
         let mut old = std::mem::take(&mut *all);
         for report in reports {
             let (label, mut own) =
@@ -40,9 +40,9 @@ impl Samples {
         }
     }
 
-    /// Oldest first.
+    /// Returns a partition's samples, oldest first.
     pub fn of(&self, label: &Label) -> Vec<Sample> {
-        let all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let all = self.0.lock();
         all.get(label).into_iter().flatten().cloned().collect()
     }
 }

@@ -17,7 +17,7 @@ use super::parts;
 use crate::Site;
 use crate::answer::{Failure, heavy};
 use crate::identity::Kept;
-use crate::visit::{Query, Visit};
+use crate::request_context::{Query, RequestContext};
 
 pub const SIGN_OUT: &str = "/cluster/sign-out";
 
@@ -37,7 +37,7 @@ pub async fn show(State(site): State<Arc<Site>>, uri: Uri, page: Result<Page, Fa
         })?;
         // The browser is about to forget its earlier session, and could then never end it.
         if let Ok(page) = &page {
-            end_session(&page.visit).await?;
+            end_session(&page.context).await?;
         }
         let cookie = Kept::Session.set(&site.server, &session.cookie, Some(session.time_left));
         // A browser sends a fragment to no server. The console's script takes the key from there.
@@ -53,12 +53,12 @@ pub async fn show(State(site): State<Arc<Site>>, uri: Uri, page: Result<Page, Fa
 
 fn body(page: Option<&Page>) -> Markup {
     html! {
-        @if let Some(page) = page.filter(|page| page.visit.is_proven) {
+        @if let Some(page) = page.filter(|page| page.context.is_proven) {
             section.card.narrow {
-                h1 { "Signed in as " (page.visit.caller.user) }
+                h1 { "Signed in as " (page.context.caller.user) }
                 p {
                     @match &page.editor {
-                        Ok(_) => "You may edit pools.", Err(why) => (parts::prose(&why.message))
+                        Ok(_) => "You may edit queues.", Err(why) => (parts::prose(&why.message))
                     }
                 }
                 div.actions { (page.button(SIGN_OUT, "", "Sign out", &[])) }
@@ -67,7 +67,7 @@ fn body(page: Option<&Page>) -> Markup {
             section.card.narrow {
                 h1 { "Sign in" }
                 p {
-                    "Editing pools takes proof of who you are. Run " code { "heddle sign-in" }
+                    "Editing queues takes proof of who you are. Run " code { "heddle sign-in" }
                     " on the manager's machine, then open the link that it prints, or paste it here."
                 }
                 form.filters action="/cluster/sign-in" {
@@ -89,16 +89,16 @@ fn body(page: Option<&Page>) -> Markup {
     }
 }
 
-async fn end_session(visit: &Visit) -> Result<(), Failure> {
-    let Some(session) = visit.session.clone() else { return Ok(()) };
-    let sign_in = visit.server.sign_in.clone();
+async fn end_session(context: &RequestContext) -> Result<(), Failure> {
+    let Some(session) = context.session.clone() else { return Ok(()) };
+    let sign_in = context.server.sign_in.clone();
     Ok(heavy(move || sign_in.end_session(&session)).await??)
 }
 
 pub async fn end(posted: Posted) -> Shown {
-    end_session(&posted.page.visit).await?;
+    end_session(&posted.page.context).await?;
     let gone =
-        |kept: Kept| (SET_COOKIE, kept.set(&posted.page.visit.server, "", Some(Duration::ZERO)));
+        |kept: Kept| (SET_COOKIE, kept.set(&posted.page.context.server, "", Some(Duration::ZERO)));
     Ok((AppendHeaders([Kept::Session, Kept::Name].map(gone)), Redirect::to("/cluster/sign-in"))
         .into_response())
 }

@@ -14,9 +14,9 @@ const DEEPEST_INDENT: usize = 6;
 
 #[derive(Clone, Copy)]
 pub struct Row {
-    /// In the list that was given.
+    /// The queue's place in the list that was given.
     pub index: usize,
-    /// `None` among the results of a search, which have their full paths.
+    /// The depth is `None` among the results of a search, which have their full paths.
     depth: Option<usize>,
     /// The queues below it, if they are not shown.
     folded: usize,
@@ -54,9 +54,10 @@ fn levels(paths: &[&QueuePath], top: &QueuePath) -> Vec<Row> {
 pub fn rows(page: &Page, paths: &[&QueuePath], top: &QueuePath) -> (Vec<Row>, Markup) {
     let search = Search::of(page);
     let found = (0..paths.len()).filter(|&index| search.finds(|| paths[index].to_string()));
-    let all = match search.is_empty() {
-        true => levels(paths, top),
-        false => found.map(|index| Row { index, depth: None, folded: 0 }).collect(),
+    let all = if search.is_empty() {
+        levels(paths, top)
+    } else {
+        found.map(|index| Row { index, depth: None, folded: 0 }).collect()
     };
     let (shown, pager) = parts::paged(page, &all, MOST_ROWS);
     (shown.to_vec(), pager)
@@ -64,7 +65,7 @@ pub fn rows(page: &Page, paths: &[&QueuePath], top: &QueuePath) -> (Vec<Row>, Ma
 
 /// The queue that the query starts the tree at.
 pub fn top(page: &Page) -> QueuePath {
-    page.visit.query.get("under").map_or_else(QueuePath::root, QueuePath::from)
+    page.context.query.get("under").map_or_else(QueuePath::root, QueuePath::from)
 }
 
 /// Links to the ancestors of `path`.

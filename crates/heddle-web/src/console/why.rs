@@ -7,7 +7,7 @@ use super::page::Page;
 use super::{link, parts, words};
 
 pub fn panel(page: &Page, explanation: &Explanation) -> Markup {
-    let types = page.visit.types();
+    let types = page.context.types();
     let notes =
         explanation.waits.iter().flat_map(|wait| wait.obstacles.iter().chain(&wait.preemption));
     let has_settings =
@@ -30,7 +30,7 @@ pub fn panel(page: &Page, explanation: &Explanation) -> Markup {
             }
             @if has_settings {
                 p.actions {
-                    a.button href="/cluster/pools" { "Edit pools" }
+                    a.button href="/cluster/pools" { "Edit queues" }
                     a.button href=(link::queue(&explanation.queue.path_or_root())) { "See its queue" }
                 }
             }

@@ -31,7 +31,7 @@ pub fn memory(mib: i64) -> String {
     )
 }
 
-/// Of the resource type at `index`.
+/// Writes an amount of the resource type at `index`.
 pub fn amount(types: &ResourceTypes, index: usize, value: i64) -> String {
     match (index, types.all().get(index)) {
         (0, _) => memory(value),

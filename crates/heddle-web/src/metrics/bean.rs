@@ -3,14 +3,14 @@
 use wildmatch::WildMatch;
 
 use crate::answer::Failure;
-use crate::doc::{Doc, object};
+use crate::response_body::{ResponseBody, object};
 
 pub struct Bean {
     pub domain: &'static str,
-    /// In the order in which its name has them.
+    /// The keys of the bean's name, in order.
     pub keys: Vec<(String, String)>,
     pub modeler: String,
-    pub attributes: Doc,
+    pub attributes: ResponseBody,
 }
 
 fn joined(keys: &[(String, String)]) -> String {
@@ -18,7 +18,11 @@ fn joined(keys: &[(String, String)]) -> String {
 }
 
 impl Bean {
-    pub fn of_manager(name: &str, more_keys: Vec<(String, String)>, attributes: Doc) -> Bean {
+    pub fn of_manager(
+        name: &str,
+        more_keys: Vec<(String, String)>,
+        attributes: ResponseBody,
+    ) -> Bean {
         let head = [("service", "ResourceManager"), ("name", name)];
         let keys =
             [head.map(|(key, value)| (key.to_owned(), value.to_owned())).to_vec(), more_keys]
@@ -27,13 +31,13 @@ impl Bean {
         Bean { domain: "Hadoop", keys, modeler, attributes }
     }
 
-    pub fn of_runtime(kind: &str, attributes: Doc) -> Bean {
+    pub fn of_runtime(kind: &str, attributes: ResponseBody) -> Bean {
         let keys = vec![("type".to_owned(), kind.to_owned())];
         Bean { domain: "java.lang", keys, modeler: kind.to_owned(), attributes }
     }
 
-    pub fn into_doc(mut self, only: Option<&str>) -> Doc {
-        if let (Doc::Object(fields), Some(only)) = (&mut self.attributes, only) {
+    pub fn into_doc(mut self, only: Option<&str>) -> ResponseBody {
+        if let (ResponseBody::Object(fields), Some(only)) = (&mut self.attributes, only) {
             fields.retain(|(name, _)| *name == only);
         }
         let name = format!("{}:{}", self.domain, joined(&self.keys));

@@ -2,18 +2,18 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use heddle_model::{ClusterReport, NodeReport, NodeState, QueueReport, Timings};
+use parking_lot::Mutex;
 
 use super::bean::Bean;
 use crate::Site;
-use crate::doc::object;
+use crate::response_body::object;
 
-/// As Hadoop's metrics period is by default.
+/// Averages are worked out this often, which is Hadoop's default period for metrics.
 const PERIOD: Duration = Duration::from_secs(10);
-/// In the order of the ports.
+/// Hadoop's names for the services, in the order of the ports.
 const SERVICES: [&str; 4] = [
     "ApplicationClientProtocolService",
     "ApplicationMasterProtocolService",
@@ -21,7 +21,7 @@ const SERVICES: [&str; 4] = [
     "ResourceManagerAdministrationProtocolService",
 ];
 
-/// By name: when each average was last worked out, from what, and its milliseconds.
+/// For each average's name: when it was last worked out, from what, and its value.
 #[derive(Default)]
 pub struct Averages(Mutex<HashMap<&'static str, (Instant, Timings, f64)>>);
 
@@ -30,7 +30,7 @@ impl Averages {
     pub fn assignment_rate(&self, root: &QueueReport) -> u64 {
         let count = root.counts.containers.allocated.iter().sum();
         let now = Timings { count, ..Timings::default() };
-        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut all = self.0.lock();
         let last = all.entry("assignments").or_insert_with(|| (Instant::now(), now, 0.0));
         if last.0.elapsed() >= PERIOD {
             let rate = count.saturating_sub(last.1.count) as f64 / last.0.elapsed().as_secs_f64();
@@ -39,14 +39,14 @@ impl Averages {
         last.2 as u64
     }
 
-    /// Of what has happened between the last two looks that were a period apart.
+    /// Returns the average milliseconds between the last two looks that were a period apart.
     fn recent(&self, name: &'static str, now: Timings) -> f64 {
         let since = |then: Timings| {
             let (count, total) =
                 (now.count.saturating_sub(then.count), now.total.saturating_sub(then.total));
             (count > 0).then(|| total.as_secs_f64() * 1e3 / count as f64)
         };
-        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut all = self.0.lock();
         let last = all
             .entry(name)
             .or_insert_with(|| (Instant::now(), now, since(Timings::default()).unwrap_or(0.0)));

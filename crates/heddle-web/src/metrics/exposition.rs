@@ -4,23 +4,23 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use super::bean::Bean;
-use crate::doc::Doc;
+use crate::response_body::ResponseBody;
 
-/// Each number in `doc`, by its name after `prefix`.
-fn numbers(prefix: &str, doc: &Doc, found: &mut Vec<(String, f64)>) {
-    for (name, value) in doc.fields() {
+/// Each number in `body`, by its name after `prefix`.
+fn numbers(prefix: &str, body: &ResponseBody, found: &mut Vec<(String, f64)>) {
+    for (name, value) in body.fields() {
         let name = format!("{prefix}_{name}");
         match value {
-            Doc::Whole(number) => found.push((name, *number as f64)),
-            Doc::Single(number) => found.push((name, (*number).into())),
-            Doc::Double(number) => found.push((name, *number)),
-            Doc::Object(_) => numbers(&name, value, found),
+            ResponseBody::Whole(number) => found.push((name, *number as f64)),
+            ResponseBody::Single(number) => found.push((name, (*number).into())),
+            ResponseBody::Double(number) => found.push((name, *number)),
+            ResponseBody::Object(_) => numbers(&name, value, found),
             _ => {}
         }
     }
 }
 
-/// Empty, or such as `{name="QueueMetrics",q0="root"}`.
+/// Returns labels such as `{name="QueueMetrics",q0="root"}`, or nothing if there are no keys.
 fn labels(keys: &[(String, String)]) -> String {
     let label = |(name, value): &(String, String)| {
         let value = value.replace('\\', r"\\").replace('\n', r"\n").replace('"', r#"\""#);
@@ -60,7 +60,7 @@ pub fn write(beans: &mut dyn Iterator<Item = Bean>, out: &mut dyn Write) -> io::
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::doc::object;
+    use crate::response_body::object;
 
     #[test]
     fn a_queues_name_stays_a_label() {

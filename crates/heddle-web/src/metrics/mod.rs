@@ -20,11 +20,15 @@ pub(crate) use spelling::Spelling;
 
 use crate::Site;
 use crate::answer::Failure;
-use crate::visit::Visit;
+use crate::request_context::RequestContext;
 
-async fn respond(site: Arc<Site>, visit: &Visit, spelling: Spelling) -> Result<Response, Failure> {
-    let (turn, media_type) = (visit.turn().await?, spelling.media_type());
-    let read = visit.snapshot(|m, _| {
+async fn respond(
+    site: Arc<Site>,
+    context: &RequestContext,
+    spelling: Spelling,
+) -> Result<Response, Failure> {
+    let (turn, media_type) = (context.turn().await?, spelling.media_type());
+    let read = context.snapshot(|m, _| {
         Ok((m.cluster_report(), m.node_reports(), m.queue_report("root")?, m.queue_details()))
     });
     let (report, nodes, root, details) = read.await?;
@@ -38,10 +42,16 @@ async fn respond(site: Arc<Site>, visit: &Visit, spelling: Spelling) -> Result<R
     Ok(([(CONTENT_TYPE, media_type)], body.await?).into_response())
 }
 
-pub async fn jmx(State(site): State<Arc<Site>>, visit: Visit) -> Result<Response, Failure> {
-    respond(site, &visit, Spelling::jmx(&visit.query)?).await
+pub async fn jmx(
+    State(site): State<Arc<Site>>,
+    context: RequestContext,
+) -> Result<Response, Failure> {
+    respond(site, &context, Spelling::jmx(&context.query)?).await
 }
 
-pub async fn prometheus(State(site): State<Arc<Site>>, visit: Visit) -> Result<Response, Failure> {
-    respond(site, &visit, Spelling::Prometheus).await
+pub async fn prometheus(
+    State(site): State<Arc<Site>>,
+    context: RequestContext,
+) -> Result<Response, Failure> {
+    respond(site, &context, Spelling::Prometheus).await
 }

@@ -8,7 +8,7 @@ use nix::sys::resource::{Resource, UsageWho, getrlimit, getrusage};
 use nix::sys::time::TimeValLike;
 
 use super::bean::Bean;
-use crate::doc::object;
+use crate::response_body::object;
 
 /// The first number after `key` in one of Linux's tables.
 fn number(table: &str, key: &str) -> i64 {

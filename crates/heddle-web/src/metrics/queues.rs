@@ -3,16 +3,17 @@
 use std::collections::BTreeMap;
 
 use heddle_manager::Reason;
-use heddle_model::{QueueDetail, QueuePartitionReport, QueuePath, QueueReport, Resources};
+use heddle_model::{QueueDetail, QueuePartitionReport, QueuePath, QueueReport, Resources, Usage};
 
 use super::bean::Bean;
-use crate::doc::{Doc, object};
+use crate::response_body::{ResponseBody, object};
 use crate::rest::policy_name;
 
-/// What is left of a guarantee. The Fair Scheduler does not count held room as gone.
+/// What is left of a guarantee. The Fair Scheduler does not count reserved room as gone.
 pub fn available(partition: &QueuePartitionReport, is_fair: bool) -> Resources {
-    let held = partition.usage.held.times((!is_fair).into());
-    (&partition.guarantee - &(&partition.usage.allocated + &held)).at_least_zero()
+    let Usage { allocated, held, .. } = &partition.usage;
+    let taken = if is_fair { allocated.clone() } else { allocated + held };
+    (&partition.guarantee - &taken).at_least_zero()
 }
 
 fn path_keys(path: &QueuePath) -> Vec<(String, String)> {
@@ -20,11 +21,11 @@ fn path_keys(path: &QueuePath) -> Vec<(String, String)> {
     levels.map(|(level, name)| (format!("q{level}"), name.to_owned())).collect()
 }
 
-fn usage(queue: &QueueReport, partition: &QueuePartitionReport) -> Doc {
+fn usage(queue: &QueueReport, partition: &QueuePartitionReport) -> ResponseBody {
     // The Fair Scheduler has this figure only for the root.
     let is_fair = queue.fair.is_some();
-    let free =
-        available(partition, is_fair).times((!is_fair || queue.path.parent().is_none()).into());
+    let has_figure = !is_fair || queue.path.parent().is_none();
+    let free = if has_figure { available(partition, is_fair) } else { Resources::default() };
     object! {
         "AllocatedContainers": partition.usage.containers,
         "AllocatedMB": partition.usage.allocated.memory,
@@ -40,7 +41,7 @@ fn usage(queue: &QueueReport, partition: &QueuePartitionReport) -> Doc {
     }
 }
 
-fn counts(queue: &QueueReport, details: &BTreeMap<QueuePath, QueueDetail>) -> Doc {
+fn counts(queue: &QueueReport, details: &BTreeMap<QueuePath, QueueDetail>) -> ResponseBody {
     let counts = &queue.counts;
     let (apps, unmanaged, lost) = (counts.apps, counts.unmanaged_apps, &counts.preempted);
     let [on_host, on_rack, elsewhere] = counts.containers.allocated;
@@ -78,7 +79,7 @@ fn counts(queue: &QueueReport, details: &BTreeMap<QueuePath, QueueDetail>) -> Do
     }
 }
 
-fn shares(queue: &QueueReport, detail: &QueueDetail) -> Doc {
+fn shares(queue: &QueueReport, detail: &QueueDetail) -> ResponseBody {
     let (main, masters) = (&queue.partitions[0], &detail.masters[0]);
     let Some(fair) = &queue.fair else {
         return object! {

@@ -13,7 +13,7 @@ use serde::{Serialize, Serializer};
 use super::bean::{Bean, Pattern};
 use super::exposition;
 use crate::answer::Failure;
-use crate::visit::Query;
+use crate::request_context::Query;
 
 pub enum Spelling {
     /// The beans that match, with one attribute or with all.

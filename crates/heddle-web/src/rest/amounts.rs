@@ -5,10 +5,10 @@ use heddle_wire::convert::Wire;
 use heddle_wire::proto::{ResourceInformationProto, ResourceProto};
 
 use crate::answer::Failure;
-use crate::doc::{Doc, list, object};
 use crate::input::Field;
+use crate::response_body::{ResponseBody, list, object};
 
-pub fn resources(amounts: &Resources, types: &ResourceTypes) -> Doc {
+pub fn resources(amounts: &Resources, types: &ResourceTypes) -> ResponseBody {
     let each = types.all().iter().enumerate().map(|(index, kind)| {
         object! {
             "attributes": object! {},
@@ -28,7 +28,7 @@ pub fn resources(amounts: &Resources, types: &ResourceTypes) -> Doc {
 }
 
 /// A map's entries, one for each type.
-pub fn by_name(amounts: &Resources, types: &ResourceTypes) -> impl Iterator<Item = Doc> {
+pub fn by_name(amounts: &Resources, types: &ResourceTypes) -> impl Iterator<Item = ResponseBody> {
     let each = types.all().iter().enumerate();
     each.map(|(index, kind)| object! { "key": &kind.name, "value": amounts.get(index).to_string() })
 }
@@ -38,7 +38,7 @@ pub fn usages(
     partitions: &[PartitionUsage],
     limit: impl Fn(&PartitionUsage) -> Resources,
     types: &ResourceTypes,
-) -> Doc {
+) -> ResponseBody {
     let each = partitions.iter().map(|usage| {
         object! {
             "partitionName": &usage.label,

@@ -7,8 +7,8 @@ use heddle_server::Links;
 use heddle_wire::convert::{NO_EXPIRY, expiry_text};
 
 use super::amounts::{by_name, resources, usages};
-use crate::doc::{Doc, list, object};
-use crate::visit::Visit;
+use crate::request_context::RequestContext;
+use crate::response_body::{ResponseBody, list, object};
 
 pub const LIFETIME: &str = "LIFETIME";
 
@@ -21,10 +21,13 @@ pub const OPTIONAL_PARTS: [&str; 5] = [
     "resourceInfo",
 ];
 
-pub fn lifetime(app: &AppReport) -> Doc {
-    let left = |expires: Timestamp| match app.state.has_ended() {
-        true => 0,
-        false => expires.since(SystemTime::now().into()).as_secs().cast_signed(),
+pub fn lifetime(app: &AppReport) -> ResponseBody {
+    let left = |expires: Timestamp| {
+        if app.state.has_ended() {
+            0
+        } else {
+            expires.since(SystemTime::now().into()).as_secs().cast_signed()
+        }
     };
     object! {
         "type": LIFETIME,
@@ -34,16 +37,16 @@ pub fn lifetime(app: &AppReport) -> Doc {
 }
 
 /// Hadoop repeats the key `entry` here, in JSON too.
-fn seconds(amounts: &Resources, visit: &Visit) -> Doc {
-    Doc::Object(by_name(amounts, visit.types()).map(|entry| ("entry", entry)).collect())
+fn seconds(amounts: &Resources, context: &RequestContext) -> ResponseBody {
+    ResponseBody::Object(by_name(amounts, context.types()).map(|entry| ("entry", entry)).collect())
 }
 
-fn ask(ask: &Ask, visit: &Visit) -> Doc {
+fn ask(ask: &Ask, context: &RequestContext) -> ResponseBody {
     object! {
         "priority": ask.key.priority,
         "allocationRequestId": ask.key.id,
         "resourceName": ask.location.to_string(),
-        "capability": resources(&ask.size, visit.types()),
+        "capability": resources(&ask.size, context.types()),
         "numContainers": ask.count,
         "relaxLocality": ask.relax_locality,
         "nodeLabelExpression": ask.label.as_ref(),
@@ -56,8 +59,8 @@ pub fn describe(
     app: &AppReport,
     detail: Option<&AppDetail>,
     left_out: &[&str],
-    visit: &Visit,
-) -> Doc {
+    context: &RequestContext,
+) -> ResponseBody {
     let has = |part: &str| !left_out.contains(&part);
     let now = Timestamp::from(SystemTime::now());
     let has_pages = app.state >= AppState::Running;
@@ -71,7 +74,7 @@ pub fn describe(
     let asks = detail.iter().filter(|_| has("resourceRequests")).flat_map(|detail| &detail.asks);
     let partitions = detail
         .map(|detail| &detail.partitions)
-        .filter(|_| has("resourceInfo") && !visit.server.is_fair);
+        .filter(|_| has("resourceInfo") && !context.server.is_fair);
     object! {
         "id": app.id,
         "user": &app.user,
@@ -80,12 +83,14 @@ pub fn describe(
         "state": app.state,
         "finalStatus": app.final_status,
         "progress": app.progress * 100.0,
-        "trackingUI": match app.state.has_ended() {
-            true => "History",
-            false if has_pages => "ApplicationMaster",
-            false => "UNASSIGNED",
+        "trackingUI": if app.state.has_ended() {
+            "History"
+        } else if has_pages {
+            "ApplicationMaster"
+        } else {
+            "UNASSIGNED"
         },
-        "trackingUrl": visit.server.links.of_app(app).url.filter(|_| has_pages),
+        "trackingUrl": context.server.links.of_app(app).url.filter(|_| has_pages),
         "diagnostics": &app.diagnostics,
         "clusterId": app.id.cluster,
         "applicationType": &app.app_type,
@@ -108,23 +113,24 @@ pub fn describe(
         "vcoreSeconds": app.resource_seconds.vcores,
         "queueUsagePercentage": app.queue_usage * 100.0,
         "clusterUsagePercentage": app.cluster_usage * 100.0,
-        "resourceSecondsMap": seconds(&app.resource_seconds, visit),
+        "resourceSecondsMap": seconds(&app.resource_seconds, context),
         "preemptedResourceMB": lost.resources.memory,
         "preemptedResourceVCores": lost.resources.vcores,
         "numNonAMContainerPreempted": lost.tasks,
         "numAMContainerPreempted": lost.masters,
         "preemptedMemorySeconds": lost.resource_seconds.memory,
         "preemptedVcoreSeconds": lost.resource_seconds.vcores,
-        "preemptedResourceSecondsMap": match lost.resources.is_zero() {
-            true => object! {},
-            false => seconds(&lost.resource_seconds, visit),
+        "preemptedResourceSecondsMap": if lost.resources.is_zero() {
+            object! {}
+        } else {
+            seconds(&lost.resource_seconds, context)
         },
-        "resourceRequests": list(asks.map(|row| ask(row, visit))),
+        "resourceRequests": list(asks.map(|row| ask(row, context))),
         "logAggregationStatus": app.logs,
         "unmanagedApplication": app.unmanaged,
         "appNodeLabelExpression": app.label.as_ref().filter(|_| has("appNodeLabelExpression")),
         "amNodeLabelExpression": app.master_label.as_ref().filter(|_| has("amNodeLabelExpression")),
-        "resourceInfo": partitions.map(|all| usages(all, |_| Resources::default(), visit.types())),
+        "resourceInfo": partitions.map(|all| usages(all, |_| Resources::default(), context.types())),
         "timeouts": has("timeouts").then(|| object! { "timeout": list([lifetime(app)]) }),
     }
 }

@@ -9,8 +9,8 @@ use heddle_server::{AppFilter, AppList};
 
 use super::app::{OPTIONAL_PARTS, describe};
 use crate::answer::{Answer, Answered, Failure};
-use crate::doc::{list, object, rows};
-use crate::visit::{Query, Visit, id};
+use crate::request_context::{Query, RequestContext, id};
+use crate::response_body::{list, object, rows};
 
 fn span(query: &Query, name: &str) -> Result<RangeInclusive<u64>, Failure> {
     let first = query.number(&format!("{name}Begin"))?.unwrap_or(0);
@@ -35,14 +35,14 @@ fn filter(query: &Query) -> Result<AppFilter, Failure> {
     })
 }
 
-pub async fn all(visit: Visit) -> Answered {
-    let left_out = visit.query.choices("deSelects", &OPTIONAL_PARTS)?;
-    let limit = match visit.query.number("limit")? {
+pub async fn all(context: RequestContext) -> Answered {
+    let left_out = context.query.choices("deSelects", &OPTIONAL_PARTS)?;
+    let limit = match context.query.number("limit")? {
         Some(0) => return Err(Failure::bad_request("limit must be at least 1")),
         limit => limit.map_or(usize::MAX, |limit| limit as usize),
     };
-    let (filter, turn) = (filter(&visit.query)?, visit.turn().await?);
-    let read = visit.snapshot(move |m, caller| {
+    let (filter, turn) = (filter(&context.query)?, context.turn().await?);
+    let read = context.snapshot(move |m, caller| {
         let AppList { apps, unknown_queue, .. } = filter.select(m, caller, limit);
         // A misspelt queue must not look like an idle one.
         if let Some(refusal) = unknown_queue.filter(|_| apps.is_empty()) {
@@ -53,26 +53,27 @@ pub async fn all(visit: Visit) -> Answered {
     });
     let (apps, details) = read.await?;
     let each =
-        rows(apps.len(), move |n| describe(&apps[n], details[n].as_ref(), &left_out, &visit));
+        rows(apps.len(), move |n| describe(&apps[n], details[n].as_ref(), &left_out, &context));
     Ok(Answer::wrapped("apps", object! { "app": each }).in_turn(turn))
 }
 
-pub async fn one(visit: Visit, Path(app): Path<String>) -> Answered {
-    let (app, left_out) = (id(&app)?, visit.query.choices("deSelects", &OPTIONAL_PARTS)?);
-    let (app, detail) = visit.ask(GetAppDetail { app, caller: visit.caller.clone() }).await??;
-    Ok(Answer::wrapped("app", describe(&app, detail.as_deref(), &left_out, &visit)))
+pub async fn one(context: RequestContext, Path(app): Path<String>) -> Answered {
+    let (app, left_out) = (id(&app)?, context.query.choices("deSelects", &OPTIONAL_PARTS)?);
+    let (app, detail) = context.ask(GetAppDetail { app, caller: context.caller.clone() }).await??;
+    Ok(Answer::wrapped("app", describe(&app, detail.as_deref(), &left_out, &context)))
 }
 
-pub async fn statistics(visit: Visit) -> Answered {
-    let states = visit.query.choices("states", AppState::ALL)?;
-    let kinds: Vec<String> = visit.query.items("applicationTypes").map(str::to_lowercase).collect();
+pub async fn statistics(context: RequestContext) -> Answered {
+    let states = context.query.choices("states", AppState::ALL)?;
+    let kinds: Vec<String> =
+        context.query.items("applicationTypes").map(str::to_lowercase).collect();
     if kinds.len() > 1 {
         return Err(Failure::bad_request("applicationTypes takes only one type here"));
     }
     let filter = AppFilter { types: kinds.clone(), ..AppFilter::default() };
-    let _turn = visit.turn().await?;
+    let _turn = context.turn().await?;
     let apps =
-        visit.snapshot(move |m, caller| Ok(filter.select(m, caller, usize::MAX).apps)).await?;
+        context.snapshot(move |m, caller| Ok(filter.select(m, caller, usize::MAX).apps)).await?;
     let item = |state: &AppState| {
         let count = apps.iter().filter(|app| app.state == *state).count();
         object! { "state": *state, "type": kinds.first().map_or("*", String::as_str), "count": count }

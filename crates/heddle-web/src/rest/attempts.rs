@@ -12,8 +12,8 @@ use heddle_server::Links;
 
 use super::amounts::by_name;
 use crate::answer::{Answer, Answered, Failure};
-use crate::doc::{Doc, list, object, rows};
-use crate::visit::{Visit, id};
+use crate::request_context::{RequestContext, id};
+use crate::response_body::{ResponseBody, list, object, rows};
 
 /// What Hadoop's reports hold where there is no value.
 const UNAVAILABLE: &str = "N/A";
@@ -22,10 +22,10 @@ fn joined(items: &[impl ToString]) -> String {
     items.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
 }
 
-pub async fn all(visit: Visit, Path(app): Path<String>) -> Answered {
+pub async fn all(context: RequestContext, Path(app): Path<String>) -> Answered {
     let app = id(&app)?;
-    let attempts = visit.ask(GetAttempts { app, caller: visit.caller.clone() }).await??;
-    let app = visit.app_report(app).await?;
+    let attempts = context.ask(GetAttempts { app, caller: context.caller.clone() }).await??;
+    let app = context.app_report(app).await?;
     let describe = |attempt: &AttemptReport| {
         let of_site = |text: &dyn Fn(&ContainerSite) -> String| {
             attempt.master_site.as_ref().map(text).unwrap_or_default()
@@ -57,11 +57,14 @@ fn attempt_id(app: &str, attempt: &str) -> Result<AttemptId, Failure> {
     (attempt.app == app).then_some(attempt).ok_or_else(foreign)
 }
 
-pub async fn one(visit: Visit, Path((app, attempt)): Path<(String, String)>) -> Answered {
+pub async fn one(
+    context: RequestContext,
+    Path((app, attempt)): Path<(String, String)>,
+) -> Answered {
     let attempt = attempt_id(&app, &attempt)?;
-    let attempt = visit.ask(GetAttempt { attempt, caller: visit.caller.clone() }).await??;
-    let (tracking, master) = (visit.server.links.of_attempt(&attempt), attempt.master.as_ref());
-    let doc = object! {
+    let attempt = context.ask(GetAttempt { attempt, caller: context.caller.clone() }).await??;
+    let (tracking, master) = (context.server.links.of_attempt(&attempt), attempt.master.as_ref());
+    let body = object! {
         "appAttemptId": attempt.id,
         "host": master.map_or(UNAVAILABLE, |master| &master.host),
         "rpcPort": master.map_or(-1, |master| master.rpc_port),
@@ -73,10 +76,14 @@ pub async fn one(visit: Visit, Path((app, attempt)): Path<(String, String)>) -> 
         "startedTime": attempt.started,
         "finishedTime": attempt.finished.unwrap_or_default(),
     };
-    Ok(Answer::bare("appAttempt", doc.loosened()))
+    Ok(Answer::bare("appAttempt", body.loosened()))
 }
 
-fn describe(container: &ContainerReport, user: &UserName, visit: &Visit) -> Doc {
+fn describe(
+    container: &ContainerReport,
+    user: &UserName,
+    context: &RequestContext,
+) -> ResponseBody {
     let age = Timestamp::from(SystemTime::now()).since(container.created);
     object! {
         "containerId": container.id,
@@ -92,29 +99,32 @@ fn describe(container: &ContainerReport, user: &UserName, visit: &Visit) -> Doc 
         "containerState": "RUNNING",
         "nodeHttpAddress": format!("http://{}:{}", container.node.host, container.node_http_port),
         "nodeId": &container.node,
-        "allocatedResources": object! { "entry": list(by_name(&container.size, visit.types())) },
+        "allocatedResources": object! { "entry": list(by_name(&container.size, context.types())) },
         "exposedPorts": "",
     }
 }
 
-async fn running(visit: &Visit, attempt: AttemptId) -> Result<Containers, Failure> {
-    Ok(visit.ask(GetContainers { attempt, caller: visit.caller.clone() }).await??)
+async fn running(context: &RequestContext, attempt: AttemptId) -> Result<Containers, Failure> {
+    Ok(context.ask(GetContainers { attempt, caller: context.caller.clone() }).await??)
 }
 
-pub async fn containers(visit: Visit, Path((app, attempt)): Path<(String, String)>) -> Answered {
-    let turn = visit.turn().await?;
-    let Containers { reports, user } = running(&visit, attempt_id(&app, &attempt)?).await?;
-    let each = rows(reports.len(), move |n| describe(&reports[n], &user, &visit));
+pub async fn containers(
+    context: RequestContext,
+    Path((app, attempt)): Path<(String, String)>,
+) -> Answered {
+    let turn = context.turn().await?;
+    let Containers { reports, user } = running(&context, attempt_id(&app, &attempt)?).await?;
+    let each = rows(reports.len(), move |n| describe(&reports[n], &user, &context));
     Ok(Answer::bare("containers", object! { "container": each }.loosened()).in_turn(turn))
 }
 
 pub async fn container(
-    visit: Visit,
+    context: RequestContext,
     Path((app, attempt, container)): Path<(String, String, String)>,
 ) -> Answered {
     let (attempt, wanted): (_, ContainerId) = (attempt_id(&app, &attempt)?, id(&container)?);
-    let Containers { reports, user } = running(&visit, attempt).await?;
+    let Containers { reports, user } = running(&context, attempt).await?;
     let found = reports.iter().find(|container| container.id == wanted);
     let found = found.ok_or_else(|| Failure::not_found(format!("{wanted} is not running")))?;
-    Ok(Answer::bare("container", describe(found, &user, &visit).loosened()))
+    Ok(Answer::bare("container", describe(found, &user, &context).loosened()))
 }

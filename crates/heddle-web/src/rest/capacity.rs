@@ -8,12 +8,12 @@ use heddle_model::*;
 
 use super::amounts::{resources, usages};
 use super::queue_tree::{QueueTree, Route};
-use crate::doc::{Doc, list, object};
+use crate::response_body::{ResponseBody, list, object};
 
-pub fn describe(tree: &Arc<QueueTree>) -> Doc {
+pub fn describe(tree: &Arc<QueueTree>) -> ResponseBody {
     let tree = Tree(tree);
     let whole = object! { "queueCapacityVectorInfo": tree.vector(&Share::percent(100.0)) };
-    Doc::of_type("capacityScheduler").and(tree.common(&[])).and(whole)
+    ResponseBody::of_type("capacityScheduler").and(tree.common(&[])).and(whole)
 }
 
 struct Tree<'a>(&'a Arc<QueueTree>);
@@ -23,7 +23,7 @@ fn percent(fraction: f32) -> f32 {
 }
 
 /// Hadoop's weight for none is -1. Weights are shown as parts of the siblings' sum too.
-fn weights(share: Option<&Share>, capacity: f32) -> Doc {
+fn weights(share: Option<&Share>, capacity: f32) -> ResponseBody {
     match share {
         Some(&Share::Uniform(Part::Weight(weight))) => {
             object! { "weight": weight, "normalizedWeight": capacity }
@@ -41,7 +41,7 @@ fn mode(share: &Share, types: usize) -> &'static str {
     if (1..types).all(|index| name(index) == name(0)) { name(0) } else { "mixed" }
 }
 
-fn acls(settings: &QueueSettings) -> Doc {
+fn acls(settings: &QueueSettings) -> ResponseBody {
     let priorities = settings
         .leaf
         .priority_acls
@@ -58,12 +58,12 @@ fn acls(settings: &QueueSettings) -> Doc {
 }
 
 impl Tree<'_> {
-    fn show(&self, amounts: &Resources) -> Doc {
+    fn show(&self, amounts: &Resources) -> ResponseBody {
         resources(amounts, &self.0.types)
     }
 
     /// What the root has too.
-    fn common(&self, route: &Route) -> Doc {
+    fn common(&self, route: &Route) -> ResponseBody {
         let queue = self.0.at(route);
         let (detail, main) = (&self.0.details[&queue.path], &queue.partitions[0]);
         let settings = &detail.settings;
@@ -115,7 +115,8 @@ impl Tree<'_> {
         .and(weights(Some(share), main.capacity))
     }
 
-    /// Those that it has settings for or uses, each with its place in the report.
+    /// Returns the partitions that a queue has settings for or uses, each with its place in the
+    /// report.
     fn partitions<'q>(
         &self,
         queue: &'q QueueReport,
@@ -126,7 +127,7 @@ impl Tree<'_> {
         })
     }
 
-    fn vector(&self, share: &Share) -> Doc {
+    fn vector(&self, share: &Share) -> ResponseBody {
         let parts = self.0.types.all().iter().enumerate().map(|(index, kind)| {
             let value = match share.part(index) {
                 Part::Percent(percent) => format!("{percent:?}%"),
@@ -156,7 +157,7 @@ impl Tree<'_> {
         }
     }
 
-    fn capacities(&self, queue: &QueueReport, partition: &QueuePartitionReport) -> Doc {
+    fn capacities(&self, queue: &QueueReport, partition: &QueuePartitionReport) -> ResponseBody {
         let settings = self.0.details[&queue.path].settings.partitions.get(&partition.label);
         let (whole, nothing) = (Share::percent(100.0), Share::percent(0.0));
         let share = if queue.path == self.0.root.path {
@@ -189,7 +190,7 @@ impl Tree<'_> {
         .and(weights(share, partition.capacity))
     }
 
-    fn queue(&self, route: &Route) -> Doc {
+    fn queue(&self, route: &Route) -> ResponseBody {
         let queue = self.0.at(route);
         let (detail, main) = (&self.0.details[&queue.path], &queue.partitions[0]);
         let usage = |(place, partition): (usize, &QueuePartitionReport)| {
@@ -206,7 +207,7 @@ impl Tree<'_> {
         };
         let kind = detail.settings.auto_create.as_ref().map(|auto| auto.kind);
         let head = if queue.is_leaf {
-            Doc::of_type("capacitySchedulerLeafQueueInfo")
+            ResponseBody::of_type("capacitySchedulerLeafQueueInfo")
         } else {
             object! {}
         };
@@ -233,7 +234,7 @@ impl Tree<'_> {
             .and(queue.is_leaf.then(|| self.leaf(queue, detail)))
     }
 
-    fn leaf(&self, queue: &QueueReport, detail: &QueueDetail) -> Doc {
+    fn leaf(&self, queue: &QueueReport, detail: &QueueDetail) -> ResponseBody {
         let (settings, masters) = (&detail.settings.leaf, &detail.masters[0]);
         let seconds = |lifetime: Option<Duration>| {
             lifetime.map_or(-1, |lifetime| lifetime.as_secs().cast_signed())
@@ -263,7 +264,7 @@ impl Tree<'_> {
         }
     }
 
-    fn user(&self, queue: &QueueReport, detail: &QueueDetail, user: &UserReport) -> Doc {
+    fn user(&self, queue: &QueueReport, detail: &QueueDetail, user: &UserReport) -> ResponseBody {
         let used = user
             .partitions
             .iter()

@@ -12,18 +12,18 @@ use super::queue_tree::QueueTree;
 use super::{capacity, fair};
 use crate::Site;
 use crate::answer::{Answer, Answered};
-use crate::doc::object;
 use crate::metrics::available;
-use crate::visit::Visit;
+use crate::request_context::RequestContext;
+use crate::response_body::object;
 
-pub async fn info(visit: Visit) -> Answered {
-    let (term, started) = visit.ask(GetTerm {}).await?;
+pub async fn info(context: RequestContext) -> Answered {
+    let (term, started) = context.ask(GetTerm {}).await?;
     // A leader that has lost ZooKeeper answers no read.
     Ok(describe_manager(
         term.cluster_timestamp,
         started,
         "ACTIVE",
-        visit.server.has_standby.then_some(true),
+        context.server.has_standby.then_some(true),
     ))
 }
 
@@ -58,23 +58,23 @@ pub fn describe_manager(
     )
 }
 
-pub async fn user(visit: Visit) -> Answer {
+pub async fn user(context: RequestContext) -> Answer {
     Answer::bare(
         "clusterUserInfo",
-        object! { "rmLoginUser": &visit.server.user, "requestedUser": &visit.caller.user },
+        object! { "rmLoginUser": &context.server.user, "requestedUser": &context.caller.user },
     )
 }
 
 /// As in Hadoop, all but the figures "across partitions" are of the default partition.
-pub async fn metrics(State(site): State<Arc<Site>>, visit: Visit) -> Answered {
+pub async fn metrics(State(site): State<Arc<Site>>, context: RequestContext) -> Answered {
     let (cluster, root) =
-        visit.snapshot(|m, _| Ok((m.cluster_report(), m.queue_report("root")?))).await?;
-    let (apps, nodes, types) = (root.counts.apps, cluster.nodes, visit.types());
+        context.snapshot(|m, _| Ok((m.cluster_report(), m.queue_report("root")?))).await?;
+    let (apps, nodes, types) = (root.counts.apps, cluster.nodes, context.types());
     let main = root.partitions.first().cloned().unwrap_or_default();
     let (Usage { containers, allocated, holds, held }, is_fair) =
         (&main.usage, root.fair.is_some());
     let free = available(&main, is_fair);
-    let total = &(&free + allocated) + &held.times((!is_fair).into());
+    let total = if is_fair { &free + allocated } else { &(&free + allocated) + held };
     let (used_memory, used_vcores) =
         (cluster.utilization.physical_memory, cluster.utilization.cpu as i64);
     let percent = |part: i64, whole: i64| (part * 100).checked_div(whole).unwrap_or(0);
@@ -129,17 +129,17 @@ pub async fn metrics(State(site): State<Arc<Site>>, visit: Visit) -> Answered {
             "totalAllocatedContainersAcrossPartition": if is_fair { 0 } else { all_containers.sum::<u64>() },
             "crossPartitionMetricsAvailable": !is_fair,
             "rmEventQueueSize": 0,
-            "schedulerEventQueueSize": visit.server.core.backlog(),
+            "schedulerEventQueueSize": context.server.core.backlog(),
         },
     ))
 }
 
-pub async fn scheduler(visit: Visit) -> Answered {
-    let turn = visit.turn().await?;
+pub async fn scheduler(context: RequestContext) -> Answered {
+    let turn = context.turn().await?;
     let read =
-        visit.snapshot(|m, _| Ok((m.queue_report("root")?, m.queue_details(), m.cluster_size())));
+        context.snapshot(|m, _| Ok((m.queue_report("root")?, m.queue_details(), m.cluster_size())));
     let (root, details, cluster) = read.await?;
     let describe = if root.fair.is_some() { fair::describe } else { capacity::describe };
-    let tree = Arc::new(QueueTree { root, details, cluster, types: visit.types().clone() });
+    let tree = Arc::new(QueueTree { root, details, cluster, types: context.types().clone() });
     Ok(Answer::wrapped("scheduler", object! { "schedulerInfo": describe(&tree) }).in_turn(turn))
 }

@@ -10,14 +10,17 @@ use heddle_model::{
 use serde_json::{Value, json};
 
 use crate::answer::Failure;
-use crate::visit::{Visit, id};
+use crate::request_context::{RequestContext, id};
 
-pub async fn one(visit: Visit, Path(app): Path<String>) -> Result<impl IntoResponse, Failure> {
+pub async fn one(
+    context: RequestContext,
+    Path(app): Path<String>,
+) -> Result<impl IntoResponse, Failure> {
     let app = id(&app)?;
-    let explanation = visit.snapshot(move |m, caller| m.explain(app, caller)).await?;
+    let explanation = context.snapshot(move |m, caller| m.explain(app, caller)).await?;
     let headers =
         [(CONTENT_TYPE, "application/json;charset=utf-8"), (X_CONTENT_TYPE_OPTIONS, "nosniff")];
-    Ok((headers, explanation_json(&explanation, visit.types()).to_string()))
+    Ok((headers, explanation_json(&explanation, context.types()).to_string()))
 }
 
 pub fn explanation_json(explanation: &Explanation, types: &ResourceTypes) -> Value {

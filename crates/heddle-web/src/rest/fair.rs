@@ -7,7 +7,7 @@ use heddle_model::{QueueReport, Resources};
 
 use super::amounts::resources;
 use super::queue_tree::{QueueTree, Route};
-use crate::doc::{Doc, object};
+use crate::response_body::{ResponseBody, object};
 
 pub fn policy_name(policy: FairPolicy) -> &'static str {
     match policy {
@@ -17,8 +17,8 @@ pub fn policy_name(policy: FairPolicy) -> &'static str {
     }
 }
 
-pub fn describe(tree: &Arc<QueueTree>) -> Doc {
-    Doc::of_type("fairScheduler").and(object! { "rootQueue": describe_queue(tree, &[]) })
+pub fn describe(tree: &Arc<QueueTree>) -> ResponseBody {
+    ResponseBody::of_type("fairScheduler").and(object! { "rootQueue": describe_queue(tree, &[]) })
 }
 
 /// What a queue has and wants, within its maximum.
@@ -32,13 +32,13 @@ fn demand(tree: &QueueTree, queue: &QueueReport) -> Resources {
     wanted.min_each(&tree.details[&queue.path].maximum)
 }
 
-fn describe_queue(tree: &Arc<QueueTree>, route: &Route) -> Doc {
+fn describe_queue(tree: &Arc<QueueTree>, route: &Route) -> ResponseBody {
     let queue = tree.at(route);
     let (detail, main) = (&tree.details[&queue.path], &queue.partitions[0]);
     let children = tree.children(route, (0..queue.children.len()).collect(), describe_queue);
     let show = |amounts: &Resources| resources(amounts, &tree.types);
     let kind = if queue.is_leaf {
-        Doc::of_type("fairSchedulerLeafQueueInfo")
+        ResponseBody::of_type("fairSchedulerLeafQueueInfo")
     } else {
         object! {}
     };

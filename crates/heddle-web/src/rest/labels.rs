@@ -8,9 +8,9 @@ use heddle_model::{Label, LabelInfo, NodeId, Resources};
 
 use super::amounts::resources;
 use crate::answer::{Answer, Answered, Failure};
-use crate::doc::{Doc, list, object};
 use crate::input::Input;
-use crate::visit::{Visit, id};
+use crate::request_context::{RequestContext, id};
+use crate::response_body::{ResponseBody, list, object};
 
 struct Labels {
     /// Each with the size of its partition.
@@ -18,8 +18,8 @@ struct Labels {
     nodes: BTreeMap<NodeId, Label>,
 }
 
-async fn read(visit: &Visit) -> Result<Labels, Failure> {
-    visit
+async fn read(context: &RequestContext) -> Result<Labels, Failure> {
+    context
         .snapshot(|m, _| {
             let sizes = m.queue_report("root")?.partitions;
             let with_size = |info: LabelInfo| {
@@ -37,29 +37,30 @@ async fn read(visit: &Visit) -> Result<Labels, Failure> {
         .await
 }
 
-fn describe(info: &LabelInfo) -> Doc {
+fn describe(info: &LabelInfo) -> ResponseBody {
     object! { "name": &info.label, "exclusivity": info.exclusive }
 }
 
-fn partition(size: &Resources, visit: &Visit) -> Doc {
-    object! { "partitionInfo": object! { "resourceAvailable": resources(size, visit.types()) } }
+fn partition(size: &Resources, context: &RequestContext) -> ResponseBody {
+    object! { "partitionInfo": object! { "resourceAvailable": resources(size, context.types()) } }
 }
 
 impl Labels {
-    fn of(&self, label: Option<&Label>) -> Doc {
+    fn of(&self, label: Option<&Label>) -> ResponseBody {
         object! { "nodeLabelInfo": label.and_then(|label| self.all.get(label)).map(|(info, _)| describe(info)) }
     }
 }
 
-pub async fn all(visit: Visit) -> Answered {
-    let labels = read(&visit).await?;
-    let each = labels.all.values().map(|(info, size)| describe(info).and(partition(size, &visit)));
+pub async fn all(context: RequestContext) -> Answered {
+    let labels = read(&context).await?;
+    let each =
+        labels.all.values().map(|(info, size)| describe(info).and(partition(size, &context)));
     Ok(Answer::bare("nodeLabelsInfo", object! { "nodeLabelInfo": list(each) }.loosened()))
 }
 
-pub async fn by_node(visit: Visit) -> Answered {
-    let turn = visit.turn().await?;
-    let labels = read(&visit).await?;
+pub async fn by_node(context: RequestContext) -> Answered {
+    let turn = context.turn().await?;
+    let labels = read(&context).await?;
     let each = labels
         .nodes
         .iter()
@@ -71,16 +72,16 @@ pub async fn by_node(visit: Visit) -> Answered {
     .in_turn(turn))
 }
 
-pub async fn by_label(visit: Visit) -> Answered {
-    let turn = visit.turn().await?;
-    let (labels, wanted) = (read(&visit).await?, Vec::from_iter(visit.query.items("labels")));
+pub async fn by_label(context: RequestContext) -> Answered {
+    let turn = context.turn().await?;
+    let (labels, wanted) = (read(&context).await?, Vec::from_iter(context.query.items("labels")));
     let each = labels.all.values().filter_map(|(info, size)| {
         let nodes = Vec::from_iter(
             labels.nodes.iter().filter(|(_, label)| **label == info.label).map(|(node, _)| node),
         );
         let is_wanted =
             !nodes.is_empty() && (wanted.is_empty() || wanted.contains(&info.label.as_str()));
-        let value = object! { "nodes": list(nodes) }.and(partition(size, &visit));
+        let value = object! { "nodes": list(nodes) }.and(partition(size, &context));
         is_wanted.then(|| object! { "key": describe(info), "value": value })
     });
     Ok(Answer::bare(
@@ -95,12 +96,12 @@ fn node_id(text: &str) -> Result<NodeId, Failure> {
     if text.contains(':') { id(text) } else { Ok(NodeId { host: text.trim().into(), port: 0 }) }
 }
 
-pub async fn of_node(visit: Visit, Path(node): Path<String>) -> Answered {
-    let (node, labels) = (node_id(&node)?, read(&visit).await?);
+pub async fn of_node(context: RequestContext, Path(node): Path<String>) -> Answered {
+    let (node, labels) = (node_id(&node)?, read(&context).await?);
     Ok(Answer::bare("nodeLabelsInfo", labels.of(labels.nodes.get(&node)).loosened()))
 }
 
-pub async fn add(visit: Visit, input: Input) -> Result<(), Failure> {
+pub async fn add(context: RequestContext, input: Input) -> Result<(), Failure> {
     let labels = input.top().get("nodeLabelInfo").items().map(|item| {
         let exclusive = item.get("exclusivity").parse()?.unwrap_or(true);
         Ok(LabelInfo { label: item.get("name").required()?.trim().into(), exclusive })
@@ -109,14 +110,14 @@ pub async fn add(visit: Visit, input: Input) -> Result<(), Failure> {
     if labels.is_empty() {
         return Err(Failure::bad_request("the body lacks nodeLabelInfo"));
     }
-    let request = AddLabels { labels, caller: visit.caller.clone() };
-    visit.change("addToClusterNodeLabels", "", request).await
+    let request = AddLabels { labels, caller: context.caller.clone() };
+    context.change("addToClusterNodeLabels", "", request).await
 }
 
-pub async fn remove(visit: Visit) -> Result<(), Failure> {
-    let labels: Vec<Label> = visit.query.items("labels").map(Label::from).collect();
-    let request = RemoveLabels { labels, caller: visit.caller.clone() };
-    visit.change("removeFromClusterNodeLabels", "", request).await
+pub async fn remove(context: RequestContext) -> Result<(), Failure> {
+    let labels: Vec<Label> = context.query.items("labels").map(Label::from).collect();
+    let request = RemoveLabels { labels, caller: context.caller.clone() };
+    context.change("removeFromClusterNodeLabels", "", request).await
 }
 
 fn assignment(node: &str, labels: Vec<String>) -> Result<(NodeId, Label), Failure> {
@@ -126,20 +127,23 @@ fn assignment(node: &str, labels: Vec<String>) -> Result<(NodeId, Label), Failur
     Ok((node_id(node)?, labels.first().map_or("", |label| label.trim()).into()))
 }
 
-pub async fn replace(visit: Visit, input: Input) -> Result<(), Failure> {
+pub async fn replace(context: RequestContext, input: Input) -> Result<(), Failure> {
     let nodes = input.top().get("nodeToLabels").items().map(|item| {
         let labels = item.get("labels").items().filter_map(|label| label.text());
         assignment(&item.get("nodeId").required()?, labels.collect())
     });
-    assign(&visit, nodes.collect::<Result<_, _>>()?).await
+    assign(&context, nodes.collect::<Result<_, _>>()?).await
 }
 
-pub async fn replace_on_node(visit: Visit, Path(node): Path<String>) -> Result<(), Failure> {
-    let node = assignment(&node, visit.query.items("labels").map(str::to_owned).collect())?;
-    assign(&visit, vec![node]).await
+pub async fn replace_on_node(
+    context: RequestContext,
+    Path(node): Path<String>,
+) -> Result<(), Failure> {
+    let node = assignment(&node, context.query.items("labels").map(str::to_owned).collect())?;
+    assign(&context, vec![node]).await
 }
 
-async fn assign(visit: &Visit, nodes: Vec<(NodeId, Label)>) -> Result<(), Failure> {
-    let request = AssignLabels { nodes, caller: visit.caller.clone() };
-    visit.change("replaceLabelsOnNodes", "", request).await
+async fn assign(context: &RequestContext, nodes: Vec<(NodeId, Label)>) -> Result<(), Failure> {
+    let request = AssignLabels { nodes, caller: context.caller.clone() };
+    context.change("replaceLabelsOnNodes", "", request).await
 }

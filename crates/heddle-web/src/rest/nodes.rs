@@ -5,20 +5,20 @@ use std::time::Duration;
 use axum::extract::Path;
 use heddle_manager::input::{GetNode, ResizeNodes};
 use heddle_model::settings::NodeResize;
-use heddle_model::{NodeGauges, NodeId, NodeReport, NodeState, ResourceTypes};
+use heddle_model::{NodeGauges, NodeId, NodeReport, NodeState, ResourceTypes, Resources};
 
 use super::amounts::{self, resources};
 use crate::answer::{Answer, Answered, Failure};
-use crate::doc::{Doc, list, object, rows};
 use crate::input::Input;
-use crate::visit::{Visit, id};
+use crate::request_context::{RequestContext, id};
+use crate::response_body::{ResponseBody, list, object, rows};
 
-fn describe(node: &NodeReport, types: &ResourceTypes) -> Doc {
+fn describe(node: &NodeReport, types: &ResourceTypes) -> ResponseBody {
     let is_present = matches!(
         node.state,
         NodeState::Running | NodeState::Unhealthy | NodeState::Decommissioning
     );
-    let free = (&node.size - &node.allocated).times(is_present.into());
+    let free = if is_present { &node.size - &node.allocated } else { Resources::default() };
     let NodeGauges { health_checked, node: load, containers } = node.gauges;
     let percent = |part: f32, whole: i64| if whole > 0 { part * 100.0 / whole as f32 } else { 0.0 };
     object! {
@@ -58,33 +58,36 @@ fn describe(node: &NodeReport, types: &ResourceTypes) -> Doc {
     }
 }
 
-pub async fn all(visit: Visit) -> Answered {
-    let states = visit.query.choices("states", NodeState::ALL)?;
-    let turn = visit.turn().await?;
-    let mut nodes = visit.snapshot(|m, _| Ok(m.node_reports())).await?;
+pub async fn all(context: RequestContext) -> Answered {
+    let states = context.query.choices("states", NodeState::ALL)?;
+    let turn = context.turn().await?;
+    let mut nodes = context.snapshot(|m, _| Ok(m.node_reports())).await?;
     nodes.retain(|node| states.is_empty() || states.contains(&node.state));
-    let each = rows(nodes.len(), move |n| describe(&nodes[n], visit.types()));
+    let each = rows(nodes.len(), move |n| describe(&nodes[n], context.types()));
     Ok(Answer::wrapped("nodes", object! { "node": each }).in_turn(turn))
 }
 
-async fn report(visit: &Visit, node: NodeId) -> Result<Box<NodeReport>, Failure> {
+async fn report(context: &RequestContext, node: NodeId) -> Result<Box<NodeReport>, Failure> {
     let unknown = Failure::not_found(format!("there is no node {node}"));
-    visit.ask(GetNode { node }).await?.ok_or(unknown)
+    context.ask(GetNode { node }).await?.ok_or(unknown)
 }
 
-pub async fn one(visit: Visit, Path(node): Path<String>) -> Answered {
-    Ok(Answer::wrapped("node", describe(&*report(&visit, id(&node)?).await?, visit.types())))
+pub async fn one(context: RequestContext, Path(node): Path<String>) -> Answered {
+    Ok(Answer::wrapped("node", describe(&*report(&context, id(&node)?).await?, context.types())))
 }
 
-pub async fn resize(visit: Visit, Path(node): Path<String>, input: Input) -> Answered {
-    let node = report(&visit, id(&node)?).await?.id;
+pub async fn resize(context: RequestContext, Path(node): Path<String>, input: Input) -> Answered {
+    let node = report(&context, id(&node)?).await?.id;
     let millis: Option<i64> = input.top().get("overCommitTimeout").parse()?;
     let resize = NodeResize {
-        size: amounts::read(input.top().get("resource"), visit.types())?,
+        size: amounts::read(input.top().get("resource"), context.types())?,
         grace: millis.and_then(|millis| u64::try_from(millis).ok()).map(Duration::from_millis),
     };
     let request =
-        ResizeNodes { sizes: [(node.clone(), resize)].into(), caller: visit.caller.clone() };
-    visit.change("updateNodeResource", &node.to_string(), request).await?;
-    Ok(Answer::wrapped("resourceInfo", resources(&report(&visit, node).await?.size, visit.types())))
+        ResizeNodes { sizes: [(node.clone(), resize)].into(), caller: context.caller.clone() };
+    context.change("updateNodeResource", &node.to_string(), request).await?;
+    Ok(Answer::wrapped(
+        "resourceInfo",
+        resources(&report(&context, node).await?.size, context.types()),
+    ))
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use heddle_model::{QueueDetail, QueuePath, QueueReport, ResourceTypes, Resources};
 
-use crate::doc::{Doc, rows};
+use crate::response_body::{ResponseBody, rows};
 
 pub struct QueueTree {
     pub root: QueueReport,
@@ -27,8 +27,8 @@ impl QueueTree {
         self: &Arc<Self>,
         parent: &Route,
         places: Vec<usize>,
-        describe: fn(&Arc<QueueTree>, &Route) -> Doc,
-    ) -> Doc {
+        describe: fn(&Arc<QueueTree>, &Route) -> ResponseBody,
+    ) -> ResponseBody {
         let (tree, parent) = (self.clone(), parent.to_vec());
         rows(places.len(), move |n| describe(&tree, &[&parent[..], &[places[n]]].concat()))
     }

@@ -1,4 +1,4 @@
-//! `scheduler-conf`: the pools' settings, to read and to change, under either dialect.
+//! `scheduler-conf`: the queues' settings, to read and to change, under either scheduler.
 
 use heddle_config::edit::{Declared, Draft, Edit, Updates};
 use heddle_manager::input::CheckAdmin;
@@ -8,34 +8,35 @@ use heddle_server::audit_log;
 use heddle_server::editing::Editor;
 
 use crate::answer::{Answer, Answered, Failure, heavy};
-use crate::doc::{list, object};
 use crate::input::{Field, Input};
-use crate::visit::Visit;
+use crate::request_context::RequestContext;
+use crate::response_body::{list, object};
 
 /// Hadoop's client also sends the last two: a copy of `global-updates`, and a part for federation.
 const PARTS: [&str; 6] =
     ["remove-queue", "add-queue", "update-queue", "global-updates", "global", "subClusterId"];
 
-async fn editor(visit: &Visit) -> Result<Editor, Failure> {
+async fn editor(context: &RequestContext) -> Result<Editor, Failure> {
     let is_trusted =
-        visit.server.console().trusts_scripts && visit.query.get("user.name").is_some();
+        context.server.console().trusts_scripts && context.query.get("user.name").is_some();
     // Every server on this host is sent the cookie, so it is no proof here.
-    let is_proven = visit.is_proven && visit.session.is_none();
-    let outcome = match is_proven || is_trusted {
-        true => visit.server.editor(&visit.caller, true).await.map_err(Failure::from),
-        false => Err(Failure::forbidden(
+    let is_proven = context.is_proven && context.session.is_none();
+    let outcome = if is_proven || is_trusted {
+        context.server.editor(&context.caller, true).await.map_err(Failure::from)
+    } else {
+        Err(Failure::forbidden(
             "a name or a cookie is no proof of who you are; run `heddle sign-in --token` on the manager's \
              machine, and send what it prints in the header `Authorization: Bearer TOKEN`. `yarn \
              schedulerconf` cannot send one, and is taken on trust only if \
              yarn.scheduler.configuration.store.class is memory",
-        )),
+        ))
     };
-    let user = visit.caller.user.as_str();
+    let user = context.caller.user.as_str();
     outcome.inspect_err(|failure| audit_log::refused("editPools", user, "", &failure.message))
 }
 
-async fn properties(visit: &Visit, draft: Draft) -> Answered {
-    let turn = visit.turn().await?;
+async fn properties(context: &RequestContext, draft: Draft) -> Answered {
+    let turn = context.turn().await?;
     let Declared { is_fair, queues, mut global, .. } =
         heavy(move || draft.declared()).await?.map_err(Failure::bad_request)?;
     let prefix = if is_fair { "" } else { CAPACITY_PREFIX };
@@ -53,12 +54,12 @@ async fn properties(visit: &Visit, draft: Draft) -> Answered {
     Ok(Answer::bare("configuration", object! { "property": list(all) }).in_turn(turn))
 }
 
-pub async fn show(visit: Visit) -> Answered {
-    if visit.editor().await.is_err() {
-        let (action, caller) = ("read the scheduler's settings", visit.caller.clone());
-        visit.ask(CheckAdmin { action, caller }).await??;
+pub async fn show(context: RequestContext) -> Answered {
+    if context.editor().await.is_err() {
+        let (action, caller) = ("read the scheduler's settings", context.caller.clone());
+        context.ask(CheckAdmin { action, caller }).await??;
     }
-    properties(&visit, visit.server.draft_for(None).await?).await
+    properties(&context, context.server.draft_for(None).await?).await
 }
 
 /// No value, or an empty one, removes a setting. A space is a value.
@@ -94,19 +95,20 @@ fn edits(input: &Input) -> Result<Vec<Edit>, Failure> {
     Ok(edits)
 }
 
-pub async fn change(visit: Visit, input: Input) -> Result<String, Failure> {
-    Ok(match visit.server.apply_edits(&editor(&visit).await?, edits(&input)?).await? {
+pub async fn change(context: RequestContext, input: Input) -> Result<String, Failure> {
+    Ok(match context.server.apply_edits(&editor(&context).await?, edits(&input)?).await? {
         Some(number) => format!("Applied, as change {number}.\n"),
         None => "The files already say that.\n".to_owned(),
     })
 }
 
-pub async fn validate(visit: Visit, input: Input) -> Answered {
-    properties(&visit, visit.server.try_edits(&editor(&visit).await?, edits(&input)?).await?).await
+pub async fn validate(context: RequestContext, input: Input) -> Answered {
+    properties(&context, context.server.try_edits(&editor(&context).await?, edits(&input)?).await?)
+        .await
 }
 
-pub async fn version(visit: Visit) -> Answer {
-    let latest = visit.server.revisions().first().map_or(0, |revision| revision.number);
+pub async fn version(context: RequestContext) -> Answer {
+    let latest = context.server.revisions().first().map_or(0, |revision| revision.number);
     Answer::bare("configversion", object! { "versionID": latest })
 }
 

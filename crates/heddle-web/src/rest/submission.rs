@@ -13,36 +13,37 @@ use heddle_wire::{Credentials, Message};
 
 use super::amounts::{self, resources};
 use crate::answer::{Answer, Answered, Failure};
-use crate::doc::object;
 use crate::input::{Field, Input};
-use crate::visit::{Visit, id};
+use crate::request_context::{RequestContext, id};
+use crate::response_body::object;
 
-fn check_open(visit: &Visit) -> Result<(), Failure> {
+fn check_open(context: &RequestContext) -> Result<(), Failure> {
     let message = "applications cannot be submitted here (yarn.webapp.enable-rest-app-submissions)";
-    visit.server.web.takes_submissions.then_some(()).ok_or_else(|| Failure::forbidden(message))
+    context.server.web.takes_submissions.then_some(()).ok_or_else(|| Failure::forbidden(message))
 }
 
-pub async fn new_app(visit: Visit) -> Answered {
-    check_open(&visit)?;
-    let (id, largest) = visit.server.core.call(NewApp {}).await?;
+pub async fn new_app(context: RequestContext) -> Answered {
+    check_open(&context)?;
+    let (id, largest) = context.server.core.call(NewApp {}).await?;
     Ok(Answer::bare(
         "NewApplication",
         object! {
             "application-id": id,
-            "maximum-resource-capability": resources(&largest, visit.types()),
+            "maximum-resource-capability": resources(&largest, context.types()),
         },
     ))
 }
 
-pub async fn submit(visit: Visit, input: Input) -> Result<impl IntoResponse, Failure> {
-    check_open(&visit)?;
-    let submission = Submission::from_proto(context(input.top(), visit.types())?, visit.types())?;
-    let location = format!("{}/ws/v1/cluster/apps/{}", visit.origin, submission.id);
-    visit.server.submit(submission, &visit.caller).await?;
+pub async fn submit(context: RequestContext, input: Input) -> Result<impl IntoResponse, Failure> {
+    check_open(&context)?;
+    let submission =
+        Submission::from_proto(submission_context(input.top(), context.types())?, context.types())?;
+    let location = format!("{}/ws/v1/cluster/apps/{}", context.origin, submission.id);
+    context.server.submit(submission, &context.caller).await?;
     Ok((StatusCode::ACCEPTED, [(LOCATION, location)]))
 }
 
-fn context(
+fn submission_context(
     body: Field,
     types: &ResourceTypes,
 ) -> Result<ApplicationSubmissionContextProto, Failure> {
@@ -98,7 +99,7 @@ fn log_context(logs: Field) -> LogAggregationContextProto {
     }
 }
 
-/// In either alphabet, with or without padding.
+/// Decodes Base64 in either alphabet, with or without padding.
 fn base64(name: &str, value: Field) -> Result<Vec<u8>, Failure> {
     let text = value.required()?.replace('+', "-").replace('/', "_").replace(['=', '\r', '\n'], "");
     BASE64_URL_SAFE_NO_PAD

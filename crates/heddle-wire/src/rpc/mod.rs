@@ -9,7 +9,7 @@ mod server;
 mod unsent;
 
 pub use client::{CallError, Client, Login};
-pub use server::{Identity, Nearby, Peer, Service, serve, serve_nearby};
+pub use server::{Identity, Peer, PreferredRuntime, Service, serve, serve_preferring};
 
 /// The most bytes in one frame from a client that has not yet said who it is.
 pub const MAX_HANDSHAKE_FRAME: usize = 16 << 10;

@@ -55,7 +55,7 @@ pub trait Service: Send + Sync + 'static {
 }
 
 /// A runtime on which a service answers more cheaply, as it has what the calls are about.
-pub struct Nearby {
+pub struct PreferredRuntime {
     pub runtime: Handle,
     /// How many it is given at once.
     pub connections: usize,
@@ -67,26 +67,31 @@ pub async fn serve<S: Service>(
     service: Arc<S>,
     stop: CancellationToken,
 ) {
-    serve_nearby(listener, service, Nearby { runtime: Handle::current(), connections: 0 }, stop)
-        .await
+    serve_preferring(
+        listener,
+        service,
+        PreferredRuntime { runtime: Handle::current(), connections: 0 },
+        stop,
+    )
+    .await
 }
 
-/// As [`serve`]. Only the connections that `nearby` has no room for run on the caller's runtime.
-pub async fn serve_nearby<S: Service>(
+/// As [`serve`]. Only the connections that `preferred` has no room for run on the caller's runtime.
+pub async fn serve_preferring<S: Service>(
     listener: impl Into<Listener>,
     service: Arc<S>,
-    nearby: Nearby,
+    preferred: PreferredRuntime,
     stop: CancellationToken,
 ) {
-    let room_nearby = Arc::new(Semaphore::new(nearby.connections));
-    let rpc = Rpc { service, nearby: nearby.runtime, room_nearby, unsent: Arc::default() };
+    let preferred_room = Arc::new(Semaphore::new(preferred.connections));
+    let rpc = Rpc { service, preferred: preferred.runtime, preferred_room, unsent: Arc::default() };
     listener.into().run(rpc, stop).await;
 }
 
 struct Rpc<S> {
     service: Arc<S>,
-    nearby: Handle,
-    room_nearby: Arc<Semaphore>,
+    preferred: Handle,
+    preferred_room: Arc<Semaphore>,
     unsent: Arc<Unsent>,
 }
 
@@ -97,8 +102,8 @@ impl<S: Service> Protocol for Rpc<S> {
         // A socket belongs to the runtime that waits for it.
         let Ok(stream) = stream.into_std() else { return };
         let (service, unsent) = (self.service.clone(), self.unsent.clone());
-        let place = self.room_nearby.clone().try_acquire_owned().ok();
-        let runtime = if place.is_some() { self.nearby.clone() } else { Handle::current() };
+        let place = self.preferred_room.clone().try_acquire_owned().ok();
+        let runtime = if place.is_some() { self.preferred.clone() } else { Handle::current() };
         let connection = async move {
             connection::run(stream, peer, &*service, &unsent).await;
             drop(place);

@@ -259,13 +259,14 @@ impl Service for Whereabouts {
 }
 
 #[tokio::test]
-async fn connections_run_nearby_while_there_is_room() {
+async fn connections_run_on_the_preferred_runtime_while_it_has_room() {
     let mut other = tokio::runtime::Builder::new_multi_thread();
     let other = other.worker_threads(1).thread_name("near").enable_all().build().unwrap();
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let (address, stop) = (listener.local_addr().unwrap(), CancellationToken::new());
-    let nearby = Nearby { runtime: other.handle().clone(), connections: 2 };
-    let server = tokio::spawn(serve_nearby(listener, Arc::new(Whereabouts), nearby, stop.clone()));
+    let preferred = PreferredRuntime { runtime: other.handle().clone(), connections: 2 };
+    let server =
+        tokio::spawn(serve_preferring(listener, Arc::new(Whereabouts), preferred, stop.clone()));
 
     let mut clients =
         [true, true, false].map(|is_near| (Client::new(address, Login::user("ana")), is_near));

@@ -40,7 +40,7 @@ fn one_command_starts_a_cluster_whose_configuration_is_the_users_to_edit() {
             &[("Authorization", &format!("Bearer {token}"))],
             "",
         );
-        assert!(page.unwrap().body.contains("You may edit pools"));
+        assert!(page.unwrap().body.contains("You may edit queues"));
     }
     assert!(failure(heddle(home).args(["sign-in", "--data", "none"])).contains("with its --data"));
     assert!(server.stop().unwrap().success());

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use heddle_config::{Addresses, Failover};
 use heddle_server::state::{self, Claim, DataDir};
-use heddle_server::{Ending, Listeners, Ports, first_address};
+use heddle_server::{Listeners, Ports, StopReason, first_address};
 use heddle_store::{Election, Grant, Leader, Standing, Store};
 use heddle_web::Outlook;
 use heddle_wire::Message;
@@ -121,7 +121,10 @@ pub async fn run(
         let term = Term { config, conf, store, data, claim: claim.clone(), node: None };
         match term.serve(&mut interrupted).await {
             Err(error)
-                if matches!(error.downcast_ref(), Some(Ending::Store(_) | Ending::HandedOver)) =>
+                if matches!(
+                    error.downcast_ref(),
+                    Some(StopReason::Store(_) | StopReason::HandedOver)
+                ) =>
             {
                 tracing::warn!("no longer active: {error}");
             }

@@ -190,7 +190,7 @@ impl Term<'_> {
         };
         let outcome = tokio::select! {
             _ = interrupted => Ok(()),
-            ending = server.ending() => Err(ending.into()),
+            ending = server.stop_reason() => Err(ending.into()),
             why = dismissed => Err(anyhow!("the embedded node has stopped: {why}")),
         };
         if let Some(node) = node {

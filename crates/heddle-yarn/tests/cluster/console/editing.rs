@@ -204,7 +204,7 @@ fn a_fair_draft_says_what_must_wait_and_is_refused_what_hadoop_would_refuse() {
     cy.submit("edit", &[("parent", "root.b"), ("add", "k")]);
     assert!(
         cy.page("review")
-            .contains("root.b becomes a parent, and the pools below it exist, only once")
+            .contains("root.b becomes a parent, and the queues below it exist, only once")
     );
 
     cy.submit(

@@ -76,7 +76,7 @@ fn preemption_is_turned_on_and_off(
 
     sign_in(&browser, &cluster, "bo");
     browser.open("/cluster/pools");
-    browser.await_text("User bo may not edit pools");
+    browser.await_text("User bo may not edit queues");
     assert_eq!(
         browser.run("return document.getElementById('preemption').matches(':disabled')"),
         true

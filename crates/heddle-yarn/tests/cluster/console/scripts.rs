@@ -48,7 +48,7 @@ fn a_script_changes_fair_queues_and_a_mutable_store_takes_its_name_on_trust() {
     assert_refused(
         cluster.send("PUT", "scheduler-conf?user.name=bo", body),
         403,
-        "may not edit pools",
+        "may not edit queues",
     );
     assert_eq!(cluster.send("PUT", "scheduler-conf?user.name=cy", body).status, 200);
     assert_eq!(

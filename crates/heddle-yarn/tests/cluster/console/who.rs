@@ -9,8 +9,12 @@ fn a_configurator_or_a_listed_administrator_may_edit_and_a_star_grants_nothing()
     let open = Cluster::with(&[], &HALVES);
     let (ana, before) = (open.signed_in("ana"), open.files());
     assert_refused(ana.conf(CHANGE), 403, "heddle.console.configurator.acl, not set");
-    assert_refused(ana.post("edit", &[("remove", "root.a")]), 403, "may not edit pools");
-    assert_refused(ana.post("revert", &[("first", "1"), ("last", "1")]), 403, "may not edit pools");
+    assert_refused(ana.post("edit", &[("remove", "root.a")]), 403, "may not edit queues");
+    assert_refused(
+        ana.post("revert", &[("first", "1"), ("last", "1")]),
+        403,
+        "may not edit queues",
+    );
     assert!(ana.page("pools").contains("<fieldset disabled>"));
     assert_eq!(open.files(), before);
     fs::write(open.conf().join("core-site.xml"), "<configuration>a secret</oops>").unwrap();

@@ -1,4 +1,4 @@
-//! The settings that have a field of their own, under each dialect.
+//! The settings that have a field of their own, under each scheduler.
 
 use heddle_model::Label;
 use heddle_model::settings::{CAPACITY_PREFIX, FAIR_PREFIX, MONITOR_PREFIX};
@@ -12,7 +12,7 @@ pub struct Field {
 
 #[derive(Clone, Copy)]
 pub enum Kind {
-    /// With what holds while it is empty.
+    /// A box for text, with a hint at the value that applies while it is empty.
     Text(&'static str),
     Choice(&'static str, &'static [&'static str]),
     /// A box. It is ticked if the queue, or the nearest above it that says, has `ticked`.
@@ -39,7 +39,7 @@ const NO_LIMIT: Kind = Text("no limit");
 const ON_OFF: &[&str] = &["true", "false"];
 const AMOUNT: &str = "Such as 65536 mb, 16 vcores";
 const AMOUNT_OR_PART: &str = "Such as 65536 mb, 16 vcores, or 40% of the cluster";
-const WITH_ANCESTORS: &str = "What a pool above it grants holds here too";
+const WITH_ANCESTORS: &str = "What a queue above it grants holds here too";
 
 fn of(prefix: &str, all: &[(&str, &str, Kind, &'static str)]) -> Vec<Field> {
     let field = |&(name, label, kind, help): &(&str, &str, Kind, &'static str)| Field {
@@ -51,21 +51,22 @@ fn of(prefix: &str, all: &[(&str, &str, Kind, &'static str)]) -> Vec<Field> {
     all.iter().map(field).collect()
 }
 
-/// The names of a pool's share and of its maximum.
+/// The names of a queue's share and of its maximum.
 pub fn share_names(is_fair: bool) -> [&'static str; 2] {
     if is_fair { ["weight", "maxResources"] } else { ["capacity", "maximum-capacity"] }
 }
 
 pub fn preemptable(is_fair: bool) -> Field {
-    let (name, help) = match is_fair {
-        true => (
+    let (name, help) = if is_fair {
+        (
             FAIR_PREEMPTABLE,
-            "Its containers may be taken for other pools. Clearing it protects all below it, whatever they say",
-        ),
-        false => (
+            "Its containers may be taken for other queues. Clearing it protects all below it, whatever they say",
+        )
+    } else {
+        (
             "disable_preemption",
-            "Its containers may be taken for other pools. Those below it follow, unless they say otherwise",
-        ),
+            "Its containers may be taken for other queues. Those below it follow, unless they say otherwise",
+        )
     };
     Field {
         name: name.to_owned(),
@@ -76,7 +77,7 @@ pub fn preemptable(is_fair: bool) -> Field {
 }
 
 #[rustfmt::skip]
-pub fn of_fair_pool() -> Vec<Group> {
+pub fn of_fair_queue() -> Vec<Group> {
     let mut preemption = vec![preemptable(true)];
     preemption.extend(of("", &[
         ("fairSharePreemptionTimeout", "Fair share timeout", PARENTS, "Seconds under the threshold before containers are taken for it"),
@@ -91,11 +92,11 @@ pub fn of_fair_pool() -> Vec<Group> {
             ("maxContainerAllocation", "Largest container", PARENTS, "Such as 4096 mb, 2 vcores"),
             ("maxRunningApps", "Running applications", AS_DEFAULT, "At once, in and below it. The rest wait"),
             ("maxAMShare", "AMs' share", AS_DEFAULT, "From 0 to 1, of its fair share. -1 is no limit"),
-            ("maxChildResources", "Maximum of each pool made below it", NO_LIMIT, AMOUNT_OR_PART),
+            ("maxChildResources", "Maximum of each queue made below it", NO_LIMIT, AMOUNT_OR_PART),
         ])),
         ("policy", "Policy", of("", &[
             ("schedulingPolicy", "Scheduling policy", Choice("as in the default settings", &["fair", "drf", "fifo"]), "fair goes by memory, drf by the scarcest resource, and fifo by age"),
-            ("type", "Kind", Choice("a parent if it has pools", &["parent"]), "Placement can make pools below a parent"),
+            ("type", "Kind", Choice("a parent if it has queues", &["parent"]), "Placement can make queues below a parent"),
         ])),
         ("preemption", "Preemption", preemption),
         ("access", "Access", of("", &[
@@ -106,18 +107,18 @@ pub fn of_fair_pool() -> Vec<Group> {
 }
 
 #[rustfmt::skip]
-pub fn of_capacity_pool(is_leaf: bool, labels: &[Label]) -> Vec<Group> {
+pub fn of_capacity_queue(is_leaf: bool, labels: &[Label]) -> Vec<Group> {
     let mut limits = of("", &[
         ("capacity", "Capacity", Text("0"), "A percentage of its parent, a weight such as 3w, or [memory=20Gi,vcores=20]"),
         ("maximum-capacity", "Maximum", Text("100"), "A percentage of its parent's maximum, or a list in brackets"),
-        ("maximum-allocation-mb", "Largest container, in MiB", PARENTS, "It can be lowered only while the pool has no applications"),
-        ("maximum-allocation-vcores", "Largest container, in vcores", PARENTS, "It can be lowered only while the pool has no applications"),
+        ("maximum-allocation-mb", "Largest container, in MiB", PARENTS, "It can be lowered only while the queue has no applications"),
+        ("maximum-allocation-vcores", "Largest container, in vcores", PARENTS, "It can be lowered only while the queue has no applications"),
         ("max-parallel-apps", "Running applications", AS_DEFAULT, "At once, in and below it. The rest wait"),
-        ("maximum-am-resource-percent", "AMs' share", AS_DEFAULT, "From 0 to 1, of the pool"),
+        ("maximum-am-resource-percent", "AMs' share", AS_DEFAULT, "From 0 to 1, of the queue"),
         ("maximum-application-lifetime", "Longest lifetime", PARENTS, "Seconds until an application is killed"),
     ]);
     let mut policy = of("", &[
-        ("state", "State", Choice("as its parent", &["RUNNING", "STOPPED"]), "A stopped pool takes no new applications"),
+        ("state", "State", Choice("as its parent", &["RUNNING", "STOPPED"]), "A stopped queue takes no new applications"),
         ("priority", "Priority", Text("0"), "Higher goes first, if its parent's policy is priority-utilization"),
     ]);
     if is_leaf {
@@ -132,14 +133,14 @@ pub fn of_capacity_pool(is_leaf: bool, labels: &[Label]) -> Vec<Group> {
         ]));
     } else {
         policy.extend(of("", &[
-            ("ordering-policy", "Order of its pools", Choice("as its parent", &["utilization", "priority-utilization"]), "By least use, or by priority too"),
+            ("ordering-policy", "Order of its queues", Choice("as its parent", &["utilization", "priority-utilization"]), "By least use, or by priority too"),
         ]));
     }
-    policy.extend(of("", &[("auto-queue-creation-v2.enabled", "Make pools below it on demand", Choice("false", ON_OFF), "Its declared pools must use weights")]));
+    policy.extend(of("", &[("auto-queue-creation-v2.enabled", "Make queues below it on demand", Choice("false", ON_OFF), "Its declared queues must use weights")]));
     let mut preemption = vec![preemptable(false)];
     preemption.extend(of("intra-queue-preemption.", &[
-        ("disable_preemption", "Preempt between its own users", Flag { ticked: false, by_default: true }, "It also needs preemption within pools, in the default settings"),
-        ("up-to-minimum-user-limit", "Only up to the minimum user limit", Flag { ticked: true, by_default: false }, "Otherwise users of a full pool end near equal parts"),
+        ("disable_preemption", "Preempt between its own users", Flag { ticked: false, by_default: true }, "It also needs preemption within queues, in the default settings"),
+        ("up-to-minimum-user-limit", "Only up to the minimum user limit", Flag { ticked: true, by_default: false }, "Otherwise users of a full queue end near equal parts"),
     ]));
     let mut partitions = of("", &[
         ("accessible-node-labels", "Labels that it may use", PARENTS, "With commas between them, or *"),
@@ -167,16 +168,16 @@ pub fn of_capacity_pool(is_leaf: bool, labels: &[Label]) -> Vec<Group> {
 pub fn of_defaults(is_fair: bool) -> Vec<Group> {
     if is_fair {
         let mut preemption = of("default", &[
-            ("FairSharePreemptionTimeout", "Fair share timeout", Text("never"), "Seconds under the threshold before containers are taken for a pool"),
+            ("FairSharePreemptionTimeout", "Fair share timeout", Text("never"), "Seconds under the threshold before containers are taken for a queue"),
             ("FairSharePreemptionThreshold", "Fair share threshold", Text("0.5"), "From 0 to 1: the part of its share up to which they are taken"),
-            ("MinSharePreemptionTimeout", "Minimum share timeout", Text("never"), "Seconds under its minimum before containers are taken for a pool"),
+            ("MinSharePreemptionTimeout", "Minimum share timeout", Text("never"), "Seconds under its minimum before containers are taken for a queue"),
         ]);
         preemption.extend(of(FAIR_PREFIX, &[
             ("preemption.cluster-utilization-threshold", "Only when the cluster is fuller than", Text("0.8"), "From 0 to 1"),
             ("waitTimeBeforeKill", "Wait before a kill", Text("15000"), "Milliseconds from the warning"),
             ("am.preemption", "AMs may be taken", Choice("true", ON_OFF), ""),
         ]));
-        return vec![("preemption", "Preemption", preemption), ("limits", "For pools that set none", of("", &[
+        return vec![("preemption", "Preemption", preemption), ("limits", "For queues that set none", of("", &[
             ("defaultQueueSchedulingPolicy", "Scheduling policy", Choice("fair", &["fair", "drf"]), "fair goes by memory, and drf by the scarcest resource"),
             ("queueMaxResourcesDefault", "Maximum", NO_LIMIT, AMOUNT),
             ("queueMaxAppsDefault", "Running applications", NO_LIMIT, "It holds for parents and the root too"),
@@ -188,21 +189,21 @@ pub fn of_defaults(is_fair: bool) -> Vec<Group> {
             ("max_wait_before_kill", "Wait before a kill", Text("15000"), "Milliseconds from the warning"),
             ("monitoring_interval", "Time between looks", Text("3000"), "Milliseconds"),
             ("total_preemption_per_round", "Part of the cluster marked at once", Text("0.1"), "From 0 to 1"),
-            ("natural_termination_factor", "Part of a pool's excess marked at once", Text("0.2"), "Raise it to reach a share sooner"),
-            ("max_ignored_over_capacity", "Dead zone", Text("0.1"), "A pool within this fraction over its capacity loses nothing"),
+            ("natural_termination_factor", "Part of a queue's excess marked at once", Text("0.2"), "Raise it to reach a share sooner"),
+            ("max_ignored_over_capacity", "Dead zone", Text("0.1"), "A queue within this fraction over its capacity loses nothing"),
             ("observe_only", "Only observe", Choice("false", ON_OFF), "Record what would be taken, and take nothing"),
         ])),
-        ("within", "Preemption within pools", of(&format!("{MONITOR_PREFIX}intra-queue-preemption."), &[
+        ("within", "Preemption within queues", of(&format!("{MONITOR_PREFIX}intra-queue-preemption."), &[
             ("enabled", "Preempt between users and priorities", Flag { ticked: true, by_default: false }, "It also needs preemption for the cluster"),
-            ("minimum-threshold", "Only in a pool that uses", Text("0.5"), "This fraction of its capacity"),
+            ("minimum-threshold", "Only in a queue that uses", Text("0.5"), "This fraction of its capacity"),
             ("max-allowable-limit", "Part of that marked at once", Text("0.2"), "From 0 to 1"),
             ("preemption-order-policy", "Order", Choice("userlimit_first", &["userlimit_first", "priority_first"]), "priority_first also takes from any lower priority"),
         ])),
-        ("limits", "For pools that set none", of(CAPACITY_PREFIX, &[
-            ("maximum-applications", "Applications in the cluster", Text("10000"), "Waiting ones included. Each pool has its part"),
-            ("max-parallel-apps", "Running applications", NO_LIMIT, "At once, in each pool"),
+        ("limits", "For queues that set none", of(CAPACITY_PREFIX, &[
+            ("maximum-applications", "Applications in the cluster", Text("10000"), "Waiting ones included. Each queue has its part"),
+            ("max-parallel-apps", "Running applications", NO_LIMIT, "At once, in each queue"),
             ("maximum-am-resource-percent", "AMs' share", Text("0.1"), "From 0 to 1"),
-            ("user-limit-factor", "User limit factor", Text("1"), "One user may hold this many times a pool's capacity. -1 is no limit"),
+            ("user-limit-factor", "User limit factor", Text("1"), "One user may hold this many times a queue's capacity. -1 is no limit"),
             ("minimum-user-limit-percent", "Minimum user limit", Text("100"), "The percentage below which a user's limit does not fall"),
         ])),
     ]
@@ -212,17 +213,17 @@ pub fn of_defaults(is_fair: bool) -> Vec<Group> {
 pub fn of_placement(is_fair: bool) -> Vec<Field> {
     if is_fair {
         return of(FAIR_PREFIX, &[
-            ("user-as-default-queue", "A job that names no pool gets its user's", Choice("true", ON_OFF), "Otherwise it gets root.default"),
-            ("allow-undeclared-pools", "Pools are made on demand", Choice("true", ON_OFF), ""),
+            ("user-as-default-queue", "A job that names no queue gets its user's", Choice("true", ON_OFF), "Otherwise it gets root.default"),
+            ("allow-undeclared-pools", "Queues are made on demand", Choice("true", ON_OFF), ""),
         ]);
     }
     let mut all = of(CAPACITY_PREFIX, &[
         ("mapping-rule-format", "Rules in use", Choice("legacy", &["legacy", "json"]), "legacy is the two lists below"),
-        ("queue-mappings-override.enable", "A rule beats the pool that a job names", Choice("false", ON_OFF), ""),
-        ("queue-mappings", "By user and group", List, "One a line, as u:USER:POOL or g:GROUP:POOL. The first match decides. u:%user:%user gives everyone their own"),
+        ("queue-mappings-override.enable", "A rule beats the queue that a job names", Choice("false", ON_OFF), ""),
+        ("queue-mappings", "By user and group", List, "One a line, as u:USER:QUEUE or g:GROUP:QUEUE. The first match decides. u:%user:%user gives everyone their own"),
     ]);
     all.extend(of("yarn.scheduler.", &[
-        ("queue-placement-rules.app-name", "By application name", List, "One a line, as NAME:POOL"),
+        ("queue-placement-rules.app-name", "By application name", List, "One a line, as NAME:QUEUE"),
         ("capacity.mapping-rule-json", "JSON rules", Long, "Such as {\"rules\": [{\"type\": \"user\", \"matches\": \"*\", \"policy\": \"primaryGroup\"}]}"),
     ]));
     all
@@ -230,14 +231,13 @@ pub fn of_placement(is_fair: bool) -> Vec<Field> {
 
 /// The limit on every user's running applications, and what is around a name in one user's.
 pub fn of_user_limits(is_fair: bool) -> (Field, [String; 2]) {
-    let (all, around) = match is_fair {
-        true => {
-            ("userMaxAppsDefault".to_owned(), ["user.".to_owned(), ".maxRunningApps".to_owned()])
-        }
-        false => (
+    let (all, around) = if is_fair {
+        ("userMaxAppsDefault".to_owned(), ["user.".to_owned(), ".maxRunningApps".to_owned()])
+    } else {
+        (
             format!("{CAPACITY_PREFIX}user.max-parallel-apps"),
             [format!("{CAPACITY_PREFIX}user."), ".max-parallel-apps".to_owned()],
-        ),
+        )
     };
     (
         Field {

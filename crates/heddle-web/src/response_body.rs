@@ -14,8 +14,8 @@ use serde::{Serialize, Serializer};
 pub const TYPE: &str = "xsi:type";
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Doc {
-    /// Its key is left out, as is that of an empty list.
+pub enum ResponseBody {
+    /// A value whose key is left out, as is that of an empty list.
     Absent,
     Null,
     Flag(bool),
@@ -23,21 +23,21 @@ pub enum Doc {
     Single(f32),
     Double(f64),
     Text(String),
-    /// In XML, its key is repeated for each item.
-    List(Vec<Doc>),
+    /// A list, whose key is repeated for each item in XML.
+    List(Vec<ResponseBody>),
     Rows(Rows),
-    Object(Vec<(&'static str, Doc)>),
+    Object(Vec<(&'static str, ResponseBody)>),
 }
 
 /// A long list, each item of which exists only while it is written.
 #[derive(Clone)]
 pub struct Rows {
     count: usize,
-    row: Arc<dyn Fn(usize) -> Doc + Send + Sync>,
+    row: Arc<dyn Fn(usize) -> ResponseBody + Send + Sync>,
 }
 
 impl Rows {
-    fn iter(&self) -> impl Iterator<Item = Doc> {
+    fn iter(&self) -> impl Iterator<Item = ResponseBody> {
         giving_way(0..self.count).map(&*self.row)
     }
 }
@@ -56,104 +56,112 @@ impl fmt::Debug for Rows {
 
 macro_rules! object {
     ($($key:literal: $value:expr),* $(,)?) => {
-        $crate::doc::Doc::Object(vec![$(($key, $crate::doc::Doc::from($value))),*])
+        $crate::response_body::ResponseBody::Object(vec![$(($key, $crate::response_body::ResponseBody::from($value))),*])
     };
 }
 pub(crate) use object;
 
 macro_rules! conversions {
     ($($($from:ty),+ => $convert:expr;)+) => {$($(
-        impl From<$from> for Doc {
-            fn from(value: $from) -> Doc {
+        impl From<$from> for ResponseBody {
+            fn from(value: $from) -> ResponseBody {
                 $convert(value)
             }
         }
     )+)+};
 }
 
-fn whole(number: impl TryInto<i64>) -> Doc {
-    Doc::Whole(number.try_into().unwrap_or(i64::MAX))
+fn whole(number: impl TryInto<i64>) -> ResponseBody {
+    ResponseBody::Whole(number.try_into().unwrap_or(i64::MAX))
 }
 
-fn text(value: impl ToString) -> Doc {
-    Doc::Text(value.to_string())
+fn text(value: impl ToString) -> ResponseBody {
+    ResponseBody::Text(value.to_string())
 }
 
 conversions! {
-    bool => Doc::Flag;
+    bool => ResponseBody::Flag;
     i32, i64, u16, u32, u64, usize => whole;
     Timestamp => |time: Timestamp| whole(time.0);
-    f32 => Doc::Single;
-    f64 => Doc::Double;
-    String => Doc::Text;
+    f32 => ResponseBody::Single;
+    f64 => ResponseBody::Double;
+    String => ResponseBody::Text;
     &str, &String, &UserName, &QueuePath, &Label, &Host, &Rack, &NodeId => text;
     AppId, AttemptId, ContainerId, AppState, AttemptState, FinalStatus, LogStatus => text;
     NodeState, QueueState => text;
 }
 
-impl<T: Into<Doc>> From<Option<T>> for Doc {
-    fn from(value: Option<T>) -> Doc {
-        value.map_or(Doc::Absent, Into::into)
+impl<T: Into<ResponseBody>> From<Option<T>> for ResponseBody {
+    fn from(value: Option<T>) -> ResponseBody {
+        value.map_or(ResponseBody::Absent, Into::into)
     }
 }
 
-pub fn list<T: Into<Doc>>(items: impl IntoIterator<Item = T>) -> Doc {
-    Doc::List(items.into_iter().map(Into::into).collect())
+pub fn list<T: Into<ResponseBody>>(items: impl IntoIterator<Item = T>) -> ResponseBody {
+    ResponseBody::List(items.into_iter().map(Into::into).collect())
 }
 
-pub fn rows(count: usize, row: impl Fn(usize) -> Doc + Send + Sync + 'static) -> Doc {
-    if count == 0 { Doc::Absent } else { Doc::Rows(Rows { count, row: Arc::new(row) }) }
+pub fn rows(
+    count: usize,
+    row: impl Fn(usize) -> ResponseBody + Send + Sync + 'static,
+) -> ResponseBody {
+    if count == 0 {
+        ResponseBody::Absent
+    } else {
+        ResponseBody::Rows(Rows { count, row: Arc::new(row) })
+    }
 }
 
-impl Doc {
+impl ResponseBody {
     /// An object with the fields of both.
-    pub fn and(mut self, more: impl Into<Doc>) -> Doc {
-        if let (Doc::Object(fields), Doc::Object(more)) = (&mut self, more.into()) {
+    pub fn and(mut self, more: impl Into<ResponseBody>) -> ResponseBody {
+        if let (ResponseBody::Object(fields), ResponseBody::Object(more)) = (&mut self, more.into())
+        {
             fields.extend(more);
         }
         self
     }
 
-    pub fn of_type(name: &str) -> Doc {
-        Doc::Object(vec![(TYPE, name.into())])
+    pub fn of_type(name: &str) -> ResponseBody {
+        ResponseBody::Object(vec![(TYPE, name.into())])
     }
 
-    /// Those that are written.
-    pub fn fields(&self) -> impl Iterator<Item = &(&'static str, Doc)> {
-        let fields = if let Doc::Object(fields) = self { &fields[..] } else { &[] };
+    /// Returns the fields that are written.
+    pub fn fields(&self) -> impl Iterator<Item = &(&'static str, ResponseBody)> {
+        let fields = if let ResponseBody::Object(fields) = self { &fields[..] } else { &[] };
         fields.iter().filter(|(_, value)| match value {
-            Doc::Absent => false,
-            Doc::List(items) => !items.is_empty(),
+            ResponseBody::Absent => false,
+            ResponseBody::List(items) => !items.is_empty(),
             _ => true,
         })
     }
 
     /// As some of Hadoop's replies are in JSON: every value is text, a list of one is its item,
     /// and an empty object inside another is null.
-    pub fn loosened(self) -> Doc {
-        let inner = |value: Doc| match value {
-            Doc::Object(_) if value.fields().next().is_none() => Doc::Null,
+    pub fn loosened(self) -> ResponseBody {
+        let inner = |value: ResponseBody| match value {
+            ResponseBody::Object(_) if value.fields().next().is_none() => ResponseBody::Null,
             other => other.loosened(),
         };
         match self {
-            Doc::List(mut items) if items.len() == 1 => inner(items.remove(0)),
-            Doc::List(items) => list(items.into_iter().map(inner)),
-            Doc::Rows(Rows { count: 1, row }) => inner(row(0)),
-            Doc::Rows(Rows { count, row }) => rows(count, move |n| inner(row(n))),
-            Doc::Object(fields) => {
-                Doc::Object(fields.into_iter().map(|(key, value)| (key, inner(value))).collect())
-            }
-            other => other.scalar().map_or(other, Doc::Text),
+            ResponseBody::List(mut items) if items.len() == 1 => inner(items.remove(0)),
+            ResponseBody::List(items) => list(items.into_iter().map(inner)),
+            ResponseBody::Rows(Rows { count: 1, row }) => inner(row(0)),
+            ResponseBody::Rows(Rows { count, row }) => rows(count, move |n| inner(row(n))),
+            ResponseBody::Object(fields) => ResponseBody::Object(
+                fields.into_iter().map(|(key, value)| (key, inner(value))).collect(),
+            ),
+            other => other.scalar().map_or(other, ResponseBody::Text),
         }
     }
 
     fn scalar(&self) -> Option<String> {
         Some(match self {
-            Doc::Flag(flag) => flag.to_string(),
-            Doc::Whole(number) => number.to_string(),
-            Doc::Single(number) => format!("{number:?}"),
-            Doc::Double(number) => format!("{number:?}"),
-            Doc::Text(text) => text.clone(),
+            ResponseBody::Flag(flag) => flag.to_string(),
+            ResponseBody::Whole(number) => number.to_string(),
+            ResponseBody::Single(number) => format!("{number:?}"),
+            ResponseBody::Double(number) => format!("{number:?}"),
+            ResponseBody::Text(text) => text.clone(),
             _ => return None,
         })
     }
@@ -165,10 +173,10 @@ impl Doc {
     }
 
     fn write_xml(&self, name: &str, writer: &mut Writer<impl Write>) -> io::Result<()> {
-        if let Doc::List(items) = self {
+        if let ResponseBody::List(items) = self {
             return items.iter().try_for_each(|item| item.write_xml(name, writer));
         }
-        if let Doc::Rows(rows) = self {
+        if let ResponseBody::Rows(rows) = self {
             return rows.iter().try_for_each(|row| row.write_xml(name, writer));
         }
         let mut element = writer.create_element(name);
@@ -179,7 +187,7 @@ impl Doc {
             let text = text.replace(is_barred, "\u{fffd}");
             return element.write_text_content(BytesText::new(&text)).map(drop);
         }
-        if let Some((_, Doc::Text(kind))) = self.fields().find(|(key, _)| *key == TYPE) {
+        if let Some((_, ResponseBody::Text(kind))) = self.fields().find(|(key, _)| *key == TYPE) {
             let namespace = ("xmlns:xsi", "http://www.w3.org/2001/XMLSchema-instance");
             element = element.with_attributes([namespace, (TYPE, kind)]);
         }
@@ -194,18 +202,18 @@ impl Doc {
     }
 }
 
-impl Serialize for Doc {
+impl Serialize for ResponseBody {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         match self {
-            Doc::Absent | Doc::Null => out.serialize_unit(),
-            Doc::Flag(flag) => out.serialize_bool(*flag),
-            Doc::Whole(number) => out.serialize_i64(*number),
-            Doc::Single(number) => out.serialize_f32(*number),
-            Doc::Double(number) => out.serialize_f64(*number),
-            Doc::Text(text) => out.serialize_str(text),
-            Doc::List(items) => out.collect_seq(items),
-            Doc::Rows(rows) => out.collect_seq(rows.iter()),
-            Doc::Object(_) => out.collect_map(
+            ResponseBody::Absent | ResponseBody::Null => out.serialize_unit(),
+            ResponseBody::Flag(flag) => out.serialize_bool(*flag),
+            ResponseBody::Whole(number) => out.serialize_i64(*number),
+            ResponseBody::Single(number) => out.serialize_f32(*number),
+            ResponseBody::Double(number) => out.serialize_f64(*number),
+            ResponseBody::Text(text) => out.serialize_str(text),
+            ResponseBody::List(items) => out.collect_seq(items),
+            ResponseBody::Rows(rows) => out.collect_seq(rows.iter()),
+            ResponseBody::Object(_) => out.collect_map(
                 self.fields().map(|(key, value)| (key.trim_start_matches("xsi:"), value)),
             ),
         }
@@ -218,9 +226,9 @@ mod tests {
 
     #[test]
     fn a_users_text_stays_text() {
-        let doc = object! { "name": "</name><b a=\"&\">\u{1}" };
+        let body = object! { "name": "</name><b a=\"&\">\u{1}" };
         let mut xml = Vec::new();
-        doc.write_as_xml("app", &mut xml).unwrap();
+        body.write_as_xml("app", &mut xml).unwrap();
         let xml = String::from_utf8(xml).unwrap();
         assert!(
             xml.ends_with(
@@ -228,13 +236,13 @@ mod tests {
             ),
             "{xml}"
         );
-        assert_eq!(serde_json::to_value(&doc).unwrap()["name"], "</name><b a=\"&\">\u{1}");
+        assert_eq!(serde_json::to_value(&body).unwrap()["name"], "</name><b a=\"&\">\u{1}");
     }
 
     #[test]
     fn loose_json_has_only_text_and_no_list_of_one() {
-        let doc = object! { "one": list([1]), "two": list([true, false]), "none": object! {} };
-        let json = serde_json::to_string(&doc.loosened()).unwrap();
+        let body = object! { "one": list([1]), "two": list([true, false]), "none": object! {} };
+        let json = serde_json::to_string(&body.loosened()).unwrap();
         assert_eq!(json, r#"{"one":"1","two":["true","false"],"none":null}"#);
     }
 }

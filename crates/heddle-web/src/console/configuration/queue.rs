@@ -1,4 +1,4 @@
-//! One pool's settings, in tabs.
+//! One queue's settings, in tabs.
 
 use axum::extract::Path;
 use heddle_manager::input::GetLabels;
@@ -12,32 +12,33 @@ use crate::console::page::{Page, Shown};
 use crate::console::{link, tree};
 
 pub async fn show(page: Page, Path(path): Path<String>) -> Shown {
-    let labels = page.visit.ask(GetLabels {}).await?;
+    let labels = page.context.ask(GetLabels {}).await?;
     let labels: Vec<Label> = labels.into_iter().map(|info| info.label).collect();
     let path = QueuePath::from(path);
     show_declared(page, path.clone(), move |page, declared| {
         if declared.queue(&path).is_none() {
-            return Err(Failure::not_found(format!("the files declare no pool {path:.200}")));
+            return Err(Failure::not_found(format!("the files declare no queue {path:.200}")));
         }
         let is_below = |other: &QueuePath| *other != path && tree::is_within(other, path.as_str());
         let below = declared.queues.iter().filter(|(other, _)| is_below(other)).count();
-        let groups = match declared.is_fair {
-            true => fields::of_fair_pool(),
-            false => fields::of_capacity_pool(below == 0, &labels),
+        let groups = if declared.is_fair {
+            fields::of_fair_queue()
+        } else {
+            fields::of_capacity_queue(below == 0, &labels)
         };
         let has_field = |name: &str| groups.iter().flat_map(|(.., all)| all).any(|field| field.name == name);
         let scope = Scope::of_queue(declared, &path);
         let removal = html! {
             @if path.parent().is_some() {
                 button.danger.last name="remove" value=(path) {
-                    @if below == 0 { "Remove the pool" } @else { "Remove it and the " (below) " below it" }
+                    @if below == 0 { "Remove the queue" } @else { "Remove it and the " (below) " below it" }
                 }
             }
         };
         Ok(html! {
             header.title {
                 h1 {
-                    a href="/cluster/pools" { "Pools" } span.soft { " / " } (tree::trail(&path, link::pool))
+                    a href="/cluster/pools" { "Queues" } span.soft { " / " } (tree::trail(&path, link::queue_settings))
                 }
                 a.button href=(link::queue(&path)) { "See its use" }
             }

@@ -22,7 +22,8 @@ use crate::answer::Failure;
 use crate::identity::Identity;
 use crate::{Site, console, proxy};
 
-pub struct Visit {
+/// What every handler knows of its request, and its way to the manager.
+pub struct RequestContext {
     pub server: Arc<Shared>,
     pub caller: Caller,
     /// Whether there is more than the caller's own word for who they are.
@@ -30,7 +31,7 @@ pub struct Visit {
     /// The session, if its cookie is that proof. It takes the session's key too to edit.
     pub session: Option<Session>,
     pub query: Query,
-    /// Such as `http://rm:8088`, as the client wrote it.
+    /// The address that the client asked for, such as `http://rm:8088`.
     pub origin: String,
     outbox: Arc<Outbox>,
 }
@@ -86,10 +87,13 @@ pub fn header(headers: &HeaderMap, name: impl axum::http::header::AsHeaderName) 
     headers.get(name).map(|value| value.to_str().unwrap_or_default())
 }
 
-impl FromRequestParts<Arc<Site>> for Visit {
+impl FromRequestParts<Arc<Site>> for RequestContext {
     type Rejection = Failure;
 
-    async fn from_request_parts(parts: &mut Parts, site: &Arc<Site>) -> Result<Visit, Failure> {
+    async fn from_request_parts(
+        parts: &mut Parts,
+        site: &Arc<Site>,
+    ) -> Result<RequestContext, Failure> {
         let (server, query) = (site.server.clone(), Query::of(parts.uri.query()));
         let Identity { proven, session, remembered, from } = Identity::of(&server, parts).await?;
         let (is_proven, named) = (proven.is_some(), query.get("user.name").map(UserName::from));
@@ -110,11 +114,11 @@ impl FromRequestParts<Arc<Site>> for Visit {
         let host = header(&parts.headers, HOST)
             .map_or_else(|| server.links.web.to_string(), str::to_owned);
         let (origin, outbox) = (format!("http://{host}"), site.outbox.clone());
-        Ok(Visit { server, caller, is_proven, session, query, origin, outbox })
+        Ok(RequestContext { server, caller, is_proven, session, query, origin, outbox })
     }
 }
 
-impl Visit {
+impl RequestContext {
     pub fn types(&self) -> &ResourceTypes {
         &self.server.types
     }
@@ -200,7 +204,7 @@ pub async fn guard(
                 "crossSite",
                 &format!("{user:.1024}"),
                 &format!("{path:.1024}"),
-                &why,
+                why,
             );
             Failure::forbidden(why)
         })?;
@@ -211,7 +215,7 @@ pub async fn guard(
 /// Only browsers send these headers, and a page cannot forge or drop them. The host's name counts
 /// too: another site can make its own name lead here, and its pages then have this origin. They
 /// have no proof of identity, so a request that has one may come under any name.
-fn check_origin(headers: &HeaderMap, own_names: Option<&OwnNames>) -> Result<(), String> {
+fn check_origin(headers: &HeaderMap, own_names: Option<&OwnNames>) -> Result<(), &'static str> {
     let (origin, site) = (header(headers, ORIGIN), header(headers, "sec-fetch-site"));
     if origin.is_none() && site.is_none() {
         return Ok(());
@@ -221,12 +225,11 @@ fn check_origin(headers: &HeaderMap, own_names: Option<&OwnNames>) -> Result<(),
     let is_own_page = site.is_none_or(|site| site == "same-origin")
         && origin.is_none_or(|origin| origin.split_once("://").is_some_and(|(_, at)| is_here(at)));
     if !is_own_page {
-        return Err("a page of another site may not change anything here".to_owned());
+        return Err("a page of another site may not change anything here");
     }
     if own_names.is_some_and(|names| !names.has(host)) {
         return Err("a browser may change things only under the name in \
-                    yarn.resourcemanager.webapp.address"
-            .to_owned());
+                    yarn.resourcemanager.webapp.address");
     }
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! The pools as the files declare them, with their shares to edit side by side.
+//! The queues as the files declare them, with their shares to edit side by side.
 
 use heddle_config::edit::Declared;
 use heddle_model::QueuePath;
@@ -12,17 +12,17 @@ use crate::console::{link, parts, tree};
 const MOST_SUGGESTIONS: usize = 2000;
 
 pub async fn show(page: Page) -> Shown {
-    show_declared(page, "Pools", |page, declared| {
+    show_declared(page, "Queues", |page, declared| {
         Ok(html! {
             (heading(page))
-            @if declared.queues.len() > 15 { (parts::filters(page, "Part of a pool's path", html! {})) }
+            @if declared.queues.len() > 15 { (parts::filters(page, "Part of a queue's path", html! {})) }
             (controls::form(page, "/cluster/edit", html! {
                 section.card { (controls::switch(declared, true)) }
                 section.card {
                     (tree::whereabouts(page)) (table(page, declared)) (controls::save_buttons(html! {}))
                 }
             }))
-            @if page.editor.is_ok() { section #add.card { h2 { "Add a pool" } (adding(page, declared)) } }
+            @if page.editor.is_ok() { section #add.card { h2 { "Add a queue" } (adding(page, declared)) } }
         })
     })
     .await
@@ -32,28 +32,29 @@ fn table(page: &Page, declared: &Declared) -> Markup {
     let paths: Vec<&QueuePath> = declared.queues.iter().map(|(path, _)| path).collect();
     let (rows, pager) = tree::rows(page, &paths, &tree::top(page));
     if rows.is_empty() {
-        return parts::nothing("No pool has that path.");
+        return parts::nothing("No queue has that path.");
     }
     let [share, maximum] = fields::share_names(declared.is_fair);
     let most =
         declared.global.get("queueMaxResourcesDefault").map_or("no limit", |most| most.trim());
-    let (titles, hints) = match declared.is_fair {
-        true => (["Weight", "Maximum"], ["1", most]),
-        false => (["Capacity, % of parent", "Maximum, %"], ["0", "100"]),
+    let (titles, hints) = if declared.is_fair {
+        (["Weight", "Maximum"], ["1", most])
+    } else {
+        (["Capacity, % of parent", "Maximum, %"], ["0", "100"])
     };
     let (preemptable, may_edit) = (fields::preemptable(declared.is_fair), page.editor.is_ok());
     let body = html! {
         @for row in rows {
             @let path = paths[row.index];
             @let scope = Scope::of_queue(declared, path);
-            tr data-pool=(path) {
-                (row.cell(path, &link::pool(path), &page.link(&[("under", path.as_str())]), html! {}))
+            tr data-queue=(path) {
+                (row.cell(path, &link::queue_settings(path), &page.link(&[("under", path.as_str())]), html! {}))
                 @if path.parent().is_none() { td {} td {} } @else {
                     td { (scope.start()) (scope.text_box(share, &format!("{share} of {path}"), hints[0])) }
                     td { (scope.text_box(maximum, &format!("{maximum} of {path}"), hints[1])) }
                 }
                 td {
-                    a.soft[!declared.preempts] href={ (link::pool(path)) "#preemption" } {
+                    a.soft[!declared.preempts] href={ (link::queue_settings(path)) "#preemption" } {
                         (if scope.is_ticked(&preemptable) { "Yes" } else { "No" })
                     }
                 }
@@ -61,17 +62,17 @@ fn table(page: &Page, declared: &Declared) -> Markup {
                     @if may_edit {
                         a href={ (page.link(&[("parent", path.as_str()), ("page", page.param("page"))])) "#add" } { "Add below" }
                     }
-                    a.spaced href=(link::pool(path)) aria-label={ "Settings of " (path) } { "Settings" }
+                    a.spaced href=(link::queue_settings(path)) aria-label={ "Settings of " (path) } { "Settings" }
                 }
             }
         }
     };
-    let table = parts::table(&["Pool", titles[0], titles[1], "Preemptable", "More#"], body);
+    let table = parts::table(&["Queue", titles[0], titles[1], "Preemptable", "More#"], body);
     html! { (table) (pager) }
 }
 
 fn adding(page: &Page, declared: &Declared) -> Markup {
-    let parent = page.visit.query.get("parent").map_or_else(|| tree::top(page), QueuePath::from);
+    let parent = page.context.query.get("parent").map_or_else(|| tree::top(page), QueuePath::from);
     let (title, first) = if declared.is_fair { ("Weight", "1") } else { ("Capacity", "0") };
     controls::form(
         page,
@@ -79,9 +80,9 @@ fn adding(page: &Page, declared: &Declared) -> Markup {
         html! {
             div.filters {
                 label {
-                    "Below" input name="parent" value=(parent) list="pools" required spellcheck="false";
+                    "Below" input name="parent" value=(parent) list="queues" required spellcheck="false";
                 }
-                datalist #pools {
+                datalist #queues {
                     @for (path, _) in
                     declared.queues.iter().take(MOST_SUGGESTIONS) { option value=(path) {} }
                 }

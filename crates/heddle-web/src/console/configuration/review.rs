@@ -17,18 +17,18 @@ const MOST_DIFF_LINES: usize = 5000;
 const MOVEMENTS_A_PAGE: usize = 50;
 
 pub async fn show(page: Page) -> Shown {
-    let Some(pending) = page.visit.server.pending(&page.editor.clone()?) else {
+    let Some(pending) = page.context.server.pending(&page.editor.clone()?) else {
         let body = html! {
             section.card.narrow {
                 h1 { "Nothing to apply" }
                 p { "You have no draft, or its edits leave the files as they are." }
-                p.actions { a.button href="/cluster/pools" { "Edit pools" } }
+                p.actions { a.button href="/cluster/pools" { "Edit queues" } }
             }
         };
-        return page.show(Section::Pools, "Review", |_| Ok(body)).await;
+        return page.show(Section::Configuration, "Review", |_| Ok(body)).await;
     };
-    let preview = page.visit.server.preview(pending.draft.clone()).await?;
-    page.show(Section::Pools, "Review", move |page| {
+    let preview = page.context.server.preview(pending.draft.clone()).await?;
+    page.show(Section::Configuration, "Review", move |page| {
         Ok(html! {
             header.title {
                 h1 { "Review your draft" }
@@ -107,7 +107,7 @@ fn first_timeout(page: &Page, pending: &Pending) -> Markup {
         html! {
             div.filters {
                 label {
-                    "Seconds that a pool is starved before containers are taken for it"
+                    "Seconds that a queue is starved before containers are taken for it"
                     (Scope::global(&declared).text_box(name, "Seconds", ""))
                 }
                 button { "Change" }
@@ -166,13 +166,13 @@ fn movements(page: &Page, preview: &Preview) -> Markup {
     };
     let amount = |one: &Movement, all: &heddle_model::Resources| {
         let part = words::percent(all.memory, one.size.memory);
-        match one.has_nodes {
-            true => format!("{part} ({})", words::resources(page.visit.types(), all)),
+        if one.has_nodes {
+            format!("{part} ({})", words::resources(page.context.types(), all))
+        } else if all.memory > 0 && all.memory < one.size.memory >> 14 {
             // On the vast partition that stands in, only what is set as an amount is so small.
-            false if all.memory > 0 && all.memory < one.size.memory >> 14 => {
-                words::memory(all.memory)
-            }
-            false => part,
+            words::memory(all.memory)
+        } else {
+            part
         }
     };
     let rows = html! {
@@ -185,10 +185,10 @@ fn movements(page: &Page, preview: &Preview) -> Markup {
             }
         }
     };
-    let share = if page.visit.server.is_fair { "Steady share" } else { "Guarantee" };
+    let share = if page.context.server.is_fair { "Steady share" } else { "Guarantee" };
     html! {
-        @if shown.is_empty() { p.soft { "No pool's share or maximum moves." } }
-        @else { (parts::table(&["Pool", share, "Maximum", "Preemptable"], rows)) (pager) }
+        @if shown.is_empty() { p.soft { "No queue's share or maximum moves." } }
+        @else { (parts::table(&["Queue", share, "Maximum", "Preemptable"], rows)) (pager) }
     }
 }
 
@@ -219,15 +219,15 @@ pub fn to_history(applied: Option<u64>) -> Shown {
 
 pub async fn apply(posted: Posted) -> Shown {
     let fingerprint = posted.form.get("fingerprint").unwrap_or_default();
-    to_history(posted.page.visit.server.apply_draft(&posted.editor()?, fingerprint).await?)
+    to_history(posted.page.context.server.apply_draft(&posted.editor()?, fingerprint).await?)
 }
 
 pub async fn redo(posted: Posted) -> Shown {
-    posted.page.visit.server.redo(&posted.editor()?).await?;
+    posted.page.context.server.redo(&posted.editor()?).await?;
     posted.onward("/cluster/review")
 }
 
 pub async fn discard(posted: Posted) -> Shown {
-    posted.page.visit.server.discard(&posted.editor()?);
+    posted.page.context.server.discard(&posted.editor()?);
     posted.onward("/cluster/pools")
 }

@@ -14,7 +14,7 @@ const MOST_OTHERS: usize = 500;
 /// A queue's settings, or the cluster's.
 pub struct Scope<'a> {
     pub queue: Option<&'a QueuePath>,
-    /// Its own values, then those of each queue above it.
+    /// The queue's own values, then those of each queue above it.
     layers: Vec<&'a Values>,
 }
 
@@ -28,7 +28,7 @@ pub fn comma_list(text: &str) -> String {
     items.filter(|item| !item.is_empty()).collect::<Vec<_>>().join(",")
 }
 
-/// As a browser would send it back from a one-line box.
+/// Returns `value` as a browser would send it back from a one-line box.
 fn one_line(value: &str) -> String {
     value.lines().map(str::trim).collect::<Vec<_>>().join(" ").trim().to_owned()
 }
@@ -59,9 +59,10 @@ impl<'a> Scope<'a> {
         let Kind::Flag { ticked, by_default } = field.kind else { return false };
         let stated = self.layers.iter().filter_map(|values| values.get(&field.name));
         let mut ticks = stated.map(|value| value.trim().eq_ignore_ascii_case("true") == ticked);
-        match field.name == FAIR_PREEMPTABLE {
-            true => ticks.all(|is_ticked| is_ticked),
-            false => ticks.next().unwrap_or(by_default),
+        if field.name == FAIR_PREEMPTABLE {
+            ticks.all(|is_ticked| is_ticked)
+        } else {
+            ticks.next().unwrap_or(by_default)
         }
     }
 
@@ -186,7 +187,7 @@ pub fn switch(declared: &Declared, submits: bool) -> Markup {
                 "Preemption for the cluster"
             }
             small {
-                "A pool under its share gets containers back from those over theirs. It needs no restart."
+                "A queue under its share gets containers back from those over theirs. It needs no restart."
                 @if declared.is_fair && !declared.preempts {
                     " Where no timeout is set, it starts with one of " (FIRST_TIMEOUT.1) " seconds."
                 }

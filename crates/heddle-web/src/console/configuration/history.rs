@@ -13,8 +13,8 @@ use crate::console::parts;
 const REVISIONS_A_PAGE: usize = 20;
 
 pub async fn show(page: Page) -> Shown {
-    page.show(Section::Pools, "History", |page| {
-        let all = page.visit.server.revisions();
+    page.show(Section::Configuration, "History", |page| {
+        let all = page.context.server.revisions();
         let (shown, pager) = parts::paged(page, &all, REVISIONS_A_PAGE);
         let latest = all.first().map_or(0, |latest| latest.number);
         Ok(html! {
@@ -75,7 +75,7 @@ pub async fn revert(posted: Posted) -> Shown {
     review::to_history(
         posted
             .page
-            .visit
+            .context
             .server
             .revert(&posted.editor()?, number("first")?, number("last")?)
             .await?,

@@ -1,10 +1,10 @@
-//! The pages that edit pools. Anyone may look at them; only an editor's are not disabled.
+//! The pages that edit queues. Anyone may look at them; only an editor's are not disabled.
 
 mod controls;
 mod fields;
 mod history;
 mod list;
-mod pool;
+mod queue;
 mod review;
 mod rules;
 mod settings;
@@ -21,7 +21,7 @@ use crate::Routes;
 use crate::answer::Failure;
 
 const TABS: [(&str, &str); 5] = [
-    ("Pools", "/cluster/pools"),
+    ("Queues", "/cluster/pools"),
     ("Default settings", "/cluster/defaults"),
     ("Placement", "/cluster/placement"),
     ("User limits", "/cluster/user-limits"),
@@ -31,7 +31,7 @@ const TABS: [(&str, &str); 5] = [
 pub fn routes() -> Routes {
     Routes::new()
         .route("/cluster/pools", get(list::show))
-        .route("/cluster/pool/{path}", get(pool::show))
+        .route("/cluster/pool/{path}", get(queue::show))
         .route("/cluster/defaults", get(settings::defaults))
         .route("/cluster/placement", get(settings::placement))
         .route("/cluster/user-limits", get(settings::user_limits))
@@ -61,7 +61,7 @@ fn read_only_notice(page: &Page) -> Markup {
     html! {
         @match &page.editor {
             Ok(_) => {}
-            Err(why) if page.visit.is_proven => p #read-only.notice {
+            Err(why) if page.context.is_proven => p #read-only.notice {
                 "You can only look. " (parts::prose(&why.message))
             },
             Err(_) => p #read-only.notice {
@@ -77,13 +77,13 @@ async fn show_declared(
     title: impl ToString,
     body: impl FnOnce(&Page, &Declared) -> Result<Markup, Failure> + Send + 'static,
 ) -> Shown {
-    let draft = page.visit.server.draft_for(page.editor.as_ref().ok()).await;
+    let draft = page.context.server.draft_for(page.editor.as_ref().ok()).await;
     // The cause quotes the files, which may hold secrets.
     let draft = draft.map_err(|cause| match page.editor {
         Ok(_) => Failure::from(cause),
         Err(_) => Failure::bad_request("the files cannot be read now; an editor is shown why"),
     })?;
-    page.show(Section::Pools, title, move |page| {
+    page.show(Section::Configuration, title, move |page| {
         body(page, &draft.declared().map_err(Failure::bad_request)?)
     })
     .await

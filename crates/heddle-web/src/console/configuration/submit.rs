@@ -10,9 +10,9 @@ use heddle_model::QueuePath;
 use super::controls::comma_list;
 use crate::answer::{Failure, heavy};
 use crate::console::page::{Posted, Shown};
-use crate::visit::Query;
+use crate::request_context::Query;
 
-/// One setting's fields. `name` starts them, and of each other the last counts.
+/// One setting's fields in a form. `name` starts them, and a repeated field has its last value.
 #[derive(Default)]
 struct Control<'a> {
     queue: &'a str,
@@ -37,14 +37,14 @@ pub fn stale(what: &str) -> Failure {
 }
 
 impl Control<'_> {
-    /// As it goes into the file. Empty removes it.
+    /// Returns the value as it goes into the file. An empty one removes the setting.
     fn text(&self, value: &str, groups: &str) -> String {
         match self.shape {
             "list" => comma_list(value),
             // A group's name may have a space, but one among the users would make groups of the rest.
             "acl" => {
                 match [comma_list(&value.replace(char::is_whitespace, ",")), comma_list(groups)] {
-                    // Without it the root is open to all, so no one must be spelt out.
+                    // A root with no ACL is open to all, so an ACL of no one must be spelt out.
                     [users, groups]
                         if groups.is_empty() && (!users.is_empty() || self.queue != "root") =>
                     {
@@ -113,7 +113,7 @@ fn edits(form: &Query, now: &Declared) -> Result<Vec<Edit>, Failure> {
     let mut edits = Vec::new();
     let added = form.get("parent").map(|parent| match form.get("add").unwrap_or_default().trim() {
         dotted if dotted.contains('.') => {
-            Err(Failure::bad_request("a pool's name can have no dot; give the rest as its parent"))
+            Err(Failure::bad_request("a queue's name can have no dot; give the rest as its parent"))
         }
         name => Ok(QueuePath::from(parent.trim()).child(name)),
     });
@@ -130,7 +130,7 @@ fn edits(form: &Query, now: &Declared) -> Result<Vec<Edit>, Failure> {
         "" => Edit::Global(updates),
         path => Edit::Queue(path.into(), updates),
     }));
-    // It comes last, so that it sees a timeout that the same form sets.
+    // The switch comes last, so that it sees a timeout that the same form sets.
     let preempts = form.get("preempts").is_some();
     let is_switched = form.get("preempted").is_some_and(|was| was != preempts.to_string());
     edits.extend(is_switched.then_some(Edit::Preemption(preempts)));
@@ -139,12 +139,12 @@ fn edits(form: &Query, now: &Declared) -> Result<Vec<Edit>, Failure> {
 
 /// The files as the form's edits will find them.
 pub async fn declared(posted: &Posted) -> Result<Declared, Failure> {
-    let draft = posted.page.visit.server.draft_for(Some(&posted.editor()?)).await?;
+    let draft = posted.page.context.server.draft_for(Some(&posted.editor()?)).await?;
     heavy(move || draft.declared()).await?.map_err(Failure::bad_request)
 }
 
 pub async fn save(posted: &Posted, edits: Vec<Edit>) -> Shown {
-    posted.page.visit.server.edit(&posted.editor()?, edits).await?;
+    posted.page.context.server.edit(&posted.editor()?, edits).await?;
     match (posted.form.get("review"), posted.form.get("remove")) {
         (Some(_), _) => Ok(Redirect::to("/cluster/review").into_response()),
         (None, Some(_)) => Ok(Redirect::to("/cluster/pools").into_response()),

@@ -7,15 +7,15 @@ use super::{controls, submit};
 use crate::answer::Failure;
 use crate::console::page::{Page, Posted, Shown};
 use crate::console::parts;
-use crate::visit::Query;
+use crate::request_context::Query;
 
 const KINDS: [(&str, &str); 7] = [
-    ("specified", "The pool that the job names"),
+    ("specified", "The queue that the job names"),
     ("user", "The user's name"),
     ("primaryGroup", "The user's primary group"),
-    ("secondaryGroupExistingQueue", "Another group that has a pool"),
+    ("secondaryGroupExistingQueue", "Another group that has a queue"),
     ("nestedUserQueue", "The user's name, below…"),
-    ("default", "A fixed pool"),
+    ("default", "A fixed queue"),
     ("reject", "Refuse the job"),
 ];
 
@@ -33,8 +33,8 @@ fn controls_of(rule: Option<&Rule>, key: &str, none: &str) -> Markup {
                     option value=(value) selected[value == name] { (text) }
                 }
             }
-            input name="pool" value=[rule.and_then(|rule| rule.queue.as_deref())] placeholder="root.default"
-                aria-label="The fixed pool" spellcheck="false";
+            input name="queue" value=[rule.and_then(|rule| rule.queue.as_deref())] placeholder="root.default"
+                aria-label="The fixed queue" spellcheck="false";
             label.tick {
                 input type="checkbox" name="create" value="true"
                     checked[rule.is_none_or(|rule| rule.create)]; "Make it if it is missing"
@@ -76,7 +76,7 @@ pub fn form(page: &Page, declared: &Declared) -> Result<Markup, Failure> {
         section.card {
             h2 { "Placement rules" }
             p.soft {
-                "The first rule that gives a pool decides, and the last must always decide. A new rule goes before such a last one."
+                "The first rule that gives a queue decides, and the last must always decide. A new rule goes before such a last one."
             }
             (controls::form(page, "/cluster/edit-rules", html! {
                 // Enter presses a form's first button, which must not move a rule.
@@ -97,10 +97,10 @@ fn rules_in(form: &Query) -> Vec<Rule> {
             ("rule", _) => rows.push(vec![new()]),
             ("inner", Some(row)) => row.push(new()),
             ("create", Some(row)) => row.last_mut().into_iter().for_each(|rule| rule.create = true),
-            ("pool", Some(row)) => {
-                let takes_pool =
+            ("queue", Some(row)) => {
+                let takes_queue =
                     row.last_mut().filter(|rule| rule.name == "default" && !text.trim().is_empty());
-                takes_pool.into_iter().for_each(|rule| rule.queue = Some(text.trim().to_owned()));
+                takes_queue.into_iter().for_each(|rule| rule.queue = Some(text.trim().to_owned()));
             }
             _ => {}
         }
@@ -150,7 +150,7 @@ mod tests {
     #[test]
     fn rules_are_moved_removed_and_added_before_the_one_that_always_decides() {
         let row = |outer: &str, inner: &str| {
-            format!("rule={outer}&pool=x&create=true&inner={inner}&pool=&")
+            format!("rule={outer}&queue=x&create=true&inner={inner}&queue=&")
         };
         let rows = [
             ("specified", ""),
@@ -162,7 +162,7 @@ mod tests {
         let form = rows
             .map(|(outer, inner)| row(outer, inner))
             .concat()
-            .replace("rule=&pool=x&create=true&inner=&pool=&", "rule=&");
+            .replace("rule=&queue=x&create=true&inner=&queue=&", "rule=&");
         let text = Rule::list_text(&rules_in(&Query::of(Some(&form)))).unwrap();
         let nested = r#"{"name":"nestedUserQueue","create":true,"parent":{"name":"default","create":false}}"#;
         assert!(

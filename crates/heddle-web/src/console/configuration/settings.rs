@@ -79,7 +79,7 @@ pub async fn user_limits(page: Page) -> Shown {
             }
             section.card {
                 h2 { "Applications that one user may run at once" }
-                p.soft { "Over all pools. The rest wait. Empty a limit to remove it." }
+                p.soft { "Over all queues. The rest wait. Empty a limit to remove it." }
                 (controls::form(page, "/cluster/edit", html! {
                     div.rows.short {
                         b { (everyone.label) } (scope.text_box(&everyone.name, &everyone.label, "no limit"))

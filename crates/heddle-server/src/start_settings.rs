@@ -1,0 +1,102 @@
+//! The settings that only a start reads, and the warnings when a refresh finds them changed.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use heddle_config::{
+    Address, Addresses, Config, Diagnostic, Failover, KeySettings, Topology, WebSettings,
+};
+use heddle_model::{Host, Rack};
+
+/// The parts are kept without the lines that they came from, since any edit may move those.
+pub(crate) struct StartSettings {
+    addresses: [Address; 5],
+    bind_host: Option<String>,
+    election: Option<Election>,
+    racks: Racks,
+    hosts: Option<BTreeMap<Host, IpAddr>>,
+    web: WebSettings,
+    keys: KeySettings,
+}
+
+type ZkAcl = Vec<[String; 3]>;
+
+#[derive(PartialEq)]
+struct Election {
+    quorum: String,
+    cluster_id: String,
+    own_id: Option<String>,
+    session_timeout: Duration,
+    logins: Vec<(String, String)>,
+    grants: ZkAcl,
+    /// Each manager's ACLs for the root of the state, and for its records.
+    state_grants: Vec<[ZkAcl; 2]>,
+}
+
+#[derive(PartialEq)]
+enum Racks {
+    None,
+    Script(PathBuf),
+    Table(BTreeMap<Host, Rack>),
+}
+
+impl Election {
+    fn of(failover: &Failover) -> Election {
+        let acls = |id| [failover.root_grants(id).to_vec(), failover.state_grants(id).to_vec()];
+        Election {
+            quorum: failover.quorum.clone(),
+            cluster_id: failover.cluster_id.clone(),
+            own_id: failover.own_id.clone(),
+            session_timeout: failover.session_timeout,
+            logins: failover.logins.clone(),
+            grants: failover.grants.clone(),
+            state_grants: failover.managers.iter().map(|(id, _)| acls(id)).collect(),
+        }
+    }
+}
+
+impl StartSettings {
+    pub fn of(config: &Config) -> StartSettings {
+        let Addresses { client, scheduler, resource_tracker, admin, web, bind_host } =
+            &config.addresses;
+        let addresses = [client, scheduler, resource_tracker, admin, web];
+        StartSettings {
+            addresses: addresses.map(|address| address.value.clone()),
+            bind_host: bind_host.as_ref().map(|host| host.value.clone()),
+            election: config.failover.as_ref().map(Election::of),
+            racks: match &config.topology {
+                Topology::None => Racks::None,
+                Topology::Script(script) => Racks::Script(script.value.clone()),
+                Topology::Table(table) => Racks::Table(table.clone()),
+            },
+            hosts: config.hosts.clone(),
+            web: config.web.clone(),
+            keys: config.keys,
+        }
+    }
+
+    /// Returns a warning for each part that differs in `new`.
+    pub fn changes(&self, new: &StartSettings) -> Vec<Diagnostic> {
+        let has_moved = self.addresses != new.addresses || self.bind_host != new.bind_host;
+        let parts = [
+            ("the manager's addresses", has_moved),
+            ("failover", self.election != new.election),
+            ("racks", self.racks != new.racks),
+            ("heddle.hosts-file", self.hosts != new.hosts),
+            ("the web settings", self.web != new.web),
+            ("the rolling of keys", self.keys != new.keys),
+        ];
+        let changed = parts.into_iter().filter(|(_, has_changed)| *has_changed);
+        let warning = |(what, _)| {
+            Diagnostic::warning(format!("a change of {what} takes effect at the next start"))
+        };
+        changed.map(warning).collect()
+    }
+}
+
+/// Returns a warning for each change that a refresh from `old` to `new` would not apply.
+pub fn awaiting_restart(old: &Config, new: &Config) -> Vec<Diagnostic> {
+    StartSettings::of(old).changes(&StartSettings::of(new))
+}

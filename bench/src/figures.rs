@@ -77,7 +77,7 @@ impl Figure {
     }
 }
 
-/// With three digits or more.
+/// Formats a value with three digits or more.
 fn number(value: f64) -> String {
     let decimals = match value.abs() {
         size if size >= 100.0 || value.fract() == 0.0 => 0,

@@ -101,7 +101,7 @@ impl Drop for Subject {
 pub struct Process(pub u32);
 
 impl Process {
-    /// Of all its threads, in user and kernel mode.
+    /// The CPU time of all its threads, in user and kernel mode.
     pub fn cpu(self) -> Result<Duration> {
         let clock = clock_getcpuclockid(Pid::from_raw(self.0.cast_signed()));
         Ok(clock.and_then(clock_gettime).context("the manager has ended")?.into())

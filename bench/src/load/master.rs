@@ -53,7 +53,7 @@ async fn register(cluster: &Cluster, number: usize) -> Result<Client> {
     Ok(client)
 }
 
-/// From submitting to finishing.
+/// Plays one application, from its submission to its end.
 async fn live(cluster: &Cluster, number: usize) -> Result<()> {
     let mut client = register(cluster, number).await?;
     let (mib, width) = appetite(cluster, number);

@@ -24,12 +24,12 @@ use crate::shape::Shape;
 pub use tally::{Tally, percentile_ms};
 use users::Users;
 
-/// Between two calls of a node or an AM.
+/// The time between two calls of a node or an AM.
 pub const BEAT: Duration = Duration::from_secs(1);
-/// Of nodes or AMs, while a load starts.
+/// How many nodes or AMs register at once while a load starts.
 const JOINING_AT_ONCE: usize = 32;
 const LOOK: Duration = Duration::from_millis(100);
-/// For a step that is not measured.
+/// The longest wait for a step that is not measured.
 const SETUP_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// What each application wants.
@@ -37,16 +37,18 @@ const SETUP_TIMEOUT: Duration = Duration::from_secs(600);
 pub enum Demand {
     /// Twice its share of the cluster, in containers of 1, 2, 4 or 8 GiB.
     Backlog,
-    /// One such container at a time.
+    /// The application asks for one such container at a time.
     Trickle,
-    /// Its share in containers of 2 GiB, once. Its AM falls silent when it has them.
+    /// The application asks once for its share, in containers of 2 GiB. Its AM falls silent when it
+    /// has them.
     Share,
 }
 
 #[derive(Clone, Debug)]
 pub struct Work {
     pub demand: Demand,
-    /// In milliseconds. A container ends at its node's first heartbeat after that.
+    /// How long a task runs, in milliseconds. A container ends at its node's first heartbeat after
+    /// that.
     pub task_life: Range<u64>,
     /// If given, an application finishes after so many calls, and another takes its place.
     pub app_life: Option<Range<u64>>,

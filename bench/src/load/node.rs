@@ -29,7 +29,7 @@ pub struct Node {
 struct Container {
     id: ContainerId,
     mib: i64,
-    /// Of its status.
+    /// The length of its encoded status.
     length: usize,
     ends: Instant,
     is_reported: bool,
@@ -63,7 +63,7 @@ impl Node {
         });
     }
 
-    /// For [`Heartbeat::status`].
+    /// Encodes the container's status for [`Heartbeat::status`].
     pub fn describe(&self, status: &Status) -> Vec<u8> {
         [&status.encode_to_vec()[..], &self.listing, &self.ended].concat()
     }
@@ -80,7 +80,7 @@ pub async fn run(cluster: Rc<Cluster>, number: usize) {
     }
 }
 
-/// From registering to shutting down.
+/// Plays one node, from its registration to its shutdown.
 async fn live(cluster: &Cluster, number: usize, id: &NodeId) -> Result<()> {
     let node = &cluster.nodes[number];
     let mut client = Client::new(cluster.tracker, Login::user("yarn"));

@@ -44,7 +44,7 @@ impl Tally {
     }
 }
 
-/// By nearest rank. It is not a number if there are no times.
+/// The percentile of the times, by nearest rank. It is not a number if there are no times.
 pub fn percentile_ms(times: impl IntoIterator<Item = Duration>, percent: usize) -> f64 {
     let mut times = Vec::from_iter(times);
     times.sort_unstable();

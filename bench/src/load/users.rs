@@ -31,7 +31,7 @@ impl Users {
         Users { shape, clients: (0..shape.users).map(client).map(Mutex::new).collect() }
     }
 
-    /// As the user of the `number`th application.
+    /// Calls as the user of the `number`th application.
     async fn call<M: Method>(&self, number: usize, request: &M) -> Result<M::Response> {
         Ok(self.clients[self.shape.user_of(number)].lock().await.call(request).await?)
     }
@@ -76,7 +76,7 @@ impl Users {
         bail!("{app} was not accepted")
     }
 
-    /// With which an unmanaged AM logs in.
+    /// The token with which an unmanaged AM logs in.
     pub async fn token(&self, number: usize, app: AppId) -> Result<TokenProto> {
         let report = self.accepted(number, app, |report| report.am_rm_token.is_some()).await?;
         Ok(present(report.am_rm_token, "a token")?)

@@ -23,7 +23,7 @@ use crate::load::{Load, Tally, Work};
 use crate::shape::Shape;
 use crate::subject::{Manager, Site, Subject};
 
-/// Enough that stock's collector is no burden.
+/// A heap so large that stock's collector is no burden.
 const AMPLE_HEAP_MIB: u32 = 8192;
 /// Hadoop's default.
 const USUAL_HISTORY: usize = 1000;
@@ -83,7 +83,7 @@ pub struct Trial {
 }
 
 impl Measure {
-    /// In tenths of the standard load.
+    /// The sizes to measure, in tenths of the standard load.
     pub fn sizes(self, manager: Manager) -> &'static [u8] {
         // On 2 cores, stock holds two tenths with Capacity, and just three with Fair.
         match (self, manager) {

@@ -66,7 +66,7 @@ pub async fn large(trial: &Trial, figures: &mut Figures) -> Result<()> {
     Ok(())
 }
 
-/// Of a process of its own, as a peak never falls.
+/// The peak memory of a new process, since a peak never falls.
 async fn peak_mib(trial: &Trial, heap_mib: u32) -> Result<f64> {
     let run = trial.start(trial.conf(), Work::STANDARD, heap_mib).await?;
     let mut figures = Figures::default();

@@ -41,7 +41,7 @@ pub(crate) fn read(reader: &Reader) -> Addresses {
     each(reader, "", |key, port| Setting::unset(key, Address { host: "0.0.0.0".to_owned(), port }))
 }
 
-/// Of one of several managers.
+/// Reads the addresses of one of several managers.
 pub(crate) fn of_manager(reader: &Reader, id: &str) -> Addresses {
     each(reader, &format!(".{id}"), |key, port| {
         let host_key = format!("yarn.resourcemanager.hostname.{id}");

@@ -97,7 +97,7 @@ impl AuthToLocal {
 }
 
 impl Principal<'_> {
-    /// `None` for a name that no rule is asked about.
+    /// Gives `None` for a name that no rule is asked about.
     fn parse(text: &str) -> Result<Option<Principal<'_>>, NameError> {
         if !text.contains(['/', '@']) {
             return Ok(None);

@@ -21,9 +21,10 @@ use crate::{
 pub struct Config {
     pub manager: ManagerSettings,
     pub addresses: Addresses,
-    /// If there is a standby. The server then takes its own `addresses` from here.
+    /// The settings of failover, if there is a standby. The server then takes its own `addresses`
+    /// from here.
     pub failover: Option<crate::Failover>,
-    /// For the embedded node.
+    /// The settings of the embedded node.
     pub node: NodeSettings,
     pub auth_to_local: crate::AuthToLocal,
     pub groups: GroupSettings,
@@ -38,7 +39,7 @@ pub struct Config {
     pub topology: Topology,
     /// If given, nodes' addresses come from here and not from the system.
     pub hosts: Option<BTreeMap<Host, IpAddr>>,
-    /// Under the Fair Scheduler, the file to watch for changes.
+    /// The Fair Scheduler's allocation file, which the server watches for changes.
     pub allocation_file: Option<AllocationFile>,
 }
 
@@ -80,7 +81,7 @@ impl Config {
         reader.finish(config)
     }
 
-    /// Without the standby and the rules for nodes.
+    /// Reads all but the failover settings and the rules for nodes.
     fn read(reader: &Reader) -> Config {
         let is_fair = manager::is_fair(reader);
         let allocation_file = is_fair.then(|| fair::locate(reader)).flatten();

@@ -15,7 +15,7 @@ pub struct ConsoleSettings {
     pub configurators: Setting<Acl>,
     /// Names, addresses and ranges.
     pub proxy_hosts: Vec<String>,
-    /// In which those hosts name the visitor.
+    /// The header in which a trusted proxy names the visitor.
     pub proxy_header: String,
     /// Whether `scheduler-conf` takes `user.name` on trust, as Hadoop does with a mutable store.
     pub trusts_scripts: bool,

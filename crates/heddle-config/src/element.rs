@@ -14,7 +14,7 @@ const MOST_ELEMENTS: usize = 1_000_000;
 pub(crate) struct Element {
     pub name: String,
     attributes: Vec<(String, String)>,
-    /// Not trimmed.
+    /// The text inside the element, not trimmed.
     pub text: String,
     pub children: Vec<Element>,
     pub place: Place,
@@ -75,7 +75,7 @@ impl Element {
         }
     }
 
-    /// Empty if it is absent.
+    /// The attribute's value, which is empty if it is absent.
     pub fn attribute(&self, name: &str) -> &str {
         self.attributes.iter().find(|(key, _)| key == name).map_or("", |(_, value)| value)
     }

@@ -23,7 +23,7 @@ type ZkAcl = Vec<[String; 3]>;
 pub struct Failover {
     /// Each manager's id and addresses.
     pub managers: Vec<(String, Addresses)>,
-    /// `None`: the one whose address is this machine's.
+    /// This manager's id. `None` means the manager whose address is this machine's.
     pub own_id: Option<String>,
     pub cluster_id: String,
     pub quorum: String,
@@ -34,7 +34,7 @@ pub struct Failover {
     pub logins: Vec<(String, String)>,
     /// The ACL of the election's nodes, which Hadoop's managers use too.
     pub grants: ZkAcl,
-    /// By the id of the manager, for those that have one.
+    /// The ACL of the state's root, by the id of each manager that has one.
     root_acls: BTreeMap<String, ZkAcl>,
     /// The ACL that gives the state to the logins, if there are any and no ACL is set.
     owner_acl: Option<ZkAcl>,
@@ -55,7 +55,7 @@ impl Failover {
     }
 }
 
-/// Empty unless there is a standby.
+/// The id and addresses of each manager. The list is empty unless there is a standby.
 pub(crate) fn managers(reader: &Reader) -> Vec<(String, Addresses)> {
     if !reader.flag(HA, false) {
         return Vec::new();

@@ -22,9 +22,9 @@ pub struct GroupSettings {
     /// Users for whom the operating system is not asked. The primary group comes first.
     pub overrides: BTreeMap<UserName, Vec<GroupName>>,
     pub cache_time: Duration,
-    /// For a user who has no groups.
+    /// How long it is remembered that a user has no groups.
     pub negative_cache_time: Duration,
-    /// For one look-up.
+    /// The longest that one look-up may take.
     pub timeout: Duration,
     /// Whether any ACL or placement rule could go by a caller's groups.
     pub are_needed: bool,

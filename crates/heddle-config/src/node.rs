@@ -18,11 +18,12 @@ const INHERITED_VARIABLES: &str = "JAVA_HOME,HADOOP_COMMON_HOME,HADOOP_HDFS_HOME
 #[derive(Clone, Debug, PartialEq)]
 pub struct NodeSettings {
     pub size: Resources,
-    /// `None` if the files set neither it nor `yarn.nodemanager.hostname`. Likewise `web_address`.
+    /// The node's address, or `None` if the files set neither it nor `yarn.nodemanager.hostname`.
+    /// The same holds for `web_address`.
     pub address: Option<Setting<Address>>,
     pub web_address: Option<Setting<Address>>,
     pub bind_host: Option<Setting<String>>,
-    /// Never an empty list. Likewise `log_dirs`.
+    /// The local directories. Neither this list nor `log_dirs` is ever empty.
     pub local_dirs: Option<Vec<PathBuf>>,
     pub log_dirs: Option<Vec<PathBuf>>,
     /// Whether a container that uses more memory than it was given is killed.

@@ -25,7 +25,7 @@ pub struct NodeRules {
 }
 
 impl NodeRules {
-    /// For a refresh of the nodes. What a start only warns of is an error here.
+    /// Loads the rules for a refresh of the nodes. What a start only warns of is an error here.
     pub fn load(dir: &Path, env: &Environment) -> Loaded<NodeRules> {
         Properties::read_for_client(dir).and_then(|properties| {
             let reader = Reader::new(&properties, env);

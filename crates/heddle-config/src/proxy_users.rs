@@ -10,7 +10,7 @@ use crate::reader::Reader;
 /// A key under the second replaces the same key under the first.
 const PREFIXES: [&str; 2] = ["hadoop.proxyuser.", "yarn.resourcemanager.proxyuser."];
 
-/// By the service's own user.
+/// What each service may do, by the service's own user.
 pub type ProxyUsers = BTreeMap<UserName, ProxyGrant>;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -27,7 +27,7 @@ impl ProxyGrant {
         crate::groups::names_groups(&self.acl())
     }
 
-    /// Those whom the service may act for.
+    /// The users and groups that the service may act for.
     pub fn acl(&self) -> Acl {
         Acl::parse(&format!("{} {}", self.users.value.join(","), self.groups.value.join(",")))
     }

@@ -9,7 +9,8 @@ use heddle_model::{Origin, Setting};
 use crate::diagnostic::quote;
 use crate::{Cause, Diagnostic, Environment, Loaded, Properties, Severity, java};
 
-/// For all values together. A value that many queues share counts each time that it is read.
+/// The limit on the text of all values together. A value that many queues share counts each time
+/// that it is read.
 const MOST_TEXT_MIB: usize = 256;
 /// Ten years, which is for ever to a server and far from overflowing a clock.
 const LONGEST_TIME: Duration = Duration::from_secs(10 * 365 * 86_400);
@@ -125,7 +126,7 @@ impl<'a> Reader<'a> {
         Origin { key: key.into(), place }
     }
 
-    /// Expanded, and not trimmed.
+    /// The key's value, expanded and not trimmed.
     pub fn text(&self, key: &str) -> Option<Setting<String>> {
         if self.text_read.get() > MOST_TEXT_MIB << 20 {
             return None;
@@ -146,7 +147,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// `None` for a blank value too.
+    /// The key's trimmed value, or `None` if it is unset or blank.
     pub fn trimmed(&self, key: &str) -> Option<Setting<String>> {
         let text = self.text(key)?.map(|text| java::trim(&text).to_owned());
         (!text.value.is_empty()).then_some(text)

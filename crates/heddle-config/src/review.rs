@@ -18,9 +18,10 @@ const FILE_KEYS: [&str; 5] = [
 pub struct Review {
     /// What only Heddle cannot serve is a warning here.
     pub diagnostics: Vec<Diagnostic>,
-    /// With defaults in place of what is wrong. `None` if errors left out the queues.
+    /// The configuration, with defaults in place of what is wrong. It is `None` if errors left out
+    /// the queues.
     pub config: Option<Config>,
-    /// As the files have them.
+    /// The properties as the files have them.
     pub properties: Properties,
     /// What was assumed.
     pub notes: Vec<String>,

@@ -16,7 +16,8 @@ pub enum Topology {
     None,
     /// A program that takes hosts as arguments and prints their racks.
     Script(Setting<PathBuf>),
-    /// By host name or IP address, as the file has them. Other hosts are in [`Rack::UNMAPPED`].
+    /// The rack of each host name or IP address, as the file has them. Other hosts are in
+    /// [`Rack::UNMAPPED`].
     Table(BTreeMap<Host, Rack>),
 }
 

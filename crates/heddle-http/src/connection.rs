@@ -27,8 +27,8 @@ const LONGEST_CONNECTION: Duration = Duration::from_secs(3600);
 /// The size of each connection's buffers, and so of a request's head. Hadoop allows as much.
 const BUFFER_BYTES: usize = 64 << 10;
 
-/// Never returns. Dropping it closes the port and every connection. `outbox` is the one through
-/// which `router` sends its large replies.
+/// Serves `router` on a port, and never returns. Dropping it closes the port and every connection.
+/// `outbox` is the one through which `router` sends its large replies.
 pub async fn serve(listener: Listener, mut router: Router, outbox: Arc<Outbox>) {
     if listener.local_addr().is_ok_and(|at| at.ip().to_canonical().is_loopback()) {
         let check = Arc::new(HostCheck::new(listener.host()));

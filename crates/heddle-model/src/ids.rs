@@ -15,7 +15,7 @@ pub struct AppId {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct AttemptId {
     pub app: AppId,
-    /// Counts from 1.
+    /// The attempt's number, which counts from 1.
     pub number: u32,
 }
 

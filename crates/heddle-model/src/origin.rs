@@ -29,7 +29,7 @@ impl Place {
 pub struct Origin {
     /// The key that gave the value or, for a default, the key that would change it.
     pub key: SettingKey,
-    /// `None` for a default.
+    /// The line that sets the key, or `None` for a default.
     pub place: Option<Place>,
 }
 

@@ -37,7 +37,7 @@ pub struct AppRecord {
     pub report: Arc<AppReport>,
     pub view_acl: Acl,
     pub modify_acl: Acl,
-    /// Oldest first. Until the application has ended, the last is the current one.
+    /// The attempts, oldest first. Until the application has ended, the last is the current one.
     pub attempts: Vec<AttemptReport>,
     /// When the attempts that count against its limit failed.
     pub failures: Vec<Timestamp>,
@@ -76,16 +76,17 @@ pub struct Drain {
     pub time: DrainTime,
 }
 
-/// `None` removes a record.
+/// A change of one stored record, in which `None` removes the record.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Change {
     Term(Term),
     /// The manager was running at this time.
     Clock(Clock),
-    /// Kept until the application ends. The AM's asks are as they were accepted.
+    /// An application's submission, which is kept until the application ends. The AM's asks are as
+    /// they were accepted.
     Submission(AppId, Option<Arc<Submission>>),
     App(AppId, Option<AppRecord>),
-    /// Kept until the application ends.
+    /// An application's usage, which is kept until the application ends.
     Usage(AppId, Option<UsageRecord>),
     Labels(Vec<LabelInfo>),
     /// Port 0 stands for every node of the host.
@@ -100,7 +101,7 @@ pub struct Records {
     pub submissions: BTreeMap<AppId, Arc<Submission>>,
     pub apps: BTreeMap<AppId, AppRecord>,
     pub usage: BTreeMap<AppId, UsageRecord>,
-    /// `None` if they were never set.
+    /// The cluster's labels, or `None` if they were never set.
     pub labels: Option<Vec<LabelInfo>>,
     pub node_labels: BTreeMap<NodeId, Label>,
     pub nodes: BTreeMap<NodeId, NodeRecord>,

@@ -74,7 +74,7 @@ impl<'a> Unpacker<'a> {
         })
     }
 
-    /// With `wanted`, unpacks only the entries whose names match.
+    /// Unpacks a zip file or, if there is a `wanted`, only the entries whose names match it.
     pub fn zip(mut self, file: File, wanted: Option<&Regex>) -> io::Result<()> {
         let mut archive = zip::ZipArchive::new(BufReader::new(file))?;
         for index in 0..archive.len() {

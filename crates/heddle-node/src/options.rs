@@ -31,7 +31,7 @@ pub struct NodeOptions {
     pub bind: IpAddr,
     /// Whose connections both ports take.
     pub admission: Admission,
-    /// 0 takes any free port.
+    /// The port for RPC, where 0 takes any free port.
     pub rpc_port: u16,
     pub http_port: u16,
     pub size: Resources,
@@ -41,7 +41,7 @@ pub struct NodeOptions {
     pub enforce_memory: bool,
     /// How long an application's logs are kept after it has ended.
     pub log_retention: Duration,
-    /// With `None`, whoever is admitted may read any log.
+    /// Who may read logs. With `None`, whoever is admitted may read any log.
     pub log_access: Option<LogAccess>,
     /// The variables of this process that containers see.
     pub inherited_env: Vec<String>,

@@ -23,7 +23,8 @@ pub fn sweep_when_parent_exits() {
     sweep_at_end_of(io::stdin().lock());
 }
 
-/// Like [`sweep_when_parent_exits`], for any input. It kills nothing unless a node wrote it.
+/// Sweeps as [`sweep_when_parent_exits`] does, at the end of any input. It kills nothing unless a
+/// node wrote it.
 pub fn sweep_at_end_of(input: impl BufRead) {
     let mut lines = input.lines().map_while(Result::ok);
     let is_mark = |line: &String| line.starts_with(MARK_PREFIX) && line.ends_with('/');

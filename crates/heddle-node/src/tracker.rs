@@ -10,7 +10,7 @@ use heddle_wire::{CallError, Client, ContainerClaim, Login, MasterKey};
 
 use crate::state::{Keys, NodeContext};
 
-/// As from SIGTERM.
+/// The exit status of a process that SIGTERM has ended.
 const SIGNALLED: ExitStatus = ExitStatus(143);
 /// The Hadoop release whose protocol the node speaks. A manager may demand a minimum.
 const VERSION: &str = "3.4.2";

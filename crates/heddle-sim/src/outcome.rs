@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use crate::{Error, Scenario};
 
-/// From best to worst.
+/// The result of a check. The variants go from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Status {
     Passed,
@@ -22,9 +22,9 @@ pub enum Status {
 pub struct Outcome {
     pub file: PathBuf,
     pub title: Option<String>,
-    /// In the order in which they happened.
+    /// The events, in the order in which they happened.
     pub events: Vec<EventOutcome>,
-    /// One for each `[[expect]]`, in file order.
+    /// The outcome of each `[[expect]]`, in file order.
     pub expectations: Vec<ExpectationOutcome>,
     pub totals: Totals,
     /// If the scenario lists them: by application, then in the order of granting.
@@ -39,7 +39,7 @@ pub struct Outcome {
 pub struct Totals {
     pub duration: Duration,
     pub applications: u64,
-    /// Those that were started.
+    /// How many containers were started.
     pub containers: u64,
     pub node_heartbeats: u64,
 }
@@ -58,7 +58,7 @@ pub struct TaskOutcome {
 pub struct EventOutcome {
     pub at: Duration,
     pub line: u32,
-    /// Such as `kill hog by bo`.
+    /// What was done, such as `kill hog by bo`.
     pub action: String,
     /// How the manager's answer differed from the one that the file demands.
     pub problem: Option<&'static str>,
@@ -70,10 +70,10 @@ pub struct EventOutcome {
 pub struct ExpectationOutcome {
     pub at: Duration,
     pub line: u32,
-    /// Such as `queue root.a, user ana`.
+    /// What was checked, such as `queue root.a, user ana`.
     pub subject: String,
     pub checks: Vec<CheckOutcome>,
-    /// If it failed, why the work in question was waiting.
+    /// Why the work in question was waiting, if the expectation failed.
     pub reasons: Vec<String>,
 }
 

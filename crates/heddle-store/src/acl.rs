@@ -9,7 +9,7 @@ use crate::session::retried;
 pub struct Grant {
     pub scheme: String,
     pub id: String,
-    /// Of the letters `rwcda`.
+    /// The rights, as some of the letters `rwcda`.
     pub rights: String,
 }
 

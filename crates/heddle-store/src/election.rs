@@ -24,11 +24,11 @@ pub struct Election {
     pub session_timeout: Duration,
     /// Each scheme with its secret.
     pub logins: Vec<(String, String)>,
-    /// For the election's nodes, which Hadoop's managers use too.
+    /// The ACL of the election's nodes, which Hadoop's managers use too.
     pub grants: Vec<Grant>,
-    /// For the node at `state_path`.
+    /// The ACL of the node at `state_path`.
     pub root_grants: Vec<Grant>,
-    /// For the nodes under it, which hold the state.
+    /// The ACL of the nodes under it, which hold the state.
     pub state_grants: Vec<Grant>,
     pub path: String,
     pub state_path: String,

@@ -17,7 +17,7 @@ pub use zookeeper::Leader;
 pub const LARGEST_VALUE: usize = 900 << 10;
 
 pub type Contents = BTreeMap<String, Vec<u8>>;
-/// `None` removes the key.
+/// A key and its new value. `None` removes the key.
 pub type Write = (String, Option<Vec<u8>>);
 
 /// The cause and the fix. After one, the store must not be used again.

@@ -59,7 +59,7 @@ refusal_classes! {
 #[error("{}", self.summary())]
 pub struct RemoteError {
     pub class: String,
-    /// From a Java server, this ends in a stack trace.
+    /// The message. One from a Java server ends in a stack trace.
     pub message: String,
 }
 

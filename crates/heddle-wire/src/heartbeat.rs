@@ -21,7 +21,7 @@ const DIAGNOSTICS: u8 = key(3, DELIMITED);
 const EXIT_STATUS: u8 = key(4, VARINT);
 const CAPABILITY: u8 = key(5, DELIMITED);
 const EXECUTION_TYPE: u8 = key(6, VARINT);
-/// From here on, fields that `ContainerStatusProto` does not declare.
+/// The first key of the fields that `ContainerStatusProto` does not declare.
 const UNDECLARED: u8 = key(7, VARINT);
 
 /// A `NodeHeartbeatRequestProto`, as the manager takes it.

@@ -26,7 +26,7 @@ pub trait Calls: Sized + Send {
         protocol == Self::PROTOCOL
     }
 
-    /// `None` if there is no such method.
+    /// Decodes a call, or gives `None` if there is no such method.
     fn decode(method: &str, request: Bytes) -> Option<Result<Self, DecodeError>>;
 }
 
@@ -58,7 +58,8 @@ impl<M: Method> ReplyTo<M> {
         Reply(response.encode_to_vec())
     }
 
-    /// For a long response, which then never exists whole. The lists of the parts are joined.
+    /// Encodes a long response in parts, so that it never exists whole. The lists of the parts are
+    /// joined.
     pub fn in_parts(self, parts: impl Iterator<Item = M::Response>) -> Reply {
         let mut response = Writer::default();
         parts.for_each(|part| response.merge(&part));

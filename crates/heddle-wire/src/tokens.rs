@@ -193,7 +193,7 @@ impl MasterKey {
         written(|token| self.write_container_token(token, claim, types))
     }
 
-    /// Its identifier is an `NMTokenIdentifierProto`.
+    /// Writes an NM token, whose identifier is an `NMTokenIdentifierProto`.
     pub(crate) fn write_nm_token(
         &self,
         token: &mut Writer,
@@ -209,7 +209,7 @@ impl MasterKey {
         });
     }
 
-    /// Its identifier is a `ContainerTokenIdentifierProto`.
+    /// Writes a container token, whose identifier is a `ContainerTokenIdentifierProto`.
     pub(crate) fn write_container_token(
         &self,
         token: &mut Writer,

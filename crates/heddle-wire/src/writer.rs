@@ -10,7 +10,7 @@ use crate::convert::Wire;
 pub const VARINT: u8 = 0;
 pub const DELIMITED: u8 = 2;
 
-/// Of a field whose number is under 16.
+/// The key of a field whose number is under 16.
 pub const fn key(number: u8, wire_type: u8) -> u8 {
     number << 3 | wire_type
 }
@@ -88,7 +88,7 @@ impl Writer {
         });
     }
 
-    /// As `host:port`.
+    /// Writes an address as `host:port`.
     pub fn address(&mut self, number: u8, host: &Host, port: u16) {
         self.message(number, |text| {
             text.0.extend_from_slice(host.as_str().as_bytes());

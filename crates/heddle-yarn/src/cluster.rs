@@ -22,7 +22,7 @@ pub struct ClusterArgs {
 
 pub struct Cluster {
     pub types: ResourceTypes,
-    /// Of each manager.
+    /// The addresses of each manager.
     pub addresses: Vec<Addresses>,
     pub user: UserName,
     pub manager: Port,
@@ -30,7 +30,7 @@ pub struct Cluster {
 
 /// One of the manager's ports, with errors that say which setting led there.
 pub struct Port {
-    /// One for each manager. The one that answered last comes first.
+    /// A client for each manager. The one that answered last comes first.
     clients: Vec<(Client, Setting<Address>)>,
     /// For how long a call is tried again while no manager is active.
     pub retry_for: Duration,

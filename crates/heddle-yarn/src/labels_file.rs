@@ -15,12 +15,12 @@ const FORMAT: u32 = 1;
 #[serde(deny_unknown_fields)]
 struct Saved {
     format: u32,
-    /// In milliseconds since 1970.
+    /// The time of the import, in milliseconds since 1970.
     #[serde(default)]
     imported: u64,
     /// Whether each is exclusive.
     labels: BTreeMap<String, bool>,
-    /// By `HOST:PORT`, where port 0 is every node of the host.
+    /// The label of each `HOST:PORT`, where port 0 is every node of the host.
     nodes: BTreeMap<String, String>,
 }
 

@@ -17,7 +17,7 @@ const PORTS: [(&str, u16); 5] = [
     ("yarn.resourcemanager.webapp.address", 8088),
 ];
 
-/// Enough for Spark's AM and two executors of its default size.
+/// The least memory, which is enough for Spark's AM and two executors of its default size.
 const LEAST_MEMORY: i64 = 6144;
 const LEAST_VCORES: usize = 8;
 

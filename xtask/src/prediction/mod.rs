@@ -50,7 +50,7 @@ pub fn run(Args { seed }: Args) -> Result<()> {
     Ok(())
 }
 
-/// Under the conf directory that stock ran on.
+/// Runs `what-if` under the conf directory that stock ran on.
 fn what_if(workload: &Path, scratch: &Path) -> Result<Value> {
     let mut heddle = Layout::of_this_build()?.heddle()?;
     heddle.args(["what-if", "--json", "--apps", "--conf"]).arg(scratch.join("conf")).arg(workload);

@@ -2,10 +2,10 @@
 
 use heddle_interop::FAIR_SCHEDULER;
 
-/// In MiB. Every node is full of these when the starved applications come.
+/// The size of a victim, in MiB. Every node is full of these when the starved applications come.
 pub const VICTIM_MEMORY: i64 = 1024;
 pub const VICTIM_APP: &str = "hog";
-/// In seconds.
+/// When the starved applications come, in seconds.
 pub const STARVED_AT: u64 = 30;
 pub const END: u64 = 360;
 

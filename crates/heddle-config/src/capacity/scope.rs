@@ -10,9 +10,9 @@ use crate::reader::Reader;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Source {
     Declared,
-    /// Made under `auto-create-child-queue`.
+    /// The queue is made under `auto-create-child-queue`.
     Managed,
-    /// Made under `auto-queue-creation-v2`.
+    /// The queue is made under `auto-queue-creation-v2`.
     Flexible,
 }
 

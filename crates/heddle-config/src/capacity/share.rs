@@ -66,7 +66,7 @@ fn am_fraction(scope: &Scope, label: &Label) -> Setting<f32> {
     fraction.map(|fraction| fraction.max(0.0))
 }
 
-/// `None` leaves the default in force.
+/// Reads a capacity or a maximum. `None` leaves the default in force.
 fn share(
     tree: &Tree,
     scope: &Scope,

@@ -67,7 +67,7 @@ fn modes<'a>(queues: &'a [Queue], parent: &Queue) -> Vec<(Mode, &'a Origin)> {
     modes
 }
 
-/// `None` once a mixture is reported.
+/// The mode that all the queues use, or `None` once a mixture has been reported.
 fn one_mode(scope: &Scope, queues: &[Queue], parent: &Queue) -> Option<Mode> {
     match modes(queues, parent)[..] {
         [] => Some(Mode::Percentages),

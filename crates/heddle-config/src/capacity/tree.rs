@@ -42,7 +42,7 @@ pub(super) struct Queue {
     pub depth: usize,
 }
 
-/// `None` if errors left out part of the tree.
+/// Reads the queue tree, or gives `None` if errors left out part of it.
 pub(super) fn read(
     reader: &Reader,
     settings: &SchedulerSettings,
@@ -139,7 +139,7 @@ impl Tree<'_> {
         self.incomplete.get()
     }
 
-    /// One queue without its children.
+    /// Reads one queue without its children.
     pub fn queue(&self, scope: &Scope, parent: Option<&Queue>, is_leaf: bool) -> Queue {
         let reader = self.reader;
         let mut settings = QueueSettings::new(scope.path.clone(), Share::percent(0.0));

@@ -16,7 +16,7 @@ pub(super) struct Keys<'a> {
     properties: Properties,
     env: &'a Environment,
     pub updates: Updates,
-    /// As they were before the draft.
+    /// The keys as they were before the draft.
     pub found: Option<Box<Keys<'a>>>,
 }
 

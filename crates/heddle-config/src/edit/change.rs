@@ -13,7 +13,7 @@ use super::{Declared, EditError, Values, allocations, site};
 /// This is stored, so a field keeps its name and its meaning.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FileChange {
-    /// From the conf directory, unless it is outside that.
+    /// The file's path, relative to the conf directory unless the file is outside it.
     pub name: PathBuf,
     /// A unified diff.
     pub patch: String,
@@ -98,12 +98,12 @@ impl FileChange {
         FileChange { name, patch, digests, keys, is_allocations, is_reversed: false }
     }
 
-    /// False if it changes only comments and layout.
+    /// Whether it changes more than comments and layout.
     pub fn touches_settings(&self) -> bool {
         !self.keys.is_empty()
     }
 
-    /// Of the allocation file.
+    /// The queues that the change removes from the allocation file.
     pub(super) fn removed_queues(&self) -> BTreeSet<QueuePath> {
         let gone = self.keys.iter().filter(|(_, [_, new])| self.is_allocations && new.is_none());
         let subjects = gone.map(|(key, _)| Subject::of(key));
@@ -118,7 +118,7 @@ impl FileChange {
         self.digests[1] == digest
     }
 
-    /// `None` if the lines around it are not in `text`.
+    /// Applies the patch to `text`, or gives `None` if the lines around it are not there.
     pub(super) fn patched(&self, text: &str) -> Option<String> {
         let patch = Patch::from_str(&self.patch).ok()?;
         diffy::apply(text, &if self.is_reversed { patch.reverse() } else { patch }).ok()

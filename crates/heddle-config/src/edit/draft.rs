@@ -24,7 +24,7 @@ use crate::{Config, Environment, Loaded, Properties, fair, manager};
 pub struct Draft {
     dir: PathBuf,
     env: Environment,
-    /// Under the Fair Scheduler.
+    /// The allocation file, if the scheduler is the Fair Scheduler.
     allocation_file: Option<PathBuf>,
     found: Overlay,
     files: Overlay,
@@ -88,7 +88,7 @@ impl Draft {
         usable(Properties::read_through(&self.dir, &self.files))
     }
 
-    /// Through the same checks as at a start.
+    /// Loads the draft through the same checks as at a start.
     pub fn load(&self) -> Loaded<Config> {
         Properties::read_through(&self.dir, &self.files).and_then(|mut properties| {
             if let Some((Ok(text), start)) = self.allocations() {

@@ -4,7 +4,7 @@ use crate::java;
 
 #[derive(PartialEq)]
 enum Item<'a> {
-    /// With its unit.
+    /// A number and its unit.
     Number(f64, &'a str),
     Switch(bool),
     Text(&'a str),

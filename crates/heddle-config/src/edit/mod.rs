@@ -32,7 +32,7 @@ pub use switch::FIRST_TIMEOUT;
 
 /// Settings as they are written, by name.
 pub type Values = BTreeMap<String, String>;
-/// `None` removes a setting.
+/// New values by name, in which `None` removes a setting.
 pub type Updates = BTreeMap<String, Option<String>>;
 
 /// A name in a queue is what follows the queue's path in a Capacity key, or an element of a Fair
@@ -40,7 +40,7 @@ pub type Updates = BTreeMap<String, Option<String>>;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Edit {
     Add(QueuePath),
-    /// With all below it.
+    /// Removes a queue and all that are below it.
     Remove(QueuePath),
     Queue(QueuePath, Updates),
     /// A name is a whole key, an element at the top of the allocation file, [`RULES`], or

@@ -37,7 +37,7 @@ impl Rule {
         serde_json::from_str(json).map_err(EditError::BadRules)
     }
 
-    /// `None` for no rules.
+    /// The rules as JSON, or `None` if there are none.
     pub fn list_text(rules: &[Rule]) -> Option<String> {
         serde_json::to_string(rules).ok().filter(|_| !rules.is_empty())
     }

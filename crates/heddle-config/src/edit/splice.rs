@@ -70,7 +70,7 @@ impl<'a> Splices<'a> {
         splices
     }
 
-    /// `None` if something else comes before it on its line.
+    /// The indentation before `at`, or `None` if something else comes first on its line.
     fn indent_at(&self, at: usize) -> Option<&'a str> {
         let before = self.text[..at].trim_end_matches([' ', '\t']);
         before.ends_with('\n').then(|| &self.text[before.len()..at])
@@ -133,7 +133,7 @@ impl<'a> Splices<'a> {
         !node.is_element() && !self.text[node.range()].contains('\n')
     }
 
-    /// With its line, if it has that to itself.
+    /// Removes a node, and its line too if nothing else is on it.
     pub fn remove(&mut self, node: Node) {
         let Range { start, end } = node.range();
         let ends_line = self.text[end..].trim_start_matches([' ', '\t']).starts_with(['\r', '\n']);
@@ -159,7 +159,8 @@ impl<'a> Splices<'a> {
         self.replace(at..at, format!("{}{}{indent}", laid.trim_start(), self.newline));
     }
 
-    /// After the last child that `is_before` picks, else first in `parent`. Call it once a parent.
+    /// Inserts after the last child that `is_before` picks, or else first in `parent`. Call it once
+    /// a parent.
     pub fn insert_in(&mut self, parent: Node, is_before: impl Fn(&Node) -> bool, lines: &[Line]) {
         if lines.is_empty() {
             return;

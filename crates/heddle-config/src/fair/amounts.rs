@@ -12,7 +12,7 @@ pub(super) const HELP: &str = "write \"8192 mb, 4 vcores\", \"memory-mb=8192, vc
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Amount {
     Absolute(Resources),
-    /// Of the cluster.
+    /// A percentage of the cluster.
     Percent(Share),
 }
 
@@ -102,7 +102,7 @@ fn percentages(text: &str) -> Result<Share, AmountError> {
     }
 }
 
-/// In either order, with or without a comma. Decimals are cut off.
+/// Reads memory and vcores in either order, with or without a comma. Decimals are cut off.
 fn memory_and_vcores(text: &str) -> Result<Resources, AmountError> {
     let (mut items, mut rest) = (Vec::new(), text);
     while let Some((number, after)) = leading_number(rest) {

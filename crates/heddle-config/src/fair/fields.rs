@@ -20,7 +20,8 @@ const POLICY_PACKAGE: &str =
 pub(super) struct Fields<'a> {
     pub reader: &'a Reader<'a>,
     types: &'a ResourceTypes,
-    /// Such as ` of root.a`. Empty at the top of the file.
+    /// What follows an element's name in a key, such as ` of root.a`. It is empty at the top of the
+    /// file.
     owner: String,
     pub elements: Vec<&'a Element>,
 }
@@ -76,7 +77,7 @@ impl<'a> Fields<'a> {
         }
     }
 
-    /// Not trimmed.
+    /// The setting's text, not trimmed.
     fn text(&self, names: &[&str]) -> Option<Setting<String>> {
         let mut given = self.elements.iter().filter(|element| names.contains(&&*element.name));
         let last = given.next_back()?;

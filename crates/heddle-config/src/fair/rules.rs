@@ -33,7 +33,7 @@ pub(super) fn implied(reader: &Reader) -> Vec<FairRule> {
     rules
 }
 
-/// `None` if there is no rule to go by.
+/// Reads the placement rules, or gives `None` if there is no rule to go by.
 pub(super) fn read(reader: &Reader, policy: &Element) -> Option<Vec<FairRule>> {
     let origin = Origin { key: "<queuePlacementPolicy>".into(), place: Some(policy.place.clone()) };
     if policy.children.is_empty() && policy.text.is_empty() {

@@ -19,7 +19,7 @@ const USUAL_NAME: &str = "fair-scheduler.xml";
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct AllocationFile {
     pub path: PathBuf,
-    /// From just before it was read. `None` if it is absent.
+    /// The file's version just before it was read, or `None` if the file is absent.
     pub version: Option<FileVersion>,
 }
 

@@ -68,7 +68,7 @@ pub(crate) fn run(reader: &Reader, manager: &ManagerSettings) {
 }
 
 impl<'a> Lint<'a> {
-    /// False if errors left the queues out.
+    /// Whether the queue tree was read. Errors can leave it out.
     fn has_tree(&self) -> bool {
         !self.settings.root.is_leaf()
     }

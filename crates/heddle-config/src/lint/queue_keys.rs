@@ -26,7 +26,7 @@ const FOR_LEAVES: [(&str, &str); 7] = [
 struct Keys<'a> {
     lint: &'a Lint<'a>,
     by_path: BTreeMap<&'a str, &'a QueueSettings>,
-    /// By the last part of the path.
+    /// The paths of the queues, by their last part.
     by_name: BTreeMap<&'a str, Vec<&'a str>>,
     /// The keys at and below each name that its parent does not list.
     undeclared: BTreeMap<(&'a str, &'a str), Vec<&'a str>>,

@@ -7,7 +7,8 @@ use super::vocabulary::{self, MANAGER, SCHEDULER, SITE};
 use crate::resources::TYPES;
 use crate::spelling::{SLIP, edits, fewest_edits};
 
-/// Far more keys of other components than a cluster has. Each is compared with all of ours.
+/// The most keys of other components to compare, which is far more than a cluster has. Each is
+/// compared with all of ours.
 const MOST_COMPARED: usize = 3000;
 pub(super) const UNKNOWN: &str = "Hadoop has no such setting";
 

@@ -36,7 +36,7 @@ pub struct Properties {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Property {
-    /// As written: not trimmed, and with its `${...}`.
+    /// The value as it is written: not trimmed, and with its `${...}`.
     pub value: String,
     /// The line of its name.
     pub place: Option<Place>,
@@ -96,7 +96,7 @@ impl Properties {
         self.get(key).map(|property| expand::expand(&property.value, self, env)).transpose()
     }
 
-    /// In the order of the keys.
+    /// The properties in the order of their keys.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Property)> {
         self.values.iter().map(|(key, property)| (&**key, property))
     }

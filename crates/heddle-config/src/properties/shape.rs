@@ -19,7 +19,7 @@ const KNOWN: [&str; 10] = [
     "include",
     "fallback",
 ];
-/// Those whose loss changes a setting.
+/// The elements whose loss changes a setting.
 const NEEDED: [&str; 5] = ["property", "name", "value", "final", "include"];
 const FORM: &str =
     "write each setting as <property><name>KEY</name><value>VALUE</value></property>";
@@ -43,7 +43,7 @@ struct Open {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
-    /// Holds properties.
+    /// An element that holds properties.
     List,
     Property,
     /// What it holds is not ours to judge, as in a description or in Ambari's own elements.

@@ -6,7 +6,7 @@ use xml::escape::{escape_str_attribute, escape_str_pcdata};
 pub struct Entry<'a> {
     pub key: &'a str,
     pub value: &'a str,
-    /// Goes above the property.
+    /// A comment to write above the property.
     pub comment: Option<&'a str>,
 }
 

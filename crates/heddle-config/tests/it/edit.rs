@@ -69,7 +69,7 @@ fn read(dir: &TempDir, name: &str) -> String {
     fs::read_to_string(dir.path().join(name)).unwrap()
 }
 
-/// As it is, and as Windows saves it.
+/// The text as it is, and as Windows saves it.
 fn savings(text: &str) -> [String; 2] {
     [text.to_owned(), format!("\u{feff}{}", text.replace('\n', "\r\n"))]
 }

@@ -31,7 +31,7 @@ fn load_lines(lines: &[&str]) -> Loaded<Config> {
     Config::from_properties(&properties, &env())
 }
 
-/// For lines that give neither errors nor warnings.
+/// Loads lines that must give neither errors nor warnings.
 fn config(lines: &[&str]) -> Config {
     let (config, warnings) = load_lines(lines).into_result().unwrap();
     assert_eq!(warnings, []);

@@ -16,7 +16,7 @@ pub struct LogContext(pub Arc<[u8]>);
 pub struct Submission {
     pub id: AppId,
     pub name: String,
-    /// Such as `SPARK`.
+    /// The kind of application, such as `SPARK`.
     pub app_type: String,
     pub tags: BTreeSet<String>,
     /// As the client sent it: a full path, a last component, or `default`.
@@ -26,7 +26,7 @@ pub struct Submission {
     /// The label of requests that name none.
     pub label: Option<Label>,
     pub master: Master,
-    /// `None` leaves it to the cluster.
+    /// The limit on attempts. `None` leaves it to the cluster.
     pub max_attempts: Option<u32>,
     /// Failures older than this no longer count against `max_attempts`.
     pub failure_window: Option<Duration>,

@@ -46,7 +46,8 @@ pub struct Ask {
     pub key: RequestKey,
     pub location: Location,
     pub size: Resources,
-    /// 0 withdraws the row. The count of [`Location::Any`] is the total wanted.
+    /// How many containers are wanted, where 0 withdraws the row. The count of [`Location::Any`] is
+    /// the total wanted.
     pub count: u32,
     /// False on a rack or `*` row forbids placement at that level.
     pub relax_locality: bool,
@@ -71,7 +72,7 @@ pub struct MasterRegistration {
 pub struct RegisterResponse {
     pub queue: QueuePath,
     pub largest_container: Resources,
-    /// False if the scheduler fits by memory alone.
+    /// Whether the scheduler counts vcores as well as memory.
     pub schedules_vcores: bool,
     pub view_acl: Acl,
     pub modify_acl: Acl,
@@ -112,7 +113,7 @@ pub struct Resized {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ResizeFault {
     UnknownContainer,
-    /// With the right one.
+    /// The request has the wrong version, and this is the right one.
     WrongVersion(u32),
     /// An earlier change has not reached the AM yet.
     UnderWay,
@@ -139,7 +140,7 @@ pub struct AllocateReply {
     /// Shared, as every AM is told of every node.
     pub updated_nodes: Vec<std::sync::Arc<NodeReport>>,
     pub priority: i32,
-    /// Present while any of the application's containers is marked for preemption.
+    /// The notice that is sent while any of the application's containers is marked for preemption.
     pub preemption: Option<PreemptionNotice>,
     pub resized: Vec<Resized>,
     pub refused_resizes: Vec<(Resize, ResizeFault)>,
@@ -151,7 +152,7 @@ pub struct PreemptionNotice {
     /// Hadoop's strict contract (Fair), not its negotiable one (Capacity).
     pub strict: bool,
     pub containers: Vec<ContainerId>,
-    /// In the negotiable contract: what they add up to.
+    /// What the containers add up to, in the negotiable contract.
     pub asks: Vec<Ask>,
 }
 
@@ -182,7 +183,7 @@ pub struct ExitStatus(pub i32);
 
 impl ExitStatus {
     pub const SUCCESS: ExitStatus = ExitStatus(0);
-    /// Never launched, or not yet known.
+    /// The status of a container that was never launched, or whose status is not yet known.
     pub const INVALID: ExitStatus = ExitStatus(-1000);
     /// Released, expired, or lost with its node.
     pub const ABORTED: ExitStatus = ExitStatus(-100);

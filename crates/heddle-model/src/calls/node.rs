@@ -32,7 +32,7 @@ pub struct NodeHeartbeat {
     pub response_id: i32,
     /// Every container that has been started and has not finished.
     pub running: Vec<ContainerId>,
-    /// One may be reported more than once.
+    /// The containers that have finished. A node may report one more than once.
     pub finished: Vec<FinishedContainer>,
     pub healthy: bool,
     pub health_report: String,
@@ -81,7 +81,7 @@ pub struct HeartbeatResponse {
     pub clean_up: Vec<AppId>,
     pub signals: Vec<(ContainerId, Signal)>,
     pub resized: Vec<(Grant, Grantee)>,
-    /// Its own size, if an administrator has changed it.
+    /// The node's size, if an administrator has changed it.
     pub size: Option<Resources>,
 }
 

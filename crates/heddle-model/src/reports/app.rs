@@ -7,7 +7,7 @@ use crate::*;
 pub struct Usage {
     pub containers: u64,
     pub allocated: Resources,
-    /// Requests that hold a node until it has room: Hadoop's reserved containers.
+    /// The containers that have reserved a node until it has room, and their size in all.
     pub holds: u64,
     pub held: Resources,
 }
@@ -30,7 +30,7 @@ pub struct AppReport {
     pub state: AppState,
     pub final_status: FinalStatus,
     pub diagnostics: String,
-    /// 0 to 1.
+    /// The progress that the AM has reported, from 0 to 1.
     pub progress: f32,
     pub attempt: Option<AttemptId>,
     /// What the current AM registered, if it has.
@@ -63,7 +63,7 @@ pub struct Preempted {
 }
 
 impl AppReport {
-    /// Without what only an application that is running has.
+    /// Takes out of the report what only a running application has.
     pub fn into_ended(self) -> AppReport {
         AppReport {
             progress: 1.0,
@@ -135,7 +135,7 @@ pub struct ContainerReport {
     pub node: NodeId,
     pub node_http_port: u16,
     pub created: Timestamp,
-    /// `None` while it runs.
+    /// The container's exit status, or `None` while it runs.
     pub exit: Option<ExitStatus>,
 }
 
@@ -150,7 +150,8 @@ pub struct PreemptionReport {
     pub node: NodeId,
     pub size: Resources,
     pub is_master: bool,
-    /// Its memory times its age, in MiB-seconds. For an AM, that of the tasks that end with it too.
+    /// The victim's memory times its age, in MiB-seconds. For an AM, it includes the tasks that end
+    /// with it.
     pub work_lost: u64,
     pub beneficiary: AppId,
     pub beneficiary_queue: QueuePath,

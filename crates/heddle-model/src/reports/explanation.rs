@@ -22,7 +22,7 @@ pub struct Explanation {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct WaitReport {
-    /// `None` if this is about the application as a whole.
+    /// The request that waits, or `None` if this is about the application as a whole.
     pub request: Option<WaitingRequest>,
     /// The one that binds, then those that it would meet next.
     pub obstacles: Vec<Obstacle>,
@@ -75,7 +75,7 @@ pub enum Holder {
 pub struct Remedy {
     pub kind: RemedyKind,
     pub text: String,
-    /// To be made together.
+    /// The changes of settings, which must be made together.
     pub changes: Vec<SettingChange>,
     pub apps: Vec<AppId>,
     pub nodes: Vec<NodeId>,
@@ -87,7 +87,7 @@ pub struct Remedy {
 #[derive(Clone, Debug, PartialEq)]
 pub struct SettingChange {
     pub setting: Origin,
-    /// As it is written in the file.
+    /// The new value, as it is written in the file.
     pub value: String,
 }
 
@@ -111,7 +111,7 @@ impl Remedy {
         }
     }
 
-    /// `None` if there is nothing to change.
+    /// The remedy that makes `changes`, or `None` if there is nothing to change.
     pub fn set(purpose: &str, changes: Vec<SettingChange>) -> Option<Remedy> {
         let text = format!("{purpose}: set {}", SettingChange::list(&changes));
         (!changes.is_empty()).then(|| Remedy { changes, ..Remedy::new(RemedyKind::Set, text) })

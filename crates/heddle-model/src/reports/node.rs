@@ -46,7 +46,7 @@ pub struct NodeCounts {
 pub struct ClusterReport {
     pub started: Timestamp,
     pub nodes: NodeCounts,
-    /// Of all partitions.
+    /// The size of all partitions together.
     pub size: Resources,
     /// What the nodes measure, summed.
     pub utilization: Utilization,

@@ -7,18 +7,19 @@ use crate::*;
 pub struct QueueReport {
     pub path: QueuePath,
     pub state: QueueState,
-    /// `None` means every label.
+    /// The labels that the queue may use. `None` means every label.
     pub accessible_labels: Option<Shared<BTreeSet<Label>>>,
     pub default_label: Option<Label>,
     pub largest_container: Resources,
     pub is_leaf: bool,
-    /// Under the Capacity Scheduler, these are false while preemption is off.
+    /// Whether its containers may be preempted. Under the Capacity Scheduler, this and
+    /// `preempts_within` are false while preemption is off.
     pub preemptable: bool,
     pub preempts_within: bool,
-    /// If its capacity is a weight.
+    /// The queue's weight, if its capacity is a weight.
     pub weight: Option<f32>,
     pub max_parallel_apps: Option<u32>,
-    /// Present under the Fair Scheduler.
+    /// What a queue has only under the Fair Scheduler.
     pub fair: Option<FairReport>,
     /// Applications whose AM has a container or needs none, and those that wait for one.
     pub running_apps: u32,
@@ -37,7 +38,7 @@ pub struct FairReport {
     pub weight: f32,
     pub policy: FairPolicy,
     pub minimum: Resources,
-    /// Its share if every queue were active.
+    /// The share that the queue would have if every queue were active.
     pub steady_share: Resources,
 }
 
@@ -83,7 +84,7 @@ pub struct QueueCounts {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct AppCounts {
-    /// Those that have had no container yet.
+    /// The applications that have had no container yet.
     pub pending: u64,
     pub running: u64,
     pub finished: u64,
@@ -130,10 +131,10 @@ impl QueueCounts {
 /// queue itself, so empty in a parent.
 #[derive(Clone, Debug, PartialEq)]
 pub struct QueueDetail {
-    /// Without children.
+    /// The queue's settings, without its children.
     pub settings: QueueSettings,
     pub is_dynamic: bool,
-    /// Fair: the maximum, even where it is more than the cluster has.
+    /// A Fair queue's maximum, even where it is more than the cluster has.
     pub maximum: Resources,
     /// Applications within all limits on applications, and the others.
     pub active_apps: u32,
@@ -145,7 +146,7 @@ pub struct QueueDetail {
     /// Capacity.
     pub max_apps: u32,
     pub max_apps_per_user: u32,
-    /// In the order of [`QueueReport::partitions`].
+    /// The AMs' share of each partition, in the order of [`QueueReport::partitions`].
     pub masters: Vec<MasterShare>,
     pub users: Vec<UserReport>,
 }

@@ -17,7 +17,7 @@ pub struct FairSettings {
     /// Whether a node stops for a heartbeat once it has given out over half of what was free.
     pub dynamic_max_assign: bool,
     /// How many rounds of node heartbeats a request lets pass before it takes its racks, and how
-    /// many more before it takes any node. `None`: it never waits.
+    /// many more before it takes any node. With `None` it never waits.
     pub locality_rounds: Option<(f32, f32)>,
     /// The fraction of the nodes that one application may reserve.
     pub reservable_nodes: f32,
@@ -34,19 +34,20 @@ pub struct FairSettings {
 /// ACLs, `largest_container`, `max_parallel_apps` and `preemption`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct FairQueue {
-    /// A parent, even if it has no children.
+    /// Whether the queue is a parent, even if it has no children.
     pub is_parent: bool,
-    /// Finite, and not negative.
+    /// The weight is finite, and not negative.
     pub weight: Setting<f32>,
     pub minimum: Setting<Resources>,
-    /// A percentage here is of the cluster, and an absolute 0 is 0. Never a weight. `None`: no limit.
+    /// A percentage here is of the cluster, and an absolute 0 is 0. It is never a weight.
+    /// `None` is no limit.
     pub maximum: Setting<Option<Share>>,
     /// The `maximum` of each dynamic child.
     pub child_maximum: Option<Setting<Share>>,
     pub policy: FairPolicy,
     /// Where the queue itself states it.
     pub policy_place: Option<Place>,
-    /// 0 to 1. `None`: no limit.
+    /// The fraction of the queue's share that AMs may take, from 0 to 1. `None` is no limit.
     pub am_share: Setting<Option<f32>>,
 }
 
@@ -61,7 +62,7 @@ pub enum FairPolicy {
 #[derive(Clone, Debug, PartialEq)]
 pub struct FairRule {
     pub kind: FairRuleKind,
-    /// False: the rule passes unless its queue is declared.
+    /// Whether the rule may make its queue. If not, the rule passes unless its queue is declared.
     pub create: bool,
     /// Gives the parent of this rule's queue. `nestedUserQueue` is [`FairRuleKind::User`] with one.
     pub parent: Option<Box<FairRule>>,

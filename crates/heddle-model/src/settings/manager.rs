@@ -5,7 +5,7 @@ use crate::{Acl, Setting};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct ManagerSettings {
-    /// For a submission that states none.
+    /// The limit on attempts of a submission that states none.
     pub default_max_attempts: u32,
     /// The most that a submission may state.
     pub highest_max_attempts: u32,

@@ -6,7 +6,7 @@ use crate::{Host, Resources, Setting};
 /// Which nodes may be part of the cluster, by host name or IP address.
 #[derive(Clone, Debug, PartialEq)]
 pub struct NodeLists {
-    /// If it is empty, any.
+    /// The hosts that may join. An empty list admits any.
     pub include: Setting<BTreeSet<Host>>,
     /// With the time that each is given to drain, if the file states one.
     pub exclude: Setting<BTreeMap<Host, Option<DrainTime>>>,
@@ -24,7 +24,7 @@ pub enum DrainTime {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct NodeResize {
     pub size: Resources,
-    /// After this long, containers are killed until the rest fit.
+    /// The time after which containers are killed until the rest fit.
     pub grace: Option<Duration>,
 }
 

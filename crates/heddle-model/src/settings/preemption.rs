@@ -22,7 +22,7 @@ pub const PREEMPTION_POLICY: &str = "monitor.capacity.ProportionalCapacityPreemp
 pub struct CapacityPreemption {
     /// The monitor is on, and runs the preemption policy.
     pub enabled: Setting<bool>,
-    /// At least a millisecond.
+    /// The time between two rounds, which is at least a millisecond.
     pub interval: Duration,
     pub wait_before_kill: Duration,
     /// The fraction of the cluster that may be marked at once.
@@ -52,7 +52,7 @@ pub struct IntraQueuePreemption {
 #[derive(Clone, Debug, PartialEq)]
 pub struct FairPreemption {
     pub enabled: Setting<bool>,
-    /// At least a millisecond.
+    /// The time between two rounds, which is at least a millisecond.
     pub interval: Duration,
     pub wait_before_kill: Duration,
     /// Nothing is preempted while the cluster's use is at or below this fraction.
@@ -68,14 +68,14 @@ pub struct QueuePreemption {
     /// Whether its containers may be taken: `allowPreemptionFrom`, or not `disable_preemption`.
     /// The main switch plays no part here, nor in the next.
     pub preemptable: Setting<bool>,
-    /// Capacity: not `intra-queue-preemption.disable_preemption`.
+    /// Under the Capacity Scheduler, the opposite of `intra-queue-preemption.disable_preemption`.
     pub intra_queue: Setting<bool>,
-    /// Capacity: whether a user is preempted for only up to the minimum user limit.
+    /// Under the Capacity Scheduler, whether preemption for a user stops at the minimum user limit.
     pub up_to_minimum_user_limit: Setting<bool>,
-    /// Fair. `None`: never.
+    /// How long a Fair queue may be under its minimum, or under its share. `None` is for ever.
     pub min_share_timeout: Shared<Setting<Option<Duration>>>,
     pub fair_share_timeout: Shared<Setting<Option<Duration>>>,
-    /// Fair: 0 to 1.
+    /// The fraction of a Fair share, from 0 to 1, up to which containers are preempted for it.
     pub fair_share_threshold: Shared<Setting<f32>>,
 }
 

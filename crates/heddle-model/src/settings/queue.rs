@@ -13,12 +13,14 @@ use crate::{Acl, Label, QueuePath, Resources, Setting, Shared, UserName};
 pub struct QueueSettings {
     pub path: QueuePath,
     pub children: Vec<QueueSettings>,
-    /// Present on a parent that makes children on demand.
+    /// How the queue makes children on demand, if it does.
     pub auto_create: Option<Shared<AutoCreate>>,
-    /// Has the default partition. In a partition that it lacks the queue has no guarantee, a
-    /// cap of nothing, and the default partition's AM fraction. Root's shares are never read.
+    /// The settings in each partition, which always include the default partition. In a partition
+    /// that it lacks the queue has no guarantee, a cap of nothing, and the default partition's AM
+    /// fraction. Root's shares are never read.
     pub partitions: SettingsByPartition,
-    /// `None` means every label. The default partition is always open.
+    /// The labels that the queue may use, where `None` means every label. The default partition is
+    /// always open.
     pub accessible_labels: Setting<Option<Shared<BTreeSet<Label>>>>,
     pub default_label: Option<Label>,
     /// The queue's own `state`. Unset, a new queue takes its parent's and an old one keeps its own.
@@ -40,16 +42,17 @@ pub struct QueueSettings {
 #[derive(Clone, Debug, PartialEq)]
 pub struct LeafSettings {
     pub app_order: AppOrder,
-    /// 0 to 100.
+    /// The minimum user limit, from 0 to 100.
     pub minimum_user_percent: Setting<f32>,
-    /// `None` is Hadoop's -1: no limit.
+    /// The multiple of the guarantee that one user may have. `None` is Hadoop's -1, which is no
+    /// limit.
     pub user_limit_factor: Setting<Option<f32>>,
     /// A user who is not here weighs 1.
     pub user_weights: Shared<BTreeMap<UserName, Setting<f32>>>,
-    /// `None`: derived from the queue's guarantee.
+    /// The limit on applications. If it is `None`, it is derived from the queue's guarantee.
     pub max_apps: Setting<Option<u32>>,
     pub default_priority: i32,
-    /// In rising order of `max_priority`.
+    /// Who may use which priority, in rising order of `max_priority`.
     pub priority_acls: Setting<Vec<PriorityAcl>>,
     pub max_lifetime: Option<Duration>,
     pub default_lifetime: Option<Duration>,
@@ -66,7 +69,7 @@ pub enum Share {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Part {
-    /// 0 to 100.
+    /// A percentage from 0 to 100.
     Percent(f32),
     Weight(f32),
     Absolute(i64),

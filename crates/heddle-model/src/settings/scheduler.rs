@@ -29,14 +29,14 @@ pub struct SchedulerSettings {
     pub max_parallel_apps_per_user: Option<Setting<u32>>,
     pub max_parallel_apps_by_user: BTreeMap<UserName, Setting<u32>>,
     pub max_priority: i32,
-    /// Empty unless their override is on.
+    /// The priorities of workflows. The list is empty unless their override is on.
     pub workflow_priorities: Vec<WorkflowPriority>,
     /// What a tag starts with to name a workflow.
     pub workflow_tag_prefix: String,
-    /// False if `legacy-queue-mode.enabled` is off, which changes how guarantees are rounded.
+    /// The value of `legacy-queue-mode.enabled`, which changes how guarantees are rounded.
     pub legacy_queue_mode: bool,
     pub placement: Placement,
-    /// How long a queue made on demand may be idle before it is removed. `None`: for ever.
+    /// How long a queue made on demand may be idle before it is removed. `None` is for ever.
     pub idle_queue_expiry: Option<Duration>,
     /// Every path whose `state` is set to `STOPPED`, declared or not, since one edit may both stop a
     /// queue and remove it.
@@ -45,7 +45,8 @@ pub struct SchedulerSettings {
     /// and lower its largest container, without Hadoop's stop or restart.
     pub trusts_idle_queues: bool,
     pub preemption: CapacityPreemption,
-    /// Present under the Fair Scheduler. Its type says which of the other fields count then.
+    /// The Fair Scheduler's settings, if that is the scheduler. Its type says which of the other
+    /// fields count then.
     pub fair: Option<Box<FairSettings>>,
     pub root: QueueSettings,
     /// Each key of the scheduler and the manager that is set, and where, for those whose value has
@@ -90,9 +91,11 @@ impl AssignmentsPerHeartbeat {
 /// opportunity is a heartbeat of a node that has room.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LocalityDelays {
-    /// Before it takes another host of the rack. Negative: none.
+    /// The opportunities that pass before a request takes another host of the rack. A negative
+    /// number is none.
     pub node: i32,
-    /// More before it takes any node. `None`: in proportion to what it asks for.
+    /// The further opportunities that pass before it takes any node. If this is `None`, they are in
+    /// proportion to what it asks for.
     pub rack: Option<u32>,
     /// Whether a container on the right rack, and not only on the right host, starts the count again.
     pub rack_resets: bool,
@@ -100,7 +103,7 @@ pub struct LocalityDelays {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct WorkflowPriority {
-    /// Lower case, as tags are.
+    /// The workflow's name, in lower case as tags are.
     pub workflow: String,
     /// A full path. The priority holds in the queues below it too.
     pub queue: String,
@@ -108,7 +111,7 @@ pub struct WorkflowPriority {
 }
 
 impl Default for SchedulerSettings {
-    /// One queue, `root.default`.
+    /// The default settings have one queue, `root.default`.
     fn default() -> SchedulerSettings {
         let mut root = QueueSettings::new(QueuePath::root(), Share::percent(100.0));
         root.children.push(QueueSettings::new("root.default".into(), Share::percent(100.0)));

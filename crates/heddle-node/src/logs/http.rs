@@ -29,7 +29,7 @@ const CHUNK_BYTES: usize = 64 << 10;
 type Node = State<Arc<NodeContext>>;
 type Answer<T> = Result<T, (StatusCode, String)>;
 
-/// Never returns. Dropping it closes the port.
+/// Serves the logs, and never returns. Dropping it closes the port.
 pub async fn serve(listener: Listener, node: Arc<NodeContext>) {
     let routes = Router::new()
         .route("/node/containerlogs/{container}", get(index))

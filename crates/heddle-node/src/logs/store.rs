@@ -13,10 +13,11 @@ use nix::fcntl::OFlag;
 use crate::dirs::remove_tree;
 use crate::private::{self, PRIVATE};
 
-/// In an application's directory. It holds the user's name, and retention counts from its time.
-/// A directory without one is not this node's, and is never removed.
+/// A file in an application's directory. It holds the user's name, and retention counts from its
+/// time. A directory without one is not this node's, and is never removed.
 const OWNER_FILE: &str = ".owner";
-/// Beside it. It holds the view ACL that the application's first container came with.
+/// A file beside [`OWNER_FILE`]. It holds the view ACL that the application's first container came
+/// with.
 const VIEW_ACL_FILE: &str = ".view-acl";
 /// No more of either file is read, since containers can write there.
 const LONGEST_RECORD: u64 = 64 << 10;

@@ -23,7 +23,7 @@ pub const OTHER_APP: AppId = AppId { number: 2, ..APP };
 pub struct Books {
     pub registered: RegisterNodeResponse,
     pub interval: Duration,
-    /// Given out one for each heartbeat, before the usual empty orders.
+    /// Replies that are given out one for each heartbeat, before the usual empty ones.
     pub replies: VecDeque<NodeHeartbeatResponseProto>,
     pub registrations: Vec<RegisterNodeManagerRequestProto>,
     pub heartbeats: Vec<NodeHeartbeat>,

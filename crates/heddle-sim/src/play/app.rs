@@ -25,7 +25,7 @@ pub struct App<'s> {
     /// The latest attempt's.
     pub master: Option<Master<'s>>,
     master_container: Option<(NodeId, ContainerId)>,
-    /// By the partition that they ran in.
+    /// How many containers were preempted, by the partition that they ran in.
     pub preempted: BTreeMap<Label, u64>,
     /// The latest reason for which a request was refused.
     pub refusal: Option<String>,

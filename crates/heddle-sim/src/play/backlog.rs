@@ -10,9 +10,9 @@ use crate::scenario::TaskGroup;
 
 pub struct Backlog<'s> {
     spec: &'s TaskGroup,
-    /// Those that the group's width holds back.
+    /// The tasks that the group's width holds back.
     unasked: u32,
-    /// Oldest first, with how many were asked for at that time.
+    /// The times of asking, oldest first, each with how many tasks were asked for.
     asked: VecDeque<(Duration, u32)>,
     running: u32,
     /// How many have had a first container.

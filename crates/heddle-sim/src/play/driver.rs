@@ -72,7 +72,7 @@ pub trait Driver {
     /// Returns at `time` on the scenario's clock, which starts at the first call.
     fn wait_until(&mut self, time: Duration) -> Result<(), Error>;
 
-    /// As the manager sees it.
+    /// The date as the manager sees it.
     fn now(&self) -> heddle_model::Timestamp {
         std::time::SystemTime::now().into()
     }
@@ -84,7 +84,7 @@ pub trait Driver {
 
     /// The port on which a node answers.
     fn port_of(&self, node: usize) -> u16;
-    /// For each node, why it was refused, if it was.
+    /// Registers nodes, and says for each whether it was refused.
     fn register_nodes(
         &mut self,
         nodes: Vec<(usize, NodeRegistration)>,
@@ -93,7 +93,7 @@ pub trait Driver {
         &mut self,
         heartbeats: Vec<(usize, NodeHeartbeat)>,
     ) -> Result<Vec<HeartbeatReply>, Error>;
-    /// Those that have come since the last call, oldest first.
+    /// The requests that have come since the last call, oldest first.
     fn node_requests(&mut self) -> Vec<NodeRequest>;
 
     /// Makes every call of each AM's heartbeat.

@@ -67,7 +67,7 @@ pub struct Master<'s> {
     /// Each task's group and host.
     running: FxHashMap<ContainerId, (usize, Host)>,
     marked: Vec<ContainerId>,
-    /// To give back at the next heartbeat.
+    /// The containers to give back at the next heartbeat.
     surplus: Vec<ContainerId>,
     /// The rest is this heartbeat's: what to give back, the groups still to ask for (the next one
     /// last), the group of the call in flight, and whether an `allocate` has been answered.

@@ -19,7 +19,7 @@ pub struct Node {
     response_id: i32,
     /// With the time at which each ends by itself, if it does.
     running: BTreeMap<ContainerId, (Box<RunningContainer>, Option<Duration>)>,
-    /// Not yet reported.
+    /// The containers that have finished and are not yet reported.
     finished: Vec<FinishedContainer>,
     /// Reported, but not yet taken in by a manager that knows the node.
     unheard: Vec<FinishedContainer>,

@@ -21,12 +21,12 @@ pub struct Observation {
 pub struct AppView {
     pub id: AppId,
     pub state: &'static str,
-    /// `None` if it was rejected.
+    /// The application's queue, or `None` if it was rejected.
     pub queue: Option<QueuePath>,
     pub containers: Vec<ContainerView>,
-    /// By the partition asked for.
+    /// The pending containers, by the partition that was asked for.
     pub pending: Vec<(Label, u64)>,
-    /// By the partition that they ran in.
+    /// The preempted containers, by the partition that they ran in.
     pub preempted: Vec<(Label, u64)>,
     pub refused_tasks: u64,
     /// What the manager has said of it.
@@ -35,7 +35,7 @@ pub struct AppView {
 
 pub struct ContainerView {
     pub host: Host,
-    /// Its node's.
+    /// The label of the container's node.
     pub label: Label,
     pub size: Resources,
 }

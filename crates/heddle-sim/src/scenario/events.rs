@@ -14,7 +14,7 @@ const ACTIONS: [&str; 5] = ["kill", "move", "lose_node", "refresh", "crash"];
 pub struct Event {
     pub at: Duration,
     pub action: Action,
-    /// `None` is a cluster administrator.
+    /// Who acts. `None` is a cluster administrator.
     pub by: Option<UserName>,
     pub refused: bool,
     pub place: Place,
@@ -33,7 +33,7 @@ pub enum Action {
 #[derive(Clone, Debug, Default)]
 pub struct Edit {
     pub properties: Vec<(String, String, Place)>,
-    /// With the place of its first line.
+    /// The allocation file's text, and the place of its first line.
     pub allocations: Option<(String, Place)>,
 }
 

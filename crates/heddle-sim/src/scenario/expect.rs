@@ -70,7 +70,7 @@ enum Scope {
     WholeQueue,
 }
 
-/// `None` for what is not a number.
+/// The key and the scope of each check, and its figure if it is a number.
 const CHECKS: [(&str, Scope, Option<Figure>); 13] = [
     ("state", Scope::App, None),
     ("placed_in", Scope::App, None),

@@ -17,7 +17,7 @@ use super::LONGEST_TIME;
 use crate::Error;
 
 const MOST_ERRORS: usize = 50;
-/// More choices than this are not listed.
+/// The most choices that a message lists.
 const MOST_CHOICES_SHOWN: usize = 16;
 const LONGEST_NAME: usize = 200;
 
@@ -37,8 +37,8 @@ impl<'a> Source<'a> {
         Source { text, file, line_ends, errors: RefCell::default() }
     }
 
-    /// `None` if the text is not TOML. What follows a syntax error is not to be trusted, so only
-    /// the first is reported.
+    /// Parses the text, or gives `None` if it is not TOML. What follows a syntax error is not to be
+    /// trusted, so only the first is reported.
     pub fn document(&self) -> Option<Document<'a>> {
         let report = |error: toml::de::Error| {
             let message = format!("this is not valid TOML: {}", error.message());
@@ -96,7 +96,7 @@ fn clip(text: &str) -> String {
 /// A table whose keys have been checked.
 pub struct Table<'a> {
     source: &'a Source<'a>,
-    /// Such as `[[apps]]`.
+    /// The table's name in a message, such as `[[apps]]`.
     what: String,
     entries: &'a DeTable<'a>,
     offset: usize,
@@ -293,7 +293,7 @@ impl<'a> Item<'a> {
         }
     }
 
-    /// One of the words in `choices`, in any letter case.
+    /// Reads one of the words in `choices`, in any letter case.
     pub fn choice<T: Copy>(self, choices: &[(&str, T)]) -> Option<T> {
         let text = self.text()?;
         let found = choices.iter().find(|(word, _)| word.eq_ignore_ascii_case(text.trim()));

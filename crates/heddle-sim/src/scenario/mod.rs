@@ -30,7 +30,7 @@ pub(crate) const MOST_NODES: usize = 50_000;
 const MOST_RACKS: usize = 2_500;
 /// Copies included.
 const MOST_APPS: usize = 100_000;
-/// Over all applications.
+/// The most tasks that all applications together may have.
 pub(crate) const MOST_TASKS: u64 = 100_000_000;
 pub(crate) const LONGEST_TIME: Duration = Duration::from_secs(7 * 24 * 3600);
 
@@ -47,7 +47,7 @@ pub struct Scenario {
     pub(crate) settings: Edit,
     pub(crate) labels: Vec<LabelInfo>,
     pub(crate) groups: BTreeMap<UserName, Vec<GroupName>>,
-    /// One for each host.
+    /// The nodes, one for each host.
     pub(crate) nodes: Vec<NodeSpec>,
     pub(crate) apps: Vec<AppSpec>,
     pub(crate) events: Vec<Event>,
@@ -117,7 +117,7 @@ impl Scenario {
 }
 
 impl Size {
-    /// Without `default_vcores`, the table must state them.
+    /// Reads a size. The table must state the vcores unless there are `default_vcores`.
     fn read(table: &Table, default_vcores: Option<i64>) -> Size {
         let memory = table.require("memory", "1024").and_then(|item| item.memory());
         let vcores = match default_vcores {

@@ -18,7 +18,7 @@ pub struct AppSpec {
     pub copies: usize,
     pub priority: Option<i32>,
     pub label: Option<Label>,
-    /// `None` for an unmanaged AM.
+    /// The size of the AM, or `None` for an unmanaged AM.
     pub master: Option<Size>,
     pub on_preempt: OnPreempt,
     pub tasks: Vec<TaskGroup>,
@@ -35,7 +35,7 @@ pub enum OnPreempt {
 pub struct TaskGroup {
     pub count: u32,
     pub size: Size,
-    /// `None` is for ever.
+    /// How long a task runs. `None` is for ever.
     pub duration: Option<Duration>,
     pub after: Duration,
     pub priority: i32,

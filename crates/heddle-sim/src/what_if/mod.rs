@@ -88,7 +88,7 @@ pub fn compare(
     Ok(report)
 }
 
-/// Such as `1 node` or `3 nodes`.
+/// A count with its noun, such as `1 node` or `3 nodes`.
 fn counted(count: impl TryInto<u64>, noun: &str) -> String {
     match count.try_into().unwrap_or(u64::MAX) {
         1 => format!("1 {noun}"),

@@ -11,7 +11,7 @@ use super::{AppFigures, Run};
 pub struct History {
     /// Of the nodes that the capture has, whatever the options make of them.
     pub cluster: Resources,
-    /// One for each of the workload's applications.
+    /// The record of each of the workload's applications.
     pub apps: Vec<Record>,
 }
 
@@ -19,7 +19,7 @@ pub struct Record {
     pub queue: String,
     /// `None` if the capture does not show it, or only a part of the application is played.
     pub start_wait: Option<Duration>,
-    /// From its submission to its end, or to the capture.
+    /// The time from its submission to its end, or to the capture.
     pub elapsed: Duration,
     pub is_whole: bool,
     pub resource_seconds: Resources,

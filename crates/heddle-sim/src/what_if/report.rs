@@ -12,7 +12,7 @@ pub struct Report {
     pub workload: WorkloadSummary,
     /// What really happened, if the workload is a capture.
     pub recorded: Option<Run>,
-    /// One for each configuration, in their order.
+    /// The run of each configuration, in their order.
     pub runs: Vec<Run>,
     /// About the configurations.
     #[serde(skip)]
@@ -26,7 +26,7 @@ pub struct WorkloadSummary {
     pub applications: u64,
     pub tasks: u64,
     pub nodes: usize,
-    /// Of all nodes, in MiB.
+    /// The memory of all nodes, in MiB.
     pub memory: i64,
     pub vcores: i64,
     pub assumptions: Vec<String>,
@@ -39,11 +39,11 @@ pub struct Run {
     /// What became of work that was not played as it came, and what was read from where.
     pub notes: Vec<String>,
     pub cluster: Figures,
-    /// By path. A parent has all that is below it.
+    /// The figures of each queue, by path. A parent's include all that is below it.
     pub queues: BTreeMap<String, Figures>,
     pub users: BTreeMap<String, Figures>,
     pub timeline: Option<Timeline>,
-    /// In the workload's order.
+    /// The figures of each application, in the workload's order.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub apps: Vec<AppFigures>,
 }

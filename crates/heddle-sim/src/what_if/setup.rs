@@ -122,7 +122,7 @@ impl Setup {
         Ok(Setup { name: dir.display().to_string(), stage, conf, config, warnings, notes })
     }
 
-    /// Those that the files declare.
+    /// The leaves that the files declare.
     pub fn leaves(&self) -> impl Iterator<Item = &QueuePath> {
         let queues = self.config.manager.scheduler.root.flatten().into_iter().skip(1);
         queues.filter(|queue| queue.is_leaf()).map(|queue| &queue.path)

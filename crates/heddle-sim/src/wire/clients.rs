@@ -164,7 +164,7 @@ impl Clients {
         Ok(verdict(self.of(user), &request).await?.map(drop))
     }
 
-    /// In the order of their ids.
+    /// The reports of all applications, in the order of their ids.
     pub async fn app_reports(&mut self) -> Result<Vec<AppReport>, Error> {
         let response = demand(self.of_admin(), &GetApplicationsRequestProto::default()).await?;
         let mut reports: Vec<AppReport> =
@@ -190,7 +190,7 @@ impl Clients {
         }
     }
 
-    /// With all the queues below it.
+    /// Describes a queue and all the queues below it.
     pub async fn queue(&mut self, path: &str) -> Result<QueueInfo, Error> {
         let request = GetQueueInfoRequestProto {
             queue_name: Some(path.to_owned()),

@@ -30,13 +30,13 @@ use crate::{Error, Scenario};
 
 /// Up to this many nodes or AMs call strictly in file order. Each further lot adds a call in flight.
 const CALLERS_IN_ORDER: usize = 64;
-/// Fewer than a stock manager's call queue holds.
+/// The most calls in flight, which is fewer than a stock manager's call queue holds.
 const MOST_IN_FLIGHT: usize = 128;
 
 pub struct Endpoints {
     pub tracker: SocketAddr,
     pub scheduler: SocketAddr,
-    /// `None` if it is not on loopback.
+    /// The web address, or `None` if it is not on loopback.
     pub web: Option<SocketAddr>,
     /// Each node's own.
     pub ports: Vec<u16>,
@@ -52,7 +52,7 @@ pub struct Replayer<'a> {
     clients: Clients,
     nodes: &'a NodePort,
     endpoints: Endpoints,
-    /// One for each node, as far as descriptors allow. Further nodes share them.
+    /// A client for each node, as far as descriptors allow. Further nodes share them.
     trackers: Vec<Mutex<Client>>,
     sessions: HashMap<AttemptId, Session>,
     /// What the REST API showed at this instant.

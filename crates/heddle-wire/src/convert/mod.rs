@@ -114,7 +114,7 @@ fn http_address(node: &NodeId, port: u16) -> String {
     format!("{}:{port}", node.host)
 }
 
-/// 0 if the address has none.
+/// The port of an address, or 0 if it has none.
 fn http_port(address: &str) -> u16 {
     address.rsplit_once(':').and_then(|(_, port)| port.parse().ok()).unwrap_or(0)
 }

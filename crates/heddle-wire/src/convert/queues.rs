@@ -111,7 +111,7 @@ pub struct QueueInfo {
     pub is_leaf: Option<bool>,
     pub largest_container: Option<Resources>,
     pub preemptable: bool,
-    /// From Heddle, under the Fair Scheduler.
+    /// The figures that Heddle adds under the Fair Scheduler.
     pub fair: Option<FairReport>,
     pub running_apps: u32,
     pub waiting_apps: u32,
@@ -122,7 +122,7 @@ pub struct QueueInfo {
     pub usage: Usage,
     pub pending_containers: u64,
     pub pending: Resources,
-    /// In order of label, so the default partition comes first.
+    /// The queue's shares in order of label, so the default partition comes first.
     pub partitions: Vec<PartitionShare>,
     pub children: Vec<QueueInfo>,
 }

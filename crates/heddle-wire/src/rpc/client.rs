@@ -66,7 +66,7 @@ pub struct Client {
     timeout: Duration,
     id: [u8; 16],
     next_call: i32,
-    /// With the protocol that the connection was opened for.
+    /// The open connection, and the protocol that it was opened for.
     connection: Option<(&'static str, Framed)>,
 }
 
@@ -107,7 +107,7 @@ impl Client {
         Ok(())
     }
 
-    /// If the future is dropped, so is the connection.
+    /// Makes a call. If the future is dropped, so is the connection.
     pub async fn call<M: Method>(&mut self, request: &M) -> Result<M::Response, CallError> {
         self.call_as(request).await
     }

@@ -25,7 +25,7 @@ const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(20);
 const IDLE_PERIOD: Duration = Duration::from_secs(600);
 /// Decoding more would hold up the other connections of this thread.
 const LARGE_FRAME: usize = 64 << 10;
-/// More than any response header that carries no message.
+/// More bytes than any response header takes if it carries no message.
 const HEADER_ROOM: usize = 1 << 10;
 
 /// Why a connection ends.
@@ -141,7 +141,7 @@ async fn answer_calls<S: Service>(
 /// A call, or why the method that it names cannot be called.
 type Dispatch<C> = Result<C, (Code, RemoteError)>;
 
-/// `None` for a ping.
+/// Reads a call, or gives `None` for a ping.
 fn read_call<C: Calls>(
     mut frame: Bytes,
 ) -> Result<Option<(RpcRequestHeaderProto, Dispatch<C>)>, Disconnect> {

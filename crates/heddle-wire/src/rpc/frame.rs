@@ -12,7 +12,7 @@ use tokio::io::AsyncReadExt;
 use tokio::net::TcpStream;
 
 const PREFIX: usize = 4;
-/// Enough for a busy node's heartbeat.
+/// The least room for a read, which is enough for a busy node's heartbeat.
 const SMALLEST_READ: usize = 8 << 10;
 
 #[derive(Debug, thiserror::Error)]

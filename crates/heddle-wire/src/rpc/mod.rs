@@ -19,7 +19,7 @@ pub const MAX_REQUEST_FRAME: usize = 16 << 20;
 pub const MAX_REPLY_FRAME: usize = 128 << 20;
 /// The most bytes in the name that a caller gives, which becomes a key of caches and records.
 pub const LONGEST_USER_NAME: usize = 1 << 10;
-/// On one port. Further ones wait to be accepted.
+/// The most connections on one port. Further ones wait to be accepted.
 pub const MAX_CONNECTIONS: usize = 200_000;
 /// A connection with this many unanswered calls is not read until one is answered.
 pub const MAX_CALLS_IN_FLIGHT: usize = 32;

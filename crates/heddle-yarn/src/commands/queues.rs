@@ -17,7 +17,7 @@ pub struct Args {
     format: Format,
 }
 
-/// All but `labels` is of the default partition.
+/// A queue's row. All its figures but `labels` are of the default partition.
 #[derive(Serialize)]
 struct Queue {
     path: String,

@@ -20,7 +20,8 @@ use crate::backup::{BACK_UP, RESTORE};
 use crate::harness::eventually;
 use crate::site::*;
 
-/// In seconds. A larger one would make the node refuse the manager's tokens as expired.
+/// How far the date is moved, in seconds. A larger one would make the node refuse the manager's
+/// tokens as expired.
 const DATE_SHIFT: i64 = 240;
 
 #[derive(Default)]

@@ -21,7 +21,7 @@ pub struct Site {
     server: Option<HeddleServer>,
     pub zookeeper: Option<ZooKeeper>,
     pub ports: ManagerPorts,
-    /// Those of the standby, which is never started.
+    /// The ports of the standby, which is never started.
     other_ports: ManagerPorts,
     settings: Vec<(&'static str, String)>,
     pub runtime: Runtime,
@@ -69,7 +69,8 @@ impl Site {
         );
     }
 
-    /// For the next start. ZooKeeper is started the first time that it is needed.
+    /// Turns failover on or off for the next start. ZooKeeper is started the first time that it is
+    /// needed.
     pub fn set_failover(&mut self, is_on: bool) {
         let mut keys = Vec::new();
         if is_on {

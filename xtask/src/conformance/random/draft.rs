@@ -9,7 +9,7 @@ use fastrand::Rng;
 
 /// With a label after it, the name of that partition's plug and of its queue, which has no share.
 pub const PLUG: &str = "plug";
-/// In seconds.
+/// When the backlog asks, in seconds.
 const BACKLOG_ASKS: usize = 3;
 const PLUG_GOES: usize = 5;
 /// Longer than any node takes to fill, at one container a heartbeat.
@@ -22,7 +22,7 @@ const USERS: [&str; 4] = ["ana", "bo", "cy", "di"];
 #[derive(Clone, Copy, PartialEq)]
 pub enum Nodes {
     Several,
-    /// So that the choice of node plays no part.
+    /// The partition is one node, so that the choice of node plays no part.
     One,
 }
 
@@ -45,7 +45,7 @@ pub struct Draft {
     pub tables: String,
     pub subjects: Vec<Subject>,
     nodes: Nodes,
-    /// In GiB.
+    /// The sizes of tasks, in GiB.
     task_sizes: &'static [u64],
 }
 
@@ -95,7 +95,7 @@ impl Draft {
         Queue { path, children }
     }
 
-    /// With their plug. Gives their memory in GiB.
+    /// Adds nodes with their plug, and gives their memory in GiB.
     pub fn add_nodes(&mut self, label: &str, count: u64) -> u64 {
         let (gib, vcores) = (self.pick(&[8, 10, 12]), self.pick(&[8, 12, 16]));
         let (count, gib, vcores) = match self.nodes {

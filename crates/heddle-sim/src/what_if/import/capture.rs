@@ -86,12 +86,12 @@ impl Listed {
         self.started_time.known().unwrap_or(0)
     }
 
-    /// `None` if the reply has no time of launch for it.
+    /// When the application was launched, or `None` if the reply does not say.
     fn launched(&self) -> Option<u64> {
         self.launch_time?.known().map(|time| time.clamp(self.submitted(), self.end()))
     }
 
-    /// Or the time of the capture.
+    /// When the application ended, or else the time of the capture.
     fn end(&self) -> u64 {
         let running = || self.submitted() + self.elapsed_time.known().unwrap_or(0);
         self.finished_time.known().unwrap_or_else(running).max(self.submitted())

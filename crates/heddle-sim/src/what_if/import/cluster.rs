@@ -29,7 +29,7 @@ pub struct Cluster {
     pub nodes: Vec<Node>,
     /// Only their number is known.
     pub count: Option<usize>,
-    /// `None` if nothing says which labels are shared.
+    /// The labels that are shared, or `None` if nothing says which they are.
     pub shared_labels: Option<BTreeSet<Label>>,
 }
 
@@ -101,7 +101,7 @@ fn shared_labels(source: &Source) -> Result<BTreeSet<Label>, Diagnostic> {
 }
 
 impl Cluster {
-    /// From a saved `/ws/v1/cluster/nodes` reply, and the labels beside it.
+    /// Reads a saved `/ws/v1/cluster/nodes` reply, and the labels beside it.
     pub fn read(file: &Path) -> Result<Cluster, Diagnostic> {
         let (source, mut nodes) = (Source::read(file)?, Vec::new());
         for reply in json::objects::<Reply>(&source)? {

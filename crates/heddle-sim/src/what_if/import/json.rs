@@ -25,7 +25,7 @@ fn check_reply(source: &Source) -> Result<(), Diagnostic> {
     Err(source.error(problem).help(SAVE_AGAIN))
 }
 
-/// `None` if the file does not set out to be JSON.
+/// The file's format, or `None` if the file does not set out to be JSON.
 pub fn format(source: &Source) -> Option<Result<Format, Diagnostic>> {
     if let Err(error) = check_reply(source) {
         return Some(Err(error));

@@ -26,7 +26,7 @@ use cluster::Cluster;
 
 const LARGEST_FILE_MIB: u64 = 2048;
 const MOST_APPS: u64 = 1_000_000;
-/// Of a task, and of a whole history.
+/// The longest that a task or a whole history may last.
 const LONGEST_DAYS: u64 = 400;
 const LONGEST: Duration = Duration::from_secs(LONGEST_DAYS * 24 * 3600);
 const USUAL_TASK_TIME: Duration = Duration::from_secs(30);

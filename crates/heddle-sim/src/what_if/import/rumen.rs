@@ -38,7 +38,7 @@ struct Attempt {
 }
 
 impl Job {
-    /// From the two keys after `prefix`, or else MapReduce's defaults.
+    /// The size that the two keys after `prefix` give, or else MapReduce's default.
     fn size(&self, prefix: &str, keys: [&str; 2], usual_memory: i64) -> Size {
         let [memory, vcores] = keys.map(|key| {
             let value = self.job_properties.as_ref()?.get(&format!("{prefix}.{key}"))?;

@@ -13,7 +13,7 @@ const MOST_WAVES: f64 = 100.0;
 pub struct Work {
     pub memory_seconds: f64,
     pub vcore_seconds: f64,
-    /// From the launch of its AM.
+    /// The application's time from the launch of its AM.
     pub seconds: f64,
 }
 

@@ -81,7 +81,8 @@ impl Task {
     }
 }
 
-/// One for each kind of task, the maps first. `room` is how many more tasks the workload may have.
+/// Makes a group for each kind of task, the maps first. `room` is how many more tasks the workload
+/// may have.
 fn groups(tasks: &[Task], room: &mut u64) -> Result<Vec<TaskGroup>, &'static str> {
     let mut kinds: BTreeMap<_, Vec<Duration>> = BTreeMap::new();
     for task in tasks {

@@ -29,7 +29,8 @@ use results::{Reading, Results};
 /// The queues are read every second for this long, and this many times in all in a longer run.
 const READINGS: u64 = 3600;
 
-/// In the order in which they happen at one instant. Each has an index into the workload.
+/// Something that the workload makes happen, with an index into the workload. The variants are in
+/// the order in which they happen at one instant.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Cue {
     Join(usize),
@@ -49,7 +50,7 @@ struct Player<'w, 'd> {
     node_of_host: FxHashMap<Host, usize>,
     /// Each copy of each application has a number, in the workload's order. These are the firsts.
     first_numbers: Vec<usize>,
-    /// Those that have not ended, by number.
+    /// The applications that have not ended, by number.
     apps: BTreeMap<usize, App<'w>>,
     number_of_id: FxHashMap<AppId, usize>,
     node_agenda: Agenda,

@@ -41,7 +41,7 @@ impl Mishap {
 
 pub struct Results {
     tallies: Tallies,
-    /// By number.
+    /// The figures of each application, by its number.
     apps: Vec<AppFigures>,
     /// How often each happened, and the first case.
     mishaps: BTreeMap<Mishap, (u64, String)>,

@@ -9,7 +9,7 @@ use super::*;
 use crate::conf::{self, Conf};
 use crate::{Scenario, simulate};
 
-/// Under the scenario's own settings.
+/// Plays a scenario under its own settings.
 fn played(scenario: &Scenario, until: Duration, is_eager: bool) -> Run {
     let conf = Conf::of(scenario).unwrap();
     let config = Config::from_properties(&conf.properties, &conf::environment());

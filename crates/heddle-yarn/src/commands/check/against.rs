@@ -20,10 +20,10 @@ pub struct Comparison {
 
 #[derive(Serialize)]
 pub struct Change {
-    /// `None` for what is of no one queue.
+    /// The queue that changes, or `None` if the change is not of one queue.
     pub queue: Option<String>,
     pub what: String,
-    /// `None` where there is no such thing.
+    /// The old value. This or `new` is `None` where there is no such thing.
     pub old: Option<String>,
     pub new: Option<String>,
 }

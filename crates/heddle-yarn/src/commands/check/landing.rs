@@ -19,9 +19,9 @@ pub struct Landings {
 
 #[derive(Serialize)]
 pub struct Landing {
-    /// `None` for an application that names no queue.
+    /// The queue that the application names, if it names one.
     pub asks_for: Option<String>,
-    /// `None` if it is refused.
+    /// The queue that it lands in, or `None` if it is refused.
     pub queue: Option<String>,
     pub why: String,
 }

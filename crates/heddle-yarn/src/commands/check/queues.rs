@@ -17,7 +17,7 @@ pub struct Queue {
     pub leaf: bool,
     pub state: &'static str,
     pub makes_queues: bool,
-    /// Under the Fair Scheduler, the steady share.
+    /// The guarantee, which under the Fair Scheduler is the steady share.
     pub guarantee: Extent,
     pub maximum: Extent,
     pub one_user: Option<Extent>,
@@ -44,7 +44,7 @@ pub struct Fair {
     pub weight: f32,
     pub policy: &'static str,
     pub minimum: Extent,
-    /// In seconds.
+    /// The timeout in seconds, as is `min_share_timeout`.
     pub fair_share_timeout: Option<u64>,
     pub min_share_timeout: Option<u64>,
 }
@@ -63,7 +63,7 @@ fn tree(scheduler: &Scheduler) -> QueueReport {
     scheduler.queue_report("root").expect("every tree has a root")
 }
 
-/// In the order of [`QueueReport::flatten`].
+/// The figures of each queue, in the order of [`QueueReport::flatten`].
 fn figures(scheduler: &Scheduler) -> Vec<Figures> {
     let (root, mut caps) = (tree(scheduler), BTreeMap::new());
     let of_queue = |queue: &QueueReport| {

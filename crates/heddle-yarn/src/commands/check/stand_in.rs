@@ -17,8 +17,8 @@ pub fn with_nodes(settings: &SchedulerSettings, known: Option<&Resources>, each:
     })
 }
 
-/// For submissions. On a vast cluster a queue in amounts would be too small a part to admit any
-/// application, so one of unknown size has no nodes, as at a start.
+/// A scheduler to try submissions on. On a vast cluster a queue in amounts would be too small a
+/// part to admit any application, so one of unknown size has no nodes, as at a start.
 pub fn for_intake(settings: &SchedulerSettings, known: Option<&Resources>) -> Scheduler {
     match known {
         Some(_) => with_nodes(settings, known, VAST),

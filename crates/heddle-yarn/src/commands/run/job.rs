@@ -24,7 +24,7 @@ use crate::output;
 /// The pause between rounds grows from the one to the other while nothing happens.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
-/// For a restart or a failover.
+/// How long to wait for a manager that restarts or fails over.
 pub const MANAGER_TIMEOUT: Duration = Duration::from_secs(120);
 /// How long a node that cannot be reached is tried, as by Hadoop's own clients.
 const NODE_TIMEOUT: Duration = Duration::from_secs(180);
@@ -140,7 +140,8 @@ impl Job<'_> {
         }
     }
 
-    /// One call, and all that its reply asks for. True if a container started or ended.
+    /// Makes one call, and does all that its reply asks for. Gives true if a container started or
+    /// ended.
     async fn allocate(&mut self) -> Result<bool> {
         let ended = self.started - self.running.len() as u32;
         self.request.progress = ended as f32 / self.args.containers as f32;

@@ -17,7 +17,7 @@ use tokio::task::JoinSet;
 
 use super::{Term, load, log};
 
-/// After a term, so that another gets its turn.
+/// The pause after a term, so that another manager gets its turn.
 const REST: Duration = Duration::from_secs(2);
 
 async fn identify(failover: &Failover) -> Result<&(String, Addresses)> {

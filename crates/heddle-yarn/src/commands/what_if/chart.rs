@@ -11,7 +11,7 @@ const LEFT: f64 = 60.0;
 const RIGHT: f64 = WIDTH - 18.0;
 const TOP: f64 = 8.0;
 const BOTTOM: f64 = HEIGHT - 30.0;
-/// In seconds: round times to put on the axis.
+/// Round times to put on the axis, in seconds.
 const TICKS: [u64; 16] =
     [1, 5, 10, 30, 60, 120, 300, 600, 1800, 3600, 7200, 14_400, 21_600, 43_200, 86_400, 604_800];
 const MOST_TICKS: f64 = 7.0;

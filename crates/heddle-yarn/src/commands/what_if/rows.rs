@@ -48,7 +48,7 @@ pub fn users(report: &Report, most: usize) -> Listing<'_> {
     listing(report, |run| &run.users, most)
 }
 
-/// By name. If there are over `most`, those that waited longest in any run.
+/// The rows by name. If there are over `most`, it keeps those that waited longest in any run.
 fn listing(
     report: &Report,
     part: fn(&Run) -> &BTreeMap<String, Figures>,
@@ -82,7 +82,7 @@ impl Listing<'_> {
     }
 }
 
-/// One for each column.
+/// The text of each column.
 pub fn cells(figures: &Figures) -> [String; 8] {
     let spread = |spread: Option<Spread>| {
         spread.map(|times| format!("{} / {}", words::time(times.median), words::time(times.p95)))

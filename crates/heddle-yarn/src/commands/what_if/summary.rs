@@ -13,7 +13,7 @@ struct Measure {
     name: &'static str,
     value: fn(&Run) -> Option<f64>,
     show: fn(f64) -> String,
-    /// `None` if neither way is better.
+    /// Whether less is better, or `None` if neither way is.
     less_is_better: Option<bool>,
 }
 

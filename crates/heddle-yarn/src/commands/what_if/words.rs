@@ -20,7 +20,7 @@ pub fn percent(fraction: f64) -> String {
     format!("{:.1}%", fraction * 100.0)
 }
 
-/// To about three digits.
+/// Formats an amount to about three digits.
 fn number(amount: f64) -> String {
     let decimals = if amount < 100.0 { 1 } else { 0 };
     format!("{amount:.decimals$}").trim_end_matches(".0").to_owned()

@@ -51,7 +51,7 @@ const FOUND: [&str; 17] = [
 ];
 
 struct Files {
-    /// One on each line, after that of the top element.
+    /// The queues, one on each line after that of the top element.
     queues: Vec<(String, String)>,
     site: Vec<(&'static str, &'static str)>,
 }

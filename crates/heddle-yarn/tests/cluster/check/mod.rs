@@ -45,7 +45,7 @@ fn queue<'a>(report: &'a Value, path: &str) -> &'a Value {
     items(&report["queues"]).iter().find(|queue| queue["path"] == path).unwrap()
 }
 
-/// For no queue, and then for each leaf.
+/// Where an application lands if it names no queue, and then if it names each leaf.
 fn landings(dir: &Path, user: &str, groups: &str) -> Vec<Value> {
     let report = report(dir, &["--user", user, "--groups", groups]);
     items(&report["user"]["submissions"]).iter().map(|landing| landing["queue"].clone()).collect()

@@ -95,7 +95,7 @@ impl Browser {
         self.runtime.block_on(field.send_keys(text)).unwrap();
     }
 
-    /// To whatever has the focus.
+    /// Sends keys to whatever has the focus.
     pub fn keys(&self, keys: &str) {
         self.runtime
             .block_on(async { self.client.active_element().await?.send_keys(keys).await })

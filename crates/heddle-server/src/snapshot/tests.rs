@@ -30,9 +30,9 @@ impl Cluster {
     async fn start() -> Cluster {
         let (dir, stop) = (tempfile::tempdir().unwrap(), CancellationToken::new());
         let store = Store::Embedded(Embedded::open(dir.path().join("store")).await.unwrap());
-        let mut settings = ManagerSettings::default();
         // The node sends only the heartbeats that a test asks for, and must stay in service.
-        settings.node_heartbeat = Duration::from_secs(100);
+        let node_heartbeat = Duration::from_secs(100);
+        let settings = ManagerSettings { node_heartbeat, ..ManagerSettings::default() };
         let manager = Manager::recover(settings, Records::default(), Timestamp(1)).unwrap();
         let mark = Mark::open(&DataDir::new(dir.path())).unwrap();
         let serial = Serial::resume(None, manager.term());

@@ -34,7 +34,6 @@ async fn resident_mib(trial: &Trial, parents: usize) -> Result<f64> {
         Policy::Fair => write_allocations(&site.conf_dir(), parents)?,
     }
     let subject = site.start(AMPLE_HEAP_MIB)?;
-    // The allocator takes a while to give back what reading the files has used.
     trial.warm_up().await;
     subject.process.resident_mib()
 }

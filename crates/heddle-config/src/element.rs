@@ -57,10 +57,15 @@ impl Element {
                 XmlEvent::Characters(text) => {
                     open.last_mut().into_iter().for_each(|element| element.text += &text);
                 }
-                XmlEvent::EndElement { .. } => match (open.pop(), open.last_mut()) {
-                    (element, Some(parent)) => parent.children.extend(element),
-                    (element, None) => top = element,
-                },
+                XmlEvent::EndElement { .. } => {
+                    let mut element = open.pop().expect("the parser has matched the tags");
+                    element.attributes.shrink_to_fit();
+                    element.children.shrink_to_fit();
+                    match open.last_mut() {
+                        Some(parent) => parent.children.push(element),
+                        None => top = Some(element),
+                    }
+                }
                 XmlEvent::Doctype { .. } => {
                     return Err(refuse("this file may have no DOCTYPE").help("remove it"));
                 }

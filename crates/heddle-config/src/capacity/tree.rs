@@ -82,6 +82,7 @@ impl Tree<'_> {
             queue.settings.auto_create = Some(auto_create.into());
         }
         queue.settings.children = children.into_iter().map(|child| child.settings).collect();
+        queue.settings.children.shrink_to_fit();
         queue
     }
 

@@ -72,7 +72,9 @@ impl Tree<'_> {
             Some(self.queue(path, &holders, Some(parent)))
         };
         let within_limit = by_name.into_iter().take_while(|_| self.queues.get() <= MOST_QUEUES);
-        within_limit.filter_map(child).collect()
+        let mut children: Vec<_> = within_limit.filter_map(child).collect();
+        children.shrink_to_fit();
+        children
     }
 
     fn check_name(&self, name: &str, path: &QueuePath) -> Result<(), Diagnostic> {

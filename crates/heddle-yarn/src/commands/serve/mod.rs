@@ -175,6 +175,8 @@ impl Term<'_> {
             sign_in,
         };
         let (token, mut server) = (token.transpose()?, Server::start(start, store).await?);
+        // Reading many queues takes more memory than keeping them, and an idle thread gives none back.
+        mimalloc::collect(true);
         server.refresh_on_hangup()?;
         server.spawn(heddle_web::serve(web, server.shared()));
         let node = match node {

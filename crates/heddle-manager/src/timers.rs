@@ -1,3 +1,5 @@
+//! What is due when.
+
 use std::collections::BTreeSet;
 
 use heddle_model::{AppId, Moment};

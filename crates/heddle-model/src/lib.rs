@@ -20,7 +20,10 @@ pub use calls::*;
 pub use ids::{AppId, AttemptId, ContainerId, NodeId, ParseIdError};
 pub use names::{GroupName, Host, Label, QueueName, QueuePath, QueuePathError, Rack, UserName};
 pub use origin::{Origin, Place, Setting};
-pub use records::{AppRecord, Change, Drain, NodeRecord, Records, Term, UsageRecord};
+pub use records::{
+    AppInfo, AppRecord, AppStatus, AttemptRecord, Change, Drain, NodeRecord, Records, Term,
+    UsageRecord,
+};
 pub use refusal::{Refusal, RefusalKind};
 pub use reports::*;
 pub use resource_types::{ResourceType, ResourceTypes};

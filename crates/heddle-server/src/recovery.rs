@@ -98,7 +98,7 @@ async fn begin(start: &mut Start, store: &mut Store) -> Result<Beginning, StopRe
         return Err(StopReason::Fault(empty_zookeeper(&place).to_string()));
     }
     let is_restored = mend_rollback(&mut stored, &mark, is_embedded, date);
-    let live: BTreeSet<AppId> = stored.live_apps().map(|app| app.report.id).collect();
+    let live: BTreeSet<AppId> = stored.live_apps().map(|app| app.info.id).collect();
     let Stored { mut records, keys, history, serial, .. } = stored;
     if !config.manager.recovers_apps && !records.apps.is_empty() {
         tracing::warn!(
@@ -133,8 +133,8 @@ async fn begin(start: &mut Start, store: &mut Store) -> Result<Beginning, StopRe
     }
     let (editing, seen) = Editing::resume(history, config, conf)?;
 
-    let mut manager =
-        Manager::recover(config.manager.clone(), records, date).map_err(StopReason::Fault)?;
+    let mut manager = Manager::recover(config.manager.clone(), records, date)
+        .map_err(|error| StopReason::Fault(error.to_string()))?;
     let keys = Keys::new(keys, manager.term(), config.manager.container_expiry.value, types);
     let keys = keys.map_err(|why| unusable(Unreadable::DamagedKeys(why)))?;
     manager.set_node_rules(config.node_rules.lists.clone(), config.node_rules.sizes.clone());
@@ -145,8 +145,8 @@ async fn begin(start: &mut Start, store: &mut Store) -> Result<Beginning, StopRe
     }
     let changes = manager.take_changes();
     let has_just_ended = |change: &Change| match change {
-        Change::App(id, Some(app)) if live.contains(id) && app.report.state.has_ended() => {
-            Some((*id, app.report.diagnostics.clone()))
+        Change::App(id, Some(app)) if live.contains(id) => {
+            Some((*id, app.end.as_ref()?.diagnostics.clone()))
         }
         _ => None,
     };

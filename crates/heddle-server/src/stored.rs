@@ -157,7 +157,7 @@ impl Stored {
 
     /// The applications that have not ended.
     pub fn live_apps(&self) -> impl Iterator<Item = &AppRecord> {
-        self.records.apps.values().filter(|app| !app.report.state.has_ended())
+        self.records.apps.values().filter(|app| !app.has_ended())
     }
 
     fn add(

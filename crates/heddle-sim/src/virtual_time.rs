@@ -86,7 +86,7 @@ impl<'a> Simulator<'a> {
         let manager = Manager::recover(config.manager.clone(), Records::default(), START);
         let mut driver = Simulator {
             scenario,
-            manager: manager.map_err(Error::Play)?,
+            manager: manager.map_err(|error| Error::Play(error.to_string()))?,
             outputs,
             launches: Vec::new(),
             settings: config.manager,
@@ -211,7 +211,7 @@ impl Driver for Simulator<'_> {
 
     fn crash(&mut self) -> Result<(), Error> {
         self.manager = Manager::recover(self.settings.clone(), self.records.clone(), self.now)
-            .map_err(Error::Play)?;
+            .map_err(|error| Error::Play(error.to_string()))?;
         self.empty_turn();
         self.run_until(self.now)
     }
@@ -229,7 +229,7 @@ impl Driver for Simulator<'_> {
             Ok(self
                 .call(RegisterNode { node: registration.into(), rack })?
                 .reply
-                .map_err(ManagerRefusal))
+                .map_err(|refusal| ManagerRefusal(refusal.to_string())))
         };
         nodes.into_iter().map(register).collect()
     }

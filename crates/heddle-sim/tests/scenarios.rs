@@ -12,7 +12,7 @@ fn all_pass_in(folder: &str) {
     for file in files {
         let outcome = simulate_with(&Scenario::load(&file).unwrap(), |manager| {
             manager.check_decisions();
-            manager.audit();
+            manager.check_invariants();
         });
         let outcome = outcome.unwrap();
         assert_eq!(outcome.status(), Status::Passed, "{outcome}");

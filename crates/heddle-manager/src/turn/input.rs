@@ -12,7 +12,7 @@ use heddle_model::*;
 
 use super::Pending;
 use super::request::{Durability, Request, inputs};
-use crate::{LaunchError, Manager, MasterReply, Removal};
+use crate::{LaunchError, Manager, MasterReply, NodeRefusal, Removal};
 
 /// A reply to a node.
 pub struct NodeReply<T> {
@@ -41,7 +41,7 @@ inputs! {
     }
 
     commands (AtOnce) {
-        RegisterNode { node: Box<NodeRegistration>, rack: Rack } -> NodeReply<Result<(), String>> {
+        RegisterNode { node: Box<NodeRegistration>, rack: Rack } -> NodeReply<Result<(), NodeRefusal>> {
             let claim = node.label.clone().map(|label| (node.id.clone(), label));
             let reply = manager.register_node(*node, rack);
             let has_label = claim.map(|(id, label)| manager.node_has_label(&id, &label));

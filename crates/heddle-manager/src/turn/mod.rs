@@ -80,7 +80,7 @@ impl Manager {
 
     fn give_events(&mut self, outputs: &mut Outputs) {
         if outputs.wants_events {
-            outputs.events.extend(self.read_journal());
+            outputs.events.extend(self.cx.events.take());
         }
     }
 }

@@ -118,7 +118,7 @@ impl Cluster {
             let effects = self.manager.run().into_iter();
             self.launches.extend(effects.map(|Effect::LaunchMaster { grant, .. }| grant));
             self.manager.take_changes().into_iter().for_each(|change| self.records.apply(change));
-            self.manager.audit();
+            self.manager.check_invariants();
             if self.next_deadline().is_none_or(|at| at > self.now) {
                 return;
             }

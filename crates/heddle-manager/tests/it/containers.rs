@@ -164,3 +164,12 @@ fn a_copy_of_the_manager_goes_on_by_itself_on_another_thread() {
     assert_eq!(killer.join().unwrap().usage.containers, 0);
     assert_eq!(cluster.report(am.app).usage.containers, 2);
 }
+
+#[test]
+fn the_containers_that_end_with_an_application_count_as_released() {
+    let mut cluster = Cluster::plain(&[4]);
+    let am = cluster.running("default");
+    cluster.allocate(am, asks(1, 3));
+    cluster.manager.kill(am.app, &user("ana"), "").unwrap();
+    assert_eq!(cluster.manager.queue_report("root").unwrap().counts.containers.released, 3);
+}

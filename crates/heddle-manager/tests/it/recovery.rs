@@ -111,11 +111,12 @@ fn an_application_whose_queue_has_gone_is_killed_or_stops_the_start() {
     settings.fail_fast.value = true;
     let refusal =
         Manager::recover(settings.clone(), cluster.records.clone(), cluster.now).err().unwrap();
+    let refusal = refusal.to_string();
     assert!(refusal.contains("root.a") && refusal.contains("fail-fast"), "{refusal}");
 
     settings.fail_fast.value = false;
     cluster.crash(settings);
-    assert_eq!(cluster.records.apps[&am.app].report.state, AppState::Killed);
+    assert_eq!(cluster.records.apps[&am.app].end.as_ref().unwrap().state, AppState::Killed);
 }
 
 #[test]

@@ -99,7 +99,7 @@ fn play(
             let request = Submit { submission: submission.into(), caller: user("ana") };
             assert_eq!(manager.apply_one(clock, request, &mut outputs), Ok(None));
         }
-        manager.audit();
+        manager.check_invariants();
     }
     let Outputs { effects, records, events, .. } = outputs;
     assert!(!effects.is_empty() && !records.is_empty() && !events.is_empty());

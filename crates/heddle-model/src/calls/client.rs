@@ -51,6 +51,16 @@ pub enum Master {
     },
 }
 
+impl Master {
+    /// The rows for the AM's container. An unmanaged AM has none.
+    pub fn asks(&self) -> &[Ask] {
+        match self {
+            Master::Unmanaged => &[],
+            Master::Managed { asks, .. } => asks,
+        }
+    }
+}
+
 impl Submission {
     /// A submission with what Hadoop assumes for all that a client leaves out.
     pub fn new(id: AppId, master: Master) -> Submission {

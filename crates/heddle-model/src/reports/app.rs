@@ -62,19 +62,6 @@ pub struct Preempted {
     pub resource_seconds: Resources,
 }
 
-impl AppReport {
-    /// Takes out of the report what only a running application has.
-    pub fn into_ended(self) -> AppReport {
-        AppReport {
-            progress: 1.0,
-            usage: Usage::default(),
-            queue_usage: 0.0,
-            cluster_usage: 0.0,
-            ..self
-        }
-    }
-}
-
 impl Preempted {
     pub fn add(&mut self, more: &Preempted) {
         self.tasks += more.tasks;

@@ -15,6 +15,16 @@ pub struct Lifecycle {
     pub resizing: Option<Box<Resizing>>,
 }
 
+impl Lifecycle {
+    /// When the container was handed over, if its node has not reported it since.
+    pub fn acquired(&self) -> Option<Moment> {
+        match self.state {
+            ContainerState::Acquired(since) => Some(since),
+            ContainerState::Allocated | ContainerState::Running => None,
+        }
+    }
+}
+
 /// Hadoop's states of a live container. One that has ended has no record.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum ContainerState {

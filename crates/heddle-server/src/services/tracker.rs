@@ -87,7 +87,8 @@ impl TrackerService {
                     ..(&keys.welcome()).into()
                 }
             }
-            Err(why) => {
+            Err(refusal) => {
+                let why = refusal.to_string();
                 tracing::warn!("refused a node: {why:?}");
                 RefusalKind::Other.because(why).into()
             }

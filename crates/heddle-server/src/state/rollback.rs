@@ -121,7 +121,7 @@ pub(crate) fn mend_rollback(
         let latest = mark.found.map_or(0, |mark| mark.epoch);
         term.epoch = term.epoch.max(latest).saturating_add(skipped);
     }
-    let live = stored.records.apps.values_mut().filter(|app| !app.report.state.has_ended());
+    let live = stored.records.apps.values_mut().filter(|app| !app.has_ended());
     live.for_each(|app| app.is_from_backup = true);
     true
 }

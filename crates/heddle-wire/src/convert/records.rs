@@ -23,31 +23,34 @@ fn from_names(entries: &[StringLongMapProto], types: &ResourceTypes) -> Resource
     })
 }
 
-fn attempt(proto: HeddleAttemptRecordProto) -> Result<AttemptReport, Refusal> {
+fn attempt(proto: HeddleAttemptRecordProto) -> Result<AttemptRecord, Refusal> {
     let http_port = in_range(proto.http_port(), "a node's HTTP port")?;
     let (report, node) =
         (AttemptReport::try_from(proto.report)?, proto.node.map(TryInto::try_into).transpose()?);
-    let site =
+    let master_site =
         report.master_container.zip(node).map(|(id, node)| ContainerSite { id, node, http_port });
-    Ok(AttemptReport { master_site: site, ..report })
+    let AttemptReport { id, state, diagnostics, master, started, finished, .. } = report;
+    Ok(AttemptRecord { id, state, diagnostics, master, master_site, started, finished })
 }
 
 impl Wire for AppRecord {
     type Proto = HeddleAppRecordProto;
 
     fn to_proto(&self, types: &ResourceTypes) -> Self::Proto {
-        let attempt = |report: &AttemptReport| HeddleAttemptRecordProto {
-            report: report.into(),
-            node: report.master_site.as_ref().map(|site| (&site.node).into()),
-            http_port: report.master_site.as_ref().map(|site| site.http_port.into()),
+        let attempt = |record: &AttemptRecord| HeddleAttemptRecordProto {
+            report: (&AttemptReport::from(record.clone())).into(),
+            node: record.master_site.as_ref().map(|site| (&site.node).into()),
+            http_port: record.master_site.as_ref().map(|site| site.http_port.into()),
         };
         let log = |(node, status): &(NodeId, LogStatus)| HeddleLogRecordProto {
             node: node.into(),
             status: LogAggregationStatusProto::from(*status).into(),
         };
-        let lost = &self.report.preempted;
+        // The stored message embeds Hadoop's message for a report.
+        let report = AppInfo::clone(&self.info).into_report(self.end.clone().unwrap_or_default());
+        let lost = &self.info.preempted;
         HeddleAppRecordProto {
-            report: self.report.to_proto(types),
+            report: report.to_proto(types),
             view_acl: self.view_acl.to_string(),
             modify_acl: self.modify_acl.to_string(),
             attempts: self.attempts.iter().map(attempt).collect(),
@@ -76,12 +79,11 @@ impl Wire for AppRecord {
         let lost = &mut report.preempted;
         (lost.tasks, lost.masters) = (proto.preempted_tasks, proto.preempted_masters);
         lost.resources = reported(Some(proto.preempted), types);
-        report.master_site = attempts
-            .last()
-            .filter(|_| report.state.has_ended())
-            .and_then(|last| last.master_site.clone());
+        report.master_site = attempts.last().and_then(|last| last.master_site.clone());
+        let (info, status) = report.into_parts();
         Ok(AppRecord {
-            report: report.into(),
+            info: info.into(),
+            end: status.state.has_ended().then_some(status),
             view_acl: Acl::parse(&proto.view_acl),
             modify_acl: Acl::parse(&proto.modify_acl),
             attempts,

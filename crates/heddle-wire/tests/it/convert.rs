@@ -265,15 +265,12 @@ fn reports_survive() {
     assert_eq!(sent(report.to_proto(&types())).final_application_status, Some(0));
     survives(AppReport { attempt: None, master: None, expires: None, ..report.clone() });
     let site = ContainerSite { id: CONTAINER, node: node(), http_port: 8042 };
-    let attempt = AttemptReport {
+    let attempt = AttemptRecord {
         id: ATTEMPT,
         state: AttemptState::Failed,
         diagnostics: "why".into(),
         master: None,
-        master_container: Some(CONTAINER),
         master_site: Some(site.clone()),
-        blacklist: Vec::new(),
-        master_blacklist: Vec::new(),
         started: Timestamp(1),
         finished: Some(Timestamp(2)),
     };
@@ -287,24 +284,20 @@ fn reports_survive() {
     survives(UsageRecord { at: Moment(7), milliseconds: size().times(1 << 32), allocated: size() });
     let drain = Some(Drain { since: Timestamp(3), time: settings::DrainTime::of_seconds(9) });
     survives(NodeRecord { drain, size: Some(size()), overcommit_ends: Some(Timestamp(4)) });
-    survives(AppRecord {
-        master_blacklist: vec!["n1".into()],
-        logs: vec![(node(), LogStatus::RunningWithFailure)],
-        is_from_backup: true,
-        report: AppReport {
-            resource_seconds: size().times(5),
-            state: AppState::Failed,
-            master_site: Some(site),
-            preempted,
-            placed_by,
-            ..report.clone()
-        }
-        .into(),
+    let (info, status) = report.clone().into_parts();
+    let record = AppRecord {
+        info: AppInfo { resource_seconds: size().times(5), preempted, placed_by, ..info }.into(),
+        end: Some(AppStatus { state: AppState::Failed, master_site: Some(site), ..status }),
         view_acl: Acl::parse(" ops"),
         modify_acl: Acl::nobody(),
         attempts: vec![attempt],
         failures: vec![Timestamp(2)],
-    });
+        master_blacklist: vec!["n1".into()],
+        logs: vec![(node(), LogStatus::RunningWithFailure)],
+        is_from_backup: true,
+    };
+    survives(AppRecord { end: None, ..record.clone() });
+    survives(record);
     survives(report);
     survives(node_report());
     survives_as::<ApplicationAttemptReportProto, _>(AttemptReport {

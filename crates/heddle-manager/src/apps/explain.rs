@@ -1,0 +1,136 @@
+//! The reasons for a wait that only an application's own lifecycle gives.
+
+use heddle_model::{Obstacle, Remedy, RemedyKind};
+use heddle_scheduler::{ContainerState, Inquiry};
+
+use super::LiveApp;
+use super::attempt::Stage;
+use crate::context::Context;
+use crate::policy;
+
+impl LiveApp {
+    /// The application's diagnostics while it waits. Its cost does not grow with the applications.
+    pub fn why_waiting(&self, inquiry: &Inquiry<'_>, cx: &Context) -> Option<String> {
+        let sentence =
+            |subject| inquiry.sentence(self.key).map(|wait| format!("{subject} is {wait}"));
+        let why = match self.attempt.stage {
+            Stage::Running(_) => return sentence("The application"),
+            Stage::Scheduled => sentence("The AM")?,
+            _ => {
+                let mut text = self.master_obstacle(cx)?.text;
+                text[..1].make_ascii_uppercase();
+                text + "."
+            }
+        };
+        Some(match self.attempt.id.number {
+            1 => why,
+            number => format!("{why} This is attempt {number}."),
+        })
+    }
+
+    /// What keeps the application from getting more, when the scheduler has no request of it.
+    pub fn own_obstacle(&self, cx: &Context) -> Obstacle {
+        self.master_obstacle(cx).unwrap_or_else(|| self.not_asking(cx))
+    }
+
+    /// The obstacle of an AM that has all it needs of the scheduler, and has not registered.
+    fn master_obstacle(&self, cx: &Context) -> Option<Obstacle> {
+        let attempt = &self.attempt;
+        let (code, text, advice) = match (&attempt.stage, &attempt.master_site) {
+            (Stage::Allocated(launch), Some(site)) => {
+                let mut text =
+                    format!("the AM has a container, and {} has not started it yet", site.node);
+                if let Some(error) = launch.last_error() {
+                    text += &format!(": {error:.300}");
+                }
+                let advice =
+                    format!("if this lasts, check that the manager can reach {}", site.node);
+                let remedies = vec![Remedy::new(RemedyKind::Other, advice)];
+                return Some(Obstacle { remedies, ..Obstacle::new("am_launch", text) });
+            }
+            (Stage::Launched, Some(site)) => (
+                "am_not_registered",
+                format!("the AM has a container on {}, and has not registered yet", site.node),
+                format!(
+                    "read the log of {}: it may be fetching its files, or failing to reach \
+                     yarn.resourcemanager.scheduler.address",
+                    site.id
+                ),
+            ),
+            (Stage::Launched, None) => (
+                "unmanaged_am",
+                "the client has not started its unmanaged AM yet".to_owned(),
+                "have the client start its AM and register it".to_owned(),
+            ),
+            _ => return None,
+        };
+        // A container that its node never reports is taken back too, and that may come first.
+        let master = self.master_key(cx).map(|key| &cx.scheduler.containers()[key].lifecycle);
+        let unstarted =
+            master.and_then(|own| Some((own.acquired()?, &cx.settings().container_expiry)));
+        let ends =
+            unstarted.into_iter().chain([(attempt.last_heard, &cx.settings().master_expiry)]);
+        let (since, expiry) = ends.min_by_key(|(since, expiry)| *since + expiry.value)?;
+        Some(Obstacle {
+            setting: Some(expiry.origin.clone()),
+            until: Some(cx.clock().date_of(since + expiry.value)),
+            remedies: vec![Remedy::new(RemedyKind::Other, advice)],
+            ..Obstacle::new(code, text)
+        })
+    }
+
+    fn not_asking(&self, cx: &Context) -> Obstacle {
+        let containers = cx.scheduler.containers();
+        let (total, headroom) = (containers.count_of(self.key), cx.scheduler.headroom(self.key));
+        let mut text = format!(
+            "it asks for no more containers; it has {total}, and a headroom of {} MiB",
+            headroom.memory,
+        );
+        let (mut allocated, mut acquired) = (0, 0);
+        for key in containers.of_app(self.key) {
+            match containers[key].lifecycle.state {
+                ContainerState::Allocated => allocated += 1,
+                ContainerState::Acquired(_) => acquired += 1,
+                ContainerState::Running => {}
+            }
+        }
+        let counts = [
+            (allocated, "its AM has not fetched"),
+            (acquired, "no node has reported the start of"),
+            (self.counts.released, "it has given back or finished"),
+        ];
+        for (count, words) in counts.into_iter().filter(|(count, _)| *count > 0) {
+            text += &format!("; {words} {count}");
+        }
+        let advice = "if it should have more, look at the framework's own settings";
+        let mut remedies = vec![Remedy::new(RemedyKind::Other, advice)];
+        let has_tasks = total > usize::from(self.attempt.master_site.is_some());
+        if self.counts.released > 0
+            && !has_tasks
+            && let Some(change) = policy::change_to_count_vcores(&cx.scheduler)
+        {
+            let purpose = "if it discards containers because each has 1 vcore, count vcores from \
+                           the next start";
+            remedies.extend(Remedy::set(purpose, vec![change]));
+        }
+        Obstacle { remedies, ..Obstacle::new("not_asking", text) }
+    }
+
+    /// Says that the last attempt has failed, until the new attempt's AM has registered.
+    pub fn retry_obstacle(&self) -> Option<Obstacle> {
+        let last =
+            self.retained.past_attempts.back().filter(|_| self.attempt.session().is_none())?;
+        let text = format!(
+            "this is attempt {}, with {} of {} failures used. {:.500}",
+            self.attempt.id.number,
+            self.failures.len(),
+            self.max_attempts,
+            last.diagnostics.trim_end_matches('.'),
+        );
+        let remedies = last.master_site.iter().map(|site| {
+            let advice = format!("read the log of {}, which was the last AM", site.id);
+            Remedy::new(RemedyKind::Other, advice)
+        });
+        Some(Obstacle { remedies: remedies.collect(), ..Obstacle::new("attempt_retried", text) })
+    }
+}

@@ -1,0 +1,208 @@
+//! An application that has not ended: what it has, what its clients may change, and its end.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::time::Duration;
+
+use heddle_model::{
+    AppId, AppInfo, AppState, AppStatus, AttemptState, Caller, ContainerCounts, FinalStatus,
+    Grantee, Host, LogContext, Master, Moment, Refusal, RefusalKind, Timestamp,
+};
+use heddle_scheduler::{AppKey, ContainerKey};
+
+use super::app::{EndedApp, Retained};
+use super::attempt::{Attempt, Stage};
+use super::usage::Meter;
+use crate::context::Context;
+use crate::events::Event;
+use crate::nodes::{Node, NodeSet, Nodes};
+use crate::text::clip;
+use crate::timers::Timer;
+
+#[derive(Clone)]
+pub(crate) struct LiveApp {
+    pub(super) key: AppKey,
+    pub(super) info: Arc<AppInfo>,
+    pub(super) retained: Arc<Retained>,
+    /// A managed AM's asks are as the scheduler accepted them.
+    pub(super) master: Arc<Master>,
+    pub(super) max_attempts: u32,
+    pub(super) failure_window: Option<Duration>,
+    pub(super) keeps_containers: bool,
+    pub(super) log_context: Option<LogContext>,
+    /// See [`AppRecord::is_from_backup`](heddle_model::AppRecord::is_from_backup).
+    pub(super) is_from_backup: bool,
+    pub(super) attempt: Attempt,
+    /// When the attempts that count against `max_attempts` failed.
+    pub(super) failures: Vec<Moment>,
+    /// The hosts on which its AMs have failed in a way that may be the node's fault.
+    pub(super) master_blacklist: BTreeSet<Host>,
+    /// Every node that may have its files.
+    pub(super) nodes: NodeSet,
+    /// The nodes whose logs are awaited.
+    pub(super) log_nodes: NodeSet,
+    /// How far its AMs have read in the news of nodes.
+    pub(super) news_read: u64,
+    /// The evicted containers, to warn its AM of. Each reply drops those that no longer are.
+    pub(super) evicted: Vec<ContainerKey>,
+    /// The containers whose record has a `resizing` part, by number.
+    pub(super) resizing: BTreeMap<u64, ContainerKey>,
+    pub(super) meter: Meter,
+    pub(super) counts: ContainerCounts,
+}
+
+/// What a rule of an application returns: the application goes on, or must end with this outcome.
+pub(crate) type Step = ControlFlow<Outcome>;
+
+pub(super) const GOES_ON: Step = Step::Continue(());
+
+/// How an application ends.
+#[derive(Clone)]
+pub(crate) struct Outcome {
+    pub(super) state: AppState,
+    pub(super) final_status: FinalStatus,
+    pub(super) diagnostics: String,
+    pub(super) progress: f32,
+}
+
+impl Outcome {
+    pub(super) fn finished(final_status: FinalStatus, diagnostics: String) -> Outcome {
+        Outcome { state: AppState::Finished, final_status, diagnostics, progress: 1.0 }
+    }
+
+    pub(super) fn failed(why: String) -> Outcome {
+        Outcome { state: AppState::Failed, ..Outcome::finished(FinalStatus::Failed, why) }
+    }
+
+    pub(super) fn killed(why: String) -> Outcome {
+        Outcome { state: AppState::Killed, ..Outcome::finished(FinalStatus::Killed, why) }
+    }
+
+    /// The status of an application that had the status `last`, and ended so at `date`.
+    pub(super) fn status(self, date: Timestamp, last: AppStatus) -> AppStatus {
+        let Outcome { state, final_status, diagnostics, progress } = self;
+        let finished = last.finished.or(Some(date));
+        let master = last.master.filter(|_| state == AppState::Finished);
+        AppStatus { state, final_status, diagnostics, progress, finished, master, ..last }
+    }
+}
+
+impl LiveApp {
+    pub fn id(&self) -> AppId {
+        self.attempt.id.app
+    }
+
+    pub fn key(&self) -> AppKey {
+        self.key
+    }
+
+    /// Whether its AM has unregistered, and is only left to exit.
+    pub fn is_finishing(&self) -> bool {
+        matches!(self.attempt.stage, Stage::Finishing { .. })
+    }
+
+    pub fn grantee(&self) -> Grantee {
+        Grantee { user: self.info.user.clone(), log_context: self.log_context.clone() }
+    }
+
+    /// Whether the node may have files of the application, such as a map's output.
+    pub fn has_used(&self, node: &Node) -> bool {
+        self.nodes.contains(node.place())
+    }
+
+    /// A node that registers says that it has files of the application.
+    pub fn note_files_on(&mut self, node: &Node, cx: &Context) {
+        self.nodes.insert(node.place());
+        self.await_logs(node, cx);
+    }
+
+    pub fn forget_nodes(&mut self, gone: &NodeSet) {
+        self.nodes.remove_all(gone);
+        self.log_nodes.remove_all(gone);
+    }
+
+    /// Gives the information to change, and has the change stored.
+    pub(super) fn edit_info(&mut self, cx: &mut Context) -> &mut AppInfo {
+        cx.writes.save_app(self.id());
+        Arc::make_mut(&mut self.info)
+    }
+
+    pub fn move_to(
+        &mut self,
+        queue: &str,
+        caller: &Caller,
+        cx: &mut Context,
+    ) -> Result<(), Refusal> {
+        let path = cx.scheduler.move_app(self.key, queue, caller)?;
+        self.edit_info(cx).queue = path.into();
+        Ok(())
+    }
+
+    pub fn set_priority(
+        &mut self,
+        wanted: i32,
+        caller: &Caller,
+        cx: &mut Context,
+    ) -> Result<i32, Refusal> {
+        let priority = cx.scheduler.set_priority(self.key, wanted, caller)?;
+        self.edit_info(cx).priority = priority;
+        Ok(priority)
+    }
+
+    pub fn set_expiry(
+        &mut self,
+        wanted: Timestamp,
+        cx: &mut Context,
+    ) -> Result<Timestamp, Refusal> {
+        if wanted <= cx.date() {
+            return Err(RefusalKind::Other.because("that time has passed; give a later one"));
+        }
+        let latest = cx.scheduler.max_lifetime(self.key).map(|most| self.info.submitted + most);
+        let expires = latest.map_or(wanted, |latest| latest.min(wanted));
+        self.edit_info(cx).expires = Some(expires);
+        cx.timers.cancel(Timer::Lifetime(self.id()));
+        self.watch_lifetime(cx);
+        Ok(expires)
+    }
+
+    pub(super) fn watch_lifetime(&self, cx: &mut Context) {
+        if let Some(expires) = self.info.expires {
+            cx.timers.arm(Timer::Lifetime(self.id()), cx.clock().moment_of(expires));
+        }
+    }
+
+    pub fn end_lifetime(&self) -> Step {
+        let lifetime = self.info.expires.expect("it has a lifetime").since(self.info.submitted);
+        self.kill(format!("The application was killed as its lifetime of {lifetime:?} ran out."))
+    }
+
+    /// An application whose AM has unregistered is not killed.
+    pub fn kill(&self, why: String) -> Step {
+        if self.is_finishing() { GOES_ON } else { Step::Break(Outcome::killed(clip(why))) }
+    }
+
+    /// Gives back all that the application has, and returns its last counts of containers too.
+    pub(super) fn end(
+        mut self,
+        outcome: Outcome,
+        nodes: &mut Nodes,
+        cx: &mut Context,
+    ) -> (EndedApp, ContainerCounts) {
+        let (id, status) = (self.id(), outcome.status(cx.date(), self.status(cx)));
+        let attempt_state = match status.state {
+            AppState::Finished => AttemptState::Finished,
+            AppState::Killed => AttemptState::Killed,
+            _ => AttemptState::Failed,
+        };
+        self.end_attempt(attempt_state, status.diagnostics.clone(), false, nodes, cx);
+        self.edit_info(cx).resource_seconds = self.meter.seconds_at(cx.now());
+        nodes.clean_up(id, &self.nodes);
+        cx.scheduler.remove_app(self.key);
+        cx.timers.cancel(Timer::Lifetime(id));
+        cx.timers.cancel(Timer::Growth(id));
+        let report = Arc::new(Arc::unwrap_or_clone(self.info).into_report(status));
+        cx.events.note(|| Event::Ended(report.clone()));
+        (EndedApp { report, retained: self.retained }, self.counts)
+    }
+}

@@ -1,0 +1,218 @@
+//! Applications going on from an earlier manager's records, and from what its nodes still run.
+
+use std::sync::Arc;
+
+use heddle_model::{
+    AppInfo, AppRecord, AppStatus, AttemptId, ContainerCounts, ContainerId, ExitStatus,
+    FinishedContainer, Location, Master, Moment, RunningContainer, Submission, UsageRecord,
+};
+use heddle_scheduler::{ContainerState, NodeKey};
+
+use super::app::{EndedApp, Retained};
+use super::attempt::{Attempt, Stage};
+use super::live::{GOES_ON, Outcome};
+use super::logs::LogProgress;
+use super::usage::Meter;
+use super::{Apps, LiveApp, Step};
+use crate::context::Context;
+use crate::nodes::{Node, Nodes};
+use crate::text::clip;
+use crate::{RecoveryError, policy};
+
+/// How many containers one attempt may release before their nodes are back.
+const MOST_EARLY_RELEASES: usize = 1_000_000;
+
+pub(super) const NOT_IN_BACKUP: &str = "The application was killed, as the manager's state was \
+    restored from a backup that names no AM of it which is still running. It may have run or been \
+    killed since the backup was made; submit it again if it is still wanted.";
+
+impl Apps {
+    /// Takes back a stored application. The earlier manager may have run until `horizon`.
+    pub fn restore(
+        &mut self,
+        record: AppRecord,
+        submission: Option<Arc<Submission>>,
+        usage: Option<UsageRecord>,
+        horizon: Moment,
+        nodes: &mut Nodes,
+        cx: &mut Context,
+    ) -> Result<(), RecoveryError> {
+        let has_master = record.has_master_site();
+        let mut info = Arc::unwrap_or_clone(record.info);
+        let meter = Meter::recovered(usage, &info.resource_seconds, horizon);
+        info.resource_seconds = info.resource_seconds.max_each(&meter.seconds_at(cx.now()));
+        let mut retained = Retained {
+            view_acl: record.view_acl,
+            modify_acl: record.modify_acl,
+            past_attempts: record.attempts.into(),
+            logs: LogProgress::from_record(record.logs),
+        };
+        if let Some(end) = record.end {
+            let ended =
+                EndedApp { report: Arc::new(info.into_report(end)), retained: retained.into() };
+            self.add_ended(ended, ContainerCounts::default(), cx);
+            return Ok(());
+        }
+
+        if record.is_from_backup && !has_master && !info.unmanaged {
+            self.add_unstarted(info, retained, Outcome::killed(NOT_IN_BACKUP.to_owned()), cx);
+            return Ok(());
+        }
+        let Some(submission) = submission.filter(|_| !retained.past_attempts.is_empty()) else {
+            let why = "its submission no longer suits the cluster's resource types";
+            return self.give_up(info, retained, why.to_owned(), cx);
+        };
+        let report = info.clone().into_report(AppStatus::default());
+        let (key, queue) = match cx.scheduler.restore_app(&report) {
+            Ok(placed) => placed,
+            Err(why) => return self.give_up(info, retained, why, cx),
+        };
+
+        let mut submission = Arc::unwrap_or_clone(submission);
+        if let Master::Managed { asks, .. } = &mut submission.master {
+            for ask in asks {
+                ask.label = info.master_label.clone().filter(|_| ask.location == Location::Any);
+            }
+        }
+        if record.is_from_backup || info.queue.path() != Some(&queue) {
+            info.queue = queue.into();
+            cx.writes.save_app(info.id);
+        }
+        let last = retained.past_attempts.pop_back().expect("it has an attempt");
+        let live = self.add_live(LiveApp {
+            attempt: Attempt {
+                started: last.started,
+                master_site: last.master_site,
+                ..Attempt::new(AttemptId { app: info.id, ..last.id }, cx.clock())
+            },
+            failures: record.failures.iter().map(|&date| cx.clock().moment_of(date)).collect(),
+            master_blacklist: record.master_blacklist.into_iter().collect(),
+            is_from_backup: record.is_from_backup,
+            meter,
+            ..LiveApp::new(key, info, retained, &submission, nodes, cx)
+        });
+        live.resume(nodes, cx);
+        Ok(())
+    }
+
+    /// Kills a stored application that cannot go on, unless that must stop the start.
+    fn give_up(
+        &mut self,
+        info: AppInfo,
+        retained: Retained,
+        why: String,
+        cx: &mut Context,
+    ) -> Result<(), RecoveryError> {
+        let fail_fast = &cx.settings().fail_fast;
+        if fail_fast.value && policy::honours_fail_fast(&cx.scheduler) {
+            return Err(RecoveryError::App { id: info.id, why, setting: fail_fast.origin.clone() });
+        }
+        let why = format!("The application was killed when the manager restarted: {why}.");
+        self.add_unstarted(info, retained, Outcome::killed(why), cx);
+        Ok(())
+    }
+}
+
+impl LiveApp {
+    /// Waits for the recovered attempt's AM if it had a container, or else starts the attempt.
+    fn resume(&mut self, nodes: &mut Nodes, cx: &mut Context) {
+        let may_have_containers = self.info.launched.is_some();
+        self.watch_lifetime(cx);
+        if let Some(site) = &self.attempt.master_site {
+            nodes.awaited.await_master(site);
+            cx.scheduler.resume_attempt(self.key, cx.first_container(), self.master.asks());
+            self.await_registration(cx);
+        } else {
+            self.start_attempt(cx);
+        }
+        if may_have_containers {
+            cx.scheduler.await_nodes(cx.now() + cx.scheduler.settings().startup_wait);
+        }
+    }
+
+    /// The application's AM is running, so the application has not ended since any backup.
+    pub(super) fn confirm_alive(&mut self, cx: &mut Context) {
+        if std::mem::take(&mut self.is_from_backup) {
+            cx.writes.save_app(self.id());
+        }
+    }
+
+    /// Whether an earlier manager made this container for work that goes on, and this is the first
+    /// that is heard of it.
+    fn claim(&mut self, id: ContainerId, cx: &Context) -> bool {
+        let attempt = &mut self.attempt;
+        let mut past_masters =
+            self.retained.past_attempts.iter().flat_map(|past| &past.master_site);
+        let is_kept = self.keeps_containers
+            && id.attempt.number < attempt.id.number
+            && past_masters.all(|site| site.id != id);
+        let has_begun = !matches!(attempt.stage, Stage::Scheduled);
+        id.number < cx.first_container() - 1
+            && (is_kept || (id.attempt == attempt.id && has_begun))
+            && Arc::make_mut(&mut attempt.recovered).insert(id.number)
+    }
+
+    /// Takes over a container that a new node runs, if it is an earlier manager's.
+    pub fn adopt_running(&mut self, running: &RunningContainer, node: &Node, cx: &mut Context) {
+        let id = running.id;
+        if !self.claim(id, cx) {
+            return;
+        }
+        let is_master = self.attempt.master_container() == Some(id);
+        let key = cx.scheduler.restore_container(self.key, node.key(), running, is_master);
+        let own = cx.scheduler.lifecycle_mut(key);
+        own.state = ContainerState::Running;
+        (own.attempt, own.version) = (id.attempt.number, running.version);
+        if id.attempt != self.attempt.id && self.attempt.session().is_some() {
+            self.attempt.newly_inherited.push(key);
+        }
+        self.meter.adopt(cx.now(), &running.size, cx.clock().moment_of(running.created));
+        // Where it was asked for is not known, so it counts as off-switch.
+        self.counts.allocated[2] += 1;
+        self.nodes.insert(node.place());
+        if is_master {
+            self.confirm_alive(cx);
+        }
+    }
+
+    /// Passes on the end of a container that a new node reports, if it is an earlier manager's.
+    pub fn adopt_finished(
+        &mut self,
+        finished: &FinishedContainer,
+        node: NodeKey,
+        nodes: &mut Nodes,
+        cx: &mut Context,
+    ) -> Step {
+        if !self.claim(finished.id, cx) {
+            return GOES_ON;
+        }
+        self.attempt.completions.keep(node, finished.id, nodes);
+        self.await_logs(&nodes[node], cx);
+        let diagnostics = clip(finished.diagnostics.clone());
+        self.announce_end(FinishedContainer { diagnostics, ..*finished }, nodes, cx)
+    }
+
+    /// Ends an earlier manager's container that no node has reported. It is killed if one does.
+    pub fn abort_unreported(
+        &mut self,
+        id: ContainerId,
+        why: &str,
+        nodes: &mut Nodes,
+        cx: &mut Context,
+    ) -> Step {
+        if !self.claim(id, cx) {
+            return GOES_ON;
+        }
+        let diagnostics = why.to_owned();
+        self.announce_end(
+            FinishedContainer { id, exit: ExitStatus::ABORTED, diagnostics },
+            nodes,
+            cx,
+        )
+    }
+
+    /// Whether the AM may release one more container that no node has reported.
+    pub fn may_release_unreported(&self) -> bool {
+        self.attempt.recovered.len() < MOST_EARLY_RELEASES
+    }
+}

@@ -1,0 +1,95 @@
+//! Reports of the cluster, its nodes, its labels and its queues, which anyone may see.
+
+use std::collections::BTreeMap;
+
+use heddle_model::{
+    Caller, ClusterReport, Label, LabelInfo, NodeCounts, NodeId, NodeReport, PartitionReport,
+    QueueDetail, QueuePath, QueueReport, Refusal, RefusalKind, Resources, Timestamp, Utilization,
+};
+
+use crate::Manager;
+use crate::nodes::Node;
+
+impl Manager {
+    pub fn cluster_report(&self) -> ClusterReport {
+        let mut utilization = Utilization::default();
+        for own in self.nodes.iter().map(Node::utilization) {
+            utilization.physical_memory += own.physical_memory;
+            utilization.virtual_memory += own.virtual_memory;
+            utilization.cpu += own.cpu;
+        }
+        ClusterReport {
+            started: self.started,
+            nodes: self.node_counts(),
+            size: self.cluster_size(),
+            utilization,
+            allocation_delay: self.cx.master_delays.allocation,
+            launch_delay: self.cx.master_delays.launch,
+            register_delay: self.cx.master_delays.register,
+        }
+    }
+
+    pub fn started(&self) -> Timestamp {
+        self.started
+    }
+
+    pub fn cluster_size(&self) -> Resources {
+        self.cx.scheduler.cluster_size()
+    }
+
+    pub fn report_of_node(&self, id: &NodeId) -> Option<NodeReport> {
+        self.nodes.report_of(id, &self.cx)
+    }
+
+    /// The registered nodes, then those that were lost or shut down.
+    pub fn node_reports(&self) -> Vec<NodeReport> {
+        self.nodes.reports(&self.cx)
+    }
+
+    pub fn node_counts(&self) -> NodeCounts {
+        self.nodes.counts()
+    }
+
+    pub fn labels(&self) -> Vec<LabelInfo> {
+        self.cx.scheduler.labels()
+    }
+
+    /// Each node that has a label, and each host (as port 0) or node that is to have one.
+    pub fn labelled_nodes(&self) -> BTreeMap<NodeId, Label> {
+        let registered =
+            self.nodes.iter().map(|node| (node.id(), self.cx.scheduler.node(node.key()).label));
+        let all =
+            self.nodes.labels.iter().chain(registered).filter(|(_, label)| !label.is_default());
+        all.map(|(id, label)| (id.clone(), label.clone())).collect()
+    }
+
+    pub fn partition_reports(&self) -> Vec<PartitionReport> {
+        self.cx.scheduler.partition_reports()
+    }
+
+    pub fn detail_of_queue(&self, path: &QueuePath) -> Option<QueueDetail> {
+        self.cx.scheduler.detail_of_queue(path)
+    }
+
+    pub fn queue_details(&self) -> BTreeMap<QueuePath, QueueDetail> {
+        self.cx.scheduler.queue_details()
+    }
+
+    /// The queue with this full path or last component, and all below it.
+    pub fn queue_report(&self, name: &str) -> Result<QueueReport, Refusal> {
+        let mut report =
+            self.cx.scheduler.queue_report(name).map_err(|why| RefusalKind::Other.because(why))?;
+        self.apps.add_counts(&mut report, self.cx.date());
+        Ok(report)
+    }
+
+    /// The report of the root, without the counts, which cost more than all the rest.
+    pub fn uncounted_queues(&self) -> Option<QueueReport> {
+        self.cx.scheduler.queue_report("root").ok()
+    }
+
+    /// Each queue, and whether `caller` may submit to it and administer it.
+    pub fn queue_rights(&self, caller: &Caller) -> Vec<(QueuePath, bool, bool)> {
+        self.cx.scheduler.rights(caller)
+    }
+}

@@ -1,0 +1,7 @@
+//! What the manager tells anyone who asks. Figures are as of the last scheduling pass.
+//!
+//! Everything here only reads, so it works as well on a copy of the manager, on any thread.
+
+mod apps;
+mod cluster;
+mod explain;

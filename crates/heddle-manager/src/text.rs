@@ -1,0 +1,16 @@
+//! Limits on the text that callers send.
+
+/// Hadoop's default limit on diagnostics.
+const MAX_DIAGNOSTICS: usize = 64 * 1024;
+
+pub(crate) fn clip(text: String) -> String {
+    clip_to(text, MAX_DIAGNOSTICS)
+}
+
+/// Keeps the end of `text`, as that is where a stack trace says what happened.
+pub(crate) fn clip_to(mut text: String, most: usize) -> String {
+    if let Some(excess @ 1..) = text.len().checked_sub(most) {
+        text.replace_range(..text.ceil_char_boundary(excess + 3), "...");
+    }
+    text
+}

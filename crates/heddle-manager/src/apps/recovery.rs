@@ -49,7 +49,7 @@ impl Apps {
         };
         if let Some(end) = record.end {
             let ended =
-                EndedApp { report: Arc::new(info.into_report(end)), retained: retained.into() };
+                EndedApp { report: Arc::new(info.into_report(*end)), retained: retained.into() };
             self.add_ended(ended, ContainerCounts::default(), cx);
             return Ok(());
         }

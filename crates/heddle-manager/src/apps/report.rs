@@ -60,7 +60,7 @@ impl App<'_> {
         AppRecord {
             logs: retained.logs.to_record(end.is_some()),
             info,
-            end,
+            end: end.map(Box::new),
             view_acl: retained.view_acl.clone(),
             modify_acl: retained.modify_acl.clone(),
             attempts,

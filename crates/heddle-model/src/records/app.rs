@@ -9,7 +9,7 @@ use crate::*;
 pub struct AppRecord {
     pub info: Arc<AppInfo>,
     /// Its last status, once it has ended. That of a live application is never stored.
-    pub end: Option<AppStatus>,
+    pub end: Option<Box<AppStatus>>,
     pub view_acl: Acl,
     pub modify_acl: Acl,
     /// Its attempts, oldest first. Until the application has ended, the last is the current one.

@@ -47,7 +47,8 @@ impl Wire for AppRecord {
             status: LogAggregationStatusProto::from(*status).into(),
         };
         // The stored message embeds Hadoop's message for a report.
-        let report = AppInfo::clone(&self.info).into_report(self.end.clone().unwrap_or_default());
+        let status = self.end.as_deref().cloned().unwrap_or_default();
+        let report = AppInfo::clone(&self.info).into_report(status);
         let lost = &self.info.preempted;
         HeddleAppRecordProto {
             report: report.to_proto(types),
@@ -83,7 +84,7 @@ impl Wire for AppRecord {
         let (info, status) = report.into_parts();
         Ok(AppRecord {
             info: info.into(),
-            end: status.state.has_ended().then_some(status),
+            end: status.state.has_ended().then(|| Box::new(status)),
             view_acl: Acl::parse(&proto.view_acl),
             modify_acl: Acl::parse(&proto.modify_acl),
             attempts,

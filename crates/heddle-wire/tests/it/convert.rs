@@ -287,7 +287,7 @@ fn reports_survive() {
     let (info, status) = report.clone().into_parts();
     let record = AppRecord {
         info: AppInfo { resource_seconds: size().times(5), preempted, placed_by, ..info }.into(),
-        end: Some(AppStatus { state: AppState::Failed, master_site: Some(site), ..status }),
+        end: Some(AppStatus { state: AppState::Failed, master_site: Some(site), ..status }.into()),
         view_acl: Acl::parse(" ops"),
         modify_acl: Acl::nobody(),
         attempts: vec![attempt],

@@ -21,7 +21,7 @@ impl Manager {
 
     /// How many plans have killed and then lost their request or their node.
     pub fn vain_plans(&self) -> u64 {
-        self.cx.scheduler.vain_plans()
+        self.cx.scheduler.reports().vain_plans()
     }
 
     /// Panics if a sum differs from its parts, or the manager and the scheduler disagree on which

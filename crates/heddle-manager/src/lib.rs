@@ -12,7 +12,6 @@ mod events;
 #[cfg(feature = "audit")]
 mod invariants;
 mod nodes;
-mod policy;
 mod preemption;
 mod records;
 mod reports;

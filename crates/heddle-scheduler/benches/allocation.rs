@@ -118,7 +118,8 @@ fn measure(load: &Load) -> [f64; 2] {
         made += cluster.pass();
     }
     let churn = each(start.elapsed(), made);
-    let root = &cluster.scheduler.queue_report("root").expect("there is a root").partitions[0];
+    let root =
+        &cluster.scheduler.reports().queue_report("root").expect("there is a root").partitions[0];
     assert!(root.used_capacity > 0.99 && made > CHURN * 9 / 10, "the cluster did not stay full");
     [filling, churn]
 }

@@ -1,5 +1,7 @@
 //! Dividing an amount by weights, between floors and ceilings.
 
+use heddle_model::Resources;
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Claimant {
     pub weight: f64,
@@ -40,9 +42,17 @@ pub(crate) fn lowest_ratio(
             break;
         }
         let middle = low.midpoint(high);
-        *if sum(middle) < target { &mut low } else { &mut high } = middle;
+        (low, high) = if sum(middle) < target { (middle, high) } else { (low, middle) };
     }
     high
+}
+
+/// Each claimant's part of the first `types` resource types, which `column` divides one at a time.
+pub(crate) fn by_column(types: usize, column: impl Fn(usize) -> Vec<i64>) -> Vec<Resources> {
+    let columns = Vec::from_iter((0..types).map(column));
+    let part =
+        |place| Resources::from_fn(types, |i| columns.get(i).map_or(0, |column| column[place]));
+    (0..columns[0].len()).map(part).collect()
 }
 
 #[cfg(test)]

@@ -8,23 +8,19 @@ use heddle_model::{ResourceTypes, Resources};
 #[derive(Clone)]
 pub(crate) struct Measure {
     pub calculator: Calculator,
-    /// The smallest container.
-    pub step: Resources,
-    /// What sizes are a multiple of. Only under Fair does it differ from the step.
+    /// The minimum allocation, which is the smallest container.
+    pub minimum: Resources,
+    /// What sizes are a multiple of.
     increment: Resources,
     pub types: ResourceTypes,
 }
 
 impl Measure {
-    pub fn new(settings: &SchedulerSettings) -> Measure {
+    pub fn new(settings: &SchedulerSettings, increment: &Resources) -> Measure {
         Measure {
             calculator: settings.calculator,
-            step: settings.minimum_allocation.clone(),
-            increment: settings
-                .fair
-                .as_ref()
-                .map_or(&settings.minimum_allocation, |fair| &fair.increment)
-                .clone(),
+            minimum: settings.minimum_allocation.clone(),
+            increment: increment.clone(),
             types: settings.resource_types.clone(),
         }
     }
@@ -51,6 +47,11 @@ impl Measure {
             Calculator::Memory => size.memory <= room.memory,
             Calculator::Dominant => size.fits_in(room),
         }
+    }
+
+    #[inline]
+    pub fn fits_smallest(&self, room: &Resources) -> bool {
+        self.fits(&self.minimum, room)
     }
 
     /// The largest fraction of `total` that `amount` takes, over the types that count and exist.
@@ -104,29 +105,35 @@ impl Measure {
     }
 
     pub fn round_up(&self, amount: &Resources) -> Resources {
-        amount.zip(&self.increment, |amount, step| match step {
+        amount.zip(&self.increment, |amount, unit| match unit {
             0 => amount,
-            _ => amount.saturating_add(step - 1) / step * step,
+            _ => amount.saturating_add(unit - 1) / unit * unit,
         })
     }
 
     pub fn round_down(&self, amount: &Resources) -> Resources {
         amount.zip(
             &self.increment,
-            |amount, step| if step == 0 { amount } else { amount / step * step },
+            |amount, unit| if unit == 0 { amount } else { amount / unit * unit },
         )
     }
 
-    /// `amount × factor`, up to a whole step. The product is taken in single precision, as in
-    /// Hadoop, so that a tenth of 100 steps is 10 and not a hair more.
+    /// `amount × factor`, up to a whole increment. The product is taken in single precision, as in
+    /// Hadoop, so that a tenth of 100 increments is 10 and not a hair more.
     pub fn scale_up(&self, amount: &Resources, factor: f64) -> Resources {
         self.round_up(&amount.map(|amount| ((amount as f64 * factor) as f32).ceil() as i64))
     }
 
+    /// The limit of a user who has this weight, where `limit` is that of a user who weighs 1.
+    pub fn weighted(&self, limit: Resources, weight: f32) -> Resources {
+        if weight == 1.0 { limit } else { self.round_down(&scale(&limit, weight)) }
+    }
+
     /// The size that an ask is granted.
     pub fn normalize(&self, asked: &Resources, largest: &Resources) -> Resources {
-        // Fair's smallest container may be nothing, and no node would ever fill with those.
-        let size = Some(self.round_up(&asked.max_each(&self.step))).filter(|size| !size.is_zero());
+        // The minimum allocation may be nothing, and no node would ever fill with those.
+        let size =
+            Some(self.round_up(&asked.max_each(&self.minimum))).filter(|size| !size.is_zero());
         let size = size.as_ref().unwrap_or(&self.increment).min_each(largest);
         match self.calculator {
             Calculator::Memory => Resources::new(size.memory, 1),
@@ -146,4 +153,9 @@ impl Measure {
 /// `amount × factor`, with the fractions cut off.
 pub(crate) fn scale(amount: &Resources, factor: f32) -> Resources {
     amount.map(|amount| (amount as f64 * f64::from(factor)) as i64)
+}
+
+/// The number that was written, of which single precision has only the nearest: 0.7 and not 0.699….
+pub(crate) fn decimal(number: f32) -> f64 {
+    (f64::from(number) * 1e5).round() / 1e5
 }

@@ -42,7 +42,7 @@ pub enum Reason<'a> {
         origin: &'a Origin,
     },
     /// The room that is left under a queue is kept for a larger container that ranks earlier.
-    Withheld {
+    BlockedHeadroom {
         queue: &'a QueuePath,
     },
     NoAccess {
@@ -89,13 +89,13 @@ pub enum Reason<'a> {
     LargerThanNodes {
         label: &'a Label,
     },
-    /// The request holds nodes that do not have the room yet.
-    Holding {
+    /// The request has reserved nodes that do not have the room yet.
+    Reserving {
         nodes: usize,
     },
-    /// It lets `offers` more heartbeats pass, in the hope of its hosts or racks.
+    /// It lets `opportunities` more heartbeats pass, in the hope of its hosts or racks.
     Locality {
-        offers: u64,
+        opportunities: u64,
     },
     /// No node that its strict locality allows has room.
     NoAllowedNode,
@@ -104,7 +104,7 @@ pub enum Reason<'a> {
     Silent {
         nodes: usize,
     },
-    /// The room is held, or promised by preemption, for other requests.
+    /// The room is reserved, or promised by preemption, for other requests.
     Reserved,
     /// The nodes with room have had their containers for this heartbeat.
     Pace,
@@ -132,9 +132,10 @@ pub struct Wait<'a> {
 }
 
 pub(crate) fn partition(label: &Label) -> String {
-    match label.is_default() {
-        true => "the default partition".to_owned(),
-        false => format!("partition {label}"),
+    if label.is_default() {
+        "the default partition".to_owned()
+    } else {
+        format!("partition {label}")
     }
 }
 
@@ -184,13 +185,13 @@ impl Reason<'_> {
             Reason::PartitionFull { .. } => (6, "partition_full"),
             Reason::Exhausted { .. } => (6, "resource_exhausted"),
             Reason::Fragmented { .. } => (6, "fragmented"),
-            Reason::Holding { .. } => (6, "holding"),
+            Reason::Reserving { .. } => (6, "holding"),
             Reason::LargerThanNodes { .. } => (7, "too_large"),
             Reason::Locality { .. } => (8, "locality_delay"),
             Reason::NoAllowedNode => (8, "strict_locality"),
             Reason::Blacklisted => (8, "blacklisted"),
             Reason::Reserved => (9, "reserved"),
-            Reason::Withheld { .. } | Reason::Behind => (9, "withheld"),
+            Reason::BlockedHeadroom { .. } | Reason::Behind => (9, "withheld"),
             Reason::Urgent { .. } => (9, "urgent_request"),
             Reason::Pace => (9, "heartbeat_pace"),
             Reason::Turn => (9, "next_heartbeat"),
@@ -216,7 +217,7 @@ impl Reason<'_> {
         }
     }
 
-    /// Without its setting.
+    /// The reason in words, without its setting.
     pub(crate) fn describe(&self, measure: &Measure) -> String {
         let show = |amount: &Resources| measure.describe(amount);
         let plural = |count: usize| if count == 1 { "" } else { "s" };
@@ -243,7 +244,7 @@ impl Reason<'_> {
             Reason::QueueCap { queue, used, cap, .. } => {
                 format!("queue {queue} holds {} of its maximum of {}", show(used), show(cap))
             }
-            Reason::Withheld { queue } => format!(
+            Reason::BlockedHeadroom { queue } => format!(
                 "the room left under queue {queue} is kept for a larger container that comes first"
             ),
             Reason::NoAccess { queue, label, .. } => {
@@ -281,12 +282,12 @@ impl Reason<'_> {
             Reason::LargerThanNodes { label } => {
                 format!("no node of {} is large enough", partition(label))
             }
-            Reason::Holding { nodes } => {
-                format!("it holds {nodes} node{} until there is room there", plural(*nodes))
+            Reason::Reserving { nodes } => {
+                format!("it has reserved {nodes} node{} until there is room there", plural(*nodes))
             }
-            Reason::Locality { offers } => format!(
-                "it waits up to {offers} more node heartbeat{} for the hosts that it prefers",
-                plural(*offers as usize),
+            Reason::Locality { opportunities } => format!(
+                "it waits up to {opportunities} more node heartbeat{} for the hosts that it prefers",
+                plural(*opportunities as usize),
             ),
             Reason::NoAllowedNode => "no node that its strict locality allows has room".to_owned(),
             Reason::Blacklisted => "the nodes that have room are on its blacklist".to_owned(),

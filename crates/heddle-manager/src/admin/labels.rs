@@ -32,7 +32,7 @@ impl Manager {
         labels.iter().try_for_each(|label| cx.scheduler.check_label_removal(label))?;
         nodes.labels.retain(|label| !labels.contains(label));
         for node in nodes.iter() {
-            if labels.contains(cx.scheduler.node(node.key()).label) {
+            if labels.contains(cx.scheduler.reports().node(node.key()).label) {
                 node.relabel(&Label::default(), cx);
             }
         }

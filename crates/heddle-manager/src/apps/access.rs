@@ -21,7 +21,7 @@ impl<'a> Access<'a> {
     pub fn oversees(self, queue: &QueuePath) -> bool {
         !self.cx.scheduler.settings().acls_enabled
             || self.cx.settings().admins.value.allows(self.caller)
-            || self.cx.scheduler.administers(queue, self.caller)
+            || self.cx.scheduler.access().administers(queue, self.caller)
     }
 
     fn has_right(self, app: App<'_>, own_acl: &Acl) -> bool {
@@ -52,7 +52,7 @@ impl<'a> Access<'a> {
             app.id(),
             app.user(),
             app.queue(),
-            self.cx.scheduler.administer_acl_origin(&app.queue().path_or_root()),
+            self.cx.scheduler.access().administer_acl_origin(&app.queue().path_or_root()),
             self.cx.settings().admins.origin,
         ))
     }

@@ -47,7 +47,7 @@ impl LiveApp {
             return self.mark_launched(cx);
         };
         // An AM that may run only where it asks has no other nodes to go to.
-        let nodes = cx.scheduler.node_count_in(&whole.label.clone().unwrap_or_default());
+        let nodes = cx.scheduler.reports().node_count_in(&whole.label.clone().unwrap_or_default());
         let most_avoided = cx.settings().master_blacklist_limit * nodes as f32;
         if whole.relax_locality && (self.master_blacklist.len() as f32) < most_avoided {
             // With no asks, only a blacklist that is too long could be refused.

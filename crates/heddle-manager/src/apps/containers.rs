@@ -72,7 +72,7 @@ impl LiveApp {
             size: container.size.clone(),
             node: node.id().clone(),
             node_http_port: node.http_port(),
-            label: cx.scheduler.asked_label(container).clone(),
+            label: cx.scheduler.reports().asked_label(container).clone(),
             version: container.lifecycle.version,
         }
     }

@@ -6,7 +6,6 @@ use heddle_scheduler::{ContainerState, Inquiry};
 use super::LiveApp;
 use super::attempt::Stage;
 use crate::context::Context;
-use crate::policy;
 
 impl LiveApp {
     /// The application's diagnostics while it waits. Its cost does not grow with the applications.
@@ -81,7 +80,8 @@ impl LiveApp {
 
     fn not_asking(&self, cx: &Context) -> Obstacle {
         let containers = cx.scheduler.containers();
-        let (total, headroom) = (containers.count_of(self.key), cx.scheduler.headroom(self.key));
+        let (total, headroom) =
+            (containers.count_of(self.key), cx.scheduler.reports().headroom(self.key));
         let mut text = format!(
             "it asks for no more containers; it has {total}, and a headroom of {} MiB",
             headroom.memory,
@@ -107,7 +107,7 @@ impl LiveApp {
         let has_tasks = total > usize::from(self.attempt.master_site.is_some());
         if self.counts.released > 0
             && !has_tasks
-            && let Some(change) = policy::change_to_count_vcores(&cx.scheduler)
+            && let Some(change) = cx.scheduler.inquiry().change_to_count_vcores()
         {
             let purpose = "if it discards containers because each has 1 vcore, count vcores from \
                            the next start";

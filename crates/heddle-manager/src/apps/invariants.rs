@@ -9,7 +9,10 @@ impl LiveApp {
     /// Panics if one of its lists of containers disagrees with their records.
     pub fn check_invariants(&self, cx: &Context) {
         let (containers, attempt) = (cx.scheduler.containers(), &self.attempt);
-        assert_eq!(containers.count_of(self.key) as u64, cx.scheduler.usage(self.key).containers);
+        assert_eq!(
+            containers.count_of(self.key) as u64,
+            cx.scheduler.reports().usage(self.key).containers
+        );
         for key in containers.of_app(self.key) {
             let (number, own) = (containers[key].number, &containers[key].lifecycle);
             assert!((1..=attempt.id.number).contains(&own.attempt));

@@ -158,7 +158,8 @@ impl LiveApp {
         if wanted <= cx.date() {
             return Err(RefusalKind::Other.because("that time has passed; give a later one"));
         }
-        let latest = cx.scheduler.max_lifetime(self.key).map(|most| self.info.submitted + most);
+        let latest =
+            cx.scheduler.reports().max_lifetime(self.key).map(|most| self.info.submitted + most);
         let expires = latest.map_or(wanted, |latest| latest.min(wanted));
         self.edit_info(cx).expires = Some(expires);
         cx.timers.cancel(Timer::Lifetime(self.id()));

@@ -97,7 +97,7 @@ impl LiveApp {
             view_acl: self.retained.view_acl.clone(),
             modify_acl: self.retained.modify_acl.clone(),
             inherited: inherited.map(|key| self.grant(key, nodes, cx)).collect(),
-            largest_container: cx.scheduler.largest_container_of(self.key),
+            largest_container: cx.scheduler.reports().largest_container_of(self.key),
             schedules_vcores: cx.scheduler.settings().calculator == Calculator::Dominant,
         })
     }
@@ -161,8 +161,8 @@ impl LiveApp {
             granted: self.acquire_new(nodes, cx),
             inherited: inherited.into_iter().map(|key| self.grant(key, nodes, cx)).collect(),
             finished: self.attempt.completions.send(),
-            headroom: cx.scheduler.headroom(self.key),
-            node_count: cx.scheduler.node_count_for(self.key),
+            headroom: cx.scheduler.reports().headroom(self.key),
+            node_count: cx.scheduler.reports().node_count_for(self.key),
             updated_nodes: nodes.read_news(&mut self.news_read, cx),
             priority: self.info.priority,
             preemption: self.preemption_notice(cx),

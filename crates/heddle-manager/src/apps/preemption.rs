@@ -7,7 +7,6 @@ use super::LiveApp;
 use super::containers::in_order;
 use crate::context::Context;
 use crate::events::Event;
-use crate::policy;
 
 impl LiveApp {
     /// Says whether a container will be killed because its node has been made smaller.
@@ -24,7 +23,7 @@ impl LiveApp {
         let containers = cx.scheduler.containers();
         self.evicted.retain(|&key| containers.get(key).is_some_and(|own| own.lifecycle.is_evicted));
         let doomed = cx.scheduler.marked(self.key).chain(self.evicted.iter().copied());
-        let strict = policy::has_strict_preemption(&cx.scheduler);
+        let strict = cx.scheduler.warns_strictly();
         let mut notice = PreemptionNotice { strict, containers: Vec::new(), asks: Vec::new() };
         for key in in_order(doomed.collect(), cx) {
             let container @ Container { request, size, .. } = &containers[key];
@@ -60,7 +59,7 @@ impl LiveApp {
             container: self.container_id(victim),
             user: self.info.user.clone(),
             queue: self.info.queue.path_or_root(),
-            node: cx.scheduler.node(victim.node).id.clone(),
+            node: cx.scheduler.reports().node(victim.node).id.clone(),
             size: victim.size.clone(),
             is_master: victim.is_master,
             work_lost,

@@ -14,10 +14,10 @@ use super::live::{GOES_ON, Outcome};
 use super::logs::LogProgress;
 use super::usage::Meter;
 use super::{Apps, LiveApp, Step};
+use crate::RecoveryError;
 use crate::context::Context;
 use crate::nodes::{Node, Nodes};
 use crate::text::clip;
-use crate::{RecoveryError, policy};
 
 /// How many containers one attempt may release before their nodes are back.
 const MOST_EARLY_RELEASES: usize = 1_000_000;
@@ -65,7 +65,7 @@ impl Apps {
         let report = info.clone().into_report(AppStatus::default());
         let (key, queue) = match cx.scheduler.restore_app(&report) {
             Ok(placed) => placed,
-            Err(why) => return self.give_up(info, retained, why, cx),
+            Err(why) => return self.give_up(info, retained, why.to_string(), cx),
         };
 
         let mut submission = Arc::unwrap_or_clone(submission);
@@ -104,7 +104,7 @@ impl Apps {
         cx: &mut Context,
     ) -> Result<(), RecoveryError> {
         let fail_fast = &cx.settings().fail_fast;
-        if fail_fast.value && policy::honours_fail_fast(&cx.scheduler) {
+        if fail_fast.value && cx.scheduler.fails_fast_on_lost_queues() {
             return Err(RecoveryError::App { id: info.id, why, setting: fail_fast.origin.clone() });
         }
         let why = format!("The application was killed when the manager restarted: {why}.");

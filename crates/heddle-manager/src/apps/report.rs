@@ -98,9 +98,9 @@ impl LiveApp {
     }
 
     fn report(&self, cx: &Context) -> AppReport {
-        let (queue_usage, cluster_usage) = cx.scheduler.usage_fractions(self.key);
+        let (queue_usage, cluster_usage) = cx.scheduler.reports().usage_fractions(self.key);
         AppReport {
-            usage: cx.scheduler.usage(self.key),
+            usage: cx.scheduler.reports().usage(self.key),
             queue_usage,
             cluster_usage,
             resource_seconds: self.resource_seconds(cx),
@@ -109,7 +109,7 @@ impl LiveApp {
     }
 
     fn attempt_report(&self, inquiry: &Inquiry<'_>, cx: &Context) -> AttemptReport {
-        let blacklist = self.attempt.session().map(|_| cx.scheduler.blacklist(self.key));
+        let blacklist = self.attempt.session().map(|_| cx.scheduler.reports().blacklist(self.key));
         AttemptReport {
             diagnostics: self.why_waiting(inquiry, cx).unwrap_or_default(),
             blacklist: blacklist.unwrap_or_default(),

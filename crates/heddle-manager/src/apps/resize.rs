@@ -70,7 +70,7 @@ impl LiveApp {
         }
         let is_as_said =
             |new: &Resources| if resize.grows { old.fits_in(new) } else { new.fits_in(old) };
-        let new = cx.scheduler.allowed_size(self.key, &resize.size).filter(is_as_said);
+        let new = cx.scheduler.reports().allowed_size(self.key, &resize.size).filter(is_as_said);
         Ok((key, new.ok_or(ResizeFault::OutOfRange)?))
     }
 
@@ -147,9 +147,9 @@ impl LiveApp {
         cx: &mut Context,
     ) {
         let charged = cx.scheduler.containers()[key].size.clone();
-        if cx.scheduler.fits(&charged, size) {
+        if cx.scheduler.reports().fits(&charged, size) {
             self.resizing_mut(key, cx).unconfirmed = None;
-            if !cx.scheduler.fits(size, &charged) {
+            if !cx.scheduler.reports().fits(size, &charged) {
                 // The AM has used a token from before the container shrank.
                 self.tell_node_of_size(key, nodes, cx);
             }

@@ -12,7 +12,7 @@ use crate::apps::{Access, App};
 impl Manager {
     /// A new id, and the largest container that any queue may allow.
     pub fn new_app(&mut self) -> (AppId, Resources) {
-        (self.apps.new_id(self.term), self.cx.scheduler.largest_container())
+        (self.apps.new_id(self.term), self.cx.scheduler.reports().largest_container())
     }
 
     /// Some submissions that cannot run succeed here and fail at once, as in Hadoop: the

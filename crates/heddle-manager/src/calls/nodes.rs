@@ -86,7 +86,9 @@ impl Manager {
 
     /// Whether the label that a node claimed is the one that it has.
     pub fn node_has_label(&self, id: &NodeId, label: &Label) -> bool {
-        self.nodes.key_of(id).is_some_and(|key| self.cx.scheduler.node(key).label == label)
+        self.nodes
+            .key_of(id)
+            .is_some_and(|key| self.cx.scheduler.reports().node(key).label == label)
     }
 
     /// Takes in what a node says of its containers. Each start and each end looks one up once.

@@ -179,12 +179,16 @@ impl Node {
     }
 
     pub fn relabel(&self, label: &Label, cx: &mut Context) {
-        cx.scheduler.reshape_node(self.key, label, cx.scheduler.node(self.key).size.clone());
+        cx.scheduler.reshape_node(
+            self.key,
+            label,
+            cx.scheduler.reports().node(self.key).size.clone(),
+        );
     }
 
     /// Tells the scheduler the node's size. A draining node's free room is no part of the cluster.
     pub fn apply_size(&self, cx: &mut Context) {
-        let view = cx.scheduler.node(self.key);
+        let view = cx.scheduler.reports().node(self.key);
         let size = if self.is_draining() { view.allocated } else { &self.size };
         let (label, size) = (view.label.clone(), size.clone());
         cx.scheduler.reshape_node(self.key, &label, size);
@@ -214,9 +218,9 @@ impl Node {
             let container = &containers[key];
             (container.is_master, Reverse((container.created, container.number)))
         });
-        let mut left = cx.scheduler.node(self.key).allocated.clone();
+        let mut left = cx.scheduler.reports().node(self.key).allocated.clone();
         let excess = all.into_iter().take_while(|&key| {
-            let is_over = !cx.scheduler.fits(&left, &self.size);
+            let is_over = !cx.scheduler.reports().fits(&left, &self.size);
             left -= &containers[key].size;
             is_over
         });
@@ -237,7 +241,7 @@ impl Node {
     }
 
     pub(super) fn report(&self, cx: &Context) -> NodeReport {
-        let view = cx.scheduler.node(self.key);
+        let view = cx.scheduler.reports().node(self.key);
         NodeReport {
             id: self.id.clone(),
             http_port: self.http_port,

@@ -36,7 +36,7 @@ impl Manager {
         changes
             .extend(due.submissions.into_iter().map(|new| Change::Submission(new.id, Some(new))));
         if due.labels {
-            changes.push(Change::Labels(self.cx.scheduler.labels()));
+            changes.push(Change::Labels(self.cx.scheduler.reports().labels()));
             changes.extend(self.nodes.labels.take_changes());
         }
         for id in due.nodes {

@@ -58,8 +58,7 @@ impl Manager {
         caller: &Caller,
     ) -> Result<Vec<Arc<AppReport>>, Refusal> {
         let (access, inquiry) = (Access::of(caller, &self.cx), self.cx.scheduler.inquiry());
-        let ids =
-            self.cx.scheduler.apps_in(queue).map_err(|why| RefusalKind::Other.because(why))?;
+        let ids = self.cx.scheduler.reports().apps_in(queue)?;
         let apps =
             ids.iter().filter_map(|&id| self.apps.get(id)).filter(|&app| access.may_view(app));
         Ok(apps.map(|app| self.report_for(app, caller, &inquiry)).collect())
@@ -72,7 +71,12 @@ impl Manager {
 
     /// `None` if the application has ended, or `caller` may not view it.
     pub fn app_detail(&self, id: AppId, caller: &Caller) -> Option<AppDetail> {
-        Some(self.cx.scheduler.app_detail(self.app_to_view(id, caller).ok()?.live()?.key()))
+        Some(
+            self.cx
+                .scheduler
+                .reports()
+                .app_detail(self.app_to_view(id, caller).ok()?.live()?.key()),
+        )
     }
 
     /// The application's attempts, oldest first.

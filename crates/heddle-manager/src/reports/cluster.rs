@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use heddle_model::{
     Caller, ClusterReport, Label, LabelInfo, NodeCounts, NodeId, NodeReport, PartitionReport,
-    QueueDetail, QueuePath, QueueReport, Refusal, RefusalKind, Resources, Timestamp, Utilization,
+    QueueDetail, QueuePath, QueueReport, Refusal, Resources, Timestamp, Utilization,
 };
 
 use crate::Manager;
@@ -34,7 +34,7 @@ impl Manager {
     }
 
     pub fn cluster_size(&self) -> Resources {
-        self.cx.scheduler.cluster_size()
+        self.cx.scheduler.reports().cluster_size()
     }
 
     pub fn report_of_node(&self, id: &NodeId) -> Option<NodeReport> {
@@ -51,45 +51,46 @@ impl Manager {
     }
 
     pub fn labels(&self) -> Vec<LabelInfo> {
-        self.cx.scheduler.labels()
+        self.cx.scheduler.reports().labels()
     }
 
     /// Each node that has a label, and each host (as port 0) or node that is to have one.
     pub fn labelled_nodes(&self) -> BTreeMap<NodeId, Label> {
-        let registered =
-            self.nodes.iter().map(|node| (node.id(), self.cx.scheduler.node(node.key()).label));
+        let registered = self
+            .nodes
+            .iter()
+            .map(|node| (node.id(), self.cx.scheduler.reports().node(node.key()).label));
         let all =
             self.nodes.labels.iter().chain(registered).filter(|(_, label)| !label.is_default());
         all.map(|(id, label)| (id.clone(), label.clone())).collect()
     }
 
     pub fn partition_reports(&self) -> Vec<PartitionReport> {
-        self.cx.scheduler.partition_reports()
+        self.cx.scheduler.reports().partition_reports()
     }
 
     pub fn detail_of_queue(&self, path: &QueuePath) -> Option<QueueDetail> {
-        self.cx.scheduler.detail_of_queue(path)
+        self.cx.scheduler.reports().detail_of_queue(path)
     }
 
     pub fn queue_details(&self) -> BTreeMap<QueuePath, QueueDetail> {
-        self.cx.scheduler.queue_details()
+        self.cx.scheduler.reports().queue_details()
     }
 
     /// The queue with this full path or last component, and all below it.
     pub fn queue_report(&self, name: &str) -> Result<QueueReport, Refusal> {
-        let mut report =
-            self.cx.scheduler.queue_report(name).map_err(|why| RefusalKind::Other.because(why))?;
+        let mut report = self.cx.scheduler.reports().queue_report(name)?;
         self.apps.add_counts(&mut report, self.cx.date());
         Ok(report)
     }
 
     /// The report of the root, without the counts, which cost more than all the rest.
     pub fn uncounted_queues(&self) -> Option<QueueReport> {
-        self.cx.scheduler.queue_report("root").ok()
+        self.cx.scheduler.reports().queue_report("root").ok()
     }
 
     /// Each queue, and whether `caller` may submit to it and administer it.
     pub fn queue_rights(&self, caller: &Caller) -> Vec<(QueuePath, bool, bool)> {
-        self.cx.scheduler.rights(caller)
+        self.cx.scheduler.access().rights(caller)
     }
 }

@@ -19,8 +19,9 @@ const WANTS_NODES: [&str; 5] =
 impl Manager {
     /// A phrase for each of an application's requests that is waiting, with the reason.
     pub fn waits(&self, id: AppId) -> Vec<String> {
-        let waits = self.apps.key_of(id).into_iter().flat_map(|key| self.cx.scheduler.waits(key));
-        waits.map(|wait| self.cx.scheduler.describe(&wait)).collect()
+        let waits =
+            self.apps.key_of(id).into_iter().flat_map(|key| self.cx.scheduler.inquiry().waits(key));
+        waits.map(|wait| self.cx.scheduler.inquiry().describe(&wait)).collect()
     }
 
     /// For any application, the [name](crate::Reason::name) of the reason why its most urgent

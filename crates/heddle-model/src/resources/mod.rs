@@ -172,6 +172,12 @@ impl<'a> std::iter::Sum<&'a Resources> for Resources {
     }
 }
 
+impl std::iter::Sum for Resources {
+    fn sum<I: Iterator<Item = Resources>>(parts: I) -> Resources {
+        parts.fold(Resources::default(), |sum, part| &sum + &part)
+    }
+}
+
 impl fmt::Debug for Resources {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_list().entries(self.amounts()).finish()

@@ -3,8 +3,9 @@
 use heddle_model::{Moment, RequestKey, Resources};
 
 use super::Lifecycle;
-use crate::state::{GrantedRows, PartitionId, PlanKey};
-use crate::{AppKey, NodeKey};
+use crate::demand::{AppKey, GrantedRows};
+use crate::nodes::{NodeKey, PartitionId};
+use crate::preemption::PlanKey;
 
 #[derive(Clone, Debug)]
 pub struct Container {

@@ -13,8 +13,9 @@ pub use container::Container;
 pub(crate) use container::NewContainer;
 pub use lifecycle::{ContainerState, Lifecycle, Resizing, UnconfirmedGrowth};
 
-use crate::state::PlanKey;
-use crate::{AppKey, NodeKey, Scheduler};
+use crate::demand::AppKey;
+use crate::nodes::NodeKey;
+use crate::preemption::PlanKey;
 
 slotmap::new_key_type! {
     /// Valid until the container is released. It never names a later container.
@@ -57,6 +58,19 @@ impl Containers {
         self.by_node.get(node).map_or(0, Vec::len)
     }
 
+    /// The sum of the sizes of those of `keys` that `counts`.
+    pub(crate) fn sum(
+        &self,
+        keys: &[ContainerKey],
+        counts: impl Fn(&Container) -> bool,
+    ) -> Resources {
+        keys.iter()
+            .map(|&key| &self[key])
+            .filter(|container| counts(container))
+            .map(|c| &c.size)
+            .sum()
+    }
+
     pub(crate) fn insert(&mut self, new: NewContainer) -> ContainerKey {
         let (app, number, node) = (new.app, new.number, new.node);
         let key = self.slab.insert(new.into());
@@ -80,6 +94,10 @@ impl Containers {
         container
     }
 
+    pub(crate) fn lifecycle_mut(&mut self, key: ContainerKey) -> &mut Lifecycle {
+        &mut self.slab[key].lifecycle
+    }
+
     pub(crate) fn set_size(&mut self, key: ContainerKey, size: Resources) {
         self.slab[key].size = size;
     }
@@ -98,16 +116,5 @@ impl Index<ContainerKey> for Containers {
 
     fn index(&self, key: ContainerKey) -> &Container {
         &self.slab[key]
-    }
-}
-
-impl Scheduler {
-    pub fn containers(&self) -> &Containers {
-        &self.containers
-    }
-
-    /// The one part of a container's record that the manager may change.
-    pub fn lifecycle_mut(&mut self, key: ContainerKey) -> &mut Lifecycle {
-        &mut self.containers.slab[key].lifecycle
     }
 }

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use heddle_model::{Host, Rack, Resources};
 
-use super::{SizeKey, WaitLists};
-use crate::state::{AppKey, AppRank, Node, Score, UserKey};
+use super::{AppKey, AppRank, SizeKey, WaitLists};
+use crate::nodes::Node;
+use crate::queues::{Score, UserKey};
 
 type Member = (AppRank, AppKey);
 
@@ -17,6 +18,8 @@ pub(crate) enum Blocker {
     AmShare(SizeKey),
     /// A cap or the nodes have no room for a container of this size.
     Room(SizeKey),
+    /// The queue may not use the partition.
+    NoAccess,
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]

@@ -1,120 +1,141 @@
-//! The values that lift the limits on running applications and on users.
-//!
-//! What a higher limit allows goes to those ahead in the line first, so a value counts them too.
+//! What lifts a limit. What a higher limit allows goes first to those ahead in the line, so each value
+//! covers them too.
 
-use heddle_model::settings::CAPACITY_PREFIX;
-use heddle_model::{Origin, SettingChange};
+use std::cmp::Reverse;
 
-use super::SHORT_LINE;
-use super::changes::{round_down, round_up};
-use crate::state::{App, Request};
-use crate::{Reason, Scheduler};
+use heddle_model::{QueuePath, Remedy, RemedyKind, Resources, SettingChange};
 
-impl Scheduler {
-    /// Empty unless the reason is a limit that a setting can lift.
-    pub(super) fn lift(&self, app: &App, request: &Request, reason: &Reason) -> Vec<SettingChange> {
+use super::{Case, Sight, Viewer};
+use crate::Reason;
+use crate::cluster::Cluster;
+use crate::demand::{App, RunningLimit, Stage};
+use crate::nodes::PartitionId;
+use crate::queues::Queue;
+
+/// The most applications and requests that are added up for the value in a sentence.
+const SHORT_LINE: usize = 256;
+
+/// What the active ones of `apps` ask for in a partition.
+pub(crate) fn demand_of<'a>(apps: impl Iterator<Item = &'a App>, id: PartitionId) -> Resources {
+    apps.filter(|app| app.is_active()).map(|app| app.pending_in(id)).sum()
+}
+
+/// What the AMs of a leaf, and those of one user in it, hold once the line has reached one.
+pub(crate) struct MasterNeeds {
+    pub queue: Resources,
+    pub user: Resources,
+}
+
+impl MasterNeeds {
+    pub fn up_to(cluster: &Cluster, app: &App) -> MasterNeeds {
+        let (leaf, id) = (cluster.leaf(app), app.master.partition);
+        let place = |app: &App| (Reverse(app.priority), app.id);
+        let in_line = cluster.apps_in(leaf).filter(|other| {
+            let may_run = other.stage != Stage::OverRunningLimit || app.stage == other.stage;
+            let will_count =
+                other.master.is_managed || !cluster.policy.counts_masters_once_placed();
+            let is_ahead = other.master.partition == id && place(other) <= place(app);
+            may_run && will_count && is_ahead && !cluster.ledger[other.key].has_master_counted
+        });
+        let own = in_line.clone().filter(|other| other.user == app.user);
+        MasterNeeds {
+            queue: &cluster.account(leaf, id).used_by_masters
+                + &in_line.map(|a| &a.master.size).sum(),
+            user: &cluster.user(app).accounts[id].used_by_masters
+                + &own.map(|a| &a.master.size).sum(),
+        }
+    }
+}
+
+impl<'a> Case<'a, '_> {
+    /// The queue that a reason names.
+    pub(super) fn queue_at(self, path: &QueuePath) -> &'a Queue {
+        self.cluster.queues.at(path.as_str()).expect("a reason names a queue that exists")
+    }
+
+    /// There is no change unless the reason is one that a setting can remove.
+    pub(super) fn lift(self, reason: &Reason) -> Vec<SettingChange> {
         match reason {
-            Reason::ParallelApps { .. } => self.lift_parallel_limits(app),
-            Reason::AmShare { .. } if self.fair().is_some() => self.lift_fair_am_share(app),
-            Reason::AmShare { .. } => self.lift_am_share(app),
-            Reason::UserLimit { .. } => self.lift_user_limit(app, request),
-            Reason::QueueCap { queue, .. } => self.lift_caps(app, request, queue),
-            _ => Vec::new(),
+            Reason::ParallelApps { .. } => self.lift_running_limits(),
+            Reason::QueueCap { queue, .. } | Reason::OnlyMasters { queue, .. } => {
+                self.lift_caps(self.queue_at(queue))
+            }
+            _ => self.cluster.policy.lift(self.cluster, self.app, self.request, reason),
         }
     }
 
-    /// Whether [`Scheduler::lift`] has so little to add up that every report can afford it.
-    pub(super) fn has_short_line(&self, app: &App, reason: &Reason) -> bool {
+    /// Whether the reason is a limit, for which [`Case::lift`] has so little to add up that every
+    /// report can afford it.
+    pub(super) fn has_short_line(self, reason: &Reason) -> bool {
+        let (cluster, leaf) = (self.cluster, self.cluster.leaf(self.app));
         let top = match reason {
             Reason::ParallelApps { .. } => {
-                return self.over_parallel_limit.listed().len() <= SHORT_LINE;
+                return cluster.apps.over_running_limit().len() <= SHORT_LINE;
             }
-            Reason::AmShare { .. } => return self.queues[app.leaf].apps.len() <= SHORT_LINE,
-            Reason::UserLimit { .. } => Some(app.leaf),
-            Reason::QueueCap { queue, .. } => self.queues.at(queue.as_str()),
-            _ => None,
+            Reason::AmShare { .. } => return leaf.apps.len() <= SHORT_LINE,
+            Reason::UserLimit { .. } => leaf,
+            Reason::QueueCap { queue, .. } => self.queue_at(queue),
+            _ => return false,
         };
-        top.is_some_and(|top| {
-            self.queues[top].app_count as usize <= SHORT_LINE
-                && self.apps_under(top).map(|app| app.requests.len()).sum::<usize>() <= SHORT_LINE
-        })
+        top.app_count as usize <= SHORT_LINE
+            && cluster.apps_under(top).map(|app| app.requests.len()).sum::<usize>() <= SHORT_LINE
     }
 
-    fn lift_parallel_limits(&self, app: &App) -> Vec<SettingChange> {
-        let line = || {
-            let ahead = self.over_parallel_limit.listed().take_while(|&(id, _)| id <= app.id);
-            ahead.map(|(_, key)| &self.apps[key])
+    fn lift_running_limits(self) -> Vec<SettingChange> {
+        let Case { cluster, app, .. } = self;
+        let change = |limit: RunningLimit| {
+            let current = limit.setting(cluster)?.value;
+            let ahead = cluster.apps.over_running_limit().take_while(|other| other.id <= app.id);
+            let waiting =
+                ahead.filter(|other| RunningLimit::over(cluster, other).any(|its| its == limit));
+            let needed = Some(limit.running(cluster) + waiting.count() as u32)
+                .filter(|&needed| current < needed)?;
+            cluster.policy.set_running_limit(cluster, &limit, needed)
         };
-        let (user, mut changes) = (&self.users[app.user].name, Vec::new());
-        let own_limit = self.settings.max_parallel_apps_by_user.get(user);
-        let waiting = line().filter(|other| self.users[other.user].name == *user).count() as u32;
-        let needed = self.parallel_apps.get(user).copied().unwrap_or(0) + waiting;
-        let limit = own_limit.or(self.settings.max_parallel_apps_per_user.as_ref());
-        if limit.is_some_and(|limit| limit.value < needed) {
-            let key = match self.fair() {
-                None => format!("{CAPACITY_PREFIX}user.{user}.max-parallel-apps"),
-                Some(_) => format!("<maxRunningApps> of user {user}"),
-            };
-            let unset = Origin { key: key.into(), place: None };
-            changes.push(SettingChange::new(
-                own_limit.map_or(unset, |own| own.origin.clone()),
-                needed,
-            ));
-        }
-        let name = if self.fair().is_some() { "maxRunningApps" } else { "max-parallel-apps" };
-        for queue in self.queues.upward(app.leaf) {
-            let Some(limit) = &queue.settings.max_parallel_apps else { continue };
-            let waiting = line().filter(|other| self.queues.is_under(other.leaf, queue)).count();
-            let needed = queue.parallel_apps + waiting as u32;
-            if limit.value < needed {
-                changes.push(self.change_in(queue, name, &limit.origin, needed));
-            }
-        }
-        changes
+        RunningLimit::over(cluster, app).filter_map(change).collect()
     }
 
-    fn lift_user_limit(&self, app: &App, request: &Request) -> Vec<SettingChange> {
-        let (leaf, user, partition) =
-            (&self.queues[app.leaf], &self.users[app.user], request.partition);
-        let (settings, account) = (&leaf.settings.leaf, &leaf.accounts[partition]);
-        let own = self.apps_under(app.leaf).filter(|other| other.user == app.user);
-        let more = Self::demand_of(own, partition).min_each(&self.partitions[partition].size);
-        let used = &user.accounts[partition].tally.used;
-        let wanted =
-            (used + &more).min_each(self.cap(leaf, partition)).max_each(&(used + &request.size));
-        let guarantee = self.workable_guarantee(leaf, partition);
-        let mut changes = Vec::new();
+    /// Raises each maximum on the application's path that is too low for all that waits under
+    /// `binding`, as far as the partition has room for that.
+    fn lift_caps(self, binding: &Queue) -> Vec<SettingChange> {
+        let (Case { cluster, app, request, .. }, id) = (self, self.request.partition);
+        let free = cluster.size(id) - &cluster.tally(cluster.root(), id).allocated();
+        let [shared, own] = [binding, cluster.leaf(app)].map(|top| {
+            demand_of(cluster.apps_under(top), id).min_each(&free).max_each(&request.size)
+        });
+        let wanted = |queue: &Queue| {
+            &cluster.tally(queue, id).used
+                + if queue.depth <= binding.depth { &shared } else { &own }
+        };
+        cluster.policy.raise_caps(cluster, app, id, &wanted)
+    }
 
-        let mut weight = f64::from(user.weight.max(1.0));
-        let all = (&(&account.tally.used - used) + &wanted).max_each(&guarantee);
-        let percent = (100.0 * self.measure.share(&wanted, &all) / weight).ceil();
-        let least = &settings.minimum_user_percent;
-        let has_rivals = leaf.active_users > u32::from(user.asking_apps > 0);
-        if has_rivals && percent > least.value.into() {
-            // Hadoop refuses a weight that would give its user more than the whole queue.
-            let heaviest = settings.user_weights.values().map(|w| w.value).fold(1.0, f32::max);
-            if percent as f32 * heaviest <= 100.0 {
-                changes.push(self.change_in(
-                    leaf,
-                    "minimum-user-limit-percent",
-                    &least.origin,
-                    percent,
-                ));
-            } else {
-                weight = round_down(100.0 / f64::from(least.value.max(1.0)));
+    /// Enough of the leaf's applications that run no task and ask for none, if it has so many.
+    pub(super) fn end_idle_masters(self, viewer: &Viewer) -> Option<Remedy> {
+        let Case { cluster, app, .. } = self;
+        let (leaf, id, measure) = (cluster.leaf(app), app.master.partition, &cluster.measure);
+        let limits = cluster.policy.master_limits(cluster, leaf, id, cluster.user(app).weight)?;
+        let user_limit = limits.user.as_ref().unwrap_or(cluster.nodes.size());
+        let (mut needs, mut apps) = (MasterNeeds::up_to(cluster, app), Vec::new());
+        for idle in cluster.apps_in(leaf).filter(|other| {
+            let has_no_work = cluster.containers.count_of(other.key) == 1 && other.pending == 0;
+            other.has_master_in(id) && has_no_work && viewer.sees(other, Sight::Full)
+        }) {
+            if idle.user == app.user {
+                needs.user -= &idle.master.size;
+            } else if measure.fits(&needs.queue, &limits.queue) {
+                continue;
+            }
+            needs.queue -= &idle.master.size;
+            apps.push(idle.id);
+            if measure.fits(&needs.queue, &limits.queue) && measure.fits(&needs.user, user_limit) {
+                let text = format!(
+                    "end what runs no task and asks for none: {}",
+                    super::room::list(&apps)
+                );
+                return Some(Remedy { apps, ..Remedy::new(RemedyKind::EndApps, text) });
             }
         }
-        if weight as f32 > user.weight {
-            let name = format!("user-settings.{}.weight", user.name);
-            changes.push(SettingChange::new(self.queue_key(leaf, &name), weight));
-        }
-        let factor = round_up(self.measure.share(&wanted, &guarantee) / weight);
-        let most = &settings.user_limit_factor;
-        if most.value.is_some_and(|most| factor as f32 > most)
-            && !self.guarantee(leaf, partition).is_zero()
-        {
-            changes.insert(0, self.change_in(leaf, "user-limit-factor", &most.origin, factor));
-        }
-        changes
+        None
     }
 }

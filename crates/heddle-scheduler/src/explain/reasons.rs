@@ -1,75 +1,71 @@
 //! Finds what holds a request back: its limits first, then the nodes, then the order of service.
 
-use heddle_model::{RequestKey, Resources};
+use heddle_model::Resources;
 
-use super::Inquiry;
+use super::Case;
 use crate::Reason;
-use crate::admission::Outlook;
-use crate::nodes::Need;
-use crate::placement::NoNode;
-use crate::state::{App, Node, PartitionId, QueueKey, Request, Stage};
+use crate::demand::{SizeKey, Stage};
+use crate::nodes::{Need, PartitionId};
+use crate::placement::admission::Admission;
+use crate::placement::feasibility::{self, Infeasible};
+use crate::placement::{NoNode, NodeChoice};
 
 /// A partition's nodes, as a container of one size that fits no open node finds them.
 #[derive(Clone, Default)]
 pub(super) struct Rooms {
-    /// Those that have the room for it, by why they do not give it.
+    /// The nodes that have the room for it, by why they do not give it.
     pub paced: usize,
-    pub stopping: usize,
-    pub silent: usize,
-    pub reserved: usize,
+    stopping: usize,
+    silent: usize,
+    reserved: usize,
     /// The free room that comes nearest to the size.
     pub nearest: Resources,
 }
 
-fn memo_key(request: &Request) -> (usize, Vec<i64>) {
-    (request.partition.0, request.size.amounts().collect())
+/// A full partition is told by what its nodes lack, which says more.
+fn is_limit(reason: &Reason) -> bool {
+    !matches!(reason, Reason::PartitionFull { .. })
 }
 
-impl<'a> Inquiry<'a> {
+impl<'a> Case<'a, '_> {
     /// The reason that binds.
-    pub(super) fn reason(&self, app: &'a App, key: RequestKey) -> Reason<'a> {
-        if self.scheduler.recovery_ends.is_some() {
+    pub(super) fn reason(self) -> Reason<'a> {
+        if self.cluster.is_recovering() {
             return Reason::Recovering;
         }
-        let request = &app.requests[&key];
-        let reason = self.hopeless(request).or_else(|| self.limit(app, request));
-        let reason = reason.or_else(|| self.no_node(app, request));
+        let reason = self.hopeless().or_else(|| self.limit()).or_else(|| self.no_node());
         // There is a node and the limits allow it, so only an earlier request can be in the way.
-        let reason = reason.unwrap_or_else(|| earlier_request(app, key));
-        self.deadlock(app, request, &reason).unwrap_or(reason)
+        let reason = reason.unwrap_or_else(|| {
+            let earlier =
+                self.app.unreserved(self.request.partition).next().filter(|(at, _)| *at < self.at);
+            earlier.map_or(Reason::Behind, |(at, _)| Reason::Urgent { request: at.key })
+        });
+        self.deadlock(&reason).unwrap_or(reason)
     }
 
     /// That, and then each that would bind once those before it were gone.
-    pub(super) fn all_reasons(&self, app: &'a App, key: RequestKey) -> Vec<Reason<'a>> {
-        let (scheduler, request) = (self.scheduler, &app.requests[&key]);
-        let (size, lane) = (&request.size, request.partition.0);
-        let mut reasons = vec![self.reason(app, key)];
-        if reasons[0] == Reason::Recovering || self.hopeless(request).is_some() {
+    pub(super) fn all_reasons(self) -> Vec<Reason<'a>> {
+        let (Case { cluster, app, request, .. }, mut reasons) = (self, vec![self.reason()]);
+        if reasons[0] == Reason::Recovering || self.hopeless().is_some() {
             return reasons;
         }
-        let mut later = Vec::new();
-        if scheduler.fair().is_some() {
-            let refused = scheduler.check_fair_am_share(app, size, Outlook::NOW).err();
-            later.push(refused.map(|refused| refused.reason));
-        } else if app.stage != Stage::Active {
-            later.push(scheduler.check_am_share(app).err());
-            // The limit of a user who is not active yet may rise by itself when they are.
-            let over = scheduler.check_user_limit(app, lane, Outlook::NOW).err();
-            later.push(over.filter(|over| !scheduler.lift(app, request, over).is_empty()));
-        }
-        if request.unheld() > 0 {
-            let (leaf, lane) = (&scheduler.queues[app.leaf], &scheduler.lanes[lane]);
-            let capped = scheduler.first_without_room(leaf, size, lane, Outlook::NOW);
-            let capped = capped.map(|queue| scheduler.cap_reason(queue, size, lane));
-            later.push(capped.filter(|reason| !matches!(reason, Reason::PartitionFull { .. })));
+        let mut later = cluster.policy.later_limits(cluster, app, request);
+        if request.unreserved() > 0 {
+            let admission = Admission::now(cluster, request.partition);
+            let capped = admission.first_shortage(cluster.leaf(app), &request.size);
+            later.extend(
+                capped
+                    .map(|(queue, _)| admission.cap_reason(queue, &request.size))
+                    .filter(is_limit),
+            );
         }
         let is_brief = |reason: &Reason| {
             matches!(reason, Reason::Pace | Reason::Turn | Reason::Locality { .. })
         };
-        later.push(self.no_node(app, request).filter(|reason| !is_brief(reason)));
-        let holds = request.holds.len();
-        later.push((holds > 0).then_some(Reason::Holding { nodes: holds }));
-        for reason in later.into_iter().flatten() {
+        later.extend(self.no_node().filter(|reason| !is_brief(reason)));
+        let nodes = request.reservations.len();
+        later.extend((nodes > 0).then_some(Reason::Reserving { nodes }));
+        for reason in later {
             if reasons.iter().all(|known| known.code() != reason.code()) {
                 reasons.push(reason);
             }
@@ -77,70 +73,68 @@ impl<'a> Inquiry<'a> {
         reasons
     }
 
-    pub(super) fn nodes_of(&self, partition: PartitionId) -> impl Iterator<Item = &'a Node> {
-        let nodes = self.scheduler.nodes.values();
-        nodes.filter(move |node| node.slot.is_some() && node.partition == partition)
+    fn memo_key(self) -> (PartitionId, SizeKey) {
+        (self.request.partition, SizeKey::of(&self.request.size))
     }
 
     /// No limit matters while no node could ever run it.
-    fn hopeless(&self, request: &Request) -> Option<Reason<'a>> {
-        let partition = &self.scheduler.partitions[request.partition];
-        if partition.size.is_zero() {
-            return Some(Reason::NoNodes { label: &partition.label });
+    fn hopeless(self) -> Option<Reason<'a>> {
+        let (Case { cluster, request, .. }, id) = (self, self.request.partition);
+        if cluster.size(id).is_zero() {
+            return Some(Reason::NoNodes { label: cluster.label(id) });
         }
-        let mut known = self.could_run.borrow_mut();
-        let could_run = *known.entry(memo_key(request)).or_insert_with(|| {
-            let mut nodes = self.nodes_of(request.partition);
-            nodes.any(|node| self.scheduler.measure.fits(&request.size, &node.size))
-        });
-        (!could_run).then_some(Reason::LargerThanNodes { label: &partition.label })
+        let could_run = || {
+            cluster.nodes.healthy_in(id).any(|node| cluster.measure.fits(&request.size, &node.size))
+        };
+        let could_run =
+            *self.inquiry.could_run.borrow_mut().entry(self.memo_key()).or_insert_with(could_run);
+        (!could_run).then_some(Reason::LargerThanNodes { label: cluster.label(id) })
     }
 
     /// A request whose containers are all charged already has passed its limits.
-    fn limit(&self, app: &'a App, request: &Request) -> Option<Reason<'a>> {
-        let refused = self.scheduler.admit(app, &request.size, request.partition.0, Outlook::NOW);
-        let refused = refused.err().filter(|_| request.unheld() > 0);
+    fn limit(self) -> Option<Reason<'a>> {
+        let Case { cluster, app, request, .. } = self;
+        let refused = Admission::now(cluster, request.partition).admit(app, &request.size).err();
+        let refused = refused.filter(|_| request.unreserved() > 0);
         if app.stage == Stage::AwaitingAmShare && refused.as_ref().is_none_or(|why| why.is_by_cap())
         {
             return Some(Reason::AmShareFreed);
         }
-        Some(refused?.reason).filter(|reason| !matches!(reason, Reason::PartitionFull { .. }))
+        Some(refused?.reason).filter(is_limit)
     }
 
-    fn no_node(&self, app: &App, request: &Request) -> Option<Reason<'a>> {
-        let scheduler = self.scheduler;
-        let (measure, partition) = (&scheduler.measure, &scheduler.partitions[request.partition]);
-        let tally = &scheduler.queues[scheduler.queues.root].accounts[request.partition].tally;
-        let (label, size) = (&partition.label, &partition.size);
-        let free = size - &tally.allocated();
-        if let Some(short) = (0..measure.width()).find(|&i| request.size.get(i) > free.get(i)) {
-            let used = tally.allocated();
-            return Some(match short {
-                0 => Reason::PartitionFull { label, used, size },
-                _ => Reason::Exhausted { label, resource: short, used, size },
-            });
+    fn no_node(self) -> Option<Reason<'a>> {
+        let Case { cluster, app, request, .. } = self;
+        let (partition, tally) = (
+            cluster.nodes.partition(request.partition),
+            cluster.tally(cluster.root(), request.partition),
+        );
+        let (label, size, used) = (&partition.label, &partition.size, tally.allocated());
+        let free = size - &used;
+        match (0..cluster.measure.width()).find(|&i| request.size.get(i) > free.get(i)) {
+            Some(0) => return Some(Reason::PartitionFull { label, used, size }),
+            Some(resource) => return Some(Reason::Exhausted { label, resource, used, size }),
+            None => {}
         }
         let to_run = Need { free: &request.size, size: &request.size };
-        let is_allowed = |node| request.level_of(&scheduler.nodes[node]).is_some();
-        let has_bans = !app.banned_hosts.is_empty() || !app.banned_racks.is_empty();
-        let lane = &scheduler.lanes[request.partition.0];
-        Some(match scheduler.choose_node(app, request, lane, false) {
-            Ok(_) if request.unheld() == 0 => {
-                Reason::Holding { nodes: request.holds.len() + request.plans.len() }
-            }
-            Ok(_)
-                if scheduler.fair().is_none()
-                    && !measure.fits(&(&tally.used + &request.size), size) =>
-            {
-                Reason::Reserved
-            }
+        let is_blacklisted = |node| {
+            feasibility::check(app, request, &cluster.nodes[node]) == Err(Infeasible::Blacklisted)
+        };
+        let is_promised_away = cluster.policy.caps_block()
+            && !cluster.measure.fits(&(&tally.used + &request.size), size);
+        Some(match NodeChoice::new(cluster, app, request).choose(false) {
+            Ok(_) if request.unreserved() == 0 => Reason::Reserving { nodes: request.promises() },
+            Ok(_) if is_promised_away => Reason::Reserved,
             Ok(_) => return None,
-            Err(NoNode::Waiting { offers }) => Reason::Locality { offers },
-            Err(_) if has_bans && partition.index.find(to_run, is_allowed).is_some() => {
+            Err(NoNode::Waiting { opportunities }) => Reason::Locality { opportunities },
+            Err(_)
+                if app.blacklist.count() > 0
+                    && partition.index.find(to_run, is_blacklisted).is_some() =>
+            {
                 Reason::Blacklisted
             }
             Err(_) if partition.index.find(to_run, |_| true).is_some() => Reason::NoAllowedNode,
-            Err(_) => match self.rooms(request) {
+            Err(_) => match self.rooms() {
                 Rooms { paced: 1.., .. } => Reason::Pace,
                 Rooms { stopping: 1.., .. } => Reason::Turn,
                 Rooms { silent: nodes @ 1.., .. } => Reason::Silent { nodes },
@@ -150,77 +144,69 @@ impl<'a> Inquiry<'a> {
         })
     }
 
-    pub(super) fn rooms(&self, request: &Request) -> Rooms {
-        let measure = &self.scheduler.measure;
-        let survey = || {
+    pub(super) fn rooms(self) -> Rooms {
+        let (measure, size) = (&self.cluster.measure, &self.request.size);
+        let count = || {
             let (mut rooms, mut best) = (Rooms::default(), f64::MIN);
-            for node in self.nodes_of(request.partition) {
+            for node in self.cluster.nodes.healthy_in(self.request.partition) {
                 let free = (&node.size - &node.allocated).at_least_zero();
-                let count = match () {
-                    () if !measure.fits(&request.size, &free) => {
-                        let nearness = measure.least_share(&free, &request.size);
-                        if nearness > best {
-                            (best, rooms.nearest) = (nearness, free);
-                        }
-                        continue;
+                if !measure.fits(size, &free) {
+                    let nearness = measure.least_share(&free, size);
+                    if nearness > best {
+                        (best, rooms.nearest) = (nearness, free);
                     }
-                    () if !node.live => &mut rooms.silent,
-                    () if !measure.fits(&request.size, &node.free()) => &mut rooms.stopping,
-                    () if node.hold.is_some() => &mut rooms.reserved,
-                    () if !measure.fits(&request.size, &node.open_room()) => &mut rooms.reserved,
-                    () => &mut rooms.paced,
-                };
-                *count += 1;
+                } else if !node.live {
+                    rooms.silent += 1;
+                } else if !measure.fits(size, &node.free()) {
+                    rooms.stopping += 1;
+                } else if node.reservation.is_some() || !measure.fits(size, &node.open_room()) {
+                    rooms.reserved += 1;
+                } else {
+                    rooms.paced += 1;
+                }
             }
             rooms
         };
-        self.rooms.borrow_mut().entry(memo_key(request)).or_insert_with(survey).clone()
+        self.inquiry.rooms.borrow_mut().entry(self.memo_key()).or_insert_with(count).clone()
     }
 
     /// Whether several AMs have all that is in use where the room is short, so that no task will
     /// ever end and free some.
-    fn deadlock(&self, app: &'a App, request: &Request, reason: &Reason) -> Option<Reason<'a>> {
-        let (scheduler, partition) = (self.scheduler, request.partition);
-        let top: QueueKey = match reason {
-            _ if !app.managed || scheduler.container_count(app) != 1 || app.needs_master => {
+    fn deadlock(self, reason: &Reason) -> Option<Reason<'a>> {
+        let (Case { cluster, app, .. }, id) = (self, self.request.partition);
+        let top = match reason {
+            _ if !app.has_master_in(app.master.partition)
+                || cluster.containers.count_of(app.key) != 1 =>
+            {
                 return None;
             }
-            Reason::QueueCap { queue, .. } => scheduler.queues.at(queue.as_str())?,
+            Reason::QueueCap { queue, .. } => self.queue_at(queue),
             Reason::PartitionFull { .. } | Reason::Exhausted { .. } | Reason::Fragmented { .. } => {
-                scheduler.queues.root
+                cluster.root()
             }
             _ => return None,
         };
         let has_only_masters = || {
             let mut masters = 0;
-            let no_tasks = scheduler.apps_under(top).all(|app| {
-                let containers = app.accounts[partition].usage.containers;
+            let has_no_tasks = cluster.apps_under(top).all(|app| {
+                let containers = cluster.ledger[app.key].accounts[id].containers;
                 masters += containers;
-                containers <= u64::from(app.has_master_in(partition))
+                containers <= u64::from(app.has_master_in(id))
             });
-            no_tasks && masters > 1
+            has_no_tasks && masters > 1
         };
-        let mut known = self.only_masters.borrow_mut();
-        let leaf = &scheduler.queues[app.leaf];
-        known.entry((top, partition.0)).or_insert_with(has_only_masters).then(|| {
-            Reason::OnlyMasters {
-                queue: scheduler.queues[top].path(),
-                used: scheduler.queues[top].accounts[partition].tally.allocated(),
-                origin: scheduler.am_share_origin(leaf, app.master_partition),
-            }
+        let origin =
+            cluster.policy.am_share_setting(cluster, cluster.leaf(app), app.master.partition)?;
+        let is_stuck = *self
+            .inquiry
+            .only_masters
+            .borrow_mut()
+            .entry((top.key, id))
+            .or_insert_with(has_only_masters);
+        is_stuck.then(|| Reason::OnlyMasters {
+            queue: top.path(),
+            used: cluster.tally(top, id).allocated(),
+            origin,
         })
     }
-}
-
-impl App {
-    pub(super) fn has_master_in(&self, partition: PartitionId) -> bool {
-        self.managed && !self.needs_master && self.master_partition == partition
-    }
-}
-
-fn earlier_request<'a>(app: &App, key: RequestKey) -> Reason<'a> {
-    let partition = app.requests[&key].partition;
-    let mut earlier = app.requests.range(..key);
-    let unmet = earlier.find(|(_, other)| other.partition == partition && other.unheld() > 0);
-    unmet.map_or(Reason::Behind, |(&request, _)| Reason::Urgent { request })
 }

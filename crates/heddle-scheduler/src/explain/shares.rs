@@ -1,133 +1,102 @@
-//! How much share a queue needs, or how much of a partition.
+//! How much share a queue needs, so that containers are preempted for it.
 
-use heddle_model::settings::FairPolicy;
-use heddle_model::{Label, Resources, SettingChange};
+use heddle_model::{Resources, SettingChange};
 
-use super::siblings::capacity;
-use crate::Scheduler;
+use crate::cluster::Cluster;
+use crate::demand::{App, Request};
 use crate::measure::scale;
-use crate::state::{App, PartitionId, Queue, Request};
+use crate::nodes::PartitionId;
+use crate::policy::PreemptionAdvice;
+use crate::queues::Queue;
 
-impl Scheduler {
-    /// Under `fair` a queue has a share of memory alone.
-    pub(crate) fn is_within(&self, amount: &Resources, share: &Resources) -> bool {
-        match self.fair() {
-            Some(_) => amount.memory <= share.memory && self.measure.share(amount, share) <= 1.0,
-            None => self.measure.fits(amount, share),
+/// The leaves other than the application's that are over their shares, the furthest first.
+pub(crate) fn leaves_over_share<'a>(
+    cluster: &'a Cluster,
+    policy: &dyn PreemptionAdvice,
+    app: &App,
+    id: PartitionId,
+) -> Vec<&'a Queue> {
+    let (has, share) =
+        (|leaf| cluster.tally(leaf, id).allocated(), |leaf| cluster.guarantee(leaf, id));
+    let mut leaves = cluster.queues.all();
+    leaves.retain(|&q| {
+        q.is_leaf && q.key != app.leaf && !policy.is_within(cluster, &has(q), share(q))
+    });
+    leaves.sort_by_key(|&leaf| share(leaf).memory - has(leaf).memory);
+    leaves
+}
+
+/// Raises the nearest share on the path that is too small, and whose siblings have room to give:
+/// for the whole request, but to no more than half of what the siblings are due.
+pub(super) fn raise_share(
+    cluster: &Cluster,
+    policy: &dyn PreemptionAdvice,
+    app: &App,
+    request: &Request,
+) -> Vec<SettingChange> {
+    let (id, leaf) = (request.partition, cluster.leaf(app));
+    let (has, sharers) =
+        (|queue| cluster.tally(queue, id).allocated(), policy.sharers(cluster, leaf));
+    let even = (&cluster.app_tally(app, id).allocated() + &request.size)
+        .times(sharers.unwrap_or(0).into());
+    let raise = |queue| {
+        let parent = cluster.queues.parent(queue)?;
+        let least = (&has(queue) + &request.size).max_each(&even);
+        if has(parent) == has(queue)
+            || policy.is_within(cluster, &least, cluster.guarantee(queue, id))
+        {
+            return None;
         }
-    }
-
-    /// Raises the nearest share on the path that is too small, and whose siblings have room to give:
-    /// for the whole request, but to no more than half of what the siblings are due.
-    pub(crate) fn raise_share(&self, app: &App, request: &Request) -> Vec<SettingChange> {
-        let (partition, leaf) = (request.partition, &self.queues[app.leaf]);
-        // A Fair application's share is an even part of its leaf's.
-        let divides = self.fair().is_some() && leaf.policy.fair != FairPolicy::Fifo;
-        let even = (&app.accounts[partition].usage.allocated + &request.size).times(if divides {
-            leaf.parallel_apps.into()
-        } else {
-            0
-        });
-        let raise = |queue: &Queue| {
-            let parent = &self.queues[queue.parent?];
-            let (own, above) = (&queue.accounts[partition], &parent.accounts[partition]);
-            let (has, whole) = (own.tally.allocated(), self.guarantee(parent, partition));
-            let least = (&has + &request.size).max_each(&even);
-            if above.tally.allocated() == has
-                || self.is_within(&least, self.guarantee(queue, partition))
-            {
-                return None;
-            }
-            let half_way =
-                (&has + whole).map(|amount| amount / 2).min_each(self.cap(queue, partition));
-            let wanted = (&has + &request.size.times(request.count.into()))
-                .min_each(&half_way)
-                .max_each(&least);
-            let part = |percent: u8| match self.fair() {
-                None => scale(
-                    &self.partitions[partition].size,
-                    f32::from(percent) / 100.0
-                        * self.guaranteed_portion(parent, partition).fraction,
-                ),
-                Some(_) => whole.map(|amount| amount.saturating_mul(percent.into()) / 100),
-            };
-            let percent = (1..100).find(|&percent| self.is_within(&wanted, &part(percent)))?;
-            self.set_share(queue, partition, percent, &self.measure.round_up(&wanted))
+        let half_way = (&has(queue) + cluster.guarantee(parent, id)).map(|amount| amount / 2);
+        let all = &has(queue) + &request.size.times(request.count.into());
+        let wanted = all.min_each(&half_way).min_each(cluster.cap(queue, id)).max_each(&least);
+        let holds = |&percent: &u8| {
+            policy.is_within(cluster, &wanted, &policy.percent_of(cluster, parent, id, percent))
         };
-        // Else every level needs more. Under Fair the room may then come from its own leaf.
-        let has =
-            if divides { Resources::default() } else { leaf.accounts[partition].tally.allocated() };
-        let within =
-            || self.raise_guarantee(app, partition, &(&has + &request.size).max_each(&even));
-        self.queues.upward(app.leaf).find_map(raise).or_else(within).unwrap_or_default()
-    }
+        policy.set_share(
+            cluster,
+            queue,
+            id,
+            (1..100).find(holds)?,
+            &cluster.measure.round_up(&wanted),
+        )
+    };
+    // Otherwise every level needs more. Where applications share the leaf, the room may come from them.
+    let kept = if sharers.is_some() { Resources::default() } else { has(leaf) };
+    let everywhere =
+        || raise_guarantee(cluster, policy, app, id, &(&kept + &request.size).max_each(&even));
+    cluster.queues.upward(app.leaf).find_map(raise).or_else(everywhere).unwrap_or_default()
+}
 
-    /// Gives each queue on the path that has nothing of a partition an even part of its parent.
-    pub(super) fn give_partition(&self, app: &App, partition: PartitionId) -> Vec<SettingChange> {
-        let (label, path) =
-            (&self.partitions[partition].label, Vec::from_iter(self.queues.upward(app.leaf)));
-        let (mut whole, mut changes) = (self.partitions[partition].size.clone(), Vec::new());
-        for queue in path.into_iter().rev().skip(1) {
-            if capacity(queue, label).is_some() {
-                whole = self.guarantee(queue, partition).clone();
-                continue;
-            }
-            let sharers = 1 + self.siblings(queue).filter(|q| capacity(q, label).is_some()).count();
-            let percent = (100 / sharers).max(1) as u8;
-            whole = whole.map(|amount| amount.saturating_mul(percent.into()) / 100);
-            match self.set_share(queue, partition, percent, &whole) {
-                Some(more) => changes.extend(more),
-                None => return Vec::new(),
-            }
-        }
-        changes
-    }
-
-    /// Gives a leaf a share of `wanted`. An ancestor that has less gets twice that, to
-    /// leave its other children some.
-    pub(crate) fn raise_guarantee(
-        &self,
-        app: &App,
-        partition: PartitionId,
-        wanted: &Resources,
-    ) -> Option<Vec<SettingChange>> {
-        let (total, path) =
-            (&self.partitions[partition].size, Vec::from_iter(self.queues.upward(app.leaf)));
-        let (mut above, mut changes) = (1.0, Vec::new());
-        for pair in path.windows(2).rev() {
-            let [own, parent] =
-                [pair[0], pair[1]].map(|queue| self.guaranteed_portion(queue, partition).fraction);
-            let part = if parent > 0.0 { own / parent } else { 0.0 };
-            let holds =
-                |part: f32, amount: &Resources| self.is_within(amount, &scale(total, part * above));
-            let amount = wanted.times(if pair[0].is_leaf { 1 } else { 2 });
-            if holds(part, &amount) {
-                above *= part;
-                continue;
-            }
-            let percent =
-                |amount| (1..100).find(|&percent| holds(f32::from(percent) / 100.0, amount));
-            let Some(percent) = percent(&amount) else {
-                // It cannot have twice as much, so what it has must do.
-                above *= holds(part, wanted).then_some(part)?;
-                continue;
-            };
-            changes.extend(self.set_share(pair[0], partition, percent, &amount)?);
+/// Gives a leaf a share of `wanted`. An ancestor that has less gets twice that, to leave its other
+/// children some.
+pub(crate) fn raise_guarantee(
+    cluster: &Cluster,
+    policy: &dyn PreemptionAdvice,
+    app: &App,
+    id: PartitionId,
+    wanted: &Resources,
+) -> Option<Vec<SettingChange>> {
+    let (mut above, mut changes) = (1.0, Vec::new());
+    for pair in Vec::from_iter(cluster.queues.upward(app.leaf)).windows(2).rev() {
+        let [own, parent] =
+            [pair[0], pair[1]].map(|queue| cluster.guaranteed_portion(queue, id).fraction);
+        let part = if parent > 0.0 { own / parent } else { 0.0 };
+        let holds = |part: f32, amount| {
+            policy.is_within(cluster, amount, &scale(cluster.size(id), part * above))
+        };
+        let amount = wanted.times(if pair[0].is_leaf { 1 } else { 2 });
+        if holds(part, &amount) {
+            above *= part;
+        } else if let Some(percent) =
+            (1..100).find(|&percent| holds(f32::from(percent) / 100.0, &amount))
+        {
+            changes.extend(policy.set_share(cluster, pair[0], id, percent, &amount)?);
             above *= f32::from(percent) / 100.0;
+        } else {
+            // It cannot have twice as much, so what it has must do.
+            above *= holds(part, wanted).then_some(part)?;
         }
-        Some(changes)
     }
-
-    /// Adds a label to each list on the path that lacks it.
-    pub(super) fn open_partition(&self, app: &App, label: &Label) -> Vec<SettingChange> {
-        let closed = self.queues.upward(app.leaf).filter(|queue| !queue.may_use(label));
-        let changes = closed.map(|queue| {
-            let list = &queue.settings.accessible_labels;
-            let names = list.value.iter().flatten().chain([label]).map(Label::as_str);
-            SettingChange::new(list.origin.clone(), names.collect::<Vec<_>>().join(","))
-        });
-        let mut changes: Vec<SettingChange> = changes.collect();
-        changes.dedup();
-        changes
-    }
+    Some(changes)
 }

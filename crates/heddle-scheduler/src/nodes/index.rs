@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use heddle_model::{Rack, Resources};
 
-use crate::state::NodeKey;
+use super::NodeKey;
 
 /// What a closed or empty slot holds, so that nothing fits it.
 const CLOSED: i64 = i64::MIN;
@@ -235,6 +235,12 @@ impl NodeIndex {
                 return None;
             }
         }
+    }
+
+    /// The slot at which the next search starts.
+    #[cfg(feature = "audit")]
+    pub fn cursor(&self) -> usize {
+        self.cursor
     }
 
     /// Starts the next search after `slot`.

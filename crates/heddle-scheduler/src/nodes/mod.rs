@@ -1,210 +1,366 @@
-//! Nodes coming, going and heartbeating.
+//! The nodes and their partitions. Each change of a node keeps the index of free room right.
 
 mod index;
+mod node;
+mod partition;
 
-use heddle_model::{AppId, Label, NodeId, Rack, Resources};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::ops::Index;
+
+use heddle_model::settings::AssignmentsPerHeartbeat;
+use heddle_model::{Host, Label, NodeId, Rack, Resources};
+use slotmap::SlotMap;
 
 pub(crate) use index::{Need, NodeIndex};
+pub(crate) use node::{Node, Reservation};
+pub(crate) use partition::{Blank, ByPartition, Partition, PartitionId, PartitionPair, blank};
 
-use crate::Scheduler;
-use crate::queues::Change;
-use crate::state::{AppKey, Charge, Lanes, Node, NodeKey, PartitionId};
+use crate::demand::RequestRef;
+use crate::measure::Measure;
+use crate::preemption::PlanKey;
+use node::LargestNode;
 
-impl Scheduler {
-    /// Adds a healthy node, which takes containers from its first heartbeat. A label that the
-    /// cluster lacks leaves it in the default partition.
-    pub fn add_node(&mut self, id: NodeId, rack: Rack, label: &Label, size: Resources) -> NodeKey {
-        let host = id.host.clone();
-        let key = self.nodes.insert(Node {
-            id,
-            rack,
-            partition: self.partition_of(label).unwrap_or(PartitionId::DEFAULT),
-            size,
-            slot: None,
-            allocated: Resources::default(),
-            stopping: Resources::default(),
-            hold: None,
-            plans: Vec::new(),
-            claimed: Resources::default(),
-            promised: Resources::default(),
-            marked: Resources::default(),
-            live: false,
-            allowance: self.settings.assignments_per_heartbeat,
-            half_left: None,
+slotmap::new_key_type! {
+    /// Valid from [`Scheduler::add_node`](crate::Scheduler::add_node) until the node is removed.
+    pub struct NodeKey;
+}
+
+#[derive(Clone)]
+pub(crate) struct Nodes {
+    /// The parts of it that are used here cannot change while the scheduler runs.
+    measure: Measure,
+    nodes: SlotMap<NodeKey, Node>,
+    by_host: HashMap<Host, Vec<NodeKey>>,
+    /// A partition stays when its label is removed, since accounts and requests may name it.
+    partitions: Vec<Partition>,
+    by_label: BTreeMap<Label, PartitionId>,
+    /// The shared partitions that have a healthy node.
+    borrowable: BTreeSet<PartitionId>,
+    /// These three cover the healthy nodes of all partitions.
+    count: u32,
+    size: Resources,
+    largest: LargestNode,
+    reservations_made: u64,
+    /// The partitions in which a node has gained room since the last pass.
+    gained: Vec<PartitionId>,
+    /// The nodes whose reservation or plans may now be served.
+    due: BTreeSet<NodeKey>,
+}
+
+impl Nodes {
+    pub fn new(measure: Measure) -> Nodes {
+        let mut nodes = Nodes {
+            measure,
+            nodes: SlotMap::default(),
+            by_host: HashMap::new(),
+            partitions: Vec::new(),
+            by_label: BTreeMap::new(),
+            borrowable: BTreeSet::new(),
+            count: 0,
+            size: Resources::default(),
+            largest: LargestNode::default(),
+            reservations_made: 0,
+            gained: Vec::new(),
+            due: BTreeSet::new(),
+        };
+        nodes.declare(Label::default(), true);
+        nodes
+    }
+
+    pub fn get(&self, key: NodeKey) -> Option<&Node> {
+        self.nodes.get(key)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Node> + Clone {
+        self.nodes.values()
+    }
+
+    pub fn healthy_in(&self, partition: PartitionId) -> impl Iterator<Item = &Node> + Clone {
+        self.iter().filter(move |node| node.is_healthy() && node.partition == partition)
+    }
+
+    pub fn on_host(&self, host: &Host) -> impl Iterator<Item = &Node> + use<'_> {
+        self.by_host.get(host).into_iter().flatten().map(|&key| &self[key])
+    }
+
+    /// The number of healthy nodes.
+    pub fn count(&self) -> u32 {
+        self.count
+    }
+
+    /// The sum of the healthy nodes.
+    pub fn size(&self) -> &Resources {
+        &self.size
+    }
+
+    /// The most of each resource that any one healthy node has.
+    pub fn largest(&self) -> Option<&Resources> {
+        self.largest.size()
+    }
+
+    #[inline]
+    pub fn partition(&self, id: PartitionId) -> &Partition {
+        &self.partitions[id.0]
+    }
+
+    /// The default partition comes first. Those of removed labels are included.
+    pub fn partition_ids(&self) -> impl ExactSizeIterator<Item = PartitionId> + use<> {
+        (0..self.partitions.len()).map(PartitionId)
+    }
+
+    pub fn declared(&self) -> impl Iterator<Item = PartitionId> {
+        self.partition_ids().filter(|&id| self.partition(id).declared)
+    }
+
+    /// The partition that a label has or once had.
+    pub fn partition_named(&self, label: &Label) -> Option<PartitionId> {
+        self.by_label.get(label).copied()
+    }
+
+    pub fn partition_of(&self, label: &Label) -> Option<PartitionId> {
+        self.partition_named(label).filter(|&id| self.partition(id).declared)
+    }
+
+    /// The pairs whose containers would run on the nodes of `partition`.
+    #[inline]
+    pub fn pairs_running_in(&self, partition: PartitionId) -> impl Iterator<Item = PartitionPair> {
+        let borrowed = self.borrowable.get(&partition).copied().map(PartitionPair::borrowing);
+        std::iter::once(PartitionPair::own(partition)).chain(borrowed)
+    }
+
+    /// The pairs that serve the requests for `partition`.
+    #[inline]
+    pub fn pairs_asking_for(&self, partition: PartitionId) -> impl Iterator<Item = PartitionPair> {
+        let borrowed = self.borrowable.iter().take_while(move |_| partition.is_default());
+        std::iter::once(PartitionPair::own(partition))
+            .chain(borrowed.copied().map(PartitionPair::borrowing))
+    }
+
+    /// Every pair that has a node to run on.
+    pub fn pairs(&self) -> impl Iterator<Item = PartitionPair> {
+        let peopled = self.partition_ids().filter(|&id| self.partition(id).node_count > 0);
+        peopled.flat_map(|id| self.pairs_running_in(id))
+    }
+
+    pub fn is_borrowable(&self, partition: PartitionId) -> bool {
+        self.borrowable.contains(&partition)
+    }
+
+    pub fn has_gains(&self) -> bool {
+        !self.gained.is_empty()
+    }
+
+    pub fn has_due(&self) -> bool {
+        !self.due.is_empty()
+    }
+
+    /// Adds a label's partition, or brings back that of a removed label.
+    pub fn declare(&mut self, label: Label, exclusive: bool) {
+        let id = *self.by_label.entry(label.clone()).or_insert_with(|| {
+            self.partitions.push(Partition::new(label, self.measure.width()));
+            PartitionId(self.partitions.len() - 1)
         });
-        self.nodes_by_host.entry(host).or_default().push(key);
-        self.set_healthy(key, true);
+        (self.partitions[id.0].declared, self.partitions[id.0].exclusive) = (true, exclusive);
+    }
+
+    pub fn undeclare(&mut self, partition: PartitionId) {
+        self.partitions[partition.0].declared = false;
+    }
+
+    /// The node is not healthy yet.
+    pub fn add(
+        &mut self,
+        id: NodeId,
+        rack: Rack,
+        partition: PartitionId,
+        size: Resources,
+        assignments: AssignmentsPerHeartbeat,
+    ) -> NodeKey {
+        let on_host = self.by_host.entry(id.host.clone()).or_default();
+        let node = |key| Node::new(key, id, rack, partition, size, assignments);
+        let key = self.nodes.insert_with_key(node);
+        on_host.push(key);
         key
     }
 
-    /// Removes a node whose containers have been released.
-    pub fn remove_node(&mut self, key: NodeKey) {
-        self.set_healthy(key, false);
-        let Some(node) = self.nodes.remove(key) else { return };
-        debug_assert_eq!(self.containers.count_on(key), 0);
-        if let Some(keys) = self.nodes_by_host.get_mut(&node.id.host) {
-            keys.retain(|&other| other != key);
-            if keys.is_empty() {
-                self.nodes_by_host.remove(&node.id.host);
-            }
+    /// The node must not be healthy.
+    pub fn remove(&mut self, key: NodeKey) {
+        let host = self.nodes.remove(key).expect("the node exists").id.host;
+        let on_host = self.by_host.get_mut(&host).expect("its host lists it");
+        on_host.retain(|&other| other != key);
+        if on_host.is_empty() {
+            self.by_host.remove(&host);
         }
     }
 
-    /// An unhealthy node is no part of its partition. Its containers are the caller's to release.
-    pub fn set_healthy(&mut self, key: NodeKey, healthy: bool) {
-        if self.nodes[key].slot.is_some() == healthy {
-            return;
-        }
-        self.end_hold(key);
-        self.withdraw_plans_at(key);
+    /// Puts a node into its partition if it is out, and takes it out if it is in.
+    pub fn flip_health(&mut self, key: NodeKey) {
         let node = &mut self.nodes[key];
-        let partition = &mut self.partitions[node.partition];
-        match node.slot.take() {
-            None => {
-                node.slot = Some(partition.index.insert(key, &node.rack));
-                partition.size += &node.size;
-                partition.node_count += 1;
-                self.largest_node.add(&node.size);
-                self.node_count += 1;
-                self.cluster_size += &node.size;
-            }
-            Some(slot) => {
-                partition.index.remove(slot, &node.rack);
-                partition.size -= &node.size;
-                partition.node_count -= 1;
-                self.largest_node.remove(&node.size);
-                self.node_count -= 1;
-                self.cluster_size -= &node.size;
-            }
+        let partition = &mut self.partitions[node.partition.0];
+        let sign = if let Some(slot) = node.slot.take() {
+            partition.index.remove(slot, &node.rack);
+            -1
+        } else {
+            node.slot = Some(partition.index.insert(key, &node.rack));
+            1
+        };
+        let change = node.size.times(sign.into());
+        partition.size += &change;
+        partition.node_count = partition.node_count.strict_add_signed(sign);
+        self.size += &change;
+        self.count = self.count.strict_add_signed(sign);
+        self.largest.count(&node.size, sign);
+        if !partition.exclusive && partition.node_count > 0 {
+            self.borrowable.insert(node.partition);
+        } else {
+            self.borrowable.remove(&node.partition);
         }
-        self.readers.note(Change::Nodes);
-        self.reindex_node(key);
+        self.reindex(key);
     }
 
-    /// Changes a node that may have containers. They go on, and count in the new partition.
-    pub fn reshape_node(&mut self, key: NodeKey, label: &Label, size: Resources) {
-        let partition = self.partition_of(label).unwrap_or(PartitionId::DEFAULT);
-        let node = &self.nodes[key];
-        let (old_partition, healthy) = (node.partition, node.slot.is_some());
-        if partition == old_partition && size == node.size {
-            return;
-        }
-        self.set_healthy(key, false);
-        for container in Vec::from_iter(self.containers.on_node(key)) {
-            let (app, size) =
-                (self.containers[container].app, self.containers[container].size.clone());
-            self.charge(app, old_partition, Charge::Container, &size, -1);
-            self.charge(app, partition, Charge::Container, &size, 1);
-        }
-        self.nodes[key].partition = partition;
-        self.nodes[key].size = size;
-        self.set_healthy(key, healthy);
+    /// The node must not be healthy.
+    pub fn reshape(&mut self, key: NodeKey, partition: PartitionId, size: Resources) {
+        let node = &mut self.nodes[key];
+        debug_assert!(!node.is_healthy());
+        (node.partition, node.size) = (partition, size);
     }
 
-    /// Moves a node to another rack, as when it registers again after the topology has changed.
     pub fn set_rack(&mut self, key: NodeKey, rack: Rack) {
         let node = &mut self.nodes[key];
-        if node.rack != rack {
-            if let Some(slot) = node.slot {
-                let index = &mut self.partitions[node.partition].index;
-                index.leave_rack(slot, &node.rack);
-                index.join_rack(slot, &rack);
-            }
-            node.rack = rack;
-            // A reservation or a plan may rest on the old rack.
-            self.silence(key);
+        if let Some(slot) = node.slot {
+            let index = &mut self.partitions[node.partition.0].index;
+            index.leave_rack(slot, &node.rack);
+            index.join_rack(slot, &rack);
         }
+        node.rack = rack;
     }
 
-    /// Renews a node's allowance. The reply must carry every kill that is due on the node, since
-    /// their room is usable from here on. With nothing to renew, the cost is constant.
-    pub fn heartbeat(&mut self, key: NodeKey) {
+    /// Renews a node's assignments, and makes the room of its killed containers usable. It returns
+    /// whether the heartbeat is a scheduling opportunity.
+    pub fn heartbeat(
+        &mut self,
+        key: NodeKey,
+        assignments: AssignmentsPerHeartbeat,
+        gives_half: bool,
+    ) -> bool {
         let node = &mut self.nodes[key];
-        if !node.live
-            || node.allowance != self.settings.assignments_per_heartbeat
-            || !node.stopping.is_zero()
-        {
-            node.live = true;
-            node.allowance = self.settings.assignments_per_heartbeat;
+        if !node.live || node.assignments_left != assignments || !node.stopping.is_zero() {
+            (node.live, node.assignments_left) = (true, assignments);
             node.stopping = Resources::default();
-            self.reindex_node(key);
+            self.reindex(key);
         }
-        let is_dynamic = self.fair().is_some_and(|fair| fair.dynamic_max_assign);
         let node = &mut self.nodes[key];
-        node.half_left = is_dynamic.then(|| node.free().map(|amount| amount / 2));
-        if node.is_open() && self.measure.fits(&self.measure.step, &node.open_room()) {
-            let partition = node.partition;
-            self.count_offer(partition);
-            if !self.partitions[partition].exclusive {
-                self.count_offer(PartitionId::DEFAULT);
+        node.room_left = gives_half.then(|| node.free().map(|amount| amount / 2));
+        let is_opportunity = node.is_open() && self.measure.fits_smallest(&node.open_room());
+        if is_opportunity {
+            let partition = &mut self.partitions[node.partition.0];
+            partition.opportunities += 1;
+            if !partition.exclusive {
+                self.partitions[PartitionId::DEFAULT.0].opportunities += 1;
             }
         }
+        is_opportunity
     }
 
-    fn count_offer(&mut self, partition: PartitionId) {
-        self.partitions[partition].offers += 1;
-        let offers = self.partitions[partition].offers;
-        self.for_each_lane(Lanes::AskingFor(partition), |scheduler, lane| {
-            let lane = &mut scheduler.lanes[lane];
-            lane.awake |= offers >= lane.wake_at;
-        });
-    }
-
-    /// The node has missed its heartbeats, and takes no container until the next.
+    /// The node takes no container until its next heartbeat.
     pub fn silence(&mut self, key: NodeKey) {
         self.nodes[key].live = false;
-        self.end_hold(key);
-        self.withdraw_plans_at(key);
-        self.reindex_node(key);
+        self.reindex(key);
     }
 
-    pub(crate) fn reindex_node(&mut self, key: NodeKey) {
+    /// Adds `change` to a node's containers. Of the room that this frees, `stopping` is usable only
+    /// from its next heartbeat.
+    pub fn change_allocated(&mut self, key: NodeKey, change: &Resources, stopping: &Resources) {
+        self.nodes[key].allocated += change;
+        self.nodes[key].stopping += stopping;
+        self.reindex(key);
+    }
+
+    /// Gives a node a new container, which uses up one of its assignments.
+    pub fn assign(&mut self, key: NodeKey, size: &Resources, is_off_switch: bool) {
+        self.nodes[key].assign(size, is_off_switch);
+        self.reindex(key);
+        self.advance_past(key);
+    }
+
+    pub fn reserve(&mut self, key: NodeKey, request: RequestRef, size: Resources) {
+        self.reservations_made += 1;
+        let reservation = Reservation { request, size, sequence: self.reservations_made };
+        let node = &mut self.nodes[key];
+        self.partitions[node.partition.0].add_reservation(key, &reservation);
+        let earlier = node.reservation.replace(reservation);
+        debug_assert!(earlier.is_none(), "node {} is reserved already", node.id);
+        self.reindex(key);
+        self.advance_past(key);
+    }
+
+    /// It returns the request that the node was reserved for, if it was.
+    pub fn unreserve(&mut self, key: NodeKey) -> Option<RequestRef> {
+        let node = &mut self.nodes[key];
+        let reservation = node.reservation.take()?;
+        self.partitions[node.partition.0].remove_reservation(&reservation);
+        self.reindex(key);
+        Some(reservation.request)
+    }
+
+    pub fn add_plan(&mut self, key: NodeKey, plan: PlanKey) {
+        self.nodes[key].plans.push(plan);
+    }
+
+    pub fn remove_plan(&mut self, key: NodeKey, plan: PlanKey) {
+        self.nodes[key].plans.retain(|&other| other != plan);
+    }
+
+    pub fn change_claimed(&mut self, key: NodeKey, change: &Resources) {
+        self.nodes[key].claimed += change;
+    }
+
+    pub fn change_marked(&mut self, key: NodeKey, change: &Resources) {
+        self.nodes[key].marked += change;
+    }
+
+    pub fn set_promised(&mut self, key: NodeKey, promised: Resources) {
+        self.nodes[key].promised = promised;
+        self.reindex(key);
+    }
+
+    pub fn pop_gain(&mut self) -> Option<PartitionId> {
+        self.gained.pop()
+    }
+
+    pub fn pop_due(&mut self) -> Option<NodeKey> {
+        self.due.pop_first()
+    }
+
+    /// Starts the next search after this node, which spreads containers.
+    fn advance_past(&mut self, key: NodeKey) {
         let node = &self.nodes[key];
+        let slot = node.slot.expect("only a healthy node is chosen");
+        self.partitions[node.partition.0].index.advance_past(slot);
+    }
+
+    fn reindex(&mut self, key: NodeKey) {
+        let node = &self.nodes[key];
+        // An unhealthy node is in no index.
         let Some(slot) = node.slot else { return };
         let free = node.open_room();
-        let has_room = node.is_open() && self.measure.fits(&self.measure.step, &free);
+        let has_room = node.is_open() && self.measure.fits_smallest(&free);
         let has = has_room.then_some(Need { free: &free, size: &node.size });
-        let has_plans = !node.plans.is_empty();
-        if self.partitions[node.partition].index.set(slot, has) {
-            let lanes = Lanes::RunningIn(node.partition);
-            self.for_each_lane(lanes, |scheduler, lane| scheduler.lanes[lane].awake = true);
+        let has_gained = self.partitions[node.partition.0].index.set(slot, has);
+        if has_gained && !self.gained.contains(&node.partition) {
+            self.gained.push(node.partition);
         }
-        if has_plans || self.filled_hold(key).is_some() {
-            self.due_nodes.insert(key);
+        if !node.plans.is_empty() || node.filled_reservation(&self.measure).is_some() {
+            self.due.insert(key);
         }
     }
+}
 
-    /// From now on no container may be larger than the largest node.
-    pub fn end_startup(&mut self) {
-        (self.starting_up, self.recovery_ends) = (false, None);
-    }
+impl Index<NodeKey> for Nodes {
+    type Output = Node;
 
-    /// Each container on a node, as its application and its number.
-    pub fn containers_on(&self, key: NodeKey) -> impl Iterator<Item = (AppId, u64)> {
-        self.containers_at(key).map(|container| (self.apps[container.app].id, container.number))
-    }
-
-    /// In the resources that the calculator counts.
-    pub fn fits(&self, amount: &Resources, room: &Resources) -> bool {
-        self.measure.fits(amount, room)
-    }
-
-    /// The healthy nodes of all partitions.
-    pub fn cluster_size(&self) -> Resources {
-        self.cluster_size.clone()
-    }
-
-    /// The size of the cluster that an AM is told: the healthy nodes that have its queue's default
-    /// label or, if the queue has none, all of them.
-    pub fn node_count_for(&self, app: AppKey) -> u32 {
-        let label = self.queues[self.apps[app].leaf].settings.default_label.as_ref();
-        label
-            .filter(|label| !label.is_default())
-            .map_or(self.node_count, |label| self.node_count_in(label))
-    }
-
-    /// The healthy nodes of one partition.
-    pub fn node_count_in(&self, label: &Label) -> u32 {
-        self.partition_of(label).map_or(0, |id| self.partitions[id].node_count)
+    #[inline]
+    fn index(&self, key: NodeKey) -> &Node {
+        &self.nodes[key]
     }
 }

@@ -7,8 +7,7 @@ use std::ops::Bound;
 
 use heddle_model::Host;
 
-use crate::nodes::NodeIndex;
-use crate::state::{NodeKey, PartitionId};
+use crate::nodes::{NodeIndex, NodeKey, PartitionId};
 
 /// Reading this much of the log of gains costs about as much as searching a rack.
 const FEW_GAINS: u64 = 64;

@@ -1,125 +1,127 @@
-//! Which node a request runs on or holds: locality, blacklists, and the wait to borrow.
+//! Which node a request runs on or reserves: the nearest that is feasible and has the room, as far
+//! as the locality delay and the wait to borrow allow.
 
 use std::cell::Cell;
 
 use heddle_model::Host;
 
-use crate::Scheduler;
-use crate::nodes::Need;
-use crate::state::{App, Lane, Level, NodeKey, Request};
+use super::feasibility;
+use crate::cluster::Cluster;
+use crate::demand::{App, Level, Request};
+use crate::nodes::{Need, NodeIndex, NodeKey, PartitionPair};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Choice {
     Run(NodeKey),
-    Hold(NodeKey),
+    Reserve(NodeKey),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum NoNode {
-    /// No open node is that large or, if the request may hold none, has that much free.
+    /// No open node is that large or, if the request may reserve none, has that much free.
     TooLarge,
-    /// It may take more nodes after this many more offers.
-    Waiting { offers: u64 },
+    /// The request may take more nodes after this many more scheduling opportunities.
+    Waiting { opportunities: u64 },
     /// None of the nodes that it may take has room.
     NoneAllowed,
 }
 
-/// What a node must have, and how far from the named hosts it may be.
+/// One request, looking at the nodes of one partition.
 #[derive(Clone, Copy)]
-pub(crate) struct Reach<'a> {
-    pub need: Need<'a>,
-    to_hold: bool,
-    pub racks: bool,
-    pub anywhere: bool,
+pub(crate) struct NodeChoice<'a> {
+    pub cluster: &'a Cluster,
+    pub app: &'a App,
+    pub request: &'a Request,
+    pub pair: PartitionPair,
 }
 
-impl Scheduler {
-    pub(crate) fn choose_node(
-        &self,
-        app: &App,
-        request: &Request,
-        lane: &Lane,
-        may_hold: bool,
-    ) -> Result<Choice, NoNode> {
+impl<'a> NodeChoice<'a> {
+    /// In the partition that the request names.
+    pub fn new(cluster: &'a Cluster, app: &'a App, request: &'a Request) -> NodeChoice<'a> {
+        NodeChoice { cluster, app, request, pair: PartitionPair::own(request.partition) }
+    }
+
+    pub fn choose(&self, may_reserve: bool) -> Result<Choice, NoNode> {
+        let request = self.request;
         let to_run = Need { free: &request.size, size: &request.size };
-        let to_hold = Need { free: &self.measure.step, size: &request.size };
-        if !self.partitions[lane.runs_in].index.may_meet(if may_hold { to_hold } else { to_run }) {
+        let to_reserve = Need { free: &self.cluster.measure.minimum, size: &request.size };
+        if !self.index().may_meet(if may_reserve { to_reserve } else { to_run }) {
             return Err(NoNode::TooLarge);
         }
-        if let offers @ 1.. = self.wait_to_borrow(request, lane) {
-            return Err(NoNode::Waiting { offers });
+        if let opportunities @ 1.. = self.wait_to_borrow() {
+            return Err(NoNode::Waiting { opportunities });
         }
-        let [to_rack, to_any] = self.locality_delays(request, lane);
-        let find = |need, to_hold| {
-            let reach = Reach { need, to_hold, racks: to_rack == 0, anywhere: to_any == 0 };
-            let node = self.nearest_node(app, request, lane, reach);
-            #[cfg(feature = "audit")]
-            self.compare_with_scan(app, request, lane, reach, node);
-            node
-        };
-        let choice = find(to_run, false).map(Choice::Run);
-        let choice =
-            choice.or_else(|| may_hold.then(|| find(to_hold, true)).flatten().map(Choice::Hold));
-        choice.ok_or_else(|| {
-            let rack_opens = request.relaxed_racks().next().map(|_| to_rack);
-            let any_opens = request.relax.then_some(to_any);
-            let soonest = [rack_opens, any_opens].into_iter().flatten().filter(|&n| n > 0).min();
-            soonest.map_or(NoNode::NoneAllowed, |offers| NoNode::Waiting { offers })
-        })
+        let delays @ [to_rack, to_any] = self.locality_delays();
+        if let Some(node) = self.nearest(to_run, false, delays) {
+            return Ok(Choice::Run(node));
+        }
+        if may_reserve && let Some(node) = self.nearest(to_reserve, true, delays) {
+            return Ok(Choice::Reserve(node));
+        }
+        let rack_opens = request.relaxed_racks().next().map(|_| to_rack);
+        let any_opens = request.relax.then_some(to_any);
+        let soonest = [rack_opens, any_opens].into_iter().flatten().filter(|&n| n > 0).min();
+        Err(soonest.map_or(NoNode::NoneAllowed, |opportunities| NoNode::Waiting { opportunities }))
     }
 
-    /// The offers that must still pass, so that every node of its own partition gets a chance first.
-    pub(super) fn wait_to_borrow(&self, request: &Request, lane: &Lane) -> u64 {
-        if !lane.borrows() {
+    /// Whether the request has no node now, and may take more nodes later.
+    pub fn is_waiting(&self) -> bool {
+        matches!(self.choose(false), Err(NoNode::Waiting { .. }))
+    }
+
+    fn index(&self) -> &'a NodeIndex {
+        &self.cluster.nodes.partition(self.pair.runs_in).index
+    }
+
+    /// The scheduling opportunities so far in the partition that the request names.
+    pub(super) fn opportunities(&self) -> u64 {
+        self.cluster.nodes.partition(self.pair.asks()).opportunities
+    }
+
+    /// The opportunities that must still pass, so that the nodes of its own partition come first.
+    pub(super) fn wait_to_borrow(&self) -> u64 {
+        if !self.pair.borrows {
             return 0;
         }
-        let waited = self.partitions[lane.asks].offers - request.borrowing_since;
-        u64::from(self.node_count).saturating_sub(waited)
+        let waited = self.opportunities() - self.request.borrowing_since;
+        u64::from(self.cluster.nodes.count()).saturating_sub(waited)
     }
 
-    /// The offers that must still pass before it takes any host of its racks, and any node.
-    pub(super) fn locality_delays(&self, request: &Request, lane: &Lane) -> [u64; 2] {
-        let missed = self.partitions[lane.asks].offers - request.waiting_since;
-        self.patience(request).offers.map(|offers| offers.saturating_sub(missed))
+    /// The opportunities that must still pass before it takes any host of its racks, and any node.
+    pub(super) fn locality_delays(&self) -> [u64; 2] {
+        if self.request.places() == 0 {
+            return [0, 0];
+        }
+        let missed = self.opportunities() - self.request.waiting_since;
+        let delay = self.cluster.policy.locality_delay(self.cluster, self.request);
+        [delay.to_rack, delay.to_any].map(|delay| delay.saturating_sub(missed))
     }
 
-    /// The nodes on the hosts that a request has rows for.
-    pub(crate) fn named_nodes(&self, request: &Request) -> impl Iterator<Item = NodeKey> {
-        request.hosts.keys().filter_map(|host| self.nodes_by_host.get(host)).flatten().copied()
-    }
-
-    fn nearest_node(
-        &self,
-        app: &App,
-        request: &Request,
-        lane: &Lane,
-        Reach { need, to_hold, racks, anywhere }: Reach<'_>,
-    ) -> Option<NodeKey> {
-        let index = &self.partitions[lane.runs_in].index;
+    fn nearest(&self, need: Need<'_>, to_reserve: bool, delays: [u64; 2]) -> Option<NodeKey> {
+        let (NodeChoice { cluster, app, request, pair }, index) = (*self, self.index());
         if !index.may_meet(need) {
             return None;
         }
-        let anywhere = anywhere && request.relax;
-        let has_bans = !app.banned_hosts.is_empty() || !app.banned_racks.is_empty();
-        if anywhere && request.places() == 0 && request.port.is_none() && !has_bans {
+        if feasibility::takes_any_node(app, request) {
             return index.find(need, |_| true);
         }
         let level = |key: NodeKey| {
-            self.work.add(1);
-            let node = &self.nodes[key];
-            let has_room = node.partition == lane.runs_in
+            cluster.work.add(1);
+            let node = &cluster.nodes[key];
+            let has_room = node.partition == pair.runs_in
                 && node.slot.is_some_and(|slot| index.slot_meets(slot, need));
-            if has_room && !app.bans(node) { request.level_of(node) } else { None }
+            has_room.then(|| feasibility::check(app, request, node).ok()).flatten()
         };
-        let is_allowed = |key| level(key).is_some();
-        let mut ruled_out = request.no_fit.of((lane.runs_in, to_hold));
+        let [takes_racks, takes_any] = delays.map(|delay| delay == 0);
+        let mut ruled_out = request.no_fit.of((pair.runs_in, to_reserve));
+
         let node_on = |host: &Host| {
-            let mut nodes = self.nodes_by_host.get(host)?.iter().copied();
+            let mut nodes = cluster.nodes.on_host(host).map(|node| node.key);
             nodes.find(|&key| level(key) == Some(Level::Host))
         };
-        let host_of = |key: NodeKey| &self.nodes[key].id.host;
+        let host_of = |key: NodeKey| &cluster.nodes[key].id.host;
         let mut found = ruled_out.hosts.first(index, &request.hosts, host_of, node_on);
-        if found.is_none() && racks && request.relaxed_racks().next().is_some() {
+        if found.is_none() && takes_racks && request.relaxed_racks().next().is_some() {
             let is_on_rack = |key| level(key) == Some(Level::Rack);
             found = ruled_out.racks.retry(index, is_on_rack, || {
                 // The round soon comes to one of the racks, unless they are a small part of it.
@@ -130,8 +132,9 @@ impl Scheduler {
                 is_on_rack(next).then_some(next).or_else(by_rack)
             });
         }
-        if found.is_none() && anywhere {
-            found = ruled_out.anywhere.retry(index, is_allowed, || index.find(need, is_allowed));
+        if found.is_none() && takes_any && request.relax {
+            let is_feasible = |key| level(key).is_some();
+            found = ruled_out.anywhere.retry(index, is_feasible, || index.find(need, is_feasible));
         }
         found
     }

@@ -1,181 +1,195 @@
-//! A plan's life: laid, reviewed, and then filled or withdrawn.
+//! The plans that have been laid, and are waiting to be filled or withdrawn.
 
-use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::ops::Index;
 
-use heddle_model::Resources;
+use heddle_model::{Moment, Resources};
+use slotmap::SlotMap;
 
-use super::rules::{Claim, Survey};
-use crate::Scheduler;
-use crate::state::{Charge, NodeKey, PartitionId, Plan, PlanKey, Victim};
+use crate::cluster::Cluster;
+use crate::containers::{Container, ContainerKey, Containers};
+use crate::demand::{AppKey, RequestRef};
+use crate::nodes::{NodeKey, PartitionId};
+use crate::policy::Claim;
 
-impl Scheduler {
-    pub(super) fn lay_plan(&mut self, plan: Plan) -> PlanKey {
-        let (app, request) = (plan.app, plan.request);
-        let key = self.preemption.plans.insert(plan);
-        self.apps[app].edit_request(request, |request| request.plans.push(key));
-        let plan = &self.preemption.plans[key];
-        self.nodes[plan.node].plans.push(key);
-        self.partitions[self.nodes[plan.node].partition]
-            .plans
-            .insert((plan.size.memory, plan.sequence), key);
-        self.charge_plan(key, 1);
-        key
-    }
+slotmap::new_key_type! {
+    pub(crate) struct PlanKey;
+}
 
-    pub(crate) fn withdraw_plan(&mut self, key: PlanKey) {
-        self.preemption.vain_plans += u64::from(self.preemption.plans[key].has_killed);
-        self.end_plan(key);
-    }
+/// What entitles a request to others' containers. Only the policy knows what its number means.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct PreemptionCause(pub usize);
 
-    /// Unmarks a plan's victims and gives up its claim. Its container is wanted as before.
-    pub(crate) fn end_plan(&mut self, key: PlanKey) {
-        let plan = &self.preemption.plans[key];
-        let node = &mut self.nodes[plan.node];
-        node.plans.retain(|&other| other != key);
-        self.partitions[node.partition].plans.remove(&(plan.size.memory, plan.sequence));
-        self.apps[plan.app].edit_request(plan.request, |request| {
-            if let Some(place) = request.plans.iter().rposition(|&other| other == key) {
-                request.plans.remove(place);
-            }
-        });
-        self.charge_plan(key, -1);
-        self.preemption.plans.remove(key);
-    }
+/// One pending container, the node that it will run on, and the containers that go for it. From the
+/// moment of marking, its size is charged to its application and promised on its node.
+#[derive(Clone)]
+pub(crate) struct Plan {
+    pub request: RequestRef,
+    pub node: NodeKey,
+    pub partition: PartitionId,
+    pub size: Resources,
+    pub cause: PreemptionCause,
+    /// Those of its victims that are still alive.
+    pub victims: Vec<ContainerKey>,
+    /// False if it lives on free room, or on what other plans' victims leave over.
+    pub had_victims: bool,
+    pub kill_at: Moment,
+    /// Whether its wait has run out and its victims were named for killing.
+    has_killed: bool,
+    sequence: u64,
+}
 
-    /// Enters a plan's claim and marks in the accounts (1), or takes them out (-1).
-    pub(super) fn charge_plan(&mut self, key: PlanKey, sign: i64) {
-        let plan = &self.preemption.plans[key];
-        let (app, node, size) = (plan.app, plan.node, plan.size.clone());
-        for victim in plan.victims.clone() {
-            self.set_mark(victim, (sign > 0).then_some(key));
+impl Plan {
+    pub fn new(claim: Claim, node: NodeKey, victims: Vec<ContainerKey>, kill_at: Moment) -> Plan {
+        let Claim { request, partition, size, cause } = claim;
+        let (had_victims, has_killed, sequence) = (!victims.is_empty(), false, 0);
+        Plan {
+            request,
+            node,
+            partition,
+            size,
+            cause,
+            victims,
+            had_victims,
+            kill_at,
+            has_killed,
+            sequence,
         }
-        self.charge(app, self.nodes[node].partition, Charge::Claim, &size, sign);
-        self.nodes[node].claimed += &size.times(sign);
-        self.update_promises(node);
     }
 
-    fn set_mark(&mut self, (app, number): Victim, plan: Option<PlanKey>) {
-        let Some(key) = self.containers.find(app, number) else { return };
-        self.containers.set_marked_by(key, plan);
-        let (victim, container) = (&mut self.apps[app], &self.containers[key]);
-        match plan {
-            Some(_) => victim.marked.insert(number),
-            None => victim.marked.remove(&number),
-        };
-        let (node, size) = (&mut self.nodes[container.node], container.size.clone());
-        let (partition, sign) = (node.partition, if plan.is_some() { 1 } else { -1 });
-        node.marked += &size.times(sign);
-        self.charge(app, partition, Charge::Mark, &size, sign);
+    pub fn claim(&self) -> Claim {
+        let Plan { request, partition, cause, .. } = *self;
+        Claim { request, partition, size: self.size.clone(), cause }
     }
 
-    /// A marked container is about to end, by whatever cause.
-    pub(crate) fn strike_victim(&mut self, key: PlanKey, victim: Victim) {
-        self.set_mark(victim, None);
-        let plan = &mut self.preemption.plans[key];
-        plan.victims.retain(|&other| other != victim);
-        let node = plan.node;
-        self.update_promises(node);
+    /// The part of its node's present room that it relies on, which its victims will not free.
+    pub fn relies_on(&self, containers: &Containers) -> Resources {
+        (&self.size - &containers.sum(&self.victims, |victim| victim.node == self.node))
+            .at_least_zero()
     }
 
-    /// The part of its node's present room that a plan relies on: what its victims will not free.
-    pub(crate) fn relies_on(&self, plan: &Plan) -> Resources {
-        let victims = plan.victims.iter().map(|(app, number)| self.victim((*app, *number)));
-        let freed =
-            victims.filter(|victim| victim.node == plan.node).map(|victim| &victim.size).sum();
-        (&plan.size - &freed).at_least_zero()
-    }
-
-    fn update_promises(&mut self, node: NodeKey) {
-        let plans =
-            self.nodes[node].plans.iter().map(|&plan| self.relies_on(&self.preemption.plans[plan]));
-        self.nodes[node].promised = plans.fold(Resources::default(), |sum, part| &sum + &part);
-        self.reindex_node(node);
-    }
-
-    /// Whether a plan's container may start now as far as caps go: beside all that still runs, and
+    /// Whether its container may start now as far as caps go: beside all that still runs, and
     /// without the room that other plans' victims are to free.
-    pub(crate) fn may_start_under_caps(&self, plan: &Plan) -> bool {
-        let partition = self.nodes[plan.node].partition;
-        self.queues.upward(self.apps[plan.app].leaf).all(|queue| {
-            let (account, victims) = (&queue.accounts[partition], plan.victims.iter());
-            let inside =
-                victims.filter(|(app, _)| self.queues.is_under(self.apps[*app].leaf, queue));
-            let spared: Resources =
-                inside.map(|(app, number)| &self.victim((*app, *number)).size).sum();
-            let fits = |amount: Resources| self.measure.fits(&amount, self.cap(queue, partition));
-            fits(&account.tally.allocated() + &plan.size)
-                && (spared.is_zero() || fits(&account.tally.planned() + &spared))
+    pub fn may_start_under_caps(&self, cluster: &Cluster) -> bool {
+        cluster.queues.upward(cluster.apps[self.request.app].leaf).all(|queue| {
+            let tally = cluster.tally(queue, self.partition);
+            let fits = |amount: Resources| {
+                cluster.measure.fits(&amount, cluster.cap(queue, self.partition))
+            };
+            let is_inside =
+                |victim: &Container| cluster.queues.is_under(cluster.apps[victim.app].leaf, queue);
+            fits(&tally.allocated() + &self.size) && {
+                let spared = cluster.containers.sum(&self.victims, is_inside);
+                spared.is_zero() || fits(&tally.planned() + &spared)
+            }
         })
     }
 
-    /// Ends the plans for a node, and those that would take a container from it.
-    pub(crate) fn withdraw_plans_at(&mut self, node: NodeKey) {
-        while let Some(&plan) = self.nodes[node].plans.last() {
-            self.withdraw_plan(plan);
-        }
-        if !self.nodes[node].marked.is_zero() {
-            for container in Vec::from_iter(self.containers.on_node(node)) {
-                if let Some(plan) = self.containers[container].marked_by {
-                    self.withdraw_plan(plan);
-                }
-            }
-        }
+    /// Whether it may take free room on another node. Once its victims have gone, that would make
+    /// their loss a vain one.
+    pub fn may_move(&self, cluster: &Cluster) -> bool {
+        !(self.had_victims && self.victims.is_empty()) && self.may_start_under_caps(cluster)
+    }
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Plans {
+    plans: SlotMap<PlanKey, Plan>,
+    /// By partition, memory and age.
+    by_size: BTreeMap<(PartitionId, i64, u64), PlanKey>,
+    /// The marked containers, by application and number.
+    marked: BTreeMap<(AppKey, u64), ContainerKey>,
+    /// How many have ever been laid.
+    laid: u64,
+    vain: u64,
+}
+
+impl Plans {
+    pub fn is_empty(&self) -> bool {
+        self.plans.is_empty()
     }
 
-    pub(super) fn plans_newest_first(&self) -> Vec<PlanKey> {
-        let mut plans: Vec<PlanKey> = self.preemption.plans.keys().collect();
-        plans.sort_by_key(|&plan| Reverse(self.preemption.plans[plan].sequence));
-        plans
+    pub fn get(&self, key: PlanKey) -> Option<&Plan> {
+        self.plans.get(key)
     }
 
-    /// Judges every plan as if it were made now, with all the others counted. The newest goes
-    /// first, so that it is the one to give way.
-    pub(super) fn review_plans(&mut self) {
-        if self.preemption.plans.is_empty() {
-            return;
-        }
-        let has_plans =
-            |scheduler: &Scheduler, id: PartitionId| !scheduler.partitions[id].plans.is_empty();
-        let surveys: Vec<Option<Survey>> =
-            self.partition_ids().map(|id| has_plans(self, id).then(|| self.survey(id))).collect();
-        // A plan may have relied on what one that is withdrawn after it would have freed.
-        let mut changed = true;
-        while std::mem::take(&mut changed) {
-            for key in self.plans_newest_first() {
-                let partition = self.nodes[self.preemption.plans[key].node].partition;
-                let Some(survey) = &surveys[partition.0] else { continue };
-                changed |= self.review_plan(key, survey);
-            }
-        }
+    pub fn iter(&self) -> impl Iterator<Item = &Plan> + Clone {
+        self.plans.values()
     }
 
-    /// True if it was withdrawn, or has fewer victims.
-    fn review_plan(&mut self, key: PlanKey, survey: &Survey) -> bool {
-        let switches = self.switches();
-        self.charge_plan(key, -1);
-        let plan = &self.preemption.plans[key];
-        let claim = Claim {
-            app: plan.app,
-            request: plan.request,
-            size: plan.size.clone(),
-            ground: plan.ground,
+    pub fn laid(&self) -> u64 {
+        self.laid
+    }
+
+    /// How many plans have killed and then lost their request or their node.
+    pub fn vain(&self) -> u64 {
+        self.vain
+    }
+
+    /// Those that were laid after the first `laid`, oldest first.
+    pub fn laid_after(&self, laid: u64) -> Vec<PlanKey> {
+        let mut keys = Vec::from_iter(self.plans.keys().filter(|&key| self[key].sequence > laid));
+        keys.sort_by_key(|&key| self[key].sequence);
+        keys
+    }
+
+    /// A partition's plans for at most `memory`. Of equal ones the newest comes first, as the oldest
+    /// is nearest to its room.
+    pub fn largest_first(&self, id: PartitionId, memory: i64) -> impl Iterator<Item = PlanKey> {
+        self.by_size.range((id, i64::MIN, 0)..=(id, memory, u64::MAX)).rev().map(|(_, &key)| key)
+    }
+
+    /// An application's marked containers, in the order of their numbers.
+    pub fn marked_of(&self, app: AppKey) -> impl Iterator<Item = ContainerKey> {
+        self.marked.range((app, 0)..=(app, u64::MAX)).map(|(_, &key)| key)
+    }
+
+    pub fn insert(&mut self, plan: Plan) -> PlanKey {
+        self.laid += 1;
+        let place = (plan.partition, plan.size.memory, self.laid);
+        let key = self.plans.insert(Plan { sequence: self.laid, ..plan });
+        self.by_size.insert(place, key);
+        key
+    }
+
+    pub fn remove(&mut self, key: PlanKey) {
+        let plan = self.plans.remove(key).expect("the plan exists");
+        self.by_size.remove(&(plan.partition, plan.size.memory, plan.sequence));
+    }
+
+    /// Notes that a plan is about to end without its container.
+    pub fn note_withdrawal(&mut self, key: PlanKey) {
+        self.vain += u64::from(self[key].has_killed);
+    }
+
+    pub fn set_victims(&mut self, key: PlanKey, victims: Vec<ContainerKey>) {
+        self.plans[key].victims = victims;
+    }
+
+    pub fn strike_victim(&mut self, key: PlanKey, victim: ContainerKey) {
+        self.plans[key].victims.retain(|&other| other != victim);
+    }
+
+    pub fn set_marked(&mut self, key: ContainerKey, container: &Container) {
+        match container.marked_by {
+            Some(_) => self.marked.insert((container.app, container.number), key),
+            None => self.marked.remove(&(container.app, container.number)),
         };
-        let may_kill = switches.enabled && !switches.observe_only && self.is_owed(survey, &claim);
-        let marked = plan.victims.len();
-        let needed = self.still_needed(
-            survey,
-            &claim,
-            plan.node,
-            if may_kill { &plan.victims } else { &[] },
-        );
-        let kept = needed.as_ref().map(Vec::len);
-        if let Some(victims) = needed {
-            self.preemption.plans[key].victims = victims;
-        }
-        self.charge_plan(key, 1);
-        if kept.is_none() {
-            self.withdraw_plan(key);
-        }
-        kept != Some(marked)
+    }
+
+    /// The victims whose wait is over, those of the oldest plan first.
+    pub fn take_due_victims(&mut self, now: Moment) -> Vec<ContainerKey> {
+        let mut due = Vec::from_iter(self.plans.values_mut().filter(|plan| plan.kill_at <= now));
+        due.iter_mut().for_each(|plan| plan.has_killed |= !plan.victims.is_empty());
+        due.sort_by_key(|plan| plan.sequence);
+        due.iter().flat_map(|plan| &plan.victims).copied().collect()
+    }
+}
+
+impl Index<PlanKey> for Plans {
+    type Output = Plan;
+
+    fn index(&self, key: PlanKey) -> &Plan {
+        &self.plans[key]
     }
 }

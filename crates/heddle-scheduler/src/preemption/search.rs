@@ -3,15 +3,17 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
-use heddle_model::{Moment, RequestKey, Resources};
+use heddle_model::Moment;
 use slotmap::SecondaryMap;
 
-use super::Hindrance;
-use super::givers::Sources;
-use super::rules::{Claim, Survey};
-use super::victims::{Cost, Effort};
-use crate::Scheduler;
-use crate::state::{AppKey, Ground, Node, NodeKey, PartitionId, Request, Victim};
+use super::victim_queues::Sources;
+use super::victims::{Cost, Effort, Victims};
+use super::{PreemptionCause, Spent, WhyNotPreempted};
+use crate::cluster::Cluster;
+use crate::containers::ContainerKey;
+use crate::demand::{Request, RequestRef};
+use crate::nodes::{Node, NodeKey, PartitionId};
+use crate::placement::feasibility;
 
 /// The best of this many nodes that would do is good enough.
 const CHOICES: usize = 64;
@@ -25,14 +27,16 @@ pub(super) struct Search {
     lists: Lists,
     /// Ages count up to this time, or each turn would have to work out every cost again.
     began: Moment,
-    choices: BTreeMap<(AppKey, RequestKey, Ground), Choices>,
+    /// How many nodes have been found to do, which orders those of equal cost.
+    finds: u64,
+    choices: BTreeMap<(RequestRef, PreemptionCause), Choices>,
 }
 
 #[derive(Clone)]
 struct Lists {
-    /// Those that there were when the search began.
+    /// The nodes that there were when the search began.
     nodes: Vec<NodeKey>,
-    /// Those that may have room once the plans are carried out, with at most so much memory. It
+    /// The nodes that may have room once the plans are carried out, with at most so much memory. It
     /// only grows, so that places in it stay valid.
     roomy: Vec<(i64, NodeKey)>,
 }
@@ -40,47 +44,43 @@ struct Lists {
 /// The cheapest is the greatest, and of those the one that was looked at first.
 type Entry = Reverse<(Cost, u64, NodeKey)>;
 
-/// Nodes that would do for a claim, at the cost that each had when it was last looked at.
+/// The nodes that would do for a claim, at the cost that each had when it was last looked at.
 #[derive(Clone, Default)]
 struct Choices {
     heap: BinaryHeap<Entry>,
-    /// In place of the partition's, for a request that takes only the hosts that it names.
+    /// These replace the partition's lists for a request that takes only the hosts that it names.
     named: Option<Lists>,
     start: usize,
-    /// How many of the roomy nodes, and of all nodes, have been looked at.
-    tried: [usize; 2],
+    roomy_tried: usize,
+    nodes_tried: usize,
 }
-
-/// The turn's work is used up.
-pub(super) struct Spent;
 
 /// Looks at nodes for one claim, while nothing changes.
 struct Viewer<'a> {
-    scheduler: &'a Scheduler,
-    survey: &'a Survey,
+    victims: Victims<'a>,
     sources: &'a Sources<'a>,
-    claim: &'a Claim,
     /// Where the node has the room, only a cap can need victims. They are the same for all such.
-    given_room: Option<Option<Vec<Victim>>>,
-    turn: u64,
+    given_room: Option<Option<Vec<ContainerKey>>>,
+    finds: &'a mut u64,
     began: Moment,
 }
 
-fn is_usable_in(node: &Node, partition: PartitionId) -> bool {
-    node.partition == partition && node.is_usable()
+fn usable_in(cluster: &Cluster, partition: PartitionId) -> impl Iterator<Item = &Node> {
+    cluster.nodes.healthy_in(partition).filter(|node| node.live)
 }
 
-/// The memory of its planned room, if the smallest container fits in that.
-fn spare_memory(scheduler: &Scheduler, node: &Node) -> Option<i64> {
-    let room = node.planned_room();
-    scheduler.measure.fits(&scheduler.measure.step, &room).then_some(room.memory)
+/// The memory of a node's planned room, if the smallest container fits in that.
+fn spare_memory(cluster: &Cluster, node: &Node) -> Option<i64> {
+    Some(node.planned_room())
+        .filter(|room| cluster.measure.fits_smallest(room))
+        .map(|room| room.memory)
 }
 
 impl Lists {
-    fn named_by(scheduler: &Scheduler, request: &Request) -> Option<Lists> {
-        let is_strict = !request.relax && request.racks.values().all(|rack| !rack.relax);
-        is_strict.then(|| {
-            let nodes: Vec<NodeKey> = scheduler.named_nodes(request).collect();
+    fn named_by(cluster: &Cluster, request: &Request) -> Option<Lists> {
+        (!request.relax && request.relaxed_racks().next().is_none()).then(|| {
+            let named = request.hosts.keys().flat_map(|host| cluster.nodes.on_host(host));
+            let nodes = Vec::from_iter(named.map(|node| node.key));
             Lists { roomy: nodes.iter().map(|&node| (i64::MAX, node)).collect(), nodes }
         })
     }
@@ -88,126 +88,135 @@ impl Lists {
 
 impl Viewer<'_> {
     fn has_room(&self, node: &Node) -> bool {
-        self.scheduler.measure.fits(&self.claim.size, &node.planned_room())
+        self.victims.cluster.measure.fits(&self.victims.claim.size, &node.planned_room())
     }
 
     /// The node's entry among the choices, and its victims, if it would do.
-    fn look_at(&mut self, node: NodeKey, effort: &mut Effort) -> Option<(Entry, Vec<Victim>)> {
-        let Viewer { scheduler, survey, sources, claim, .. } = *self;
-        let app = &scheduler.apps[claim.app];
+    fn look_at(&mut self, key: NodeKey, effort: &mut Effort) -> Option<(Entry, Vec<ContainerKey>)> {
+        let (all @ Victims { cluster, shares, claim }, sources) = (self.victims, self.sources);
         effort.work += 1;
-        let on = scheduler.nodes.get(node).filter(|on| {
-            is_usable_in(on, survey.partition)
-                && (self.has_room(on) || scheduler.containers_at(node).any(|c| sources.has(c.app)))
-                && scheduler.measure.fits(&claim.size, &on.size)
-                && !app.bans(on)
-                && app.requests[&claim.request].level_of(on).is_some()
+        let node = cluster.nodes.get(key).filter(|node| {
+            node.partition == claim.partition
+                && node.is_usable()
+                && (self.has_room(node) || cluster.containers_on(key).any(|c| sources.has(c.app)))
+                && cluster.measure.fits(&claim.size, &node.size)
+                && feasibility::check(all.app(), &cluster.apps[claim.request], node).is_ok()
         })?;
-        let victims = if self.has_room(on) {
+        let victims = if self.has_room(node) {
             let victims = self.given_room.get_or_insert_with(|| {
                 // Every turn may have to work this out again, and must still get through the nodes.
                 let before = effort.work;
-                let victims = scheduler.choose_victims(survey, claim, node, sources, effort);
+                let victims = all.choose(node, sources, effort);
                 effort.allowed = effort.allowed.saturating_add(effort.work - before);
                 victims
             });
             victims.clone()?
         } else {
-            scheduler.choose_victims(survey, claim, node, sources, effort)?
+            all.choose(node, sources, effort)?
         };
-        let marks: Resources =
-            victims.iter().map(|(app, n)| &scheduler.victim((*app, *n)).size).sum();
-        let affordable = victims.is_empty() || scheduler.is_within_budget(&marks);
-        effort.paced |= !affordable;
-        self.turn += 1;
-        affordable
-            .then(|| (Reverse((scheduler.cost(&victims, self.began), self.turn, node)), victims))
+        if !victims.is_empty()
+            && !shares.is_within_budget(cluster, &cluster.containers.sum(&victims, |_| true))
+        {
+            effort.paced = true;
+            return None;
+        }
+        *self.finds += 1;
+        Some((Reverse((all.cost(&victims, self.began), *self.finds, key)), victims))
     }
 }
 
 impl Search {
-    pub fn new(scheduler: &Scheduler, partition: PartitionId) -> Search {
-        let nodes = scheduler.nodes.iter().filter(|(_, node)| is_usable_in(node, partition));
-        let lists = Lists { nodes: nodes.map(|(key, _)| key).collect(), roomy: Vec::new() };
-        Search { lists, began: scheduler.now, choices: BTreeMap::new() }
+    pub fn new(cluster: &Cluster, partition: PartitionId) -> Search {
+        let nodes = usable_in(cluster, partition).map(|node| node.key).collect();
+        let lists = Lists { nodes, roomy: Vec::new() };
+        Search { lists, began: cluster.now(), finds: 0, choices: BTreeMap::new() }
     }
 
     /// For the start of each turn.
-    pub fn measure_room(&mut self, scheduler: &Scheduler, partition: PartitionId) {
-        let nodes = scheduler.nodes.iter().filter(|(_, node)| is_usable_in(node, partition));
-        let mut rooms: SecondaryMap<NodeKey, i64> =
-            nodes.filter_map(|(key, node)| Some((key, spare_memory(scheduler, node)?))).collect();
+    pub fn measure_room(&mut self, cluster: &Cluster, partition: PartitionId) {
+        let spare = |node: &Node| Some((node.key, spare_memory(cluster, node)?));
+        let mut rooms = SecondaryMap::<NodeKey, i64>::from_iter(
+            usable_in(cluster, partition).filter_map(spare),
+        );
         let roomy = &mut self.lists.roomy;
         for (memory, node) in roomy.iter_mut() {
             *memory = rooms.get(*node).copied().unwrap_or(i64::MIN);
         }
-        for &(_, node) in roomy.iter() {
-            rooms.remove(node);
-        }
+        roomy.iter().for_each(|&(_, node)| _ = rooms.remove(node));
         roomy.extend(rooms.into_iter().map(|(node, memory)| (memory, node)));
     }
 
     /// A plan's victims may leave more than it takes.
-    pub fn note_room(&mut self, scheduler: &Scheduler, node: NodeKey) {
-        let spare = spare_memory(scheduler, &scheduler.nodes[node]);
-        self.lists.roomy.extend(spare.map(|memory| (memory, node)));
+    pub fn note_room(&mut self, cluster: &Cluster, node: NodeKey) {
+        self.lists
+            .roomy
+            .extend(spare_memory(cluster, &cluster.nodes[node]).map(|memory| (memory, node)));
     }
 
     /// When its work is used up, it settles for a node that would do. Without one it breaks off,
     /// but only after it has come a node further, so a sweep ends however little a turn may do.
     pub fn best_node(
         &mut self,
-        scheduler: &mut Scheduler,
-        survey: &Survey,
+        victims: Victims<'_>,
         sources: &Sources<'_>,
-        claim: &Claim,
+        cursor: &mut usize,
         effort: &mut Effort,
-    ) -> Result<Option<(NodeKey, Vec<Victim>)>, Spent> {
+    ) -> Result<Option<(NodeKey, Vec<ContainerKey>)>, Spent> {
+        let Victims { cluster, claim, .. } = victims;
         effort.work += sources.leaf_count() / ENTRIES_PER_WORK;
-        let choices = self.choices.entry((claim.app, claim.request, claim.ground));
-        let Choices { heap, named, start, tried } = choices.or_insert_with(|| {
-            scheduler.preemption.cursor += CHOICES;
-            let request = &scheduler.apps[claim.app].requests[&claim.request];
-            let named = Lists::named_by(scheduler, request);
-            Choices { named, start: scheduler.preemption.cursor, ..Choices::default() }
+        let choices = self.choices.entry((claim.request, claim.cause)).or_insert_with(|| {
+            *cursor += CHOICES;
+            let named = Lists::named_by(cluster, &cluster.apps[claim.request]);
+            Choices { named, start: *cursor, ..Choices::default() }
         });
+        let Choices { heap, named, start, roomy_tried, nodes_tried } = choices;
         let Lists { nodes, roomy } = named.as_ref().unwrap_or(&self.lists);
-        let (scheduler, turn) = (&*scheduler, scheduler.sequence << 20);
-        let mut viewer =
-            Viewer { scheduler, survey, sources, claim, given_room: None, turn, began: self.began };
+        let mut viewer = Viewer {
+            victims,
+            sources,
+            given_room: None,
+            finds: &mut self.finds,
+            began: self.began,
+        };
         loop {
             // Room that needs no victim is never overlooked, so this is not broken off.
-            let mut found = 0;
-            while let Some(&(memory, node)) = roomy.get(tried[0]).filter(|_| found < CHOICES) {
-                tried[0] += 1;
-                effort.work += usize::from(tried[0].is_multiple_of(ENTRIES_PER_WORK));
+            let enough = heap.len() + CHOICES;
+            while let Some(&(memory, node)) =
+                roomy.get(*roomy_tried).filter(|_| heap.len() < enough)
+            {
+                *roomy_tried += 1;
+                effort.work += usize::from(roomy_tried.is_multiple_of(ENTRIES_PER_WORK));
                 if memory >= claim.size.memory
-                    && scheduler.nodes.get(node).is_some_and(|on| viewer.has_room(on))
+                    && cluster.nodes.get(node).is_some_and(|on| viewer.has_room(on))
                 {
-                    let entry = viewer.look_at(node, effort).map(|(entry, _)| entry);
-                    found += usize::from(entry.is_some());
-                    heap.extend(entry);
+                    heap.extend(viewer.look_at(node, effort).map(|(entry, _)| entry));
                 }
             }
-            let (needs_more, mut found) = (heap.is_empty() || tried[1] == 0, 0);
-            while sources.may_mark && needs_more && found < CHOICES && tried[1] < nodes.len() {
+            let (needs_more, enough) = (heap.is_empty() || *nodes_tried == 0, heap.len() + CHOICES);
+            while sources.may_mark
+                && needs_more
+                && heap.len() < enough
+                && *nodes_tried < nodes.len()
+            {
                 if heap.is_empty() && sources.are_used_up(effort) {
                     break;
                 }
-                let node = nodes[(*start + tried[1]) % nodes.len()];
-                tried[1] += 1;
-                let entry = viewer.look_at(node, effort).map(|(entry, _)| entry);
-                found += usize::from(entry.is_some());
-                heap.extend(entry);
-                match (effort.is_spent(), heap.is_empty()) {
-                    (true, true) => return Err(Spent),
-                    (true, false) => break,
-                    (false, _) => {}
+                let node = nodes[(*start + *nodes_tried) % nodes.len()];
+                *nodes_tried += 1;
+                heap.extend(viewer.look_at(node, effort).map(|(entry, _)| entry));
+                if effort.is_spent() {
+                    if heap.is_empty() {
+                        return Err(Spent);
+                    }
+                    break;
                 }
             }
             let Some(Reverse((_, _, node))) = heap.pop() else {
-                let hindrance = if effort.paced { Hindrance::Pace } else { Hindrance::NoNode };
-                effort.hindrance.get_or_insert(hindrance);
+                effort.note(Some(if effort.paced {
+                    WhyNotPreempted::Pace
+                } else {
+                    WhyNotPreempted::NoNode
+                }));
                 return Ok(None);
             };
             match viewer.look_at(node, effort) {

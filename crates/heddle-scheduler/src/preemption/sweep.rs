@@ -4,167 +4,155 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use heddle_model::{Moment, RequestKey};
+use heddle_model::Moment;
 
-use super::Hindrance;
-use super::givers::Givers;
-use super::rules::{Claim, Survey};
-use super::search::{Search, Spent};
-use super::victims::Effort;
-use crate::Scheduler;
-use crate::admission::Outlook;
-use crate::placement::NoNode;
-use crate::state::{
-    App, AppKey, Due, Ground, NodeKey, PartitionId, Plan, PlanKey, QueueKey, Stage, Victim,
-};
+use super::search::Search;
+use super::victim_queues::VictimQueues;
+use super::victims::{Effort, Victims};
+use super::{Plan, PlanKey, PreemptionCause, Spent, WhyNotPreempted};
+use crate::cluster::Cluster;
+use crate::containers::ContainerKey;
+use crate::demand::{App, AppKey, RequestRef};
+use crate::nodes::{NodeKey, PartitionId};
+use crate::placement::NodeChoice;
+use crate::placement::admission::{Admission, Outlook};
+use crate::policy::{Claim, Preemption, ShareSnapshot};
+use crate::queues::QueueKey;
 
 /// Kills that later turns plan fall on a multiple of this, as each time of a kill costs a round.
 const KILL_GRID_MS: u64 = 1000;
 
-type Wish = (AppKey, RequestKey);
-
 /// What is kept from one turn to the next.
-#[derive(Clone)]
-pub(super) struct Sweep {
+#[derive(Clone, Default)]
+pub(crate) struct Sweep {
     /// The requests that waited when it began. Every other turn is theirs alone, so that it ends
     /// however many more come.
-    first: BTreeSet<Wish>,
-    /// Requests for which nothing more can be done this time.
-    finished: BTreeSet<Wish>,
+    first: BTreeSet<RequestRef>,
+    /// The requests for which nothing more can be done this time.
+    finished: BTreeSet<RequestRef>,
     /// What has stood in the way of the searches that were broken off.
-    broken_off: BTreeMap<Wish, Effort>,
+    broken_off: BTreeMap<RequestRef, Effort>,
     searches: BTreeMap<PartitionId, Search>,
     /// Claims on room that the ordinary allocation will reach by the next heartbeats. They only
     /// keep the planner from killing for demand that this room will meet.
     provisional: Vec<PlanKey>,
-    earlier_turns: u64,
+    turns: u64,
+    cursor: usize,
+    /// The nodes and containers that this turn may still look at.
+    work_left: usize,
+    /// What one search may look at however little is left, so that its place does not worsen it.
+    work_each: usize,
 }
 
-/// Counts of nodes and containers to look at.
-#[derive(Clone)]
-struct Work {
-    left: usize,
-    /// For one search, however little is left, so that its place in the turn does not worsen it.
-    each: usize,
-}
-
-/// One partition's part of a turn.
-struct Planner<'a> {
-    survey: Survey,
-    sweep: &'a mut Sweep,
-    work: &'a mut Work,
-    /// Made when a claim first needs it.
-    search: Option<Search>,
-    /// For each queue with requests still to be tried: those children, or in a leaf those applications.
-    waiting_children: BTreeMap<QueueKey, Vec<QueueKey>>,
-    waiting_apps: BTreeMap<QueueKey, Vec<AppKey>>,
-    givers: BTreeMap<Ground, Givers>,
-}
-
-fn unplanned(key: AppKey, app: &App) -> impl Iterator<Item = (Wish, PartitionId)> {
-    let requests = app.requests.iter().filter(|(_, request)| {
-        app.stage == Stage::Active && request.count as usize > request.plans.len()
-    });
-    requests.map(move |(&request_key, request)| ((key, request_key), request.partition))
+/// The requests of an active application that want a container which has no plan.
+fn unplanned(app: &App) -> impl Iterator<Item = (RequestRef, PartitionId)> {
+    let requests =
+        app.waiting().filter(|(_, r)| app.is_active() && r.count as usize > r.plans.len());
+    requests.map(|(at, request)| (at, request.partition))
 }
 
 impl Sweep {
-    fn new(scheduler: &Scheduler) -> Sweep {
-        let wishes = scheduler.apps.iter().flat_map(|(key, app)| unplanned(key, app));
-        let first = wishes.map(|(wish, _)| wish).collect();
-        let (finished, broken_off, searches, provisional) = Default::default();
-        Sweep { first, finished, broken_off, searches, provisional, earlier_turns: 0 }
+    pub(super) fn new(cluster: &Cluster, cursor: usize) -> Sweep {
+        let first = cluster.apps.iter().flat_map(unplanned).map(|(at, _)| at).collect();
+        Sweep { first, cursor, ..Sweep::default() }
+    }
+
+    /// Starts a turn, which looks at `work` nodes and containers, or about twice as many.
+    pub(super) fn allow(&mut self, work: usize) {
+        (self.work_left, self.work_each) = (work, work);
+        self.turns += 1;
+    }
+
+    pub(super) fn cursor(&self) -> usize {
+        self.cursor
+    }
+
+    pub fn is_in_first_turn(&self) -> bool {
+        self.turns == 1
+    }
+
+    /// For a sweep that has ended. The newest comes last.
+    pub fn take_provisional(&mut self) -> Vec<PlanKey> {
+        std::mem::take(&mut self.provisional)
     }
 
     /// The most urgent of an application's requests that this turn is to try.
-    fn next_of(&self, key: AppKey, app: &App, partition: PartitionId) -> Option<Wish> {
-        let here = unplanned(key, app).filter(|&(_, asked_in)| asked_in == partition);
-        let takes_all = self.earlier_turns.is_multiple_of(2);
-        here.map(|(wish, _)| wish)
-            .find(|wish| !self.finished.contains(wish) && (takes_all || self.first.contains(wish)))
+    fn next_of(&self, app: &App, partition: PartitionId) -> Option<RequestRef> {
+        let takes_all = !self.turns.is_multiple_of(2);
+        let mut here = unplanned(app).filter(|&(_, id)| id == partition).map(|(at, _)| at);
+        here.find(|at| !self.finished.contains(at) && (takes_all || self.first.contains(at)))
     }
 }
 
-impl Scheduler {
-    /// Starts a sweep or goes on with it, until it has looked at `work` nodes and containers, or
-    /// about twice as many.
-    pub(super) fn sweep(&mut self, work: usize) {
-        let mut sweep = self.preemption.sweep.take().unwrap_or_else(|| Sweep::new(self));
-        let mut work = Work { left: work, each: work };
-        for partition in self.partition_ids() {
-            if self.sweep_partition(partition, &mut sweep, &mut work).is_err() {
-                sweep.earlier_turns += 1;
-                self.preemption.sweep = Some(sweep);
-                return;
-            }
-        }
-        for key in sweep.provisional.into_iter().rev() {
-            let Some(plan) = self.preemption.plans.get(key) else { continue };
-            let newest = self.apps[plan.app].requests[&plan.request].plans.last();
-            // Where the room did not meet the demand, the plans that followed count on these.
-            if newest == Some(&key) {
-                self.withdraw_plan(key);
-            }
-        }
-    }
+/// What the planner has found for one request.
+pub(crate) enum Proposal {
+    Plan(Claim, NodeKey, Vec<ContainerKey>),
+    /// Nothing more can be done for the request in this sweep.
+    GiveUp(RequestRef, Option<WhyNotPreempted>),
+}
 
-    fn sweep_partition(
-        &mut self,
+/// One partition's part of a turn.
+pub(crate) struct Planner<'a> {
+    partition: PartitionId,
+    rules: &'static dyn Preemption,
+    shares: Box<dyn ShareSnapshot>,
+    sweep: &'a mut Sweep,
+    /// Whether this turn has measured the nodes' room yet.
+    has_measured: bool,
+    /// For each queue with requests still to be tried: those children, or in a leaf those applications.
+    waiting_children: BTreeMap<QueueKey, Vec<QueueKey>>,
+    waiting_apps: BTreeMap<QueueKey, Vec<AppKey>>,
+    victim_queues: BTreeMap<PreemptionCause, VictimQueues>,
+}
+
+impl<'a> Planner<'a> {
+    /// `None` if there is nothing to do in the partition.
+    pub fn new(
+        cluster: &Cluster,
+        rules: &'static dyn Preemption,
         partition: PartitionId,
-        sweep: &mut Sweep,
-        work: &mut Work,
-    ) -> Result<(), Spent> {
-        let apps = self.apps.iter();
-        let apps = apps.filter(|&(key, app)| sweep.next_of(key, app, partition).is_some());
-        let apps: Vec<AppKey> = apps.map(|(key, _)| key).collect();
-        if apps.is_empty() && self.fair().is_none() {
-            return Ok(());
+        sweep: &'a mut Sweep,
+    ) -> Option<Planner<'a>> {
+        let apps = Vec::from_iter(
+            cluster.apps.iter().filter(|app| sweep.next_of(app, partition).is_some()),
+        );
+        if apps.is_empty() && !rules.switches(cluster).times_starvation {
+            return None;
         }
-        #[cfg(feature = "audit")]
-        let before = self.sequence;
-        let survey = self.survey(partition);
-        self.update_starvation(&survey);
         let mut planner = Planner {
-            survey,
+            partition,
+            rules,
+            shares: rules.snapshot(cluster, partition),
             sweep,
-            work,
-            search: None,
+            has_measured: false,
             waiting_children: BTreeMap::new(),
             waiting_apps: BTreeMap::new(),
-            givers: BTreeMap::new(),
+            victim_queues: BTreeMap::new(),
         };
-        apps.into_iter().for_each(|app| planner.add(self, app));
-        let outcome = planner.plan(self);
-        // A new plan may open the way to others, which the next sweep finds. So may what has
-        // happened since an earlier turn.
-        #[cfg(feature = "audit")]
-        if outcome.is_ok() && self.sequence == before && planner.sweep.earlier_turns == 0 {
-            self.audit_sweep(&planner.survey);
-        }
-        planner.sweep.searches.extend(planner.search.map(|search| (partition, search)));
-        outcome
+        apps.into_iter().for_each(|app| planner.add(cluster, app));
+        Some(planner)
     }
-}
 
-impl Planner<'_> {
-    fn add(&mut self, scheduler: &Scheduler, app: AppKey) {
-        let mut key = scheduler.apps[app].leaf;
-        let apps = self.waiting_apps.entry(key).or_default();
-        apps.push(app);
-        let mut is_first = apps.len() == 1;
-        while let Some(parent) = scheduler.queues[key].parent.filter(|_| is_first) {
+    pub fn shares(&self) -> &dyn ShareSnapshot {
+        &*self.shares
+    }
+
+    fn add(&mut self, cluster: &Cluster, app: &App) {
+        let apps = self.waiting_apps.entry(app.leaf).or_default();
+        apps.push(app.key);
+        let (mut key, mut is_first) = (app.leaf, apps.len() == 1);
+        while let Some(parent) = cluster.queues[key].parent.filter(|_| is_first) {
             let children = self.waiting_children.entry(parent).or_default();
             children.push(key);
             (key, is_first) = (parent, children.len() == 1);
         }
     }
 
-    fn remove(&mut self, scheduler: &Scheduler, app: AppKey) {
-        let mut key = scheduler.apps[app].leaf;
-        let apps = self.waiting_apps.entry(key).or_default();
-        apps.retain(|&other| other != app);
-        let mut was_last = apps.is_empty();
-        while let Some(parent) = scheduler.queues[key].parent.filter(|_| was_last) {
+    fn remove(&mut self, cluster: &Cluster, app: &App) {
+        let apps = self.waiting_apps.entry(app.leaf).or_default();
+        apps.retain(|&other| other != app.key);
+        let (mut key, mut was_last) = (app.leaf, apps.is_empty());
+        while let Some(parent) = cluster.queues[key].parent.filter(|_| was_last) {
             let children = self.waiting_children.entry(parent).or_default();
             children.retain(|&other| other != key);
             (key, was_last) = (parent, children.is_empty());
@@ -172,164 +160,143 @@ impl Planner<'_> {
     }
 
     /// The application that the tree would serve first, with the claims so far counted.
-    fn next(&self, scheduler: &Scheduler) -> Option<AppKey> {
-        let mut key = scheduler.queues.root;
+    fn next_app<'c>(&self, cluster: &'c Cluster) -> Option<&'c App> {
+        let mut key = cluster.queues.root();
         while let Some(children) = self.waiting_children.get(&key) {
             let rank = |&child: &QueueKey| {
-                scheduler.queue_rank(&scheduler.queues[child], self.survey.partition)
+                cluster.policy.queue_rank(cluster, &cluster.queues[child], self.partition)
             };
             key = children.iter().copied().min_by_key(rank)?;
         }
-        self.waiting_apps.get(&key)?.iter().copied().min_by_key(|&app| scheduler.apps[app].rank)
+        self.waiting_apps
+            .get(&key)?
+            .iter()
+            .map(|&app| &cluster.apps[app])
+            .min_by_key(|app| app.rank())
     }
 
-    fn plan(&mut self, scheduler: &mut Scheduler) -> Result<(), Spent> {
-        while let Some(app) = self.next(scheduler) {
-            let Some(wish) = self.sweep.next_of(app, &scheduler.apps[app], self.survey.partition)
-            else {
-                self.remove(scheduler, app);
-                continue;
-            };
-            if self.work.left == 0 {
-                return Err(Spent);
+    /// The caller carries out each proposal before it asks for the next. `None` ends the partition.
+    pub fn propose(&mut self, cluster: &Cluster) -> Result<Option<Proposal>, Spent> {
+        let at = loop {
+            let Some(app) = self.next_app(cluster) else { return Ok(None) };
+            match self.sweep.next_of(app, self.partition) {
+                Some(at) => break at,
+                None => self.remove(cluster, app),
             }
-            let earlier = self.sweep.broken_off.remove(&wish).unwrap_or_default();
-            let mut effort = Effort { work: 1, allowed: self.work.each, ..earlier };
-            let outcome = self.plan_for_request(scheduler, app, wish.1, &mut effort);
-            scheduler.work.add(effort.work);
-            self.work.left = self.work.left.saturating_sub(effort.work);
-            match outcome {
-                Ok(true) => {}
-                Ok(false) => {
-                    self.sweep.finished.insert(wish);
-                    let hindrance = effort.hindrance.map(Box::new);
-                    scheduler.apps[app]
-                        .edit_request(wish.1, |request| request.hindrance = hindrance);
-                }
-                Err(Spent) => {
-                    self.sweep.broken_off.insert(wish, effort);
-                    return Err(Spent);
-                }
+        };
+        if self.sweep.work_left == 0 {
+            return Err(Spent);
+        }
+        let earlier = self.sweep.broken_off.remove(&at).unwrap_or_default();
+        let mut effort = Effort { work: 1, allowed: self.sweep.work_each, ..earlier };
+        let outcome = self.plan_for(cluster, at, &mut effort);
+        cluster.work.add(effort.work);
+        self.sweep.work_left = self.sweep.work_left.saturating_sub(effort.work);
+        match outcome {
+            Ok(Some(plan)) => Ok(Some(plan)),
+            Ok(None) => {
+                self.sweep.finished.insert(at);
+                Ok(Some(Proposal::GiveUp(at, effort.why_not)))
+            }
+            Err(Spent) => {
+                self.sweep.broken_off.insert(at, effort);
+                Err(Spent)
             }
         }
-        Ok(())
     }
 
-    /// True if it made a plan.
-    fn plan_for_request(
+    fn plan_for(
         &mut self,
-        scheduler: &mut Scheduler,
-        app_key: AppKey,
-        key: RequestKey,
+        cluster: &Cluster,
+        at: RequestRef,
         effort: &mut Effort,
-    ) -> Result<bool, Spent> {
-        let (app, lane) = (&scheduler.apps[app_key], self.survey.partition.0);
-        let request = &app.requests[&key];
-        let refused =
-            scheduler.admit(app, &request.size, lane, Outlook::Planned { taken: &[] }).err();
-        let fills_own_limit =
-            refused.is_some_and(|refused| !refused.is_by_cap() && refused.depth > 0);
-        let node = || scheduler.choose_node(app, request, &scheduler.lanes[lane], false);
-        if fills_own_limit || matches!(node(), Err(NoNode::Waiting { .. })) {
-            return Ok(false);
+    ) -> Result<Option<Proposal>, Spent> {
+        let (app, request, partition) = (&cluster.apps[at.app], &cluster.apps[at], self.partition);
+        let admitted =
+            Admission::new(cluster, partition, Outlook::PLANNED).admit(app, &request.size);
+        if admitted.is_err_and(|refused| refused.is_by_own_limit())
+            || NodeChoice::new(cluster, app, request).is_waiting()
+        {
+            return Ok(None);
         }
-        let size = request.size.clone();
-        for ground in scheduler.grounds(app) {
-            let claim = Claim { app: app_key, request: key, size: size.clone(), ground };
-            if ground == Ground::Queue(Due::Guarantee) && effort.paced {
-                // Those who are furthest over will pay in their own time.
+        for cause in self.shares.causes(cluster, app) {
+            let claim = Claim { request: at, partition, size: request.size.clone(), cause };
+            if effort.paced && self.shares.yields_to_pace(cause) {
                 continue;
             }
-            if !scheduler.is_owed(&self.survey, &claim) {
-                effort.hindrance =
-                    effort.hindrance.take().or(scheduler.timeout_hindrance(&self.survey, &claim));
+            if let Err(why) = self.shares.check_owed(cluster, &claim) {
+                effort.note(why);
                 continue;
             }
-            if let Some(hindrance) = scheduler.utilization_hindrance() {
-                effort.hindrance = Some(hindrance);
-                return Ok(false);
+            if let Some(why) = self.shares.pause(cluster) {
+                effort.why_not = Some(why);
+                return Ok(None);
             }
-            if let Some((node, victims)) = self.best_node(scheduler, &claim, effort)? {
-                self.lay(scheduler, claim, node, victims);
-                return Ok(true);
+            if let Some((node, victims)) = self.best_node(cluster, &claim, effort)? {
+                return Ok(Some(Proposal::Plan(claim, node, victims)));
             }
         }
-        effort.hindrance = effort
-            .hindrance
-            .take()
-            .or_else(|| scheduler.unowed_hindrance(&self.survey, app_key, &size))
-            .or(Some(Hindrance::NoVictim));
-        Ok(false)
+        let unowed = || self.shares.why_not_owed(cluster, app, &request.size);
+        effort.why_not.get_or_insert_with(|| unowed().unwrap_or(WhyNotPreempted::NoVictim));
+        Ok(None)
     }
 
     fn best_node(
         &mut self,
-        scheduler: &mut Scheduler,
+        cluster: &Cluster,
         claim: &Claim,
         effort: &mut Effort,
-    ) -> Result<Option<(NodeKey, Vec<Victim>)>, Spent> {
-        let (survey, partition) = (&self.survey, self.survey.partition);
-        let givers = self.givers.entry(claim.ground);
-        let givers = givers.or_insert_with(|| Givers::new(scheduler, survey, claim.ground));
-        let Some(sources) = givers.open_to(scheduler, survey, claim, effort) else {
-            return Ok(None);
-        };
-        let search = self.search.get_or_insert_with(|| {
-            let earlier = self.sweep.searches.remove(&partition);
-            let mut search = earlier.unwrap_or_else(|| Search::new(scheduler, partition));
-            search.measure_room(scheduler, partition);
-            search
-        });
-        search.best_node(scheduler, survey, &sources, claim, effort)
+    ) -> Result<Option<(NodeKey, Vec<ContainerKey>)>, Spent> {
+        let victims = Victims { cluster, shares: &*self.shares, claim };
+        let queues =
+            self.victim_queues.entry(claim.cause).or_insert_with(|| VictimQueues::new(victims));
+        let Some(sources) = queues.open_to(victims, effort) else { return Ok(None) };
+        let search = self.sweep.searches.entry(self.partition);
+        let search = search.or_insert_with(|| Search::new(cluster, self.partition));
+        if !std::mem::replace(&mut self.has_measured, true) {
+            search.measure_room(cluster, self.partition);
+        }
+        search.best_node(victims, &sources, &mut self.sweep.cursor, effort)
     }
 
-    fn lay(
-        &mut self,
-        scheduler: &mut Scheduler,
+    /// The plan for a proposal, once the reservation that it replaces has ended, and whether it is
+    /// only provisional.
+    pub fn draft(
+        &self,
+        cluster: &Cluster,
         claim: Claim,
         node: NodeKey,
-        victims: Vec<Victim>,
-    ) {
-        let Claim { app, request, size, ground } = claim;
-        let wanted = &scheduler.apps[app].requests[&request];
-        if wanted.unheld() == 0 && !scheduler.switches().observe_only {
-            let held = wanted.holds.iter().find(|&&held| held == node).or(wanted.holds.last());
-            held.copied().into_iter().for_each(|held| scheduler.end_hold(held));
-        }
-        let on = &scheduler.nodes[node];
-        let soon = &on.open_room() + &on.stopping;
-        let is_passed_over = on.is_open() && scheduler.measure.fits(&size, &on.open_room());
+        victims: Vec<ContainerKey>,
+    ) -> (Plan, bool) {
+        let (on, fits) = (&cluster.nodes[node], |room: &_| cluster.measure.fits(&claim.size, room));
+        let is_passed_over = on.is_open() && fits(&on.open_room());
         let is_provisional = victims.is_empty()
-            && on.hold.is_none()
+            && on.reservation.is_none()
             && !is_passed_over
-            && scheduler.measure.fits(&size, &soon);
+            && fits(&(&on.open_room() + &on.stopping));
+
+        let Moment(waited) = cluster.now() + self.rules.wait_before_kill(cluster, claim.cause);
+        let on_grid = waited
+            .checked_next_multiple_of(KILL_GRID_MS)
+            .filter(|_| !self.sweep.is_in_first_turn());
         // It may need what the victims of earlier plans for this node leave over.
-        let earlier = on.plans.iter().map(|&plan| &scheduler.preemption.plans[plan]);
-        let earlier = earlier.filter(|plan| !plan.victims.is_empty()).map(|plan| plan.kill_at);
-        let Moment(waited) = scheduler.now + scheduler.wait_before_kill(ground);
-        let on_grid =
-            waited.checked_next_multiple_of(KILL_GRID_MS).filter(|_| self.sweep.earlier_turns > 0);
-        let kill_at = earlier.fold(Moment(on_grid.unwrap_or(waited)), Ord::max);
-        let (had_victims, sequence) = (!victims.is_empty(), scheduler.next_sequence());
-        let plan = Plan {
-            app,
-            request,
-            node,
-            size,
-            ground,
-            victims,
-            had_victims,
-            has_killed: false,
-            kill_at,
-            sequence,
-        };
-        #[cfg(feature = "audit")]
-        scheduler.audit_plan(&self.survey, &plan);
-        let key = scheduler.lay_plan(plan);
-        self.givers.values_mut().for_each(|givers| givers.note_plan_for(app));
+        let earlier = on
+            .plans
+            .iter()
+            .map(|&plan| &cluster.plans[plan])
+            .filter(|plan| !plan.victims.is_empty());
+        let kill_at =
+            earlier.map(|plan| plan.kill_at).fold(Moment(on_grid.unwrap_or(waited)), Ord::max);
+        (Plan::new(claim, node, victims, kill_at), is_provisional)
+    }
+
+    pub fn note_laid(&mut self, cluster: &Cluster, key: PlanKey, is_provisional: bool) {
+        let plan = &cluster.plans[key];
+        self.victim_queues.values_mut().for_each(|queues| queues.note_plan_for(plan.request.app));
         self.sweep.provisional.extend(is_provisional.then_some(key));
-        if let Some(search) = self.search.as_mut().filter(|_| had_victims) {
-            search.note_room(scheduler, node);
+        if plan.had_victims {
+            let search = self.sweep.searches.get_mut(&self.partition).expect("it found the node");
+            search.note_room(cluster, plan.node);
         }
     }
 }

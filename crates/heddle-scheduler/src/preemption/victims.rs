@@ -4,50 +4,68 @@ use std::cmp::Reverse;
 
 use heddle_model::{Moment, Resources};
 
-use super::Hindrance;
-use super::givers::Sources;
-use super::rules::{Candidate, Claim, Survey};
-use crate::Scheduler;
-use crate::admission::{Outlook, Taken};
-use crate::state::{Container, NodeKey, QueueKey, Victim};
+use super::WhyNotPreempted;
+use super::victim_queues::Sources;
+use crate::cluster::Cluster;
+use crate::containers::{Container, ContainerKey};
+use crate::demand::App;
+use crate::nodes::Node;
+use crate::placement::admission::{Admission, Outlook};
+use crate::policy::{Candidate, Claim, ShareSnapshot, Spared};
+use crate::queues::Queue;
 
 /// Lower is better: AMs killed, then memory times age, then containers.
 pub(super) type Cost = (usize, i128, usize);
 
+/// Lower kinds are taken first: tasks before AMs, and of each those that borrow a partition.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Kind {
+    is_master: bool,
+    /// Whether it runs in the partition that it asked for.
+    pub is_at_home: bool,
+}
+
+impl Kind {
+    pub const ALL: [Kind; 4] = [
+        Kind { is_master: false, is_at_home: false },
+        Kind { is_master: false, is_at_home: true },
+        Kind { is_master: true, is_at_home: false },
+        Kind { is_master: true, is_at_home: true },
+    ];
+
+    pub fn of(cluster: &Cluster, container: &Container) -> Kind {
+        let is_at_home = container.asked_for == cluster.nodes[container.node].partition;
+        Kind { is_master: container.is_master, is_at_home }
+    }
+}
+
 /// What a claim still lacks when some victims have gone.
 #[derive(Clone, Copy)]
-enum Lack {
+enum Need<'a> {
     Nothing,
     /// Room on the node, or under the cap of this queue, or both.
     Room {
         on_node: bool,
-        under: Option<QueueKey>,
+        under: Option<&'a Queue>,
     },
     /// No victim can help.
     Hopeless,
 }
 
 /// The victims so far, in the order of choosing.
-struct Selection {
-    victims: Vec<Victim>,
-    taken: Vec<Taken>,
-    /// What is left when they have gone.
-    lack: Lack,
-}
-
-impl Selection {
-    fn none(lack: Lack) -> Selection {
-        Selection { victims: Vec::new(), taken: Vec::new(), lack }
-    }
+struct Selection<'a> {
+    node: &'a Node,
+    taken: Vec<ContainerKey>,
+    need: Need<'a>,
 }
 
 /// What a search costs, and what stood in its way.
 #[derive(Clone, Default)]
 pub(super) struct Effort {
-    /// Nodes and containers looked at, and how many may be in this turn.
+    /// The nodes and containers looked at, and how many may be in this turn.
     pub work: usize,
     pub allowed: usize,
-    pub hindrance: Option<Hindrance>,
+    pub why_not: Option<WhyNotPreempted>,
     /// Whether a victim was passed over only because too much is marked already.
     pub paced: bool,
 }
@@ -56,142 +74,139 @@ impl Effort {
     pub fn is_spent(&self) -> bool {
         self.work >= self.allowed
     }
+
+    /// The first reason is the one that is kept.
+    pub fn note(&mut self, why: Spared) {
+        self.why_not = self.why_not.take().or(why);
+    }
 }
 
-impl Scheduler {
-    fn add_victim(&self, selection: &mut Selection, (app, number): Victim) {
-        let (owner, container) = (&self.apps[app], self.victim((app, number)));
-        selection.victims.push((app, number));
-        selection.taken.push(Taken {
-            app,
-            leaf: owner.leaf,
-            user: owner.user,
-            node: container.node,
-            size: container.size.clone(),
-            is_master: container.is_master,
-        });
+/// The possible victims of one claim.
+#[derive(Clone, Copy)]
+pub(crate) struct Victims<'a> {
+    pub cluster: &'a Cluster,
+    pub shares: &'a dyn ShareSnapshot,
+    pub claim: &'a Claim,
+}
+
+impl<'a> Victims<'a> {
+    /// The application that makes the claim.
+    pub fn app(&self) -> &'a App {
+        &self.cluster.apps[self.claim.request.app]
     }
 
-    fn lack(&self, survey: &Survey, claim: &Claim, node: NodeKey, taken: &[Taken]) -> Lack {
-        let freed: Resources =
-            taken.iter().filter(|taken| taken.node == node).map(|taken| &taken.size).sum();
-        let on_node = !self.measure.fits(&claim.size, &(&self.nodes[node].planned_room() + &freed));
-        let app = &self.apps[claim.app];
-        match self.admit(app, &claim.size, survey.partition.0, Outlook::Planned { taken }) {
-            Ok(()) if !on_node => Lack::Nothing,
+    /// The room that there will be on a node when `taken` has gone too.
+    fn room_on(&self, node: &Node, taken: &[ContainerKey]) -> Resources {
+        &node.planned_room() + &self.cluster.containers.sum(taken, |victim| victim.node == node.key)
+    }
+
+    fn need(&self, node: &Node, taken: &[ContainerKey]) -> Need<'a> {
+        let Victims { cluster, claim, .. } = *self;
+        let on_node = !cluster.measure.fits(&claim.size, &self.room_on(node, taken));
+        match Admission::new(cluster, claim.partition, Outlook::Planned { taken })
+            .admit(self.app(), &claim.size)
+        {
+            Ok(()) if !on_node => Need::Nothing,
             Err(refused) if refused.is_by_cap() => {
-                let under = self
-                    .queues
-                    .keys_upward(app.leaf)
-                    .find(|&key| self.queues[key].depth == refused.depth);
-                Lack::Room { on_node, under }
+                Need::Room { on_node, under: Some(refused.within) }
             }
             // The share for AMs can depend on what is free, which the node's victims will raise.
-            _ if on_node => Lack::Room { on_node, under: None },
-            _ => Lack::Hopeless,
+            _ if on_node => Need::Room { on_node, under: None },
+            _ => Need::Hopeless,
         }
     }
 
-    /// Whether it is an AM, and whether it runs in the partition that it asked for.
-    pub(super) fn victim_kind(&self, container: &Container) -> (bool, bool) {
-        (container.is_master, container.asked_for == self.nodes[container.node].partition)
-    }
-
-    /// Tasks before AMs; then borrowers, the applications that are served last, the least urgent
-    /// requests, and the youngest.
-    pub(super) fn sort_victims(&self, victims: &mut [Victim]) {
-        victims.sort_by_cached_key(|&(app, number)| {
-            let (app, container) = (&self.apps[app], self.victim((app, number)));
-            (self.victim_kind(container), Reverse((app.rank, container.request.priority, number)))
+    /// By kind; then the applications that are served last, the least urgent requests, and the
+    /// youngest come first.
+    pub(super) fn sort(&self, victims: &mut [ContainerKey]) {
+        victims.sort_by_cached_key(|&key| {
+            let container = &self.cluster.containers[key];
+            let rank = self.cluster.apps[container.app].rank();
+            (
+                Kind::of(self.cluster, container),
+                Reverse((rank, container.request.priority, container.number)),
+            )
         });
     }
 
-    pub(super) fn judge(
-        &self,
-        survey: &Survey,
-        claim: &Claim,
-        (app_key, number): Victim,
-        taken: &[Taken],
-    ) -> Result<(), Option<Hindrance>> {
-        let app = &self.apps[app_key];
-        self.may_take(
-            survey,
+    /// Whether the claim may take a container, after those in `taken`.
+    pub fn judge(&self, victim: ContainerKey, taken: &[ContainerKey]) -> Result<(), Spared> {
+        let Victims { cluster, shares, claim } = *self;
+        let container = &cluster.containers[victim];
+        let app = &cluster.apps[container.app];
+        let parting = cluster.queues.parting(self.app().leaf, app.leaf);
+        if app.key == claim.request.app
+            || parting.is_some_and(|(own, _)| !shares.may_grow(cluster, claim, own))
+        {
+            return Err(None);
+        }
+        shares.may_take(
+            cluster,
             claim,
-            &Candidate { app_key, app, container: self.victim((app_key, number)), taken },
+            &Candidate { app, container, taken, side: parting.map(|(_, side)| side) },
         )
     }
 
-    /// The victims that let `claim` run on `node`, if there are any that may be taken.
-    pub(super) fn choose_victims(
+    /// The victims that let the claim run on `node`, if there are any that may be taken.
+    pub(super) fn choose(
         &self,
-        survey: &Survey,
-        claim: &Claim,
-        node: NodeKey,
+        node: &'a Node,
         sources: &Sources<'_>,
         effort: &mut Effort,
-    ) -> Option<Vec<Victim>> {
-        let mut selection = Selection::none(self.lack(survey, claim, node, &[]));
-        let is_open = |c: &&Container| sources.has(c.app) && c.marked_by.is_none();
-        if let Lack::Room { on_node: true, .. } = selection.lack {
-            let mut local =
-                Vec::from_iter(self.containers_at(node).filter(is_open).map(|c| (c.app, c.number)));
+    ) -> Option<Vec<ContainerKey>> {
+        let containers = &self.cluster.containers;
+        let mut selection = Selection { node, taken: Vec::new(), need: self.need(node, &[]) };
+        let is_open = |&key: &ContainerKey| {
+            sources.has(containers[key].app) && containers[key].marked_by.is_none()
+        };
+        if let Need::Room { on_node: true, .. } = selection.need {
+            let mut local = Vec::from_iter(containers.on_node(node.key).filter(is_open));
             effort.work += local.len();
-            self.sort_victims(&mut local);
-            for victim in local {
-                self.consider(survey, claim, node, victim, &mut selection, effort);
-            }
+            self.sort(&mut local);
+            local.into_iter().for_each(|victim| self.consider(victim, &mut selection, effort));
         }
-        // Each turn lifts the nearest cap that binds, with containers on any node.
-        while let Lack::Room { on_node: false, under: Some(queue) } = selection.lack {
-            let before = selection.victims.len();
-            let mut list = sources.under_cap(self, queue);
-            for victim in (0..).map_while(|place| list.get(self, survey, place)) {
-                if !matches!(selection.lack, Lack::Room { .. }) || sources.are_used_up(effort) {
+        // Each pass lifts the nearest cap that binds, with containers on any node.
+        while let Need::Room { on_node: false, under: Some(queue) } = selection.need {
+            let (before, mut list) =
+                (selection.taken.len(), sources.under_cap(self.cluster, queue));
+            for victim in (0..).map_while(|place| list.get(*self, place)) {
+                if !matches!(selection.need, Need::Room { .. }) || sources.are_used_up(effort) {
                     break;
                 }
                 effort.work += 1;
-                if is_open(&self.victim(victim)) && !selection.victims.contains(&victim) {
-                    self.consider(survey, claim, node, victim, &mut selection, effort);
+                if is_open(&victim) && !selection.taken.contains(&victim) {
+                    self.consider(victim, &mut selection, effort);
                 }
             }
-            if selection.victims.len() == before {
+            if selection.taken.len() == before {
                 return None;
             }
         }
         // The last was taken because the others did not do.
-        let doubtful = selection.victims.len().saturating_sub(1);
-        let works = matches!(selection.lack, Lack::Nothing);
-        works.then(|| self.drop_needless(survey, claim, node, selection, doubtful))
+        let doubtful = selection.taken.len().saturating_sub(1);
+        matches!(selection.need, Need::Nothing)
+            .then(|| self.drop_needless(node, selection.taken, doubtful))
     }
 
     /// Takes a container if something is lacking, and it helps and may be taken.
-    fn consider(
-        &self,
-        survey: &Survey,
-        claim: &Claim,
-        node: NodeKey,
-        (app, number): Victim,
-        selection: &mut Selection,
-        effort: &mut Effort,
-    ) {
-        let Lack::Room { on_node, under } = selection.lack else { return };
-        let (leaf, container) = (self.apps[app].leaf, self.victim((app, number)));
-        let short = &(&claim.size - &self.nodes[node].planned_room())
-            - &selection.taken.iter().filter(|t| t.node == node).map(|t| &t.size).sum();
+    fn consider(&self, victim: ContainerKey, selection: &mut Selection<'a>, effort: &mut Effort) {
+        let Victims { cluster, shares, claim } = *self;
+        let Need::Room { on_node, under } = selection.need else { return };
+        let container = &cluster.containers[victim];
+        let leaf = cluster.leaf(&cluster.apps[container.app]);
+        let short = &claim.size - &self.room_on(selection.node, &selection.taken);
         let frees_node = on_node
-            && container.node == node
-            && (0..self.measure.width()).any(|i| short.get(i) > 0 && container.size.get(i) > 0);
-        if !frees_node
-            && !under.is_some_and(|queue| self.queues.is_under(leaf, &self.queues[queue]))
-        {
+            && container.node == selection.node.key
+            && (0..cluster.measure.width()).any(|i| short.get(i) > 0 && container.size.get(i) > 0);
+        if !frees_node && !under.is_some_and(|queue| cluster.queues.is_under(leaf.key, queue)) {
             return;
         }
-        match self.judge(survey, claim, (app, number), &selection.taken) {
-            Err(hindrance) => effort.hindrance = effort.hindrance.take().or(hindrance),
-            Ok(()) if self.is_paced(survey, claim.ground, leaf) => effort.paced = true,
+        match self.judge(victim, &selection.taken) {
+            Err(why) => effort.note(why),
+            Ok(()) if shares.is_paced(cluster, claim.cause, leaf) => effort.paced = true,
             Ok(()) => {
-                self.add_victim(selection, (app, number));
-                selection.lack = self.lack(survey, claim, node, &selection.taken);
+                selection.taken.push(victim);
+                selection.need = self.need(selection.node, &selection.taken);
             }
         }
     }
@@ -199,47 +214,40 @@ impl Scheduler {
     /// Spares each of the first `doubtful` without whom the rest would do, the most valued first.
     fn drop_needless(
         &self,
-        survey: &Survey,
-        claim: &Claim,
-        node: NodeKey,
-        mut selection: Selection,
+        node: &Node,
+        mut taken: Vec<ContainerKey>,
         doubtful: usize,
-    ) -> Vec<Victim> {
+    ) -> Vec<ContainerKey> {
         for place in (0..doubtful).rev() {
-            let spared = selection.taken.remove(place);
-            match self.lack(survey, claim, node, &selection.taken) {
-                Lack::Nothing => drop(selection.victims.remove(place)),
-                _ => selection.taken.insert(place, spared),
+            let spared = taken.remove(place);
+            if !matches!(self.need(node, &taken), Need::Nothing) {
+                taken.insert(place, spared);
             }
         }
-        selection.victims
+        taken
     }
 
     /// Those of a plan's `victims` that it still needs, if it still works and may still take them.
-    pub(super) fn still_needed(
-        &self,
-        survey: &Survey,
-        claim: &Claim,
-        node: NodeKey,
-        victims: &[Victim],
-    ) -> Option<Vec<Victim>> {
-        let mut selection = Selection::none(Lack::Hopeless);
+    pub fn still_needed(&self, node: &Node, victims: &[ContainerKey]) -> Option<Vec<ContainerKey>> {
+        let mut taken = Vec::new();
         for &victim in victims {
-            if self.judge(survey, claim, victim, &selection.taken).is_ok() {
-                self.add_victim(&mut selection, victim);
-            }
+            taken.extend(self.judge(victim, &taken).is_ok().then_some(victim));
         }
-        selection.lack = self.lack(survey, claim, node, &selection.taken);
-        let (works, all) = (matches!(selection.lack, Lack::Nothing), selection.victims.len());
-        works.then(|| self.drop_needless(survey, claim, node, selection, all))
+        let all = taken.len();
+        matches!(self.need(node, &taken), Need::Nothing)
+            .then(|| self.drop_needless(node, taken, all))
     }
 
     /// What killing `victims` would have cost at the time `at`.
-    pub(super) fn cost(&self, victims: &[Victim], at: Moment) -> Cost {
-        let containers = victims.iter().map(|(app, number)| self.victim((*app, *number)));
-        let lost = containers
-            .clone()
-            .map(|c| i128::from(c.size.memory) * i128::from(at.0.saturating_sub(c.created.0)));
-        (containers.filter(|container| container.is_master).count(), lost.sum(), victims.len())
+    pub(super) fn cost(&self, victims: &[ContainerKey], at: Moment) -> Cost {
+        let containers = victims.iter().map(|&key| &self.cluster.containers[key]);
+        let lost = |c: &Container| {
+            i128::from(c.size.memory) * i128::from(at.0.saturating_sub(c.created.0))
+        };
+        (
+            containers.clone().filter(|c| c.is_master).count(),
+            containers.map(lost).sum(),
+            victims.len(),
+        )
     }
 }

@@ -1,4 +1,4 @@
-//! Each queue's cap and guarantee, worked out when they are first read.
+//! Each queue's cap and guarantee, which the policy works out when they are first read.
 //!
 //! A change forgets only the values that have been read, and only their leaves are ordered anew. So
 //! a queue in which nothing happens costs nothing when a node joins or a sibling's share moves.
@@ -7,10 +7,10 @@ use std::cell::{OnceCell, RefCell};
 
 use heddle_model::Resources;
 
-use crate::Scheduler;
-use crate::capacity::{ChildGuarantees, ChildSums};
-use crate::fair::ActiveChildren;
-use crate::state::{PartitionId, Queue, QueueKey};
+use super::{Queue, QueueKey, Queues};
+use crate::cluster::Cluster;
+use crate::nodes::PartitionId;
+use crate::policy::{Division, QueueEvent};
 
 /// A guarantee or a cap.
 #[derive(Clone, Debug, Default)]
@@ -20,24 +20,27 @@ pub(crate) struct Portion {
     pub fraction: f32,
 }
 
-/// What a queue may have of one partition.
+/// The most that a queue may have of one partition. It does not depend on the queue's siblings.
 #[derive(Clone, Default)]
-pub(crate) struct Entitlement {
-    /// The cap, and whether the queue may use the partition. They do not depend on its siblings.
-    cap: OnceCell<(Portion, bool)>,
-    guarantee: OnceCell<Portion>,
-    division: OnceCell<Box<Division>>,
+pub(crate) struct Cap {
+    pub portion: Portion,
+    /// Whether the queue may use the partition at all.
+    pub is_accessible: bool,
 }
 
-/// What a parent keeps so that one child's guarantee needs no look at the others.
 #[derive(Clone, Default)]
-struct Division {
-    // These two are kept up to date as children come and become active.
-    sums: OnceCell<ChildSums>,
-    active: OnceCell<ActiveChildren>,
-    // These two follow from the parent's guarantee.
-    guarantees: OnceCell<ChildGuarantees>,
-    ratios: OnceCell<Vec<f64>>,
+struct Entitlement {
+    cap: OnceCell<Cap>,
+    guarantee: OnceCell<Portion>,
+    division: OnceCell<Box<dyn Division>>,
+}
+
+/// What one queue may have of each partition.
+#[derive(Clone, Default)]
+pub(super) struct Entitlements {
+    default: Entitlement,
+    /// Made when the first of them is read.
+    labelled: OnceCell<Box<[OnceCell<Box<Entitlement>>]>>,
 }
 
 /// How much has changed since entitlements were last forgotten. Each includes those before it.
@@ -45,123 +48,140 @@ struct Division {
 pub(crate) enum Change {
     #[default]
     Nothing,
-    /// A queue was made, or became active or idle. That moves guarantees, but no cap.
+    /// A queue was made, or became busy or idle. That moves guarantees, but no cap.
     Siblings,
     Nodes,
+    /// The settings or the partitions have changed, which may move anything.
     Settings,
 }
 
-/// The accounts whose caps and guarantees have been read, and whether those still hold.
+/// The entitlements that have been read, and whether they still hold.
 #[derive(Clone, Default)]
-pub(crate) struct Readers {
+pub(super) struct Readers {
     caps: RefCell<Vec<(QueueKey, PartitionId)>>,
     guarantees: RefCell<Vec<(QueueKey, PartitionId)>>,
     change: Change,
 }
 
-impl Readers {
-    pub fn note(&mut self, change: Change) {
-        self.change = self.change.max(change);
+impl Entitlements {
+    fn each_mut(&mut self) -> impl Iterator<Item = &mut Entitlement> {
+        let labelled = self.labelled.get_mut().into_iter().flatten();
+        labelled.filter_map(|cell| cell.get_mut().map(Box::as_mut)).chain([&mut self.default])
     }
 
-    pub fn change(&self) -> Change {
-        self.change
-    }
-}
-
-impl Entitlement {
-    pub fn child_sums_mut(&mut self) -> Option<&mut ChildSums> {
-        self.division.get_mut()?.sums.get_mut()
-    }
-
-    pub fn active_children_mut(&mut self) -> Option<&mut ActiveChildren> {
-        self.division.get_mut()?.active.get_mut()
+    /// For a partition whose entitlement has been read.
+    fn get_mut(&mut self, id: PartitionId) -> &mut Entitlement {
+        if id.is_default() {
+            return &mut self.default;
+        }
+        self.labelled.get_mut().and_then(|all| all[id.index()].get_mut()).expect("it was read")
     }
 }
 
-impl Scheduler {
+impl Cluster {
     #[inline]
-    fn cap_and_access<'a>(&self, queue: &'a Queue, id: PartitionId) -> &'a (Portion, bool) {
-        queue.accounts[id].entitlement.cap.get_or_init(|| {
+    fn entitlement<'a>(&self, queue: &'a Queue, id: PartitionId) -> &'a Entitlement {
+        if id.is_default() {
+            return &queue.entitlements.default;
+        }
+        let unread = || self.nodes.partition_ids().map(|_| OnceCell::new()).collect();
+        queue.entitlements.labelled.get_or_init(unread)[id.index()].get_or_init(Box::default)
+    }
+
+    #[inline]
+    pub fn full_cap<'a>(&self, queue: &'a Queue, id: PartitionId) -> &'a Cap {
+        self.entitlement(queue, id).cap.get_or_init(|| {
             self.work.add(1);
-            self.readers.caps.borrow_mut().push((queue.key, id));
-            self.work_out_cap(queue, id)
+            self.queues.readers.caps.borrow_mut().push((queue.key, id));
+            if self.policy.divides(id) { self.policy.cap(self, queue, id) } else { Cap::default() }
         })
     }
 
     #[inline]
-    pub(crate) fn cap_portion<'a>(&self, queue: &'a Queue, id: PartitionId) -> &'a Portion {
-        &self.cap_and_access(queue, id).0
+    pub fn cap<'a>(&self, queue: &'a Queue, id: PartitionId) -> &'a Resources {
+        &self.full_cap(queue, id).portion.amount
     }
 
     #[inline]
-    pub(crate) fn cap<'a>(&self, queue: &'a Queue, id: PartitionId) -> &'a Resources {
-        &self.cap_and_access(queue, id).0.amount
-    }
-
-    #[inline]
-    pub(crate) fn is_accessible(&self, queue: &Queue, id: PartitionId) -> bool {
-        self.cap_and_access(queue, id).1
-    }
-
-    #[inline]
-    pub(crate) fn guaranteed_portion<'a>(&self, queue: &'a Queue, id: PartitionId) -> &'a Portion {
-        queue.accounts[id].entitlement.guarantee.get_or_init(|| {
+    pub fn guaranteed_portion<'a>(&self, queue: &'a Queue, id: PartitionId) -> &'a Portion {
+        self.entitlement(queue, id).guarantee.get_or_init(|| {
             self.work.add(1);
-            self.readers.guarantees.borrow_mut().push((queue.key, id));
-            self.work_out_guarantee(queue, id)
+            self.queues.readers.guarantees.borrow_mut().push((queue.key, id));
+            match self.queues.parent(queue) {
+                _ if !self.policy.divides(id) => Portion::default(),
+                None => Portion { amount: self.size(id).clone(), fraction: 1.0 },
+                Some(parent) => self.division(parent, id).guarantee(self, parent, queue),
+            }
         })
     }
 
-    /// Under Fair, this is the instantaneous share.
     #[inline]
-    pub(crate) fn guarantee<'a>(&self, queue: &'a Queue, id: PartitionId) -> &'a Resources {
+    pub fn guarantee<'a>(&self, queue: &'a Queue, id: PartitionId) -> &'a Resources {
         &self.guaranteed_portion(queue, id).amount
     }
 
-    fn division<'a>(&self, parent: &'a Queue, id: PartitionId) -> &'a Division {
-        // Reading these has the division forgotten along with them.
+    /// A queue's usage as a fraction of its guarantee, which counts as at least the minimum allocation.
+    pub fn used_capacity(&self, queue: &Queue, id: PartitionId) -> f32 {
+        let share = |amount| self.measure.share(amount, self.size(id));
+        let guarantee = share(self.guarantee(queue, id)).max(share(&self.measure.minimum));
+        if guarantee > 0.0 { (share(&self.tally(queue, id).used) / guarantee) as f32 } else { 0.0 }
+    }
+
+    fn division<'a>(&self, parent: &'a Queue, id: PartitionId) -> &'a dyn Division {
+        // Reading these two has the division forgotten along with them.
         self.cap(parent, id);
         self.guarantee(parent, id);
-        parent.accounts[id].entitlement.division.get_or_init(Box::default)
-    }
-
-    pub(crate) fn child_sums<'a>(&self, parent: &'a Queue, id: PartitionId) -> &'a ChildSums {
-        self.division(parent, id).sums.get_or_init(|| self.sum_children(parent, id))
-    }
-
-    pub(crate) fn child_guarantees<'a>(
-        &self,
-        parent: &'a Queue,
-        id: PartitionId,
-    ) -> &'a ChildGuarantees {
-        self.division(parent, id).guarantees.get_or_init(|| self.divide_in_turn(parent, id))
-    }
-
-    pub(crate) fn share_ratios<'a>(&self, parent: &'a Queue) -> &'a [f64] {
-        let division = self.division(parent, PartitionId::DEFAULT);
-        division.ratios.get_or_init(|| {
-            let active = division.active.get_or_init(|| self.active_children(parent));
-            self.divide_among(parent, active)
+        &**self.entitlement(parent, id).division.get_or_init(|| {
+            self.work.add(parent.children.len());
+            self.policy.divide(self, parent, id)
         })
     }
+}
 
-    /// Forgets all that the noted change has moved, and returns the accounts that had read it.
-    pub(crate) fn forget_entitlements(&mut self) -> Vec<(QueueKey, PartitionId)> {
-        let moves_caps = std::mem::take(&mut self.readers.change) >= Change::Nodes;
+impl Queues {
+    pub fn change(&self) -> Change {
+        self.readers.change
+    }
+
+    pub fn note(&mut self, change: Change) {
+        self.readers.change = self.readers.change.max(change);
+    }
+
+    /// Tells a parent's divisions what has happened to a child, whose cap in the default partition
+    /// is `cap`.
+    pub fn redivide(&mut self, key: QueueKey, cap: &Resources, event: QueueEvent) {
+        let (child, parent) = (self[key].settings.clone(), self[key].parent.expect("not root"));
+        let divisions = self.queues[parent].entitlements.each_mut();
+        for division in divisions.filter_map(|entitlement| entitlement.division.get_mut()) {
+            division.count(&child, cap, event);
+        }
+        self.note(Change::Siblings);
+    }
+
+    /// Forgets all that the noted change has moved, and returns the entitlements that had been read.
+    pub fn forget_entitlements(&mut self) -> Vec<(QueueKey, PartitionId)> {
+        let change = std::mem::take(&mut self.readers.change);
         let mut read = self.readers.guarantees.take();
-        if moves_caps {
+        if change >= Change::Nodes {
             read.append(self.readers.caps.get_mut());
         }
-        read.retain(|&(key, _)| self.queues.contains(key));
+        read.retain(|&(key, _)| self.queues.contains_key(key));
+        if change == Change::Settings {
+            // There may be more partitions than before.
+            self.queues.values_mut().for_each(|queue| queue.entitlements = Entitlements::default());
+            return read;
+        }
         for &(key, id) in &read {
-            let entitlement = &mut self.queues[key].accounts[id].entitlement;
-            entitlement.guarantee.take();
-            if moves_caps {
+            let entitlement = self.queues[key].entitlements.get_mut(id);
+            if change == Change::Nodes {
                 *entitlement = Entitlement::default();
-            } else if let Some(division) = entitlement.division.get_mut() {
-                (division.guarantees, division.ratios) = Default::default();
             }
+            entitlement.guarantee.take();
+            entitlement
+                .division
+                .get_mut()
+                .into_iter()
+                .for_each(|division| division.forget_shares());
         }
         read
     }

@@ -128,7 +128,7 @@ fn standings(
     size_of: impl Fn(&Label) -> Resources,
 ) -> BTreeMap<(Label, QueuePath), Standing> {
     let preempts = settings.preempts();
-    let root = Scheduler::stand_in(settings, size_of).queue_report("root");
+    let root = Scheduler::stand_in(settings, size_of).reports().queue_report("root");
     let mut all = BTreeMap::<(Label, QueuePath), Standing>::new();
     for queue in root.iter().flat_map(|root| root.flatten()) {
         for own in

@@ -77,7 +77,7 @@ fn submit(scheduler: &mut Scheduler, caller: &Caller, asks_for: Option<&str>) ->
         Ok(accepted) => {
             scheduler.remove_app(accepted.key);
             let mut why = placement(scheduler, accepted.placed_by.as_deref(), asks_for.is_some());
-            if let Some(acl) = scheduler.admitted_by(&accepted.queue, caller) {
+            if let Some(acl) = scheduler.access().admitted_by(&accepted.queue, caller) {
                 why += &format!("; let in by {acl}");
             }
             (Some(accepted.queue.to_string()), why)

@@ -60,7 +60,7 @@ struct Figures {
 }
 
 fn tree(scheduler: &Scheduler) -> QueueReport {
-    scheduler.queue_report("root").expect("every tree has a root")
+    scheduler.reports().queue_report("root").expect("every tree has a root")
 }
 
 /// The figures of each queue, in the order of [`QueueReport::flatten`].
@@ -77,7 +77,7 @@ fn figures(scheduler: &Scheduler) -> Vec<Figures> {
             }
             caps.insert(queue.path.clone(), cap.clone());
         }
-        Figures { partitions, one_user: scheduler.most_for_one_user(&queue.path) }
+        Figures { partitions, one_user: scheduler.reports().most_for_one_user(&queue.path) }
     };
     root.flatten().into_iter().map(of_queue).collect()
 }
@@ -111,7 +111,7 @@ pub fn of(config: &Config, size: Option<&Resources>) -> Vec<Queue> {
         figures(&stand_in::with_nodes(&settings, None, VAST))
     });
     let scheduler = stand_in::for_intake(settings, size);
-    let (root, details) = (tree(&scheduler), scheduler.queue_details());
+    let (root, details) = (tree(&scheduler), scheduler.reports().queue_details());
     let preempts = settings.preempts();
     let bounded = |amount| if amount < Resources::LARGEST_AMOUNT { amount } else { NO_AMOUNT };
     let queue = |(index, report): (usize, &QueueReport)| {
@@ -153,8 +153,8 @@ pub fn of(config: &Config, size: Option<&Resources>) -> Vec<Queue> {
             },
             largest_container: Extent::of_amount(&report.largest_container.map(bounded), types),
             preemptable: preempts && report.preemptable,
-            submit: scheduler.submitters(&report.path).into(),
-            administer: scheduler.administrators(&report.path).into(),
+            submit: scheduler.access().submitters(&report.path).into(),
+            administer: scheduler.access().administrators(&report.path).into(),
             labels: partitions.filter(|((_, _, cap), _)| !cap.is_zero()).map(shares).collect(),
             fair: report.fair.as_ref().map(|fair| Fair {
                 weight: fair.weight,

@@ -1,0 +1,279 @@
+//! Finds the next decision in one partition pair, and parks the applications that it passes over.
+
+use std::cmp::Reverse;
+
+use heddle_model::Resources;
+
+use super::admission::{Admission, Outlook, Shortage};
+use super::{Decision, NoNode, NodeChoice, Promise, parking, promises};
+use crate::cluster::Cluster;
+use crate::demand::{App, Line, Parking};
+use crate::nodes::{Need, NodeIndex, PartitionPair};
+use crate::queues::{NoFit, PassedOver, Queue, QueueKey};
+
+/// So few applications are quicker to try than to park.
+const SHORT_LINE: usize = 2;
+
+pub(crate) struct Search<'a> {
+    cluster: &'a Cluster,
+    pair: PartitionPair,
+    index: &'a NodeIndex,
+    /// For each queue on the current path, by depth: the headroom that the children tried so far block.
+    blocked: Vec<Resources>,
+    findings: Findings,
+}
+
+/// What a search has learnt, whether it made a decision or not.
+#[derive(Default)]
+pub(crate) struct Findings {
+    pub no_fits: Vec<(QueueKey, NoFit)>,
+    /// The count of scheduling opportunities at which the first delay ends.
+    pub wake_at: Option<u64>,
+}
+
+/// A subtree with nothing to serve.
+struct Miss {
+    no_fit: NoFit,
+    /// The depth of the queue whose subtree holds all that this depends on. `None` if it depends
+    /// on which nodes have room, or on time.
+    depth: Option<usize>,
+}
+
+impl Miss {
+    fn within(queue: &Queue) -> Miss {
+        Miss { no_fit: NoFit::default(), depth: Some(queue.depth) }
+    }
+
+    fn depends_on(&mut self, depth: Option<usize>) {
+        self.depth = self.depth.min(depth);
+    }
+
+    fn pass_over(&mut self, new: &PassedOver) {
+        let so_far = self.no_fit.passed_over.get_or_insert_with(|| Box::new(new.clone()));
+        so_far.least_free = so_far.least_free.min_each(&new.least_free);
+        so_far.smallest = so_far.smallest.min_each(&new.smallest);
+        so_far.largest = so_far.largest.max_each(&new.largest);
+    }
+}
+
+impl<'a> Search<'a> {
+    pub fn run(cluster: &'a Cluster, pair: PartitionPair) -> (Option<Decision>, Findings) {
+        let (index, minimum) =
+            (&cluster.nodes.partition(pair.runs_in).index, &cluster.measure.minimum);
+        if !index.may_meet(Need { free: minimum, size: minimum }) {
+            return (None, Findings::default());
+        }
+        let mut search =
+            Search { cluster, pair, index, blocked: Vec::new(), findings: Findings::default() };
+        let decision = search.move_promise().or_else(|| search.visit(cluster.root()).ok());
+        (decision, search.findings)
+    }
+
+    /// Plans come first, as each that finds room spares its victims.
+    fn move_promise(&mut self) -> Option<Decision> {
+        let (cluster, most) = (self.cluster, self.index.most_free_memory());
+        let partition = cluster.nodes.partition(self.pair.runs_in);
+        let plans = cluster.plans.largest_first(self.pair.runs_in, most).map(Promise::Plan);
+        let least = &partition.smallest_reservation;
+        let any_fits = self.index.may_meet(Need { free: least, size: least });
+        let reserved = partition.reserved.range(..=(most, Reverse(0))).rev();
+        let reservations =
+            reserved.take_while(|_| any_fits).map(|(_, &node)| Promise::Reservation(node));
+        plans.chain(reservations).find_map(|promise| {
+            cluster.work.add(1);
+            promises::moved(cluster, promise, self.pair).unwrap_or_else(|why| {
+                self.note_wait(why);
+                None
+            })
+        })
+    }
+
+    fn admission(&self) -> Admission<'a, '_> {
+        let outlook = Outlook::Now { blocked: &self.blocked };
+        Admission { cluster: self.cluster, pair: self.pair, outlook }
+    }
+
+    fn note_wait(&mut self, why: NoNode) {
+        if let NoNode::Waiting { opportunities } = why {
+            let now = self.cluster.nodes.partition(self.pair.asks()).opportunities;
+            self.wake_by(now + opportunities);
+        }
+    }
+
+    fn wake_by(&mut self, at: u64) {
+        self.findings.wake_at = Some(self.findings.wake_at.map_or(at, |earlier| earlier.min(at)));
+    }
+
+    fn visit(&mut self, queue: &'a Queue) -> Result<Decision, Miss> {
+        self.cluster.work.add(1);
+        if let Some(no_fit) = self.cluster.order.no_fit(queue.key, self.pair)
+            && self.still_holds(queue, no_fit)
+        {
+            return Err(Miss { no_fit: no_fit.clone(), depth: Some(queue.depth) });
+        }
+        let found = if queue.is_leaf { self.visit_leaf(queue) } else { self.visit_parent(queue) };
+        if let Err(miss) = &found
+            && miss.depth == Some(queue.depth)
+        {
+            self.findings.no_fits.push((queue.key, miss.no_fit.clone()));
+        }
+        found
+    }
+
+    /// Whether the requests that were passed over would be again: still admitted, and still too
+    /// large for every open node.
+    fn still_holds(&self, queue: &Queue, no_fit: &NoFit) -> bool {
+        no_fit.passed_over.as_deref().is_none_or(|PassedOver { least_free, smallest, largest }| {
+            let (needed, parent) =
+                (largest + &no_fit.blocked_headroom, self.cluster.queues.parent(queue));
+            !self.index.may_meet(Need { free: least_free, size: smallest })
+                && parent
+                    .is_none_or(|parent| self.admission().first_shortage(parent, &needed).is_none())
+        })
+    }
+
+    fn visit_parent(&mut self, queue: &'a Queue) -> Result<Decision, Miss> {
+        let (cluster, mut miss) = (self.cluster, Miss::within(queue));
+        for child in cluster.order.children(queue.key, self.pair) {
+            let Miss { no_fit, depth } = match self.visit(&cluster.queues[child]) {
+                Ok(decision) => return Ok(decision),
+                Err(miss) => miss,
+            };
+            miss.depends_on(depth);
+            if let Some(passed_over) = &no_fit.passed_over {
+                miss.pass_over(passed_over);
+            }
+            if no_fit.blocked_headroom.is_zero() {
+                continue;
+            }
+            miss.no_fit.blocked_headroom += &no_fit.blocked_headroom;
+            self.blocked.resize(queue.depth + 1, Resources::default());
+            self.blocked[queue.depth] = miss.no_fit.blocked_headroom.clone();
+            let admission = self.admission();
+            if let Some((full, shortage)) =
+                admission.first_shortage(queue, &cluster.measure.minimum)
+            {
+                miss.depends_on(Some(full.depth));
+                if full.key == queue.key {
+                    miss.no_fit.blocked_headroom = admission.headroom_to_block(queue, &shortage);
+                }
+                break;
+            }
+        }
+        self.blocked.truncate(queue.depth);
+        Err(miss)
+    }
+
+    fn visit_leaf(&mut self, leaf: &'a Queue) -> Result<Decision, Miss> {
+        let cluster = self.cluster;
+        let (mut miss, mut shortage) = (Miss::within(leaf), Shortage::default());
+        let waiting = cluster.apps.waiting(leaf.key, self.pair.asks()).expect("the leaf is listed");
+        let mut line = waiting.line(self.pair.runs_in);
+        let uses_line = line.as_mut().is_none_or(|line| self.prepare(line, leaf, &mut miss));
+        let parks = uses_line && (line.is_some() || waiting.wanting.len() > SHORT_LINE);
+        let (mut all, mut last) = (waiting.wanting.iter().copied(), None);
+        while let Some(member @ (_, app)) = match line.as_ref().filter(|_| uses_line) {
+            Some(line) => line.next_after(last),
+            None => all.next(),
+        } {
+            last = Some(member);
+            let parking = match self.visit_app(&cluster.apps[app], parks, &mut miss, &mut shortage)
+            {
+                Ok(decision) => return Ok(decision),
+                Err(parking) => parking,
+            };
+            if shortage.holds_back(&cluster.measure.minimum) {
+                break;
+            }
+            if line.is_none() && parking.is_some() {
+                let members = waiting.wanting.iter().copied();
+                *line = Some(Box::new(Line::new(members, self.index.gains())));
+            }
+            match (line.as_mut().filter(|_| uses_line), parking) {
+                (Some(line), Some(parking)) => line.park(member, parking),
+                (Some(line), None) => line.insert(member),
+                (None, _) => {}
+            }
+        }
+        miss.no_fit.blocked_headroom = self.admission().headroom_to_block(leaf, &shortage);
+        Err(miss)
+    }
+
+    /// Brings a leaf's line up to date. It returns false if a cap might now refuse an application
+    /// that waits for nodes. That one would hold back others, so none may be skipped.
+    fn prepare(&mut self, line: &mut Line, leaf: &'a Queue, miss: &mut Miss) -> bool {
+        parking::wake(line, leaf, self.admission());
+        let Some((until, largest)) = line.node_waits() else { return true };
+        if self.cluster.policy.caps_block()
+            && self.admission().first_shortage(leaf, largest).is_some()
+        {
+            return false;
+        }
+        miss.depends_on(None);
+        self.wake_by(until);
+        true
+    }
+
+    /// `shortage` is what the requests ahead in the leaf lack, and grows by what this one's lack.
+    /// The error says where the application can be parked, if the caller `parks` at all.
+    fn visit_app(
+        &mut self,
+        app: &'a App,
+        parks: bool,
+        miss: &mut Miss,
+        shortage: &mut Shortage,
+    ) -> Result<Decision, Option<Parking>> {
+        let (cluster, pair, policy) = (self.cluster, self.pair, self.cluster.policy);
+        cluster.work.add(1);
+        if pair.borrows && app.master.is_awaited {
+            return Err(None);
+        }
+        let mut parking = None;
+        for (place, (at, request)) in app.unreserved(pair.asks()).enumerate() {
+            cluster.work.add(1);
+            let nodes = NodeChoice { cluster, app, request, pair };
+            // Only an application's most urgent request says where it is parked.
+            let parker = (parks && place == 0).then_some(&nodes);
+            if shortage.holds_back(&request.size) {
+                parking = parker.and_then(NodeChoice::parking_for_room);
+                continue;
+            }
+            if let Err(refused) = self.admission().admit(app, &request.size) {
+                miss.depends_on(Some(refused.within.depth));
+                let Some(lacking) = &refused.shortage else {
+                    return Err(parker.and_then(|nodes| nodes.parking_at_limit(&refused.reason)));
+                };
+                if policy.caps_block() {
+                    shortage.add(lacking);
+                }
+                parking = parker.and_then(NodeChoice::parking_for_room);
+                continue;
+            }
+            let may_reserve = policy.may_reserve(cluster, app, request);
+            let why = match nodes.choose(may_reserve) {
+                Ok(choice) => return Ok(Decision { request: at, choice, keeps: None }),
+                Err(why) => why,
+            };
+            // It stands for others of its size, and for itself later on, who may reserve a node.
+            let (mut reserves, mut why_parked) = (may_reserve, Some(why));
+            if parker.is_some() && !may_reserve && policy.may_ever_reserve(cluster, app, request) {
+                why_parked = nodes.choose(true).err();
+                reserves = why_parked == Some(NoNode::TooLarge);
+            }
+            parking =
+                parker.zip(why_parked).and_then(|(nodes, why)| nodes.parking_without_node(why));
+            if why == NoNode::TooLarge {
+                let size = || request.size.clone();
+                let least_free = if reserves { cluster.measure.minimum.clone() } else { size() };
+                miss.pass_over(&PassedOver { least_free, smallest: size(), largest: size() });
+            } else {
+                miss.depends_on(None);
+                self.note_wait(why);
+            }
+            if policy.goes_first(cluster, request, matches!(why, NoNode::Waiting { .. })) {
+                break;
+            }
+        }
+        Err(parking)
+    }
+}

@@ -1,0 +1,188 @@
+//! Who is owed room and who must give it: between queues, judged where their paths part, and within
+//! a leaf.
+
+mod between_queues;
+mod ideal;
+mod intra_queue;
+#[cfg(feature = "audit")]
+mod laws;
+
+use std::time::Duration;
+
+use heddle_model::{Origin, Resources};
+use slotmap::SecondaryMap;
+
+pub(super) use between_queues::{DEAD_ZONE, shield};
+pub(super) use intra_queue::{AT_MINIMUM, IN_LEAF};
+
+use super::Capacity;
+use super::limits::Leaf;
+use crate::cluster::Cluster;
+use crate::demand::App;
+use crate::measure::decimal;
+use crate::nodes::PartitionId;
+use crate::policy::{
+    Candidate, Claim, Preemption, PreemptionAdvice, ShareSnapshot, Spared, Switches,
+};
+use crate::preemption::{Plan, PreemptionCause, WhyNotPreempted};
+use crate::queues::{Queue, QueueKey};
+use ideal::Ideal;
+
+/// What queues are measured against.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum TargetShare {
+    /// The guarantee and a part of what others do not want, so that those furthest over pay first.
+    Ideal,
+    /// For when the ideal finds nobody: there is room enough, but in pieces that are too small.
+    Guarantee,
+    /// The ideal, when leaves may rise above their guarantees.
+    Balanced,
+}
+
+/// The causes, in the order in which they are tried. `None` is preemption within a leaf.
+const CAUSES: [Option<TargetShare>; 4] =
+    [Some(TargetShare::Ideal), Some(TargetShare::Guarantee), None, Some(TargetShare::Balanced)];
+
+fn target_of(cause: PreemptionCause) -> Option<TargetShare> {
+    CAUSES[cause.0]
+}
+
+struct Snapshot {
+    partition: PartitionId,
+    ideals: SecondaryMap<QueueKey, Ideal>,
+    /// Each leaf's limit for a user who weighs 1, if all its users share it.
+    user_limits: SecondaryMap<QueueKey, Resources>,
+}
+
+impl Preemption for Capacity {
+    fn switches<'a>(&self, cluster: &'a Cluster) -> Switches<'a> {
+        let settings = &cluster.settings.preemption;
+        Switches {
+            enabled: &settings.enabled,
+            observe_only: settings.observe_only.value.then_some(&settings.observe_only.origin),
+            pace: Some(&settings.budget.origin),
+            interval: settings.interval,
+            warns_strictly: false,
+            times_starvation: false,
+        }
+    }
+
+    fn snapshot(&self, cluster: &Cluster, partition: PartitionId) -> Box<dyn ShareSnapshot> {
+        let leaves = cluster.queues.all().into_iter().filter(|queue| !queue.apps.is_empty());
+        let limit =
+            |leaf: &Queue| (leaf.key, Leaf::new(cluster, leaf, partition).all_users_limit());
+        let (ideals, user_limits) =
+            (ideal::ideals(cluster, partition), leaves.map(limit).collect());
+        Box::new(Snapshot { partition, ideals, user_limits })
+    }
+
+    fn wait_before_kill(&self, cluster: &Cluster, cause: PreemptionCause) -> Duration {
+        match target_of(cause) {
+            Some(TargetShare::Balanced) => cluster.settings.preemption.balance_wait,
+            _ => cluster.settings.preemption.wait_before_kill,
+        }
+    }
+
+    fn describe<'a>(&self, cluster: &'a Cluster, plan: &Plan) -> (&'static str, &'a Origin) {
+        let (all, leaf) =
+            (&cluster.settings.preemption, cluster.leaf(&cluster.apps[plan.request.app]));
+        let to_minimum = &leaf.settings.preemption.up_to_minimum_user_limit;
+        match target_of(plan.cause) {
+            Some(TargetShare::Balanced) => {
+                ("under its part of the spare room", &all.balance.origin)
+            }
+            Some(_) => ("under its queue's share", &all.enabled.origin),
+            None if to_minimum.value => ("under its minimum user limit", &to_minimum.origin),
+            None => ("owed room within the queue", &all.intra_queue.enabled.origin),
+        }
+    }
+}
+
+impl ShareSnapshot for Snapshot {
+    fn causes(&self, cluster: &Cluster, _: &App) -> Vec<PreemptionCause> {
+        let is_on = |cause: &PreemptionCause| match target_of(*cause) {
+            Some(TargetShare::Balanced) => cluster.settings.preemption.balance.value,
+            Some(_) => true,
+            None => cluster.settings.preemption.intra_queue.enabled.value,
+        };
+        (0..CAUSES.len()).map(PreemptionCause).filter(is_on).collect()
+    }
+
+    /// Those who are furthest over will pay in their own time.
+    fn yields_to_pace(&self, cause: PreemptionCause) -> bool {
+        target_of(cause) == Some(TargetShare::Guarantee)
+    }
+
+    fn check_owed(&self, cluster: &Cluster, claim: &Claim) -> Result<(), Spared> {
+        let is_owed = match target_of(claim.cause) {
+            Some(TargetShare::Balanced) => cluster.settings.preemption.balance.value,
+            Some(_) => true,
+            None => self.barred_in_leaf(cluster, &cluster.apps[claim.request.app]).is_none(),
+        };
+        if is_owed { Ok(()) } else { Err(None) }
+    }
+
+    fn why_not_owed(&self, cluster: &Cluster, app: &App, size: &Resources) -> Spared {
+        let leaf = cluster.leaf(app);
+        if self.is_within(cluster, TargetShare::Guarantee, leaf, size) {
+            return None;
+        }
+        let capacity = Capacity.share_setting(cluster, leaf, self.partition);
+        self.why_not_in_leaf(cluster, app)
+            .or_else(|| Some(WhyNotPreempted::PastShare(capacity.clone())))
+    }
+
+    fn may_grow(&self, cluster: &Cluster, claim: &Claim, side: &Queue) -> bool {
+        target_of(claim.cause)
+            .is_some_and(|target| self.is_within(cluster, target, side, &claim.size))
+    }
+
+    fn is_over(&self, cluster: &Cluster, cause: PreemptionCause, queue: &Queue) -> bool {
+        target_of(cause).is_some_and(|target| self.is_beyond(cluster, target, queue, &[]))
+    }
+
+    fn shield(&self, cluster: &Cluster, leaf: &Queue) -> Spared {
+        shield(cluster, leaf, self.partition)
+    }
+
+    fn has_victims_at_home(&self, cluster: &Cluster, claim: &Claim) -> bool {
+        target_of(claim.cause).is_none() && self.has_rivals_in_leaf(cluster, claim)
+    }
+
+    fn may_take(&self, cluster: &Cluster, claim: &Claim, victim: &Candidate) -> Result<(), Spared> {
+        match (target_of(claim.cause), victim.side) {
+            (Some(target), Some(_)) => self.may_take_from_queue(cluster, target, victim),
+            (None, None) if self.may_take_in_leaf(cluster, claim, victim) => Ok(()),
+            _ => Err(None),
+        }
+    }
+
+    /// Between queues, a leaf has only a fraction of its excess marked at once, in the hope that the
+    /// rest will end by itself.
+    fn is_paced(&self, cluster: &Cluster, cause: PreemptionCause, leaf: &Queue) -> bool {
+        let (settings, tally) = (&cluster.settings.preemption, cluster.tally(leaf, self.partition));
+        let (whole, fraction) = match target_of(cause) {
+            Some(target) => {
+                let excess = &tally.allocated() - self.share(cluster, target, leaf);
+                (excess.at_least_zero(), settings.termination_factor)
+            }
+            None => (cluster.guarantee(leaf, self.partition).clone(), settings.intra_queue.budget),
+        };
+        let share = |amount| cluster.measure.share(amount, cluster.size(self.partition));
+        !tally.marked.is_zero()
+            && share(&tally.marked) >= share(&crate::measure::scale(&whole, fraction))
+    }
+
+    /// One plan is always allowed.
+    fn is_within_budget(&self, cluster: &Cluster, more: &Resources) -> bool {
+        let accounts = cluster.ledger[cluster.queues.root()].accounts.iter();
+        let marked: Resources = accounts.map(|(_, account)| &account.tally.marked).sum();
+        let budget = decimal(cluster.settings.preemption.budget.value);
+        marked.is_zero() || cluster.measure.share(&(&marked + more), cluster.nodes.size()) <= budget
+    }
+
+    #[cfg(feature = "audit")]
+    fn assert_laws(&self, cluster: &Cluster, plan: &Plan) {
+        laws::assert_kept(self, cluster, plan);
+    }
+}

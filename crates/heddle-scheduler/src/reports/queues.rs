@@ -1,0 +1,206 @@
+//! The figures of queues, of their users and of partitions.
+
+use std::collections::BTreeMap;
+
+use heddle_model::settings::QueueSettings;
+use heddle_model::{
+    AppId, MasterShare, PartitionReport, PartitionUsage, QueueCounts, QueueDetail,
+    QueuePartitionReport, QueuePath, QueueReport, QueueState, Resources, UserReport,
+};
+
+use super::{Reports, add_usage};
+use crate::demand::{App, AskRules};
+use crate::nodes::PartitionId;
+use crate::placement::admission::Admission;
+use crate::queues::{Queue, User};
+use crate::{Inquiry, QueueError};
+
+/// The default partition is always shown.
+pub(super) fn is_shown(usage: &PartitionUsage) -> bool {
+    let amounts = [&usage.allocated, &usage.held, &usage.pending, &usage.masters];
+    usage.label.is_default() || !amounts.into_iter().all(Resources::is_zero)
+}
+
+fn ratio(part: f32, whole: f32) -> f32 {
+    if whole > 0.0 { part / whole } else { 0.0 }
+}
+
+impl<'a> Reports<'a> {
+    /// The applications in the queue that `name` names and below it.
+    pub fn apps_in(self, name: &str) -> Result<Vec<AppId>, QueueError> {
+        let queues = self.0.queues.subtree(self.0.queue_named(name)?);
+        Ok(queues.into_iter().flat_map(|queue| queue.apps.keys().copied()).collect())
+    }
+
+    /// The queue with this full path or last component, and all below it. Its counts are the
+    /// caller's to fill in.
+    pub fn queue_report(self, name: &str) -> Result<QueueReport, QueueError> {
+        let queue = self.0.queue_named(name)?;
+        let mut report = self.report_of(queue);
+        self.0.policy.complete_report(self.0, queue, &mut report);
+        Ok(report)
+    }
+
+    /// The default partition comes first.
+    pub fn partition_reports(self) -> Vec<PartitionReport> {
+        let report = |id| {
+            let QueuePartitionReport { label, usage, pending_containers, pending, .. } =
+                self.partition_report(self.0.root(), id, self.0.apps.iter());
+            PartitionReport {
+                label,
+                size: self.0.size(id).clone(),
+                usage,
+                pending_containers,
+                pending,
+            }
+        };
+        self.0.nodes.declared().map(report).collect()
+    }
+
+    fn report_of(self, queue: &'a Queue) -> QueueReport {
+        let cluster = self.0;
+        let children =
+            Vec::from_iter(cluster.queues.children(queue).map(|child| self.report_of(child)));
+        let started =
+            cluster.apps_in(queue).filter(|app| app.is_active() && !app.master.is_awaited);
+        let running_apps =
+            started.count() as u32 + children.iter().map(|c| c.running_apps).sum::<u32>();
+        let partitions = cluster.nodes.declared().enumerate().map(|(place, id)| {
+            let mut report = self.partition_report(queue, id, cluster.apps_in(queue));
+            for below in children.iter().map(|child| &child.partitions[place]) {
+                add_usage(&mut report.usage, &below.usage);
+                report.pending_containers += below.pending_containers;
+                report.pending += &below.pending;
+            }
+            report
+        });
+        let stopped = if queue.app_count > 0 { QueueState::Draining } else { QueueState::Stopped };
+        QueueReport {
+            path: queue.path().clone(),
+            state: if queue.stopped { stopped } else { QueueState::Running },
+            accessible_labels: queue.settings.accessible_labels.value.clone(),
+            default_label: queue.settings.default_label.clone(),
+            largest_container: AskRules::new(cluster, &queue.settings).largest_container(),
+            is_leaf: queue.is_leaf,
+            preemptable: queue.settings.preemption.preemptable.value,
+            preempts_within: false,
+            weight: None,
+            active_users: cluster.ledger[queue.key].active_users,
+            counts: QueueCounts::default(),
+            max_parallel_apps: queue.settings.max_parallel_apps.as_ref().map(|limit| limit.value),
+            fair: None,
+            running_apps,
+            waiting_apps: queue.app_count - running_apps,
+            partitions: partitions.collect(),
+            children,
+        }
+    }
+
+    fn partition_report(
+        self,
+        queue: &Queue,
+        id: PartitionId,
+        apps: impl Iterator<Item = &'a App>,
+    ) -> QueuePartitionReport {
+        let (cluster, label) = (self.0, self.0.label(id));
+        let parent = cluster.queues.parent(queue).unwrap_or(queue);
+        let [own, above] = [queue, parent].map(|queue| cluster.guaranteed_portion(queue, id));
+        let [cap, cap_above] = [queue, parent].map(|queue| &cluster.full_cap(queue, id).portion);
+        let mut report = QueuePartitionReport {
+            label: label.clone(),
+            capacity: ratio(own.fraction, above.fraction),
+            absolute_capacity: own.fraction,
+            maximum_capacity: ratio(cap.fraction, cap_above.fraction),
+            absolute_maximum_capacity: cap.fraction,
+            used_capacity: cluster.used_capacity(queue, id),
+            am_fraction: queue.settings_in(label).am_fraction.value,
+            guarantee: own.amount.clone(),
+            cap: cap.amount.min_each(cluster.size(id)),
+            ..QueuePartitionReport::default()
+        };
+        for app in apps {
+            add_usage(&mut report.usage, &cluster.ledger[app.key].accounts[id].usage());
+            for request in app.requests.values().filter(|request| request.partition == id) {
+                report.pending_containers += u64::from(request.count);
+                report.pending += &request.size.times(request.count.into());
+            }
+        }
+        report
+    }
+
+    /// The figures that only the REST API, the console and the metrics show.
+    pub fn queue_details(self) -> BTreeMap<QueuePath, QueueDetail> {
+        let inquiry = Inquiry::new(self.0);
+        let detail = |queue: &'a Queue| (queue.path().clone(), self.queue_detail(queue, &inquiry));
+        self.0.queues.all().into_iter().map(detail).collect()
+    }
+
+    pub fn detail_of_queue(self, path: &QueuePath) -> Option<QueueDetail> {
+        Some(self.queue_detail(self.0.queues.at(path.as_str())?, &Inquiry::new(self.0)))
+    }
+
+    /// What a user who weighs 1 may hold of the default partition in a leaf, if users are limited.
+    pub fn most_for_one_user(self, path: &QueuePath) -> Option<Resources> {
+        let leaf = self.0.queues.at(path.as_str()).filter(|queue| queue.is_leaf)?;
+        self.0.policy.most_for_one_user(self.0, leaf)
+    }
+
+    fn queue_detail(self, queue: &'a Queue, inquiry: &Inquiry<'_>) -> QueueDetail {
+        let cluster = self.0;
+        let (mut waiting, mut active_of_user) = (BTreeMap::new(), BTreeMap::new());
+        for app in cluster.apps_in(queue) {
+            if let Some(reason) = inquiry.first_reason(app.key) {
+                *waiting.entry(reason.name()).or_default() += 1;
+            }
+            *active_of_user.entry(app.user).or_default() += u32::from(app.is_active());
+        }
+        let active_apps = active_of_user.values().sum();
+        let users = cluster.ledger[queue.key].users.values();
+        let (max_apps, max_apps_per_user) = cluster.policy.max_apps(cluster, queue);
+        QueueDetail {
+            settings: QueueSettings::clone(&queue.settings),
+            is_dynamic: queue.dynamic,
+            maximum: cluster.cap(queue, PartitionId::DEFAULT).clone(),
+            active_apps,
+            inactive_apps: queue.apps.len() as u32 - active_apps,
+            asking_apps: cluster.ledger.users_in(queue.key).map(|user| user.asking_apps).sum(),
+            waiting,
+            max_apps,
+            max_apps_per_user,
+            masters: cluster.nodes.declared().map(|id| self.master_share(queue, id)).collect(),
+            users: users
+                .map(|&key| self.user_report(queue, &cluster.ledger[key], active_of_user[&key]))
+                .collect(),
+        }
+    }
+
+    fn master_share(self, queue: &Queue, id: PartitionId) -> MasterShare {
+        let cluster = self.0;
+        let (limit, user_limit) = match cluster.policy.master_limits(cluster, queue, id, 1.0) {
+            _ if !queue.is_leaf => Default::default(),
+            Some(limits) => (limits.queue.clone(), limits.user.unwrap_or(limits.queue)),
+            None => (self.cluster_size(), self.cluster_size()),
+        };
+        MasterShare { used: cluster.account(queue, id).used_by_masters.clone(), limit, user_limit }
+    }
+
+    fn user_report(self, leaf: &Queue, user: &User, active_apps: u32) -> UserReport {
+        let partitions = user.accounts.iter().map(|(id, account)| PartitionUsage {
+            label: self.0.label(id).clone(),
+            allocated: account.tally.allocated(),
+            held: account.tally.reserved.clone(),
+            pending: Resources::default(),
+            masters: account.used_by_masters.clone(),
+        });
+        let limit = Admission::now(self.0, PartitionId::DEFAULT).user_limit(leaf);
+        UserReport {
+            name: user.name.clone(),
+            weight: user.weight,
+            is_active: user.asking_apps > 0,
+            active_apps,
+            inactive_apps: user.apps - active_apps,
+            limit: self.0.measure.weighted(limit, user.weight),
+            partitions: partitions.filter(is_shown).collect(),
+        }
+    }
+}

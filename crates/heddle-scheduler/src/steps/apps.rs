@@ -1,0 +1,229 @@
+//! Applications and their attempts coming, moving and going.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use heddle_model::{
+    AppId, AppReport, Ask, Caller, Label, Location, QueuePath, Refusal, RefusalKind, Submission,
+    UserName,
+};
+
+use super::Scheduler;
+use crate::cluster::Cluster;
+use crate::demand::{AppKey, AskRules, Master, Stage};
+use crate::policy::Destination;
+use crate::queues::QueueKey;
+use crate::{QueueError, Rejection};
+
+/// Users name the queues that are made on demand, so their number needs a bound of its own.
+const MOST_QUEUES: usize = 200_000;
+
+pub struct Accepted {
+    pub key: AppKey,
+    pub queue: QueuePath,
+    /// The mapping rule that chose the queue, if one did.
+    pub placed_by: Option<String>,
+    pub priority: i32,
+    pub lifetime: Option<Duration>,
+    /// The asks for the AM's container, sized and labelled. There are none if it is unmanaged.
+    pub master: Vec<Ask>,
+}
+
+impl Scheduler {
+    /// Places an application and checks all that may keep it out. It has no attempt yet.
+    pub fn add_app(
+        &mut self,
+        submission: &Submission,
+        caller: &Caller,
+    ) -> Result<Accepted, Rejection> {
+        self.catch_up();
+        let (cluster, policy) = (&self.cluster, self.cluster.policy);
+        let (to, placed_by) = policy.place(cluster, submission, caller)?;
+        self.access().check_may_submit(&to, caller).map_err(|refusal| {
+            if cluster.settings.acls_enabled {
+                refusal.into()
+            } else {
+                Rejection::Failed(refusal.message)
+            }
+        })?;
+        let queue = to.settings(cluster);
+        let master = AskRules::new(cluster, queue).master_asks(submission)?;
+        let priority = policy.priority(cluster, queue, submission, caller)?;
+        let lifetime = submission.lifetime.or(queue.leaf.default_lifetime);
+        let lifetime = [lifetime, queue.leaf.max_lifetime].into_iter().flatten().min();
+        policy.check_destination(cluster, &to)?;
+        if !to.missing.is_empty() && cluster.queues.count() + to.missing.len() > MOST_QUEUES {
+            return Err(QueueError::TooMany(MOST_QUEUES).into());
+        }
+
+        let leaf = self.make_queues(to);
+        policy.check_leaf(&self.cluster, &self.cluster.queues[leaf], &caller.user, &master)?;
+        let key =
+            self.insert_app(submission.id, leaf, &caller.user, priority, submission.label.clone());
+        let queue = self.cluster.queues[leaf].path().clone();
+        Ok(Accepted { key, queue, placed_by, priority, lifetime, master })
+    }
+
+    /// Takes back an application that an earlier manager had accepted, with no attempt yet. No ACL or
+    /// limit applies again. The error says what has become of its queue.
+    pub fn restore_app(&mut self, app: &AppReport) -> Result<(AppKey, QueuePath), QueueError> {
+        let policy = self.cluster.policy;
+        let leaf = self.make_queues(policy.place_again(&self.cluster, app.queue.as_str())?);
+        let priority = if policy.has_priorities() { app.priority } else { 0 };
+        let key = self.insert_app(app.id, leaf, &app.user, priority, app.label.clone());
+        Ok((key, self.cluster.queues[leaf].path().clone()))
+    }
+
+    /// Whether `fail-fast` stops a start at which [`Scheduler::restore_app`] has failed.
+    pub fn fails_fast_on_lost_queues(&self) -> bool {
+        self.cluster.policy.fails_fast_on_lost_queues()
+    }
+
+    fn insert_app(
+        &mut self,
+        id: AppId,
+        leaf: QueueKey,
+        user: &UserName,
+        priority: i32,
+        label: Option<Label>,
+    ) -> AppKey {
+        let Cluster { apps, ledger, queues, .. } = &mut self.cluster;
+        let key = apps.insert(id, (leaf, ledger.add_user(&queues[leaf], user)), priority, label);
+        ledger.add_app(key);
+        queues.add_app(leaf, id, key);
+        self.carry_usage(key, 1);
+        key
+    }
+
+    /// Takes an application that is between attempts, and all that it holds, out of its leaf.
+    fn leave_leaf(&mut self, key: AppKey) {
+        self.carry_usage(key, -1);
+        let Cluster { apps, ledger, queues, .. } = &mut self.cluster;
+        let (app, leaf) = (&apps[key], apps[key].leaf);
+        ledger.remove_user(app.user);
+        queues.remove_app(leaf, app.id);
+        if queues[leaf].apps.is_empty() {
+            apps.forget_leaf(leaf);
+        }
+    }
+
+    /// Removes an application whose last attempt has ended and whose containers are released.
+    pub fn remove_app(&mut self, key: AppKey) {
+        debug_assert_eq!(self.cluster.containers.count_of(key), 0);
+        self.leave_leaf(key);
+        self.cluster.ledger.remove_app(key);
+        self.cluster.apps.remove(key);
+    }
+
+    /// Moves an application, with all that it holds and wants, to the leaf that `name` names.
+    pub fn move_app(
+        &mut self,
+        key: AppKey,
+        name: &str,
+        caller: &Caller,
+    ) -> Result<QueuePath, Refusal> {
+        self.catch_up();
+        let (cluster, app) = (&self.cluster, &self.cluster.apps[key]);
+        let target = cluster.queue_named(name)?;
+        let to = Destination::at(cluster, target)?;
+        if cluster.settings.acls_enabled {
+            self.access().check_may_submit(&to, caller)?;
+        }
+        let (leaf, path) = (target.key, target.path().clone());
+        if leaf == app.leaf {
+            return Ok(path);
+        }
+        let asked = app.wants.iter().filter(|(_, want)| want.has_asked);
+        if let Some(label) =
+            asked.map(|(id, _)| cluster.label(id)).find(|label| !target.may_use(label))
+        {
+            let (id, origin) = (app.id, &target.settings.accessible_labels.origin);
+            let message =
+                format!("{id} asks for label {label}, which queue {path} may not use ({origin})");
+            return Err(RefusalKind::Other.because(message));
+        }
+        cluster.policy.check_move(cluster, app, target)?;
+
+        let (id, stage, user) = (app.id, app.stage, cluster.user(app).name.clone());
+        self.set_stage(key, Stage::BetweenAttempts);
+        self.leave_leaf(key);
+        let Cluster { apps, ledger, queues, policy, .. } = &mut self.cluster;
+        apps.set_leaf(key, leaf, ledger.add_user(&queues[leaf], &user));
+        queues.add_app(leaf, id, key);
+        let stays_active = policy.moves_stay_active();
+        self.carry_usage(key, 1);
+        match stage {
+            Stage::BetweenAttempts => {}
+            Stage::Active if stays_active => self.set_stage(key, Stage::Active),
+            _ => self.enter_line(key),
+        }
+        self.refill_running_places();
+        Ok(path)
+    }
+
+    /// For applications that come, or change their priority, from now on.
+    pub fn set_max_priority(&mut self, priority: i32) {
+        Arc::make_mut(&mut self.cluster.settings).max_priority = priority;
+    }
+
+    /// Gives an application the priority that `caller` asks for, or the highest that there is.
+    pub fn set_priority(
+        &mut self,
+        key: AppKey,
+        wanted: i32,
+        caller: &Caller,
+    ) -> Result<i32, Refusal> {
+        let (cluster, app) = (&self.cluster, &self.cluster.apps[key]);
+        let priority =
+            cluster.policy.change_priority(cluster, &cluster.leaf(app).settings, wanted, caller)?;
+        let stage = app.stage;
+        self.set_stage(key, Stage::BetweenAttempts);
+        self.cluster.apps.set_priority(key, priority);
+        self.set_stage(key, stage);
+        Ok(priority)
+    }
+
+    /// The number that the application's next container will have.
+    pub fn next_container(&self, key: AppKey) -> u64 {
+        self.cluster.apps[key].next_container
+    }
+
+    /// Starts an attempt, whose containers are numbered from `first_container`. `asks` is what
+    /// [`Scheduler::add_app`] made of the AM's, and is empty if the AM is unmanaged.
+    pub fn start_attempt(&mut self, key: AppKey, first_container: u64, asks: &[Ask]) {
+        let master = self.master_of(asks);
+        let partition = master.partition;
+        self.cluster.apps.start_attempt(key, master, first_container);
+        asks.iter().for_each(|ask| self.apply_ask(key, ask, (ask.size.clone(), partition)));
+        self.enter_line(key);
+    }
+
+    /// As [`Scheduler::start_attempt`], for an earlier manager's attempt whose AM had its container.
+    pub fn resume_attempt(&mut self, key: AppKey, first_container: u64, asks: &[Ask]) {
+        let master = Master { is_managed: true, is_awaited: false, ..self.master_of(asks) };
+        self.cluster.apps.start_attempt(key, master, first_container);
+        self.set_stage(key, Stage::Active);
+    }
+
+    fn master_of(&self, asks: &[Ask]) -> Master {
+        let whole = asks.iter().find(|ask| ask.location == Location::Any);
+        let partition = whole.and_then(|ask| self.cluster.nodes.partition_of(ask.label.as_ref()?));
+        Master {
+            size: whole.map_or(&self.cluster.measure.minimum, |ask| &ask.size).clone(),
+            partition: partition.unwrap_or_default(),
+            is_managed: whole.is_some(),
+            is_awaited: whole.is_some(),
+        }
+    }
+
+    /// Drops an attempt's requests and reservations. Its containers are the caller's to release.
+    pub fn end_attempt(&mut self, key: AppKey) {
+        let was_running = self.cluster.apps[key].stage.is_running();
+        self.withdraw_asks(key);
+        self.set_stage(key, Stage::BetweenAttempts);
+        self.cluster.apps.clear_blacklist(key);
+        if was_running {
+            self.refill_running_places();
+        }
+    }
+}

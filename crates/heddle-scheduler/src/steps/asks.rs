@@ -1,0 +1,86 @@
+//! Recording what an AM asks for.
+
+use heddle_model::{Ask, Location, Refusal, RequestKey, Resources};
+
+use super::Scheduler;
+use crate::cluster::Cluster;
+use crate::containers::{Container, ContainerKey};
+use crate::demand::{AppKey, AskRules, RequestRef};
+use crate::nodes::PartitionId;
+
+impl Scheduler {
+    /// Records all of an `allocate` call's asks and changes of the blacklist, or none.
+    pub fn update_asks(
+        &mut self,
+        app: AppKey,
+        asks: &[Ask],
+        ban: &[Location],
+        unban: &[Location],
+    ) -> Result<(), Refusal> {
+        if asks.is_empty() && ban.is_empty() && unban.is_empty() {
+            return Ok(());
+        }
+        let asker = &self.cluster.apps[app];
+        let checked = AskRules::of(&self.cluster, asker).check_call(asker, asks, ban)?;
+        asks.iter().zip(checked).for_each(|(ask, whole)| self.apply_ask(app, ask, whole));
+        self.cluster.apps.update_blacklist(app, ban, unban);
+
+        let mut changed = Vec::from_iter(asks.iter().map(|ask| ask.key));
+        if !ban.is_empty() {
+            changed.extend(self.cluster.apps[app].requests.keys());
+        }
+        changed.sort_unstable();
+        changed.dedup();
+        changed.into_iter().for_each(|key| self.end_misplaced_promises(RequestRef { app, key }));
+        self.note_new_demand(app);
+        Ok(())
+    }
+
+    /// `whole` is the size and the partition that an ask for `*` gets.
+    pub(super) fn apply_ask(&mut self, app: AppKey, ask: &Ask, whole: (Resources, PartitionId)) {
+        if ask.location == Location::Any
+            && let Some(old) = self.cluster.apps[app].requests.get(&ask.key)
+        {
+            let kept = if old.size == whole.0 && old.partition == whole.1 { ask.count } else { 0 };
+            self.trim_promises(RequestRef { app, key: ask.key }, kept as usize);
+        }
+        self.cluster.apps.apply_ask(app, ask, whole, &self.cluster.nodes);
+    }
+
+    pub fn withdraw_request(&mut self, app: AppKey, key: RequestKey) {
+        self.trim_promises(RequestRef { app, key }, 0);
+        self.cluster.apps.withdraw(RequestRef { app, key });
+        self.note_new_demand(app);
+    }
+
+    pub fn withdraw_asks(&mut self, app: AppKey) {
+        while let Some((&key, _)) = self.cluster.apps[app].requests.first_key_value() {
+            self.withdraw_request(app, key);
+        }
+    }
+
+    /// Asks again for a container that was lost before its AM ever heard of it. Its node must not
+    /// have been removed yet.
+    pub fn ask_again(&mut self, lost: &Container) {
+        self.cluster.apps.ask_again(lost, &self.cluster.nodes);
+        self.note_new_demand(lost.app);
+    }
+
+    /// Asks for `more` as a container of its own on the same node, which waits its turn under every
+    /// limit and is then [merged](Scheduler::merge). It returns the key of that request.
+    pub fn ask_to_grow(&mut self, container: ContainerKey, more: Resources) -> RequestKey {
+        let Cluster { containers, nodes, .. } = &self.cluster;
+        let Container { app, number, node, asked_for, request, .. } = containers[container];
+        // No AM numbers its own requests from here.
+        let key = RequestKey { id: i64::MIN.saturating_add_unsigned(number), ..request };
+        let (id, rack) = (nodes[node].id.clone(), nodes[node].rack.clone());
+        for location in [Location::Any, Location::Rack(rack), Location::Host(id.host)] {
+            let ask =
+                Ask { location, relax_locality: false, ..Ask::anywhere(key, more.clone(), 1) };
+            self.apply_ask(app, &ask, (more.clone(), asked_for));
+        }
+        self.cluster.apps.keep_to_port(RequestRef { app, key }, id.port);
+        self.note_new_demand(app);
+        key
+    }
+}

@@ -22,12 +22,12 @@ pub(crate) use asks::AskRules;
 pub(crate) use line::{Blocker, Line, NodeWait, Parking, Place};
 pub(crate) use request::{GrantedRows, Level, Request, RequestRef};
 pub(crate) use running_limits::RunningLimit;
+pub(crate) use wait_lists::WaitLists;
 
 use crate::containers::Container;
 use crate::nodes::{ByPartition, Node, NodeKey, Nodes, PartitionId};
 use crate::preemption::{PlanKey, WhyNotPreempted};
 use crate::queues::{QueueKey, Score, UserKey};
-use wait_lists::WaitLists;
 
 slotmap::new_key_type! {
     /// Valid from [`Scheduler::add_app`](crate::Scheduler::add_app) until the application is removed.
@@ -35,7 +35,7 @@ slotmap::new_key_type! {
 }
 
 /// A container's size as a key. Its order has no meaning.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct SizeKey(SmallVec<[i64; 3]>);
 
 impl SizeKey {

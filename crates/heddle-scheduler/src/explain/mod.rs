@@ -25,19 +25,17 @@ pub(crate) use shares::{leaves_over_share, raise_guarantee};
 pub(crate) use values::{change, number, round_down, round_up, spell, weight_for};
 
 use crate::cluster::Cluster;
-use crate::demand::{App, AppKey, Request, RequestRef, SizeKey};
+use crate::demand::{App, AppKey, Request, RequestRef};
 use crate::nodes::PartitionId;
 use crate::queues::QueueKey;
 use crate::{Reason, Wait};
 use holders::Viewer;
 use preemption::Prospect;
 
-/// Questions about one instant. What takes a look at many nodes or applications is worked out once,
-/// so that a listing does not repeat it for each row.
+/// Questions about one instant. What takes a look at many applications is worked out once, so
+/// that a listing does not repeat it for each row.
 pub struct Inquiry<'a> {
     cluster: &'a Cluster,
-    could_run: RefCell<HashMap<(PartitionId, SizeKey), bool>>,
-    rooms: RefCell<HashMap<(PartitionId, SizeKey), reasons::Rooms>>,
     only_masters: RefCell<HashMap<(QueueKey, PartitionId), bool>>,
 }
 
@@ -60,8 +58,7 @@ fn with_setting(text: String, setting: Option<&Origin>) -> String {
 
 impl<'a> Inquiry<'a> {
     pub(crate) fn new(cluster: &'a Cluster) -> Inquiry<'a> {
-        let (could_run, rooms, only_masters) = Default::default();
-        Inquiry { cluster, could_run, rooms, only_masters }
+        Inquiry { cluster, only_masters: RefCell::default() }
     }
 
     /// Each request that wants containers, the most urgent first.

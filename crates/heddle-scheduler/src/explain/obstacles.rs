@@ -152,7 +152,7 @@ impl Case<'_, '_> {
                 vec![nearest.and_then(|size| self.shrink_to(size)), add_nodes()]
             }
             Reason::Exhausted { .. } | Reason::Fragmented { .. } => {
-                vec![self.shrink_to(&self.rooms().nearest), add_nodes()]
+                vec![self.shrink_to(&self.census().nearest), add_nodes()]
             }
             Reason::Reserving { .. } => vec![wait("wait for containers on those nodes to end")],
             Reason::Reserved => {
@@ -178,7 +178,7 @@ impl Case<'_, '_> {
             Reason::Pace => {
                 // So many for each heartbeat that the nodes with room serve the application in one.
                 let each =
-                    app.pending.div_ceil(self.rooms().paced.max(1) as u64).min(i32::MAX as u64);
+                    app.pending.div_ceil(self.census().paced.max(1) as u64).min(i32::MAX as u64);
                 let purpose = "hand out more in each heartbeat, as far as its limits allow";
                 vec![Remedy::set(purpose, cluster.policy.assign_more(cluster, each))]
             }

@@ -1,26 +1,12 @@
 //! Finds what holds a request back: its limits first, then the nodes, then the order of service.
 
-use heddle_model::Resources;
-
 use super::Case;
 use crate::Reason;
-use crate::demand::{SizeKey, Stage};
-use crate::nodes::{Need, PartitionId};
+use crate::demand::Stage;
+use crate::nodes::{Census, Need};
 use crate::placement::admission::Admission;
 use crate::placement::feasibility::{self, Infeasible};
 use crate::placement::{NoNode, NodeChoice};
-
-/// A partition's nodes, as a container of one size that fits no open node finds them.
-#[derive(Clone, Default)]
-pub(super) struct Rooms {
-    /// The nodes that have the room for it, by why they do not give it.
-    pub paced: usize,
-    stopping: usize,
-    silent: usize,
-    reserved: usize,
-    /// The free room that comes nearest to the size.
-    pub nearest: Resources,
-}
 
 /// A full partition is told by what its nodes lack, which says more.
 fn is_limit(reason: &Reason) -> bool {
@@ -73,22 +59,14 @@ impl<'a> Case<'a, '_> {
         reasons
     }
 
-    fn memo_key(self) -> (PartitionId, SizeKey) {
-        (self.request.partition, SizeKey::of(&self.request.size))
-    }
-
     /// No limit matters while no node could ever run it.
     fn hopeless(self) -> Option<Reason<'a>> {
         let (Case { cluster, request, .. }, id) = (self, self.request.partition);
         if cluster.size(id).is_zero() {
             return Some(Reason::NoNodes { label: cluster.label(id) });
         }
-        let could_run = || {
-            cluster.nodes.healthy_in(id).any(|node| cluster.measure.fits(&request.size, &node.size))
-        };
-        let could_run =
-            *self.inquiry.could_run.borrow_mut().entry(self.memo_key()).or_insert_with(could_run);
-        (!could_run).then_some(Reason::LargerThanNodes { label: cluster.label(id) })
+        (!cluster.nodes.could_run(id, &request.size))
+            .then_some(Reason::LargerThanNodes { label: cluster.label(id) })
     }
 
     /// A request whose containers are all charged already has passed its limits.
@@ -134,40 +112,18 @@ impl<'a> Case<'a, '_> {
                 Reason::Blacklisted
             }
             Err(_) if partition.index.find(to_run, |_| true).is_some() => Reason::NoAllowedNode,
-            Err(_) => match self.rooms() {
-                Rooms { paced: 1.., .. } => Reason::Pace,
-                Rooms { stopping: 1.., .. } => Reason::Turn,
-                Rooms { silent: nodes @ 1.., .. } => Reason::Silent { nodes },
-                Rooms { reserved: 1.., .. } => Reason::Reserved,
-                Rooms { nearest, .. } => Reason::Fragmented { label, free, nearest },
+            Err(_) => match self.census() {
+                Census { paced: 1.., .. } => Reason::Pace,
+                Census { stopping: 1.., .. } => Reason::Turn,
+                Census { silent: nodes @ 1.., .. } => Reason::Silent { nodes },
+                Census { reserved: 1.., .. } => Reason::Reserved,
+                Census { nearest, .. } => Reason::Fragmented { label, free, nearest },
             },
         })
     }
 
-    pub(super) fn rooms(self) -> Rooms {
-        let (measure, size) = (&self.cluster.measure, &self.request.size);
-        let count = || {
-            let (mut rooms, mut best) = (Rooms::default(), f64::MIN);
-            for node in self.cluster.nodes.healthy_in(self.request.partition) {
-                let free = (&node.size - &node.allocated).at_least_zero();
-                if !measure.fits(size, &free) {
-                    let nearness = measure.least_share(&free, size);
-                    if nearness > best {
-                        (best, rooms.nearest) = (nearness, free);
-                    }
-                } else if !node.live {
-                    rooms.silent += 1;
-                } else if !measure.fits(size, &node.free()) {
-                    rooms.stopping += 1;
-                } else if node.reservation.is_some() || !measure.fits(size, &node.open_room()) {
-                    rooms.reserved += 1;
-                } else {
-                    rooms.paced += 1;
-                }
-            }
-            rooms
-        };
-        self.inquiry.rooms.borrow_mut().entry(self.memo_key()).or_insert_with(count).clone()
+    pub(super) fn census(self) -> Census {
+        self.cluster.nodes.census(self.request.partition, &self.request.size)
     }
 
     /// Whether several AMs have all that is in use where the room is short, so that no task will

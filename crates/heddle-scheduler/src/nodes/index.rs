@@ -196,12 +196,15 @@ impl NodeIndex {
     pub fn find_in_racks<'a>(
         &self,
         racks: impl Iterator<Item = &'a Rack>,
+        need: Need<'_>,
         acceptable: impl Fn(NodeKey) -> bool,
     ) -> Option<NodeKey> {
         let firsts = racks.filter_map(|rack| {
             let slots = self.racks.get(rack)?;
             let mut round = slots.range(self.cursor..).chain(slots.range(..self.cursor));
-            round.find(|&&slot| self.slots[slot].is_some_and(&acceptable))
+            round.find(|&&slot| {
+                self.slot_meets(slot, need) && self.slots[slot].is_some_and(&acceptable)
+            })
         });
         self.next_in_round(firsts)
     }

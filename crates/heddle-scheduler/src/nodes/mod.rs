@@ -1,9 +1,11 @@
 //! The nodes and their partitions. Each change of a node keeps the index of free room right.
 
+mod census;
 mod index;
 mod node;
 mod partition;
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Index;
 
@@ -11,11 +13,12 @@ use heddle_model::settings::AssignmentsPerHeartbeat;
 use heddle_model::{Host, Label, NodeId, Rack, Resources};
 use slotmap::SlotMap;
 
+pub(crate) use census::Census;
 pub(crate) use index::{Need, NodeIndex};
 pub(crate) use node::{Node, Reservation};
 pub(crate) use partition::{Blank, ByPartition, Partition, PartitionId, PartitionPair, blank};
 
-use crate::demand::RequestRef;
+use crate::demand::{RequestRef, SizeKey};
 use crate::measure::Measure;
 use crate::preemption::PlanKey;
 use node::LargestNode;
@@ -45,6 +48,9 @@ pub(crate) struct Nodes {
     gained: Vec<PartitionId>,
     /// The nodes whose reservation or plans may now be served.
     due: BTreeSet<NodeKey>,
+    /// Explanations' answers, which each take a look at all nodes. They last until a node changes.
+    could_run: RefCell<BTreeMap<(PartitionId, SizeKey), bool>>,
+    censuses: RefCell<BTreeMap<(PartitionId, SizeKey), Census>>,
 }
 
 impl Nodes {
@@ -62,6 +68,8 @@ impl Nodes {
             reservations_made: 0,
             gained: Vec::new(),
             due: BTreeSet::new(),
+            could_run: RefCell::default(),
+            censuses: RefCell::default(),
         };
         nodes.declare(Label::default(), true);
         nodes
@@ -340,6 +348,9 @@ impl Nodes {
     }
 
     fn reindex(&mut self, key: NodeKey) {
+        if !self.could_run.get_mut().is_empty() || !self.censuses.get_mut().is_empty() {
+            (self.could_run, self.censuses) = Default::default();
+        }
         let node = &self.nodes[key];
         // An unhealthy node is in no index.
         let Some(slot) = node.slot else { return };

@@ -128,7 +128,7 @@ impl<'a> NodeChoice<'a> {
                 let tries = Cell::new(request.racks.len());
                 let gives_up = || tries.replace(tries.get().saturating_sub(1)) == 0;
                 let next = index.find(need, |key| is_on_rack(key) || gives_up())?;
-                let by_rack = || index.find_in_racks(request.relaxed_racks(), is_on_rack);
+                let by_rack = || index.find_in_racks(request.relaxed_racks(), need, is_on_rack);
                 is_on_rack(next).then_some(next).or_else(by_rack)
             });
         }

@@ -39,7 +39,8 @@ pub(crate) fn is_under_caps(cluster: &Cluster, reserved: &Node) -> bool {
         })
 }
 
-/// Serves a promise on any open node, if its request is in this pair and fits one.
+/// Serves a promise on any open node, if its request is in this pair and fits one. A plan must be
+/// one that may move.
 pub(crate) fn moved(
     cluster: &Cluster,
     promise: Promise,
@@ -60,7 +61,7 @@ pub(crate) fn moved(
                     && (cluster.settings.reservations_continue_looking
                         || admission.admit(app, &request.size).is_ok())
             }
-            Promise::Plan(plan) => cluster.plans[plan].may_move(cluster),
+            Promise::Plan(_) => true,
         };
     if !may_move {
         return Ok(None);

@@ -71,21 +71,24 @@ impl<'a> Search<'a> {
 
     /// Plans come first, as each that finds room spares its victims.
     fn move_promise(&mut self) -> Option<Decision> {
-        let (cluster, most) = (self.cluster, self.index.most_free_memory());
-        let partition = cluster.nodes.partition(self.pair.runs_in);
-        let plans = cluster.plans.largest_first(self.pair.runs_in, most).map(Promise::Plan);
-        let least = &partition.smallest_reservation;
-        let any_fits = self.index.may_meet(Need { free: least, size: least });
-        let reserved = partition.reserved.range(..=(most, Reverse(0))).rev();
-        let reservations =
-            reserved.take_while(|_| any_fits).map(|(_, &node)| Promise::Reservation(node));
-        plans.chain(reservations).find_map(|promise| {
+        let (cluster, pair, index) = (self.cluster, self.pair, self.index);
+        let most = index.most_free_memory();
+        let mut serve = |promise| {
             cluster.work.add(1);
-            promises::moved(cluster, promise, self.pair).unwrap_or_else(|why| {
-                self.note_wait(why);
-                None
+            promises::moved(cluster, promise, pair).inspect_err(|&why| self.note_wait(why)).ok()?
+        };
+        cluster
+            .plans
+            .find_map(cluster, pair.runs_in, most, |plan| serve(Promise::Plan(plan)))
+            .or_else(|| {
+                let partition = cluster.nodes.partition(pair.runs_in);
+                let least = &partition.smallest_reservation;
+                let any_fits = index.may_meet(Need { free: least, size: least });
+                let reserved = partition.reserved.range(..=(most, Reverse(0))).rev();
+                reserved
+                    .take_while(|_| any_fits)
+                    .find_map(|(_, &node)| serve(Promise::Reservation(node)))
             })
-        })
     }
 
     fn admission(&self) -> Admission<'a, '_> {

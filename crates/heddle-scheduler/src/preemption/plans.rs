@@ -1,5 +1,7 @@
 //! The plans that have been laid, and are waiting to be filled or withdrawn.
 
+use std::cell::RefCell;
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::Index;
 
@@ -8,9 +10,10 @@ use slotmap::SlotMap;
 
 use crate::cluster::Cluster;
 use crate::containers::{Container, ContainerKey, Containers};
-use crate::demand::{AppKey, RequestRef};
+use crate::demand::{AppKey, RequestRef, SizeKey, WaitLists};
 use crate::nodes::{NodeKey, PartitionId};
 use crate::policy::Claim;
+use crate::queues::{Queue, QueueKey};
 
 slotmap::new_key_type! {
     pub(crate) struct PlanKey;
@@ -68,35 +71,53 @@ impl Plan {
             .at_least_zero()
     }
 
+    /// Each queue on its path, with the sum of its victims there.
+    fn victims_by_queue<'a>(
+        &'a self,
+        cluster: &'a Cluster,
+    ) -> impl Iterator<Item = (&'a Queue, Resources)> {
+        cluster.queues.upward(cluster.apps[self.request.app].leaf).map(|queue| {
+            let is_inside =
+                |victim: &Container| cluster.queues.is_under(cluster.apps[victim.app].leaf, queue);
+            (queue, cluster.containers.sum(&self.victims, is_inside))
+        })
+    }
+
     /// Whether its container may start now as far as caps go: beside all that still runs, and
     /// without the room that other plans' victims are to free.
     pub fn may_start_under_caps(&self, cluster: &Cluster) -> bool {
-        cluster.queues.upward(cluster.apps[self.request.app].leaf).all(|queue| {
+        self.victims_by_queue(cluster).all(|(queue, spared)| {
             let tally = cluster.tally(queue, self.partition);
             let fits = |amount: Resources| {
                 cluster.measure.fits(&amount, cluster.cap(queue, self.partition))
             };
-            let is_inside =
-                |victim: &Container| cluster.queues.is_under(cluster.apps[victim.app].leaf, queue);
-            fits(&tally.allocated() + &self.size) && {
-                let spared = cluster.containers.sum(&self.victims, is_inside);
-                spared.is_zero() || fits(&tally.planned() + &spared)
-            }
+            fits(&tally.allocated() + &self.size)
+                && (spared.is_zero() || fits(&tally.planned() + &spared))
         })
     }
 
-    /// Whether it may take free room on another node. Once its victims have gone, that would make
-    /// their loss a vain one.
-    pub fn may_move(&self, cluster: &Cluster) -> bool {
-        !(self.had_victims && self.victims.is_empty()) && self.may_start_under_caps(cluster)
+    /// All of a plan that [`Plan::may_start_under_caps`] reads.
+    fn likeness(&self, cluster: &Cluster) -> Likeness {
+        let victims = self.victims_by_queue(cluster).map(|(_, victims)| SizeKey::of(&victims));
+        (
+            self.partition,
+            cluster.apps[self.request.app].leaf,
+            SizeKey::of(&self.size),
+            victims.collect(),
+        )
     }
 }
+
+type Likeness = (PartitionId, QueueKey, SizeKey, Vec<SizeKey>);
+
+/// The largest plan of a partition comes first, and then the newest, as the oldest is nearest to its room.
+type Place = (PartitionId, Reverse<i64>, Reverse<u64>, PlanKey);
 
 #[derive(Clone, Default)]
 pub(crate) struct Plans {
     plans: SlotMap<PlanKey, Plan>,
-    /// By partition, memory and age.
-    by_size: BTreeMap<(PartitionId, i64, u64), PlanKey>,
+    /// The plans that may move to free room. Searches park one that a cap refuses behind its like.
+    line: RefCell<WaitLists<Likeness, Place>>,
     /// The marked containers, by application and number.
     marked: BTreeMap<(AppKey, u64), ContainerKey>,
     /// How many have ever been laid.
@@ -133,10 +154,37 @@ impl Plans {
         keys
     }
 
-    /// A partition's plans for at most `memory`. Of equal ones the newest comes first, as the oldest
-    /// is nearest to its room.
-    pub fn largest_first(&self, id: PartitionId, memory: i64) -> impl Iterator<Item = PlanKey> {
-        self.by_size.range((id, i64::MIN, 0)..=(id, memory, u64::MAX)).rev().map(|(_, &key)| key)
+    fn place(&self, key: PlanKey) -> Place {
+        let Plan { partition, ref size, sequence, .. } = self[key];
+        (partition, Reverse(size.memory), Reverse(sequence), key)
+    }
+
+    /// Offers `serve` a partition's plans for at most `memory` that may take free room on any node.
+    pub fn find_map<T>(
+        &self,
+        cluster: &Cluster,
+        id: PartitionId,
+        memory: i64,
+        mut serve: impl FnMut(PlanKey) -> Option<T>,
+    ) -> Option<T> {
+        let mut line = self.line.borrow_mut();
+        let mut last = (id, Reverse(memory), Reverse(u64::MAX), PlanKey::default());
+        loop {
+            last = line.next_after(Some(last)).filter(|&(partition, ..)| partition == id)?;
+            cluster.work.add(1);
+            let (key, plan) = (last.3, &self[last.3]);
+            if plan.had_victims && plan.victims.is_empty() {
+                // Moving it now would make its victims' loss a vain one.
+                line.remove(last);
+            } else if !plan.may_start_under_caps(cluster) {
+                line.put(last, Some(plan.likeness(cluster)));
+            } else {
+                line.put(last, None);
+                if let Some(found) = serve(key) {
+                    return Some(found);
+                }
+            }
+        }
     }
 
     /// An application's marked containers, in the order of their numbers.
@@ -146,15 +194,23 @@ impl Plans {
 
     pub fn insert(&mut self, plan: Plan) -> PlanKey {
         self.laid += 1;
-        let place = (plan.partition, plan.size.memory, self.laid);
         let key = self.plans.insert(Plan { sequence: self.laid, ..plan });
-        self.by_size.insert(place, key);
+        self.unpark(key);
         key
     }
 
+    /// For an application that has moved, which changes the queues that plans and victims are in.
+    pub fn unpark_all(&mut self) {
+        Vec::from_iter(self.plans.keys()).into_iter().for_each(|key| self.unpark(key));
+    }
+
+    fn unpark(&mut self, key: PlanKey) {
+        self.line.borrow_mut().put(self.place(key), None);
+    }
+
     pub fn remove(&mut self, key: PlanKey) {
-        let plan = self.plans.remove(key).expect("the plan exists");
-        self.by_size.remove(&(plan.partition, plan.size.memory, plan.sequence));
+        self.line.borrow_mut().remove(self.place(key));
+        self.plans.remove(key);
     }
 
     /// Notes that a plan is about to end without its container.
@@ -163,11 +219,15 @@ impl Plans {
     }
 
     pub fn set_victims(&mut self, key: PlanKey, victims: Vec<ContainerKey>) {
-        self.plans[key].victims = victims;
+        if self.plans[key].victims != victims {
+            self.plans[key].victims = victims;
+            self.unpark(key);
+        }
     }
 
     pub fn strike_victim(&mut self, key: PlanKey, victim: ContainerKey) {
         self.plans[key].victims.retain(|&other| other != victim);
+        self.unpark(key);
     }
 
     pub fn set_marked(&mut self, key: ContainerKey, container: &Container) {

@@ -12,12 +12,12 @@ use super::victims::{Effort, Victims};
 use super::{Plan, PlanKey, PreemptionCause, Spent, WhyNotPreempted};
 use crate::cluster::Cluster;
 use crate::containers::ContainerKey;
-use crate::demand::{App, AppKey, RequestRef};
-use crate::nodes::{NodeKey, PartitionId};
+use crate::demand::{App, AppKey, AppRank, RequestRef};
+use crate::nodes::{NodeKey, PartitionId, PartitionPair};
 use crate::placement::NodeChoice;
 use crate::placement::admission::{Admission, Outlook};
 use crate::policy::{Claim, Preemption, ShareSnapshot};
-use crate::queues::QueueKey;
+use crate::queues::{QueueKey, ServiceOrder};
 
 /// Kills that later turns plan fall on a multiple of this, as each time of a kill costs a round.
 const KILL_GRID_MS: u64 = 1000;
@@ -99,9 +99,11 @@ pub(crate) struct Planner<'a> {
     sweep: &'a mut Sweep,
     /// Whether this turn has measured the nodes' room yet.
     has_measured: bool,
-    /// For each queue with requests still to be tried: those children, or in a leaf those applications.
-    waiting_children: BTreeMap<QueueKey, Vec<QueueKey>>,
-    waiting_apps: BTreeMap<QueueKey, Vec<AppKey>>,
+    /// The queues that have requests still to be tried, and each leaf's applications that have.
+    order: ServiceOrder,
+    apps: BTreeMap<QueueKey, BTreeSet<(AppRank, AppKey)>>,
+    /// The application whose turn it is. It is out of `apps`, since a plan changes its rank.
+    current: Option<AppKey>,
     victim_queues: BTreeMap<PreemptionCause, VictimQueues>,
 }
 
@@ -125,11 +127,17 @@ impl<'a> Planner<'a> {
             shares: rules.snapshot(cluster, partition),
             sweep,
             has_measured: false,
-            waiting_children: BTreeMap::new(),
-            waiting_apps: BTreeMap::new(),
+            order: ServiceOrder::default(),
+            apps: BTreeMap::new(),
+            current: None,
             victim_queues: BTreeMap::new(),
         };
-        apps.into_iter().for_each(|app| planner.add(cluster, app));
+        for app in apps {
+            planner.apps.entry(app.leaf).or_default().insert((app.rank(), app.key));
+        }
+        Vec::from_iter(planner.apps.keys().copied())
+            .into_iter()
+            .for_each(|leaf| planner.relist(cluster, leaf));
         Some(planner)
     }
 
@@ -137,53 +145,43 @@ impl<'a> Planner<'a> {
         &*self.shares
     }
 
-    fn add(&mut self, cluster: &Cluster, app: &App) {
-        let apps = self.waiting_apps.entry(app.leaf).or_default();
-        apps.push(app.key);
-        let (mut key, mut is_first) = (app.leaf, apps.len() == 1);
-        while let Some(parent) = cluster.queues[key].parent.filter(|_| is_first) {
-            let children = self.waiting_children.entry(parent).or_default();
-            children.push(key);
-            (key, is_first) = (parent, children.len() == 1);
-        }
-    }
-
-    fn remove(&mut self, cluster: &Cluster, app: &App) {
-        let apps = self.waiting_apps.entry(app.leaf).or_default();
-        apps.retain(|&other| other != app.key);
-        let (mut key, mut was_last) = (app.leaf, apps.is_empty());
-        while let Some(parent) = cluster.queues[key].parent.filter(|_| was_last) {
-            let children = self.waiting_children.entry(parent).or_default();
-            children.retain(|&other| other != key);
-            (key, was_last) = (parent, children.is_empty());
-        }
-    }
-
-    /// The application that the tree would serve first, with the claims so far counted.
-    fn next_app<'c>(&self, cluster: &'c Cluster) -> Option<&'c App> {
-        let mut key = cluster.queues.root();
-        while let Some(children) = self.waiting_children.get(&key) {
-            let rank = |&child: &QueueKey| {
-                cluster.policy.queue_rank(cluster, &cluster.queues[child], self.partition)
+    fn relist(&mut self, cluster: &Cluster, leaf: QueueKey) {
+        let pair = PartitionPair::own(self.partition);
+        for queue in cluster.queues.upward(leaf).filter(|queue| queue.depth > 0) {
+            let waits = if queue.is_leaf {
+                !self.apps[&leaf].is_empty()
+            } else {
+                self.order.has_children(queue.key, pair)
             };
-            key = children.iter().copied().min_by_key(rank)?;
+            self.order.relist(
+                queue,
+                pair,
+                waits.then(|| cluster.policy.queue_rank(cluster, queue, pair.runs_in)),
+            );
         }
-        self.waiting_apps
-            .get(&key)?
-            .iter()
-            .map(|&app| &cluster.apps[app])
-            .min_by_key(|app| app.rank())
+    }
+
+    /// The request that the tree would serve first, with the claims so far counted.
+    fn next_request(&mut self, cluster: &Cluster) -> Option<RequestRef> {
+        if let Some(app) = self.current.take().map(|key| &cluster.apps[key]) {
+            let has_more = self.sweep.next_of(app, self.partition).is_some();
+            self.apps
+                .entry(app.leaf)
+                .or_default()
+                .extend(has_more.then_some((app.rank(), app.key)));
+            self.relist(cluster, app.leaf);
+        }
+        let first_child =
+            |&key: &QueueKey| self.order.children(key, PartitionPair::own(self.partition)).next();
+        let leaf = std::iter::successors(Some(cluster.queues.root()), first_child).last()?;
+        let (_, app) = self.apps.get_mut(&leaf)?.pop_first()?;
+        self.current = Some(app);
+        self.sweep.next_of(&cluster.apps[app], self.partition)
     }
 
     /// The caller carries out each proposal before it asks for the next. `None` ends the partition.
     pub fn propose(&mut self, cluster: &Cluster) -> Result<Option<Proposal>, Spent> {
-        let at = loop {
-            let Some(app) = self.next_app(cluster) else { return Ok(None) };
-            match self.sweep.next_of(app, self.partition) {
-                Some(at) => break at,
-                None => self.remove(cluster, app),
-            }
-        };
+        let Some(at) = self.next_request(cluster) else { return Ok(None) };
         if self.sweep.work_left == 0 {
             return Err(Spent);
         }

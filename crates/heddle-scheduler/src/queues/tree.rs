@@ -13,6 +13,8 @@ use super::{Change, Queue, QueueError, QueueKey};
 use crate::demand::AppKey;
 
 const SETTINGS_FREED_A_PASS: usize = 16;
+/// How many queues a message offers.
+const NAMES_SHOWN: usize = 8;
 
 #[derive(Clone)]
 pub(crate) struct Queues {
@@ -82,9 +84,16 @@ impl Queues {
         Err(QueueError::IsParent { path: queue.path().clone(), hint: self.offer_leaves(queue) })
     }
 
+    /// Placement rules pass over names that fail, so this must not look at every queue.
     fn offer_leaves(&self, top: &Queue) -> String {
-        let mut leaves = self.subtree(top);
-        leaves.retain(|queue| queue.is_leaf);
+        let (mut leaves, mut unvisited) = (Vec::new(), vec![self.children(top)]);
+        while let Some(children) = unvisited.last_mut().filter(|_| leaves.len() <= NAMES_SHOWN) {
+            match children.next() {
+                Some(leaf) if leaf.is_leaf => leaves.push(leaf),
+                Some(parent) => unvisited.push(self.children(parent)),
+                None => _ = unvisited.pop(),
+            }
+        }
         if leaves.is_empty() {
             return "name a leaf queue".to_owned();
         }
@@ -262,12 +271,8 @@ impl Queues {
 }
 
 fn list(queues: &[&Queue]) -> String {
-    const SHOWN: usize = 8;
-    let shown = Vec::from_iter(queues.iter().take(SHOWN).map(|queue| queue.path().as_str()));
-    match queues.len() - shown.len() {
-        0 => shown.join(", "),
-        more => format!("{} and {more} more", shown.join(", ")),
-    }
+    let shown = Vec::from_iter(queues.iter().take(NAMES_SHOWN).map(|queue| queue.path().as_str()));
+    shown.join(", ") + if queues.len() > NAMES_SHOWN { " and others" } else { "" }
 }
 
 impl Index<QueueKey> for Queues {

@@ -147,7 +147,8 @@ impl Scheduler {
         let (id, stage, user) = (app.id, app.stage, cluster.user(app).name.clone());
         self.set_stage(key, Stage::BetweenAttempts);
         self.leave_leaf(key);
-        let Cluster { apps, ledger, queues, policy, .. } = &mut self.cluster;
+        let Cluster { apps, ledger, queues, plans, policy, .. } = &mut self.cluster;
+        plans.unpark_all();
         apps.set_leaf(key, leaf, ledger.add_user(&queues[leaf], &user));
         queues.add_app(leaf, id, key);
         let stays_active = policy.moves_stay_active();

@@ -165,9 +165,8 @@ impl ShareSnapshot for Snapshot {
     }
 
     fn has_victims_at_home(&self, cluster: &Cluster, claim: &Claim) -> bool {
-        let mut apps = cluster.apps_in(cluster.leaf(&cluster.apps[claim.request.app]));
         claim.cause == FAIR_SHARE
-            && apps.any(|app| self.keeps_share(cluster, app, &cluster.measure.minimum))
+            && self.has_apps_over_share(cluster, cluster.apps[claim.request.app].leaf)
     }
 
     fn may_take(&self, cluster: &Cluster, claim: &Claim, victim: &Candidate) -> Result<(), Spared> {

@@ -12,7 +12,7 @@ use crate::measure::decimal;
 use crate::placement::admission::Outlook;
 use crate::policy::fair::order::app_weight;
 use crate::policy::fair::{CLUSTER, policy_above, weigh};
-use crate::queues::Queue;
+use crate::queues::{Queue, QueueKey};
 
 /// Shares of applications are fractions of the cluster, divided in these steps.
 const STEPS: f64 = (1u64 << 50) as f64;
@@ -47,18 +47,43 @@ pub(super) fn is_under_minimum(queue: &Queue, usage: &Resources, wanted: &Resour
     (0..wanted.width()).any(|i| wanted.get(i) > 0 && usage.get(i) < minimum.get(i))
 }
 
-/// What each runnable application may have of its leaf's share, as [`weigh`] has it.
-pub(in crate::policy::fair) struct Snapshot(SecondaryMap<AppKey, f64>);
+#[derive(Default)]
+pub(in crate::policy::fair) struct Snapshot {
+    /// What each runnable application may have of its leaf's share, as [`weigh`] has it.
+    shares: SecondaryMap<AppKey, f64>,
+    /// Each leaf's applications whose demand is over their share. No other can come to be over it.
+    greedy: SecondaryMap<QueueKey, Vec<AppKey>>,
+}
 
 impl Snapshot {
     pub fn new(cluster: &Cluster) -> Snapshot {
-        let leaves = cluster.queues.all().into_iter().filter(|queue| !queue.apps.is_empty());
-        Snapshot(leaves.flat_map(|leaf| app_shares(cluster, leaf)).collect())
+        let mut snapshot = Snapshot::default();
+        for leaf in cluster.queues.all().into_iter().filter(|queue| !queue.apps.is_empty()) {
+            snapshot.shares.extend(app_shares(cluster, leaf));
+            let greedy = cluster.apps_in(leaf).filter(|app| {
+                let (most, share) = snapshot.compare(
+                    cluster,
+                    app,
+                    &(&demand(cluster, app) - &cluster.measure.minimum),
+                );
+                most >= share - SLACK
+            });
+            let greedy = greedy.map(|app| app.key).collect();
+            snapshot.greedy.insert(leaf.key, greedy);
+        }
+        snapshot
+    }
+
+    /// Whether any application of a leaf would keep its share without its smallest possible container.
+    pub(super) fn has_apps_over_share(&self, cluster: &Cluster, leaf: QueueKey) -> bool {
+        self.greedy[leaf]
+            .iter()
+            .any(|&app| self.keeps_share(cluster, &cluster.apps[app], &cluster.measure.minimum))
     }
 
     /// The weight of `usage`, and the application's share.
     fn compare(&self, cluster: &Cluster, app: &App, usage: &Resources) -> (f64, f64) {
-        let share = self.0.get(app.key).copied().unwrap_or(0.0);
+        let share = self.shares.get(app.key).copied().unwrap_or(0.0);
         (weigh(cluster, cluster.leaf(app).settings.fair.policy, usage), share)
     }
 
@@ -85,16 +110,23 @@ impl Snapshot {
     }
 }
 
+/// What an application has and wants.
+fn demand(cluster: &Cluster, app: &App) -> Resources {
+    &cluster.app_tally(app, CLUSTER).allocated() + &app.pending_in(CLUSTER)
+}
+
 /// Each application gets its part by weight, or more where others want less than theirs.
 fn app_shares(cluster: &Cluster, leaf: &Queue) -> Vec<(AppKey, f64)> {
     let policy = leaf.settings.fair.policy;
     let steps =
         |amount: &Resources| (weigh(cluster, policy, amount).min(1.0) * STEPS).ceil() as i64;
     let apps = cluster.apps_in(leaf).filter(|app| app.is_active());
-    let claimants = Vec::from_iter(apps.clone().map(|app| {
-        let demand = &cluster.app_tally(app, CLUSTER).allocated() + &app.pending_in(CLUSTER);
-        Claimant { weight: app_weight(cluster, app), least: 0, most: steps(&demand) }
-    }));
+    let claimant = |app| Claimant {
+        weight: app_weight(cluster, app),
+        least: 0,
+        most: steps(&demand(cluster, app)),
+    };
+    let claimants = Vec::from_iter(apps.clone().map(claimant));
     let mut left = steps(cluster.guarantee(leaf, CLUSTER));
     let shares: Vec<i64> = match policy {
         FairPolicy::Fair | FairPolicy::Drf => {

@@ -1,0 +1,51 @@
+//! Why no node has room for a container of some size, counted once until a node next changes.
+
+use heddle_model::Resources;
+
+use super::{Nodes, PartitionId};
+use crate::demand::SizeKey;
+
+/// A partition's healthy nodes, as a container of one size finds them.
+#[derive(Clone, Default)]
+pub(crate) struct Census {
+    /// The nodes that have the room for it, by why they would not give it.
+    pub paced: usize,
+    pub stopping: usize,
+    pub silent: usize,
+    pub reserved: usize,
+    /// The free room that comes nearest to the size.
+    pub nearest: Resources,
+}
+
+impl Nodes {
+    /// Whether any healthy node of a partition could run a container of `size` when empty.
+    pub fn could_run(&self, id: PartitionId, size: &Resources) -> bool {
+        let could_run = || self.healthy_in(id).any(|node| self.measure.fits(size, &node.size));
+        *self.could_run.borrow_mut().entry((id, SizeKey::of(size))).or_insert_with(could_run)
+    }
+
+    pub fn census(&self, id: PartitionId, size: &Resources) -> Census {
+        let count = || {
+            let (measure, mut census, mut best) = (&self.measure, Census::default(), f64::MIN);
+            for node in self.healthy_in(id) {
+                let free = (&node.size - &node.allocated).at_least_zero();
+                if !measure.fits(size, &free) {
+                    let nearness = measure.least_share(&free, size);
+                    if nearness > best {
+                        (best, census.nearest) = (nearness, free);
+                    }
+                } else if !node.live {
+                    census.silent += 1;
+                } else if !measure.fits(size, &node.free()) {
+                    census.stopping += 1;
+                } else if node.reservation.is_some() || !measure.fits(size, &node.open_room()) {
+                    census.reserved += 1;
+                } else {
+                    census.paced += 1;
+                }
+            }
+            census
+        };
+        self.censuses.borrow_mut().entry((id, SizeKey::of(size))).or_insert_with(count).clone()
+    }
+}

@@ -1,4 +1,5 @@
-//! The driver that owns a real [`Manager`] and moves its clock. Each call is a turn of its own.
+//! The driver that owns a real [`Manager`] and moves its clock. Each call is a turn of its own, but
+//! for the registrations of nodes.
 
 use std::mem::take;
 use std::sync::Arc;
@@ -224,14 +225,19 @@ impl Driver for Simulator<'_> {
         &mut self,
         nodes: Vec<(usize, NodeRegistration)>,
     ) -> Result<Vec<Result<(), ManagerRefusal>>, Error> {
-        let register = |(index, registration): (usize, NodeRegistration)| {
-            let rack = self.scenario.nodes[index].rack.clone();
-            Ok(self
-                .call(RegisterNode { node: registration.into(), rack })?
-                .reply
-                .map_err(|refusal| ManagerRefusal(refusal.to_string())))
-        };
-        nodes.into_iter().map(register).collect()
+        // As in the server, nodes that join together share a turn.
+        let inputs = nodes.into_iter().map(|(index, node)| {
+            RegisterNode { node: node.into(), rack: self.scenario.nodes[index].rack.clone() }.into()
+        });
+        let inputs: Vec<Input> = inputs.collect();
+        if inputs.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.manager.apply(Clock::at(self.now), inputs, &mut self.outputs);
+        let replies = take(&mut self.outputs.replies).into_iter().map(RegisterNode::own_reply);
+        self.end_turn();
+        self.run_until(self.now)?;
+        Ok(replies.map(|node| node.reply.map_err(|why| ManagerRefusal(why.to_string()))).collect())
     }
 
     fn node_heartbeats(

@@ -1,8 +1,9 @@
 //! The benchmark's shapes, judged by counts of the scheduler's work and by the oracle.
 
+#[expect(dead_code, reason = "only the benchmark plays a workload for longer")]
 #[path = "../benches/shapes/scenario.rs"]
 mod scenario;
-#[expect(dead_code, reason = "only the benchmark measures what unused things cost")]
+#[expect(dead_code, reason = "only the benchmark measures the other workloads")]
 #[path = "../benches/shapes/workloads.rs"]
 mod workloads;
 
@@ -10,10 +11,6 @@ use heddle_sim::simulate_with;
 
 use scenario::{Draft, Policy};
 use workloads::{SHAPES, Shape};
-
-/// Each change of the cluster's size moves every busy queue in the order, and each search tries
-/// every plan that a cap keeps from starting.
-const QUADRATIC: [&str; 2] = ["nodes_come_and_go", "preemption_under_a_cap"];
 
 /// A size that plays quickly, but has two racks, room for an AM, or more nodes than a plan tries.
 fn small(shape: &Shape) -> usize {
@@ -35,7 +32,7 @@ fn work(draft: &Draft) -> u64 {
 #[test]
 fn four_times_the_load_is_at_most_six_times_the_work() {
     let mut steep = Vec::new();
-    for shape in SHAPES.iter().filter(|shape| !QUADRATIC.contains(&shape.name)) {
+    for shape in SHAPES {
         for &policy in shape.policies {
             let [once, four] = [1, 4].map(|n| work(&(shape.draft)(policy, n * small(shape))));
             if four > 6 * once {

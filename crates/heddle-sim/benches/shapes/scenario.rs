@@ -43,6 +43,10 @@ impl Draft {
         draft
     }
 
+    pub fn lasting(self, seconds: usize) -> Draft {
+        Draft { seconds, ..self }
+    }
+
     pub fn set(&mut self, key: &str, value: impl ToString) {
         self.properties.insert(key.to_owned(), value.to_string());
     }

@@ -2,9 +2,11 @@
 
 use crate::scenario::{Draft, Policy};
 
+type Workload = fn(Policy, usize) -> Draft;
+
 pub struct Shape {
     pub name: &'static str,
-    pub draft: fn(Policy, usize) -> Draft,
+    pub draft: Workload,
     pub size: usize,
     pub policies: &'static [Policy],
 }
@@ -48,6 +50,12 @@ pub const SHAPES: &[Shape] = shapes![
 
 /// Each of these is compared with itself at size 0.
 pub const OVERHEADS: &[Shape] = shapes![unused_resource_type 1 BOTH, unused_labels 100 CAPACITY,];
+
+/// The workloads in which a queue is starved until containers are preempted for it, and that queue.
+pub const STARVED: [(&str, Workload, &str); 2] = [
+    ("share_under_a_cap", preemption_under_a_cap, "root.p.b"),
+    ("share_for_many", preemption_for_many, "root.b"),
+];
 
 fn with_leaves(policy: Policy, seconds: usize, names: &[&str]) -> Draft {
     let mut draft = Draft::new(policy, seconds);

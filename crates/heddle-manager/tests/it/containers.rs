@@ -16,7 +16,7 @@ fn an_ask_is_served_in_its_own_reply_and_spread_over_the_nodes() {
 }
 
 #[test]
-fn the_allowance_is_renewed_by_a_heartbeat_and_never_accumulates() {
+fn assignments_are_renewed_by_a_heartbeat_and_never_accumulate() {
     let mut settings = settings([queue("root.default", 100.0)]);
     settings.scheduler.assignments_per_heartbeat =
         AssignmentsPerHeartbeat { containers: 100, off_switch: 1 };
@@ -172,4 +172,34 @@ fn the_containers_that_end_with_an_application_count_as_released() {
     cluster.allocate(am, asks(1, 3));
     cluster.manager.kill(am.app, &user("ana"), "").unwrap();
     assert_eq!(cluster.manager.queue_report("root").unwrap().counts.containers.released, 3);
+}
+
+#[test]
+fn a_row_that_a_lost_container_gives_back_ends_the_reservations_that_it_rules_out() {
+    let mut cluster = Cluster::plain(&[2, 2, 1]);
+    let (other, am) = (cluster.running("default"), cluster.running("default"));
+    let on = |host: &str, memory, count| {
+        let whole = asks(memory, count).asks.remove(0);
+        let row =
+            |location, relax_locality| Ask { location, relax_locality, count: 1, ..whole.clone() };
+        let rows = vec![
+            row(Location::Host(host.into()), true),
+            row(Location::Rack(Rack::UNMAPPED.into()), false),
+            whole,
+        ];
+        AllocateRequest { asks: rows, ..asks(memory, count) }
+    };
+    let small = cluster.allocate(other, on("n2", 1, 1)).granted[0].id;
+
+    // The first container goes to n1, which uses up both rows. The second then reserves n2.
+    cluster.manager.allocate(am, on("n1", 2, 2)).unwrap();
+    cluster.settle();
+    assert_eq!(cluster.report(am.app).usage.holds, 1);
+    cluster.manager.unregister_node(&node("n1"));
+    cluster.settle();
+    assert_eq!(cluster.report(am.app).usage.holds, 0);
+
+    cluster.allocate(other, releases(vec![small]));
+    cluster.heartbeat(&node("n2"));
+    assert_eq!(cluster.report(am.app).usage.containers, 0);
 }

@@ -63,6 +63,8 @@ impl Scheduler {
     /// have been removed yet.
     pub fn ask_again(&mut self, lost: &Container) {
         self.cluster.apps.ask_again(lost, &self.cluster.nodes);
+        // A rack's row that comes back may close the rack's other hosts.
+        self.end_misplaced_promises(RequestRef { app: lost.app, key: lost.request });
         self.note_new_demand(lost.app);
     }
 
@@ -80,6 +82,7 @@ impl Scheduler {
             self.apply_ask(app, &ask, (more.clone(), asked_for));
         }
         self.cluster.apps.keep_to_port(RequestRef { app, key }, id.port);
+        self.end_misplaced_promises(RequestRef { app, key });
         self.note_new_demand(app);
         key
     }

@@ -5,6 +5,7 @@
 
 mod heddle;
 mod java;
+mod keystores;
 mod ports;
 mod process;
 mod scenario;
@@ -17,6 +18,7 @@ mod zookeeper;
 
 pub use heddle::HeddleServer;
 pub use java::Java;
+pub use keystores::{Keystores, keytool};
 pub use ports::{ManagerPorts, Port};
 pub use process::{Daemon, output_of};
 pub use scenario::{Played, Way};

@@ -35,6 +35,8 @@ pub struct Config {
     /// Whether the operator has said that there are no node labels to import.
     pub starts_without_labels: bool,
     pub web: WebSettings,
+    /// Whom the manager trusts when it calls an HTTPS address.
+    pub client_tls: crate::ClientTls,
     pub console: crate::ConsoleSettings,
     pub topology: Topology,
     /// If given, nodes' addresses come from here and not from the system.
@@ -50,6 +52,8 @@ pub struct ClientConfig {
     /// Those of the managers after the first, any of which may be the active one.
     pub others: Vec<Addresses>,
     pub resource_types: ResourceTypes,
+    pub scheme: heddle_model::Scheme,
+    pub tls: crate::ClientTls,
 }
 
 /// Reads and checks a conf directory, for a start or a refresh.
@@ -69,6 +73,7 @@ impl Config {
         let reader = Reader::new(properties, env);
         let mut config = Config::read(&reader);
         config.failover = crate::failover::read(&reader);
+        config.web.tls = crate::tls::read_server(&reader);
         config.node_rules = node_rules::read_at_start(&reader);
         safety::check_server(&reader, &config);
         reader.finish(config)
@@ -105,6 +110,7 @@ impl Config {
             node_rules: NodeRules::default(),
             starts_without_labels: reader.flag("heddle.node-labels.start-empty", false),
             web: web::read(reader),
+            client_tls: crate::tls::read_client(reader),
             console,
             topology: topology::read(reader),
             hosts: hosts::read(reader),
@@ -122,6 +128,8 @@ impl ClientConfig {
             crate::failover::managers(&reader).into_iter().map(|(_, addresses)| addresses);
         let addresses = managers.next().unwrap_or_else(|| addresses::read(&reader));
         let resource_types = resources::types(&reader);
-        reader.finish(ClientConfig { addresses, others: managers.collect(), resource_types })
+        let (scheme, tls) = (crate::tls::scheme(&reader), crate::tls::read_client(&reader));
+        let others = managers.collect();
+        reader.finish(ClientConfig { addresses, others, resource_types, scheme, tls })
     }
 }

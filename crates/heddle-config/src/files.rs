@@ -11,7 +11,8 @@ pub(crate) type Overlay = BTreeMap<PathBuf, Arc<[u8]>>;
 
 const LARGEST_FILE_MIB: u64 = 32;
 
-pub(crate) fn read(path: &Path) -> io::Result<Vec<u8>> {
+/// Reads a regular file of a bounded size.
+pub fn read(path: &Path) -> io::Result<Vec<u8>> {
     // Opening a pipe would wait for ever.
     if !fs::metadata(path)?.is_file() {
         return Err(io::Error::other("it is not a regular file"));

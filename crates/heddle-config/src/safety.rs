@@ -42,7 +42,6 @@ pub(crate) fn check_server(reader: &Reader, config: &Config) {
     only("yarn.resourcemanager.application-https.policy", "NONE", "TLS");
     only("yarn.resourcemanager.nodemanager.minimum.version", "NONE", "check of nodes' versions");
     for (key, lacks) in [
-        ("hadoop.ssl.enabled", "TLS"),
         ("hadoop.security.authorization", "service authorization"),
         ("yarn.resourcemanager.resource-tracker.nm.ip-hostname-check", "check of nodes' names"),
     ] {

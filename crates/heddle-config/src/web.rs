@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use heddle_model::{Setting, UserName};
+use heddle_model::{Scheme, Setting, UserName};
 
 use crate::reader::Reader;
-use crate::{Address, addresses, java};
+use crate::{Address, ServerTls, addresses, java};
 
 const METHODS: [&str; 9] =
     ["GET", "HEAD", "POST", "PUT", "DELETE", "OPTIONS", "PATCH", "TRACE", "CONNECT"];
@@ -23,6 +23,14 @@ pub struct WebSettings {
     pub frame_options: Option<String>,
     /// The only HTTP methods that are answered, in capitals. `None`: all are.
     pub methods: Option<Setting<Vec<String>>>,
+    /// The settings of HTTPS, which is then served in place of HTTP.
+    pub tls: Option<ServerTls>,
+}
+
+impl WebSettings {
+    pub fn scheme(&self) -> Scheme {
+        if self.tls.is_some() { Scheme::Https } else { Scheme::Http }
+    }
 }
 
 pub(crate) fn read(reader: &Reader) -> WebSettings {
@@ -40,6 +48,7 @@ pub(crate) fn read(reader: &Reader) -> WebSettings {
         proxy_timeout: proxy_timeout(reader),
         frame_options: frame_options(reader),
         methods: methods(reader),
+        tls: None,
     }
 }
 

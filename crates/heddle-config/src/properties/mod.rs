@@ -67,6 +67,20 @@ impl Properties {
         read::directory(dir, false, &Overlay::new())
     }
 
+    /// These properties, but for the queues', with those of another file of the conf directory. The
+    /// file may be absent.
+    pub(crate) fn with_file(&self, name: &str, file_wins: bool) -> Loaded<Properties> {
+        read::one_file(self.dir.as_deref(), name).map(|mut all| {
+            let own = self.values.iter().filter(|(key, _)| !key.starts_with("yarn.scheduler."));
+            for (key, property) in own {
+                if !file_wins || !all.values.contains_key(key) {
+                    all.values.insert(key.clone(), property.clone());
+                }
+            }
+            all
+        })
+    }
+
     /// Overrides whatever the files say, `final` or not. An empty value unsets the key.
     pub fn set(&mut self, key: &str, value: &str, place: Option<Place>) {
         let key = known::current_name(java::trim(key));

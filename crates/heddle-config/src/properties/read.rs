@@ -91,6 +91,19 @@ pub(super) fn directory(dir: &Path, with_scheduler: bool, overlay: &Overlay) -> 
     Loaded::new(complete.then_some(layers.properties), layers.warnings)
 }
 
+pub(super) fn one_file(dir: Option<&Path>, name: &str) -> Loaded<Properties> {
+    let (mut layers, overlay) = (Layers::default(), Overlay::new());
+    layers.properties.dir = dir.map(Path::to_owned);
+    let Some(dir) = dir.filter(|dir| dir.join(name).symlink_metadata().is_ok()) else {
+        return Loaded::new(Some(layers.properties), Vec::new());
+    };
+    let mut parser = Parser::new(dir, &overlay);
+    for declaration in parser.parse(&dir.join(name)) {
+        layers.add(declaration, false);
+    }
+    Loaded::new(Some(layers.properties), parser.diagnostics)
+}
+
 pub(super) fn has_files(dir: &Path) -> bool {
     SITE_FILES.into_iter().chain([CAPACITY_FILE, FAIR_FILE]).any(|name| dir.join(name).exists())
 }
@@ -160,7 +173,8 @@ impl Layers {
         if let Some(Property { value: lost, place: Some(first) }) = earlier
             && first.file() == place.file()
         {
-            let (lost, line) = (quote(lost), first.line());
+            let lost = if key.contains("password") { "the value".to_owned() } else { quote(lost) };
+            let line = first.line();
             let message = format!("{key} is set again, so {lost} on line {line} has no effect");
             let is_list = key.ends_with(".queues") || key.ends_with("-mappings");
             let help = if is_list {

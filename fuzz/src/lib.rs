@@ -1,10 +1,10 @@
 //! Each target gives any bytes to a parser, and what that makes of them to its user. None may panic.
 
 mod rpc;
+mod sasl;
 mod settings;
 
 use heddle_wire::Credentials;
-use heddle_wire::sasl::{Challenge, Response};
 
 pub struct Target {
     pub name: &'static str,
@@ -14,34 +14,16 @@ pub struct Target {
     pub seeds: fn() -> Vec<Vec<u8>>,
 }
 
-pub const TARGETS: [Target; 5] = [
+pub const TARGETS: [Target; 8] = [
     Target { name: "rpc", run: rpc::run, seeds: rpc::seeds },
-    Target { name: "sasl", run: sasl, seeds: sasl_seeds },
+    Target { name: "sasl", run: sasl::digest, seeds: sasl::digest_seeds },
+    Target { name: "sasl-layer", run: sasl::layer, seeds: sasl::layer_seeds },
+    Target { name: "sasl-exchange", run: sasl::exchange, seeds: sasl::exchange_seeds },
+    Target { name: "principal", run: sasl::server_principal, seeds: sasl::server_principal_seeds },
     Target { name: "credentials", run: credentials, seeds: credentials_seeds },
     Target { name: "amounts", run: settings::amounts_and_acls, seeds: settings::amount_seeds },
     Target { name: "rules", run: settings::rules, seeds: settings::rule_seeds },
 ];
-
-thread_local! {
-    /// One for all runs, since a response is valid only with its challenge's nonce.
-    static CHALLENGE: Challenge = Challenge::fresh();
-}
-
-fn sasl(input: &[u8]) -> bool {
-    let as_challenge =
-        Response::to(input, b"id", b"password").map(|response| response.check_server(input));
-    let as_response = CHALLENGE
-        .with(Challenge::clone)
-        .read_response(input)
-        .map(|response| response.check(b"password"));
-    as_challenge.is_ok() || as_response.is_ok()
-}
-
-fn sasl_seeds() -> Vec<Vec<u8>> {
-    let challenge = CHALLENGE.with(Challenge::message);
-    let response = Response::to(&challenge, b"id", b"password").map(|response| response.message);
-    response.into_iter().chain([challenge]).collect()
-}
 
 fn credentials(input: &[u8]) -> bool {
     let Ok(read) = Credentials::decode(input) else { return false };

@@ -5,6 +5,7 @@
 
 mod heddle;
 mod java;
+mod kdc;
 mod keystores;
 mod ports;
 mod process;
@@ -18,6 +19,7 @@ mod zookeeper;
 
 pub use heddle::HeddleServer;
 pub use java::Java;
+pub use kdc::Kdc;
 pub use keystores::{Keystores, keytool};
 pub use ports::{ManagerPorts, Port};
 pub use process::{Daemon, output_of};

@@ -1,13 +1,11 @@
 //! `hadoop.security.auth_to_local`: from a principal such as `ana/host@CORP` to a short name.
 
-use std::path::Path;
-
 use heddle_model::UserName;
 use regex_lite::{Captures, Regex};
 
 use crate::diagnostic::quote;
 use crate::reader::Reader;
-use crate::{files, java};
+use crate::{java, krb5_conf, security};
 
 const RULES: &str = "hadoop.security.auth_to_local";
 const MECHANISM: &str = "hadoop.security.auth_to_local.mechanism";
@@ -194,14 +192,15 @@ impl Substitution {
 }
 
 pub(crate) fn read(reader: &Reader) -> AuthToLocal {
-    let text = reader.text(RULES).map_or_else(|| FIRST_PART.to_owned(), |text| text.value);
+    let unset = if security::is_kerberos(reader) { "DEFAULT" } else { FIRST_PART };
+    let text = reader.text(RULES).map_or_else(|| unset.to_owned(), |text| text.value);
     let is_mit = |text: &str| match java::trim(text).to_ascii_lowercase().as_str() {
         "mit" => Some(true),
         "hadoop" => Some(false),
         _ => None,
     };
     let is_mit = reader.parsed(MECHANISM, "hadoop or mit", is_mit).is_some_and(|set| set.value);
-    let realm = text.contains("DEFAULT").then(|| default_realm(reader)).flatten();
+    let realm = text.contains("DEFAULT").then(|| krb5_conf::default_realm(reader.env)).flatten();
     let (mut rules, mut rest) = (Vec::new(), java::trim(&text));
     while !rest.is_empty() {
         let start = rest;
@@ -266,12 +265,4 @@ fn pattern(reader: &Reader, java: &str, [before, after]: [&str; 2]) -> Option<Pa
         reader.refuse(&reader.origin(RULES), problem, help);
     };
     Regex::new(&format!("{before}{text}{after}")).inspect_err(unusable).ok().map(Pattern)
-}
-
-fn default_realm(reader: &Reader) -> Option<String> {
-    let path = reader.env.variables.get("KRB5_CONFIG").map_or("/etc/krb5.conf", String::as_str);
-    let text = files::read_text(Path::new(path)).ok()?;
-    let settings = text.lines().filter_map(|line| line.split_once('='));
-    let mut realms = settings.filter(|(name, _)| name.trim() == "default_realm");
-    realms.next().map(|(_, realm)| realm.trim().trim_matches('"').to_owned())
 }

@@ -26,6 +26,9 @@ pub struct Config {
     pub failover: Option<crate::Failover>,
     /// The settings of the embedded node.
     pub node: NodeSettings,
+    pub security: crate::SecuritySettings,
+    /// The user in whose name the server acts, who is always an administrator.
+    pub server_user: heddle_model::UserName,
     pub auth_to_local: crate::AuthToLocal,
     pub groups: GroupSettings,
     pub tags: crate::TagLimits,
@@ -54,6 +57,7 @@ pub struct ClientConfig {
     pub resource_types: ResourceTypes,
     pub scheme: heddle_model::Scheme,
     pub tls: crate::ClientTls,
+    pub security: crate::ClientSecurity,
 }
 
 /// Reads and checks a conf directory, for a start or a refresh.
@@ -92,9 +96,11 @@ impl Config {
         let allocation_file = is_fair.then(|| fair::locate(reader)).flatten();
         let (mut manager, console) = (manager::read(reader), crate::console::read(reader));
         let auth_to_local = crate::auth_to_local::read(reader);
+        let server_user = crate::security::server_user(reader, &auth_to_local);
         // The server's user is an administrator, and calls under its short name.
         if let Acl::Only { users, .. } = &mut manager.admins.value {
-            users.extend(auth_to_local.short_name(&reader.env.user.as_str().into()));
+            users.insert(server_user.clone());
+            users.extend(auth_to_local.short_name(&server_user));
         }
         crate::stored_elsewhere::check(reader, is_fair);
         not_implemented::check(reader);
@@ -102,6 +108,8 @@ impl Config {
             addresses: addresses::read(reader),
             failover: None,
             node: reader.leniently(|| node::read(reader, &manager.scheduler.resource_types)),
+            security: crate::security::read(reader),
+            server_user,
             auth_to_local,
             groups: groups::read(reader, &manager, &console),
             tags: crate::tags::read(reader),
@@ -123,13 +131,13 @@ impl Config {
 impl ClientConfig {
     pub fn from_properties(properties: &Properties, env: &Environment) -> Loaded<ClientConfig> {
         let reader = Reader::new(properties, env);
-        safety::check_client(&reader);
+        let security = crate::security::read_for_client(&reader);
         let mut managers =
             crate::failover::managers(&reader).into_iter().map(|(_, addresses)| addresses);
         let addresses = managers.next().unwrap_or_else(|| addresses::read(&reader));
         let resource_types = resources::types(&reader);
         let (scheme, tls) = (crate::tls::scheme(&reader), crate::tls::read_client(&reader));
         let others = managers.collect();
-        reader.finish(ClientConfig { addresses, others, resource_types, scheme, tls })
+        reader.finish(ClientConfig { addresses, others, resource_types, scheme, tls, security })
     }
 }

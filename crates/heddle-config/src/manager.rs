@@ -102,11 +102,7 @@ fn launch_timeout(reader: &Reader, default: Setting<Duration>) -> Setting<Durati
 
 fn admins(reader: &Reader, default: Setting<Acl>) -> Setting<Acl> {
     let Some(text) = reader.text(&default.origin.key.text()) else { return default };
-    let mut admins = lint::acl_text::parse(reader, text);
-    if let Acl::Only { users, .. } = &mut admins.value {
-        users.insert(reader.env.user.as_str().into());
-    }
-    admins
+    lint::acl_text::parse(reader, text)
 }
 
 fn label_source(reader: &Reader) -> LabelSource {

@@ -35,34 +35,17 @@ pub(crate) fn check_server(reader: &Reader, config: &Config) {
             reader.refuse(&text.origin, problem, run_open_help(open));
         }
     };
-    only("hadoop.security.authentication", "simple", "Kerberos or other authentication");
-    only("hadoop.rpc.protection", "authentication", "signing or encryption of calls");
     only("hadoop.http.authentication.type", "simple", "web authentication");
     only("yarn.http.policy", "HTTP_ONLY", "TLS");
     only("yarn.resourcemanager.application-https.policy", "NONE", "TLS");
     only("yarn.resourcemanager.nodemanager.minimum.version", "NONE", "check of nodes' versions");
-    for (key, lacks) in [
-        ("hadoop.security.authorization", "service authorization"),
-        ("yarn.resourcemanager.resource-tracker.nm.ip-hostname-check", "check of nodes' names"),
-    ] {
-        if reader.security_flag(key) {
-            let problem = format!("is on, but Heddle has no {lacks} yet");
-            reader.refuse(&reader.origin(key), problem, run_open_help("false"));
-        }
+    let key = "yarn.resourcemanager.resource-tracker.nm.ip-hostname-check";
+    if reader.security_flag(key) {
+        let problem = "is on, but Heddle has no check of nodes' names yet";
+        reader.refuse(&reader.origin(key), problem, run_open_help("false"));
     }
     web_filters(reader);
     identity_plug_ins(reader, config);
-}
-
-pub(crate) fn check_client(reader: &Reader) {
-    let help = "use Hadoop's own yarn command for this cluster";
-    if let Some(method) = reader.trimmed("hadoop.security.authentication")
-        && !method.value.eq_ignore_ascii_case("simple")
-    {
-        let problem =
-            format!("is {}, and Heddle cannot talk to such a cluster yet", quote(&method.value));
-        reader.refuse(&method.origin, problem, help);
-    }
 }
 
 fn run_open_help(value: &str) -> String {
@@ -99,8 +82,9 @@ fn web_filters(reader: &Reader) {
 
 /// Classes that decide who is in which group, and who may do what.
 fn identity_plug_ins(reader: &Reader, config: &Config) {
-    let groups_matter =
-        config.groups.are_needed || config.proxy_users.values().any(|grant| grant.names_groups());
+    let groups_matter = config.groups.are_needed
+        || config.security.service_acls.as_ref().is_some_and(|acls| acls.names_groups())
+        || config.proxy_users.values().any(|grant| grant.names_groups());
     let check = |key: &str, known: &[&str], matters: bool, help: &str| {
         let Some(class) = reader.trimmed(key).filter(|class| !known.contains(&&*class.value))
         else {

@@ -2,21 +2,43 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::{Arc, LazyLock};
 
-use crate::{GroupName, Shared, UserName};
+use crate::{GroupName, Refusal, RefusalKind, Setting, Shared, UserName};
 
 /// Who makes a call, with groups already looked up.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Caller {
+    /// The short name, by which ACLs, queues and applications know the user.
     pub user: UserName,
     /// The primary group comes first.
     pub groups: Arc<[GroupName]>,
-    /// The service that acts for `user`, if this is a proxied call.
+    /// The short name of the service that acts for `user`, if this is a proxied call.
     pub real_user: Option<UserName>,
+    /// The name that `user` was made from, such as a principal. Tokens carry this one.
+    pub full_name: UserName,
+    pub real_full_name: Option<UserName>,
+    /// In a proxied call, this is how the service proved itself.
+    pub authentication: Authentication,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Authentication {
+    /// Nothing proves the name.
+    Simple,
+    Kerberos,
+    Token,
 }
 
 impl Caller {
     pub fn without_groups(user: impl Into<UserName>) -> Caller {
-        Caller { user: user.into(), groups: Arc::default(), real_user: None }
+        let user = user.into();
+        Caller {
+            full_name: user.clone(),
+            user,
+            groups: Arc::default(),
+            real_user: None,
+            real_full_name: None,
+            authentication: Authentication::Simple,
+        }
     }
 }
 
@@ -53,6 +75,19 @@ impl Acl {
         users.contains(&caller.user)
             || caller.groups.iter().any(|group| groups.contains(group))
             || caller.real_user.as_ref().is_some_and(|real| users.contains(&*format!("~{real}")))
+    }
+}
+
+impl Setting<Acl> {
+    /// Refuses `action` unless the caller is in this list, which is that of the administrators.
+    pub fn check_admin(&self, caller: &Caller, action: &str) -> Result<(), Refusal> {
+        if self.value.allows(caller) {
+            return Ok(());
+        }
+        Err(RefusalKind::AccessDenied.because(format!(
+            "user {} may not {action}; that takes an administrator ({})",
+            caller.user, self.origin,
+        )))
     }
 }
 

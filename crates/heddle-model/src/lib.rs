@@ -5,6 +5,7 @@ mod calls;
 mod ids;
 mod names;
 mod origin;
+mod protection;
 mod records;
 mod refusal;
 mod reports;
@@ -16,11 +17,12 @@ pub mod settings;
 mod shared;
 mod time;
 
-pub use acl::{Acl, Caller};
+pub use acl::{Acl, Authentication, Caller};
 pub use calls::*;
 pub use ids::{AppId, AttemptId, ContainerId, NodeId, ParseIdError};
 pub use names::{GroupName, Host, Label, QueueName, QueuePath, QueuePathError, Rack, UserName};
 pub use origin::{Origin, Place, Setting};
+pub use protection::Protection;
 pub use records::{
     AppInfo, AppRecord, AppStatus, AttemptRecord, Change, Drain, NodeRecord, Records, Term,
     UsageRecord,

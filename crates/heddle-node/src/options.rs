@@ -3,7 +3,7 @@ use std::net::{IpAddr, Ipv4Addr};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use heddle_model::{Host, ResourceTypes, Resources};
+use heddle_model::{Host, Protection, ResourceTypes, Resources};
 use heddle_wire::Admission;
 
 use crate::logs::LogAccess;
@@ -31,6 +31,8 @@ pub struct NodeOptions {
     pub bind: IpAddr,
     /// Whose connections both ports take.
     pub admission: Admission,
+    /// The levels of protection that AMs and the manager are offered.
+    pub protection: Vec<Protection>,
     /// The port for RPC, where 0 takes any free port.
     pub rpc_port: u16,
     pub http_port: u16,
@@ -74,6 +76,7 @@ impl NodeOptions {
             host: Ipv4Addr::LOCALHOST.to_string().into(),
             bind: Ipv4Addr::LOCALHOST.into(),
             admission: Admission::OnlyUser(nix::unistd::geteuid().as_raw()),
+            protection: vec![Protection::Authentication],
             rpc_port: 0,
             http_port: 0,
             size,

@@ -16,6 +16,10 @@ impl Service for ContainerService {
     type Call = ContainerCall;
     const TOKEN_KIND: Option<TokenKind> = Some(TokenKind::Nm);
 
+    fn security(&self) -> PortSecurity {
+        PortSecurity { kerberos: None, protection: self.0.options.protection.clone() }
+    }
+
     async fn password(&self, token: &TokenId) -> Result<Vec<u8>, RemoteError> {
         let invalid = |message| RemoteError::new(class::INVALID_TOKEN, message);
         if token.node.as_ref() != Some(&self.0.id) {

@@ -4,12 +4,11 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use heddle_config::{AuthToLocal, Config, ConsoleSettings, NameError, ProxyUsers, TagLimits};
-use heddle_model::{Caller, GroupName, NodeId, RefusalKind, UserName};
+use heddle_model::{Authentication, Caller, GroupName, RefusalKind, UserName};
 use heddle_wire::{Identity, Peer, RemoteError, class};
-use ipnet::IpNet;
 
-use crate::Shared;
 use crate::groups::Groups;
+use crate::{Network, Shared};
 
 #[derive(Clone)]
 pub(crate) struct Directory {
@@ -34,14 +33,14 @@ impl Directory {
         }
     }
 
-    fn short_name(&self, name: &UserName) -> Result<UserName, RemoteError> {
+    pub fn short_name(&self, name: &UserName) -> Result<UserName, RemoteError> {
         let refuse = |error: NameError| RefusalKind::AccessDenied.because(error.to_string()).into();
         self.auth_to_local.short_name(name).map_err(refuse)
     }
 
     /// A call that lacks the groups must be tried again, since it could put an application in the
     /// wrong queue.
-    async fn groups_of(&self, user: &UserName) -> Result<Arc<[GroupName]>, RemoteError> {
+    pub async fn groups_of(&self, user: &UserName) -> Result<Arc<[GroupName]>, RemoteError> {
         self.groups.of(user).await.map_err(|why| {
             let message = format!(
                 "the groups of user {user} cannot be looked up: {why}; try again, and check the \
@@ -50,10 +49,87 @@ impl Directory {
             RemoteError::new(class::RETRIABLE, message)
         })
     }
+
+    pub async fn caller_at(&self, peer: &Peer, network: &Network) -> Result<Caller, RemoteError> {
+        let (how, user, service) = match &peer.identity {
+            Identity::User { user, real_user } => {
+                (Authentication::Simple, user, real_user.as_ref())
+            }
+            Identity::Kerberos { principal, acts_for: None } => {
+                (Authentication::Kerberos, principal, None)
+            }
+            Identity::Kerberos { principal, acts_for: Some(user) } => {
+                (Authentication::Kerberos, user, Some(principal))
+            }
+            Identity::Delegation { owner, real_user } => {
+                return self
+                    .describe(Authentication::Token, owner.clone(), real_user.clone())
+                    .await;
+            }
+            Identity::Token(_) => {
+                return Err(RemoteError::new(class::ACCESS_CONTROL, "this port takes no tokens"));
+            }
+        };
+        let caller = self.describe(how, user.clone(), service.cloned()).await?;
+        self.check_proxy(caller, peer.address.ip(), network).await
+    }
+
+    /// Gives the short names and the groups. Whether `service` may act for `user` is not checked.
+    async fn describe(
+        &self,
+        authentication: Authentication,
+        full_name: UserName,
+        service: Option<UserName>,
+    ) -> Result<Caller, RemoteError> {
+        let user = self.short_name(&full_name)?;
+        let real_user = service.as_ref().map(|name| self.short_name(name)).transpose()?;
+        // A proved caller's full name goes into tokens, so no other may be taken for it unchecked.
+        let is_same = |real: &UserName| match authentication {
+            Authentication::Simple => *real == user,
+            _ => service.as_ref() == Some(&full_name),
+        };
+        let real_user = real_user.filter(|real| !is_same(real));
+        let grant = real_user.as_ref().and_then(|service| self.proxy_users.get(service));
+        let groups = if self.needs_groups || grant.is_some_and(|grant| grant.names_groups()) {
+            self.groups_of(&user).await?
+        } else {
+            self.groups.listed(&user).unwrap_or_default()
+        };
+        let real_full_name = service.filter(|_| real_user.is_some());
+        Ok(Caller { user, groups, real_user, full_name, real_full_name, authentication })
+    }
+
+    async fn check_proxy(
+        &self,
+        caller: Caller,
+        from: IpAddr,
+        network: &Network,
+    ) -> Result<Caller, RemoteError> {
+        let Some(service) = &caller.real_user else { return Ok(caller) };
+        let from = from.to_canonical();
+        // A `~` in the grant would otherwise let the service's own name vouch for it.
+        let alone = Caller { real_user: None, ..caller.clone() };
+        let why = match self.proxy_users.get(service) {
+            None => format!("set hadoop.proxyuser.{service}.users or .groups, and .hosts"),
+            Some(grant) if !grant.acl().allows(&alone) => {
+                format!(
+                    "they are in neither list ({}; {})",
+                    grant.users.origin, grant.groups.origin
+                )
+            }
+            Some(grant) if !network.is_among(from, &grant.hosts.value).await.unwrap_or(false) => {
+                format!("it calls from {from}, which is not in its list ({})", grant.hosts.origin)
+            }
+            Some(_) => return Ok(caller),
+        };
+        let message = format!("user {service} may not act as {}: {why}", caller.user);
+        crate::audit_log::refused("actAs", service.as_str(), caller.user.as_str(), &message);
+        Err(RemoteError::new(class::AUTHORIZATION, message))
+    }
 }
 
 impl Shared {
-    fn directory(&self) -> Directory {
+    pub(crate) fn directory(&self) -> Directory {
         self.directory.read().clone()
     }
 
@@ -63,7 +139,8 @@ impl Shared {
 
     /// Whether a request from there is believed about who its visitor is.
     pub async fn is_trusted_proxy(&self, from: IpAddr) -> bool {
-        self.is_among(from.to_canonical(), &self.console().proxy_hosts).await
+        let hosts = &self.console().proxy_hosts;
+        self.network.is_among(from.to_canonical(), hosts).await.unwrap_or(false)
     }
 
     pub(crate) fn edit_directory(&self, edit: impl FnOnce(&mut Directory)) {
@@ -91,62 +168,44 @@ impl Shared {
         directory.groups_of(&directory.short_name(name)?).await
     }
 
-    pub(crate) async fn caller_at(&self, peer: &Peer) -> Result<Caller, RemoteError> {
-        let Identity::User { user, real_user } = &peer.identity else {
-            return Err(RemoteError::new(class::ACCESS_CONTROL, "this port takes no tokens"));
-        };
-        self.caller(user.clone(), real_user.clone(), peer.address.ip()).await
+    /// The name by which ACLs and applications know `name`, which may be a principal.
+    pub fn short_name(&self, name: &UserName) -> Result<UserName, RemoteError> {
+        self.directory().short_name(name)
     }
 
-    /// `service` says that it acts for `user`, and calls from the address `from`.
+    pub(crate) async fn caller_at(&self, peer: &Peer) -> Result<Caller, RemoteError> {
+        self.directory().caller_at(peer, &self.network).await
+    }
+
+    /// As [`Shared::authenticated_caller`], for names that nothing proves.
     pub async fn caller(
         &self,
         user: UserName,
         service: Option<UserName>,
         from: IpAddr,
     ) -> Result<Caller, RemoteError> {
-        let (directory, from) = (self.directory(), from.to_canonical());
-        let user = directory.short_name(&user)?;
-        let service = service.map(|name| directory.short_name(&name)).transpose()?;
-        let service = service.filter(|service| *service != user);
-        let grant = service.as_ref().and_then(|service| directory.proxy_users.get(service));
-        let groups = if directory.needs_groups || grant.is_some_and(|grant| grant.names_groups()) {
-            directory.groups_of(&user).await?
-        } else {
-            directory.groups.listed(&user).unwrap_or_default()
-        };
-        let caller = Caller { groups, user, real_user: None };
-        let Some(service) = service else { return Ok(caller) };
-        let why = match grant {
-            None => format!("set hadoop.proxyuser.{service}.users or .groups, and .hosts"),
-            Some(grant) if !grant.acl().allows(&caller) => {
-                format!(
-                    "they are in neither list ({}; {})",
-                    grant.users.origin, grant.groups.origin
-                )
-            }
-            Some(grant) if !self.is_among(from, &grant.hosts.value).await => {
-                format!("it calls from {from}, which is not in its list ({})", grant.hosts.origin)
-            }
-            Some(_) => return Ok(Caller { real_user: Some(service), ..caller }),
-        };
-        let message = format!("user {service} may not act as {}: {why}", caller.user);
-        crate::audit_log::refused("actAs", service.as_str(), caller.user.as_str(), &message);
-        Err(RemoteError::new(class::AUTHORIZATION, message))
+        self.authenticated_caller(Authentication::Simple, user, service, from).await
     }
 
-    async fn is_among(&self, ip: IpAddr, hosts: &[String]) -> bool {
-        let is_in_range =
-            |host: &String| host.parse::<IpNet>().is_ok_and(|range| range.contains(&ip));
-        if hosts == ["*"] || hosts.iter().any(is_in_range) {
-            return true;
-        }
-        for host in hosts.iter().filter(|host| !host.contains(['/', '*'])) {
-            let node = NodeId { host: host.as_str().into(), port: 0 };
-            if self.network.address_of(&node).await.is_ok_and(|address| address.ip() == ip) {
-                return true;
-            }
-        }
-        false
+    /// `service` says that it acts for `user`, and calls from the address `from`.
+    pub async fn authenticated_caller(
+        &self,
+        how: Authentication,
+        user: UserName,
+        service: Option<UserName>,
+        from: IpAddr,
+    ) -> Result<Caller, RemoteError> {
+        let directory = self.directory();
+        let caller = directory.describe(how, user, service).await?;
+        directory.check_proxy(caller, from, &self.network).await
+    }
+
+    /// The holder of a delegation token. Its real user was checked when the token was issued.
+    pub async fn token_caller(
+        &self,
+        owner: UserName,
+        real_user: Option<UserName>,
+    ) -> Result<Caller, RemoteError> {
+        self.directory().describe(Authentication::Token, owner, real_user).await
     }
 }

@@ -74,7 +74,9 @@ async fn launch(
     };
     let address = shared.network.address_of(&grant.node).await.map_err(|error| not_sent(&error))?;
     let login = Login::Token(keys.nm_token(grant.id.attempt, &grant.node, &grantee.user));
-    let mut node = Client::new(address, login).with_timeout(LAUNCH_TIMEOUT);
+    let mut node = Client::new(address, login)
+        .with_protection(shared.security.protection())
+        .with_timeout(LAUNCH_TIMEOUT);
     let connection = node.connect_for::<StartContainersRequestProto>(CONNECT_TIMEOUT);
     connection.await.map_err(|error| not_sent(&error))?;
     // The application may have been killed while this waited for its turn, or for the node.

@@ -25,6 +25,7 @@ mod network;
 mod operations;
 mod recovery;
 mod refresh;
+mod security;
 mod server;
 mod services;
 mod sign_in;
@@ -62,6 +63,7 @@ pub use listeners::{BindError, Listeners, Ports, first_address};
 pub use network::Network;
 pub use recovery::FirstLabels;
 pub use refresh::ConfSource;
+pub use security::{KerberosLogin, LoginError, Security, own_principal};
 pub use server::{Server, Start, StopReason};
 pub use sign_in::{Session, SignIn, SignInError};
 pub use standby::stand_by;
@@ -76,8 +78,9 @@ pub struct Shared {
     pub network: Network,
     pub links: Links,
     pub web: WebSettings,
-    /// The user that the server runs as.
+    /// The user in whose name the server acts.
     pub user: UserName,
+    pub security: Arc<Security>,
     /// The counts of calls on each RPC port.
     pub traffic: [Arc<Traffic>; 4],
     /// Whether its state is in ZooKeeper, for a standby to take over.

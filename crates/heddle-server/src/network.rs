@@ -9,6 +9,7 @@ use std::time::Duration;
 use heddle_config::{Address, Topology};
 use heddle_model::{Host, NodeId, Rack};
 use heddle_wire::{RemoteError, class};
+use ipnet::IpNet;
 
 use crate::look_ups::{LookUps, Times, Unanswered};
 use crate::{first_address, topology_script};
@@ -29,6 +30,16 @@ const SCRIPT_TIMES: Times = Times { fresh: Duration::ZERO, last_good: Duration::
 /// The bound on threads must outlast a failover.
 static RESOLVER: LazyLock<Arc<LookUps<SocketAddr>>> =
     LazyLock::new(|| LookUps::new("the address of host", HOSTS_AT_ONCE));
+
+static NAMES: LazyLock<Arc<LookUps<String>>> =
+    LazyLock::new(|| LookUps::new("the name of address", HOSTS_AT_ONCE));
+
+/// As [`heddle_wire::canonical_name`], with a bound on the wait and on the look-ups at once.
+pub(crate) async fn canonical_name(ip: IpAddr) -> io::Result<String> {
+    let ask = || async move { heddle_wire::canonical_name(ip).await.map(Some) };
+    let name = NAMES.get(&ip.to_string(), HOST_TIMES, ask).await.map_err(io::Error::other)?;
+    Ok(name.unwrap_or_else(|| ip.to_string()))
+}
 
 pub struct Network {
     topology: Topology,
@@ -64,6 +75,32 @@ impl Network {
         let mut address = found.ok_or_else(|| io::Error::other("the host's name is too long"))?;
         address.set_port(*port);
         Ok(address)
+    }
+
+    /// The names that `_HOST` may stand for at `ip`.
+    pub(crate) async fn names_of(&self, ip: IpAddr) -> io::Result<Vec<String>> {
+        let Some(hosts) = &self.hosts else { return Ok(vec![canonical_name(ip).await?]) };
+        let names = hosts.iter().filter(|(_, listed)| **listed == ip);
+        Ok(names.map(|(host, _)| host.to_string()).collect())
+    }
+
+    /// Whether `ip` is among `hosts`, which are names, addresses and CIDR ranges, or `*`. It fails
+    /// if that is not known because the resolver is silent.
+    pub(crate) async fn is_among(&self, ip: IpAddr, hosts: &[String]) -> io::Result<bool> {
+        let is_in_range =
+            |host: &String| host.parse::<IpNet>().is_ok_and(|range| range.contains(&ip));
+        if hosts == ["*"] || hosts.iter().any(is_in_range) {
+            return Ok(true);
+        }
+        let mut outcome = Ok(false);
+        for host in hosts.iter().filter(|host| !host.contains(['/', '*'])) {
+            match self.address_of(&NodeId { host: host.as_str().into(), port: 0 }).await {
+                Ok(address) if address.ip() == ip => return Ok(true),
+                Err(error) if error.kind() == io::ErrorKind::TimedOut => outcome = Err(error),
+                _ => {}
+            }
+        }
+        outcome
     }
 
     /// Returns `None` for a host that has no address. The lists of nodes may name a node by its

@@ -141,7 +141,7 @@ async fn begin(start: &mut Start, store: &mut Store) -> Result<Beginning, StopRe
     own_host.iter().for_each(|host| manager.give_up_on(host));
     if let Some(labels) = labels.as_ref().filter(|_| wants_labels) {
         let failed = |why| StopReason::Fault(format!("cannot use the imported labels: {why}"));
-        labels.apply(&mut manager, conf.environment.user.as_str().into()).map_err(failed)?;
+        labels.apply(&mut manager, config.server_user.clone()).map_err(failed)?;
     }
     let changes = manager.take_changes();
     let has_just_ended = |change: &Change| match change {

@@ -69,6 +69,9 @@ impl ConfSource {
         if let Some(objection) = files.and_then(|(old, new)| old.objection_to(new)) {
             return Err(ConfError::Objection(objection));
         }
+        if let Some(objection) = self.at_start.objection_to(&source.at_start) {
+            return Err(ConfError::Objection(objection));
+        }
         warnings.extend(self.at_start.changes(&source.at_start));
         Ok((
             config,
@@ -132,7 +135,7 @@ pub(crate) async fn watch_allocations(shared: Arc<Shared>) {
     let (mut seen, mut refused) = (None, None);
     loop {
         tokio::time::sleep(LOOK_EVERY).await;
-        let ConfSource { allocation_file, environment, .. } = shared.conf.lock().await.clone();
+        let allocation_file = shared.conf.lock().await.allocation_file.clone();
         let Some(AllocationFile { path, version: loaded }) = allocation_file else { return };
         let version = tokio::fs::metadata(&path).await.ok().as_ref().map(FileVersion::of);
         let is_steady = seen.replace(version) == Some(version);
@@ -140,7 +143,7 @@ pub(crate) async fn watch_allocations(shared: Arc<Shared>) {
             continue;
         }
         let (caller, subject) =
-            (Caller::without_groups(environment.user), path.display().to_string());
+            (Caller::without_groups(shared.user.clone()), path.display().to_string());
         let outcome = shared.refresh(Files::Allocations, caller.clone()).await;
         match crate::audit_log::note("refreshQueues", &caller, &subject, outcome) {
             Ok(_) => tracing::info!("reloaded {}", path.display()),

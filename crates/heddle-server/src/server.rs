@@ -17,13 +17,15 @@ use tokio_util::sync::CancellationToken;
 
 use crate::callers::Directory;
 use crate::recovery::{FirstLabels, Recovered, recover};
+use crate::security::Guarded;
 use crate::services::{AdminService, ClientService, MasterService, TrackerService};
 use crate::snapshot::Snapshots;
 use crate::state::{Claim, DataDir, serve_copies};
 use crate::traffic::Metered;
 use crate::write_queue::WriteQueue;
 use crate::{
-    ConfSource, Core, Links, Listeners, Network, Shared, SignIn, Traffic, launcher, refresh,
+    ConfSource, Core, Links, Listeners, Network, Security, Shared, SignIn, Traffic, launcher,
+    refresh,
 };
 
 /// The ports stay open this long, so that callers who were waiting are told why a term ends.
@@ -73,6 +75,8 @@ pub struct Server {
 
 impl Server {
     pub async fn start(mut start: Start, store: Store) -> Result<Server, StopReason> {
+        let security = Security::log_in(&start.config).await;
+        let security = Arc::new(security.map_err(|error| StopReason::Fault(error.to_string()))?);
         let Recovered { manager, keys, editing, writer } = recover(&mut start, store).await?;
         let Start { config, conf, listeners, data, sign_in, .. } = start;
         let Listeners { client, scheduler, tracker, admin, ports } = listeners;
@@ -92,7 +96,8 @@ impl Server {
             directory: RwLock::new(Directory::new(&config)),
             network: Network::new(config.topology, config.hosts),
             web: config.web,
-            user: conf.environment.user.as_str().into(),
+            user: config.server_user,
+            security,
             traffic: [ports.client, ports.scheduler, ports.tracker, ports.admin]
                 .map(|at| Traffic::new(at.port()).into()),
             has_standby: config.failover.is_some(),
@@ -125,6 +130,7 @@ impl Server {
         connections: usize,
     ) {
         let service = Metered { service, traffic: self.shared.traffic[port].clone() };
+        let service = Guarded { service, guard: self.shared.clone() };
         let preferred =
             PreferredRuntime { runtime: self.shared.core.runtime().clone(), connections };
         self.tasks.spawn(serve_preferring(

@@ -2,14 +2,21 @@
 
 use std::sync::Arc;
 
+use heddle_config::Config;
 use heddle_manager::input::CheckAdmin;
+use heddle_model::{Acl, Setting};
 use heddle_wire::proto::common::*;
 use heddle_wire::{
     AdminPortCall, Listener, Peer, RemoteError, Reply, Service, StandbyCall, class, serve,
 };
 use tokio_util::sync::CancellationToken;
 
-use crate::{Shared, audit_log};
+use crate::callers::Directory;
+use crate::security::{Guard, Guarded};
+use crate::{Network, Security, Shared, audit_log};
+
+/// With Kerberos only an administrator may do this, as in Hadoop.
+const ASK_ROLE: &str = "ask about or change a manager's role";
 
 fn answer(call: StandbyCall, state: HaServiceStateProto) -> Result<Reply, RemoteError> {
     use HaServiceStateProto::{Active, Standby};
@@ -41,6 +48,10 @@ impl Shared {
         peer: &Peer,
         call: StandbyCall,
     ) -> Result<Reply, RemoteError> {
+        if self.security.kerberos().is_some() {
+            let check = CheckAdmin { action: ASK_ROLE, caller: self.caller_at(peer).await? };
+            self.core.call(check).await??;
+        }
         self.write_queue.confirm().await?;
         match call {
             StandbyCall::TransitionToStandby(request, reply)
@@ -60,22 +71,58 @@ impl Shared {
     }
 }
 
-struct StandbyService;
+/// What a standby needs to judge its callers.
+struct StandbyGuard {
+    security: Arc<Security>,
+    directory: Directory,
+    network: Network,
+    admins: Setting<Acl>,
+}
+
+impl Guard for StandbyGuard {
+    fn security(&self) -> &Security {
+        &self.security
+    }
+
+    fn directory(&self) -> Directory {
+        self.directory.clone()
+    }
+
+    fn network(&self) -> &Network {
+        &self.network
+    }
+}
+
+struct StandbyService(Arc<StandbyGuard>);
 
 impl Service for StandbyService {
     type Call = AdminPortCall;
 
-    async fn call(&self, _: &Peer, call: AdminPortCall) -> Result<Reply, RemoteError> {
-        match call {
-            AdminPortCall::Standby(call) => answer(call, HaServiceStateProto::Standby),
-            AdminPortCall::Admin(_) => {
-                Err(RemoteError::new(class::STANDBY, "this manager is a standby"))
-            }
+    async fn call(&self, peer: &Peer, call: AdminPortCall) -> Result<Reply, RemoteError> {
+        let AdminPortCall::Standby(call) = call else {
+            return Err(RemoteError::new(class::STANDBY, "this manager is a standby"));
+        };
+        let StandbyGuard { security, directory, network, admins } = &*self.0;
+        if security.kerberos().is_some() {
+            let caller = directory.caller_at(peer, network).await?;
+            admins.check_admin(&caller, ASK_ROLE)?;
         }
+        answer(call, HaServiceStateProto::Standby)
     }
 }
 
-/// Serves a standby's admin port until it is dropped.
-pub async fn stand_by(admin: Listener) {
-    serve(admin, Arc::new(StandbyService), CancellationToken::new()).await;
+/// The future serves a standby's admin port until it is dropped.
+pub fn stand_by(
+    admin: Listener,
+    config: &Config,
+    security: Arc<Security>,
+) -> impl Future<Output = ()> + use<> {
+    let guard = Arc::new(StandbyGuard {
+        security,
+        directory: Directory::new(config),
+        network: Network::new(config.topology.clone(), config.hosts.clone()),
+        admins: config.manager.admins.clone(),
+    });
+    let service = Guarded { service: StandbyService(guard.clone()), guard };
+    serve(admin, Arc::new(service), CancellationToken::new())
 }

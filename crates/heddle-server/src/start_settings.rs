@@ -6,9 +6,10 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use heddle_config::{
-    Address, Addresses, Config, Diagnostic, Failover, KeySettings, Topology, WebSettings,
+    Address, Addresses, Config, Diagnostic, Failover, KeySettings, PrincipalName, Topology,
+    WebSettings,
 };
-use heddle_model::{Host, Rack};
+use heddle_model::{Host, Protection, Rack};
 
 /// The parts are kept without the lines that they came from, since any edit may move those.
 pub(crate) struct StartSettings {
@@ -19,6 +20,10 @@ pub(crate) struct StartSettings {
     hosts: Option<BTreeMap<Host, IpAddr>>,
     web: WebSettings,
     keys: KeySettings,
+    /// The server's principal and keytab, and the nodes' principal.
+    kerberos: Option<(PrincipalName, PathBuf, Option<PrincipalName>)>,
+    protection: Vec<Protection>,
+    has_service_acls: bool,
 }
 
 type ZkAcl = Vec<[String; 3]>;
@@ -74,7 +79,19 @@ impl StartSettings {
             hosts: config.hosts.clone(),
             web: config.web.clone(),
             keys: config.keys,
+            kerberos: config.security.kerberos.clone().map(|set| {
+                (set.principal.value, set.keytab.value, set.node_principal.map(|name| name.value))
+            }),
+            protection: config.security.protection.clone(),
+            has_service_acls: config.security.service_acls.is_some(),
         }
+    }
+
+    /// The defaults of the rules for names, and the administrators, follow from the kind of
+    /// authentication. Those of one kind must not be put in force under the other.
+    pub fn objection_to(&self, new: &StartSettings) -> Option<String> {
+        (self.kerberos.is_some() != new.kerberos.is_some())
+            .then(|| "hadoop.security.authentication has changed; restart the manager".to_owned())
     }
 
     /// Returns a warning for each part that differs in `new`.
@@ -87,6 +104,9 @@ impl StartSettings {
             ("heddle.hosts-file", self.hosts != new.hosts),
             ("the web settings", self.web != new.web),
             ("the rolling of keys", self.keys != new.keys),
+            ("the principals or the keytab", self.kerberos != new.kerberos),
+            ("hadoop.rpc.protection", self.protection != new.protection),
+            ("hadoop.security.authorization", self.has_service_acls != new.has_service_acls),
         ];
         let changed = parts.into_iter().filter(|(_, has_changed)| *has_changed);
         let warning = |(what, _)| {

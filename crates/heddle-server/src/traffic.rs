@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use heddle_model::Timings;
-use heddle_wire::{Peer, RemoteError, Reply, Service, TokenId, TokenKind};
+use heddle_wire::{Delegation, Peer, RemoteError, Reply, Service, TokenId, TokenKind};
 
 #[derive(Default)]
 pub struct Stopwatch {
@@ -46,6 +46,11 @@ pub(crate) struct Metered<S> {
 impl<S: Service> Service for Metered<S> {
     type Call = S::Call;
     const TOKEN_KIND: Option<TokenKind> = S::TOKEN_KIND;
+    const TAKES_DELEGATION_TOKENS: bool = S::TAKES_DELEGATION_TOKENS;
+
+    async fn delegation(&self, identifier: &[u8]) -> Result<Delegation, RemoteError> {
+        self.service.delegation(identifier).await
+    }
 
     async fn password(&self, token: &TokenId) -> Result<Vec<u8>, RemoteError> {
         self.service.password(token).await

@@ -19,6 +19,8 @@ pub mod class {
     pub const STANDBY: &str = "org.apache.hadoop.ipc.StandbyException";
     pub const NO_SUCH_PROTOCOL: &str = "org.apache.hadoop.ipc.RpcNoSuchProtocolException";
     pub const RPC_SERVER: &str = "org.apache.hadoop.ipc.RpcServerException";
+    /// A login that fails, or a message that the layer refuses.
+    pub const SASL: &str = "javax.security.sasl.SaslException";
     pub const VERSION_MISMATCH: &str = "org.apache.hadoop.ipc.RPC$VersionMismatch";
 }
 

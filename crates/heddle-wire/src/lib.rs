@@ -4,6 +4,7 @@
 //! [`convert`]s those to and from the words of `heddle-model`.
 
 mod allocate;
+mod blocking;
 pub mod convert;
 mod credentials;
 mod exception;
@@ -18,6 +19,7 @@ mod tokens;
 mod writer;
 
 pub use allocate::AllocateWriter;
+pub use blocking::{blocking, canonical_name};
 pub use credentials::{Credentials, CredentialsError};
 pub use exception::{RemoteError, class};
 pub use heartbeat::HeartbeatRequest;
@@ -26,10 +28,11 @@ pub use methods::*;
 pub use port::{Admission, Listener, Protocol, RefusalLog};
 pub use prost::Message;
 pub use rpc::{
-    CallError, Client, Identity, LONGEST_USER_NAME, Login, MAX_CALLS_IN_FLIGHT, MAX_CONNECTIONS,
-    MAX_HANDSHAKE_FRAME, MAX_REPLY_FRAME, MAX_REQUEST_FRAME, Peer, PreferredRuntime, Service,
-    serve, serve_preferring,
+    CallError, Client, Delegation, Identity, KerberosLogin, LONGEST_USER_NAME, Login,
+    MAX_CALLS_IN_FLIGHT, MAX_CONNECTIONS, MAX_HANDSHAKE_FRAME, MAX_REPLY_FRAME, MAX_REQUEST_FRAME,
+    MAX_TICKET_FRAME, Peer, PreferredRuntime, Service, serve, serve_preferring,
 };
+pub use sasl::{KerberosPort, PortSecurity, ServerPrincipal};
 pub use tokens::{ContainerClaim, MasterKey, TokenId, TokenKind};
 
 /// An encoded `FileDescriptorSet` of all the messages and services that this crate declares.

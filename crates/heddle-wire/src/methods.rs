@@ -26,6 +26,11 @@ pub trait Calls: Sized + Send {
         protocol == Self::PROTOCOL
     }
 
+    /// The protocol that this call belongs to, whichever its caller has named.
+    fn protocol(&self) -> &'static str {
+        Self::PROTOCOL
+    }
+
     /// Decodes a call, or gives `None` if there is no such method.
     fn decode(method: &str, request: Bytes) -> Option<Result<Self, DecodeError>>;
 }
@@ -41,6 +46,13 @@ impl Calls for AdminPortCall {
 
     fn speaks(protocol: &str) -> bool {
         AdminCall::speaks(protocol) || StandbyCall::speaks(protocol)
+    }
+
+    fn protocol(&self) -> &'static str {
+        match self {
+            Self::Admin(call) => call.protocol(),
+            Self::Standby(call) => call.protocol(),
+        }
     }
 
     fn decode(method: &str, request: Bytes) -> Option<Result<Self, DecodeError>> {

@@ -5,11 +5,17 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, bail, ensure};
 use clap::Args;
-use heddle_config::{Address, Addresses, Environment};
-use heddle_model::{AppId, AppReport, NodeReport, RefusalKind, ResourceTypes, Setting, UserName};
+use heddle_config::{Address, Addresses, ClientSecurity, Environment};
+use heddle_gss::Initiator;
+use heddle_model::{
+    AppId, AppReport, NodeReport, Protection, RefusalKind, ResourceTypes, Setting, UserName,
+};
 use heddle_wire::convert::{Wire, from_protos, present};
 use heddle_wire::proto::*;
-use heddle_wire::{CallError, Client, Login, Method, RemoteError, class};
+use heddle_wire::sasl::SaslError;
+use heddle_wire::{
+    CallError, Client, KerberosLogin, Login, Method, RemoteError, ServerPrincipal, class,
+};
 
 use crate::{local, output};
 
@@ -24,7 +30,11 @@ pub struct Cluster {
     pub types: ResourceTypes,
     /// The addresses of each manager.
     pub addresses: Vec<Addresses>,
+    /// The name that the caller gives where there is no Kerberos.
     pub user: UserName,
+    pub security: ClientSecurity,
+    /// How the caller logs in to the manager.
+    pub login: Login,
     pub manager: Port,
 }
 
@@ -59,8 +69,18 @@ impl ClusterArgs {
         let claimed = variable("HADOOP_USER_NAME").and_then(|name| name.into_string().ok());
         let user = UserName::from(claimed.unwrap_or(environment.user));
         let addresses = [vec![config.addresses], config.others].concat();
+        let security = config.security;
+        let login = if security.is_kerberos {
+            let proxy_user = variable("HADOOP_PROXY_USER").and_then(|name| name.into_string().ok());
+            by_ticket(&security, proxy_user.map(Into::into))
+        } else {
+            Login::user(user.clone())
+        };
+        let clients = addresses.iter().map(|all| &all.client);
         Ok(Cluster {
-            manager: Port::new(addresses.iter().map(|all| &all.client), Login::user(user.clone())),
+            manager: Port::new(clients, login.clone(), &security.protection),
+            security,
+            login,
             types: config.resource_types,
             addresses,
             user,
@@ -68,10 +88,26 @@ impl ClusterArgs {
     }
 }
 
+fn by_ticket(security: &ClientSecurity, proxy_user: Option<UserName>) -> Login {
+    Login::Kerberos(KerberosLogin {
+        initiator: Initiator::from_ticket_cache(None),
+        server: ServerPrincipal {
+            principal: security.principal.as_ref().map(ToString::to_string),
+            pattern: security.principal_pattern.clone(),
+        },
+        proxy_user,
+        allows_simple: security.allows_simple,
+    })
+}
+
 impl Port {
-    pub fn new<'a>(addresses: impl Iterator<Item = &'a Setting<Address>>, login: Login) -> Port {
-        let clients =
-            addresses.map(|address| (Client::new(&address.value, login.clone()), address.clone()));
+    pub fn new<'a>(
+        addresses: impl Iterator<Item = &'a Setting<Address>>,
+        login: Login,
+        protection: &[Protection],
+    ) -> Port {
+        let client = |address| Client::new(address, login.clone()).with_protection(protection);
+        let clients = addresses.map(|address| (client(&address.value), address.clone()));
         Port { clients: clients.collect(), retry_for: Duration::ZERO }
     }
 
@@ -89,6 +125,11 @@ impl Port {
                     Ok(response) => return Ok(response),
                     Err(CallError::Remote(refusal)) if refusal.class != class::STANDBY => {
                         return Err(refusal.into());
+                    }
+                    Err(CallError::Io(error))
+                        if error.get_ref().is_some_and(|cause| cause.is::<SaslError>()) =>
+                    {
+                        bail!("cannot log in to the manager at {value} ({origin}): {error}");
                     }
                     Err(error) => failures.push(format!("{value} ({origin}): {error}")),
                 }

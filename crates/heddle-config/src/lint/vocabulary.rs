@@ -8,7 +8,7 @@ pub(super) const MANAGER: &str = "yarn.resourcemanager.";
 pub(super) const SCHEDULER: &str = "yarn.scheduler.";
 
 const OF_MANAGER: &str = "hostname bind-host address admin.address scheduler.address \
-    resource-tracker.address webapp.address webapp.https.address keytab principal \
+    resource-tracker.address webapp.address webapp.https.address keytab principal principal.pattern \
     scheduler.class scheduler.monitor.enable scheduler.monitor.policies \
     scheduler.autocorrect.container.allocation \
     monitor.capacity.queue-management.monitoring-interval \
@@ -134,6 +134,7 @@ const ELSEWHERE: &str = "yarn.acl.enable yarn.admin.acl yarn.cluster.max-applica
     hadoop.security.authorization hadoop.security.group.mapping \
     hadoop.user.group.static.mapping.overrides net.topology.script.file.name \
     net.topology.table.file.name net.topology.node.switch.mapping.impl \
+    hadoop.rpc.protection yarn.nodemanager.principal \
     hadoop.security.auth_to_local hadoop.security.auth_to_local.mechanism \
     yarn.client.nodemanager-connect.max-wait-ms yarn.client.nodemanager-connect.retry-interval-ms \
     heddle.hosts-file heddle.node-labels.start-empty heddle.zk-state-path \

@@ -19,6 +19,7 @@ const SITE_FILES: [&str; 4] =
 pub(crate) const CAPACITY_FILE: &str = "capacity-scheduler.xml";
 
 const FAIR_FILE: &str = "fair-scheduler.xml";
+const POLICY_FILE: &str = "hadoop-policy.xml";
 const JOBS_FILE: &str = "mapred-site.xml";
 
 /// How the keys start that no job reads.
@@ -38,7 +39,26 @@ const READ_EARLIER: [&str; 3] = [
     "yarn.scheduler.minimum-allocation-",
 ];
 
+/// How the keys start that say who is let in.
+const SECURITY: [&str; 4] =
+    ["hadoop.security.", "hadoop.rpc.protection", "security.", "yarn.nodemanager.principal"];
+
 impl Properties {
+    /// These properties with those of `hadoop-policy.xml` over them, which only service ACLs see.
+    pub(crate) fn with_policy_file(&self) -> Loaded<Properties> {
+        let mut layers = Layers { properties: self.clone(), ..Layers::default() };
+        if let Some(dir) = self.dir.as_ref().filter(|dir| !is_absent(&dir.join(POLICY_FILE))) {
+            let overlay = Overlay::new();
+            let mut parser = Parser::new(dir, &overlay);
+            for declaration in parser.parse(&dir.join(POLICY_FILE)) {
+                layers.add(declaration, false);
+            }
+            layers.warnings.extend(parser.diagnostics);
+        }
+        let is_complete = !layers.warnings.iter().any(Diagnostic::is_error);
+        Loaded::new(is_complete.then_some(layers.properties), layers.warnings)
+    }
+
     /// A file that must have been meant for the queues, when there is none of the right name.
     pub(crate) fn misnamed_capacity_file(&self) -> Option<Place> {
         let has_queues = self.get("yarn.scheduler.capacity.root.queues").is_some();
@@ -52,6 +72,11 @@ impl Properties {
     }
 }
 
+/// A link that leads nowhere is not an absent file: someone meant it to be read.
+fn is_absent(path: &Path) -> bool {
+    path.symlink_metadata().is_err_and(|error| error.kind() == std::io::ErrorKind::NotFound)
+}
+
 pub(super) fn directory(dir: &Path, with_scheduler: bool, overlay: &Overlay) -> Loaded<Properties> {
     if let Err(error) = dir.read_dir() {
         let message = format!("cannot read the conf directory {}: {error}", dir.display());
@@ -63,10 +88,7 @@ pub(super) fn directory(dir: &Path, with_scheduler: bool, overlay: &Overlay) -> 
     layers.properties.dir = Some(dir.to_owned());
     for name in SITE_FILES.into_iter().chain(with_scheduler.then_some(CAPACITY_FILE)) {
         let path: PathBuf = dir.join(name);
-        // A link that leads nowhere is not an absent file: someone meant it to be read.
-        let is_absent =
-            || path.symlink_metadata().is_err_and(|e| e.kind() == std::io::ErrorKind::NotFound);
-        if overlay.get(&path).map_or_else(is_absent, |bytes| bytes.is_empty()) {
+        if overlay.get(&path).map_or_else(|| is_absent(&path), |bytes| bytes.is_empty()) {
             continue;
         }
         let is_scheduler = name == CAPACITY_FILE;
@@ -165,7 +187,7 @@ impl Layers {
         }
         // The scheduler's file cannot switch off the security that the others ask for.
         let too_late = READ_EARLIER.iter().any(|start| key.starts_with(start))
-            || (key.starts_with("hadoop.security.") && earlier.is_some());
+            || (SECURITY.iter().any(|start| key.starts_with(start)) && earlier.is_some());
         if in_scheduler_file && too_late {
             let message = format!("{key} is ignored in {CAPACITY_FILE}");
             return warn(message, "move it to yarn-site.xml");

@@ -152,14 +152,6 @@ fn a_scheduler_file_must_declare_queues_but_a_client_does_not_care() {
 }
 
 #[test]
-fn a_client_refuses_a_cluster_that_it_cannot_talk_to() {
-    let (key, value) = ("hadoop.security.authentication", "kerberos");
-    let dir = dir_with(&[("core-site.xml", &site(&property(key, value)))]);
-    let error = load_client(dir.path(), &env()).into_result().unwrap_err();
-    assert!(error.to_string().contains("cannot talk to such a cluster"), "{error}");
-}
-
-#[test]
 fn what_is_written_reads_back_the_same() {
     let values = [" ", "", "</value>&amp;]]>", "a\r\n\tb ", "${x}", "\"队列'"];
     let keys: Vec<String> = (0..values.len()).map(|n| format!("key<{n}>")).collect();

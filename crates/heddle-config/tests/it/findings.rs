@@ -59,15 +59,16 @@ const MISTAKES: &[Row] = &[
     ("yarn.resourcemanager.nm-tokens.master-key-rolling-interval-secs=1800", "more than 1800"),
     ("hadoop.security.auth_to_local=RULE:[1:$1] rule", r#"at "rule""#),
     ("hadoop.security.auth_to_local.mechanism=heimdal", "hadoop or mit"),
+    ("hadoop.security.authentication=ldap", "simple or kerberos"),
+    ("hadoop.security.authentication=kerberos", "principal is not set"),
+    ("hadoop.rpc.protection=authentication,secrecy", "integrity and privacy"),
+    ("hadoop.security.authorization=true|security.ha.service.protocol.hosts=10.0.0.0/40", "ranges"),
     ("yarn.acl.enable=yes", "true or false"),
     ("hadoop.security.authorization=1", "true or false"),
 ];
 
 #[rustfmt::skip]
 const CANNOT_SERVE: &[Row] = &[
-    ("hadoop.security.authentication=kerberos", "Kerberos"),
-    ("hadoop.security.authorization= TRUE ", "service authorization"),
-    ("hadoop.rpc.protection=authentication,privacy", "encryption"),
     ("hadoop.ssl.enabled=true", "TLS"),
     ("yarn.http.policy=HTTPS_ONLY", "TLS"),
     ("hadoop.http.authentication.type=kerberos", "web authentication"),

@@ -17,14 +17,7 @@ fn refuse(message: impl Into<String>) -> Result<(), Refusal> {
 impl Manager {
     /// `action` is the verb for the refusal.
     pub fn check_admin(&self, caller: &Caller, action: &str) -> Result<(), Refusal> {
-        let Setting { value: admins, origin } = self.admins();
-        if admins.allows(caller) {
-            return Ok(());
-        }
-        Err(RefusalKind::AccessDenied.because(format!(
-            "user {} may not {action}; that takes an administrator ({origin})",
-            caller.user,
-        )))
+        self.admins().check_admin(caller, action)
     }
 
     /// Applies new settings whole, or changes nothing.

@@ -97,10 +97,10 @@ impl AdminService {
                 core.call(SetMaxPriority { priority }).await?;
                 reply.with(RefreshClusterMaxPriorityResponseProto {})
             }
-            AdminCall::RefreshServiceAcls(..) => {
-                let message =
-                    "Heddle does not implement service authorization, so it has no such ACLs";
-                return Err(RefusalKind::Other.because(message).into());
+            AdminCall::RefreshServiceAcls(_, reply) => {
+                let acls = self.0.read_config(&caller).await?.security.service_acls;
+                self.0.security.set_service_acls(acls)?;
+                reply.with(RefreshServiceAclsResponseProto {})
             }
             AdminCall::AddToClusterNodeLabels(request, reply) => {
                 let labels = request.node_labels.into_iter().map(LabelInfo::try_from);

@@ -70,6 +70,8 @@ fn has_large_reply(call: &ClientCall) -> bool {
 impl Service for ClientService {
     type Call = ClientCall;
 
+    const TAKES_DELEGATION_TOKENS: bool = true;
+
     async fn call(&self, peer: &Peer, call: ClientCall) -> Result<Reply, RemoteError> {
         let caller = self.0.caller_at(peer).await?;
         if !has_large_reply(&call) {

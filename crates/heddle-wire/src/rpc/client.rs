@@ -3,34 +3,18 @@
 use std::io;
 use std::time::Duration;
 
-use heddle_model::{RefusalKind, UserName};
+use heddle_model::{Protection, RefusalKind};
 use prost::Message;
-use tokio::io::AsyncWriteExt;
 use tokio::net::TcpStream;
 
 use super::frame::{Frame, FrameError, Framed};
 use super::*;
-use crate::proto::TokenProto;
 use crate::proto::common::rpc_request_header_proto::OperationProto;
 use crate::proto::common::rpc_response_header_proto::RpcStatusProto;
-use crate::proto::common::rpc_sasl_proto::SaslState;
 use crate::proto::common::*;
-use crate::{Method, RemoteError, sasl};
+use crate::{Method, RemoteError};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
-
-/// Who a client says that it is.
-#[derive(Clone, Debug)]
-pub enum Login {
-    User { user: UserName, real_user: Option<UserName> },
-    Token(TokenProto),
-}
-
-impl Login {
-    pub fn user(user: impl Into<UserName>) -> Login {
-        Login::User { user: user.into(), real_user: None }
-    }
-}
 
 #[derive(Debug, thiserror::Error)]
 pub enum CallError {
@@ -38,7 +22,8 @@ pub enum CallError {
     #[error(transparent)]
     Remote(#[from] RemoteError),
     /// No usable answer came, so the call may or may not have been carried out. The kind is
-    /// `TimedOut` if time ran out, and `InvalidData` if the server broke the protocol.
+    /// `TimedOut` if time ran out, and `InvalidData` if the server broke the protocol. A login
+    /// that fails on this side gives `PermissionDenied`, or `NotConnected` if no KDC answers.
     #[error(transparent)]
     Io(#[from] io::Error),
 }
@@ -53,6 +38,16 @@ impl CallError {
     }
 }
 
+impl From<FrameError> for CallError {
+    fn from(error: FrameError) -> CallError {
+        match error {
+            FrameError::Io(error) => error.into(),
+            FrameError::Layer(error) => error.into(),
+            FrameError::TooLarge { .. } => invalid(error),
+        }
+    }
+}
+
 fn invalid(error: impl ToString) -> CallError {
     let message = format!("the server's answer is not valid Hadoop RPC: {}", error.to_string());
     io::Error::new(io::ErrorKind::InvalidData, message).into()
@@ -63,6 +58,7 @@ fn invalid(error: impl ToString) -> CallError {
 pub struct Client {
     address: String,
     login: Login,
+    protection: Vec<Protection>,
     timeout: Duration,
     id: [u8; 16],
     next_call: i32,
@@ -76,6 +72,7 @@ impl Client {
         Client {
             address: address.to_string(),
             login,
+            protection: vec![Protection::Authentication],
             timeout: DEFAULT_TIMEOUT,
             id: crate::random(),
             next_call: 0,
@@ -86,6 +83,12 @@ impl Client {
     /// How long a call may take, connecting included. It is 60 s unless set.
     pub fn with_timeout(self, timeout: Duration) -> Client {
         Client { timeout, ..self }
+    }
+
+    /// The levels that a login with a token or a ticket accepts, the best liked first. It is
+    /// `authentication` alone unless set.
+    pub fn with_protection(self, levels: &[Protection]) -> Client {
+        Client { protection: levels.to_vec(), ..self }
     }
 
     pub fn address(&self) -> &str {
@@ -99,8 +102,9 @@ impl Client {
 
     /// Connects and logs in ahead of a call of `M`. A failure here means that no call was sent.
     pub async fn connect_for<M: Method>(&mut self, limit: Duration) -> Result<(), CallError> {
-        let framed =
-            tokio::time::timeout(limit, self.connect(M::PROTOCOL)).await.map_err(|_| {
+        let framed = tokio::time::timeout(limit, Box::pin(self.connect(M::PROTOCOL)))
+            .await
+            .map_err(|_| {
                 io::Error::new(io::ErrorKind::TimedOut, format!("no connection within {limit:?}"))
             })??;
         self.connection = Some((M::PROTOCOL, framed));
@@ -140,7 +144,7 @@ impl Client {
             client_protocol_version: 1,
         };
         let frame = start_frame(call_id, &self.id).with(&method).with(request);
-        framed.stream.write_all(&frame.finish()).await?;
+        framed.send(frame.finish()).await?;
         let outcome = receive(&mut framed, call_id).await?;
         self.connection = Some((M::PROTOCOL, framed));
         Ok(outcome?)
@@ -148,58 +152,17 @@ impl Client {
 
     async fn connect(&self, protocol: &str) -> Result<Framed, CallError> {
         let mut framed = Framed::new(TcpStream::connect(&self.address).await?)?;
-        let preamble = |authentication| [&MAGIC[..], &[VERSION, 0, authentication]].concat();
-        let user_info = match &self.login {
-            Login::User { user, real_user } => {
-                framed.stream.write_all(&preamble(WITHOUT_SASL)).await?;
-                UserInformationProto {
-                    effective_user: Some(user.to_string()),
-                    real_user: real_user.as_ref().map(UserName::to_string),
-                }
-            }
-            Login::Token(token) => {
-                framed.stream.write_all(&preamble(WITH_SASL)).await?;
-                prove_token(&mut framed, token).await?;
-                UserInformationProto::default()
-            }
-        };
+        let user_info = self.login.open(&mut framed, &self.address, &self.protection).await?;
         let context = IpcConnectionContextProto {
             user_info: Some(user_info),
             protocol: Some(protocol.to_owned()),
         };
-        framed
-            .stream
-            .write_all(&start_frame(CONTEXT_CALL, &self.id).with(&context).finish())
-            .await?;
+        framed.send(start_frame(CONTEXT_CALL, &self.id).with(&context).finish()).await?;
         Ok(framed)
     }
 }
 
-async fn prove_token(framed: &mut Framed, token: &TokenProto) -> Result<(), CallError> {
-    let opening = RpcSaslProto { state: SaslState::Negotiate.into(), ..Default::default() };
-    let mut offers = sasl_step(framed, &opening).await?.auths.into_iter();
-    let mut offer = offers
-        .find(|offer| offer.method == TOKEN_METHOD && offer.mechanism == sasl::MECHANISM)
-        .ok_or_else(|| {
-            io::Error::other("the port takes no tokens with DIGEST-MD5; check the address")
-        })?;
-    let challenge = offer.challenge.take().unwrap_or_default();
-    let response =
-        sasl::Response::to(&challenge, &token.identifier, &token.password).map_err(invalid)?;
-    let initiation = RpcSaslProto {
-        state: SaslState::Initiate.into(),
-        token: Some(response.message.clone()),
-        auths: vec![offer],
-    };
-    response.check_server(sasl_step(framed, &initiation).await?.token()).map_err(invalid)
-}
-
-async fn sasl_step(framed: &mut Framed, step: &RpcSaslProto) -> Result<RpcSaslProto, CallError> {
-    framed.stream.write_all(&start_frame(SASL_CALL, &[]).with(step).finish()).await?;
-    Ok(receive(framed, SASL_CALL).await??)
-}
-
-fn start_frame(call_id: i32, client_id: &[u8]) -> Frame {
+pub(super) fn start_frame(call_id: i32, client_id: &[u8]) -> Frame {
     Frame::new(&RpcRequestHeaderProto {
         rpc_kind: Some(RpcKindProto::RpcProtocolBuffer.into()),
         rpc_op: Some(OperationProto::RpcFinalPacket.into()),
@@ -210,14 +173,11 @@ fn start_frame(call_id: i32, client_id: &[u8]) -> Frame {
 }
 
 /// The outer error ends the connection, and the inner one only the call.
-async fn receive<M: Message + Default>(
+pub(super) async fn receive<M: Message + Default>(
     framed: &mut Framed,
     call_id: i32,
 ) -> Result<Result<M, RemoteError>, CallError> {
-    let mut frame = framed.next(MAX_REPLY_FRAME).await.map_err(|error| match error {
-        FrameError::Io(error) => error.into(),
-        FrameError::TooLarge { .. } => invalid(error),
-    })?;
+    let mut frame = framed.next(MAX_REPLY_FRAME).await?;
     let header = RpcResponseHeaderProto::decode_length_delimited(&mut frame).map_err(invalid)?;
     let exception = || RemoteError::new(header.exception_class_name(), header.error_msg());
     match RpcStatusProto::try_from(header.status).map_err(invalid)? {

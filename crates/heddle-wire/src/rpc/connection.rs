@@ -10,6 +10,7 @@ use tokio::net::TcpStream;
 use tokio::time::{Instant, interval_at, timeout};
 
 use super::frame::{Frame, FrameError, Framed};
+use super::handshake::Admitted;
 use super::in_flight::InFlight;
 use super::unsent::Unsent;
 use super::*;
@@ -18,7 +19,7 @@ use crate::proto::common::rpc_response_header_proto::{RpcErrorCodeProto as Code,
 use crate::proto::common::{
     RequestHeaderProto, RpcKindProto, RpcRequestHeaderProto, RpcResponseHeaderProto,
 };
-use crate::{Calls, RemoteError, Reply, class};
+use crate::{Calls, RefusalLog, RemoteError, Reply, class};
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(20);
 /// A connection that is silent for one whole such period is closed, as its peer may have vanished.
@@ -53,6 +54,10 @@ impl From<FrameError> for Disconnect {
     fn from(error: FrameError) -> Disconnect {
         match error {
             FrameError::Io(_) => Disconnect::Gone,
+            FrameError::Layer(_) => {
+                let error = RemoteError::new(class::SASL, error.to_string());
+                Disconnect::Fatal { call_id: NO_CALL, code: Code::FatalUnauthorized, error }
+            }
             FrameError::TooLarge { .. } => {
                 Disconnect::malformed(NO_CALL, Code::FatalInvalidRpcHeader, error)
             }
@@ -60,27 +65,46 @@ impl From<FrameError> for Disconnect {
     }
 }
 
-pub async fn run<S: Service>(
-    stream: std::net::TcpStream,
+/// Gives the connection if its client has logged in and is admitted.
+pub async fn open<S: Service>(
+    stream: TcpStream,
     address: SocketAddr,
     service: &S,
-    unsent: &Unsent,
-) {
-    let Ok(mut framed) = TcpStream::from_std(stream).and_then(Framed::new) else { return };
-    // Boxed, so that the handshake's state is freed while the connection lives on.
-    let opening = Box::pin(timeout(HANDSHAKE_TIMEOUT, handshake::accept(&mut framed, service)));
-    let ending = match opening.await {
-        Ok(Ok(identity)) => {
-            answer_calls(&mut framed, &Peer { address, identity }, service, unsent).await
-        }
-        Ok(Err(ending)) => ending,
-        Err(_) => Disconnect::Gone,
+    refusals: &RefusalLog,
+) -> Option<(Framed, Admitted)> {
+    let mut framed = Framed::new(stream).ok()?;
+    let opening = timeout(HANDSHAKE_TIMEOUT, handshake::accept(&mut framed, address, service));
+    let ending = match opening.await.ok()? {
+        Ok(admitted) => return Some((framed, admitted)),
+        Err(ending) => ending,
     };
-    if let Disconnect::Fatal { call_id, code, error } = ending {
-        tracing::debug!("closing the connection from {address}: {error}");
-        let header = failure(success(call_id), RpcStatusProto::Fatal, code, error);
-        let _ = timeout(LINGER, say_last(&mut framed.stream, &Frame::new(&header).finish())).await;
+    if let Disconnect::Fatal { code: Code::FatalUnauthorized, error, .. } = &ending
+        && (service.security().kerberos.is_some() || error.class == class::AUTHORIZATION)
+    {
+        refusals.note(&address.ip().to_string(), &error.message);
     }
+    close(&mut framed, address, ending).await;
+    None
+}
+
+pub async fn run<S: Service>(mut framed: Framed, peer: &Admitted, service: &S, unsent: &Unsent) {
+    let ending = answer_calls(&mut framed, peer, service, unsent).await;
+    Box::pin(close(&mut framed, peer.peer.address, ending)).await;
+}
+
+async fn close(framed: &mut Framed, address: SocketAddr, ending: Disconnect) {
+    let Disconnect::Fatal { call_id, code, error } = ending else { return };
+    tracing::debug!("closing the connection from {address}: {error}");
+    let header = failure(success(call_id), RpcStatusProto::Fatal, code, error);
+    if let Ok(words) = framed.seal(Frame::new(&header).finish()).await {
+        let _ = timeout(LINGER, say_last(&mut framed.stream, &words)).await;
+    }
+}
+
+/// Whether all of `reply` was sent.
+async fn send(framed: &mut Framed, unsent: &Unsent, reply: Vec<u8>, calls_behind: usize) -> bool {
+    let Ok(reply) = framed.seal(reply).await else { return false };
+    unsent.send(&mut framed.stream, reply, calls_behind).await
 }
 
 /// The frame that ends a connection which is not admitted.
@@ -92,7 +116,7 @@ pub fn refusal(why: &str) -> Vec<u8> {
 
 async fn answer_calls<S: Service>(
     framed: &mut Framed,
-    peer: &Peer,
+    peer: &Admitted,
     service: &S,
     unsent: &Unsent,
 ) -> Disconnect {
@@ -104,7 +128,7 @@ async fn answer_calls<S: Service>(
         tokio::select! {
             biased;
             Some(reply) = in_flight.next() => {
-                if !unsent.send(&mut framed.stream, reply, in_flight.len()).await {
+                if !send(framed, unsent, reply, in_flight.len()).await {
                     while in_flight.next().await.is_some() {}
                     return Disconnect::Gone;
                 }
@@ -133,7 +157,7 @@ async fn answer_calls<S: Service>(
     };
     let mut open = true;
     while let Some(reply) = in_flight.next().await {
-        open = open && unsent.send(&mut framed.stream, reply, in_flight.len()).await;
+        open = open && send(framed, unsent, reply, in_flight.len()).await;
     }
     ending
 }
@@ -183,12 +207,22 @@ pub fn read_header(frame: &mut Bytes) -> Result<RpcRequestHeaderProto, Disconnec
 
 async fn answer<S: Service>(
     service: &S,
-    peer: &Peer,
+    Admitted { peer, protocol }: &Admitted,
     request: RpcRequestHeaderProto,
     call: Dispatch<S::Call>,
 ) -> Vec<u8> {
     let outcome = match call {
-        Ok(call) => service.call(peer, call).await.map_err(|error| (Code::ErrorApplication, error)),
+        Ok(call) => {
+            let mut admission = Ok(());
+            if call.protocol() != &**protocol {
+                admission = Box::pin(service.admit(peer, call.protocol())).await;
+            }
+            match admission {
+                Ok(()) => service.call(peer, call).await,
+                Err(refusal) => Err(refusal),
+            }
+            .map_err(|error| (Code::ErrorApplication, error))
+        }
         Err(unknown) => Err(unknown),
     };
     let header = RpcResponseHeaderProto {

@@ -5,14 +5,20 @@ mod connection;
 mod frame;
 mod handshake;
 mod in_flight;
+mod login;
 mod server;
 mod unsent;
+mod wrapping;
 
-pub use client::{CallError, Client, Login};
-pub use server::{Identity, Peer, PreferredRuntime, Service, serve, serve_preferring};
+pub use client::{CallError, Client};
+pub use login::{KerberosLogin, Login};
+pub use server::{Delegation, Identity, Peer, PreferredRuntime, Service, serve, serve_preferring};
 
 /// The most bytes in one frame from a client that has not yet said who it is.
 pub const MAX_HANDSHAKE_FRAME: usize = 16 << 10;
+/// The same on a port that takes Kerberos. A ticket from Active Directory lists the user's groups,
+/// and can have 64 KiB.
+pub const MAX_TICKET_FRAME: usize = 80 << 10;
 /// The most bytes in one call.
 pub const MAX_REQUEST_FRAME: usize = 16 << 20;
 /// The most bytes in one reply, which is also what Hadoop's clients accept.
@@ -35,6 +41,3 @@ const NO_CALL: i32 = -1;
 const CONTEXT_CALL: i32 = -3;
 const PING_CALL: i32 = -4;
 const SASL_CALL: i32 = -33;
-
-/// The SASL method that proves a token.
-const TOKEN_METHOD: &str = "TOKEN";

@@ -12,7 +12,10 @@ use tokio_util::sync::CancellationToken;
 
 use super::connection;
 use super::unsent::Unsent;
-use crate::{Calls, Listener, Protocol, RemoteError, Reply, TokenId, TokenKind, class};
+use crate::{
+    Calls, Listener, PortSecurity, Protocol, RefusalLog, RemoteError, Reply, TokenId, TokenKind,
+    class,
+};
 
 /// Who is at the other end of a connection.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,14 +30,53 @@ pub enum Identity {
     User { user: UserName, real_user: Option<UserName> },
     /// A token whose password the client has proved that it knows.
     Token(TokenId),
+    /// A principal that the client has proved. Whether it may act for another is not yet checked.
+    Kerberos { principal: UserName, acts_for: Option<UserName> },
+    /// The names in a delegation token whose password the client has proved that it knows.
+    Delegation { owner: UserName, real_user: Option<UserName> },
+}
+
+/// What a service knows of a delegation token that is in force.
+pub struct Delegation {
+    pub password: Vec<u8>,
+    pub owner: UserName,
+    pub real_user: Option<UserName>,
 }
 
 /// What answers the calls on one port.
 pub trait Service: Send + Sync + 'static {
     type Call: Calls;
 
-    /// The kind of token that every client must hold. With `None`, clients name their user.
+    /// The kind of token that every client must hold. With `None`, clients name their user or,
+    /// if the port has Kerberos, prove it.
     const TOKEN_KIND: Option<TokenKind> = None;
+
+    /// Whether a delegation token serves in place of a Kerberos ticket.
+    const TAKES_DELEGATION_TOKENS: bool = false;
+
+    fn security(&self) -> PortSecurity {
+        PortSecurity::default()
+    }
+
+    /// The delegation token with this identifier, which is not yet proved. An error refuses the
+    /// client.
+    fn delegation(
+        &self,
+        _identifier: &[u8],
+    ) -> impl Future<Output = Result<Delegation, RemoteError>> + Send {
+        let message = "this port has no key for delegation tokens";
+        std::future::ready(Err(RemoteError::new(class::INVALID_TOKEN, message)))
+    }
+
+    /// Whether `peer` may use `protocol`. It is asked once for the protocol that a connection is
+    /// opened for, and at each call of another.
+    fn admit(
+        &self,
+        _peer: &Peer,
+        _protocol: &str,
+    ) -> impl Future<Output = Result<(), RemoteError>> + Send {
+        std::future::ready(Ok(()))
+    }
 
     /// The password that belongs to `token`, which is not yet proved. An error refuses the client.
     fn password(
@@ -76,7 +118,8 @@ pub async fn serve<S: Service>(
     .await
 }
 
-/// As [`serve`]. Only the connections that `preferred` has no room for run on the caller's runtime.
+/// As [`serve`]. Once its client has logged in, a connection moves to `preferred` if that has room.
+/// One with a layer stays, since signing and encrypting cost more than a call does.
 pub async fn serve_preferring<S: Service>(
     listener: impl Into<Listener>,
     service: Arc<S>,
@@ -84,31 +127,48 @@ pub async fn serve_preferring<S: Service>(
     stop: CancellationToken,
 ) {
     let preferred_room = Arc::new(Semaphore::new(preferred.connections));
-    let rpc = Rpc { service, preferred: preferred.runtime, preferred_room, unsent: Arc::default() };
-    listener.into().run(rpc, stop).await;
+    let (unsent, refusals) = (Unsent::default(), RefusalLog::new("log in"));
+    let port = Port { service, preferred: preferred.runtime, preferred_room, unsent, refusals };
+    listener.into().run(Rpc(port.into()), stop).await;
 }
 
-struct Rpc<S> {
+struct Rpc<S>(Arc<Port<S>>);
+
+struct Port<S> {
     service: Arc<S>,
     preferred: Handle,
     preferred_room: Arc<Semaphore>,
-    unsent: Arc<Unsent>,
+    unsent: Unsent,
+    refusals: RefusalLog,
+}
+
+impl<S: Service> Port<S> {
+    async fn run(self: Arc<Self>, stream: TcpStream, address: SocketAddr) {
+        // Boxed, so that the handshake's state is freed while the connection lives on.
+        let opening = Box::pin(connection::open(stream, address, &*self.service, &self.refusals));
+        let Some((framed, admitted)) = opening.await else { return };
+        let room = (!framed.is_protected()).then(|| self.preferred_room.clone());
+        let place = room.and_then(|room| room.try_acquire_owned().ok());
+        let runtime = if place.is_some() { self.preferred.clone() } else { Handle::current() };
+        let moved = framed.move_runtime();
+        let calls = async move {
+            if let Ok(framed) = moved.await {
+                connection::run(framed, &admitted, &*self.service, &self.unsent).await;
+            }
+            drop(place);
+        };
+        // The set ends its task if this one is dropped.
+        let mut task = JoinSet::new();
+        task.spawn_on(calls, &runtime);
+        task.join_next().await;
+    }
 }
 
 impl<S: Service> Protocol for Rpc<S> {
     const MOST_CONNECTIONS: usize = super::MAX_CONNECTIONS;
 
     fn serve(&self, stream: TcpStream, peer: SocketAddr, tasks: &mut JoinSet<()>) {
-        // A socket belongs to the runtime that waits for it.
-        let Ok(stream) = stream.into_std() else { return };
-        let (service, unsent) = (self.service.clone(), self.unsent.clone());
-        let place = self.preferred_room.clone().try_acquire_owned().ok();
-        let runtime = if place.is_some() { self.preferred.clone() } else { Handle::current() };
-        let connection = async move {
-            connection::run(stream, peer, &*service, &unsent).await;
-            drop(place);
-        };
-        tasks.spawn_on(connection, &runtime);
+        tasks.spawn(self.0.clone().run(stream, peer));
     }
 
     fn refusal(why: &str) -> Vec<u8> {

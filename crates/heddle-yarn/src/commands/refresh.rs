@@ -2,7 +2,6 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use heddle_wire::Login;
 use heddle_wire::proto::RefreshQueuesRequestProto;
 
 use crate::cluster::{ClusterArgs, Port};
@@ -16,8 +15,11 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<ExitCode> {
     let cluster = args.cluster.open()?;
-    let mut admin =
-        Port::new(cluster.addresses.iter().map(|all| &all.admin), Login::user(cluster.user));
+    let mut admin = Port::new(
+        cluster.addresses.iter().map(|all| &all.admin),
+        cluster.login,
+        &cluster.security.protection,
+    );
     let reply = admin.call(&RefreshQueuesRequestProto {}).await?;
     for line in reply.heddle_warnings().lines() {
         writeln!(io::stderr(), "{}", printable(line))?;

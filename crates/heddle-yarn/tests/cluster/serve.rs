@@ -95,7 +95,6 @@ fn security_that_heddle_lacks_stops_the_start_and_all_errors_come_at_once() {
     let site = [
         ("hadoop.security.authentication", "kerberos"),
         ("yarn.http.policy", "HTTPS_ONLY"),
-        ("hadoop.security.authorization", "true"),
         ("hadoop.http.authentication.type", "kerberos"),
         ("yarn.resourcemanager.webapp.methods-allowed", "GET HEAD"),
         ("yarn.scheduler.minimum-allocation-mb", "lots"),

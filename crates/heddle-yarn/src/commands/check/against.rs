@@ -61,7 +61,7 @@ pub fn add(
         );
     }
     let objections = match &new.config {
-        Some(new_config) if !new.has_errors() => objections(old_config, new_config, env),
+        Some(new_config) if !new.has_errors() => objections(old_config, new_config),
         _ => Vec::new(),
     };
     let refresh_refused = new.config.is_none() || new.has_errors() || !objections.is_empty();
@@ -72,12 +72,12 @@ pub fn add(
     report.against = Some(Comparison { changes, refresh_refused });
 }
 
-fn objections(old: &Config, new: &Config, env: &Environment) -> Vec<String> {
+fn objections(old: &Config, new: &Config) -> Vec<String> {
     let files = old.allocation_file.as_ref().zip(new.allocation_file.as_ref());
     let mut objections = Vec::from_iter(files.and_then(|(old, new)| old.objection_to(new)));
     let mut manager = Manager::new(old.manager.clone(), Timestamp::default());
     // The manager's own user is always an administrator.
-    let caller = Caller::without_groups(env.user.as_str());
+    let caller = Caller::without_groups(old.server_user.clone());
     if let Err(refusal) = manager.refresh(new.manager.clone(), &caller) {
         objections.extend(refusal.message.lines().map(str::to_owned));
     }

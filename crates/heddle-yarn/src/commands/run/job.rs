@@ -56,6 +56,7 @@ pub async fn run(cluster: &mut Cluster, id: AppId, args: &Args, command: &str) -
         scheduler: Port::new(
             cluster.addresses.iter().map(|all| &all.scheduler),
             Login::Token(token),
+            &cluster.security.protection,
         ),
         cluster,
         node_tokens: BTreeMap::new(),
@@ -191,7 +192,8 @@ impl Job<'_> {
             container_token,
         };
         let token = present(self.node_tokens.get(&grant.node), "the node's token")?;
-        let mut node = Client::new(&grant.node, Login::Token(token.clone()));
+        let mut node = Client::new(&grant.node, Login::Token(token.clone()))
+            .with_protection(&self.cluster.security.protection);
         let since = Instant::now();
         while let Err(error) =
             node.connect_for::<StartContainersRequestProto>(CONNECT_TIMEOUT).await

@@ -31,6 +31,13 @@ impl Plan {
         data: &Path,
         is_shared: bool,
     ) -> Result<Plan> {
+        if config.security.is_kerberos() {
+            bail!(
+                "not started: the embedded node runs every container as this user, so any job could \
+                 read the manager's keytab (hadoop.security.authentication is kerberos). Use Hadoop's \
+                 NodeManager, and give --conf without --local-node"
+            );
+        }
         let node = &config.node;
         if let Some(Setting { value, origin }) = &node.executor {
             bail!(
@@ -66,6 +73,7 @@ impl Plan {
         options.rpc_port = address.value.port;
         options.http_port = node.web_address.as_ref().map_or(0, |web| web.value.port);
         options.types = config.manager.scheduler.resource_types.clone();
+        options.protection = config.security.protection.clone();
         options.enforce_memory = node.enforce_memory;
         options.log_retention = node.log_retention;
         options.inherited_env = node.env_whitelist.clone();

@@ -2,12 +2,13 @@
 
 use std::net::UdpSocket;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use heddle_config::{Addresses, Failover};
+use heddle_config::{Addresses, Config, Failover};
 use heddle_server::state::{self, Claim, DataDir};
-use heddle_server::{Listeners, Ports, StopReason, first_address};
+use heddle_server::{Listeners, Ports, Security, StopReason, first_address};
 use heddle_store::{Election, Grant, Leader, Standing, Store};
 use heddle_web::Outlook;
 use heddle_wire::Message;
@@ -65,11 +66,13 @@ fn election(failover: &Failover, id: &str) -> Election {
 async fn stand_by(
     failover: &Failover,
     (id, addresses): &(String, Addresses),
+    config: &Config,
     rest: Duration,
 ) -> Result<Leader> {
+    let security = Arc::new(Security::log_in(config).await?);
     let [admin, web] = Listeners::bind_standby(Ports::resolve(addresses).await?, addresses)?;
     let ((news, outlook), mut ports) = (watch::channel(Outlook::default()), JoinSet::new());
-    ports.spawn(heddle_server::stand_by(admin));
+    ports.spawn(heddle_server::stand_by(admin, config, security));
     ports.spawn(heddle_web::stand_by(web, outlook));
     log::announce(&format!(
         "Heddle is ready as the standby {id}: admin {}, web http://{}/.\n",
@@ -91,6 +94,7 @@ async fn stand_by(
 
 /// Returns once `interrupted` has, or with a fault that standing by would not mend.
 pub async fn run(
+    mut latest: Config,
     failover: &Failover,
     dir: &Path,
     data: &Path,
@@ -98,6 +102,7 @@ pub async fn run(
     mut interrupted: impl Future + Unpin,
 ) -> Result<()> {
     let (own, mut rest) = (identify(failover).await?, Duration::ZERO);
+    latest.addresses = own.1.clone();
     let (files, election) = (DataDir::new(data), election(failover, &own.0));
     tokio::select! {
         _ = &mut interrupted => return Ok(()),
@@ -106,7 +111,7 @@ pub async fn run(
     loop {
         let leader = tokio::select! {
             _ = &mut interrupted => return Ok(()),
-            leader = stand_by(failover, own, rest) => leader?,
+            leader = stand_by(failover, own, &latest, rest) => leader?,
         };
         let mut store = Store::ZooKeeper(leader.into());
         if let Err(error) = state::settle_in_zookeeper(&files, &election, &claim, &mut store).await
@@ -118,6 +123,7 @@ pub async fn run(
         let (mut config, conf) = load(dir).context("cannot become active")?;
         config.addresses = own.1.clone();
         config.failover.iter_mut().for_each(|all| all.own_id = Some(own.0.clone()));
+        latest = config.clone();
         let term = Term { config, conf, store, data, claim: claim.clone(), node: None };
         match term.serve(&mut interrupted).await {
             Err(error)

@@ -120,7 +120,7 @@ async fn serve(args: Args, data: &Path) -> Result<()> {
             !has_node,
             "the embedded node cannot serve two managers; give --conf without --local-node"
         );
-        return failover::run(failover, &dir, data, claim, interrupted).await;
+        return failover::run(config.clone(), failover, &dir, data, claim, interrupted).await;
     }
     let node = if has_node {
         Some(embedded::Plan::new(&config, &dir, data, is_shared).await?)

@@ -1,0 +1,80 @@
+//! The server's own principal and keytab.
+
+use std::io;
+use std::net::IpAddr;
+
+use heddle_config::{Address, Config, KerberosSettings, NameError, PrincipalName};
+use heddle_gss::{Acceptor, Initiator};
+use heddle_model::Origin;
+
+use crate::network::canonical_name;
+use crate::{first_address, reachable};
+
+pub struct KerberosLogin {
+    principal: String,
+    acceptor: Acceptor,
+    initiator: Initiator,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum LoginError {
+    #[error("cannot tell which host _HOST stands for ({origin}): {cause}; write the host's name")]
+    Host { origin: Origin, cause: io::Error },
+    #[error("cannot log in as {principal} ({origin}) from {keytab}: {cause}")]
+    Keytab { principal: String, origin: Origin, keytab: String, cause: heddle_gss::Error },
+    #[error("the server's own principal has no short name: {0}")]
+    Name(#[from] NameError),
+}
+
+/// Expands `_HOST` for a server that listens at `address`: to that host as it is written, or to the
+/// machine's canonical name if it means every interface.
+pub async fn own_principal(name: &PrincipalName, address: &Address) -> io::Result<String> {
+    let is_unspecified = address.host.parse::<IpAddr>().is_ok_and(|ip| ip.is_unspecified());
+    if !(name.has_host_pattern() && is_unspecified) {
+        return Ok(name.for_host(&address.host));
+    }
+    let ip = first_address(&reachable(address)?).await?.ip();
+    Ok(name.for_host(&canonical_name(ip).await?))
+}
+
+impl KerberosLogin {
+    pub(super) async fn new(
+        settings: &KerberosSettings,
+        config: &Config,
+    ) -> Result<KerberosLogin, LoginError> {
+        let (origin, keytab) = (&settings.principal.origin, settings.keytab.value.clone());
+        let no_host = |cause| LoginError::Host { origin: origin.clone(), cause };
+        let named = own_principal(&settings.principal.value, &config.addresses.client.value).await;
+        let named = named.map_err(no_host)?;
+        let mut principal = named.clone();
+        let login = heddle_wire::blocking(move || {
+            if !principal.contains('@') {
+                principal = format!("{principal}@{}", heddle_gss::default_realm()?);
+            }
+            let acceptor = Acceptor::from_keytab(&keytab, Some(&principal))?;
+            let initiator = Initiator::from_keytab(&keytab, &principal);
+            Ok(KerberosLogin { principal, acceptor, initiator })
+        });
+        let login = login.await.map_err(|cause| LoginError::Keytab {
+            principal: named,
+            origin: origin.clone(),
+            keytab: format!("{} ({})", settings.keytab.value.display(), settings.keytab.origin),
+            cause,
+        })?;
+        config.auth_to_local.short_name(&login.principal.as_str().into())?;
+        Ok(login)
+    }
+
+    /// The full principal, with its host and realm.
+    pub fn principal(&self) -> &str {
+        &self.principal
+    }
+
+    pub fn acceptor(&self) -> &Acceptor {
+        &self.acceptor
+    }
+
+    pub fn initiator(&self) -> &Initiator {
+        &self.initiator
+    }
+}

@@ -67,6 +67,6 @@ pub use security::{ClientSecurity, KerberosSettings, PrincipalName, SecuritySett
 pub use service_acls::{ServiceAcl, ServiceAcls};
 pub use spelling::nearest;
 pub use tags::TagLimits;
-pub use tls::{ClientTls, KeystoreFile, ServerTls, StoreFile};
+pub use tls::{ClientTls, KeystoreFile, ServerTls, StoreFile, load_client_tls};
 pub use topology::Topology;
 pub use web::WebSettings;

@@ -1,6 +1,6 @@
 //! `yarn.http.policy`, `ssl-server.xml` and `ssl-client.xml`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use heddle_model::{Scheme, Setting};
@@ -8,7 +8,7 @@ use regex_lite::Regex;
 
 use crate::diagnostic::quote;
 use crate::reader::Reader;
-use crate::{Diagnostic, Password, java, passwords};
+use crate::{Diagnostic, Environment, Loaded, Password, Properties, java, passwords};
 
 const POLICY: &str = "yarn.http.policy";
 const PROTOCOLS: &str = "hadoop.ssl.enabled.protocols";
@@ -46,6 +46,12 @@ pub struct ClientTls {
     pub keystore: Option<KeystoreFile>,
     /// Why the settings could not be read. That matters only once TLS is needed.
     pub fault: Option<String>,
+}
+
+impl ClientTls {
+    fn faulty(why: String) -> ClientTls {
+        ClientTls { fault: Some(why), ..ClientTls::default() }
+    }
 }
 
 fn whole_match(pattern: &str) -> Option<Regex> {
@@ -110,6 +116,10 @@ fn with_file<T>(
         let value = read(&reader);
         reader.finish(value)
     });
+    or_first_error(loaded)
+}
+
+fn or_first_error<T>(loaded: Loaded<T>) -> Result<T, String> {
     loaded.into_result().map(|(value, _)| value).map_err(|error| {
         let describe = |Diagnostic { place, message, help, .. }| {
             let place = place.map(|place| format!("{place}: ")).unwrap_or_default();
@@ -196,5 +206,11 @@ pub(crate) fn read_client(reader: &Reader) -> ClientTls {
             .filter(|_| reader.flag("hadoop.ssl.require.client.cert", false)),
         fault: None,
     });
-    read.unwrap_or_else(|why| ClientTls { fault: Some(why), ..ClientTls::default() })
+    read.unwrap_or_else(ClientTls::faulty)
+}
+
+/// Reads only whom a client trusts, for a command that is given a URL.
+pub fn load_client_tls(dir: &Path, env: &Environment) -> ClientTls {
+    let loaded = Properties::read_for_client(dir).map(|all| read_client(&Reader::new(&all, env)));
+    or_first_error(loaded).unwrap_or_else(ClientTls::faulty)
 }

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use axum::extract::ConnectInfo;
 use axum::{Router, middleware};
+use heddle_tls::ServerIdentity;
 use heddle_wire::{Listener, Protocol};
 use hyper::Request;
 use hyper::body::Incoming;
@@ -13,9 +14,11 @@ use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
-use tokio::task::JoinSet;
-use tokio::time::timeout;
+use tokio::task::{JoinSet, spawn_blocking};
+use tokio::time::{sleep, timeout};
+use tokio_rustls::TlsAcceptor;
 use tokio_util::sync::CancellationToken;
 
 use crate::host::{self, HostCheck};
@@ -26,20 +29,69 @@ use crate::{Outbox, PEER_TIMEOUT};
 const LONGEST_CONNECTION: Duration = Duration::from_secs(3600);
 /// The size of each connection's buffers, and so of a request's head. Hadoop allows as much.
 const BUFFER_BYTES: usize = 64 << 10;
+/// A ticket from Active Directory can have 48 KB, which is a third more in a header.
+const BUFFER_BYTES_WITH_TICKETS: usize = 96 << 10;
+
+/// The default is plain HTTP with no login.
+#[derive(Clone, Default)]
+pub struct Transport {
+    pub tls: Option<Arc<ServerIdentity>>,
+    /// Whether requests carry Kerberos tickets.
+    pub has_tickets: bool,
+}
 
 /// Serves `router` on a port, and never returns. Dropping it closes the port and every connection.
 /// `outbox` is the one through which `router` sends its large replies.
-pub async fn serve(listener: Listener, mut router: Router, outbox: Arc<Outbox>) {
+pub async fn serve(
+    listener: Listener,
+    transport: Transport,
+    mut router: Router,
+    outbox: Arc<Outbox>,
+) {
     if listener.local_addr().is_ok_and(|at| at.ip().to_canonical().is_loopback()) {
         let check = Arc::new(HostCheck::new(listener.host()));
         router = router.layer(middleware::from_fn_with_state(check, host::refuse_foreign));
     }
-    listener.run(Http { router, outbox }, CancellationToken::new()).await;
+    let reloads = follow_keystore(transport.tls.clone());
+    tokio::join!(
+        listener.run(Http { router, outbox, transport }, CancellationToken::new()),
+        reloads
+    );
+}
+
+async fn follow_keystore(identity: Option<Arc<ServerIdentity>>) {
+    let Some(identity) = identity else { return };
+    while let Some(interval) = identity.settings().reload_interval {
+        sleep(interval).await;
+        let identity = identity.clone();
+        // The task fails only by a panic, which has been reported.
+        let _ = spawn_blocking(move || identity.reload()).await;
+    }
 }
 
 struct Http {
     router: Router,
     outbox: Arc<Outbox>,
+    transport: Transport,
+}
+
+async fn serve_connection(
+    stream: impl AsyncRead + AsyncWrite + Unpin + 'static,
+    peer: SocketAddr,
+    router: Router,
+    buffer_bytes: usize,
+) {
+    let router = TowerToHyperService::new(router);
+    let service = service_fn(move |mut request: Request<Incoming>| {
+        request.extensions_mut().insert(ConnectInfo(peer));
+        router.call(request)
+    });
+    let connection = http1::Builder::new()
+        .timer(TokioTimer::new())
+        .header_read_timeout(PEER_TIMEOUT)
+        .max_buf_size(buffer_bytes)
+        .serve_connection(TokioIo::new(stream), service);
+    drop(timeout(LONGEST_CONNECTION, connection).await);
 }
 
 impl Protocol for Http {
@@ -49,18 +101,20 @@ impl Protocol for Http {
     fn serve(&self, stream: TcpStream, peer: SocketAddr, tasks: &mut JoinSet<()>) {
         // The last piece of a streamed reply would otherwise wait for an acknowledgement.
         let Ok(()) = stream.set_nodelay(true) else { return };
-        let router = TowerToHyperService::new(self.router.clone());
-        let service = service_fn(move |mut request: Request<Incoming>| {
-            request.extensions_mut().insert(ConnectInfo(peer));
-            router.call(request)
+        let (stream, router) =
+            (WatchedStream::new(stream, self.outbox.clone()), self.router.clone());
+        let Transport { tls, has_tickets } = &self.transport;
+        let buffer_bytes = if *has_tickets { BUFFER_BYTES_WITH_TICKETS } else { BUFFER_BYTES };
+        let Some(identity) = tls else {
+            tasks.spawn(serve_connection(stream, peer, router, buffer_bytes));
+            return;
+        };
+        let handshake = TlsAcceptor::from(identity.config()).accept(stream);
+        tasks.spawn(async move {
+            if let Ok(Ok(stream)) = timeout(PEER_TIMEOUT, handshake).await {
+                serve_connection(stream, peer, router, buffer_bytes).await;
+            }
         });
-        let stream = TokioIo::new(WatchedStream::new(stream, self.outbox.clone()));
-        let connection = http1::Builder::new()
-            .timer(TokioTimer::new())
-            .header_read_timeout(PEER_TIMEOUT)
-            .max_buf_size(BUFFER_BYTES)
-            .serve_connection(stream, service);
-        tasks.spawn(async { drop(timeout(LONGEST_CONNECTION, connection).await) });
     }
 
     fn refusal(why: &str) -> Vec<u8> {

@@ -69,7 +69,7 @@ pub async fn serve(listener: Listener, server: Arc<Shared>) {
         .layer(middleware::from_fn_with_state(site.clone(), request_context::guard))
         .layer(middleware::from_fn(answer::render))
         .with_state(site.clone());
-    let port = heddle_http::serve(listener, router, site.outbox.clone());
+    let port = heddle_http::serve(listener, Default::default(), router, site.outbox.clone());
     tokio::join!(port, site.samples.keep(&site.server));
 }
 

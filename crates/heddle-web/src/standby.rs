@@ -68,5 +68,5 @@ pub async fn stand_by(listener: Listener, outlook: watch::Receiver<Outlook>) {
         .route("/metrics", get(async move || Spelling::Prometheus.respond(beans())))
         .fallback(async move |uri: Uri| redirect(outlook.borrow().active.as_deref(), &uri))
         .layer(middleware::from_fn(answer::render));
-    heddle_http::serve(listener, router, Default::default()).await;
+    heddle_http::serve(listener, Default::default(), router, Default::default()).await;
 }

@@ -10,6 +10,7 @@ use heddle_gss::Initiator;
 use heddle_model::{
     AppId, AppReport, NodeReport, Protection, RefusalKind, ResourceTypes, Setting, UserName,
 };
+use heddle_node::logs::LogReader;
 use heddle_wire::convert::{Wire, from_protos, present};
 use heddle_wire::proto::*;
 use heddle_wire::sasl::SaslError;
@@ -17,7 +18,7 @@ use heddle_wire::{
     CallError, Client, KerberosLogin, Login, Method, RemoteError, ServerPrincipal, class,
 };
 
-use crate::{local, output};
+use crate::{local, output, rest};
 
 #[derive(Args)]
 pub struct ClusterArgs {
@@ -30,8 +31,7 @@ pub struct Cluster {
     pub types: ResourceTypes,
     /// The addresses of each manager.
     pub addresses: Vec<Addresses>,
-    /// The name that the caller gives where there is no Kerberos.
-    pub user: UserName,
+    pub logs: LogReader,
     pub security: ClientSecurity,
     /// How the caller logs in to the manager.
     pub login: Login,
@@ -83,7 +83,7 @@ impl ClusterArgs {
             login,
             types: config.resource_types,
             addresses,
-            user,
+            logs: LogReader { http: rest::http_client(config.tls), scheme: config.scheme, user },
         })
     }
 }

@@ -1,17 +1,72 @@
 //! Reading from any ResourceManager's REST API.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use heddle_config::{ClientTls, Environment};
+use heddle_gss::Initiator;
+use heddle_http::{HttpClient, Limits, Method};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-const REQUEST_TIMEOUT: Duration = Duration::from_secs(300);
-const LARGEST_REPLY: u64 = 2 << 30;
+const LIMITS: Limits = Limits { time: Duration::from_secs(300), bytes: 2 << 30 };
+const HELP: &str = "give the manager's web address, such as http://HOST:8088";
 
-/// `site` is such as `http://rm:8088`, and `route` is under `/ws/v1/cluster`.
-pub fn get(site: &str, route: &str) -> Result<Value> {
-    get_with_bytes(site, route).map(|(value, _)| value)
+#[derive(clap::Args)]
+pub struct TrustArgs {
+    /// The Hadoop conf directory whose ssl-client.xml says whom to trust under HTTPS [default:
+    /// $HADOOP_CONF_DIR, else the system's authorities are trusted]
+    #[arg(long, value_name = "DIR")]
+    conf: Option<PathBuf>,
+}
+
+/// A manager's web address.
+pub struct Rest {
+    http: HttpClient,
+    site: String,
+}
+
+/// A client that shows the caller's own ticket to a server that asks for one.
+pub fn http_client(tls: ClientTls) -> HttpClient {
+    HttpClient::new(tls, Some(Initiator::from_ticket_cache(None)))
+}
+
+impl Rest {
+    /// `site` is such as `http://rm:8088`.
+    pub fn new(site: &str, trust: TrustArgs) -> Rest {
+        let named = std::env::var_os("HADOOP_CONF_DIR").filter(|dir| !dir.is_empty());
+        let dir = trust.conf.or(named.map(PathBuf::from));
+        let tls = dir.map(|dir| heddle_config::load_client_tls(&dir, &Environment::current()));
+        Rest { http: http_client(tls.unwrap_or_default()), site: site.to_owned() }
+    }
+
+    /// `route` is under `/ws/v1/cluster`.
+    pub async fn get(&self, route: &str) -> Result<Value> {
+        self.get_with_bytes(route).await.map(|(value, _)| value)
+    }
+
+    /// The reply as `T`, and as it came.
+    pub async fn get_with_bytes<T: DeserializeOwned>(&self, route: &str) -> Result<(T, Vec<u8>)> {
+        let url = url_of(&self.site, route);
+        // The query may hold a delegation token.
+        let shown = url.split('?').next().unwrap_or_default();
+        let reply = self.http.send(Method::GET, &url, "application/json", LIMITS).await;
+        let reply = reply.with_context(|| format!("cannot get {shown}; {HELP}"))?;
+        let (status, body) = (reply.status(), reply.into_body());
+        let refusal = || {
+            let reply: Value = serde_json::from_slice(&body).ok()?;
+            let why = reply["RemoteException"]["message"].as_str()?;
+            [401, 403].contains(&status.as_u16()).then(|| crate::output::printable(why))
+        };
+        ensure!(
+            status.is_success(),
+            "cannot get {shown} ({status}); {}",
+            refusal().as_deref().unwrap_or(HELP)
+        );
+        let value = serde_json::from_slice(&body);
+        Ok((value.with_context(|| format!("{shown} gave no JSON of a manager; {HELP}"))?, body))
+    }
 }
 
 /// `site` may be any page of the manager, as a browser shows it.
@@ -23,19 +78,6 @@ fn url_of(site: &str, route: &str) -> String {
         ["/ws/v1/cluster/", "/cluster/", "/ui2/"].into_iter().find_map(|page| site.find(page));
     let site = site[..page.unwrap_or(site.len())].trim_end_matches('/');
     format!("{scheme}://{site}/ws/v1/cluster/{route}{query}")
-}
-
-/// The reply as `T`, and as it came.
-pub fn get_with_bytes<T: DeserializeOwned>(site: &str, route: &str) -> Result<(T, Vec<u8>)> {
-    let url = url_of(site, route);
-    let request = ureq::get(&url).header("Accept", "application/json");
-    let reply = request.config().proxy(None).timeout_global(Some(REQUEST_TIMEOUT)).build().call();
-    let body = reply
-        .and_then(|mut reply| reply.body_mut().with_config().limit(LARGEST_REPLY).read_to_vec());
-    let help = "give the manager's web address, such as http://HOST:8088";
-    let body = body.with_context(|| format!("cannot get {url}; {help}"))?;
-    let value = serde_json::from_slice(&body);
-    Ok((value.with_context(|| format!("{url} gave no JSON of a manager; {help}"))?, body))
 }
 
 /// In some replies Hadoop writes a list of one as its item, and an empty one as null.

@@ -1,19 +1,18 @@
-//! Reads logs from an embedded node or a NodeManager. It connects directly, whatever proxy variables are set.
+//! Reads logs from an embedded node or a NodeManager.
 
 use std::time::Duration;
 
-use heddle_model::{AppId, ContainerId, UserName};
+use heddle_http::header::CONTENT_TYPE;
+use heddle_http::{HttpClient, Limits, Method, StatusCode};
+use heddle_model::{AppId, ContainerId, Scheme, UserName};
 use serde_json::Value;
 use tokio::sync::OnceCell;
-use ureq::http::header::{ACCEPT, CONTENT_TYPE};
-use ureq::http::{Response, StatusCode};
 
 use super::segment;
 
-const TIMEOUT: Duration = Duration::from_secs(30);
+const LIMITS: Limits = Limits { time: Duration::from_secs(30), bytes: 64 << 20 };
 /// The most bytes that an embedded node is asked for at once.
 const READ_BYTES: u64 = 4 << 20;
-const LARGEST_ANSWER: u64 = 64 << 20;
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot read logs from the node at {address}: {reason}")]
@@ -28,18 +27,27 @@ pub struct LogFile {
     pub size: u64,
 }
 
+/// How a user reaches the web addresses of a cluster's nodes.
+#[derive(Clone)]
+pub struct LogReader {
+    pub http: HttpClient,
+    pub scheme: Scheme,
+    /// The name that is given to a node which asks for no login.
+    pub user: UserName,
+}
+
 /// What does not exist, yet or any more, reads as empty.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct LogClient {
     address: String,
-    user: UserName,
+    reader: LogReader,
     is_stock: OnceCell<bool>,
 }
 
 impl LogClient {
-    /// The node gives what `user` may view.
-    pub fn new(host: &str, http_port: u16, user: UserName) -> LogClient {
-        LogClient { address: format!("{host}:{http_port}"), user, is_stock: OnceCell::new() }
+    /// The node gives what the reader may view.
+    pub fn new(host: &str, http_port: u16, reader: LogReader) -> LogClient {
+        LogClient { address: format!("{host}:{http_port}"), reader, is_stock: OnceCell::new() }
     }
 
     /// The application's containers that have logs on the node, in order.
@@ -116,15 +124,11 @@ impl LogClient {
 
     async fn get(&self, path: &str, media_type: &'static str) -> Result<Option<Vec<u8>>, LogError> {
         let separator = if path.contains('?') { '&' } else { '?' };
-        let user = segment(self.user.as_str());
-        let url = format!("http://{}{path}{separator}user.name={user}", self.address);
-        let fetched = tokio::task::spawn_blocking(move || fetch(&url, media_type)).await;
-        let response =
-            fetched.map_err(|error| self.error(error))?.map_err(|error| match error {
-                ureq::Error::Timeout(_) => self.error("it does not answer"),
-                ureq::Error::Io(error) => self.error(error),
-                other => self.error(other),
-            })?;
+        let LogReader { http, scheme, user } = &self.reader;
+        let user = segment(user.as_str());
+        let url = format!("{scheme}://{}{path}{separator}user.name={user}", self.address);
+        let response = http.send_once(Method::GET, &url, media_type, LIMITS).await;
+        let response = response.map_err(|error| self.error(error))?;
         let given = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
         match response.status() {
             StatusCode::NOT_FOUND => Ok(None),
@@ -142,14 +146,6 @@ impl LogClient {
     fn error(&self, reason: impl ToString) -> LogError {
         LogError { address: self.address.clone(), reason: reason.to_string() }
     }
-}
-
-/// Any status is a response, and no redirect is followed.
-fn fetch(url: &str, media_type: &str) -> Result<Response<Vec<u8>>, ureq::Error> {
-    let config = ureq::get(url).header(ACCEPT, media_type).config().proxy(None).max_redirects(0);
-    let request = config.http_status_as_error(false).timeout_global(Some(TIMEOUT)).build();
-    let (head, body) = request.call()?.into_parts();
-    Ok(Response::from_parts(head, body.into_with_config().limit(LARGEST_ANSWER).read_to_vec()?))
 }
 
 /// Hadoop's JSON leaves out an empty list, and may write a list of one as that item alone.

@@ -48,7 +48,7 @@ pub async fn serve(listener: Listener, node: Arc<NodeContext>) {
             response
         }))
         .with_state(node);
-    heddle_http::serve(listener, routes, Arc::default()).await;
+    heddle_http::serve(listener, Default::default(), routes, Arc::default()).await;
 }
 
 #[derive(Deserialize)]

@@ -6,7 +6,7 @@ mod http;
 mod store;
 
 pub use access::LogAccess;
-pub use client::{LogClient, LogError, LogFile};
+pub use client::{LogClient, LogError, LogFile, LogReader};
 pub(crate) use http::serve;
 pub(crate) use store::{LogStore, Ownership};
 

@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use heddle_model::HeartbeatResponse;
 use heddle_node::Node;
-use heddle_node::logs::{LogClient, LogFile};
+use heddle_node::logs::{LogClient, LogFile, LogReader};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
@@ -73,7 +73,9 @@ async fn the_client_reads_bytes_after_the_application_and_the_node_have_ended() 
     cluster.stop().await;
     cluster.node = Some(Node::start(cluster.options.clone()).await.unwrap());
 
-    let client = LogClient::new("127.0.0.1", cluster.http_port(), "alice".into());
+    let http = heddle_http::HttpClient::new(Default::default(), None);
+    let reader = LogReader { http, scheme: Default::default(), user: "alice".into() };
+    let client = LogClient::new("127.0.0.1", cluster.http_port(), reader);
     assert_eq!(client.containers(APP).await.unwrap(), [id]);
     assert_eq!(client.containers(OTHER_APP).await.unwrap(), []);
     assert_eq!(client.files(id).await.unwrap()[0], LogFile { name: "odd ?#%".into(), size: 3 });

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
-use crate::rest;
+use crate::rest::{Rest, TrustArgs};
 
 const FILES: [&str; 3] = ["apps.json", "nodes.json", "labels.json"];
 
@@ -19,6 +19,8 @@ pub struct Args {
     /// The directory to save to
     #[arg(long, short, value_name = "DIR", default_value = "capture")]
     out: PathBuf,
+    #[command(flatten)]
+    trust: TrustArgs,
 }
 
 #[derive(Deserialize)]
@@ -28,25 +30,26 @@ struct Node {
 }
 
 /// The items of a reply such as `{"apps": {"app": [...]}}`, and the reply as it came.
-fn listing<T: DeserializeOwned>(url: &str, route: &str) -> Result<(Vec<T>, Vec<u8>)> {
+async fn listing<T: DeserializeOwned>(rest: &Rest, route: &str) -> Result<(Vec<T>, Vec<u8>)> {
     type Reply<T> = BTreeMap<String, Option<BTreeMap<String, Vec<T>>>>;
-    let (mut reply, bytes) = rest::get_with_bytes::<Reply<T>>(url, route)?;
-    let lists = reply.remove(route).with_context(|| format!("{url} gave no list of {route}"))?;
+    let (mut reply, bytes) = rest.get_with_bytes::<Reply<T>>(route).await?;
+    let lists =
+        reply.remove(route).with_context(|| format!("the manager gave no list of {route}"))?;
     Ok((lists.unwrap_or_default().into_values().flatten().collect(), bytes))
 }
 
-pub fn run(Args { url, out }: Args) -> Result<ExitCode> {
-    let dir = out.display();
+pub async fn run(Args { url, out, trust }: Args) -> Result<ExitCode> {
+    let (rest, dir) = (Rest::new(&url, trust), out.display());
     // A manager forgets, so an older capture may be the only record of its time.
     ensure!(
         !FILES.iter().any(|name| out.join(name).exists()),
         "{dir} holds a capture already; name another directory with --out"
     );
-    let (apps, apps_reply) = listing::<IgnoredAny>(&url, "apps")?;
-    let (nodes, nodes_reply) = listing::<Node>(&url, "nodes")?;
+    let (apps, apps_reply) = listing::<IgnoredAny>(&rest, "apps").await?;
+    let (nodes, nodes_reply) = listing::<Node>(&rest, "nodes").await?;
     let mut replies = vec![apps_reply, nodes_reply];
     if nodes.iter().any(|node| !node.labels.is_empty()) {
-        replies.push(rest::get_with_bytes::<IgnoredAny>(&url, "get-node-labels")?.1);
+        replies.push(rest.get_with_bytes::<IgnoredAny>("get-node-labels").await?.1);
     }
     let save = |(name, reply)| fs::write(out.join(name), reply);
     fs::create_dir_all(&out)

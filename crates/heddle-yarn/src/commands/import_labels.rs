@@ -9,7 +9,7 @@ use heddle_model::{Label, LabelInfo, NodeId};
 use heddle_server::FirstLabels;
 use serde_json::Value;
 
-use crate::rest::{self, items};
+use crate::rest::{Rest, TrustArgs, items};
 use crate::{labels_file, local};
 
 #[derive(clap::Args)]
@@ -19,6 +19,8 @@ pub struct Args {
     /// The directory that `heddle serve` will be given [default: ~/.local/share/heddle]
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
+    #[command(flatten)]
+    trust: TrustArgs,
 }
 
 fn label(info: &Value) -> Result<LabelInfo> {
@@ -29,13 +31,14 @@ fn label(info: &Value) -> Result<LabelInfo> {
     })
 }
 
-pub fn run(Args { url, data }: Args) -> Result<ExitCode> {
+pub async fn run(Args { url, data, trust }: Args) -> Result<ExitCode> {
+    let rest = Rest::new(&url, trust);
     let data = data.map_or_else(local::default_data_dir, Ok)?;
-    let labels = rest::get(&url, "get-node-labels")?;
+    let labels = rest.get("get-node-labels").await?;
     let labels: Vec<LabelInfo> =
         items(&labels["nodeLabelInfo"]).iter().map(label).collect::<Result<_>>()?;
     let mut nodes: BTreeMap<NodeId, Label> = BTreeMap::new();
-    for entry in items(&rest::get(&url, "get-node-to-labels")?["nodeToLabels"]["entry"]) {
+    for entry in items(&rest.get("get-node-to-labels").await?["nodeToLabels"]["entry"]) {
         let node: NodeId = entry["key"].as_str().context("a node has no id")?.parse()?;
         for info in items(&entry["value"]["nodeLabelInfo"]) {
             nodes.insert(node.clone(), label(info)?.label);

@@ -31,7 +31,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         matches!(node.state, NodeState::Running | NodeState::Unhealthy | NodeState::Decommissioning)
     });
     let searches = futures_util::stream::iter(nodes).map(async |node| {
-        let logs = LogClient::new(node.id.host.as_str(), node.http_port, cluster.user.clone());
+        let logs = LogClient::new(node.id.host.as_str(), node.http_port, cluster.logs.clone());
         (logs.containers(app).await, logs)
     });
     let (mut containers, mut exit) = (Vec::new(), ExitCode::SUCCESS);

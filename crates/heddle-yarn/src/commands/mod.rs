@@ -88,11 +88,11 @@ impl Command {
             Command::SignIn(args) => sign_in::run(args),
             Command::Backup(args) => block_on(backup::back_up(args)),
             Command::Restore(args) => block_on(backup::restore(args)),
-            Command::ImportLabels(args) => import_labels::run(args),
+            Command::ImportLabels(args) => block_on(import_labels::run(args)),
             Command::Simulate(args) => simulate::run(args),
             Command::Replay(args) => replay::run(args),
             Command::WhatIf(args) => what_if::run(args),
-            Command::Capture(args) => capture::run(args),
+            Command::Capture(args) => block_on(capture::run(args)),
             Command::Sweep => {
                 heddle_node::sweep_when_parent_exits();
                 Ok(ExitCode::SUCCESS)

@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 
 use anyhow::Result;
-use heddle_model::{Grant, UserName};
-use heddle_node::logs::LogClient;
+use heddle_model::Grant;
+use heddle_node::logs::{LogClient, LogReader};
 
 /// A longer line is passed on in pieces.
 const LONGEST_LINE: usize = 1 << 20;
@@ -25,8 +25,8 @@ struct Stream {
 }
 
 impl Follower {
-    pub fn new(grant: Grant, user: UserName, shares_output: bool) -> Follower {
-        let logs = LogClient::new(grant.node.host.as_str(), grant.node_http_port, user);
+    pub fn new(grant: Grant, reader: LogReader, shares_output: bool) -> Follower {
+        let logs = LogClient::new(grant.node.host.as_str(), grant.node_http_port, reader);
         Follower {
             grant,
             logs,

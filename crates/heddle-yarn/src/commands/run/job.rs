@@ -208,8 +208,8 @@ impl Job<'_> {
             bail!(RemoteError::from(failure.exception.unwrap_or_default()));
         }
         self.started += 1;
-        let user = self.cluster.user.clone();
-        self.running.insert(grant.id, (index, Follower::new(grant, user, count > 1)));
+        let reader = self.cluster.logs.clone();
+        self.running.insert(grant.id, (index, Follower::new(grant, reader, count > 1)));
         Ok(())
     }
 

@@ -14,6 +14,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     std::fs::write(out.join("descriptors.bin"), compiler.encode_file_descriptor_set())?;
     prost_build::Config::new()
         .bytes([".hadoop.yarn.ContainerStatusProto.capability"])
+        .skip_debug([".hadoop.common.TokenProto"])
         .compile_fds(compiler.file_descriptor_set())?;
     Ok(())
 }

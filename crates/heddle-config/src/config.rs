@@ -34,6 +34,7 @@ pub struct Config {
     pub tags: crate::TagLimits,
     pub proxy_users: ProxyUsers,
     pub keys: KeySettings,
+    pub delegation: crate::DelegationSettings,
     pub node_rules: NodeRules,
     /// Whether the operator has said that there are no node labels to import.
     pub starts_without_labels: bool,
@@ -115,6 +116,7 @@ impl Config {
             tags: crate::tags::read(reader),
             proxy_users: proxy_users::read(reader),
             keys: keys::read(reader, &manager),
+            delegation: crate::delegation::read(reader),
             node_rules: NodeRules::default(),
             starts_without_labels: reader.flag("heddle.node-labels.start-empty", false),
             web: web::read(reader),

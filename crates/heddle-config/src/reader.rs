@@ -204,6 +204,12 @@ impl<'a> Reader<'a> {
         Some(self.long(key)?.map(|n| bounded(Duration::from_millis(n.max(0).unsigned_abs()))))
     }
 
+    /// A time of at least a millisecond, which may be written with a unit, such as `15m`.
+    pub fn duration_or(&self, key: &str, default: Duration) -> Duration {
+        let time = self.parsed(key, "milliseconds, or a time such as 15m", java::duration);
+        bounded(time.map_or(default, |time| time.value)).max(Duration::from_millis(1))
+    }
+
     pub fn seconds_or(&self, key: &str, default: i64) -> Duration {
         seconds(self.long(key).map_or(default, |setting| setting.value))
     }

@@ -7,6 +7,11 @@ use heddle_model::{Clock, Moment, Timestamp};
 /// A smaller difference between the clocks is rounding, which would make reported times flicker.
 const DRIFT: Duration = Duration::from_millis(20);
 
+/// The date, for what runs beside the manager.
+pub(crate) fn today() -> Timestamp {
+    SystemTime::now().into()
+}
+
 /// Goes on from one reading by the system's monotonic clock, and follows the date wherever it is set.
 pub(crate) struct RealClock {
     base: Clock,

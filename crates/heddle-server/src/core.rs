@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use heddle_manager::input::{Input, Reply, Resume};
-use heddle_manager::{Durability, Effect, Manager, Outputs, Request};
-use heddle_model::{Moment, Timings};
+use heddle_manager::{Durability, Effect, Event, Manager, Outputs, Request};
+use heddle_model::{AppId, Moment, Timings};
 use heddle_wire::{RemoteError, class};
 use tokio::runtime;
 use tokio::sync::{mpsc, oneshot};
@@ -51,9 +51,11 @@ pub(crate) fn stopping() -> RemoteError {
 }
 
 impl Core {
+    /// `ends` is told of each application that ends, after its records have been queued.
     pub(crate) fn spawn(
         manager: Manager,
         effects: mpsc::UnboundedSender<Effect>,
+        ends: Option<mpsc::UnboundedSender<AppId>>,
         write_queue: Arc<WriteQueue>,
         stop: CancellationToken,
     ) -> io::Result<Core> {
@@ -64,9 +66,10 @@ impl Core {
         let driver = Driver {
             clock: RealClock::starting_at(manager.clock()),
             manager,
-            outputs: Outputs::default(),
+            outputs: if ends.is_some() { Outputs::with_events() } else { Outputs::default() },
             callers: Vec::new(),
             effects,
+            ends,
             write_queue: core.write_queue.clone(),
             waits: core.waits.clone(),
         };
@@ -131,6 +134,7 @@ struct Driver {
     /// Who waits for each reply of the turn under way.
     callers: Vec<ReplyTo>,
     effects: mpsc::UnboundedSender<Effect>,
+    ends: Option<mpsc::UnboundedSender<AppId>>,
     write_queue: Arc<WriteQueue>,
     waits: Arc<Stopwatch>,
 }
@@ -176,13 +180,18 @@ impl Driver {
         self.manager.apply(clock, inputs, &mut self.outputs);
 
         // The records go first, since an effect or a reply waits only for those already queued.
-        let Outputs { replies, effects, records, .. } = &mut self.outputs;
+        let Outputs { replies, effects, records, events, .. } = &mut self.outputs;
         if !records.is_empty() {
             self.write_queue.record(take(records).into_iter().map(Entry::Manager).collect());
         }
         for effect in effects.drain(..) {
             // The launcher goes only when the server stops.
             let _ = self.effects.send(effect);
+        }
+        for event in events.drain(..) {
+            if let (Event::Ended(report), Some(ends)) = (event, &self.ends) {
+                let _ = ends.send(report.id);
+            }
         }
         let took = began.elapsed();
         for (caller, reply) in self.callers.drain(..).zip(replies.drain(..)) {

@@ -1,7 +1,7 @@
 //! The server's master keys, and the tokens that it issues with them.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use heddle_config::{KeySchedule, KeySettings};
 use heddle_model::{
@@ -14,6 +14,7 @@ use heddle_wire::{AllocateWriter, ContainerClaim, MasterKey, RemoteError, TokenI
 use parking_lot::RwLock;
 use tokio::time::sleep;
 
+use crate::clock::today;
 use crate::stored::Entry;
 use crate::write_queue::WriteQueue;
 
@@ -37,10 +38,6 @@ pub(crate) struct Ring {
     since: Timestamp,
 }
 
-fn now() -> Timestamp {
-    SystemTime::now().into()
-}
-
 /// A node ignores a key whose id it knows, and a new or restored store cannot tell which those are.
 fn new_key() -> MasterKey {
     MasterKey::generate((getrandom::u32().unwrap_or_default() >> 1).cast_signed())
@@ -49,7 +46,7 @@ fn new_key() -> MasterKey {
 impl Ring {
     fn new(name: &'static str, stored: Option<HeddleKeyRingProto>) -> Result<Ring, Refusal> {
         let Some(HeddleKeyRingProto { current, next, since }) = stored else {
-            return Ok(Ring { name, keys: RwLock::new((new_key(), None)), since: now() });
+            return Ok(Ring { name, keys: RwLock::new((new_key(), None)), since: today() });
         };
         let keys = (current.try_into()?, next.map(TryInto::try_into).transpose()?);
         Ok(Ring { name, keys: RwLock::new(keys), since: Timestamp(since) })
@@ -92,14 +89,14 @@ impl Ring {
         loop {
             let (current, next) = self.with(|current, next| (current.clone(), next.cloned()));
             if next.is_none() {
-                sleep(period.saturating_sub(notice).saturating_sub(now().since(since))).await;
+                sleep(period.saturating_sub(notice).saturating_sub(today().since(since))).await;
             }
             let next = next.unwrap_or_else(new_key);
             write_queue.record(vec![self.entry(&current, Some(&next), since)]);
             write_queue.stored().await?;
             self.keys.write().1 = Some(next.clone());
             sleep(notice).await;
-            since = now();
+            since = today();
             write_queue.record(vec![self.entry(&next, None, since)]);
             *self.keys.write() = (next, None);
             tracing::info!("a new key signs {} tokens", self.name);
@@ -172,7 +169,7 @@ impl Keys {
     }
 
     pub fn container_token(&self, grant: &Grant, grantee: &Grantee, is_master: bool) -> TokenProto {
-        let claim = ContainerClaim { is_master, ..self.claim(grant, grantee, now()) };
+        let claim = ContainerClaim { is_master, ..self.claim(grant, grantee, today()) };
         self.container.with(|key, _| key.container_token(&claim, &self.types))
     }
 
@@ -183,7 +180,7 @@ impl Keys {
         attempt: AttemptId,
         grantee: &Grantee,
     ) -> AllocateWriter {
-        let (mut writer, now) = (AllocateWriter::new(reply), now());
+        let (mut writer, now) = (AllocateWriter::new(reply), today());
         self.container.with(|key, _| {
             for grant in &reply.granted {
                 writer.grant(grant, &self.claim(grant, grantee, now), key, &self.types);

@@ -63,6 +63,7 @@ pub use listeners::{BindError, Listeners, Ports, first_address};
 pub use network::Network;
 pub use recovery::FirstLabels;
 pub use refresh::ConfSource;
+pub use security::{DelegationTokens, IssuedToken, TokenError};
 pub use security::{KerberosLogin, LoginError, Security, own_principal};
 pub use server::{Server, Start, StopReason};
 pub use sign_in::{Session, SignIn, SignInError};
@@ -86,6 +87,8 @@ pub struct Shared {
     /// Whether its state is in ZooKeeper, for a standby to take over.
     pub has_standby: bool,
     pub sign_in: SignIn,
+    pub delegation_tokens: DelegationTokens,
+    client_keys: security::ClientKeys,
     snapshots: Snapshots,
     write_queue: Arc<WriteQueue>,
     editing: editing::Editing,

@@ -10,6 +10,7 @@ use heddle_store::Store;
 
 use crate::editing::Editing;
 use crate::keys::Keys;
+use crate::security::RecoveredTokens;
 use crate::state::{Mark, Serial, empty_zookeeper, mend_rollback};
 use crate::stored::{Entry, Stored, Unreadable};
 use crate::write_queue::Writer;
@@ -27,6 +28,7 @@ pub struct FirstLabels {
 pub(crate) struct Recovered {
     pub manager: Manager,
     pub keys: Keys,
+    pub tokens: RecoveredTokens,
     pub editing: Editing,
     pub writer: Writer,
 }
@@ -35,6 +37,7 @@ pub(crate) struct Recovered {
 struct Beginning {
     manager: Manager,
     keys: Keys,
+    tokens: RecoveredTokens,
     editing: Editing,
     entries: Vec<Entry>,
     serial: Serial,
@@ -47,7 +50,7 @@ struct Beginning {
 /// All that is new about the manager and its keys is stored. On an error, the store is given up.
 pub(crate) async fn recover(start: &mut Start, mut store: Store) -> Result<Recovered, StopReason> {
     let place = store.place();
-    let Beginning { manager, keys, editing, entries, serial, mark, is_restored, ended } =
+    let Beginning { manager, keys, tokens, editing, entries, serial, mark, is_restored, ended } =
         match begin(start, &mut store).await {
             Ok(beginning) => beginning,
             Err(reason) => {
@@ -78,7 +81,7 @@ pub(crate) async fn recover(start: &mut Start, mut store: Store) -> Result<Recov
     for (id, why) in ended {
         tracing::warn!(why, "{id} could not go on");
     }
-    Ok(Recovered { manager, keys, editing, writer })
+    Ok(Recovered { manager, keys, tokens, editing, writer })
 }
 
 async fn begin(start: &mut Start, store: &mut Store) -> Result<Beginning, StopReason> {
@@ -99,7 +102,7 @@ async fn begin(start: &mut Start, store: &mut Store) -> Result<Beginning, StopRe
     }
     let is_restored = mend_rollback(&mut stored, &mark, is_embedded, date);
     let live: BTreeSet<AppId> = stored.live_apps().map(|app| app.info.id).collect();
-    let Stored { mut records, keys, history, serial, .. } = stored;
+    let Stored { mut records, keys, delegation, client_keys, history, serial, .. } = stored;
     if !config.manager.recovers_apps && !records.apps.is_empty() {
         tracing::warn!(
             "the {} stored applications are removed, as yarn.resourcemanager.recovery.enabled is false",
@@ -154,10 +157,12 @@ async fn begin(start: &mut Start, store: &mut Store) -> Result<Beginning, StopRe
     let mut entries = vec![Entry::Format, Entry::Cluster(claim.cluster.clone())];
     entries.extend(keys.entries().into_iter().chain(seen));
     entries.extend(old_labels.into_iter().chain(changes).map(Entry::Manager));
+    let mut tokens = RecoveredTokens { delegation, client_keys };
+    entries.extend(tokens.keep_live(&manager));
     // A commit may be cut short, so the store says that it is a backup until all else is stored.
     entries.extend([Entry::Handover(None), Entry::Backup(None)]);
     let serial = Serial::resume(serial, manager.term());
-    Ok(Beginning { manager, keys, editing, entries, serial, mark, is_restored, ended })
+    Ok(Beginning { manager, keys, tokens, editing, entries, serial, mark, is_restored, ended })
 }
 
 impl FirstLabels {

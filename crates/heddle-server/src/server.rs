@@ -18,6 +18,7 @@ use tokio_util::sync::CancellationToken;
 use crate::callers::Directory;
 use crate::recovery::{FirstLabels, Recovered, recover};
 use crate::security::Guarded;
+use crate::security::{ClientKeys, DelegationTokens, follow_ends};
 use crate::services::{AdminService, ClientService, MasterService, TrackerService};
 use crate::snapshot::Snapshots;
 use crate::state::{Claim, DataDir, serve_copies};
@@ -77,7 +78,8 @@ impl Server {
     pub async fn start(mut start: Start, store: Store) -> Result<Server, StopReason> {
         let security = Security::log_in(&start.config).await;
         let security = Arc::new(security.map_err(|error| StopReason::Fault(error.to_string()))?);
-        let Recovered { manager, keys, editing, writer } = recover(&mut start, store).await?;
+        let Recovered { manager, keys, tokens, editing, writer } =
+            recover(&mut start, store).await?;
         let Start { config, conf, listeners, data, sign_in, .. } = start;
         let Listeners { client, scheduler, tracker, admin, ports } = listeners;
         let types = config.manager.scheduler.resource_types.clone();
@@ -85,12 +87,20 @@ impl Server {
         let ((effects, effects_to_do), stop) =
             (mpsc::unbounded_channel(), CancellationToken::new());
         let links = Links::new(&config, ports.web)?;
-        let core = Core::spawn(manager, effects, write_queue.clone(), stop.clone())?;
+        let (ends, ended) = mpsc::unbounded_channel();
+        let ends = security.kerberos().map(|_| ends);
+        let core = Core::spawn(manager, effects, ends, write_queue.clone(), stop.clone())?;
         let (snapshots, copying) = Snapshots::of(core.clone());
         let shared = Arc::new(Shared {
             links,
             core,
             snapshots,
+            delegation_tokens: DelegationTokens::new(
+                config.delegation,
+                tokens.delegation,
+                write_queue.clone(),
+            ),
+            client_keys: ClientKeys::new(tokens.client_keys, write_queue.clone()),
             write_queue,
             is_fair: config.manager.scheduler.fair.is_some(),
             directory: RwLock::new(Directory::new(&config)),
@@ -114,6 +124,9 @@ impl Server {
         server.serve(2, tracker, TrackerService::new(shared.clone()), NODES_ON_CORE_THREAD);
         server.serve(3, admin, AdminService(shared.clone()), 0);
         server.spawn(copying);
+        server.spawn(follow_ends(shared.clone(), ended));
+        let issuer = shared.clone();
+        server.spawn(async move { issuer.delegation_tokens.remove_expired().await });
         server.spawn(launcher::run(shared.clone(), effects_to_do));
         server.spawn(serve_copies(&data, shared.clone()).await?);
         server.spawn(refresh::watch_allocations(shared.clone()));

@@ -5,19 +5,21 @@ use std::error::Error;
 use std::sync::Arc;
 
 use heddle_model::{
-    AppRecord, Change, Clock, LabelInfo, Moment, NodeRecord, Records, Refusal, ResourceTypes,
-    Submission, Term, Timestamp, UsageRecord,
+    AppId, AppRecord, Change, Clock, LabelInfo, Moment, NodeRecord, Records, Refusal,
+    ResourceTypes, Submission, Term, Timestamp, UsageRecord,
 };
 use heddle_store::{Contents, Write};
 use heddle_wire::Message;
 use heddle_wire::convert::Wire;
 use heddle_wire::proto::{
-    ApplicationSubmissionContextProto, HeddleAppRecordProto, HeddleClockProto, HeddleKeyRingProto,
-    HeddleNodeRecordProto, HeddleTermProto, HeddleUsageRecordProto, NodeLabelsProto,
+    ApplicationSubmissionContextProto, HeddleAppRecordProto, HeddleClientKeyProto,
+    HeddleClockProto, HeddleKeyRingProto, HeddleNodeRecordProto, HeddleTermProto,
+    HeddleUsageRecordProto, NodeLabelsProto,
 };
 use serde::Serialize;
 
 use crate::editing::{History, Revision};
+use crate::security::{ClientKey, DelegationRecord, DelegationRecords};
 use crate::state::{ClusterIdentity, Handover, Serial};
 
 /// The format that is written. It must be raised whenever an earlier Heddle could not use the store.
@@ -41,6 +43,8 @@ pub(crate) enum Entry {
     Backup(Option<Timestamp>),
     Handover(Option<Handover>),
     Keys(&'static str, HeddleKeyRingProto),
+    Delegation(DelegationRecord),
+    ClientKey(AppId, Option<ClientKey>),
     Manager(Change),
     /// A revision by its number, which `None` removes.
     Revision(u64, Option<Arc<Revision>>),
@@ -56,6 +60,8 @@ pub(crate) struct Stored {
     pub handover: Option<Handover>,
     pub records: Records,
     pub keys: BTreeMap<String, HeddleKeyRingProto>,
+    pub delegation: DelegationRecords,
+    pub client_keys: BTreeMap<AppId, ClientKey>,
     pub history: History,
 }
 
@@ -100,6 +106,11 @@ impl Entry {
                 (format!("node:{id}"), node.map(|node| node.to_proto(types).encode_to_vec()))
             }
             Entry::Keys(name, ring) => (format!("keys:{name}"), Some(ring.encode_to_vec())),
+            Entry::Delegation(record) => record.encode(),
+            Entry::ClientKey(id, new) => {
+                let bytes = new.map(|new| HeddleClientKeyProto::from(new).encode_to_vec());
+                (format!("client-key:{id}"), bytes)
+            }
             Entry::Revision(number, new) => {
                 (format!("revision:{number}"), new.map(|new| new.to_bytes()))
             }
@@ -191,6 +202,11 @@ impl Stored {
                 records.apply(Change::Node(id.parse()?, Some(node)));
             }
             ("keys", name) => drop(self.keys.insert(name.to_owned(), Message::decode(bytes)?)),
+            ("delegation", name) => self.delegation.add(name, bytes)?,
+            ("client-key", id) => {
+                self.client_keys
+                    .insert(id.parse()?, HeddleClientKeyProto::decode(bytes)?.try_into()?);
+            }
             ("submission", id) => {
                 // A submission may ask for a resource type that has since been removed. The manager
                 // says so.

@@ -1,17 +1,18 @@
 //! Hadoop's token storage format, used in launch contexts and in a container's token file.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use prost::Message;
 
 use crate::proto::TokenProto;
 use crate::proto::common::CredentialsProto;
+use crate::writable::{Malformed, Reader, put_items, put_number};
 
 const MAGIC: &[u8] = b"HDTS";
 const WRITABLE_FORMAT: u8 = 0;
 const PROTOBUF_FORMAT: u8 = 1;
-/// A number above 127 starts with this less the count of its big-endian bytes.
-const LONG_NUMBER: u8 = 0x90;
 
 /// Tokens and secrets, each under its alias.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -32,7 +33,9 @@ impl Credentials {
             return Ok(Credentials::default());
         }
         match bytes.strip_prefix(MAGIC).and_then(<[u8]>::split_first) {
-            Some((&WRITABLE_FORMAT, rest)) => Reader(rest).credentials(),
+            Some((&WRITABLE_FORMAT, rest)) => {
+                from_writable(Reader(rest)).map_err(|Malformed(why)| CredentialsError(why))
+            }
             Some((&PROTOBUF_FORMAT, rest)) => from_protobuf(rest),
             _ => Err(CredentialsError("they start with neither HDTS 0 nor HDTS 1")),
         }
@@ -43,9 +46,8 @@ impl Credentials {
         let mut out = [MAGIC, &[WRITABLE_FORMAT]].concat();
         put_number(&mut out, self.tokens.len());
         for (alias, token) in &self.tokens {
-            let TokenProto { identifier, password, kind, service } = token;
-            put_items(&mut out, &[alias.as_bytes(), identifier, password]);
-            put_items(&mut out, &[kind.as_bytes(), service.as_bytes()]);
+            put_items(&mut out, &[alias.as_bytes()]);
+            token.write(&mut out);
         }
         put_number(&mut out, self.secrets.len());
         for (alias, secret) in &self.secrets {
@@ -73,60 +75,46 @@ fn from_protobuf(bytes: &[u8]) -> Result<Credentials, CredentialsError> {
     })
 }
 
-fn put_number(out: &mut Vec<u8>, number: usize) {
-    if number < 0x80 {
-        return out.push(number as u8);
+fn from_writable(mut reader: Reader) -> Result<Credentials, Malformed> {
+    let mut credentials = Credentials::default();
+    for _ in 0..reader.count()? {
+        credentials.tokens.insert(reader.text()?, TokenProto::read(&mut reader)?);
     }
-    let bytes = number.to_be_bytes();
-    let significant = &bytes[number.leading_zeros() as usize / 8..];
-    out.push(LONG_NUMBER - significant.len() as u8);
-    out.extend(significant);
+    for _ in 0..reader.count()? {
+        credentials.secrets.insert(reader.text()?, reader.item()?);
+    }
+    Ok(credentials)
 }
 
-fn put_items(out: &mut Vec<u8>, items: &[&[u8]]) {
-    for item in items {
-        put_number(out, item.len());
-        out.extend(*item);
+impl TokenProto {
+    fn read(reader: &mut Reader) -> Result<TokenProto, Malformed> {
+        let (identifier, password) = (reader.item()?, reader.item()?);
+        Ok(TokenProto { identifier, password, kind: reader.text()?, service: reader.text()? })
+    }
+
+    fn write(&self, out: &mut Vec<u8>) {
+        let TokenProto { identifier, password, kind, service } = self;
+        put_items(out, &[identifier, password, kind.as_bytes(), service.as_bytes()]);
+    }
+
+    /// The token as URLs and headers carry it. The text holds the password.
+    pub fn to_text(&self) -> String {
+        let mut bytes = Vec::new();
+        self.write(&mut bytes);
+        BASE64_URL_SAFE_NO_PAD.encode(bytes)
+    }
+
+    /// As Hadoop does, this takes either alphabet of Base64, with or without padding.
+    pub fn from_text(text: &str) -> Result<TokenProto, Malformed> {
+        let text = text.replace('+', "-").replace('/', "_").replace(['=', ' ', '\r', '\n'], "");
+        let bytes = BASE64_URL_SAFE_NO_PAD.decode(text).or(Err(Malformed("it is not Base64")))?;
+        TokenProto::read(&mut Reader(&bytes))
     }
 }
 
-struct Reader<'a>(&'a [u8]);
-
-impl<'a> Reader<'a> {
-    fn credentials(&mut self) -> Result<Credentials, CredentialsError> {
-        let mut credentials = Credentials::default();
-        for _ in 0..self.number()? {
-            let (alias, identifier, password) = (self.text()?, self.item()?, self.item()?);
-            let (kind, service) = (self.text()?, self.text()?);
-            credentials.tokens.insert(alias, TokenProto { identifier, password, kind, service });
-        }
-        for _ in 0..self.number()? {
-            credentials.secrets.insert(self.text()?, self.item()?);
-        }
-        Ok(credentials)
-    }
-
-    fn take(&mut self, count: usize) -> Result<&'a [u8], CredentialsError> {
-        self.0.split_off(..count).ok_or(CredentialsError("they end too soon"))
-    }
-
-    fn number(&mut self) -> Result<usize, CredentialsError> {
-        match self.take(1)?[0] {
-            small @ ..0x80 => Ok(small.into()),
-            first @ 0x8c..LONG_NUMBER => {
-                let bytes = self.take((LONG_NUMBER - first).into())?;
-                Ok(bytes.iter().fold(0, |number, byte| (number << 8) | usize::from(*byte)))
-            }
-            _ => Err(CredentialsError("a length is negative or too large")),
-        }
-    }
-
-    fn item(&mut self) -> Result<Vec<u8>, CredentialsError> {
-        let length = self.number()?;
-        Ok(self.take(length)?.to_vec())
-    }
-
-    fn text(&mut self) -> Result<String, CredentialsError> {
-        String::from_utf8(self.item()?).or(Err(CredentialsError("a name is not UTF-8")))
+impl fmt::Debug for TokenProto {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut token = f.debug_struct("TokenProto");
+        token.field("kind", &self.kind).field("service", &self.service).finish_non_exhaustive()
     }
 }

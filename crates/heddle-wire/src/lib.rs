@@ -7,6 +7,7 @@ mod allocate;
 mod blocking;
 pub mod convert;
 mod credentials;
+mod delegation;
 mod exception;
 mod heartbeat;
 mod launch;
@@ -16,11 +17,13 @@ pub mod proto;
 mod rpc;
 pub mod sasl;
 mod tokens;
+mod writable;
 mod writer;
 
 pub use allocate::AllocateWriter;
 pub use blocking::{blocking, canonical_name};
 pub use credentials::{Credentials, CredentialsError};
+pub use delegation::{DelegationId, RM_DELEGATION_TOKEN};
 pub use exception::{RemoteError, class};
 pub use heartbeat::HeartbeatRequest;
 pub use launch::prepare_master_launch;
@@ -34,6 +37,7 @@ pub use rpc::{
 };
 pub use sasl::{KerberosPort, PortSecurity, ServerPrincipal};
 pub use tokens::{ContainerClaim, MasterKey, TokenId, TokenKind};
+pub use writable::Malformed;
 
 /// An encoded `FileDescriptorSet` of all the messages and services that this crate declares.
 pub const DESCRIPTOR_SET: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));

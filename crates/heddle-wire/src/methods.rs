@@ -171,6 +171,12 @@ protocol! {
         GetQueueInfoRequestProto => GetQueueInfoResponseProto;
     GetQueueUserAcls = "getQueueUserAcls":
         GetQueueUserAclsInfoRequestProto => GetQueueUserAclsInfoResponseProto;
+    GetDelegationToken = "getDelegationToken":
+        GetDelegationTokenRequestProto => GetDelegationTokenResponseProto;
+    RenewDelegationToken = "renewDelegationToken":
+        RenewDelegationTokenRequestProto => RenewDelegationTokenResponseProto;
+    CancelDelegationToken = "cancelDelegationToken":
+        CancelDelegationTokenRequestProto => CancelDelegationTokenResponseProto;
     HeddleExplain = "heddleExplain": HeddleExplainRequestProto => HeddleExplanationProto;
     HeddlePreemptions = "heddlePreemptions":
         HeddlePreemptionsRequestProto => HeddlePreemptionsResponseProto;

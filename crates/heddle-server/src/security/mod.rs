@@ -1,8 +1,11 @@
 //! The server's login, and who is let in on its ports.
 
+mod client_keys;
+mod delegation;
 mod guarded;
 mod login;
 mod service_acls;
+mod tokens;
 
 use std::sync::Arc;
 
@@ -11,8 +14,12 @@ use heddle_model::{Protection, Setting};
 use heddle_wire::{KerberosPort, PortSecurity};
 use parking_lot::RwLock;
 
+pub(crate) use client_keys::{ClientKey, ClientKeys};
+pub(crate) use delegation::{DelegationRecord, DelegationRecords};
+pub use delegation::{DelegationTokens, IssuedToken, TokenError};
 pub(crate) use guarded::{Guard, Guarded};
 pub use login::{KerberosLogin, LoginError, own_principal};
+pub(crate) use tokens::{RecoveredTokens, follow_ends};
 
 /// How the server proves itself, and what it asks of its callers. Only the ACLs can be refreshed.
 pub struct Security {

@@ -17,7 +17,7 @@ use heddle_wire::convert::{
     Wire, expiry_text, parse_expiry, present, priority, queue_info, required, to_protos,
 };
 use heddle_wire::proto::*;
-use heddle_wire::{ClientCall, Peer, RemoteError, Reply, Service, class};
+use heddle_wire::{ClientCall, Delegation, Peer, RemoteError, Reply, Service, class};
 use tokio::sync::Semaphore;
 
 use crate::{AppFilter, Links, Shared, giving_way};
@@ -72,6 +72,13 @@ impl Service for ClientService {
 
     const TAKES_DELEGATION_TOKENS: bool = true;
 
+    async fn delegation(&self, identifier: &[u8]) -> Result<Delegation, RemoteError> {
+        let found = self.0.delegation_tokens.password(identifier);
+        let (id, password) = found.map_err(|why| RemoteError::new(why.class(), why.to_string()))?;
+        let real_user = Some(id.real_user).filter(|name| !name.is_empty()).map(Into::into);
+        Ok(Delegation { password, owner: id.owner.into(), real_user })
+    }
+
     async fn call(&self, peer: &Peer, call: ClientCall) -> Result<Reply, RemoteError> {
         let caller = self.0.caller_at(peer).await?;
         if !has_large_reply(&call) {
@@ -112,9 +119,9 @@ impl ClientService {
                 reply.with(GetApplicationReportResponseProto { application_report })
             }
             ClientCall::GetApplications(filter, reply) => {
-                let apps = self.list(filter, caller).await?;
+                let apps = self.list(filter, caller.clone()).await?;
                 let part = |app: Arc<AppReport>| GetApplicationsResponseProto {
-                    applications: vec![self.report(&app)],
+                    applications: vec![self.report(&app, &caller)],
                 };
                 reply.in_parts(giving_way(apps).map(part))
             }
@@ -222,6 +229,18 @@ impl ClientService {
             ClientCall::GetQueueInfo(request, reply) => {
                 reply.with(self.queue(request, caller).await?)
             }
+            ClientCall::GetDelegationToken(request, reply) => {
+                let (token, _) = server.issue_token(&request.renewer, &caller).await?;
+                reply.with(common::GetDelegationTokenResponseProto { token: Some(token) })
+            }
+            ClientCall::RenewDelegationToken(request, reply) => {
+                let new_expiry_time = server.renew_token(&request.token, &caller).await?.0;
+                reply.with(common::RenewDelegationTokenResponseProto { new_expiry_time })
+            }
+            ClientCall::CancelDelegationToken(request, reply) => {
+                server.cancel_token(&request.token, &caller).await?;
+                reply.with(common::CancelDelegationTokenResponseProto {})
+            }
             ClientCall::HeddleExplain(request, reply) => {
                 let id = app_id(request.app)?;
                 let explanation = server.snapshot(move |m| m.explain(id, &caller)).await??;
@@ -236,12 +255,13 @@ impl ClientService {
         })
     }
 
-    fn report(&self, report: &AppReport) -> ApplicationReportProto {
+    fn report(&self, report: &AppReport, caller: &Caller) -> ApplicationReportProto {
         let (mut proto, tracking) = (report.to_proto(&self.0.types), self.0.links.of_app(report));
         if report.attempt.is_none() {
             (proto.app_resource_usage, proto.progress) = (Some(unknown_usage()), Some(0.0));
         }
         ApplicationReportProto {
+            client_to_am_token: self.0.client_keys.token_for(report, caller),
             tracking_url: tracking.url.or(proto.tracking_url),
             original_tracking_url: tracking.original.or(proto.original_tracking_url),
             ..proto
@@ -296,7 +316,7 @@ impl ClientService {
         let attempt = report.attempt.filter(|_| awaits_master && report.user == caller.user);
         ApplicationReportProto {
             am_rm_token: attempt.map(|attempt| self.0.keys.amrm_token(attempt)),
-            ..self.report(report)
+            ..self.report(report, caller)
         }
     }
 
@@ -359,12 +379,12 @@ impl ClientService {
             (true, false) => 1,
             (true, true) => usize::MAX,
         };
-        let viewer = request.include_applications().then_some(caller);
+        let viewer = request.include_applications().then(|| caller.clone());
         let found =
             self.0.core.call(GetQueue { name: request.queue_name().to_owned(), viewer }).await?;
         // Hadoop's clients take an empty answer, not an error, to mean that there is no such queue.
         let queue_info = found.ok().map(|(queue, apps)| QueueInfoProto {
-            applications: apps.iter().map(|app| self.report(app)).collect(),
+            applications: apps.iter().map(|app| self.report(app, &caller)).collect(),
             ..queue_info(&queue, depth, &self.0.types)
         });
         Ok(GetQueueInfoResponseProto { queue_info })

@@ -46,6 +46,10 @@ impl Service for MasterService {
                 let register = RegisterMaster { attempt, registration: request.into() };
                 let (registered, grantee) = core.call(register).await??;
                 let mut response = registered.to_proto(types);
+                if self.0.security.kerberos().is_some() {
+                    let key = self.0.client_keys.key_of(attempt).await?;
+                    response.client_to_am_token_master_key = Some(key);
+                }
                 if let Some(grantee) = grantee {
                     let containers = &mut response.containers_from_previous_attempts;
                     for (grant, container) in registered.inherited.iter().zip(containers) {

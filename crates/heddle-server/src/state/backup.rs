@@ -147,7 +147,7 @@ pub async fn back_up(data: &DataDir, is_running: bool, file: &Path) -> Result<Su
 }
 
 /// Gives a backup what must not go back with it: the ids that have been used, the keys that running
-/// AMs have, and the history of the conf files.
+/// AMs have, the delegation tokens, some of which were cancelled, and the history of the conf files.
 pub(super) fn keep_newer(backup: &mut Contents, present: &Contents) {
     let (Ok(old), Ok(new)) = (inspect(backup, ""), inspect(present, "")) else { return };
     let Some((old_term, new_term)) = old.records.last_term.zip(new.records.last_term) else {
@@ -160,7 +160,8 @@ pub(super) fn keep_newer(backup: &mut Contents, present: &Contents) {
     put(backup, Entry::Manager(Change::Term(term)));
     // A store that was begun afresh since has keys that none of the backup's AMs know.
     if old.serial.zip(new.serial).is_some_and(|(old, new)| old.is_of_same_store(new)) {
-        let is_kept = |key: &String| key.starts_with("keys:") || key.starts_with("revision");
+        let kept = ["keys:", "client-key:", "delegation:", "revision"];
+        let is_kept = |key: &String| kept.iter().any(|start| key.starts_with(start));
         backup.retain(|key, _| !is_kept(key));
         backup.extend(present.clone().into_iter().filter(|(key, _)| is_kept(key)));
     }

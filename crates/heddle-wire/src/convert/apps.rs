@@ -60,6 +60,7 @@ impl Wire for AppReport {
         };
         let lost = &self.preempted.resource_seconds;
         ApplicationReportProto {
+            client_to_am_token: None,
             application_id: Some(self.id.into()),
             user: Some(self.user.to_string()),
             queue: Some(self.queue.to_string()),

@@ -82,6 +82,7 @@ impl Wire for RegisterResponse {
             scheduled.push(SchedulerResourceTypes::Cpu.into());
         }
         RegisterApplicationMasterResponseProto {
+            client_to_am_token_master_key: None,
             maximum_capability: Some(self.largest_container.to_proto(types)),
             application_ac_ls: vec![
                 acl_entry(AppaccessViewApp, &self.view_acl),

@@ -111,3 +111,30 @@ fn preparing_a_launch_keeps_credentials_and_unknown_fields() {
     assert_eq!((found.tokens.len(), found.secrets.len()), (2, 1));
     assert_eq!(found.tokens[""], token);
 }
+
+/// The keys, identifiers and passwords were taken from a stock manager.
+#[test]
+fn delegation_and_client_tokens_are_hadoops_byte_for_byte() {
+    let bytes = |text: &str| hex::decode(text.replace(' ', "")).unwrap();
+    let identifier = bytes(
+        "0a10616c69636540544553542e4c4f43414c 1203626f62 20dfabdaf9ac34 28dfb38c9aaf34 3003 3802",
+    );
+    let id = heddle_wire::DelegationId::from_protobuf(&identifier).unwrap();
+    let token = MasterKey::new(2, &bytes("4ec559fba2237111")).delegation_token(&id);
+    assert_eq!(token.identifier, identifier);
+    assert_eq!(token.password, bytes("b825cb964c83ecc2226e446d9c0afef6a979105f"));
+    assert_eq!(heddle_wire::proto::TokenProto::from_text(&token.to_text()).as_ref(), Ok(&token));
+    assert!(!format!("{token:?}").contains("password"));
+
+    let app = heddle_model::AppId { cluster: 1798772298077, number: 1 };
+    let attempt = heddle_model::AttemptId { app, number: 1 };
+    let key = MasterKey::new(0, &bytes("fc6115cfa1e849e9"));
+    let token = key.client_to_am_token(attempt, &"alice@TEST.LOCAL".into());
+    assert_eq!(token.password, bytes("311b52f1998489be00684ddff024808a8c8fda3a"));
+
+    let of_hdfs = bytes(
+        "00 10616c69636540544553542e4c4f43414c 047961726e 00 8a01a2cf367d6e 8a01a2f343016e 01 02",
+    );
+    let id = heddle_wire::DelegationId::from_writable(&of_hdfs).unwrap();
+    assert_eq!((&*id.renewer, id.max_date.since(id.issued).as_secs()), ("yarn", 7 * 86_400));
+}

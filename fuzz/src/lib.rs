@@ -3,6 +3,7 @@
 mod rpc;
 mod sasl;
 mod settings;
+mod web;
 
 use heddle_wire::Credentials;
 
@@ -14,13 +15,15 @@ pub struct Target {
     pub seeds: fn() -> Vec<Vec<u8>>,
 }
 
-pub const TARGETS: [Target; 8] = [
+pub const TARGETS: [Target; 10] = [
     Target { name: "rpc", run: rpc::run, seeds: rpc::seeds },
     Target { name: "sasl", run: sasl::digest, seeds: sasl::digest_seeds },
     Target { name: "sasl-layer", run: sasl::layer, seeds: sasl::layer_seeds },
     Target { name: "sasl-exchange", run: sasl::exchange, seeds: sasl::exchange_seeds },
     Target { name: "principal", run: sasl::server_principal, seeds: sasl::server_principal_seeds },
     Target { name: "credentials", run: credentials, seeds: credentials_seeds },
+    Target { name: "keystore", run: web::keystore, seeds: web::keystore_seeds },
+    Target { name: "cookie", run: web::cookie, seeds: web::cookie_seeds },
     Target { name: "amounts", run: settings::amounts_and_acls, seeds: settings::amount_seeds },
     Target { name: "rules", run: settings::rules, seeds: settings::rule_seeds },
 ];

@@ -108,13 +108,22 @@ pub struct StockNode {
 impl StockNode {
     /// Returns once its RPC port and its REST API answer. It may not have registered yet.
     pub fn start(conf_dir: &Path, options: &StockOptions) -> Result<StockNode> {
+        let mut node = StockNode::start_on(conf_dir, options, "127.0.0.1")?;
+        let web = node.web.address();
+        node.daemon.wait_until("REST", || get(web, "/ws/v1/node/info").ok())?;
+        Ok(node)
+    }
+
+    /// Starts a node that calls itself `host`, and waits only for its RPC port, as its web address
+    /// may want TLS or a login.
+    pub fn start_on(conf_dir: &Path, options: &StockOptions, host: &str) -> Result<StockNode> {
         let (rpc, web, localizer) = (Port::reserve()?, Port::reserve()?, Port::reserve()?);
         let scratch = std::path::absolute(options.scratch)?;
         let under_scratch = |name| scratch.join(name).display().to_string();
         let properties = vec![
-            ("yarn.nodemanager.hostname", "127.0.0.1".to_owned()),
+            ("yarn.nodemanager.hostname", host.to_owned()),
             ("yarn.nodemanager.bind-host", "127.0.0.1".to_owned()),
-            ("yarn.nodemanager.address", rpc.address().to_string()),
+            ("yarn.nodemanager.address", format!("{host}:{}", rpc.address().port())),
             ("yarn.nodemanager.webapp.address", web.address().to_string()),
             ("yarn.nodemanager.localizer.address", localizer.address().to_string()),
             ("yarn.nodemanager.local-dirs", under_scratch("local")),
@@ -130,7 +139,6 @@ impl StockNode {
         let class = "org.apache.hadoop.yarn.server.nodemanager.NodeManager";
         let mut daemon = launch("the stock NodeManager", class, conf_dir, options, properties)?;
         daemon.wait_until("RPC", || probe_rpc(&rpc).ok())?;
-        daemon.wait_until("REST", || get(web.address(), "/ws/v1/node/info").ok())?;
         Ok(StockNode { daemon, rpc, web, _localizer: localizer })
     }
 

@@ -3,10 +3,10 @@
 use std::fmt;
 use std::net::Ipv6Addr;
 
-use heddle_model::Setting;
+use heddle_model::{Scheme, Setting};
 
-use crate::java;
 use crate::reader::Reader;
+use crate::{java, tls};
 
 /// A host as it was written, not resolved, and a port. Port 0 asks for any free one.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -68,7 +68,10 @@ fn each(reader: &Reader, suffix: &str, unset: impl Fn(&str, u16) -> Setting<Addr
         scheduler: service("scheduler.address", 8030),
         resource_tracker: service("resource-tracker.address", 8031),
         admin: service("admin.address", 8033),
-        web: service("webapp.address", 8088),
+        web: match tls::scheme(reader) {
+            Scheme::Http => service("webapp.address", 8088),
+            Scheme::Https => service("webapp.https.address", 8090),
+        },
         bind_host: host(reader, "yarn.resourcemanager.bind-host"),
     }
 }

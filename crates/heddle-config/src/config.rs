@@ -58,6 +58,8 @@ pub struct ClientConfig {
     pub resource_types: ResourceTypes,
     pub scheme: heddle_model::Scheme,
     pub tls: crate::ClientTls,
+    /// Whether the web address asks for a Kerberos ticket.
+    pub has_spnego: bool,
     pub security: crate::ClientSecurity,
 }
 
@@ -79,6 +81,7 @@ impl Config {
         let mut config = Config::read(&reader);
         config.failover = crate::failover::read(&reader);
         config.web.tls = crate::tls::read_server(&reader);
+        config.web.login = crate::web_login::read(&reader);
         config.node_rules = node_rules::read_at_start(&reader);
         safety::check_server(&reader, &config);
         reader.finish(config)
@@ -140,6 +143,15 @@ impl ClientConfig {
         let resource_types = resources::types(&reader);
         let (scheme, tls) = (crate::tls::scheme(&reader), crate::tls::read_client(&reader));
         let others = managers.collect();
-        reader.finish(ClientConfig { addresses, others, resource_types, scheme, tls, security })
+        let has_spnego = crate::web_login::is_spnego(&reader);
+        reader.finish(ClientConfig {
+            has_spnego,
+            addresses,
+            others,
+            resource_types,
+            scheme,
+            tls,
+            security,
+        })
     }
 }

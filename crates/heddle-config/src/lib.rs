@@ -45,6 +45,7 @@ mod tls;
 mod topology;
 mod tree_limits;
 mod web;
+mod web_login;
 
 pub use addresses::{Address, Addresses};
 pub use auth_to_local::{AuthToLocal, NameError};
@@ -72,3 +73,4 @@ pub use tags::TagLimits;
 pub use tls::{ClientTls, KeystoreFile, ServerTls, StoreFile, load_client_tls};
 pub use topology::Topology;
 pub use web::WebSettings;
+pub use web_login::{CookieSettings, SpnegoSettings, WebLogin};

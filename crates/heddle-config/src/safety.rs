@@ -3,15 +3,16 @@
 
 use crate::diagnostic::quote;
 use crate::reader::Reader;
-use crate::{Config, Diagnostic, java};
+use crate::{Config, Diagnostic, java, web_login};
 
 /// Filters that keep nobody out. Those for authentication do what
 /// `hadoop.http.authentication.type` says, which has its own check.
-const HARMLESS_FILTERS: [&str; 5] = [
+const HARMLESS_FILTERS: [&str; 6] = [
     "org.apache.hadoop.http.lib.StaticUserWebFilter",
-    "org.apache.hadoop.security.AuthenticationFilterInitializer",
+    web_login::PLAIN_FILTER,
+    web_login::PROXY_USER_FILTER,
     "org.apache.hadoop.security.HttpCrossOriginFilterInitializer",
-    "org.apache.hadoop.yarn.server.security.http.RMAuthenticationFilterInitializer",
+    web_login::TOKEN_FILTER,
     "org.apache.hadoop.yarn.server.webproxy.amfilter.AmFilterInitializer",
 ];
 
@@ -35,9 +36,7 @@ pub(crate) fn check_server(reader: &Reader, config: &Config) {
             reader.refuse(&text.origin, problem, run_open_help(open));
         }
     };
-    only("hadoop.http.authentication.type", "simple", "web authentication");
-    only("yarn.http.policy", "HTTP_ONLY", "TLS");
-    only("yarn.resourcemanager.application-https.policy", "NONE", "TLS");
+    only("yarn.resourcemanager.application-https.policy", "NONE", "TLS certificates for AMs");
     only("yarn.resourcemanager.nodemanager.minimum.version", "NONE", "check of nodes' versions");
     let key = "yarn.resourcemanager.resource-tracker.nm.ip-hostname-check";
     if reader.security_flag(key) {

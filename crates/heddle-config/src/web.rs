@@ -5,7 +5,7 @@ use std::time::Duration;
 use heddle_model::{Scheme, Setting, UserName};
 
 use crate::reader::Reader;
-use crate::{Address, ServerTls, addresses, java};
+use crate::{Address, ServerTls, WebLogin, addresses, java};
 
 const METHODS: [&str; 9] =
     ["GET", "HEAD", "POST", "PUT", "DELETE", "OPTIONS", "PATCH", "TRACE", "CONNECT"];
@@ -25,6 +25,10 @@ pub struct WebSettings {
     pub methods: Option<Setting<Vec<String>>>,
     /// The settings of HTTPS, which is then served in place of HTTP.
     pub tls: Option<ServerTls>,
+    /// `None`: a visitor's own word is taken for who they are.
+    pub login: Option<WebLogin>,
+    /// Whether only administrators may read `/jmx` and `/metrics`.
+    pub metrics_need_admin: bool,
 }
 
 impl WebSettings {
@@ -33,16 +37,22 @@ impl WebSettings {
     }
 }
 
+/// Who a visitor with no name is.
+pub(crate) fn static_user(reader: &Reader) -> UserName {
+    reader.trimmed("hadoop.http.staticuser.user").map_or("dr.who".into(), |name| name.value.into())
+}
+
+/// Reads all but the settings of HTTPS and of logins, which a simulation has no use for.
 pub(crate) fn read(reader: &Reader) -> WebSettings {
     const PROXY: &str = "yarn.web-proxy.address";
-    let anonymous = reader
-        .trimmed("hadoop.http.staticuser.user")
-        .map_or("dr.who".into(), |name| name.value.into());
     let proxy = reader.trimmed(PROXY).and_then(|_| addresses::address(reader, PROXY, PROXY, 9099));
     WebSettings {
+        login: None,
+        metrics_need_admin: reader.flag("hadoop.security.authorization", false)
+            && reader.security_flag("hadoop.security.instrumentation.requires.admin"),
         anonymous: reader
             .flag("hadoop.http.authentication.simple.anonymous.allowed", true)
-            .then_some(anonymous),
+            .then(|| static_user(reader)),
         takes_submissions: reader.flag("yarn.webapp.enable-rest-app-submissions", true),
         proxy: proxy.map(|proxy| proxy.value),
         proxy_timeout: proxy_timeout(reader),

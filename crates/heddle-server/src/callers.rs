@@ -143,6 +143,11 @@ impl Shared {
         self.network.is_among(from.to_canonical(), hosts).await.unwrap_or(false)
     }
 
+    /// Whether the settings let `user` act for anyone else.
+    pub fn is_proxy_user(&self, user: &UserName) -> bool {
+        self.directory().proxy_users.contains_key(user)
+    }
+
     pub(crate) fn edit_directory(&self, edit: impl FnOnce(&mut Directory)) {
         edit(&mut self.directory.write());
     }

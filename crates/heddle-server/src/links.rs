@@ -6,13 +6,15 @@ use std::net::{IpAddr, SocketAddr};
 use heddle_config::{Address, Config};
 use heddle_model::{
     AppId, AppReport, AppState, AttemptReport, AttemptState, ContainerSite, MasterRegistration,
-    UserName,
+    NodeId, Scheme, UserName,
 };
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 const PATH_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
 pub struct Links {
+    /// The scheme of every web address, the nodes' too.
+    pub scheme: Scheme,
     /// The manager's web address, as others reach it.
     pub web: Address,
     /// The address of applications' pages: a standalone proxy's, or else the web address.
@@ -38,15 +40,16 @@ impl Links {
     pub(crate) fn new(config: &Config, bound: SocketAddr) -> io::Result<Links> {
         let web = reachable(&Address { port: bound.port(), ..config.addresses.web.value.clone() })?;
         let proxy = config.web.proxy.as_ref().map(reachable);
-        Ok(Links { proxy: proxy.transpose()?.unwrap_or(web.clone()), web })
+        let proxy = proxy.transpose()?.unwrap_or(web.clone());
+        Ok(Links { scheme: config.web.scheme(), proxy, web })
     }
 
     pub fn app_page(&self, app: AppId) -> String {
-        format!("http://{}/cluster/app/{app}", self.web)
+        format!("{}://{}/cluster/app/{app}", self.scheme, self.web)
     }
 
     pub fn proxied(&self, app: AppId) -> String {
-        format!("http://{}/proxy/{app}/", self.proxy)
+        format!("{}://{}/proxy/{app}/", self.scheme, self.proxy)
     }
 
     pub fn of_app(&self, app: &AppReport) -> Tracking {
@@ -76,8 +79,13 @@ impl Links {
         }
     }
 
-    pub fn logs(site: &ContainerSite, user: &UserName) -> String {
-        let (host, user) = (&site.node.host, utf8_percent_encode(user.as_str(), PATH_SEGMENT));
-        format!("http://{host}:{}/node/containerlogs/{}/{user}", site.http_port, site.id)
+    /// A node's web address, with no path.
+    pub fn node(&self, node: &NodeId, http_port: u16) -> String {
+        format!("{}://{}:{http_port}", self.scheme, node.host)
+    }
+
+    pub fn logs(&self, site: &ContainerSite, user: &UserName) -> String {
+        let user = utf8_percent_encode(user.as_str(), PATH_SEGMENT);
+        format!("{}/node/containerlogs/{}/{user}", self.node(&site.node, site.http_port), site.id)
     }
 }

@@ -11,9 +11,13 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use heddle_http::{Busy, Turn};
 use heddle_model::{Refusal, RefusalKind};
+use heddle_server::TokenError;
 use heddle_wire::{RemoteError, class};
 
 use crate::response_body::{ResponseBody, object};
+
+const AUTHENTICATION: &str =
+    "org.apache.hadoop.security.authentication.client.AuthenticationException";
 
 pub type Answered = Result<Answer, Failure>;
 
@@ -105,11 +109,13 @@ pub async fn heavy<T: Send + 'static>(
 pub struct Failure {
     pub status: StatusCode,
     pub message: String,
+    /// The exception's class, if it is not the one that goes with the status.
+    class: Option<&'static str>,
 }
 
 impl Failure {
     pub fn new(status: StatusCode, message: impl ToString) -> Failure {
-        Failure { status, message: message.to_string() }
+        Failure { status, message: message.to_string(), class: None }
     }
 
     pub fn bad_request(message: impl ToString) -> Failure {
@@ -122,6 +128,32 @@ impl Failure {
 
     pub fn not_found(message: impl ToString) -> Failure {
         Failure::new(StatusCode::NOT_FOUND, message)
+    }
+
+    /// A ticket or a token that proves nothing.
+    pub fn bad_login(message: impl ToString) -> Failure {
+        Failure { class: Some(AUTHENTICATION), ..Failure::forbidden(message) }
+    }
+
+    pub fn of_token_login(error: TokenError) -> Failure {
+        match error {
+            TokenError::NotStored(error) => error.into(),
+            error => Failure::bad_login(format!("{}: {error}", error.class())),
+        }
+    }
+
+    /// A service that may not act for a user, or whose groups cannot be told.
+    pub fn of_do_as(error: RemoteError) -> Failure {
+        let class = (error.class == class::AUTHORIZATION).then_some(class::AUTHORIZATION);
+        Failure { class, ..error.into() }
+    }
+
+    pub fn no_web_login() -> Failure {
+        Failure::forbidden(
+            "the cluster has Kerberos, so a name is no proof of who you are, and its web address \
+             has no login; set hadoop.http.authentication.type to kerberos, or set \
+             heddle.web.anonymous-reads to true to let anyone read",
+        )
     }
 }
 
@@ -163,17 +195,17 @@ impl From<Refusal> for Failure {
 
 impl IntoResponse for Failure {
     fn into_response(self) -> Response {
-        let (package, name) = match self.status {
-            StatusCode::BAD_REQUEST => ("yarn.webapp", "BadRequestException"),
-            StatusCode::NOT_FOUND => ("yarn.webapp", "NotFoundException"),
-            StatusCode::FORBIDDEN => ("yarn.webapp", "ForbiddenException"),
-            StatusCode::UNAUTHORIZED => ("security.authorize", "AuthorizationException"),
-            _ => ("yarn.exceptions", "YarnException"),
-        };
+        let class = self.class.unwrap_or(match self.status {
+            StatusCode::BAD_REQUEST => "org.apache.hadoop.yarn.webapp.BadRequestException",
+            StatusCode::NOT_FOUND => "org.apache.hadoop.yarn.webapp.NotFoundException",
+            StatusCode::FORBIDDEN => "org.apache.hadoop.yarn.webapp.ForbiddenException",
+            StatusCode::UNAUTHORIZED => class::AUTHORIZATION,
+            _ => class::YARN,
+        });
         let body = object! {
-            "exception": name,
+            "exception": class.rsplit('.').next(),
             "message": &self.message,
-            "javaClassName": format!("org.apache.hadoop.{package}.{name}"),
+            "javaClassName": class,
         };
         (self.status, axum::Extension(self), Answer::wrapped("RemoteException", body))
             .into_response()

@@ -8,14 +8,16 @@ use axum::http::StatusCode;
 use axum::http::header::{AUTHORIZATION, COOKIE};
 use axum::http::request::Parts;
 use cookie::{Cookie, SameSite};
-use heddle_model::UserName;
+use heddle_model::{Scheme, UserName};
 use heddle_server::{Session, Shared, SignIn};
 
+use crate::Site;
 use crate::answer::Failure;
 use crate::request_context::header;
+use crate::security::{TokenHolder, Visitor};
 
 pub struct Identity {
-    /// The user whom a token, a trusted proxy or a session's cookie proves.
+    /// The user whom a ticket, a token, a trusted proxy or a cookie proves.
     pub proven: Option<UserName>,
     /// The session, if its cookie is the proof.
     pub session: Option<Session>,
@@ -41,7 +43,7 @@ impl Kept {
         let mut cookie = Cookie::new(self.name(server), value);
         cookie.set_max_age(life.and_then(|life| life.try_into().ok()));
         let cookie = Cookie::build(cookie).path("/").http_only(true).same_site(SameSite::Lax);
-        cookie.build().encoded().to_string()
+        cookie.secure(server.links.scheme == Scheme::Https).build().encoded().to_string()
     }
 
     fn get(self, server: &Shared, request: &Parts) -> Option<String> {
@@ -53,9 +55,17 @@ impl Kept {
 }
 
 impl Identity {
-    pub async fn of(server: &Shared, request: &Parts) -> Result<Identity, Failure> {
+    pub async fn of(site: &Site, request: &Parts) -> Result<Identity, Failure> {
+        let server = &*site.server;
         let peer = request.extensions.get::<ConnectInfo<SocketAddr>>();
         let from = peer.ok_or_else(|| Failure::forbidden("the connection has no address"))?.ip();
+        if site.security.has_spnego() {
+            let proven = match request.extensions.get::<Visitor>() {
+                Some(Visitor::Kerberos(principal)) => Some(principal.clone()),
+                _ => request.extensions.get::<TokenHolder>().map(|holder| holder.owner.clone()),
+            };
+            return Ok(Identity { proven, session: None, remembered: None, from });
+        }
         let credentials =
             header(&request.headers, AUTHORIZATION).and_then(|all| all.split_once(' '));
         let bearer = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));

@@ -11,6 +11,7 @@ mod proxy;
 mod request_context;
 mod response_body;
 mod rest;
+mod security;
 mod standby;
 
 use std::sync::Arc;
@@ -25,6 +26,7 @@ use heddle_wire::{Admission, Listener, RefusalLog};
 pub use rest::explanation_json;
 
 pub use console::sign_in_link;
+pub use security::{WebSecurity, WebSecurityError};
 pub use standby::{Outlook, stand_by};
 
 use answer::Failure;
@@ -32,6 +34,7 @@ use answer::Failure;
 /// What every handler has.
 struct Site {
     server: Arc<Shared>,
+    security: WebSecurity,
     hostname: String,
     admission: Admission,
     own_names: OwnNames,
@@ -45,11 +48,12 @@ struct Site {
 type Routes = Router<Arc<Site>>;
 
 /// Never returns. Dropping it closes the port.
-pub async fn serve(listener: Listener, server: Arc<Shared>) {
+pub async fn serve(listener: Listener, server: Arc<Shared>, security: WebSecurity) {
     let (outbox, fetches, averages, samples) = Default::default();
     let own_names = OwnNames::new(Some(&server.links.web.host));
     let site = Arc::new(Site {
         server,
+        security,
         hostname: hostname(),
         admission: listener.admission(),
         own_names,
@@ -59,17 +63,25 @@ pub async fn serve(listener: Listener, server: Arc<Shared>) {
         averages,
         samples,
     });
-    let router = rest::routes()
+    let mut router = rest::routes()
         .merge(console::routes())
         .route("/health", get(health))
         .route("/jmx", get(metrics::jmx))
         .route("/metrics", get(metrics::prometheus))
         .route("/proxy/{*path}", any(proxy::forward))
-        .fallback(not_found)
-        .layer(middleware::from_fn_with_state(site.clone(), request_context::guard))
-        .layer(middleware::from_fn(answer::render))
-        .with_state(site.clone());
-    let port = heddle_http::serve(listener, Default::default(), router, site.outbox.clone());
+        .fallback(not_found);
+    // The layer that is added last is the first to see a request.
+    let gate = site.security.gate.clone();
+    if let Some(gate) = gate.clone() {
+        let state = (site.clone(), gate);
+        router = router.layer(middleware::from_fn_with_state(state, security::check_visitor));
+    }
+    router = router.layer(middleware::from_fn_with_state(site.clone(), request_context::guard));
+    if let Some(gate) = gate {
+        router = router.layer(middleware::from_fn_with_state(gate, security::admit));
+    }
+    let router = router.layer(middleware::from_fn(answer::render)).with_state(site.clone());
+    let port = heddle_http::serve(listener, site.security.transport(), router, site.outbox.clone());
     tokio::join!(port, site.samples.keep(&site.server));
 }
 

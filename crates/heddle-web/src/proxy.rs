@@ -4,21 +4,21 @@ use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::header::{self, HeaderName};
 use axum::http::{HeaderValue, Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Redirect, Response};
-use heddle_model::{AppId, NodeId, UserName};
+use heddle_http::{Endpoint, FetchError};
+use heddle_model::{AppId, Authentication, NodeId, Scheme, UserName};
+use heddle_server::Links;
 use heddle_wire::Admission;
-use hyper_util::rt::TokioIo;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tokio::net::{TcpSocket, TcpStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::Site;
 use crate::answer::Failure;
-use crate::request_context::{RequestContext, id};
+use crate::request_context::{RequestContext, header, id};
 
 /// Marks the proxy's requests, so that the manager never answers one itself.
 pub const VIA: &str = "1.1 heddle";
@@ -66,6 +66,31 @@ pub async fn forward(
     context: RequestContext,
     request: Request,
 ) -> Result<Response, Failure> {
+    let response = answer(&site, &context, request).await?;
+    // A client that follows a redirect sends its token's header along, wherever an AM points it.
+    if context.caller.authentication == Authentication::Token
+        && let Some(to) = header(response.headers(), header::LOCATION)
+        && !is_within_cluster(to, &context.server.links)
+    {
+        return Err(Failure::forbidden(format!(
+            "the page is at {to:.1000}, which must not be shown your token; go there without it"
+        )));
+    }
+    Ok(response)
+}
+
+/// Whether a redirect leads to this server or to the standalone proxy.
+fn is_within_cluster(location: &str, links: &Links) -> bool {
+    let is_relative = fluent_uri::UriRef::parse(location)
+        .is_ok_and(|to| to.scheme().is_none() && to.authority().is_none());
+    is_relative || location.starts_with(&format!("{}://{}/", links.scheme, links.proxy))
+}
+
+async fn answer(
+    site: &Site,
+    context: &RequestContext,
+    request: Request,
+) -> Result<Response, Failure> {
     if ![Method::GET, Method::HEAD, Method::PUT].contains(request.method()) {
         return Err(Failure::new(
             StatusCode::METHOD_NOT_ALLOWED,
@@ -78,21 +103,19 @@ pub async fn forward(
     let (app, links): (AppId, _) = (id(app)?, &context.server.links);
     let query = request.uri().query();
     let redirect = |to: &str| Ok(Redirect::temporary(to).into_response());
-    if !is_at_proxy_address(&context) {
+    if !is_at_proxy_address(context) {
         let query = query.map(|query| format!("?{query}")).unwrap_or_default();
         return redirect(&format!("{}{rest}{query}", links.proxied(app)));
     }
     let report = context.app_report(app).await?;
     let own = links.of_app(&report).original.filter(|own| *own != links.app_page(app));
-    let Some(base) = own.as_deref().and_then(tracking_uri) else {
+    let Some(base) = own.as_deref().and_then(|own| tracking_uri(own, links.scheme)) else {
         let query = query.map(|query| format!("?{query}")).unwrap_or_default();
         return redirect(&format!("/cluster/app/{app}{query}"));
     };
     let target = target(&base, rest, query);
     if report.state.has_ended() {
-        let (scheme, authority) = (base.scheme_str(), base.authority().map(|all| all.as_str()));
-        let origin = format!("{}://{}", scheme.unwrap_or("http"), authority.unwrap_or_default());
-        return redirect(&format!("{origin}{target}"));
+        return redirect(&format!("{}{target}", origin_of(&base)));
     }
     let permit = site.fetches.0.clone().try_acquire_owned().map_err(|_| {
         let why = "too many pages are on their way from applications; try again";
@@ -100,8 +123,8 @@ pub async fn forward(
     })?;
     let patience = context.server.web.proxy_timeout;
     let fetched =
-        tokio::time::timeout(patience, fetch(&context, &base, &target, request, permit)).await;
-    let reply = fetched.map_err(io::Error::from).flatten().map_err(|error| {
+        tokio::time::timeout(patience, fetch(site, context, &base, &target, request, permit)).await;
+    let reply = fetched.unwrap_or(Err(FetchError::TimedOut)).map_err(|error| {
         Failure::new(
             StatusCode::BAD_GATEWAY,
             format!("cannot get the pages of {app} from {base}: {error}"),
@@ -116,7 +139,7 @@ pub async fn forward(
     if let Some(Ok(to)) = location.map(|to| HeaderValue::try_from(relocate(to, &base, app))) {
         response.headers_mut().insert(header::LOCATION, to);
     }
-    if needs_sandbox(&site, &context, &report.user).await {
+    if needs_sandbox(site, context, &report.user).await {
         response
             .headers_mut()
             .insert(header::CONTENT_SECURITY_POLICY, HeaderValue::from_static(SANDBOX));
@@ -134,10 +157,9 @@ pub async fn forward(
 fn is_at_proxy_address(context: &RequestContext) -> bool {
     let links = &context.server.links;
     let was_asked_for = |asked: Uri| {
-        asked.port_u16().unwrap_or(80) == links.proxy.port
-            && asked.host().is_some_and(|host| {
-                host.trim_matches(['[', ']']).eq_ignore_ascii_case(&links.proxy.host)
-            })
+        Endpoint::of(&asked).is_ok_and(|asked| {
+            asked.port == links.proxy.port && asked.host.eq_ignore_ascii_case(&links.proxy.host)
+        })
     };
     links.proxy == links.web || context.origin.parse().is_ok_and(was_asked_for)
 }
@@ -153,17 +175,26 @@ fn target(base: &Uri, rest: &str, query: Option<&str>) -> String {
 }
 
 /// These pages have the console's origin, so their scripts could edit queues in an editor's name.
-/// An owner's name is taken on trust, and so counts only where no other user can submit.
+/// Under Kerberos they could also get a token of any visitor, or submit as them. Without it, an
+/// owner's name is taken on trust, and so counts only where no other user can submit.
 async fn needs_sandbox(site: &Site, context: &RequestContext, owner: &UserName) -> bool {
+    if site.security.gate.is_some() && context.is_proven {
+        // The browser of a user who may act for others holds that right too.
+        let is_own = site.server.security.kerberos().is_some()
+            && *owner == context.caller.user
+            && !site.server.is_proxy_user(owner);
+        return !is_own || context.editor().await.is_ok();
+    }
     let is_private = site.admission != Admission::Anyone;
     let is_own = is_private && *owner == context.caller.user && *owner == context.server.user;
     !is_own && context.editor().await.is_ok()
 }
 
 /// An AM may leave the scheme out. Any but the web's own is not followed.
-fn tracking_uri(text: &str) -> Option<Uri> {
+fn tracking_uri(text: &str, usual: Scheme) -> Option<Uri> {
     let uri: Uri =
-        if text.contains("://") { text.parse() } else { format!("http://{text}").parse() }.ok()?;
+        if text.contains("://") { text.parse() } else { format!("{usual}://{text}").parse() }
+            .ok()?;
     matches!(uri.scheme_str(), Some("http" | "https")).then_some(uri)
 }
 
@@ -185,18 +216,16 @@ async fn connect(context: &RequestContext, master: &NodeId) -> io::Result<TcpStr
 }
 
 async fn fetch(
+    site: &Site,
     context: &RequestContext,
     base: &Uri,
     target: &str,
     request: Request,
     permit: OwnedSemaphorePermit,
-) -> io::Result<Response> {
-    let (Some("http"), Some(host)) = (base.scheme_str(), base.host()) else {
-        return Err(io::Error::other("Heddle does not implement TLS"));
-    };
-    let port = base.port_u16().unwrap_or(80);
-    let node = NodeId { host: host.trim_matches(['[', ']']).into(), port };
-    let stream = connect(context, &node).await?;
+) -> Result<Response, FetchError> {
+    let endpoint = Endpoint::of(base)?;
+    let (host, port) = (base.host().unwrap_or_default(), endpoint.port);
+    let stream = connect(context, &NodeId { host: endpoint.host.as_str().into(), port }).await?;
 
     let (head, body) = request.into_parts();
     let user = utf8_percent_encode(context.caller.user.as_str(), COOKIE_VALUE);
@@ -210,16 +239,17 @@ async fn fetch(
         onward = onward.header(name, value);
     }
     let onward = onward.body(body).map_err(io::Error::other)?;
-    let handshake = hyper::client::conn::http1::handshake(TokioIo::new(stream));
-    let (mut sender, connection) = handshake.await.map_err(io::Error::other)?;
-    // The connection ends with the reply's body.
-    tokio::spawn(async move { (connection.await, drop(permit)) });
-    Ok(sender.send_request(onward).await.map_err(io::Error::other)?.map(Body::new))
+    site.security.client.exchange(stream, &endpoint, onward, permit).await
+}
+
+fn origin_of(base: &Uri) -> String {
+    let authority = base.authority().map_or("", |authority| authority.as_str());
+    format!("{}://{authority}", base.scheme_str().unwrap_or_default())
 }
 
 /// A redirect to the application's own address becomes one to the same page here.
 fn relocate(location: &str, base: &Uri, app: AppId) -> String {
-    let own = format!("http://{}", base.authority().map_or("", |authority| authority.as_str()));
+    let own = origin_of(base);
     let path = location.strip_prefix(&own).unwrap_or(location);
     if !path.starts_with('/') || path.starts_with("//") {
         return location.to_owned();
@@ -238,7 +268,8 @@ mod tests {
 
     #[test]
     fn only_redirects_to_the_applications_own_pages_are_changed() {
-        let (base, app) = (tracking_uri("am:4040/ui").unwrap(), AppId { cluster: 1, number: 2 });
+        let (base, app) =
+            (tracking_uri("am:4040/ui", Scheme::Http).unwrap(), AppId { cluster: 1, number: 2 });
         for (location, expected) in [
             ("http://am:4040/ui/jobs/?a=1", "/proxy/application_1_0002/jobs/?a=1"),
             ("/ui/jobs", "/proxy/application_1_0002/jobs"),
@@ -248,6 +279,6 @@ mod tests {
         ] {
             assert_eq!(relocate(location, &base, app), expected);
         }
-        assert_eq!(tracking_uri("file:///etc/passwd"), None);
+        assert_eq!(tracking_uri("file:///etc/passwd", Scheme::Http), None);
     }
 }

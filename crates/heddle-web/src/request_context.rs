@@ -13,13 +13,14 @@ use axum::response::{IntoResponse, Response};
 use heddle_http::{Outbox, OwnNames, Turn};
 use heddle_manager::Manager;
 use heddle_manager::input::GetApp;
-use heddle_model::{AppId, AppReport, Caller, Refusal, ResourceTypes, UserName};
+use heddle_model::{AppId, AppReport, Authentication, Caller, Refusal, ResourceTypes, UserName};
 use heddle_server::editing::Editor;
 use heddle_server::{Session, Shared, audit_log};
 use heddle_wire::LONGEST_USER_NAME;
 
 use crate::answer::Failure;
 use crate::identity::Identity;
+use crate::security::{Gate, TokenHolder, Visitor};
 use crate::{Site, console, proxy};
 
 /// What every handler knows of its request, and its way to the manager.
@@ -87,6 +88,74 @@ pub fn header(headers: &HeaderMap, name: impl axum::http::header::AsHeaderName) 
     headers.get(name).map(|value| value.to_str().unwrap_or_default())
 }
 
+fn check_length(name: &str) -> Result<UserName, Failure> {
+    if name.len() > LONGEST_USER_NAME {
+        let why = format!("a user's name may have {LONGEST_USER_NAME} bytes; give a shorter one");
+        return Err(Failure::bad_request(why));
+    }
+    Ok(name.into())
+}
+
+/// The user for whom the sender asks to act, and then the sender; or else the sender alone.
+fn user_and_service(
+    sender: &UserName,
+    query: &Query,
+) -> Result<(UserName, Option<UserName>), Failure> {
+    let sender = check_length(sender.as_str())?;
+    let mut others = query.0.iter().filter(|(name, _)| name.eq_ignore_ascii_case("doAs"));
+    Ok(match others.find(|(_, other)| !other.is_empty()) {
+        Some((_, other)) => (check_length(other)?, Some(sender)),
+        None => (sender, None),
+    })
+}
+
+/// The caller where a name is taken on trust.
+async fn named_caller(
+    server: &Shared,
+    identity: &Identity,
+    query: &Query,
+) -> Result<Caller, Failure> {
+    let Identity { proven, remembered, from, .. } = identity;
+    let named = query.get("user.name").map(UserName::from);
+    let sender = [proven, &named, remembered, &server.web.anonymous].into_iter().flatten().next();
+    let sender = sender.ok_or_else(|| {
+        Failure::new(StatusCode::UNAUTHORIZED, "say who you are with ?user.name=NAME")
+    })?;
+    let (user, service) = user_and_service(sender, query)?;
+    Ok(server.caller(user, service, *from).await?)
+}
+
+/// The caller where only proof counts. As in Hadoop, a token's holder cannot ask to act for another.
+async fn proven_caller(
+    server: &Shared,
+    gate: &Gate,
+    request: &Parts,
+    identity: &Identity,
+    query: &Query,
+) -> Result<Caller, Failure> {
+    if let Some(TokenHolder { owner, real_user }) = request.extensions.get().cloned() {
+        return Ok(server.token_caller(owner, real_user).await?);
+    }
+    let (visitor, from) = (request.extensions.get::<Visitor>(), identity.from);
+    let (authentication, (user, service)) = match (visitor, &identity.proven) {
+        (Some(Visitor::Kerberos(principal)), _) if gate.takes_do_as() => {
+            (Authentication::Kerberos, user_and_service(principal, query)?)
+        }
+        (Some(Visitor::Kerberos(principal)), _) => {
+            (Authentication::Kerberos, (principal.clone(), None))
+        }
+        (_, Some(proven)) => (Authentication::Simple, user_and_service(proven, query)?),
+        (Some(Visitor::Reader), None) => {
+            (Authentication::Simple, (gate.static_user().clone(), None))
+        }
+        (_, None) => return Err(Failure::no_web_login()),
+    };
+    server
+        .authenticated_caller(authentication, user, service, from)
+        .await
+        .map_err(Failure::of_do_as)
+}
+
 impl FromRequestParts<Arc<Site>> for RequestContext {
     type Rejection = Failure;
 
@@ -95,25 +164,15 @@ impl FromRequestParts<Arc<Site>> for RequestContext {
         site: &Arc<Site>,
     ) -> Result<RequestContext, Failure> {
         let (server, query) = (site.server.clone(), Query::of(parts.uri.query()));
-        let Identity { proven, session, remembered, from } = Identity::of(&server, parts).await?;
-        let (is_proven, named) = (proven.is_some(), query.get("user.name").map(UserName::from));
-        let user = proven.or(named).or(remembered).or(server.web.anonymous.clone());
-        let user = user.ok_or_else(|| {
-            Failure::new(StatusCode::UNAUTHORIZED, "say who you are with ?user.name=NAME")
-        })?;
-        let other = query.get("doAs").or(query.get("doas"));
-        if user.as_str().len().max(other.map_or(0, str::len)) > LONGEST_USER_NAME {
-            let why =
-                format!("a user's name may have {LONGEST_USER_NAME} bytes; give a shorter one");
-            return Err(Failure::bad_request(why));
-        }
-        let caller = match other {
-            Some(other) => server.caller(other.into(), Some(user), from).await?,
-            None => server.caller(user, None, from).await?,
+        let identity = Identity::of(site, parts).await?;
+        let caller = match &site.security.gate {
+            Some(gate) => proven_caller(&server, gate, parts, &identity, &query).await?,
+            None => named_caller(&server, &identity, &query).await?,
         };
+        let (is_proven, session) = (identity.proven.is_some(), identity.session);
         let host = header(&parts.headers, HOST)
             .map_or_else(|| server.links.web.to_string(), str::to_owned);
-        let (origin, outbox) = (format!("http://{host}"), site.outbox.clone());
+        let (origin, outbox) = (format!("{}://{host}", server.links.scheme), site.outbox.clone());
         Ok(RequestContext { server, caller, is_proven, session, query, origin, outbox })
     }
 }
@@ -196,7 +255,8 @@ pub async fn guard(
         return Ok(([(ALLOW, allowed.unwrap_or_default())], refusal).into_response());
     }
     if !request.method.is_safe() {
-        let is_proven = Identity::of(&site.server, &request).await?.proven.is_some();
+        let is_proven =
+            site.security.has_spnego() || Identity::of(&site, &request).await?.proven.is_some();
         check_origin(headers, (!is_proven).then_some(&site.own_names)).map_err(|why| {
             let (uri, query) = (&request.uri, Query::of(request.uri.query()));
             let (user, path) = (query.get("user.name").unwrap_or_default(), uri.path());
@@ -215,7 +275,7 @@ pub async fn guard(
 /// Only browsers send these headers, and a page cannot forge or drop them. The host's name counts
 /// too: another site can make its own name lead here, and its pages then have this origin. They
 /// have no proof of identity, so a request that has one may come under any name.
-fn check_origin(headers: &HeaderMap, own_names: Option<&OwnNames>) -> Result<(), &'static str> {
+pub fn check_origin(headers: &HeaderMap, own_names: Option<&OwnNames>) -> Result<(), &'static str> {
     let (origin, site) = (header(headers, ORIGIN), header(headers, "sec-fetch-site"));
     if origin.is_none() && site.is_none() {
         return Ok(());

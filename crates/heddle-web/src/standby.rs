@@ -2,17 +2,21 @@
 
 use std::time::SystemTime;
 
+use axum::extract::{Request, State};
 use axum::http::header::LOCATION;
 use axum::http::{StatusCode, Uri};
+use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Router, middleware};
-use heddle_model::Timestamp;
+use heddle_model::{Caller, Scheme, Timestamp};
 use heddle_wire::Listener;
 use tokio::sync::watch;
 
+use crate::answer::Failure;
 use crate::metrics::Spelling;
 use crate::request_context::Query;
+use crate::security::{Visitor, WebSecurity, admit};
 use crate::{answer, metrics, rest};
 
 /// Tools look for these words.
@@ -35,38 +39,74 @@ fn health(outlook: &Outlook) -> (StatusCode, &'static str) {
     }
 }
 
-fn redirect(active: Option<&str>, uri: &Uri) -> Response {
+fn redirect(scheme: Scheme, active: Option<&str>, uri: &Uri) -> Response {
     let Some(active) = active else {
         return (StatusCode::SERVICE_UNAVAILABLE, format!("{NOTICE} No manager is active now.\n"))
             .into_response();
     };
-    let url = format!("http://{active}{}", uri.path_and_query().map_or("/", |rest| rest.as_str()));
+    let page = format!("{scheme}://{active}{}", uri.path());
+    let url = uri.query().map_or(page.clone(), |query| format!("{page}?{query}"));
     (
         StatusCode::TEMPORARY_REDIRECT,
-        [(LOCATION, url.clone())],
-        format!("{NOTICE} The active one is at {url}\n"),
+        [(LOCATION, url)],
+        format!("{NOTICE} The active one is at {page}\n"),
     )
         .into_response()
 }
 
+/// A standby cannot check a token or a sign-in, so it answers their holders only with the way to the
+/// active manager. It looks up no groups either, so only administrators by name count here.
+async fn check_visitor(
+    State((security, outlook)): State<(WebSecurity, watch::Receiver<Outlook>)>,
+    request: Request,
+    next: Next,
+) -> Response {
+    let user = match (request.extensions().get::<Visitor>(), &security.gate) {
+        (Some(Visitor::Kerberos(principal)), Some(gate)) => gate.short_name(principal),
+        (Some(Visitor::Reader), Some(gate)) => Some(gate.static_user().clone()),
+        (_, None) => Query::of(request.uri().query()).get("user.name").map(Into::into),
+        _ => return redirect(security.scheme(), outlook.borrow().active.as_deref(), request.uri()),
+    };
+    if let Some(readers) = &security.metrics_readers
+        && ["/jmx", "/metrics"].contains(&request.uri().path())
+        && !readers.allows(&Caller::without_groups(user.unwrap_or_else(|| "".into())))
+    {
+        let why = "only a user whom yarn.admin.acl names may read a standby's metrics \
+                   (hadoop.security.instrumentation.requires.admin)";
+        return Failure::forbidden(why).into_response();
+    }
+    next.run(request).await
+}
+
 /// Never returns, and closes the port when it is dropped.
-pub async fn stand_by(listener: Listener, outlook: watch::Receiver<Outlook>) {
+pub async fn stand_by(
+    listener: Listener,
+    outlook: watch::Receiver<Outlook>,
+    security: WebSecurity,
+) {
     let started = Timestamp::from(SystemTime::now());
     let (for_info, for_health) = (outlook.clone(), outlook.clone());
     let info = get(async move || {
         rest::describe_manager(started.0, started, "STANDBY", Some(for_info.borrow().is_connected))
     });
-    let beans = move || metrics::process_beans(&crate::hostname(), started);
-    let jmx = async move |uri: Uri| Spelling::jmx(&Query::of(uri.query()))?.respond(beans());
+    let (state, scheme) = ((security.clone(), outlook.clone()), security.scheme());
+    let for_beans = security.clone();
+    let beans = move || metrics::process_beans(&crate::hostname(), started, &for_beans);
+    let for_jmx = beans.clone();
+    let jmx = async move |uri: Uri| Spelling::jmx(&Query::of(uri.query()))?.respond(for_jmx());
     let mut router = Router::new();
     for path in ["", "/", "/info", "/info/"] {
         router = router.route(&format!("/ws/v1/cluster{path}"), info.clone());
     }
-    let router = router
+    router = router
         .route("/health", get(async move || health(&for_health.borrow())))
         .route("/jmx", get(jmx))
         .route("/metrics", get(async move || Spelling::Prometheus.respond(beans())))
-        .fallback(async move |uri: Uri| redirect(outlook.borrow().active.as_deref(), &uri))
-        .layer(middleware::from_fn(answer::render));
-    heddle_http::serve(listener, Default::default(), router, Default::default()).await;
+        .fallback(async move |uri: Uri| redirect(scheme, outlook.borrow().active.as_deref(), &uri))
+        .layer(middleware::from_fn_with_state(state, check_visitor));
+    if let Some(gate) = security.gate.clone() {
+        router = router.layer(middleware::from_fn_with_state(gate, admit));
+    }
+    let router = router.layer(middleware::from_fn(answer::render));
+    heddle_http::serve(listener, security.transport(), router, Default::default()).await;
 }

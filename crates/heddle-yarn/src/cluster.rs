@@ -32,6 +32,8 @@ pub struct Cluster {
     /// The addresses of each manager.
     pub addresses: Vec<Addresses>,
     pub logs: LogReader,
+    /// Whether the web address asks for a Kerberos ticket.
+    pub has_spnego: bool,
     pub security: ClientSecurity,
     /// How the caller logs in to the manager.
     pub login: Login,
@@ -83,6 +85,7 @@ impl ClusterArgs {
             login,
             types: config.resource_types,
             addresses,
+            has_spnego: config.has_spnego,
             logs: LogReader { http: rest::http_client(config.tls), scheme: config.scheme, user },
         })
     }

@@ -40,6 +40,7 @@ pub(super) fn default(key: &str) -> Option<&'static str> {
         "yarn.resourcemanager.resource-tracker.address" => "${yarn.resourcemanager.hostname}:8031",
         "yarn.resourcemanager.scheduler.address" => "${yarn.resourcemanager.hostname}:8030",
         "yarn.resourcemanager.webapp.address" => "${yarn.resourcemanager.hostname}:8088",
+        "yarn.resourcemanager.webapp.https.address" => "${yarn.resourcemanager.hostname}:8090",
         "yarn.scheduler.maximum-allocation-mb" => "8192",
         "yarn.scheduler.maximum-allocation-vcores" => "4",
         "yarn.scheduler.minimum-allocation-mb" => "1024",

@@ -65,13 +65,14 @@ const MISTAKES: &[Row] = &[
     ("hadoop.security.authorization=true|security.ha.service.protocol.hosts=10.0.0.0/40", "ranges"),
     ("yarn.acl.enable=yes", "true or false"),
     ("hadoop.security.authorization=1", "true or false"),
+    ("yarn.http.policy=HTTPS_ONLY", "ssl.server.keystore.location"),
 ];
 
 #[rustfmt::skip]
 const CANNOT_SERVE: &[Row] = &[
     ("hadoop.ssl.enabled=true", "TLS"),
-    ("yarn.http.policy=HTTPS_ONLY", "TLS"),
-    ("hadoop.http.authentication.type=kerberos", "web authentication"),
+    ("yarn.http.policy=HTTPS", "HTTP_ONLY or HTTPS_ONLY"),
+    ("hadoop.http.authentication.type=com.example.Jwt", "web authentication"),
     ("hadoop.http.filter.initializers=com.example.Login", "com.example.Login"),
     ("hadoop.security.group.mapping=x.Ldap|yarn.acl.enable=true", "x.Ldap"),
     ("hadoop.security.group.mapping=x.Ldap|yarn.admin.acl= ops", "x.Ldap"),

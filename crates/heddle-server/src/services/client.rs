@@ -20,7 +20,7 @@ use heddle_wire::proto::*;
 use heddle_wire::{ClientCall, Delegation, Peer, RemoteError, Reply, Service, class};
 use tokio::sync::Semaphore;
 
-use crate::{AppFilter, Links, Shared, giving_way};
+use crate::{AppFilter, Shared, giving_way};
 
 /// Each reply that grows with the cluster holds a permit while it is made, which bounds their memory.
 static LARGE_REPLIES: Semaphore = Semaphore::const_new(4);
@@ -363,7 +363,8 @@ impl ClientService {
             self.0.core.call(GetContainers { attempt, caller }).await??;
         let wanted = reports.iter().filter(|container| only.is_none_or(|id| id == container.id));
         let report = |container: &ContainerReport| ContainerReportProto {
-            log_url: Some(Links::logs(&container.site(), &user)),
+            log_url: Some(self.0.links.logs(&container.site(), &user)),
+            node_http_address: Some(self.0.links.node(&container.node, container.node_http_port)),
             ..container.to_proto(&self.0.types)
         };
         Ok(wanted.map(report).collect())

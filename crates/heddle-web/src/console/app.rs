@@ -2,13 +2,13 @@
 
 use std::sync::Arc;
 
+use crate::request_context::RequestContext;
 use axum::extract::Path;
 use heddle_manager::Manager;
 use heddle_model::{
     AppId, AppReport, AttemptReport, Caller, ContainerReport, ContainerSite, Explanation,
     QueuePath, Refusal,
 };
-use heddle_server::Links;
 use maud::{Markup, html};
 
 use super::frame::Section;
@@ -99,7 +99,8 @@ pub async fn show(page: Page, Path(app): Path<String>) -> Shown {
 
 /// A node knows nothing of the console's cookies, so the link names the visitor.
 fn logs(page: &Page, site: &ContainerSite, app: &AppReport) -> String {
-    link::with(&Links::logs(site, &app.user), &[("user.name", page.context.caller.user.as_str())])
+    let RequestContext { server, caller, .. } = &page.context;
+    link::with(&server.links.logs(site, &app.user), &[("user.name", caller.user.as_str())])
 }
 
 fn facts(page: &Page, app: &AppReport, may_view: bool) -> Markup {

@@ -105,6 +105,12 @@ pub fn routes() -> Routes {
         .layer(middleware::from_fn(finish))
 }
 
+/// Whether a path is that of the page on which a visitor signs in, or of one of its parts.
+pub fn is_for_signing_in(path: &str) -> bool {
+    ["/cluster/sign-in", "/cluster/console.css", "/cluster/console.js", "/cluster/icon.svg"]
+        .contains(&path)
+}
+
 /// Shows a failure as a page, and adds the headers that all pages have.
 async fn finish(request: Request, next: Next) -> Response {
     let mut response = next.run(request).await;

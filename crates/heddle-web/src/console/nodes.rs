@@ -82,7 +82,7 @@ fn row(page: &Page, node: &NodeReport) -> Markup {
     html! {
         tr {
             th.subject scope="row" {
-                a.clip href={ "http://" (node.id.host) ":" (node.http_port) "/node" }
+                a.clip href={ (page.context.server.links.node(&node.id, node.http_port)) "/node" }
                     title={ "Version " (node.version) } { (node.id) }
                 @if !node.health_report.trim().is_empty() {
                     span.words.soft.bad[node.state == NodeState::Unhealthy] {

@@ -8,6 +8,7 @@ use axum::extract::State;
 use axum::http::header::SET_COOKIE;
 use axum::http::{StatusCode, Uri};
 use axum::response::{AppendHeaders, Html, IntoResponse, Redirect};
+use heddle_model::Scheme;
 use heddle_server::SignInError;
 use maud::{Markup, html};
 
@@ -21,13 +22,17 @@ use crate::request_context::{Query, RequestContext};
 
 pub const SIGN_OUT: &str = "/cluster/sign-out";
 
-pub fn sign_in_link(web: impl Display, token: &str) -> String {
-    format!("http://{web}/cluster/sign-in?token={token}")
+pub fn sign_in_link(scheme: Scheme, web: impl Display, token: &str) -> String {
+    format!("{scheme}://{web}/cluster/sign-in?token={token}")
 }
 
 /// `page` is a failure where a visitor with no name may see nothing.
 pub async fn show(State(site): State<Arc<Site>>, uri: Uri, page: Result<Page, Failure>) -> Shown {
     if let Some(pasted) = Query::of(uri.query()).get("token") {
+        if site.security.has_spnego() {
+            let why = "`heddle sign-in` is not used here, as your Kerberos login is proof enough";
+            return Err(Failure::bad_request(why));
+        }
         let token = pasted.trim().rsplit("token=").next().unwrap_or_default().to_owned();
         let sign_in = site.server.sign_in.clone();
         let session = heavy(move || sign_in.start_session(&token)).await?;
@@ -44,14 +49,19 @@ pub async fn show(State(site): State<Arc<Site>>, uri: Uri, page: Result<Page, Fa
         let next = format!("/cluster#session-key={}", site.server.sign_in.session_key(&session)?);
         return Ok(([(SET_COOKIE, cookie)], Redirect::to(&next)).into_response());
     }
+    let takes_names = site.server.web.login.is_none();
     match page {
-        Ok(page) => page.show(Section::None, "Sign in", |page| Ok(body(Some(page)))).await,
-        Err(_) => Ok(Html(frame::around(None, Section::None, "Sign in", body(None)).into_string())
-            .into_response()),
+        Ok(page) => {
+            page.show(Section::None, "Sign in", move |page| Ok(body(Some(page), takes_names))).await
+        }
+        Err(_) => Ok(Html(
+            frame::around(None, Section::None, "Sign in", body(None, takes_names)).into_string(),
+        )
+        .into_response()),
     }
 }
 
-fn body(page: Option<&Page>) -> Markup {
+fn body(page: Option<&Page>, takes_names: bool) -> Markup {
     html! {
         @if let Some(page) = page.filter(|page| page.context.is_proven) {
             section.card.narrow {
@@ -61,7 +71,11 @@ fn body(page: Option<&Page>) -> Markup {
                         Ok(_) => "You may edit queues.", Err(why) => (parts::prose(&why.message))
                     }
                 }
-                div.actions { (page.button(SIGN_OUT, "", "Sign out", &[])) }
+                @if page.site.security.has_spnego() {
+                    p { "Kerberos has proved who you are, so there is no signing out here." }
+                } @else {
+                    div.actions { (page.button(SIGN_OUT, "", "Sign out", &[])) }
+                }
             }
         } @else {
             section.card.narrow {
@@ -75,14 +89,16 @@ fn body(page: Option<&Page>) -> Markup {
                     button.primary { "Sign in" }
                 }
             }
-            section.card.narrow {
-                h2 { "Or only look" }
-                p {
-                    "As in Hadoop without Kerberos, a name is enough to see and stop that user's applications."
-                }
-                form.filters action="/cluster" {
-                    label.wide { "User name" input name="user.name" required; }
-                    button { "Go on" }
+            @if takes_names {
+                section.card.narrow {
+                    h2 { "Or only look" }
+                    p {
+                        "As in Hadoop without Kerberos, a name is enough to see and stop that user's applications."
+                    }
+                    form.filters action="/cluster" {
+                        label.wide { "User name" input name="user.name" required; }
+                        button { "Go on" }
+                    }
                 }
             }
         }

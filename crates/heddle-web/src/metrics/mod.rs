@@ -12,6 +12,7 @@ use std::sync::Arc;
 use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
+use heddle_manager::input::CheckAdmin;
 
 pub(crate) use cluster::Averages;
 pub(crate) use process::beans as process_beans;
@@ -27,6 +28,10 @@ async fn respond(
     context: &RequestContext,
     spelling: Spelling,
 ) -> Result<Response, Failure> {
+    if site.server.web.metrics_need_admin {
+        let (action, caller) = ("read the metrics", context.caller.clone());
+        context.ask(CheckAdmin { action, caller }).await??;
+    }
     let (turn, media_type) = (context.turn().await?, spelling.media_type());
     let read = context.snapshot(|m, _| {
         Ok((m.cluster_report(), m.node_reports(), m.queue_report("root")?, m.queue_details()))
@@ -35,7 +40,7 @@ async fn respond(
     let body = turn.stream(move |out| {
         let mut beans = cluster::beans(&site, &report, &nodes, &root)
             .into_iter()
-            .chain(process::beans(&site.hostname, report.started))
+            .chain(process::beans(&site.hostname, report.started, &site.security))
             .chain(queues::beans(&site.hostname, &root, &details));
         spelling.write(&mut beans, out)
     });

@@ -8,6 +8,7 @@ use nix::sys::resource::{Resource, UsageWho, getrlimit, getrusage};
 use nix::sys::time::TimeValLike;
 
 use super::bean::Bean;
+use crate::WebSecurity;
 use crate::response_body::object;
 
 /// The first number after `key` in one of Linux's tables.
@@ -16,7 +17,7 @@ fn number(table: &str, key: &str) -> i64 {
     value.and_then(|value| value.parse().ok()).unwrap_or(0)
 }
 
-pub fn beans(hostname: &str, started: Timestamp) -> [Bean; 5] {
+pub fn beans(hostname: &str, started: Timestamp, security: &WebSecurity) -> Vec<Bean> {
     let [own, machine] = ["/proc/self/status", "/proc/meminfo"]
         .map(|file| fs::read_to_string(file).unwrap_or_default());
     let (resident, total) = (number(&own, "VmRSS:") << 10, number(&machine, "MemTotal:") << 10);
@@ -37,7 +38,7 @@ pub fn beans(hostname: &str, started: Timestamp) -> [Bean; 5] {
     let uptime = Timestamp::from(SystemTime::now()).since(started).as_millis() as u64;
     let dropped = heddle_server::log::dropped();
     let log = object! { "DroppedLines": dropped.lines, "DroppedAuditLines": dropped.audit_lines };
-    [
+    let mut beans = vec![
         Bean::of_manager("JvmMetrics", Vec::new(), jvm),
         Bean::of_manager("Log", Vec::new(), log),
         Bean::of_runtime("Memory", object! { "HeapMemoryUsage": heap }),
@@ -53,5 +54,11 @@ pub fn beans(hostname: &str, started: Timestamp) -> [Bean; 5] {
                 "AvailableProcessors": std::thread::available_parallelism().map_or(1, usize::from),
             },
         ),
-    ]
+    ];
+    beans.extend(security.certificate_end().map(|end| {
+        let left = end.0.cast_signed() - Timestamp::from(SystemTime::now()).0.cast_signed();
+        let figures = object! { "CertificateEndTime": end, "CertificateSecondsLeft": left / 1000 };
+        Bean::of_manager("Https", Vec::new(), figures)
+    }));
+    beans
 }

@@ -3,7 +3,6 @@
 use std::time::SystemTime;
 
 use heddle_model::{AppDetail, AppReport, AppState, Ask, Resources, Timestamp};
-use heddle_server::Links;
 use heddle_wire::convert::{NO_EXPIRY, expiry_text};
 
 use super::amounts::{by_name, resources, usages};
@@ -100,7 +99,7 @@ pub fn describe(
         "launchTime": app.launched.unwrap_or_default(),
         "finishedTime": app.finished.unwrap_or_default(),
         "elapsedTime": app.finished.unwrap_or(now).since(app.submitted).as_millis() as u64,
-        "amContainerLogs": site.map(|site| Links::logs(site, &app.user)),
+        "amContainerLogs": site.map(|site| context.server.links.logs(site, &app.user)),
         "amHostHttpAddress": site.map(|site| format!("{}:{}", site.node.host, site.http_port)),
         "amRPCAddress": master.map(|master| format!("{}:{}", master.host, master.rpc_port)),
         "masterNodeId": site.map(|site| site.node.to_string()).unwrap_or_default(),

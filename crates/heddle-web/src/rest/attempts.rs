@@ -8,7 +8,6 @@ use heddle_model::{
     AppId, AttemptId, AttemptReport, ContainerId, ContainerReport, ContainerSite, Timestamp,
     UserName,
 };
-use heddle_server::Links;
 
 use super::amounts::by_name;
 use crate::answer::{Answer, Answered, Failure};
@@ -37,7 +36,7 @@ pub async fn all(context: RequestContext, Path(app): Path<String>) -> Answered {
             "containerId": of_site(&|site| site.id.to_string()),
             "nodeHttpAddress": of_site(&|site| format!("{}:{}", site.node.host, site.http_port)),
             "nodeId": of_site(&|site| site.node.to_string()),
-            "logsLink": of_site(&|site| Links::logs(site, &app.user)),
+            "logsLink": of_site(&|site| context.server.links.logs(site, &app.user)),
             "blacklistedNodes": joined(&attempt.blacklist),
             "nodesBlacklistedBySystem": attempt.master_site.as_ref().map(|_| joined(&attempt.master_blacklist)),
             "appAttemptId": attempt.id,
@@ -94,10 +93,10 @@ fn describe(
         "startedTime": container.created,
         "finishedTime": 0,
         "elapsedTime": age.as_millis() as u64,
-        "logUrl": Links::logs(&container.site(), user),
+        "logUrl": context.server.links.logs(&container.site(), user),
         "containerExitStatus": 0,
         "containerState": "RUNNING",
-        "nodeHttpAddress": format!("http://{}:{}", container.node.host, container.node_http_port),
+        "nodeHttpAddress": context.server.links.node(&container.node, container.node_http_port),
         "nodeId": &container.node,
         "allocatedResources": object! { "entry": list(by_name(&container.size, context.types())) },
         "exposedPorts": "",

@@ -7,6 +7,7 @@ mod apps;
 mod attempts;
 mod capacity;
 mod cluster;
+mod delegation_tokens;
 mod explain;
 mod fair;
 mod labels;
@@ -70,8 +71,8 @@ pub fn routes() -> Routes {
         ("/remove-node-labels", post(labels::remove)),
         ("/replace-node-to-labels", post(labels::replace)),
         ("/reservation/{call}", any(async || lacks("reservations"))),
-        ("/delegation-token", any(async || lacks("delegation tokens"))),
-        ("/delegation-token/expiration", any(async || lacks("delegation tokens"))),
+        ("/delegation-token", post(delegation_tokens::issue).delete(delegation_tokens::cancel)),
+        ("/delegation-token/expiration", post(delegation_tokens::renew)),
     ];
     // Hadoop takes each path with or without a slash at its end.
     routes.into_iter().fold(Routes::new(), |router, (path, handler)| {

@@ -17,8 +17,9 @@ const PARTS: [&str; 6] =
     ["remove-queue", "add-queue", "update-queue", "global-updates", "global", "subClusterId"];
 
 async fn editor(context: &RequestContext) -> Result<Editor, Failure> {
-    let is_trusted =
-        context.server.console().trusts_scripts && context.query.get("user.name").is_some();
+    let is_trusted = context.server.web.login.is_none()
+        && context.server.console().trusts_scripts
+        && context.query.get("user.name").is_some();
     // Every server on this host is sent the cookie, so it is no proof here.
     let is_proven = context.is_proven && context.session.is_none();
     let outcome = if is_proven || is_trusted {
@@ -28,7 +29,7 @@ async fn editor(context: &RequestContext) -> Result<Editor, Failure> {
             "a name or a cookie is no proof of who you are; run `heddle sign-in --token` on the manager's \
              machine, and send what it prints in the header `Authorization: Bearer TOKEN`. `yarn \
              schedulerconf` cannot send one, and is taken on trust only if \
-             yarn.scheduler.configuration.store.class is memory",
+             yarn.scheduler.configuration.store.class is memory, in a cluster without Kerberos",
         ))
     };
     let user = context.caller.user.as_str();

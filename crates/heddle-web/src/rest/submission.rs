@@ -115,15 +115,18 @@ fn each<'a, T>(
 }
 
 fn launch_context(spec: Field) -> Result<ContainerLaunchContextProto, Failure> {
-    if spec.get("credentials").get("tokens").entries().next().is_some() {
-        return Err(Failure::bad_request(
-            "Heddle does not implement delegation tokens; submit without them",
-        ));
-    }
+    let tokens = each(spec.get("credentials").get("tokens"), |alias, value| {
+        let token = TokenProto::from_text(&value.required()?);
+        let bad = |why| Failure::bad_request(format!("the token {alias:.100} is malformed: {why}"));
+        Ok((alias.clone(), token.map_err(bad)?))
+    })?;
     let secrets = each(spec.get("credentials").get("secrets"), |key, value| {
         base64(&key, value).map(|secret| (key, secret))
     })?;
-    let credentials = Credentials { secrets: secrets.into_iter().collect(), ..Default::default() };
+    let credentials = Credentials {
+        tokens: tokens.into_iter().collect(),
+        secrets: secrets.into_iter().collect(),
+    };
     Ok(ContainerLaunchContextProto {
         local_resources: each(spec.get("local-resources"), |key, value| {
             Ok(StringLocalResourceMapProto { key: Some(key), value: Some(local_resource(value)?) })

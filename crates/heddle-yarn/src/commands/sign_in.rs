@@ -9,7 +9,7 @@ use anyhow::{Result, ensure};
 use heddle_config::Environment;
 use heddle_server::SignIn;
 
-use crate::cluster::ClusterArgs;
+use crate::cluster::{Cluster, ClusterArgs};
 use crate::{local, output};
 
 const LONGEST_VALIDITY: Duration = Duration::from_secs(3660 * 24 * 3600);
@@ -51,13 +51,18 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     }
     let own_conf = Some(local::conf_dir(&data)).filter(|dir| dir.exists());
     args.cluster.conf = args.cluster.conf.or(own_conf);
-    let managers = args.cluster.open()?.addresses;
+    let Cluster { addresses: managers, logs, has_spnego, .. } = args.cluster.open()?;
+    ensure!(
+        !has_spnego,
+        "this cluster's web address takes a Kerberos login, which is proof enough; run kinit, and \
+         open the console"
+    );
     if managers.len() > 1 {
         output::note("a link works at the active manager, if that has this data directory's key");
     }
     for addresses in managers {
         let web = heddle_server::reachable(&addresses.web.value)?;
-        writeln!(io::stdout(), "{}", heddle_web::sign_in_link(web, &token))?;
+        writeln!(io::stdout(), "{}", heddle_web::sign_in_link(logs.scheme, web, &token))?;
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -84,10 +84,10 @@ fn what_is_too_large_or_not_there_is_named() {
     let cluster = Cluster::start();
     let large = cluster.send("POST", "apps", &" ".repeat((2 << 20) + 1));
     assert!(large.status == 413 && large.body.contains("2 MiB"), "{large:?}");
-    for (route, word) in [("reservation/submit", "reservations"), ("delegation-token", "tokens")] {
-        let reply = cluster.send("POST", route, "{}");
-        assert!(reply.status == 400 && reply.body.contains(word), "{reply:?}");
-    }
+    let reply = cluster.send("POST", "reservation/submit", "{}");
+    assert!(reply.status == 400 && reply.body.contains("reservations"), "{reply:?}");
+    let reply = cluster.send("POST", "delegation-token", "{}");
+    assert!(reply.status == 403 && reply.body.contains("kerberos"), "{reply:?}");
 }
 
 #[tokio::test]

@@ -214,6 +214,14 @@ impl Shared {
         audited("renewDelegationToken", caller, Some(token), outcome.await)
     }
 
+    /// Cancels a token in its owner's name, for someone who has proved only that they hold it.
+    pub async fn cancel_held_token(&self, token: &TokenProto) -> Result<(), TokenError> {
+        let owner = Caller::without_groups(self.delegation_tokens.verify(token)?.owner);
+        let cancelled =
+            self.delegation_tokens.change(|table| table.cancel(&token.identifier, |_| true));
+        audited("cancelDelegationToken", &owner, Some(token), cancelled.await)
+    }
+
     pub async fn cancel_token(
         &self,
         token: &TokenProto,

@@ -38,6 +38,13 @@ impl Plan {
                  NodeManager, and give --conf without --local-node"
             );
         }
+        if config.web.tls.is_some() || config.web.login.is_some() {
+            bail!(
+                "not started: the embedded node serves logs with neither TLS nor a login, which \
+                 yarn.http.policy or hadoop.http.authentication.type asks for. Use Hadoop's \
+                 NodeManager, and give --conf without --local-node"
+            );
+        }
         let node = &config.node;
         if let Some(Setting { value, origin }) = &node.executor {
             bail!(

@@ -10,7 +10,7 @@ use heddle_config::{Addresses, Config, Failover};
 use heddle_server::state::{self, Claim, DataDir};
 use heddle_server::{Listeners, Ports, Security, StopReason, first_address};
 use heddle_store::{Election, Grant, Leader, Standing, Store};
-use heddle_web::Outlook;
+use heddle_web::{Outlook, WebSecurity};
 use heddle_wire::Message;
 use heddle_wire::proto::ActiveRmInfoProto;
 use tokio::sync::watch;
@@ -70,13 +70,16 @@ async fn stand_by(
     rest: Duration,
 ) -> Result<Leader> {
     let security = Arc::new(Security::log_in(config).await?);
+    let web_security = WebSecurity::load(config).await?;
     let [admin, web] = Listeners::bind_standby(Ports::resolve(addresses).await?, addresses)?;
     let ((news, outlook), mut ports) = (watch::channel(Outlook::default()), JoinSet::new());
     ports.spawn(heddle_server::stand_by(admin, config, security));
-    ports.spawn(heddle_web::stand_by(web, outlook));
+    ports.spawn(heddle_web::stand_by(web, outlook, web_security));
     log::announce(&format!(
-        "Heddle is ready as the standby {id}: admin {}, web http://{}/.\n",
-        addresses.admin.value, addresses.web.value
+        "Heddle is ready as the standby {id}: admin {}, web {}://{}/.\n",
+        addresses.admin.value,
+        config.web.scheme(),
+        addresses.web.value
     ));
     tokio::time::sleep(rest).await;
     let on_news = |Standing { is_connected, claim }| {

@@ -12,11 +12,13 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use heddle_config::{Config, Environment};
+use heddle_model::Scheme;
 use heddle_model::settings::LabelSource;
 use heddle_node::Node;
 use heddle_server::state::{self, Claim, ClusterIdentity, DataDir};
 use heddle_server::{ConfSource, FirstLabels, Listeners, Ports, Server, SignIn, Start};
 use heddle_store::Store;
+use heddle_web::WebSecurity;
 use heddle_wire::Admission;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
@@ -151,6 +153,8 @@ impl Term<'_> {
     /// Returns once `interrupted` has, or with why it cannot go on.
     async fn serve(self, interrupted: impl Future) -> Result<()> {
         let Term { config, conf, store, data, claim, node } = self;
+        let web_security = WebSecurity::load(&config).await?;
+        let scheme = web_security.scheme();
         let labels = first_labels(data, config.manager.label_source)?;
         let admission = node.as_ref().map_or(Admission::Anyone, embedded::Plan::admission);
         let (listeners, web) = Listeners::bind(
@@ -178,12 +182,12 @@ impl Term<'_> {
         // Reading many queues takes more memory than keeping them, and an idle thread gives none back.
         mimalloc::collect(true);
         server.refresh_on_hangup()?;
-        server.spawn(heddle_web::serve(web, server.shared()));
+        server.spawn(heddle_web::serve(web, server.shared(), web_security));
         let node = match node {
             Some(plan) => Some(Node::start(plan.options(ports)).await?),
             None => None,
         };
-        announce(ports, &dir, node.as_ref(), token.as_deref())?;
+        announce(scheme, ports, &dir, node.as_ref(), token.as_deref())?;
         let dismissed = async {
             match &node {
                 Some(node) => node.dismissed().await,
@@ -220,10 +224,16 @@ fn load(dir: &Path) -> Result<(Config, ConfSource)> {
     }
 }
 
-fn announce(ports: Ports, conf: &Path, node: Option<&Node>, token: Option<&str>) -> Result<()> {
+fn announce(
+    scheme: Scheme,
+    ports: Ports,
+    conf: &Path,
+    node: Option<&Node>,
+    token: Option<&str>,
+) -> Result<()> {
     let Ports { client, scheduler, tracker, admin, web } = ports;
     let mut text = format!(
-        "Heddle is ready: clients {client}, AMs {scheduler}, nodes {tracker}, admin {admin}, web http://{web}/.\n"
+        "Heddle is ready: clients {client}, AMs {scheduler}, nodes {tracker}, admin {admin}, web {scheme}://{web}/.\n"
     );
     if let Some(node) = node {
         let conf = conf.to_string_lossy();
@@ -234,7 +244,7 @@ fn announce(ports: Ports, conf: &Path, node: Option<&Node>, token: Option<&str>)
             shlex::try_quote(&conf)?,
         );
     }
-    if let Some(link) = token.map(|token| heddle_web::sign_in_link(web, token)) {
+    if let Some(link) = token.map(|token| heddle_web::sign_in_link(scheme, web, token)) {
         text += &format!("To see the cluster and edit its pools, open:\n\n  {link}\n\n");
     }
     log::announce(&text);

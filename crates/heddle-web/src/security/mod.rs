@@ -1,0 +1,89 @@
+//! HTTPS, and the login of visitors.
+
+mod cookies;
+mod gate;
+mod on_active;
+mod spnego;
+mod token_operations;
+
+use std::io;
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use heddle_config::Config;
+use heddle_http::{HttpClient, Transport};
+use heddle_model::{Acl, Origin, Scheme, Timestamp};
+use heddle_tls::{ServerIdentity, TlsError};
+use tokio::task::spawn_blocking;
+
+pub(crate) use gate::{Gate, Visitor, admit};
+pub(crate) use on_active::{TokenHolder, check_visitor};
+
+/// What the web address needs before it may take a connection.
+#[derive(Clone)]
+pub struct WebSecurity {
+    tls: Option<Arc<ServerIdentity>>,
+    /// `None`: a visitor's own word is taken for who they are.
+    pub(crate) gate: Option<Arc<Gate>>,
+    /// The proxy's client. It has no login, so no AM is shown a ticket of the manager's.
+    pub(crate) client: HttpClient,
+    /// Who may read a standby's metrics, if not every visitor may.
+    pub(crate) metrics_readers: Option<Acl>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum WebSecurityError {
+    #[error(transparent)]
+    Tls(#[from] TlsError),
+    #[error("cannot tell which host _HOST stands for ({origin}): {cause}; write the host's name")]
+    Host { origin: Origin, cause: io::Error },
+    #[error("the web cannot take tickets for {principal} with {keytab}: {cause}")]
+    Keytab { principal: String, keytab: String, cause: heddle_gss::Error },
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+impl WebSecurity {
+    /// Opens the keystore, the keytab and the cookies' secret. No KDC is asked.
+    pub async fn load(config: &Config) -> Result<WebSecurity, WebSecurityError> {
+        let settings = config.web.tls.clone();
+        let tls = spawn_blocking(move || settings.as_ref().map(ServerIdentity::load).transpose());
+        let tls = tls.await.map_err(io::Error::from)??.map(Arc::new);
+        let gate = match &config.web.login {
+            Some(login) => Some(Arc::new(Gate::new(login, config).await?)),
+            None => None,
+        };
+        let security = WebSecurity {
+            tls,
+            gate,
+            client: HttpClient::new(config.client_tls.clone(), None),
+            metrics_readers: config
+                .web
+                .metrics_need_admin
+                .then(|| config.manager.admins.value.clone()),
+        };
+        if security.certificate_end().is_some_and(|end| end < SystemTime::now().into()) {
+            tracing::warn!(
+                "the web's certificate has expired, so clients will refuse it; replace the keystore"
+            );
+        }
+        Ok(security)
+    }
+
+    pub fn scheme(&self) -> Scheme {
+        if self.tls.is_some() { Scheme::Https } else { Scheme::Http }
+    }
+
+    pub(crate) fn has_spnego(&self) -> bool {
+        self.gate.as_ref().is_some_and(|gate| gate.has_spnego())
+    }
+
+    pub(crate) fn transport(&self) -> Transport {
+        Transport { tls: self.tls.clone(), has_tickets: self.has_spnego() }
+    }
+
+    /// When the first of the certificates that are shown ends.
+    pub(crate) fn certificate_end(&self) -> Option<Timestamp> {
+        self.tls.as_ref()?.certificates().iter().map(|certificate| certificate.ends).min()
+    }
+}

@@ -32,6 +32,19 @@ pub struct WebSettings {
 }
 
 impl WebSettings {
+    /// A copy that stays equal when an edit only moves the settings to other lines.
+    pub fn without_lines(&self) -> WebSettings {
+        let mut copy = self.clone();
+        let mut origins = Vec::from_iter(copy.methods.as_mut().map(|methods| &mut methods.origin));
+        origins.extend(copy.tls.as_mut().map(|tls| &mut tls.keystore.store.path.origin));
+        if let Some(spnego) = copy.login.as_mut().and_then(|login| login.spnego.as_mut()) {
+            origins.extend([&mut spnego.principal.origin, &mut spnego.keytab.origin]);
+            origins.extend(spnego.cookie.secret_file.as_mut().map(|file| &mut file.origin));
+        }
+        origins.into_iter().for_each(|origin| origin.place = None);
+        copy
+    }
+
     pub fn scheme(&self) -> Scheme {
         if self.tls.is_some() { Scheme::Https } else { Scheme::Http }
     }

@@ -54,6 +54,19 @@ impl Cause {
         })
     }
 
+    /// Under SPNEGO the library gives Kerberos's codes new numbers, and only their text is kept.
+    pub(crate) fn of_text(detail: &str) -> Option<Cause> {
+        let known = [
+            ("not found in Kerberos database", Cause::UnknownPrincipal),
+            ("Ticket expired", Cause::Expired),
+            ("Clock skew too great", Cause::ClockSkew),
+            ("Request is a replay", Cause::Replayed),
+            ("Cannot contact any KDC", Cause::KdcDown),
+            ("Cannot find KDC", Cause::KdcDown),
+        ];
+        known.into_iter().find_map(|(words, cause)| detail.contains(words).then_some(cause))
+    }
+
     /// What is wrong, and what to do about it.
     fn words(self) -> (&'static str, &'static str) {
         match self {

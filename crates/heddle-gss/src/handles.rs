@@ -31,7 +31,8 @@ impl Library {
         // The text can have names from a token that nobody has vouched for.
         let text = String::from_utf8_lossy(text.bytes());
         let detail: String = text.chars().filter(|c| !c.is_control()).take(500).collect();
-        Err(Error::new(Cause::of_status(major, minor).unwrap_or(usual), detail))
+        let cause = Cause::of_status(major, minor).or_else(|| Cause::of_text(&detail));
+        Err(Error::new(cause.unwrap_or(usual), detail))
     }
 }
 

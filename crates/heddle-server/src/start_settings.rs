@@ -77,7 +77,7 @@ impl StartSettings {
                 Topology::Table(table) => Racks::Table(table.clone()),
             },
             hosts: config.hosts.clone(),
-            web: config.web.clone(),
+            web: config.web.without_lines(),
             keys: config.keys,
             kerberos: config.security.kerberos.clone().map(|set| {
                 (set.principal.value, set.keytab.value, set.node_principal.map(|name| name.value))

@@ -4,6 +4,7 @@
 
 mod certificate;
 mod client;
+mod ec_key;
 mod error;
 mod java_store;
 mod key_protection;

@@ -6,7 +6,7 @@ use p12_keystore::{KeyStore, KeyStoreEntry, Pkcs12ImportPolicy};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
 use crate::java_store::{self, Entry};
-use crate::{FormatError, TlsError, key_protection, reveal};
+use crate::{FormatError, TlsError, ec_key, key_protection, reveal};
 
 /// A private key and its certificates, its own first. Its `Debug` hides the key.
 #[derive(Debug)]
@@ -59,6 +59,7 @@ impl Store {
                 (first.key().as_der().to_vec(), chain.collect())
             }
         };
+        let key = chain.first().and_then(|own| ec_key::with_public_half(&key, own)).unwrap_or(key);
         let chain = chain.into_iter().map(CertificateDer::from).collect();
         Ok(KeyPair { chain, key: PrivateKeyDer::Pkcs8(key.into()) })
     }

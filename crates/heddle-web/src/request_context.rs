@@ -52,6 +52,12 @@ impl Query {
             .map(|(_, value)| &**value)
     }
 
+    /// The user for whom the sender asks to act. Hadoop takes the parameter's name in any case.
+    pub fn do_as(&self) -> Option<&str> {
+        let mut all = self.0.iter().filter(|(name, _)| name.eq_ignore_ascii_case("doAs"));
+        all.find(|(_, user)| !user.is_empty()).map(|(_, user)| &**user)
+    }
+
     /// The items of all values of this name, which have commas between them.
     pub fn items(&self, name: &str) -> impl Iterator<Item = &str> {
         let values = self.0.iter().filter(move |(key, _)| key == name);
@@ -102,9 +108,8 @@ fn user_and_service(
     query: &Query,
 ) -> Result<(UserName, Option<UserName>), Failure> {
     let sender = check_length(sender.as_str())?;
-    let mut others = query.0.iter().filter(|(name, _)| name.eq_ignore_ascii_case("doAs"));
-    Ok(match others.find(|(_, other)| !other.is_empty()) {
-        Some((_, other)) => (check_length(other)?, Some(sender)),
+    Ok(match query.do_as() {
+        Some(other) => (check_length(other)?, Some(sender)),
         None => (sender, None),
     })
 }

@@ -55,11 +55,16 @@ async fn properties(context: &RequestContext, draft: Draft) -> Answered {
     Ok(Answer::bare("configuration", object! { "property": list(all) }).in_turn(turn))
 }
 
-pub async fn show(context: RequestContext) -> Answered {
+async fn check_may_read(context: &RequestContext) -> Result<(), Failure> {
     if context.editor().await.is_err() {
         let (action, caller) = ("read the scheduler's settings", context.caller.clone());
         context.ask(CheckAdmin { action, caller }).await??;
     }
+    Ok(())
+}
+
+pub async fn show(context: RequestContext) -> Answered {
+    check_may_read(&context).await?;
     properties(&context, context.server.draft_for(None).await?).await
 }
 
@@ -108,9 +113,12 @@ pub async fn validate(context: RequestContext, input: Input) -> Answered {
         .await
 }
 
-pub async fn version(context: RequestContext) -> Answer {
+pub async fn version(context: RequestContext) -> Answered {
+    if context.server.web.login.is_some() {
+        check_may_read(&context).await?;
+    }
     let latest = context.server.revisions().first().map_or(0, |revision| revision.number);
-    Answer::bare("configversion", object! { "versionID": latest })
+    Ok(Answer::bare("configversion", object! { "versionID": latest }))
 }
 
 pub async fn format() -> Failure {

@@ -10,7 +10,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use heddle_config::Config;
+use heddle_config::{ClientTls, Config};
 use heddle_http::{HttpClient, Transport};
 use heddle_model::{Acl, Origin, Scheme, Timestamp};
 use heddle_tls::{ServerIdentity, TlsError};
@@ -25,7 +25,7 @@ pub struct WebSecurity {
     tls: Option<Arc<ServerIdentity>>,
     /// `None`: a visitor's own word is taken for who they are.
     pub(crate) gate: Option<Arc<Gate>>,
-    /// The proxy's client. It has no login, so no AM is shown a ticket of the manager's.
+    /// The proxy's client. It has no ticket and no certificate, since an AM chooses where it calls.
     pub(crate) client: HttpClient,
     /// Who may read a standby's metrics, if not every visitor may.
     pub(crate) metrics_readers: Option<Acl>,
@@ -56,7 +56,10 @@ impl WebSecurity {
         let security = WebSecurity {
             tls,
             gate,
-            client: HttpClient::new(config.client_tls.clone(), None),
+            client: HttpClient::new(
+                ClientTls { keystore: None, ..config.client_tls.clone() },
+                None,
+            ),
             metrics_readers: config
                 .web
                 .metrics_need_admin

@@ -8,7 +8,7 @@ use axum::http::request::Parts;
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use heddle_config::Secret;
-use heddle_model::UserName;
+use heddle_model::{Caller, UserName};
 use heddle_server::TokenError;
 use heddle_wire::proto::TokenProto;
 
@@ -40,6 +40,10 @@ pub async fn check_visitor(
         return operate(operation, &site, &mut request, &query).await;
     }
     match request.extensions.get::<Visitor>() {
+        // A route that needs no caller must still refuse a service that may not act for the user.
+        Some(Visitor::Kerberos(_)) if query.do_as().is_some() => {
+            RequestContext::from_request_parts(&mut request, &site).await?;
+        }
         Some(Visitor::Kerberos(_) | Visitor::Reader) => {}
         Some(Visitor::Token(text)) => {
             let holder = holder(&site, text).inspect_err(|why| gate.note_refusal(&request, why))?;
@@ -91,12 +95,16 @@ async fn operate(
     if header(&request.headers, "sec-fetch-site") != Some("none") {
         check_origin(&request.headers, None).map_err(Failure::forbidden)?;
     }
-    let mut caller = async || {
-        RequestContext::from_request_parts(request, site).await.map(|context| context.caller)
-    };
+    if let Some(Visitor::Token(_)) = request.extensions.get() {
+        return token_operations::cancel(&site.server, None, query).await;
+    }
+    // As in Hadoop, these calls know a caller only by their short name.
+    let caller = RequestContext::from_request_parts(request, site).await?.caller;
+    let (full_name, real_full_name) = (caller.user.clone(), caller.real_user.clone());
+    let caller = Caller { full_name, real_full_name, ..caller };
     match operation {
-        Operation::Get => token_operations::get(&site.server, caller().await?, query).await,
-        Operation::Renew => token_operations::renew(&site.server, caller().await?, query).await,
-        Operation::Cancel => token_operations::cancel(&site.server, query).await,
+        Operation::Get => token_operations::get(&site.server, caller, query).await,
+        Operation::Renew => token_operations::renew(&site.server, caller, query).await,
+        Operation::Cancel => token_operations::cancel(&site.server, Some(caller), query).await,
     }
 }

@@ -49,10 +49,8 @@ fn token_in(query: &Query) -> Result<Result<TokenProto, TokenError>, Failure> {
     Ok(TokenProto::from_text(text).map_err(TokenError::Malformed))
 }
 
-/// As in Hadoop, these tokens have short names, and the caller is the renewer unless one is named.
+/// The caller is the renewer unless one is named.
 pub async fn get(server: &Shared, caller: Caller, query: &Query) -> Result<Response, Failure> {
-    let (full_name, real_full_name) = (caller.user.clone(), caller.real_user.clone());
-    let caller = Caller { full_name, real_full_name, ..caller };
     let issued = server.issue_token(query.get("renewer").unwrap_or(caller.user.as_str()), &caller);
     let (mut token, _) = issued.await.map_err(Failure::of_token_login)?;
     token.service = query.get("service").unwrap_or_default().to_owned();
@@ -65,9 +63,18 @@ pub async fn renew(server: &Shared, caller: Caller, query: &Query) -> Result<Res
     Ok(reply(json!({ "long": expiry.0 })))
 }
 
-pub async fn cancel(server: &Shared, query: &Query) -> Result<Response, Failure> {
-    let token = token_in(query)?;
-    match async { server.cancel_held_token(&token?).await }.await {
+/// With no `caller`, the request has shown nothing but the token itself.
+pub async fn cancel(
+    server: &Shared,
+    caller: Option<Caller>,
+    query: &Query,
+) -> Result<Response, Failure> {
+    let token = token_in(query)?.map_err(Failure::not_found)?;
+    let outcome = match caller {
+        Some(caller) => server.cancel_token(&token, &caller).await,
+        None => server.cancel_held_token(&token).await,
+    };
+    match outcome {
         Ok(()) => Ok(StatusCode::OK.into_response()),
         Err(TokenError::NotStored(error)) => Err(error.into()),
         Err(why) => Err(Failure::not_found(why)),

@@ -214,12 +214,13 @@ impl Shared {
         audited("renewDelegationToken", caller, Some(token), outcome.await)
     }
 
-    /// Cancels a token in its owner's name, for someone who has proved only that they hold it.
+    /// Cancels a token for someone who has proved only that they hold it. As in Hadoop, they count
+    /// as the owner's short name, so they cannot cancel a token that names a principal.
     pub async fn cancel_held_token(&self, token: &TokenProto) -> Result<(), TokenError> {
-        let owner = Caller::without_groups(self.delegation_tokens.verify(token)?.owner);
-        let cancelled =
-            self.delegation_tokens.change(|table| table.cancel(&token.identifier, |_| true));
-        audited("cancelDelegationToken", &owner, Some(token), cancelled.await)
+        let DelegationId { owner, sequence, .. } = self.delegation_tokens.verify(token)?;
+        let holder = self.short_name(&owner.into()).or(Err(TokenError::NotOwner { sequence }))?;
+        let authentication = Authentication::Kerberos;
+        self.cancel_token(token, &Caller { authentication, ..Caller::without_groups(holder) }).await
     }
 
     pub async fn cancel_token(

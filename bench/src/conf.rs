@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::Result;
 use heddle_interop::{FAIR_SCHEDULER, ManagerPorts, write_site};
 
+use crate::access::Access;
 use crate::shape::{FAN_OUT, Shape, node_id};
 
 const NODES_IN_A_RACK: usize = 40;
@@ -34,7 +35,13 @@ fn under(prefix: &str, pairs: &[(&str, &str)]) -> Properties {
 
 impl Conf {
     /// `store` is where stock keeps its state.
-    pub fn write(&self, dir: &Path, store: &Path, ports: &ManagerPorts) -> Result<()> {
+    pub fn write(
+        &self,
+        dir: &Path,
+        store: &Path,
+        ports: &ManagerPorts,
+        access: &Access,
+    ) -> Result<()> {
         fs::create_dir_all(dir)?;
         let (racks, allocations) = (dir.join("racks"), dir.join("fair-scheduler.xml"));
         let rack = |node| format!("{} /rack{}\n", node_id(node).host, node / NODES_IN_A_RACK);
@@ -46,6 +53,9 @@ impl Conf {
             ("hadoop.user.group.static.mapping.overrides", &self.groups()),
             ("ipc.server.listen.queue.size", "4096"),
         ];
+        let mut core = under("", &core);
+        let [secure_core, secure_site] = access.properties()?;
+        core.extend(secure_core.into_iter().map(|(key, value)| (key.to_owned(), value)));
         write_site(&dir.join("core-site.xml"), &core)?;
 
         let store_class =
@@ -60,7 +70,13 @@ impl Conf {
                 ("max-completed-applications", &self.history.to_string()),
             ],
         );
-        site.extend(ports.properties().into_iter().map(|(key, value)| (key.to_owned(), value)));
+        site.extend(
+            ports
+                .properties()
+                .into_iter()
+                .chain(secure_site)
+                .map(|(key, value)| (key.to_owned(), value)),
+        );
         let is_asynchronous = self.is_asynchronous.to_string();
         match self.policy {
             Policy::Capacity => {

@@ -1,5 +1,6 @@
 //! Puts one load on Heddle and on stock Hadoop over real RPC, and measures each as a process.
 
+pub mod access;
 pub mod conf;
 pub mod echo;
 pub mod figures;

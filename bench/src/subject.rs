@@ -9,6 +9,7 @@ use heddle_interop::{Daemon, HeddleServer, LogLevel, ManagerPorts, StockManager,
 use nix::time::{clock_getcpuclockid, clock_gettime};
 use nix::unistd::Pid;
 
+use crate::access::Access;
 use crate::conf::Conf;
 
 /// The harness tunes a JVM for a quick start. These undo that, and choose the collector that costs
@@ -33,6 +34,7 @@ pub enum Manager {
 pub struct Site {
     manager: Manager,
     pub ports: ManagerPorts,
+    pub access: Access,
     dir: PathBuf,
 }
 
@@ -49,13 +51,13 @@ pub struct Subject {
 
 impl Site {
     /// `dir` is emptied.
-    pub fn new(manager: Manager, conf: Conf, dir: PathBuf) -> Result<Site> {
+    pub fn new(manager: Manager, conf: Conf, access: Access, dir: PathBuf) -> Result<Site> {
         if dir.exists() {
             fs::remove_dir_all(&dir).with_context(|| format!("cannot clear {dir:?}"))?;
         }
         let ports = ManagerPorts::reserve()?;
-        conf.write(&dir.join("conf"), &dir.join("data"), &ports)?;
-        Ok(Site { manager, ports, dir })
+        conf.write(&dir.join("conf"), &dir.join("data"), &ports, &access)?;
+        Ok(Site { manager, ports, access, dir })
     }
 
     pub fn conf_dir(&self) -> PathBuf {
@@ -72,6 +74,7 @@ impl Site {
             let mut options = StockOptions::new(&self.ports, &self.dir);
             (options.log_level, options.heap_mib) = (LogLevel::Warn, heap_mib);
             options.jvm_options.extend(FULL_SPEED.map(String::from));
+            options.jvm_options.extend(self.access.java_flags());
             options.jvm_options.push(format!("-Xms{heap_mib}m"));
             options.jvm_options.push("-XX:+ExitOnOutOfMemoryError".to_owned());
             Server::Stock(StockManager::start_serving(&conf, &options)?)

@@ -1,9 +1,12 @@
 //! The load generator against a real server, at a size that takes seconds.
 
+use heddle_bench::access::Access;
 use heddle_bench::conf::{Conf, Policy};
 use heddle_bench::load::{Load, Work};
 use heddle_bench::shape::Shape;
 use heddle_bench::subject::{Manager, Site};
+use heddle_interop::Kdc;
+use heddle_model::Protection;
 use tokio::task::LocalSet;
 
 #[tokio::test]
@@ -11,11 +14,12 @@ async fn containers_complete_and_restarted_nodes_return() {
     let dir = tempfile::tempdir().unwrap();
     let shape = Shape { nodes: 8, apps: 8, users: 3, ..Shape::of(1) };
     let conf = Conf { shape, policy: Policy::Capacity, is_asynchronous: false, history: 10 };
-    let site = Site::new(Manager::Heddle, conf, dir.path().join("site")).unwrap();
+    let site =
+        Site::new(Manager::Heddle, conf, Access::default(), dir.path().join("site")).unwrap();
     let subject = site.start(0).unwrap();
     let play = async {
         let work = Work { task_life: 0..1, ..Work::STANDARD };
-        let load = Load::start(&site.ports, shape, work).await.unwrap();
+        let load = Load::start(&site, shape, work).await.unwrap();
         load.until("containers", || load.running() > 0).await.unwrap();
         load.restart_nodes(0..2).await.unwrap();
         for _ in 0..60 {
@@ -29,4 +33,22 @@ async fn containers_complete_and_restarted_nodes_return() {
     };
     LocalSet::new().run_until(play).await;
     assert!(subject.process.peak_mib().unwrap() > 0.0 && !subject.process.cpu().unwrap().is_zero());
+}
+
+#[tokio::test]
+async fn many_nodes_log_in_at_once_with_kerberos() {
+    let Some(kdc) = Kdc::for_this_test().unwrap() else { return };
+    let dir = kdc.dir().join("site");
+    let access = Access::with_kerberos(kdc, Protection::Privacy).unwrap();
+    let shape = Shape { nodes: 8, apps: 8, users: 3, ..Shape::of(1) };
+    let conf = Conf { shape, policy: Policy::Capacity, is_asynchronous: false, history: 10 };
+    let site = Site::new(Manager::Heddle, conf, access, dir).unwrap();
+    let _subject = site.start(0).unwrap();
+    let play = async {
+        let load = Load::start_before(&site, shape, Work::STANDARD, 500).await.unwrap();
+        load.until("containers", || load.running() > 0).await.unwrap();
+        let (tally, nodes) = load.watch(load.add_late_nodes()).await;
+        assert_eq!((nodes.unwrap().len(), tally.first_failure), (500, None));
+    };
+    LocalSet::new().run_until(play).await;
 }

@@ -52,7 +52,8 @@ impl Kdc {
         let clients = format!(
             "[libdefaults]\n default_realm = {realm}\n dns_lookup_kdc = false\n \
              dns_lookup_realm = false\n dns_canonicalize_hostname = false\n rdns = false\n \
-             qualify_shortname = \"\"\n udp_preference_limit = 1\n\
+             qualify_shortname = \"\"\n udp_preference_limit = 1\n \
+             spake_preauth_groups = edwards25519\n\
              [realms]\n {realm} = {{\n  kdc = {at}\n }}\n"
         );
         fs::write(dir.join("krb5.conf"), clients)?;

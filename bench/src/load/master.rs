@@ -9,7 +9,7 @@ use heddle_model::{
 };
 use heddle_wire::convert::Wire;
 use heddle_wire::proto::*;
-use heddle_wire::{Client, ContainerClaim, Login};
+use heddle_wire::{Client, ContainerClaim};
 use tokio::time::{Instant, sleep};
 
 use super::messages::Allocated;
@@ -46,7 +46,7 @@ async fn register(cluster: &Cluster, number: usize) -> Result<Client> {
     let _turn = cluster.door.acquire().await?;
     let app = cluster.users.submit(number, Master::Unmanaged).await?;
     let token = cluster.users.token(number, app).await?;
-    let mut client = Client::new(cluster.scheduler, Login::Token(token));
+    let mut client = cluster.access.master(cluster.scheduler, token);
     let registration = MasterRegistration { rpc_port: -1, ..Default::default() };
     client.call(&RegisterApplicationMasterRequestProto::from(&registration)).await?;
     cluster.joined.update(|count| count + 1);

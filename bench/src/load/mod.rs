@@ -13,14 +13,15 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use heddle_interop::ManagerPorts;
 use heddle_model::ResourceTypes;
 use heddle_wire::MasterKey;
 use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until};
 
+use crate::access::Access;
 use crate::shape::Shape;
+use crate::subject::Site;
 pub use tally::{Tally, percentile_ms};
 use users::Users;
 
@@ -66,6 +67,7 @@ struct Cluster {
     types: ResourceTypes,
     tracker: SocketAddr,
     scheduler: SocketAddr,
+    access: Access,
     users: Users,
     nodes: Vec<RefCell<node::Node>>,
     container_key: RefCell<Option<MasterKey>>,
@@ -87,15 +89,21 @@ pub struct Load {
 
 impl Load {
     /// Returns once all nodes and AMs have registered.
-    pub async fn start(ports: &ManagerPorts, shape: Shape, work: Work) -> Result<Load> {
+    pub async fn start(site: &Site, shape: Shape, work: Work) -> Result<Load> {
+        Load::start_before(site, shape, work, 0).await
+    }
+
+    /// As [`Load::start`], with so many `late` nodes besides, which wait for [`Load::add_late_nodes`].
+    pub async fn start_before(site: &Site, shape: Shape, work: Work, late: usize) -> Result<Load> {
         let cluster = Rc::new(Cluster {
             shape,
             work,
             types: ResourceTypes::default(),
-            tracker: ports.tracker.address(),
-            scheduler: ports.scheduler.address(),
-            users: Users::new(ports, shape),
-            nodes: (0..shape.nodes).map(|_| RefCell::default()).collect(),
+            tracker: site.ports.tracker.address(),
+            scheduler: site.ports.scheduler.address(),
+            access: site.access.clone(),
+            users: Users::new(site, shape),
+            nodes: (0..shape.nodes + late).map(|_| RefCell::default()).collect(),
             container_key: RefCell::default(),
             door: Semaphore::new(JOINING_AT_ONCE),
             joined: Cell::new(0),
@@ -160,6 +168,19 @@ impl Load {
         let nodes = &self.cluster.nodes[nodes];
         nodes.iter().for_each(|node| node.borrow_mut().must_restart = true);
         self.until("nodes to return", || nodes.iter().all(|node| !node.borrow().must_restart)).await
+    }
+
+    /// The late nodes connect at one moment. Returns once all have registered, and they go on
+    /// until the set is dropped.
+    pub async fn add_late_nodes(&self) -> Result<JoinSet<()>> {
+        let late = self.cluster.shape.nodes..self.cluster.nodes.len();
+        let all = self.cluster.joined.get() + late.len();
+        let mut tasks = JoinSet::new();
+        for node in late {
+            tasks.spawn_local(node::run(self.cluster.clone(), node));
+        }
+        self.until("the new nodes to register", || self.cluster.joined.get() >= all).await?;
+        Ok(tasks)
     }
 
     /// The bytes that one node would say of itself now.

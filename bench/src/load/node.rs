@@ -9,7 +9,7 @@ use heddle_model::{
 };
 use heddle_wire::convert::{RegisterNodeResponse, Wire};
 use heddle_wire::proto::UnRegisterNodeManagerRequestProto;
-use heddle_wire::{Client, Login, Message};
+use heddle_wire::{Client, Message};
 use tokio::time::{Instant, sleep};
 
 use super::messages::{Heartbeat, Status, listed};
@@ -83,7 +83,7 @@ pub async fn run(cluster: Rc<Cluster>, number: usize) {
 /// Plays one node, from its registration to its shutdown.
 async fn live(cluster: &Cluster, number: usize, id: &NodeId) -> Result<()> {
     let node = &cluster.nodes[number];
-    let mut client = Client::new(cluster.tracker, Login::user("yarn"));
+    let mut client = cluster.access.node(cluster.tracker);
     let mut heartbeat = register(cluster, id, &mut client).await?;
     node.borrow_mut().end(cluster, ExitStatus::ABORTED, |_| true);
     node.take();

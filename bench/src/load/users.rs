@@ -5,18 +5,18 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use futures_util::{StreamExt, TryStreamExt, stream};
-use heddle_interop::ManagerPorts;
 use heddle_model::{
     AppId, Ask, LaunchContext, Master, RequestKey, ResourceTypes, Resources, Submission,
 };
 use heddle_wire::convert::{Wire, present, required};
 use heddle_wire::proto::*;
-use heddle_wire::{Client, Login, Message, Method};
+use heddle_wire::{Client, Message, Method};
 use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep};
 
 use super::{JOINING_AT_ONCE, SETUP_TIMEOUT};
 use crate::shape::{Shape, user_name};
+use crate::subject::Site;
 
 const POLL: Duration = Duration::from_millis(20);
 
@@ -26,8 +26,8 @@ pub struct Users {
 }
 
 impl Users {
-    pub fn new(ports: &ManagerPorts, shape: Shape) -> Users {
-        let client = |user| Client::new(ports.client.address(), Login::user(user_name(user)));
+    pub fn new(site: &Site, shape: Shape) -> Users {
+        let client = |user| site.access.user(site.ports.client.address(), user_name(user));
         Users { shape, clients: (0..shape.users).map(client).map(Mutex::new).collect() }
     }
 

@@ -3,6 +3,7 @@
 mod disturbance;
 mod idle;
 mod latency;
+mod logins;
 mod queues;
 mod recovery;
 mod soak;
@@ -17,6 +18,7 @@ use clap::builder::RangedU64ValueParser;
 use clap::value_parser;
 use tokio::time::sleep;
 
+use crate::access::Access;
 use crate::conf::{Conf, Policy};
 use crate::figures::Figures;
 use crate::load::{Load, Tally, Work};
@@ -41,6 +43,8 @@ pub enum Measure {
     Idle,
     /// From the start until serving, with 1,000 applications for each tenth to recover
     Recovery,
+    /// 500 nodes for each tenth log in at once, beside a tenth of the standard load
+    Logins,
     /// Memory for each empty queue, from 1,000 queues against 21,000 (Heddle only)
     Queues,
     /// Three times the nodes, with tasks of a minute (Heddle only)
@@ -78,6 +82,7 @@ pub struct Trial {
     pub policy: Policy,
     pub tenths: usize,
     pub pace: Pace,
+    pub access: Access,
     /// Takes the conf directory, the state and the log.
     pub dir: PathBuf,
 }
@@ -100,9 +105,16 @@ impl Measure {
         match self {
             Measure::Throughput | Measure::Latency => true,
             // Threads that schedule all the time can only add to these.
-            Measure::Memory | Measure::Idle | Measure::Recovery => manager != Manager::StockAsync,
+            Measure::Memory | Measure::Idle | Measure::Recovery | Measure::Logins => {
+                manager != Manager::StockAsync
+            }
             _ => manager == Manager::Heddle,
         }
+    }
+
+    /// Those that read the web or run a command have no login for it.
+    pub fn suits_kerberos(self) -> bool {
+        !matches!(self, Measure::Disturbance | Measure::Queues | Measure::Soak | Measure::WhatIf)
     }
 
     pub async fn take(self, trial: &Trial, figures: &mut Figures) -> Result<()> {
@@ -112,6 +124,7 @@ impl Measure {
             Measure::Large => throughput::large(trial, figures).await,
             Measure::Latency => latency::take(trial, figures).await,
             Measure::Idle => idle::take(trial, figures).await,
+            Measure::Logins => logins::take(trial, figures).await,
             Measure::Queues => queues::take(trial, figures).await,
             Measure::Recovery => recovery::take(trial, figures).await,
             Measure::Disturbance => disturbance::take(trial, figures).await,
@@ -140,13 +153,13 @@ impl Trial {
     }
 
     fn site(&self, conf: Conf) -> Result<Site> {
-        Site::new(self.manager, conf, self.dir.clone())
+        Site::new(self.manager, conf, self.access.clone(), self.dir.clone())
     }
 
     async fn start(&self, conf: Conf, work: Work, heap_mib: u32) -> Result<Run> {
         let site = self.site(conf)?;
         let subject = site.start(heap_mib)?;
-        let load = Load::start(&site.ports, conf.shape, work).await?;
+        let load = Load::start(&site, conf.shape, work).await?;
         Ok(Run { load, subject, site, round: Duration::from_secs(self.pace.seconds) })
     }
 

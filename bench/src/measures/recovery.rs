@@ -18,7 +18,7 @@ pub async fn take(trial: &Trial, figures: &mut Figures) -> Result<()> {
     let (conf, count) = (trial.conf(), APPS_A_TENTH * trial.tenths);
     let site = std::sync::Arc::new(trial.site(conf)?);
     let mut subject = site.start(AMPLE_HEAP_MIB)?;
-    let users = Users::new(&site.ports, conf.shape);
+    let users = Users::new(&site, conf.shape);
     let last = users.submit_waiting(0..count).await?.context("nothing was submitted")?;
     for _ in 0..trial.pace.rounds {
         drop(subject);

@@ -61,7 +61,7 @@ pub(crate) fn read(reader: &Reader) -> WebSettings {
     let proxy = reader.trimmed(PROXY).and_then(|_| addresses::address(reader, PROXY, PROXY, 9099));
     WebSettings {
         login: None,
-        metrics_need_admin: reader.flag("hadoop.security.authorization", false)
+        metrics_need_admin: reader.security_flag(crate::service_acls::SWITCH)
             && reader.security_flag("hadoop.security.instrumentation.requires.admin"),
         anonymous: reader
             .flag("hadoop.http.authentication.simple.anonymous.allowed", true)

@@ -60,7 +60,6 @@ const MISTAKES: &[Row] = &[
     ("hadoop.security.auth_to_local=RULE:[1:$1] rule", r#"at "rule""#),
     ("hadoop.security.auth_to_local.mechanism=heimdal", "hadoop or mit"),
     ("hadoop.security.authentication=ldap", "simple or kerberos"),
-    ("hadoop.security.authentication=kerberos", "principal is not set"),
     ("hadoop.rpc.protection=authentication,secrecy", "integrity and privacy"),
     ("hadoop.security.authorization=true|security.ha.service.protocol.hosts=10.0.0.0/40", "ranges"),
     ("yarn.acl.enable=yes", "true or false"),

@@ -7,6 +7,7 @@ mod findings;
 mod lint;
 mod queues;
 mod samples;
+mod security;
 mod settings;
 
 use heddle_config::{Config, Environment, Loaded, Properties};
@@ -18,13 +19,14 @@ fn env() -> Environment {
 }
 
 /// Two queues, `a` at 60 and `b` at 40, then `lines` of `key=value`. A key that does not start
-/// with `yarn.`, `hadoop.` or `net.` is the Capacity Scheduler's.
+/// with `yarn.`, `hadoop.`, `net.` or `security.` is the Capacity Scheduler's.
 fn load_lines(lines: &[&str]) -> Loaded<Config> {
     let mut properties = Properties::new();
     for line in ["root.queues=a,b", "root.a.capacity=60", "root.b.capacity=40"].iter().chain(lines)
     {
         let (key, value) = line.split_once('=').unwrap();
-        let is_whole = ["yarn.", "hadoop.", "net."].iter().any(|start| key.starts_with(start));
+        let is_whole =
+            ["yarn.", "hadoop.", "net.", "security."].iter().any(|start| key.starts_with(start));
         let prefix = if is_whole { "" } else { CAPACITY_PREFIX };
         properties.set(&format!("{prefix}{key}"), value, None);
     }

@@ -18,7 +18,9 @@ pub struct KerberosLogin {
 
 #[derive(Debug, thiserror::Error)]
 pub enum LoginError {
-    #[error("cannot tell which host _HOST stands for ({origin}): {cause}; write the host's name")]
+    #[error(
+        "cannot tell which host _HOST stands for ({origin}): {cause}; give the host's full name in yarn.resourcemanager.hostname, and with a standby set yarn.resourcemanager.ha.id"
+    )]
     Host { origin: Origin, cause: io::Error },
     #[error("cannot log in as {principal} ({origin}) from {keytab}: {cause}")]
     Keytab { principal: String, origin: Origin, keytab: String, cause: heddle_gss::Error },
@@ -26,11 +28,10 @@ pub enum LoginError {
     Name(#[from] NameError),
 }
 
-/// Expands `_HOST` for a server that listens at `address`: to that host as it is written, or to the
-/// machine's canonical name if it means every interface.
+/// Expands `_HOST` for a server that listens at `address`. A name is taken as it is written. An IP
+/// address gives its canonical name, which is the machine's if it means every interface.
 pub async fn own_principal(name: &PrincipalName, address: &Address) -> io::Result<String> {
-    let is_unspecified = address.host.parse::<IpAddr>().is_ok_and(|ip| ip.is_unspecified());
-    if !(name.has_host_pattern() && is_unspecified) {
+    if !name.has_host_pattern() || address.host.parse::<IpAddr>().is_err() {
         return Ok(name.for_host(&address.host));
     }
     let ip = first_address(&reachable(address)?).await?.ip();
@@ -61,7 +62,12 @@ impl KerberosLogin {
             keytab: format!("{} ({})", settings.keytab.value.display(), settings.keytab.origin),
             cause,
         })?;
-        config.auth_to_local.short_name(&login.principal.as_str().into())?;
+        // The settings were read without the resolver, and have made that user an administrator.
+        if config.auth_to_local.short_name(&login.principal.as_str().into())? != config.server_user
+        {
+            let cause = format!("the short name of {} depends on its host", login.principal);
+            return Err(no_host(io::Error::other(cause)));
+        }
         Ok(login)
     }
 

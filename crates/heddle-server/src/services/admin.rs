@@ -125,6 +125,10 @@ impl AdminService {
                 reply.with(ReplaceLabelsOnNodeResponseProto {})
             }
             AdminCall::GetGroupsForUser(request, reply) => {
+                // The embedded node asks in its visitors' names, and never runs with Kerberos.
+                if self.0.security.kerberos().is_some() {
+                    core.call(CheckAdmin { action: "look up groups", caller }).await??;
+                }
                 let groups = self.0.groups_of(&request.user.into()).await?;
                 reply.with(GetGroupsForUserResponseProto {
                     groups: groups.iter().map(ToString::to_string).collect(),

@@ -145,7 +145,7 @@ impl Client {
         };
         let frame = start_frame(call_id, &self.id).with(&method).with(request);
         framed.send(frame.finish()).await?;
-        let outcome = receive(&mut framed, call_id).await?;
+        let outcome = receive(&mut framed, call_id, MAX_REPLY_FRAME).await?;
         self.connection = Some((M::PROTOCOL, framed));
         Ok(outcome?)
     }
@@ -176,8 +176,9 @@ pub(super) fn start_frame(call_id: i32, client_id: &[u8]) -> Frame {
 pub(super) async fn receive<M: Message + Default>(
     framed: &mut Framed,
     call_id: i32,
+    limit: usize,
 ) -> Result<Result<M, RemoteError>, CallError> {
-    let mut frame = framed.next(MAX_REPLY_FRAME).await?;
+    let mut frame = framed.next(limit).await?;
     let header = RpcResponseHeaderProto::decode_length_delimited(&mut frame).map_err(invalid)?;
     let exception = || RemoteError::new(header.exception_class_name(), header.error_msg());
     match RpcStatusProto::try_from(header.status).map_err(invalid)? {

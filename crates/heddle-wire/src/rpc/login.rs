@@ -127,7 +127,7 @@ async fn exchange(
     let mut message = sasl::Client::opening();
     loop {
         send(framed, &message).await?;
-        let answer: RpcSaslProto = receive(framed, SASL_CALL).await??;
+        let answer: RpcSaslProto = receive(framed, SASL_CALL, MAX_TICKET_FRAME).await??;
         let step;
         (step, client) = if client.may_block() {
             blocking(move || (client.step(&answer), client)).await

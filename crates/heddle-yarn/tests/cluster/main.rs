@@ -8,6 +8,7 @@ mod explain;
 mod fair;
 mod faults;
 mod harness;
+mod kerberos_rpc;
 mod large_replies;
 mod lifecycles;
 mod listings;

@@ -139,6 +139,10 @@ pub async fn run(
             }
             outcome => return outcome,
         }
+        // A refresh during the term may have changed who is let in.
+        if let Ok((config, _)) = load(dir) {
+            latest = Config { addresses: own.1.clone(), failover: latest.failover, ..config };
+        }
         rest = REST;
     }
 }

@@ -56,7 +56,7 @@ fn the_exit_code_follows_the_worst_finding() {
     let codes = |dir: TempDir| [&[][..], &["--strict"]].map(|args| check(dir.path(), args).0);
     assert_eq!(codes(conf(&[], &TWO)), [0, 0]);
     assert_eq!(codes(conf(&[("yarn.acl.enabled", "true")], &TWO)), [0, 1]);
-    assert_eq!(codes(conf(&[("hadoop.security.authentication", "kerberos")], &TWO)), [0, 1]);
+    assert_eq!(codes(conf(&[("yarn.authorization-provider", "x.Ranger")], &TWO)), [0, 1]);
     assert_eq!(codes(conf(&[], &TWO[..2])), [1, 1]);
     assert_eq!(codes(TempDir::new().unwrap()), [1, 1]);
 }

@@ -10,6 +10,7 @@ use crate::reader::Reader;
 use crate::{PrincipalName, java, security, web};
 
 const PREFIX: &str = "hadoop.http.authentication.";
+const SECURITY: &str = "hadoop.security.authentication";
 const TYPE: &str = "hadoop.http.authentication.type";
 const ANONYMOUS_READS: &str = "heddle.web.anonymous-reads";
 const FILTERS: &str = "hadoop.http.filter.initializers";
@@ -83,11 +84,11 @@ pub(crate) fn read(reader: &Reader) -> Option<WebLogin> {
                 reader.warn(&reader.origin(unused), problem, "remove it");
             }
         }
-    } else if !has_anonymous_reads {
+    } else if !has_anonymous_reads && !reader.is_rejected(SECURITY) {
         let problem = "is kerberos but the web has no login, so Heddle refuses its visitors";
         let help =
             format!("set {TYPE} to kerberos, or {ANONYMOUS_READS} to true to let anyone read");
-        reader.warn_unportable(&reader.origin("hadoop.security.authentication"), problem, &help);
+        reader.warn_unportable(&reader.origin(SECURITY), problem, &help);
     }
     Some(WebLogin {
         spnego: is_spnego.then(|| spnego(reader)).flatten(),

@@ -3,6 +3,7 @@
 mod rpc;
 mod sasl;
 mod settings;
+mod tokens;
 mod web;
 
 use heddle_wire::Credentials;
@@ -15,7 +16,7 @@ pub struct Target {
     pub seeds: fn() -> Vec<Vec<u8>>,
 }
 
-pub const TARGETS: [Target; 10] = [
+pub const TARGETS: [Target; 12] = [
     Target { name: "rpc", run: rpc::run, seeds: rpc::seeds },
     Target { name: "sasl", run: sasl::digest, seeds: sasl::digest_seeds },
     Target { name: "sasl-layer", run: sasl::layer, seeds: sasl::layer_seeds },
@@ -24,6 +25,8 @@ pub const TARGETS: [Target; 10] = [
     Target { name: "credentials", run: credentials, seeds: credentials_seeds },
     Target { name: "keystore", run: web::keystore, seeds: web::keystore_seeds },
     Target { name: "cookie", run: web::cookie, seeds: web::cookie_seeds },
+    Target { name: "token", run: tokens::token, seeds: tokens::token_seeds },
+    Target { name: "token-route", run: tokens::route, seeds: tokens::route_seeds },
     Target { name: "amounts", run: settings::amounts_and_acls, seeds: settings::amount_seeds },
     Target { name: "rules", run: settings::rules, seeds: settings::rule_seeds },
 ];

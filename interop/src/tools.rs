@@ -50,6 +50,11 @@ impl Layout {
             .join(other_hadoop().map_or("hadoop".to_owned(), |version| format!("hadoop-{version}")))
     }
 
+    /// The jars that the KMS needs beside Hadoop's.
+    pub fn kms(&self) -> PathBuf {
+        self.hadoop().with_added_extension("kms")
+    }
+
     /// A Python path that holds `pyspark`.
     pub fn spark(&self) -> PathBuf {
         self.root.join("spark")
@@ -138,6 +143,15 @@ impl Tools {
         entries.sort();
         entries.extend(conf_dir.map(existing_conf).transpose()?);
         Ok(env::join_paths(entries)?)
+    }
+
+    /// As [`Tools::hadoop_class_path`], and then the jars of the KMS.
+    pub fn kms_class_path(&self, conf_dir: Option<&Path>) -> Result<OsString> {
+        let jars = self.layout.kms();
+        ensure!(jars.is_dir(), "{} is missing; run `cargo xtask fetch`", jars.display());
+        let mut path = self.hadoop_class_path(conf_dir)?;
+        path.push(format!(":{}/*", jars.display()));
+        Ok(path)
     }
 
     /// `java` with Hadoop on its class path, logging to standard error. Add a main class.

@@ -39,7 +39,7 @@ fn java() -> Result<()> {
         let class_path = if is_job(&file) {
             tools.spark_home().join("jars/*").into_os_string()
         } else {
-            tools.hadoop_class_path(None)?
+            tools.kms_class_path(None)?
         };
         let mut javac = tools.java().command("javac");
         // `path` warns only of the fetched jars, whose manifests name others that are not shipped.

@@ -35,6 +35,8 @@ pub struct Config {
     pub proxy_users: ProxyUsers,
     pub keys: KeySettings,
     pub delegation: crate::DelegationSettings,
+    pub renewal: crate::RenewalSettings,
+    pub token_servers: crate::TokenServers,
     pub node_rules: NodeRules,
     /// Whether the operator has said that there are no node labels to import.
     pub starts_without_labels: bool,
@@ -120,6 +122,8 @@ impl Config {
             proxy_users: proxy_users::read(reader),
             keys: keys::read(reader, &manager),
             delegation: crate::delegation::read(reader),
+            renewal: crate::renewal::read(reader, &manager),
+            token_servers: crate::renewal::read_servers(reader),
             node_rules: NodeRules::default(),
             starts_without_labels: reader.flag("heddle.node-labels.start-empty", false),
             web: web::read(reader),

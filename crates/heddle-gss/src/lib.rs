@@ -13,4 +13,4 @@ mod library;
 pub use context::Context;
 pub use credentials::{Acceptor, Initiator, Mechanism, Target};
 pub use error::{Cause, Error};
-pub use library::default_realm;
+pub use library::{default_realm, host_realm};

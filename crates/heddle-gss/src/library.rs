@@ -1,6 +1,6 @@
 //! The library's functions, as RFC 2744 and MIT's extensions declare them.
 
-use std::ffi::{CStr, c_char, c_int, c_void};
+use std::ffi::{CStr, CString, c_char, c_int, c_void};
 use std::marker::PhantomData;
 use std::ptr::null_mut;
 use std::sync::LazyLock;
@@ -144,6 +144,8 @@ functions! {
     krb5_free_context(context: Handle);
     krb5_get_default_realm(context: Handle, realm: *mut *mut c_char) -> i32;
     krb5_free_default_realm(context: Handle, realm: *mut c_char);
+    krb5_get_host_realm(context: Handle, host: *const c_char, realms: *mut *mut *mut c_char) -> i32;
+    krb5_free_host_realm(context: Handle, realms: *const *mut c_char) -> i32;
 }
 
 pub fn library() -> Result<&'static Library, Error> {
@@ -175,4 +177,29 @@ pub fn default_realm() -> Result<String, Error> {
         found
     };
     found.ok_or_else(|| Error::new(Cause::Other, "krb5.conf sets no default_realm"))
+}
+
+/// The realm that `[domain_realm]` gives a host's services, or else the default one. As in Java, the
+/// name is taken as it is, and is not looked up.
+pub fn host_realm(host: &str) -> Result<String, Error> {
+    let library = library()?;
+    let host =
+        CString::new(host).map_err(|_| Error::new(Cause::Other, "a name has a zero byte"))?;
+    let (mut context, mut realms) = (null_mut(), null_mut());
+    // SAFETY: The context and the list are used only once they have been made, and until they are
+    // freed. The list is of C strings, and ends in a null pointer.
+    let found = unsafe {
+        if (library.krb5_init_context)(&mut context) != 0 {
+            return Err(Error::new(Cause::Other, "krb5.conf cannot be read"));
+        }
+        let mut first = None;
+        if (library.krb5_get_host_realm)(context, host.as_ptr(), &mut realms) == 0 {
+            first = (!(*realms).is_null())
+                .then(|| CStr::from_ptr(*realms).to_string_lossy().into_owned());
+            (library.krb5_free_host_realm)(context, realms);
+        }
+        (library.krb5_free_context)(context);
+        first
+    };
+    found.filter(|realm| !realm.is_empty()).map_or_else(default_realm, Ok)
 }

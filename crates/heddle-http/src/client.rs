@@ -80,12 +80,19 @@ impl Endpoint {
 pub struct HttpClient {
     trust: Arc<ClientTrust>,
     login: Option<Initiator>,
+    takes_names_literally: bool,
 }
 
 impl HttpClient {
     /// Neither the truststore nor a ticket is read until a server calls for it.
     pub fn new(tls: ClientTls, login: Option<Initiator>) -> HttpClient {
-        HttpClient { trust: Arc::new(ClientTrust::new(tls)), login }
+        HttpClient { trust: Arc::new(ClientTrust::new(tls)), login, takes_names_literally: false }
+    }
+
+    /// For URLs that a user chooses. A ticket is then for the very name in the URL. The library
+    /// would otherwise ask DNS, by which the name's owner could get a ticket for another server.
+    pub fn taking_names_literally(self) -> HttpClient {
+        HttpClient { takes_names_literally: true, ..self }
     }
 
     /// Sends a request with no body, and follows redirects. Any other status is a response.
@@ -131,7 +138,10 @@ impl HttpClient {
         let log_in_and_fetch = async {
             let first = fetch(None).await?;
             match self.login.as_ref().filter(|_| asks_to_negotiate(&first)) {
-                Some(login) => fetch(Some(negotiate(login, &endpoint.host).await?)).await,
+                Some(login) => {
+                    fetch(Some(negotiate(login, &endpoint.host, self.takes_names_literally).await?))
+                        .await
+                }
                 None => Ok(first),
             }
         };
@@ -190,7 +200,8 @@ fn request(
         request = request.header(AUTHORIZATION, authorization);
     }
     if !method.is_safe() {
-        request = request.header(CONTENT_LENGTH, 0);
+        // Hadoop's servers may demand this header, with any value, as proof that no page has called.
+        request = request.header(CONTENT_LENGTH, 0).header("X-XSRF-HEADER", "true");
     }
     request.body(Body::empty()).map_err(|_| FetchError::BadUrl)
 }
@@ -202,10 +213,14 @@ fn asks_to_negotiate(response: &Response<Vec<u8>>) -> bool {
 }
 
 /// The value of an `Authorization` header, with a ticket for `HTTP/host`.
-async fn negotiate(login: &Initiator, host: &str) -> Result<String, FetchError> {
+async fn negotiate(login: &Initiator, host: &str, is_literal: bool) -> Result<String, FetchError> {
     let (login, host) = (login.clone(), host.to_owned());
-    let first_token =
-        move || login.initiate(Target::Service("HTTP", &host), Mechanism::Spnego)?.step(&[]);
+    let first_token = move || {
+        let realm = is_literal.then(|| heddle_gss::host_realm(&host)).transpose()?;
+        let principal = realm.map(|realm| format!("HTTP/{host}@{realm}"));
+        let target = principal.as_deref().map_or(Target::Service("HTTP", &host), Target::Principal);
+        login.initiate(target, Mechanism::Spnego)?.step(&[])
+    };
     let token = spawn_blocking(first_token).await.map_err(io::Error::from)?;
     Ok(format!("Negotiate {}", BASE64_STANDARD.encode(token.map_err(FetchError::Login)?)))
 }

@@ -41,6 +41,9 @@ async fn carry_out(shared: Arc<Shared>, effect: Effect) {
     if shared.write_queue.stored().await.is_err() {
         return;
     }
+    if let Some(tokens) = shared.node_tokens() {
+        tokens.reach(&grant.node, grant.id.app()).await;
+    }
     let outcome = launch(&shared, &grant, &grantee, &context, submitted).await;
     match &outcome {
         Ok(()) => tracing::info!("started the AM of {} on {}", grant.id.attempt, grant.node),

@@ -63,7 +63,7 @@ pub use listeners::{BindError, Listeners, Ports, first_address};
 pub use network::Network;
 pub use recovery::FirstLabels;
 pub use refresh::ConfSource;
-pub use security::{DelegationTokens, IssuedToken, TokenError};
+pub use security::{DelegationTokens, IssuedToken, TokenCounts, TokenError};
 pub use security::{KerberosLogin, LoginError, Security, own_principal};
 pub use server::{Server, Start, StopReason};
 pub use sign_in::{Session, SignIn, SignInError};
@@ -89,6 +89,8 @@ pub struct Shared {
     pub sign_in: SignIn,
     pub delegation_tokens: DelegationTokens,
     client_keys: security::ClientKeys,
+    /// A cluster without Kerberos has none.
+    renewer: Option<Arc<security::Renewer>>,
     snapshots: Snapshots,
     write_queue: Arc<WriteQueue>,
     editing: editing::Editing,

@@ -33,6 +33,9 @@ impl Shared {
                 self.write_queue.confirm().await?;
                 return Err(refusal.into());
             }
+            if let Some(renewer) = &self.renewer {
+                return renewer.submit(&self.core, submission, caller).await;
+            }
             let submit = Submit { submission: submission.into(), caller: caller.clone() };
             Ok::<_, RemoteError>(self.core.call(submit).await??)
         };

@@ -136,6 +136,7 @@ async fn begin(start: &mut Start, store: &mut Store) -> Result<Beginning, StopRe
     }
     let (editing, seen) = Editing::resume(history, config, conf)?;
 
+    let submissions = records.submissions.clone();
     let mut manager = Manager::recover(config.manager.clone(), records, date)
         .map_err(|error| StopReason::Fault(error.to_string()))?;
     let keys = Keys::new(keys, manager.term(), config.manager.container_expiry.value, types);
@@ -157,7 +158,7 @@ async fn begin(start: &mut Start, store: &mut Store) -> Result<Beginning, StopRe
     let mut entries = vec![Entry::Format, Entry::Cluster(claim.cluster.clone())];
     entries.extend(keys.entries().into_iter().chain(seen));
     entries.extend(old_labels.into_iter().chain(changes).map(Entry::Manager));
-    let mut tokens = RecoveredTokens { delegation, client_keys };
+    let mut tokens = RecoveredTokens { delegation, client_keys, submissions };
     entries.extend(tokens.keep_live(&manager));
     // A commit may be cut short, so the store says that it is a backup until all else is stored.
     entries.extend([Entry::Handover(None), Entry::Backup(None)]);

@@ -87,6 +87,7 @@ impl Server {
         let ((effects, effects_to_do), stop) =
             (mpsc::unbounded_channel(), CancellationToken::new());
         let links = Links::new(&config, ports.web)?;
+        let renewer = security.kerberos().map(|login| tokens.renewer(&manager, &config, login));
         let (ends, ended) = mpsc::unbounded_channel();
         let ends = security.kerberos().map(|_| ends);
         let core = Core::spawn(manager, effects, ends, write_queue.clone(), stop.clone())?;
@@ -100,6 +101,7 @@ impl Server {
                 tokens.delegation,
                 write_queue.clone(),
             ),
+            renewer: renewer.clone(),
             client_keys: ClientKeys::new(tokens.client_keys, write_queue.clone()),
             write_queue,
             is_fair: config.manager.scheduler.fair.is_some(),
@@ -125,6 +127,9 @@ impl Server {
         server.serve(3, admin, AdminService(shared.clone()), 0);
         server.spawn(copying);
         server.spawn(follow_ends(shared.clone(), ended));
+        if let Some(renewer) = renewer {
+            server.spawn(renewer.run(shared.clone()));
+        }
         let issuer = shared.clone();
         server.spawn(async move { issuer.delegation_tokens.remove_expired().await });
         server.spawn(launcher::run(shared.clone(), effects_to_do));

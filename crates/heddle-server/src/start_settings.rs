@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use heddle_config::{
-    Address, Addresses, Config, Diagnostic, Failover, KeySettings, PrincipalName, Topology,
-    WebSettings,
+    Address, Addresses, Config, DelegationSettings, Diagnostic, Failover, KeySettings,
+    PrincipalName, RenewalSettings, TokenServers, Topology, WebSettings,
 };
 use heddle_model::{Host, Protection, Rack};
 
@@ -20,6 +20,7 @@ pub(crate) struct StartSettings {
     hosts: Option<BTreeMap<Host, IpAddr>>,
     web: WebSettings,
     keys: KeySettings,
+    tokens: (DelegationSettings, RenewalSettings, TokenServers),
     /// The server's principal and keytab, and the nodes' principal.
     kerberos: Option<(PrincipalName, PathBuf, Option<PrincipalName>)>,
     protection: Vec<Protection>,
@@ -79,6 +80,7 @@ impl StartSettings {
             hosts: config.hosts.clone(),
             web: config.web.without_lines(),
             keys: config.keys,
+            tokens: (config.delegation, config.renewal, config.token_servers.clone()),
             kerberos: config.security.kerberos.clone().map(|set| {
                 (set.principal.value, set.keytab.value, set.node_principal.map(|name| name.value))
             }),
@@ -104,6 +106,10 @@ impl StartSettings {
             ("heddle.hosts-file", self.hosts != new.hosts),
             ("the web settings", self.web != new.web),
             ("the rolling of keys", self.keys != new.keys),
+            (
+                "delegation tokens or their servers",
+                self.kerberos.is_some() && self.tokens != new.tokens,
+            ),
             ("the principals or the keytab", self.kerberos != new.kerberos),
             ("hadoop.rpc.protection", self.protection != new.protection),
             ("hadoop.security.authorization", self.has_service_acls != new.has_service_acls),

@@ -14,6 +14,7 @@ mod launch;
 mod methods;
 mod port;
 pub mod proto;
+mod renewal;
 mod rpc;
 pub mod sasl;
 mod tokens;
@@ -30,6 +31,7 @@ pub use launch::prepare_master_launch;
 pub use methods::*;
 pub use port::{Admission, Listener, Protocol, RefusalLog};
 pub use prost::Message;
+pub use renewal::{CancelHdfsToken, GetHdfsToken, RenewHdfsToken, SubmittedTokens};
 pub use rpc::{
     CallError, Client, Delegation, Identity, KerberosLogin, LONGEST_USER_NAME, Login,
     MAX_CALLS_IN_FLIGHT, MAX_CONNECTIONS, MAX_HANDSHAKE_FRAME, MAX_REPLY_FRAME, MAX_REQUEST_FRAME,

@@ -10,6 +10,7 @@ mod operations;
 mod parity;
 mod real;
 mod real_jobs;
+mod secure_jobs;
 mod secure_rpc;
 mod secure_web;
 mod spark;

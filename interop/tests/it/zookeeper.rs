@@ -97,15 +97,9 @@ impl Pair {
         self.zookeeper.address().to_string()
     }
 
-    /// Adds settings to one manager's `yarn-site.xml`. The last of a key's values counts.
+    /// Adds settings to one manager's `yarn-site.xml`.
     pub fn set(&self, number: usize, settings: &[(&str, &str)]) {
-        let path = self.conf(number).join("yarn-site.xml");
-        let mut text = fs::read_to_string(&path).unwrap();
-        for (key, value) in settings {
-            let property = format!("<property><name>{key}</name><value>{value}</value></property>");
-            text.insert_str(text.rfind("</configuration>").unwrap(), &property);
-        }
-        fs::write(path, text).unwrap();
+        add_to_site(&self.conf(number).join("yarn-site.xml"), settings);
     }
 
     pub fn conf(&self, number: usize) -> PathBuf {

@@ -27,6 +27,21 @@ impl LiveApp {
         })
     }
 
+    pub fn token_warnings(&self) -> &[Obstacle] {
+        &self.token_warnings
+    }
+
+    pub fn set_token_warnings(&mut self, warnings: Vec<Obstacle>) {
+        self.token_warnings = warnings;
+    }
+
+    pub fn add_token_warnings(&self, diagnostics: &mut String) {
+        for warning in &self.token_warnings {
+            let space = if diagnostics.is_empty() { "" } else { " " };
+            *diagnostics += &format!("{space}Warning: {}.", warning.text.trim_end_matches('.'));
+        }
+    }
+
     /// What keeps the application from getting more, when the scheduler has no request of it.
     pub fn own_obstacle(&self, cx: &Context) -> Obstacle {
         self.master_obstacle(cx).unwrap_or_else(|| self.not_asking(cx))

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use heddle_model::{
     AppId, AppInfo, AppState, AppStatus, AttemptState, Caller, ContainerCounts, FinalStatus,
-    Grantee, Host, LogContext, Master, Moment, Refusal, RefusalKind, Timestamp,
+    Grantee, Host, LogContext, Master, Moment, Obstacle, Refusal, RefusalKind, Timestamp,
 };
 use heddle_scheduler::{AppKey, ContainerKey};
 
@@ -48,6 +48,8 @@ pub(crate) struct LiveApp {
     pub(super) evicted: Vec<ContainerKey>,
     /// The containers whose record has a `resizing` part, by number.
     pub(super) resizing: BTreeMap<u64, ContainerKey>,
+    /// What is wrong with its delegation tokens, as the driver has said.
+    pub(super) token_warnings: Vec<Obstacle>,
     pub(super) meter: Meter,
     pub(super) counts: ContainerCounts,
 }
@@ -190,7 +192,10 @@ impl LiveApp {
         nodes: &mut Nodes,
         cx: &mut Context,
     ) -> (EndedApp, ContainerCounts) {
-        let (id, status) = (self.id(), outcome.status(cx.date(), self.status(cx)));
+        let (id, mut status) = (self.id(), outcome.status(cx.date(), self.status(cx)));
+        if status.state == AppState::Failed {
+            self.add_token_warnings(&mut status.diagnostics);
+        }
         let attempt_state = match status.state {
             AppState::Finished => AttemptState::Finished,
             AppState::Killed => AttemptState::Killed,

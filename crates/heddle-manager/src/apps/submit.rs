@@ -59,23 +59,32 @@ fn first_info(submission: &Submission, caller: &Caller, date: Timestamp) -> AppI
 }
 
 impl Apps {
-    /// See [`Manager::submit`](crate::Manager::submit).
+    /// Whether the submission is of a new application, and not one that its user has made before.
+    pub fn is_new(&self, submission: &Submission, caller: &Caller) -> Result<bool, Refusal> {
+        let id = submission.id;
+        match self.get(id) {
+            Some(known) if *known.user() == caller.user => Ok(false),
+            Some(_) => {
+                let taken = format!("{id} is another user's; ask for a new id, and submit again");
+                Err(RefusalKind::Other.because(taken))
+            }
+            None => check_size(submission, caller).map(|()| true),
+        }
+    }
+
+    /// See [`Manager::submit`](crate::Manager::submit). With a `fault`, the application fails at once.
     pub fn submit(
         &mut self,
         mut submission: Submission,
         caller: &Caller,
+        fault: Option<String>,
         nodes: &Nodes,
         cx: &mut Context,
     ) -> Result<(), Refusal> {
-        let id = submission.id;
-        match self.get(id) {
-            Some(known) if *known.user() == caller.user => return Ok(()),
-            Some(_) => {
-                let taken = format!("{id} is another user's; ask for a new id, and submit again");
-                return Err(RefusalKind::Other.because(taken));
-            }
-            None => check_size(&submission, caller)?,
+        if !self.is_new(&submission, caller)? {
+            return Ok(());
         }
+        let id = submission.id;
         let mut info = first_info(&submission, caller, cx.date());
         let retained = Retained {
             view_acl: submission.view_acl.clone(),
@@ -83,7 +92,11 @@ impl Apps {
             past_attempts: VecDeque::new(),
             logs: LogProgress::default(),
         };
-        let accepted = match cx.scheduler.add_app(&submission, caller) {
+        let placed = match fault {
+            Some(why) => Err(Rejection::Failed(why)),
+            None => cx.scheduler.add_app(&submission, caller),
+        };
+        let accepted = match placed {
             Ok(accepted) => accepted,
             Err(Rejection::Refused(refusal)) => return Err(refusal),
             Err(Rejection::Failed(why)) => {
@@ -162,6 +175,7 @@ impl LiveApp {
             news_read: nodes.latest_news(),
             evicted: Vec::new(),
             resizing: BTreeMap::new(),
+            token_warnings: Vec::new(),
             meter: Meter::default(),
             counts: ContainerCounts::default(),
         }

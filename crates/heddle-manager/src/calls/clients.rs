@@ -4,7 +4,7 @@ use heddle_model::{
     AppId, AttemptId, Caller, ContainerId, Refusal, RefusalKind, Resources, Signal, Submission,
     Timestamp,
 };
-use heddle_scheduler::AppKey;
+use heddle_scheduler::{AppKey, Rejection};
 
 use crate::Manager;
 use crate::apps::{Access, App};
@@ -18,7 +18,19 @@ impl Manager {
     /// Some submissions that cannot run succeed here and fail at once, as in Hadoop: the
     /// application's report says why. Submitting one's own id again changes nothing.
     pub fn submit(&mut self, submission: Submission, caller: &Caller) -> Result<(), Refusal> {
-        self.apps.submit(submission, caller, &self.nodes, &mut self.cx)
+        self.apps.submit(submission, caller, None, &self.nodes, &mut self.cx)
+    }
+
+    /// Whether the submission is new, if `caller` may submit it to its queue. Nothing changes.
+    pub fn check_submission(
+        &self,
+        submission: &Submission,
+        caller: &Caller,
+    ) -> Result<bool, Rejection> {
+        if !self.apps.is_new(submission, caller)? {
+            return Ok(false);
+        }
+        self.cx.scheduler.check_may_submit(submission, caller).map(|()| true)
     }
 
     /// Why the application failed as it was submitted, if it did.

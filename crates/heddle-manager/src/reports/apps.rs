@@ -34,8 +34,10 @@ impl Manager {
             (report.usage, report.resource_seconds) = (Usage::default(), Resources::default());
             (report.queue_usage, report.cluster_usage) = (0.0, 0.0);
             (report.preempted, report.master_site) = Default::default();
-        } else if let Some(why) = app.live().and_then(|live| live.why_waiting(inquiry, &self.cx)) {
-            Arc::make_mut(&mut report).diagnostics = why;
+        } else if let Some(live) = app.live().filter(|live| !live.is_finishing()) {
+            let diagnostics = &mut Arc::make_mut(&mut report).diagnostics;
+            *diagnostics = live.why_waiting(inquiry, &self.cx).unwrap_or_default();
+            live.add_token_warnings(diagnostics);
         }
         report
     }

@@ -66,9 +66,11 @@ impl Manager {
             waits.push(WaitReport { request: None, obstacles, preemption: None });
         }
         waits[0].obstacles.extend(live.retry_obstacle());
+        waits[0].obstacles.extend_from_slice(live.token_warnings());
         let why = live.why_waiting(&inquiry, cx);
         explanation.is_waiting = why.is_some();
         explanation.summary = why.unwrap_or_else(|| "The application is not waiting.".to_owned());
+        live.add_token_warnings(&mut explanation.summary);
         Ok(Explanation { waits, more_requests, ..explanation })
     }
 

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use heddle_model::settings::{ManagerSettings, NodeLists, NodeResize};
 use heddle_model::*;
+use heddle_scheduler::Rejection;
 
 use super::Pending;
 use super::request::{Durability, Request, inputs};
@@ -69,6 +70,12 @@ inputs! {
         MasterLaunched { container: ContainerId, outcome: Result<(), LaunchError> } -> () {
             manager.master_launched(container, outcome)
         }
+        /// Replaces what a live application's users are told of its delegation tokens.
+        WarnOfTokens { app: AppId, warnings: Vec<Obstacle> } -> () {
+            if let Some(live) = manager.apps.live_mut(app) {
+                live.set_token_warnings(warnings);
+            }
+        }
         /// Says that the manager could not listen until now, as when its process was stopped. No
         /// node, AM or container is taken for dead on account of that silence.
         Resume {} -> () {
@@ -87,6 +94,10 @@ inputs! {
             let id = submission.id;
             let outcome = manager.submit(*submission, &caller);
             outcome.map(|()| manager.rejection_of(id).map(str::to_owned))
+        }
+        /// Records a submission as an application that has failed, for a reason of the driver's.
+        Reject { submission: Box<Submission>, why: String, caller: Caller } -> Result<(), Refusal> {
+            manager.apps.submit(*submission, &caller, Some(why), &manager.nodes, &mut manager.cx)
         }
         Kill { app: AppId, note: String, caller: Caller } -> Result<(), Refusal> {
             manager.kill(app, &caller, &note)
@@ -154,6 +165,9 @@ inputs! {
     }
 
     questions {
+        CheckSubmission { submission: Box<Submission>, caller: Caller } -> Result<bool, Rejection> {
+            manager.check_submission(&submission, &caller)
+        }
         GetApp { app: AppId, caller: Caller } -> Result<Arc<AppReport>, Refusal> {
             manager.app_report(app, &caller)
         }

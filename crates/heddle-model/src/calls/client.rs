@@ -26,6 +26,10 @@ pub struct Submission {
     /// The label of requests that name none.
     pub label: Option<Label>,
     pub master: Master,
+    /// For an unmanaged AM, a launch context that has only the tokens to renew.
+    pub unmanaged_tokens: Option<LaunchContext>,
+    /// Whether its delegation tokens are cancelled when it ends.
+    pub cancels_tokens: bool,
     /// The limit on attempts. `None` leaves it to the cluster.
     pub max_attempts: Option<u32>,
     /// Failures older than this no longer count against `max_attempts`.
@@ -73,6 +77,8 @@ impl Submission {
             priority: None,
             label: None,
             master,
+            unmanaged_tokens: None,
+            cancels_tokens: true,
             max_attempts: None,
             failure_window: None,
             lifetime: None,

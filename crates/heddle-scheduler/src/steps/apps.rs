@@ -38,14 +38,7 @@ impl Scheduler {
     ) -> Result<Accepted, Rejection> {
         self.catch_up();
         let (cluster, policy) = (&self.cluster, self.cluster.policy);
-        let (to, placed_by) = policy.place(cluster, submission, caller)?;
-        self.access().check_may_submit(&to, caller).map_err(|refusal| {
-            if cluster.settings.acls_enabled {
-                refusal.into()
-            } else {
-                Rejection::Failed(refusal.message)
-            }
-        })?;
+        let (to, placed_by) = self.destination(submission, caller)?;
         let queue = to.settings(cluster);
         let master = AskRules::new(cluster, queue).master_asks(submission)?;
         let priority = policy.priority(cluster, queue, submission, caller)?;
@@ -62,6 +55,32 @@ impl Scheduler {
             self.insert_app(submission.id, leaf, &caller.user, priority, submission.label.clone());
         let queue = self.cluster.queues[leaf].path().clone();
         Ok(Accepted { key, queue, placed_by, priority, lifetime, master })
+    }
+
+    /// The first of the checks of [`Scheduler::add_app`]: that there is a queue which lets `caller` in.
+    pub fn check_may_submit(
+        &self,
+        submission: &Submission,
+        caller: &Caller,
+    ) -> Result<(), Rejection> {
+        self.destination(submission, caller).map(drop)
+    }
+
+    fn destination(
+        &self,
+        submission: &Submission,
+        caller: &Caller,
+    ) -> Result<(Destination, Option<String>), Rejection> {
+        let cluster = &self.cluster;
+        let (to, placed_by) = cluster.policy.place(cluster, submission, caller)?;
+        self.access().check_may_submit(&to, caller).map_err(|refusal| {
+            if cluster.settings.acls_enabled {
+                refusal.into()
+            } else {
+                Rejection::Failed(refusal.message)
+            }
+        })?;
+        Ok((to, placed_by))
     }
 
     /// Takes back an application that an earlier manager had accepted, with no attempt yet. No ACL or

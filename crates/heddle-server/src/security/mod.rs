@@ -4,6 +4,7 @@ mod client_keys;
 mod delegation;
 mod guarded;
 mod login;
+mod renewal;
 mod service_acls;
 mod tokens;
 
@@ -19,6 +20,8 @@ pub(crate) use delegation::{DelegationRecord, DelegationRecords};
 pub use delegation::{DelegationTokens, IssuedToken, TokenError};
 pub(crate) use guarded::{Guard, Guarded};
 pub use login::{KerberosLogin, LoginError, own_principal};
+pub(crate) use renewal::Renewer;
+pub use renewal::TokenCounts;
 pub(crate) use tokens::{RecoveredTokens, follow_ends};
 
 /// How the server proves itself, and what it asks of its callers. Only the ACLs can be refreshed.

@@ -50,10 +50,16 @@ impl TrackerService {
         let container_key =
             keys.container.news(request.rest.last_known_container_token_master_key.as_ref());
         let nm_key = keys.nm.news(request.rest.last_known_nm_token_master_key.as_ref());
+        self.shared.renewer.iter().for_each(|renewer| renewer.keep_alive(&request.rest));
+        let known_tokens = request.rest.token_sequence_no();
         let heartbeat = request.into_heartbeat(types)?;
+        let node_tokens = self.shared.node_tokens().map(|tokens| (tokens, heartbeat.id.clone()));
         let NodeReply { reply, has_label } = core.call(Heartbeat { heartbeat }).await?;
-        let response = NodeHeartbeatResponseProto::from(&reply);
+        let mut response = NodeHeartbeatResponseProto::from(&reply);
         let HeartbeatReply::Continue(orders) = reply else { return Ok(response) };
+        if let Some((tokens, node)) = node_tokens {
+            tokens.add_news(node, known_tokens, &mut response);
+        }
         let resized = orders.resized.iter().map(|(grant, grantee)| ContainerProto {
             container_token: Some(keys.container_token(grant, grantee, false)),
             ..grant.to_proto(types)

@@ -6,6 +6,7 @@ mod exposition;
 mod process;
 mod queues;
 mod spelling;
+mod tokens;
 
 use std::sync::Arc;
 
@@ -41,6 +42,7 @@ async fn respond(
         let mut beans = cluster::beans(&site, &report, &nodes, &root)
             .into_iter()
             .chain(process::beans(&site.hostname, report.started, &site.security))
+            .chain(tokens::bean(&site))
             .chain(queues::beans(&site.hostname, &root, &details));
         spelling.write(&mut beans, out)
     });

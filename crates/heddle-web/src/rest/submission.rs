@@ -64,6 +64,7 @@ fn submission_context(
         queue: text("queue"),
         priority: body.get("priority").parse()?.and_then(priority),
         am_container_spec: Some(launch_context(body.get("am-container-spec"))?.encode_to_vec()),
+        cancel_tokens_when_complete: body.get("cancel-tokens-when-complete").parse()?,
         unmanaged_am: body.get("unmanaged-AM").parse()?,
         max_app_attempts: body.get("max-app-attempts").parse()?,
         resource: None,
@@ -128,6 +129,7 @@ fn launch_context(spec: Field) -> Result<ContainerLaunchContextProto, Failure> {
         secrets: secrets.into_iter().collect(),
     };
     Ok(ContainerLaunchContextProto {
+        tokens_conf: None,
         local_resources: each(spec.get("local-resources"), |key, value| {
             Ok(StringLocalResourceMapProto { key: Some(key), value: Some(local_resource(value)?) })
         })?,

@@ -98,6 +98,7 @@ fn node_status(id: &NodeId, healthy: bool, report: &str, gauges: NodeGauges) -> 
         node_id: Some(id.into()),
         response_id: Some(0),
         containers_statuses: Vec::new(),
+        keep_alive_applications: Vec::new(),
         node_health_status: Some(NodeHealthStatusProto {
             is_node_healthy: Some(healthy),
             health_report: Some(report.to_owned()),

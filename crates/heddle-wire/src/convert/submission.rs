@@ -17,7 +17,7 @@ impl Wire for Submission {
 
     fn to_proto(&self, types: &ResourceTypes) -> Self::Proto {
         let (asks, context): (&[Ask], &[u8]) = match &self.master {
-            Master::Unmanaged => (&[], &[]),
+            Master::Unmanaged => (&[], self.unmanaged_tokens.as_ref().map_or(&[], |own| &own.0)),
             Master::Managed { asks, launch } => (asks, &launch.0),
         };
         let lifetime = self.lifetime.map(|lifetime| ApplicationTimeoutMapProto {
@@ -30,6 +30,7 @@ impl Wire for Submission {
             queue: Some(self.queue.clone()),
             priority: self.priority.and_then(priority),
             am_container_spec: Some(with_acls(context, self)),
+            cancel_tokens_when_complete: (!self.cancels_tokens).then_some(false),
             unmanaged_am: Some(self.master == Master::Unmanaged),
             max_app_attempts: self.max_attempts.and_then(int),
             resource: asks.first().map(|ask| ask.size.to_proto(types)),
@@ -67,6 +68,7 @@ impl Wire for Submission {
         let positive = |number: i64| u64::try_from(number).ok().filter(|number| *number > 0);
         let lifetime =
             proto.application_timeouts.last().and_then(|entry| positive(entry.timeout()));
+        let unmanaged_tokens = tokens_of(&context).filter(|_| master == Master::Unmanaged);
         Ok(Submission {
             id,
             name: proto.application_name().to_owned(),
@@ -76,6 +78,8 @@ impl Wire for Submission {
             priority: proto.priority.map(|priority| priority.priority()),
             label: proto.node_label_expression.as_deref().map(|label| label.trim().into()),
             master,
+            unmanaged_tokens,
+            cancels_tokens: proto.cancel_tokens_when_complete(),
             max_attempts: u32::try_from(proto.max_app_attempts()).ok().filter(|limit| *limit > 0),
             failure_window: positive(proto.attempt_failures_validity_interval())
                 .map(Duration::from_millis),
@@ -89,6 +93,13 @@ impl Wire for Submission {
             modify_acl: acl(&context.application_ac_ls, AppaccessModifyApp),
         })
     }
+}
+
+/// A launch context that has nothing but the tokens of this one, if it has any.
+fn tokens_of(context: &ContainerLaunchContextProto) -> Option<LaunchContext> {
+    let (tokens, tokens_conf) = (Some(context.tokens.clone()?), context.tokens_conf.clone());
+    let only = ContainerLaunchContextProto { tokens, tokens_conf, ..Default::default() };
+    Some(LaunchContext(launch::append(&[], &only).into()))
 }
 
 /// The rows for the AM's container, the `*` row first. Whatever the client wrote, each is for one

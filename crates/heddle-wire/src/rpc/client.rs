@@ -59,6 +59,8 @@ pub struct Client {
     address: String,
     login: Login,
     protection: Vec<Protection>,
+    server_hosts: Vec<String>,
+    largest_reply: usize,
     timeout: Duration,
     id: [u8; 16],
     next_call: i32,
@@ -73,6 +75,8 @@ impl Client {
             address: address.to_string(),
             login,
             protection: vec![Protection::Authentication],
+            server_hosts: Vec::new(),
+            largest_reply: MAX_REPLY_FRAME,
             timeout: DEFAULT_TIMEOUT,
             id: crate::random(),
             next_call: 0,
@@ -89,6 +93,17 @@ impl Client {
     /// `authentication` alone unless set.
     pub fn with_protection(self, levels: &[Protection]) -> Client {
         Client { protection: levels.to_vec(), ..self }
+    }
+
+    /// A ticket is then sent only for a principal on one of these hosts, whatever else the login
+    /// allows. A server cannot pass such a ticket on to one elsewhere.
+    pub fn with_server_hosts(self, server_hosts: Vec<String>) -> Client {
+        Client { server_hosts, ..self }
+    }
+
+    /// Lowers the limit on the bytes of a reply, for a server that is not trusted.
+    pub fn with_largest_reply(self, largest_reply: usize) -> Client {
+        Client { largest_reply, ..self }
     }
 
     pub fn address(&self) -> &str {
@@ -145,14 +160,17 @@ impl Client {
         };
         let frame = start_frame(call_id, &self.id).with(&method).with(request);
         framed.send(frame.finish()).await?;
-        let outcome = receive(&mut framed, call_id, MAX_REPLY_FRAME).await?;
+        let outcome = receive(&mut framed, call_id, self.largest_reply).await?;
         self.connection = Some((M::PROTOCOL, framed));
         Ok(outcome?)
     }
 
     async fn connect(&self, protocol: &str) -> Result<Framed, CallError> {
         let mut framed = Framed::new(TcpStream::connect(&self.address).await?)?;
-        let user_info = self.login.open(&mut framed, &self.address, &self.protection).await?;
+        let user_info = self
+            .login
+            .open(&mut framed, &self.address, &self.server_hosts, &self.protection)
+            .await?;
         let context = IpcConnectionContextProto {
             user_info: Some(user_info),
             protocol: Some(protocol.to_owned()),

@@ -70,6 +70,7 @@ impl Login {
         &self,
         framed: &mut Framed,
         address: &str,
+        only_hosts: &[String],
         protection: &[Protection],
     ) -> Result<UserInformationProto, CallError> {
         let sasl = if let Login::User { .. } = self { WITHOUT_SASL } else { WITH_SASL };
@@ -84,7 +85,7 @@ impl Login {
                 (None, None)
             }
             Login::Kerberos(login) => {
-                let principal = login.prove(framed, address, protection).await?;
+                let principal = login.prove(framed, address, only_hosts, protection).await?;
                 match &login.proxy_user {
                     Some(user) => (Some(user.to_string()), Some(principal)),
                     None => (Some(principal), None),
@@ -101,6 +102,7 @@ impl KerberosLogin {
         &self,
         framed: &mut Framed,
         address: &str,
+        only_hosts: &[String],
         protection: &[Protection],
     ) -> Result<String, CallError> {
         let mut hosts = Vec::new();
@@ -110,7 +112,8 @@ impl KerberosLogin {
             hosts.dedup();
         }
         let (initiator, server) = (self.initiator.clone(), self.server.clone());
-        let client = sasl::Client::with_ticket(initiator.clone(), server, hosts, protection);
+        let client = sasl::Client::with_ticket(initiator.clone(), server, hosts, protection)
+            .only_on(only_hosts);
         match exchange(framed, client, self.allows_simple).await? {
             Some(principal) => Ok(principal),
             None => Ok(blocking(move || initiator.principal()).await.map_err(SaslError::from)?),

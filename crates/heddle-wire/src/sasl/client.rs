@@ -11,6 +11,7 @@ use crate::proto::common::rpc_sasl_proto::{SaslAuth, SaslState};
 
 pub struct Client {
     protection: Vec<Protection>,
+    only_hosts: Vec<String>,
     state: State,
 }
 
@@ -38,7 +39,11 @@ pub enum ClientStep {
 
 impl Client {
     pub fn with_token(token: TokenProto, protection: &[Protection]) -> Client {
-        Client { protection: protection.to_vec(), state: State::HasToken(token) }
+        Client {
+            protection: protection.to_vec(),
+            only_hosts: Vec::new(),
+            state: State::HasToken(token),
+        }
     }
 
     /// `hosts` are the names that `_HOST` may stand for in the server's principal.
@@ -49,7 +54,12 @@ impl Client {
         protection: &[Protection],
     ) -> Client {
         let state = State::HasTicket { initiator, server, hosts };
-        Client { protection: protection.to_vec(), state }
+        Client { protection: protection.to_vec(), only_hosts: Vec::new(), state }
+    }
+
+    /// Unless there are no `hosts`, the server's principal must also be on one of them.
+    pub fn only_on(self, hosts: &[String]) -> Client {
+        Client { only_hosts: hosts.to_vec(), ..self }
     }
 
     /// The first message.
@@ -92,6 +102,12 @@ impl Client {
                     return Ok(ClientStep::OnlySimple(Some(initiation(simple, None))));
                 };
                 let target = server.check(offer.protocol(), offer.server_id(), &hosts)?;
+                let is_offered = |host: &String| host.eq_ignore_ascii_case(offer.server_id());
+                if !self.only_hosts.is_empty() && !self.only_hosts.iter().any(is_offered) {
+                    let offered = target.escape_debug().to_string();
+                    let expected = format!("one on {}", self.only_hosts.join(" or "));
+                    return Err(SaslError::WrongServer { offered, expected });
+                }
                 let mut context =
                     initiator.initiate(Target::Principal(&target), Mechanism::Kerberos)?;
                 let initiation = initiation(offer, Some(context.step(&[])?));

@@ -272,7 +272,7 @@ mod tests {
 
         next.remove_expired(Timestamp(101));
         assert_eq!((next.count(), next.records.keys.len()), (2, 3));
-        next.remove_expired(Timestamp(302));
+        next.remove_expired(Timestamp(352));
         assert_eq!((next.count(), next.records.keys.len(), next.counts.len()), (0, 1, 0));
     }
 

@@ -1,8 +1,10 @@
 //! RPC on a manager with Kerberos, against a real KDC.
 
 mod command;
+mod delegation;
 mod logins;
 mod relay;
+mod renewal;
 mod service_acls;
 mod tickets;
 

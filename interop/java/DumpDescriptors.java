@@ -17,6 +17,7 @@ import org.apache.hadoop.yarn.proto.ContainerManagementProtocol;
 import org.apache.hadoop.yarn.proto.ResourceManagerAdministrationProtocol;
 import org.apache.hadoop.yarn.proto.ResourceTracker;
 import org.apache.hadoop.yarn.proto.YarnSecurityTokenProtos;
+import org.apache.hadoop.yarn.proto.YarnServerResourceManagerRecoveryProtos;
 
 /** Writes the descriptors embedded in Hadoop's jars to the file that its argument names. */
 final class DumpDescriptors {
@@ -32,6 +33,7 @@ final class DumpDescriptors {
           ContainerManagementProtocol.getDescriptor(),
           ResourceManagerAdministrationProtocol.getDescriptor(),
           YarnSecurityTokenProtos.getDescriptor(),
+          YarnServerResourceManagerRecoveryProtos.getDescriptor(),
           ResourceTracker.getDescriptor());
 
   private DumpDescriptors() {}

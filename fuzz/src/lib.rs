@@ -3,6 +3,7 @@
 mod rpc;
 mod sasl;
 mod settings;
+mod site_files;
 mod tokens;
 mod web;
 
@@ -16,7 +17,7 @@ pub struct Target {
     pub seeds: fn() -> Vec<Vec<u8>>,
 }
 
-pub const TARGETS: [Target; 12] = [
+pub const TARGETS: [Target; 13] = [
     Target { name: "rpc", run: rpc::run, seeds: rpc::seeds },
     Target { name: "sasl", run: sasl::digest, seeds: sasl::digest_seeds },
     Target { name: "sasl-layer", run: sasl::layer, seeds: sasl::layer_seeds },
@@ -29,6 +30,7 @@ pub const TARGETS: [Target; 12] = [
     Target { name: "token-route", run: tokens::route, seeds: tokens::route_seeds },
     Target { name: "amounts", run: settings::amounts_and_acls, seeds: settings::amount_seeds },
     Target { name: "rules", run: settings::rules, seeds: settings::rule_seeds },
+    Target { name: "site-files", run: site_files::run, seeds: site_files::seeds },
 ];
 
 fn credentials(input: &[u8]) -> bool {

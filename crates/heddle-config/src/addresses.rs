@@ -27,6 +27,14 @@ pub struct Addresses {
     pub bind_host: Option<Setting<String>>,
 }
 
+impl Addresses {
+    /// The web's address with the host that it listens on, for which its `_HOST` stands in Hadoop.
+    pub fn web_listener(&self) -> Address {
+        let host = self.bind_host.as_ref().map_or(&self.web.value.host, |set| &set.value);
+        Address { host: host.clone(), port: self.web.value.port }
+    }
+}
+
 impl fmt::Display for Address {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.host.contains(':') {

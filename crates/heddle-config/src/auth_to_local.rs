@@ -1,5 +1,7 @@
 //! `hadoop.security.auth_to_local`: from a principal such as `ana/host@CORP` to a short name.
 
+mod dead_rules;
+
 use heddle_model::UserName;
 use regex_lite::{Captures, Regex};
 
@@ -211,6 +213,7 @@ pub(crate) fn read(reader: &Reader) -> AuthToLocal {
             }
             break;
         };
+        dead_rules::check(reader, &rule, &start[..start.len() - rest.len()], is_mit);
         rules.push(rule);
         rest = java::trim(rest);
     }

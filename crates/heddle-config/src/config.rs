@@ -84,8 +84,10 @@ impl Config {
         config.failover = crate::failover::read(&reader);
         config.web.tls = crate::tls::read_server(&reader);
         config.web.login = crate::web_login::read(&reader);
+        config.groups.mapping = crate::group_mapping::read(&reader);
         config.node_rules = node_rules::read_at_start(&reader);
         safety::check_server(&reader, &config);
+        crate::unhonoured::check(&reader, &config);
         reader.finish(config)
     }
 
@@ -94,6 +96,13 @@ impl Config {
         let reader = Reader::new(properties, env);
         let config = Config::read(&reader);
         reader.finish(config)
+    }
+
+    /// Whether any rule could go by a caller's groups.
+    pub fn uses_groups(&self) -> bool {
+        self.groups.are_needed
+            || self.security.service_acls.as_ref().is_some_and(|acls| acls.names_groups())
+            || self.proxy_users.values().any(|grant| grant.names_groups())
     }
 
     /// Reads all but the failover settings and the rules for nodes.

@@ -8,7 +8,7 @@ use heddle_model::Setting;
 use crate::addresses::{self, Addresses};
 use crate::diagnostic::quote;
 use crate::reader::Reader;
-use crate::{files, java};
+use crate::{Password, Secret, ZooKeeperSecurity, files, java, passwords, security, zookeeper};
 
 const HA: &str = "yarn.resourcemanager.ha.enabled";
 const IDS: &str = "yarn.resourcemanager.ha.rm-ids";
@@ -32,6 +32,9 @@ pub struct Failover {
     pub state_path: String,
     /// Each as scheme and secret.
     pub logins: Vec<(String, String)>,
+    /// The credential providers that may have logins in place of those.
+    provided_logins: Password,
+    pub security: ZooKeeperSecurity,
     /// The ACL of the election's nodes, which Hadoop's managers use too.
     pub grants: ZkAcl,
     /// The ACL of the state's root, by the id of each manager that has one.
@@ -41,6 +44,15 @@ pub struct Failover {
 }
 
 impl Failover {
+    pub fn provided_logins(&self) -> &Password {
+        &self.provided_logins
+    }
+
+    /// `list` is in the form of `hadoop.zk.auth`.
+    pub fn set_logins(&mut self, list: &Secret) {
+        self.logins = java::fields(list.expose(), &[',']).into_iter().filter_map(login).collect();
+    }
+
     /// The ACL that the manager `id` gives to the node that the state is under.
     pub fn root_grants(&self, id: &str) -> &[[String; 3]] {
         self.root_acls.get(id).map_or_else(|| self.state_grants(id), Vec::as_slice)
@@ -116,18 +128,21 @@ pub(crate) fn read(reader: &Reader) -> Option<Failover> {
         .millis(&key(reader, "timeout-ms"))
         .map(|set| set.value)
         .filter(|time| !time.is_zero());
-    let login = |entry: &str| {
-        entry.split_once(':').map(|(scheme, secret)| (scheme.to_owned(), secret.to_owned()))
-    };
-    refuse_secure_connections(reader);
     let logins = entries(reader, &key(reader, "auth"), "SCHEME:SECRET", login).unwrap_or_default();
-    let grants = acl(reader, &key(reader, "acl"), &logins);
+    let provided_logins =
+        Password { clear_text: None, ..passwords::read(reader, "hadoop.zk.auth") };
+    let security = zookeeper::read(reader);
+    let mut schemes = security.schemes();
+    if !(logins.is_empty() && provided_logins.providers.is_empty()) {
+        schemes.push("digest");
+    }
+    let grants = acl(reader, &key(reader, "acl"), &schemes);
     let root_acl = |(id, _): &(String, Addresses)| {
-        let own = acl(reader, &format!("{ROOT_ACL}.{id}"), &logins);
-        Some((id.clone(), own.or_else(|| acl(reader, ROOT_ACL, &logins))?))
+        let own = acl(reader, &format!("{ROOT_ACL}.{id}"), &schemes);
+        Some((id.clone(), own.or_else(|| acl(reader, ROOT_ACL, &schemes))?))
     };
     let all_rights = |scheme: &str, id: &str| vec![[scheme, id, "rwcda"].map(str::to_owned)];
-    Some(Failover {
+    let failover = Failover {
         own_id: own_id.map(|own| own.value),
         quorum: needed(
             reader.trimmed(&key(reader, "address")),
@@ -142,9 +157,33 @@ pub(crate) fn read(reader: &Reader) -> Option<Failover> {
         owner_acl: (grants.is_none() && !logins.is_empty()).then(|| all_rights("auth", "")),
         grants: grants.unwrap_or_else(|| all_rights("world", "anyone")),
         logins,
+        provided_logins,
+        security,
         managers,
         cluster_id,
-    })
+    };
+    if security::is_kerberos(reader) {
+        warn_of_open_state(reader, &failover);
+    }
+    Some(failover)
+}
+
+fn login(entry: &str) -> Option<(String, String)> {
+    entry.split_once(':').map(|(scheme, secret)| (scheme.to_owned(), secret.to_owned()))
+}
+
+/// A Kerberos login does not close the state by itself, as a digest does. Each manager has a
+/// principal of its own, so an ACL for the one that logged in could lock the other out.
+fn warn_of_open_state(reader: &Reader, failover: &Failover) {
+    let mut grants = failover.managers.iter().flat_map(|(id, _)| failover.state_grants(id));
+    if grants.any(|[scheme, _, rights]| scheme == "world" && !rights.is_empty()) {
+        reader.warn(
+            &reader.origin(&key(reader, "acl")),
+            "leaves the state in ZooKeeper open to anyone, and whoever reads it can forge tokens \
+             and take those of running applications",
+            "set it to sasl:NAME:rwcda with a Kerberos login to ZooKeeper, or to a digest's login",
+        );
+    }
 }
 
 /// The manager's own spelling of a key beats the one for all of Hadoop.
@@ -153,39 +192,20 @@ fn key(reader: &Reader, name: &str) -> String {
     if reader.is_set(&own) { own } else { format!("hadoop.zk.{name}") }
 }
 
-/// To connect in plain text, or as nobody, would give away what these settings protect.
-fn refuse_secure_connections(reader: &Reader) {
-    let help =
-        "keep Hadoop's ResourceManager or, to connect to ZooKeeper without it, remove this key";
-    for key in ["hadoop.zk.ssl.enabled", "yarn.resourcemanager.zk-client-ssl.enabled"] {
-        if reader.security_flag(key) {
-            reader.refuse(
-                &reader.origin(key),
-                "is on, but Heddle has no TLS to ZooKeeper yet",
-                help,
-            );
-        }
-    }
-    for name in ["server.principal", "kerberos.principal", "kerberos.keytab"] {
-        if let Some(set) = reader.trimmed(&format!("hadoop.zk.{name}")) {
-            let problem = "is set, but Heddle cannot log in to ZooKeeper with Kerberos yet";
-            reader.refuse(&set.origin, problem, help);
-        }
-    }
-}
-
-fn acl(reader: &Reader, key: &str, logins: &[(String, String)]) -> Option<ZkAcl> {
+/// `schemes` are those in which the manager logs in.
+fn acl(reader: &Reader, key: &str, schemes: &[&str]) -> Option<ZkAcl> {
     let acl = entries(reader, key, "SCHEME:ID:RIGHTS, such as world:anyone:rwcda", grant)?;
     let could_admit = |[scheme, ..]: &[String; 3]| match scheme.as_str() {
-        "sasl" | "x509" => false,
-        "auth" | "digest" => !logins.is_empty(),
+        "auth" => !schemes.is_empty(),
+        "digest" | "sasl" | "x509" => schemes.contains(&scheme.as_str()),
         _ => true,
     };
     if !acl.iter().any(could_admit) {
         reader.refuse(
             &reader.origin(key),
-            "would lock Heddle out of ZooKeeper, where it logs in only with hadoop.zk.auth",
-            "set hadoop.zk.auth to digest:USER:PASSWORD, and give that login the rights rwcda",
+            "would lock Heddle out of ZooKeeper, as it has no login of a kind that is listed",
+            "for sasl, name the JAAS file in heddle.zk-jaas-file; for digest, set hadoop.zk.auth; \
+             for x509, set hadoop.zk.ssl.keystore.location",
         );
     }
     Some(acl)

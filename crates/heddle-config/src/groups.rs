@@ -11,16 +11,17 @@ use heddle_model::{Acl, GroupName, Setting, UserName};
 
 use crate::diagnostic::quote;
 use crate::reader::{Reader, bounded};
-use crate::{ConsoleSettings, java};
+use crate::{ConsoleSettings, GroupMapping, java};
 
 const OVERRIDES: &str = "hadoop.user.group.static.mapping.overrides";
 const TIMEOUT: &str = "hadoop.security.groups.shell.command.timeout";
 const USUAL_TIMEOUT: Duration = Duration::from_secs(10);
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct GroupSettings {
-    /// Users for whom the operating system is not asked. The primary group comes first.
+    /// Users for whom the mapping is not asked. The primary group comes first.
     pub overrides: BTreeMap<UserName, Vec<GroupName>>,
+    pub mapping: GroupMapping,
     pub cache_time: Duration,
     /// How long it is remembered that a user has no groups.
     pub negative_cache_time: Duration,
@@ -38,6 +39,7 @@ pub(crate) fn read(
     let timeout = reader.parsed(TIMEOUT, "a whole number with a unit, such as 10s", java::duration);
     GroupSettings {
         overrides: overrides(reader),
+        mapping: GroupMapping::default(),
         cache_time: reader.seconds_or("hadoop.security.groups.cache.secs", 300),
         negative_cache_time: reader.seconds_or("hadoop.security.groups.negative-cache.secs", 30),
         timeout: timeout

@@ -17,11 +17,14 @@ mod environment;
 mod failover;
 mod fair;
 mod files;
+mod group_mapping;
 mod groups;
 mod hosts;
 mod java;
 mod keys;
+mod keytab;
 mod krb5_conf;
+mod ldap;
 mod lint;
 mod manager;
 mod markup;
@@ -46,8 +49,10 @@ mod tls;
 pub mod token_route;
 mod topology;
 mod tree_limits;
+mod unhonoured;
 mod web;
 mod web_login;
+mod zookeeper;
 
 pub use addresses::{Address, Addresses};
 pub use auth_to_local::{AuthToLocal, NameError};
@@ -59,8 +64,14 @@ pub use environment::Environment;
 pub use failover::Failover;
 pub use fair::{ALLOCATION_FILE, AllocationFile, FileVersion};
 pub use files::read as read_file;
+pub use group_mapping::{GroupMapping, GroupProvider};
 pub use groups::GroupSettings;
 pub use keys::{KeySchedule, KeySettings};
+pub use keytab::{keytab_principals, read_keytab};
+pub use ldap::{
+    BindUser, LdapFilter, LdapPassword, LdapServer, LdapSettings, LdapStore, LetterCase,
+    Membership, NoSuchValue, leading_value,
+};
 pub use node::NodeSettings;
 pub use node_rules::NodeRules;
 pub use passwords::{PROVIDER_PATH, Password, Provider, Secret};
@@ -77,3 +88,7 @@ pub use tls::{ClientTls, KeystoreFile, ServerTls, StoreFile, load_client_tls};
 pub use topology::Topology;
 pub use web::WebSettings;
 pub use web_login::{CookieSettings, SpnegoSettings, WebLogin};
+pub use zookeeper::{
+    JaasError, JavaOptions, LoginModule, ZooKeeperCredential, ZooKeeperLogin, ZooKeeperSecurity,
+    ZooKeeperTls, jaas_section,
+};

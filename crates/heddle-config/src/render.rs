@@ -9,6 +9,8 @@ use crate::{Diagnostic, Severity, files};
 
 /// A longer line holds many properties, so showing it would not help.
 const LONGEST_LINE_SHOWN: usize = 400;
+/// Lines with one of these may hold a secret, and findings go to the log.
+const SECRET_WORDS: [&str; 4] = ["password", "secret", "zk.auth", "zk-auth"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Colour {
@@ -62,8 +64,10 @@ fn excerpt(lines: &[String], line: usize) -> Option<String> {
     let shown = |text: &&String| !text.trim().is_empty() && text.len() <= LONGEST_LINE_SHOWN;
     let first = lines.get(line.checked_sub(1)?).filter(shown)?;
     let is_value = |next: &&String| next.trim_start().starts_with("<value");
-    Some(match lines.get(line).filter(shown).filter(is_value) {
+    let excerpt = match lines.get(line).filter(shown).filter(is_value) {
         Some(value) => format!("{first}\n{value}"),
         None => first.clone(),
-    })
+    };
+    let lower_case = excerpt.to_lowercase();
+    (!SECRET_WORDS.iter().any(|word| lower_case.contains(word))).then_some(excerpt)
 }

@@ -7,12 +7,13 @@ use crate::{
 };
 
 /// The keys that name a file, often by a path that only the manager's machine has.
-const FILE_KEYS: [&str; 5] = [
+const FILE_KEYS: [&str; 6] = [
     ALLOCATION_FILE,
     "yarn.scheduler.capacity.mapping-rule-json-file",
     "yarn.resourcemanager.nodes.include-path",
     "yarn.resourcemanager.nodes.exclude-path",
     "net.topology.table.file.name",
+    "heddle.zk-jaas-file",
 ];
 
 pub struct Review {
@@ -51,6 +52,12 @@ impl Review {
         }
         let diagnostics = Loaded::<()>::new(None, diagnostics).diagnostics;
         Review { diagnostics, config, properties, notes }
+    }
+
+    /// Adds findings that loading alone cannot make.
+    pub fn add(&mut self, findings: Vec<Diagnostic>) {
+        self.diagnostics.extend(findings.into_iter().map(soften));
+        self.diagnostics.sort();
     }
 
     pub fn has_errors(&self) -> bool {

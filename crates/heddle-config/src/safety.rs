@@ -3,7 +3,7 @@
 
 use crate::diagnostic::quote;
 use crate::reader::Reader;
-use crate::{Config, Diagnostic, java, web_login};
+use crate::{Config, Diagnostic, group_mapping, java, web_login};
 
 /// Filters that keep nobody out. Those for authentication do what
 /// `hadoop.http.authentication.type` says, which has its own check.
@@ -14,12 +14,6 @@ const HARMLESS_FILTERS: [&str; 6] = [
     "org.apache.hadoop.security.HttpCrossOriginFilterInitializer",
     web_login::TOKEN_FILTER,
     "org.apache.hadoop.yarn.server.webproxy.amfilter.AmFilterInitializer",
-];
-
-const SYSTEM_GROUP_MAPPINGS: [&str; 3] = [
-    "org.apache.hadoop.security.JniBasedUnixGroupsMappingWithFallback",
-    "org.apache.hadoop.security.JniBasedUnixGroupsMapping",
-    "org.apache.hadoop.security.ShellBasedUnixGroupsMapping",
 ];
 
 /// Heddle lets only configurators and named administrators change queues, which is no wider.
@@ -81,9 +75,6 @@ fn web_filters(reader: &Reader) {
 
 /// Classes that decide who is in which group, and who may do what.
 fn identity_plug_ins(reader: &Reader, config: &Config) {
-    let groups_matter = config.groups.are_needed
-        || config.security.service_acls.as_ref().is_some_and(|acls| acls.names_groups())
-        || config.proxy_users.values().any(|grant| grant.names_groups());
     let check = |key: &str, known: &[&str], matters: bool, help: &str| {
         let Some(class) = reader.trimmed(key).filter(|class| !known.contains(&&*class.value))
         else {
@@ -98,13 +89,15 @@ fn identity_plug_ins(reader: &Reader, config: &Config) {
             reader.report(warning.help(help).unsupported());
         }
     };
-    check(
-        "hadoop.security.group.mapping",
-        &SYSTEM_GROUP_MAPPINGS,
-        groups_matter,
-        "have the operating system serve the groups (with SSSD, say) or list them in \
-         hadoop.user.group.static.mapping.overrides, then remove this key",
-    );
+    for class in group_mapping::classes(reader) {
+        check(
+            &class.origin.key.text(),
+            &group_mapping::CLASSES,
+            config.uses_groups(),
+            "use LdapGroupsMapping, have the operating system serve the groups (with SSSD, say), or \
+             list them in hadoop.user.group.static.mapping.overrides",
+        );
+    }
     check(
         "yarn.authorization-provider",
         &["org.apache.hadoop.yarn.security.ConfiguredYarnAuthorizer"],

@@ -43,8 +43,8 @@ impl Directory {
     pub async fn groups_of(&self, user: &UserName) -> Result<Arc<[GroupName]>, RemoteError> {
         self.groups.of(user).await.map_err(|why| {
             let message = format!(
-                "the groups of user {user} cannot be looked up: {why}; try again, and check the \
-                 name service of the manager's machine"
+                "the groups of user {user} cannot be looked up: {why}; try again, and check {}",
+                self.groups.sources()
             );
             RemoteError::new(class::RETRIABLE, message)
         })
@@ -162,9 +162,9 @@ impl Shared {
         self.edit_directory(|directory| directory.needs_groups |= config.groups.are_needed);
     }
 
-    /// Whether callers are being refused because the system does not tell their groups.
+    /// Whether callers are being refused because their groups cannot be looked up.
     pub(crate) fn are_look_ups_stuck(&self) -> bool {
-        self.directory().needs_groups && Groups::are_in_outage()
+        self.directory().needs_groups && self.directory().groups.are_in_outage()
     }
 
     /// The groups are looked up even if no rule needs them.

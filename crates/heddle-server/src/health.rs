@@ -17,7 +17,7 @@ pub enum Unhealthy {
     Manager,
     #[error("the store has not answered within {ANSWER_WITHIN:?}")]
     Store,
-    #[error("callers are being refused, as the system does not tell their groups; see the log")]
+    #[error("callers are being refused, as their groups cannot be looked up; see the log")]
     Groups,
     #[error("no more connections can be accepted: {0}")]
     Files(std::io::Error),

@@ -36,6 +36,7 @@ struct Election {
     own_id: Option<String>,
     session_timeout: Duration,
     logins: Vec<(String, String)>,
+    security: heddle_config::ZooKeeperSecurity,
     grants: ZkAcl,
     /// Each manager's ACLs for the root of the state, and for its records.
     state_grants: Vec<[ZkAcl; 2]>,
@@ -57,6 +58,7 @@ impl Election {
             own_id: failover.own_id.clone(),
             session_timeout: failover.session_timeout,
             logins: failover.logins.clone(),
+            security: failover.security.clone(),
             grants: failover.grants.clone(),
             state_grants: failover.managers.iter().map(|(id, _)| acls(id)).collect(),
         }

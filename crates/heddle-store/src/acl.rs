@@ -78,7 +78,7 @@ pub(crate) async fn set(client: &Client, paths: &[String], acl: &[Acl]) -> Resul
 fn is_within(present: &[Acl], wanted: &[Acl]) -> bool {
     let user = |entry: &Acl| entry.id().split(':').next().map(str::to_owned);
     let is_same_party = |present: &Acl, wanted: &Acl| match (present.scheme(), wanted.scheme()) {
-        ("digest", "auth") => true,
+        ("digest" | "sasl" | "x509", "auth") => true,
         ("digest", "digest") => user(present) == user(wanted),
         _ => present.auth_id() == wanted.auth_id(),
     };

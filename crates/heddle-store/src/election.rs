@@ -4,11 +4,15 @@
 //! is first in that line and has that lock, so no manager of either kind is active beside it.
 
 use std::slice;
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
-use zookeeper_client::{Acls, Client, CreateMode, Error, LockOptions, LockPrefix, SessionState};
+use zookeeper_client::{
+    Acls, Client, Connector, CreateMode, Error, LockOptions, LockPrefix, SessionState,
+};
 
+use crate::relay::{Handshake, Relay};
 use crate::session::{retried, within};
 use crate::{Grant, Leader, acl};
 
@@ -24,6 +28,8 @@ pub struct Election {
     pub session_timeout: Duration,
     /// Each scheme with its secret.
     pub logins: Vec<(String, String)>,
+    /// TLS or SASL, if the connection needs either.
+    pub handshake: Option<Arc<dyn Handshake>>,
     /// The ACL of the election's nodes, which Hadoop's managers use too.
     pub grants: Vec<Grant>,
     /// The ACL of the node at `state_path`.
@@ -73,19 +79,29 @@ impl Election {
             return String::new();
         }
         format!(
-            ". The login in hadoop.zk.auth needs the rights rwcda, both in the ACLs that are \
+            ". The manager's login needs the rights rwcda, both in the ACLs that are \
              configured and in those that {} and {} have now",
             self.path, self.state_path
         )
     }
 
+    async fn open_session(&self) -> Result<Client, Error> {
+        let with_logins = |connector: Connector| {
+            let connector = connector.with_session_timeout(self.session_timeout);
+            self.logins.iter().fold(connector, |connector, (scheme, secret)| {
+                connector.with_auth(scheme, secret.as_bytes())
+            })
+        };
+        let Some(handshake) = &self.handshake else {
+            return with_logins(Client::connector()).connect(&self.quorum).await;
+        };
+        let relay = Relay::start(&self.quorum, handshake, self.session_timeout).await;
+        relay.map_err(|why| Error::UnexpectedError(why.to_string()))?.connect(with_logins).await
+    }
+
     /// A manager that could not use the state does not enter the election.
     async fn connect(&self) -> Result<Client, Error> {
-        let connector = Client::connector().with_session_timeout(self.session_timeout);
-        let connector = self.logins.iter().fold(connector, |connector, (scheme, secret)| {
-            connector.with_auth(scheme, secret.as_bytes())
-        });
-        let client = within(self.session_timeout, connector.connect(&self.quorum)).await?;
+        let client = within(self.session_timeout, self.open_session()).await?;
         let [shared, root, state] =
             [&self.grants, &self.root_grants, &self.state_grants].map(|grants| acl::of(grants));
         let make = |path, acl| {

@@ -3,6 +3,7 @@
 mod acl;
 mod election;
 mod embedded;
+mod relay;
 mod session;
 mod zookeeper;
 
@@ -11,6 +12,7 @@ use std::collections::BTreeMap;
 pub use acl::Grant;
 pub use election::{Election, Standing};
 pub use embedded::Embedded;
+pub use relay::{Handshake, Pending, SaslChannel, Stream, sasl_token};
 pub use zookeeper::Leader;
 
 /// With room to spare under the megabyte that ZooKeeper takes in one request.

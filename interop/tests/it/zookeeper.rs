@@ -19,7 +19,7 @@ pub struct Pair {
     /// While it is set, nothing passes between the first manager and ZooKeeper.
     pub is_cut: Arc<AtomicBool>,
     pub zookeeper: ZooKeeper,
-    _zookeeper_home: TempDir,
+    zookeeper_home: Option<TempDir>,
 }
 
 fn link(server: SocketAddr, is_cut: Arc<AtomicBool>) -> SocketAddr {
@@ -49,9 +49,14 @@ fn link(server: SocketAddr, is_cut: Arc<AtomicBool>) -> SocketAddr {
 
 impl Pair {
     pub fn new(more: &[(&'static str, &str)]) -> Pair {
-        let (home, ports) =
-            (TempDir::new().unwrap(), [(); 2].map(|()| ManagerPorts::reserve().unwrap()));
-        let zookeeper = ZooKeeper::start(home.path()).unwrap();
+        let home = TempDir::new().unwrap();
+        let mut pair = Pair::on(ZooKeeper::start(home.path()).unwrap(), more);
+        pair.zookeeper_home = Some(home);
+        pair
+    }
+
+    pub fn on(zookeeper: ZooKeeper, more: &[(&'static str, &str)]) -> Pair {
+        let ports = [(); 2].map(|()| ManagerPorts::reserve().unwrap());
         let quorum = zookeeper.address().to_string();
         let usual = [
             ("yarn.resourcemanager.ha.enabled", "true"),
@@ -90,7 +95,7 @@ impl Pair {
             write_site(&conf.join("core-site.xml"), &[&addresses[..], &[id]].concat()).unwrap();
         }
 
-        Pair { site, ports, is_cut, zookeeper, _zookeeper_home: home }
+        Pair { site, ports, is_cut, zookeeper, zookeeper_home: None }
     }
 
     pub fn quorum(&self) -> String {

@@ -39,9 +39,9 @@ fn what_is_missing_or_unsafe_is_named() {
         ("yarn.resourcemanager.ha.automatic-failover.enabled=false", "two managers"),
         ("hadoop.zk.acl=world", "SCHEME:ID:RIGHTS"),
         ("hadoop.zk.auth=@absent", "cannot be read"),
-        ("hadoop.zk.ssl.enabled=true", "no TLS to ZooKeeper"),
-        ("yarn.resourcemanager.zk-client-ssl.enabled=true", "no TLS to ZooKeeper"),
-        ("hadoop.zk.kerberos.keytab=/etc/rm.keytab", "with Kerberos"),
+        ("hadoop.zk.kerberos.keytab=/etc/rm.keytab", "hadoop.zk.kerberos.principal is not"),
+        ("heddle.zk-jaas-file=absent", "cannot be read"),
+        ("hadoop.zk.ssl.enabled=true hadoop.zk.acl=x509:CN=rm:rwcda", "lock Heddle out"),
         ("hadoop.zk.acl=sasl:rm:rwcda", "lock Heddle out"),
         ("yarn.resourcemanager.zk-state-store.root-node.acl.b=digest:a:b:rwcda", "lock Heddle out"),
     ] {

@@ -2,11 +2,13 @@
 
 mod client_keys;
 mod delegation;
+mod findings;
 mod guarded;
 mod login;
 mod renewal;
 mod service_acls;
 mod tokens;
+mod zookeeper;
 
 use std::sync::Arc;
 
@@ -18,11 +20,13 @@ use parking_lot::RwLock;
 pub(crate) use client_keys::{ClientKey, ClientKeys};
 pub(crate) use delegation::{DelegationRecord, DelegationRecords};
 pub use delegation::{DelegationTokens, IssuedToken, TokenError};
+pub use findings::{findings, findings_at_start};
 pub(crate) use guarded::{Guard, Guarded};
 pub use login::{KerberosLogin, LoginError, own_principal};
 pub(crate) use renewal::Renewer;
 pub use renewal::TokenCounts;
 pub(crate) use tokens::{RecoveredTokens, follow_ends};
+pub use zookeeper::{with_provided_logins, zookeeper_handshake};
 
 /// How the server proves itself, and what it asks of its callers. Only the ACLs can be refreshed.
 pub struct Security {

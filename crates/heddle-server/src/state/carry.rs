@@ -6,6 +6,7 @@
 
 use std::fs;
 
+use heddle_config::ZooKeeperSecurity;
 use heddle_store::{Contents, Election, Embedded, Store};
 use serde::{Deserialize, Serialize};
 
@@ -109,10 +110,11 @@ pub async fn open_embedded(data: &DataDir, claim: &Claim) -> Result<Store, State
 pub async fn carry_to_zookeeper(
     data: &DataDir,
     election: &Election,
+    security: &ZooKeeperSecurity,
     claim: &Claim,
 ) -> Result<(), StateError> {
     let old = Pointer::read(data)?;
-    let pointer = Pointer::new(old.as_ref(), claim.cluster.clone(), election);
+    let pointer = Pointer::new(old.as_ref(), claim.cluster.clone(), election, security);
     if !data.has_store() {
         return match old {
             Some(old) if !old.has_path_of(&pointer) && !claim.adopts => Err(StateError(format!(
@@ -213,11 +215,12 @@ pub(crate) fn empty_zookeeper(place: &str) -> StateError {
 pub async fn settle_in_zookeeper(
     data: &DataDir,
     election: &Election,
+    security: &ZooKeeperSecurity,
     claim: &Claim,
     store: &mut Store,
 ) -> Result<(), StateError> {
     let old = Pointer::read(data)?;
-    let pointer = Pointer::new(old.as_ref(), claim.cluster.clone(), election);
+    let pointer = Pointer::new(old.as_ref(), claim.cluster.clone(), election, security);
     let has_moved = old.is_some_and(|old| !old.has_quorum_of(&pointer));
     if has_moved && !claim.adopts && store.load().await?.is_empty() {
         return Err(empty_zookeeper(&pointer.place()));

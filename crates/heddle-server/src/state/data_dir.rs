@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::{MetadataExt, chown};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 use std::path::{Path, PathBuf};
 
 use heddle_store::{Contents, Embedded, Store};
@@ -26,9 +26,13 @@ pub(super) fn rename(from: &Path, to: &Path) -> Result<(), StateError> {
     renamed.map_err(|cause| failed("write", to, cause))
 }
 
-/// A folder beside `path`, for a file that is to get that name once it is whole.
+/// A folder beside `path`, for a file that is to get that name once it is whole. A copy of a
+/// store has the keys that sign tokens, so the folder is its owner's alone.
 fn scratch_beside(path: &Path) -> Result<tempfile::TempDir, StateError> {
-    let scratch = tempfile::Builder::new().prefix(".heddle-").tempdir_in(parent(path));
+    let scratch = tempfile::Builder::new()
+        .prefix(".heddle-")
+        .permissions(fs::Permissions::from_mode(0o700))
+        .tempdir_in(parent(path));
     scratch.map_err(|cause| failed("write", path, cause))
 }
 
@@ -58,6 +62,16 @@ impl DataDir {
 
     pub(super) fn has_store(&self) -> bool {
         self.store().symlink_metadata().is_ok()
+    }
+
+    /// Fails if others may read the store, which is so only if its mode could not be changed.
+    pub fn check_is_private(&self) -> Result<(), StateError> {
+        let path = self.store();
+        if path.metadata().is_ok_and(|file| file.mode() & 0o077 != 0) {
+            let why = "others may read it, and so forge tokens; give it to the manager's user";
+            return Err(failed("use", &path, why));
+        }
+        Ok(())
     }
 
     /// The last state that a restore or a move has replaced.

@@ -4,11 +4,13 @@ use std::fs;
 use std::io::{self, Write};
 use std::time::Duration;
 
+use heddle_config::ZooKeeperSecurity;
 use heddle_store::{Contents, Election, Grant, Store};
 use serde::{Deserialize, Serialize};
 
 use super::data_dir::failed;
 use super::{ClusterIdentity, DataDir, Handover, StateError, random};
+use crate::security::zookeeper_handshake;
 
 /// A manager that has just been killed keeps the lead until its session has timed out.
 const BEYOND_THE_SESSION: Duration = Duration::from_secs(5);
@@ -22,6 +24,8 @@ pub(super) struct Pointer {
     quorum: String,
     session_timeout: Duration,
     logins: Vec<(String, String)>,
+    #[serde(default)]
+    security: ZooKeeperSecurity,
     /// The ACLs of the election, of the state's root, and of its records.
     acls: [Vec<[String; 3]>; 3],
     election_path: String,
@@ -32,11 +36,17 @@ pub(super) struct Pointer {
 
 impl Pointer {
     /// The new pointer keeps the token of the `old` one.
-    pub fn new(old: Option<&Pointer>, cluster: ClusterIdentity, election: &Election) -> Pointer {
+    pub fn new(
+        old: Option<&Pointer>,
+        cluster: ClusterIdentity,
+        election: &Election,
+        security: &ZooKeeperSecurity,
+    ) -> Pointer {
         let Election {
             quorum,
             session_timeout,
             logins,
+            handshake: _,
             grants,
             root_grants,
             state_grants,
@@ -55,6 +65,7 @@ impl Pointer {
             quorum,
             session_timeout,
             logins,
+            security: security.clone(),
             acls,
             election_path: path,
             state_path,
@@ -71,6 +82,7 @@ impl Pointer {
             quorum: self.quorum.clone(),
             session_timeout: self.session_timeout,
             logins: self.logins.clone(),
+            handshake: zookeeper_handshake(&self.security),
             grants,
             root_grants,
             state_grants,
@@ -98,7 +110,7 @@ impl Pointer {
     pub fn write(&self, data: &DataDir) -> Result<(), StateError> {
         let path = data.zookeeper_pointer();
         let write = || -> io::Result<()> {
-            // The pointer holds the logins, and a temporary file is its owner's alone.
+            // The pointer holds logins and passwords, and a temporary file is its owner's alone.
             let mut file = tempfile::NamedTempFile::new_in(data.path())?;
             file.write_all(&serde_json::to_vec(self)?)?;
             file.as_file().sync_all()?;

@@ -7,7 +7,7 @@ use std::time::Duration;
 use axum::http::StatusCode;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use heddle_config::{Address, Addresses, SpnegoSettings};
+use heddle_config::{Addresses, SpnegoSettings};
 use heddle_gss::{Acceptor, Mechanism};
 use tokio::sync::Semaphore;
 use tokio::task::spawn_blocking;
@@ -48,10 +48,7 @@ impl Spnego {
         addresses: &Addresses,
     ) -> Result<Spnego, WebSecurityError> {
         let SpnegoSettings { principal, keytab, .. } = settings;
-        // In Hadoop, the web's _HOST is the host that it listens on.
-        let host = addresses.bind_host.as_ref().map_or(&addresses.web.value.host, |set| &set.value);
-        let listens = Address { host: host.clone(), port: 0 };
-        let name = heddle_server::own_principal(&principal.value, &listens).await;
+        let name = heddle_server::own_principal(&principal.value, &addresses.web_listener()).await;
         let name = name
             .map_err(|cause| WebSecurityError::Host { origin: principal.origin.clone(), cause })?;
         let (path, only) = (keytab.value.clone(), Some(name.clone()).filter(|name| name != "*"));

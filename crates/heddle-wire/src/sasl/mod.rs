@@ -6,7 +6,7 @@
 mod client;
 mod digest;
 mod digest_layer;
-mod gssapi;
+pub mod gssapi;
 mod layer;
 mod server;
 mod server_principal;

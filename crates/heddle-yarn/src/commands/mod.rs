@@ -76,7 +76,7 @@ impl Command {
         match self {
             Command::Serve(args) => block_on(serve::run(args)),
             Command::Run(args) => block_on(run::run(args)),
-            Command::Check(args) => check::run(args),
+            Command::Check(args) => block_on(check::run(args)),
             Command::Apps(args) => block_on(apps::run(args)),
             Command::Explain(args) => block_on(explain::run(args)),
             Command::Queues(args) => block_on(queues::run(args)),

@@ -149,6 +149,7 @@ fn so_do_their_records_in_zookeeper() {
             quorum: site.zookeeper.as_ref().unwrap().address().to_string(),
             session_timeout: Duration::from_secs(10),
             logins: Vec::new(),
+            handshake: None,
             grants: anyone.clone(),
             root_grants: anyone.clone(),
             state_grants: anyone,

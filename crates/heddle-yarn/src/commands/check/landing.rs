@@ -4,15 +4,18 @@ use anyhow::Context;
 use heddle_config::Config;
 use heddle_model::{AppId, Caller, GroupName, Master, Resources, Submission};
 use heddle_scheduler::{Rejection, Scheduler};
+use heddle_server::GroupProviders;
 use serde::Serialize;
 
-use super::stand_in;
+use super::{Args, stand_in};
 
 #[derive(Serialize)]
 pub struct Landings {
     pub name: String,
+    /// The name that was given, if the short name is another.
+    pub principal: Option<String>,
     pub groups: Vec<String>,
-    /// `arguments`, `configuration` or `system`.
+    /// `arguments`, `configuration`, `system`, `ldap`, or `nowhere` if LDAP was not to be asked.
     pub groups_from: &'static str,
     pub submissions: Vec<Landing>,
 }
@@ -26,33 +29,17 @@ pub struct Landing {
     pub why: String,
 }
 
-/// Tries no queue, then `also`, then each declared leaf.
-pub fn of(
+/// Tries no queue, then the one of `--queue`, then each declared leaf.
+pub async fn of(
     config: &Config,
     size: Option<&Resources>,
-    user: &str,
-    groups: Option<&[String]>,
-    also: Option<&str>,
+    given_name: &str,
+    args: &Args,
 ) -> anyhow::Result<Landings> {
-    let user = config.auth_to_local.short_name(&user.into())?;
-    let user = user.as_str();
-    let (groups, groups_from) = match (groups, config.groups.overrides.get(user)) {
-        (Some(given), _) => {
-            let names = given.iter().map(|name| name.trim()).filter(|name| !name.is_empty());
-            (names.map(GroupName::from).collect(), "arguments")
-        }
-        (None, Some(listed)) => (listed.as_slice().into(), "configuration"),
-        (None, None) => {
-            let found = heddle_server::system_groups(user);
-            (
-                found
-                    .context("cannot look up the user's groups; give them with --groups")?
-                    .unwrap_or_default(),
-                "system",
-            )
-        }
-    };
-    let caller = Caller { groups, ..Caller::without_groups(user) };
+    let user = config.auth_to_local.short_name(&given_name.into())?;
+    let (user, also) = (user.as_str(), args.queue.as_deref());
+    let (groups, groups_from) = groups_of(config, user, args).await?;
+    let caller = Caller { groups: groups.into(), ..Caller::without_groups(user) };
     let settings = &config.manager.scheduler;
     let mut scheduler = stand_in::for_intake(settings, size);
     let leaves = settings.root.flatten().into_iter().filter(|queue| queue.is_leaf());
@@ -60,10 +47,31 @@ pub fn of(
     let asked = [None].into_iter().chain(also.into_iter().chain(leaves).map(Some));
     Ok(Landings {
         name: user.to_owned(),
+        principal: Some(given_name.to_owned()).filter(|given| given != user),
         groups: caller.groups.iter().map(ToString::to_string).collect(),
         groups_from,
         submissions: asked.map(|queue| submit(&mut scheduler, &caller, queue)).collect(),
     })
+}
+
+async fn groups_of(
+    config: &Config,
+    user: &str,
+    args: &Args,
+) -> anyhow::Result<(Vec<GroupName>, &'static str)> {
+    let mapping = &config.groups.mapping;
+    if let Some(given) = &args.groups {
+        let names = given.iter().map(|name| name.trim()).filter(|name| !name.is_empty());
+        return Ok((names.map(GroupName::from).collect(), "arguments"));
+    } else if let Some(listed) = config.groups.overrides.get(user) {
+        return Ok((listed.clone(), "configuration"));
+    } else if mapping.asks_ldap() && !args.ask_ldap {
+        // The configuration may be another site's, whose servers are not ours to call.
+        return Ok((Vec::new(), "nowhere"));
+    }
+    let found = GroupProviders::new(mapping).groups_of(user).await;
+    let groups = found.context("cannot look up the user's groups; give them with --groups")?;
+    Ok((groups, if mapping.asks_ldap() { "ldap" } else { "system" }))
 }
 
 fn submit(scheduler: &mut Scheduler, caller: &Caller, asks_for: Option<&str>) -> Landing {

@@ -3,6 +3,7 @@
 mod against;
 mod landing;
 mod queues;
+mod security;
 mod stand_in;
 mod text;
 mod values;
@@ -25,12 +26,15 @@ use queues::Queue;
 pub struct Args {
     /// The Hadoop conf directory
     dir: PathBuf,
-    /// Show where this user's applications land, and why
+    /// Show this user's or principal's short name, and where their applications land
     #[arg(long, value_name = "USER")]
     user: Option<String>,
     /// That user's groups, the primary first [default: as the manager would find them here]
     #[arg(long, value_name = "GROUP,...", value_delimiter = ',', requires = "user")]
     groups: Option<Vec<String>>,
+    /// Look that user's groups up in the LDAP servers that the configuration names
+    #[arg(long, requires = "user", conflicts_with = "groups")]
+    ask_ldap: bool,
     /// Try this queue too, such as one that is made on demand
     #[arg(long, value_name = "QUEUE", requires = "user")]
     queue: Option<String>,
@@ -84,8 +88,8 @@ fn findings<S: serde::Serializer>(all: &[Diagnostic], out: S) -> Result<S::Ok, S
     }))
 }
 
-pub fn run(args: Args) -> Result<ExitCode> {
-    let report = report(&args);
+pub async fn run(args: Args) -> Result<ExitCode> {
+    let report = report(&args).await;
     let mut out = io::BufWriter::new(io::stdout().lock());
     if args.json {
         serde_json::to_writer_pretty(&mut out, &report).map_err(io::Error::from)?;
@@ -98,9 +102,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
     Ok(if fails { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
-fn report(args: &Args) -> Report {
+async fn report(args: &Args) -> Report {
     let env = Environment::current();
-    let review = Review::of(&args.dir, &env);
+    let mut review = Review::of(&args.dir, &env);
+    review.add(security::findings(&review).await);
     let size = args.memory.zip(args.vcores).map(|(memory, vcores)| Resources::new(memory, vcores));
     let (config, size) = (review.config.as_ref(), size.as_ref());
     let mut report = Report {
@@ -111,7 +116,7 @@ fn report(args: &Args) -> Report {
         against: None,
     };
     if let Some((config, user)) = config.zip(args.user.as_ref()) {
-        match landing::of(config, size, user, args.groups.as_deref(), args.queue.as_deref()) {
+        match landing::of(config, size, user, args).await {
             Ok(landings) => report.user = Some(landings),
             Err(why) => report.diagnostics.insert(0, Diagnostic::error(format!("{why:#}"))),
         }

@@ -78,11 +78,16 @@ fn tree(queues: &[Queue]) -> String {
 
 fn landings(out: &mut impl Write, user: &Landings) -> io::Result<()> {
     let groups = match (user.groups.join(", "), user.groups_from) {
+        (_, "nowhere") => "not known; give --ask-ldap or --groups".to_owned(),
         (none, "system") if none.is_empty() => "none on this machine; give --groups".to_owned(),
         (none, _) if none.is_empty() => "none".to_owned(),
         (groups, "system") => format!("{groups}, on this machine"),
+        (groups, "ldap") => format!("{groups}, from LDAP"),
         (groups, _) => groups,
     };
+    if let Some(principal) = &user.principal {
+        writeln!(out, "{}", printable(&format!("{principal} has the short name {}", user.name)))?;
+    }
     writeln!(out, "{}", printable(&format!("User {} (groups: {groups})", user.name)))?;
     let rows = user.submissions.iter().map(|landing| {
         vec![

@@ -8,7 +8,10 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use heddle_config::{Addresses, Config, Failover};
 use heddle_server::state::{self, Claim, DataDir};
-use heddle_server::{Listeners, Ports, Security, StopReason, first_address};
+use heddle_server::{
+    Listeners, Ports, Security, StopReason, first_address, with_provided_logins,
+    zookeeper_handshake,
+};
 use heddle_store::{Election, Grant, Leader, Standing, Store};
 use heddle_web::{Outlook, WebSecurity};
 use heddle_wire::Message;
@@ -53,6 +56,7 @@ fn election(failover: &Failover, id: &str) -> Election {
         quorum: failover.quorum.clone(),
         session_timeout: failover.session_timeout,
         logins: failover.logins.clone(),
+        handshake: zookeeper_handshake(&failover.security),
         grants: grants(&failover.grants),
         root_grants: grants(failover.root_grants(id)),
         state_grants: grants(failover.state_grants(id)),
@@ -104,12 +108,13 @@ pub async fn run(
     claim: Claim,
     mut interrupted: impl Future + Unpin,
 ) -> Result<()> {
+    let failover = &with_provided_logins(failover.clone());
     let (own, mut rest) = (identify(failover).await?, Duration::ZERO);
     latest.addresses = own.1.clone();
     let (files, election) = (DataDir::new(data), election(failover, &own.0));
     tokio::select! {
         _ = &mut interrupted => return Ok(()),
-        carried = state::carry_to_zookeeper(&files, &election, &claim) => carried?,
+        carried = state::carry_to_zookeeper(&files, &election, &failover.security, &claim) => carried?,
     }
     loop {
         let leader = tokio::select! {
@@ -117,7 +122,9 @@ pub async fn run(
             leader = stand_by(failover, own, &latest, rest) => leader?,
         };
         let mut store = Store::ZooKeeper(leader.into());
-        if let Err(error) = state::settle_in_zookeeper(&files, &election, &claim, &mut store).await
+        if let Err(error) =
+            state::settle_in_zookeeper(&files, &election, &failover.security, &claim, &mut store)
+                .await
         {
             store.close().await;
             bail!(error);

@@ -11,7 +11,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail, ensure};
-use heddle_config::{Config, Environment};
+use heddle_config::{Config, Diagnostic, Environment};
 use heddle_model::Scheme;
 use heddle_model::settings::LabelSource;
 use heddle_node::Node;
@@ -108,6 +108,9 @@ async fn serve(args: Args, data: &Path) -> Result<()> {
     };
     data_dir::protect(data, own_conf)?;
     let (config, conf) = load(&dir)?;
+    let findings = heddle_server::findings_at_start(&config).await;
+    log::diagnostics(&findings);
+    ensure!(!findings.iter().any(Diagnostic::is_error), has_errors(&dir));
     // Each node and each AM keeps a connection open.
     let (_, most_files) = getrlimit(Resource::RLIMIT_NOFILE)?;
     if let Err(error) = setrlimit(Resource::RLIMIT_NOFILE, most_files, most_files) {
@@ -136,6 +139,9 @@ async fn serve(args: Args, data: &Path) -> Result<()> {
         () = &mut interrupted => return Ok(()),
         store = state::open_embedded(&files, &claim) => store?,
     };
+    if config.security.is_kerberos() {
+        files.check_is_private()?;
+    }
     Term { config, conf, store, data, claim, node }.serve(interrupted).await
 }
 
@@ -220,8 +226,12 @@ fn load(dir: &Path) -> Result<(Config, ConfSource)> {
     log::diagnostics(&loaded.diagnostics);
     match loaded.into_result() {
         Ok((loaded, _)) => Ok(loaded),
-        Err(_) => bail!("not started, as the configuration in {} has errors", dir.display()),
+        Err(_) => bail!(has_errors(dir)),
     }
+}
+
+fn has_errors(dir: &Path) -> String {
+    format!("not started, as the configuration in {} has errors", dir.display())
 }
 
 fn announce(

@@ -1,6 +1,7 @@
 //! `heddle check`, which needs no cluster.
 
 mod how_to;
+mod security;
 
 use std::fs;
 use std::io::Write;

@@ -120,8 +120,7 @@ fn a_protection_that_is_not_built_stops_the_start() {
     ];
     assert!(findings(&pair).contains("no errors"));
     for setting in [
-        ("hadoop.zk.ssl.enabled", "true"),
-        ("yarn.resourcemanager.zk-client-ssl.enabled", "true"),
+        ("hadoop.zk.kerberos.keytab", "rm.keytab"),
         ("yarn.resourcemanager.nodemanager.minimum.version", "EqualToRM"),
         ("yarn.resourcemanager.nodes.include-path", "absent"),
         ("yarn.node-labels.exclusive-enforced-partitions", "gpu"),

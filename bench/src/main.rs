@@ -27,7 +27,7 @@ struct Args {
     measures: Vec<Measure>,
     #[arg(long, value_delimiter = ',', default_value = "heddle,stock,stock-async")]
     managers: Vec<Manager>,
-    #[arg(long = "dialects", value_delimiter = ',', default_value = "capacity,fair")]
+    #[arg(long = "schedulers", value_delimiter = ',', default_value = "capacity,fair")]
     policies: Vec<Policy>,
     /// Sizes, in tenths of the standard load [default: each measure's own]
     #[arg(long, value_delimiter = ',', value_parser = clap::value_parser!(u8).range(1..=20))]

@@ -1,6 +1,8 @@
 //! A cluster's several managers, and the ZooKeeper that chooses among them.
 
 use std::collections::BTreeMap;
+use std::io;
+use std::path::Path;
 use std::time::Duration;
 
 use heddle_model::Setting;
@@ -39,7 +41,7 @@ pub struct Failover {
     pub grants: ZkAcl,
     /// The ACL of the state's root, by the id of each manager that has one.
     root_acls: BTreeMap<String, ZkAcl>,
-    /// The ACL that gives the state to the logins, if there are any and no ACL is set.
+    /// The ACL that gives the state to the logins, unless an ACL is set.
     owner_acl: Option<ZkAcl>,
 }
 
@@ -48,9 +50,15 @@ impl Failover {
         &self.provided_logins
     }
 
-    /// `list` is in the form of `hadoop.zk.auth`.
-    pub fn set_logins(&mut self, list: &Secret) {
-        self.logins = java::fields(list.expose(), &[',']).into_iter().filter_map(login).collect();
+    /// `list` is in the form of `hadoop.zk.auth`. The error does not repeat it.
+    pub fn set_logins(&mut self, list: &Secret) -> io::Result<()> {
+        let list = match list.expose().trim().strip_prefix('@') {
+            Some(file) => files::read_text(Path::new(file))?,
+            None => list.expose().to_owned(),
+        };
+        let malformed = || io::Error::other("an entry is not written as SCHEME:SECRET");
+        self.logins = parse_list(&list, login).ok_or_else(malformed)?;
+        Ok(())
     }
 
     /// The ACL that the manager `id` gives to the node that the state is under.
@@ -61,7 +69,8 @@ impl Failover {
     /// The ACL that the manager `id` gives to the nodes that hold the state. Their names are no
     /// secret, so a closed root protects nothing unless they are closed too.
     pub fn state_grants(&self, id: &str) -> &[[String; 3]] {
-        let choices = [Some(&self.grants), self.root_acls.get(id), self.owner_acl.as_ref()];
+        let of_owner = self.owner_acl.as_ref().filter(|_| !self.logins.is_empty());
+        let choices = [Some(&self.grants), self.root_acls.get(id), of_owner];
         let is_closed = |acl: &&ZkAcl| acl.iter().all(|[scheme, ..]| scheme != "world");
         choices.into_iter().flatten().find(is_closed).unwrap_or(&self.grants)
     }
@@ -154,7 +163,7 @@ pub(crate) fn read(reader: &Reader) -> Option<Failover> {
         election_path: path(&format!("{AUTOMATIC}.zk-base-path"), "/yarn-leader-election"),
         state_path: path("heddle.zk-state-path", "/heddle"),
         root_acls: managers.iter().filter_map(root_acl).collect(),
-        owner_acl: (grants.is_none() && !logins.is_empty()).then(|| all_rights("auth", "")),
+        owner_acl: grants.is_none().then(|| all_rights("auth", "")),
         grants: grants.unwrap_or_else(|| all_rights("world", "anyone")),
         logins,
         provided_logins,
@@ -238,14 +247,13 @@ fn entries<T>(
         };
         value = files::read_text(&reader.properties.path(file)).inspect_err(unreadable).ok()?;
     }
-    let parsed = value
-        .split(',')
-        .map(str::trim)
-        .filter(|entry| !entry.is_empty())
-        .map(parse)
-        .collect::<Option<Vec<T>>>();
+    let parsed = parse_list(&value, parse);
     if parsed.is_none() {
         reader.reject(&origin, "has an entry in the wrong form", format!("write {form}"));
     }
     parsed
+}
+
+fn parse_list<T>(list: &str, parse: impl Fn(&str) -> Option<T>) -> Option<Vec<T>> {
+    list.split(',').map(str::trim).filter(|entry| !entry.is_empty()).map(parse).collect()
 }

@@ -10,7 +10,10 @@ use crate::{Diagnostic, Severity, files};
 /// A longer line holds many properties, so showing it would not help.
 const LONGEST_LINE_SHOWN: usize = 400;
 /// Lines with one of these may hold a secret, and findings go to the log.
-const SECRET_WORDS: [&str; 4] = ["password", "secret", "zk.auth", "zk-auth"];
+const SECRET_WORDS: [&str; 7] =
+    ["password", "secret", "zk.auth", "zk-auth", "access.key", "account.key", "private.key"];
+/// A property's name is looked for this many lines from the line that is to be shown.
+const LONGEST_PROPERTY: usize = 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Colour {
@@ -68,6 +71,32 @@ fn excerpt(lines: &[String], line: usize) -> Option<String> {
         Some(value) => format!("{first}\n{value}"),
         None => first.clone(),
     };
-    let lower_case = excerpt.to_lowercase();
-    (!SECRET_WORDS.iter().any(|word| lower_case.contains(word))).then_some(excerpt)
+    (!may_be_secret(lines, line - 1)).then_some(excerpt)
+}
+
+/// Whether the line at `index`, or another of the same property, speaks of a secret.
+fn may_be_secret(lines: &[String], index: usize) -> bool {
+    let is_inside = |text: &&String| !text.contains("</property");
+    let (before, rest) = lines.split_at(index);
+    let before = before.iter().rev().take(LONGEST_PROPERTY).take_while(is_inside);
+    let after = rest.iter().take(LONGEST_PROPERTY).take_while(is_inside).count() + 1;
+    before.chain(rest.iter().take(after)).any(|text| {
+        let text = text.to_lowercase();
+        SECRET_WORDS.iter().any(|word| text.contains(word))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::excerpt;
+
+    #[test]
+    fn no_line_of_a_property_that_holds_a_secret_is_shown() {
+        let text = "<property>\n<name>a.bind.Password</name>\n<value>\nb&c\n</value>\n</property>\n\
+                    <property>\n<name>d</name>\n<value>e&f</value>\n</property>\n\
+                    <property>\n<value>g&h</value>\n<name>i.secret.key</name></property>";
+        let lines = Vec::from_iter(text.lines().map(str::to_owned));
+        let shown = (1..=lines.len()).filter(|&line| excerpt(&lines, line).is_some());
+        assert_eq!(Vec::from_iter(shown), [7, 8, 9, 10]);
+    }
 }

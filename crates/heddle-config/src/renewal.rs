@@ -6,12 +6,13 @@ use std::time::Duration;
 use heddle_model::settings::ManagerSettings;
 
 use crate::reader::Reader;
+use crate::token_route::{LISTED_SERVERS, address};
 use crate::{Diagnostic, java, security};
 
 const PROXY_USER_PRIVILEGES: &str = "yarn.resourcemanager.proxy-user-privileges.enabled";
 
 /// How the keys start that say where a token's server is, and who it is.
-const SERVER_KEYS: [&str; 14] = [
+const SERVER_KEYS: [&str; 15] = [
     "dfs.ha.namenodes.",
     "dfs.namenode.http-address",
     "dfs.namenode.https-address",
@@ -22,6 +23,7 @@ const SERVER_KEYS: [&str; 14] = [
     "fs.defaultFS",
     "hadoop.security.key.provider.path",
     "hadoop.security.token.service.use_ip",
+    LISTED_SERVERS,
     "yarn.http.policy",
     "yarn.timeline-service.hostname",
     "yarn.timeline-service.webapp.address",
@@ -69,10 +71,9 @@ impl TokenServers {
         ids.into_iter().filter_map(address).collect()
     }
 
-    /// Every RPC address that is given for a NameNode, of whatever name service.
-    pub fn all_name_nodes(&self) -> impl Iterator<Item = &str> {
-        let keys = self.0.keys().filter(|key| key.starts_with("dfs.namenode.rpc-address"));
-        keys.filter_map(|key| self.get(key)).chain(self.default_hdfs())
+    /// The values of all keys with this start.
+    pub fn starting_with(&self, start: &str) -> impl Iterator<Item = &str> {
+        self.0.keys().filter(move |key| key.starts_with(start)).filter_map(|key| self.get(key))
     }
 
     pub fn default_file_system(&self) -> &str {
@@ -118,6 +119,9 @@ pub(crate) fn read(reader: &Reader, manager: &ManagerSettings) -> RenewalSetting
 
 /// Reads `hdfs-site.xml` too. Without Kerberos nothing is renewed, so nothing is read.
 pub(crate) fn read_servers(reader: &Reader) -> TokenServers {
+    let has_port = |text: &str| address(text, 0).is_ok_and(|address| address.port != 0);
+    let is_list = |text: &str| java::list(text).into_iter().all(has_port).then_some(());
+    reader.parsed(LISTED_SERVERS, "a list of HOST:PORT", is_list);
     if !security::is_kerberos(reader) {
         return TokenServers::default();
     }

@@ -6,8 +6,10 @@ use std::net::Ipv6Addr;
 
 use heddle_model::Scheme;
 
-use crate::{Address, TokenServers};
+use crate::{Address, TokenServers, java};
 
+/// The setting that lists servers of tokens which no other setting names.
+pub const LISTED_SERVERS: &str = "heddle.token-servers";
 const MOST_SERVERS: usize = 16;
 
 /// The kinds of token that the manager can renew.
@@ -77,6 +79,23 @@ pub fn address(text: &str, default_port: u16) -> Result<Address, NoRoute> {
         Some(Address { host: ipv6.or(name)?, port })
     };
     read().ok_or_else(|| NoRoute(format!("{:?} is no host and port", format!("{text:.100}"))))
+}
+
+/// Every server that the manager's `own` settings name.
+pub fn listed_in(own: &TokenServers) -> Vec<Address> {
+    let with_usual_ports = [
+        ("dfs.namenode.rpc-address", 8020),
+        ("dfs.namenode.http-address", 9870),
+        ("dfs.namenode.https-address", 9871),
+        (LISTED_SERVERS, 0),
+    ];
+    let keyed = with_usual_ports.into_iter().flat_map(|(start, port)| {
+        own.starting_with(start).flat_map(java::list).map(move |text| (text, port))
+    });
+    let named = keyed.chain(own.default_hdfs().map(|text| (text, 8020)));
+    let routes = [Kind::Kms, Kind::Timeline].map(|kind| Route::of(kind, "", None, own));
+    let routed = routes.into_iter().flatten().flat_map(|route| route.servers);
+    named.filter_map(|(text, port)| address(text, port).ok()).chain(routed).collect()
 }
 
 impl Route {
@@ -206,6 +225,17 @@ mod tests {
         ] {
             assert_eq!(route(kind, service, sent).as_deref(), Ok(expected), "{service}");
         }
+    }
+
+    #[test]
+    fn every_server_in_the_settings_is_listed() {
+        let own = conf(
+            "dfs.namenode.rpc-address.prod.a=n1:1 dfs.namenode.http-address=n2 fs.defaultFS=hdfs://n3 \
+             hadoop.security.key.provider.path=kms://http@k1;k2:2/kms heddle.token-servers=h1:3,h2:4 \
+             yarn.timeline-service.hostname=t0",
+        );
+        let listed = Vec::from_iter(listed_in(&own).iter().map(Address::to_string));
+        assert_eq!(listed.join(" "), "n1:1 n2:9870 h1:3 h2:4 n3:8020 k1:2 k2:2 t0:8188");
     }
 
     #[test]

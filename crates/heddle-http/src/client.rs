@@ -2,6 +2,7 @@
 //! variables are set.
 
 use std::io;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,6 +16,7 @@ use heddle_gss::{Initiator, Mechanism, Target};
 use heddle_model::Scheme;
 use heddle_tls::rustls::pki_types::ServerName;
 use heddle_tls::{ClientTrust, TlsError};
+use heddle_wire::asking_kdc;
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
@@ -80,19 +82,21 @@ impl Endpoint {
 pub struct HttpClient {
     trust: Arc<ClientTrust>,
     login: Option<Initiator>,
-    takes_names_literally: bool,
+    /// Where every call goes, whatever its URL says.
+    pinned: Option<SocketAddr>,
 }
 
 impl HttpClient {
     /// Neither the truststore nor a ticket is read until a server calls for it.
     pub fn new(tls: ClientTls, login: Option<Initiator>) -> HttpClient {
-        HttpClient { trust: Arc::new(ClientTrust::new(tls)), login, takes_names_literally: false }
+        HttpClient { trust: Arc::new(ClientTrust::new(tls)), login, pinned: None }
     }
 
-    /// For URLs that a user chooses. A ticket is then for the very name in the URL. The library
-    /// would otherwise ask DNS, by which the name's owner could get a ticket for another server.
-    pub fn taking_names_literally(self) -> HttpClient {
-        HttpClient { takes_names_literally: true, ..self }
+    /// For a URL that a user chooses, and whose address the caller has checked. A ticket is for the
+    /// very name in the URL. The library would otherwise ask DNS, by which the name's owner could get
+    /// a ticket for another server.
+    pub fn pinned_to(&self, address: SocketAddr) -> HttpClient {
+        HttpClient { pinned: Some(address), ..self.clone() }
     }
 
     /// Sends a request with no body, and follows redirects. Any other status is a response.
@@ -129,7 +133,10 @@ impl HttpClient {
         let url: Uri = url.parse().map_err(|_| FetchError::BadUrl)?;
         let endpoint = Endpoint::of(&url)?;
         let fetch = async |authorization| {
-            let stream = TcpStream::connect((&*endpoint.host, endpoint.port)).await?;
+            let stream = match self.pinned {
+                Some(address) => TcpStream::connect(address).await?,
+                None => TcpStream::connect((&*endpoint.host, endpoint.port)).await?,
+            };
             let request = request(&method, &url, accept, authorization)?;
             let (head, body) = self.exchange(stream, &endpoint, request, ()).await?.into_parts();
             let body = axum::body::to_bytes(body, limits.bytes).await;
@@ -139,7 +146,7 @@ impl HttpClient {
             let first = fetch(None).await?;
             match self.login.as_ref().filter(|_| asks_to_negotiate(&first)) {
                 Some(login) => {
-                    fetch(Some(negotiate(login, &endpoint.host, self.takes_names_literally).await?))
+                    fetch(Some(negotiate(login, &endpoint.host, self.pinned.is_some()).await?))
                         .await
                 }
                 None => Ok(first),
@@ -221,7 +228,7 @@ async fn negotiate(login: &Initiator, host: &str, is_literal: bool) -> Result<St
         let target = principal.as_deref().map_or(Target::Service("HTTP", &host), Target::Principal);
         login.initiate(target, Mechanism::Spnego)?.step(&[])
     };
-    let token = spawn_blocking(first_token).await.map_err(io::Error::from)?;
+    let token = asking_kdc(first_token).await;
     Ok(format!("Negotiate {}", BASE64_STANDARD.encode(token.map_err(FetchError::Login)?)))
 }
 

@@ -31,6 +31,7 @@ pub use events::Event;
 pub use heddle_scheduler::Reason;
 pub use nodes::{Exclusion, NodeRefusal};
 pub use records::RecoveryError;
+pub use reports::QueueInfo;
 pub use turn::{Durability, Fork, Outputs, Request, input};
 
 use apps::{Apps, ContainerEnd, LiveApp, Step};

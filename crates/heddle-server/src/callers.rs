@@ -33,6 +33,11 @@ impl Directory {
         }
     }
 
+    /// For a decision that no queue's rule bears on, and that must not fail for want of groups.
+    pub fn without_rules(&self) -> Directory {
+        Directory { needs_groups: false, ..self.clone() }
+    }
+
     pub fn short_name(&self, name: &UserName) -> Result<UserName, RemoteError> {
         let refuse = |error: NameError| RefusalKind::AccessDenied.because(error.to_string()).into();
         self.auth_to_local.short_name(name).map_err(refuse)

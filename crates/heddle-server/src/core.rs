@@ -50,6 +50,11 @@ pub(crate) fn stopping() -> RemoteError {
     RemoteError::new(class::STANDBY, "the manager is stopping")
 }
 
+/// The error for a report that has panicked. The panic's message is in the log.
+pub(crate) fn no_reply() -> RemoteError {
+    RemoteError::new(class::RPC_SERVER, "the reply could not be made")
+}
+
 impl Core {
     /// `ends` is told of each application that ends, after its records have been queued.
     pub(crate) fn spawn(
@@ -97,6 +102,9 @@ impl Core {
         let call = Call { input: request.into(), sent: Instant::now(), reply_to };
         self.calls.send(call).await.map_err(|_| stopping())?;
         let (reply, turn) = reply.await.map_err(|_| stopping())?;
+        if let Reply::Failed = reply {
+            return Err(no_reply());
+        }
         let reply = R::own_reply(reply);
         match R::DURABILITY {
             Durability::AtOnce => {}

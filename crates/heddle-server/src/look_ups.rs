@@ -148,7 +148,7 @@ impl<V: Clone + Send + Sync + 'static> LookUps<V> {
         self: Arc<Self>,
         name: String,
         limit: Duration,
-        ask: impl Future<Output = io::Result<Option<V>>>,
+        ask: impl Future<Output = io::Result<Option<V>>> + Send + 'static,
         tell: watch::Sender<Option<Outcome<V>>>,
     ) {
         let fail = |why: Unanswered| {
@@ -161,7 +161,8 @@ impl<V: Clone + Send + Sync + 'static> LookUps<V> {
         };
         let answer = async {
             let _turn = self.turn(limit).await?;
-            let (asked, mut ask) = (Instant::now(), pin!(ask));
+            // As a task of its own, a library that panics at a bad answer fails only this look-up.
+            let (asked, mut ask) = (Instant::now(), tokio::spawn(ask));
             let answer = match timeout(limit, &mut ask).await {
                 Ok(answer) => answer,
                 Err(_) => {
@@ -172,6 +173,8 @@ impl<V: Clone + Send + Sync + 'static> LookUps<V> {
             if asked.elapsed() < limit {
                 self.timely.fetch_add(1, Ordering::Relaxed);
             }
+            let answer =
+                answer.unwrap_or_else(|_| Err(io::Error::other("the answer is malformed")));
             Ok((asked, answer.map_err(|error| Unanswered::Failed(error.to_string()))?))
         };
         match answer.await {
@@ -263,6 +266,18 @@ mod tests {
         last_good: Duration::MAX,
         timeout: Duration::from_millis(200),
     };
+
+    #[tokio::test]
+    async fn a_look_up_that_panics_is_made_again() {
+        let all = LookUps::<u8>::new("the number of", 1);
+        assert!(all.get("a", TIMES, || async { panic!("a bad answer") }).await.is_err());
+        let again = async {
+            while all.get("a", TIMES, || ready(Ok(Some(1)))).await.is_err() {
+                sleep(REST / 10).await;
+            }
+        };
+        assert!(timeout(60 * REST, again).await.is_ok());
+    }
 
     #[tokio::test]
     async fn names_that_hang_take_a_bounded_number_of_turns_and_are_an_outage() {

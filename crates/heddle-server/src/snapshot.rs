@@ -10,10 +10,10 @@ use std::time::{Duration, Instant};
 
 use heddle_manager::Manager;
 use heddle_manager::input::GetCopy;
-use heddle_wire::{RemoteError, class};
+use heddle_wire::RemoteError;
 use tokio::sync::{Semaphore, mpsc, oneshot};
 
-use crate::core::{Core, stopping};
+use crate::core::{Core, no_reply, stopping};
 
 /// So many copies may exist at once, which bounds their memory.
 const MOST_COPIES: usize = 2;
@@ -49,9 +49,7 @@ impl Snapshots {
                 return;
             }
             let outcome = copy.map_err(RemoteError::clone).and_then(|manager| {
-                // The panic's message is in the log.
-                let failed = |_| RemoteError::new(class::RPC_SERVER, "the reply could not be made");
-                catch_unwind(AssertUnwindSafe(|| read(manager))).map_err(failed)
+                catch_unwind(AssertUnwindSafe(|| read(manager))).map_err(|_| no_reply())
             });
             drop(reply_to.send(outcome));
         });

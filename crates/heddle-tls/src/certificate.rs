@@ -1,10 +1,11 @@
 //! What a certificate says of itself.
 
 use heddle_model::Timestamp;
-use rustls::pki_types::CertificateDer;
+use rustls::pki_types::{CertificateDer, TrustAnchor};
 use x509_parser::extensions::GeneralName;
 use x509_parser::parse_x509_certificate;
 use x509_parser::time::ASN1Time;
+use x509_parser::x509::X509Version;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct CertificateInfo {
@@ -39,4 +40,19 @@ pub(crate) fn host_by_common_name(certificate: &CertificateDer) -> Option<String
 pub(crate) fn limits_names(certificate: &CertificateDer) -> bool {
     !parse_x509_certificate(certificate)
         .is_ok_and(|(_, parsed)| matches!(parsed.name_constraints(), Ok(None)))
+}
+
+/// Whether a certificate in a truststore may vouch for others. As in Java, one of version 1, which
+/// cannot say, may if it is its own issuer.
+pub(crate) fn is_authority(certificate: &CertificateDer) -> bool {
+    parse_x509_certificate(certificate).is_ok_and(|(_, parsed)| {
+        parsed.is_ca()
+            || (parsed.version() == X509Version::V1 && parsed.subject() == parsed.issuer())
+    })
+}
+
+/// It goes by the name alone. An anchor has its name without the tag and length before it.
+pub(crate) fn is_issued_by(certificate: &CertificateDer, anchor: &TrustAnchor) -> bool {
+    parse_x509_certificate(certificate)
+        .is_ok_and(|(_, parsed)| parsed.issuer().as_raw().ends_with(&anchor.subject))
 }

@@ -7,14 +7,14 @@ use heddle_model::Timestamp;
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
 use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
-use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::pki_types::{CertificateDer, ServerName, TrustAnchor, UnixTime};
 use rustls::server::ParsedCertificate;
 use rustls::sign::SingleCertAndKey;
 use rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme,
 };
 
-use crate::certificate::{host_by_common_name, limits_names};
+use crate::certificate::{host_by_common_name, is_authority, is_issued_by, limits_names};
 use crate::reloading::Reloading;
 use crate::server::certified_key;
 use crate::{TlsError, crypto_provider, describe, trusted};
@@ -47,7 +47,7 @@ pub fn client_config(settings: &ClientTls) -> Result<Arc<ClientConfig>, TlsError
         None => rustls_native_certs::load_native_certs().certs,
     };
     let (provider, mut roots) = (crypto_provider(), RootCertStore::empty());
-    roots.add_parsable_certificates(certificates.iter().cloned());
+    roots.add_parsable_certificates(certificates.iter().filter(|each| is_authority(each)).cloned());
     let algorithms = provider.signature_verification_algorithms;
     let builder = ClientConfig::builder_with_provider(provider.into())
         .with_safe_default_protocol_versions()
@@ -112,7 +112,12 @@ impl ServerCertVerifier for Verifier {
         let has_common_name = matches!(server, ServerName::DnsName(host)
             if host_by_common_name(own).is_some_and(|name| is_name_of(&name, host.as_ref())));
         // Limits on names were checked only against the listed ones.
-        if !has_common_name || intermediates.iter().any(limits_names) {
+        let is_issuer = |anchor: &TrustAnchor| {
+            [own].into_iter().chain(intermediates).any(|link| is_issued_by(link, anchor))
+        };
+        let mut anchors =
+            self.roots.roots.iter().filter(|anchor| anchor.name_constraints.is_some());
+        if !has_common_name || intermediates.iter().any(limits_names) || anchors.any(is_issuer) {
             verify_server_name(&parsed, server)?;
         }
         Ok(ServerCertVerified::assertion())

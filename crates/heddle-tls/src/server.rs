@@ -6,7 +6,7 @@ use heddle_config::{KeystoreFile, ServerTls};
 use parking_lot::RwLock;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::version::{TLS12, TLS13};
-use rustls::{ServerConfig, SupportedCipherSuite};
+use rustls::{Error, InconsistentKeys, ServerConfig, SupportedCipherSuite};
 
 use crate::reloading::Reloading;
 use crate::{CertificateInfo, FormatError, KeyPair, TlsError, crypto_provider, describe, key_pair};
@@ -56,8 +56,15 @@ impl ServerIdentity {
 
 pub(crate) fn certified_key(file: &KeystoreFile) -> Result<CertifiedKey, TlsError> {
     let KeyPair { chain, key } = key_pair(file)?;
-    CertifiedKey::from_der(chain, key, &crypto_provider())
-        .map_err(|cause| TlsError::of_store(&file.store, FormatError::UnusableKey(cause)))
+    // `from_der` would refuse a certificate of version 1, as `openssl x509 -req` long made them.
+    let key = crypto_provider().key_provider.load_private_key(key);
+    let certified = key.map(|key| CertifiedKey::new(chain, key)).and_then(|certified| {
+        match certified.keys_match() {
+            Err(error @ Error::InconsistentKeys(InconsistentKeys::KeyMismatch)) => Err(error),
+            _ => Ok(certified),
+        }
+    });
+    certified.map_err(|cause| TlsError::of_store(&file.store, FormatError::UnusableKey(cause)))
 }
 
 /// rustls spells the suites of TLS 1.3 in its own way.

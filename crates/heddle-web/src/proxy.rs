@@ -182,6 +182,7 @@ async fn needs_sandbox(site: &Site, context: &RequestContext, owner: &UserName) 
         // The browser of a user who may act for others holds that right too.
         let is_own = site.server.security.kerberos().is_some()
             && *owner == context.caller.user
+            && context.caller.real_user.is_none()
             && !site.server.is_proxy_user(owner);
         return !is_own || context.editor().await.is_ok();
     }

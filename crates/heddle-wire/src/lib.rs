@@ -22,7 +22,7 @@ mod writable;
 mod writer;
 
 pub use allocate::AllocateWriter;
-pub use blocking::{blocking, canonical_name};
+pub use blocking::{asking_kdc, blocking, canonical_name};
 pub use credentials::{Credentials, CredentialsError};
 pub use delegation::{DelegationId, RM_DELEGATION_TOKEN};
 pub use exception::{RemoteError, class};

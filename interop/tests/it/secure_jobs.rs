@@ -98,7 +98,10 @@ impl Cluster {
             keystores.write_conf(&conf).unwrap();
         }
         for number in 0..2 {
-            pair.set(number, &[("hadoop.security.key.provider.path", &servers.kms_uri())]);
+            let kms = ("hadoop.security.key.provider.path", &*servers.kms_uri());
+            let timeline =
+                ("yarn.timeline-service.webapp.address", &*servers.timeline().to_string());
+            pair.set(number, &[kms, timeline]);
         }
         Cluster { servers, kdc, pair }
     }

@@ -70,3 +70,15 @@ fn the_state_gets_the_first_acl_that_keeps_strangers_out() {
         assert_eq!(acls.map(|acl| acl[0][0].as_str()).join(" "), schemes, "{more}");
     }
 }
+
+#[test]
+fn logins_from_a_provider_close_the_state_as_those_in_the_xml_do() {
+    let mut failover = load("").into_result().unwrap().0.failover.unwrap();
+    let secret = |text: &str| heddle_config::Secret::new(text);
+    for bad in ["digest:ana:pw, no-scheme", "@/absent"] {
+        assert!(!failover.set_logins(&secret(bad)).unwrap_err().to_string().contains("pw"));
+    }
+    failover.set_logins(&secret("digest:ana:pw\n")).unwrap();
+    assert_eq!(failover.logins, [("digest".to_owned(), "ana:pw".to_owned())]);
+    assert_eq!(failover.state_grants("a"), [["auth", "", "rwcda"]]);
+}

@@ -1,14 +1,21 @@
 //! Reports of the cluster, its nodes, its labels and its queues, which anyone may see.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use heddle_model::{
-    Caller, ClusterReport, Label, LabelInfo, NodeCounts, NodeId, NodeReport, PartitionReport,
-    QueueDetail, QueuePath, QueueReport, Refusal, Resources, Timestamp, Utilization,
+    AppReport, Caller, ClusterReport, Label, LabelInfo, NodeCounts, NodeId, NodeReport,
+    PartitionReport, QueueDetail, QueuePath, QueueReport, Refusal, Resources, Timestamp,
+    Utilization,
 };
 
 use crate::Manager;
 use crate::nodes::Node;
+
+pub struct QueueInfo {
+    pub queue: Box<QueueReport>,
+    pub apps: Vec<Arc<AppReport>>,
+}
 
 impl Manager {
     pub fn cluster_report(&self) -> ClusterReport {
@@ -82,6 +89,13 @@ impl Manager {
         let mut report = self.cx.scheduler.reports().queue_report(name)?;
         self.apps.add_counts(&mut report, self.cx.date());
         Ok(report)
+    }
+
+    /// A queue's report and, with a `viewer`, its live applications that they may view.
+    pub fn queue_info(&self, name: &str, viewer: Option<&Caller>) -> Result<QueueInfo, Refusal> {
+        let queue = Box::new(self.queue_report(name)?);
+        let apps = viewer.map(|viewer| self.app_reports_in(name, viewer)).transpose()?;
+        Ok(QueueInfo { queue, apps: apps.unwrap_or_default() })
     }
 
     /// The report of the root, without the counts, which cost more than all the rest.

@@ -5,3 +5,5 @@
 mod apps;
 mod cluster;
 mod explain;
+
+pub use cluster::QueueInfo;

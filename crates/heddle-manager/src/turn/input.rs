@@ -13,7 +13,7 @@ use heddle_scheduler::Rejection;
 
 use super::Pending;
 use super::request::{Durability, Request, inputs};
-use crate::{LaunchError, Manager, MasterReply, NodeRefusal, Removal};
+use crate::{LaunchError, Manager, MasterReply, NodeRefusal, QueueInfo, Removal};
 
 /// A reply to a node.
 pub struct NodeReply<T> {
@@ -188,13 +188,15 @@ inputs! {
                 Ok(Containers { reports, user })
             })
         }
-        /// With a `viewer`, the reply also has the queue's live applications that they may view.
-        GetQueue { name: String, viewer: Option<Caller> }
-            -> Result<(Box<QueueReport>, Vec<Arc<AppReport>>), Refusal> {
-            manager.queue_report(&name).and_then(|queue| {
-                let apps = viewer.map(|viewer| manager.app_reports_in(&name, &viewer));
-                Ok((Box::new(queue), apps.transpose()?.unwrap_or_default()))
-            })
+        /// Asks for [`Manager::queue_info`]. The reply is `None` for a parent, whose report may be of
+        /// the whole cluster.
+        GetLeafQueue { name: String, viewer: Option<Caller> } -> Option<Result<QueueInfo, Refusal>> {
+            let is_parent = manager.cx.scheduler.reports().is_parent(&name);
+            (!is_parent).then(|| manager.queue_info(&name, viewer.as_ref()))
+        }
+        /// Asks whether a node in service has one of these names.
+        HasNodeOn { hosts: Vec<Host> } -> bool {
+            hosts.iter().any(|host| manager.cx.scheduler.reports().has_node_on(host))
         }
         GetNode { node: NodeId } -> Option<Box<NodeReport>> {
             manager.report_of_node(&node).map(Box::new)

@@ -4,6 +4,8 @@ mod fork;
 pub mod input;
 mod request;
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use heddle_model::{AttemptId, Change, Clock};
 
 pub use fork::Fork;
@@ -62,7 +64,9 @@ impl Manager {
         outputs.replies.extend(outputs.pending.drain(..).map(|pending| match pending {
             Pending::Answered(reply) => reply,
             Pending::Allocate(attempt) => Reply::Allocate(self.allocate_reply(attempt)),
-            Pending::Question(question) => question.answer(self),
+            Pending::Question(question) => {
+                catch_unwind(AssertUnwindSafe(|| question.answer(self))).unwrap_or(Reply::Failed)
+            }
         }));
         self.give_events(outputs);
     }

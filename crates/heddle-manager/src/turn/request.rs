@@ -77,7 +77,11 @@ macro_rules! inputs {
         #[derive(Clone, Debug)]
         pub enum Input { $($name($name)),* }
 
-        pub enum Reply { $($name($reply)),* }
+        pub enum Reply {
+            $($name($reply),)*
+            /// The answer to a question has panicked. It only read, so the manager goes on.
+            Failed,
+        }
 
         $(
             $(#[$doc])*

@@ -139,7 +139,7 @@ fn a_large_request_holds_a_node_and_takes_the_first_that_has_the_room() {
     let (large, small) = (cluster.running("default"), cluster.running("default"));
     let granted = cluster.allocate(small, asks(1, 4)).granted.clone();
     assert_eq!(cluster.allocate(large, asks(4, 1)).granted, []);
-    assert_eq!(cluster.report(large.app).usage.held, gib(4));
+    assert_eq!(cluster.report(large.app).usage.reserved, gib(4));
     assert!(cluster.report(large.app).diagnostics.contains("comes closest has only 2048 MiB"));
 
     // The hold is on n1.
@@ -148,7 +148,7 @@ fn a_large_request_holds_a_node_and_takes_the_first_that_has_the_room() {
     }
     cluster.heartbeat(&node("n2"));
     assert_eq!(cluster.poll(large).granted[0].node, node("n2"));
-    assert_eq!(cluster.report(large.app).usage.holds, 0);
+    assert_eq!(cluster.report(large.app).usage.reservations, 0);
 }
 
 #[test]
@@ -194,10 +194,10 @@ fn a_row_that_a_lost_container_gives_back_ends_the_reservations_that_it_rules_ou
     // The first container goes to n1, which uses up both rows. The second then reserves n2.
     cluster.manager.allocate(am, on("n1", 2, 2)).unwrap();
     cluster.settle();
-    assert_eq!(cluster.report(am.app).usage.holds, 1);
+    assert_eq!(cluster.report(am.app).usage.reservations, 1);
     cluster.manager.unregister_node(&node("n1"));
     cluster.settle();
-    assert_eq!(cluster.report(am.app).usage.holds, 0);
+    assert_eq!(cluster.report(am.app).usage.reservations, 0);
 
     cluster.allocate(other, releases(vec![small]));
     cluster.heartbeat(&node("n2"));

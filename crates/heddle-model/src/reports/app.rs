@@ -8,8 +8,8 @@ pub struct Usage {
     pub containers: u64,
     pub allocated: Resources,
     /// The containers that have reserved a node until it has room, and their size in all.
-    pub holds: u64,
-    pub held: Resources,
+    pub reservations: u64,
+    pub reserved: Resources,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -93,7 +93,7 @@ pub struct AppDetail {
 pub struct PartitionUsage {
     pub label: Label,
     pub allocated: Resources,
-    pub held: Resources,
+    pub reserved: Resources,
     pub pending: Resources,
     /// What counts against the limits on AMs.
     pub masters: Resources,

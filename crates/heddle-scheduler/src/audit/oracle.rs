@@ -189,6 +189,10 @@ impl Oracle<'_> {
         apps.sort_by_key(|app| (policy.app_score(cluster, app), app.id));
         let mut short_types: Vec<usize> = Vec::new();
         for app in apps {
+            // A container's growth may need only one resource, but waits as a whole container would.
+            if short_types.iter().any(|&i| cluster.measure.minimum.get(i) > 0) {
+                break;
+            }
             for (at, request) in app.unreserved(self.pair.asks()) {
                 if short_types.iter().any(|&i| request.size.get(i) > 0) {
                     continue;

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use heddle_model::{Host, Rack, Resources};
+use heddle_model::Resources;
 
-use super::{AppKey, AppRank, SizeKey, WaitLists};
-use crate::nodes::Node;
+use super::{AppKey, AppRank, NodeWait, NodeWaits, SizeKey, WaitLists};
+use crate::nodes::{Nodes, PartitionPair};
+use crate::placement::Work;
 use crate::queues::{Score, UserKey};
 
 type Member = (AppRank, AppKey);
@@ -16,25 +17,14 @@ pub(crate) enum Blocker {
     UserLimit(UserKey),
     /// The queue's share for AMs has no room for an AM of this size.
     AmShare(SizeKey),
-    /// A cap or the nodes have no room for a container of this size.
-    Room(SizeKey),
+    /// A cap or the nodes have no room for containers of these sizes, which are those of the
+    /// application's most urgent requests. It has no others, unless the last one `goes_first`.
+    Room {
+        sizes: Vec<SizeKey>,
+        goes_first: bool,
+    },
     /// The queue may not use the partition.
     NoAccess,
-}
-
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Place {
-    Host(Host),
-    Rack(Rack),
-}
-
-/// A request that no node can serve until one of `places` gains room, or its locality delay ends.
-#[derive(Clone)]
-pub(crate) struct NodeWait {
-    pub places: Vec<Place>,
-    /// The partition's count of scheduling opportunities at which it may take more nodes.
-    pub until: u64,
-    pub size: Resources,
 }
 
 /// Where an application waits after a search has passed it over.
@@ -43,11 +33,9 @@ pub(crate) enum Parking {
     Behind(Blocker),
     /// No search tries the user until its usage changes, or the limit of a user who weighs 1
     /// reaches `needed`, which is a share of the cluster.
-    OverUserLimit {
-        user: UserKey,
-        needed: f64,
-    },
-    ForNodes(NodeWait),
+    OverUserLimit { user: UserKey, needed: f64 },
+    /// No node can serve its request for a container of this size.
+    ForNodes(NodeWait, Resources),
 }
 
 /// The line of one leaf for one pair of partitions. Any change of an application unparks it.
@@ -58,13 +46,9 @@ pub(crate) struct Line {
     users: BTreeSet<(Score, UserKey)>,
     needs: BTreeMap<UserKey, Score>,
     /// The applications that wait for nodes, which are not in `lists`.
-    node_waits: BTreeMap<Member, NodeWait>,
-    by_place: BTreeMap<Place, BTreeSet<Member>>,
-    by_end: BTreeSet<(u64, Member)>,
+    node_waits: NodeWaits<Member>,
     /// No container that waits for nodes is larger than this.
     largest: Resources,
-    /// How far it has read the partition's log of nodes that gained room.
-    gains_read: u64,
 }
 
 fn score(share: f64) -> Score {
@@ -72,8 +56,8 @@ fn score(share: f64) -> Score {
 }
 
 impl Line {
-    pub fn new(members: impl Iterator<Item = Member>, gains: u64) -> Line {
-        let mut line = Line { gains_read: gains, ..Line::default() };
+    pub fn new(members: impl Iterator<Item = Member>) -> Line {
+        let mut line = Line::default();
         members.for_each(|member| line.lists.put(member, None));
         line
     }
@@ -84,12 +68,12 @@ impl Line {
 
     /// Enters an application, or unparks it.
     pub fn insert(&mut self, member: Member) {
-        self.end_node_wait(member);
+        self.node_waits.remove(member);
         self.lists.put(member, None);
     }
 
     pub fn remove(&mut self, member: Member) {
-        self.end_node_wait(member);
+        self.node_waits.remove(member);
         self.lists.remove(member);
     }
 
@@ -104,29 +88,12 @@ impl Line {
                 }
                 self.users.insert((score(needed), user));
             }
-            Parking::ForNodes(wait) => {
+            Parking::ForNodes(wait, size) => {
                 self.lists.remove(member);
-                for place in &wait.places {
-                    self.by_place.entry(place.clone()).or_default().insert(member);
-                }
-                self.by_end.insert((wait.until, member));
-                self.largest = self.largest.max_each(&wait.size);
+                self.largest =
+                    self.node_waits().map_or(&size, |(_, largest)| largest).max_each(&size);
                 self.node_waits.insert(member, wait);
             }
-        }
-    }
-
-    fn end_node_wait(&mut self, member: Member) {
-        let Some(wait) = self.node_waits.remove(&member) else { return };
-        for place in &wait.places {
-            let members = self.by_place.get_mut(place);
-            if members.is_some_and(|members| members.remove(&member) && members.is_empty()) {
-                self.by_place.remove(place);
-            }
-        }
-        self.by_end.remove(&(wait.until, member));
-        if self.node_waits.is_empty() {
-            self.largest = Resources::default();
         }
     }
 
@@ -144,27 +111,15 @@ impl Line {
         }
     }
 
-    /// Moves on to `gains` in the log of nodes that gained room, and returns the earlier place.
-    pub fn read_gains_to(&mut self, gains: u64) -> u64 {
-        std::mem::replace(&mut self.gains_read, gains)
-    }
-
-    pub fn wake_for_node(&mut self, node: &Node) {
-        for place in [Place::Host(node.id.host.clone()), Place::Rack(node.rack.clone())] {
-            let members = self.by_place.remove(&place).unwrap_or_default();
-            members.into_iter().for_each(|member| self.insert(member));
+    /// Wakes the applications whose nodes have gained room, or whose locality delay has ended.
+    pub fn wake_for_nodes(&mut self, nodes: &Nodes, pair: PartitionPair, work: &Work) {
+        for member in self.node_waits.end_due(nodes, pair, work) {
+            self.lists.put(member, None);
         }
     }
 
-    /// Wakes the applications whose locality delay ends by this count of opportunities.
-    pub fn wake_until(&mut self, opportunities: u64) {
-        while let Some(&(_, member)) = self.by_end.first().filter(|end| end.0 <= opportunities) {
-            self.insert(member);
-        }
-    }
-
-    /// If any application waits for nodes: the first end of a delay, and a bound on their sizes.
-    pub fn node_waits(&self) -> Option<(u64, &Resources)> {
-        self.by_end.first().map(|&(until, _)| (until, &self.largest))
+    /// If any application waits for nodes: the waits, and a bound on their containers' sizes.
+    pub fn node_waits(&self) -> Option<(&NodeWaits<Member>, &Resources)> {
+        self.node_waits.first_end().map(|_| (&self.node_waits, &self.largest))
     }
 }

@@ -4,6 +4,7 @@
 mod app;
 mod asks;
 mod line;
+mod node_waits;
 mod request;
 mod running_limits;
 mod wait_lists;
@@ -19,7 +20,8 @@ use smallvec::SmallVec;
 
 pub(crate) use app::{App, AppRank, Master, Stage};
 pub(crate) use asks::AskRules;
-pub(crate) use line::{Blocker, Line, NodeWait, Parking, Place};
+pub(crate) use line::{Blocker, Line, Parking};
+pub(crate) use node_waits::{NodeWait, NodeWaits, Place};
 pub(crate) use request::{GrantedRows, Level, Request, RequestRef};
 pub(crate) use running_limits::RunningLimit;
 pub(crate) use wait_lists::WaitLists;

@@ -100,7 +100,7 @@ impl Case<'_, '_> {
                 let all = cluster
                     .apps
                     .iter()
-                    .map(|other| (other, cluster.ledger[other.key].accounts[id].usage().held));
+                    .map(|other| (other, cluster.ledger[other.key].accounts[id].usage().reserved));
                 viewer.holders(all.filter(|(_, reserved)| !reserved.is_zero()), Sight::Full)
             }
             Reason::Behind => {

@@ -2,21 +2,59 @@
 //!
 //! A parked application is skipped, so it is parked only where a visit would change nothing.
 
+use heddle_model::Resources;
+
 use super::admission::Admission;
 use super::{NoNode, NodeChoice};
 use crate::Reason;
 use crate::demand::{Blocker, Line, NodeWait, Parking, Place, SizeKey};
 use crate::queues::Queue;
 
-/// Parking costs a step for each host and rack. A request with more has its no-fit cache.
-const MOST_PLACES: usize = 32;
+/// An application with more sizes than this is unlikely to share them with another.
+const MOST_SIZES: usize = 8;
 /// Rounding must not keep a user asleep who is within the limit.
 const SLACK: f64 = 1.0 + 1e-9;
+
+/// The sizes of an application's requests so far, as long as size alone keeps each of them waiting.
+pub(super) struct TooLarge(Option<Vec<SizeKey>>);
+
+impl TooLarge {
+    pub fn new(parks: bool) -> TooLarge {
+        TooLarge(parks.then(Vec::new))
+    }
+
+    pub fn may_park(&self) -> bool {
+        self.0.is_some()
+    }
+
+    pub fn add(&mut self, size: &Resources) {
+        let Some(sizes) = &mut self.0 else { return };
+        sizes.push(SizeKey::of(size));
+        sizes.dedup();
+        self.0.take_if(|sizes| sizes.len() > MOST_SIZES);
+    }
+
+    /// A request waits for something else.
+    pub fn rule_out(&mut self) {
+        self.0 = None;
+    }
+
+    pub fn parking(self, goes_first: bool) -> Option<Parking> {
+        self.0.map(|sizes| Parking::Behind(Blocker::Room { sizes, goes_first }))
+    }
+}
 
 impl NodeChoice<'_> {
     /// Whether the application wants nothing else in the request's partition.
     fn is_alone(&self) -> bool {
         self.app.wants[self.request.partition].unreserved == u64::from(self.request.unreserved())
+    }
+
+    /// Whether the request needs only resources that every container needs. A shortage of any other
+    /// would let the application's later requests go ahead of this one.
+    pub(super) fn is_plain(&self) -> bool {
+        let minimum = &self.cluster.measure.minimum;
+        self.request.size.amounts().enumerate().all(|(i, amount)| amount == 0 || minimum.get(i) > 0)
     }
 
     /// For an application whose own limits refuse its most urgent request.
@@ -37,25 +75,17 @@ impl NodeChoice<'_> {
         }
     }
 
-    /// For a request whose size alone keeps it waiting.
-    pub(super) fn parking_for_room(&self) -> Option<Parking> {
-        self.is_alone().then(|| Parking::Behind(Blocker::Room(SizeKey::of(&self.request.size))))
-    }
-
     /// For an application's most urgent request, which is admitted and has no node for the reason
     /// `why`, even if the application may reserve one.
     pub(super) fn parking_without_node(&self, why: NoNode) -> Option<Parking> {
         let NodeChoice { cluster, request, .. } = *self;
         let until = match why {
-            NoNode::TooLarge => return self.parking_for_room(),
+            NoNode::TooLarge => return None,
             NoNode::Waiting { opportunities } => self.opportunities() + opportunities,
             NoNode::NoneAllowed => u64::MAX,
         };
-        // A shortage of any other resource would let the later requests go ahead of this one.
-        let mut amounts = request.size.amounts().enumerate();
-        let is_plain = amounts.all(|(i, amount)| amount == 0 || cluster.measure.minimum.get(i) > 0);
-        let blocks_the_rest = cluster.policy.caps_block() && request.relax && is_plain;
-        if !(self.is_alone() || blocks_the_rest) || request.places() > MOST_PLACES {
+        let blocks_the_rest = cluster.policy.caps_block() && request.relax && self.is_plain();
+        if !(self.is_alone() || blocks_the_rest) || request.places() > NodeWait::MOST_PLACES {
             return None;
         }
         let mut places = Vec::new();
@@ -68,7 +98,7 @@ impl NodeChoice<'_> {
             places.extend(request.hosts.keys().cloned().map(Place::Host));
             places.extend(racks.cloned().map(Place::Rack));
         }
-        Some(Parking::ForNodes(NodeWait { places, until, size: request.size.clone() }))
+        Some(Parking::ForNodes(NodeWait { places, until }, request.size.clone()))
     }
 }
 
@@ -77,15 +107,5 @@ pub(super) fn wake(line: &mut Line, leaf: &Queue, admission: Admission<'_, '_>) 
     let Admission { cluster, pair, .. } = admission;
     let limit = || cluster.measure.share(&admission.user_limit(leaf), cluster.nodes.size());
     line.wake_users_within(|| limit() * SLACK);
-    line.wake_until(cluster.nodes.partition(pair.asks()).opportunities);
-    let index = &cluster.nodes.partition(pair.runs_in).index;
-    let read = line.read_gains_to(index.gains());
-    if line.node_waits().is_none() {
-        return;
-    }
-    let Some(gains) = index.gains_since(read) else { return line.wake_until(u64::MAX) };
-    for node in gains {
-        cluster.work.add(1);
-        line.wake_for_node(&cluster.nodes[node]);
-    }
+    line.wake_for_nodes(&cluster.nodes, pair, &cluster.work);
 }

@@ -5,14 +5,24 @@ use std::cmp::Reverse;
 use heddle_model::Resources;
 
 use super::admission::{Admission, Outlook, Shortage};
+use super::parking::TooLarge;
 use super::{Decision, NoNode, NodeChoice, Promise, parking, promises};
 use crate::cluster::Cluster;
-use crate::demand::{App, Line, Parking};
+use crate::demand::{App, Line, NodeWait, Parking};
 use crate::nodes::{Need, NodeIndex, PartitionPair};
 use crate::queues::{NoFit, PassedOver, Queue, QueueKey};
 
 /// So few applications are quicker to try than to park.
 const SHORT_LINE: usize = 2;
+
+/// Which of the applications that a search passes over it parks.
+#[derive(Clone, Copy, PartialEq)]
+enum Parks {
+    Never,
+    /// Only those that wait for certain nodes, so that their leaf can be skipped.
+    ForNodes,
+    Always,
+}
 
 pub(crate) struct Search<'a> {
     cluster: &'a Cluster,
@@ -27,7 +37,9 @@ pub(crate) struct Search<'a> {
 #[derive(Default)]
 pub(crate) struct Findings {
     pub no_fits: Vec<(QueueKey, NoFit)>,
-    /// The count of scheduling opportunities at which the first delay ends.
+    /// The leaves among those whose failure lasts only as long as a wait for nodes.
+    pub node_waits: Vec<(QueueKey, NodeWait)>,
+    /// The count of scheduling opportunities at which the first delay of any other leaf ends.
     pub wake_at: Option<u64>,
 }
 
@@ -49,10 +61,7 @@ impl Miss {
     }
 
     fn pass_over(&mut self, new: &PassedOver) {
-        let so_far = self.no_fit.passed_over.get_or_insert_with(|| Box::new(new.clone()));
-        so_far.least_free = so_far.least_free.min_each(&new.least_free);
-        so_far.smallest = so_far.smallest.min_each(&new.smallest);
-        so_far.largest = so_far.largest.max_each(&new.largest);
+        self.no_fit.passed_over.get_or_insert_with(|| Box::new(new.clone())).widen(new);
     }
 }
 
@@ -123,21 +132,38 @@ impl<'a> Search<'a> {
         found
     }
 
-    /// Whether the requests that were passed over would be again: still admitted, and still too
-    /// large for every open node.
     fn still_holds(&self, queue: &Queue, no_fit: &NoFit) -> bool {
-        no_fit.passed_over.as_deref().is_none_or(|PassedOver { least_free, smallest, largest }| {
-            let (needed, parent) =
-                (largest + &no_fit.blocked_headroom, self.cluster.queues.parent(queue));
-            !self.index.may_meet(Need { free: least_free, size: smallest })
-                && parent
-                    .is_none_or(|parent| self.admission().first_shortage(parent, &needed).is_none())
+        no_fit.passed_over.as_deref().is_none_or(|bounds| {
+            self.passes_over(bounds, &no_fit.blocked_headroom, self.cluster.queues.parent(queue))
         })
     }
 
+    /// Whether the requests that were passed over would be again: still admitted from `parent` up,
+    /// behind `blocked` headroom, and still too large for every open node.
+    fn passes_over(
+        &self,
+        bounds: &PassedOver,
+        blocked: &Resources,
+        parent: Option<&Queue>,
+    ) -> bool {
+        let may_fit = |[free, size]: &[Resources; 2]| self.index.may_meet(Need { free, size });
+        let is_short =
+            |parent| self.admission().first_shortage(parent, &(&bounds.largest + blocked));
+        !bounds.too_large.as_ref().is_some_and(may_fit) && parent.and_then(is_short).is_none()
+    }
+
     fn visit_parent(&mut self, queue: &'a Queue) -> Result<Decision, Miss> {
-        let (cluster, mut miss) = (self.cluster, Miss::within(queue));
-        for child in cluster.order.children(queue.key, self.pair) {
+        let (cluster, pair, mut miss) = (self.cluster, self.pair, Miss::within(queue));
+        let passed = cluster.order.passed_children(queue.key, pair);
+        passed.inspect(|bounds| miss.pass_over(bounds));
+        let must_try = |search: &Self| {
+            passed.is_some_and(|all| !search.passes_over(all, &Resources::default(), Some(queue)))
+        };
+        let (mut last, mut with_passed) = (None, must_try(self));
+        while let Some(next @ &(_, child)) =
+            cluster.order.next_child(queue.key, pair, last, with_passed)
+        {
+            last = Some(next);
             let Miss { no_fit, depth } = match self.visit(&cluster.queues[child]) {
                 Ok(decision) => return Ok(decision),
                 Err(miss) => miss,
@@ -162,6 +188,7 @@ impl<'a> Search<'a> {
                 }
                 break;
             }
+            with_passed = must_try(self);
         }
         self.blocked.truncate(queue.depth);
         Err(miss)
@@ -172,30 +199,46 @@ impl<'a> Search<'a> {
         let (mut miss, mut shortage) = (Miss::within(leaf), Shortage::default());
         let waiting = cluster.apps.waiting(leaf.key, self.pair.asks()).expect("the leaf is listed");
         let mut line = waiting.line(self.pair.runs_in);
-        let uses_line = line.as_mut().is_none_or(|line| self.prepare(line, leaf, &mut miss));
-        let parks = uses_line && (line.is_some() || waiting.wanting.len() > SHORT_LINE);
+        let uses_line = line.as_mut().is_none_or(|line| self.prepare(line, leaf));
+        let parks = if !uses_line {
+            Parks::Never
+        } else if line.is_some() || waiting.wanting.len() > SHORT_LINE {
+            Parks::Always
+        } else {
+            Parks::ForNodes
+        };
         let (mut all, mut last) = (waiting.wanting.iter().copied(), None);
         while let Some(member @ (_, app)) = match line.as_ref().filter(|_| uses_line) {
             Some(line) => line.next_after(last),
             None => all.next(),
         } {
             last = Some(member);
-            let parking = match self.visit_app(&cluster.apps[app], parks, &mut miss, &mut shortage)
-            {
+            let app = &cluster.apps[app];
+            let parking = match self.visit_app(app, parks, &mut miss, &mut shortage) {
                 Ok(decision) => return Ok(decision),
                 Err(parking) => parking,
             };
-            if shortage.holds_back(&cluster.measure.minimum) {
-                break;
-            }
             if line.is_none() && parking.is_some() {
-                let members = waiting.wanting.iter().copied();
-                *line = Some(Box::new(Line::new(members, self.index.gains())));
+                self.prepare(line.insert(Line::new(waiting.wanting.iter().copied()).into()), leaf);
             }
             match (line.as_mut().filter(|_| uses_line), parking) {
                 (Some(line), Some(parking)) => line.park(member, parking),
                 (Some(line), None) => line.insert(member),
                 (None, _) => {}
+            }
+            if shortage.holds_back(&cluster.measure.minimum) {
+                break;
+            }
+        }
+        if let Some((waits, largest)) =
+            line.as_ref().filter(|_| uses_line).and_then(|l| l.node_waits())
+        {
+            if let Some(wait) = (miss.depth == Some(leaf.depth)).then(|| waits.as_one()).flatten() {
+                miss.pass_over(&PassedOver { too_large: None, largest: largest.clone() });
+                self.findings.node_waits.push((leaf.key, wait));
+            } else {
+                miss.depends_on(None);
+                waits.first_end().inspect(|&until| self.wake_by(until));
             }
         }
         miss.no_fit.blocked_headroom = self.admission().headroom_to_block(leaf, &shortage);
@@ -204,25 +247,18 @@ impl<'a> Search<'a> {
 
     /// Brings a leaf's line up to date. It returns false if a cap might now refuse an application
     /// that waits for nodes. That one would hold back others, so none may be skipped.
-    fn prepare(&mut self, line: &mut Line, leaf: &'a Queue, miss: &mut Miss) -> bool {
+    fn prepare(&self, line: &mut Line, leaf: &'a Queue) -> bool {
         parking::wake(line, leaf, self.admission());
-        let Some((until, largest)) = line.node_waits() else { return true };
-        if self.cluster.policy.caps_block()
-            && self.admission().first_shortage(leaf, largest).is_some()
-        {
-            return false;
-        }
-        miss.depends_on(None);
-        self.wake_by(until);
-        true
+        let waits = line.node_waits().filter(|_| self.cluster.policy.caps_block());
+        waits.is_none_or(|(_, largest)| self.admission().first_shortage(leaf, largest).is_none())
     }
 
     /// `shortage` is what the requests ahead in the leaf lack, and grows by what this one's lack.
-    /// The error says where the application can be parked, if the caller `parks` at all.
+    /// The error says where the application is to be parked.
     fn visit_app(
         &mut self,
         app: &'a App,
-        parks: bool,
+        parks: Parks,
         miss: &mut Miss,
         shortage: &mut Shortage,
     ) -> Result<Decision, Option<Parking>> {
@@ -231,25 +267,26 @@ impl<'a> Search<'a> {
         if pair.borrows && app.master.is_awaited {
             return Err(None);
         }
-        let mut parking = None;
-        for (place, (at, request)) in app.unreserved(pair.asks()).enumerate() {
+        let mut too_large = TooLarge::new(parks == Parks::Always);
+        let mut requests = app.unreserved(pair.asks()).enumerate();
+        while let Some((place, (at, request))) = requests.next() {
             cluster.work.add(1);
             let nodes = NodeChoice { cluster, app, request, pair };
-            // Only an application's most urgent request says where it is parked.
-            let parker = (parks && place == 0).then_some(&nodes);
+            too_large.add(&request.size);
             if shortage.holds_back(&request.size) {
-                parking = parker.and_then(NodeChoice::parking_for_room);
                 continue;
             }
+            // Only an application's most urgent request can park it on a limit or on nodes.
+            let parks = if place == 0 { parks } else { Parks::Never };
             if let Err(refused) = self.admission().admit(app, &request.size) {
                 miss.depends_on(Some(refused.within.depth));
                 let Some(lacking) = &refused.shortage else {
+                    let parker = (parks == Parks::Always).then_some(nodes);
                     return Err(parker.and_then(|nodes| nodes.parking_at_limit(&refused.reason)));
                 };
                 if policy.caps_block() {
                     shortage.add(lacking);
                 }
-                parking = parker.and_then(NodeChoice::parking_for_room);
                 continue;
             }
             let may_reserve = policy.may_reserve(cluster, app, request);
@@ -259,24 +296,38 @@ impl<'a> Search<'a> {
             };
             // It stands for others of its size, and for itself later on, who may reserve a node.
             let (mut reserves, mut why_parked) = (may_reserve, Some(why));
-            if parker.is_some() && !may_reserve && policy.may_ever_reserve(cluster, app, request) {
+            let may_park =
+                too_large.may_park() || (parks != Parks::Never && why != NoNode::TooLarge);
+            if may_park && !may_reserve && policy.may_ever_reserve(cluster, app, request) {
                 why_parked = nodes.choose(true).err();
                 reserves = why_parked == Some(NoNode::TooLarge);
             }
-            parking =
-                parker.zip(why_parked).and_then(|(nodes, why)| nodes.parking_without_node(why));
+            if why_parked != Some(NoNode::TooLarge) {
+                too_large.rule_out();
+            }
+            let for_nodes = why_parked.filter(|_| parks != Parks::Never);
+            if let Some(parking) = for_nodes.and_then(|why| nodes.parking_without_node(why)) {
+                return Err(Some(parking));
+            }
             if why == NoNode::TooLarge {
                 let size = || request.size.clone();
                 let least_free = if reserves { cluster.measure.minimum.clone() } else { size() };
-                miss.pass_over(&PassedOver { least_free, smallest: size(), largest: size() });
+                miss.pass_over(&PassedOver {
+                    too_large: Some([least_free, size()]),
+                    largest: size(),
+                });
             } else {
                 miss.depends_on(None);
                 self.note_wait(why);
             }
             if policy.goes_first(cluster, request, matches!(why, NoNode::Waiting { .. })) {
-                break;
+                let has_more = requests.next().is_some();
+                if has_more && !nodes.is_plain() {
+                    too_large.rule_out();
+                }
+                return Err(too_large.parking(has_more));
             }
         }
-        Err(parking)
+        Err(too_large.parking(false))
     }
 }

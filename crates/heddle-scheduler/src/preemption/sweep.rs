@@ -171,8 +171,8 @@ impl<'a> Planner<'a> {
                 .extend(has_more.then_some((app.rank(), app.key)));
             self.relist(cluster, app.leaf);
         }
-        let first_child =
-            |&key: &QueueKey| self.order.children(key, PartitionPair::own(self.partition)).next();
+        let pair = PartitionPair::own(self.partition);
+        let first_child = |&key: &QueueKey| Some(self.order.next_child(key, pair, None, true)?.1);
         let leaf = std::iter::successors(Some(cluster.queues.root()), first_child).last()?;
         let (_, app) = self.apps.get_mut(&leaf)?.pop_first()?;
         self.current = Some(app);

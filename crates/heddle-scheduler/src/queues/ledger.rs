@@ -120,7 +120,7 @@ impl AppAccount {
     pub fn usage(&self) -> Usage {
         let Tally { reserved, claimed, .. } = &self.tally;
         let (containers, allocated) = (self.containers, self.tally.allocated());
-        Usage { containers, allocated, holds: self.promises, held: reserved + claimed }
+        Usage { containers, allocated, reservations: self.promises, reserved: reserved + claimed }
     }
 }
 

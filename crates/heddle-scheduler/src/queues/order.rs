@@ -4,25 +4,32 @@
 use std::cell::OnceCell;
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
+use std::ops::Bound;
 
 use heddle_model::{QueuePath, Resources};
 use slotmap::SecondaryMap;
 
 use super::{Queue, QueueKey};
-use crate::nodes::{ByPartition, PartitionPair};
+use crate::demand::{NodeWait, NodeWaits};
+use crate::nodes::{ByPartition, Nodes, PartitionPair};
+use crate::placement::Work;
 
 #[derive(Clone, Default)]
 pub(crate) struct ServiceOrder {
     /// A queue has an entry once something has happened in it.
     queues: SecondaryMap<QueueKey, ByPartition<Listing, PartitionPair>>,
     stale: Vec<(QueueKey, PartitionPair)>,
+    /// The leaves whose [`NoFit`] holds only until certain nodes gain room.
+    node_waits: ByPartition<NodeWaits<QueueKey>, PartitionPair>,
 }
 
 /// A queue's place in the search of one pair.
 #[derive(Clone, Default)]
 struct Listing {
     /// The children that may have something to serve.
-    children: BTreeSet<(QueueRank, QueueKey)>,
+    children: BTreeSet<Child>,
+    /// The children that have only requests which were passed over, and the bounds on all of those.
+    passed: Option<Box<(BTreeSet<Child>, PassedOver)>>,
     /// The key that the parent lists this queue under, if it does.
     rank: Option<QueueRank>,
     no_fit: Option<NoFit>,
@@ -30,6 +37,8 @@ struct Listing {
     user_limit: OnceCell<Resources>,
     is_stale: bool,
 }
+
+pub(crate) type Child = (QueueRank, QueueKey);
 
 /// Lower is served first.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -67,13 +76,31 @@ pub(crate) struct NoFit {
     pub passed_over: Option<Box<PassedOver>>,
 }
 
-/// Bounds on the requests that were within their limits, but too large for every open node.
+/// Bounds on the requests that were within their limits, but found no node.
 #[derive(Clone)]
 pub(crate) struct PassedOver {
-    /// The least that a node would need to have free.
-    pub least_free: Resources,
-    pub smallest: Resources,
+    /// For those that were too large for every open node: the least that a node would need to have
+    /// free, and the smallest size. The others wait for certain nodes.
+    pub too_large: Option<[Resources; 2]>,
     pub largest: Resources,
+}
+
+impl PassedOver {
+    pub fn widen(&mut self, more: &PassedOver) {
+        self.largest = self.largest.max_each(&more.largest);
+        if let Some(new) = &more.too_large {
+            let old = self.too_large.as_ref().unwrap_or(new);
+            self.too_large = Some([0, 1].map(|i| old[i].min_each(&new[i])));
+        }
+    }
+}
+
+impl Listing {
+    fn unlist(&mut self, child: &Child) {
+        if !self.children.remove(child) {
+            self.passed.take_if(|passed| passed.0.remove(child) && passed.0.is_empty());
+        }
+    }
 }
 
 impl ServiceOrder {
@@ -87,14 +114,30 @@ impl ServiceOrder {
         self.queues.entry(key).expect("the queue exists").or_default().entry(pair)
     }
 
-    /// The children that may have something to serve, in the order of service.
-    pub fn children(&self, key: QueueKey, pair: PartitionPair) -> impl Iterator<Item = QueueKey> {
-        let children = self.listing(key, pair).map(|listing| listing.children.iter());
-        children.unwrap_or_default().map(|&(_, child)| child)
+    /// The next step of a walk through the children in the order of service, which starts from `None`.
+    pub fn next_child(
+        &self,
+        key: QueueKey,
+        pair: PartitionPair,
+        last: Option<&Child>,
+        with_passed: bool,
+    ) -> Option<&Child> {
+        let listing = self.listing(key, pair)?;
+        let after = (last.map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded);
+        let passed = listing.passed.as_deref().filter(|_| with_passed).map(|passed| &passed.0);
+        [Some(&listing.children), passed]
+            .into_iter()
+            .filter_map(|set| set?.range(after).next())
+            .min()
+    }
+
+    /// The bounds on the requests of the children that a walk may skip.
+    pub fn passed_children(&self, key: QueueKey, pair: PartitionPair) -> Option<&PassedOver> {
+        Some(&self.listing(key, pair)?.passed.as_deref()?.1)
     }
 
     pub fn has_children(&self, key: QueueKey, pair: PartitionPair) -> bool {
-        self.listing(key, pair).is_some_and(|listing| !listing.children.is_empty())
+        self.listing(key, pair).is_some_and(|own| !own.children.is_empty() || own.passed.is_some())
     }
 
     pub fn no_fit(&self, key: QueueKey, pair: PartitionPair) -> Option<&NoFit> {
@@ -146,30 +189,58 @@ impl ServiceOrder {
     /// Forgets what is known of a queue, and lists it under `rank` or not at all.
     pub fn relist(&mut self, queue: &Queue, pair: PartitionPair, rank: Option<QueueRank>) {
         let listing = self.listing_mut(queue.key, pair);
-        (listing.is_stale, listing.no_fit) = (false, None);
+        let had_no_fit = listing.no_fit.take().is_some();
+        listing.is_stale = false;
         listing.user_limit.take();
-        if let Some(parent) = queue.parent.filter(|_| listing.rank != rank) {
+        if let Some(parent) = queue.parent.filter(|_| had_no_fit || listing.rank != rank) {
             let old = std::mem::replace(&mut listing.rank, rank.clone());
-            let siblings = &mut self.listing_mut(parent, pair).children;
+            let parent = self.listing_mut(parent, pair);
             if let Some(old) = old {
-                siblings.remove(&(old, queue.key));
+                parent.unlist(&(old, queue.key));
             }
-            siblings.extend(rank.map(|rank| (rank, queue.key)));
+            parent.children.extend(rank.map(|rank| (rank, queue.key)));
+        }
+        if had_no_fit {
+            self.node_waits.entry(pair).remove(queue.key);
         }
     }
 
-    /// Keeps what a search has learnt. A queue that cannot affect the next search leaves the order.
+    /// Keeps what a search has learnt. A queue that blocks no headroom is skipped from now on, and
+    /// leaves the order if it has passed nothing over.
     pub fn record(&mut self, queue: &Queue, pair: PartitionPair, no_fit: NoFit) {
         let listing = self.listing_mut(queue.key, pair);
-        if let Some(parent) = queue.parent
-            && no_fit.blocked_headroom.is_zero()
-            && no_fit.passed_over.is_none()
-            && let Some(rank) = listing.rank.take()
-        {
-            self.listing_mut(parent, pair).children.remove(&(rank, queue.key));
-        } else {
-            listing.no_fit = Some(no_fit);
+        let NoFit { blocked_headroom, passed_over } = listing.no_fit.insert(no_fit).clone();
+        let Some((parent, rank)) = queue.parent.zip(listing.rank.clone()) else { return };
+        if blocked_headroom.is_zero() && passed_over.is_none() {
+            listing.rank = None;
         }
+        let (parent, child) = (self.listing_mut(parent, pair), (rank, queue.key));
+        parent.unlist(&child);
+        if !blocked_headroom.is_zero() {
+            parent.children.insert(child);
+        } else if let Some(bounds) = passed_over {
+            let passed =
+                parent.passed.get_or_insert_with(|| (BTreeSet::new(), *bounds.clone()).into());
+            passed.0.insert(child);
+            passed.1.widen(&bounds);
+        }
+    }
+
+    /// Has a leaf's [`NoFit`] end with `wait`.
+    pub fn wait_for_nodes(&mut self, leaf: QueueKey, pair: PartitionPair, wait: NodeWait) {
+        self.node_waits.entry(pair).insert(leaf, wait);
+    }
+
+    /// Marks the leaves whose wait for nodes is over.
+    pub fn wake_for_nodes(&mut self, nodes: &Nodes, pair: PartitionPair, work: &Work) {
+        for leaf in self.node_waits.entry(pair).end_due(nodes, pair, work) {
+            self.mark(leaf, std::iter::once(pair));
+        }
+    }
+
+    /// The count of scheduling opportunities at which the first leaf's locality delay ends.
+    pub fn first_end(&self, pair: PartitionPair) -> Option<u64> {
+        self.node_waits.get(pair)?.first_end()
     }
 
     /// The caller then marks every leaf that has applications.

@@ -86,7 +86,7 @@ impl<'a> Reports<'a> {
             asks.push(row(Location::Any, request.count, request.relax));
         }
         let partitions = cluster.nodes.partition_ids().map(|id| {
-            let Usage { allocated, held, .. } = cluster.ledger[key].accounts[id].usage();
+            let Usage { allocated, reserved, .. } = cluster.ledger[key].accounts[id].usage();
             let masters = if id == app.master.partition {
                 app.master.size.clone()
             } else {
@@ -95,7 +95,7 @@ impl<'a> Reports<'a> {
             PartitionUsage {
                 label: cluster.label(id).clone(),
                 allocated,
-                held,
+                reserved,
                 pending: app.pending_in(id),
                 masters,
             }

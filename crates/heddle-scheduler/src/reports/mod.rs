@@ -3,7 +3,7 @@
 mod apps;
 mod queues;
 
-use heddle_model::{Label, LabelInfo, NodeId, Rack, Resources, Usage};
+use heddle_model::{Host, Label, LabelInfo, NodeId, Rack, Resources, Usage};
 
 use crate::cluster::Cluster;
 use crate::nodes::NodeKey;
@@ -24,8 +24,8 @@ pub struct NodeView<'a> {
 fn add_usage(sum: &mut Usage, part: &Usage) {
     sum.containers += part.containers;
     sum.allocated += &part.allocated;
-    sum.holds += part.holds;
-    sum.held += &part.held;
+    sum.reservations += part.reservations;
+    sum.reserved += &part.reserved;
 }
 
 impl<'a> Reports<'a> {
@@ -49,6 +49,10 @@ impl<'a> Reports<'a> {
     /// The number of healthy nodes in one partition.
     pub fn node_count_in(self, label: &Label) -> u32 {
         self.0.nodes.partition_of(label).map_or(0, |id| self.0.nodes.partition(id).node_count)
+    }
+
+    pub fn has_node_on(self, host: &Host) -> bool {
+        self.0.nodes.on_host(host).next().is_some()
     }
 
     pub fn labels(self) -> Vec<LabelInfo> {

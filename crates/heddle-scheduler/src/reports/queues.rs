@@ -17,7 +17,7 @@ use crate::{Inquiry, QueueError};
 
 /// The default partition is always shown.
 pub(super) fn is_shown(usage: &PartitionUsage) -> bool {
-    let amounts = [&usage.allocated, &usage.held, &usage.pending, &usage.masters];
+    let amounts = [&usage.allocated, &usage.reserved, &usage.pending, &usage.masters];
     usage.label.is_default() || !amounts.into_iter().all(Resources::is_zero)
 }
 
@@ -30,6 +30,10 @@ impl<'a> Reports<'a> {
     pub fn apps_in(self, name: &str) -> Result<Vec<AppId>, QueueError> {
         let queues = self.0.queues.subtree(self.0.queue_named(name)?);
         Ok(queues.into_iter().flat_map(|queue| queue.apps.keys().copied()).collect())
+    }
+
+    pub fn is_parent(self, name: &str) -> bool {
+        self.0.queue_named(name).is_ok_and(|queue| !queue.is_leaf)
     }
 
     /// The queue with this full path or last component, and all below it. Its counts are the
@@ -188,7 +192,7 @@ impl<'a> Reports<'a> {
         let partitions = user.accounts.iter().map(|(id, account)| PartitionUsage {
             label: self.0.label(id).clone(),
             allocated: account.tally.allocated(),
-            held: account.tally.reserved.clone(),
+            reserved: account.tally.reserved.clone(),
             pending: Resources::default(),
             masters: account.used_by_masters.clone(),
         });

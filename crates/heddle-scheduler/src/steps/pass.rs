@@ -72,14 +72,21 @@ impl Scheduler {
 
     fn search(&mut self) -> Option<Decision> {
         while let Some(pair) = self.agenda.first() {
+            let Cluster { order, nodes, work, .. } = &mut self.cluster;
+            order.wake_for_nodes(nodes, pair, work);
+            self.relist_stale();
             let (decision, findings) = Search::run(&self.cluster, pair);
             for (key, no_fit) in findings.no_fits {
                 self.cluster.order.record(&self.cluster.queues[key], pair, no_fit);
             }
+            for (leaf, wait) in findings.node_waits {
+                self.cluster.order.wait_for_nodes(leaf, pair, wait);
+            }
             if decision.is_some() {
                 return decision;
             }
-            self.agenda.sleep(pair, findings.wake_at);
+            let ends = [findings.wake_at, self.cluster.order.first_end(pair)];
+            self.agenda.sleep(pair, ends.into_iter().flatten().min());
         }
         None
     }
@@ -106,15 +113,19 @@ impl Scheduler {
         while let Some(leaf) = self.cluster.apps.pop_due_activation() {
             self.activate_in(leaf);
         }
+        self.relist_stale();
+        while let Some(partition) = self.cluster.nodes.pop_gain() {
+            self.cluster.nodes.pairs_running_in(partition).for_each(|pair| self.agenda.wake(pair));
+        }
+    }
+
+    fn relist_stale(&mut self) {
         while let Some((leaf, pair)) = self.cluster.order.pop_stale() {
             let mut next = Some(leaf);
             while let Some(key) = next {
                 next = self.relist_queue(key, pair);
             }
             self.agenda.wake(pair);
-        }
-        while let Some(partition) = self.cluster.nodes.pop_gain() {
-            self.cluster.nodes.pairs_running_in(partition).for_each(|pair| self.agenda.wake(pair));
         }
     }
 

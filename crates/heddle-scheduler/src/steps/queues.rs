@@ -37,10 +37,7 @@ impl Scheduler {
         let fixed = [
             (!is_same, "yarn.resourcemanager.scheduler.class"),
             (old.resource_types != new.resource_types, "the resource types"),
-            (
-                is_same && old.calculator != new.calculator,
-                "yarn.scheduler.capacity.resource-calculator",
-            ),
+            (is_same && old.calculator != new.calculator, "the resource-calculator"),
             (
                 is_same && old.minimum_allocation != new.minimum_allocation,
                 "yarn.scheduler.minimum-allocation-*",

@@ -53,7 +53,7 @@ impl Security {
         }
         let mut caller = match &peer.identity {
             Identity::Token(token) => Caller::without_groups(token.attempt.to_string()),
-            _ => directory.caller_at(peer, network).await?,
+            _ => directory.without_rules().caller_at(peer, network).await?,
         };
         let Some(acls) = self.service_acls.as_ref().map(|acls| acls.read().clone()) else {
             return Ok(());

@@ -42,13 +42,15 @@ pub fn zookeeper_handshake(security: &ZooKeeperSecurity) -> Option<Arc<dyn Hands
 }
 
 /// Takes the logins of `hadoop.zk.auth` from a credential provider, if one has them. It blocks.
-pub fn with_provided_logins(mut failover: Failover) -> Failover {
+pub fn with_provided_logins(mut failover: Failover) -> io::Result<Failover> {
     match heddle_tls::reveal(failover.provided_logins()) {
-        Ok(Some(logins)) => failover.set_logins(&logins),
+        Ok(Some(logins)) => failover.set_logins(&logins).map_err(|why| {
+            io::Error::other(format!("the credential provider's hadoop.zk.auth is unusable: {why}"))
+        })?,
         Ok(None) => {}
         Err(error) => tracing::warn!("{error}; ZooKeeper is given only the logins in the XML"),
     }
-    failover
+    Ok(failover)
 }
 
 /// In the manager's principal for ZooKeeper, `_HOST` is always this machine's canonical name.

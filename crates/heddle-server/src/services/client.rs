@@ -5,9 +5,10 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use heddle_manager::Manager;
+use heddle_manager::QueueInfo;
 use heddle_manager::input::{
-    Containers, GetApp, GetAttempt, GetAttempts, GetContainers, GetLabels, GetNodeCounts, GetQueue,
-    NewApp, SignalContainer,
+    Containers, GetApp, GetAttempt, GetAttempts, GetContainers, GetLabels, GetLeafQueue,
+    GetNodeCounts, NewApp, SignalContainer,
 };
 use heddle_model::{
     AppId, AppReport, AppState, AttemptId, AttemptReport, Caller, ContainerId, ContainerReport,
@@ -381,10 +382,16 @@ impl ClientService {
             (true, true) => usize::MAX,
         };
         let viewer = request.include_applications().then(|| caller.clone());
-        let found =
-            self.0.core.call(GetQueue { name: request.queue_name().to_owned(), viewer }).await?;
+        let name = request.queue_name().to_owned();
+        let of_leaf = GetLeafQueue { name: name.clone(), viewer: viewer.clone() };
+        let found = match self.0.core.call(of_leaf).await? {
+            Some(found) => found,
+            None => {
+                self.0.snapshot(move |manager| manager.queue_info(&name, viewer.as_ref())).await?
+            }
+        };
         // Hadoop's clients take an empty answer, not an error, to mean that there is no such queue.
-        let queue_info = found.ok().map(|(queue, apps)| QueueInfoProto {
+        let queue_info = found.ok().map(|QueueInfo { queue, apps }| QueueInfoProto {
             applications: apps.iter().map(|app| self.report(app, &caller)).collect(),
             ..queue_info(&queue, depth, &self.0.types)
         });

@@ -4,6 +4,7 @@ use heddle_manager::input::{Allocate, Heartbeat, NewApp, RegisterMaster, Registe
 use heddle_model::settings::ManagerSettings;
 use heddle_model::*;
 use heddle_store::{Embedded, Store};
+use heddle_wire::class;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::*;

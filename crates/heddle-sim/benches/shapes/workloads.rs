@@ -29,6 +29,7 @@ pub const SHAPES: &[Shape] = shapes![
     one_waits_for_a_host 2000 BOTH,
     one_rack_each 500 BOTH,
     many_wait_for_hosts 200 BOTH,
+    many_leaves_wait_for_hosts 200 BOTH,
     a_tenth_of_the_racks 500 BOTH,
     many_leaves 1000 BOTH,
     queue_for_each_user 300 BOTH,
@@ -41,6 +42,8 @@ pub const SHAPES: &[Shape] = shapes![
     many_users 300 BOTH,
     many_requests 300 BOTH,
     fits_nowhere 200 BOTH,
+    two_sizes_fit_nowhere 200 BOTH,
+    many_leaves_fit_nowhere 200 BOTH,
     scarce_gpus 200 BOTH,
     many_reservations 200 BOTH,
     many_labels 10 CAPACITY,
@@ -137,11 +140,25 @@ fn one_rack_each(policy: Policy, n: usize) -> Draft {
 
 /// Many applications each wait for a full host, ahead of one that churns.
 fn many_wait_for_hosts(policy: Policy, n: usize) -> Draft {
-    let mut draft = with_leaves(policy, 10, &["a"]);
+    waiting_for_hosts(with_leaves(policy, 10, &["a"]), n, |_, _| "a".to_owned())
+}
+
+/// The same, but each application has a leaf of its own.
+fn many_leaves_wait_for_hosts(policy: Policy, n: usize) -> Draft {
+    waiting_for_hosts(with_leaves(policy, 10, &["a"]), n, own_leaf)
+}
+
+fn own_leaf(draft: &mut Draft, number: usize) -> String {
+    draft.queue(&format!("root.q{number}"));
+    format!("q{number}")
+}
+
+fn waiting_for_hosts(mut draft: Draft, n: usize, leaf: fn(&mut Draft, usize) -> String) -> Draft {
     draft.table(&format!("[[nodes]]; count = {n}; memory = 1024; vcores = 1; rack = '/small'"));
     draft.nodes(n / 4, "; name = 'large'; rack = '/large'");
     for host in 0..n {
-        draft.app("a", "ana", "");
+        let leaf = leaf(&mut draft, host);
+        draft.app(&leaf, "ana", "");
         draft.tasks(2, 1, &format!("{}; relax_locality = false", hosts([host])));
     }
     churn(&mut draft, "a", n);
@@ -300,12 +317,34 @@ fn many_requests(policy: Policy, n: usize) -> Draft {
 
 /// Many applications wait for containers that only one full node could hold.
 fn fits_nowhere(policy: Policy, n: usize) -> Draft {
+    too_large(policy, n, &[32], |_, _| "a".to_owned())
+}
+
+/// The same, but each application asks for two sizes, as for its maps and its reduces.
+fn two_sizes_fit_nowhere(policy: Policy, n: usize) -> Draft {
+    too_large(policy, n, &[32, 24], |_, _| "a".to_owned())
+}
+
+/// The same, but each application has a leaf of its own.
+fn many_leaves_fit_nowhere(policy: Policy, n: usize) -> Draft {
+    too_large(policy, n, &[32], own_leaf)
+}
+
+fn too_large(
+    policy: Policy,
+    n: usize,
+    gibs: &[usize],
+    leaf: fn(&mut Draft, usize) -> String,
+) -> Draft {
     let mut draft = with_leaves(policy, 10, &["a"]);
     draft.set("yarn.scheduler.maximum-allocation-mb", 32768);
     draft.nodes(n / 2, "");
     draft.table("[[nodes]]; name = 'large'; memory = 32768; vcores = 16");
-    draft.app("a", "ana", &format!("; count = {n}"));
-    draft.tasks(1, 32, "");
+    for number in 0..n {
+        let leaf = leaf(&mut draft, number);
+        draft.app(&leaf, "ana", "");
+        gibs.iter().for_each(|&gib| draft.tasks(1, gib, ""));
+    }
     churn(&mut draft, "a", n);
     draft
 }

@@ -122,7 +122,7 @@ fn partition(page: &Page, now: &PartitionReport, is_shared: bool) -> Markup {
                             (words::number(now.pending_containers))
                         } "waiting for " (words::resources(types, &now.pending))
                     }
-                    p.reserved.soft { (words::count(now.usage.holds, "node")) " reserved for large requests" }
+                    p.reserved.soft { (words::count(now.usage.reservations, "node")) " reserved for large requests" }
                     (chart::last_hour(
                         "Waiting containers",
                         "wait",

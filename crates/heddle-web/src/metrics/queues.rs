@@ -11,8 +11,8 @@ use crate::rest::policy_name;
 
 /// What is left of a guarantee. The Fair Scheduler does not count reserved room as gone.
 pub fn available(partition: &QueuePartitionReport, is_fair: bool) -> Resources {
-    let Usage { allocated, held, .. } = &partition.usage;
-    let taken = if is_fair { allocated.clone() } else { allocated + held };
+    let Usage { allocated, reserved, .. } = &partition.usage;
+    let taken = if is_fair { allocated.clone() } else { allocated + reserved };
     (&partition.guarantee - &taken).at_least_zero()
 }
 
@@ -35,9 +35,9 @@ fn usage(queue: &QueueReport, partition: &QueuePartitionReport) -> ResponseBody 
         "PendingContainers": partition.pending_containers,
         "PendingMB": partition.pending.memory,
         "PendingVCores": partition.pending.vcores,
-        "ReservedContainers": partition.usage.holds,
-        "ReservedMB": partition.usage.held.memory,
-        "ReservedVCores": partition.usage.held.vcores,
+        "ReservedContainers": partition.usage.reservations,
+        "ReservedMB": partition.usage.reserved.memory,
+        "ReservedVCores": partition.usage.reserved.vcores,
     }
 }
 

@@ -42,8 +42,8 @@ pub fn usages(
     let each = partitions.iter().map(|usage| {
         object! {
             "partitionName": &usage.label,
-            "used": resources(&(&usage.allocated + &usage.held), types),
-            "reserved": resources(&usage.held, types),
+            "used": resources(&(&usage.allocated + &usage.reserved), types),
+            "reserved": resources(&usage.reserved, types),
             "pending": resources(&usage.pending, types),
             "amUsed": resources(&usage.masters, types),
             "amLimit": resources(&limit(usage), types),

@@ -147,7 +147,7 @@ impl Tree<'_> {
     /// How much of the whole partition a queue uses.
     fn absolute_use(&self, partition: &QueuePartitionReport) -> f32 {
         let whole = self.0.root.partitions.iter().find(|whole| whole.label == partition.label);
-        let used = (&partition.usage.allocated + &partition.usage.held).memory as f32;
+        let used = (&partition.usage.allocated + &partition.usage.reserved).memory as f32;
         match whole.map_or(0, |whole| whole.guarantee.memory) {
             _ if partition.absolute_capacity > 0.0 => {
                 partition.used_capacity * partition.absolute_capacity
@@ -197,8 +197,8 @@ impl Tree<'_> {
             let masters = Some(&detail.masters[place]).filter(|_| queue.is_leaf);
             object! {
                 "partitionName": &partition.label,
-                "used": self.show(&(&partition.usage.allocated + &partition.usage.held)),
-                "reserved": self.show(&partition.usage.held),
+                "used": self.show(&(&partition.usage.allocated + &partition.usage.reserved)),
+                "reserved": self.show(&partition.usage.reserved),
                 "pending": self.show(&partition.pending),
                 "amUsed": masters.map(|masters| self.show(&masters.used)),
                 "amLimit": masters.map(|masters| self.show(&masters.limit)),
@@ -217,11 +217,11 @@ impl Tree<'_> {
             "absoluteUsedCapacity": percent(self.absolute_use(main)),
             "numApplications": queue.running_apps + queue.waiting_apps,
             "state": queue.state,
-            "resourcesUsed": self.show(&(&main.usage.allocated + &main.usage.held)),
+            "resourcesUsed": self.show(&(&main.usage.allocated + &main.usage.reserved)),
             "hideReservationQueues": false,
             "nodeLabels": queue.accessible_labels.as_ref().map_or(list(["*"]), list),
             "allocatedContainers": main.usage.containers,
-            "reservedContainers": main.usage.holds,
+            "reservedContainers": main.usage.reservations,
             "pendingContainers": main.pending_containers,
             "resources": object! { "resourceUsagesByPartition": list(self.partitions(queue).map(usage)) },
             "minEffectiveCapacity": self.show(&main.guarantee),
@@ -239,7 +239,7 @@ impl Tree<'_> {
         let seconds = |lifetime: Option<Duration>| {
             lifetime.map_or(-1, |lifetime| lifetime.as_secs().cast_signed())
         };
-        let containers = queue.partitions.iter().map(|p| p.usage.containers + p.usage.holds);
+        let containers = queue.partitions.iter().map(|p| p.usage.containers + p.usage.reservations);
         let users = detail.users.iter().map(|user| self.user(queue, detail, user));
         object! {
             "numActiveApplications": detail.active_apps,
@@ -268,7 +268,7 @@ impl Tree<'_> {
         let used = user
             .partitions
             .iter()
-            .fold(Resources::default(), |sum, p| &(&sum + &p.allocated) + &p.held);
+            .fold(Resources::default(), |sum, p| &(&sum + &p.allocated) + &p.reserved);
         let limit = |usage: &PartitionUsage| {
             let mut shares = queue.partitions.iter().zip(&detail.masters);
             let share = shares.find(|(partition, _)| partition.label == usage.label);

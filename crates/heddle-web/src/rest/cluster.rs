@@ -71,10 +71,10 @@ pub async fn metrics(State(site): State<Arc<Site>>, context: RequestContext) -> 
         context.snapshot(|m, _| Ok((m.cluster_report(), m.queue_report("root")?))).await?;
     let (apps, nodes, types) = (root.counts.apps, cluster.nodes, context.types());
     let main = root.partitions.first().cloned().unwrap_or_default();
-    let (Usage { containers, allocated, holds, held }, is_fair) =
+    let (Usage { containers, allocated, reservations, reserved }, is_fair) =
         (&main.usage, root.fair.is_some());
     let free = available(&main, is_fair);
-    let total = if is_fair { &free + allocated } else { &(&free + allocated) + held };
+    let total = if is_fair { &free + allocated } else { &(&free + allocated) + reserved };
     let (used_memory, used_vcores) =
         (cluster.utilization.physical_memory, cluster.utilization.cpu as i64);
     let percent = |part: i64, whole: i64| (part * 100).checked_div(whole).unwrap_or(0);
@@ -96,16 +96,16 @@ pub async fn metrics(State(site): State<Arc<Site>>, context: RequestContext) -> 
             "appsRunning": apps.running,
             "appsFailed": apps.failed,
             "appsKilled": apps.killed,
-            "reservedMB": held.memory,
+            "reservedMB": reserved.memory,
             "availableMB": free.memory,
             "allocatedMB": allocated.memory,
             "pendingMB": main.pending.memory,
-            "reservedVirtualCores": held.vcores,
+            "reservedVirtualCores": reserved.vcores,
             "availableVirtualCores": free.vcores,
             "allocatedVirtualCores": allocated.vcores,
             "pendingVirtualCores": main.pending.vcores,
             "containersAllocated": *containers,
-            "containersReserved": *holds,
+            "containersReserved": *reservations,
             "containersPending": main.pending_containers,
             "totalMB": total.memory,
             "utilizedMB": used_memory,
@@ -123,9 +123,9 @@ pub async fn metrics(State(site): State<Arc<Site>>, context: RequestContext) -> 
             "rebootedNodes": 0,
             "activeNodes": nodes.running,
             "shutdownNodes": nodes.shutdown,
-            "totalUsedResourcesAcrossPartition": everywhere(|usage| &usage.allocated + &usage.held),
+            "totalUsedResourcesAcrossPartition": everywhere(|usage| &usage.allocated + &usage.reserved),
             "totalClusterResourcesAcrossPartition": (!is_fair).then(|| resources(&cluster.size, types)),
-            "totalReservedResourcesAcrossPartition": everywhere(|usage| usage.held.clone()),
+            "totalReservedResourcesAcrossPartition": everywhere(|usage| usage.reserved.clone()),
             "totalAllocatedContainersAcrossPartition": if is_fair { 0 } else { all_containers.sum::<u64>() },
             "crossPartitionMetricsAvailable": !is_fair,
             "rmEventQueueSize": 0,

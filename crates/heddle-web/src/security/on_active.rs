@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use axum::extract::{FromRequestParts, Request, State};
 use axum::http::Method;
+use axum::http::header::USER_AGENT;
 use axum::http::request::Parts;
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
@@ -94,6 +95,12 @@ async fn operate(
     // A token is issued on a GET, which a link on any page can make a browser send.
     if header(&request.headers, "sec-fetch-site") != Some("none") {
         check_origin(&request.headers, None).map_err(Failure::forbidden)?;
+    }
+    // Over plain HTTP a browser does not say where a link was.
+    let is_browser =
+        header(&request.headers, USER_AGENT).is_some_and(|a| a.starts_with("Mozilla/"));
+    if is_browser && header(&request.headers, "sec-fetch-site").is_none() {
+        return Err(Failure::forbidden("a browser may ask for a token only over HTTPS; use curl"));
     }
     if let Some(Visitor::Token(_)) = request.extensions.get() {
         return token_operations::cancel(&site.server, None, query).await;

@@ -23,10 +23,10 @@ impl Wire for Usage {
     fn to_proto(&self, types: &ResourceTypes) -> Self::Proto {
         ApplicationResourceUsageReportProto {
             num_used_containers: int(self.containers),
-            num_reserved_containers: int(self.holds),
+            num_reserved_containers: int(self.reservations),
             used_resources: Some(self.allocated.to_proto(types)),
-            reserved_resources: Some(self.held.to_proto(types)),
-            needed_resources: Some((&self.allocated + &self.held).to_proto(types)),
+            reserved_resources: Some(self.reserved.to_proto(types)),
+            needed_resources: Some((&self.allocated + &self.reserved).to_proto(types)),
             ..Default::default()
         }
     }
@@ -34,9 +34,9 @@ impl Wire for Usage {
     fn from_proto(proto: Self::Proto, types: &ResourceTypes) -> Result<Usage, Refusal> {
         Ok(Usage {
             containers: count(proto.num_used_containers()),
-            holds: count(proto.num_reserved_containers()),
+            reservations: count(proto.num_reserved_containers()),
             allocated: reported(proto.used_resources, types).at_least_zero(),
-            held: reported(proto.reserved_resources, types).at_least_zero(),
+            reserved: reported(proto.reserved_resources, types).at_least_zero(),
         })
     }
 }

@@ -13,7 +13,7 @@ use super::*;
 use crate::proto::TokenProto;
 use crate::proto::common::{RpcSaslProto, UserInformationProto};
 use crate::sasl::{self, ClientStep, SaslError, ServerPrincipal};
-use crate::{blocking, canonical_name};
+use crate::{asking_kdc, canonical_name};
 
 /// Who a client says that it is.
 #[derive(Clone)]
@@ -116,7 +116,7 @@ impl KerberosLogin {
             .only_on(only_hosts);
         match exchange(framed, client, self.allows_simple).await? {
             Some(principal) => Ok(principal),
-            None => Ok(blocking(move || initiator.principal()).await.map_err(SaslError::from)?),
+            None => Ok(asking_kdc(move || initiator.principal()).await.map_err(SaslError::from)?),
         }
     }
 }
@@ -133,7 +133,7 @@ async fn exchange(
         let answer: RpcSaslProto = receive(framed, SASL_CALL, MAX_TICKET_FRAME).await??;
         let step;
         (step, client) = if client.may_block() {
-            blocking(move || (client.step(&answer), client)).await
+            asking_kdc(move || (client.step(&answer), client)).await
         } else {
             (client.step(&answer), client)
         };

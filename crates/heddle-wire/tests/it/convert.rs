@@ -253,7 +253,12 @@ fn reports_survive() {
         launched: Some(Timestamp(2)),
         finished: None,
         expires: Some(Timestamp(1700000000123)),
-        usage: Usage { containers: 1, allocated: size(), holds: 2, held: size().times(2) },
+        usage: Usage {
+            containers: 1,
+            allocated: size(),
+            reservations: 2,
+            reserved: size().times(2),
+        },
         resource_seconds: size().times(9),
         queue_usage: 0.5,
         cluster_usage: 0.25,

@@ -79,6 +79,14 @@ fn https_needs_no_kerberos_and_follows_its_keystore() {
         }
     }
     assert!(!site.log().contains(Keystores::PASSWORD));
+
+    // A server whose certificate is trusted cannot vouch for another.
+    keytool(dir, &format!("{create} -alias zz-peer -dname CN=peer")).unwrap();
+    fs::copy(dir.join("all.p12"), &site.keys.as_ref().unwrap().truststore).unwrap();
+    keytool(dir, &format!("{create} -alias 1 -signer zz-peer -dname CN=localhost")).unwrap();
+    fs::copy(dir.join("all.p12"), keystore).unwrap();
+    eventually("the new certificate", || (seconds_left() > 0).then_some(()));
+    failure(&mut import(&site.url("")));
 }
 
 #[test]

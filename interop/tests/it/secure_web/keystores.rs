@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::Path;
+use std::process::Command;
 use std::time::{Duration, SystemTime};
 
 use heddle_config::{Config, Environment};
@@ -82,4 +83,20 @@ fn every_format_opens_with_passwords_from_a_provider_or_the_xml() {
     let loaded = heddle_config::load(dir, &Environment::of_user("yarn")).into_result();
     let why = loaded.unwrap_err().to_string();
     assert!(why.contains("ssl-server.xml:1") && !why.contains("-word"), "{why}");
+}
+
+#[test]
+#[ignore = "needs openssl; run `cargo xtask test`"]
+fn a_certificate_of_version_1_is_served() {
+    let scratch = tempfile::tempdir().unwrap();
+    let (dir, ports) = (scratch.path(), ManagerPorts::reserve().unwrap());
+    write_single_queue_conf(dir, &ports, &[("yarn.http.policy", "HTTPS_ONLY")]).unwrap();
+    for arguments in [
+        "req -newkey rsa:2048 -nodes -keyout key -out request -subj /CN=localhost",
+        "x509 -req -in request -signkey key -out certificate",
+        "pkcs12 -export -in certificate -inkey key -out store -passout pass:store-word",
+    ] {
+        output_of(Command::new("openssl").current_dir(dir).args(arguments.split(' '))).unwrap();
+    }
+    load(dir, "store", &[("ssl.server.keystore.password", "store-word")]).unwrap();
 }

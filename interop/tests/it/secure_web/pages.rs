@@ -111,6 +111,8 @@ fn no_credential_reaches_an_application_and_no_other_page_can_use_one() {
     assert!(!is_sandboxed(&alice, &app) && is_sandboxed(&admin, &app));
     assert!(is_sandboxed(&admin, &register(&site, &kdc, "admin", &pages)));
     assert!(is_sandboxed(&oozie, &register(&site, &kdc, "oozie", &pages)));
+    let for_alice = site.curl(&oozie, &format!("GET /proxy/{app}/?doAs=alice"), &[]);
+    assert!(for_alice.header("content-security-policy").starts_with("sandbox"), "{for_alice:?}");
     let of_bob = site.curl(&bob, &page, &[]);
     assert!(!of_bob.body.contains("proxy-user") || is_sandboxed(&bob, &app), "{of_bob:?}");
 
@@ -130,6 +132,8 @@ fn no_credential_reaches_an_application_and_no_other_page_can_use_one() {
             site.with_headers(request, &[&cookie, foreign]).assert(403, "another site");
         }
     }
+    let by_link = [&*cookie, "User-Agent: Mozilla/5.0"];
+    site.with_headers("GET /ws/v1/cluster?op=GETDELEGATIONTOKEN", &by_link).assert(403, "browser");
     post(&kill, "form-token=guess", &own).assert(403, "not from a page of yours");
     let edit = format!("{form}&queue=root.other&name=maximum-applications&value=77");
     post("/cluster/edit", &edit, &own).assert(303, "");

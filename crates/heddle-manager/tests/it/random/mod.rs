@@ -36,7 +36,7 @@ struct World {
     /// The containers that each registered AM believes that it has.
     masters: BTreeMap<AttemptId, BTreeSet<ContainerId>>,
     grants: BTreeMap<ContainerId, NodeId>,
-    holds_seen: u64,
+    reservations_seen: u64,
     /// AMs that have outlived a manager, which may not know all their containers.
     survivors: BTreeSet<AttemptId>,
     adopted: usize,
@@ -63,7 +63,7 @@ impl World {
             single_attempts: BTreeSet::new(),
             masters: BTreeMap::new(),
             grants: BTreeMap::new(),
-            holds_seen: 0,
+            reservations_seen: 0,
             survivors: BTreeSet::new(),
             adopted: 0,
             preempted: 0,
@@ -138,8 +138,8 @@ impl World {
         self.cluster.settle();
         self.launch_masters();
         let root = self.cluster.manager.queue_report("root").unwrap();
-        self.holds_seen +=
-            root.partitions.iter().map(|partition| partition.usage.holds).sum::<u64>();
+        self.reservations_seen +=
+            root.partitions.iter().map(|partition| partition.usage.reservations).sum::<u64>();
     }
 
     /// All that has been said of applications and labels stands, and so do the containers of the
@@ -326,6 +326,23 @@ impl World {
             call.asks = request(self.shape, rng, self.dominant, count);
         }
         call.releases.extend(self.masters[&attempt].iter().skip(1).filter(|_| one_in(rng, 8)));
+        let nodes = &self.cluster.nodes;
+        let running = self.masters[&attempt]
+            .iter()
+            .skip(1)
+            .filter_map(|&id| Some((id, nodes[self.grants.get(&id)?].running.get(&id)?)));
+        for (id, container) in running.filter(|_| !self.shape.uniform) {
+            if one_in(rng, 8) {
+                let (version, grows) = (container.version, rng.bool());
+                let memory = container.size.memory + if grows { 1024 } else { -1024 };
+                call.resizes.push(Resize {
+                    id,
+                    version,
+                    grows,
+                    size: container.size.clone().with(0, memory),
+                });
+            }
+        }
         let mut some_host =
             |chances| one_in(rng, chances).then(|| Location::Host(host(rng.usize(..HOSTS)).host));
         call.blacklist_additions.extend(some_host(10));
@@ -342,6 +359,7 @@ impl World {
             }
             Err(_) => return,
         };
+        reply.resized.iter().for_each(|resized| self.cluster.resize(&resized.grant));
         for grant in &reply.granted {
             let starts = !one_in(&mut self.rng, 15);
             self.receive(grant, starts);
@@ -364,7 +382,7 @@ impl World {
     }
 }
 
-/// Each dialect in turn, and a third of each with equal containers.
+/// Each policy in turn, and a third of each with equal containers.
 fn shapes() -> impl Iterator<Item = Shape> {
     let number = |name, default| {
         std::env::var(name).map_or(default, |number: String| number.parse().unwrap())
@@ -398,17 +416,22 @@ fn play(shape: Shape) -> World {
 #[test]
 fn random_clusters_keep_every_invariant() {
     let mut adopted = 0;
-    let (mut plays, mut grants, mut holds, mut preemptions) = (0, 0, 0, 0);
+    let (mut plays, mut grants, mut reservations, mut preemptions) = (0, 0, 0, 0);
     for_each_shape(|shape| {
         let world = play(shape);
-        (plays, grants, holds) =
-            (plays + 1, grants + world.grants.len(), holds + world.holds_seen as usize);
+        (plays, grants, reservations) = (
+            plays + 1,
+            grants + world.grants.len(),
+            reservations + world.reservations_seen as usize,
+        );
         adopted += world.adopted;
         preemptions += world.preempted + world.cluster.manager.preemptions(&user("yarn")).len();
     });
-    let happened =
-        grants > 30 * plays && holds > 30 * plays && preemptions > plays / 2 && adopted > plays;
-    assert!(happened, "too little happened: {grants}, {holds}, {preemptions} and {adopted}");
+    let happened = grants > 30 * plays
+        && reservations > 30 * plays
+        && preemptions > plays / 2
+        && adopted > plays;
+    assert!(happened, "too little happened: {grants}, {reservations}, {preemptions} and {adopted}");
 }
 
 #[test]

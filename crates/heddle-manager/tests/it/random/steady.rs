@@ -144,7 +144,7 @@ impl Steady {
                 .filter(|part| part.pending_containers + part.usage.containers > 0)
             {
                 let QueuePartitionReport { label, guarantee, cap, usage, .. } = part;
-                let (has, held) = (&usage.allocated, &usage.held);
+                let (has, held) = (&usage.allocated, &usage.reserved);
                 lines.push(format!(
                     "{} {label:?} has {has:?} + {held:?} of {guarantee:?} to {cap:?}",
                     queue.path

@@ -114,14 +114,16 @@ pub(super) fn check_modes(config: &Config) -> Vec<Diagnostic> {
     let is_open = |path: &&_| {
         std::fs::metadata(path).is_ok_and(|file| file.permissions().mode() & 0o004 != 0)
     };
-    let warning = |path: &PathBuf| {
-        let message =
-            format!("anyone may read the keytab {}, and so pass for the manager", path.display());
+    let warning = |what: &str, path: &PathBuf, whom: &str| {
+        let message = format!("anyone may read {what} {}, and so pass for {whom}", path.display());
         Diagnostic::warning(message).help("change its mode to 400")
     };
-    BTreeSet::from_iter([own, for_web, for_zookeeper].into_iter().flatten())
-        .into_iter()
-        .filter(is_open)
-        .map(warning)
+    let keytabs = BTreeSet::from_iter([own, for_web, for_zookeeper].into_iter().flatten());
+    let keytabs = keytabs.into_iter().filter(is_open);
+    let secret = spnego.and_then(|spnego| spnego.cookie.secret_file.as_ref());
+    let secret = secret.map(|file| &file.value).filter(is_open);
+    keytabs
+        .map(|path| warning("the keytab", path, "the manager"))
+        .chain(secret.map(|path| warning("the cookies' secret", path, "any user on the web")))
         .collect()
 }

@@ -146,6 +146,10 @@ impl Renewer {
         }
         for _ in 0..CANCEL_TRIES {
             let permits = self.limits.wait(&token.user, &token.token.service, false).await;
+            if self.schedule.lock().is_in_use(&token.token) {
+                tracing::info!("token {} is in use again, so it is kept", token.id.sequence);
+                return;
+            }
             let outcome = self.servers.cancel(&shared, &token).await;
             drop(permits);
             note("cancel", "cancelled", &token, outcome.as_ref().err());

@@ -183,6 +183,10 @@ impl Schedule {
         self.tokens.contains_key(&serial)
     }
 
+    pub fn is_in_use(&self, token: &TokenProto) -> bool {
+        self.serials.contains_key(token)
+    }
+
     pub fn renewed(&mut self, serial: Serial, outcome: Result<Timestamp, Failure>, now: Timestamp) {
         let Some(SharedToken { lease, .. }) = self.tokens.get_mut(&serial) else { return };
         let next = match outcome {

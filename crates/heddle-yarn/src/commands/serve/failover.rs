@@ -108,7 +108,7 @@ pub async fn run(
     claim: Claim,
     mut interrupted: impl Future + Unpin,
 ) -> Result<()> {
-    let failover = &with_provided_logins(failover.clone());
+    let failover = &with_provided_logins(failover.clone())?;
     let (own, mut rest) = (identify(failover).await?, Duration::ZERO);
     latest.addresses = own.1.clone();
     let (files, election) = (DataDir::new(data), election(failover, &own.0));

@@ -97,6 +97,9 @@ fn each_mistake_with_keytabs_and_zookeeper_is_found() {
     let dir = with(&[]);
     fs::set_permissions(dir.path().join("rm.keytab"), Permissions::from_mode(0o644)).unwrap();
     assert!(findings(dir.path()).contains("anyone may read the keytab"));
+    let open = dir.path().join("rm.keytab").display().to_string();
+    let shared = with(&[("hadoop.http.authentication.signature.secret.file", &open)]);
+    assert!(findings(shared.path()).contains("anyone may read the cookies' secret"));
 }
 
 #[test]

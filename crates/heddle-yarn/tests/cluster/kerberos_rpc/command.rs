@@ -6,6 +6,7 @@ use super::*;
 use crate::harness::{Cluster, ONE_QUEUE, failure};
 
 #[test]
+#[ignore = "needs a KDC; run `cargo xtask test`"]
 fn the_command_calls_with_the_callers_ticket() {
     let rules = [("hadoop.proxyuser.bob.users", "alice"), ("hadoop.proxyuser.bob.hosts", "*")];
     let Some(site) = Secure::started("privacy", &rules) else { return };
@@ -32,6 +33,7 @@ fn the_command_calls_with_the_callers_ticket() {
 }
 
 #[test]
+#[ignore = "needs a KDC; run `cargo xtask test`"]
 fn a_login_that_cannot_work_stops_the_start() {
     let Some(site) = Secure::new() else { return };
     let others = site.kdc.keytab("nm/localhost").unwrap().display().to_string();
@@ -51,6 +53,7 @@ fn a_login_that_cannot_work_stops_the_start() {
 }
 
 #[test]
+#[ignore = "needs a KDC; run `cargo xtask test`"]
 fn tokens_have_privacy_without_kerberos_too() {
     let cluster = Cluster::with(&[("hadoop.rpc.protection", "privacy")], &ONE_QUEUE);
     assert!(cluster.output(&["run", "--", "echo", "sealed"]).contains("sealed"));

@@ -27,6 +27,7 @@ impl Secure {
 }
 
 #[test]
+#[ignore = "needs a KDC; run `cargo xtask test`"]
 fn a_token_outlives_a_crash_and_a_cancelled_one_stays_cancelled() {
     let Some(mut site) = Secure::started("privacy", &[]) else { return };
     let mut alice = site.client_of("alice");
@@ -52,6 +53,7 @@ fn a_token_outlives_a_crash_and_a_cancelled_one_stays_cancelled() {
 }
 
 #[test]
+#[ignore = "needs a KDC; run `cargo xtask test`"]
 fn an_expired_token_is_refused() {
     let settings = [("yarn.resourcemanager.delegation.token.max-lifetime", "1")];
     let Some(site) = Secure::started("authentication", &settings) else { return };

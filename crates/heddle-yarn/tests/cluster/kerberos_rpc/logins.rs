@@ -23,6 +23,7 @@ fn allocate() -> AllocateRequestProto {
 }
 
 #[test]
+#[ignore = "needs a KDC; run `cargo xtask test`"]
 fn each_level_carries_long_calls_and_only_privacy_hides_them() {
     let Some(site) = Secure::started("privacy,integrity,authentication", &[]) else { return };
     let (alice, text) = (site.ticket("alice"), SECRET.repeat(8000));
@@ -59,6 +60,7 @@ fn each_level_carries_long_calls_and_only_privacy_hides_them() {
 }
 
 #[test]
+#[ignore = "needs a KDC; run `cargo xtask test`"]
 fn no_port_takes_a_bare_name_or_a_forged_token() {
     let Some(site) = Secure::started("authentication", &[]) else { return };
     let ManagerPorts { client: clients, scheduler, tracker, admin, .. } = &site.ports;
@@ -104,6 +106,7 @@ fn response(token: Vec<u8>) -> RpcSaslProto {
 }
 
 #[test]
+#[ignore = "needs a KDC; run `cargo xtask test`"]
 fn a_level_that_was_not_offered_is_refused() {
     let Some(site) = Secure::started("privacy", &[]) else { return };
     let (alice, address) = (site.ticket("alice"), site.ports.client.address());
@@ -132,6 +135,7 @@ fn a_level_that_was_not_offered_is_refused() {
 }
 
 #[test]
+#[ignore = "needs a KDC; run `cargo xtask test`"]
 fn a_frame_that_was_changed_moved_repeated_or_not_wrapped_ends_its_own_connection() {
     let Some(site) = Secure::started("privacy,integrity", &[]) else { return };
     let alice = site.ticket("alice");
@@ -168,6 +172,7 @@ fn a_frame_that_was_changed_moved_repeated_or_not_wrapped_ends_its_own_connectio
 }
 
 #[test]
+#[ignore = "needs a KDC; run `cargo xtask test`"]
 fn a_client_logs_in_only_to_the_server_that_it_expects() {
     let Some(site) = Secure::started("authentication", &[]) else { return };
     let alice = site.ticket("alice");
@@ -188,6 +193,7 @@ fn a_client_logs_in_only_to_the_server_that_it_expects() {
 }
 
 #[test]
+#[ignore = "needs a KDC; run `cargo xtask test`"]
 fn five_thousand_nodes_log_in_at_once_and_one_that_is_in_goes_on() {
     const NODES: u16 = 5000;
     let Some(site) = Secure::started("privacy", &[]) else { return };

@@ -15,7 +15,8 @@ use std::process::Command;
 
 use heddle_gss::Initiator;
 use heddle_interop::{HeddleServer, Kdc, ManagerPorts, write_single_queue_conf, write_site};
-use heddle_model::Protection;
+use heddle_model::{NodeId, Protection, Resources};
+use heddle_wire::convert::Wire;
 use heddle_wire::proto::*;
 use heddle_wire::{CallError, Client, KerberosLogin, Login, Method, ServerPrincipal};
 use tokio::runtime::Runtime;
@@ -97,6 +98,16 @@ impl Secure {
     /// Logs in to the clients' port, and makes a call that anyone may make.
     fn try_login(&self, login: &KerberosLogin) -> Result<(), CallError> {
         self.call(&mut client(self.ports.client.address(), login), METRICS).map(drop)
+    }
+
+    fn register_node(&self) -> Result<(), CallError> {
+        let request = RegisterNodeManagerRequestProto {
+            node_id: Some((&NodeId { host: "localhost".into(), port: 1 }).into()),
+            resource: Some(Resources::new(4096, 4).to_proto(&Default::default())),
+            ..Default::default()
+        };
+        let mut node = client(self.ports.tracker.address(), &self.ticket("nm/localhost"));
+        self.call(&mut node, request).map(drop)
     }
 
     /// The token of a new unmanaged AM.

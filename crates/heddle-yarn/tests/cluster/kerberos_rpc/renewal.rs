@@ -144,6 +144,7 @@ fn assert_has(text: &str, words: &str) {
 }
 
 #[test]
+#[ignore = "needs a KDC; run `cargo xtask test`"]
 fn a_name_node_that_is_down_fails_only_its_own_submissions() {
     let Some(site) = Secure::started("privacy", &[SHORT_WAIT]) else { return };
     let closed = Port::reserve().unwrap();
@@ -164,6 +165,7 @@ fn a_name_node_that_is_down_fails_only_its_own_submissions() {
 }
 
 #[test]
+#[ignore = "needs a KDC; run `cargo xtask test`"]
 fn a_server_that_a_user_names_gets_no_ticket_for_another_host() {
     let Some(site) = Secure::started("privacy", &[]) else { return };
     site.kdc.keytab("nn/elsewhere").unwrap();
@@ -194,6 +196,7 @@ fn a_server_that_a_user_names_gets_no_ticket_for_another_host() {
 }
 
 #[test]
+#[ignore = "needs a KDC; run `cargo xtask test`"]
 fn a_web_server_that_a_user_names_cannot_lead_the_manager_on_or_be_read_through_it() {
     let Some(site) = Secure::started("privacy", &[]) else { return };
     let target = Mock::renewing_until(in_seconds(3600));
@@ -211,6 +214,42 @@ fn a_web_server_that_a_user_names_cannot_lead_the_manager_on_or_be_read_through_
 }
 
 #[test]
+#[ignore = "needs a KDC; run `cargo xtask test`"]
+fn a_server_on_a_node_is_called_only_if_the_operator_has_listed_it() {
+    let [listed, other] = [(); 2].map(|()| Mock::renewing_until(in_seconds(3600)));
+    let list = listed.address.to_string();
+    let Some(site) = Secure::started("privacy", &[("heddle.token-servers", &list)]) else { return };
+    site.register_node().unwrap();
+    for token in [other.token(), hdfs_token("HDFS_DELEGATION_TOKEN", other.address)] {
+        assert_has(&site.failure_of(token), "heddle.token-servers");
+    }
+    site.try_submit(&[listed.token()], None).unwrap();
+    assert_eq!((listed.operations().len(), other.operations().len()), (1, 0));
+}
+
+#[test]
+#[ignore = "needs a KDC; run `cargo xtask test`"]
+fn a_cancellation_that_had_to_wait_spares_a_token_that_is_in_use_again() {
+    let retry = ("yarn.resourcemanager.delegation-token-renewer.thread-retry-interval", "3s");
+    let Some(site) = Secure::started("privacy", &[retry]) else { return };
+    let mock = Mock::renewing_until(in_seconds(3600));
+    let tokens = [mock.token()];
+    let first = site.try_submit(&tokens, None).unwrap();
+    mock.answer("503 Busy", "");
+    site.kill(first);
+    site.await_log("cannot cancel token");
+    thread::scope(|scope| {
+        let second = scope.spawn(|| site.try_submit(&tokens, None).unwrap());
+        site.await_log("cannot renew token");
+        mock.answer("200 OK", &format!(r#"{{"long":{}}}"#, in_seconds(3600).0));
+        second.join().unwrap();
+    });
+    site.await_log("is in use again");
+    assert!(!mock.operations().contains(&CANCEL.to_owned()));
+}
+
+#[test]
+#[ignore = "needs a KDC; run `cargo xtask test`"]
 fn a_user_who_may_not_submit_makes_the_manager_call_nobody() {
     let closed = [
         ("yarn.scheduler.capacity.root.acl_submit_applications", "bob"),
@@ -223,6 +262,7 @@ fn a_user_who_may_not_submit_makes_the_manager_call_nobody() {
 }
 
 #[test]
+#[ignore = "needs a KDC; run `cargo xtask test`"]
 fn a_token_is_cancelled_only_by_a_server_that_has_taken_its_password() {
     let Some(site) = Secure::started("privacy", &[]) else { return };
     let (first, second) = (Mock::renewing_until(in_seconds(3600)), Mock::answering("403 No", ""));
@@ -239,6 +279,7 @@ fn a_token_is_cancelled_only_by_a_server_that_has_taken_its_password() {
 }
 
 #[test]
+#[ignore = "needs a KDC; run `cargo xtask test`"]
 fn a_failing_renewal_shows_in_the_diagnostics_and_the_metrics_until_it_succeeds() {
     let Some(mut site) = Secure::started("privacy", &[("heddle.web.anonymous-reads", "true")])
     else {
@@ -274,6 +315,7 @@ fn a_failing_renewal_shows_in_the_diagnostics_and_the_metrics_until_it_succeeds(
 }
 
 #[test]
+#[ignore = "needs a KDC; run `cargo xtask test`"]
 fn a_token_of_another_cluster_is_renewed_and_cancelled_there() {
     let Some(mut site) = Secure::started("privacy", &[]) else { return };
     let service = site.ports.client.address().to_string();

@@ -20,6 +20,7 @@ impl Secure {
 }
 
 #[test]
+#[ignore = "needs a KDC; run `cargo xtask test`"]
 fn the_policy_decides_by_user_group_and_host_and_is_refreshed() {
     let groups = ("hadoop.user.group.static.mapping.overrides", "alice=staff;bob=guests;ops=");
     let Some(site) = Secure::started("authentication", &[groups]) else { return };
@@ -56,6 +57,7 @@ fn the_policy_decides_by_user_group_and_host_and_is_refreshed() {
 }
 
 #[test]
+#[ignore = "needs a KDC; run `cargo xtask test`"]
 fn each_protocol_has_its_own_acl_and_nodes_their_own_principal() {
     let Some(mut site) = Secure::new() else { return };
     site.configure("authentication", &[]);
@@ -82,6 +84,7 @@ fn each_protocol_has_its_own_acl_and_nodes_their_own_principal() {
 }
 
 #[test]
+#[ignore = "needs a KDC; run `cargo xtask test`"]
 fn a_service_acts_only_for_those_whom_the_rules_name() {
     let rules = [("hadoop.proxyuser.oozie.users", "alice"), ("hadoop.proxyuser.oozie.hosts", "*")];
     let Some(site) = Secure::started("authentication", &rules) else { return };
@@ -110,6 +113,7 @@ fn a_service_acts_only_for_those_whom_the_rules_name() {
 }
 
 #[test]
+#[ignore = "needs a KDC; run `cargo xtask test`"]
 fn the_administrator_is_the_servers_principal_and_not_its_account() {
     let Some(site) = Secure::started("authentication", &[]) else { return };
     site.refresh_acls(&site.ticket("rm/localhost")).unwrap();
@@ -118,6 +122,7 @@ fn the_administrator_is_the_servers_principal_and_not_its_account() {
 }
 
 #[test]
+#[ignore = "needs a KDC; run `cargo xtask test`"]
 fn a_standby_tells_its_role_only_to_an_administrator() {
     let Some(mut site) = Secure::new() else { return };
     // Nothing listens at ZooKeeper's port, so the manager stays a standby.
@@ -153,4 +158,19 @@ fn a_standby_tells_its_role_only_to_an_administrator() {
     assert_refused(ask_as("alice"), class::ACCESS_CONTROL, "administrator");
     assert_refused(ask_as("eve"), class::AUTHORIZATION, "blocked");
     assert_refused(ask(Client::new(address, Login::user("ops"))), class::ACCESS_CONTROL, "SIMPLE");
+}
+
+#[test]
+#[ignore = "needs a KDC; run `cargo xtask test`"]
+fn nodes_register_while_no_groups_can_be_looked_up() {
+    let down = Port::reserve().unwrap();
+    let ldap = [
+        ("hadoop.security.group.mapping", "org.apache.hadoop.security.LdapGroupsMapping"),
+        ("hadoop.security.group.mapping.ldap.url", &format!("ldap://{}", down.address())),
+        ("yarn.admin.acl", " operators"),
+    ];
+    let Some(site) = Secure::started("authentication", &ldap) else { return };
+    site.register_node().unwrap();
+    let refresh = site.refresh_acls(&site.ticket("ops"));
+    assert_refused(refresh, class::RETRIABLE, "groups of user ops");
 }

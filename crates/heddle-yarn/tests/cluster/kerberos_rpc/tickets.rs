@@ -32,6 +32,7 @@ impl Secure {
 }
 
 #[test]
+#[ignore = "needs a KDC; run `cargo xtask test`"]
 fn a_wrong_or_replayed_ticket_is_refused_and_a_new_key_needs_no_restart() {
     let Some(site) = Secure::started("privacy", &[]) else { return };
     let alice = site.ticket("alice");
@@ -58,6 +59,7 @@ fn a_wrong_or_replayed_ticket_is_refused_and_a_new_key_needs_no_restart() {
 }
 
 #[test]
+#[ignore = "needs a KDC; run `cargo xtask test`"]
 fn an_expired_ticket_is_refused_and_one_from_a_keytab_is_fetched_again() {
     let Some(mut site) = Secure::new() else { return };
     site.add_settings("krb5.conf", "[libdefaults]\n", " clockskew = 4\n");
@@ -88,6 +90,7 @@ fn an_expired_ticket_is_refused_and_one_from_a_keytab_is_fetched_again() {
 }
 
 #[test]
+#[ignore = "needs a KDC; run `cargo xtask test`"]
 fn those_who_have_tickets_go_on_while_the_kdc_is_down() {
     let Some(mut site) = Secure::started("privacy", &[]) else { return };
     let (alice, bob) = (site.ticket("alice"), site.ticket("bob"));
@@ -101,6 +104,7 @@ fn those_who_have_tickets_go_on_while_the_kdc_is_down() {
 }
 
 #[test]
+#[ignore = "needs a KDC; run `cargo xtask test`"]
 fn a_ticket_may_be_as_large_as_active_directorys() {
     let Some(site) = Secure::started("privacy", &[]) else { return };
     // The KDC writes these into each ticket, where Active Directory lists the user's groups.
@@ -119,6 +123,7 @@ fn a_ticket_may_be_as_large_as_active_directorys() {
 }
 
 #[test]
+#[ignore = "needs a KDC; run `cargo xtask test`"]
 fn spnego_agrees_on_kerberos_with_any_principal_of_a_keytab() {
     let Some(site) = Secure::new() else { return };
     let keytab = site.kdc.keytab_of("web.keytab", &["HTTP/localhost", "HTTP/other"]).unwrap();

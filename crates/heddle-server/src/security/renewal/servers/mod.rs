@@ -9,9 +9,10 @@ mod web;
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
-use heddle_config::token_route::{Kind, NoRoute, Protocol, Route};
+use heddle_config::token_route::{Kind, LISTED_SERVERS, NoRoute, Protocol, Route, listed_in};
 use heddle_config::{Address, Config, TokenServers};
 use heddle_http::HttpClient;
+use heddle_manager::input::HasNodeOn;
 use heddle_model::{NodeId, Timestamp, UserName};
 use heddle_wire::proto::TokenProto;
 use heddle_wire::proto::common::{
@@ -29,6 +30,8 @@ const LARGEST_REPLY: usize = 256 << 10;
 
 pub(super) struct Servers {
     own: TokenServers,
+    /// All the servers that `own` names.
+    listed: Vec<Address>,
     http: HttpClient,
     timeout: Duration,
 }
@@ -82,14 +85,41 @@ async fn resolve(shared: &Shared, address: &Address) -> Result<SocketAddr, Failu
     Ok(socket)
 }
 
+impl Server<'_> {
+    /// Any user's container can listen on a node, and would pass a ticket for one of that node's
+    /// `names` on to its NodeManager or DataNode.
+    async fn check_is_no_node(&self, names: &[String]) -> Result<(), Failure> {
+        let hosts = names.iter().map(|name| name.as_str().into()).collect();
+        match self.shared.core.call(HasNodeOn { hosts }).await {
+            Ok(false) => Ok(()),
+            Ok(true) => Err(Failure::Refused(format!(
+                "containers run on that host, so it might be one of them; if it is a real server, \
+                 add its host and port to {LISTED_SERVERS}, and restart the manager"
+            ))),
+            Err(why) => Err(Failure::Unavailable(why.to_string())),
+        }
+    }
+}
+
 impl Servers {
     pub fn new(config: &Config, login: &KerberosLogin) -> Servers {
         let http = HttpClient::new(config.client_tls.clone(), Some(login.initiator().clone()));
         Servers {
             own: config.token_servers.clone(),
-            http: http.taking_names_literally(),
+            listed: listed_in(&config.token_servers),
+            http,
             timeout: config.renewal.timeout,
         }
+    }
+
+    /// Whether the manager's own settings name the server.
+    async fn is_listed(&self, server: &Server<'_>) -> bool {
+        for address in self.listed.iter().filter(|address| address.port == server.socket.port()) {
+            if resolve(server.shared, address).await == Ok(server.socket) {
+                return true;
+            }
+        }
+        false
     }
 
     pub fn has_default_hdfs(&self) -> bool {
@@ -174,11 +204,16 @@ impl Servers {
         let name = self.own.default_hdfs().unwrap_or_default();
         let is_logical = !self.own.name_nodes(name, "rpc").is_empty();
         let service = if is_logical { format!("ha-hdfs:{name}") } else { name.to_owned() };
-        let mut tokens = vec![self.fetch_one(shared, Kind::Hdfs, &service, user).await?];
-        if let Some(kms) = self.own.kms() {
-            tokens.push(self.fetch_one(shared, Kind::Kms, kms, user).await?);
+        let hdfs = self.fetch_one(shared, Kind::Hdfs, &service, user).await?;
+        let Some(kms) = self.own.kms() else { return Ok(vec![hdfs]) };
+        match self.fetch_one(shared, Kind::Kms, kms, user).await {
+            Ok(kms) => Ok(vec![hdfs, kms]),
+            Err(failure) => {
+                // Each further try would otherwise leave another token at the NameNode.
+                let _ = self.cancel(shared, &hdfs).await;
+                Err(failure)
+            }
         }
-        Ok(tokens)
     }
 
     async fn fetch_one(

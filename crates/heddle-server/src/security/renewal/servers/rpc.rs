@@ -2,13 +2,12 @@
 
 use std::io;
 
-use heddle_config::token_route::address;
 use heddle_model::UserName;
 use heddle_wire::sasl::ServerPrincipal;
-use heddle_wire::{CallError, Client, KerberosLogin, Login, Method, blocking, class};
+use heddle_wire::{CallError, Client, KerberosLogin, Login, Method, asking_kdc, class};
 
 use super::super::lease::Failure;
-use super::{LARGEST_REPLY, Server, Servers, quoted, resolve};
+use super::{LARGEST_REPLY, Server, Servers, quoted};
 use crate::network::canonical_name;
 
 const PATTERN: &str = "dfs.namenode.kerberos.principal.pattern";
@@ -51,13 +50,15 @@ impl Servers {
             canonical_name(server.socket.ip()).await.map_err(|why| unavailable(why.to_string()))?;
         let mut hosts = vec![server.address.host.clone(), name.clone()];
         hosts.dedup();
-        let realm = blocking(move || heddle_gss::host_realm(&name)).await;
+        let realm = asking_kdc(move || heddle_gss::host_realm(&name)).await;
         let realm = realm.map_err(|why| unavailable(why.to_string()))?;
         // Hadoop's default pattern takes whatever principal a server names, so a server could name a
         // NameNode's, and pass the manager's ticket on. One that the operator has not listed gets a
         // ticket only for its own host.
         if self.is_listed(server).await {
             hosts.clear();
+        } else {
+            server.check_is_no_node(&hosts).await?;
         }
         let is_name_node = M::PROTOCOL.starts_with("org.apache.hadoop.hdfs");
         let pattern = self.own.get(PATTERN).filter(|_| is_name_node).unwrap_or("*");
@@ -76,17 +77,5 @@ impl Servers {
             .with_largest_reply(LARGEST_REPLY)
             .with_timeout(server.timeout);
         Ok(client.call(&request).await?)
-    }
-
-    /// Whether the manager's own settings name the server as a NameNode.
-    async fn is_listed(&self, server: &Server<'_>) -> bool {
-        let listed = self.own.all_name_nodes().filter_map(|text| address(text, 8020).ok());
-        for address in Vec::from_iter(listed.filter(|address| address.port == server.socket.port()))
-        {
-            if resolve(server.shared, &address).await == Ok(server.socket) {
-                return true;
-            }
-        }
-        false
     }
 }

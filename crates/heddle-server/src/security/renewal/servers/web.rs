@@ -70,10 +70,17 @@ impl Servers {
             host = canonical_name(ip).await.map_err(|why| Failure::Unavailable(why.to_string()))?;
         }
         let address = Address { host: host.to_lowercase(), port: server.address.port };
+        if !self.is_listed(server).await {
+            server.check_is_no_node(std::slice::from_ref(&address.host)).await?;
+        }
         let argument = token.as_ref().map(|token| format!("&token={token}")).unwrap_or_default();
         let url = format!("{scheme}://{address}{path}?op={name}{argument}");
         let limits = Limits { time: server.timeout, bytes: LARGEST_REPLY };
-        let reply = self.http.send_once(method, &url, "application/json", limits).await?;
+        let reply = self
+            .http
+            .pinned_to(server.socket)
+            .send_once(method, &url, "application/json", limits)
+            .await?;
         let body = serde_json::from_slice(reply.body()).unwrap_or(Value::Null);
         if reply.status() == StatusCode::OK {
             return Ok(body);

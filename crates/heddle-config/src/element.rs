@@ -32,7 +32,7 @@ impl Element {
         loop {
             let event = events
                 .next()
-                .map_err(|error| markup::malformed(&error, place(error.position())))?;
+                .map_err(|error| markup::malformed(&error, bytes, place(error.position())))?;
             let here = place(events.position());
             let refuse = |message: &str| Diagnostic::error(message).at(Some(here.clone()));
             match event {

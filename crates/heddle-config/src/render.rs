@@ -75,9 +75,9 @@ fn excerpt(lines: &[String], line: usize) -> Option<String> {
 }
 
 /// Whether the line at `index`, or another of the same property, speaks of a secret.
-fn may_be_secret(lines: &[String], index: usize) -> bool {
+pub(crate) fn may_be_secret(lines: &[String], index: usize) -> bool {
     let is_inside = |text: &&String| !text.contains("</property");
-    let (before, rest) = lines.split_at(index);
+    let (before, rest) = lines.split_at(index.min(lines.len()));
     let before = before.iter().rev().take(LONGEST_PROPERTY).take_while(is_inside);
     let after = rest.iter().take(LONGEST_PROPERTY).take_while(is_inside).count() + 1;
     before.chain(rest.iter().take(after)).any(|text| {

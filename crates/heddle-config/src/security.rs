@@ -104,7 +104,7 @@ pub(crate) fn read(reader: &Reader) -> SecuritySettings {
         service_acls: service_acls::read(reader),
     };
     if let Some(kerberos) = &settings.kerberos
-        && (settings.service_acls.is_none() || kerberos.node_principal.is_none())
+        && (!reader.security_flag(service_acls::SWITCH) || kerberos.node_principal.is_none())
     {
         let help = format!("set {} to true, and set {NODE_PRINCIPAL}", service_acls::SWITCH);
         let problem = "is kerberos, but anyone with a ticket may register as a node";

@@ -46,6 +46,7 @@ pub(crate) fn read(site: &Reader) -> Option<ServiceAcls> {
     }
     let loaded = site.properties.with_policy_file().and_then(|properties| {
         let reader = Reader::new(&properties, site.env);
+        warn_of_lost_acls(&reader);
         let acls = ServiceAcls {
             clients: service(&reader, "applicationclient"),
             masters: service(&reader, "applicationmaster"),
@@ -57,6 +58,22 @@ pub(crate) fn read(site: &Reader) -> Option<ServiceAcls> {
     });
     loaded.diagnostics.iter().cloned().for_each(|diagnostic| site.report(diagnostic));
     loaded.into_result().ok().map(|(acls, _)| acls)
+}
+
+/// An ACL that is not found admits everyone.
+fn warn_of_lost_acls(reader: &Reader) {
+    let keys = Vec::from_iter(reader.properties.iter().map(|(key, _)| key).filter(|key| {
+        let key = key.to_lowercase();
+        key.starts_with(DEFAULTS) || key.starts_with("security.") && key.contains(".protocol.")
+    }));
+    if keys.is_empty() {
+        let problem = "is on, but no service ACL is set, so every user may use every port";
+        reader.warn(&reader.origin(SWITCH), problem, "put hadoop-policy.xml in this directory");
+    }
+    for key in keys.into_iter().filter(|key| *key != key.to_lowercase()) {
+        let help = format!("write {}", key.to_lowercase());
+        reader.warn(&reader.origin(key), "has no effect, as it has capital letters", help);
+    }
 }
 
 fn service(reader: &Reader, name: &str) -> ServiceAcl {

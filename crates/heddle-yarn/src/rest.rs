@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use heddle_config::{ClientTls, Environment};
 use heddle_gss::Initiator;
-use heddle_http::{HttpClient, Limits, Method};
+use heddle_http::{FetchError, HttpClient, Limits, Method};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -52,7 +52,11 @@ impl Rest {
         // The query may hold a delegation token.
         let shown = url.split('?').next().unwrap_or_default();
         let reply = self.http.send(Method::GET, &url, "application/json", LIMITS).await;
-        let reply = reply.with_context(|| format!("cannot get {shown}; {HELP}"))?;
+        let help = match &reply {
+            Err(FetchError::Login(_) | FetchError::Handshake(_)) => String::new(),
+            _ => format!("; {HELP}"),
+        };
+        let reply = reply.with_context(|| format!("cannot get {shown}{help}"))?;
         let (status, body) = (reply.status(), reply.into_body());
         let refusal = || {
             let reply: Value = serde_json::from_slice(&body).ok()?;

@@ -42,7 +42,8 @@ fn fault(text: &str) -> Option<(String, String)> {
         let role = if groups.len() == 1 { "a group" } else { "groups" };
         format!("it takes {} for {role}", some_of(groups.iter().map(|name| quote(name))))
     };
-    if users.is_empty() && (joined.is_some() || !before.is_empty() && !groups.is_empty()) {
+    let is_padded = !before.is_empty() || after.ends_with(' ');
+    if users.is_empty() && (joined.is_some() || is_padded && !groups.is_empty()) {
         let problem = format!("has a space before its first name, so {}", as_groups());
         return Some((problem, format!("write {}", quote(&groups.join(",")))));
     }

@@ -122,7 +122,7 @@ impl<'a> Parser<'a> {
         loop {
             let event = events
                 .next()
-                .map_err(|error| markup::malformed(&error, place(error.position())))?;
+                .map_err(|error| markup::malformed(&error, bytes, place(error.position())))?;
             let here = place(events.position());
             match event {
                 XmlEvent::StartElement { name, attributes, .. } => {

@@ -61,6 +61,7 @@ impl Scheduler {
         let Plan { request, node, partition, size, victims, .. } = self.cluster.plans[key].clone();
         victims.into_iter().for_each(|victim| self.set_mark(victim, (sign > 0).then_some(key)));
         self.charge(request.app, partition, Charge::Claim, &size, sign);
+        self.note_demand_in(request.app, partition);
         self.cluster.nodes.change_claimed(node, &size.times(sign));
         self.update_promised(node);
     }

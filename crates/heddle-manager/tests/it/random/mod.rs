@@ -23,6 +23,8 @@ use settings::*;
 
 const STEPS: usize = 400;
 const SHORT_TURN: usize = 3;
+/// These reach what the usual seeds do not: a plan that lets later requests borrow a partition.
+const RARE_SEEDS: [u64; 1] = [868];
 
 struct World {
     shape: Shape,
@@ -388,7 +390,7 @@ fn shapes() -> impl Iterator<Item = Shape> {
         std::env::var(name).map_or(default, |number: String| number.parse().unwrap())
     };
     let (first, count) = (number("HEDDLE_FIRST_SEED", 0), number("HEDDLE_SEEDS", 48));
-    (first..first + count).map(|seed| Shape {
+    (first..first + count).chain(RARE_SEEDS).map(|seed| Shape {
         seed,
         fair: seed % 2 == 1,
         uniform: seed % 3 == 0,

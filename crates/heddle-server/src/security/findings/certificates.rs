@@ -3,7 +3,10 @@
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use heddle_config::{ClientTls, Config, Diagnostic, StoreFile, ZooKeeperSecurity};
-use heddle_tls::{CertificateInfo, ServerIdentity, client_config, describe, key_pair, trusted};
+use heddle_tls::{
+    CertificateInfo, FormatError, ServerIdentity, TlsError, client_config, describe, key_pair,
+    trusted,
+};
 
 use super::unusable;
 
@@ -17,13 +20,23 @@ pub(super) fn check_web(config: &Config) -> Vec<Diagnostic> {
             let store = &settings.keystore.store;
             identity.certificates().iter().filter_map(|own| check_dates(store, own)).collect()
         }
-        Err(why) => vec![unusable(why)],
+        Err(why) => vec![finding(why)],
+    }
+}
+
+/// A store that has been read is as wrong on the manager's machine as it is here.
+fn finding(why: TlsError) -> Diagnostic {
+    match &why {
+        TlsError::Store { cause: FormatError::Io(_), .. } | TlsError::Provider { .. } => {
+            unusable(why)
+        }
+        _ => Diagnostic::error(why.to_string()),
     }
 }
 
 pub(super) fn check_zookeeper(security: &ZooKeeperSecurity) -> Vec<Diagnostic> {
     let Some(stores) = security.tls.as_ref().map(|tls| tls.client()) else { return Vec::new() };
-    client_config(&stores).map_or_else(|why| vec![unusable(why)], |_| check_client(&stores))
+    client_config(&stores).map_or_else(|why| vec![finding(why)], |_| check_client(&stores))
 }
 
 /// A truststore often keeps old authorities, so it is a finding only if all of them have ended.

@@ -1,11 +1,13 @@
 //! Keytabs that cannot be read, that anyone can read, or that lack their principal.
 
 use std::collections::BTreeSet;
+use std::io::ErrorKind;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use heddle_config::{
-    Address, Config, Diagnostic, PrincipalName, ZooKeeperCredential, ZooKeeperSecurity, read_keytab,
+    Address, Config, Diagnostic, PrincipalName, ZooKeeperCredential, ZooKeeperSecurity, read_file,
+    read_keytab,
 };
 use heddle_model::Setting;
 
@@ -27,6 +29,10 @@ impl Keytab {
         let name = format!("{} ({setting})", path.display());
         match read_keytab(path) {
             Ok(principals) => Ok(Keytab { name, principals }),
+            Err(why) if why.kind() == ErrorKind::InvalidData => {
+                let error = Diagnostic::error(format!("the keytab {name} cannot be used: {why}"));
+                Err(error.help("name a file that ktadd or ktutil has written").into())
+            }
             Err(why) => {
                 Err(unusable(format!("the keytab {name} cannot be read here: {why}")).into())
             }
@@ -50,7 +56,11 @@ impl Keytab {
         let held = if shown.is_empty() { "none".to_owned() } else { shown.join(", ") };
         let (name, meant) = (&self.name, meant.join(" or "));
         let lack = format!("the keytab {name} has no key for {meant}; it has {held}");
-        Some(if meant == written {
+        let is_of_other_host = written.split_once("_HOST").is_some_and(|(service, realm)| {
+            let is_like = |own: &String| own.starts_with(service) && own.ends_with(realm);
+            self.principals.iter().any(is_like)
+        });
+        Some(if !is_of_other_host {
             Diagnostic::error(lack).help("add the key with ktadd, or name a principal that it has")
         } else {
             let help = "write the host's name in place of _HOST, or give the manager the name that \
@@ -81,6 +91,20 @@ pub(super) async fn check(
     }
     found.extend(keytab.lacks(principal.value.as_str(), &meant));
     found.into_iter().map(|finding| finding.at(principal.origin.place.clone())).collect()
+}
+
+/// A file that is only the default need not exist, as a single manager has no use for it.
+pub(super) fn check_cookie_secret(file: &Setting<PathBuf>) -> Option<Diagnostic> {
+    let place = file.origin.place.clone()?;
+    let why = match read_file(&file.value) {
+        Ok(content) => content.is_empty().then(|| "it is empty".to_owned())?,
+        Err(error) => error.to_string(),
+    };
+    let (path, key) = (file.value.display(), &file.origin.key);
+    let warning = Diagnostic::warning(format!(
+        "the cookies' secret {path} ({key}) cannot be used here: {why}"
+    ));
+    Some(warning.at(Some(place)).help("without it, no other server takes this manager's cookies"))
 }
 
 pub(super) async fn check_zookeeper(security: &ZooKeeperSecurity) -> Option<Diagnostic> {

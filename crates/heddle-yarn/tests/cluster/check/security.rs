@@ -14,7 +14,8 @@ const HOST: &str = "yarn.resourcemanager.hostname";
 const RULES: &str = "hadoop.security.auth_to_local";
 const LDAP: (&str, &str) =
     ("hadoop.security.group.mapping", "org.apache.hadoop.security.LdapGroupsMapping");
-const SECURE: [(&str, &str); 10] = [
+const SECURE: [(&str, &str); 11] = [
+    ("security.ha.service.protocol.acl", "ops"),
     ("hadoop.security.authentication", "kerberos"),
     ("hadoop.security.authorization", "true"),
     (RULES, "RULE:[2:$1@$0]([rn]m@TEST.LOCAL)s/.*/yarn/ RULE:[1:$1@$0](.*@TEST.LOCAL)s/@.*///L"),
@@ -76,7 +77,13 @@ fn each_mistake_with_keytabs_and_zookeeper_is_found() {
             vec![(KEYTAB, "absent")],
             "warning: the keytab ./absent (yarn.resourcemanager.keytab) cannot be read",
         ),
-        (vec![(KEYTAB, "yarn-site.xml")], "it is not a keytab"),
+        (vec![(KEYTAB, "yarn-site.xml")], "error: the keytab ./yarn-site.xml"),
+        (vec![(PRINCIPAL, "rm/_HOST@test.local")], "error: the keytab ./rm.keytab"),
+        (vec![(RULES, "RULE:[1:$1]")], "error: yarn.resourcemanager.principal could not log in"),
+        (vec![("hadoop.http.authentication.signature.secret.file", "absent")], "cookies' secret"),
+        (vec![("security.ha.service.protocol.ACL", "ops")], "has capital letters"),
+        (vec![("security.ha.service.protocol.acl", " ana,bo ")], "a space before its first name"),
+        (vec![("security.ha.service.protocol.acl", "")], "no service ACL is set"),
         (
             vec![(PRINCIPAL, "nm/localhost@TEST.LOCAL")],
             "no key for nm/localhost@TEST.LOCAL; it has HTTP/localhost@TEST.LOCAL, rm/",
@@ -176,6 +183,13 @@ fn no_finding_shows_a_line_with_a_secret() {
         output.contains("hadoop.zk.auth has an entry") && !output.contains("throwaway"),
         "{output}"
     );
+    for password in ["Pa&throwaway;9", "Pa<throwaway>9"] {
+        let property = format!("<property>\n<name>a.password</name>\n<value>{password}</value>");
+        let text = format!("<configuration>\n{property}\n</property>\n</configuration>");
+        fs::write(dir.path().join("core-site.xml"), text).unwrap();
+        let output = check(dir.path(), &[]).1;
+        assert!(output.contains("core-site.xml:4") && !output.contains("throwaway"), "{output}");
+    }
 }
 
 #[test]

@@ -1,11 +1,13 @@
 //! The manager that is measured, as a process.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use heddle_interop::{Daemon, HeddleServer, LogLevel, ManagerPorts, StockManager, StockOptions};
+use heddle_interop::{
+    Daemon, HeddleServer, LogLevel, ManagerPorts, StockManager, StockOptions, add_to_site,
+};
 use nix::time::{clock_getcpuclockid, clock_gettime};
 use nix::unistd::Pid;
 
@@ -64,8 +66,25 @@ impl Site {
         self.dir.join("conf")
     }
 
+    /// Adds settings to `yarn-site.xml`, where the last of a key's values counts.
+    pub fn add_settings(&self, settings: &[(String, String)]) -> Result<()> {
+        add_to_site(&self.conf_dir().join("yarn-site.xml"), settings)
+    }
+
     /// Heddle has no heap to size.
     pub fn start(&self, heap_mib: u32) -> Result<Subject> {
+        self.launch(heap_mib, StockManager::start_serving)
+    }
+
+    pub fn start_standby(&self, heap_mib: u32) -> Result<Subject> {
+        self.launch(heap_mib, StockManager::start_in_any_role)
+    }
+
+    fn launch(
+        &self,
+        heap_mib: u32,
+        start_stock: fn(&Path, &StockOptions) -> Result<StockManager>,
+    ) -> Result<Subject> {
         let (conf, data) = (self.conf_dir(), self.dir.join("data"));
         let mut server = if self.manager == Manager::Heddle {
             let args = ["--conf".as_ref(), conf.as_os_str(), "--data".as_ref(), data.as_os_str()];
@@ -77,7 +96,7 @@ impl Site {
             options.jvm_options.extend(self.access.java_flags());
             options.jvm_options.push(format!("-Xms{heap_mib}m"));
             options.jvm_options.push("-XX:+ExitOnOutOfMemoryError".to_owned());
-            Server::Stock(StockManager::start_serving(&conf, &options)?)
+            Server::Stock(start_stock(&conf, &options)?)
         };
         Ok(Subject { process: Process(server.daemon().id()), server })
     }
@@ -89,6 +108,13 @@ impl Server {
             Server::Heddle(server) => server.process(),
             Server::Stock(server) => server.process(),
         }
+    }
+}
+
+impl Subject {
+    /// Stops it in an orderly way.
+    pub fn stop(&mut self) -> Result<()> {
+        self.server.daemon().stop().map(drop)
     }
 }
 

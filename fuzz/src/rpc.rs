@@ -20,8 +20,8 @@ trait Convert: Calls + 'static {
 impl Convert for ClientCall {
     fn convert(self, types: &ResourceTypes) {
         if let ClientCall::SubmitApplication(request, _) = self {
-            let _ = Submission::from_proto(
-                request.application_submission_context.unwrap_or_default(),
+            let _ = heddle_wire::convert::decode_submission(
+                request.application_submission_context(),
                 types,
             );
         }
@@ -141,7 +141,10 @@ pub fn seeds() -> Vec<Vec<u8>> {
         record(
             0,
             SubmitApplicationRequestProto {
-                application_submission_context: Some(submission.to_proto(&types)),
+                application_submission_context: Some(heddle_wire::convert::encode_submission(
+                    &submission,
+                    &types,
+                )),
             },
         ),
         record(

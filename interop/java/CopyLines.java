@@ -10,8 +10,9 @@ import org.apache.hadoop.mapreduce.lib.input.FileInputFormat;
 import org.apache.hadoop.mapreduce.lib.output.FileOutputFormat;
 
 /**
- * A MapReduce job of one map and no reduces. The map waits for the local file that the argument
- * names, which the client makes only once the AM has told it of that map.
+ * A MapReduce job of one map and no reduces. The map waits for the local file that the first
+ * argument names, which the client makes only once the AM has told it of that map. If a second
+ * argument names the folder that has the input, the client leaves it to others to make that file.
  */
 public final class CopyLines extends Mapper<LongWritable, Text, LongWritable, Text> {
   /** For Hadoop, which makes the mappers. */
@@ -31,14 +32,17 @@ public final class CopyLines extends Mapper<LongWritable, Text, LongWritable, Te
     job.setJarByClass(CopyLines.class);
     job.setMapperClass(CopyLines.class);
     job.setNumReduceTasks(0);
-    FileInputFormat.addInputPath(job, new Path("/numbers"));
-    FileOutputFormat.setOutputPath(job, new Path("/copy"));
+    Path folder = new Path(args.length > 1 ? args[1] : "/");
+    FileInputFormat.addInputPath(job, new Path(folder, "numbers"));
+    FileOutputFormat.setOutputPath(job, new Path(folder, "copy"));
     job.submit();
     while (job.getTaskReports(TaskType.MAP).length == 0 && !job.isComplete()) {
       Thread.sleep(200);
     }
     System.out.println("The AM reports " + job.getTaskReports(TaskType.MAP).length + " map");
-    Files.createFile(java.nio.file.Path.of(args[0]));
+    if (args.length == 1) {
+      Files.createFile(java.nio.file.Path.of(args[0]));
+    }
     System.exit(job.waitForCompletion(false) ? 0 : 1);
   }
 }

@@ -26,7 +26,7 @@ pub use keystores::{Keystores, keytool};
 pub use ports::{ManagerPorts, Port};
 pub use process::{Daemon, output_of};
 pub use scenario::{Played, Way};
-pub use site::{FAIR_SCHEDULER, Property, write_single_queue_conf, write_site};
+pub use site::{FAIR_SCHEDULER, Property, add_to_site, write_single_queue_conf, write_site};
 pub use slapd::Slapd;
 pub use stock::{LogLevel, StockManager, StockNode, StockOptions};
 pub use token_servers::TokenServers;

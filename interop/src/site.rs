@@ -17,7 +17,21 @@ pub const FAIR_SCHEDULER: (&str, &str) = (
 
 /// Writes a Hadoop configuration file such as `yarn-site.xml`.
 pub fn write_site(path: &Path, properties: &[(impl AsRef<str>, impl AsRef<str>)]) -> Result<()> {
-    let mut xml = String::from("<configuration>\n");
+    write_after(path, "<configuration>\n".to_owned(), properties)
+}
+
+/// Adds settings to such a file. The last of a key's values counts.
+pub fn add_to_site(path: &Path, properties: &[(impl AsRef<str>, impl AsRef<str>)]) -> Result<()> {
+    let xml =
+        fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+    write_after(path, xml.replace("</configuration>", ""), properties)
+}
+
+fn write_after(
+    path: &Path,
+    mut xml: String,
+    properties: &[(impl AsRef<str>, impl AsRef<str>)],
+) -> Result<()> {
     for (name, value) in properties {
         let (name, value) = (escape(name.as_ref()), escape(value.as_ref()));
         xml += &format!("  <property><name>{name}</name><value>{value}</value></property>\n");

@@ -171,9 +171,12 @@ fn launch(
     properties.extend(options.ports.properties());
     properties.extend([
         ("hadoop.tmp.dir", dir.to_string()),
-        ("yarn.node-labels.fs-store.root-dir", format!("file://{dir}/node-labels")),
         ("yarn.node-attribute.fs-store.root-dir", format!("file://{dir}/node-attributes")),
     ]);
+    let labels = "yarn.node-labels.fs-store.root-dir";
+    if !fs::read_to_string(conf_dir.join("yarn-site.xml"))?.contains(labels) {
+        properties.push((labels, format!("file://{dir}/node-labels")));
+    }
     let mut command = Tools::find()?.hadoop_java(Some(conf_dir), options.log_level)?;
     command
         .current_dir(&scratch)

@@ -60,6 +60,11 @@ impl Layout {
         self.root.join("spark")
     }
 
+    /// Holds Flink's jars, in `pyflink/lib`.
+    pub fn flink(&self) -> PathBuf {
+        self.root.join("flink")
+    }
+
     /// A Python path that holds `yarn_api_client`.
     pub fn clients(&self) -> PathBuf {
         self.root.join("clients")

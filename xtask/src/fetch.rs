@@ -37,6 +37,8 @@ pub fn run() -> Result<()> {
     let spark = "interop/requirements-spark.txt";
     // Spark bundles its only dependency, py4j, and puts it on the path of every job.
     provide(&layout.spark(), &read(spark)?, |dir| pip_install(spark, &["--no-deps"], dir))?;
+    let flink = "interop/requirements-flink.txt";
+    provide(&layout.flink(), &read(flink)?, |dir| pip_install(flink, &["--no-deps"], dir))?;
     let clients = "interop/requirements-clients.txt";
     provide(&layout.clients(), &read(clients)?, |dir| pip_install(clients, &[], dir))?;
     let linters = "interop/requirements-lint.txt";

@@ -8,7 +8,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use heddle_model::{
     AppId, Ask, LaunchContext, Master, RequestKey, ResourceTypes, Resources, Submission,
 };
-use heddle_wire::convert::{Wire, present, required};
+use heddle_wire::convert::{encode_submission, present, required};
 use heddle_wire::proto::*;
 use heddle_wire::{Client, Message, Method};
 use tokio::sync::Mutex;
@@ -46,7 +46,8 @@ impl Users {
             max_attempts: Some(2),
             ..Submission::new(id, master)
         };
-        let application_submission_context = Some(submission.to_proto(&ResourceTypes::default()));
+        let application_submission_context =
+            Some(encode_submission(&submission, &ResourceTypes::default()));
         self.call(number, &SubmitApplicationRequestProto { application_submission_context })
             .await?;
         Ok(id)

@@ -7,6 +7,7 @@ mod logins;
 mod queues;
 mod recovery;
 mod soak;
+mod takeover;
 mod throughput;
 mod what_if;
 
@@ -43,6 +44,8 @@ pub enum Measure {
     Idle,
     /// From the start until serving, with 1,000 applications for each tenth to recover
     Recovery,
+    /// From winning the election until serving, with 1,000 applications for each tenth in ZooKeeper
+    Takeover,
     /// 500 nodes for each tenth log in at once, beside a tenth of the standard load
     Logins,
     /// Memory for each empty queue, from 1,000 queues against 21,000 (Heddle only)
@@ -105,9 +108,11 @@ impl Measure {
         match self {
             Measure::Throughput | Measure::Latency => true,
             // Threads that schedule all the time can only add to these.
-            Measure::Memory | Measure::Idle | Measure::Recovery | Measure::Logins => {
-                manager != Manager::StockAsync
-            }
+            Measure::Memory
+            | Measure::Idle
+            | Measure::Recovery
+            | Measure::Takeover
+            | Measure::Logins => manager != Manager::StockAsync,
             _ => manager == Manager::Heddle,
         }
     }
@@ -127,6 +132,7 @@ impl Measure {
             Measure::Logins => logins::take(trial, figures).await,
             Measure::Queues => queues::take(trial, figures).await,
             Measure::Recovery => recovery::take(trial, figures).await,
+            Measure::Takeover => takeover::take(trial, figures).await,
             Measure::Disturbance => disturbance::take(trial, figures).await,
             Measure::WhatIf => what_if::take(trial, figures),
             Measure::Soak => soak::take(trial, figures).await,

@@ -24,6 +24,7 @@ pub struct Config {
     /// The settings of failover, if there is a standby. The server then takes its own `addresses`
     /// from here.
     pub failover: Option<crate::Failover>,
+    pub hadoop: crate::HadoopStores,
     /// The settings of the embedded node.
     pub node: NodeSettings,
     pub security: crate::SecuritySettings,
@@ -82,6 +83,8 @@ impl Config {
         let reader = Reader::new(properties, env);
         let mut config = Config::read(&reader);
         config.failover = crate::failover::read(&reader);
+        config.hadoop =
+            crate::hadoop_stores::read(&reader, &config.manager, config.failover.as_ref());
         config.web.tls = crate::tls::read_server(&reader);
         config.web.login = crate::web_login::read(&reader);
         config.groups.mapping = crate::group_mapping::read(&reader);
@@ -117,11 +120,12 @@ impl Config {
             users.insert(server_user.clone());
             users.extend(auth_to_local.short_name(&server_user));
         }
-        crate::stored_elsewhere::check(reader, is_fair);
+        crate::stored_elsewhere::check(reader);
         not_implemented::check(reader);
         Config {
             addresses: addresses::read(reader),
             failover: None,
+            hadoop: Default::default(),
             node: reader.leniently(|| node::read(reader, &manager.scheduler.resource_types)),
             security: crate::security::read(reader),
             server_user,

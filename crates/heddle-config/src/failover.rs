@@ -1,25 +1,18 @@
-//! A cluster's several managers, and the ZooKeeper that chooses among them.
+//! A cluster's several managers, and the election among them.
 
 use std::collections::BTreeMap;
-use std::io;
-use std::path::Path;
-use std::time::Duration;
-
-use heddle_model::Setting;
 
 use crate::addresses::{self, Addresses};
 use crate::diagnostic::quote;
 use crate::reader::Reader;
-use crate::{Password, Secret, ZooKeeperSecurity, files, java, passwords, security, zookeeper};
+use crate::zookeeper::settings::{is_closed, key};
+use crate::{ZkAcl, ZooKeeperSettings, java, security};
 
 const HA: &str = "yarn.resourcemanager.ha.enabled";
 const IDS: &str = "yarn.resourcemanager.ha.rm-ids";
 const OWN_ID: &str = "yarn.resourcemanager.ha.id";
 const AUTOMATIC: &str = "yarn.resourcemanager.ha.automatic-failover";
 const ROOT_ACL: &str = "yarn.resourcemanager.zk-state-store.root-node.acl";
-
-/// Each entry as scheme, id and rights.
-type ZkAcl = Vec<[String; 3]>;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Failover {
@@ -28,51 +21,33 @@ pub struct Failover {
     /// This manager's id. `None` means the manager whose address is this machine's.
     pub own_id: Option<String>,
     pub cluster_id: String,
-    pub quorum: String,
-    pub session_timeout: Duration,
+    /// If not, a manager becomes active only when an administrator says so.
+    pub is_automatic: bool,
+    pub zookeeper: ZooKeeperSettings,
     pub election_path: String,
+    /// Where Heddle keeps what Hadoop's manager has no record for.
     pub state_path: String,
-    /// Each as scheme and secret.
-    pub logins: Vec<(String, String)>,
-    /// The credential providers that may have logins in place of those.
-    provided_logins: Password,
-    pub security: ZooKeeperSecurity,
-    /// The ACL of the election's nodes, which Hadoop's managers use too.
-    pub grants: ZkAcl,
     /// The ACL of the state's root, by the id of each manager that has one.
     root_acls: BTreeMap<String, ZkAcl>,
-    /// The ACL that gives the state to the logins, unless an ACL is set.
-    owner_acl: Option<ZkAcl>,
 }
 
 impl Failover {
-    pub fn provided_logins(&self) -> &Password {
-        &self.provided_logins
-    }
-
-    /// `list` is in the form of `hadoop.zk.auth`. The error does not repeat it.
-    pub fn set_logins(&mut self, list: &Secret) -> io::Result<()> {
-        let list = match list.expose().trim().strip_prefix('@') {
-            Some(file) => files::read_text(Path::new(file))?,
-            None => list.expose().to_owned(),
-        };
-        let malformed = || io::Error::other("an entry is not written as SCHEME:SECRET");
-        self.logins = parse_list(&list, login).ok_or_else(malformed)?;
-        Ok(())
-    }
-
-    /// The ACL that the manager `id` gives to the node that the state is under.
-    pub fn root_grants(&self, id: &str) -> &[[String; 3]] {
-        self.root_acls.get(id).map_or_else(|| self.state_grants(id), Vec::as_slice)
+    /// The ACL by which the manager `id` shuts the others out, if the operator has given one.
+    pub fn root_grants(&self, id: &str) -> Option<&ZkAcl> {
+        self.root_acls.get(id)
     }
 
     /// The ACL that the manager `id` gives to the nodes that hold the state. Their names are no
     /// secret, so a closed root protects nothing unless they are closed too.
-    pub fn state_grants(&self, id: &str) -> &[[String; 3]] {
-        let of_owner = self.owner_acl.as_ref().filter(|_| !self.logins.is_empty());
-        let choices = [Some(&self.grants), self.root_acls.get(id), of_owner];
-        let is_closed = |acl: &&ZkAcl| acl.iter().all(|[scheme, ..]| scheme != "world");
-        choices.into_iter().flatten().find(is_closed).unwrap_or(&self.grants)
+    pub fn state_grants(&self, id: &str) -> ZkAcl {
+        // The root's ACL lets only one manager make nodes, but each must go on with the other's.
+        let for_any_leader = |[scheme, id, rights]: &[String; 3]| {
+            let rights = if rights.contains(['w', 'a']) { "rwcda" } else { rights };
+            [scheme.clone(), id.clone(), rights.to_owned()]
+        };
+        let of_root = self.root_acls.get(id).map(|acl| acl.iter().map(for_any_leader).collect());
+        let closed = [Some(self.zookeeper.grants()), of_root].into_iter().flatten().find(is_closed);
+        closed.unwrap_or_else(|| self.zookeeper.private_grants())
     }
 }
 
@@ -95,25 +70,6 @@ pub(crate) fn managers(reader: &Reader) -> Vec<(String, Addresses)> {
 
 pub(crate) fn read(reader: &Reader) -> Option<Failover> {
     let managers = Some(managers(reader)).filter(|managers| !managers.is_empty())?;
-    let needed = |set: Option<Setting<String>>, key: &str, example: &str| {
-        if set.is_none() {
-            reader.reject(
-                &reader.origin(HA),
-                format!("is on, but {key} is not set"),
-                format!("set it, as to {example}"),
-            );
-        }
-        set.map(|set| set.value).unwrap_or_default()
-    };
-    let automatic = reader.switch(&format!("{AUTOMATIC}.enabled"), true);
-    if !automatic.value {
-        let problem = "is off, so nothing would keep two managers from being active";
-        reader.refuse(
-            &automatic.origin,
-            problem,
-            "turn it on; `yarn rmadmin -transitionToStandby --forcemanual` still hands over",
-        );
-    }
     let own_id = reader.trimmed(OWN_ID);
     if let Some(own) = own_id.as_ref().filter(|own| managers.iter().all(|(id, _)| *id != own.value))
     {
@@ -124,50 +80,25 @@ pub(crate) fn read(reader: &Reader) -> Option<Failover> {
         );
     }
     let cluster_key = "yarn.resourcemanager.cluster-id";
-    let cluster_id = needed(reader.trimmed(cluster_key), cluster_key, "the cluster's name");
-    let path = |key: &str, default: &str| {
-        let parse = |text: &str| {
-            Some(java::trim(text).trim_end_matches('/').to_owned())
-                .filter(|path| path.starts_with('/'))
-        };
-        let base = reader.parsed(key, "a path that starts with /", parse);
-        format!("{}/{cluster_id}", base.as_ref().map_or(default, |base| &base.value))
-    };
-    let timeout = reader
-        .millis(&key(reader, "timeout-ms"))
-        .map(|set| set.value)
-        .filter(|time| !time.is_zero());
-    let logins = entries(reader, &key(reader, "auth"), "SCHEME:SECRET", login).unwrap_or_default();
-    let provided_logins =
-        Password { clear_text: None, ..passwords::read(reader, "hadoop.zk.auth") };
-    let security = zookeeper::read(reader);
-    let mut schemes = security.schemes();
-    if !(logins.is_empty() && provided_logins.providers.is_empty()) {
-        schemes.push("digest");
-    }
-    let grants = acl(reader, &key(reader, "acl"), &schemes);
+    let cluster_id = reader.trimmed(cluster_key).map(|id| id.value).unwrap_or_else(|| {
+        let problem = format!("is on, but {cluster_key} is not set");
+        reader.reject(&reader.origin(HA), problem, "set it to the cluster's name");
+        String::new()
+    });
+    let path =
+        |key: &str, default: &str| format!("{}/{cluster_id}", zookeeper_path(reader, key, default));
+    let zookeeper = ZooKeeperSettings::read(reader, &reader.origin(HA));
     let root_acl = |(id, _): &(String, Addresses)| {
-        let own = acl(reader, &format!("{ROOT_ACL}.{id}"), &schemes);
-        Some((id.clone(), own.or_else(|| acl(reader, ROOT_ACL, &schemes))?))
+        let own = zookeeper.read_acl(reader, &format!("{ROOT_ACL}.{id}"));
+        Some((id.clone(), own.or_else(|| zookeeper.read_acl(reader, ROOT_ACL))?))
     };
-    let all_rights = |scheme: &str, id: &str| vec![[scheme, id, "rwcda"].map(str::to_owned)];
     let failover = Failover {
         own_id: own_id.map(|own| own.value),
-        quorum: needed(
-            reader.trimmed(&key(reader, "address")),
-            "hadoop.zk.address",
-            "HOST:2181,HOST:2181",
-        )
-        .replace(char::is_whitespace, ""),
-        session_timeout: timeout.unwrap_or(Duration::from_secs(10)),
+        is_automatic: reader.flag(&format!("{AUTOMATIC}.enabled"), true),
         election_path: path(&format!("{AUTOMATIC}.zk-base-path"), "/yarn-leader-election"),
         state_path: path("heddle.zk-state-path", "/heddle"),
         root_acls: managers.iter().filter_map(root_acl).collect(),
-        owner_acl: grants.is_none().then(|| all_rights("auth", "")),
-        grants: grants.unwrap_or_else(|| all_rights("world", "anyone")),
-        logins,
-        provided_logins,
-        security,
+        zookeeper,
         managers,
         cluster_id,
     };
@@ -177,8 +108,14 @@ pub(crate) fn read(reader: &Reader) -> Option<Failover> {
     Some(failover)
 }
 
-fn login(entry: &str) -> Option<(String, String)> {
-    entry.split_once(':').map(|(scheme, secret)| (scheme.to_owned(), secret.to_owned()))
+/// A path in ZooKeeper, with no slash at its end.
+pub(crate) fn zookeeper_path(reader: &Reader, key: &str, default: &str) -> String {
+    let parse = |text: &str| {
+        Some(java::trim(text).trim_end_matches('/').to_owned()).filter(|path| path.starts_with('/'))
+    };
+    reader
+        .parsed(key, "a path that starts with /", parse)
+        .map_or(default.to_owned(), |path| path.value)
 }
 
 /// A Kerberos login does not close the state by itself, as a digest does. Each manager has a
@@ -193,67 +130,4 @@ fn warn_of_open_state(reader: &Reader, failover: &Failover) {
             "set it to sasl:NAME:rwcda with a Kerberos login to ZooKeeper, or to a digest's login",
         );
     }
-}
-
-/// The manager's own spelling of a key beats the one for all of Hadoop.
-fn key(reader: &Reader, name: &str) -> String {
-    let own = format!("yarn.resourcemanager.zk-{name}");
-    if reader.is_set(&own) { own } else { format!("hadoop.zk.{name}") }
-}
-
-/// `schemes` are those in which the manager logs in.
-fn acl(reader: &Reader, key: &str, schemes: &[&str]) -> Option<ZkAcl> {
-    let acl = entries(reader, key, "SCHEME:ID:RIGHTS, such as world:anyone:rwcda", grant)?;
-    let could_admit = |[scheme, ..]: &[String; 3]| match scheme.as_str() {
-        "auth" => !schemes.is_empty(),
-        "digest" | "sasl" | "x509" => schemes.contains(&scheme.as_str()),
-        _ => true,
-    };
-    if !acl.iter().any(could_admit) {
-        reader.refuse(
-            &reader.origin(key),
-            "would lock Heddle out of ZooKeeper, as it has no login of a kind that is listed",
-            "for sasl, name the JAAS file in heddle.zk-jaas-file; for digest, set hadoop.zk.auth; \
-             for x509, set hadoop.zk.ssl.keystore.location",
-        );
-    }
-    Some(acl)
-}
-
-fn grant(entry: &str) -> Option<[String; 3]> {
-    let (who, rights) = entry.rsplit_once(':')?;
-    let (scheme, id) = who.split_once(':')?;
-    rights
-        .chars()
-        .all(|letter| "rwcda".contains(letter))
-        .then(|| [scheme, id, rights].map(str::to_owned))
-}
-
-/// A list, or after `@` the file that has it. It may hold secrets, so no message repeats it.
-fn entries<T>(
-    reader: &Reader,
-    key: &str,
-    form: &str,
-    parse: impl Fn(&str) -> Option<T>,
-) -> Option<Vec<T>> {
-    let Setting { mut value, origin } = reader.trimmed(key)?;
-    if let Some(file) = value.strip_prefix('@') {
-        let unreadable = |error: &_| {
-            reader.refuse(
-                &origin,
-                format!("names a file that cannot be read here: {error}"),
-                "put it on every manager's machine",
-            );
-        };
-        value = files::read_text(&reader.properties.path(file)).inspect_err(unreadable).ok()?;
-    }
-    let parsed = parse_list(&value, parse);
-    if parsed.is_none() {
-        reader.reject(&origin, "has an entry in the wrong form", format!("write {form}"));
-    }
-    parsed
-}
-
-fn parse_list<T>(list: &str, parse: impl Fn(&str) -> Option<T>) -> Option<Vec<T>> {
-    list.split(',').map(str::trim).filter(|entry| !entry.is_empty()).map(parse).collect()
 }

@@ -19,6 +19,7 @@ mod fair;
 mod files;
 mod group_mapping;
 mod groups;
+mod hadoop_stores;
 mod hosts;
 mod java;
 mod keys;
@@ -66,6 +67,7 @@ pub use fair::{ALLOCATION_FILE, AllocationFile, FileVersion};
 pub use files::read as read_file;
 pub use group_mapping::{GroupMapping, GroupProvider};
 pub use groups::GroupSettings;
+pub use hadoop_stores::{Folder, HadoopStore, HadoopStores};
 pub use keys::{KeySchedule, KeySettings};
 pub use keytab::{keytab_principals, read_keytab};
 pub use ldap::{
@@ -88,6 +90,7 @@ pub use tls::{ClientTls, KeystoreFile, ServerTls, StoreFile, load_client_tls};
 pub use topology::Topology;
 pub use web::WebSettings;
 pub use web_login::{CookieSettings, SpnegoSettings, WebLogin};
+pub use zookeeper::settings::{ZkAcl, ZooKeeperSettings};
 pub use zookeeper::{
     JaasError, JavaOptions, LoginModule, ZooKeeperCredential, ZooKeeperLogin, ZooKeeperSecurity,
     ZooKeeperTls, jaas_section,

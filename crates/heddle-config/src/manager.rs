@@ -71,6 +71,7 @@ pub(crate) fn read(reader: &Reader) -> ManagerSettings {
         }),
         announces_growth: reader.flag("yarn.resourcemanager.auto-update.containers", false),
         filters_listings: reader.flag("yarn.webapp.filter-entity-list-by-user", false),
+        epochs: epochs(reader),
         recovers_apps: reader.flag("yarn.resourcemanager.recovery.enabled", true),
         fail_fast: reader.switch(&default.fail_fast.origin.key.text(), false),
         scheduler: scheduler(reader, default.scheduler, policy),
@@ -176,4 +177,10 @@ fn policy(reader: &Reader) -> Option<Policy> {
 
 pub(crate) fn is_fair(reader: &Reader) -> bool {
     policy(reader) == Some(Policy::Fair)
+}
+
+fn epochs(reader: &Reader) -> heddle_model::Epochs {
+    let [base, range] = ["yarn.resourcemanager.epoch", "yarn.resourcemanager.epoch.range"]
+        .map(|key| reader.count(key).map_or(0, |count| count.value.into()));
+    heddle_model::Epochs { base, range }
 }

@@ -23,7 +23,6 @@ const NOT_IMPLEMENTED: &[(&str, When, &str)] = &[
     ("hadoop.http.cross-origin.enabled", On, "pages of other sites cannot read the REST API"),
     ("yarn.federation.enabled", On, "this manager joins no federation"),
     ("yarn.node-attribute.fs-store.root-dir", Set, "nodes have no attributes"),
-    ("yarn.node-labels.fs-store.root-dir", Set, "the labels stored there are not read, so before its first start Heddle needs them from Hadoop's running manager: `heddle import-labels http://HOST:8088`"),
     ("yarn.resourcemanager.node-labels.am.allow-non-exclusive-allocation", On, "an AM never borrows a shared partition"),
     ("yarn.resourcemanager.nodemanagers.heartbeat-interval-scaling-enable", On, "all nodes heartbeat at one pace"),
     ("yarn.resourcemanager.opportunistic-container-allocation.enabled", On, "there are no opportunistic containers"),

@@ -24,7 +24,7 @@ pub use names::{GroupName, Host, Label, QueueName, QueuePath, QueuePathError, Ra
 pub use origin::{Origin, Place, Setting};
 pub use protection::Protection;
 pub use records::{
-    AppInfo, AppRecord, AppStatus, AttemptRecord, Change, Drain, NodeRecord, Records, Term,
+    AppInfo, AppRecord, AppStatus, AttemptRecord, Change, Drain, Epochs, NodeRecord, Records, Term,
     UsageRecord,
 };
 pub use refusal::{Refusal, RefusalKind};

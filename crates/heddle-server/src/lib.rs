@@ -61,11 +61,11 @@ pub use keys::HADOOP_VERSION;
 pub use links::{Links, reachable};
 pub use listeners::{BindError, Listeners, Ports, first_address};
 pub use network::Network;
-pub use recovery::FirstLabels;
+pub use recovery::{FirstLabels, Rehearsal, rehearse};
 pub use refresh::ConfSource;
 pub use security::{DelegationTokens, IssuedToken, TokenCounts, TokenError};
 pub use security::{KerberosLogin, LoginError, Security, own_principal};
-pub use security::{findings, findings_at_start, with_provided_logins, zookeeper_handshake};
+pub use security::{findings, findings_at_start, with_provided_logins};
 pub use server::{Server, Start, StopReason};
 pub use sign_in::{Session, SignIn, SignInError};
 pub use standby::stand_by;
@@ -95,6 +95,10 @@ pub struct Shared {
     snapshots: Snapshots,
     write_queue: Arc<WriteQueue>,
     editing: editing::Editing,
+    /// Where the queues in force go on to, if Hadoop's manager keeps them in a store.
+    stored_queues: Option<state::hadoop::Outbox<Arc<heddle_config::Properties>>>,
+    /// Whether managers change their roles only when an administrator says so.
+    has_manual_failover: bool,
     /// This is notified when an administrator wants the standby to take over.
     hand_over: Notify,
     keys: Keys,

@@ -4,8 +4,8 @@ use heddle_manager::Request;
 use heddle_manager::input::{FailAttempt, Kill, MoveApp, SetExpiry, SetPriority, Submit};
 use heddle_model::{AppId, AttemptId, Caller, Refusal, RefusalKind, Submission, Timestamp};
 use heddle_store::LARGEST_VALUE;
-use heddle_wire::convert::Wire;
-use heddle_wire::{Message, RemoteError};
+use heddle_wire::RemoteError;
+use heddle_wire::convert::encode_submission;
 
 use crate::{Shared, audit_log};
 
@@ -51,7 +51,7 @@ impl Shared {
 
     fn check_limits(&self, submission: &Submission) -> Result<(), Refusal> {
         self.tag_limits().check(&submission.tags)?;
-        let size = submission.to_proto(&self.types).encoded_len();
+        let size = encode_submission(submission, &self.types).len();
         if size > LARGEST_SUBMISSION {
             return Err(RefusalKind::Other.because(format!(
                 "the submission has {size} bytes, and may have {LARGEST_SUBMISSION}; put its many \

@@ -108,12 +108,20 @@ impl Shared {
         if let Files::All = files {
             self.edit_directory(|old| *old = directory);
         }
-        *conf = source;
+        self.set_conf(&mut conf, source);
         self.record_overruling(&conf, user).await?;
         if !warnings.is_empty() {
             tracing::warn!("the configuration has warnings:\n{warnings}");
         }
         Ok(warnings)
+    }
+
+    /// Notes that `new` is in force, and passes its queues on to Hadoop's store of them.
+    pub(crate) fn set_conf(&self, conf: &mut ConfSource, new: ConfSource) {
+        if let Some(outbox) = &self.stored_queues {
+            outbox.edit(|properties| *properties = new.properties.clone());
+        }
+        *conf = new;
     }
 
     /// Reads the files for a refresh of one part of the configuration, which the caller applies.

@@ -7,7 +7,7 @@ use std::time::Duration;
 use heddle_config::Config;
 use heddle_manager::input::Checkpoint;
 use heddle_model::{Caller, Host};
-use heddle_store::{Store, StoreError};
+use heddle_store::StoreError;
 use heddle_wire::{Listener, PreferredRuntime, Service, serve_preferring};
 use parking_lot::RwLock;
 use tokio::signal::unix::{SignalKind, signal};
@@ -21,7 +21,7 @@ use crate::security::Guarded;
 use crate::security::{ClientKeys, DelegationTokens, follow_ends};
 use crate::services::{AdminService, ClientService, MasterService, TrackerService};
 use crate::snapshot::Snapshots;
-use crate::state::{Claim, DataDir, serve_copies};
+use crate::state::{Claim, DataDir, StateError, Store, serve_copies};
 use crate::traffic::Metered;
 use crate::write_queue::WriteQueue;
 use crate::{
@@ -47,6 +47,10 @@ pub struct Start {
     /// The embedded node's, whose containers do not outlive a server.
     pub own_host: Option<Host>,
     pub sign_in: SignIn,
+    /// How many nodes the active manager had, when this one last asked it as a standby.
+    pub known_nodes: Option<u32>,
+    /// Whether to take over from Hadoop's manager even if applications are lost.
+    pub accepts_losses: bool,
 }
 
 /// Why a term as the active manager ends.
@@ -56,6 +60,9 @@ pub enum StopReason {
     Store(#[from] StoreError),
     #[error("an administrator asked for the standby to take over")]
     HandedOver,
+    /// The cluster is better left to Hadoop's manager. Nothing has been written.
+    #[error("{0}")]
+    Declined(String),
     /// A fault that another try would meet again.
     #[error("{0}")]
     Fault(String),
@@ -63,6 +70,12 @@ pub enum StopReason {
 
 impl From<io::Error> for StopReason {
     fn from(error: io::Error) -> StopReason {
+        StopReason::Fault(error.to_string())
+    }
+}
+
+impl From<StateError> for StopReason {
+    fn from(error: StateError) -> StopReason {
         StopReason::Fault(error.to_string())
     }
 }
@@ -78,7 +91,7 @@ impl Server {
     pub async fn start(mut start: Start, store: Store) -> Result<Server, StopReason> {
         let security = Security::log_in(&start.config).await;
         let security = Arc::new(security.map_err(|error| StopReason::Fault(error.to_string()))?);
-        let Recovered { manager, keys, tokens, editing, writer } =
+        let Recovered { manager, keys, tokens, editing, writer, stores } =
             recover(&mut start, store).await?;
         let Start { config, conf, listeners, data, sign_in, .. } = start;
         let Listeners { client, scheduler, tracker, admin, ports } = listeners;
@@ -113,6 +126,8 @@ impl Server {
             traffic: [ports.client, ports.scheduler, ports.tracker, ports.admin]
                 .map(|at| Traffic::new(at.port()).into()),
             has_standby: config.failover.is_some(),
+            has_manual_failover: config.failover.as_ref().is_some_and(|all| !all.is_automatic),
+            stored_queues: stores.share_queues(conf.properties.clone()),
             hand_over: Notify::new(),
             sign_in,
             editing,
@@ -203,6 +218,9 @@ impl Server {
         self.stop.cancel();
         while self.tasks.join_next().await.is_some() {}
         self.shared.core.ended().await;
+        if let Some(outbox) = &self.shared.stored_queues {
+            outbox.close().await;
+        }
         self.shared.write_queue.close();
         // The writer's task fails only by a panic, which has been reported.
         let _ = (&mut self.writer).await;

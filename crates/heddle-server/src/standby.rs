@@ -9,6 +9,7 @@ use heddle_wire::proto::common::*;
 use heddle_wire::{
     AdminPortCall, Listener, Peer, RemoteError, Reply, Service, StandbyCall, class, serve,
 };
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use crate::callers::Directory;
@@ -56,7 +57,9 @@ impl Shared {
         match call {
             StandbyCall::TransitionToStandby(request, reply)
                 if self.has_standby
-                    && request.req_info.req_source() == HaRequestSource::RequestByUserForced =>
+                    && (self.has_manual_failover
+                        || request.req_info.req_source()
+                            == HaRequestSource::RequestByUserForced) =>
             {
                 let caller = self.caller_at(peer).await?;
                 let check =
@@ -77,6 +80,8 @@ struct StandbyGuard {
     directory: Directory,
     network: Network,
     admins: Setting<Acl>,
+    /// An administrator's wish for this manager to be active, if failover is by hand.
+    is_wanted: Option<watch::Sender<bool>>,
 }
 
 impl Guard for StandbyGuard {
@@ -102,7 +107,29 @@ impl Service for StandbyService {
         let AdminPortCall::Standby(call) = call else {
             return Err(RemoteError::new(class::STANDBY, "this manager is a standby"));
         };
-        let StandbyGuard { security, directory, network, admins } = &*self.0;
+        let StandbyGuard { security, directory, network, admins, is_wanted } = &*self.0;
+        let wish = match call {
+            StandbyCall::TransitionToActive(..) => is_wanted.as_ref().zip(Some(true)),
+            StandbyCall::TransitionToStandby(..) => is_wanted.as_ref().zip(Some(false)),
+            _ => None,
+        };
+        if let Some((is_wanted, wish)) = wish {
+            let (caller, name) = (
+                directory.caller_at(peer, network).await?,
+                if wish { "transitionToActive" } else { "transitionToStandby" },
+            );
+            audit_log::note(
+                name,
+                &caller,
+                "",
+                admins.check_admin(&caller, ASK_ROLE).map_err(Into::into),
+            )?;
+            is_wanted.send_replace(wish);
+            return answer(
+                call,
+                if wish { HaServiceStateProto::Active } else { HaServiceStateProto::Standby },
+            );
+        }
         if security.kerberos().is_some() {
             let caller = directory.caller_at(peer, network).await?;
             admins.check_admin(&caller, ASK_ROLE)?;
@@ -111,17 +138,20 @@ impl Service for StandbyService {
     }
 }
 
-/// The future serves a standby's admin port until it is dropped.
+/// The future serves a standby's admin port until it is dropped. If failover is by hand,
+/// `is_wanted` is told whether an administrator wants this manager to be active.
 pub fn stand_by(
     admin: Listener,
     config: &Config,
     security: Arc<Security>,
+    is_wanted: Option<watch::Sender<bool>>,
 ) -> impl Future<Output = ()> + use<> {
     let guard = Arc::new(StandbyGuard {
         security,
         directory: Directory::new(config),
         network: Network::new(config.topology.clone(), config.hosts.clone()),
         admins: config.manager.admins.clone(),
+        is_wanted,
     });
     let service = Guarded { service: StandbyService(guard.clone()), guard };
     serve(admin, Arc::new(service), CancellationToken::new())

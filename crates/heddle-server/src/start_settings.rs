@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use heddle_config::{
     Address, Addresses, Config, DelegationSettings, Diagnostic, Failover, KeySettings,
-    PrincipalName, RenewalSettings, TokenServers, Topology, WebSettings,
+    PrincipalName, RenewalSettings, TokenServers, Topology, WebSettings, ZkAcl,
 };
 use heddle_model::{Host, Protection, Rack};
 
@@ -27,8 +27,6 @@ pub(crate) struct StartSettings {
     has_service_acls: bool,
 }
 
-type ZkAcl = Vec<[String; 3]>;
-
 #[derive(PartialEq)]
 struct Election {
     quorum: String,
@@ -38,8 +36,9 @@ struct Election {
     logins: Vec<(String, String)>,
     security: heddle_config::ZooKeeperSecurity,
     grants: ZkAcl,
+    is_automatic: bool,
     /// Each manager's ACLs for the root of the state, and for its records.
-    state_grants: Vec<[ZkAcl; 2]>,
+    state_grants: Vec<(Option<ZkAcl>, ZkAcl)>,
 }
 
 #[derive(PartialEq)]
@@ -51,15 +50,16 @@ enum Racks {
 
 impl Election {
     fn of(failover: &Failover) -> Election {
-        let acls = |id| [failover.root_grants(id).to_vec(), failover.state_grants(id).to_vec()];
+        let acls = |id| (failover.root_grants(id).cloned(), failover.state_grants(id));
         Election {
-            quorum: failover.quorum.clone(),
+            quorum: failover.zookeeper.quorum.clone(),
             cluster_id: failover.cluster_id.clone(),
             own_id: failover.own_id.clone(),
-            session_timeout: failover.session_timeout,
-            logins: failover.logins.clone(),
-            security: failover.security.clone(),
-            grants: failover.grants.clone(),
+            session_timeout: failover.zookeeper.session_timeout,
+            logins: failover.zookeeper.logins.clone(),
+            security: failover.zookeeper.security.clone(),
+            grants: failover.zookeeper.grants(),
+            is_automatic: failover.is_automatic,
             state_grants: failover.managers.iter().map(|(id, _)| acls(id)).collect(),
         }
     }

@@ -10,11 +10,11 @@ use heddle_model::{
 };
 use heddle_store::{Contents, Write};
 use heddle_wire::Message;
-use heddle_wire::convert::Wire;
+use heddle_wire::convert::{HadoopApp, Wire, encode_submission};
 use heddle_wire::proto::{
     ApplicationSubmissionContextProto, HeddleAppRecordProto, HeddleClientKeyProto,
-    HeddleClockProto, HeddleKeyRingProto, HeddleNodeRecordProto, HeddleTermProto,
-    HeddleUsageRecordProto, NodeLabelsProto,
+    HeddleClockProto, HeddleForeignAppProto, HeddleKeyRingProto, HeddleNodeRecordProto,
+    HeddleTermProto, HeddleUsageRecordProto, NodeLabelsProto,
 };
 use serde::Serialize;
 
@@ -26,9 +26,13 @@ use crate::state::{ClusterIdentity, Handover, Serial};
 const FORMAT: &str = "2";
 /// Format 2 only added records and fields, each of which has a meaning when it is absent. So a store
 /// of format 1 is read as it is, and the first commit raises its number.
-const READABLE_FORMATS: [&str; 2] = ["1", FORMAT];
+const READABLE_FORMATS: [&str; 2] = [FIRST_FORMAT, FORMAT];
+/// In ZooKeeper, this one has all its records under Heddle's own root.
+pub(crate) const FIRST_FORMAT: &str = "1";
 
 pub(crate) const HANDOVER_KEY: &str = "handover";
+pub(crate) const FOREIGN_KEY: &str = "foreign";
+pub(crate) const EXPORTED_KEY: &str = "exported";
 
 fn json(value: &impl Serialize) -> Vec<u8> {
     // It fails only for a map whose keys are not text, and no record has one.
@@ -42,6 +46,12 @@ pub(crate) enum Entry {
     /// When the state was copied, if it is a backup that no manager has started on yet.
     Backup(Option<Timestamp>),
     Handover(Option<Handover>),
+    /// Whether the last manager to run the cluster was Hadoop's.
+    Foreign(bool),
+    /// Whether the state has been written to Hadoop's store, from which the next start must take it.
+    Exported(bool),
+    /// A record that has been read from Hadoop's store.
+    Imported(Write),
     Keys(&'static str, HeddleKeyRingProto),
     Delegation(DelegationRecord),
     ClientKey(AppId, Option<ClientKey>),
@@ -58,6 +68,7 @@ pub(crate) struct Stored {
     pub serial: Option<Serial>,
     pub backup: Option<Timestamp>,
     pub handover: Option<Handover>,
+    pub is_foreign: bool,
     pub records: Records,
     pub keys: BTreeMap<String, HeddleKeyRingProto>,
     pub delegation: DelegationRecords,
@@ -91,6 +102,12 @@ impl Entry {
             Entry::Serial(serial) => ("serial".to_owned(), Some(json(&serial))),
             Entry::Backup(date) => ("backup".to_owned(), date.map(|date| json(&date.0))),
             Entry::Handover(handover) => (HANDOVER_KEY.to_owned(), handover.as_ref().map(json)),
+            Entry::Foreign(is_so) => (FOREIGN_KEY.to_owned(), is_so.then(Vec::new)),
+            Entry::Exported(is_so) => (EXPORTED_KEY.to_owned(), is_so.then(Vec::new)),
+            Entry::Imported(write) => write,
+            Entry::Manager(Change::NodeCount(count)) => {
+                ("node-count".to_owned(), Some(json(&count)))
+            }
             Entry::Manager(Change::Term(Term { epoch, cluster_timestamp })) => (
                 "term".to_owned(),
                 Some(HeddleTermProto { epoch, cluster_timestamp }.encode_to_vec()),
@@ -118,7 +135,7 @@ impl Entry {
                 (format!("revision-seen:{id}"), Some(number.to_string().into()))
             }
             Entry::Manager(Change::Submission(id, new)) => {
-                (format!("submission:{id}"), new.map(|new| new.to_proto(types).encode_to_vec()))
+                (format!("submission:{id}"), new.map(|new| encode_submission(&new, types)))
             }
             Entry::Manager(Change::App(id, app)) => {
                 (format!("app:{id}"), app.map(|app| app.to_proto(types).encode_to_vec()))
@@ -179,7 +196,9 @@ impl Stored {
     ) -> Result<(), Box<dyn Error + Send + Sync>> {
         let records = &mut self.records;
         match key.split_once(':').unwrap_or((key, "")) {
-            ("format", _) => {}
+            ("format" | EXPORTED_KEY, _) => {}
+            (FOREIGN_KEY, _) => self.is_foreign = true,
+            ("node-count", _) => records.apply(Change::NodeCount(serde_json::from_slice(bytes)?)),
             ("cluster", _) => self.cluster = Some(serde_json::from_slice(bytes)?),
             ("serial", _) => self.serial = Some(serde_json::from_slice(bytes)?),
             ("backup", _) => self.backup = Some(Timestamp(serde_json::from_slice(bytes)?)),
@@ -216,10 +235,17 @@ impl Stored {
                 );
                 records.apply(Change::Submission(id.parse()?, submission.ok().map(Into::into)));
             }
-            ("app", id) => records.apply(Change::App(
-                id.parse()?,
-                Some(AppRecord::from_proto(HeddleAppRecordProto::decode(bytes)?, types)?),
-            )),
+            ("app", id) => {
+                let (id, foreign) = (id.parse()?, HeddleForeignAppProto::decode(bytes)?);
+                let app = match foreign.app {
+                    Some(_) => HadoopApp::decode(&foreign)?.to_record(types)?,
+                    None => AppRecord::from_proto(HeddleAppRecordProto::decode(bytes)?, types)?,
+                };
+                if app.info.id != id {
+                    return Err(format!("it is that of {}", app.info.id).into());
+                }
+                records.apply(Change::App(id, Some(app)));
+            }
             ("labels", _) => {
                 let labels = NodeLabelsProto::decode(bytes)?
                     .node_labels

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use heddle_model::ResourceTypes;
-use heddle_store::{Contents, Store, StoreError};
+use heddle_store::{Contents, StoreError};
 use heddle_wire::{RemoteError, class};
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinHandle;
 
-use crate::state::{Mark, Serial};
+use crate::state::hadoop::{LabelSet, Outbox};
+use crate::state::{Mark, Serial, Store};
 use crate::stored::Entry;
 
 const BATCHES_PER_COMMIT: usize = 4096;
@@ -23,11 +24,17 @@ pub(crate) struct Writer {
     /// The serial of the next commit.
     serial: Serial,
     mark: Mark,
+    /// Where stored labels go on to, if Hadoop's manager keeps them in files.
+    labels: Option<Outbox<LabelSet>>,
 }
 
 impl Writer {
     pub fn new(store: Store, types: ResourceTypes, serial: Serial, mark: Mark) -> Writer {
-        Writer { store, types, serial, mark }
+        Writer { store, types, serial, mark, labels: None }
+    }
+
+    pub fn share_labels(&mut self, outbox: Option<Outbox<LabelSet>>) {
+        self.labels = outbox;
     }
 
     /// A commit of no entries checks that the store is still this manager's.
@@ -35,7 +42,14 @@ impl Writer {
         &mut self,
         entries: impl IntoIterator<Item = Entry>,
     ) -> Result<(), StoreError> {
-        let mut writes = Vec::from_iter(entries.into_iter().map(|entry| entry.encode(&self.types)));
+        let mut of_labels = Vec::new();
+        let entries = entries.into_iter().inspect(|entry| match entry {
+            Entry::Manager(change) if LabelSet::is_changed_by(change) => {
+                of_labels.push(change.clone())
+            }
+            _ => {}
+        });
+        let mut writes = Vec::from_iter(entries.map(|entry| entry.encode(&self.types)));
         if writes.is_empty() {
             return self.store.commit(writes).await;
         }
@@ -43,10 +57,16 @@ impl Writer {
         self.store.commit(writes).await?;
         self.mark.note(self.serial).await;
         self.serial = self.serial.next();
+        if let Some(outbox) = self.labels.as_ref().filter(|_| !of_labels.is_empty()) {
+            outbox.edit(|set| of_labels.into_iter().for_each(|change| set.apply(change)));
+        }
         Ok(())
     }
 
     pub async fn close(self) {
+        if let Some(outbox) = &self.labels {
+            outbox.close().await;
+        }
         self.store.close().await;
     }
 }
@@ -154,6 +174,7 @@ async fn write(
     };
     drop(copy_requests);
     if let Some(error) = failure {
+        writer.labels = None;
         news.send_modify(|state| *state = Err(error));
         // The lead is given up only once the ports are closed.
         while inbox.recv().await.is_some() {}

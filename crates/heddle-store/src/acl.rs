@@ -1,11 +1,14 @@
 //! Who may use the nodes in ZooKeeper. A node inherits nothing from its parent, so each has an ACL.
 
+use base64::Engine;
+use base64::prelude::BASE64_STANDARD;
+use sha1::{Digest, Sha1};
 use zookeeper_client::{Acl, Acls, AuthId, Client, CreateMode, Error, Permission};
 
 use crate::session::retried;
 
 /// One entry of an ACL.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Grant {
     pub scheme: String,
     pub id: String,
@@ -29,6 +32,57 @@ pub(crate) fn of(grants: &[Grant]) -> Vec<Acl> {
         )
     };
     grants.iter().map(entry).collect()
+}
+
+/// A new login, and `acl` with the rights to make and remove nodes given to that login alone. It
+/// has the form that Hadoop's has. An ACL that nobody could change again is left as it is.
+pub(crate) fn fenced(acl: &[Acl], host: &str) -> (String, Vec<Acl>) {
+    let user = fence_user(host);
+    // A system without randomness could not have made the keys that sign tokens either.
+    let login = format!("{user}:{}", getrandom::u64().unwrap_or_default());
+    if !acl.iter().any(|entry| entry.permission().has(Permission::ADMIN)) {
+        return (login, acl.to_vec());
+    }
+    let others = acl.iter().map(|entry| {
+        let kept = [Permission::READ, Permission::WRITE, Permission::ADMIN].into_iter();
+        let kept = kept.filter(|right| entry.permission().has(*right));
+        Acl::new(kept.fold(Permission::NONE, |sum, right| sum | right), entry.auth_id().clone())
+    });
+    let id = format!("{user}:{}", BASE64_STANDARD.encode(Sha1::digest(&login)));
+    let own = Acl::new(Permission::CREATE | Permission::DELETE, AuthId::new("digest", &id));
+    (login, others.chain([own]).collect())
+}
+
+/// How a manager's host appears in the ACL that it sets. ZooKeeper ends a user's name at a colon.
+pub fn fence_user(host: &str) -> String {
+    host.split(':').next().unwrap_or_default().to_lowercase()
+}
+
+/// The [`fence_user`] of the manager that has made this ACL, if one has.
+pub(crate) fn fenced_by(acl: &[Acl]) -> Option<String> {
+    let is_fence = |entry: &&Acl| {
+        entry.scheme() == "digest" && entry.permission() == Permission::CREATE | Permission::DELETE
+    };
+    acl.iter().find(is_fence).map(|entry| fence_user(entry.id()))
+}
+
+/// Makes the node at `path` with the ACL `own`, unless it exists. Other clusters, with other logins,
+/// may keep their nodes under the same parents, so those get the ACL `shared`.
+pub(crate) async fn make(
+    client: &Client,
+    path: &str,
+    shared: &[Acl],
+    own: &[Acl],
+) -> Result<(), Error> {
+    let parent =
+        path.rsplit_once('/').map(|(parent, _)| parent).filter(|parent| !parent.is_empty());
+    for (path, acl) in parent.map(|parent| (parent, shared)).into_iter().chain([(path, own)]) {
+        let options = CreateMode::Persistent.with_acls(Acls::new(acl));
+        if retried(client, || client.check_stat(path)).await?.is_none() {
+            retried(client, || client.mkdir(path, &options)).await?;
+        }
+    }
+    Ok(())
 }
 
 /// Fails unless this client could keep a node with the ACL `child` under one with the ACL `parent`.

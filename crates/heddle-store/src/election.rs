@@ -4,17 +4,15 @@
 //! is first in that line and has that lock, so no manager of either kind is active beside it.
 
 use std::slice;
-use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::sync::watch;
 use tokio::time::Instant;
-use zookeeper_client::{
-    Acls, Client, Connector, CreateMode, Error, LockOptions, LockPrefix, SessionState,
-};
+use zookeeper_client::{Acls, Client, CreateMode, Error, LockOptions, LockPrefix, SessionState};
 
-use crate::relay::{Handshake, Relay};
+use crate::follower::Follower;
 use crate::session::{retried, within};
-use crate::{Grant, Leader, acl};
+use crate::{Ensemble, Grant, Leader, acl};
 
 const LOCK: &str = "ActiveStandbyElectorLock";
 const LINE: &str = "latch-";
@@ -23,21 +21,21 @@ const RETRY_AFTER: Duration = Duration::from_secs(1);
 
 #[derive(Debug, Clone)]
 pub struct Election {
-    /// `HOST:PORT,HOST:PORT`, and perhaps a path that all others start from.
-    pub quorum: String,
-    pub session_timeout: Duration,
-    /// Each scheme with its secret.
-    pub logins: Vec<(String, String)>,
-    /// TLS or SASL, if the connection needs either.
-    pub handshake: Option<Arc<dyn Handshake>>,
+    pub ensemble: Ensemble,
     /// The ACL of the election's nodes, which Hadoop's managers use too.
     pub grants: Vec<Grant>,
-    /// The ACL of the node at `state_path`.
-    pub root_grants: Vec<Grant>,
-    /// The ACL of the nodes under it, which hold the state.
+    /// The ACL of the node at `hadoop_path`, if the operator has given one that shuts the other
+    /// managers out.
+    pub root_grants: Option<Vec<Grant>>,
+    /// The ACL of all other nodes that hold the state.
     pub state_grants: Vec<Grant>,
     pub path: String,
+    /// The root of the state that Hadoop's managers share.
+    pub hadoop_path: String,
+    /// The root of what only Heddle knows.
     pub state_path: String,
+    /// This manager's host, by which Hadoop's managers name whoever has shut the others out.
+    pub host: String,
     /// What this manager's place in the line holds, and what the lock holds while it has it.
     pub name: String,
     pub claim: Vec<u8>,
@@ -52,18 +50,23 @@ pub struct Standing {
 }
 
 impl Election {
-    /// Keeps trying for as long as it takes. `on_news` is told how things stand meanwhile.
-    pub async fn win(&self, mut on_news: impl FnMut(Standing)) -> Leader {
+    /// Keeps trying for as long as it takes, and follows the store meanwhile. It stands only once
+    /// it `is_wanted`. `on_news` is told how things stand.
+    pub async fn win(
+        &self,
+        is_wanted: watch::Receiver<bool>,
+        mut on_news: impl FnMut(Standing),
+    ) -> Leader {
         let mut last_error = None;
         loop {
-            match self.run(&mut on_news).await {
+            match self.run(is_wanted.clone(), &mut on_news).await {
                 Ok(leader) => return leader,
                 Err(error) if last_error.as_ref() == Some(&error) => {}
                 Err(error) => {
                     tracing::warn!(
                         "cannot take part in the election at {} of ZooKeeper {}, and will keep trying: {error}{}",
                         self.path,
-                        self.quorum,
+                        self.ensemble.quorum,
                         self.remedy(&error)
                     );
                     last_error = Some(error);
@@ -80,57 +83,39 @@ impl Election {
         }
         format!(
             ". The manager's login needs the rights rwcda, both in the ACLs that are \
-             configured and in those that {} and {} have now",
-            self.path, self.state_path
+             configured and in those that {}, {} and {} have now",
+            self.path, self.hadoop_path, self.state_path
         )
-    }
-
-    async fn open_session(&self) -> Result<Client, Error> {
-        let with_logins = |connector: Connector| {
-            let connector = connector.with_session_timeout(self.session_timeout);
-            self.logins.iter().fold(connector, |connector, (scheme, secret)| {
-                connector.with_auth(scheme, secret.as_bytes())
-            })
-        };
-        let Some(handshake) = &self.handshake else {
-            return with_logins(Client::connector()).connect(&self.quorum).await;
-        };
-        let relay = Relay::start(&self.quorum, handshake, self.session_timeout).await;
-        relay.map_err(|why| Error::UnexpectedError(why.to_string()))?.connect(with_logins).await
     }
 
     /// A manager that could not use the state does not enter the election.
     async fn connect(&self) -> Result<Client, Error> {
-        let client = within(self.session_timeout, self.open_session()).await?;
-        let [shared, root, state] =
-            [&self.grants, &self.root_grants, &self.state_grants].map(|grants| acl::of(grants));
-        let make = |path, acl| {
-            let client = &client;
-            retried(client, move || async move {
-                client.mkdir(path, &CreateMode::Persistent.with_acls(Acls::new(acl))).await
-            })
-        };
-        make(self.path.as_str(), &shared[..]).await?;
+        let client = self.ensemble.connect().await?;
+        let [shared, state] = [&self.grants, &self.state_grants].map(|grants| acl::of(grants));
+        let root = acl::of(self.root_grants.as_ref().unwrap_or(&self.state_grants));
+        acl::make(&client, &self.path, &shared, &shared).await?;
         let trial = format!("{}/{TRIAL}", self.path);
         acl::try_out(&client, &trial, &shared, &shared).await?;
         acl::try_out(&client, &trial, &root, &state).await?;
-        // Other clusters, with other logins, may keep their state under the same parent.
-        if let Some((parent, _)) = self.state_path.rsplit_once('/').filter(|(up, _)| !up.is_empty())
-        {
-            make(parent, &shared).await?;
-        }
-        make(&self.state_path, &root).await?;
+        acl::make(&client, &self.state_path, &shared, &state).await?;
         retried(&client, || client.get_data(&self.state_path)).await?;
         Ok(client)
     }
 
-    async fn run(&self, on_news: &mut impl FnMut(Standing)) -> Result<Leader, Error> {
+    async fn run(
+        &self,
+        mut is_wanted: watch::Receiver<bool>,
+        on_news: &mut impl FnMut(Standing),
+    ) -> Result<Leader, Error> {
         let client = self.connect().await?;
+        let roots = [self.hadoop_path.clone(), self.state_path.clone()];
+        let mut follower = Follower::start(&client, roots).await;
         let (shared, lock) = (acl::of(&self.grants), format!("{}/{LOCK}", self.path));
         let acls = Acls::new(&shared);
         let watch_lock = || retried(&client, || client.check_and_watch_stat(&lock));
         // The waits for a turn end with the session, which the client gives up if ZooKeeper is silent.
         let lead = async {
+            is_wanted.wait_for(|is_wanted| *is_wanted).await.or(Err(Error::ClientClosed))?;
             let line = LockPrefix::new_curator(&self.path, LINE)?;
             let first =
                 client.lock(line, self.name.as_bytes(), LockOptions::new(acls)).await?.into_owned();
@@ -138,7 +123,7 @@ impl Election {
                 let (sent, options) = (Instant::now(), CreateMode::Ephemeral.with_acls(acls));
                 let create = client.create(&lock, &self.claim, &options);
                 match within(client.session_timeout(), create).await {
-                    Ok(_) => return Ok(Leader::new(first, self, sent)),
+                    Ok(_) => return Ok((first, sent)),
                     Err(Error::NodeExists) => {}
                     Err(error) => return Err(error),
                 }
@@ -161,12 +146,14 @@ impl Election {
                 }
             }
         };
-        let leader =
-            tokio::select! { leader = lead => leader?, failure = follow => return failure };
-        // The settings may have changed since the nodes were made.
+        let (first, won) = tokio::select! {
+            won = lead => won?,
+            failure = follow => return failure,
+            Err(failure) = follower.follow() => return Err(failure),
+        };
+        let leader = Leader::new(first, self, won, follower);
+        // The settings may have changed since the node was made.
         acl::set(&client, slice::from_ref(&self.path), &shared).await?;
-        acl::set(&client, slice::from_ref(&self.state_path), &acl::of(&self.root_grants)).await?;
-        leader.protect_keys().await?;
         Ok(leader)
     }
 }

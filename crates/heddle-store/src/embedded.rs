@@ -17,7 +17,7 @@ const CACHE_BYTES: usize = 4 << 20;
 type Outcome<T> = Result<T, Box<dyn Error + Send + Sync>>;
 
 pub struct Embedded {
-    pub(crate) path: PathBuf,
+    path: PathBuf,
     database: Arc<Database>,
 }
 
@@ -63,6 +63,10 @@ fn create(path: &Path) -> Outcome<()> {
 }
 
 impl Embedded {
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     /// Makes the file if there is none, and checks every page of one that there is.
     pub async fn open(path: PathBuf) -> Result<Embedded, StoreError> {
         if path.symlink_metadata().is_err() {
@@ -89,7 +93,7 @@ impl Embedded {
         Ok(Embedded { path, database: database.into() })
     }
 
-    pub(crate) async fn load(&self) -> Result<Contents, StoreError> {
+    pub async fn load(&self) -> Result<Contents, StoreError> {
         let database = self.database.clone();
         let read = move || {
             let table = database.begin_read()?.open_table(TABLE)?;
@@ -101,7 +105,7 @@ impl Embedded {
         off_thread(read).await.map_err(|cause| damaged(&self.path, cause))
     }
 
-    pub(crate) async fn commit(&self, writes: Vec<Write>) -> Result<(), StoreError> {
+    pub async fn commit(&self, writes: Vec<Write>) -> Result<(), StoreError> {
         let database = self.database.clone();
         off_thread(move || write(&database, writes))
             .await

@@ -1,5 +1,6 @@
 //! Waiting for ZooKeeper: how long a request may take, and how long a session is surely alive.
 
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use tokio::sync::watch;
@@ -7,6 +8,9 @@ use tokio::task::AbortHandle;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 use zookeeper_client::{Client, Error, OwnedLockClient};
 
+use crate::leader::as_leader;
+
+pub(crate) const REQUESTS_AT_ONCE: usize = 256;
 const RETRY_AFTER: Duration = Duration::from_millis(50);
 const PROBES_PER_TIMEOUT: u32 = 20;
 
@@ -48,17 +52,25 @@ pub(crate) async fn pause() {
 pub(crate) struct Lease {
     end: watch::Receiver<Option<Error>>,
     renewer: AbortHandle,
+    fence: Arc<OnceLock<String>>,
 }
 
 impl Lease {
     /// `confirmed` is when the last write that ZooKeeper has answered was sent.
     pub fn start(lock: &OwnedLockClient, confirmed: Instant) -> Lease {
         let (client, path) = (lock.client().clone(), lock.lock_path().to_owned());
-        let (ended, end) = watch::channel(None);
+        let ((ended, end), fence) = (watch::channel(None), Arc::<OnceLock<String>>::default());
+        let checked = fence.clone();
         let renewer = tokio::spawn(async move {
-            ended.send_replace(Some(renew(&client, &path, confirmed).await));
+            ended.send_replace(Some(renew(&client, &path, &checked, confirmed).await));
         });
-        Lease { end, renewer: renewer.abort_handle() }
+        Lease { end, renewer: renewer.abort_handle(), fence }
+    }
+
+    /// From now on the lease also ends if a manager that takes no part in the election has shut this
+    /// one out, as Hadoop's does when it is made active by hand.
+    pub fn check_fence(&self, path: String) {
+        self.fence.get_or_init(|| path);
     }
 
     /// Resolves before the session can have expired.
@@ -80,12 +92,19 @@ impl Drop for Lease {
 /// A session lasts for its timeout from when ZooKeeper last heard of it, which is no earlier than
 /// when an answered probe was sent. The last quarter is not counted on: a follower tells its leader
 /// of a session only every half tick, and the ports take a moment to close.
-async fn renew(client: &Client, lock: &str, mut confirmed: Instant) -> Error {
+async fn renew(
+    client: &Client,
+    lock: &str,
+    fence: &OnceLock<String>,
+    mut confirmed: Instant,
+) -> Error {
     // The server may not have granted the timeout that was asked for.
     let session = client.session_timeout();
     let probe = || async {
         let sent = Instant::now();
-        client.new_check_writer(lock, None)?.commit().await?;
+        as_leader(client.new_check_writer(lock, None)?, fence.get().map(String::as_str))?
+            .commit()
+            .await?;
         Ok(sent)
     };
     loop {

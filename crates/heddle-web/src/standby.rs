@@ -29,14 +29,17 @@ pub struct Outlook {
     pub is_connected: bool,
     /// The web address of the active manager.
     pub active: Option<String>,
+    /// Why it has declined to take over, while no other manager has done so.
+    pub objection: Option<String>,
 }
 
-fn health(outlook: &Outlook) -> (StatusCode, &'static str) {
-    if outlook.is_connected {
-        (StatusCode::OK, "standby\n")
-    } else {
-        (StatusCode::SERVICE_UNAVAILABLE, "standby, and not connected to ZooKeeper\n")
-    }
+fn health(outlook: &Outlook) -> (StatusCode, String) {
+    let trouble = match &outlook.objection {
+        Some(why) => format!("it has declined to take over: {why}"),
+        None if outlook.is_connected => return (StatusCode::OK, "standby\n".to_owned()),
+        None => "not connected to ZooKeeper".to_owned(),
+    };
+    (StatusCode::SERVICE_UNAVAILABLE, format!("standby, and {trouble}\n"))
 }
 
 fn redirect(scheme: Scheme, active: Option<&str>, uri: &Uri) -> Response {

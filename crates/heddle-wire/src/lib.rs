@@ -30,7 +30,7 @@ pub use heartbeat::HeartbeatRequest;
 pub use launch::prepare_master_launch;
 pub use methods::*;
 pub use port::{Admission, Listener, Protocol, RefusalLog};
-pub use prost::Message;
+pub use prost::{Message, decode_length_delimiter};
 pub use renewal::{CancelHdfsToken, GetHdfsToken, RenewHdfsToken, SubmittedTokens};
 pub use rpc::{
     CallError, Client, Delegation, Identity, KerberosLogin, LONGEST_USER_NAME, Login,

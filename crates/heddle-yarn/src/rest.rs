@@ -38,12 +38,22 @@ impl Rest {
         let named = std::env::var_os("HADOOP_CONF_DIR").filter(|dir| !dir.is_empty());
         let dir = trust.conf.or(named.map(PathBuf::from));
         let tls = dir.map(|dir| heddle_config::load_client_tls(&dir, &Environment::current()));
-        Rest { http: http_client(tls.unwrap_or_default()), site: site.to_owned() }
+        Rest::with(http_client(tls.unwrap_or_default()), site)
+    }
+
+    pub fn with(http: HttpClient, site: &str) -> Rest {
+        Rest { http, site: site.to_owned() }
     }
 
     /// `route` is under `/ws/v1/cluster`.
     pub async fn get(&self, route: &str) -> Result<Value> {
         self.get_with_bytes(route).await.map(|(value, _)| value)
+    }
+
+    /// As [`Rest::get`], with a `query` beside any that the site has.
+    pub async fn get_where(&self, route: &str, query: &str) -> Result<Value> {
+        let joint = if self.site.contains('?') { '&' } else { '?' };
+        Rest::with(self.http.clone(), &format!("{}{joint}{query}", self.site)).get(route).await
     }
 
     /// The reply as `T`, and as it came.

@@ -119,13 +119,13 @@ fn spark_keeps_its_attempt_and_executors_through_a_failover() {
 }
 
 /// Whether it was acknowledged. The number tells the applications apart.
-fn submit(web: Web, number: usize) -> bool {
+pub fn submit(web: Web, number: usize) -> bool {
     let body = json!({ "application-id": format!("application_1_{number}"), "unmanaged-AM": true, "am-container-spec": {}, "queue": "default" });
     web.send("POST", "/ws/v1/cluster/apps?user.name=ana", &[], &body.to_string())
         .is_ok_and(|reply| reply.status == 202)
 }
 
-fn numbers(web: Web) -> Vec<usize> {
+pub fn numbers(web: Web) -> Vec<usize> {
     let apps = items(&eventually("a listing", || web.rest("apps").ok())["apps"]["app"]);
     let mut numbers: Vec<usize> = apps
         .iter()
@@ -214,12 +214,12 @@ fn takes_turns_with_stock(settings: &[(&'static str, &str)]) {
 
     assert!(heddle.stop().unwrap().success());
     pair.await_role(0, "ACTIVE");
-    assert_eq!(numbers(webs[0]), [1]);
+    assert_eq!(numbers(webs[0]), [1, 2]);
 }
 
 #[test]
 #[ignore = "needs Java; run `cargo xtask test`"]
-fn heddle_and_stock_are_never_both_active_and_stock_keeps_its_state() {
+fn heddle_and_stock_are_never_both_active_and_share_their_state() {
     takes_turns_with_stock(&[]);
 }
 

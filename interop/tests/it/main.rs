@@ -17,6 +17,7 @@ mod secure_web;
 mod spark;
 mod spark_sharing;
 mod stock;
+mod takeover;
 mod zookeeper;
 mod zookeeper_secure;
 mod zookeeper_store;

@@ -1,4 +1,4 @@
-//! The manual's way from stock Hadoop to Heddle and back, with no change to a node or a file.
+//! From a stock manager that stores nothing to Heddle and back, with no change to a node or a file.
 
 use heddle_interop::*;
 
@@ -39,27 +39,4 @@ fn a_cluster_with_labels_moves_to_heddle_and_back() {
     assert!(heddle.stop().unwrap().success());
     let _stock = site.stock();
     works();
-}
-
-#[test]
-#[ignore = "needs Java; run `cargo xtask test`"]
-fn queues_that_are_kept_in_a_store_move_to_heddle() {
-    let site = Site::new(&[("yarn.scheduler.configuration.store.class", "fs")]);
-    let store = format!("file://{}", site.path("queues").display());
-    write_site(
-        &site.conf.join("core-site.xml"),
-        &[("yarn.scheduler.configuration.fs.path", store)],
-    )
-    .unwrap();
-    let stock = site.stock();
-    site.yarn(&["schedulerconf -add root.b:capacity=40 -update root.default:capacity=60"]);
-    let (route, xml) = ("/ws/v1/cluster/scheduler-conf", [("Accept", "application/xml")]);
-    let saved = site.ports.site().send("GET", route, &xml, "").unwrap().body;
-    drop(stock);
-
-    std::fs::write(site.conf.join("capacity-scheduler.xml"), saved).unwrap();
-    let yarn_site = site.log("conf/yarn-site.xml").replace(">fs<", ">memory<");
-    std::fs::write(site.conf.join("yarn-site.xml"), yarn_site).unwrap();
-    let _heddle = site.serve();
-    assert!(site.output(&["queues", "--json"]).contains("root.b"));
 }

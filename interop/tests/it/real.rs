@@ -1,7 +1,7 @@
 //! A cluster of stock NodeManagers, on which either manager can be started.
 
 use std::ffi::OsStr;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 use std::{env, fs};
@@ -25,16 +25,6 @@ pub fn eventually<T>(what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
 
 pub fn items(list: &Value) -> Vec<Value> {
     list.as_array().cloned().unwrap_or_default()
-}
-
-/// Adds settings to a file such as `yarn-site.xml`. The last of a key's values counts.
-pub fn add_to_site(path: &Path, settings: &[(&str, &str)]) {
-    let mut text = fs::read_to_string(path).unwrap();
-    for (key, value) in settings {
-        let property = format!("<property><name>{key}</name><value>{value}</value></property>");
-        text.insert_str(text.rfind("</configuration>").unwrap(), &property);
-    }
-    fs::write(path, text).unwrap();
 }
 
 pub fn node_id(node: &StockNode) -> String {

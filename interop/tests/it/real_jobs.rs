@@ -9,7 +9,7 @@ use crate::real::*;
 use crate::spark::right_answer;
 use crate::spark_sharing::HOLDING_JOB;
 
-fn start_hdfs(site: &Site) -> Daemon {
+pub fn start_hdfs(site: &Site) -> Daemon {
     let any = "127.0.0.1:0".to_owned();
     let core = [
         ("fs.defaultFS", "hdfs://127.0.0.1:8020".to_owned()),

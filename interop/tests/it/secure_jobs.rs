@@ -60,15 +60,15 @@ const KINDS: [&str; 6] = [
 ];
 
 /// Two managers' settings, and all the servers that they depend on.
-struct Cluster {
-    servers: TokenServers,
-    kdc: Kdc,
-    pair: Pair,
+pub struct Cluster {
+    pub servers: TokenServers,
+    pub kdc: Kdc,
+    pub pair: Pair,
 }
 
 impl Cluster {
-    fn new() -> Cluster {
-        let pair = Pair::new(&[
+    pub fn new(more: &[(&'static str, &str)]) -> Cluster {
+        let usual = [
             ("yarn.nodemanager.resource.memory-mb", "8192"),
             ("yarn.nodemanager.aux-services", "mapreduce_shuffle"),
             ("yarn.acl.enable", "true"),
@@ -76,7 +76,8 @@ impl Cluster {
             ("yarn.scheduler.capacity.root.acl_administer_queue", "yarn"),
             ("yarn.resourcemanager.proxy-user-privileges.enabled", "true"),
             ("heddle.web.anonymous-reads", "true"),
-        ]);
+        ];
+        let mut pair = Pair::new(&[&usual, more].concat());
         let site = &pair.site;
         let kdc = Kdc::start(&site.path("kdc")).unwrap();
         let keystores = Keystores::create(site.dir.path()).unwrap();
@@ -91,8 +92,8 @@ impl Cluster {
         core.push(("fs.defaultFS", format!("hdfs://{}", TokenServers::NAME_SERVICE)));
         let core = Vec::from_iter(core.iter().map(|(key, value)| (*key, value.as_str())));
         for conf in [site.conf.clone(), pair.conf(0), pair.conf(1)] {
-            add_to_site(&conf.join("yarn-site.xml"), &core);
-            add_to_site(&conf.join("core-site.xml"), &core);
+            add_to_site(&conf.join("yarn-site.xml"), &core).unwrap();
+            add_to_site(&conf.join("core-site.xml"), &core).unwrap();
             let name_service = servers.name_service(TokenServers::NAME_SERVICE);
             write_site(&conf.join("hdfs-site.xml"), &name_service).unwrap();
             keystores.write_conf(&conf).unwrap();
@@ -103,29 +104,8 @@ impl Cluster {
                 ("yarn.timeline-service.webapp.address", &*servers.timeline().to_string());
             pair.set(number, &[kms, timeline]);
         }
+        (pair.environment, pair.jvm_options) = (kdc.env().into_iter().collect(), kdc.java_flags());
         Cluster { servers, kdc, pair }
-    }
-
-    fn heddle(&self, number: usize) -> HeddleServer {
-        let site = &self.pair.site;
-        let mut serve = site.tools.heddle().unwrap();
-        serve.envs(self.kdc.env()).args(["serve", "--conf"]).arg(self.pair.conf(number));
-        serve.arg("--data").arg(site.path(&format!("data{number}")));
-        HeddleServer::start_command(&mut serve, &site.path(&format!("heddle{number}.log"))).unwrap()
-    }
-
-    fn node(&self) -> StockNode {
-        let site = &self.pair.site;
-        let scratch = site.path("node");
-        let jvm_options = self.kdc.java_flags();
-        let options = StockOptions { jvm_options, ..StockOptions::new(&site.ports, &scratch) };
-        StockNode::start(&site.conf, &options).unwrap()
-    }
-
-    fn container_options(&self) -> String {
-        let site = &self.pair.site;
-        let usual = site.tools.container_options(&site.conf).unwrap();
-        format!("{usual} {}", self.kdc.java_flags().join(" "))
     }
 
     fn spawn_as_alice(&self, name: &'static str, command: &mut Command) -> Daemon {
@@ -134,7 +114,7 @@ impl Cluster {
     }
 
     fn spark(&self) -> Daemon {
-        let (site, options) = (&self.pair.site, self.container_options());
+        let (site, options) = (&self.pair.site, self.pair.container_options());
         let settings = [
             "spark.yarn.stagingDir=/staging".to_owned(),
             "spark.yarn.maxAppAttempts=1".to_owned(),
@@ -152,19 +132,7 @@ impl Cluster {
     }
 
     fn mapreduce(&self) -> Daemon {
-        let (site, options) = (&self.pair.site, self.container_options());
-        let mapred = [
-            ("mapreduce.framework.name", "yarn"),
-            ("mapreduce.application.classpath", "${yarn.application.classpath}"),
-            ("mapreduce.admin.map.child.java.opts", &options),
-            ("yarn.app.mapreduce.am.admin-command-opts", &options),
-            ("mapreduce.client.completion.pollinterval", "200"),
-        ];
-        write_site(&site.conf.join("mapred-site.xml"), &mapred).unwrap();
-        let jar = site.tools.jar("CopyLines", site.dir.path()).unwrap();
-        let mut client = site.tools.hadoop_java(Some(&site.conf), LogLevel::Warn).unwrap();
-        client.args(options.split(' ')).arg("org.apache.hadoop.util.RunJar").arg(jar);
-        self.spawn_as_alice("mapreduce", client.arg("CopyLines").arg(site.path("map")))
+        self.spawn_as_alice("mapreduce", self.pair.copy_lines().arg(self.pair.site.path("map")))
     }
 
     fn use_tokens(&self) -> Daemon {
@@ -197,10 +165,10 @@ fn jobs_keep_their_tokens_through_a_failover_and_lose_them_at_the_end() {
     if !is_isolated() {
         return;
     }
-    let mut cluster = Cluster::new();
-    let mut active = cluster.heddle(0);
+    let mut cluster = Cluster::new(&[]);
+    let mut active = cluster.pair.heddle(0);
     cluster.pair.await_role(0, "ACTIVE");
-    let (_standby, _node) = (cluster.heddle(1), cluster.node());
+    let (_standby, _node) = (cluster.pair.heddle(1), cluster.pair.node());
     cluster.servers.await_start().unwrap();
     let site = &cluster.pair.site;
 

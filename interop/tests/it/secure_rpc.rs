@@ -7,7 +7,7 @@ use std::net::TcpStream;
 use heddle_gss::Initiator;
 use heddle_interop::*;
 use heddle_model::{Ask, LaunchContext, Master, Protection, RequestKey, Resources, Submission};
-use heddle_wire::convert::Wire;
+use heddle_wire::convert::encode_submission;
 use heddle_wire::proto::*;
 use heddle_wire::{Client, KerberosLogin, Login, Message, ServerPrincipal};
 
@@ -203,7 +203,7 @@ fn a_stock_node_runs_an_am_and_the_commands_task() {
     let new = runtime.block_on(alice.call(&GetNewApplicationRequestProto {})).unwrap();
     let id = new.application_id.unwrap().try_into().unwrap();
     let submission = Submission { keeps_containers: true, ..Submission::new(id, master) };
-    let application_submission_context = Some(submission.to_proto(&Default::default()));
+    let application_submission_context = Some(encode_submission(&submission, &Default::default()));
     let submit = SubmitApplicationRequestProto { application_submission_context };
     runtime.block_on(alice.call(&submit)).unwrap();
     let request = GetApplicationReportRequestProto { application_id: Some(id.into()) };

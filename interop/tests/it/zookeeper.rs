@@ -1,8 +1,10 @@
 //! A ZooKeeper server, a link to it that can be cut, and a site with two managers.
 
+use std::ffi::OsString;
 use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::path::PathBuf;
+use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::{fs, thread};
@@ -19,6 +21,9 @@ pub struct Pair {
     /// While it is set, nothing passes between the first manager and ZooKeeper.
     pub is_cut: Arc<AtomicBool>,
     pub zookeeper: ZooKeeper,
+    /// What Heddle and the JVMs need beyond the usual, as for Kerberos.
+    pub environment: Vec<(&'static str, OsString)>,
+    pub jvm_options: Vec<String>,
     zookeeper_home: Option<TempDir>,
 }
 
@@ -95,7 +100,8 @@ impl Pair {
             write_site(&conf.join("core-site.xml"), &[&addresses[..], &[id]].concat()).unwrap();
         }
 
-        Pair { site, ports, is_cut, zookeeper, zookeeper_home: None }
+        let (environment, jvm_options) = Default::default();
+        Pair { site, ports, is_cut, zookeeper, environment, jvm_options, zookeeper_home: None }
     }
 
     pub fn quorum(&self) -> String {
@@ -104,31 +110,66 @@ impl Pair {
 
     /// Adds settings to one manager's `yarn-site.xml`.
     pub fn set(&self, number: usize, settings: &[(&str, &str)]) {
-        add_to_site(&self.conf(number).join("yarn-site.xml"), settings);
+        add_to_site(&self.conf(number).join("yarn-site.xml"), settings).unwrap();
     }
 
     pub fn conf(&self, number: usize) -> PathBuf {
         self.site.path(&format!("conf{number}"))
     }
 
+    pub fn data(&self, number: usize) -> PathBuf {
+        self.site.path(&format!("data{number}"))
+    }
+
     pub fn heddle(&self, number: usize) -> HeddleServer {
-        let (data, log) = (
-            self.site.path(&format!("data{number}")),
-            self.site.path(&format!("heddle{number}.log")),
-        );
-        HeddleServer::start(
-            [PathBuf::from("--conf"), self.conf(number), "--data".into(), data],
-            &log,
-        )
-        .unwrap()
+        self.heddle_with(number, &[])
+    }
+
+    pub fn heddle_with(&self, number: usize, flags: &[&str]) -> HeddleServer {
+        let mut serve = self.site.tools.heddle().unwrap();
+        serve.envs(self.environment.clone()).arg("serve").args(flags);
+        serve.arg("--conf").arg(self.conf(number)).arg("--data").arg(self.data(number));
+        HeddleServer::start_command(&mut serve, &self.site.path(&format!("heddle{number}.log")))
+            .unwrap()
     }
 
     pub fn stock(&self, number: usize) -> StockManager {
-        StockManager::start_in_any_role(
-            &self.conf(number),
-            &StockOptions::new(&self.ports[number], &self.site.path("rm")),
-        )
-        .unwrap()
+        let (scratch, jvm_options) = (self.site.path("rm"), self.jvm_options.clone());
+        let options =
+            StockOptions { jvm_options, ..StockOptions::new(&self.ports[number], &scratch) };
+        StockManager::start_in_any_role(&self.conf(number), &options).unwrap()
+    }
+
+    pub fn node(&self) -> StockNode {
+        let (scratch, jvm_options) = (self.site.path("node"), self.jvm_options.clone());
+        let options = StockOptions { jvm_options, ..StockOptions::new(&self.site.ports, &scratch) };
+        StockNode::start(&self.site.conf, &options).unwrap()
+    }
+
+    pub fn container_options(&self) -> String {
+        let usual = self.site.tools.container_options(&self.site.conf).unwrap();
+        [&[usual], &self.jvm_options[..]].concat().join(" ")
+    }
+
+    /// The client of the MapReduce job `CopyLines`. Add its arguments.
+    pub fn copy_lines(&self) -> Command {
+        let (site, options) = (&self.site, self.container_options());
+        let mapred = [
+            ("mapreduce.framework.name", "yarn"),
+            ("mapreduce.application.classpath", "${yarn.application.classpath}"),
+            ("mapreduce.admin.map.child.java.opts", &options),
+            ("yarn.app.mapreduce.am.admin-command-opts", &options),
+            ("mapreduce.client.completion.pollinterval", "200"),
+        ];
+        write_site(&site.conf.join("mapred-site.xml"), &mapred).unwrap();
+        let jar = site.tools.jar("CopyLines", site.dir.path()).unwrap();
+        let mut client = site.tools.hadoop_java(Some(&site.conf), LogLevel::Warn).unwrap();
+        client
+            .args(options.split(' '))
+            .arg("org.apache.hadoop.util.RunJar")
+            .arg(jar)
+            .arg("CopyLines");
+        client
     }
 
     pub fn role(&self, number: usize) -> Option<String> {

@@ -38,7 +38,7 @@ fn on_disk(path: &Path) -> Result<Arc<[u8]>, EditError> {
     }
 }
 
-fn usable<T>(loaded: Loaded<T>) -> Result<T, EditError> {
+pub(super) fn usable<T>(loaded: Loaded<T>) -> Result<T, EditError> {
     loaded.into_result().map(|(value, _)| value).map_err(EditError::Invalid)
 }
 
@@ -101,6 +101,11 @@ impl Draft {
     /// The draft that would put back the files as they were found.
     pub fn reversed(&self) -> Draft {
         Draft { found: self.files.clone(), files: self.found.clone(), ..self.clone() }
+    }
+
+    /// A draft whose changes are those that are made from here on.
+    pub fn as_start(&self) -> Draft {
+        Draft { found: self.files.clone(), ..self.clone() }
     }
 
     pub fn declared(&self) -> Result<Declared, EditError> {

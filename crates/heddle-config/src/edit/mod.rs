@@ -15,6 +15,7 @@ mod rules;
 mod site;
 mod splice;
 mod staged;
+mod stored_queues;
 mod switch;
 
 use std::collections::BTreeMap;
@@ -28,6 +29,7 @@ pub use error::EditError;
 pub use limits::is_editable_key;
 pub use rules::{RULES, Rule};
 pub use staged::{Staged, remove_leftovers};
+pub use stored_queues::StoredQueues;
 pub use switch::FIRST_TIMEOUT;
 
 /// Settings as they are written, by name.

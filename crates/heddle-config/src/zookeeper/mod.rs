@@ -3,6 +3,7 @@
 mod jaas;
 mod java_options;
 mod login;
+pub(crate) mod settings;
 
 use std::path::PathBuf;
 

@@ -21,11 +21,11 @@ fn each_manager_has_its_addresses_and_the_old_keys_win() {
     let [client, web] = [&failover.managers[1].1.client, &failover.managers[1].1.web]
         .map(|at| at.value.to_string());
     assert_eq!(
-        [client, web, failover.quorum, failover.election_path],
+        [client, web, failover.zookeeper.quorum.clone(), failover.election_path],
         ["h3:1", "h2:8088", "old:2181", "/yarn-leader-election/c"]
     );
-    assert_eq!(failover.grants, [["digest", "ana:hash", "rwc"]]);
-    assert_eq!(failover.logins, [("digest".to_owned(), "ana:pw".to_owned())]);
+    assert_eq!(failover.zookeeper.grants(), [["digest", "ana:hash", "rwc"]]);
+    assert_eq!(failover.zookeeper.logins, [("digest".to_owned(), "ana:pw".to_owned())]);
 }
 
 #[test]
@@ -36,7 +36,6 @@ fn what_is_missing_or_unsafe_is_named() {
         ("yarn.resourcemanager.cluster-id=", "cluster-id is not set"),
         ("hadoop.zk.address=", "hadoop.zk.address is not set"),
         ("yarn.resourcemanager.ha.id=z", "does not list"),
-        ("yarn.resourcemanager.ha.automatic-failover.enabled=false", "two managers"),
         ("hadoop.zk.acl=world", "SCHEME:ID:RIGHTS"),
         ("hadoop.zk.auth=@absent", "cannot be read"),
         ("hadoop.zk.kerberos.keytab=/etc/rm.keytab", "hadoop.zk.kerberos.principal is not"),
@@ -66,7 +65,8 @@ fn the_state_gets_the_first_acl_that_keeps_strangers_out() {
         (format!("{login} hadoop.zk.acl=auth::rwcda {ROOT}=ip:127.0.0.1:rwcda"), "auth ip auth"),
     ] {
         let failover = load(&more).into_result().unwrap().0.failover.unwrap();
-        let acls = [&failover.grants, failover.root_grants("a"), failover.state_grants("a")];
+        let (state, root) = (failover.state_grants("a"), failover.root_grants("a"));
+        let acls = [&failover.zookeeper.grants(), root.unwrap_or(&state), &state];
         assert_eq!(acls.map(|acl| acl[0][0].as_str()).join(" "), schemes, "{more}");
     }
 }
@@ -76,9 +76,11 @@ fn logins_from_a_provider_close_the_state_as_those_in_the_xml_do() {
     let mut failover = load("").into_result().unwrap().0.failover.unwrap();
     let secret = |text: &str| heddle_config::Secret::new(text);
     for bad in ["digest:ana:pw, no-scheme", "@/absent"] {
-        assert!(!failover.set_logins(&secret(bad)).unwrap_err().to_string().contains("pw"));
+        assert!(
+            !failover.zookeeper.set_logins(&secret(bad)).unwrap_err().to_string().contains("pw")
+        );
     }
-    failover.set_logins(&secret("digest:ana:pw\n")).unwrap();
-    assert_eq!(failover.logins, [("digest".to_owned(), "ana:pw".to_owned())]);
+    failover.zookeeper.set_logins(&secret("digest:ana:pw\n")).unwrap();
+    assert_eq!(failover.zookeeper.logins, [("digest".to_owned(), "ana:pw".to_owned())]);
     assert_eq!(failover.state_grants("a"), [["auth", "", "rwcda"]]);
 }

@@ -84,7 +84,7 @@ const CANNOT_SERVE: &[Row] = &[
     ("hadoop.http.header.Strict-Transport-Security=max-age=1", "would not send"),
     ("yarn.webapp.custom.webservice.class=x.Rest", "x.Rest"),
     ("yarn.resourcemanager.webapp.rest-csrf.enabled=true|yarn.resourcemanager.webapp.rest-csrf.methods-to-ignore=HEAD", "lacks GET"),
-    ("yarn.scheduler.configuration.store.class=zk", "scheduler-conf"),
+    ("yarn.scheduler.configuration.store.class=leveldb", "scheduler-conf"),
     ("yarn.scheduler.configuration.store.class=memory|yarn.scheduler.configuration.mutation.acl-policy.class=x.Policy", "x.Policy"),
     ("yarn.resourcemanager.configuration.provider-class=x.Provider", "'/yarn/conf/*'"),
     ("yarn.resourcemanager.nodemanager.minimum.version=3.3.0", "nodes' versions"),
@@ -124,7 +124,6 @@ const IGNORED_MISTAKES: &[Row] = &[
 #[rustfmt::skip]
 const NOT_IMPLEMENTED: &[Row] = &[
     ("ordering-policy.priority-utilization.underutilized-preemption.enabled=true", "no ground for preemption"),
-    ("yarn.node-labels.fs-store.root-dir=/labels", "heddle import-labels"),
     ("hadoop.security.group.mapping=x.Ldap", "x.Ldap"),
 ];
 

@@ -20,14 +20,6 @@ use crate::timers::Timer;
 /// Failures that are not the application's fault are retried without end.
 const PAST_ATTEMPTS_KEPT: usize = 100;
 
-/// An AM that ends with one of these does not count against the limit on attempts.
-const BLAMELESS_EXITS: [ExitStatus; 4] = [
-    ExitStatus::ABORTED,
-    ExitStatus::DISKS_FAILED,
-    ExitStatus::PREEMPTED,
-    ExitStatus::KILLED_BY_MANAGER,
-];
-
 impl LiveApp {
     pub fn attempt_id(&self) -> AttemptId {
         self.attempt.id
@@ -112,7 +104,7 @@ impl LiveApp {
         let why = format!(
             "its AM, in {id}, exited with status {exit} before it had finished. {diagnostics}"
         );
-        self.fail_attempt(!BLAMELESS_EXITS.contains(&exit), &why, nodes, cx)
+        self.fail_attempt(!exit.is_blameless(), &why, nodes, cx)
     }
 
     /// Fails the attempt as a client asks. If it was the last, the report keeps its progress.

@@ -39,6 +39,7 @@ pub(crate) use containers::ContainerEnd;
 pub use launch::LaunchError;
 pub(crate) use live::{LiveApp, Step};
 pub use master::MasterReply;
+pub(crate) use recovery::Recovered;
 
 use crate::context::Context;
 use crate::nodes::Nodes;

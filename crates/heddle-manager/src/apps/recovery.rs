@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use heddle_model::{
-    AppInfo, AppRecord, AppStatus, AttemptId, ContainerCounts, ContainerId, ExitStatus,
-    FinishedContainer, Location, Master, Moment, RunningContainer, Submission, UsageRecord,
+    AppInfo, AppRecord, AttemptId, Caller, ContainerCounts, ContainerId, ExitStatus,
+    FinishedContainer, GroupName, Location, Master, Moment, RunningContainer, Submission,
+    UsageRecord,
 };
-use heddle_scheduler::{ContainerState, NodeKey};
+use heddle_scheduler::{Accepted, ContainerState, NodeKey};
 
 use super::app::{EndedApp, Retained};
 use super::attempt::{Attempt, Stage};
@@ -26,13 +27,20 @@ pub(super) const NOT_IN_BACKUP: &str = "The application was killed, as the manag
     restored from a backup that names no AM of it which is still running. It may have run or been \
     killed since the backup was made; submit it again if it is still wanted.";
 
+/// All that a new manager knows of one application.
+pub(crate) struct Recovered {
+    pub record: AppRecord,
+    pub submission: Option<Arc<Submission>>,
+    pub usage: Option<UsageRecord>,
+    /// The owner's groups, if they have been looked up.
+    pub groups: Arc<[GroupName]>,
+}
+
 impl Apps {
     /// Takes back a stored application. The earlier manager may have run until `horizon`.
     pub fn restore(
         &mut self,
-        record: AppRecord,
-        submission: Option<Arc<Submission>>,
-        usage: Option<UsageRecord>,
+        Recovered { record, submission, usage, groups }: Recovered,
         horizon: Moment,
         nodes: &mut Nodes,
         cx: &mut Context,
@@ -59,25 +67,32 @@ impl Apps {
             return Ok(());
         }
         let Some(submission) = submission.filter(|_| !retained.past_attempts.is_empty()) else {
-            let why = "its submission no longer suits the cluster's resource types";
+            let why = "its submission has a reservation, or a resource type that the cluster lacks";
             return self.give_up(info, retained, why.to_owned(), cx);
         };
-        let report = info.clone().into_report(AppStatus::default());
-        let (key, queue) = match cx.scheduler.restore_app(&report) {
-            Ok(placed) => placed,
-            Err(why) => return self.give_up(info, retained, why.to_string(), cx),
-        };
+        let owner = Caller { groups, ..Caller::without_groups(info.user.clone()) };
+        let Accepted { key, queue, master, .. } =
+            match cx.scheduler.restore_app(&info, &submission, &owner) {
+                Ok(accepted) => accepted,
+                Err(why) => return self.give_up(info, retained, why.to_string(), cx),
+            };
 
         let mut submission = Arc::unwrap_or_clone(submission);
         if let Master::Managed { asks, .. } = &mut submission.master {
+            // Hadoop's manager does not store the AM's label apart from its asks.
+            let whole = master.iter().find(|ask| ask.location == Location::Any);
+            let asked = whole.and_then(|ask| ask.label.clone()).unwrap_or_default();
+            let label = info.master_label.get_or_insert(asked);
+            *asks = master;
             for ask in asks {
-                ask.label = info.master_label.clone().filter(|_| ask.location == Location::Any);
+                ask.label = (ask.location == Location::Any).then(|| label.clone());
             }
         }
-        if record.is_from_backup || info.queue.path() != Some(&queue) {
-            info.queue = queue.into();
+        let has_moved = info.queue.as_str().contains('.') && info.queue.path() != Some(&queue);
+        if record.is_from_backup || has_moved {
             cx.writes.save_app(info.id);
         }
+        info.queue = queue.into();
         let last = retained.past_attempts.pop_back().expect("it has an attempt");
         let live = self.add_live(LiveApp {
             attempt: Attempt {
@@ -137,6 +152,22 @@ impl LiveApp {
         }
     }
 
+    /// Ends an application whose last attempt has failed, if Hadoop's manager had not yet done so.
+    pub fn check_attempts_left(&mut self, cx: &Context) -> Step {
+        let is_recent = |failed: &&Moment| {
+            self.failure_window.is_none_or(|window| cx.now().since(**failed) <= window)
+        };
+        let limit = self.max_attempts;
+        if self.attempt.master_site.is_some()
+            || self.failures.iter().filter(is_recent).count() < limit as usize
+        {
+            return GOES_ON;
+        }
+        Step::Break(Outcome::failed(format!(
+            "The application failed and has no attempt left of {limit}."
+        )))
+    }
+
     /// Whether an earlier manager made this container for work that goes on, and this is the first
     /// that is heard of it.
     fn claim(&mut self, id: ContainerId, cx: &Context) -> bool {
@@ -147,7 +178,7 @@ impl LiveApp {
             && id.attempt.number < attempt.id.number
             && past_masters.all(|site| site.id != id);
         let has_begun = !matches!(attempt.stage, Stage::Scheduled);
-        id.number < cx.first_container() - 1
+        id.epoch() != ContainerId { number: cx.first_container(), ..id }.epoch()
             && (is_kept || (id.attempt == attempt.id && has_begun))
             && Arc::make_mut(&mut attempt.recovered).insert(id.number)
     }

@@ -12,15 +12,32 @@ pub(crate) struct Awaited {
     records: BTreeMap<NodeId, NodeRecord>,
     /// The AMs of recovered attempts, by the node that has yet to say whether it runs them.
     masters: BTreeMap<NodeId, Vec<ContainerId>>,
+    /// How many nodes are stored as registered.
+    count: Option<u32>,
 }
 
 impl Awaited {
     /// Keeps the stored records for one expiry interval of nodes.
-    pub fn restore(&mut self, records: BTreeMap<NodeId, NodeRecord>, cx: &mut Context) {
+    pub fn restore(
+        &mut self,
+        records: BTreeMap<NodeId, NodeRecord>,
+        count: Option<u32>,
+        cx: &mut Context,
+    ) {
         if !records.is_empty() {
             cx.arm_after(Timer::AwaitedNodes, cx.settings().node_expiry.value);
         }
-        self.records = records;
+        (self.records, self.count) = (records, count);
+    }
+
+    /// Whether as many nodes have registered as the earlier manager had, with those of all its AMs.
+    pub fn are_all_back(&self, registered: u32) -> bool {
+        self.masters.is_empty() && self.count.is_some_and(|count| registered >= count)
+    }
+
+    /// Returns true if this is not the count that is stored, and so must be.
+    pub fn note_count(&mut self, registered: u32) -> bool {
+        self.count.replace(registered) != Some(registered)
     }
 
     pub(super) fn record_of(&self, id: &NodeId) -> Option<&NodeRecord> {

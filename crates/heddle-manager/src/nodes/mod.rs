@@ -84,6 +84,11 @@ impl Nodes {
         self.registered.values()
     }
 
+    /// How many are registered.
+    pub fn count(&self) -> u32 {
+        self.keys.len() as u32
+    }
+
     pub fn keys_where(&self, test: impl Fn(&Node) -> bool) -> Vec<NodeKey> {
         self.iter().filter(|node| test(node)).map(Node::key).collect()
     }

@@ -45,6 +45,10 @@ impl Manager {
         }
         if due.checkpoint || !due.apps.is_empty() {
             changes.extend(self.apps.take_usage(&due.apps, due.checkpoint, &mut self.cx));
+            let count = self.nodes.count();
+            if !self.cx.scheduler.awaits_nodes() && self.nodes.awaited.note_count(count) {
+                changes.push(Change::NodeCount(count));
+            }
         }
         for id in due.apps {
             let record = self.apps.get(id).map(|app| app.to_record(&self.cx));

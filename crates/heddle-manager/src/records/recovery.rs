@@ -11,6 +11,7 @@ use heddle_scheduler::NodeKey;
 
 use super::{CHECKPOINT_INTERVAL, WriteQueue};
 use crate::Manager;
+use crate::apps::Recovered;
 
 /// Why a manager must not start on its records.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -47,11 +48,12 @@ impl Manager {
         mut records: Records,
         date: Timestamp,
     ) -> Result<Manager, RecoveryError> {
-        let term = records.last_term.map_or(Term::first(date), |last| last.next(date));
+        let mut term = records.last_term.map_or(Term::first(date), |last| last.next(date));
+        term.epoch = term.epoch.max(settings.epochs.base);
         let (clock, recovers_apps) = (resume_clock(records.clock, date), settings.recovers_apps);
         let mut stale = leftovers(&records);
         let first_container = if recovers_apps {
-            ContainerId::first_number(term.epoch)
+            ContainerId::first_number(settings.epochs.in_ids(term.epoch))
         } else {
             stale.extend(std::mem::take(&mut records.apps).into_keys());
             1
@@ -59,7 +61,7 @@ impl Manager {
         let mut manager = Manager::for_term(settings, term, clock, first_container);
         let Manager { apps, nodes, cx, .. } = &mut manager;
         cx.writes = WriteQueue::new(recovers_apps, stale);
-        nodes.awaited.restore(records.nodes, cx);
+        nodes.awaited.restore(records.nodes, records.node_count, cx);
 
         let has_labels = cx.settings().label_source != LabelSource::Disabled;
         if has_labels {
@@ -81,7 +83,11 @@ impl Manager {
         for app in stored {
             let id = app.info.id;
             let (submission, usage) = (records.submissions.remove(&id), records.usage.remove(&id));
-            apps.restore(app, submission, usage, horizon, nodes, cx)?;
+            let groups = records.groups.get(&app.info.user).cloned().unwrap_or_default();
+            apps.restore(Recovered { record: app, submission, usage, groups }, horizon, nodes, cx)?;
+        }
+        for key in Vec::from_iter(manager.apps.all_live_mut().map(|app| app.key())) {
+            manager.run_rule(key, |app, _, cx| app.check_attempts_left(cx));
         }
         manager.checkpoint();
         Ok(manager)
@@ -115,6 +121,9 @@ impl Manager {
             }
         }
         self.lose_masters(&node.id);
+        if self.nodes.awaited.are_all_back(self.nodes.count()) {
+            self.cx.scheduler.stop_awaiting_nodes();
+        }
     }
 
     /// Fails, without blame, the attempts whose AMs were on a node and have not been reported.

@@ -30,11 +30,15 @@ fn register_again(cluster: &mut Cluster, am: AttemptId) {
 }
 
 #[test]
-fn work_goes_on_and_nothing_is_allocated_until_the_nodes_have_had_their_time() {
+fn work_goes_on_and_nothing_is_allocated_until_the_nodes_are_back() {
     let (mut cluster, am, tasks) = running_job();
+    let (late, empty) = (node("late"), Node { size: gib(1), ..Node::default() });
+    cluster.nodes.insert(late.clone(), empty);
+    cluster.register(&late, Rack::UNMAPPED);
     cluster.manager.move_app(am.app, "b", &user("ana")).unwrap();
     cluster.settle();
     cluster.crash(two_queues());
+    let empty = cluster.nodes.remove(&late).unwrap();
     cluster.exit(tasks[0].id, ExitStatus::SUCCESS);
     cluster.rejoin();
     register_again(&mut cluster, am);
@@ -47,7 +51,9 @@ fn work_goes_on_and_nothing_is_allocated_until_the_nodes_have_had_their_time() {
         (Some(am), "root.b", 2)
     );
     assert!(cluster.manager.waits(am.app)[0].contains("scheduling-wait-ms"));
-    cluster.run_for(11);
+    cluster.nodes.insert(late.clone(), empty);
+    cluster.register(&late, Rack::UNMAPPED);
+    cluster.settle();
     let new: Vec<_> = cluster
         .poll(am)
         .granted

@@ -43,9 +43,7 @@ fn a_start_with_the_date_a_day_ahead_does_not_hold_up_later_ones() {
         assert_eq!(cluster.report(ids[ids.len() - 1]).submitted, Timestamp(date));
     }
     assert!(ids.is_sorted_by(|a, b| a < b));
-    cluster.allocate(am, asks(1, 1));
-    cluster.run_for(11);
-    assert_eq!(cluster.poll(am).granted.len(), 1);
+    assert_eq!(cluster.allocate(am, asks(1, 1)).granted.len(), 1);
 }
 
 #[test]

@@ -40,6 +40,8 @@ pub struct Submission {
     pub log_context: Option<LogContext>,
     pub view_acl: Acl,
     pub modify_acl: Acl,
+    /// The fields of its message that Heddle does not know, which another manager may need.
+    pub unknown_fields: Arc<[u8]>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -86,6 +88,7 @@ impl Submission {
             log_context: None,
             view_acl: Acl::nobody(),
             modify_acl: Acl::nobody(),
+            unknown_fields: Arc::default(),
         }
     }
 }

@@ -194,6 +194,12 @@ impl ExitStatus {
     pub const KILLED_BY_MASTER: ExitStatus = ExitStatus(-105);
     pub const KILLED_BY_MANAGER: ExitStatus = ExitStatus(-106);
     pub const KILLED_AFTER_APP: ExitStatus = ExitStatus(-107);
+
+    /// An AM that ends so does not count against the limit on attempts.
+    pub fn is_blameless(self) -> bool {
+        [Self::ABORTED, Self::DISKS_FAILED, Self::PREEMPTED, Self::KILLED_BY_MANAGER]
+            .contains(&self)
+    }
 }
 
 impl fmt::Display for ExitStatus {

@@ -8,7 +8,10 @@ use std::sync::Arc;
 pub use app::{AppInfo, AppRecord, AppStatus, AttemptRecord};
 
 use crate::settings::DrainTime;
-use crate::{AppId, Clock, Label, LabelInfo, Moment, NodeId, Resources, Submission, Timestamp};
+use crate::{
+    AppId, Clock, GroupName, Label, LabelInfo, Moment, NodeId, Resources, Submission, Timestamp,
+    UserName,
+};
 
 /// One start of a manager on a store. No two share either number, which keeps the ids of containers
 /// and of applications apart.
@@ -29,6 +32,31 @@ impl Term {
         Term {
             epoch: self.epoch.saturating_add(1),
             cluster_timestamp: date.0.max(self.cluster_timestamp.saturating_add(1)),
+        }
+    }
+}
+
+/// Which epochs containers' ids may have. The clusters of a federation each keep to their own.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Epochs {
+    pub base: u64,
+    /// How many there are, after which they repeat. With 0 they never do.
+    pub range: u64,
+}
+
+impl Epochs {
+    /// The epoch in the ids of a term. The term's own never repeats.
+    pub fn in_ids(self, epoch: u64) -> u64 {
+        let past_base = epoch.saturating_sub(self.base);
+        self.base + past_base.checked_rem(self.range).unwrap_or(past_base)
+    }
+
+    /// The first epoch from `least` on that ids show as `shown`, or as a later one that is unused.
+    pub fn first_shown_as(self, shown: u64, least: u64) -> u64 {
+        let least = least.max(self.base);
+        match self.range {
+            0 => shown.max(least),
+            range => least + (self.in_ids(shown) + range - self.in_ids(least)) % range,
         }
     }
 }
@@ -82,6 +110,8 @@ pub enum Change {
     /// Port 0 stands for every node of the host.
     NodeLabel(NodeId, Option<Label>),
     Node(NodeId, Option<NodeRecord>),
+    /// How many nodes are registered. A new manager waits no longer once so many are back.
+    NodeCount(u32),
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -95,6 +125,9 @@ pub struct Records {
     pub labels: Option<Vec<LabelInfo>>,
     pub node_labels: BTreeMap<NodeId, Label>,
     pub nodes: BTreeMap<NodeId, NodeRecord>,
+    pub node_count: Option<u32>,
+    /// The groups of owners whose applications must be placed again. They are looked up, not stored.
+    pub groups: BTreeMap<UserName, Arc<[GroupName]>>,
 }
 
 impl Records {
@@ -114,6 +147,24 @@ impl Records {
             Change::Labels(labels) => self.labels = Some(labels),
             Change::NodeLabel(node, label) => set(&mut self.node_labels, node, label),
             Change::Node(node, record) => set(&mut self.nodes, node, record),
+            Change::NodeCount(count) => self.node_count = Some(count),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn epochs_go_round_in_their_range_and_a_term_never_goes_back() {
+        let epochs = Epochs { base: 100, range: 3 };
+        assert_eq!(
+            [0, 100, 102, 103, 107].map(|epoch| epochs.in_ids(epoch)),
+            [100, 100, 102, 100, 101]
+        );
+        assert_eq!([100, 101, 102].map(|shown| epochs.first_shown_as(shown, 104)), [106, 104, 105]);
+        let endless = Epochs { base: 100, range: 0 };
+        assert_eq!([5, 150].map(|shown| endless.first_shown_as(shown, 7)), [100, 150]);
     }
 }

@@ -37,6 +37,7 @@ pub struct ManagerSettings {
     pub filters_listings: bool,
     /// Whether applications are stored, to go on after a restart.
     pub recovers_apps: bool,
+    pub epochs: crate::Epochs,
     /// Whether a stored application whose queue has gone stops the start. Otherwise it is killed.
     pub fail_fast: Setting<bool>,
     pub scheduler: SchedulerSettings,
@@ -75,6 +76,7 @@ impl Default for ManagerSettings {
             announces_growth: false,
             filters_listings: false,
             recovers_apps: true,
+            epochs: Default::default(),
             fail_fast: Setting::unset("yarn.scheduler.capacity.application.fail-fast", false),
             scheduler: SchedulerSettings::default(),
         }

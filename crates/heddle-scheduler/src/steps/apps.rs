@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use heddle_model::{
-    AppId, AppReport, Ask, Caller, Label, Location, QueuePath, Refusal, RefusalKind, Submission,
+    AppId, AppInfo, Ask, Caller, Label, Location, QueuePath, Refusal, RefusalKind, Submission,
     UserName,
 };
 
@@ -85,12 +85,31 @@ impl Scheduler {
 
     /// Takes back an application that an earlier manager had accepted, with no attempt yet. No ACL or
     /// limit applies again. The error says what has become of its queue.
-    pub fn restore_app(&mut self, app: &AppReport) -> Result<(AppKey, QueuePath), QueueError> {
-        let policy = self.cluster.policy;
-        let leaf = self.make_queues(policy.place_again(&self.cluster, app.queue.as_str())?);
+    pub fn restore_app(
+        &mut self,
+        app: &AppInfo,
+        submission: &Submission,
+        owner: &Caller,
+    ) -> Result<Accepted, QueueError> {
+        let (cluster, policy, name) = (&self.cluster, self.cluster.policy, app.queue.as_str());
+        // Hadoop stores a leaf's name alone if the submission had that, whichever parent the rules chose.
+        let by_rules = (!name.contains('.')).then(|| policy.place(cluster, submission, owner).ok());
+        let has_name =
+            |to: &Destination| to.settings(cluster).path.name().eq_ignore_ascii_case(name);
+        let by_rules = by_rules.flatten().map(|(to, _)| to).filter(has_name);
+        let to = by_rules.map_or_else(|| policy.place_again(cluster, name), Ok)?;
+        let master = match &submission.master {
+            heddle_model::Master::Unmanaged => Vec::new(),
+            heddle_model::Master::Managed { asks, .. } => {
+                let sized = AskRules::new(cluster, to.settings(cluster)).master_asks(submission);
+                sized.unwrap_or_else(|_| asks.clone())
+            }
+        };
+        let leaf = self.make_queues(to);
         let priority = if policy.has_priorities() { app.priority } else { 0 };
         let key = self.insert_app(app.id, leaf, &app.user, priority, app.label.clone());
-        Ok((key, self.cluster.queues[leaf].path().clone()))
+        let queue = self.cluster.queues[leaf].path().clone();
+        Ok(Accepted { key, queue, placed_by: None, priority, lifetime: None, master })
     }
 
     /// Whether `fail-fast` stops a start at which [`Scheduler::restore_app`] has failed.

@@ -90,6 +90,17 @@ impl Scheduler {
         self.cluster.phase = Phase::Recovering(until);
     }
 
+    pub fn awaits_nodes(&self) -> bool {
+        self.cluster.is_recovering()
+    }
+
+    /// Ends [`Scheduler::await_nodes`] before its time.
+    pub fn stop_awaiting_nodes(&mut self) {
+        if self.cluster.is_recovering() {
+            self.cluster.phase = Phase::Starting;
+        }
+    }
+
     /// From now on no container may be larger than the largest node.
     pub fn end_startup(&mut self) {
         self.cluster.phase = Phase::Running;

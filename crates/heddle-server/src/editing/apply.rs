@@ -220,7 +220,7 @@ impl Shared {
         match off_thread(move || source.reload(Files::All)).await {
             Ok((config, source, _)) => {
                 self.edit_directory(|old| *old = Directory::new(&config));
-                *conf = source;
+                self.set_conf(conf, source);
             }
             Err(error) => {
                 tracing::error!("the files were changed again at once: {}", error.message)

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use heddle_config::Config;
-use heddle_config::edit::{Draft, FileChange, remove_leftovers};
+use heddle_config::edit::{Draft, FileChange, StoredQueues, remove_leftovers};
 use heddle_model::{Timestamp, UserName};
 use heddle_store::LARGEST_VALUE;
 use heddle_wire::RemoteError;
@@ -22,6 +22,7 @@ impl Editing {
     /// It fails if the term would start on older queues than were acknowledged.
     pub(crate) fn resume(
         mut history: History,
+        of_hadoop: Option<StoredQueues>,
         config: &mut Config,
         conf: &mut ConfSource,
     ) -> Result<(Editing, Vec<Entry>), StopReason> {
@@ -34,8 +35,16 @@ impl Editing {
         let seen_by = |id: &String| (id.clone(), history.seen.get(id).copied().unwrap_or_default());
         history.seen = ids.map(seen_by).collect();
 
-        let (unseen, latest, mut entries) =
-            (history.unseen_by(&own_id), history.latest(), Vec::new());
+        let mut entries = Vec::new();
+        if let Some(revision) = of_hadoop
+            .map(|stored| revision_to(&stored, &history, &own_id, conf))
+            .transpose()?
+            .flatten()
+        {
+            entries.push(Entry::Revision(revision.number, Some(revision.clone())));
+            history.revisions.insert(revision.number, revision);
+        }
+        let (unseen, latest) = (history.unseen_by(&own_id), history.latest());
         if !unseen.is_empty() {
             let lacking = |why: ConfError| {
                 StopReason::Fault(format!(
@@ -106,6 +115,50 @@ fn add(history: &mut History, revision: Arc<Revision>, own_id: &str) -> Vec<Entr
     let mut entries = vec![Entry::Revision(revision.number, Some(revision.clone()))];
     entries.extend(history.add(revision, own_id));
     entries
+}
+
+/// The files, with the `unseen` revisions and then with the queues that Hadoop's manager has stored.
+pub(crate) fn with_stored_queues(
+    unseen: &[Arc<Revision>],
+    conf: &ConfSource,
+    stored: &StoredQueues,
+) -> Result<(Draft, Config), StopReason> {
+    let draft = || {
+        let mut draft = merged(unseen, conf)?.as_start();
+        draft.take_stored(stored)?;
+        let (config, _) = draft.load().into_result()?;
+        Ok((draft, config))
+    };
+    draft().map_err(|why: ConfError| {
+        StopReason::Fault(format!(
+            "the queues that Hadoop's manager has stored cannot be put in force: {why}"
+        ))
+    })
+}
+
+/// The revision that gives the files what Hadoop's manager has changed in its store, if it has.
+fn revision_to(
+    stored: &StoredQueues,
+    history: &History,
+    own_id: &str,
+    conf: &ConfSource,
+) -> Result<Option<Arc<Revision>>, StopReason> {
+    let (draft, _) = with_stored_queues(&history.unseen_by(own_id), conf, stored)?;
+    let revision = Revision {
+        number: history.latest() + 1,
+        time: Timestamp::from(SystemTime::now()).0,
+        user: conf.environment.user.clone(),
+        summary: vec!["Take the queues that Hadoop's manager has stored".to_owned()],
+        changes: draft.changes().map_err(|why| StopReason::Fault(why.to_string()))?,
+    };
+    if revision.to_bytes().len() > LARGEST_VALUE {
+        return Err(StopReason::Fault(
+            "the queues that Hadoop's manager has stored differ too much from the files; save its \
+             /ws/v1/cluster/scheduler-conf as capacity-scheduler.xml"
+                .to_owned(),
+        ));
+    }
+    Ok((!revision.changes.is_empty()).then(|| revision.into()))
 }
 
 fn listed(revisions: &[Arc<Revision>]) -> String {

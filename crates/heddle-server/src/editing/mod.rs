@@ -14,6 +14,7 @@ use heddle_model::{Caller, RefusalKind, UserName};
 use heddle_wire::RemoteError;
 use parking_lot::Mutex;
 
+pub(crate) use catch_up::with_stored_queues;
 pub use drafts::Pending;
 pub(crate) use history::History;
 pub use history::Revision;

@@ -26,7 +26,8 @@ pub use login::{KerberosLogin, LoginError, own_principal};
 pub(crate) use renewal::Renewer;
 pub use renewal::TokenCounts;
 pub(crate) use tokens::{RecoveredTokens, follow_ends};
-pub use zookeeper::{with_provided_logins, zookeeper_handshake};
+pub use zookeeper::with_provided_logins;
+pub(crate) use zookeeper::{ensemble_of, zookeeper_handshake};
 
 /// How the server proves itself, and what it asks of its callers. Only the ACLs can be refreshed.
 pub struct Security {

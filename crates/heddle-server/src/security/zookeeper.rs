@@ -4,11 +4,12 @@ use std::sync::Arc;
 use std::{fmt, io};
 
 use heddle_config::{
-    Address, Failover, PrincipalName, ZooKeeperCredential, ZooKeeperLogin, ZooKeeperSecurity,
+    Address, PrincipalName, ZooKeeperCredential, ZooKeeperLogin, ZooKeeperSecurity,
+    ZooKeeperSettings,
 };
 use heddle_gss::{Initiator, Mechanism, Target};
 use heddle_model::Protection;
-use heddle_store::{Handshake, Pending, SaslChannel, Stream};
+use heddle_store::{Ensemble, Handshake, Pending, SaslChannel, Stream};
 use heddle_tls::ClientTrust;
 use heddle_tls::rustls::pki_types::ServerName;
 use heddle_wire::sasl::gssapi;
@@ -42,15 +43,20 @@ pub fn zookeeper_handshake(security: &ZooKeeperSecurity) -> Option<Arc<dyn Hands
 }
 
 /// Takes the logins of `hadoop.zk.auth` from a credential provider, if one has them. It blocks.
-pub fn with_provided_logins(mut failover: Failover) -> io::Result<Failover> {
-    match heddle_tls::reveal(failover.provided_logins()) {
-        Ok(Some(logins)) => failover.set_logins(&logins).map_err(|why| {
+pub fn with_provided_logins(mut settings: ZooKeeperSettings) -> io::Result<ZooKeeperSettings> {
+    match heddle_tls::reveal(settings.provided_logins()) {
+        Ok(Some(logins)) => settings.set_logins(&logins).map_err(|why| {
             io::Error::other(format!("the credential provider's hadoop.zk.auth is unusable: {why}"))
         })?,
         Ok(None) => {}
         Err(error) => tracing::warn!("{error}; ZooKeeper is given only the logins in the XML"),
     }
-    Ok(failover)
+    Ok(settings)
+}
+
+pub(crate) fn ensemble_of(settings: &ZooKeeperSettings) -> Ensemble {
+    let ZooKeeperSettings { quorum, session_timeout, logins, security, .. } = settings.clone();
+    Ensemble { quorum, session_timeout, logins, handshake: zookeeper_handshake(&security) }
 }
 
 /// In the manager's principal for ZooKeeper, `_HOST` is always this machine's canonical name.

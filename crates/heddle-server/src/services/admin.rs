@@ -138,7 +138,7 @@ impl AdminService {
     }
 }
 
-fn assignment(entry: NodeIdToLabelsProto) -> Result<(NodeId, Label), Refusal> {
+pub(crate) fn assignment(entry: NodeIdToLabelsProto) -> Result<(NodeId, Label), Refusal> {
     let node: NodeId = required(entry.node_id, "a node id")?;
     match &entry.node_labels[..] {
         [] => Ok((node, Label::default())),

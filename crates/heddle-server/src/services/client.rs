@@ -12,10 +12,11 @@ use heddle_manager::input::{
 };
 use heddle_model::{
     AppId, AppReport, AppState, AttemptId, AttemptReport, Caller, ContainerId, ContainerReport,
-    Label, NodeId, NodeState, Refusal, RefusalKind, Submission,
+    Label, NodeId, NodeState, Refusal, RefusalKind,
 };
 use heddle_wire::convert::{
-    Wire, expiry_text, parse_expiry, present, priority, queue_info, required, to_protos,
+    Wire, decode_submission, expiry_text, parse_expiry, present, priority, queue_info, required,
+    to_protos,
 };
 use heddle_wire::proto::*;
 use heddle_wire::{ClientCall, Delegation, Peer, RemoteError, Reply, Service, class};
@@ -110,7 +111,7 @@ impl ClientService {
             }
             ClientCall::SubmitApplication(request, reply) => {
                 let context = present(request.application_submission_context, "a submission")?;
-                server.submit(Submission::from_proto(context, types)?, &caller).await?;
+                server.submit(decode_submission(&context, types)?, &caller).await?;
                 reply.with(SubmitApplicationResponseProto {})
             }
             ClientCall::GetApplicationReport(request, reply) => {

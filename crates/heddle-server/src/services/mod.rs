@@ -7,7 +7,7 @@ mod node_updates;
 mod registration_batcher;
 mod tracker;
 
-pub(crate) use admin::AdminService;
+pub(crate) use admin::{AdminService, assignment};
 pub(crate) use client::ClientService;
 pub(crate) use master::MasterService;
 pub(crate) use tracker::TrackerService;

@@ -3,12 +3,12 @@ use std::sync::mpsc::channel;
 use heddle_manager::input::{Allocate, Heartbeat, NewApp, RegisterMaster, RegisterNode, Submit};
 use heddle_model::settings::ManagerSettings;
 use heddle_model::*;
-use heddle_store::{Embedded, Store};
+use heddle_store::Embedded;
 use heddle_wire::class;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::*;
-use crate::state::{DataDir, Mark, Serial};
+use crate::state::{DataDir, Mark, Serial, Store};
 use crate::write_queue::{WriteQueue, Writer};
 
 /// A manager on its thread, with a store and one node.

@@ -6,13 +6,12 @@
 
 use std::fs;
 
-use heddle_config::ZooKeeperSecurity;
-use heddle_store::{Contents, Election, Embedded, Store};
+use heddle_store::{Contents, Embedded};
 use serde::{Deserialize, Serialize};
 
 use super::data_dir::{failed, rename, write_store};
 use super::pointer::Pointer;
-use super::{Claim, DataDir, StateError, inspect, put};
+use super::{Claim, DataDir, Seat, StateError, Store, inspect, put, replacement};
 use crate::stored::{Entry, HANDOVER_KEY, Stored};
 
 /// The id of a manager that has no standby.
@@ -60,13 +59,7 @@ async fn set_handover(store: &mut Store, handover: Option<Handover>) -> Result<(
 
 /// Removes the records of `old` and writes those of `new`. The handover is left as it is.
 async fn replace(store: &mut Store, old: &Contents, new: Contents) -> Result<(), StateError> {
-    // The format goes first and leaves last, so that what a crash leaves can still be read.
-    let order = |key: &String| (key != "format", key != "term");
-    let mut removed: Vec<_> = old.keys().filter(|key| *key != HANDOVER_KEY).cloned().collect();
-    removed.sort_by_key(|key| std::cmp::Reverse(order(key)));
-    let mut added: Vec<_> = new.into_iter().map(|(key, value)| (key, Some(value))).collect();
-    added.sort_by_key(|(key, _)| order(key));
-    Ok(store.commit(removed.into_iter().map(|key| (key, None)).chain(added).collect()).await?)
+    Ok(store.commit(replacement(old, new)).await?)
 }
 
 /// The store of a manager that has no standby. If it had one until now, the state is fetched first.
@@ -109,12 +102,11 @@ pub async fn open_embedded(data: &DataDir, claim: &Claim) -> Result<Store, State
 /// before it stands for election.
 pub async fn carry_to_zookeeper(
     data: &DataDir,
-    election: &Election,
-    security: &ZooKeeperSecurity,
+    seat: &Seat,
     claim: &Claim,
 ) -> Result<(), StateError> {
     let old = Pointer::read(data)?;
-    let pointer = Pointer::new(old.as_ref(), claim.cluster.clone(), election, security);
+    let pointer = Pointer::new(old.as_ref(), claim, seat);
     if !data.has_store() {
         return match old {
             Some(old) if !old.has_path_of(&pointer) && !claim.adopts => Err(StateError(format!(
@@ -157,7 +149,11 @@ async fn send(
     let theirs = inspect(&old, pointer.place());
     let is_vacant = theirs.as_ref().is_ok_and(|theirs| match &theirs.handover {
         Some(handover) => pointer.has_made(handover),
-        None => old.is_empty(),
+        // Hadoop's manager may have left a state there before this cluster moved to Heddle.
+        None => {
+            old.is_empty()
+                || theirs.is_foreign && theirs.live_apps().next().is_none() && !own.is_blank()
+        }
     });
     if !is_vacant && own.backup.is_none() {
         let theirs = theirs?;
@@ -166,8 +162,8 @@ async fn send(
             None => set_aside(data, own, pointer),
         };
     }
+    super::backup::keep_newer(&mut contents, &old);
     if !is_vacant {
-        super::backup::keep_newer(&mut contents, &old);
         write_store(&data.store(), contents.clone()).await?;
         write_store(&data.replaced_store(), old.clone()).await?;
     }
@@ -214,13 +210,12 @@ pub(crate) fn empty_zookeeper(place: &str) -> StateError {
 /// Notes where the state is from now on, once this manager has won the election.
 pub async fn settle_in_zookeeper(
     data: &DataDir,
-    election: &Election,
-    security: &ZooKeeperSecurity,
+    seat: &Seat,
     claim: &Claim,
     store: &mut Store,
 ) -> Result<(), StateError> {
     let old = Pointer::read(data)?;
-    let pointer = Pointer::new(old.as_ref(), claim.cluster.clone(), election, security);
+    let pointer = Pointer::new(old.as_ref(), claim, seat);
     let has_moved = old.is_some_and(|old| !old.has_quorum_of(&pointer));
     if has_moved && !claim.adopts && store.load().await?.is_empty() {
         return Err(empty_zookeeper(&pointer.place()));

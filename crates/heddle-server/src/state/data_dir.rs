@@ -5,9 +5,9 @@ use std::io;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 use std::path::{Path, PathBuf};
 
-use heddle_store::{Contents, Embedded, Store};
+use heddle_store::{Contents, Embedded};
 
-use super::StateError;
+use super::{StateError, Store};
 
 #[derive(Clone, Debug)]
 pub struct DataDir(PathBuf);

@@ -3,20 +3,26 @@
 mod backup;
 mod carry;
 mod data_dir;
+pub(crate) mod hadoop;
 mod identity;
 mod pointer;
 mod rollback;
+mod store;
 
 use heddle_model::ResourceTypes;
-use heddle_store::{Contents, StoreError};
+use heddle_store::{Contents, Grant, StoreError};
 
 pub(crate) use backup::serve_copies;
 pub use backup::{Summary, back_up, restore};
 pub(crate) use carry::{Handover, empty_zookeeper};
 pub use carry::{carry_to_zookeeper, open_embedded, settle_in_zookeeper};
 pub use data_dir::DataDir;
+pub use hadoop::{Exported, Layout, export};
 pub use identity::{Claim, ClusterIdentity, check_is_local};
+pub use pointer::Seat;
 pub(crate) use rollback::{Mark, Serial, mend_rollback};
+use store::replacement;
+pub use store::{Owner, Store};
 
 use crate::stored::Stored;
 
@@ -47,4 +53,8 @@ fn put(contents: &mut Contents, entry: crate::stored::Entry) {
 fn random() -> u64 {
     // A system without randomness could not have made the keys that sign tokens either.
     getrandom::u64().unwrap_or_default()
+}
+
+fn grants(acl: &heddle_config::ZkAcl) -> Vec<Grant> {
+    acl.iter().cloned().map(|[scheme, id, rights]| Grant { scheme, id, rights }).collect()
 }

@@ -4,16 +4,98 @@ use std::fs;
 use std::io::{self, Write};
 use std::time::Duration;
 
-use heddle_config::ZooKeeperSecurity;
-use heddle_store::{Contents, Election, Grant, Store};
+use heddle_config::{Config, Failover, ZkAcl, ZooKeeperSecurity};
+use heddle_store::{Contents, Election, Ensemble};
+use heddle_wire::Message;
+use heddle_wire::proto::ActiveRmInfoProto;
 use serde::{Deserialize, Serialize};
+use tokio::sync::watch;
 
 use super::data_dir::failed;
-use super::{ClusterIdentity, DataDir, Handover, StateError, random};
+use super::{
+    Claim, ClusterIdentity, DataDir, Handover, Layout, Owner, StateError, Store, grants, random,
+};
 use crate::security::zookeeper_handshake;
 
 /// A manager that has just been killed keeps the lead until its session has timed out.
 const BEYOND_THE_SESSION: Duration = Duration::from_secs(5);
+
+/// One manager's place in a pair: how it stands for election, and where the state is. This is
+/// stored, so its fields keep their names.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Seat {
+    id: String,
+    cluster_id: String,
+    /// This manager's host, and then those of all.
+    hosts: Vec<String>,
+    quorum: String,
+    session_timeout: Duration,
+    logins: Vec<(String, String)>,
+    security: ZooKeeperSecurity,
+    /// The ACLs of the election, of the state's root, and of its records.
+    acls: (ZkAcl, Option<ZkAcl>, ZkAcl),
+    election_path: String,
+    layout: Layout,
+}
+
+impl Seat {
+    /// `config` has the addresses of the manager `id`.
+    pub fn new(config: &Config, failover: &Failover, id: &str) -> Seat {
+        let (zookeeper, all) = (&failover.zookeeper, failover.managers.iter().map(|(_, all)| all));
+        Seat {
+            id: id.to_owned(),
+            cluster_id: failover.cluster_id.clone(),
+            hosts: [&config.addresses]
+                .into_iter()
+                .chain(all)
+                .map(|own| own.client.value.host.clone())
+                .collect(),
+            quorum: zookeeper.quorum.clone(),
+            session_timeout: zookeeper.session_timeout,
+            logins: zookeeper.logins.clone(),
+            security: zookeeper.security.clone(),
+            acls: (
+                zookeeper.grants(),
+                failover.root_grants(id).cloned(),
+                failover.state_grants(id),
+            ),
+            election_path: failover.election_path.clone(),
+            layout: Layout::new(config, &failover.state_path),
+        }
+    }
+
+    pub fn election(&self) -> Election {
+        let Seat { id, cluster_id, hosts, quorum, session_timeout, logins, .. } = self.clone();
+        let claim = ActiveRmInfoProto { cluster_id: Some(cluster_id), rm_id: Some(id.clone()) };
+        Election {
+            ensemble: Ensemble {
+                quorum,
+                session_timeout,
+                logins,
+                handshake: zookeeper_handshake(&self.security),
+            },
+            grants: grants(&self.acls.0),
+            root_grants: self.acls.1.as_ref().map(grants),
+            state_grants: grants(&self.acls.2),
+            path: self.election_path.clone(),
+            hadoop_path: self.layout.root().to_owned(),
+            state_path: self.layout.own_root().to_owned(),
+            host: hosts.into_iter().next().unwrap_or_default(),
+            name: id,
+            claim: claim.encode_to_vec(),
+        }
+    }
+
+    /// Takes the state over as the winner of the election. On an error the lead is given up.
+    pub async fn take_over(
+        &self,
+        leader: heddle_store::Leader,
+        adopts: bool,
+    ) -> Result<Store, StateError> {
+        let owner = Owner { hosts: self.hosts.iter().map(String::as_str).collect(), adopts };
+        Store::in_zookeeper(leader, self.layout.clone(), &owner).await
+    }
+}
 
 /// How to reach the state after the configuration has stopped saying so. This is stored, so its
 /// fields keep their names.
@@ -21,76 +103,16 @@ const BEYOND_THE_SESSION: Duration = Duration::from_secs(5);
 pub(super) struct Pointer {
     token: u64,
     cluster: ClusterIdentity,
-    quorum: String,
-    session_timeout: Duration,
-    logins: Vec<(String, String)>,
-    #[serde(default)]
-    security: ZooKeeperSecurity,
-    /// The ACLs of the election, of the state's root, and of its records.
-    acls: [Vec<[String; 3]>; 3],
-    election_path: String,
-    state_path: String,
-    name: String,
-    claim: Vec<u8>,
+    seat: Seat,
+    #[serde(skip)]
+    adopts: bool,
 }
 
 impl Pointer {
     /// The new pointer keeps the token of the `old` one.
-    pub fn new(
-        old: Option<&Pointer>,
-        cluster: ClusterIdentity,
-        election: &Election,
-        security: &ZooKeeperSecurity,
-    ) -> Pointer {
-        let Election {
-            quorum,
-            session_timeout,
-            logins,
-            handshake: _,
-            grants,
-            root_grants,
-            state_grants,
-            path,
-            state_path,
-            name,
-            claim,
-        } = election.clone();
+    pub fn new(old: Option<&Pointer>, claim: &Claim, seat: &Seat) -> Pointer {
         let token = old.map_or_else(random, |old| old.token);
-        let acls = [grants, root_grants, state_grants].map(|acl| {
-            acl.into_iter().map(|Grant { scheme, id, rights }| [scheme, id, rights]).collect()
-        });
-        Pointer {
-            token,
-            cluster,
-            quorum,
-            session_timeout,
-            logins,
-            security: security.clone(),
-            acls,
-            election_path: path,
-            state_path,
-            name,
-            claim,
-        }
-    }
-
-    fn election(&self) -> Election {
-        let [grants, root_grants, state_grants] = self.acls.clone().map(|acl| {
-            acl.into_iter().map(|[scheme, id, rights]| Grant { scheme, id, rights }).collect()
-        });
-        Election {
-            quorum: self.quorum.clone(),
-            session_timeout: self.session_timeout,
-            logins: self.logins.clone(),
-            handshake: zookeeper_handshake(&self.security),
-            grants,
-            root_grants,
-            state_grants,
-            path: self.election_path.clone(),
-            state_path: self.state_path.clone(),
-            name: self.name.clone(),
-            claim: self.claim.clone(),
-        }
+        Pointer { token, cluster: claim.cluster.clone(), seat: seat.clone(), adopts: claim.adopts }
     }
 
     pub fn read(data: &DataDir) -> Result<Option<Pointer>, StateError> {
@@ -121,7 +143,8 @@ impl Pointer {
     }
 
     pub fn place(&self) -> String {
-        format!("{} in ZooKeeper {}", self.state_path, self.quorum)
+        let Seat { layout, quorum, .. } = &self.seat;
+        format!("{} and {} in ZooKeeper {quorum}", layout.root(), layout.own_root())
     }
 
     pub fn cluster(&self) -> &ClusterIdentity {
@@ -129,15 +152,16 @@ impl Pointer {
     }
 
     pub fn manager_id(&self) -> &str {
-        &self.name
+        &self.seat.id
     }
 
     pub fn has_path_of(&self, other: &Pointer) -> bool {
-        self.state_path == other.state_path
+        let [own, other] = [self, other].map(|pointer| &pointer.seat.layout);
+        (own.root(), own.own_root()) == (other.root(), other.own_root())
     }
 
     pub fn has_quorum_of(&self, other: &Pointer) -> bool {
-        self.quorum == other.quorum
+        self.seat.quorum == other.seat.quorum
     }
 
     pub fn handover(&self, data: &DataDir) -> Handover {
@@ -151,11 +175,12 @@ impl Pointer {
 
     /// Takes the lead, or returns `None` if another manager is active.
     pub async fn lead(&self) -> Result<Option<Store>, StateError> {
-        let (election, mut is_taken) = (self.election(), false);
-        let win =
-            election.win(|standing| is_taken = standing.is_connected && standing.claim.is_some());
-        match tokio::time::timeout(self.session_timeout + BEYOND_THE_SESSION, win).await {
-            Ok(leader) => Ok(Some(Store::ZooKeeper(leader.into()))),
+        let (election, mut is_taken) = (self.seat.election(), false);
+        let win = election.win(watch::channel(true).1, |standing| {
+            is_taken = standing.is_connected && standing.claim.is_some()
+        });
+        match tokio::time::timeout(self.seat.session_timeout + BEYOND_THE_SESSION, win).await {
+            Ok(leader) => self.seat.take_over(leader, self.adopts).await.map(Some),
             Err(_) if is_taken => Ok(None),
             Err(_) => Err(StateError(format!(
                 "cannot reach the cluster's state, {}; see that ZooKeeper is running, and takes the login",

@@ -117,7 +117,7 @@ impl Clients {
         submission: &Submission,
         user: &UserName,
     ) -> Verdict<(AppReport, Option<TokenProto>)> {
-        let context = Some(submission.to_proto(&self.types));
+        let context = Some(heddle_wire::convert::encode_submission(submission, &self.types));
         let request = SubmitApplicationRequestProto { application_submission_context: context };
         if let Err(refusal) = verdict(self.of(user), &request).await? {
             return Ok(Err(refusal));

@@ -7,6 +7,7 @@
 mod apps;
 mod cluster;
 mod explanation;
+mod hadoop_records;
 mod ids;
 mod master;
 mod node;
@@ -19,10 +20,12 @@ mod states;
 mod submission;
 
 pub use apps::{NO_EXPIRY, expiry_text, parse_expiry};
+pub use hadoop_records::{HadoopApp, delegation_key_from_hadoop, delegation_key_to_hadoop};
 pub use master::{node_update, without_lists};
 pub(crate) use node::NO_SIZE;
 pub use node::{RegisterNodeResponse, container_status};
 pub use queues::{PartitionShare, QueueInfo, queue_info};
+pub use submission::{decode_submission, encode_submission};
 
 use heddle_model::{NodeId, Refusal, RefusalKind, ResourceTypes, Timestamp};
 

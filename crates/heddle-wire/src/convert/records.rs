@@ -10,13 +10,13 @@ use super::{Wire, in_range};
 use crate::proto::*;
 
 /// Unlike a `ResourceProto`, this has 64 bits for every resource.
-fn by_name(amounts: &Resources, types: &ResourceTypes) -> Vec<StringLongMapProto> {
+pub(super) fn by_name(amounts: &Resources, types: &ResourceTypes) -> Vec<StringLongMapProto> {
     let entry =
         |(kind, value): (&ResourceType, i64)| StringLongMapProto { key: kind.name.clone(), value };
     types.all().iter().zip(amounts.amounts()).map(entry).collect()
 }
 
-fn from_names(entries: &[StringLongMapProto], types: &ResourceTypes) -> Resources {
+pub(super) fn from_names(entries: &[StringLongMapProto], types: &ResourceTypes) -> Resources {
     Resources::from_fn(types.all().len(), |index| {
         let entry = entries.iter().find(|entry| entry.key == types.all()[index].name);
         entry.map_or(0, |entry| entry.value.max(0))

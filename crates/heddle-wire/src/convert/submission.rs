@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use heddle_model::*;
+use prost::encoding::{DecodeContext, decode_key, skip_field};
+use prost::{DecodeError, Message};
 
 use super::{Wire, from_protos, int, long, priority, required, to_protos};
 use crate::proto::ApplicationAccessTypeProto::{AppaccessModifyApp, AppaccessViewApp};
@@ -10,7 +12,44 @@ use crate::proto::*;
 use crate::{Credentials, launch};
 
 /// Hadoop cuts an application's type to this many characters.
-const LONGEST_TYPE: usize = 20;
+pub(super) const LONGEST_TYPE: usize = 20;
+
+/// The highest number of a field in Heddle's declaration of a submission.
+const LAST_KNOWN_FIELD: u32 = 18;
+
+/// The fields of a message whose numbers `is_kept` takes, as they were encoded.
+pub(super) fn only_fields(
+    mut message: &[u8],
+    is_kept: impl Fn(u32) -> bool,
+) -> Result<Vec<u8>, DecodeError> {
+    let mut kept = Vec::new();
+    while !message.is_empty() {
+        let start = message;
+        let (number, kind) = decode_key(&mut message)?;
+        skip_field(kind, number, &mut message, DecodeContext::default())?;
+        if is_kept(number) {
+            kept.extend(&start[..start.len() - message.len()]);
+        }
+    }
+    Ok(kept)
+}
+
+/// A submission's bytes, with the fields that it came with and that Heddle does not know.
+pub fn encode_submission(submission: &Submission, types: &ResourceTypes) -> Vec<u8> {
+    let mut bytes = submission.to_proto(types).encode_to_vec();
+    bytes.extend(&*submission.unknown_fields);
+    bytes
+}
+
+pub fn decode_submission(bytes: &[u8], types: &ResourceTypes) -> Result<Submission, Refusal> {
+    let known = Submission::from_proto(Message::decode(bytes).map_err(malformed)?, types)?;
+    let unknown = only_fields(bytes, |number| number > LAST_KNOWN_FIELD).map_err(malformed)?;
+    Ok(Submission { unknown_fields: unknown.into(), ..known })
+}
+
+pub(super) fn malformed(cause: DecodeError) -> Refusal {
+    RefusalKind::Other.because(format!("the message is malformed: {cause}"))
+}
 
 impl Wire for Submission {
     type Proto = ApplicationSubmissionContextProto;
@@ -91,6 +130,7 @@ impl Wire for Submission {
                 .map(|bytes| LogContext(bytes.into())),
             view_acl: acl(&context.application_ac_ls, AppaccessViewApp),
             modify_acl: acl(&context.application_ac_ls, AppaccessModifyApp),
+            unknown_fields: Default::default(),
         })
     }
 }

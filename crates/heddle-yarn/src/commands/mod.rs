@@ -5,11 +5,13 @@ mod backup;
 mod capture;
 mod check;
 mod explain;
+mod export;
 mod import_labels;
 mod kill;
 mod logs;
 mod nodes;
 mod preemptions;
+mod preflight;
 mod queues;
 mod refresh;
 mod replay;
@@ -56,6 +58,10 @@ pub enum Command {
     Backup(backup::Args),
     /// Make a backup the state that a stopped manager starts from
     Restore(backup::Args),
+    /// Say what would happen if Heddle took over from the running ResourceManager. It changes nothing
+    Preflight(preflight::Args),
+    /// Write a stopped manager's state to Hadoop's store, so that Hadoop's manager can go on from it
+    Export(export::Args),
     /// Save the node labels of a running ResourceManager, for `heddle serve` to start with
     ImportLabels(import_labels::Args),
     /// Play scenario files in virtual time, and check what they expect
@@ -88,6 +94,8 @@ impl Command {
             Command::SignIn(args) => sign_in::run(args),
             Command::Backup(args) => block_on(backup::back_up(args)),
             Command::Restore(args) => block_on(backup::restore(args)),
+            Command::Preflight(args) => block_on(preflight::run(args)),
+            Command::Export(args) => block_on(export::run(args)),
             Command::ImportLabels(args) => block_on(import_labels::run(args)),
             Command::Simulate(args) => simulate::run(args),
             Command::Replay(args) => replay::run(args),

@@ -68,7 +68,10 @@ async fn submit_move_and_kill(
     let application_id = client.call(&GetNewApplicationRequestProto {}).await?.application_id;
     let id: AppId = application_id.unwrap().try_into().unwrap();
     assert!(seen.lock().unwrap().ids.insert(id), "{id} came twice");
-    let context = Submission::new(id, Master::Unmanaged).to_proto(&ResourceTypes::default());
+    let context = heddle_wire::convert::encode_submission(
+        &Submission::new(id, Master::Unmanaged),
+        &ResourceTypes::default(),
+    );
     client
         .call(&SubmitApplicationRequestProto { application_submission_context: Some(context) })
         .await?;

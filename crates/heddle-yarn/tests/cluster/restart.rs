@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use heddle_interop::Web;
-use heddle_store::{Election, Embedded, Grant, Store};
+use heddle_store::{Embedded, Ensemble, Grant, Tree};
 use serde_json::{Value, json};
 
 use crate::harness::*;
@@ -145,29 +145,20 @@ fn so_do_their_records_in_zookeeper() {
         fs::write(site.path("earlier.redb"), store).unwrap();
         let anyone =
             vec![Grant { scheme: "world".into(), id: "anyone".into(), rights: "rwcda".into() }];
-        let election = Election {
+        let ensemble = Ensemble {
             quorum: site.zookeeper.as_ref().unwrap().address().to_string(),
             session_timeout: Duration::from_secs(10),
             logins: Vec::new(),
             handshake: None,
-            grants: anyone.clone(),
-            root_grants: anyone.clone(),
-            state_grants: anyone,
-            path: "/yarn-leader-election/test".to_owned(),
-            state_path: "/heddle/test".to_owned(),
-            name: "earlier".to_owned(),
-            claim: Vec::new(),
         };
         site.runtime.block_on(async {
-            let mut file =
-                Store::Embedded(Embedded::open(site.path("earlier.redb")).await.unwrap());
-            let records = file.load().await.unwrap().into_iter();
-            let mut zookeeper = Store::ZooKeeper(election.win(drop).await.into());
-            zookeeper
-                .commit(records.map(|(key, value)| (key, Some(value))).collect())
-                .await
-                .unwrap();
-            zookeeper.close().await;
+            let file = Embedded::open(site.path("earlier.redb")).await.unwrap();
+            let (mut tree, root) = (Tree::default(), "/heddle/test");
+            tree.begin_group();
+            for (key, value) in file.load().await.unwrap() {
+                tree.put(root, &format!("{root}/{key}"), value);
+            }
+            ensemble.write(root, &mut tree, &anyone).await.unwrap();
         });
         assert_opens(site);
     }

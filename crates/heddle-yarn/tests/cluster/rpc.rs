@@ -4,7 +4,7 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 
 use heddle_model::{AppId, AttemptId, Master, ResourceTypes, Submission};
-use heddle_wire::convert::Wire;
+use heddle_wire::convert::encode_submission;
 use heddle_wire::proto::*;
 use heddle_wire::{CallError, Client, Login, MasterKey, TokenId, TokenKind, class};
 
@@ -19,7 +19,8 @@ pub async fn submit(client: &mut Client, edit: impl FnOnce(&mut Submission)) -> 
     let id = created.application_id.unwrap().try_into().unwrap();
     let mut submission = Submission::new(id, Master::Unmanaged);
     edit(&mut submission);
-    let application_submission_context = Some(submission.to_proto(&ResourceTypes::default()));
+    let application_submission_context =
+        Some(encode_submission(&submission, &ResourceTypes::default()));
     client.call(&SubmitApplicationRequestProto { application_submission_context }).await.unwrap();
     id
 }

@@ -96,7 +96,7 @@ fn a_configuration_that_is_stored_elsewhere_stops_the_start() {
         "yarn.resourcemanager.configuration.provider-class",
         "org.apache.hadoop.yarn.FileSystemBasedConfigurationProvider",
     );
-    for setting in [(STORE, "zk"), (STORE, "leveldb"), (STORE, "fs"), provider] {
+    for setting in [(STORE, "leveldb"), provider] {
         assert_stops_the_start(&[setting], setting.0);
     }
     let mut cluster = Cluster::with(&[(STORE, "memory")], &ONE_QUEUE);

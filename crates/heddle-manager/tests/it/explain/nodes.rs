@@ -57,9 +57,10 @@ fn the_nodes_are_unhealthy_lost_or_silent() {
 #[test]
 fn the_nodes_are_given_time_after_a_restart() {
     for site in [CAPACITY, FAIRLY] {
-        let mut world = World::new(&[site, &["RM.recovery.enabled = true"]].concat(), &[4]);
+        let mut world = World::new(&[site, &["RM.recovery.enabled = true"]].concat(), &[4, 4]);
         let app = world.start("ana", "a", &[ask(1, 1)]);
         world.cluster.crash(world.site.settings());
+        world.cluster.nodes.pop_last();
         world.cluster.rejoin();
         world.cluster.manager.register_master(attempt(app), MasterRegistration::default()).unwrap();
         world.ask(app, &[ask(1, 1)]);

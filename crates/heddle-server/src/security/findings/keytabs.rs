@@ -130,7 +130,8 @@ pub(super) fn check_modes(config: &Config) -> Vec<Diagnostic> {
     let own = config.security.kerberos.as_ref().map(|kerberos| &kerberos.keytab.value);
     let spnego = config.web.login.as_ref().and_then(|login| login.spnego.as_ref());
     let for_web = spnego.map(|spnego| &spnego.keytab.value);
-    let login = config.failover.as_ref().and_then(|failover| failover.security.login.as_ref());
+    let login =
+        config.failover.as_ref().and_then(|failover| failover.zookeeper.security.login.as_ref());
     let for_zookeeper = login.and_then(|login| match &login.credential {
         ZooKeeperCredential::Keytab { keytab, .. } => Some(keytab),
         ZooKeeperCredential::TicketCache(_) => None,

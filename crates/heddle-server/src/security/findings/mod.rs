@@ -13,7 +13,7 @@ use heddle_model::Setting;
 /// The findings that nothing else in a start would make before it is too late. It blocks.
 pub async fn findings_at_start(config: &Config) -> Vec<Diagnostic> {
     let mut found = directories::check(config);
-    if let Some(security) = config.failover.as_ref().map(|failover| &failover.security) {
+    if let Some(security) = config.failover.as_ref().map(|failover| &failover.zookeeper.security) {
         found.extend(keytabs::check_zookeeper(security).await);
         found.extend(certificates::check_zookeeper(security));
     }

@@ -11,7 +11,7 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::value_parser;
 use heddle_model::{AppId, Master, Resources, Submission};
-use heddle_wire::convert::{Wire, required};
+use heddle_wire::convert::{encode_submission, required};
 use heddle_wire::proto::{GetNewApplicationRequestProto, SubmitApplicationRequestProto};
 
 use super::interruption;
@@ -88,7 +88,7 @@ async fn submit(cluster: &mut Cluster, id: AppId, args: &Args) -> Result<()> {
         queue: args.queue.clone(),
         ..Submission::new(id, Master::Unmanaged)
     };
-    let application_submission_context = Some(submission.to_proto(&cluster.types));
+    let application_submission_context = Some(encode_submission(&submission, &cluster.types));
     cluster.manager.call(&SubmitApplicationRequestProto { application_submission_context }).await?;
     Ok(())
 }

@@ -13,11 +13,9 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, bail, ensure};
 use heddle_config::{Config, Diagnostic, Environment};
 use heddle_model::Scheme;
-use heddle_model::settings::LabelSource;
 use heddle_node::Node;
-use heddle_server::state::{self, Claim, ClusterIdentity, DataDir};
-use heddle_server::{ConfSource, FirstLabels, Listeners, Ports, Server, SignIn, Start};
-use heddle_store::Store;
+use heddle_server::state::{self, Claim, ClusterIdentity, DataDir, Store};
+use heddle_server::{ConfSource, Listeners, Ports, Server, SignIn, Start};
 use heddle_web::WebSecurity;
 use heddle_wire::Admission;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
@@ -27,6 +25,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use crate::{labels_file, local, lock};
 
 pub use embedded::SWEEP_COMMAND;
+pub use failover::identify;
 
 const LOCAL_SIGN_IN: Duration = Duration::from_secs(7 * 24 * 3600);
 
@@ -55,6 +54,9 @@ pub struct Args {
     /// Use the stored state although it names another cluster, as after a change of addresses
     #[arg(long)]
     adopt_store: bool,
+    /// Take over from Hadoop's manager even if some of its applications cannot go on
+    #[arg(long)]
+    accept_losses: bool,
     /// Write the log as one JSON object a line
     #[arg(long)]
     log_json: bool,
@@ -120,12 +122,14 @@ async fn serve(args: Args, data: &Path) -> Result<()> {
         && config.failover.is_none();
     let claim =
         Claim { cluster: ClusterIdentity::of(&config, &conf, is_local), adopts: args.adopt_store };
-    if let Some(failover) = &config.failover {
+    let accepts_losses = args.accept_losses;
+    if let Some(failover) = config.failover.clone() {
         ensure!(
             !has_node,
             "the embedded node cannot serve two managers; give --conf without --local-node"
         );
-        return failover::run(config.clone(), failover, &dir, data, claim, interrupted).await;
+        return failover::run(config, failover, (&dir, data), claim, accepts_losses, interrupted)
+            .await;
     }
     let node = if has_node {
         Some(embedded::Plan::new(&config, &dir, data, is_shared).await?)
@@ -142,7 +146,9 @@ async fn serve(args: Args, data: &Path) -> Result<()> {
     if config.security.is_kerberos() {
         files.check_is_private()?;
     }
-    Term { config, conf, store, data, claim, node }.serve(interrupted).await
+    Term { config, conf, store, data, claim, node, known_nodes: None, accepts_losses }
+        .serve(interrupted)
+        .await
 }
 
 /// One spell as the active manager.
@@ -153,15 +159,17 @@ struct Term<'a> {
     data: &'a Path,
     claim: Claim,
     node: Option<embedded::Plan>,
+    known_nodes: Option<u32>,
+    accepts_losses: bool,
 }
 
 impl Term<'_> {
     /// Returns once `interrupted` has, or with why it cannot go on.
     async fn serve(self, interrupted: impl Future) -> Result<()> {
-        let Term { config, conf, store, data, claim, node } = self;
+        let Term { config, conf, store, data, claim, node, known_nodes, accepts_losses } = self;
         let web_security = WebSecurity::load(&config).await?;
         let scheme = web_security.scheme();
-        let labels = first_labels(data, config.manager.label_source)?;
+        let labels = labels_file::read(data)?;
         let admission = node.as_ref().map_or(Admission::Anyone, embedded::Plan::admission);
         let (listeners, web) = Listeners::bind(
             Ports::resolve(&config.addresses).await?,
@@ -183,6 +191,8 @@ impl Term<'_> {
             labels,
             own_host,
             sign_in,
+            known_nodes,
+            accepts_losses,
         };
         let (token, mut server) = (token.transpose()?, Server::start(start, store).await?);
         // Reading many queues takes more memory than keeping them, and an idle thread gives none back.
@@ -211,14 +221,6 @@ impl Term<'_> {
         server.stop().await;
         outcome
     }
-}
-
-fn first_labels(data: &Path, source: LabelSource) -> Result<Option<FirstLabels>> {
-    let mut imported = labels_file::read(data)?;
-    if let Some(imported) = imported.as_mut().filter(|_| source == LabelSource::Nodes) {
-        imported.nodes.clear();
-    }
-    Ok(imported)
 }
 
 fn load(dir: &Path) -> Result<(Config, ConfSource)> {
@@ -255,7 +257,7 @@ fn announce(
         );
     }
     if let Some(link) = token.map(|token| heddle_web::sign_in_link(scheme, web, token)) {
-        text += &format!("To see the cluster and edit its pools, open:\n\n  {link}\n\n");
+        text += &format!("To see the cluster and edit its queues, open:\n\n  {link}\n\n");
     }
     log::announce(&text);
     Ok(())

@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 
 use heddle_interop::{Port, wait_for};
 use heddle_model::{AppId, LaunchContext, Master, ResourceTypes, Submission, Timestamp};
-use heddle_wire::convert::Wire;
+use heddle_wire::convert::encode_submission;
 use heddle_wire::proto::common::{RpcResponseHeaderProto, RpcSaslProto, rpc_sasl_proto};
 use heddle_wire::{Credentials, DelegationId, MasterKey, Message, class};
 
@@ -108,7 +108,8 @@ impl Secure {
         let context = ContainerLaunchContextProto { tokens, tokens_conf, ..Default::default() };
         let unmanaged_tokens = Some(LaunchContext(context.encode_to_vec().into()));
         let submission = Submission { unmanaged_tokens, ..Submission::new(id, Master::Unmanaged) };
-        let application_submission_context = Some(submission.to_proto(&ResourceTypes::default()));
+        let application_submission_context =
+            Some(encode_submission(&submission, &ResourceTypes::default()));
         self.call(&mut alice, SubmitApplicationRequestProto { application_submission_context })?;
         Ok(id)
     }

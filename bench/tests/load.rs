@@ -36,6 +36,7 @@ async fn containers_complete_and_restarted_nodes_return() {
 }
 
 #[tokio::test]
+#[ignore = "needs MIT Kerberos; run `cargo xtask test`"]
 async fn many_nodes_log_in_at_once_with_kerberos() {
     let Some(kdc) = Kdc::for_this_test().unwrap() else { return };
     let dir = kdc.dir().join("site");

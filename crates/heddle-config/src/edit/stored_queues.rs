@@ -7,7 +7,7 @@ use heddle_model::settings::CAPACITY_PREFIX;
 
 use super::draft::usable;
 use super::{Draft, EditError, Updates};
-use crate::properties::{CAPACITY_FILE, YARN_FILE};
+use crate::properties::YARN_FILE;
 use crate::{Entry, Properties, UnwritableError, to_xml};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -16,8 +16,7 @@ pub struct StoredQueues(pub BTreeMap<String, String>);
 impl StoredQueues {
     /// `name` is the file's, for messages.
     pub fn from_xml(name: &str, bytes: &[u8]) -> Result<StoredQueues, EditError> {
-        let overlay = [(Path::new(name).join(CAPACITY_FILE), bytes.into())].into();
-        let all = usable(Properties::read_through(Path::new(name), &overlay))?;
+        let all = usable(Properties::from_bytes(Path::new(name), bytes))?;
         Ok(StoredQueues(all.iter().map(|(key, set)| (key.to_owned(), set.value.clone())).collect()))
     }
 
@@ -52,5 +51,19 @@ impl Draft {
         let set = stored.0.iter().filter(|(_, value)| !value.is_empty());
         updates.extend(set.map(|(key, value)| (key.clone(), Some(value.clone()))));
         self.set_keys(&old, updates)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn what_is_written_is_read_back_and_a_cut_file_is_refused() {
+        let stored = StoredQueues([(format!("{CAPACITY_PREFIX}root.queues"), "a<b".into())].into());
+        let xml = stored.to_xml().unwrap();
+        assert_eq!(StoredQueues::from_xml("hdfs://nn/q.1", xml.as_bytes()).unwrap(), stored);
+        let cut = StoredQueues::from_xml("hdfs://nn/q.1", &xml.as_bytes()[..xml.len() - 9]);
+        assert!(cut.unwrap_err().to_string().contains("hdfs://nn/q.1"));
     }
 }

@@ -57,6 +57,12 @@ impl Properties {
         read::directory(dir, true, overlay)
     }
 
+    /// The properties of one file that has already been read. `path` names it in messages.
+    pub(crate) fn from_bytes(path: &Path, bytes: &[u8]) -> Loaded<Properties> {
+        let overlay = [(path.to_owned(), bytes.into())].into();
+        read::file_through(path.parent().unwrap_or(path), path, &overlay)
+    }
+
     /// The files that were read, the included ones too.
     pub(crate) fn files(&self) -> &[PathBuf] {
         &self.files

@@ -114,13 +114,19 @@ pub(super) fn directory(dir: &Path, with_scheduler: bool, overlay: &Overlay) -> 
 }
 
 pub(super) fn one_file(dir: Option<&Path>, name: &str) -> Loaded<Properties> {
-    let (mut layers, overlay) = (Layers::default(), Overlay::new());
-    layers.properties.dir = dir.map(Path::to_owned);
-    let Some(dir) = dir.filter(|dir| dir.join(name).symlink_metadata().is_ok()) else {
-        return Loaded::new(Some(layers.properties), Vec::new());
-    };
-    let mut parser = Parser::new(dir, &overlay);
-    for declaration in parser.parse(&dir.join(name)) {
+    match dir.filter(|dir| dir.join(name).symlink_metadata().is_ok()) {
+        Some(dir) => file_through(dir, &dir.join(name), &Overlay::new()),
+        None => {
+            let none = Properties { dir: dir.map(Path::to_owned), ..Properties::default() };
+            Loaded::new(Some(none), Vec::new())
+        }
+    }
+}
+
+pub(super) fn file_through(dir: &Path, path: &Path, overlay: &Overlay) -> Loaded<Properties> {
+    let (mut layers, mut parser) = (Layers::default(), Parser::new(dir, overlay));
+    layers.properties.dir = Some(dir.to_owned());
+    for declaration in parser.parse(path) {
         layers.add(declaration, false);
     }
     Loaded::new(Some(layers.properties), parser.diagnostics)

@@ -170,7 +170,7 @@ impl LiveApp {
 
     /// Whether an earlier manager made this container for work that goes on, and this is the first
     /// that is heard of it.
-    fn claim(&mut self, id: ContainerId, cx: &Context) -> bool {
+    fn claim(&mut self, id: ContainerId, cx: &mut Context) -> bool {
         let attempt = &mut self.attempt;
         let mut past_masters =
             self.retained.past_attempts.iter().flat_map(|past| &past.master_site);
@@ -178,8 +178,13 @@ impl LiveApp {
             && id.attempt.number < attempt.id.number
             && past_masters.all(|site| site.id != id);
         let has_begun = !matches!(attempt.stage, Stage::Scheduled);
-        id.epoch() != ContainerId { number: cx.first_container(), ..id }.epoch()
-            && (is_kept || (id.attempt == attempt.id && has_begun))
+        let has_own_epoch =
+            id.epoch() == ContainerId { number: cx.first_container(), ..id }.epoch();
+        // Epochs that have a range come round again, so this one may be an earlier manager's too.
+        let may_be_earlier = cx.settings().epochs.range > 0;
+        (is_kept || (id.attempt == attempt.id && has_begun))
+            && (!has_own_epoch
+                || (may_be_earlier && cx.scheduler.skip_container_number(self.key, id.number)))
             && Arc::make_mut(&mut attempt.recovered).insert(id.number)
     }
 

@@ -65,6 +65,19 @@ fn work_goes_on_and_nothing_is_allocated_until_the_nodes_are_back() {
 }
 
 #[test]
+fn work_goes_on_and_no_id_repeats_when_the_epochs_come_round_again() {
+    let (mut cluster, am, tasks) = running_job();
+    for _ in 0..2 {
+        cluster.crash(ManagerSettings { epochs: Epochs { base: 0, range: 2 }, ..two_queues() });
+        cluster.rejoin();
+        register_again(&mut cluster, am);
+        assert_eq!(cluster.report(am.app).usage.containers, 3);
+    }
+    let new = cluster.allocate(am, asks(1, 1)).granted[0].id;
+    assert_eq!((new.epoch(), new.serial()), (0, tasks[1].id.serial() + 1));
+}
+
+#[test]
 fn a_container_released_before_its_node_is_back_is_killed_then() {
     let (mut cluster, am, tasks) = running_job();
     cluster.crash(two_queues());

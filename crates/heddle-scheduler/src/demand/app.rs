@@ -27,7 +27,8 @@ pub(crate) struct App {
     pub pending: u64,
     pub pending_memory: i128,
     pub blacklist: Blacklist,
-    pub next_container: u64,
+    /// The numbers that this manager has given to the attempt's containers.
+    pub numbered: std::ops::Range<u64>,
     /// The policy's score, as of the last time that it was listed.
     pub(super) score: Score,
 }
@@ -134,7 +135,7 @@ impl App {
             pending: 0,
             pending_memory: 0,
             blacklist: Blacklist::default(),
-            next_container: 1,
+            numbered: 1..1,
             score: Score::default(),
         }
     }

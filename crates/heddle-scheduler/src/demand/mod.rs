@@ -157,7 +157,18 @@ impl Apps {
 
     pub fn start_attempt(&mut self, key: AppKey, master: Master, first_container: u64) {
         let app = self.unlisted(key);
-        (app.master, app.next_container) = (master, first_container);
+        (app.master, app.numbered) = (master, first_container..first_container);
+    }
+
+    /// Keeps a number from being given to a container. Returns false if it already has been.
+    pub fn skip_number(&mut self, key: AppKey, number: u64) -> bool {
+        let numbered = &mut self.apps[key].numbered;
+        let is_unused = !numbered.contains(&number);
+        if number >= numbered.end {
+            let next = number + 1;
+            *numbered = if numbered.is_empty() { next } else { numbered.start }..next;
+        }
+        is_unused
     }
 
     fn unlisted(&mut self, key: AppKey) -> &mut App {
@@ -326,8 +337,8 @@ impl Apps {
         app.edit_request(at.key, |request| {
             request.grant(node, rows, after_rack, nodes.partition(request.partition).opportunities);
         });
-        app.next_container += 1;
-        (app.next_container - 1, std::mem::take(&mut app.master.is_awaited))
+        app.numbered.end += 1;
+        (app.numbered.end - 1, std::mem::take(&mut app.master.is_awaited))
     }
 
     /// Puts back what the grant of a container took from its request.

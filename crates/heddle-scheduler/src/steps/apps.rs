@@ -224,7 +224,12 @@ impl Scheduler {
 
     /// The number that the application's next container will have.
     pub fn next_container(&self, key: AppKey) -> u64 {
-        self.cluster.apps[key].next_container
+        self.cluster.apps[key].numbered.end
+    }
+
+    /// Keeps a number from being given to a container. Returns false if it already has been.
+    pub fn skip_container_number(&mut self, key: AppKey, number: u64) -> bool {
+        self.cluster.apps.skip_number(key, number)
     }
 
     /// Starts an attempt, whose containers are numbered from `first_container`. `asks` is what

@@ -179,7 +179,11 @@ fn jobs_run_on_under_the_fair_scheduler() {
         return;
     }
     let fair = "org.apache.hadoop.yarn.server.resourcemanager.scheduler.fair.FairScheduler";
-    let pair = Pair::new(&[&ROOM[..], &[("yarn.resourcemanager.scheduler.class", fair)]].concat());
+    let settings = [
+        ("yarn.resourcemanager.scheduler.class", fair),
+        ("yarn.scheduler.fair.user-as-default-queue", "false"),
+    ];
+    let pair = Pair::new(&[&ROOM[..], &settings].concat());
     let allocations =
         "<allocations><queueMaxAMShareDefault>-1</queueMaxAMShareDefault></allocations>";
     (0..2).for_each(|number| {

@@ -4,6 +4,7 @@ mod declined;
 mod jobs;
 mod records;
 mod single;
+mod upgrade;
 
 use std::path::Path;
 use std::process::Command;

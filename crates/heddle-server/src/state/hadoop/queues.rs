@@ -53,7 +53,7 @@ impl Stores {
         let Some(date) = dates.max() else { return Ok(None) };
         let name = format!("{FILE}{date}");
         let stored = StoredQueues::from_xml(
-            &format!("{}.d", files.place(&name)),
+            &files.place(&name),
             &files.read(&name).await?.unwrap_or_default(),
         );
         Ok(Some((stored.map_err(|why| StateError(why.to_string()))?, date)))

@@ -11,8 +11,10 @@ use std::time::Duration;
 use anyhow::Result;
 use heddle_config::Diagnostic;
 use heddle_server::log::{self, Kind};
-use tracing::Metadata;
+use tracing::{Level, Metadata};
+use tracing_subscriber::filter::Targets;
 use tracing_subscriber::fmt::MakeWriter;
+use tracing_subscriber::prelude::*;
 
 use crate::output;
 
@@ -44,10 +46,13 @@ impl Log {
             .with_writer(Queue)
             .with_target(false)
             .log_internal_errors(false);
+        // These clients would note each connection that they open and close.
+        let quiet = [("zookeeper_client", Level::WARN), ("hdfs_native", Level::WARN)];
+        let levels = Targets::new().with_default(Level::INFO).with_targets(quiet);
         if is_json {
-            format.json().flatten_event(true).init();
+            format.json().flatten_event(true).finish().with(levels).init();
         } else {
-            format.init();
+            format.finish().with(levels).init();
         }
         std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
         Ok(Log { is_json })

@@ -33,7 +33,14 @@ public final class CopyLines extends Mapper<LongWritable, Text, LongWritable, Te
     job.setMapperClass(CopyLines.class);
     job.setNumReduceTasks(0);
     Path folder = new Path(args.length > 1 ? args[1] : "/");
-    FileInputFormat.addInputPath(job, new Path(folder, "numbers"));
+    Path input = new Path(folder, "numbers");
+    var files = input.getFileSystem(job.getConfiguration());
+    if (!files.exists(input)) {
+      try (var lines = files.create(input)) {
+        lines.writeBytes("1\n2\n");
+      }
+    }
+    FileInputFormat.addInputPath(job, input);
     FileOutputFormat.setOutputPath(job, new Path(folder, "copy"));
     job.submit();
     while (job.getTaskReports(TaskType.MAP).length == 0 && !job.isComplete()) {

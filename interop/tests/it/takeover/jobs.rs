@@ -22,7 +22,7 @@ const ROOM: [(&str, &str); 4] = [
 struct User<'a> {
     pair: &'a Pair,
     environment: Vec<(&'static str, std::ffi::OsString)>,
-    /// The folder of the default file system that has the file `numbers`.
+    /// A folder in the default file system.
     files: String,
 }
 
@@ -189,7 +189,6 @@ fn jobs_run_on_under_the_fair_scheduler() {
     (0..2).for_each(|number| {
         fs::write(pair.conf(number).join("fair-scheduler.xml"), allocations).unwrap()
     });
-    fs::write(pair.site.path("numbers"), "1\n2\n").unwrap();
     let user = User {
         pair: &pair,
         environment: Vec::new(),

@@ -102,7 +102,7 @@ fn a_configuration_that_is_stored_elsewhere_stops_the_start() {
     let mut cluster = Cluster::with(&[(STORE, "memory")], &ONE_QUEUE);
     cluster.server.process().stop().unwrap();
     let site = cluster.conf().join("yarn-site.xml");
-    fs::write(&site, fs::read_to_string(&site).unwrap().replace(">memory<", ">zk<")).unwrap();
+    fs::write(&site, fs::read_to_string(&site).unwrap().replace(">memory<", ">leveldb<")).unwrap();
     let why = failure(&mut cluster.heddle(&SERVE));
     assert!(why.contains("scheduler-conf as capacity-scheduler.xml"), "{why}");
 }

@@ -33,7 +33,10 @@ pub fn run() -> Result<()> {
     let pom = "interop/pom.xml";
     provide(&layout.hadoop(), &read(pom)?, |dir| maven_copy(pom, dir))?;
     let kms = "interop/pom-kms.xml";
-    provide(&layout.kms(), &read(kms)?, |dir| maven_copy(kms, dir))?;
+    // Only the pinned version is tested with Kerberos.
+    if heddle_interop::other_hadoop().is_none() {
+        provide(&layout.kms(), &read(kms)?, |dir| maven_copy(kms, dir))?;
+    }
     let spark = "interop/requirements-spark.txt";
     // Spark bundles its only dependency, py4j, and puts it on the path of every job.
     provide(&layout.spark(), &read(spark)?, |dir| pip_install(spark, &["--no-deps"], dir))?;

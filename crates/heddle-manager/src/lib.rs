@@ -40,6 +40,9 @@ use nodes::Nodes;
 use preemption::PreemptionLog;
 use timers::Timer;
 
+/// How the diagnostics begin of an application that a new manager could not place.
+pub const KILLED_AT_RESTART: &str = "The application was killed when the manager restarted: ";
+
 /// The scheduler's work, which is about 2,000 easy decisions, and the timers in one turn. The rest
 /// waits for the next, so that no call waits long behind a large backlog.
 const WORK_PER_TURN: u64 = 80_000;

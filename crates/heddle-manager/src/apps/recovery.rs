@@ -15,6 +15,7 @@ use super::live::{GOES_ON, Outcome};
 use super::logs::LogProgress;
 use super::usage::Meter;
 use super::{Apps, LiveApp, Step};
+use crate::KILLED_AT_RESTART;
 use crate::RecoveryError;
 use crate::context::Context;
 use crate::nodes::{Node, Nodes};
@@ -122,7 +123,7 @@ impl Apps {
         if fail_fast.value && cx.scheduler.fails_fast_on_lost_queues() {
             return Err(RecoveryError::App { id: info.id, why, setting: fail_fast.origin.clone() });
         }
-        let why = format!("The application was killed when the manager restarted: {why}.");
+        let why = format!("{KILLED_AT_RESTART}{why}.");
         self.add_unstarted(info, retained, Outcome::killed(why), cx);
         Ok(())
     }

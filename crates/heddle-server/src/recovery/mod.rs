@@ -125,6 +125,11 @@ async fn read(
         Ok(imported) => imported.unzip(),
         Err(why) if start.accepts_losses => {
             tracing::warn!("the state of Hadoop's manager is not taken over: {why}");
+            if let Ok(Some(state)) = stores.read_state(&start.config).await
+                && state.has_forked()
+            {
+                stores.mark_taken(state).await?;
+            }
             (None, None)
         }
         Err(why) => {
@@ -137,7 +142,7 @@ async fn read(
     let stored = Stored::decode(&contents, &start.config.manager.scheduler.resource_types);
     drop(contents);
     let beginning = async {
-        let stored = stored.map_err(|why| unusable(store, why))?;
+        let stored = stored.map_err(|why| takeover::unusable(&store.place(), is_foreign, why))?;
         begin(start, stored, store, &stores).await
     };
     let mut beginning = match beginning.await {
@@ -149,10 +154,6 @@ async fn read(
     }
     beginning.entries.splice(..0, entries.take().into_iter().flatten());
     Ok((stores, imported, beginning))
-}
-
-fn unusable(store: &Store, why: Unreadable) -> StopReason {
-    StopReason::Fault(format!("the store {} {why}", store.place()))
 }
 
 async fn begin(
@@ -196,7 +197,8 @@ async fn begin(
     let mut manager = Manager::recover(config.manager.clone(), records, date)
         .map_err(|error| StopReason::Fault(error.to_string()))?;
     let keys = Keys::new(keys, manager.term(), config.manager.container_expiry.value, types);
-    let keys = keys.map_err(|why| unusable(store, Unreadable::DamagedKeys(why)))?;
+    let keys =
+        keys.map_err(|why| takeover::unusable(&place, is_foreign, Unreadable::DamagedKeys(why)))?;
     manager.set_node_rules(config.node_rules.lists.clone(), config.node_rules.sizes.clone());
     own_host.iter().for_each(|host| manager.give_up_on(host));
     let lost = takeover::losses(&manager, &live, config);

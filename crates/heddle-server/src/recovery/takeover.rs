@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::SystemTime;
 
 use heddle_config::{Config, HadoopStore};
-use heddle_manager::Manager;
+use heddle_manager::{KILLED_AT_RESTART, Manager};
 use heddle_model::{AppId, AppState, Caller, Records, Timestamp};
 use heddle_store::Contents;
 use tokio::task::JoinSet;
@@ -15,7 +15,7 @@ use crate::editing::with_stored_queues;
 use crate::security::ensemble_of;
 use crate::state::hadoop::{SingleState, Stores, merge_import};
 use crate::state::{DataDir, Layout};
-use crate::stored::{EXPORTED_KEY, Entry, HANDOVER_KEY, Stored};
+use crate::stored::{EXPORTED_KEY, Entry, FOREIGN_KEY, HANDOVER_KEY, Stored, Unreadable};
 use crate::{ConfSource, StopReason, with_provided_logins};
 
 const LOSSES_SHOWN: usize = 10;
@@ -33,6 +33,28 @@ pub struct Rehearsal {
     pub takes_stored_queues: bool,
 }
 
+fn forked() -> StopReason {
+    StopReason::Fault(
+        "Hadoop's manager has run since Heddle last did, with no `heddle export` between, so Heddle's \
+         own state is the older one. To go on from Hadoop's, start with an empty --data"
+            .to_owned(),
+    )
+}
+
+/// The message for a store that cannot be used. Hadoop's is not mended as Heddle's own is.
+pub(super) fn unusable(place: &str, is_foreign: bool, why: Unreadable) -> StopReason {
+    StopReason::Fault(match why {
+        Unreadable::DamagedRecord { key, cause } if is_foreign && key.starts_with("app:") => {
+            format!(
+                "Hadoop's state in {place} has a damaged record of {} or of one of its attempts: {cause}; \
+             if that application is not wanted, remove it from RMAppRoot",
+                &key["app:".len()..]
+            )
+        }
+        why => format!("the store {place} {why}"),
+    })
+}
+
 /// Takes in the state of a single manager of Hadoop's, unless `contents` is a later one. It returns
 /// that state, and the entries that store it.
 pub(super) async fn import(
@@ -48,8 +70,11 @@ pub(super) async fn import(
         HadoopStore::Files(_) => false,
         HadoopStore::Other { is_unused, .. } => is_unused,
     });
-    if has_own || has_nothing || contents.contains_key(HANDOVER_KEY) {
+    if has_nothing || contents.contains_key(HANDOVER_KEY) {
         return Ok(None);
+    }
+    if has_own {
+        return if stores.has_forked().await { Err(forked()) } else { Ok(None) };
     }
     let Some(state) = stores.read_state(config).await? else { return Ok(None) };
     if state.is_taken() && !adopts {
@@ -102,7 +127,8 @@ pub(super) fn losses(
 ) -> BTreeMap<AppId, String> {
     let admin = Caller::without_groups(config.server_user.clone());
     let why = |id: AppId| match manager.app_report(id, &admin) {
-        Ok(report) => (report.state == AppState::Killed).then(|| report.diagnostics.clone()),
+        Ok(report) => (report.state == AppState::Killed)
+            .then(|| report.diagnostics.trim_start_matches(KILLED_AT_RESTART).to_owned()),
         Err(_) => Some(
             "The application would be dropped, as yarn.resourcemanager.recovery.enabled is false."
                 .to_owned(),
@@ -141,10 +167,13 @@ pub async fn rehearse(
         (contents, place) = (layout.read(&tree)?, format!("{} in ZooKeeper", layout.root()));
     }
     if let Some((state, _)) = import(&mut contents, &config, &stores, false).await? {
+        if state.has_forked() && data.has_store() {
+            return Err(forked());
+        }
         place = state.place();
     }
     let stored = Stored::decode(&contents, &config.manager.scheduler.resource_types);
-    let stored = stored.map_err(|why| StopReason::Fault(format!("the store {place} {why}")))?;
+    let stored = stored.map_err(|why| unusable(&place, contents.contains_key(FOREIGN_KEY), why))?;
     let live = stored.live_apps().map(|app| app.info.id).collect();
     let (mut records, mut takes_stored_queues) = (stored.records, false);
     let follows_hadoop = stored.is_foreign || records.last_term.is_none();

@@ -60,7 +60,7 @@ impl DataDir {
         self.0.join("state.redb")
     }
 
-    pub(super) fn has_store(&self) -> bool {
+    pub(crate) fn has_store(&self) -> bool {
         self.store().symlink_metadata().is_ok()
     }
 

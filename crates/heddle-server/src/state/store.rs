@@ -72,7 +72,10 @@ impl SharedTree {
             // The first commit of a term is one that clients wait for.
             match &mut self.leftovers {
                 Some(leftovers) => layout.sweep(tree, leftovers),
-                None => self.leftovers = Some(layout.leftovers(tree)),
+                None => {
+                    layout.forget_taking(tree);
+                    self.leftovers = Some(layout.leftovers(tree));
+                }
             }
             layout.write(tree, &writes)?;
         }

@@ -73,9 +73,14 @@ fn heddle_stays_a_standby_says_why_and_writes_nothing() {
 
     let (version, damaged) =
         (format!("{ROOT}/RMVersionNode"), format!("{ROOT}/RMAppRoot/application_1_0003"));
+    let (keys, epoch) = (format!("{ROOT}/AMRMTokenSecretManagerRoot"), format!("{ROOT}/EpochNode"));
+    let stored = all_nodes(&pair);
     for (path, bad, good, words) in [
         (&*version, &b"\x08\x02\x10\0"[..], Some(&b"\x08\x01\x10\x05"[..]), "has version 2.0"),
         (&damaged, b"\xff", None, "application_1_0003"),
+        (&damaged, b"", None, "remove it from RMAppRoot"),
+        (&keys, b"", Some(&stored[&keys]), "it is empty; running work depends on it"),
+        (&epoch, b"", Some(&stored[&epoch]), "EpochNode of Hadoop's state cannot be read"),
         (ROOT, b"/heddle/other", Some(b""), "belongs to the cluster of /heddle/other"),
     ] {
         set(&pair, path, Some(bad));

@@ -65,12 +65,22 @@ fn swaps_under_running_work(site: &Site, folder: &str, more: &[(&str, &str)]) {
     assert!(
         output_of(&mut command("export")).unwrap_err().to_string().contains("is the newer one")
     );
-    let _heddle = serve();
+    let heddle = serve();
     in_term(3);
     site.signal("go");
     assert!(job.wait(TIMEOUT).unwrap().success(), "{}", job.log_tail());
     assert_eq!(site.log("ran").replace('\n', ""), "00112233");
     assert_eq!(site.log("n1/server.log").matches("from SCHEDULED to RUNNING").count(), 9);
+
+    // Stock is started again, and the export is forgotten.
+    heddle.stop().unwrap();
+    let stock = site.stock();
+    let (is_safe, report) = preflight(command("preflight"));
+    assert!(!is_safe && report["lost"].to_string().contains("the older one"), "{report}");
+    drop(stock);
+    for (name, words) in [("export", "is the newer one"), ("serve", "is the older one")] {
+        assert!(output_of(&mut command(name)).unwrap_err().to_string().contains(words));
+    }
 }
 
 #[test]

@@ -4,6 +4,8 @@ use heddle_model::AppId;
 
 pub(super) const VERSION: &str = "RMVersionNode";
 pub(super) const EPOCH: &str = "EpochNode";
+/// Holds the epoch of the state that a single Heddle has read. While that is the epoch, the state is old.
+pub(super) const TAKEN: &str = "HeddleTookEpoch";
 pub(super) const AMRM_KEYS: &str = "AMRMTokenSecretManagerRoot";
 pub(super) const APPS: &str = "RMAppRoot";
 pub(super) const DELEGATION: &str = "RMDTSecretManagerRoot";

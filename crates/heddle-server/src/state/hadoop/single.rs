@@ -2,11 +2,13 @@
 //! `heddle export` writes it back.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use heddle_config::{Config, Folder, HadoopStore};
 use heddle_store::{Contents, Embedded, Node, Operation, Tree};
 
 use super::layout::is_shared;
+use super::paths::TAKEN;
 use super::{Layout, Stores, paths};
 use crate::ConfSource;
 use crate::state::{DataDir, StateError, Store, inspect, replacement};
@@ -17,8 +19,8 @@ const FILES_ROOT: &str = "/FSRMStateRoot";
 const FILES_MINOR_VERSION: i32 = 3;
 /// Heddle's own records are not exported.
 const NOWHERE: &str = "/-";
-/// Holds the epoch of the state that a Heddle has read. While that is the epoch, the state is old.
-const TAKEN: &str = "HeddleTookEpoch";
+/// A manager that has its own state does not wait longer than this to hear of Hadoop's.
+const GLANCE: Duration = Duration::from_secs(5);
 const AMRM_FILE: &str = "AMRMTokenSecretManagerRoot/AMRMTokenSecretManagerNode";
 /// This file is empty, and has the number in its name.
 const SEQUENCE_FILE: &str = "RMDTSecretManagerRoot/RMDTSequenceNumber_";
@@ -83,6 +85,11 @@ impl SingleState {
         self.data(TAKEN).is_some() && self.data(TAKEN) == self.data(paths::EPOCH)
     }
 
+    /// Whether Hadoop's manager has started from this state although a Heddle had gone on from it.
+    pub fn has_forked(&self) -> bool {
+        self.data(TAKEN).is_some() && !self.is_taken()
+    }
+
     /// It is empty if Hadoop's manager has never run on the store.
     pub fn contents(&self) -> Result<Contents, StateError> {
         self.layout.read(&self.tree)
@@ -115,6 +122,23 @@ impl Stores {
             }
         }
         Ok(Some(state))
+    }
+
+    /// As [`SingleState::has_forked`], from two records alone. A store that is away has not.
+    pub async fn has_forked(&self) -> bool {
+        let read = async |name: &str| match &self.settings.state.as_ref()?.value {
+            HadoopStore::ZooKeeper(root) => {
+                let path = format!("{root}/{name}");
+                let tree = self.zookeeper().ok()?.0.read(std::slice::from_ref(&path)).await.ok()?;
+                Some(tree.get(&path)?.data.clone())
+            }
+            HadoopStore::Files(folder) => {
+                self.open(folder, true).await.ok()?.read(name).await.ok()?
+            }
+            HadoopStore::Other { .. } => None,
+        };
+        let differ = async { Some(read(TAKEN).await? != read(paths::EPOCH).await?) };
+        tokio::time::timeout(GLANCE, differ).await == Ok(Some(true))
     }
 
     async fn read_files(&self, folder: &Folder, state: &mut SingleState) -> Result<(), StateError> {
@@ -212,9 +236,9 @@ pub async fn export(
     let epoch = |contents: &Contents| {
         Ok::<_, StateError>(inspect(contents, "")?.records.last_term.map(|term| term.epoch))
     };
-    if epoch(&old)? > epoch(&contents)? && !state.is_taken() {
+    if state.has_forked() || (epoch(&old)? > epoch(&contents)? && !state.is_taken()) {
         return Err(StateError(format!(
-            "Hadoop's manager has run on {} since Heddle stopped, so that state is the newer one; start either manager on it",
+            "Hadoop's manager has run on {} since Heddle stopped, so that state is the newer one, and needs no export",
             state.place()
         )));
     }

@@ -126,11 +126,8 @@ impl Report {
             .map(|Loss { what, why }| format!("lost: {}: {}\n", printable(what), printable(why)));
         text.extend(warnings.chain(losses));
         let differing = self.queues.iter().filter(|figure| figure.differs).count();
-        let verdict = if self.lost.is_empty() {
-            "Nothing would be lost"
-        } else {
-            "A takeover would not be whole"
-        };
+        let verdict =
+            if self.lost.is_empty() { "Nothing would be lost" } else { "Do not switch yet" };
         let store = self
             .store
             .as_ref()

@@ -9,6 +9,9 @@ use serde_json::Value;
 
 use crate::rest::items;
 
+/// Hadoop reports one vcore for this limit unless vcores count, so only memory is compared.
+const AM_LIMIT: &str = "MiB for AMs";
+
 #[derive(Serialize)]
 pub struct Figure {
     queue: String,
@@ -66,7 +69,7 @@ fn add_heddle(queue: &QueueReport, manager: &Manager, figures: &mut Figures) {
     if let Some(detail) = manager.detail_of_queue(&queue.path).filter(|_| queue.is_leaf) {
         add("applications".to_owned(), detail.max_apps.to_string());
         add("applications of one user".to_owned(), detail.max_apps_per_user.to_string());
-        add("limit on AMs".to_owned(), amount(&detail.masters[0].limit));
+        add(AM_LIMIT.to_owned(), detail.masters[0].limit.memory.to_string());
     }
 }
 
@@ -88,10 +91,10 @@ fn add_hadoop(queue: &Value, figures: &mut Figures) {
         ("running applications", "maxApps"),
         ("applications", "maxApplications"),
         ("applications of one user", "maxApplicationsPerUser"),
-        ("limit on AMs", "AMResourceLimit"),
     ] {
         add(what.to_owned(), &queue[key]);
     }
+    add(AM_LIMIT.to_owned(), &queue["AMResourceLimit"]["memory"]);
     for partition in items(&queue["capacities"]["queueCapacitiesByPartition"]) {
         let (label, guarantee) = (
             partition["partitionName"].as_str().unwrap_or_default(),

@@ -60,6 +60,11 @@ impl Layout {
         &self.own_root
     }
 
+    /// A pair keeps the tree current, whatever a single Heddle once noted in it.
+    pub fn forget_taking(&self, tree: &mut heddle_store::Tree) {
+        tree.remove(&self.shared(super::paths::TAKEN));
+    }
+
     fn epochs(&self) -> Epochs {
         let [base, range] = self.epochs;
         Epochs { base, range }

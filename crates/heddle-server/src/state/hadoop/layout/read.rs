@@ -22,8 +22,15 @@ type Fault = Box<dyn Error + Send + Sync>;
 
 impl Layout {
     fn damaged(&self, path: &str, cause: impl std::fmt::Display) -> StateError {
+        let is_optional =
+            [paths::APPS, paths::DELEGATION_TOKENS].iter().any(|own| path.starts_with(own));
+        let help = if is_optional {
+            "if nothing in it is wanted, remove it"
+        } else {
+            "running work depends on it, so put it back from a backup of that store"
+        };
         StateError(format!(
-            "the record {} of Hadoop's state cannot be read: {cause}; if nothing in it is wanted, remove it",
+            "the record {} of Hadoop's state cannot be read: {cause}; {help}",
             self.shared(path)
         ))
     }
@@ -76,6 +83,15 @@ impl Layout {
         if !is_first_format || has_hadoop_led {
             latest_start = self.read_apps(tree, &mut contents, is_first_format)?;
             self.read_keys(tree, &mut contents)?;
+        }
+        let has_work = contents.keys().any(|key| key.starts_with("submission:"));
+        for path in [paths::AMRM_KEYS, paths::EPOCH] {
+            if has_hadoop_led
+                && has_work
+                && tree.get(&self.shared(path)).is_some_and(|node| node.data.is_empty())
+            {
+                return Err(self.damaged(path, "it is empty"));
+            }
         }
         // Even an old tree has epochs that the nodes may remember.
         if tree.get(&self.shared(paths::EPOCH)).is_some() && (has_hadoop_led || is_first_format) {

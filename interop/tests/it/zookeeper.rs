@@ -63,6 +63,12 @@ impl Pair {
     pub fn on(zookeeper: ZooKeeper, more: &[(&'static str, &str)]) -> Pair {
         let ports = [(); 2].map(|()| ManagerPorts::reserve().unwrap());
         let quorum = zookeeper.address().to_string();
+        // Hadoop 3.5 reads only the manager's own spelling.
+        let address_key = if other_hadoop().is_some() {
+            "yarn.resourcemanager.zk-address"
+        } else {
+            "hadoop.zk.address"
+        };
         let usual = [
             ("yarn.resourcemanager.ha.enabled", "true"),
             ("yarn.resourcemanager.ha.rm-ids", "rm0,rm1"),
@@ -73,7 +79,7 @@ impl Pair {
                 "org.apache.hadoop.yarn.server.resourcemanager.recovery.ZKRMStateStore",
             ),
             ("yarn.resourcemanager.work-preserving-recovery.scheduling-wait-ms", "2000"),
-            ("hadoop.zk.address", &quorum),
+            (address_key, &quorum),
             ("hadoop.zk.timeout-ms", "6000"),
         ];
         let site = Site::new(&[&usual, more].concat());

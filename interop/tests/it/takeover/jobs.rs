@@ -66,8 +66,8 @@ impl User<'_> {
         );
         fs::create_dir_all(conf.join("lib")).unwrap();
         fs::write(conf.join("config.yaml"), settings).unwrap();
-        let mut class_path = site.tools.hadoop_class_path(Some(&site.conf)).unwrap();
-        class_path.push(format!(":{}", dist.display()));
+        let mut class_path = std::ffi::OsString::from(format!("{}:", dist.display()));
+        class_path.push(site.tools.hadoop_class_path(Some(&site.conf)).unwrap());
         let mut client = site.tools.java().command("java");
         client.env("CLASSPATH", class_path).env("HADOOP_CONF_DIR", &site.conf);
         client

@@ -57,6 +57,11 @@
       <artifactId>hadoop-mapreduce-client-shuffle</artifactId>
       <version>${hadoop.version}</version>
     </dependency>
+    <dependency>
+      <groupId>org.apache.hadoop</groupId>
+      <artifactId>hadoop-yarn-applications-distributedshell</artifactId>
+      <version>${hadoop.version}</version>
+    </dependency>
     <!-- The web servers load this even with the timeline service off, yet do not bring it. -->
     <dependency>
       <groupId>org.apache.hadoop</groupId>

@@ -1,18 +1,15 @@
 //! Hadoop's settings that Heddle does not implement, and whose loss changes behaviour.
 
-use When::{On, OtherThan, Set, SetWithLabels};
+use When::{On, Set};
 use heddle_model::settings::MONITOR_POLICIES;
 
 use crate::reader::Reader;
-use crate::{Diagnostic, capacity, java};
+use crate::{Diagnostic, capacity};
 
 /// When a key asks for something.
 enum When {
     On,
     Set,
-    /// It is set, and node labels are on.
-    SetWithLabels,
-    OtherThan(&'static str),
     /// The monitor runs this policy.
     Policy(&'static str),
 }
@@ -22,13 +19,9 @@ enum When {
 const NOT_IMPLEMENTED: &[(&str, When, &str)] = &[
     ("hadoop.http.cross-origin.enabled", On, "pages of other sites cannot read the REST API"),
     ("yarn.federation.enabled", On, "this manager joins no federation"),
-    ("yarn.node-attribute.fs-store.root-dir", Set, "nodes have no attributes"),
-    ("yarn.resourcemanager.node-labels.am.allow-non-exclusive-allocation", On, "an AM never borrows a shared partition"),
     ("yarn.resourcemanager.nodemanagers.heartbeat-interval-scaling-enable", On, "all nodes heartbeat at one pace"),
     ("yarn.resourcemanager.opportunistic-container-allocation.enabled", On, "there are no opportunistic containers"),
-    ("yarn.resourcemanager.placement-constraints.handler", OtherThan("disabled"), "placement constraints are not served"),
     ("yarn.resourcemanager.reservation-system.enable", On, "capacity cannot be booked ahead"),
-    ("yarn.resourcemanager.resource-profiles.enabled", On, "there are no resource profiles"),
     (MONITOR_POLICIES, When::Policy(capacity::AUTO_REFRESH_POLICY), "queues change only when refreshed by command"),
     ("yarn.resourcemanager.webapp.cross-origin.enabled", On, "pages of other sites cannot read the REST API"),
     ("yarn.scheduler.capacity.multi-node-placement-enabled", On, "nodes are not sorted by a policy"),
@@ -41,10 +34,8 @@ const NOT_IMPLEMENTED: &[(&str, When, &str)] = &[
 /// As [`NOT_IMPLEMENTED`], for the rules that keep work out of where it does not belong.
 #[rustfmt::skip]
 const PROTECTIVE: &[(&str, When, &str)] = &[
-    ("yarn.node-labels.exclusive-enforced-partitions", SetWithLabels, "requests would keep the label that they ask for"),
     ("yarn.resourcemanager.application-master-service.processors", Set, "no such processor would see the AMs' calls"),
     ("yarn.resourcemanager.application-tag-based-placement.enable", On, "applications would be placed as the user who submits them"),
-    ("yarn.resourcemanager.node-labels.am.default-node-label-expression", SetWithLabels, "an AM would take its queue's default label"),
     ("yarn.resourcemanager.submission-preprocessor.enabled", On, "submissions would be taken as they come"),
 ];
 
@@ -53,10 +44,6 @@ impl When {
         match self {
             On => reader.flag(key, false),
             Set => reader.trimmed(key).is_some(),
-            SetWithLabels => Set.holds(reader, key) && On.holds(reader, "yarn.node-labels.enabled"),
-            OtherThan(usual) => reader
-                .text(key)
-                .is_some_and(|text| !java::trim(&text.value).eq_ignore_ascii_case(usual)),
             When::Policy(policy) => {
                 capacity::monitor_policies(reader).iter().any(|runs| runs == policy)
             }

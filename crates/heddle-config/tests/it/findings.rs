@@ -92,8 +92,6 @@ const CANNOT_SERVE: &[Row] = &[
     ("yarn.resourcemanager.nodes.include-path=/nowhere/included", "cannot be read"),
     ("yarn.resourcemanager.scheduler.class=org.apache.hadoop.yarn.server.resourcemanager.scheduler.fair.FairScheduler|yarn.scheduler.fair.allocation.file=pools.xml|root.queues=|root.a.capacity=|root.b.capacity=", "no allocation file"),
     ("yarn.resourcemanager.nodes.exclude-path=/", "cannot be read"),
-    ("yarn.node-labels.enabled=true|yarn.node-labels.exclusive-enforced-partitions=gpu", "keep the label"),
-    ("yarn.node-labels.enabled=true|yarn.resourcemanager.node-labels.am.default-node-label-expression=core", "default label"),
     ("yarn.resourcemanager.application-master-service.processors=x.Processor", "no such processor"),
     ("yarn.resourcemanager.application-tag-based-placement.enable=true", "placed as the user"),
     ("yarn.resourcemanager.submission-preprocessor.enabled=true", "as they come"),

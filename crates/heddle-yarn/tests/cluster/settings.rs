@@ -123,7 +123,6 @@ fn a_protection_that_is_not_built_stops_the_start() {
         ("hadoop.zk.kerberos.keytab", "rm.keytab"),
         ("yarn.resourcemanager.nodemanager.minimum.version", "EqualToRM"),
         ("yarn.resourcemanager.nodes.include-path", "absent"),
-        ("yarn.node-labels.exclusive-enforced-partitions", "gpu"),
     ] {
         assert_stops_the_start(&[&pair[..], &[setting]].concat(), setting.0);
     }

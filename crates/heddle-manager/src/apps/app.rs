@@ -7,6 +7,7 @@ use heddle_model::{Acl, AppId, AppReport, AttemptRecord, QueueName, UserName};
 
 use super::LiveApp;
 use super::logs::LogProgress;
+use crate::events::Event;
 
 #[derive(Clone, Copy)]
 pub(crate) enum App<'a> {
@@ -43,6 +44,21 @@ impl<'a> App<'a> {
         match self {
             App::Live(live) => Some(live),
             App::Ended(_) => None,
+        }
+    }
+
+    /// See [`Manager::past_events`](crate::Manager::past_events).
+    pub fn past_events(self) -> Vec<Event> {
+        match self {
+            App::Live(live) => vec![live.submitted_event()],
+            App::Ended(EndedApp { report, retained }) => {
+                let info = Arc::new(AppReport::clone(report).into_parts().0);
+                let view_acl = retained.view_acl.clone();
+                vec![
+                    Event::Submitted { info, view_acl, launch: None },
+                    Event::Ended(report.clone()),
+                ]
+            }
         }
     }
 

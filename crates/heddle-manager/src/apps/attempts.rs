@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use heddle_model::{
-    AttemptId, AttemptRecord, AttemptState, ExitStatus, FinishedContainer, Location, Master,
-    UserName,
+    AttemptId, AttemptRecord, AttemptState, ExitStatus, FinalStatus, FinishedContainer, Location,
+    Master, UserName,
 };
 use heddle_scheduler::ContainerState;
 
@@ -13,6 +13,7 @@ use super::live::{GOES_ON, Outcome};
 use super::recovery::NOT_IN_BACKUP;
 use super::{ContainerEnd, LiveApp, Step};
 use crate::context::Context;
+use crate::events::Event;
 use crate::nodes::Nodes;
 use crate::text::clip;
 use crate::timers::Timer;
@@ -60,7 +61,10 @@ impl LiveApp {
         if let Master::Managed { .. } = *self.master {
             cx.master_delays.launch.add(cx.now().since(self.attempt.since));
         }
-        Arc::make_mut(&mut self.info).launched.get_or_insert(cx.date());
+        if self.info.launched.is_none() {
+            Arc::make_mut(&mut self.info).launched = Some(cx.date());
+            cx.events.note(|| Event::Launched(self.info.clone()));
+        }
         cx.timers.cancel(Timer::Launch(self.id()));
         self.await_registration(cx);
     }
@@ -177,6 +181,11 @@ impl LiveApp {
         let finished = Some(cx.date());
         let mut record = AttemptRecord { state, diagnostics, finished, ..self.attempt.to_record() };
         record.master.take_if(|_| state != AttemptState::Finished);
+        let status = match &self.attempt.stage {
+            Stage::Finishing { outcome, .. } => outcome.final_status,
+            _ => FinalStatus::Undefined,
+        };
+        cx.events.note(|| Event::AttemptEnded(record.clone().into(), status));
         let past_attempts = &mut Arc::make_mut(&mut self.retained).past_attempts;
         if past_attempts.len() == PAST_ATTEMPTS_KEPT {
             past_attempts.pop_front();

@@ -9,7 +9,6 @@ use super::attempt::Stage;
 use super::live::GOES_ON;
 use super::{LiveApp, Step};
 use crate::context::Context;
-use crate::events::Event;
 use crate::nodes::{Node, Nodes};
 use crate::text::clip;
 use crate::timers::Timer;
@@ -88,7 +87,7 @@ impl LiveApp {
         let node = &nodes[container.node];
         self.counts.allocated[container.distance()] += 1;
         self.nodes.insert(node.place());
-        cx.events.note(|| Event::Container { app: self.id(), host: node.id().host.clone() });
+        self.note_container_made(key, nodes, cx);
         match self.attempt.stage {
             Stage::Scheduled => self.start_launch(key, nodes, cx),
             _ => self.attempt.newly_allocated.push(key),
@@ -166,7 +165,7 @@ impl LiveApp {
         let (id, node) = (self.container_id(&container), container.node);
         self.counts.released += 1;
         self.meter.subtract(cx.now(), &container.size);
-        cx.events.note(|| Event::Container { app: id.app(), host: nodes[node].id().host.clone() });
+        self.note_container_end(&container, &end, nodes, cx);
         if let ContainerEnd::Reported(_) = end {
             // A short container can end before any heartbeat has listed it as running.
             self.await_logs(&nodes[node], cx);

@@ -6,11 +6,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use heddle_model::{
-    AppId, AppInfo, AppState, AppStatus, AttemptState, Caller, ContainerCounts, FinalStatus,
-    Grantee, Host, LogContext, Master, Moment, Obstacle, Refusal, RefusalKind, Timestamp,
+    AppId, AppInfo, AppState, AppStatus, AttemptState, Caller, Clock, ContainerCounts,
+    ContainerReport, FinalStatus, FinishedContainer, Grantee, Host, LogContext, Master, Moment,
+    Obstacle, Refusal, RefusalKind, Timestamp,
 };
-use heddle_scheduler::{AppKey, ContainerKey};
+use heddle_scheduler::{AppKey, Container, ContainerKey};
 
+use super::ContainerEnd;
 use super::app::{EndedApp, Retained};
 use super::attempt::{Attempt, Stage};
 use super::usage::Meter;
@@ -138,6 +140,7 @@ impl LiveApp {
     ) -> Result<(), Refusal> {
         let path = cx.scheduler.move_app(self.key, queue, caller)?;
         self.edit_info(cx).queue = path.into();
+        cx.events.note(|| Event::Updated(self.info.clone()));
         Ok(())
     }
 
@@ -149,6 +152,7 @@ impl LiveApp {
     ) -> Result<i32, Refusal> {
         let priority = cx.scheduler.set_priority(self.key, wanted, caller)?;
         self.edit_info(cx).priority = priority;
+        cx.events.note(|| Event::Updated(self.info.clone()));
         Ok(priority)
     }
 
@@ -183,6 +187,58 @@ impl LiveApp {
     /// An application whose AM has unregistered is not killed.
     pub fn kill(&self, why: String) -> Step {
         if self.is_finishing() { GOES_ON } else { Step::Break(Outcome::killed(clip(why))) }
+    }
+
+    pub(super) fn submitted_event(&self) -> Event {
+        let (info, view_acl) = (self.info.clone(), self.retained.view_acl.clone());
+        Event::Submitted { info, view_acl, launch: self.master.launch().cloned() }
+    }
+
+    pub(super) fn note_container_made(&self, key: ContainerKey, nodes: &Nodes, cx: &mut Context) {
+        let (container, clock) = (&cx.scheduler.containers()[key], cx.clock());
+        cx.events.note(|| Event::Container {
+            report: self.container_report(container, nodes, clock),
+            is_master: matches!(self.attempt.stage, Stage::Scheduled),
+            diagnostics: String::new(),
+        });
+    }
+
+    pub(super) fn note_container_end(
+        &self,
+        container: &Container,
+        end: &ContainerEnd,
+        nodes: &Nodes,
+        cx: &mut Context,
+    ) {
+        let clock = cx.clock();
+        cx.events.note(|| {
+            let (ContainerEnd::Reported(FinishedContainer { exit, diagnostics, .. })
+            | ContainerEnd::Imposed(exit, diagnostics)) = end;
+            let report = self.container_report(container, nodes, clock);
+            Event::Container {
+                is_master: self.attempt.master_container() == Some(report.id),
+                report: ContainerReport { exit: Some(*exit), ..report },
+                diagnostics: clip(diagnostics.clone()),
+            }
+        });
+    }
+
+    fn container_report(
+        &self,
+        container: &Container,
+        nodes: &Nodes,
+        clock: Clock,
+    ) -> ContainerReport {
+        let node = &nodes[container.node];
+        ContainerReport {
+            id: self.container_id(container),
+            key: container.request,
+            size: container.size.clone(),
+            node: node.id().clone(),
+            node_http_port: node.http_port(),
+            created: clock.date_of(container.created),
+            exit: None,
+        }
     }
 
     /// Gives back all that the application has, and returns its last counts of containers too.

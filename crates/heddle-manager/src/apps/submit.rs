@@ -16,6 +16,7 @@ use super::logs::LogProgress;
 use super::usage::Meter;
 use super::{Apps, LiveApp};
 use crate::context::Context;
+use crate::events::Event;
 use crate::nodes::{NodeSet, Nodes};
 use crate::text::clip;
 
@@ -101,6 +102,11 @@ impl Apps {
             Err(Rejection::Refused(refusal)) => return Err(refusal),
             Err(Rejection::Failed(why)) => {
                 let why = clip(format!("The application was rejected: {why}."));
+                cx.events.note(|| Event::Submitted {
+                    info: info.clone().into(),
+                    view_acl: retained.view_acl.clone(),
+                    launch: submission.master.launch().cloned(),
+                });
                 self.add_unstarted(
                     info,
                     retained,
@@ -120,6 +126,7 @@ impl Apps {
         }
         let live =
             self.add_live(LiveApp::new(accepted.key, info, retained, &submission, nodes, cx));
+        cx.events.note(|| live.submitted_event());
         live.watch_lifetime(cx);
         live.start_attempt(cx);
         cx.writes.save_submission(submission);
@@ -140,6 +147,7 @@ impl Apps {
         }
         cx.writes.save_app(info.id);
         let report = Arc::new(info.into_report(outcome.status(cx.date(), AppStatus::default())));
+        cx.events.note(|| Event::Ended(report.clone()));
         let ended = EndedApp { report, retained: Arc::new(retained) };
         self.add_ended(ended, ContainerCounts::default(), cx);
     }

@@ -65,6 +65,13 @@ impl Master {
             Master::Managed { asks, .. } => asks,
         }
     }
+
+    pub fn launch(&self) -> Option<&LaunchContext> {
+        match self {
+            Master::Unmanaged => None,
+            Master::Managed { launch, .. } => Some(launch),
+        }
+    }
 }
 
 impl Submission {

@@ -197,9 +197,9 @@ impl<'w: 'd, 'd> Player<'w, 'd> {
 
     fn read_events(&mut self) {
         for change in self.driver.take_events() {
-            self.last_change = self.now;
             match change {
-                Event::Container { app, host } => {
+                Event::Container { report, .. } => {
+                    let (app, host) = (report.id.app(), report.node.host);
                     self.node_of_host.get(&host).inspect(|&&node| self.node_agenda.soon(node));
                     self.number_of_id.get(&app).inspect(|&&app| self.master_agenda.soon(app));
                 }
@@ -212,7 +212,9 @@ impl<'w: 'd, 'd> Player<'w, 'd> {
                     }
                 }
                 Event::Ended(report) => self.close(&report),
+                _ => continue,
             }
+            self.last_change = self.now;
         }
     }
 }

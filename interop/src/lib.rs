@@ -28,7 +28,7 @@ pub use process::{Daemon, output_of};
 pub use scenario::{Played, Way};
 pub use site::{FAIR_SCHEDULER, Property, add_to_site, write_single_queue_conf, write_site};
 pub use slapd::Slapd;
-pub use stock::{LogLevel, StockManager, StockNode, StockOptions};
+pub use stock::{LogLevel, StockManager, StockNode, StockOptions, StockTimeline};
 pub use token_servers::TokenServers;
 pub use tools::{Layout, Tools, YarnCli, other_hadoop};
 pub use wait::wait_for;

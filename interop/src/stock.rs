@@ -1,4 +1,4 @@
-//! Apache Hadoop's own ResourceManager and NodeManager.
+//! Apache Hadoop's own ResourceManager, NodeManager and timeline server.
 
 use std::fs;
 use std::io::{self, Read, Write};
@@ -154,6 +154,37 @@ impl StockNode {
 
     pub fn process(&mut self) -> &mut Daemon {
         &mut self.daemon
+    }
+}
+
+/// A running stock ApplicationHistoryServer, at the web address that the conf directory gives it.
+#[derive(Debug)]
+pub struct StockTimeline {
+    daemon: Daemon,
+}
+
+impl StockTimeline {
+    /// Returns before it serves.
+    pub fn spawn(conf_dir: &Path, options: &StockOptions) -> Result<StockTimeline> {
+        let properties = vec![
+            ("yarn.timeline-service.bind-host", "127.0.0.1".to_owned()),
+            ("yarn.timeline-service.address", "localhost:0".to_owned()),
+        ];
+        let class =
+            "org.apache.hadoop.yarn.server.applicationhistoryservice.ApplicationHistoryServer";
+        let daemon = launch("the timeline server", class, conf_dir, options, properties)?;
+        Ok(StockTimeline { daemon })
+    }
+
+    pub fn process(&mut self) -> &mut Daemon {
+        &mut self.daemon
+    }
+}
+
+impl Drop for StockTimeline {
+    fn drop(&mut self) {
+        // An orderly stop takes seconds.
+        let _ = self.daemon.kill();
     }
 }
 

@@ -38,6 +38,8 @@ pub struct Config {
     pub delegation: crate::DelegationSettings,
     pub renewal: crate::RenewalSettings,
     pub token_servers: crate::TokenServers,
+    /// The timeline server to publish to, if there is one.
+    pub timeline: Option<crate::TimelineSettings>,
     pub node_rules: NodeRules,
     /// Whether the operator has said that there are no node labels to import.
     pub starts_without_labels: bool,
@@ -137,6 +139,7 @@ impl Config {
             delegation: crate::delegation::read(reader),
             renewal: crate::renewal::read(reader, &manager),
             token_servers: crate::renewal::read_servers(reader),
+            timeline: crate::timeline::read(reader),
             node_rules: NodeRules::default(),
             starts_without_labels: reader.flag("heddle.node-labels.start-empty", false),
             web: web::read(reader),

@@ -46,6 +46,7 @@ mod service_acls;
 mod spelling;
 mod stored_elsewhere;
 mod tags;
+mod timeline;
 mod tls;
 pub mod token_route;
 mod topology;
@@ -86,6 +87,7 @@ pub use security::{ClientSecurity, KerberosSettings, PrincipalName, SecuritySett
 pub use service_acls::{ServiceAcl, ServiceAcls};
 pub use spelling::nearest;
 pub use tags::TagLimits;
+pub use timeline::TimelineSettings;
 pub use tls::{ClientTls, KeystoreFile, ServerTls, StoreFile, load_client_tls};
 pub use topology::Topology;
 pub use web::WebSettings;

@@ -27,8 +27,6 @@ const NOT_IMPLEMENTED: &[(&str, When, &str)] = &[
     ("yarn.scheduler.capacity.multi-node-placement-enabled", On, "nodes are not sorted by a policy"),
     ("yarn.scheduler.capacity.ordering-policy.priority-utilization.underutilized-preemption.enabled", On, "a queue's priority is no ground for preemption"),
     ("yarn.scheduler.include-port-in-node-name", On, "requests name a node by its host alone"),
-    ("yarn.system-metrics-publisher.enabled", On, "nothing is published to the timeline service"),
-    ("yarn.timeline-service.enabled", On, "nothing is published to the timeline service"),
 ];
 
 /// As [`NOT_IMPLEMENTED`], for the rules that keep work out of where it does not belong.

@@ -17,6 +17,7 @@ use tokio_util::sync::CancellationToken;
 use crate::Stopwatch;
 use crate::clock::RealClock;
 use crate::stored::Entry;
+use crate::timeline::Backlog;
 use crate::write_queue::WriteQueue;
 
 /// So many calls may wait for the thread. Further callers wait to get in, and their sockets with them.
@@ -56,11 +57,13 @@ pub(crate) fn no_reply() -> RemoteError {
 }
 
 impl Core {
-    /// `ends` is told of each application that ends, after its records have been queued.
+    /// `ends` is told of each application that ends, after its records have been queued. The
+    /// `timeline` is given all events then.
     pub(crate) fn spawn(
         manager: Manager,
         effects: mpsc::UnboundedSender<Effect>,
         ends: Option<mpsc::UnboundedSender<AppId>>,
+        timeline: Option<Arc<Backlog>>,
         write_queue: Arc<WriteQueue>,
         stop: CancellationToken,
     ) -> io::Result<Core> {
@@ -68,13 +71,15 @@ impl Core {
         let thread = runtime::Builder::new_current_thread().enable_all().build()?;
         let core =
             Core { calls, write_queue, runtime: thread.handle().clone(), waits: Arc::default() };
+        let reads_events = ends.is_some() || timeline.is_some();
         let driver = Driver {
             clock: RealClock::starting_at(manager.clock()),
             manager,
-            outputs: if ends.is_some() { Outputs::with_events() } else { Outputs::default() },
+            outputs: if reads_events { Outputs::with_events() } else { Outputs::default() },
             callers: Vec::new(),
             effects,
             ends,
+            timeline,
             write_queue: core.write_queue.clone(),
             waits: core.waits.clone(),
         };
@@ -143,6 +148,7 @@ struct Driver {
     callers: Vec<ReplyTo>,
     effects: mpsc::UnboundedSender<Effect>,
     ends: Option<mpsc::UnboundedSender<AppId>>,
+    timeline: Option<Arc<Backlog>>,
     write_queue: Arc<WriteQueue>,
     waits: Arc<Stopwatch>,
 }
@@ -196,10 +202,17 @@ impl Driver {
             // The launcher goes only when the server stops.
             let _ = self.effects.send(effect);
         }
-        for event in events.drain(..) {
-            if let (Event::Ended(report), Some(ends)) = (event, &self.ends) {
+        for event in &*events {
+            if let (Event::Ended(report), Some(ends)) = (event, &self.ends)
+                // A rejected application has had no attempt, and nothing is kept for it.
+                && report.attempt.is_some()
+            {
                 let _ = ends.send(report.id);
             }
+        }
+        match &self.timeline {
+            Some(timeline) if !events.is_empty() => timeline.add(clock.date, events.drain(..)),
+            _ => events.clear(),
         }
         let took = began.elapsed();
         for (caller, reply) in self.callers.drain(..).zip(replies.drain(..)) {

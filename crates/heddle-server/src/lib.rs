@@ -34,6 +34,7 @@ mod standby;
 mod start_settings;
 pub mod state;
 mod stored;
+mod timeline;
 mod topology_script;
 mod traffic;
 mod write_queue;

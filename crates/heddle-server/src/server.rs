@@ -22,6 +22,7 @@ use crate::security::{ClientKeys, DelegationTokens, follow_ends};
 use crate::services::{AdminService, ClientService, MasterService, TrackerService};
 use crate::snapshot::Snapshots;
 use crate::state::{Claim, DataDir, StateError, Store, serve_copies};
+use crate::timeline::Publisher;
 use crate::traffic::Metered;
 use crate::write_queue::WriteQueue;
 use crate::{
@@ -85,6 +86,7 @@ pub struct Server {
     stop: CancellationToken,
     tasks: JoinSet<()>,
     writer: JoinHandle<()>,
+    publisher: Option<Publisher>,
 }
 
 impl Server {
@@ -103,7 +105,11 @@ impl Server {
         let renewer = security.kerberos().map(|login| tokens.renewer(&manager, &config, login));
         let (ends, ended) = mpsc::unbounded_channel();
         let ends = security.kerberos().map(|_| ends);
-        let core = Core::spawn(manager, effects, ends, write_queue.clone(), stop.clone())?;
+        let publisher =
+            Publisher::start(&config, &manager, security.kerberos(), &links, &write_queue)?;
+        let timeline = publisher.as_ref().map(Publisher::backlog);
+        let core =
+            Core::spawn(manager, effects, ends, timeline, write_queue.clone(), stop.clone())?;
         let (snapshots, copying) = Snapshots::of(core.clone());
         let shared = Arc::new(Shared {
             links,
@@ -135,7 +141,8 @@ impl Server {
             keys,
             types,
         });
-        let mut server = Server { shared: shared.clone(), stop, tasks: JoinSet::new(), writer };
+        let mut server =
+            Server { shared: shared.clone(), stop, tasks: JoinSet::new(), writer, publisher };
         server.serve(0, client, ClientService(shared.clone()), 0);
         server.serve(1, scheduler, MasterService::new(shared.clone()), MASTERS_ON_CORE_THREAD);
         server.serve(2, tracker, TrackerService::new(shared.clone()), NODES_ON_CORE_THREAD);
@@ -224,6 +231,10 @@ impl Server {
         self.shared.write_queue.close();
         // The writer's task fails only by a panic, which has been reported.
         let _ = (&mut self.writer).await;
+        // This comes last, so that a slow timeline server keeps no standby waiting.
+        if let Some(publisher) = self.publisher.take() {
+            publisher.close().await;
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use heddle_config::{
     Address, Addresses, Config, DelegationSettings, Diagnostic, Failover, KeySettings,
-    PrincipalName, RenewalSettings, TokenServers, Topology, WebSettings, ZkAcl,
+    PrincipalName, RenewalSettings, TimelineSettings, TokenServers, Topology, WebSettings, ZkAcl,
 };
 use heddle_model::{Host, Protection, Rack};
 
@@ -19,6 +19,7 @@ pub(crate) struct StartSettings {
     racks: Racks,
     hosts: Option<BTreeMap<Host, IpAddr>>,
     web: WebSettings,
+    timeline: Option<TimelineSettings>,
     keys: KeySettings,
     tokens: (DelegationSettings, RenewalSettings, TokenServers),
     /// The server's principal and keytab, and the nodes' principal.
@@ -81,6 +82,7 @@ impl StartSettings {
             },
             hosts: config.hosts.clone(),
             web: config.web.without_lines(),
+            timeline: config.timeline.clone(),
             keys: config.keys,
             tokens: (config.delegation, config.renewal, config.token_servers.clone()),
             kerberos: config.security.kerberos.clone().map(|set| {
@@ -107,6 +109,7 @@ impl StartSettings {
             ("racks", self.racks != new.racks),
             ("heddle.hosts-file", self.hosts != new.hosts),
             ("the web settings", self.web != new.web),
+            ("publishing to the timeline server", self.timeline != new.timeline),
             ("the rolling of keys", self.keys != new.keys),
             (
                 "delegation tokens or their servers",

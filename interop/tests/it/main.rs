@@ -18,6 +18,7 @@ mod spark;
 mod spark_sharing;
 mod stock;
 mod takeover;
+mod timeline;
 mod zookeeper;
 mod zookeeper_secure;
 mod zookeeper_store;

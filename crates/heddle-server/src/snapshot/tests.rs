@@ -39,7 +39,8 @@ impl Cluster {
         let serial = Serial::resume(None, manager.term());
         let (queue, _) = WriteQueue::start(Writer::new(store, Default::default(), serial, mark));
         let core =
-            Core::spawn(manager, mpsc::unbounded_channel().0, None, queue, stop.clone()).unwrap();
+            Core::spawn(manager, mpsc::unbounded_channel().0, None, None, queue, stop.clone())
+                .unwrap();
         let (snapshots, task) = Snapshots::of(core.clone());
         tokio::spawn(task);
         let node = Box::new(NodeRegistration {

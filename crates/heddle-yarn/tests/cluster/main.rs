@@ -28,4 +28,5 @@ mod serve;
 mod settings;
 mod site;
 mod stores;
+mod timeline;
 mod what_if;

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::path::Path;
+use std::time::Duration;
 
 use heddle_model::settings::ManagerSettings;
 use heddle_model::{Acl, Host, ResourceTypes};
@@ -33,6 +34,7 @@ pub struct Config {
     pub auth_to_local: crate::AuthToLocal,
     pub groups: GroupSettings,
     pub tags: crate::TagLimits,
+    pub preprocessor: Option<crate::PreprocessorSettings>,
     pub proxy_users: ProxyUsers,
     pub keys: KeySettings,
     pub delegation: crate::DelegationSettings,
@@ -52,6 +54,8 @@ pub struct Config {
     pub hosts: Option<BTreeMap<Host, IpAddr>>,
     /// The Fair Scheduler's allocation file, which the server watches for changes.
     pub allocation_file: Option<AllocationFile>,
+    /// How soon a change of `capacity-scheduler.xml` is in force, if the server watches that.
+    pub auto_refresh: Option<Duration>,
 }
 
 /// What a command needs to talk to a cluster.
@@ -91,6 +95,7 @@ impl Config {
         config.web.login = crate::web_login::read(&reader);
         config.groups.mapping = crate::group_mapping::read(&reader);
         config.node_rules = node_rules::read_at_start(&reader);
+        config.preprocessor = crate::preprocessor::read(&reader);
         safety::check_server(&reader, &config);
         crate::unhonoured::check(&reader, &config);
         reader.finish(config)
@@ -134,6 +139,7 @@ impl Config {
             auth_to_local,
             groups: groups::read(reader, &manager, &console),
             tags: crate::tags::read(reader),
+            preprocessor: None,
             proxy_users: proxy_users::read(reader),
             keys: keys::read(reader, &manager),
             delegation: crate::delegation::read(reader),
@@ -148,6 +154,7 @@ impl Config {
             topology: topology::read(reader),
             hosts: hosts::read(reader),
             allocation_file,
+            auto_refresh: crate::auto_refresh::read(reader),
             manager,
         }
     }

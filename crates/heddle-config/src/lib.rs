@@ -6,6 +6,7 @@
 
 mod addresses;
 mod auth_to_local;
+mod auto_refresh;
 mod capacity;
 mod config;
 mod console;
@@ -33,6 +34,7 @@ mod node;
 mod node_rules;
 mod not_implemented;
 mod passwords;
+mod preprocessor;
 mod properties;
 mod proxy_users;
 mod reader;
@@ -58,6 +60,7 @@ mod zookeeper;
 
 pub use addresses::{Address, Addresses};
 pub use auth_to_local::{AuthToLocal, NameError};
+pub use auto_refresh::QueuesFile;
 pub use config::{ClientConfig, Config, load, load_client};
 pub use console::ConsoleSettings;
 pub use delegation::DelegationSettings;
@@ -78,6 +81,7 @@ pub use ldap::{
 pub use node::NodeSettings;
 pub use node_rules::NodeRules;
 pub use passwords::{PROVIDER_PATH, Password, Provider, Secret};
+pub use preprocessor::{PreprocessorSettings, SubmissionRules};
 pub use properties::{Entry, ExpandError, Properties, Property, UnwritableError, to_xml};
 pub use proxy_users::{ProxyGrant, ProxyUsers};
 pub use render::{Colour, render};

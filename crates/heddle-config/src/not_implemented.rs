@@ -1,17 +1,14 @@
 //! Hadoop's settings that Heddle does not implement, and whose loss changes behaviour.
 
 use When::{On, Set};
-use heddle_model::settings::MONITOR_POLICIES;
 
+use crate::Diagnostic;
 use crate::reader::Reader;
-use crate::{Diagnostic, capacity};
 
 /// When a key asks for something.
 enum When {
     On,
     Set,
-    /// The monitor runs this policy.
-    Policy(&'static str),
 }
 
 /// The key, when it counts, and what happens instead.
@@ -22,7 +19,6 @@ const NOT_IMPLEMENTED: &[(&str, When, &str)] = &[
     ("yarn.resourcemanager.nodemanagers.heartbeat-interval-scaling-enable", On, "all nodes heartbeat at one pace"),
     ("yarn.resourcemanager.opportunistic-container-allocation.enabled", On, "there are no opportunistic containers"),
     ("yarn.resourcemanager.reservation-system.enable", On, "capacity cannot be booked ahead"),
-    (MONITOR_POLICIES, When::Policy(capacity::AUTO_REFRESH_POLICY), "queues change only when refreshed by command"),
     ("yarn.resourcemanager.webapp.cross-origin.enabled", On, "pages of other sites cannot read the REST API"),
     ("yarn.scheduler.capacity.multi-node-placement-enabled", On, "nodes are not sorted by a policy"),
     ("yarn.scheduler.capacity.ordering-policy.priority-utilization.underutilized-preemption.enabled", On, "a queue's priority is no ground for preemption"),
@@ -34,7 +30,6 @@ const NOT_IMPLEMENTED: &[(&str, When, &str)] = &[
 const PROTECTIVE: &[(&str, When, &str)] = &[
     ("yarn.resourcemanager.application-master-service.processors", Set, "no such processor would see the AMs' calls"),
     ("yarn.resourcemanager.application-tag-based-placement.enable", On, "applications would be placed as the user who submits them"),
-    ("yarn.resourcemanager.submission-preprocessor.enabled", On, "submissions would be taken as they come"),
 ];
 
 impl When {
@@ -42,9 +37,6 @@ impl When {
         match self {
             On => reader.flag(key, false),
             Set => reader.trimmed(key).is_some(),
-            When::Policy(policy) => {
-                capacity::monitor_policies(reader).iter().any(|runs| runs == policy)
-            }
         }
     }
 }

@@ -12,6 +12,7 @@ mod clock;
 mod conf_error;
 mod core;
 pub mod editing;
+mod file_watch;
 mod giving_way;
 mod groups;
 mod health;
@@ -23,6 +24,7 @@ pub mod log;
 mod look_ups;
 mod network;
 mod operations;
+mod preprocessor;
 mod recovery;
 mod refresh;
 mod security;
@@ -93,6 +95,7 @@ pub struct Shared {
     client_keys: security::ClientKeys,
     /// A cluster without Kerberos has none.
     renewer: Option<Arc<security::Renewer>>,
+    preprocessor: Option<Arc<preprocessor::Preprocessor>>,
     snapshots: Snapshots,
     write_queue: Arc<WriteQueue>,
     editing: editing::Editing,

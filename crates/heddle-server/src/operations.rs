@@ -1,5 +1,7 @@
 //! The calls that change an application, which RPC and REST both take.
 
+use std::net::IpAddr;
+
 use heddle_manager::Request;
 use heddle_manager::input::{FailAttempt, Kill, MoveApp, SetExpiry, SetPriority, Submit};
 use heddle_model::{AppId, AttemptId, Caller, Refusal, RefusalKind, Submission, Timestamp};
@@ -25,13 +27,20 @@ impl Shared {
         audit_log::note(operation, caller, subject, outcome.and_then(|outcome| Ok(outcome?)))
     }
 
-    pub async fn submit(&self, submission: Submission, caller: &Caller) -> Result<(), RemoteError> {
+    /// The caller is at the address `from`.
+    pub async fn submit(
+        &self,
+        mut submission: Submission,
+        caller: &Caller,
+        from: IpAddr,
+    ) -> Result<(), RemoteError> {
+        let prepared = self.prepare(&mut submission, from).await;
         let subject = format!("{} to {:.1024}", submission.id, submission.queue);
         let outcome = async {
-            if let Err(refusal) = self.check_limits(&submission) {
+            if let Err(error) = prepared {
                 // A manager that has lost the lead sends the client on to the other one.
                 self.write_queue.confirm().await?;
-                return Err(refusal.into());
+                return Err(error);
             }
             if let Some(renewer) = &self.renewer {
                 return renewer.submit(&self.core, submission, caller).await;
@@ -49,8 +58,16 @@ impl Shared {
         outcome.map(drop)
     }
 
-    fn check_limits(&self, submission: &Submission) -> Result<(), Refusal> {
+    /// Applies the cluster's rules for submissions. A tag that they add counts against no limit.
+    async fn prepare(&self, submission: &mut Submission, from: IpAddr) -> Result<(), RemoteError> {
         self.tag_limits().check(&submission.tags)?;
+        if let Some(preprocessor) = &self.preprocessor {
+            preprocessor.process(submission, from, &self.network).await?;
+        }
+        Ok(self.check_size(submission)?)
+    }
+
+    fn check_size(&self, submission: &Submission) -> Result<(), Refusal> {
         let size = encode_submission(submission, &self.types).len();
         if size > LARGEST_SUBMISSION {
             return Err(RefusalKind::Other.because(format!(

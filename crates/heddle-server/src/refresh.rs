@@ -1,11 +1,11 @@
-//! Reading the configuration again: on a refresh, and when the allocation file changes.
+//! Reading the configuration again: on a refresh, and when the queues' file changes.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use heddle_config::{
-    AllocationFile, Colour, Config, Environment, FileVersion, Loaded, NodeRules, Properties, render,
+    AllocationFile, Colour, Config, Environment, Loaded, NodeRules, Properties, QueuesFile, render,
 };
 use heddle_manager::input::{CheckAdmin, Refresh};
 use heddle_model::Caller;
@@ -15,10 +15,11 @@ use tokio::sync::MutexGuard;
 use crate::Shared;
 use crate::callers::Directory;
 use crate::conf_error::{ConfError, off_thread};
+use crate::file_watch::FileWatch;
 use crate::start_settings::StartSettings;
 
-/// A file is loaded once two looks in a row have found it the same, so never while it is written.
-const LOOK_EVERY: Duration = Duration::from_secs(2);
+/// How soon a change of the allocation file is in force.
+const USUAL_DELAY: Duration = Duration::from_secs(4);
 
 /// Where the configuration came from.
 #[derive(Clone)]
@@ -28,6 +29,9 @@ pub struct ConfSource {
     /// What the site files held when they were last applied.
     pub properties: Arc<Properties>,
     pub allocation_file: Option<AllocationFile>,
+    /// The Capacity Scheduler's file, just before `properties` were read.
+    queues_file: QueuesFile,
+    auto_refresh: Option<Duration>,
     /// What the server was started with, of the settings that only a start reads.
     at_start: Arc<StartSettings>,
 }
@@ -43,18 +47,28 @@ pub(crate) enum Files {
 impl ConfSource {
     /// Reads and checks a conf directory.
     pub fn load(dir: PathBuf, environment: Environment) -> Loaded<(Config, ConfSource)> {
-        Properties::read(&dir).and_then(|read| ConfSource::apply(dir, environment, read.into()))
+        let queues_file = QueuesFile::in_dir(&dir);
+        Properties::read(&dir)
+            .and_then(|read| ConfSource::apply(dir, environment, read.into(), queues_file))
     }
 
     fn apply(
         dir: PathBuf,
         environment: Environment,
         properties: Arc<Properties>,
+        queues_file: QueuesFile,
     ) -> Loaded<(Config, ConfSource)> {
         Config::from_properties(&properties, &environment).map(|config| {
-            let allocation_file = config.allocation_file.clone();
-            let at_start = StartSettings::of(&config).into();
-            (config, ConfSource { dir, environment, properties, allocation_file, at_start })
+            let source = ConfSource {
+                dir,
+                environment,
+                properties,
+                allocation_file: config.allocation_file.clone(),
+                queues_file,
+                auto_refresh: config.auto_refresh,
+                at_start: StartSettings::of(&config).into(),
+            };
+            (config, source)
         })
     }
 
@@ -62,7 +76,9 @@ impl ConfSource {
     pub(crate) fn reload(self, files: Files) -> Result<(Config, ConfSource, String), ConfError> {
         let loaded = match files {
             Files::All => ConfSource::load(self.dir, self.environment),
-            Files::Allocations => ConfSource::apply(self.dir, self.environment, self.properties),
+            Files::Allocations => {
+                ConfSource::apply(self.dir, self.environment, self.properties, self.queues_file)
+            }
         };
         let ((config, source), mut warnings) = loaded.into_result()?;
         let files = self.allocation_file.as_ref().zip(source.allocation_file.as_ref());
@@ -138,27 +154,34 @@ impl Shared {
     }
 }
 
-/// Reloads the Fair Scheduler's allocation file whenever it changes.
-pub(crate) async fn watch_allocations(shared: Arc<Shared>) {
-    let (mut seen, mut refused) = (None, None);
+/// Reloads the Fair Scheduler's allocation file whenever it changes, and the Capacity Scheduler's
+/// file while the monitor has that policy.
+pub(crate) async fn watch_queues(shared: Arc<Shared>) {
+    let (mut watch, mut delay) = (FileWatch::default(), Duration::ZERO);
     loop {
-        tokio::time::sleep(LOOK_EVERY).await;
-        let allocation_file = shared.conf.lock().await.allocation_file.clone();
-        let Some(AllocationFile { path, version: loaded }) = allocation_file else { return };
-        let version = tokio::fs::metadata(&path).await.ok().as_ref().map(FileVersion::of);
-        let is_steady = seen.replace(version) == Some(version);
-        if !is_steady || version == loaded || refused == Some(version) {
+        FileWatch::pause(delay).await;
+        let conf = shared.conf.lock().await.clone();
+        delay = conf.auto_refresh.unwrap_or(USUAL_DELAY);
+        let (path, loaded, files) = match (conf.allocation_file, conf.queues_file) {
+            (Some(AllocationFile { path, version }), _) => (path, version, Files::Allocations),
+            (None, QueuesFile { path, version }) if conf.auto_refresh.is_some() => {
+                (path, version, Files::All)
+            }
+            // A refresh may turn the policy on.
+            (None, _) => continue,
+        };
+        let subject = path.display().to_string();
+        let Some(version) = watch.look(&path, loaded).await else { continue };
+        // The other files alone would be read as a cluster with one queue.
+        if let (None, Files::All) = (version, files) {
+            tracing::error!("cannot reload {subject}: it is absent; put it back");
             continue;
         }
-        let (caller, subject) =
-            (Caller::without_groups(shared.user.clone()), path.display().to_string());
-        let outcome = shared.refresh(Files::Allocations, caller.clone()).await;
+        let caller = Caller::without_groups(shared.user.clone());
+        let outcome = shared.refresh(files, caller.clone()).await;
         match crate::audit_log::note("refreshQueues", &caller, &subject, outcome) {
-            Ok(_) => tracing::info!("reloaded {}", path.display()),
-            Err(error) => {
-                tracing::error!("cannot reload {}: {error}", path.display());
-                refused = Some(version);
-            }
+            Ok(_) => tracing::info!("reloaded {subject}"),
+            Err(error) => tracing::error!("cannot reload {subject}: {error}"),
         }
     }
 }

@@ -16,6 +16,7 @@ use tokio::task::{JoinHandle, JoinSet};
 use tokio_util::sync::CancellationToken;
 
 use crate::callers::Directory;
+use crate::preprocessor::Preprocessor;
 use crate::recovery::{FirstLabels, Recovered, recover};
 use crate::security::Guarded;
 use crate::security::{ClientKeys, DelegationTokens, follow_ends};
@@ -125,6 +126,7 @@ impl Server {
             write_queue,
             is_fair: config.manager.scheduler.fair.is_some(),
             directory: RwLock::new(Directory::new(&config)),
+            preprocessor: config.preprocessor.map(Preprocessor::new),
             network: Network::new(config.topology, config.hosts),
             web: config.web,
             user: config.server_user,
@@ -156,7 +158,10 @@ impl Server {
         server.spawn(async move { issuer.delegation_tokens.remove_expired().await });
         server.spawn(launcher::run(shared.clone(), effects_to_do));
         server.spawn(serve_copies(&data, shared.clone()).await?);
-        server.spawn(refresh::watch_allocations(shared.clone()));
+        server.spawn(refresh::watch_queues(shared.clone()));
+        if let Some(preprocessor) = shared.preprocessor.clone() {
+            server.spawn(preprocessor.watch());
+        }
         server.spawn(async move { shared.keys.roll(config.keys, &shared.write_queue).await });
         Ok(server)
     }

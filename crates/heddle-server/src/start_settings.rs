@@ -20,6 +20,8 @@ pub(crate) struct StartSettings {
     hosts: Option<BTreeMap<Host, IpAddr>>,
     web: WebSettings,
     timeline: Option<TimelineSettings>,
+    /// The preprocessor's file, and how often it is read.
+    preprocessor: Option<(PathBuf, Option<Duration>)>,
     keys: KeySettings,
     tokens: (DelegationSettings, RenewalSettings, TokenServers),
     /// The server's principal and keytab, and the nodes' principal.
@@ -83,6 +85,7 @@ impl StartSettings {
             hosts: config.hosts.clone(),
             web: config.web.without_lines(),
             timeline: config.timeline.clone(),
+            preprocessor: config.preprocessor.as_ref().map(|set| (set.file.clone(), set.interval)),
             keys: config.keys,
             tokens: (config.delegation, config.renewal, config.token_servers.clone()),
             kerberos: config.security.kerberos.clone().map(|set| {
@@ -110,6 +113,7 @@ impl StartSettings {
             ("heddle.hosts-file", self.hosts != new.hosts),
             ("the web settings", self.web != new.web),
             ("publishing to the timeline server", self.timeline != new.timeline),
+            ("the submission preprocessor's keys", self.preprocessor != new.preprocessor),
             ("the rolling of keys", self.keys != new.keys),
             (
                 "delegation tokens or their servers",

@@ -17,6 +17,7 @@ mod secure_web;
 mod spark;
 mod spark_sharing;
 mod stock;
+mod submissions;
 mod takeover;
 mod timeline;
 mod zookeeper;

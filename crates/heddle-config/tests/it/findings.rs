@@ -94,7 +94,6 @@ const CANNOT_SERVE: &[Row] = &[
     ("yarn.resourcemanager.nodes.exclude-path=/", "cannot be read"),
     ("yarn.resourcemanager.application-master-service.processors=x.Processor", "no such processor"),
     ("yarn.resourcemanager.application-tag-based-placement.enable=true", "placed as the user"),
-    ("yarn.resourcemanager.submission-preprocessor.enabled=true", "as they come"),
     ("yarn.resourcemanager.scheduler.class=x.Scheduler|root.a.capacity=1", "x.Scheduler"),
     ("resource-calculator=x.Calculator", "x.Calculator"),
     ("root.a.ordering-policy=x.Order", "x.Order"),

@@ -5,6 +5,7 @@ mod fair;
 mod files;
 mod findings;
 mod lint;
+mod preprocessor;
 mod queues;
 mod samples;
 mod security;

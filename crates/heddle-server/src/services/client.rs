@@ -1,6 +1,7 @@
 //! The client protocol: what submitters and the `yarn` command call.
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
@@ -82,23 +83,28 @@ impl Service for ClientService {
     }
 
     async fn call(&self, peer: &Peer, call: ClientCall) -> Result<Reply, RemoteError> {
-        let caller = self.0.caller_at(peer).await?;
+        let (caller, from) = (self.0.caller_at(peer).await?, peer.address.ip());
         if !has_large_reply(&call) {
-            return self.answer(call, caller).await;
+            return self.answer(call, caller, from).await;
         }
         // A connection does not run its calls while its client is not reading, so a call that stayed
         // on the connection's task could keep its permit for as long.
         let service = ClientService(self.0.clone());
         let made = tokio::spawn(async move {
             let _permit = LARGE_REPLIES.acquire().await;
-            service.answer(call, caller).await
+            service.answer(call, caller, from).await
         });
         made.await.map_err(|_| RemoteError::new(class::YARN, "the reply could not be made"))?
     }
 }
 
 impl ClientService {
-    async fn answer(&self, call: ClientCall, caller: Caller) -> Result<Reply, RemoteError> {
+    async fn answer(
+        &self,
+        call: ClientCall,
+        caller: Caller,
+        from: IpAddr,
+    ) -> Result<Reply, RemoteError> {
         let server = &*self.0;
         let Shared { core, types, .. } = server;
         Ok(match call {
@@ -111,7 +117,7 @@ impl ClientService {
             }
             ClientCall::SubmitApplication(request, reply) => {
                 let context = present(request.application_submission_context, "a submission")?;
-                server.submit(decode_submission(&context, types)?, &caller).await?;
+                server.submit(decode_submission(&context, types)?, &caller, from).await?;
                 reply.with(SubmitApplicationResponseProto {})
             }
             ClientCall::GetApplicationReport(request, reply) => {

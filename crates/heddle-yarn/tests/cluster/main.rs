@@ -1,6 +1,7 @@
 //! The `heddle` command against a running `heddle serve`.
 
 mod admission;
+mod auto_refresh;
 mod backup;
 mod check;
 mod console;
@@ -28,5 +29,6 @@ mod serve;
 mod settings;
 mod site;
 mod stores;
+mod submissions;
 mod timeline;
 mod what_if;

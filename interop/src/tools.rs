@@ -55,6 +55,11 @@ impl Layout {
         self.hadoop().with_added_extension("kms")
     }
 
+    /// The jars that Tez needs beside Hadoop's.
+    pub fn tez(&self) -> PathBuf {
+        self.root.join("tez")
+    }
+
     /// A Python path that holds `pyspark`.
     pub fn spark(&self) -> PathBuf {
         self.root.join("spark")

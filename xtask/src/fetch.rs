@@ -37,6 +37,8 @@ pub fn run() -> Result<()> {
     if heddle_interop::other_hadoop().is_none() {
         provide(&layout.kms(), &read(kms)?, |dir| maven_copy(kms, dir))?;
     }
+    let tez = "interop/pom-tez.xml";
+    provide(&layout.tez(), &read(tez)?, |dir| maven_copy(tez, dir))?;
     let spark = "interop/requirements-spark.txt";
     // Spark bundles its only dependency, py4j, and puts it on the path of every job.
     provide(&layout.spark(), &read(spark)?, |dir| pip_install(spark, &["--no-deps"], dir))?;

@@ -17,7 +17,7 @@ use heddle_wire::{ContainerClaim, Credentials};
 
 use crate::processes::MARK_VARIABLE;
 use crate::state::NodeContext;
-use crate::{NodeOptions, while_doing};
+use crate::{NodeOptions, mapreduce, while_doing};
 
 const SHELL: &str = "/bin/bash";
 const SCRIPT: &str = "launch_container.sh";
@@ -111,6 +111,7 @@ pub fn prepare(
     fs::write(work.join(TOKEN_FILE), credentials.encode())?;
     fs::write(work.join(SCRIPT), script)?;
     make_links(&work, links)?;
+    mapreduce::check(&context.command, &work)?;
 
     let mut command = Command::new(SHELL);
     command.arg(work.join(SCRIPT)).current_dir(&work).process_group(0);

@@ -7,6 +7,7 @@ mod dirs;
 mod launch;
 mod localize;
 pub mod logs;
+mod mapreduce;
 mod node;
 mod options;
 pub mod private;

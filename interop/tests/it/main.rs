@@ -14,6 +14,7 @@ mod real_jobs;
 mod secure_jobs;
 mod secure_rpc;
 mod secure_web;
+mod shuffling;
 mod spark;
 mod spark_sharing;
 mod stock;

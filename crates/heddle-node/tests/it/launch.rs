@@ -94,3 +94,13 @@ async fn module_options_follow_the_version_of_java() {
         assert_eq!(cluster.stdout(end.id).contains("--add-opens"), opens);
     }
 }
+
+#[tokio::test]
+async fn mapreduce_is_not_launched_and_is_told_why() {
+    let cluster = Cluster::start().await;
+    for class in ["mapreduce.v2.app.MRAppMaster", "mapred.YarnChild"] {
+        let end = cluster.run(&command(&format!("true org.apache.hadoop.{class} 1>out"))).await;
+        assert_eq!(end.exit, ExitStatus(-1000));
+        assert!(end.diagnostics.contains("needs the shuffle service"), "{end:?}");
+    }
+}

@@ -171,9 +171,13 @@ pub(crate) fn read(reader: &Reader) -> Option<PreprocessorSettings> {
     for found in &loaded.diagnostics {
         reader.report(found.clone().at(found.place.clone().or(name.origin.place.clone())));
     }
+    let rules = loaded.best_effort().cloned().unwrap_or_default();
+    if rules.is_empty() && loaded.diagnostics.is_empty() {
+        reader.warn(&name.origin, "names a file that has no rules", FORMAT);
+    }
     let interval = reader.millis(INTERVAL).map_or(Duration::from_secs(60), |set| set.value);
     Some(PreprocessorSettings {
-        rules: loaded.best_effort().cloned().unwrap_or_default(),
+        rules,
         interval: Some(interval).filter(|interval| !interval.is_zero()),
         version,
         file,

@@ -59,10 +59,16 @@ fn a_fault_is_pointed_at_and_says_what_is_lost() {
 }
 
 #[test]
-fn a_missing_file_is_a_warning() {
+fn a_missing_or_empty_file_is_a_warning() {
     let on = "yarn.resourcemanager.submission-preprocessor.enabled=true";
     let absent = "yarn.resourcemanager.submission-preprocessor.file-path=/nowhere/rules";
-    for (lines, says) in [(&[on][..], "has no rules"), (&[on, absent], "cannot be read")] {
+    let dir = dir_with(&[("rules", "")]);
+    let empty = absent.replace("/nowhere", dir.path().to_str().unwrap());
+    for (lines, says) in [
+        (&[on][..], "has no rules"),
+        (&[on, absent], "cannot be read"),
+        (&[on, &empty], "a file that has no rules"),
+    ] {
         let (_, warnings) = load_lines(lines).into_result().unwrap();
         assert!(matches!(&warnings[..], [only] if only.message.contains(says)), "{warnings:?}");
     }

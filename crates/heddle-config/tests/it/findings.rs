@@ -122,6 +122,7 @@ const IGNORED_MISTAKES: &[Row] = &[
 const NOT_IMPLEMENTED: &[Row] = &[
     ("ordering-policy.priority-utilization.underutilized-preemption.enabled=true", "no ground for preemption"),
     ("hadoop.security.group.mapping=x.Ldap", "x.Ldap"),
+    ("yarn.timeline-service.enabled=true|yarn.timeline-service.version=2.0f", "version 2"),
 ];
 
 fn check(rows: &[Row], severity: Severity, cause: Cause) {

@@ -6,7 +6,7 @@ use heddle_config::{Topology, load};
 use heddle_model::settings::{LabelSource, ManagerSettings};
 use heddle_model::{Acl, Resources};
 
-use crate::{DOMINANT, config, dir_with, env, load_lines};
+use crate::{DOMINANT, config, despite_warnings, dir_with, env, load_lines};
 
 #[test]
 fn an_empty_directory_gives_the_models_defaults() {
@@ -87,4 +87,27 @@ fn a_rack_table_is_read_and_a_bad_line_is_pointed_at() {
     let table = [("n1".into(), "/r1".into()), ("n2".into(), "/r2".into())];
     assert_eq!(config.topology, Topology::Table(table.into()));
     assert_eq!(warnings.iter().map(|w| w.place.as_ref().unwrap().line()).collect::<Vec<_>>(), [5]);
+}
+
+#[test]
+fn the_timeline_server_is_published_to_if_both_switches_are_on_and_it_has_version_1() {
+    let on = [
+        "yarn.timeline-service.enabled=true",
+        "yarn.resourcemanager.system-metrics-publisher.enabled=true",
+        "yarn.timeline-service.hostname=history",
+    ];
+    for (more, address) in [
+        ("yarn.timeline-service.version=1.5f", Some("history:8188")),
+        (
+            "yarn.timeline-service.webapp.address=${yarn.timeline-service.hostname}:1",
+            Some("history:1"),
+        ),
+        ("yarn.timeline-service.versions=1.5f,2.0f", Some("history:8188")),
+        ("yarn.timeline-service.version=2.0f", None),
+        ("yarn.timeline-service.enabled=false", None),
+        ("yarn.system-metrics-publisher.enabled=false", None),
+    ] {
+        let timeline = despite_warnings(&[&on[..], &[more]].concat()).timeline;
+        assert_eq!(timeline.map(|set| set.address.to_string()).as_deref(), address, "{more}");
+    }
 }

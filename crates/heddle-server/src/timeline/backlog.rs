@@ -68,6 +68,10 @@ impl Backlog {
             batch.push(next);
         }
         waiting.bytes -= bytes;
+        if waiting.events.is_empty() {
+            // What an outage took is given back.
+            waiting.events.shrink_to(count);
+        }
         batch
     }
 

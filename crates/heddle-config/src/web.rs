@@ -1,11 +1,15 @@
 //! The REST API and the web proxy.
 
+mod cross_origin;
+
 use std::time::Duration;
 
 use heddle_model::{Scheme, Setting, UserName};
 
+use crate::properties::PublishedConf;
 use crate::reader::Reader;
-use crate::{Address, ServerTls, WebLogin, addresses, java};
+use crate::{Address, CookieSettings, ServerTls, WebLogin, addresses, java, web_login};
+use cross_origin::CrossOrigin;
 
 const METHODS: [&str; 9] =
     ["GET", "HEAD", "POST", "PUT", "DELETE", "OPTIONS", "PATCH", "TRACE", "CONNECT"];
@@ -27,22 +31,39 @@ pub struct WebSettings {
     pub tls: Option<ServerTls>,
     /// `None`: a visitor's own word is taken for who they are.
     pub login: Option<WebLogin>,
-    /// Whether only administrators may read `/jmx` and `/metrics`.
+    /// The cookie that remembers a visitor's name where that is taken on trust.
+    pub name_cookie: Option<CookieSettings>,
+    /// `None`: no other site's page may read a reply.
+    pub cross_origin: Option<CrossOrigin>,
+    /// Whether only administrators may read the metrics and `/conf`.
     pub metrics_need_admin: bool,
+    /// Whether `/prom` is served.
+    pub has_prom: bool,
+    /// Whether the Capacity Scheduler's queues have a bean for each user. Fair queues always do.
+    pub has_user_metrics: bool,
+    pub cluster_id: Option<String>,
+    pub conf: PublishedConf,
 }
 
 impl WebSettings {
-    /// A copy that stays equal when an edit only moves the settings to other lines.
+    /// A copy that stays equal when an edit only moves the settings to other lines, or changes
+    /// others that `/conf` merely shows.
     pub fn without_lines(&self) -> WebSettings {
-        let mut copy = self.clone();
+        let mut copy = WebSettings { conf: PublishedConf::default(), ..self.clone() };
         let mut origins = Vec::from_iter(copy.methods.as_mut().map(|methods| &mut methods.origin));
         origins.extend(copy.tls.as_mut().map(|tls| &mut tls.keystore.store.path.origin));
+        let secret_file = copy.name_cookie.as_mut().and_then(|cookie| cookie.secret_file.as_mut());
+        origins.extend(secret_file.map(|file| &mut file.origin));
         if let Some(spnego) = copy.login.as_mut().and_then(|login| login.spnego.as_mut()) {
             origins.extend([&mut spnego.principal.origin, &mut spnego.keytab.origin]);
             origins.extend(spnego.cookie.secret_file.as_mut().map(|file| &mut file.origin));
         }
         origins.into_iter().for_each(|origin| origin.place = None);
         copy
+    }
+
+    pub fn allows_method(&self, method: &str) -> bool {
+        self.methods.as_ref().is_none_or(|allowed| allowed.value.iter().any(|name| name == method))
     }
 
     pub fn scheme(&self) -> Scheme {
@@ -61,6 +82,12 @@ pub(crate) fn read(reader: &Reader) -> WebSettings {
     let proxy = reader.trimmed(PROXY).and_then(|_| addresses::address(reader, PROXY, PROXY, 9099));
     WebSettings {
         login: None,
+        name_cookie: web_login::name_cookie(reader),
+        cross_origin: cross_origin::read(reader),
+        has_prom: reader.flag("hadoop.prometheus.endpoint.enabled", false),
+        has_user_metrics: reader.flag("yarn.scheduler.capacity.user-metrics.enable", false),
+        cluster_id: reader.trimmed("yarn.resourcemanager.cluster-id").map(|id| id.value),
+        conf: PublishedConf::read(reader),
         metrics_need_admin: reader.security_flag(crate::service_acls::SWITCH)
             && reader.security_flag("hadoop.security.instrumentation.requires.admin"),
         anonymous: reader

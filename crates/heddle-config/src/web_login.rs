@@ -13,7 +13,7 @@ const PREFIX: &str = "hadoop.http.authentication.";
 const SECURITY: &str = "hadoop.security.authentication";
 const TYPE: &str = "hadoop.http.authentication.type";
 const ANONYMOUS_READS: &str = "heddle.web.anonymous-reads";
-const FILTERS: &str = "hadoop.http.filter.initializers";
+pub(crate) const FILTERS: &str = "hadoop.http.filter.initializers";
 pub(crate) const PLAIN_FILTER: &str = "org.apache.hadoop.security.AuthenticationFilterInitializer";
 pub(crate) const TOKEN_FILTER: &str =
     "org.apache.hadoop.yarn.server.security.http.RMAuthenticationFilterInitializer";
@@ -45,6 +45,8 @@ pub struct SpnegoSettings {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct CookieSettings {
+    /// Hadoop's name for the kind of login. A cookie of another kind is not taken.
+    pub kind: &'static str,
     /// `None`: each manager makes a secret of its own.
     pub secret_file: Option<Setting<PathBuf>>,
     pub validity: Duration,
@@ -63,6 +65,21 @@ pub(crate) fn is_spnego(reader: &Reader) -> bool {
     reader.trimmed(TYPE).is_some_and(|kind| kind.value.eq_ignore_ascii_case("kerberos"))
 }
 
+pub(crate) fn has_filter(reader: &Reader, class: &str) -> bool {
+    reader.text(FILTERS).is_some_and(|list| java::list(&list.value).contains(&class))
+}
+
+fn trusts_names(reader: &Reader) -> bool {
+    !is_spnego(reader) && !security::is_kerberos(reader)
+}
+
+/// Returns `None` where no name is taken on trust.
+pub(crate) fn name_cookie(reader: &Reader) -> Option<CookieSettings> {
+    let is_plain = has_filter(reader, PLAIN_FILTER) || has_filter(reader, PROXY_USER_FILTER);
+    let kind = if is_plain { "simple" } else { "simple-dt" };
+    trusts_names(reader).then(|| reader.leniently(|| cookie(reader, kind)))
+}
+
 /// Returns `None` where a visitor's own word is taken for who they are.
 pub(crate) fn read(reader: &Reader) -> Option<WebLogin> {
     let is_spnego = is_spnego(reader);
@@ -73,7 +90,7 @@ pub(crate) fn read(reader: &Reader) -> Option<WebLogin> {
         let problem = format!("is {}, a web authentication that Heddle lacks", quote(&kind.value));
         reader.refuse(&kind.origin, problem, "use kerberos or simple");
     }
-    if !is_spnego && !security::is_kerberos(reader) {
+    if trusts_names(reader) {
         return None;
     }
     let has_anonymous_reads = reader.security_flag(ANONYMOUS_READS);
@@ -118,9 +135,8 @@ fn file(reader: &Reader, key: &str, name: &str) -> Setting<PathBuf> {
 }
 
 fn spnego(reader: &Reader) -> Option<SpnegoSettings> {
-    let filters = reader.text(FILTERS).map(|list| list.value).unwrap_or_default();
-    let [plain, with_tokens, with_do_as] = [PLAIN_FILTER, TOKEN_FILTER, PROXY_USER_FILTER]
-        .map(|class| java::list(&filters).contains(&class));
+    let [plain, with_tokens, with_do_as] =
+        [PLAIN_FILTER, TOKEN_FILTER, PROXY_USER_FILTER].map(|class| has_filter(reader, class));
     let has_filter = plain || with_tokens || with_do_as;
     if !has_filter {
         let problem = "is kerberos, so Heddle asks for a ticket, but Hadoop would not";
@@ -149,16 +165,17 @@ fn spnego(reader: &Reader) -> Option<SpnegoSettings> {
         let problem = "is no principal for which a web client would get a ticket";
         reader.reject(&principal.origin, problem, "write it as in HTTP/_HOST@REALM, or write *");
     }
+    let takes_tokens = with_tokens || is_replaced;
     Some(SpnegoSettings {
         principal,
         keytab: file(reader, &key("kerberos.keytab"), "hadoop.keytab"),
-        takes_tokens: with_tokens || is_replaced,
-        takes_do_as: with_tokens || is_replaced || with_do_as,
-        cookie: cookie(reader),
+        takes_tokens,
+        takes_do_as: takes_tokens || with_do_as,
+        cookie: cookie(reader, if takes_tokens { "kerberos-dt" } else { "kerberos" }),
     })
 }
 
-fn cookie(reader: &Reader) -> CookieSettings {
+fn cookie(reader: &Reader, kind: &'static str) -> CookieSettings {
     let provider = reader.trimmed(&key("signer.secret.provider"));
     let provider = provider.filter(|provider| provider.value != "file");
     if let Some(provider) = provider.as_ref().filter(|provider| provider.value != "random") {
@@ -177,6 +194,7 @@ fn cookie(reader: &Reader) -> CookieSettings {
     let secret = key("signature.secret.file");
     let max_inactive = reader.seconds_or(&key("token.max-inactive-interval"), -1);
     CookieSettings {
+        kind,
         secret_file: provider
             .is_none()
             .then(|| file(reader, &secret, "hadoop-http-auth-signature-secret")),

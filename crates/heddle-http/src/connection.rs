@@ -4,7 +4,10 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::body::HttpBody;
 use axum::extract::ConnectInfo;
+use axum::http::{Method, StatusCode};
+use axum::response::Response;
 use axum::{Router, middleware};
 use heddle_tls::ServerIdentity;
 use heddle_wire::{Listener, Protocol};
@@ -48,6 +51,7 @@ pub async fn serve(
     mut router: Router,
     outbox: Arc<Outbox>,
 ) {
+    router = router.layer(middleware::map_response(allow_options));
     if listener.local_addr().is_ok_and(|at| at.ip().to_canonical().is_loopback()) {
         let check = Arc::new(HostCheck::new(listener.host()));
         router = router.layer(middleware::from_fn_with_state(check, host::refuse_foreign));
@@ -57,6 +61,17 @@ pub async fn serve(
         listener.run(Http { router, outbox, transport }, CancellationToken::new()),
         reloads
     );
+}
+
+/// Hadoop's client sends each URL as `OPTIONS` first, and gives up unless that succeeds. The
+/// router's own refusal of a method has no body, unlike one that a route or a guard means.
+async fn allow_options(method: Method, mut response: Response) -> Response {
+    let is_unrouted =
+        response.status() == StatusCode::METHOD_NOT_ALLOWED && response.body().is_end_stream();
+    if method == Method::OPTIONS && is_unrouted {
+        *response.status_mut() = StatusCode::OK;
+    }
+    response
 }
 
 async fn follow_keystore(identity: Option<Arc<ServerIdentity>>) {

@@ -118,6 +118,11 @@ impl Failure {
         Failure { status, message: message.to_string(), class: None }
     }
 
+    /// For a failure to which Hadoop gives another class than the one that goes with its status.
+    pub fn with_class(self, class: &'static str) -> Failure {
+        Failure { class: Some(class), ..self }
+    }
+
     pub fn bad_request(message: impl ToString) -> Failure {
         Failure::new(StatusCode::BAD_REQUEST, message)
     }
@@ -132,7 +137,7 @@ impl Failure {
 
     /// A ticket or a token that proves nothing.
     pub fn bad_login(message: impl ToString) -> Failure {
-        Failure { class: Some(AUTHENTICATION), ..Failure::forbidden(message) }
+        Failure::forbidden(message).with_class(AUTHENTICATION)
     }
 
     pub fn of_token_login(error: TokenError) -> Failure {

@@ -14,14 +14,14 @@ use heddle_server::{Session, Shared, SignIn};
 use crate::Site;
 use crate::answer::Failure;
 use crate::request_context::header;
-use crate::security::{TokenHolder, Visitor};
+use crate::security::{CookieName, TokenHolder, Visitor};
 
 pub struct Identity {
     /// The user whom a ticket, a token, a trusted proxy or a cookie proves.
     pub proven: Option<UserName>,
     /// The session, if its cookie is the proof.
     pub session: Option<Session>,
-    /// The name that this browser has given before.
+    /// The name that this client has given before.
     pub remembered: Option<UserName>,
     pub from: IpAddr,
 }
@@ -83,6 +83,8 @@ impl Identity {
         let session = cookie.and_then(|cookie| server.sign_in.session(&cookie));
         let proven = proven.or_else(|| Some(session.as_ref()?.user.clone()));
         let remembered = Kept::Name.get(server, request).map(UserName::from);
+        let remembered =
+            remembered.or_else(|| Some(request.extensions.get::<CookieName>()?.0.clone()));
         Ok(Identity { proven, session, remembered, from })
     }
 }

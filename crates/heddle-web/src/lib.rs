@@ -1,9 +1,13 @@
-//! The manager's web address: the console, Hadoop's REST API, `/jmx`, `/metrics` and the web proxy.
+//! The manager's web address: the console, Hadoop's REST API, the metrics, `/conf` and the web proxy.
 //!
 //! It reaches the manager as RPC does, through typed inputs and snapshots, and decides nothing.
 
+mod absent;
 mod answer;
+mod conf;
 mod console;
+mod cross_origin;
+mod health;
 mod identity;
 mod input;
 mod metrics;
@@ -16,8 +20,7 @@ mod standby;
 
 use std::sync::Arc;
 
-use axum::extract::State;
-use axum::http::{StatusCode, Uri};
+use axum::http::Uri;
 use axum::routing::{any, get};
 use axum::{Router, middleware};
 use heddle_http::{Outbox, OwnNames};
@@ -30,6 +33,9 @@ pub use security::{WebSecurity, WebSecurityError};
 pub use standby::{Outlook, stand_by};
 
 use answer::Failure;
+
+/// The routes that `hadoop.security.instrumentation.requires.admin` closes.
+const INSTRUMENTS: [&str; 4] = ["/jmx", "/metrics", "/prom", "/conf"];
 
 /// What every handler has.
 struct Site {
@@ -65,32 +71,34 @@ pub async fn serve(listener: Listener, server: Arc<Shared>, security: WebSecurit
     });
     let mut router = rest::routes()
         .merge(console::routes())
-        .route("/health", get(health))
+        .merge(absent::routes())
+        .route("/health", get(health::show))
+        .route("/isActive", get(health::is_active))
+        .route("/conf", get(conf::show))
+        .route("/prom", get(metrics::prom))
         .route("/jmx", get(metrics::jmx))
         .route("/metrics", get(metrics::prometheus))
         .route("/proxy/{*path}", any(proxy::forward))
         .fallback(not_found);
     // The layer that is added last is the first to see a request.
-    let gate = site.security.gate.clone();
-    if let Some(gate) = gate.clone() {
+    if let Some(gate) = site.security.gate.clone() {
         let state = (site.clone(), gate);
         router = router.layer(middleware::from_fn_with_state(state, security::check_visitor));
+    } else {
+        router =
+            router.layer(middleware::from_fn_with_state(site.clone(), security::answer_options));
     }
     router = router.layer(middleware::from_fn_with_state(site.clone(), request_context::guard));
-    if let Some(gate) = gate {
-        router = router.layer(middleware::from_fn_with_state(gate, security::admit));
-    }
-    let router = router.layer(middleware::from_fn(answer::render)).with_state(site.clone());
+    let router = site.security.around(router.with_state(site.clone()));
     let port = heddle_http::serve(listener, site.security.transport(), router, site.outbox.clone());
     tokio::join!(port, site.samples.keep(&site.server));
 }
 
-/// The check takes no user, so that it answers while users' groups cannot be looked up.
-async fn health(State(site): State<Arc<Site>>) -> (StatusCode, String) {
-    match site.server.check_health().await {
-        Ok(()) => (StatusCode::OK, "active\n".to_owned()),
-        Err(why) => (StatusCode::SERVICE_UNAVAILABLE, format!("{why}\n")),
-    }
+/// Whether a path is one that programs call, and not a page.
+fn is_for_tools(path: &str) -> bool {
+    path.starts_with("/ws/")
+        || INSTRUMENTS.contains(&path)
+        || ["/health", "/isActive"].contains(&path)
 }
 
 async fn not_found(uri: Uri) -> Failure {

@@ -1,6 +1,7 @@
 //! Who a request is from, its query, and the check that no other site's page has sent it.
 
 use std::fmt::Display;
+use std::net::IpAddr;
 use std::str::FromStr;
 use std::sync::Arc;
 
@@ -12,7 +13,7 @@ use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use heddle_http::{Outbox, OwnNames, Turn};
 use heddle_manager::Manager;
-use heddle_manager::input::GetApp;
+use heddle_manager::input::{CheckAdmin, GetApp};
 use heddle_model::{AppId, AppReport, Authentication, Caller, Refusal, ResourceTypes, UserName};
 use heddle_server::editing::Editor;
 use heddle_server::{Session, Shared, audit_log};
@@ -21,7 +22,7 @@ use heddle_wire::LONGEST_USER_NAME;
 use crate::answer::Failure;
 use crate::identity::Identity;
 use crate::security::{Gate, TokenHolder, Visitor};
-use crate::{Site, console, proxy};
+use crate::{Site, console, cross_origin, proxy};
 
 /// What every handler knows of its request, and its way to the manager.
 pub struct RequestContext {
@@ -34,6 +35,7 @@ pub struct RequestContext {
     pub query: Query,
     /// The address that the client asked for, such as `http://rm:8088`.
     pub origin: String,
+    from: IpAddr,
     outbox: Arc<Outbox>,
 }
 
@@ -94,7 +96,7 @@ pub fn header(headers: &HeaderMap, name: impl axum::http::header::AsHeaderName) 
     headers.get(name).map(|value| value.to_str().unwrap_or_default())
 }
 
-fn check_length(name: &str) -> Result<UserName, Failure> {
+pub fn check_length(name: &str) -> Result<UserName, Failure> {
     if name.len() > LONGEST_USER_NAME {
         let why = format!("a user's name may have {LONGEST_USER_NAME} bytes; give a shorter one");
         return Err(Failure::bad_request(why));
@@ -174,11 +176,12 @@ impl FromRequestParts<Arc<Site>> for RequestContext {
             Some(gate) => proven_caller(&server, gate, parts, &identity, &query).await?,
             None => named_caller(&server, &identity, &query).await?,
         };
-        let (is_proven, session) = (identity.proven.is_some(), identity.session);
+        let (is_proven, session, from) =
+            (identity.proven.is_some(), identity.session, identity.from);
         let host = header(&parts.headers, HOST)
             .map_or_else(|| server.links.web.to_string(), str::to_owned);
         let (origin, outbox) = (format!("{}://{host}", server.links.scheme), site.outbox.clone());
-        Ok(RequestContext { server, caller, is_proven, session, query, origin, outbox })
+        Ok(RequestContext { server, caller, is_proven, session, query, origin, from, outbox })
     }
 }
 
@@ -194,6 +197,20 @@ impl RequestContext {
 
     pub async fn editor(&self) -> Result<Editor, Failure> {
         Ok(self.server.editor(&self.caller, self.is_proven).await?)
+    }
+
+    /// Another user with their groups, whose rights the caller asks about.
+    pub async fn caller_named(&self, user: UserName) -> Result<Caller, Failure> {
+        Ok(self.server.caller(user, None, self.from).await?)
+    }
+
+    /// Refuses the metrics and `/conf` where they are for administrators. `action` is the verb for
+    /// the refusal.
+    pub async fn check_may_inspect(&self, action: &'static str) -> Result<(), Failure> {
+        if self.server.web.metrics_need_admin {
+            self.ask(CheckAdmin { action, caller: self.caller.clone() }).await??;
+        }
+        Ok(())
     }
 
     /// Asks the manager a question that is about one thing, and so costs no copy of the cluster.
@@ -227,7 +244,7 @@ impl RequestContext {
 
 pub fn check_method(server: &Shared, method: &Method) -> Result<(), Failure> {
     match &server.web.methods {
-        Some(allowed) if !allowed.value.iter().any(|name| name == method.as_str()) => {
+        Some(allowed) if !server.web.allows_method(method.as_str()) => {
             let (names, origin) = (allowed.value.join(", "), &allowed.origin);
             let why = format!("this address takes only {names} ({origin})");
             Err(Failure::new(StatusCode::METHOD_NOT_ALLOWED, why))
@@ -237,7 +254,7 @@ pub fn check_method(server: &Shared, method: &Method) -> Result<(), Failure> {
 }
 
 /// Refuses a method that the settings do not allow, a change that a browser sends for another
-/// site's page, and the proxy's own requests.
+/// site's page unless CORS names that site, and the proxy's own requests.
 pub async fn guard(
     State(site): State<Arc<Site>>,
     request: Request,
@@ -259,7 +276,7 @@ pub async fn guard(
         let allowed = site.server.web.methods.as_ref().map(|methods| methods.value.join(", "));
         return Ok(([(ALLOW, allowed.unwrap_or_default())], refusal).into_response());
     }
-    if !request.method.is_safe() {
+    if !request.method.is_safe() && !cross_origin::lets_change(&site.server.web, &request) {
         let is_proven =
             site.security.has_spnego() || Identity::of(&site, &request).await?.proven.is_some();
         check_origin(headers, (!is_proven).then_some(&site.own_names)).map_err(|why| {

@@ -4,7 +4,7 @@ use std::time::SystemTime;
 
 use axum::extract::{Request, State};
 use axum::http::header::LOCATION;
-use axum::http::{StatusCode, Uri};
+use axum::http::{HeaderMap, StatusCode, Uri};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
@@ -13,11 +13,12 @@ use heddle_model::{Caller, Scheme, Timestamp};
 use heddle_wire::Listener;
 use tokio::sync::watch;
 
-use crate::answer::Failure;
+use crate::answer::{Failure, heavy};
+use crate::health::NOT_ACTIVE;
 use crate::metrics::Spelling;
 use crate::request_context::Query;
-use crate::security::{Visitor, WebSecurity, admit};
-use crate::{answer, metrics, rest};
+use crate::security::{CookieName, Visitor, WebSecurity};
+use crate::{INSTRUMENTS, conf, metrics, rest};
 
 /// Tools look for these words.
 const NOTICE: &str = "This is standby RM.";
@@ -67,14 +68,17 @@ async fn check_visitor(
     let user = match (request.extensions().get::<Visitor>(), &security.gate) {
         (Some(Visitor::Kerberos(principal)), Some(gate)) => gate.short_name(principal),
         (Some(Visitor::Reader), Some(gate)) => Some(gate.static_user().clone()),
-        (_, None) => Query::of(request.uri().query()).get("user.name").map(Into::into),
+        (_, None) => {
+            let named = Query::of(request.uri().query()).get("user.name").map(Into::into);
+            named.or_else(|| Some(request.extensions().get::<CookieName>()?.0.clone()))
+        }
         _ => return redirect(security.scheme(), outlook.borrow().active.as_deref(), request.uri()),
     };
     if let Some(readers) = &security.metrics_readers
-        && ["/jmx", "/metrics"].contains(&request.uri().path())
+        && INSTRUMENTS.contains(&request.uri().path())
         && !readers.allows(&Caller::without_groups(user.unwrap_or_else(|| "".into())))
     {
-        let why = "only a user whom yarn.admin.acl names may read a standby's metrics \
+        let why = "only a user whom yarn.admin.acl names may read a standby's metrics and settings \
                    (hadoop.security.instrumentation.requires.admin)";
         return Failure::forbidden(why).into_response();
     }
@@ -97,19 +101,25 @@ pub async fn stand_by(
     let beans = move || metrics::process_beans(&crate::hostname(), started, &for_beans);
     let for_jmx = beans.clone();
     let jmx = async move |uri: Uri| Spelling::jmx(&Query::of(uri.query()))?.respond(for_jmx());
+    let (for_prom, settings) = (beans.clone(), security.settings.clone());
+    let prom = async move || Spelling::prom(&settings)?.respond(for_prom());
+    let settings = security.settings.clone();
+    let conf = async move |uri: Uri, headers: HeaderMap| {
+        heavy(move || conf::respond(&settings, &Query::of(uri.query()), &headers)).await?
+    };
     let mut router = Router::new();
     for path in ["", "/", "/info", "/info/"] {
         router = router.route(&format!("/ws/v1/cluster{path}"), info.clone());
     }
     router = router
         .route("/health", get(async move || health(&for_health.borrow())))
+        .route("/isActive", get(async || NOT_ACTIVE))
+        .route("/conf", get(conf))
+        .route("/prom", get(prom))
         .route("/jmx", get(jmx))
-        .route("/metrics", get(async move || Spelling::Prometheus.respond(beans())))
+        .route("/metrics", get(async move || Spelling::METRICS.respond(beans())))
         .fallback(async move |uri: Uri| redirect(scheme, outlook.borrow().active.as_deref(), &uri))
         .layer(middleware::from_fn_with_state(state, check_visitor));
-    if let Some(gate) = security.gate.clone() {
-        router = router.layer(middleware::from_fn_with_state(gate, admit));
-    }
-    let router = router.layer(middleware::from_fn(answer::render));
+    let router = security.around(router);
     heddle_http::serve(listener, security.transport(), router, Default::default()).await;
 }

@@ -17,25 +17,32 @@ pub enum ExpandError {
     TooLong,
 }
 
-/// Replacement stops at the first variable that has no value, and a variable that refers to itself
-/// leaves the whole text as it was.
 pub(super) fn expand(
     raw: &str,
     properties: &Properties,
     env: &Environment,
 ) -> Result<String, ExpandError> {
+    substitute(raw, |name| look_up(name, properties, env).map(str::to_owned))
+}
+
+/// Replacement stops at the first variable that has no value, and a variable that refers to itself
+/// leaves the whole text as it was.
+pub(super) fn substitute(
+    raw: &str,
+    mut value_of: impl FnMut(&str) -> Option<String>,
+) -> Result<String, ExpandError> {
     let mut text = raw.to_owned();
     for _ in 0..=MOST_REPLACEMENTS {
         let Some(reference) = first_reference(&text) else { return Ok(text) };
         let name = &text[reference.start + 2..reference.end - 1];
-        let Some(value) = look_up(name, properties, env) else { return Ok(text) };
+        let Some(value) = value_of(name) else { return Ok(text) };
         if value.contains(&text[reference.clone()]) {
             return Ok(raw.to_owned());
         }
         if text.len() + value.len() > LONGEST_RESULT_MIB << 20 {
             return Err(ExpandError::TooLong);
         }
-        text = [&text[..reference.start], value, &text[reference.end..]].concat();
+        text = [&text[..reference.start], &value, &text[reference.end..]].concat();
     }
     Err(ExpandError::TooDeep)
 }
@@ -49,7 +56,11 @@ fn first_reference(text: &str) -> Option<Range<usize>> {
     })
 }
 
-fn look_up<'a>(name: &'a str, properties: &'a Properties, env: &'a Environment) -> Option<&'a str> {
+pub(super) fn look_up<'a>(
+    name: &'a str,
+    properties: &'a Properties,
+    env: &'a Environment,
+) -> Option<&'a str> {
     let outside = match name.strip_prefix("env.") {
         Some(variable) => environment_variable(variable, env),
         None => env.system_property(name),

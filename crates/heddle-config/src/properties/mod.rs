@@ -3,11 +3,13 @@
 mod expand;
 mod known;
 mod parse;
+mod published;
 mod read;
+mod secrets;
 mod shape;
 mod write;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Bound;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -15,6 +17,7 @@ use std::sync::Arc;
 use heddle_model::Place;
 
 pub use expand::ExpandError;
+pub(crate) use published::PublishedConf;
 pub(crate) use read::{CAPACITY_FILE, YARN_FILE};
 pub use write::{Entry, UnwritableError, to_xml};
 
@@ -29,6 +32,8 @@ pub struct Properties {
     files: Vec<PathBuf>,
     /// Keys that are declared with an empty value, which sets nothing.
     blanks: BTreeMap<String, Place>,
+    /// Keys that no later file may change.
+    finals: BTreeSet<String>,
     capacity_file: Option<Place>,
     fair_file: Option<Place>,
     allocations: Option<(String, Place)>,

@@ -105,6 +105,7 @@ pub(super) fn directory(dir: &Path, with_scheduler: bool, overlay: &Overlay) -> 
         layers.check_jobs_file(dir);
     }
     layers.properties.files = std::mem::take(&mut parser.paths);
+    layers.properties.finals = layers.finals.into_keys().collect();
     // A server keeps the properties, and a map that is built at once has full nodes.
     layers.properties.values = layers.properties.values.into_iter().collect();
     // Settings made from half of the files would only bring errors that follow from these.

@@ -188,3 +188,66 @@ fn a_diagnostic_shows_the_name_the_value_and_the_fix() {
     assert_eq!(text.replace(dir.path().to_str().unwrap(), "DIR").trim_end(), expected);
     assert!(render(&loaded.diagnostics, Colour::Ansi).contains('\u{1b}'));
 }
+
+/// What `/conf` shows of each of `keys`, expanded, when the site has `lines` of `key=value`.
+fn published<const N: usize>(lines: &[&str], keys: [&str; N]) -> [Option<String>; N] {
+    let (mut properties, mut env) = (Properties::new(), env());
+    env.variables.insert("WORD".into(), "hush".into());
+    for (key, value) in lines.iter().map(|line| line.split_once('=').unwrap()) {
+        properties.set(key, value, None);
+    }
+    let conf = Config::from_properties(&properties, &env).into_result().unwrap().0.web.conf;
+    assert!(!format!("{conf:?}").contains("hush"), "{conf:?}");
+    keys.map(|key| Some(conf.get(key).unwrap().value.as_ref()?.expanded.clone()))
+}
+
+#[test]
+fn a_secret_is_known_by_its_key_or_by_its_look() {
+    for line in [
+        "x.bind.PASSWORD=hush",
+        "ssl.keystore.pass=hush",
+        "fs.s3a.bucket.b.secret.key=hush",
+        "fs.s3a.access.key=hush",
+        "fs.azure.account.key.b.blob.example=hush",
+        "fs.gs.auth.service.account.email=hush",
+        "hadoop.zk.auth=hush",
+        "x.acl=digest:rm:hush:rwcda",
+        "x.url=jdbc:mysql://ana:hush@db/x",
+        "x.url=jdbc:mysql://db/x?user=ana&password=hush",
+        "x.env=A=1,AWS_SECRET_ACCESS_KEY=hush",
+    ] {
+        assert_eq!(published(&[line], [line.split_once('=').unwrap().0]), [None], "{line}");
+    }
+    for value in ["hdfs://nn:8020/x", "rm/_HOST@CORP", "jceks://hdfs@nn:8020/x", "-Xmx1g -Da=b"] {
+        assert_eq!(published(&[&format!("x={value}")], ["x"]), [Some(value.to_owned())]);
+    }
+}
+
+#[test]
+fn no_variable_carries_a_secret_in_or_out() {
+    let lines = [
+        "a.password=hush",
+        "uses=${plain}:${a.password}",
+        "nested=${a.${word}}",
+        "word=password",
+        "outside=${env.WORD}",
+        "plain=1",
+        "b.secret=${undefined}${part}",
+        "part=${inner}",
+        "inner=hush",
+    ];
+    let shown =
+        ["1:${a.password}", "${a.password}", "${env.WORD}"].map(|text| Some(text.to_owned()));
+    assert_eq!(published(&lines, ["uses", "nested", "outside"]), shown);
+    assert_eq!(published(&lines, ["part", "inner"]), [None, None]);
+}
+
+#[test]
+fn the_operators_patterns_only_add_secrets_and_one_that_cannot_be_read_hides_all() {
+    let with = |patterns: &str| {
+        let patterns = format!("hadoop.security.sensitive-config-keys={patterns}");
+        published(&[&patterns, "my.pin=hush", "a.password=hush", "plain=1"], ["my.pin", "plain"])
+    };
+    assert_eq!(with("other,\n pin$"), [None, Some("1".to_owned())]);
+    assert_eq!(with("(?<=my).pin"), [None, None]);
+}

@@ -171,4 +171,41 @@ pub struct UserReport {
     pub limit: Resources,
     /// The default partition, and those in which the user has something.
     pub partitions: Vec<PartitionUsage>,
+    pub load: UserLoad,
+}
+
+/// What the live applications of one user have and want, in a queue and below it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct UserLoad {
+    /// The applications whose attempt has had a container, and the others.
+    pub running_apps: u32,
+    pub pending_apps: u32,
+    /// Active applications that want containers.
+    pub asking_apps: u32,
+    pub partitions: BTreeMap<Label, PartitionLoad>,
+}
+
+/// What is held and wanted in one partition.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct PartitionLoad {
+    pub usage: Usage,
+    pub pending_containers: u64,
+    pub pending: Resources,
+}
+
+impl UserLoad {
+    pub fn add(&mut self, more: &UserLoad) {
+        self.running_apps += more.running_apps;
+        self.pending_apps += more.pending_apps;
+        self.asking_apps += more.asking_apps;
+        for (label, more) in &more.partitions {
+            let sum = self.partitions.entry(label.clone()).or_default();
+            sum.usage.containers += more.usage.containers;
+            sum.usage.allocated += &more.usage.allocated;
+            sum.usage.reservations += more.usage.reservations;
+            sum.usage.reserved += &more.usage.reserved;
+            sum.pending_containers += more.pending_containers;
+            sum.pending += &more.pending;
+        }
+    }
 }

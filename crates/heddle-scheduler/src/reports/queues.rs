@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use heddle_model::settings::QueueSettings;
 use heddle_model::{
     AppId, MasterShare, PartitionReport, PartitionUsage, QueueCounts, QueueDetail,
-    QueuePartitionReport, QueuePath, QueueReport, QueueState, Resources, UserReport,
+    QueuePartitionReport, QueuePath, QueueReport, QueueState, Resources, Usage, UserLoad,
+    UserReport,
 };
 
 use super::{Reports, add_usage};
@@ -151,14 +152,14 @@ impl<'a> Reports<'a> {
 
     fn queue_detail(self, queue: &'a Queue, inquiry: &Inquiry<'_>) -> QueueDetail {
         let cluster = self.0;
-        let (mut waiting, mut active_of_user) = (BTreeMap::new(), BTreeMap::new());
+        let (mut waiting, mut apps_of_user) = (BTreeMap::new(), BTreeMap::<_, Vec<_>>::new());
         for app in cluster.apps_in(queue) {
             if let Some(reason) = inquiry.first_reason(app.key) {
                 *waiting.entry(reason.name()).or_default() += 1;
             }
-            *active_of_user.entry(app.user).or_default() += u32::from(app.is_active());
+            apps_of_user.entry(app.user).or_default().push(app);
         }
-        let active_apps = active_of_user.values().sum();
+        let active_apps = cluster.apps_in(queue).filter(|app| app.is_active()).count() as u32;
         let users = cluster.ledger[queue.key].users.values();
         let (max_apps, max_apps_per_user) = cluster.policy.max_apps(cluster, queue);
         QueueDetail {
@@ -173,7 +174,7 @@ impl<'a> Reports<'a> {
             max_apps_per_user,
             masters: cluster.nodes.declared().map(|id| self.master_share(queue, id)).collect(),
             users: users
-                .map(|&key| self.user_report(queue, &cluster.ledger[key], active_of_user[&key]))
+                .map(|&key| self.user_report(queue, &cluster.ledger[key], &apps_of_user[&key]))
                 .collect(),
         }
     }
@@ -188,7 +189,8 @@ impl<'a> Reports<'a> {
         MasterShare { used: cluster.account(queue, id).used_by_masters.clone(), limit, user_limit }
     }
 
-    fn user_report(self, leaf: &Queue, user: &User, active_apps: u32) -> UserReport {
+    fn user_report(self, leaf: &Queue, user: &User, apps: &[&App]) -> UserReport {
+        let active_apps = apps.iter().filter(|app| app.is_active()).count() as u32;
         let partitions = user.accounts.iter().map(|(id, account)| PartitionUsage {
             label: self.0.label(id).clone(),
             allocated: account.tally.allocated(),
@@ -205,6 +207,32 @@ impl<'a> Reports<'a> {
             inactive_apps: user.apps - active_apps,
             limit: self.0.measure.weighted(limit, user.weight),
             partitions: partitions.filter(is_shown).collect(),
+            load: self.user_load(user, apps),
         }
+    }
+
+    fn user_load(self, user: &User, apps: &[&App]) -> UserLoad {
+        let cluster = self.0;
+        let mut load = UserLoad { asking_apps: user.asking_apps, ..UserLoad::default() };
+        for app in apps {
+            let mut has_run = !app.numbered.is_empty();
+            for (id, account) in cluster.ledger[app.key].accounts.iter() {
+                let usage = account.usage();
+                if usage != Usage::default() {
+                    has_run |= usage.containers > 0;
+                    let sum = load.partitions.entry(cluster.label(id).clone()).or_default();
+                    add_usage(&mut sum.usage, &usage);
+                }
+            }
+            for request in app.requests.values().filter(|request| request.count > 0) {
+                let label = cluster.label(request.partition).clone();
+                let sum = load.partitions.entry(label).or_default();
+                sum.pending_containers += u64::from(request.count);
+                sum.pending += &request.size.times(request.count.into());
+            }
+            load.running_apps += u32::from(has_run);
+            load.pending_apps += u32::from(!has_run);
+        }
+        load
     }
 }

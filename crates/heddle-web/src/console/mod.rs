@@ -27,7 +27,7 @@ use axum::http::header::{self, HeaderName};
 use axum::middleware::{self, Next};
 use axum::response::{Redirect, Response};
 use axum::routing::{MethodRouter, get, post};
-use heddle_model::AttemptId;
+use heddle_model::{AttemptId, ContainerId};
 
 pub use samples::Samples;
 pub use session::{SIGN_OUT, sign_in_link};
@@ -57,6 +57,12 @@ pub fn routes() -> Routes {
     let attempt = async |Path(attempt): Path<String>| {
         id(&attempt).map(|attempt: AttemptId| Redirect::temporary(&link::app(attempt.app)))
     };
+    let container = async |Path(container): Path<String>| {
+        id(&container)
+            .map(|container: ContainerId| Redirect::temporary(&link::app(container.attempt.app)))
+    };
+    let app =
+        async |Path(app): Path<String>| id(&app).map(|app| Redirect::temporary(&link::app(app)));
     let in_state = |page: &'static str| {
         get(async move |Path(state): Path<String>| {
             Redirect::temporary(&link::with(page, &[("state", &state)]))
@@ -83,6 +89,9 @@ pub fn routes() -> Routes {
     });
     redirects
         .route("/cluster/appattempt/{attempt}", get(attempt))
+        .route("/cluster/container/{container}", get(container))
+        .route("/cluster/failure/{app}", get(app))
+        .route("/cluster/logaggregationstatus/{app}", get(app))
         .route("/cluster/apps/{state}", in_state("/cluster/apps"))
         .route("/cluster/nodes/{state}", in_state("/cluster/nodes"))
         .route("/cluster", get(overview::show))

@@ -76,6 +76,12 @@ impl Pattern {
         })
     }
 
+    /// Whether any bean with this `name` and with `key` among its keys could match.
+    pub fn could_match(&self, name: &str, key: &str) -> bool {
+        self.keys.iter().all(|(own, value)| own != "name" || value.matches(name))
+            && (self.is_open || self.keys.iter().any(|(own, _)| own == key))
+    }
+
     pub fn matches(&self, bean: &Bean) -> bool {
         let has = |(key, value): &(String, WildMatch)| {
             bean.keys.iter().any(|own| own.0 == *key && value.matches(&own.1))
@@ -98,5 +104,15 @@ mod tests {
         assert!(matches("Hadoop:q0=root,name=QueueMetrics,service=ResourceManager"));
         assert!(!matches("Hadoop:service=ResourceManager,name=QueueMetrics"));
         assert!(!matches("java.lang:*"));
+    }
+
+    #[test]
+    fn a_pattern_rules_beans_out_by_their_name_or_by_a_key_that_it_lacks() {
+        let could = |text| Pattern::parse(text).unwrap().could_match("QueueMetrics", "user");
+        assert_eq!(["*:*", "*:name=Q*,*", "*:name=QueueMetrics,user=a"].map(could), [true; 3]);
+        assert_eq!(
+            ["*:name=ClusterMetrics,*", "*:name=QueueMetrics,q0=root"].map(could),
+            [false; 2]
+        );
     }
 }

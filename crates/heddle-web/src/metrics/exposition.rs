@@ -1,9 +1,10 @@
-//! Beans as Prometheus text, under the names that jmx_exporter gives them when it has no rules.
+//! Beans as Prometheus text.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use super::bean::Bean;
+use super::naming::Naming;
 use crate::response_body::ResponseBody;
 
 /// Each number in `body`, by its name after `prefix`.
@@ -30,26 +31,26 @@ fn labels(keys: &[(String, String)]) -> String {
     if all.is_empty() { String::new() } else { format!("{{{}}}", all.join(",")) }
 }
 
-/// A series is named by domain, first key and attribute, and the other keys are its labels. The
-/// format wants the series of one name together, so only their numbers are kept until the end.
-pub fn write(beans: &mut dyn Iterator<Item = Bean>, out: &mut dyn Write) -> io::Result<()> {
+/// The format wants the series of one name together, so only their numbers are kept until the end.
+pub fn write(
+    beans: &mut dyn Iterator<Item = Bean>,
+    naming: Naming,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     let mut labels_of_beans = Vec::new();
     let mut series: BTreeMap<String, Vec<(usize, f64)>> = BTreeMap::new();
     for bean in beans {
-        let Some(((_, first), keys)) = bean.keys.split_first() else { continue };
+        let Some(family) = naming.family(&bean) else { continue };
         let mut found = Vec::new();
-        numbers(
-            &format!("{}_{first}", bean.domain.replace('.', "_")),
-            &bean.attributes,
-            &mut found,
-        );
+        numbers(&family.prefix, &bean.attributes, &mut found);
         for (name, number) in found {
             series.entry(name).or_default().push((labels_of_beans.len(), number));
         }
-        labels_of_beans.push(labels(keys));
+        labels_of_beans.push(labels(&family.labels));
     }
     for (name, numbers) in series {
-        writeln!(out, "# HELP {name} The attribute of this name in /jmx.\n# TYPE {name} gauge")?;
+        let (name, kind) = naming.series(&name);
+        writeln!(out, "# HELP {name} The attribute of this name in /jmx.\n# TYPE {name} {kind}")?;
         for (bean, number) in numbers {
             writeln!(out, "{name}{} {number}", labels_of_beans[bean])?;
         }
@@ -68,7 +69,7 @@ mod tests {
         let bean =
             Bean::of_manager("QueueMetrics", keys, object! { "PendingMB": 5, "tag.Queue": "x" });
         let mut text = Vec::new();
-        write(&mut [bean].into_iter(), &mut text).unwrap();
+        write(&mut [bean].into_iter(), Naming::Exporter, &mut text).unwrap();
         let text = String::from_utf8(text).unwrap();
         let series: Vec<&str> = text.lines().filter(|line| !line.starts_with('#')).collect();
         assert_eq!(

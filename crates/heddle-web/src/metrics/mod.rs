@@ -1,19 +1,20 @@
-//! `/jmx` and `/metrics`, which are two spellings of one list of beans.
+//! `/jmx`, `/metrics` and `/prom`, which are three spellings of one list of beans.
 
 mod bean;
 mod cluster;
 mod exposition;
+mod naming;
 mod process;
 mod queues;
 mod spelling;
 mod tokens;
+mod users;
 
 use std::sync::Arc;
 
 use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
-use heddle_manager::input::CheckAdmin;
 
 pub(crate) use cluster::Averages;
 pub(crate) use process::beans as process_beans;
@@ -29,21 +30,23 @@ async fn respond(
     context: &RequestContext,
     spelling: Spelling,
 ) -> Result<Response, Failure> {
-    if site.server.web.metrics_need_admin {
-        let (action, caller) = ("read the metrics", context.caller.clone());
-        context.ask(CheckAdmin { action, caller }).await??;
-    }
+    context.check_may_inspect("read the metrics").await?;
     let (turn, media_type) = (context.turn().await?, spelling.media_type());
     let read = context.snapshot(|m, _| {
         Ok((m.cluster_report(), m.node_reports(), m.queue_report("root")?, m.queue_details()))
     });
     let (report, nodes, root, details) = read.await?;
     let body = turn.stream(move |out| {
+        let is_fair = site.server.is_fair;
+        let has_users = is_fair || site.server.web.has_user_metrics;
+        let of_users = (has_users && spelling.could_want_users())
+            .then(|| users::beans(&site.hostname, &details, is_fair));
         let mut beans = cluster::beans(&site, &report, &nodes, &root)
             .into_iter()
             .chain(process::beans(&site.hostname, report.started, &site.security))
             .chain(tokens::bean(&site))
-            .chain(queues::beans(&site.hostname, &root, &details));
+            .chain(queues::beans(&site.hostname, &root, &details))
+            .chain(of_users.into_iter().flatten());
         spelling.write(&mut beans, out)
     });
     Ok(([(CONTENT_TYPE, media_type)], body.await?).into_response())
@@ -60,5 +63,12 @@ pub async fn prometheus(
     State(site): State<Arc<Site>>,
     context: RequestContext,
 ) -> Result<Response, Failure> {
-    respond(site, &context, Spelling::Prometheus).await
+    respond(site, &context, Spelling::METRICS).await
+}
+
+pub async fn prom(
+    State(site): State<Arc<Site>>,
+    context: RequestContext,
+) -> Result<Response, Failure> {
+    respond(site, &context, Spelling::prom(&context.server.web)?).await
 }

@@ -16,7 +16,7 @@ pub fn available(partition: &QueuePartitionReport, is_fair: bool) -> Resources {
     (&partition.guarantee - &taken).at_least_zero()
 }
 
-fn path_keys(path: &QueuePath) -> Vec<(String, String)> {
+pub fn path_keys(path: &QueuePath) -> Vec<(String, String)> {
     let levels = path.as_str().split('.').enumerate();
     levels.map(|(level, name)| (format!("q{level}"), name.to_owned())).collect()
 }
@@ -26,18 +26,25 @@ fn usage(queue: &QueueReport, partition: &QueuePartitionReport) -> ResponseBody 
     let is_fair = queue.fair.is_some();
     let has_figure = !is_fair || queue.path.parent().is_none();
     let free = if has_figure { available(partition, is_fair) } else { Resources::default() };
+    held_and_wanted(&partition.usage, partition.pending_containers, &partition.pending)
+        .and(object! { "AvailableMB": free.memory, "AvailableVCores": free.vcores })
+}
+
+pub fn held_and_wanted(
+    usage: &Usage,
+    pending_containers: u64,
+    pending: &Resources,
+) -> ResponseBody {
     object! {
-        "AllocatedContainers": partition.usage.containers,
-        "AllocatedMB": partition.usage.allocated.memory,
-        "AllocatedVCores": partition.usage.allocated.vcores,
-        "AvailableMB": free.memory,
-        "AvailableVCores": free.vcores,
-        "PendingContainers": partition.pending_containers,
-        "PendingMB": partition.pending.memory,
-        "PendingVCores": partition.pending.vcores,
-        "ReservedContainers": partition.usage.reservations,
-        "ReservedMB": partition.usage.reserved.memory,
-        "ReservedVCores": partition.usage.reserved.vcores,
+        "AllocatedContainers": usage.containers,
+        "AllocatedMB": usage.allocated.memory,
+        "AllocatedVCores": usage.allocated.vcores,
+        "PendingContainers": pending_containers,
+        "PendingMB": pending.memory,
+        "PendingVCores": pending.vcores,
+        "ReservedContainers": usage.reservations,
+        "ReservedMB": usage.reserved.memory,
+        "ReservedVCores": usage.reserved.vcores,
     }
 }
 
@@ -164,7 +171,8 @@ pub fn beans(
     }
     let waiting = waiting.into_iter().map(|((path, reason), apps)| {
         let keys = [path_keys(&path), vec![("reason".to_owned(), reason.to_owned())]].concat();
-        Bean::of_manager("WaitingApps", keys, object! { "tag.Queue": &path, "AppsWaiting": apps })
+        let own = object! { "tag.Queue": &path, "tag.Reason": reason, "AppsWaiting": apps };
+        Bean::of_manager("WaitingApps", keys, own)
     });
     root.flatten()
         .into_iter()

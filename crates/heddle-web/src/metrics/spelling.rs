@@ -1,4 +1,4 @@
-//! The two ways in which beans are written.
+//! The ways in which beans are written.
 
 use std::cell::RefCell;
 use std::collections::BTreeMap;
@@ -7,11 +7,13 @@ use std::io::{self, Write};
 use axum::body::Body;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
+use heddle_config::WebSettings;
 use heddle_server::giving_way;
 use serde::{Serialize, Serializer};
 
 use super::bean::{Bean, Pattern};
 use super::exposition;
+use super::naming::Naming;
 use crate::answer::Failure;
 use crate::request_context::Query;
 
@@ -21,10 +23,21 @@ pub enum Spelling {
         pattern: Pattern,
         attribute: Option<String>,
     },
-    Prometheus,
+    Prometheus(Naming),
 }
 
 impl Spelling {
+    pub const METRICS: Spelling = Spelling::Prometheus(Naming::Exporter);
+
+    /// As in Hadoop, `/prom` is there only if it is turned on.
+    pub fn prom(settings: &WebSettings) -> Result<Spelling, Failure> {
+        let why = "/prom is off; set hadoop.prometheus.endpoint.enabled to true, or read /metrics";
+        settings
+            .has_prom
+            .then_some(Spelling::Prometheus(Naming::Hadoop))
+            .ok_or_else(|| Failure::not_found(why))
+    }
+
     /// `qry` is a bean's name or a pattern, and `get` is `NAME::ATTRIBUTE`.
     pub fn jmx(query: &Query) -> Result<Spelling, Failure> {
         let (name, attribute) = match query.get("get") {
@@ -40,10 +53,18 @@ impl Spelling {
         })
     }
 
+    /// The users' beans may outnumber all others, so they are made only if they could be wanted.
+    pub fn could_want_users(&self) -> bool {
+        let Spelling::Jmx { pattern, .. } = self else { return true };
+        ["QueueMetrics", "PartitionQueueMetrics"]
+            .iter()
+            .any(|name| pattern.could_match(name, "user"))
+    }
+
     pub fn media_type(&self) -> &'static str {
         match self {
             Spelling::Jmx { .. } => "application/json; charset=utf8",
-            Spelling::Prometheus => "text/plain; version=0.0.4",
+            Spelling::Prometheus(_) => "text/plain; version=0.0.4",
         }
     }
 
@@ -53,8 +74,9 @@ impl Spelling {
         out: &mut dyn Write,
     ) -> io::Result<()> {
         let mut beans = giving_way(beans);
-        let Spelling::Jmx { pattern, attribute } = self else {
-            return exposition::write(&mut beans, out);
+        let (pattern, attribute) = match self {
+            Spelling::Jmx { pattern, attribute } => (pattern, attribute),
+            Spelling::Prometheus(naming) => return exposition::write(&mut beans, *naming, out),
         };
         let wanted = beans.filter(|bean| pattern.matches(bean));
         let docs = Sequence(RefCell::new(wanted.map(|bean| bean.into_doc(attribute.as_deref()))));

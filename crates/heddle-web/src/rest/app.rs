@@ -53,10 +53,11 @@ fn ask(ask: &Ask, context: &RequestContext) -> ResponseBody {
     }
 }
 
-/// `detail` is there while it has not ended.
+/// `detail` is there while it has not ended. `cluster` is the timestamp of the manager that answers.
 pub fn describe(
     app: &AppReport,
     detail: Option<&AppDetail>,
+    cluster: u64,
     left_out: &[&str],
     context: &RequestContext,
 ) -> ResponseBody {
@@ -91,12 +92,16 @@ pub fn describe(
         },
         "trackingUrl": context.server.links.of_app(app).url.filter(|_| has_pages),
         "diagnostics": &app.diagnostics,
-        "clusterId": app.id.cluster,
+        "clusterId": cluster,
+        "rmClusterId": context.server.web.cluster_id.as_ref(),
         "applicationType": &app.app_type,
         "applicationTags": tags.join(","),
         "priority": app.priority,
         "startedTime": app.submitted,
-        "launchTime": app.launched.unwrap_or_default(),
+        "launchTime": match app.launched {
+            Some(_) if app.unmanaged => ResponseBody::from(-1),
+            launched => launched.unwrap_or_default().into(),
+        },
         "finishedTime": app.finished.unwrap_or_default(),
         "elapsedTime": app.finished.unwrap_or(now).since(app.submitted).as_millis() as u64,
         "amContainerLogs": site.map(|site| context.server.links.logs(site, &app.user)),
@@ -128,7 +133,8 @@ pub fn describe(
         "logAggregationStatus": app.logs,
         "unmanagedApplication": app.unmanaged,
         "appNodeLabelExpression": app.label.as_ref().filter(|_| has("appNodeLabelExpression")),
-        "amNodeLabelExpression": app.master_label.as_ref().filter(|_| has("amNodeLabelExpression")),
+        "amNodeLabelExpression": (has("amNodeLabelExpression") && !app.unmanaged)
+            .then(|| app.master_label.as_ref().map_or("", |label| label.as_str())),
         "resourceInfo": partitions.map(|all| usages(all, |_| Resources::default(), context.types())),
         "timeouts": has("timeouts").then(|| object! { "timeout": list([lifetime(app)]) }),
     }

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use axum::extract::Path;
-use heddle_manager::input::GetAppDetail;
+use heddle_manager::input::{GetAppDetail, GetTerm};
 use heddle_model::{AppState, FinalStatus};
 use heddle_server::{AppFilter, AppList};
 
@@ -49,18 +49,20 @@ pub async fn all(context: RequestContext) -> Answered {
             return Err(refusal);
         }
         let details = Vec::from_iter(apps.iter().map(|app| m.app_detail(app.id, caller)));
-        Ok((apps, details))
+        Ok((apps, details, m.term().cluster_timestamp))
     });
-    let (apps, details) = read.await?;
-    let each =
-        rows(apps.len(), move |n| describe(&apps[n], details[n].as_ref(), &left_out, &context));
+    let (apps, details, cluster) = read.await?;
+    let each = rows(apps.len(), move |n| {
+        describe(&apps[n], details[n].as_ref(), cluster, &left_out, &context)
+    });
     Ok(Answer::wrapped("apps", object! { "app": each }).in_turn(turn))
 }
 
 pub async fn one(context: RequestContext, Path(app): Path<String>) -> Answered {
     let (app, left_out) = (id(&app)?, context.query.choices("deSelects", &OPTIONAL_PARTS)?);
     let (app, detail) = context.ask(GetAppDetail { app, caller: context.caller.clone() }).await??;
-    Ok(Answer::wrapped("app", describe(&app, detail.as_deref(), &left_out, &context)))
+    let cluster = context.ask(GetTerm {}).await?.0.cluster_timestamp;
+    Ok(Answer::wrapped("app", describe(&app, detail.as_deref(), cluster, &left_out, &context)))
 }
 
 pub async fn statistics(context: RequestContext) -> Answered {

@@ -3,19 +3,25 @@
 use std::time::SystemTime;
 
 use axum::extract::Path;
-use heddle_manager::input::{Containers, GetAttempt, GetAttempts, GetContainers};
+use heddle_manager::input::{Containers, GetAttempt, GetAttempts, GetContainers, SignalContainer};
 use heddle_model::{
-    AppId, AttemptId, AttemptReport, ContainerId, ContainerReport, ContainerSite, Timestamp,
-    UserName,
+    AppId, AttemptId, AttemptReport, ContainerId, ContainerReport, ContainerSite, Signal,
+    Timestamp, UserName,
 };
 
 use super::amounts::by_name;
 use crate::answer::{Answer, Answered, Failure};
-use crate::request_context::{RequestContext, id};
+use crate::request_context::{RequestContext, choice, id};
 use crate::response_body::{ResponseBody, list, object, rows};
 
 /// What Hadoop's reports hold where there is no value.
 const UNAVAILABLE: &str = "N/A";
+
+const SIGNALS: [(&str, Signal); 3] = [
+    ("OUTPUT_THREAD_DUMP", Signal::DumpThreads),
+    ("GRACEFUL_SHUTDOWN", Signal::Terminate),
+    ("FORCEFUL_SHUTDOWN", Signal::Kill),
+];
 
 fn joined(items: &[impl ToString]) -> String {
     items.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
@@ -126,4 +132,16 @@ pub async fn container(
     let found = reports.iter().find(|container| container.id == wanted);
     let found = found.ok_or_else(|| Failure::not_found(format!("{wanted} is not running")))?;
     Ok(Answer::bare("container", describe(found, &user, &context).loosened()))
+}
+
+pub async fn signal(
+    context: RequestContext,
+    Path((container, command)): Path<(String, String)>,
+) -> Result<(), Failure> {
+    let name = choice("the command", &command, &SIGNALS.map(|(name, _)| name))?;
+    let (_, signal) =
+        SIGNALS.into_iter().find(|(own, _)| *own == name).expect("it was chosen from these");
+    let id: ContainerId = id(&container)?;
+    let request = SignalContainer { id, signal, caller: context.caller.clone() };
+    context.change("signal", &format!("{id} {name}"), request).await
 }

@@ -143,3 +143,28 @@ pub async fn scheduler(context: RequestContext) -> Answered {
     let tree = Arc::new(QueueTree { root, details, cluster, types: context.types().clone() });
     Ok(Answer::wrapped("scheduler", object! { "schedulerInfo": describe(&tree) }).in_turn(turn))
 }
+
+pub async fn scheduler_overview(context: RequestContext) -> Answered {
+    let read = context.snapshot(|m, _| {
+        let (settings, largest) =
+            (m.scheduler_settings(), m.uncounted_queues().map(|root| root.largest_container));
+        Ok((settings.minimum_allocation.clone(), largest, settings.max_priority))
+    });
+    let ((smallest, largest, max_priority), types) = (read.await?, context.types());
+    let mut names = Vec::from_iter(types.all().iter().map(|kind| match &*kind.unit {
+        "" => kind.name.clone(),
+        unit => format!("{} (unit={unit})", kind.name),
+    }));
+    names.sort_by_key(|name| name.to_lowercase());
+    let body = object! {
+        "schedulerType": if context.server.is_fair { "Fair Scheduler" } else { "Capacity Scheduler" },
+        "schedulingResourceType": names.join(","),
+        "minimumAllocation": resources(&smallest, types),
+        "maximumAllocation": largest.map(|largest| resources(&largest, types)),
+        "applicationPriority": max_priority,
+        "schedulerBusy": -1,
+        "rmDispatcherEventQueueSize": 0,
+        "schedulerDispatcherEventQueueSize": context.server.core.backlog(),
+    };
+    Ok(Answer::bare("scheduler", body.loosened()))
+}

@@ -3,6 +3,7 @@
 use axum::http::HeaderMap;
 use axum::http::header::CACHE_CONTROL;
 use axum::response::IntoResponse;
+use heddle_model::{Authentication, Caller};
 use heddle_server::TokenError;
 use heddle_wire::proto::TokenProto;
 
@@ -25,7 +26,10 @@ fn failure(error: TokenError) -> Failure {
     }
 }
 
-fn token_in(headers: &HeaderMap) -> Result<TokenProto, Failure> {
+fn token_in(headers: &HeaderMap, caller: &Caller) -> Result<TokenProto, Failure> {
+    if caller.authentication == Authentication::Simple {
+        return Err(Failure::forbidden("a delegation token takes a kerberos login; get a ticket"));
+    }
     let absent = || Failure::bad_request(format!("give the token in the header {TOKEN_HEADER}"));
     let text = header(headers, TOKEN_HEADER).ok_or_else(absent)?;
     TokenProto::from_text(text).map_err(|why| failure(TokenError::Malformed(why)))
@@ -47,10 +51,15 @@ pub async fn issue(context: RequestContext, input: Input) -> Result<impl IntoRes
 }
 
 pub async fn renew(context: RequestContext, headers: HeaderMap) -> Answered {
-    let expiry = context.server.renew_token(&token_in(&headers)?, &context.caller).await;
+    let expiry =
+        context.server.renew_token(&token_in(&headers, &context.caller)?, &context.caller).await;
     Ok(Answer::bare("delegation-token", object! { "expiration-time": expiry.map_err(failure)? }))
 }
 
 pub async fn cancel(context: RequestContext, headers: HeaderMap) -> Result<(), Failure> {
-    context.server.cancel_token(&token_in(&headers)?, &context.caller).await.map_err(failure)
+    context
+        .server
+        .cancel_token(&token_in(&headers, &context.caller)?, &context.caller)
+        .await
+        .map_err(failure)
 }

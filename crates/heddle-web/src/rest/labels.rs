@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use axum::extract::Path;
 use heddle_manager::input::{AddLabels, AssignLabels, RemoveLabels};
-use heddle_model::{Label, LabelInfo, NodeId, Resources};
+use heddle_model::{Label, LabelInfo, NodeId, NodeState, Resources};
 
 use super::amounts::resources;
 use crate::answer::{Answer, Answered, Failure};
@@ -55,6 +55,26 @@ pub async fn all(context: RequestContext) -> Answered {
     let labels = read(&context).await?;
     let each =
         labels.all.values().map(|(info, size)| describe(info).and(partition(size, &context)));
+    Ok(Answer::bare("nodeLabelsInfo", object! { "nodeLabelInfo": list(each) }.loosened()))
+}
+
+/// Unlike [`all`], this has the default partition too, and counts the nodes in service.
+pub async fn partitions(context: RequestContext) -> Answered {
+    let read = context.snapshot(|m, _| {
+        let mut counts = BTreeMap::<Label, u32>::new();
+        for node in m.node_reports() {
+            let is_active = matches!(node.state, NodeState::Running | NodeState::Decommissioning);
+            *counts.entry(node.label).or_default() += u32::from(is_active);
+        }
+        Ok((m.labels(), m.partition_reports(), counts))
+    });
+    let (labels, partitions, counts) = read.await?;
+    let each = partitions.iter().map(|own| {
+        let info = labels.iter().find(|info| info.label == own.label);
+        info.map_or(object! { "name": "<DEFAULT_PARTITION>", "exclusivity": true }, describe)
+            .and(partition(&own.size, &context))
+            .and(object! { "activeNMs": counts.get(&own.label).map_or(0, |count| *count) })
+    });
     Ok(Answer::bare("nodeLabelsInfo", object! { "nodeLabelInfo": list(each) }.loosened()))
 }
 

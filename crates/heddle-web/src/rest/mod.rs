@@ -1,5 +1,6 @@
 //! `/ws/v1/cluster`, in the shapes of Hadoop 3.4.
 
+mod activities;
 mod amounts;
 mod app;
 mod app_changes;
@@ -12,35 +13,34 @@ mod explain;
 mod fair;
 mod labels;
 mod nodes;
+mod queue_access;
 mod queue_tree;
 mod scheduler_conf;
 mod submission;
 
-use axum::routing::{any, get, post, put};
+use std::sync::Arc;
+
+use axum::routing::{MethodRouter, any, get, post, put};
 
 pub(crate) use cluster::describe_manager;
 pub use explain::explanation_json;
 pub(crate) use fair::policy_name;
 
-use crate::Routes;
-use crate::answer::Failure;
-
-fn lacks(feature: &str) -> Failure {
-    Failure::bad_request(format!("Heddle has no {feature}"))
-}
+use crate::{Routes, Site};
 
 pub fn routes() -> Routes {
-    let routes = [
+    mount([
         ("", get(cluster::info)),
         ("/info", get(cluster::info)),
         ("/userinfo", get(cluster::user)),
         ("/metrics", get(cluster::metrics)),
         ("/scheduler", get(cluster::scheduler)),
-        // Hadoop's client asks for the options first, to see whether it must log in.
-        (
-            "/scheduler-conf",
-            get(scheduler_conf::show).put(scheduler_conf::change).options(async || ()),
-        ),
+        ("/scheduler-overview", get(cluster::scheduler_overview)),
+        ("/scheduler/activities", get(activities::of_cluster::show)),
+        ("/scheduler/bulk-activities", get(activities::of_cluster::in_bulk)),
+        ("/scheduler/app-activities/{app}", get(activities::of_app::show)),
+        ("/queues/{queue}/access", get(queue_access::check)),
+        ("/scheduler-conf", get(scheduler_conf::show).put(scheduler_conf::change)),
         ("/scheduler-conf/validate", post(scheduler_conf::validate)),
         ("/scheduler-conf/version", get(scheduler_conf::version)),
         ("/scheduler-conf/format", any(scheduler_conf::format)),
@@ -59,22 +59,26 @@ pub fn routes() -> Routes {
         ("/apps/{app}/appattempts/{attempt}", get(attempts::one)),
         ("/apps/{app}/appattempts/{attempt}/containers", get(attempts::containers)),
         ("/apps/{app}/appattempts/{attempt}/containers/{container}", get(attempts::container)),
+        ("/containers/{container}/signal/{command}", post(attempts::signal)),
         ("/nodes", get(nodes::all)),
         ("/nodes/{node}", get(nodes::one)),
         ("/nodes/{node}/resource", post(nodes::resize)),
         ("/nodes/{node}/get-labels", get(labels::of_node)),
         ("/nodes/{node}/replace-labels", post(labels::replace_on_node)),
         ("/get-node-labels", get(labels::all)),
+        ("/get-rm-node-labels", get(labels::partitions)),
         ("/get-node-to-labels", get(labels::by_node)),
         ("/label-mappings", get(labels::by_label)),
         ("/add-node-labels", post(labels::add)),
         ("/remove-node-labels", post(labels::remove)),
         ("/replace-node-to-labels", post(labels::replace)),
-        ("/reservation/{call}", any(async || lacks("reservations"))),
         ("/delegation-token", post(delegation_tokens::issue).delete(delegation_tokens::cancel)),
         ("/delegation-token/expiration", post(delegation_tokens::renew)),
-    ];
-    // Hadoop takes each path with or without a slash at its end.
+    ])
+}
+
+/// Hadoop takes each path with or without a slash at its end.
+pub fn mount(routes: impl IntoIterator<Item = (&'static str, MethodRouter<Arc<Site>>)>) -> Routes {
     routes.into_iter().fold(Routes::new(), |router, (path, handler)| {
         router
             .route(&format!("/ws/v1/cluster{path}"), handler.clone())

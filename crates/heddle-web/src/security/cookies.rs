@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use axum::http::HeaderMap;
 use axum::http::header::COOKIE;
-use heddle_config::{CookieSettings, SpnegoSettings};
+use heddle_config::CookieSettings;
 use heddle_http::{AuthCookie, CookieError, CookieSigner};
 use heddle_model::{Scheme, Timestamp, UserName};
 
@@ -14,7 +14,6 @@ const NAME: &str = "hadoop.auth=";
 pub struct Cookies {
     signer: CookieSigner,
     settings: CookieSettings,
-    kind: &'static str,
     scheme: Scheme,
 }
 
@@ -32,10 +31,13 @@ fn signer(settings: &CookieSettings) -> io::Result<CookieSigner> {
             Err(error) => error.to_string(),
         };
         let (path, origin) = (file.value.display(), &file.origin);
-        tracing::warn!(
-            "no other server will take this manager's cookies, as their secret cannot be read \
-             from {path} ({origin}): {why}"
-        );
+        // Few clusters without Kerberos have the default file, and nothing is lost there.
+        if origin.place.is_some() || settings.kind.starts_with("kerberos") {
+            tracing::warn!(
+                "no other server will take this manager's cookies, as their secret cannot be \
+                 read from {path} ({origin}): {why}"
+            );
+        }
     }
     let mut secret = [0; 32];
     getrandom::fill(&mut secret).map_err(io::Error::other)?;
@@ -43,10 +45,9 @@ fn signer(settings: &CookieSettings) -> io::Result<CookieSigner> {
 }
 
 impl Cookies {
-    pub async fn new(spnego: &SpnegoSettings, scheme: Scheme) -> io::Result<Cookies> {
-        let settings = spnego.cookie.clone();
-        let kind = if spnego.takes_tokens { "kerberos-dt" } else { "kerberos" };
-        let load = move || Ok(Cookies { signer: signer(&settings)?, settings, kind, scheme });
+    pub async fn new(settings: &CookieSettings, scheme: Scheme) -> io::Result<Cookies> {
+        let settings = settings.clone();
+        let load = move || Ok(Cookies { signer: signer(&settings)?, settings, scheme });
         tokio::task::spawn_blocking(load).await?
     }
 
@@ -56,7 +57,7 @@ impl Cookies {
             headers.get_all(COOKIE).iter().filter_map(|line| str::from_utf8(line.as_bytes()).ok());
         let mut all = lines.flat_map(|line| line.split(';'));
         let value = all.find_map(|cookie| cookie.trim().strip_prefix(NAME))?;
-        (!value.is_empty()).then(|| self.signer.check(value, self.kind, now()))
+        (!value.is_empty()).then(|| self.signer.check(value, self.settings.kind, now()))
     }
 
     /// The `Set-Cookie` for a new login. A name that no cookie can carry logs in at each request.
@@ -64,7 +65,7 @@ impl Cookies {
         self.set(AuthCookie {
             user: user.to_string(),
             principal: principal.to_owned(),
-            kind: self.kind.to_owned(),
+            kind: self.settings.kind.to_owned(),
             idle_until: None,
             expires: now() + self.settings.validity,
         })

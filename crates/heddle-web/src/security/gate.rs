@@ -57,7 +57,7 @@ impl Gate {
         let kerberos = match &settings.spnego {
             Some(spnego) => Some(Kerberos {
                 spnego: Spnego::new(spnego, &config.addresses).await?,
-                cookies: Cookies::new(spnego, config.web.scheme()).await?,
+                cookies: Cookies::new(&spnego.cookie, config.web.scheme()).await?,
                 names: config.auth_to_local.clone(),
             }),
             None => None,

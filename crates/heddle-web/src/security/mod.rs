@@ -2,6 +2,7 @@
 
 mod cookies;
 mod gate;
+mod names;
 mod on_active;
 mod spnego;
 mod token_operations;
@@ -10,13 +11,17 @@ use std::io;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use heddle_config::{ClientTls, Config};
+use axum::{Router, middleware};
+use heddle_config::{ClientTls, Config, WebSettings};
 use heddle_http::{HttpClient, Transport};
 use heddle_model::{Acl, Origin, Scheme, Timestamp};
 use heddle_tls::{ServerIdentity, TlsError};
 use tokio::task::spawn_blocking;
 
-pub(crate) use gate::{Gate, Visitor, admit};
+use crate::{answer, cross_origin};
+use cookies::Cookies;
+pub(crate) use gate::{Gate, Visitor};
+pub(crate) use names::{CookieName, answer_options};
 pub(crate) use on_active::{TokenHolder, check_visitor};
 
 /// What the web address needs before it may take a connection.
@@ -25,9 +30,12 @@ pub struct WebSecurity {
     tls: Option<Arc<ServerIdentity>>,
     /// `None`: a visitor's own word is taken for who they are.
     pub(crate) gate: Option<Arc<Gate>>,
+    /// The cookies that remember such a word.
+    name_cookies: Option<Arc<Cookies>>,
+    pub(crate) settings: Arc<WebSettings>,
     /// The proxy's client. It has no ticket and no certificate, since an AM chooses where it calls.
     pub(crate) client: HttpClient,
-    /// Who may read a standby's metrics, if not every visitor may.
+    /// Who may read a standby's metrics and settings, if not every visitor may.
     pub(crate) metrics_readers: Option<Acl>,
 }
 
@@ -53,9 +61,15 @@ impl WebSecurity {
             Some(login) => Some(Arc::new(Gate::new(login, config).await?)),
             None => None,
         };
+        let name_cookies = match &config.web.name_cookie {
+            Some(cookie) => Some(Arc::new(Cookies::new(cookie, config.web.scheme()).await?)),
+            None => None,
+        };
         let security = WebSecurity {
             tls,
             gate,
+            name_cookies,
+            settings: Arc::new(config.web.clone()),
             client: HttpClient::new(
                 ClientTls { keystore: None, ..config.client_tls.clone() },
                 None,
@@ -71,6 +85,19 @@ impl WebSecurity {
             );
         }
         Ok(security)
+    }
+
+    /// Adds what every request passes first, on a standby too. The last layer is the outermost.
+    pub(crate) fn around(&self, mut router: Router) -> Router {
+        if let Some(gate) = self.gate.clone() {
+            router = router.layer(middleware::from_fn_with_state(gate, gate::admit));
+        }
+        if let Some(cookies) = self.name_cookies.clone() {
+            router = router.layer(middleware::from_fn_with_state(cookies, names::remember_name));
+        }
+        router
+            .layer(middleware::from_fn(answer::render))
+            .layer(middleware::from_fn_with_state(self.settings.clone(), cross_origin::add_headers))
     }
 
     pub fn scheme(&self) -> Scheme {

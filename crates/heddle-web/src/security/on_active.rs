@@ -67,9 +67,7 @@ pub async fn check_visitor(
 
 /// An AM's script could read the token in its page's address, or in that of the page before it.
 fn check_token_in_url(request: &Parts, query: &Query) -> Result<(), Failure> {
-    let path = request.uri.path();
-    let is_for_tools = path.starts_with("/ws/") || ["/jmx", "/metrics", "/health"].contains(&path);
-    if !is_for_tools && query.get(DELEGATION).is_some() {
+    if !crate::is_for_tools(request.uri.path()) && query.get(DELEGATION).is_some() {
         return Err(Failure::bad_request(
             "a page's address may not hold a token; send it in the header X-Hadoop-Delegation-Token",
         ));

@@ -1,5 +1,12 @@
 //! Changes through REST, and the proxy.
 
+mod activities;
+mod conf;
+mod cross_origin;
+mod metrics;
+mod names;
+mod rights;
+
 use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 

@@ -102,6 +102,7 @@ fn a_standby_asks_for_a_ticket_and_redirects_with_a_cookie_that_the_active_takes
         ("yarn.resourcemanager.ha.rm-ids", "rm0,rm1".to_owned()),
         ("yarn.resourcemanager.cluster-id", "sample".to_owned()),
         ("hadoop.zk.address", zookeeper.address().to_string()),
+        ("hadoop.prometheus.endpoint.enabled", "true".to_owned()),
     ];
     for (index, site) in sites.iter().enumerate() {
         let web = ("yarn.resourcemanager.webapp.https.address", site.address());
@@ -124,7 +125,11 @@ fn a_standby_asks_for_a_ticket_and_redirects_with_a_cookie_that_the_active_takes
     assert!(reply.header("set-cookie").ends_with("; Path=/; Secure; HttpOnly"), "{reply:?}");
     active.with_headers("GET /ws/v1/cluster/userinfo", &[&reply.cookie()]).assert(200, "alice");
     standby.curl(&alice, "GET /jmx", &[]).assert(200, "CertificateEndTime");
-    for path in ["/health", "/jmx", "/metrics", "/ws/v1/cluster/info", "/cluster"] {
+    standby.curl(&alice, "GET /prom", &[]).assert(200, "https_certificate_end_time");
+    standby.curl(&alice, "GET /conf?name=yarn.resourcemanager.ha.id", &[]).assert(200, "rm1");
+    standby.curl(&alice, "GET /isActive", &[]).assert(405, "not Active");
+    standby.curl(&alice, "OPTIONS /ws/v1/cluster/info", &[]).assert(200, "");
+    for path in ["/health", "/jmx", "/metrics", "/conf", "/ws/v1/cluster/info", "/cluster"] {
         let request = format!("GET {path}");
         standby.with_headers(&request, &[]).assert(401, "kinit");
         standby.with_headers(&request, &["X-Hadoop-Delegation-Token: any"]).assert(307, "standby");

@@ -1,5 +1,7 @@
 //! Others' tools on Heddle's web address.
 
+mod yarn_commands;
+
 use std::fs::{self, File};
 use std::process::Command;
 
@@ -10,7 +12,7 @@ use crate::real::*;
 #[test]
 #[ignore = "needs promtool and Python; run `cargo xtask test`"]
 fn the_python_client_and_prometheus_understand_heddle() {
-    let site = Site::new(&[]);
+    let site = Site::new(&[("hadoop.prometheus.endpoint.enabled", "true")]);
     let mut serve = site.heddle(&["serve", "--local-node", "--conf"]);
     serve.arg(&site.conf).arg("--data").arg(site.path("data"));
     let _server = HeddleServer::start_command(&mut serve, &site.path("heddle.log")).unwrap();
@@ -38,5 +40,6 @@ fn the_python_client_and_prometheus_understand_heddle() {
         output.expect("promtool is needed on PATH; .ci/run unpacks Debian's").status.code()
     };
     // 3 is for advice on style, and the names are the dashboards'.
+    assert_eq!(check(&web.text("/prom").unwrap()), Some(3));
     assert_eq!([check(&metrics), check(&(metrics + "a{b=c} 1\n"))], [Some(3), Some(1)]);
 }

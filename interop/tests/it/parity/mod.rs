@@ -1,6 +1,8 @@
 //! Stock Hadoop and Heddle in the same state say the same of it, but for the manual's list.
 
 mod fields;
+mod instruments;
+mod routes;
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -24,7 +26,9 @@ const ROUTES: &str = "info metrics scheduler apps apps?states=NEW apps?states=x 
     nodes/NODE/get-labels apps/A4/state apps/A4/queue apps/A4/priority apps/A4/timeouts \
     apps/A4/timeouts/LIFETIME apps/A1/appattempts apps/A3/appattempts apps/A4/appattempts \
     apps/A7/appattempts apps/A4/appattempts/T4 apps/A4/appattempts/T4/containers \
-    apps/A4/appattempts/T4/containers/C4";
+    apps/A4/appattempts/T4/containers/C4 scheduler-overview get-rm-node-labels \
+    queues/root.adhoc/access?user=ana queues/root.adhoc/access?user=ana&queue-acl-type=x \
+    queues/nope/access?user=ana";
 
 const COMMANDS: &str = "application -list -appStates ALL; application -status A1; \
     application -status A2; application -status A3; application -status A4; application -status A5; \
@@ -37,8 +41,11 @@ const COMMANDS: &str = "application -list -appStates ALL; application -status A1
     application -appId A4 -updateLifetime 5000; application -appId A5 -changeQueue root.prod.web";
 
 /// The beans that tools read.
-const BEANS: &str =
-    "Hadoop:service=ResourceManager,name=(ClusterMetrics|RMNMInfo|QueueMetrics(,q[0-9]=[a-z]+)+)$";
+const BEANS: &str = "Hadoop:service=ResourceManager,name=(ClusterMetrics|RMNMInfo|QueueMetrics(,q[0-9]=[a-z]+)+(,user=[a-z]+)?)$";
+
+/// What a user's bean has in Heddle, as the manual says.
+const OF_USERS: &str =
+    "^(name|tag|Allocated|Pending|Reserved|Apps(Running|Pending)|ActiveApp|UsedAM)";
 
 /// Replaces what no two runs share.
 fn steady(text: &str, cluster: &str) -> String {
@@ -57,17 +64,33 @@ fn steady(text: &str, cluster: &str) -> String {
     })
 }
 
-fn observe<Manager>(policy: &str, start: impl FnOnce(&Site) -> Manager) -> Fields {
-    let (site, state) =
-        (Site::new(&[]), format!("{}/states/{policy}.toml", env!("CARGO_MANIFEST_DIR")));
+/// A site with only the settings of the scenario in `state`, and `more`.
+fn prepare(state: &str, more: &[(&str, &str)]) -> Site {
+    let site = Site::new(&[]);
     fs::remove_dir_all(&site.conf).unwrap();
     fs::create_dir(&site.conf).unwrap();
     write_site(&site.conf.join("yarn-site.xml"), &site.ports.properties()).unwrap();
-    output_of(site.heddle(&["replay", &state, "--prepare"]).arg(&site.conf)).unwrap();
+    output_of(site.heddle(&["replay", state, "--prepare"]).arg(&site.conf)).unwrap();
+    add_to_site(&site.conf.join("yarn-site.xml"), more).unwrap();
+    site
+}
+
+fn replay(site: &Site, state: &str) -> Daemon {
+    let mut replay = site.heddle(&["replay", state, "--conf"]);
+    Daemon::spawn("heddle replay", replay.arg(&site.conf), &site.path("replay.log")).unwrap()
+}
+
+fn observe<Manager>(policy: &str, start: impl FnOnce(&Site) -> Manager) -> Fields {
+    let state = format!("{}/states/{policy}.toml", env!("CARGO_MANIFEST_DIR"));
+    let more = [
+        ("yarn.scheduler.capacity.user-metrics.enable", "true"),
+        ("yarn.resourcemanager.cluster-id", "parity"),
+    ];
+    let site = prepare(&state, &more);
+    // Stock would show a new user's bean as empty for ten seconds.
+    fs::write(site.conf.join("hadoop-metrics2.properties"), "*.period=1\n").unwrap();
     let _manager = start(&site);
-    let mut replay = site.heddle(&["replay", &state, "--conf"]);
-    let _replay =
-        Daemon::spawn("heddle replay", replay.arg(&site.conf), &site.path("replay.log")).unwrap();
+    let _replay = replay(&site, &state);
 
     let cluster = site.rest("info")["clusterInfo"]["id"].to_string();
     let count = fs::read_to_string(&state).unwrap().matches("[[apps]]").count();
@@ -132,13 +155,19 @@ fn observe<Manager>(policy: &str, start: impl FnOnce(&Site) -> Manager) -> Field
     }
     let jmx: Value =
         serde_json::from_str(&steady(&web.text("/jmx?qry=Hadoop:*").unwrap(), &cluster)).unwrap();
-    let is_read = Regex::new(BEANS).unwrap();
+    let [is_read, is_of_users] = [BEANS, OF_USERS].map(|names| Regex::new(names).unwrap());
     for mut bean in items(&jmx["beans"])
         .into_iter()
         .filter(|bean| is_read.is_match(bean["name"].as_str().unwrap()))
     {
         if let Some(nodes) = bean.get_mut("LiveNodeManagers") {
             *nodes = serde_json::from_str(nodes.as_str().unwrap()).unwrap();
+        }
+        if bean.get("tag.User").is_some() {
+            if bean["AppsRunning"] == 0 && bean["AppsPending"] == 0 {
+                continue;
+            }
+            bean.as_object_mut().unwrap().retain(|name, _| is_of_users.is_match(name));
         }
         add_json(&mut fields, &[bean["name"].to_string()], &bean);
     }
@@ -159,19 +188,20 @@ fn known_differences(policy: &str) -> Vec<WildMatch> {
     cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).map(WildMatch::new).collect()
 }
 
+fn is_known(known: &[WildMatch], path: &[String]) -> bool {
+    let names: Vec<&str> =
+        path.iter().map(String::as_str).filter(|name| !name.starts_with('[')).collect();
+    let pairs = names.windows(2).map(|pair| pair.join("/"));
+    pairs
+        .chain(names.iter().map(ToString::to_string))
+        .any(|name| known.iter().any(|known| known.matches(&name)))
+}
+
 fn compare(policy: &str) {
     let (stock, heddle) = (observe(policy, Site::stock), observe(policy, Site::serve));
     let paths: BTreeSet<_> = stock.keys().chain(heddle.keys()).collect();
     let known = known_differences(policy);
-    let is_known = |path: &[String]| {
-        let names: Vec<&str> =
-            path.iter().map(String::as_str).filter(|name| !name.starts_with('[')).collect();
-        let pairs = names.windows(2).map(|pair| pair.join("/"));
-        pairs
-            .chain(names.iter().map(ToString::to_string))
-            .any(|name| known.iter().any(|known| known.matches(&name)))
-    };
-    let compared: Vec<_> = paths.iter().copied().filter(|path| !is_known(path)).collect();
+    let compared: Vec<_> = paths.iter().copied().filter(|path| !is_known(&known, path)).collect();
     let differing = compared.iter().copied().filter(|path| stock.get(*path) != heddle.get(*path));
     let report: Vec<String> = differing
         .map(|path| {
@@ -185,6 +215,7 @@ fn compare(policy: &str) {
         .collect();
     assert!(report.is_empty(), "{}", report.join("\n"));
     println!("{} of {} fields were compared", compared.len(), paths.len());
+    assert!(compared.iter().any(|path| path[0].contains(",user=")), "no user's bean was compared");
     assert!(compared.len() > 3000, "only {} fields were compared", compared.len());
 }
 

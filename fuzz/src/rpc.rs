@@ -136,6 +136,7 @@ pub fn seeds() -> Vec<Vec<u8>> {
         apps: vec![app],
         logs: Vec::new(),
         address: None,
+        physical_cores: None,
     };
     vec![
         record(

@@ -8,6 +8,7 @@ import org.apache.hadoop.util.Tool;
 import org.apache.hadoop.util.ToolRunner;
 import org.apache.hadoop.yarn.client.cli.ApplicationCLI;
 import org.apache.hadoop.yarn.client.cli.ClusterCLI;
+import org.apache.hadoop.yarn.client.cli.NodeAttributesCLI;
 import org.apache.hadoop.yarn.client.cli.NodeCLI;
 import org.apache.hadoop.yarn.client.cli.QueueCLI;
 import org.apache.hadoop.yarn.client.cli.RMAdminCLI;
@@ -41,6 +42,7 @@ final class RunCommands {
           case "node" -> new NodeCLI();
           case "queue" -> new QueueCLI();
           case "cluster" -> new ClusterCLI();
+          case "nodeattributes" -> new NodeAttributesCLI();
           case "rmadmin" -> new RMAdminCLI();
           case "schedulerconf" -> new SchedConfCLI();
           default -> new ApplicationCLI();

@@ -200,14 +200,13 @@ fn launch(
     fs::create_dir_all(&scratch).with_context(|| format!("cannot create {dir}"))?;
     let hosts = crate::tools::write_hosts(conf_dir, &scratch)?;
     properties.extend(options.ports.properties());
-    properties.extend([
-        ("hadoop.tmp.dir", dir.to_string()),
+    properties.push(("hadoop.tmp.dir", dir.to_string()));
+    let site = fs::read_to_string(conf_dir.join("yarn-site.xml"))?;
+    let stores = [
+        ("yarn.node-labels.fs-store.root-dir", format!("file://{dir}/node-labels")),
         ("yarn.node-attribute.fs-store.root-dir", format!("file://{dir}/node-attributes")),
-    ]);
-    let labels = "yarn.node-labels.fs-store.root-dir";
-    if !fs::read_to_string(conf_dir.join("yarn-site.xml"))?.contains(labels) {
-        properties.push((labels, format!("file://{dir}/node-labels")));
-    }
+    ];
+    properties.extend(stores.into_iter().filter(|(key, _)| !site.contains(key)));
     let mut command = Tools::find()?.hadoop_java(Some(conf_dir), options.log_level)?;
     command
         .current_dir(&scratch)

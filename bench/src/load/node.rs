@@ -137,6 +137,7 @@ async fn register(cluster: &Cluster, id: &NodeId, client: &mut Client) -> Result
         apps: Vec::new(),
         logs: Vec::new(),
         address: None,
+        physical_cores: None,
     };
     let registered: RegisterNodeResponse =
         client.call(&registration.to_proto(&cluster.types)).await?.try_into()?;

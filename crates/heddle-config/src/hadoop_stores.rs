@@ -1,6 +1,6 @@
-//! Where Hadoop's manager keeps its state, its node labels and its stored queues.
+//! Where Hadoop's manager keeps its state, its node labels and attributes, and its stored queues.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use heddle_model::settings::{LabelSource, ManagerSettings};
 use heddle_model::{Origin, Setting};
@@ -12,6 +12,7 @@ use crate::{Failover, ZooKeeperSettings};
 
 const STATE_CLASS: &str = "yarn.resourcemanager.store.class";
 const LABELS: &str = "yarn.node-labels.fs-store.root-dir";
+const ATTRIBUTES: &str = "yarn.node-attribute.fs-store.root-dir";
 const QUEUE_STORE: &str = "yarn.scheduler.configuration";
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -23,6 +24,7 @@ pub struct HadoopStores {
     /// How many digits at the end of an application's id, and of a token's number, are a node of their own.
     pub splits: [usize; 2],
     pub labels: Option<Setting<Folder>>,
+    pub attributes: Option<Setting<Folder>>,
     /// Where the Capacity Scheduler's settings are, if its file only seeds them.
     pub queues: Option<HadoopStore>,
     /// The settings of ZooKeeper, if any of these is there.
@@ -34,6 +36,8 @@ pub enum HadoopStore {
     /// Under this path.
     ZooKeeper(String),
     Files(Folder),
+    /// In this directory of the manager's machine.
+    LevelDb(PathBuf),
     /// A store that Heddle cannot read. It `is_unused` if it can be seen that nothing is in it.
     Other {
         class: String,
@@ -144,6 +148,12 @@ fn queues(reader: &Reader) -> Option<(HadoopStore, Origin)> {
             let usual = || format!("file://{}/yarn/system/schedconf", temporary_dir(reader));
             HadoopStore::Files(folder(reader, &key("fs.path"), usual).value)
         }
+        "leveldb" => {
+            let set = reader.trimmed(&key("leveldb-store.path")).map(|dir| dir.value);
+            let dir =
+                set.unwrap_or_else(|| format!("{}/yarn/system/confstore", temporary_dir(reader)));
+            HadoopStore::LevelDb(Folder::of(&dir, "").path.into())
+        }
         _ => {
             let problem = format!(
                 "is {}, so the queues in force are in a store that Heddle cannot read",
@@ -178,7 +188,9 @@ pub(crate) fn read(
     // Anyone may make the default folder, so it counts only on a cluster that Hadoop's manager recovers.
     let has_labels =
         manager.label_source != LabelSource::Disabled && (reader.is_set(LABELS) || state.is_some());
-    let usual = || format!("file:///tmp/hadoop-yarn-{}/node-labels", reader.env.user);
+    let usual = |name: &str| format!("file:///tmp/hadoop-yarn-{}/{name}", reader.env.user);
+    let has_attributes = reader.is_set(ATTRIBUTES) || state.is_some();
+    let attributes = has_attributes.then(|| folder(reader, ATTRIBUTES, || usual("node-attribute")));
     let zookeeper = match (failover, &queues, &state) {
         (Some(failover), ..) => Some(failover.zookeeper.clone()),
         (_, Some((HadoopStore::ZooKeeper(_), origin)), _) => {
@@ -190,9 +202,11 @@ pub(crate) fn read(
         }
         _ => None,
     };
-    let (labels, queues) =
-        (has_labels.then(|| folder(reader, LABELS, usual)), queues.map(|(store, _)| store));
-    HadoopStores { state, state_root, splits, labels, queues, zookeeper }
+    let (labels, queues) = (
+        has_labels.then(|| folder(reader, LABELS, || usual("node-labels"))),
+        queues.map(|(store, _)| store),
+    );
+    HadoopStores { state, state_root, splits, labels, attributes, queues, zookeeper }
 }
 
 #[cfg(test)]

@@ -16,12 +16,9 @@ enum When {
 const NOT_IMPLEMENTED: &[(&str, When, &str)] = &[
     ("hadoop.http.cross-origin.enabled", On, "pages of other sites cannot read the REST API"),
     ("yarn.federation.enabled", On, "this manager joins no federation"),
-    ("yarn.resourcemanager.nodemanagers.heartbeat-interval-scaling-enable", On, "all nodes heartbeat at one pace"),
     ("yarn.resourcemanager.opportunistic-container-allocation.enabled", On, "there are no opportunistic containers"),
     ("yarn.resourcemanager.reservation-system.enable", On, "capacity cannot be booked ahead"),
     ("yarn.resourcemanager.webapp.cross-origin.enabled", On, "pages of other sites cannot read the REST API"),
-    ("yarn.scheduler.capacity.multi-node-placement-enabled", On, "nodes are not sorted by a policy"),
-    ("yarn.scheduler.capacity.ordering-policy.priority-utilization.underutilized-preemption.enabled", On, "a queue's priority is no ground for preemption"),
     ("yarn.scheduler.include-port-in-node-name", On, "requests name a node by its host alone"),
 ];
 

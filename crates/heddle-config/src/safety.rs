@@ -31,12 +31,6 @@ pub(crate) fn check_server(reader: &Reader, config: &Config) {
         }
     };
     only("yarn.resourcemanager.application-https.policy", "NONE", "TLS certificates for AMs");
-    only("yarn.resourcemanager.nodemanager.minimum.version", "NONE", "check of nodes' versions");
-    let key = "yarn.resourcemanager.resource-tracker.nm.ip-hostname-check";
-    if reader.security_flag(key) {
-        let problem = "is on, but Heddle has no check of nodes' names yet";
-        reader.refuse(&reader.origin(key), problem, run_open_help("false"));
-    }
     web_filters(reader);
     identity_plug_ins(reader, config);
 }

@@ -51,6 +51,7 @@ fn join(manager: &mut Manager, number: usize) {
         apps: Vec::new(),
         logs: Vec::new(),
         address: None,
+        physical_cores: None,
     });
     let rack = format!("/r{}", number / 50).into();
     call(manager, RegisterNode { node, rack }).reply.expect("it may join");
@@ -85,7 +86,8 @@ fn cluster() -> Manager {
     for number in 0..APPS {
         let attempt = AttemptId { app: submit(&mut manager, number).0, number: 1 };
         let registration = MasterRegistration::default();
-        call(&mut manager, RegisterMaster { attempt, registration }).expect("it is accepted");
+        call(&mut manager, RegisterMaster { constraints: Vec::new(), attempt, registration })
+            .expect("it is accepted");
         let ask = Ask::anywhere(RequestKey::default(), Resources::new(1024, 1), CONTAINERS_EACH);
         let request = AllocateRequest { asks: vec![ask], ..AllocateRequest::default() };
         let answer = call(&mut manager, Allocate { attempt, request }).expect("it is valid");

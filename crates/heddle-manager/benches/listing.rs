@@ -44,6 +44,7 @@ fn cluster(apps: usize, am_fraction: f32, memory: i64) -> (Manager, AppId) {
             apps: Vec::new(),
             logs: Vec::new(),
             address: None,
+            physical_cores: None,
         };
         manager.register_node(registration, Rack::UNMAPPED.into()).expect("it may join");
         manager.node_heartbeat(NodeHeartbeat {

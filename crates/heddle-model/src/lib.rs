@@ -1,7 +1,9 @@
 //! The words that all of Heddle's crates share. Plain data: no I/O, clock, XML or protobuf.
 
 mod acl;
+mod attributes;
 mod calls;
+mod constraint;
 mod ids;
 mod names;
 mod origin;
@@ -16,11 +18,16 @@ mod setting_key;
 pub mod settings;
 mod shared;
 mod time;
+mod version;
 
 pub use acl::{Acl, Authentication, Caller};
+pub use attributes::{AttributeEdit, AttributeKey, Attributes};
 pub use calls::*;
+pub use constraint::{AllocationTags, Cardinality, Constraint, Namespace, Scope};
 pub use ids::{AppId, AttemptId, ContainerId, NodeId, ParseIdError};
-pub use names::{GroupName, Host, Label, QueueName, QueuePath, QueuePathError, Rack, UserName};
+pub use names::{
+    GroupName, Host, Label, QueueName, QueuePath, QueuePathError, Rack, Tag, UserName,
+};
 pub use origin::{Origin, Place, Setting};
 pub use protection::Protection;
 pub use records::{
@@ -29,9 +36,10 @@ pub use records::{
 };
 pub use refusal::{Refusal, RefusalKind};
 pub use reports::*;
-pub use resource_types::{ResourceType, ResourceTypes};
+pub use resource_types::{ResourceProfiles, ResourceType, ResourceTypes};
 pub use resources::Resources;
 pub use scheme::Scheme;
 pub use setting_key::{KeyPatterns, SettingKey};
 pub use shared::Shared;
 pub use time::{Clock, Moment, Timestamp};
+pub use version::Version;

@@ -60,6 +60,10 @@ name!(
     Label
 );
 name!(
+    /// An allocation tag, which an AM puts on containers so that placement constraints can count them.
+    Tag
+);
+name!(
     /// A queue's full path, such as `root.prod.etl`.
     QueuePath
 );

@@ -26,6 +26,8 @@ pub enum RefusalKind {
     InvalidBlacklist,
     /// Another attempt's container.
     InvalidRelease,
+    /// A feature that the cluster has not turned on.
+    FeatureNotEnabled,
     AccessDenied,
     /// Anything else. Clients do not retry it.
     Other,

@@ -2,6 +2,9 @@ use std::sync::Arc;
 
 use crate::Resources;
 
+/// Sizes of containers that clients may ask for by name.
+pub type ResourceProfiles = std::collections::BTreeMap<String, Resources>;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ResourceType {
     pub name: String,

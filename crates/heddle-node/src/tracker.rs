@@ -136,6 +136,7 @@ impl Tracker {
         let (options, state) = (&self.node.options, self.node.state());
         let registration = NodeRegistration {
             address: None,
+            physical_cores: None,
             logs: Vec::new(),
             id: self.node.id.clone(),
             http_port: self.node.http_port,
@@ -162,6 +163,7 @@ impl Tracker {
                 execution_type: status.execution_type,
                 allocation_request_id: Some(claim.key.id),
                 version: claim.version.try_into().ok(),
+                allocation_tags: claim.tags.iter().map(ToString::to_string).collect(),
             }
         });
         let container_statuses = containers.collect();

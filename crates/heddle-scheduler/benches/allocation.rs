@@ -11,7 +11,8 @@ use cpu_time::ThreadTime;
 use fastrand::Rng;
 use heddle_model::settings::{AssignmentsPerHeartbeat, QueueSettings, SchedulerSettings, Share};
 use heddle_model::{
-    AppId, Ask, Caller, Label, Master, NodeId, QueuePath, Rack, RequestKey, Resources, Submission,
+    AllocateRequest, AppId, Ask, Caller, Label, Master, NodeId, QueuePath, Rack, RequestKey,
+    Resources, Submission,
 };
 use heddle_scheduler::{Allocation, AppKey, Freed, Scheduler};
 
@@ -46,7 +47,7 @@ fn queue(path: QueuePath, percent: f32, below: &[usize]) -> QueueSettings {
 struct Cluster {
     scheduler: Scheduler,
     /// By number: each application's key and its ask.
-    apps: Vec<(AppKey, Ask)>,
+    apps: Vec<(AppKey, AllocateRequest)>,
     containers: Vec<Allocation>,
 }
 
@@ -75,10 +76,11 @@ impl Cluster {
             let key = scheduler.add_app(&submission, &user).expect("the queue takes it").key;
             scheduler.start_attempt(key, 1, &[]);
             let size = Resources::new(1024 * [1, 1, 2, 2, 4, 8][rng.usize(..6)], 1);
-            let ask = Ask::anywhere(RequestKey::default(), size, BACKLOG);
-            scheduler
-                .update_asks(key, std::slice::from_ref(&ask), &[], &[])
-                .expect("the ask is valid");
+            let ask = AllocateRequest {
+                asks: vec![Ask::anywhere(RequestKey::default(), size, BACKLOG)],
+                ..Default::default()
+            };
+            scheduler.update_asks(key, &ask).expect("the ask is valid");
             (key, ask)
         });
         let apps = apps.collect();
@@ -97,9 +99,7 @@ impl Cluster {
         let (key, ask) = &self.apps[ended.app.number as usize];
         let container = self.scheduler.release(ended.container, Freed::Now);
         self.scheduler.heartbeat(container.node);
-        self.scheduler
-            .update_asks(*key, std::slice::from_ref(ask), &[], &[])
-            .expect("the ask is valid");
+        self.scheduler.update_asks(*key, ask).expect("the ask is valid");
     }
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use heddle_model::settings::SchedulerSettings;
 use heddle_model::{Clock, Label, Moment, Resources};
 
+use crate::constraints::{Filters, Tags};
 use crate::containers::{Container, Containers};
 use crate::demand::{App, AppKey, Apps};
 use crate::measure::Measure;
@@ -28,6 +29,8 @@ pub(crate) struct Cluster {
     pub order: ServiceOrder,
     pub apps: Apps,
     pub containers: Containers,
+    pub tags: Tags,
+    pub filters: Filters,
     pub plans: Plans,
     pub starvation: Starvation,
     pub work: Work,
@@ -105,6 +108,11 @@ impl Cluster {
         let has_promise = || self.ledger[app.key].accounts[app.master.partition].promises > 0;
         let is_placed = || app.master.is_managed && (!app.master.is_awaited || has_promise());
         app.is_active() && (!self.policy.counts_masters_once_placed() || is_placed())
+    }
+
+    /// Whether an application's next container is an AM's that must keep to its own partition.
+    pub fn may_not_borrow(&self, app: &App) -> bool {
+        app.master.is_awaited && !self.settings.masters_borrow.value
     }
 
     /// Oldest first.

@@ -3,13 +3,14 @@
 //! A [`Scheduler`] is told of nodes, applications and asks, and [`Scheduler::schedule`] turns them
 //! into containers. It reads no clock and does no I/O, and no hash order reaches a decision.
 //!
-//! The state belongs to owners (`nodes/`, `queues/`, `demand/`, `containers/`), which hand out only
+//! The state belongs to owners (`nodes/`, `queues/`, `demand/`, `containers/`, `constraints/`), which hand out only
 //! shared references to their records. `steps/` calls the owners in the right order, and is the
 //! only code that can change anything. All other code reads a `&Cluster`.
 
 #[cfg(feature = "audit")]
 mod audit;
 mod cluster;
+mod constraints;
 mod containers;
 mod demand;
 mod division;

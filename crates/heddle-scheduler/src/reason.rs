@@ -3,7 +3,7 @@
 //! A new reason needs a variant, a row in `kind` and its words in `describe`, all here, and a place
 //! in `explain/reasons.rs` that finds it. `explain/obstacles.rs` has its setting and its remedies.
 
-use heddle_model::{Label, Origin, QueuePath, RequestKey, Resources, UserName};
+use heddle_model::{Constraint, Label, Origin, QueuePath, RequestKey, Resources, UserName};
 
 use crate::measure::Measure;
 
@@ -100,6 +100,20 @@ pub enum Reason<'a> {
     /// No node that its strict locality allows has room.
     NoAllowedNode,
     Blacklisted,
+    /// No node of the partition could meet its placement constraint, whatever ran there.
+    ImpossibleConstraint {
+        label: &'a Label,
+        constraint: &'a Constraint,
+    },
+    /// None meets it with the containers that there are now.
+    UnmetConstraint {
+        label: &'a Label,
+        constraint: &'a Constraint,
+    },
+    /// Some do, and none of those has room.
+    ConstrainedNodesFull {
+        constraint: &'a Constraint,
+    },
     /// The nodes with room have missed their heartbeats.
     Silent {
         nodes: usize,
@@ -190,6 +204,9 @@ impl Reason<'_> {
             Reason::Locality { .. } => (8, "locality_delay"),
             Reason::NoAllowedNode => (8, "strict_locality"),
             Reason::Blacklisted => (8, "blacklisted"),
+            Reason::ImpossibleConstraint { .. } => (8, "constraint_impossible"),
+            Reason::UnmetConstraint { .. } => (8, "constraint_unmet"),
+            Reason::ConstrainedNodesFull { .. } => (8, "constraint_nodes_full"),
             Reason::Reserved => (9, "reserved"),
             Reason::BlockedHeadroom { .. } | Reason::Behind => (9, "withheld"),
             Reason::Urgent { .. } => (9, "urgent_request"),
@@ -206,7 +223,23 @@ impl Reason<'_> {
     /// Whether the end of others' containers would help, so that order and preemption matter.
     pub(crate) fn is_shortage(&self) -> bool {
         matches!(self.name(), "partition_full" | "queue_maximum")
-            || matches!(self, Reason::OnlyMasters { .. } | Reason::Reserved | Reason::Behind)
+            || matches!(
+                self,
+                Reason::OnlyMasters { .. }
+                    | Reason::Reserved
+                    | Reason::Behind
+                    | Reason::ConstrainedNodesFull { .. }
+            )
+    }
+
+    /// Whether there is room for it, which it gets in its turn.
+    pub(crate) fn awaits_turn(&self) -> bool {
+        self.name() == "turn" || matches!(self, Reason::Locality { .. })
+    }
+
+    /// Whether a limit of its queue or its user is in the way.
+    pub(crate) fn is_of_limit(&self) -> bool {
+        !self.lacks_nodes() && !self.awaits_turn() && self.name() != "locality"
     }
 
     /// Whether it is a queue's maximum that leaves too little.
@@ -291,6 +324,26 @@ impl Reason<'_> {
             ),
             Reason::NoAllowedNode => "no node that its strict locality allows has room".to_owned(),
             Reason::Blacklisted => "the nodes that have room are on its blacklist".to_owned(),
+            Reason::ImpossibleConstraint { label, constraint } => {
+                format!(
+                    "no node of {} could ever meet its placement constraint, that {:.1000}",
+                    partition(label),
+                    constraint.to_string()
+                )
+            }
+            Reason::UnmetConstraint { label, constraint } => {
+                format!(
+                    "no node of {} now meets its placement constraint, that {:.1000}",
+                    partition(label),
+                    constraint.to_string()
+                )
+            }
+            Reason::ConstrainedNodesFull { constraint } => {
+                format!(
+                    "there is no room on the nodes that meet its placement constraint, that {:.1000}",
+                    constraint.to_string()
+                )
+            }
             Reason::Silent { nodes } => {
                 format!(
                     "the room is on {nodes} node{} whose heartbeats are overdue",

@@ -19,7 +19,7 @@ use crate::stored::Entry;
 use crate::write_queue::WriteQueue;
 
 /// The Hadoop whose behaviour this is. A node that is given a minimum compares it.
-pub const HADOOP_VERSION: &str = "3.4.2";
+pub const HADOOP_VERSION: &str = heddle_model::Version::OF_HADOOP;
 
 pub(crate) struct Keys {
     amrm: Ring,
@@ -204,6 +204,7 @@ impl Keys {
             user: grantee.user.clone(),
             log_context: grantee.log_context.clone(),
             version: grant.version,
+            tags: grant.tags.clone(),
             is_master: false,
             created: now,
             expires: now + self.container_expiry,

@@ -35,6 +35,10 @@ fn answer(call: StandbyCall, state: HaServiceStateProto) -> Result<Reply, Remote
         (StandbyCall::TransitionToStandby(_, reply), Standby) => {
             Ok(reply.with(TransitionToStandbyResponseProto {}))
         }
+        (StandbyCall::TransitionToObserver(..), _) => Err(RemoteError::new(
+            class::SERVICE_FAILED,
+            "a manager is active or the standby, and never an observer",
+        )),
         _ => Err(RemoteError::new(
             class::ACCESS_CONTROL,
             "ZooKeeper chooses the active manager; to hand over to a standby, give the active one's id \

@@ -10,11 +10,11 @@ use heddle_model::{
 };
 use heddle_store::{Contents, Write};
 use heddle_wire::Message;
-use heddle_wire::convert::{HadoopApp, Wire, encode_submission};
+use heddle_wire::convert::{HadoopApp, Wire, attribute_list, attributes, encode_submission};
 use heddle_wire::proto::{
     ApplicationSubmissionContextProto, HeddleAppRecordProto, HeddleClientKeyProto,
     HeddleClockProto, HeddleForeignAppProto, HeddleKeyRingProto, HeddleNodeRecordProto,
-    HeddleTermProto, HeddleUsageRecordProto, NodeLabelsProto,
+    HeddleTermProto, HeddleUsageRecordProto, NodeAttributesProto, NodeLabelsProto,
 };
 use serde::Serialize;
 
@@ -144,6 +144,11 @@ impl Entry {
                 let node_labels = labels.iter().map(Into::into).collect();
                 ("labels".to_owned(), Some(NodeLabelsProto { node_labels }.encode_to_vec()))
             }
+            Entry::Manager(Change::Attributes(host, new)) => {
+                let list =
+                    new.map(|new| NodeAttributesProto { node_attributes: attribute_list(&new) });
+                (format!("attributes:{host}"), list.map(|list| list.encode_to_vec()))
+            }
             Entry::Manager(Change::NodeLabel(node, label)) => {
                 (format!("label:{node}"), label.map(|label| label.as_str().into()))
             }
@@ -176,9 +181,10 @@ impl Stored {
 
     /// Whether nothing would be lost with it.
     pub fn is_blank(&self) -> bool {
-        let Records { apps, labels, nodes, .. } = &self.records;
+        let Records { apps, labels, attributes, nodes, .. } = &self.records;
         apps.is_empty()
             && labels.iter().all(Vec::is_empty)
+            && attributes.is_empty()
             && nodes.is_empty()
             && self.history.revisions.is_empty()
     }
@@ -255,6 +261,10 @@ impl Stored {
             }
             ("label", node) => {
                 records.apply(Change::NodeLabel(node.parse()?, Some(str::from_utf8(bytes)?.into())))
+            }
+            ("attributes", host) => {
+                let list = NodeAttributesProto::decode(bytes)?.node_attributes;
+                records.apply(Change::Attributes(host.into(), Some(attributes(&list)?)));
             }
             ("revision", number) => {
                 self.history

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinHandle;
 
-use crate::state::hadoop::{LabelSet, Outbox};
+use crate::state::hadoop::Mirrors;
 use crate::state::{Mark, Serial, Store};
 use crate::stored::Entry;
 
@@ -24,17 +24,17 @@ pub(crate) struct Writer {
     /// The serial of the next commit.
     serial: Serial,
     mark: Mark,
-    /// Where stored labels go on to, if Hadoop's manager keeps them in files.
-    labels: Option<Outbox<LabelSet>>,
+    /// Where stored labels and attributes go on to.
+    mirrors: Mirrors,
 }
 
 impl Writer {
     pub fn new(store: Store, types: ResourceTypes, serial: Serial, mark: Mark) -> Writer {
-        Writer { store, types, serial, mark, labels: None }
+        Writer { store, types, serial, mark, mirrors: Mirrors::default() }
     }
 
-    pub fn share_labels(&mut self, outbox: Option<Outbox<LabelSet>>) {
-        self.labels = outbox;
+    pub fn set_mirrors(&mut self, mirrors: Mirrors) {
+        self.mirrors = mirrors;
     }
 
     /// A commit of no entries checks that the store is still this manager's.
@@ -42,10 +42,10 @@ impl Writer {
         &mut self,
         entries: impl IntoIterator<Item = Entry>,
     ) -> Result<(), StoreError> {
-        let mut of_labels = Vec::new();
+        let mut mirrored = Vec::new();
         let entries = entries.into_iter().inspect(|entry| match entry {
-            Entry::Manager(change) if LabelSet::is_changed_by(change) => {
-                of_labels.push(change.clone())
+            Entry::Manager(change) if Mirrors::are_changed_by(change) => {
+                mirrored.push(change.clone())
             }
             _ => {}
         });
@@ -57,16 +57,12 @@ impl Writer {
         self.store.commit(writes).await?;
         self.mark.note(self.serial).await;
         self.serial = self.serial.next();
-        if let Some(outbox) = self.labels.as_ref().filter(|_| !of_labels.is_empty()) {
-            outbox.edit(|set| of_labels.into_iter().for_each(|change| set.apply(change)));
-        }
+        self.mirrors.apply(&mirrored);
         Ok(())
     }
 
     pub async fn close(self) {
-        if let Some(outbox) = &self.labels {
-            outbox.close().await;
-        }
+        self.mirrors.close().await;
         self.store.close().await;
     }
 }
@@ -174,7 +170,7 @@ async fn write(
     };
     drop(copy_requests);
     if let Some(error) = failure {
-        writer.labels = None;
+        writer.set_mirrors(Mirrors::default());
         news.send_modify(|state| *state = Err(error));
         // The lead is given up only once the ports are closed.
         while inbox.recv().await.is_some() {}

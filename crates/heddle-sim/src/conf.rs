@@ -7,7 +7,7 @@ use heddle_config::{ALLOCATION_FILE, Diagnostic, Environment, Properties};
 use heddle_model::settings::{CAPACITY_PREFIX, FAIR_PREFIX, STARTUP_WAIT_KEY};
 use heddle_model::{Acl, GroupName, Place, ResourceTypes, UserName};
 
-use crate::scenario::{Edit, Figure, Wanted, read_text, suggest};
+use crate::scenario::{CONSTRAINT_HANDLER, Edit, Figure, Wanted, read_text, suggest};
 use crate::{Error, Scenario};
 
 pub(crate) const RULES_FILE: &str = "yarn.scheduler.capacity.mapping-rule-json-file";
@@ -18,11 +18,13 @@ const TOP_QUEUES: &str = "yarn.scheduler.capacity.root.queues";
 /// real cluster's hosts, stores and secrets, which a scenario must never reach.
 const SCHEDULING_KEYS: &[&str] = &[
     GROUPS,
+    "heddle.scheduler.",
     "yarn.acl.enable",
     "yarn.admin.acl",
     "yarn.am.liveness-monitor.",
     "yarn.cluster.max-application-priority",
     "yarn.nm.liveness-monitor.",
+    "yarn.node-labels.am.",
     "yarn.node-labels.enabled",
     "yarn.node-labels.exclusive-enforced-partitions",
     "yarn.resource-types",
@@ -75,6 +77,11 @@ impl Conf {
         conf.add_allocations(scenario)?;
         conf.add_default_queue(scenario);
         conf.add_groups(scenario);
+        let has_terms =
+            scenario.apps.iter().flat_map(|app| &app.tasks).any(|group| group.terms.is_some());
+        if has_terms && conf.properties.get(CONSTRAINT_HANDLER).is_none() {
+            conf.properties.set(CONSTRAINT_HANDLER, "scheduler", None);
+        }
         if !scenario.labels.is_empty() {
             conf.properties.set("yarn.node-labels.enabled", "true", None);
             conf.properties.set("yarn.node-labels.configuration-type", "centralized", None);

@@ -7,14 +7,14 @@ use std::time::Duration;
 
 use heddle_config::{Config, GroupSettings, Properties};
 use heddle_manager::input::{
-    AddLabels, Allocate, AssignLabels, FinishMaster, Heartbeat, Input, Kill, MasterLaunched,
-    MoveApp, NewApp, Refresh, RegisterMaster, RegisterNode, Submit,
+    AddLabels, Allocate, AssignLabels, EditAttributes, FinishMaster, Heartbeat, Input, Kill,
+    MasterLaunched, MoveApp, NewApp, Refresh, RegisterMaster, RegisterNode, Submit,
 };
 use heddle_manager::{Effect, Event, Manager, Outputs, Request};
 use heddle_model::{
-    AppId, AppReport, AttemptId, Caller, Clock, ContainerReport, HeartbeatReply, NodeHeartbeat,
-    NodeId, NodeRegistration, QueuePath, Records, Refusal, RefusalKind, RunningContainer,
-    Submission, Timestamp, UserName,
+    AppId, AppReport, AttemptId, AttributeEdit, Caller, Clock, ContainerReport, HeartbeatReply,
+    NodeHeartbeat, NodeId, NodeRegistration, QueuePath, Records, Refusal, RefusalKind,
+    RunningContainer, Submission, Timestamp, UserName,
 };
 
 use crate::conf::{self, Conf};
@@ -101,12 +101,24 @@ impl<'a> Simulator<'a> {
         };
         driver.empty_turn();
         driver.set_labels()?;
+        driver.set_attributes()?;
         Ok(driver)
     }
 
     fn caller(&self, user: &UserName) -> Caller {
         let groups = self.groups.overrides.get(user).map_or(&[][..], Vec::as_slice);
         Caller { groups: groups.into(), ..Caller::without_groups(user.clone()) }
+    }
+
+    fn set_attributes(&mut self) -> Result<(), Error> {
+        let hosts = Vec::from_iter(
+            self.scenario.attributes().map(|(host, own)| (host.clone(), own.clone())),
+        );
+        if hosts.is_empty() {
+            return Ok(());
+        }
+        let (edit, caller) = (AttributeEdit::Replace, self.caller(&self.admin));
+        self.call(EditAttributes { edit, hosts, known_only: false, caller })?.map_err(unexpected)
     }
 
     fn set_labels(&mut self) -> Result<(), Error> {
@@ -182,9 +194,9 @@ impl<'a> Simulator<'a> {
     fn answer(&mut self, master: &mut Master, call: Call) -> Result<(), Error> {
         let attempt = master.attempt;
         let answer = match call {
-            Call::Register(registration) => {
-                self.call(RegisterMaster { attempt, registration })?.map(|_| Answer::Registered)
-            }
+            Call::Register(registration) => self
+                .call(RegisterMaster { constraints: Vec::new(), attempt, registration })?
+                .map(|_| Answer::Registered),
             Call::Finish(request) => {
                 self.call(FinishMaster { attempt, request })?.map(|()| Answer::Finished)
             }

@@ -12,12 +12,17 @@ use heddle_sim::simulate_with;
 use scenario::{Draft, Policy};
 use workloads::{SHAPES, Shape};
 
-/// A size that plays quickly, but has two racks, room for an AM, or more nodes than a plan tries.
+/// A size that plays quickly, but has two racks, room for an AM, or more nodes than a plan tries
+/// or than a request waits for by name.
 fn small(shape: &Shape) -> usize {
     match shape.name {
-        "every_host" | "three_hosts" | "one_rack_each" | "a_tenth_of_the_racks" => 100,
-        "blocked_backlog" | "masters_of_one_user" => 100,
-        "preemption_under_a_cap" | "preemption_for_many" => 100,
+        "every_host"
+        | "three_hosts"
+        | "one_rack_each"
+        | "a_tenth_of_the_racks"
+        | "rack_affinity" => 100,
+        "blocked_backlog" | "masters_of_one_user" | "scarce_attribute" => 100,
+        "preemption_under_a_cap" | "preemption_for_many" | "preemption_by_priority" => 100,
         "many_labels" => 2,
         _ => (shape.size / 20).max(20),
     }

@@ -51,6 +51,7 @@ impl AllocateWriter {
             container.int(7, ExecutionTypeProto::Guaranteed as i32);
             container.int(8, grant.key.id);
             container.int(9, i32::try_from(grant.version).unwrap_or(i32::MAX));
+            grant.tags.iter().for_each(|tag| container.bytes(10, tag.as_str()));
         });
     }
 

@@ -21,6 +21,7 @@ pub mod class {
     pub const RPC_SERVER: &str = "org.apache.hadoop.ipc.RpcServerException";
     /// A login that fails, or a message that the layer refuses.
     pub const SASL: &str = "javax.security.sasl.SaslException";
+    pub const SERVICE_FAILED: &str = "org.apache.hadoop.ha.ServiceFailedException";
     pub const VERSION_MISMATCH: &str = "org.apache.hadoop.ipc.RPC$VersionMismatch";
 }
 
@@ -52,6 +53,7 @@ refusal_classes! {
     InvalidLabelRequest = yarn!("InvalidLabelResourceRequest"),
     InvalidBlacklist = yarn!("InvalidResourceBlacklistRequest"),
     InvalidRelease = yarn!("InvalidContainerRelease"),
+    FeatureNotEnabled = yarn!("YARNFeatureNotEnabled"),
     AccessDenied = class::ACCESS_CONTROL,
     Other = class::YARN,
 }

@@ -196,6 +196,10 @@ protocol! {
         GetAttributesToNodesRequestProto => GetAttributesToNodesResponseProto;
     GetNodesToAttributes = "getNodesToAttributes":
         GetNodesToAttributesRequestProto => GetNodesToAttributesResponseProto;
+    GetResourceProfiles = "getResourceProfiles":
+        GetAllResourceProfilesRequestProto => GetAllResourceProfilesResponseProto;
+    GetResourceProfile = "getResourceProfile":
+        GetResourceProfileRequestProto => GetResourceProfileResponseProto;
 }
 
 protocol! {
@@ -264,6 +268,8 @@ protocol! {
         RefreshClusterMaxPriorityRequestProto => RefreshClusterMaxPriorityResponseProto;
     UpdateNodeResource = "updateNodeResource":
         UpdateNodeResourceRequestProto => UpdateNodeResourceResponseProto;
+    MapAttributesToNodes = "mapAttributesToNodes":
+        NodesToAttributesMappingRequestProto => NodesToAttributesMappingResponseProto;
 }
 
 protocol! {
@@ -273,4 +279,5 @@ protocol! {
     MonitorHealth = "monitorHealth": MonitorHealthRequestProto => MonitorHealthResponseProto;
     TransitionToActive = "transitionToActive": TransitionToActiveRequestProto => TransitionToActiveResponseProto;
     TransitionToStandby = "transitionToStandby": TransitionToStandbyRequestProto => TransitionToStandbyResponseProto;
+    TransitionToObserver = "transitionToObserver": TransitionToObserverRequestProto => TransitionToObserverResponseProto;
 }

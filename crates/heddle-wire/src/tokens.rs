@@ -3,14 +3,14 @@
 use std::fmt;
 
 use heddle_model::{
-    AttemptId, ContainerId, Label, LogContext, NodeId, Refusal, RefusalKind, RequestKey,
-    ResourceTypes, Resources, Timestamp, UserName,
+    AllocationTags, AttemptId, ContainerId, Label, LogContext, NodeId, Refusal, RefusalKind,
+    RequestKey, ResourceTypes, Resources, Timestamp, UserName,
 };
 use hmac::{Hmac, KeyInit, Mac};
 use prost::Message;
 use sha1::Sha1;
 
-use crate::convert::{Wire, millis, present, required, timestamp};
+use crate::convert::{Wire, allocation_tags, millis, present, required, timestamp};
 use crate::proto::*;
 use crate::writer::Writer;
 use crate::{RemoteError, class};
@@ -81,6 +81,7 @@ pub struct ContainerClaim {
     pub user: UserName,
     pub log_context: Option<LogContext>,
     pub version: u32,
+    pub tags: AllocationTags,
     pub is_master: bool,
     pub created: Timestamp,
     /// The container must be started before this.
@@ -125,6 +126,7 @@ impl ContainerClaim {
                 .as_deref()
                 .map(|bytes| LogContext(bytes.into())),
             version: id.version().max(0).unsigned_abs(),
+            tags: allocation_tags(&id.allocation_tags)?,
             is_master: id.container_type == Some(ContainerTypeProto::ApplicationMaster.into()),
             created: timestamp(id.creation_time()),
             expires: timestamp(id.expiry_time_stamp()),
@@ -237,6 +239,7 @@ impl MasterKey {
             id.int(13, ExecutionTypeProto::Guaranteed as i32);
             id.int(14, claim.version.cast_signed());
             id.int(15, claim.key.id);
+            claim.tags.iter().for_each(|tag| id.bytes(16, tag.as_str()));
         });
     }
 

@@ -10,7 +10,7 @@ use crate::convert::Wire;
 pub const VARINT: u8 = 0;
 pub const DELIMITED: u8 = 2;
 
-/// The key of a field whose number is under 16.
+/// The key of a field whose number is under 32. It takes one byte on the wire if that is under 16.
 pub const fn key(number: u8, wire_type: u8) -> u8 {
     number << 3 | wire_type
 }
@@ -38,7 +38,7 @@ impl Writer {
 
     #[inline]
     pub fn bytes(&mut self, number: u8, bytes: impl AsRef<[u8]>) {
-        self.0.push(key(number, DELIMITED));
+        self.varint(key(number, DELIMITED).into());
         self.varint(bytes.as_ref().len() as u64);
         self.0.extend_from_slice(bytes.as_ref());
     }

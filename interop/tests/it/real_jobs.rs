@@ -1,5 +1,7 @@
 //! Real jobs on Heddle with stock NodeManagers.
 
+mod distributed_shell;
+
 use std::fs;
 
 use heddle_interop::*;

@@ -55,6 +55,10 @@ fn monitor(reader: &Reader) -> CapacityPreemption {
         observe_only: switch(default.observe_only),
         balance: switch(default.balance),
         balance_wait: wait(BALANCE_WAIT, default.balance_wait),
+        by_priority: switch(default.by_priority),
+        priority_delay: reader
+            .millis(&default.priority_delay.origin.key.text())
+            .unwrap_or(default.priority_delay),
         intra_queue: IntraQueuePreemption {
             enabled: switch(intra.enabled),
             threshold: fraction_or(intra.threshold),

@@ -138,7 +138,7 @@ const ELSEWHERE: &str = "yarn.acl.enable yarn.admin.acl yarn.cluster.max-applica
     hadoop.security.auth_to_local hadoop.security.auth_to_local.mechanism \
     yarn.client.nodemanager-connect.max-wait-ms yarn.client.nodemanager-connect.retry-interval-ms \
     heddle.hosts-file heddle.node-labels.start-empty heddle.zk-state-path heddle.zk-jaas-file heddle.token-servers \
-    heddle.console.configurator.acl heddle.web.anonymous-reads \
+    heddle.scheduler.node-order heddle.console.configurator.acl heddle.web.anonymous-reads \
     heddle.console.trusted-proxy.hosts heddle.console.trusted-proxy.header";
 
 const OF_QUEUE: &str = "queues capacity maximum-capacity allow-zero-capacity-sum state priority \

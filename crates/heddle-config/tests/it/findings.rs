@@ -84,11 +84,8 @@ const CANNOT_SERVE: &[Row] = &[
     ("hadoop.http.header.Strict-Transport-Security=max-age=1", "would not send"),
     ("yarn.webapp.custom.webservice.class=x.Rest", "x.Rest"),
     ("yarn.resourcemanager.webapp.rest-csrf.enabled=true|yarn.resourcemanager.webapp.rest-csrf.methods-to-ignore=HEAD", "lacks GET"),
-    ("yarn.scheduler.configuration.store.class=leveldb", "scheduler-conf"),
     ("yarn.scheduler.configuration.store.class=memory|yarn.scheduler.configuration.mutation.acl-policy.class=x.Policy", "x.Policy"),
     ("yarn.resourcemanager.configuration.provider-class=x.Provider", "'/yarn/conf/*'"),
-    ("yarn.resourcemanager.nodemanager.minimum.version=3.3.0", "nodes' versions"),
-    ("yarn.resourcemanager.resource-tracker.nm.ip-hostname-check=true", "nodes' names"),
     ("yarn.resourcemanager.nodes.include-path=/nowhere/included", "cannot be read"),
     ("yarn.resourcemanager.scheduler.class=org.apache.hadoop.yarn.server.resourcemanager.scheduler.fair.FairScheduler|yarn.scheduler.fair.allocation.file=pools.xml|root.queues=|root.a.capacity=|root.b.capacity=", "no allocation file"),
     ("yarn.resourcemanager.nodes.exclude-path=/", "cannot be read"),
@@ -120,7 +117,7 @@ const IGNORED_MISTAKES: &[Row] = &[
 
 #[rustfmt::skip]
 const NOT_IMPLEMENTED: &[Row] = &[
-    ("ordering-policy.priority-utilization.underutilized-preemption.enabled=true", "no ground for preemption"),
+    ("yarn.resourcemanager.reservation-system.enable=true", "booked ahead"),
     ("hadoop.security.group.mapping=x.Ldap", "x.Ldap"),
     ("yarn.timeline-service.enabled=true|yarn.timeline-service.version=2.0f", "version 2"),
 ];

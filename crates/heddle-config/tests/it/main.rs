@@ -5,6 +5,7 @@ mod fair;
 mod files;
 mod findings;
 mod lint;
+mod placement;
 mod preprocessor;
 mod queues;
 mod samples;
@@ -20,14 +21,15 @@ fn env() -> Environment {
 }
 
 /// Two queues, `a` at 60 and `b` at 40, then `lines` of `key=value`. A key that does not start
-/// with `yarn.`, `hadoop.`, `net.` or `security.` is the Capacity Scheduler's.
+/// with `yarn.`, `hadoop.`, `heddle.`, `net.` or `security.` is the Capacity Scheduler's.
 fn load_lines(lines: &[&str]) -> Loaded<Config> {
     let mut properties = Properties::new();
     for line in ["root.queues=a,b", "root.a.capacity=60", "root.b.capacity=40"].iter().chain(lines)
     {
         let (key, value) = line.split_once('=').unwrap();
-        let is_whole =
-            ["yarn.", "hadoop.", "net.", "security."].iter().any(|start| key.starts_with(start));
+        let is_whole = ["yarn.", "hadoop.", "heddle.", "net.", "security."]
+            .iter()
+            .any(|start| key.starts_with(start));
         let prefix = if is_whole { "" } else { CAPACITY_PREFIX };
         properties.set(&format!("{prefix}{key}"), value, None);
     }

@@ -1,5 +1,6 @@
 //! The calls of administrators. This file has those that change the settings.
 
+mod attributes;
 mod labels;
 mod nodes;
 

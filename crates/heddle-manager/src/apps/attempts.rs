@@ -44,7 +44,7 @@ impl LiveApp {
         let most_avoided = cx.settings().master_blacklist_limit * nodes as f32;
         if whole.relax_locality && (self.master_blacklist.len() as f32) < most_avoided {
             // With no asks, only a blacklist that is too long could be refused.
-            let _ = cx.scheduler.update_asks(self.key, &[], &self.avoided_hosts(), &[]);
+            let _ = cx.scheduler.update_blacklist(self.key, self.avoided_hosts(), Vec::new());
         }
     }
 

@@ -73,6 +73,7 @@ impl LiveApp {
             node_http_port: node.http_port(),
             label: cx.scheduler.reports().asked_label(container).clone(),
             version: container.lifecycle.version,
+            tags: container.tags(),
         }
     }
 

@@ -75,7 +75,7 @@ impl LiveApp {
         cx.scheduler.lifecycle_mut(key).state = ContainerState::Acquired(now);
         cx.arm_after(Timer::Containers(self.id()), cx.settings().container_expiry.value);
         // The hosts that the AM avoided may still run its tasks. This is never refused.
-        let _ = cx.scheduler.update_asks(self.key, &[], &[], &self.avoided_hosts());
+        let _ = cx.scheduler.update_blacklist(self.key, Vec::new(), self.avoided_hosts());
         self.call_node(key, nodes, cx);
     }
 

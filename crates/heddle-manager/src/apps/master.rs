@@ -99,6 +99,7 @@ impl LiveApp {
             inherited: inherited.map(|key| self.grant(key, nodes, cx)).collect(),
             largest_container: cx.scheduler.reports().largest_container_of(self.key),
             schedules_vcores: cx.scheduler.settings().calculator == Calculator::Dominant,
+            profiles: cx.settings().profiles.clone(),
         })
     }
 
@@ -132,8 +133,7 @@ impl LiveApp {
         }
         check_names(request)?;
         if self.attempt.is_running() {
-            let (ban, unban) = (&request.blacklist_additions, &request.blacklist_removals);
-            cx.scheduler.update_asks(self.key, &request.asks, ban, unban)?;
+            cx.scheduler.update_asks(self.key, request)?;
         } else {
             // An AM that has unregistered may only give containers back.
             request.resizes.clear();
@@ -168,6 +168,7 @@ impl LiveApp {
             preemption: self.preemption_notice(cx),
             resized: self.announce_resizes(nodes, cx),
             refused_resizes: take(&mut self.attempt.refused_resizes),
+            rejected: cx.scheduler.reject_unplaced(self.key),
         });
         self.hear_master(cx.now());
         let session = self.attempt.session_mut();

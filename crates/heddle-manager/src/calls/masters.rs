@@ -2,7 +2,7 @@
 
 use heddle_model::{
     AllocateRequest, AppId, AttemptId, ContainerId, Grantee, MasterRegistration, PreemptionOutcome,
-    Refusal, RegisterResponse, UnregisterRequest,
+    Refusal, RegisterResponse, TagConstraint, UnregisterRequest,
 };
 use heddle_scheduler::AppKey;
 
@@ -49,6 +49,20 @@ impl Manager {
         // The attempt has failed by now if its container ended during the launch.
         let key = self.apps.of_attempt(id)?;
         self.apps[key].register_master(registration, &self.nodes, &mut self.cx)
+    }
+
+    /// As [`Manager::register_master`], for an AM that has placement constraints for its tags.
+    pub fn register_constrained_master(
+        &mut self,
+        id: AttemptId,
+        registration: MasterRegistration,
+        constraints: Vec<TagConstraint>,
+    ) -> Result<RegisterResponse, Refusal> {
+        let key = self.apps.of_attempt(id)?;
+        self.cx.scheduler.check_constraints(key, &constraints)?;
+        let response = self.register_master(id, registration)?;
+        self.cx.scheduler.register_constraints(key, constraints);
+        Ok(response)
     }
 
     /// Takes in an `allocate` call, whole or not at all. The answer is

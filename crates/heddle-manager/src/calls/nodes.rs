@@ -1,8 +1,8 @@
 //! The resource tracker: nodes registering, heartbeating, leaving and being lost.
 
 use heddle_model::{
-    AppId, ContainerId, FinishedContainer, HeartbeatReply, Label, LogStatus, NodeHeartbeat, NodeId,
-    NodeRegistration, NodeState, Rack,
+    AppId, AttributeKey, Attributes, ContainerId, FinishedContainer, HeartbeatReply, Label,
+    LogStatus, NodeHeartbeat, NodeId, NodeRegistration, NodeState, Rack, Refusal, RefusalKind,
 };
 use heddle_scheduler::NodeKey;
 
@@ -54,7 +54,7 @@ impl Manager {
         if let Some(reply) = node.session.reply_unless_next(heartbeat.response_id) {
             return reply;
         }
-        node.take_heartbeat(heartbeat.health_report, heartbeat.gauges, &mut self.cx);
+        self.nodes.take_heartbeat(key, heartbeat.health_report, heartbeat.gauges, &mut self.cx);
 
         self.reconcile_containers(key, heartbeat.running, heartbeat.finished);
         self.note_logs(id, heartbeat.logs);
@@ -81,7 +81,22 @@ impl Manager {
         } else {
             self.cx.scheduler.heartbeat(key);
         }
-        HeartbeatReply::Continue(self.nodes[key].session.respond(self.cx.settings().node_heartbeat))
+        let interval = self.nodes[key].heartbeat_interval(&self.cx);
+        HeartbeatReply::Continue(self.nodes[key].session.respond(interval))
+    }
+
+    /// Takes the attributes that a node reports, in place of those that its host has reported before.
+    pub fn report_attributes(
+        &mut self,
+        id: &NodeId,
+        attributes: Attributes,
+    ) -> Result<(), Refusal> {
+        attributes.check_source(AttributeKey::DISTRIBUTED)?;
+        if self.nodes.key_of(id).is_none() {
+            return Err(RefusalKind::Other.because(format!("node {id} is not registered")));
+        }
+        self.nodes.attributes.take_report(&id.host, attributes, &mut self.cx);
+        Ok(())
     }
 
     /// Whether the label that a node claimed is the one that it has.

@@ -2,6 +2,7 @@
 //!
 //! Nothing here knows of applications. What a node's news means for them is up to the caller.
 
+mod attributes;
 mod awaited;
 mod former;
 mod labels;
@@ -11,15 +12,15 @@ mod node;
 mod session;
 mod set;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::mem::take;
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
 use heddle_model::settings::{DrainTime, NodeLists, NodeResize};
 use heddle_model::{
-    AppId, HeartbeatReply, Label, Moment, NodeCounts, NodeId, NodeRecord, NodeRegistration,
-    NodeReport, NodeState, Rack, Resources,
+    AppId, Attributes, HeartbeatReply, Host, Label, Moment, NodeCounts, NodeGauges, NodeId,
+    NodeRecord, NodeRegistration, NodeReport, NodeState, Origin, Rack, Resources, Version,
 };
 use heddle_scheduler::NodeKey;
 use slotmap::SecondaryMap;
@@ -31,7 +32,9 @@ pub(crate) use session::next_response_id;
 pub(crate) use set::NodeSet;
 
 use crate::context::Context;
+use crate::text::clip;
 use crate::timers::Timer;
+use attributes::HostAttributes;
 use awaited::Awaited;
 use former::FormerNodes;
 use labels::AssignedLabels;
@@ -54,6 +57,14 @@ pub enum NodeRefusal {
          yarn.nodemanager.resource.* or lower yarn.scheduler.minimum-allocation-*"
     )]
     TooSmall { node: NodeId, size: String, least: String },
+    #[error(
+        "node {node} has version {version:?}, and needs at least {least} ({setting}); upgrade it"
+    )]
+    TooOld { node: NodeId, version: String, least: Version, setting: Origin },
+    #[error(
+        "the host of node {node} has no address here, which {setting} requires; add it to the name service"
+    )]
+    NoAddress { node: NodeId, setting: Origin },
 }
 
 #[derive(Clone, Default)]
@@ -66,7 +77,10 @@ pub(crate) struct Nodes {
     lists: Lists,
     /// The sizes that nodes are given when they register.
     sizes: Arc<BTreeMap<NodeId, NodeResize>>,
+    /// The sum of the nodes' [`Node::busy_vcores`].
+    busy_vcores: i64,
     pub labels: AssignedLabels,
+    pub attributes: HostAttributes,
     pub awaited: Awaited,
 }
 
@@ -110,6 +124,17 @@ impl Nodes {
         let id = &node.id;
         if id.host.as_str().len() > LONGEST_HOST {
             return Err(NodeRefusal::HostTooLong);
+        }
+        if let Some(least) = &cx.settings().minimum_node_version {
+            let version = clip(node.version.clone());
+            if Version::new(&version).is_before(&least.value) {
+                let (least, setting) = (least.value.clone(), least.origin.clone());
+                return Err(NodeRefusal::TooOld { node: id.clone(), version, least, setting });
+            }
+        }
+        let check = &cx.settings().requires_node_address;
+        if check.value && node.address.is_none() {
+            return Err(NodeRefusal::NoAddress { node: id.clone(), setting: check.origin.clone() });
         }
         let is_draining = match self.key_of(id) {
             Some(key) => self[key].is_draining(),
@@ -159,6 +184,7 @@ impl Nodes {
         cx: &mut Context,
     ) -> NodeKey {
         let key = cx.scheduler.add_node(id.clone(), rack, label, size);
+        cx.scheduler.set_attributes(key, self.attributes.of(&id.host));
         self.registered.insert(key, Node::new(key, id.clone(), self.places.take(key), cx.clock()));
         self.keys.insert(id.clone(), key);
         if self.former.remove(id) {
@@ -178,6 +204,10 @@ impl Nodes {
         }
         let report = NodeReport { state, drain_time: None, ..node.report(cx) };
         cx.scheduler.remove_node(key);
+        self.busy_vcores -= node.busy_vcores();
+        if !cx.scheduler.reports().has_node_on(&node.id().host) {
+            self.attributes.take_report(&node.id().host, Attributes::default(), cx);
+        }
         for timer in [Timer::Node, Timer::Drain, Timer::Overcommit] {
             cx.timers.cancel(timer(key));
         }
@@ -198,6 +228,29 @@ impl Nodes {
             }
             _ => HeartbeatReply::Resync(format!("node {id} is not registered")),
         }
+    }
+
+    /// Takes what a new heartbeat says of the node itself.
+    pub fn take_heartbeat(
+        &mut self,
+        key: NodeKey,
+        health_report: String,
+        gauges: NodeGauges,
+        cx: &mut Context,
+    ) {
+        let node = &mut self.registered[key];
+        self.busy_vcores -= node.busy_vcores();
+        node.take_heartbeat(health_report, gauges, self.busy_vcores, cx);
+        self.busy_vcores += node.busy_vcores();
+    }
+
+    /// The hosts of the nodes that are registered, and of those that have gone.
+    pub fn known_hosts(&self) -> BTreeSet<&Host> {
+        self.keys
+            .keys()
+            .chain(self.former.reports().map(|node| &node.id))
+            .map(|id| &id.host)
+            .collect()
     }
 
     /// Returns true if the node's health has changed.

@@ -35,6 +35,11 @@ pub(crate) struct Node {
     drain: Option<(Moment, DrainTime)>,
     gauges: NodeGauges,
     healthy: bool,
+    physical_cores: Option<u32>,
+    /// Its vcores, times the part of its machine's processors that is in use.
+    busy_vcores: i64,
+    /// The time that it has been told to leave between heartbeats, if that is not the usual one.
+    scaled_interval: Option<Duration>,
     health_report: String,
     last_heard: Moment,
     /// Whether it has heartbeated lately enough to take containers.
@@ -56,6 +61,9 @@ impl Node {
             drain: None,
             gauges: NodeGauges { health_checked: clock.date, ..NodeGauges::default() },
             healthy: true,
+            physical_cores: None,
+            busy_vcores: 0,
+            scaled_interval: None,
             health_report: String::new(),
             last_heard: clock.moment,
             is_live: false,
@@ -106,6 +114,7 @@ impl Node {
             cx.writes.save_node(&self.id);
         }
         (self.http_port, self.address) = (own.http_port, own.address);
+        self.physical_cores = own.physical_cores;
         self.version = clip(own.version.clone()).into();
         self.session.restart((size != own.size).then(|| size.clone()));
         self.size = size;
@@ -116,9 +125,35 @@ impl Node {
         self.last_heard = now;
     }
 
-    /// Takes what a new heartbeat says of the node itself, which makes the node live.
-    pub fn take_heartbeat(&mut self, health_report: String, gauges: NodeGauges, cx: &mut Context) {
+    pub(super) fn busy_vcores(&self) -> i64 {
+        self.busy_vcores
+    }
+
+    pub fn heartbeat_interval(&self, cx: &Context) -> Duration {
+        self.scaled_interval.unwrap_or(cx.settings().node_heartbeat)
+    }
+
+    /// A heartbeat makes the node live. `busy_elsewhere` is the sum of the other nodes' busy vcores.
+    pub(super) fn take_heartbeat(
+        &mut self,
+        health_report: String,
+        gauges: NodeGauges,
+        busy_elsewhere: i64,
+        cx: &mut Context,
+    ) {
         (self.health_report, self.gauges) = (clip(health_report), gauges);
+        let load = self
+            .physical_cores
+            .map(|cores| (gauges.node.cpu / cores.max(1) as f32).clamp(0.0, 1.0));
+        self.busy_vcores = (load.unwrap_or(0.0) * self.size.vcores as f32) as i64;
+        self.scaled_interval = cx.settings().heartbeat_scaling.zip(load).map(|(scaling, load)| {
+            let all = cx.scheduler.reports().cluster_size().vcores.max(1);
+            scaling.interval(
+                cx.settings().node_heartbeat,
+                load,
+                (busy_elsewhere + self.busy_vcores) as f32 / all as f32,
+            )
+        });
         if !replace(&mut self.is_live, true) {
             cx.timers.arm(Timer::Node(self.key), self.silent_at(cx));
         }
@@ -126,7 +161,7 @@ impl Node {
 
     /// When it stops taking containers: after two heartbeats, and half of a third for jitter.
     pub fn silent_at(&self, cx: &Context) -> Moment {
-        self.last_heard + cx.settings().node_heartbeat.saturating_mul(5) / 2
+        self.last_heard + self.heartbeat_interval(cx).saturating_mul(5) / 2
     }
 
     /// Looks at how long the node has been silent, and returns true if it is lost.
@@ -247,6 +282,8 @@ impl Node {
             http_port: self.http_port,
             rack: view.rack.clone(),
             label: view.label.clone(),
+            attributes: view.attributes.clone(),
+            tags: cx.scheduler.reports().tags_on(self.key),
             state: self.state(),
             version: self.version.to_string(),
             gauges: self.gauges,

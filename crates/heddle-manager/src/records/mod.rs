@@ -39,6 +39,10 @@ impl Manager {
             changes.push(Change::Labels(self.cx.scheduler.reports().labels()));
             changes.extend(self.nodes.labels.take_changes());
         }
+        for host in due.attributes {
+            let given = self.nodes.attributes.given(&host).cloned();
+            changes.push(Change::Attributes(host, given));
+        }
         for id in due.nodes {
             let record = self.nodes.record_of(&id, &self.cx);
             changes.push(Change::Node(id, record));

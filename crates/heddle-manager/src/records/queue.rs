@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::mem::take;
 use std::sync::Arc;
 
-use heddle_model::{AppId, Moment, NodeId, Submission};
+use heddle_model::{AppId, Host, Moment, NodeId, Submission};
 
 /// The default one keeps no records at all.
 #[derive(Clone, Default)]
@@ -26,6 +26,7 @@ pub(super) struct Due {
     pub submissions: Vec<Arc<Submission>>,
     pub apps: BTreeSet<AppId>,
     pub nodes: BTreeSet<NodeId>,
+    pub attributes: BTreeSet<Host>,
 }
 
 impl WriteQueue {
@@ -59,6 +60,12 @@ impl WriteQueue {
     pub fn save_node(&mut self, id: &NodeId) {
         if self.keeps_records {
             self.due.nodes.insert(id.clone());
+        }
+    }
+
+    pub fn save_attributes(&mut self, host: &Host) {
+        if self.keeps_records {
+            self.due.attributes.insert(host.clone());
         }
     }
 

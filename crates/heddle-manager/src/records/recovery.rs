@@ -62,6 +62,7 @@ impl Manager {
         let Manager { apps, nodes, cx, .. } = &mut manager;
         cx.writes = WriteQueue::new(recovers_apps, stale);
         nodes.awaited.restore(records.nodes, records.node_count, cx);
+        nodes.attributes.restore(records.attributes);
 
         let has_labels = cx.settings().label_source != LabelSource::Disabled;
         if has_labels {

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use heddle_model::{
-    AppReport, Caller, ClusterReport, Label, LabelInfo, NodeCounts, NodeId, NodeReport,
-    PartitionReport, QueueDetail, QueuePath, QueueReport, Refusal, Resources, Timestamp,
-    Utilization,
+    AppReport, Attributes, Caller, ClusterReport, Host, Label, LabelInfo, NodeCounts, NodeId,
+    NodeReport, PartitionReport, QueueDetail, QueuePath, QueueReport, Refusal, RefusalKind,
+    ResourceProfiles, Resources, Timestamp, Utilization,
 };
 
 use crate::Manager;
@@ -70,6 +70,18 @@ impl Manager {
         let all =
             self.nodes.labels.iter().chain(registered).filter(|(_, label)| !label.is_default());
         all.map(|(id, label)| (id.clone(), label.clone())).collect()
+    }
+
+    /// Each host that has attributes.
+    pub fn host_attributes(&self) -> BTreeMap<Host, Attributes> {
+        self.nodes.attributes.all()
+    }
+
+    pub fn profiles(&self) -> Result<Arc<ResourceProfiles>, Refusal> {
+        self.cx.settings().profiles.clone().ok_or_else(|| {
+            let message = "resource profiles are off; set yarn.resourcemanager.resource-profiles.enabled to true";
+            RefusalKind::FeatureNotEnabled.because(message)
+        })
     }
 
     pub fn partition_reports(&self) -> Vec<PartitionReport> {

@@ -54,12 +54,15 @@ inputs! {
             let has_label = claim.map(|(id, label)| manager.node_has_label(&id, &label));
             NodeReply { reply, has_label }
         }
+        ReportAttributes { node: NodeId, attributes: Attributes } -> Result<(), Refusal> {
+            manager.report_attributes(&node, attributes)
+        }
         UnregisterNode { node: NodeId } -> () {
             manager.unregister_node(&node)
         }
-        RegisterMaster { attempt: AttemptId, registration: MasterRegistration }
+        RegisterMaster { attempt: AttemptId, registration: MasterRegistration, constraints: Vec<TagConstraint> }
             -> Result<(RegisterResponse, Option<Grantee>), Refusal> {
-            let response = manager.register_master(attempt, registration);
+            let response = manager.register_constrained_master(attempt, registration, constraints);
             response.map(|response| (response, manager.grantee(attempt.app)))
         }
         /// Asks whether an [`Effect`](crate::Effect) that has had to wait is still wanted.
@@ -158,6 +161,11 @@ inputs! {
         AssignLabels { nodes: Vec<(NodeId, Label)>, caller: Caller } -> Result<(), Refusal> {
             manager.assign_labels(&nodes, &caller)
         }
+        EditAttributes {
+            edit: AttributeEdit, hosts: Vec<(Host, Attributes)>, known_only: bool, caller: Caller
+        } -> Result<(), Refusal> {
+            manager.edit_attributes(edit, &hosts, known_only, &caller)
+        }
         /// Gives out the records that are otherwise stored only now and then.
         Checkpoint {} -> () {
             manager.checkpoint()
@@ -206,6 +214,9 @@ inputs! {
         }
         GetLabels {} -> Vec<LabelInfo> {
             manager.labels()
+        }
+        GetProfiles {} -> Result<Arc<ResourceProfiles>, Refusal> {
+            manager.profiles()
         }
         GetPartitions {} -> Vec<PartitionReport> {
             manager.partition_reports()

@@ -171,6 +171,7 @@ impl Cluster {
             apps: node.running.keys().map(ContainerId::app).collect(),
             logs: std::mem::take(&mut node.logs),
             address: None,
+            physical_cores: None,
         };
         self.manager.register_node(registration, rack.into()).unwrap();
         self.settle();

@@ -6,6 +6,7 @@ mod explain;
 mod launch;
 mod lifecycles;
 mod membership;
+mod node_rules;
 mod nodes;
 mod queues;
 mod random;

@@ -1,8 +1,9 @@
 use std::fmt;
+use std::sync::Arc;
 
 use crate::{
-    Acl, ContainerId, FinalStatus, Host, Label, LogContext, NodeId, NodeReport, QueuePath, Rack,
-    Resources, UserName,
+    Acl, AllocationTags, Constraint, ContainerId, FinalStatus, Host, Label, LogContext, NodeId,
+    NodeReport, QueuePath, Rack, ResourceProfiles, Resources, UserName,
 };
 
 /// Names one request of an attempt. Lower keys are served first.
@@ -60,6 +61,31 @@ impl Ask {
     }
 }
 
+/// A whole request, whose containers may bear tags and be bound by a placement constraint.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SchedulingRequest {
+    pub key: RequestKey,
+    pub size: Resources,
+    pub count: u32,
+    pub tags: AllocationTags,
+    pub constraint: Option<Constraint>,
+}
+
+/// A constraint that an AM registers for each of its requests that has all these tags.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TagConstraint {
+    pub tags: AllocationTags,
+    pub constraint: Constraint,
+}
+
+/// What is left of a request that the placement processor gives back.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RejectedRequest {
+    pub request: SchedulingRequest,
+    /// Whether a limit of its queue or its user was in the way, and not the nodes.
+    pub is_by_limit: bool,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct MasterRegistration {
     pub host: String,
@@ -78,6 +104,7 @@ pub struct RegisterResponse {
     pub modify_acl: Acl,
     /// The tasks of earlier attempts that are still running.
     pub inherited: Vec<Grant>,
+    pub profiles: Option<Arc<ResourceProfiles>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -86,6 +113,7 @@ pub struct AllocateRequest {
     pub response_id: i32,
     pub progress: f32,
     pub asks: Vec<Ask>,
+    pub scheduling_requests: Vec<SchedulingRequest>,
     pub releases: Vec<ContainerId>,
     pub blacklist_additions: Vec<Location>,
     pub blacklist_removals: Vec<Location>,
@@ -138,12 +166,13 @@ pub struct AllocateReply {
     pub node_count: u32,
     /// Nodes that became usable or unusable since the last reply.
     /// Shared, as every AM is told of every node.
-    pub updated_nodes: Vec<std::sync::Arc<NodeReport>>,
+    pub updated_nodes: Vec<Arc<NodeReport>>,
     pub priority: i32,
     /// The notice that is sent while any of the application's containers is marked for preemption.
     pub preemption: Option<PreemptionNotice>,
     pub resized: Vec<Resized>,
     pub refused_resizes: Vec<(Resize, ResizeFault)>,
+    pub rejected: Vec<RejectedRequest>,
 }
 
 /// Containers that will be killed unless their AM gives them back first.
@@ -168,6 +197,7 @@ pub struct Grant {
     pub label: Label,
     /// How often its size has changed.
     pub version: u32,
+    pub tags: AllocationTags,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -2,8 +2,8 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use crate::{
-    AppId, ContainerId, FinishedContainer, Grant, Grantee, Label, LogStatus, NodeId, Resources,
-    Signal, Timestamp,
+    AllocationTags, AppId, ContainerId, FinishedContainer, Grant, Grantee, Label, LogStatus,
+    NodeId, Resources, Signal, Timestamp,
 };
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -12,6 +12,8 @@ pub struct NodeRegistration {
     pub http_port: u16,
     pub size: Resources,
     pub version: String,
+    /// The processors of its machine, if it says. Its utilization is counted in these.
+    pub physical_cores: Option<u32>,
     /// The label that the node gives itself. `None` if it says nothing of labels.
     pub label: Option<Label>,
     /// What a node that registers again still runs.
@@ -95,11 +97,12 @@ pub struct RunningContainer {
     pub label: Label,
     pub version: u32,
     pub created: Timestamp,
+    pub tags: AllocationTags,
 }
 
 impl RunningContainer {
     pub fn of(grant: &Grant, created: Timestamp) -> RunningContainer {
-        let Grant { id, key, size, label, version, .. } = grant.clone();
-        RunningContainer { id, key, size, label, version, created }
+        let Grant { id, key, size, label, version, tags, .. } = grant.clone();
+        RunningContainer { id, key, size, label, version, created, tags }
     }
 }

@@ -9,8 +9,8 @@ pub use app::{AppInfo, AppRecord, AppStatus, AttemptRecord};
 
 use crate::settings::DrainTime;
 use crate::{
-    AppId, Clock, GroupName, Label, LabelInfo, Moment, NodeId, Resources, Submission, Timestamp,
-    UserName,
+    AppId, Attributes, Clock, GroupName, Host, Label, LabelInfo, Moment, NodeId, Resources,
+    Submission, Timestamp, UserName,
 };
 
 /// One start of a manager on a store. No two share either number, which keeps the ids of containers
@@ -109,6 +109,8 @@ pub enum Change {
     Labels(Vec<LabelInfo>),
     /// Port 0 stands for every node of the host.
     NodeLabel(NodeId, Option<Label>),
+    /// The attributes that administrators have given to a host.
+    Attributes(Host, Option<Attributes>),
     Node(NodeId, Option<NodeRecord>),
     /// How many nodes are registered. A new manager waits no longer once so many are back.
     NodeCount(u32),
@@ -124,6 +126,7 @@ pub struct Records {
     /// The cluster's labels, or `None` if they were never set.
     pub labels: Option<Vec<LabelInfo>>,
     pub node_labels: BTreeMap<NodeId, Label>,
+    pub attributes: BTreeMap<Host, Attributes>,
     pub nodes: BTreeMap<NodeId, NodeRecord>,
     pub node_count: Option<u32>,
     /// The groups of owners whose applications must be placed again. They are looked up, not stored.
@@ -146,6 +149,7 @@ impl Records {
             Change::Usage(id, usage) => set(&mut self.usage, id, usage),
             Change::Labels(labels) => self.labels = Some(labels),
             Change::NodeLabel(node, label) => set(&mut self.node_labels, node, label),
+            Change::Attributes(host, new) => set(&mut self.attributes, host, new),
             Change::Node(node, record) => set(&mut self.nodes, node, record),
             Change::NodeCount(count) => self.node_count = Some(count),
         }

@@ -9,6 +9,9 @@ pub struct NodeReport {
     pub rack: Rack,
     pub label: Label,
     pub state: NodeState,
+    pub attributes: Attributes,
+    /// How many of its containers bear each allocation tag.
+    pub tags: Vec<(Tag, u32)>,
     pub size: Resources,
     pub allocated: Resources,
     pub containers: u32,

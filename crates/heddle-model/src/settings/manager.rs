@@ -1,7 +1,8 @@
+use std::sync::Arc;
 use std::time::Duration;
 
-use super::SchedulerSettings;
-use crate::{Acl, Setting};
+use super::{HeartbeatScaling, SchedulerSettings};
+use crate::{Acl, ResourceProfiles, Setting, Version};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct ManagerSettings {
@@ -16,6 +17,13 @@ pub struct ManagerSettings {
     /// How long an AM may keep a container without starting it.
     pub container_expiry: Setting<Duration>,
     pub node_heartbeat: Duration,
+    pub heartbeat_scaling: Option<HeartbeatScaling>,
+    /// The earliest version of a node that may register.
+    pub minimum_node_version: Option<Setting<Version>>,
+    /// Whether a node may register only if its host has an address.
+    pub requires_node_address: Setting<bool>,
+    /// `None` unless resource profiles are turned on.
+    pub profiles: Option<Arc<ResourceProfiles>>,
     /// How long the manager tries to reach a node that is to start an AM, and how often.
     pub launch_timeout: Setting<Duration>,
     pub launch_retry_interval: Duration,
@@ -65,6 +73,13 @@ impl Default for ManagerSettings {
                 10,
             ),
             node_heartbeat: Duration::from_secs(1),
+            heartbeat_scaling: None,
+            minimum_node_version: None,
+            requires_node_address: Setting::unset(
+                "yarn.resourcemanager.resource-tracker.nm.ip-hostname-check",
+                false,
+            ),
+            profiles: None,
             launch_timeout: minutes("yarn.client.nodemanager-connect.max-wait-ms", 3),
             launch_retry_interval: Duration::from_secs(10),
             untracked_node_timeout: Duration::from_secs(60),

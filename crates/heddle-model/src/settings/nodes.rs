@@ -28,6 +28,26 @@ pub struct NodeResize {
     pub grace: Option<Duration>,
 }
 
+/// Has a node that is busier than the cluster heartbeat less often, so that it takes less work.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct HeartbeatScaling {
+    /// The usual interval lies between these two.
+    pub shortest: Duration,
+    pub longest: Duration,
+    pub speedup: f32,
+    pub slowdown: f32,
+}
+
+impl HeartbeatScaling {
+    /// `node` and `cluster` are the fractions of their processors that are in use.
+    pub fn interval(&self, usual: Duration, node: f32, cluster: f32) -> Duration {
+        let excess = node.clamp(0.0, 1.0) - cluster.clamp(0.0, 1.0);
+        let factor = if excess > 0.0 { self.slowdown } else { self.speedup };
+        let millis = usual.as_millis() as f32 * (1.0 + excess * factor);
+        Duration::from_millis(millis as u64).clamp(self.shortest, self.longest)
+    }
+}
+
 impl NodeResize {
     /// The size of a node that says it has `own`. It keeps the other resources that this lacks.
     pub fn of(&self, own: &Resources) -> Resources {

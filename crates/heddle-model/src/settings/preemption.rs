@@ -6,6 +6,9 @@ use crate::{QueuePath, Setting, Shared};
 /// What the keys of the Capacity Scheduler's preemption monitor start with.
 pub const MONITOR_PREFIX: &str = "yarn.resourcemanager.monitor.capacity.preemption.";
 
+const PRIORITY_PREFIX: &str =
+    "yarn.scheduler.capacity.ordering-policy.priority-utilization.underutilized-preemption.";
+
 /// The key that turns the scheduling monitor on.
 pub const MONITOR_SWITCH: &str = "yarn.resourcemanager.scheduler.monitor.enable";
 
@@ -35,6 +38,10 @@ pub struct CapacityPreemption {
     /// Whether queues that all have their guarantees are evened out, and the wait for that.
     pub balance: Setting<bool>,
     pub balance_wait: Duration,
+    /// Whether a queue that is under its guarantee may take from queues of a lower priority that are
+    /// not over theirs, and how long its request must have waited first.
+    pub by_priority: Setting<bool>,
+    pub priority_delay: Setting<Duration>,
     pub intra_queue: IntraQueuePreemption,
 }
 
@@ -94,6 +101,11 @@ impl Default for CapacityPreemption {
             observe_only: unset("observe_only", false),
             balance: unset("preemption-to-balance-queue-after-satisfied.enabled", false),
             balance_wait: Duration::from_secs(300),
+            by_priority: Setting::unset(&format!("{PRIORITY_PREFIX}enabled"), false),
+            priority_delay: Setting::unset(
+                &format!("{PRIORITY_PREFIX}reserved-container-delay-ms"),
+                Duration::from_secs(60),
+            ),
             intra_queue: IntraQueuePreemption {
                 enabled: unset("intra-queue-preemption.enabled", false),
                 threshold: unset("intra-queue-preemption.minimum-threshold", 0.5),

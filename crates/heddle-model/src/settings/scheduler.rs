@@ -3,7 +3,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{CAPACITY_PREFIX, CapacityPreemption, FairSettings, Placement, QueueSettings, Share};
-use crate::{Origin, Place, QueuePath, ResourceTypes, Resources, Setting, UserName};
+use crate::{Label, Origin, Place, QueuePath, ResourceTypes, Resources, Setting, UserName};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct SchedulerSettings {
@@ -18,6 +18,14 @@ pub struct SchedulerSettings {
     pub startup_wait: Duration,
     pub assignments_per_heartbeat: AssignmentsPerHeartbeat,
     pub locality: LocalityDelays,
+    pub node_order: NodeOrder,
+    pub constraint_handler: Setting<ConstraintHandler>,
+    /// The label of an AM whose own request names none.
+    pub master_label: Option<Setting<Label>>,
+    /// Whether an AM without a label may borrow a shared partition.
+    pub masters_borrow: Setting<bool>,
+    /// The partitions that an application is either wholly in, by its own label, or wholly out of.
+    pub enforced_partitions: BTreeSet<Label>,
     /// Whether a request at a limit may give up a reservation for free room elsewhere.
     pub reservations_continue_looking: bool,
     pub acls_enabled: bool,
@@ -74,6 +82,30 @@ pub enum Calculator {
     Dominant,
 }
 
+/// Which of the nodes that would do is chosen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum NodeOrder {
+    /// The next in a round of all nodes.
+    Spread,
+    /// The one with the least memory in use.
+    LeastUsed,
+    /// The one with the least memory free, and an empty one only if no other will do.
+    Pack,
+}
+
+/// What becomes of scheduling requests, which are those that may have tags and constraints.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ConstraintHandler {
+    Disabled,
+    /// A request replaces the count of an earlier one with its key, and waits until it is met.
+    Scheduler,
+    /// A request adds to an earlier one. It is given back once so many of its AM's calls have found
+    /// it without a way to be served.
+    Processor {
+        calls: u32,
+    },
+}
+
 /// How many containers a node takes from one heartbeat to the next. Each is at least 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct AssignmentsPerHeartbeat {
@@ -123,6 +155,17 @@ impl Default for SchedulerSettings {
             startup_wait: Duration::from_secs(10),
             assignments_per_heartbeat: AssignmentsPerHeartbeat { containers: 100, off_switch: 1 },
             locality: LocalityDelays { node: 40, rack: None, rack_resets: true },
+            node_order: NodeOrder::Spread,
+            constraint_handler: Setting::unset(
+                "yarn.resourcemanager.placement-constraints.handler",
+                ConstraintHandler::Disabled,
+            ),
+            master_label: None,
+            masters_borrow: Setting::unset(
+                "yarn.resourcemanager.node-labels.am.allow-non-exclusive-allocation",
+                false,
+            ),
+            enforced_partitions: BTreeSet::new(),
             reservations_continue_looking: true,
             acls_enabled: false,
             max_apps: Setting::unset(&format!("{CAPACITY_PREFIX}maximum-applications"), 10_000),

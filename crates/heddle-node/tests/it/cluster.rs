@@ -151,6 +151,7 @@ impl Cluster {
             user: "alice".into(),
             log_context: None,
             version: 0,
+            tags: Default::default(),
             is_master: false,
             created: now,
             expires: now + Duration::from_secs(600),

@@ -1,6 +1,7 @@
 //! Checks for tests: that every running sum equals its parts, that the indexed search decides as a
 //! plain sort and scan does, and that preemption keeps its laws.
 
+mod constraints;
 mod oracle;
 mod plans;
 mod sums;

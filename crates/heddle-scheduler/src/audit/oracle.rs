@@ -6,7 +6,9 @@
 use std::cmp::Reverse;
 
 use heddle_model::Resources;
+use heddle_model::settings::NodeOrder;
 
+use super::constraints::meets;
 use crate::cluster::Cluster;
 use crate::demand::{App, AppKey, Level, Request, RequestRef};
 use crate::nodes::{Node, PartitionPair};
@@ -41,7 +43,7 @@ fn assert_not_overcommitted(cluster: &Cluster, decision: Decision) {
     let (app, request) = (&cluster.apps[decision.request.app], &cluster.apps[decision.request]);
     let (Choice::Run(key) | Choice::Reserve(key)) = decision.choice;
     let node = &cluster.nodes[key];
-    assert!(node.is_usable() && nearness(app, request, node).is_some());
+    assert!(node.is_usable() && nearness(cluster, app, request, node).is_some());
     assert!(node.reservation.is_none() || decision.keeps.is_some(), "a reserved node was taken");
     if decision.choice == Choice::Run(key) {
         let sizes = cluster.containers_on(key).map(|container| &container.size);
@@ -71,11 +73,19 @@ fn room_on(node: &Node) -> Resources {
 }
 
 /// `None` if the request may not run on the node.
-pub(super) fn nearness(app: &App, request: &Request, node: &Node) -> Option<Level> {
+pub(super) fn nearness(
+    cluster: &Cluster,
+    app: &App,
+    request: &Request,
+    node: &Node,
+) -> Option<Level> {
     let is_banned =
         app.blacklist.hosts.contains(&node.id.host) || app.blacklist.racks.contains(&node.rack);
     let rack = request.racks.get(&node.rack);
-    if is_banned || request.port.unwrap_or(node.id.port) != node.id.port {
+    if is_banned
+        || request.constraint().is_some_and(|all| !meets(cluster, all, app, node))
+        || request.port.unwrap_or(node.id.port) != node.id.port
+    {
         None
     } else if rack.is_some() && request.hosts.contains_key(&node.id.host) {
         Some(Level::Host)
@@ -185,7 +195,9 @@ impl Oracle<'_> {
     fn scan_leaf(&self, leaf: &Queue, blocked: &[Resources]) -> Result<Decision, Resources> {
         let (cluster, policy) = (self.cluster, self.cluster.policy);
         let mut apps = Vec::from_iter(cluster.apps_in(leaf).filter(|app| app.is_active()));
-        apps.retain(|app| !(self.pair.borrows && app.master.is_awaited));
+        apps.retain(|app| {
+            !self.pair.borrows || !app.master.is_awaited || cluster.settings.masters_borrow.value
+        });
         apps.sort_by_key(|app| (policy.app_score(cluster, app), app.id));
         let mut short_types: Vec<usize> = Vec::new();
         for app in apps {
@@ -276,7 +288,14 @@ impl Oracle<'_> {
         let mut round = Vec::from_iter(
             self.nodes().filter(|node| node.is_open() && self.fits(minimum, &room_on(node))),
         );
-        round.sort_by_key(|node| (node.slot < Some(cursor), node.slot));
+        round.sort_by_key(|node| {
+            let (free, size) = (room_on(node).memory, node.size.memory);
+            match cluster.settings.node_order {
+                NodeOrder::Spread => (node.slot < Some(cursor), 0, node.slot),
+                NodeOrder::LeastUsed => (false, size - free, node.slot),
+                NodeOrder::Pack => (free == size, free, node.slot),
+            }
+        });
 
         // As in the search, each resource is judged by the node that has most of it.
         let most = |of: fn(&Node) -> Resources| {
@@ -298,7 +317,7 @@ impl Oracle<'_> {
             [delay.to_rack, delay.to_any].map(|d| request.places() == 0 || missed >= d);
         let find = |free: &Resources| {
             let level = |node: &Node| {
-                nearness(app, request, node).filter(|_| {
+                nearness(cluster, app, request, node).filter(|_| {
                     self.fits(free, &room_on(node)) && self.fits(&request.size, &node.size)
                 })
             };

@@ -108,9 +108,9 @@ pub(crate) fn assert_no_plan_missed(
                 |cause| Claim { request: at, partition: id, size: request.size.clone(), cause };
             let claims = shares.causes(cluster, app).into_iter().map(claim);
             for claim in claims.filter(|claim| shares.check_owed(cluster, claim).is_ok()) {
-                let nodes = here
-                    .clone()
-                    .filter(|node| node.is_usable() && nearness(app, request, node).is_some());
+                let nodes = here.clone().filter(|node| {
+                    node.is_usable() && nearness(cluster, app, request, node).is_some()
+                });
                 nodes.for_each(|node| {
                     assert_no_plan(Victims { cluster, shares, claim: &claim }, node, &all)
                 });

@@ -17,6 +17,7 @@ fn total<'a>(tallies: impl Iterator<Item = &'a Tally>) -> Tally {
 pub(crate) fn assert_sums(cluster: &Cluster, has_work: bool) {
     let Cluster { nodes, apps, queues, .. } = cluster;
     nodes.iter().for_each(|node| assert_node(cluster, node));
+    super::constraints::assert_counts(cluster);
     apps.iter().for_each(|app| assert_app(cluster, app));
     queues.all().into_iter().for_each(|queue| assert_queue(cluster, queue, has_work));
     for id in nodes.partition_ids() {

@@ -1,8 +1,11 @@
 //! The record of one container.
 
-use heddle_model::{Moment, RequestKey, Resources};
+use std::sync::Arc;
+
+use heddle_model::{AllocationTags, Moment, RequestKey, Resources};
 
 use super::Lifecycle;
+use crate::constraints::Terms;
 use crate::demand::{AppKey, GrantedRows};
 use crate::nodes::{NodeKey, PartitionId};
 use crate::preemption::PlanKey;
@@ -27,6 +30,8 @@ pub struct Container {
     /// The partition that its request named.
     pub(crate) asked_for: PartitionId,
     pub(crate) rows: GrantedRows,
+    /// The terms of its request, if that was a scheduling request.
+    pub(crate) terms: Option<Arc<Terms>>,
 }
 
 /// What is known of a container when it is allocated or recovered.
@@ -40,6 +45,7 @@ pub(crate) struct NewContainer {
     pub is_master: bool,
     pub asked_for: PartitionId,
     pub rows: GrantedRows,
+    pub terms: Option<Arc<Terms>>,
 }
 
 impl From<NewContainer> for Container {
@@ -57,11 +63,16 @@ impl From<NewContainer> for Container {
             observed: false,
             asked_for: new.asked_for,
             rows: new.rows,
+            terms: new.terms,
         }
     }
 }
 
 impl Container {
+    pub fn tags(&self) -> AllocationTags {
+        self.terms.as_ref().map(|terms| terms.tags.clone()).unwrap_or_default()
+    }
+
     /// 0 on a host that was asked for, 1 on such a rack, and 2 elsewhere.
     pub fn distance(&self) -> usize {
         self.rows.level as usize

@@ -1,8 +1,11 @@
 //! The record of one application.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-use heddle_model::{AppId, Host, Label, Location, Rack, RequestKey, Resources};
+use heddle_model::{
+    AppId, Host, Label, Location, Rack, RequestKey, Resources, Submission, TagConstraint,
+};
 
 use super::{AppKey, Request, RequestRef};
 use crate::nodes::{ByPartition, Node, PartitionId, blank};
@@ -17,6 +20,10 @@ pub(crate) struct App {
     pub priority: i32,
     /// The label of requests that name none.
     pub label: Option<Label>,
+    /// Its application tags, by which constraints may name it.
+    pub tags: Arc<BTreeSet<String>>,
+    /// The constraints that its AM has registered.
+    pub tag_constraints: Arc<[TagConstraint]>,
     pub stage: Stage,
     pub master: Master,
     pub requests: BTreeMap<RequestKey, Request>,
@@ -115,18 +122,19 @@ impl Stage {
 impl App {
     pub(super) fn new(
         key: AppKey,
-        id: AppId,
+        submission: &Submission,
         (leaf, user): (QueueKey, UserKey),
         priority: i32,
-        label: Option<Label>,
     ) -> App {
         App {
             key,
-            id,
+            id: submission.id,
             leaf,
             user,
             priority,
-            label,
+            label: submission.label.clone(),
+            tags: Arc::new(submission.tags.clone()),
+            tag_constraints: Arc::default(),
             stage: Stage::BetweenAttempts,
             master: Master::default(),
             requests: BTreeMap::new(),

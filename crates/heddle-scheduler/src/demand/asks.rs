@@ -2,7 +2,8 @@
 
 use heddle_model::settings::QueueSettings;
 use heddle_model::{
-    Ask, Label, Location, Master, Refusal, RefusalKind, RequestKey, Resources, Submission,
+    AllocateRequest, Ask, Label, Location, Master, Refusal, RefusalKind, RequestKey, Resources,
+    Submission,
 };
 
 use super::App;
@@ -15,7 +16,7 @@ const MAX_ROWS: usize = 500_000;
 
 /// The rules for asks in one queue, which need not exist yet.
 pub(crate) struct AskRules<'a> {
-    cluster: &'a Cluster,
+    pub(super) cluster: &'a Cluster,
     queue: &'a QueueSettings,
 }
 
@@ -55,11 +56,24 @@ impl<'a> AskRules<'a> {
             let message = "the AM's container needs exactly one ask for *, with its size";
             return Err(RefusalKind::InvalidResourceRequest.because(message));
         };
+        let (own, usual) = (submission.label.as_ref(), self.cluster.settings.master_label.as_ref());
+        let named = self.enforced(own, whole.label.as_ref()).filter(|label| !label.is_default());
+        let usual = usual.filter(|_| named.is_none());
         let row = |ask: &Ask| {
-            let label = ask.label.clone().filter(|label| !label.is_default());
+            let label = match ask.location {
+                Location::Any => named.or(usual.map(|label| &label.value)).cloned(),
+                _ => ask.label.clone(),
+            };
             let size = whole.size.clone();
             let ask = Ask { key: RequestKey::default(), size, count: 1, label, ..ask.clone() };
-            let (size, partition) = self.check_ask(submission.label.as_ref(), &ask)?;
+            let (size, partition) = self.check_ask(own, &ask).map_err(|mut refusal| {
+                if let Some(usual) =
+                    usual.filter(|_| refusal.kind == RefusalKind::InvalidLabelRequest)
+                {
+                    refusal.message += &format!("; AMs get that label from {}", usual.origin);
+                }
+                refusal
+            })?;
             Ok(Ask { size, label: Some(self.cluster.label(partition).clone()), ..ask })
         };
         asks.iter().map(row).collect()
@@ -69,32 +83,57 @@ impl<'a> AskRules<'a> {
     pub fn check_call(
         &self,
         app: &App,
-        asks: &[Ask],
-        blacklisted: &[Location],
+        call: &AllocateRequest,
     ) -> Result<Vec<(Resources, PartitionId)>, Refusal> {
+        let AllocateRequest { asks, scheduling_requests, blacklist_additions: blacklisted, .. } =
+            call;
         if blacklisted.contains(&Location::Any) {
             let message = "a blacklist cannot hold *; name hosts or racks";
             return Err(RefusalKind::InvalidBlacklist.because(message));
         }
-        let added = blacklisted.len() + asks.iter().filter(|ask| ask.count > 0).count();
+        let added = blacklisted.len()
+            + asks.iter().filter(|ask| ask.count > 0).count()
+            + scheduling_requests.iter().filter(|request| request.count > 0).count();
         if added > 0 && app.rows + app.blacklist.count() + added > MAX_ROWS {
             return Err(RefusalKind::InvalidResourceRequest.because(format!(
                 "an application may have at most {MAX_ROWS} asks and blacklist entries at once; \
                  withdraw some, or give equal requests one request id"
             )));
         }
-        let check = |ask: &Ask| {
-            if ask.count == 0 {
-                // A withdrawal must work even if the limits have changed since the ask.
-                return Ok(Default::default());
-            }
-            let (cluster, checked) = (self.cluster, self.check_ask(app.label.as_ref(), ask)?);
-            match cluster.policy.check_size(cluster, cluster.leaf(app), &checked.0) {
-                Ok(()) => Ok(checked),
-                Err(why) => Err(RefusalKind::InvalidResourceRequest.because(why.to_string())),
-            }
+        asks.iter().map(|ask| self.check_task(app, ask)).collect()
+    }
+
+    pub(super) fn check_task(
+        &self,
+        app: &App,
+        ask: &Ask,
+    ) -> Result<(Resources, PartitionId), Refusal> {
+        if ask.count == 0 {
+            // A withdrawal must work even if the limits have changed since the ask.
+            return Ok(Default::default());
+        }
+        let (cluster, own) = (self.cluster, app.label.as_ref());
+        let label = self.enforced(own, ask.label.as_ref());
+        let checked = if ask.location == Location::Any && label != ask.label.as_ref() {
+            self.check_ask(own, &Ask { label: label.cloned(), ..ask.clone() })?
+        } else {
+            self.check_ask(own, ask)?
         };
-        asks.iter().map(check).collect()
+        match cluster.policy.check_size(cluster, cluster.leaf(app), &checked.0) {
+            Ok(()) => Ok(checked),
+            Err(why) => Err(RefusalKind::InvalidResourceRequest.because(why.to_string())),
+        }
+    }
+
+    /// The label that an ask is left with. Where an enforced partition is named, by the ask or by its
+    /// application, the application's `own` label holds.
+    fn enforced<'l>(&self, own: Option<&'l Label>, asked: Option<&'l Label>) -> Option<&'l Label> {
+        let enforced = &self.cluster.settings.enforced_partitions;
+        if [own, asked].into_iter().flatten().any(|label| enforced.contains(label)) {
+            own
+        } else {
+            asked
+        }
     }
 
     /// `label` is the application's.

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use heddle_model::Resources;
 
 use super::{AppKey, AppRank, NodeWait, NodeWaits, SizeKey, WaitLists};
+use crate::constraints::FilterKey;
 use crate::nodes::{Nodes, PartitionPair};
 use crate::placement::Work;
 use crate::queues::{Score, UserKey};
@@ -23,6 +24,8 @@ pub(crate) enum Blocker {
         sizes: Vec<SizeKey>,
         goes_first: bool,
     },
+    /// None of the many nodes that meet this constraint has room for a container of this size.
+    Constraint(FilterKey, SizeKey),
     /// The queue may not use the partition.
     NoAccess,
 }

@@ -7,14 +7,16 @@ mod line;
 mod node_waits;
 mod request;
 mod running_limits;
+mod scheduling_requests;
 mod wait_lists;
 
 use std::cell::{RefCell, RefMut};
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::ops::Index;
+use std::sync::Arc;
 
-use heddle_model::{AppId, Ask, Label, Location, Resources, UserName};
+use heddle_model::{AppId, Ask, Location, Moment, Resources, Submission, TagConstraint, UserName};
 use slotmap::{SecondaryMap, SlotMap};
 use smallvec::SmallVec;
 
@@ -24,8 +26,10 @@ pub(crate) use line::{Blocker, Line, Parking};
 pub(crate) use node_waits::{NodeWait, NodeWaits, Place};
 pub(crate) use request::{GrantedRows, Level, Request, RequestRef};
 pub(crate) use running_limits::RunningLimit;
+pub(crate) use scheduling_requests::CheckedRequest;
 pub(crate) use wait_lists::WaitLists;
 
+use crate::constraints::{FilterKey, Terms};
 use crate::containers::Container;
 use crate::nodes::{ByPartition, Node, NodeKey, Nodes, PartitionId};
 use crate::preemption::{PlanKey, WhyNotPreempted};
@@ -126,12 +130,11 @@ impl Apps {
     /// The application is between attempts.
     pub fn insert(
         &mut self,
-        id: AppId,
+        submission: &Submission,
         (leaf, user): (QueueKey, UserKey),
         priority: i32,
-        label: Option<Label>,
     ) -> AppKey {
-        self.apps.insert_with_key(|key| App::new(key, id, (leaf, user), priority, label))
+        self.apps.insert_with_key(|key| App::new(key, submission, (leaf, user), priority))
     }
 
     pub fn remove(&mut self, key: AppKey) {
@@ -288,6 +291,7 @@ impl Apps {
         ask: &Ask,
         whole: (Resources, PartitionId),
         nodes: &Nodes,
+        moment: Moment,
     ) {
         let (app, count, relax) = (&mut self.apps[key], ask.count, ask.relax_locality);
         match &ask.location {
@@ -297,9 +301,28 @@ impl Apps {
                 let (size, partition) = whole;
                 let now = nodes.partition(partition).opportunities;
                 app.wants[partition].has_asked |= count > 0;
-                app.edit_request(ask.key, |r| r.set_whole(size, partition, count, relax, now));
+                app.edit_request(ask.key, |request| {
+                    if request.count == 0 {
+                        request.since = moment;
+                    }
+                    request.set_whole(size, partition, count, relax, now);
+                });
             }
         }
+    }
+
+    pub fn set_terms(&mut self, at: RequestRef, terms: Arc<Terms>, filter: Option<FilterKey>) {
+        self.edit(at, |request| (request.terms, request.filter) = (Some(terms), filter));
+    }
+
+    /// Returns how many calls the request has missed with this one.
+    pub fn note_miss(&mut self, at: RequestRef) -> u32 {
+        self.edit(at, |request| request.misses += 1);
+        self[at].misses
+    }
+
+    pub fn set_tag_constraints(&mut self, key: AppKey, constraints: Arc<[TagConstraint]>) {
+        self.apps[key].tag_constraints = constraints;
     }
 
     pub fn keep_to_port(&mut self, at: RequestRef, port: u16) {
@@ -344,8 +367,12 @@ impl Apps {
     /// Puts back what the grant of a container took from its request.
     pub fn ask_again(&mut self, lost: &Container, nodes: &Nodes) {
         let now = nodes.partition(lost.asked_for).opportunities;
-        self.apps[lost.app]
-            .edit_request(lost.request, |r| r.put_back(lost, &nodes[lost.node], now));
+        self.apps[lost.app].edit_request(lost.request, |request| {
+            if request.count == 0 {
+                request.since = lost.created;
+            }
+            request.put_back(lost, &nodes[lost.node], now);
+        });
     }
 
     pub fn add_reservation(&mut self, at: RequestRef, node: NodeKey) {

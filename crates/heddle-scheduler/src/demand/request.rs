@@ -1,10 +1,12 @@
 //! The rows that an AM has sent under one request key.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use heddle_model::{Host, Rack, RequestKey, Resources};
+use heddle_model::{Constraint, Host, Moment, Rack, RequestKey, Resources, Tag};
 
 use super::AppKey;
+use crate::constraints::{FilterKey, Terms};
 use crate::containers::Container;
 use crate::nodes::{Node, NodeKey, PartitionId};
 use crate::placement::NoFitCache;
@@ -29,6 +31,14 @@ pub(crate) struct Request {
     /// The rows whose count is above zero.
     pub hosts: BTreeMap<Host, u32>,
     pub racks: BTreeMap<Rack, RackRow>,
+    /// Only a scheduling request has terms. It names no host or rack.
+    pub terms: Option<Arc<Terms>>,
+    /// The filter of its constraint, if it has one.
+    pub filter: Option<FilterKey>,
+    /// The calls of its AM that it has missed since its last container, under the placement processor.
+    pub(super) misses: u32,
+    /// Since when it has wanted containers without a break.
+    pub since: Moment,
     /// Both are oldest first, and together never more than `count`.
     pub reservations: Vec<NodeKey>,
     pub plans: Vec<PlanKey>,
@@ -79,6 +89,10 @@ impl Default for Request {
             port: None,
             hosts: BTreeMap::new(),
             racks: BTreeMap::new(),
+            terms: None,
+            filter: None,
+            misses: 0,
+            since: Moment::default(),
             reservations: Vec::new(),
             plans: Vec::new(),
             why_not_preempted: None,
@@ -90,6 +104,19 @@ impl Default for Request {
 }
 
 impl Request {
+    pub fn tags(&self) -> &[Tag] {
+        self.terms.as_ref().map_or(&[], |terms| &terms.tags)
+    }
+
+    pub fn constraint(&self) -> Option<&Constraint> {
+        self.terms.as_ref()?.constraint.as_ref()
+    }
+
+    /// Whether it will in time take nodes that it does not name, whatever they have.
+    pub fn is_relaxed(&self) -> bool {
+        self.relax && self.filter.is_none()
+    }
+
     /// Its reservations and its plans.
     pub fn promises(&self) -> usize {
         self.reservations.len() + self.plans.len()
@@ -166,6 +193,7 @@ impl Request {
         now: u64,
     ) {
         self.count_rows(node, rows, -1);
+        self.misses = 0;
         match (rows.level, after_rack) {
             (Level::Host, _) => self.waiting_since = now,
             (Level::Rack, Some(missed)) => self.waiting_since = now.saturating_sub(missed),

@@ -4,6 +4,7 @@
 //! a listing. [`Inquiry::explain`] adds the reasons behind it, who has the room and what would
 //! help, and may look at the whole cluster for that.
 
+mod constraints;
 mod holders;
 mod limits;
 mod obstacles;
@@ -15,7 +16,7 @@ mod shares;
 mod values;
 
 use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use heddle_model::{AppId, Origin, SettingChange, WaitReport, WaitingRequest};
 
@@ -25,8 +26,9 @@ pub(crate) use shares::{leaves_over_share, raise_guarantee};
 pub(crate) use values::{change, number, round_down, round_up, spell, weight_for};
 
 use crate::cluster::Cluster;
-use crate::demand::{App, AppKey, Request, RequestRef};
-use crate::nodes::PartitionId;
+use crate::constraints::FilterKey;
+use crate::demand::{App, AppKey, Request, RequestRef, SizeKey};
+use crate::nodes::{Census, PartitionId};
 use crate::queues::QueueKey;
 use crate::{Reason, Wait};
 use holders::Viewer;
@@ -37,6 +39,9 @@ use preemption::Prospect;
 pub struct Inquiry<'a> {
     cluster: &'a Cluster,
     only_masters: RefCell<HashMap<(QueueKey, PartitionId), bool>>,
+    /// For requests with a constraint: whether any node could meet it, and the census of those that do.
+    possible: RefCell<HashMap<(FilterKey, PartitionId), bool>>,
+    censuses: RefCell<BTreeMap<(AppKey, FilterKey, PartitionId, SizeKey), Census>>,
 }
 
 /// One request that is asked about.
@@ -58,7 +63,14 @@ fn with_setting(text: String, setting: Option<&Origin>) -> String {
 
 impl<'a> Inquiry<'a> {
     pub(crate) fn new(cluster: &'a Cluster) -> Inquiry<'a> {
-        Inquiry { cluster, only_masters: RefCell::default() }
+        let (only_masters, possible, censuses) = Default::default();
+        Inquiry { cluster, only_masters, possible, censuses }
+    }
+
+    pub(crate) fn reason_of(&self, at: RequestRef) -> Reason<'a> {
+        let cluster = self.cluster;
+        Case { inquiry: self, cluster, app: &cluster.apps[at.app], at, request: &cluster.apps[at] }
+            .reason()
     }
 
     /// Each request that wants containers, the most urgent first.

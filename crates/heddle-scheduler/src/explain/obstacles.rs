@@ -196,6 +196,11 @@ impl Case<'_, '_> {
                 vec![wait("wait for room on the node of the container that is to grow")]
             }
             Reason::NoAllowedNode => vec![say(RemedyKind::Relax, "ask with relaxed locality")],
+            Reason::ImpossibleConstraint { constraint, .. }
+            | Reason::UnmetConstraint { constraint, .. }
+            | Reason::ConstrainedNodesFull { constraint } => {
+                self.constraint_remedies(reason, constraint)
+            }
             Reason::Silent { .. } => {
                 let nodes = Vec::from_iter(
                     nodes.filter(|node| !node.live).map(|node| node.id.clone()).take(20),

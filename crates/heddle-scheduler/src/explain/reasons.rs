@@ -59,14 +59,16 @@ impl<'a> Case<'a, '_> {
         reasons
     }
 
-    /// No limit matters while no node could ever run it.
+    /// No limit matters while no node could run it, however much room there were.
     fn hopeless(self) -> Option<Reason<'a>> {
         let (Case { cluster, request, .. }, id) = (self, self.request.partition);
         if cluster.size(id).is_zero() {
             return Some(Reason::NoNodes { label: cluster.label(id) });
         }
-        (!cluster.nodes.could_run(id, &request.size))
-            .then_some(Reason::LargerThanNodes { label: cluster.label(id) })
+        if !cluster.nodes.could_run(id, &request.size) {
+            return Some(Reason::LargerThanNodes { label: cluster.label(id) });
+        }
+        self.unmet_constraint()
     }
 
     /// A request whose containers are all charged already has passed its limits.
@@ -96,7 +98,8 @@ impl<'a> Case<'a, '_> {
         }
         let to_run = Need { free: &request.size, size: &request.size };
         let is_blacklisted = |node| {
-            feasibility::check(app, request, &cluster.nodes[node]) == Err(Infeasible::Blacklisted)
+            feasibility::check(cluster, app, request, &cluster.nodes[node])
+                == Err(Infeasible::Blacklisted)
         };
         let is_promised_away = cluster.policy.caps_block()
             && !cluster.measure.fits(&(&tally.used + &request.size), size);
@@ -111,19 +114,27 @@ impl<'a> Case<'a, '_> {
             {
                 Reason::Blacklisted
             }
-            Err(_) if partition.index.find(to_run, |_| true).is_some() => Reason::NoAllowedNode,
+            Err(_)
+                if request.filter.is_none() && partition.index.find(to_run, |_| true).is_some() =>
+            {
+                Reason::NoAllowedNode
+            }
             Err(_) => match self.census() {
                 Census { paced: 1.., .. } => Reason::Pace,
                 Census { stopping: 1.., .. } => Reason::Turn,
                 Census { silent: nodes @ 1.., .. } => Reason::Silent { nodes },
                 Census { reserved: 1.., .. } => Reason::Reserved,
-                Census { nearest, .. } => Reason::Fragmented { label, free, nearest },
+                Census { nearest, .. } => match request.constraint() {
+                    Some(constraint) => Reason::ConstrainedNodesFull { constraint },
+                    None => Reason::Fragmented { label, free, nearest },
+                },
             },
         })
     }
 
     pub(super) fn census(self) -> Census {
-        self.cluster.nodes.census(self.request.partition, &self.request.size)
+        let of_all = || self.cluster.nodes.census(self.request.partition, &self.request.size);
+        self.constrained_census().unwrap_or_else(of_all)
     }
 
     /// Whether several AMs have all that is in use where the room is short, so that no task will

@@ -94,8 +94,11 @@ impl Case<'_, '_> {
             &format!("it asks for label {own}")
         } else if partition.exclusive {
             "that is exclusive to requests with its label"
-        } else if app.master.is_awaited {
-            "an AM never borrows a shared partition"
+        } else if cluster.may_not_borrow(app) {
+            &format!(
+                "an AM borrows a shared partition only with {}",
+                cluster.settings.masters_borrow.origin.key
+            )
         } else {
             "it borrows there only after a round of heartbeats, and within its limits"
         };

@@ -2,7 +2,7 @@
 
 use heddle_model::Resources;
 
-use super::{Nodes, PartitionId};
+use super::{Node, Nodes, PartitionId};
 use crate::demand::SizeKey;
 
 /// A partition's healthy nodes, as a container of one size finds them.
@@ -25,27 +25,29 @@ impl Nodes {
     }
 
     pub fn census(&self, id: PartitionId, size: &Resources) -> Census {
-        let count = || {
-            let (measure, mut census, mut best) = (&self.measure, Census::default(), f64::MIN);
-            for node in self.healthy_in(id) {
-                let free = (&node.size - &node.allocated).at_least_zero();
-                if !measure.fits(size, &free) {
-                    let nearness = measure.least_share(&free, size);
-                    if nearness > best {
-                        (best, census.nearest) = (nearness, free);
-                    }
-                } else if !node.live {
-                    census.silent += 1;
-                } else if !measure.fits(size, &node.free()) {
-                    census.stopping += 1;
-                } else if node.reservation.is_some() || !measure.fits(size, &node.open_room()) {
-                    census.reserved += 1;
-                } else {
-                    census.paced += 1;
-                }
-            }
-            census
-        };
+        let count = || self.census_of(self.healthy_in(id), size);
         self.censuses.borrow_mut().entry((id, SizeKey::of(size))).or_insert_with(count).clone()
+    }
+
+    pub fn census_of<'a>(&self, nodes: impl Iterator<Item = &'a Node>, size: &Resources) -> Census {
+        let (measure, mut census, mut best) = (&self.measure, Census::default(), f64::MIN);
+        for node in nodes {
+            let free = (&node.size - &node.allocated).at_least_zero();
+            if !measure.fits(size, &free) {
+                let nearness = measure.least_share(&free, size);
+                if nearness > best {
+                    (best, census.nearest) = (nearness, free);
+                }
+            } else if !node.live {
+                census.silent += 1;
+            } else if !measure.fits(size, &node.free()) {
+                census.stopping += 1;
+            } else if node.reservation.is_some() || !measure.fits(size, &node.open_room()) {
+                census.reserved += 1;
+            } else {
+                census.paced += 1;
+            }
+        }
+        census
     }
 }

@@ -2,13 +2,16 @@
 //!
 //! Nodes are the leaves of a binary tree, each of whose branches holds the most of every resource
 //! below it. A search skips a branch that has too little, and goes round from the node after the
-//! one last used, which spreads containers as Hadoop's round of heartbeats does.
+//! one last used, which spreads containers as Hadoop's round of heartbeats does. With another
+//! [`NodeOrder`], a sorted list takes the place of the round.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
+use heddle_model::settings::NodeOrder;
 use heddle_model::{Rack, Resources};
 
 use super::NodeKey;
+use super::sorted::SortedSlots;
 
 /// What a closed or empty slot holds, so that nothing fits it.
 const CLOSED: i64 = i64::MIN;
@@ -31,6 +34,7 @@ pub(crate) struct NodeIndex {
     /// Rows of free amounts then sizes. Row 1 is the top, and row `r` is over `2r` and `2r + 1`.
     rows: Vec<i64>,
     cursor: usize,
+    sorted: Option<SortedSlots>,
     racks: BTreeMap<Rack, BTreeSet<usize>>,
     /// The slots that gained room lately, oldest first, and how many gains there have ever been.
     /// It is no longer than `slots`, since a fresh search then costs less than reading it.
@@ -39,7 +43,7 @@ pub(crate) struct NodeIndex {
 }
 
 impl NodeIndex {
-    pub fn new(width: usize) -> NodeIndex {
+    pub fn new(width: usize, order: NodeOrder) -> NodeIndex {
         let rows = vec![CLOSED; 2 * 2 * width];
         let (racks, log) = Default::default();
         NodeIndex {
@@ -48,10 +52,29 @@ impl NodeIndex {
             vacant: vec![0],
             rows,
             cursor: 0,
+            sorted: SortedSlots::new(order),
             racks,
             log,
             gains: 0,
         }
+    }
+
+    pub fn set_order(&mut self, order: NodeOrder) {
+        let mut sorted = SortedSlots::new(order);
+        if let Some(sorted) = &mut sorted {
+            (0..self.slots.len()).for_each(|slot| sorted.set(slot, self.memory_of(slot)));
+        }
+        self.sorted = sorted;
+    }
+
+    /// The memory that a slot's node has free and in all, unless the slot is closed.
+    fn memory_of(&self, slot: usize) -> Option<[i64; 2]> {
+        let row = &self.rows[(self.slots.len() + slot) * 2 * self.width..];
+        (row[0] != CLOSED).then_some([row[0], row[self.width]])
+    }
+
+    pub fn on_rack(&self, rack: &Rack) -> impl Iterator<Item = NodeKey> {
+        self.racks.get(rack).into_iter().flatten().filter_map(|&slot| self.slots[slot])
     }
 
     /// Gives `node` a slot, which starts closed.
@@ -106,18 +129,27 @@ impl NodeIndex {
             changed |= new != old;
             grew |= new > old;
         }
+        if let Some(sorted) = self.sorted.as_mut().filter(|_| changed) {
+            sorted.set(slot, has.map(|has| [has.free.memory, has.size.memory]));
+        }
         while changed && row > 1 {
             row /= 2;
             changed = self.summarize(row);
         }
-        if grew {
-            if self.log.len() == self.slots.len() {
-                self.log.pop_front();
-            }
-            self.log.push_back(slot);
-            self.gains += 1;
+        grew && self.count_as_gain(slot)
+    }
+
+    /// Enters a slot in the log of gains, and returns true, unless it is closed.
+    pub fn count_as_gain(&mut self, slot: usize) -> bool {
+        if self.memory_of(slot).is_none() {
+            return false;
         }
-        grew
+        if self.log.len() == self.slots.len() {
+            self.log.pop_front();
+        }
+        self.log.push_back(slot);
+        self.gains += 1;
+        true
     }
 
     /// The place in the log that the next gain of room will have.
@@ -143,11 +175,18 @@ impl NodeIndex {
         acceptable: impl Fn(NodeKey) -> bool,
     ) -> Option<Option<NodeKey>> {
         let slots = self.slots_gained_since(place)?;
-        Some(self.next_in_round(slots.filter(|&&slot| self.slots[slot].is_some_and(&acceptable))))
+        Some(
+            self.first_of(slots.copied().filter(|&slot| self.slots[slot].is_some_and(&acceptable))),
+        )
     }
 
-    fn next_in_round<'a>(&self, slots: impl Iterator<Item = &'a usize>) -> Option<NodeKey> {
-        self.slots[*slots.min_by_key(|&&slot| (slot < self.cursor, slot))?]
+    /// The node that comes first among those of some open slots.
+    pub fn first_of(&self, slots: impl Iterator<Item = usize>) -> Option<NodeKey> {
+        let first = match &self.sorted {
+            None => slots.min_by_key(|&slot| (slot < self.cursor, slot)),
+            Some(sorted) => slots.min_by_key(|&slot| (sorted.score(slot), slot)),
+        };
+        self.slots[first?]
     }
 
     /// Recomputes a branch from its two halves. True if it changed.
@@ -187,6 +226,11 @@ impl NodeIndex {
         if !self.may_meet(need) {
             return None;
         }
+        if let Some(sorted) = &self.sorted {
+            let roomy =
+                sorted.with_free(need.free.memory).filter(|&slot| self.slot_meets(slot, need));
+            return roomy.filter_map(|slot| self.slots[slot]).find(|&node| acceptable(node));
+        }
         let after = self.find_between(self.cursor, self.slots.len(), need, &acceptable);
         after.or_else(|| self.find_between(0, self.cursor, need, &acceptable))
     }
@@ -199,14 +243,19 @@ impl NodeIndex {
         need: Need<'_>,
         acceptable: impl Fn(NodeKey) -> bool,
     ) -> Option<NodeKey> {
-        let firsts = racks.filter_map(|rack| {
-            let slots = self.racks.get(rack)?;
-            let mut round = slots.range(self.cursor..).chain(slots.range(..self.cursor));
-            round.find(|&&slot| {
-                self.slot_meets(slot, need) && self.slots[slot].is_some_and(&acceptable)
-            })
-        });
-        self.next_in_round(firsts)
+        let will_do = |&slot: &usize| {
+            self.slot_meets(slot, need) && self.slots[slot].is_some_and(&acceptable)
+        };
+        // In a round, no node of a rack can come before the first that will do.
+        let most = if self.sorted.is_some() { usize::MAX } else { 1 };
+        self.first_of(racks.filter_map(|rack| self.racks.get(rack)).flat_map(|slots| {
+            slots
+                .range(self.cursor..)
+                .chain(slots.range(..self.cursor))
+                .copied()
+                .filter(will_do)
+                .take(most)
+        }))
     }
 
     fn find_between(
@@ -278,7 +327,7 @@ mod tests {
             last_used in any::<prop::sample::Index>(),
         ) {
             let mut keys = SlotMap::<NodeKey, usize>::default();
-            let mut index = NodeIndex::new(2);
+            let mut index = NodeIndex::new(2, NodeOrder::Spread);
             for (i, (free, size, open, _)) in nodes.iter().enumerate() {
                 let slot = index.insert(keys.insert(i), &Rack::UNMAPPED.into());
                 index.set(slot, Some(Need { free: &size.times(2), size }));

@@ -4,13 +4,14 @@ mod census;
 mod index;
 mod node;
 mod partition;
+mod sorted;
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Index;
 
-use heddle_model::settings::AssignmentsPerHeartbeat;
-use heddle_model::{Host, Label, NodeId, Rack, Resources};
+use heddle_model::settings::{AssignmentsPerHeartbeat, NodeOrder};
+use heddle_model::{Attributes, Host, Label, NodeId, Rack, Resources};
 use slotmap::SlotMap;
 
 pub(crate) use census::Census;
@@ -32,6 +33,7 @@ slotmap::new_key_type! {
 pub(crate) struct Nodes {
     /// The parts of it that are used here cannot change while the scheduler runs.
     measure: Measure,
+    order: NodeOrder,
     nodes: SlotMap<NodeKey, Node>,
     by_host: HashMap<Host, Vec<NodeKey>>,
     /// A partition stays when its label is removed, since accounts and requests may name it.
@@ -54,9 +56,10 @@ pub(crate) struct Nodes {
 }
 
 impl Nodes {
-    pub fn new(measure: Measure) -> Nodes {
+    pub fn new(measure: Measure, order: NodeOrder) -> Nodes {
         let mut nodes = Nodes {
             measure,
+            order,
             nodes: SlotMap::default(),
             by_host: HashMap::new(),
             partitions: Vec::new(),
@@ -89,6 +92,11 @@ impl Nodes {
 
     pub fn on_host(&self, host: &Host) -> impl Iterator<Item = &Node> + use<'_> {
         self.by_host.get(host).into_iter().flatten().map(|&key| &self[key])
+    }
+
+    /// The healthy nodes of a rack.
+    pub fn on_rack(&self, rack: &Rack) -> impl Iterator<Item = NodeKey> {
+        self.partitions.iter().flat_map(move |partition| partition.index.on_rack(rack))
     }
 
     /// The number of healthy nodes.
@@ -165,7 +173,7 @@ impl Nodes {
     /// Adds a label's partition, or brings back that of a removed label.
     pub fn declare(&mut self, label: Label, exclusive: bool) {
         let id = *self.by_label.entry(label.clone()).or_insert_with(|| {
-            self.partitions.push(Partition::new(label, self.measure.width()));
+            self.partitions.push(Partition::new(label, self.measure.width(), self.order));
             PartitionId(self.partitions.len() - 1)
         });
         (self.partitions[id.0].declared, self.partitions[id.0].exclusive) = (true, exclusive);
@@ -241,6 +249,26 @@ impl Nodes {
             index.join_rack(slot, &rack);
         }
         node.rack = rack;
+    }
+
+    pub fn set_attributes(&mut self, key: NodeKey, attributes: Attributes) {
+        self.nodes[key].attributes = attributes;
+    }
+
+    pub fn set_order(&mut self, order: NodeOrder) {
+        if std::mem::replace(&mut self.order, order) != order {
+            self.partitions.iter_mut().for_each(|partition| partition.index.set_order(order));
+        }
+    }
+
+    /// Has the requests that have ruled out a healthy node look at it again, as if it had gained room.
+    pub fn count_as_gain(&mut self, key: NodeKey) {
+        let Node { slot, partition, .. } = self.nodes[key];
+        let is_open =
+            self.partitions[partition.0].index.count_as_gain(slot.expect("the node is healthy"));
+        if is_open && !self.gained.contains(&partition) {
+            self.gained.push(partition);
+        }
     }
 
     /// Renews a node's assignments, and makes the room of its killed containers usable. It returns

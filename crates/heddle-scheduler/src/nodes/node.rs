@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use heddle_model::settings::AssignmentsPerHeartbeat;
-use heddle_model::{NodeId, Rack, Resources};
+use heddle_model::{Attributes, NodeId, Rack, Resources};
 
 use super::{NodeKey, PartitionId};
 use crate::demand::RequestRef;
@@ -16,6 +16,7 @@ pub(crate) struct Node {
     pub id: NodeId,
     pub rack: Rack,
     pub partition: PartitionId,
+    pub attributes: Attributes,
     pub size: Resources,
     /// Its place in the partition's index, which only a healthy node has.
     pub slot: Option<usize>,
@@ -61,6 +62,7 @@ impl Node {
             id,
             rack,
             partition,
+            attributes: Attributes::default(),
             size,
             slot: None,
             live: false,

@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::{Index, IndexMut};
 
+use heddle_model::settings::NodeOrder;
 use heddle_model::{Label, Resources};
 
 use super::{NodeIndex, NodeKey, Reservation};
@@ -44,14 +45,14 @@ pub(crate) struct Partition {
 }
 
 impl Partition {
-    pub(super) fn new(label: Label, resource_types: usize) -> Partition {
+    pub(super) fn new(label: Label, resource_types: usize, order: NodeOrder) -> Partition {
         Partition {
             label,
             exclusive: true,
             declared: true,
             size: Resources::default(),
             node_count: 0,
-            index: NodeIndex::new(resource_types),
+            index: NodeIndex::new(resource_types, order),
             reserved: BTreeMap::new(),
             smallest_reservation: Resources::default(),
             opportunities: 0,

@@ -2,8 +2,11 @@
 //!
 //! Allocation, reservations, preemption and explanations all ask here. A new rule is a new check in
 //! [`check`], with its place in [`takes_any_node`]. If the rule can come to allow a node that has
-//! gained no room, that change must clear the request's no-fit cache and relist its application.
+//! gained no room, that change must relist the application, and either clear the request's no-fit
+//! cache or count as a gain of the node's.
 
+use crate::cluster::Cluster;
+use crate::constraints::{self, When};
 use crate::demand::{App, Level, Request};
 use crate::nodes::Node;
 
@@ -12,20 +15,48 @@ use crate::nodes::Node;
 pub(crate) enum Infeasible {
     StrictLocality,
     Blacklisted,
+    Constraint,
 }
 
 /// How near the node is to where the request wants to be, if it will do.
 #[inline]
-pub(crate) fn check(app: &App, request: &Request, node: &Node) -> Result<Level, Infeasible> {
+pub(crate) fn check(
+    cluster: &Cluster,
+    app: &App,
+    request: &Request,
+    node: &Node,
+) -> Result<Level, Infeasible> {
+    check_when(cluster, app, request, node, When::Now)
+}
+
+#[inline]
+pub(crate) fn check_when(
+    cluster: &Cluster,
+    app: &App,
+    request: &Request,
+    node: &Node,
+    when: When,
+) -> Result<Level, Infeasible> {
     let level = locality(request, node).ok_or(Infeasible::StrictLocality)?;
     if app.blacklist.has(node) {
         return Err(Infeasible::Blacklisted);
+    }
+    if request
+        .constraint()
+        .is_some_and(|all| !constraints::is_met(cluster, all, app.key, node, when))
+    {
+        return Err(Infeasible::Constraint);
     }
     Ok(level)
 }
 
 /// Whether every node passes [`check`] alike, so that a search need not call it.
 pub(crate) fn takes_any_node(app: &App, request: &Request) -> bool {
+    request.is_relaxed() && names_no_node(app, request)
+}
+
+/// Whether at most a constraint tells one node from another.
+pub(crate) fn names_no_node(app: &App, request: &Request) -> bool {
     request.relax && request.places() == 0 && request.port.is_none() && app.blacklist.count() == 0
 }
 

@@ -110,10 +110,22 @@ impl<'a> NodeChoice<'a> {
             let node = &cluster.nodes[key];
             let has_room = node.partition == pair.runs_in
                 && node.slot.is_some_and(|slot| index.slot_meets(slot, need));
-            has_room.then(|| feasibility::check(app, request, node).ok()).flatten()
+            has_room.then(|| feasibility::check(cluster, app, request, node).ok()).flatten()
         };
+        let filter = request.filter.map(|key| &cluster.filters[key]);
+        let few = filter
+            .filter(|filter| filter.is_attentive())
+            .and_then(|filter| filter.few_allowed(cluster, pair.runs_in));
+        if let Some(few) = few {
+            let slots = few.into_iter().filter(|&key| level(key).is_some());
+            return index.first_of(slots.filter_map(|key| cluster.nodes[key].slot));
+        }
         let [takes_racks, takes_any] = delays.map(|delay| delay == 0);
-        let mut ruled_out = request.no_fit.of((pair.runs_in, to_reserve));
+        let shared = filter
+            .filter(|_| feasibility::names_no_node(app, request))
+            .map(|filter| filter.no_fit(&request.size));
+        let mut ruled_out =
+            shared.as_deref().unwrap_or(&request.no_fit).of((pair.runs_in, to_reserve));
 
         let node_on = |host: &Host| {
             let mut nodes = cluster.nodes.on_host(host).map(|node| node.key);
@@ -135,6 +147,10 @@ impl<'a> NodeChoice<'a> {
         if found.is_none() && takes_any && request.relax {
             let is_feasible = |key| level(key).is_some();
             found = ruled_out.anywhere.retry(index, is_feasible, || index.find(need, is_feasible));
+        }
+        if let Some(filter) = filter.filter(|_| found.is_none()) {
+            // What has been ruled out holds only while the filter is told of changes.
+            filter.allowed(cluster, pair.runs_in, 0);
         }
         found
     }

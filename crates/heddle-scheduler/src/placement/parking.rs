@@ -2,6 +2,8 @@
 //!
 //! A parked application is skipped, so it is parked only where a visit would change nothing.
 
+use std::collections::BTreeSet;
+
 use heddle_model::Resources;
 
 use super::admission::Admission;
@@ -44,6 +46,47 @@ impl TooLarge {
     }
 }
 
+/// The hosts that an application's requests so far could run on, and the largest of their sizes, as
+/// long as each request has a constraint that only a few nodes meet.
+pub(super) struct FewHosts(Option<(BTreeSet<Place>, Resources)>);
+
+impl FewHosts {
+    pub fn new(parks: bool) -> FewHosts {
+        FewHosts(parks.then(Default::default))
+    }
+
+    pub fn may_park(&self) -> bool {
+        self.0.is_some()
+    }
+
+    /// `why` is why the request has no node, even if it may reserve one.
+    pub fn add(&mut self, nodes: &NodeChoice<'_>, why: Option<NoNode>) {
+        let NodeChoice { cluster, request, pair, .. } = *nodes;
+        self.0 = self.0.take().filter(|_| why == Some(NoNode::NoneAllowed)).and_then(
+            |(mut places, largest)| {
+                let few = cluster.filters[request.filter?].few_allowed(cluster, pair.runs_in)?;
+                places.extend(
+                    few.into_iter().map(|key| Place::Host(cluster.nodes[key].id.host.clone())),
+                );
+                (places.len() <= NodeWait::MOST_PLACES)
+                    .then(|| (places, largest.max_each(&request.size)))
+            },
+        );
+    }
+
+    pub fn rule_out(&mut self) {
+        self.0 = None;
+    }
+
+    pub fn parking(self) -> Option<Parking> {
+        let (places, largest) = self.0?;
+        Some(Parking::ForNodes(
+            NodeWait { places: places.into_iter().collect(), until: u64::MAX },
+            largest,
+        ))
+    }
+}
+
 impl NodeChoice<'_> {
     /// Whether the application wants nothing else in the request's partition.
     fn is_alone(&self) -> bool {
@@ -75,6 +118,14 @@ impl NodeChoice<'_> {
         }
     }
 
+    /// For a request that has no node for the reason `why`, though many meet its constraint.
+    pub(super) fn parking_behind_constraint(&self, why: Option<NoNode>) -> Option<Parking> {
+        let stands_for_others =
+            why == Some(NoNode::NoneAllowed) && self.is_alone() && self.app.blacklist.count() == 0;
+        let filter = self.request.filter.filter(|_| stands_for_others)?;
+        Some(Parking::Behind(Blocker::Constraint(filter, SizeKey::of(&self.request.size))))
+    }
+
     /// For an application's most urgent request, which is admitted and has no node for the reason
     /// `why`, even if the application may reserve one.
     pub(super) fn parking_without_node(&self, why: NoNode) -> Option<Parking> {
@@ -84,7 +135,8 @@ impl NodeChoice<'_> {
             NoNode::Waiting { opportunities } => self.opportunities() + opportunities,
             NoNode::NoneAllowed => u64::MAX,
         };
-        let blocks_the_rest = cluster.policy.caps_block() && request.relax && self.is_plain();
+        let blocks_the_rest =
+            cluster.policy.caps_block() && request.is_relaxed() && self.is_plain();
         if !(self.is_alone() || blocks_the_rest) || request.places() > NodeWait::MOST_PLACES {
             return None;
         }

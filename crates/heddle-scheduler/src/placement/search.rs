@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use heddle_model::Resources;
 
 use super::admission::{Admission, Outlook, Shortage};
-use super::parking::TooLarge;
+use super::parking::{FewHosts, TooLarge};
 use super::{Decision, NoNode, NodeChoice, Promise, parking, promises};
 use crate::cluster::Cluster;
 use crate::demand::{App, Line, NodeWait, Parking};
@@ -264,22 +264,28 @@ impl<'a> Search<'a> {
     ) -> Result<Decision, Option<Parking>> {
         let (cluster, pair, policy) = (self.cluster, self.pair, self.cluster.policy);
         cluster.work.add(1);
-        if pair.borrows && app.master.is_awaited {
+        if pair.borrows && cluster.may_not_borrow(app) {
             return Err(None);
         }
         let mut too_large = TooLarge::new(parks == Parks::Always);
+        let mut few_hosts = FewHosts::new(parks != Parks::Never);
         let mut requests = app.unreserved(pair.asks()).enumerate();
         while let Some((place, (at, request))) = requests.next() {
             cluster.work.add(1);
             let nodes = NodeChoice { cluster, app, request, pair };
             too_large.add(&request.size);
+            if request.filter.is_none() {
+                few_hosts.rule_out();
+            }
             if shortage.holds_back(&request.size) {
+                few_hosts.rule_out();
                 continue;
             }
             // Only an application's most urgent request can park it on a limit or on nodes.
             let parks = if place == 0 { parks } else { Parks::Never };
             if let Err(refused) = self.admission().admit(app, &request.size) {
                 miss.depends_on(Some(refused.within.depth));
+                few_hosts.rule_out();
                 let Some(lacking) = &refused.shortage else {
                     let parker = (parks == Parks::Always).then_some(nodes);
                     return Err(parker.and_then(|nodes| nodes.parking_at_limit(&refused.reason)));
@@ -296,8 +302,8 @@ impl<'a> Search<'a> {
             };
             // It stands for others of its size, and for itself later on, who may reserve a node.
             let (mut reserves, mut why_parked) = (may_reserve, Some(why));
-            let may_park =
-                too_large.may_park() || (parks != Parks::Never && why != NoNode::TooLarge);
+            let may_park = too_large.may_park()
+                || ((parks != Parks::Never || few_hosts.may_park()) && why != NoNode::TooLarge);
             if may_park && !may_reserve && policy.may_ever_reserve(cluster, app, request) {
                 why_parked = nodes.choose(true).err();
                 reserves = why_parked == Some(NoNode::TooLarge);
@@ -320,6 +326,13 @@ impl<'a> Search<'a> {
                 miss.depends_on(None);
                 self.note_wait(why);
             }
+            few_hosts.add(&nodes, why_parked);
+            if parks == Parks::Always
+                && !few_hosts.may_park()
+                && let Some(parking) = nodes.parking_behind_constraint(why_parked)
+            {
+                return Err(Some(parking));
+            }
             if policy.goes_first(cluster, request, matches!(why, NoNode::Waiting { .. })) {
                 let has_more = requests.next().is_some();
                 if has_more && !nodes.is_plain() {
@@ -328,6 +341,6 @@ impl<'a> Search<'a> {
                 return Err(too_large.parking(has_more));
             }
         }
-        Err(too_large.parking(false))
+        Err(few_hosts.parking().or_else(|| too_large.parking(false)))
     }
 }

@@ -105,7 +105,7 @@ pub(crate) trait ShareSnapshot {
     }
 
     /// The setting that shields a whole leaf.
-    fn shield(&self, _cluster: &Cluster, leaf: &Queue) -> Spared {
+    fn shield(&self, _cluster: &Cluster, _cause: PreemptionCause, leaf: &Queue) -> Spared {
         Rule::exemption_of(leaf)
     }
 

@@ -164,7 +164,7 @@ pub(crate) trait NodeRules {
 
     /// Whether an application's less urgent requests wait while this one finds no node.
     fn goes_first(&self, _cluster: &Cluster, request: &Request, _awaits_locality: bool) -> bool {
-        request.relax
+        request.is_relaxed()
     }
 
     /// Whether a node stops until its next heartbeat once it has given out half of what was free.

@@ -13,7 +13,6 @@ use crate::cluster::Cluster;
 use crate::containers::ContainerKey;
 use crate::demand::{Request, RequestRef};
 use crate::nodes::{Node, NodeKey, PartitionId};
-use crate::placement::feasibility;
 
 /// The best of this many nodes that would do is good enough.
 const CHOICES: usize = 64;
@@ -100,7 +99,7 @@ impl Viewer<'_> {
                 && node.is_usable()
                 && (self.has_room(node) || cluster.containers_on(key).any(|c| sources.has(c.app)))
                 && cluster.measure.fits(&claim.size, &node.size)
-                && feasibility::check(all.app(), &cluster.apps[claim.request], node).is_ok()
+                && all.is_feasible(node)
         })?;
         let victims = if self.has_room(node) {
             let victims = self.given_room.get_or_insert_with(|| {

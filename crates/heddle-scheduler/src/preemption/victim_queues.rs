@@ -51,7 +51,7 @@ impl VictimQueues {
                 && (queue.is_leaf || all.children.contains_key(&queue.key))
                 && shares.is_over(cluster, claim.cause, queue)
             {
-                match queue.is_leaf.then(|| shares.shield(cluster, queue)).flatten() {
+                match queue.is_leaf.then(|| shares.shield(cluster, claim.cause, queue)).flatten() {
                     Some(shield) => all.shield = Some(shield),
                     None => all.children.entry(parent).or_default().push(queue.key),
                 }

@@ -7,10 +7,12 @@ use heddle_model::{Moment, Resources};
 use super::WhyNotPreempted;
 use super::victim_queues::Sources;
 use crate::cluster::Cluster;
+use crate::constraints::When;
 use crate::containers::{Container, ContainerKey};
 use crate::demand::App;
 use crate::nodes::Node;
 use crate::placement::admission::{Admission, Outlook};
+use crate::placement::feasibility;
 use crate::policy::{Candidate, Claim, ShareSnapshot, Spared};
 use crate::queues::Queue;
 
@@ -95,6 +97,23 @@ impl<'a> Victims<'a> {
         &self.cluster.apps[self.claim.request.app]
     }
 
+    /// Whether the claim may run on a node, beside the containers that other plans are to start.
+    pub(super) fn is_feasible(&self, node: &Node) -> bool {
+        let request = &self.cluster.apps[self.claim.request];
+        feasibility::check_when(self.cluster, self.app(), request, node, When::Planned).is_ok()
+    }
+
+    /// Whether the claim's constraint asks to be near containers such as this one.
+    fn is_needed(&self, container: &Container) -> bool {
+        let Some(constraint) = self.cluster.apps[self.claim.request].constraint() else {
+            return false;
+        };
+        let tags = container.tags();
+        constraint
+            .cardinalities()
+            .any(|wanted| wanted.least > 0 && tags.iter().any(|tag| wanted.counts(tag)))
+    }
+
     /// The room that there will be on a node when `taken` has gone too.
     fn room_on(&self, node: &Node, taken: &[ContainerKey]) -> Resources {
         &node.planned_room() + &self.cluster.containers.sum(taken, |victim| victim.node == node.key)
@@ -136,6 +155,7 @@ impl<'a> Victims<'a> {
         let app = &cluster.apps[container.app];
         let parting = cluster.queues.parting(self.app().leaf, app.leaf);
         if app.key == claim.request.app
+            || self.is_needed(container)
             || parting.is_some_and(|(own, _)| !shares.may_grow(cluster, claim, own))
         {
             return Err(None);
@@ -234,7 +254,7 @@ impl<'a> Victims<'a> {
             taken.extend(self.judge(victim, &taken).is_ok().then_some(victim));
         }
         let all = taken.len();
-        matches!(self.need(node, &taken), Need::Nothing)
+        (self.is_feasible(node) && matches!(self.need(node, &taken), Need::Nothing))
             .then(|| self.drop_needless(node, taken, all))
     }
 

@@ -3,7 +3,7 @@
 mod apps;
 mod queues;
 
-use heddle_model::{Host, Label, LabelInfo, NodeId, Rack, Resources, Usage};
+use heddle_model::{Attributes, Host, Label, LabelInfo, NodeId, Rack, Resources, Tag, Usage};
 
 use crate::cluster::Cluster;
 use crate::nodes::NodeKey;
@@ -16,6 +16,7 @@ pub struct NodeView<'a> {
     pub id: &'a NodeId,
     pub rack: &'a Rack,
     pub label: &'a Label,
+    pub attributes: &'a Attributes,
     pub size: &'a Resources,
     pub allocated: &'a Resources,
     pub containers: u32,
@@ -35,10 +36,20 @@ impl<'a> Reports<'a> {
             id: &node.id,
             rack: &node.rack,
             label: self.0.label(node.partition),
+            attributes: &node.attributes,
             size: &node.size,
             allocated: &node.allocated,
             containers: self.0.containers.count_on(key) as u32,
         }
+    }
+
+    /// How many of a node's containers bear each allocation tag.
+    pub fn tags_on(self, key: NodeKey) -> Vec<(Tag, u32)> {
+        self.0.tags.on_node(key)
+    }
+
+    pub fn nodes_on(self, host: &Host) -> Vec<NodeKey> {
+        self.0.nodes.on_host(host).map(|node| node.key).collect()
     }
 
     /// The sum of the healthy nodes of all partitions.

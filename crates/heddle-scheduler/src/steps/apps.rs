@@ -4,8 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use heddle_model::{
-    AppId, AppInfo, Ask, Caller, Label, Location, QueuePath, Refusal, RefusalKind, Submission,
-    UserName,
+    AppInfo, Ask, Caller, Location, QueuePath, Refusal, RefusalKind, Submission, UserName,
 };
 
 use super::Scheduler;
@@ -51,8 +50,7 @@ impl Scheduler {
 
         let leaf = self.make_queues(to);
         policy.check_leaf(&self.cluster, &self.cluster.queues[leaf], &caller.user, &master)?;
-        let key =
-            self.insert_app(submission.id, leaf, &caller.user, priority, submission.label.clone());
+        let key = self.insert_app(submission, leaf, &caller.user, priority);
         let queue = self.cluster.queues[leaf].path().clone();
         Ok(Accepted { key, queue, placed_by, priority, lifetime, master })
     }
@@ -107,7 +105,7 @@ impl Scheduler {
         };
         let leaf = self.make_queues(to);
         let priority = if policy.has_priorities() { app.priority } else { 0 };
-        let key = self.insert_app(app.id, leaf, &app.user, priority, app.label.clone());
+        let key = self.insert_app(submission, leaf, &app.user, priority);
         let queue = self.cluster.queues[leaf].path().clone();
         Ok(Accepted { key, queue, placed_by: None, priority, lifetime: None, master })
     }
@@ -119,16 +117,15 @@ impl Scheduler {
 
     fn insert_app(
         &mut self,
-        id: AppId,
+        submission: &Submission,
         leaf: QueueKey,
         user: &UserName,
         priority: i32,
-        label: Option<Label>,
     ) -> AppKey {
         let Cluster { apps, ledger, queues, .. } = &mut self.cluster;
-        let key = apps.insert(id, (leaf, ledger.add_user(&queues[leaf], user)), priority, label);
+        let key = apps.insert(submission, (leaf, ledger.add_user(&queues[leaf], user)), priority);
         ledger.add_app(key);
-        queues.add_app(leaf, id, key);
+        queues.add_app(leaf, submission.id, key);
         self.carry_usage(key, 1);
         key
     }
@@ -266,6 +263,7 @@ impl Scheduler {
         self.withdraw_asks(key);
         self.set_stage(key, Stage::BetweenAttempts);
         self.cluster.apps.clear_blacklist(key);
+        self.cluster.apps.set_tag_constraints(key, Arc::default());
         if was_running {
             self.refill_running_places();
         }

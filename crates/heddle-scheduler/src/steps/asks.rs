@@ -1,6 +1,6 @@
 //! Recording what an AM asks for.
 
-use heddle_model::{Ask, Location, Refusal, RequestKey, Resources};
+use heddle_model::{AllocateRequest, Ask, Location, Refusal, RequestKey, Resources};
 
 use super::Scheduler;
 use crate::cluster::Cluster;
@@ -9,20 +9,24 @@ use crate::demand::{AppKey, AskRules, RequestRef};
 use crate::nodes::PartitionId;
 
 impl Scheduler {
-    /// Records all of an `allocate` call's asks and changes of the blacklist, or none.
-    pub fn update_asks(
-        &mut self,
-        app: AppKey,
-        asks: &[Ask],
-        ban: &[Location],
-        unban: &[Location],
-    ) -> Result<(), Refusal> {
-        if asks.is_empty() && ban.is_empty() && unban.is_empty() {
+    /// Records all of an `allocate` call's requests and changes of the blacklist, or none.
+    pub fn update_asks(&mut self, app: AppKey, call: &AllocateRequest) -> Result<(), Refusal> {
+        let AllocateRequest {
+            asks,
+            scheduling_requests,
+            blacklist_additions: ban,
+            blacklist_removals: unban,
+            ..
+        } = call;
+        if asks.is_empty() && scheduling_requests.is_empty() && ban.is_empty() && unban.is_empty() {
             return Ok(());
         }
         let asker = &self.cluster.apps[app];
-        let checked = AskRules::of(&self.cluster, asker).check_call(asker, asks, ban)?;
+        let rules = AskRules::of(&self.cluster, asker);
+        let checked = rules.check_call(asker, call)?;
+        let requests = rules.check_requests(asker, scheduling_requests, asks)?;
         asks.iter().zip(checked).for_each(|(ask, whole)| self.apply_ask(app, ask, whole));
+        requests.into_iter().for_each(|request| self.apply_request(app, request));
         self.cluster.apps.update_blacklist(app, ban, unban);
 
         let mut changed = Vec::from_iter(asks.iter().map(|ask| ask.key));
@@ -36,6 +40,22 @@ impl Scheduler {
         Ok(())
     }
 
+    pub fn update_blacklist(
+        &mut self,
+        app: AppKey,
+        ban: Vec<Location>,
+        unban: Vec<Location>,
+    ) -> Result<(), Refusal> {
+        self.update_asks(
+            app,
+            &AllocateRequest {
+                blacklist_additions: ban,
+                blacklist_removals: unban,
+                ..Default::default()
+            },
+        )
+    }
+
     /// `whole` is the size and the partition that an ask for `*` gets.
     pub(super) fn apply_ask(&mut self, app: AppKey, ask: &Ask, whole: (Resources, PartitionId)) {
         if ask.location == Location::Any
@@ -44,12 +64,21 @@ impl Scheduler {
             let kept = if old.size == whole.0 && old.partition == whole.1 { ask.count } else { 0 };
             self.trim_promises(RequestRef { app, key: ask.key }, kept as usize);
         }
-        self.cluster.apps.apply_ask(app, ask, whole, &self.cluster.nodes);
+        self.cluster.apps.apply_ask(
+            app,
+            ask,
+            whole,
+            &self.cluster.nodes,
+            self.cluster.clock.moment,
+        );
     }
 
     pub fn withdraw_request(&mut self, app: AppKey, key: RequestKey) {
-        self.trim_promises(RequestRef { app, key }, 0);
-        self.cluster.apps.withdraw(RequestRef { app, key });
+        let at = RequestRef { app, key };
+        let filter = self.cluster.apps[app].requests.get(&key).and_then(|request| request.filter);
+        self.trim_promises(at, 0);
+        self.cluster.apps.withdraw(at);
+        self.release_filter(at, filter);
         self.note_new_demand(app);
     }
 
@@ -62,9 +91,18 @@ impl Scheduler {
     /// Asks again for a container that was lost before its AM ever heard of it. Its node must not
     /// have been removed yet.
     pub fn ask_again(&mut self, lost: &Container) {
-        self.cluster.apps.ask_again(lost, &self.cluster.nodes);
+        let at = RequestRef { app: lost.app, key: lost.request };
+        let waiting = self.cluster.apps[at.app].requests.get(&at.key);
+        match (waiting, &lost.terms) {
+            // The AM has put another request in its place.
+            (Some(request), terms) if request.terms != *terms => return,
+            (None, Some(terms)) => {
+                self.set_request(at, (lost.size.clone(), lost.asked_for), 1, terms.clone())
+            }
+            _ => self.cluster.apps.ask_again(lost, &self.cluster.nodes),
+        }
         // A rack's row that comes back may close the rack's other hosts.
-        self.end_misplaced_promises(RequestRef { app: lost.app, key: lost.request });
+        self.end_misplaced_promises(at);
         self.note_new_demand(lost.app);
     }
 

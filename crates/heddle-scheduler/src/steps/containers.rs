@@ -1,9 +1,12 @@
 //! Containers starting, changing their size and ending.
 
-use heddle_model::{Resources, RunningContainer};
+use std::sync::Arc;
+
+use heddle_model::{Resources, RunningContainer, Scope};
 
 use super::{Allocation, Scheduler};
 use crate::cluster::Cluster;
+use crate::constraints::Terms;
 use crate::containers::{Container, ContainerKey, Containers, Lifecycle, NewContainer};
 use crate::demand::{AppKey, GrantedRows, Level, RequestRef, Stage};
 use crate::nodes::NodeKey;
@@ -32,11 +35,16 @@ impl Scheduler {
     pub(super) fn start_container(&mut self, at: RequestRef, node: NodeKey) -> Allocation {
         let cluster = &self.cluster;
         let (app, request, on) = (&cluster.apps[at.app], &cluster.apps[at], &cluster.nodes[node]);
-        let level =
-            feasibility::check(app, request, on).expect("the node was chosen for the request");
+        let level = feasibility::check(cluster, app, request, on)
+            .expect("the node was chosen for the request");
         let (id, size, asked_for, runs_in) =
             (app.id, request.size.clone(), request.partition, on.partition);
-        let (rows, has_places) = (request.rows_for(on, level), request.places() > 0);
+        let (rows, terms, filter) =
+            (request.rows_for(on, level), request.terms.clone(), request.filter);
+        let counts_racks = request
+            .constraint()
+            .is_some_and(|all| all.cardinalities().any(|wanted| wanted.scope == Scope::Rack));
+        let closes_other_nodes = request.places() > 0 || counts_racks;
         let after_rack = (level == Level::Rack)
             .then(|| cluster.policy.locality_delay(cluster, request).after_rack);
 
@@ -53,10 +61,13 @@ impl Scheduler {
             is_master,
             asked_for,
             rows,
+            terms,
         });
         self.charge(at.app, runs_in, Charge::Container, &size, 1);
         self.note_demand_in(at.app, asked_for);
-        if has_places {
+        self.release_filter(at, filter);
+        self.count_tags(&self.cluster.containers[container].tags(), at.app, node, 1);
+        if closes_other_nodes {
             self.end_misplaced_promises(at);
         }
         Allocation { app: id, container }
@@ -85,9 +96,12 @@ impl Scheduler {
             is_master,
             asked_for: nodes.partition_of(&running.label).unwrap_or_default(),
             rows: GrantedRows::ANYWHERE,
+            terms: (!running.tags.is_empty())
+                .then(|| Arc::new(Terms { tags: running.tags.clone(), constraint: None })),
         });
         nodes.change_allocated(node, &running.size, &Resources::default());
         self.charge(app, self.cluster.nodes[node].partition, Charge::Container, &running.size, 1);
+        self.count_tags(&running.tags, app, node, 1);
         key
     }
 
@@ -100,6 +114,7 @@ impl Scheduler {
         let stopping = if freed == Freed::AtHeartbeat { size } else { &Resources::default() };
         self.cluster.nodes.change_allocated(node, &size.times(-1), stopping);
         self.charge(app, self.cluster.nodes[node].partition, Charge::Container, size, -1);
+        self.count_tags(&container.tags(), app, node, -1);
         container
     }
 

@@ -3,6 +3,7 @@
 mod accounts;
 mod apps;
 mod asks;
+mod constraints;
 mod containers;
 mod labels;
 mod nodes;
@@ -10,6 +11,7 @@ mod pass;
 mod preemption;
 mod promises;
 mod queues;
+mod scheduling_requests;
 
 use std::sync::Arc;
 
@@ -45,12 +47,14 @@ impl Scheduler {
             policy,
             clock: Clock::at(Default::default()),
             phase: Phase::Starting,
-            nodes: Nodes::new(measure.clone()),
+            nodes: Nodes::new(measure.clone(), settings.node_order),
             queues: Queues::new(settings.root.clone()),
             ledger: Default::default(),
             order: Default::default(),
             apps: Default::default(),
             containers: Default::default(),
+            tags: Default::default(),
+            filters: Default::default(),
             plans: Default::default(),
             starvation: Default::default(),
             work: Default::default(),

@@ -39,6 +39,7 @@ impl Scheduler {
         // No order is kept for the borrowers of a partition that has no node.
         let adds_pair = !was_borrowable && nodes.is_borrowable(partition);
         queues.note(if adds_pair { Change::Settings } else { Change::Nodes });
+        self.offer_to_all_filters(key);
     }
 
     /// Changes a node that may have containers. They go on, and count in the new partition.
@@ -62,11 +63,16 @@ impl Scheduler {
 
     /// Moves a node to another rack, as when it registers again after the topology has changed.
     pub fn set_rack(&mut self, key: NodeKey, rack: Rack) {
-        if self.cluster.nodes[key].rack != rack {
-            self.cluster.nodes.set_rack(key, rack);
-            // A reservation or a plan may rest on the old rack.
-            self.silence(key);
+        if self.cluster.nodes[key].rack == rack {
+            return;
         }
+        // A reservation or a plan may rest on the old rack.
+        self.silence(key);
+        let tags = Vec::from_iter(self.cluster.containers_on(key).map(|own| (own.app, own.tags())));
+        tags.iter().for_each(|(app, tags)| self.count_tags(tags, *app, key, -1));
+        self.cluster.nodes.set_rack(key, rack);
+        tags.iter().for_each(|(app, tags)| self.count_tags(tags, *app, key, 1));
+        self.offer_to_all_filters(key);
     }
 
     /// The reply must carry every kill that is due on the node, since their room is usable from here

@@ -54,8 +54,13 @@ impl Scheduler {
     fn keep_due_promise(&mut self) -> Option<Decision> {
         while let Some(key) = self.cluster.nodes.pop_due() {
             // The node may have gone, or fallen silent, since it gained the room.
-            let cluster = &self.cluster;
-            let Some(node) = cluster.nodes.get(key).filter(|node| node.live) else { continue };
+            if !self.cluster.nodes.get(key).is_some_and(|node| node.live) {
+                continue;
+            }
+            if self.end_unmet_promises(key) {
+                self.catch_up();
+            }
+            let (cluster, node) = (&self.cluster, &self.cluster.nodes[key]);
             if let Some(decision) = promises::filled_plan(cluster, node) {
                 return Some(decision);
             }

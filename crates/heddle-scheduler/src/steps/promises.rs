@@ -3,6 +3,7 @@
 
 use super::Scheduler;
 use crate::cluster::Cluster;
+use crate::constraints::Bearer;
 use crate::containers::ContainerKey;
 use crate::demand::RequestRef;
 use crate::nodes::NodeKey;
@@ -63,6 +64,8 @@ impl Scheduler {
         self.charge(request.app, partition, Charge::Claim, &size, sign);
         self.note_demand_in(request.app, partition);
         self.cluster.nodes.change_claimed(node, &size.times(sign));
+        let Cluster { tags, apps, nodes, .. } = &mut self.cluster;
+        tags.count(apps[request].tags(), request.app, &nodes[node], Bearer::Plan, sign as i32);
         self.update_promised(node);
     }
 
@@ -74,10 +77,17 @@ impl Scheduler {
     }
 
     fn set_mark(&mut self, key: ContainerKey, plan: Option<PlanKey>) {
-        let Cluster { containers, plans, nodes, .. } = &mut self.cluster;
+        let Cluster { containers, plans, nodes, tags, .. } = &mut self.cluster;
         containers.set_marked_by(key, plan);
         let (container, sign) = (&containers[key], if plan.is_some() { 1 } else { -1 });
         plans.set_marked(key, container);
+        tags.count(
+            &container.tags(),
+            container.app,
+            &nodes[container.node],
+            Bearer::Victim,
+            sign as i32,
+        );
         nodes.change_marked(container.node, &container.size.times(sign));
         let (app, partition, size) =
             (container.app, nodes[container.node].partition, container.size.clone());
@@ -108,13 +118,35 @@ impl Scheduler {
         let (cluster, app) = (&self.cluster, &self.cluster.apps[at.app]);
         // Its last container may just have been granted or withdrawn.
         let Some(request) = app.requests.get(&at.key) else { return };
-        let is_misplaced =
-            |&node: &NodeKey| feasibility::check(app, request, &cluster.nodes[node]).is_err();
+        let is_misplaced = |&node: &NodeKey| {
+            feasibility::check(cluster, app, request, &cluster.nodes[node]).is_err()
+        };
         let reserved = Vec::from_iter(request.reservations.iter().copied().filter(is_misplaced));
         let plans =
             request.plans.iter().copied().filter(|&plan| is_misplaced(&cluster.plans[plan].node));
         Vec::from_iter(plans).into_iter().for_each(|plan| self.withdraw_plan(plan));
         reserved.into_iter().for_each(|node| self.end_reservation(node));
+    }
+
+    /// Ends the promises on a node whose constraints it no longer meets, and returns whether there were
+    /// any. Other containers can bring that about at any time, so it is found out when the node has the room.
+    pub(super) fn end_unmet_promises(&mut self, key: NodeKey) -> bool {
+        let (cluster, node) = (&self.cluster, &self.cluster.nodes[key]);
+        let is_unmet = |at: RequestRef| {
+            let request = &cluster.apps[at];
+            request.filter.is_some()
+                && feasibility::check(cluster, &cluster.apps[at.app], request, node).is_err()
+        };
+        let plans = Vec::from_iter(
+            node.plans.iter().copied().filter(|&plan| is_unmet(cluster.plans[plan].request)),
+        );
+        let is_reserved_in_vain =
+            node.reservation.as_ref().is_some_and(|own| is_unmet(own.request));
+        plans.iter().for_each(|&plan| self.withdraw_plan(plan));
+        if is_reserved_in_vain {
+            self.end_reservation(key);
+        }
+        is_reserved_in_vain || !plans.is_empty()
     }
 
     /// Ends all but `kept` of a request's promises: reservations first, and the newest of each.

@@ -22,6 +22,7 @@ impl Scheduler {
             (self.cluster.queues.root(), std::mem::take(&mut settings.root.children));
         self.configure(root, settings.root.clone(), false);
         self.cluster.measure = Measure::new(&settings, self.cluster.policy.increment(&settings));
+        self.cluster.nodes.set_order(settings.node_order);
         self.cluster.settings = Arc::new(settings);
         self.declare_children(root, declared);
         self.cluster.apps.wake_all_limits();

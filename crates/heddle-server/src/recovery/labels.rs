@@ -1,4 +1,4 @@
-//! The node labels that a term starts with: its own, those of Hadoop's manager, or imported ones.
+//! The node labels and attributes that a term starts with: its own, those of Hadoop's manager, or imported ones.
 
 use std::mem::take;
 
@@ -7,7 +7,7 @@ use heddle_model::settings::LabelSource;
 use heddle_model::{Change, Label, LabelInfo, NodeId, Records, Timestamp};
 
 use crate::StopReason;
-use crate::state::hadoop::{LabelSet, Stores};
+use crate::state::hadoop::{AttributeSet, LabelSet, Stores};
 
 /// Node labels that `heddle import-labels` has saved.
 #[derive(Debug, Default)]
@@ -46,7 +46,8 @@ pub(super) async fn settle(
     let new = match imported {
         Some((true, set)) => Some(set),
         older => {
-            let of_hadoop = if sources.follows_hadoop { stores.read_labels().await? } else { None };
+            let of_hadoop =
+                if sources.follows_hadoop { stores.read_mirrored().await? } else { None };
             of_hadoop.or(older.map(|(_, set)| set).filter(|_| records.labels.is_none()))
         }
     };
@@ -77,5 +78,17 @@ pub(super) async fn settle(
     changes
         .extend(changed.map(|(node, label)| Change::NodeLabel(node.clone(), Some(label.clone()))));
     (records.labels, records.node_labels) = (Some(labels), nodes);
+    Ok(changes)
+}
+
+/// Puts the attributes of Hadoop's manager in `records` if it has any files of them, and returns the
+/// changes that store them.
+pub(super) async fn take_attributes(
+    records: &mut Records,
+    stores: &Stores,
+) -> Result<Vec<Change>, StopReason> {
+    let Some(set) = stores.read_mirrored::<AttributeSet>().await? else { return Ok(Vec::new()) };
+    let changes = set.changes_from(&records.attributes);
+    records.attributes = set.0;
     Ok(changes)
 }

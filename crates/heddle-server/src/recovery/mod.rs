@@ -15,7 +15,7 @@ pub use takeover::{Rehearsal, rehearse};
 use crate::editing::Editing;
 use crate::keys::Keys;
 use crate::security::RecoveredTokens;
-use crate::state::hadoop::{LabelSet, SingleState, Stores};
+use crate::state::hadoop::{AttributeSet, LabelSet, Mirrors, SingleState, Stores};
 use crate::state::{Mark, Serial, Store, empty_zookeeper, mend_rollback};
 use crate::stored::{Entry, FOREIGN_KEY, Stored, Unreadable};
 use crate::write_queue::Writer;
@@ -40,6 +40,7 @@ struct Beginning {
     serial: Serial,
     mark: Mark,
     labels: LabelSet,
+    attributes: AttributeSet,
     is_restored: bool,
     /// The applications that had not ended in the store, and have now, with their diagnostics.
     lost: BTreeMap<AppId, String>,
@@ -64,6 +65,7 @@ pub(crate) async fn recover(start: &mut Start, mut store: Store) -> Result<Recov
         serial,
         mark,
         labels,
+        attributes,
         is_restored,
         lost,
     } = beginning;
@@ -73,7 +75,7 @@ pub(crate) async fn recover(start: &mut Start, mut store: Store) -> Result<Recov
         writer.close().await;
         return Err(error.into());
     }
-    writer.share_labels(stores.share_labels(labels));
+    writer.set_mirrors(Mirrors::start(&stores, labels, attributes));
     let (epoch, applications) = (manager.term().epoch, manager.app_count());
     match &imported {
         Some(state) => tracing::info!(
@@ -184,7 +186,11 @@ async fn begin(
     let needs_some =
         (!config.starts_without_labels && !claim.cluster.is_local()).then(|| data.path());
     let sources = labels::Sources { imported: labels.as_ref(), follows_hadoop, needs_some };
-    let new_labels = labels::settle(&mut records, sources, config, stores).await?;
+    let mut new_labels = labels::settle(&mut records, sources, config, stores).await?;
+    if follows_hadoop {
+        new_labels.extend(labels::take_attributes(&mut records, stores).await?);
+    }
+    let attributes = AttributeSet(records.attributes.clone());
     let labels = LabelSet {
         labels: records.labels.clone().unwrap_or_default(),
         nodes: records.node_labels.clone(),
@@ -225,6 +231,7 @@ async fn begin(
         serial,
         mark,
         labels,
+        attributes,
         is_restored,
         lost,
     })

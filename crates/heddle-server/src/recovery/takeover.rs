@@ -67,7 +67,7 @@ pub(super) async fn import(
     let has_nothing = config.hadoop.state.as_ref().is_none_or(|state| match state.value {
         // A pair's own store is that one.
         HadoopStore::ZooKeeper(_) => config.failover.is_some(),
-        HadoopStore::Files(_) => false,
+        HadoopStore::Files(_) | HadoopStore::LevelDb(_) => false,
         HadoopStore::Other { is_unused, .. } => is_unused,
     });
     if has_nothing || contents.contains_key(HANDOVER_KEY) {
@@ -189,6 +189,9 @@ pub async fn rehearse(
         &stores,
     )
     .await?;
+    if follows_hadoop {
+        labels::take_attributes(&mut records, &stores).await?;
+    }
     look_up_groups(&mut records, &config).await;
     let manager =
         Manager::recover(config.manager.clone(), records, Timestamp::from(SystemTime::now()));

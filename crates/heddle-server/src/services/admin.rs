@@ -1,12 +1,12 @@
-//! The admin protocol: refreshes, node labels, and the size and membership of nodes.
+//! The admin protocol: refreshes, node labels and attributes, and the size and membership of nodes.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use heddle_manager::input::{
-    AddLabels, AssignLabels, CheckAdmin, EndDrains, RefreshNodeSizes, RefreshNodes, RemoveLabels,
-    ResizeNodes, SetAdmins, SetMaxPriority,
+    AddLabels, AssignLabels, CheckAdmin, EditAttributes, EndDrains, RefreshNodeSizes, RefreshNodes,
+    RemoveLabels, ResizeNodes, SetAdmins, SetMaxPriority,
 };
 use heddle_manager::{Manager, Removal};
 use heddle_model::settings::{DrainTime, NodeResize};
@@ -123,6 +123,12 @@ impl AdminService {
                 }
                 core.call(AssignLabels { nodes, caller }).await??;
                 reply.with(ReplaceLabelsOnNodeResponseProto {})
+            }
+            AdminCall::MapAttributesToNodes(request, reply) => {
+                let (edit, hosts, known_only) =
+                    (request.edit(), request.hosts()?, request.fail_on_unknown_nodes());
+                core.call(EditAttributes { edit, hosts, known_only, caller }).await??;
+                reply.with(NodesToAttributesMappingResponseProto {})
             }
             AdminCall::GetGroupsForUser(request, reply) => {
                 // The embedded node asks in its visitors' names, and never runs with Kerberos.

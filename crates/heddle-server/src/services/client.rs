@@ -9,7 +9,7 @@ use heddle_manager::Manager;
 use heddle_manager::QueueInfo;
 use heddle_manager::input::{
     Containers, GetApp, GetAttempt, GetAttempts, GetContainers, GetLabels, GetLeafQueue,
-    GetNodeCounts, NewApp, SignalContainer,
+    GetNodeCounts, GetProfiles, NewApp, SignalContainer,
 };
 use heddle_model::{
     AppId, AppReport, AppState, AttemptId, AttemptReport, Caller, ContainerId, ContainerReport,
@@ -23,6 +23,7 @@ use heddle_wire::proto::*;
 use heddle_wire::{ClientCall, Delegation, Peer, RemoteError, Reply, Service, class};
 use tokio::sync::Semaphore;
 
+use super::attributes;
 use crate::{AppFilter, Shared, giving_way};
 
 /// Each reply that grows with the cluster holds a permit while it is made, which bounds their memory.
@@ -59,7 +60,10 @@ fn has_large_reply(call: &ClientCall) -> bool {
     matches!(
         call,
         ClientCall::GetApplications(..)
+            | ClientCall::GetAttributesToNodes(..)
+            | ClientCall::GetClusterNodeAttributes(..)
             | ClientCall::GetClusterNodes(..)
+            | ClientCall::GetNodesToAttributes(..)
             | ClientCall::GetContainers(..)
             | ClientCall::GetContainerReport(..)
             | ClientCall::GetLabelsToNodes(..)
@@ -229,10 +233,32 @@ impl ClientService {
                     labels_to_nodes: self.labelled_nodes(request.node_labels).await?,
                 })
             }
-            // No node has attributes here.
-            ClientCall::GetClusterNodeAttributes(_, reply) => reply.with(Default::default()),
-            ClientCall::GetAttributesToNodes(_, reply) => reply.with(Default::default()),
-            ClientCall::GetNodesToAttributes(_, reply) => reply.with(Default::default()),
+            ClientCall::GetClusterNodeAttributes(_, reply) => {
+                reply.with(attributes::keys(&server.snapshot(Manager::host_attributes).await?))
+            }
+            ClientCall::GetAttributesToNodes(request, reply) => reply.with(attributes::by_key(
+                &server.snapshot(Manager::host_attributes).await?,
+                &request,
+            )),
+            ClientCall::GetNodesToAttributes(request, reply) => reply.with(attributes::by_host(
+                &server.snapshot(Manager::host_attributes).await?,
+                &request,
+            )),
+            ClientCall::GetResourceProfiles(_, reply) => {
+                let resource_profiles = core.call(GetProfiles {}).await??.to_proto(types);
+                reply.with(GetAllResourceProfilesResponseProto { resource_profiles })
+            }
+            ClientCall::GetResourceProfile(GetResourceProfileRequestProto { profile }, reply) => {
+                let profiles = core.call(GetProfiles {}).await??;
+                let unknown = || {
+                    let names = Vec::from_iter(profiles.keys().map(String::as_str)).join(", ");
+                    RefusalKind::Other.because(format!(
+                        "there is no resource profile {profile:.255}; use one of {names}"
+                    ))
+                };
+                let resources = profiles.get(&profile).ok_or_else(unknown)?.to_proto(types);
+                reply.with(GetResourceProfileResponseProto { resources })
+            }
             ClientCall::GetResourceTypeInfo(_, reply) => reply.with(types.into()),
             ClientCall::GetQueueInfo(request, reply) => {
                 reply.with(self.queue(request, caller).await?)

@@ -43,7 +43,9 @@ impl Service for MasterService {
         let attempt = *attempt;
         Ok(match call {
             MasterCall::RegisterApplicationMaster(request, reply) => {
-                let register = RegisterMaster { attempt, registration: request.into() };
+                let constraints = request.constraints()?;
+                let register =
+                    RegisterMaster { attempt, registration: request.into(), constraints };
                 let (registered, grantee) = core.call(register).await??;
                 let mut response = registered.to_proto(types);
                 if self.0.security.kerberos().is_some() {

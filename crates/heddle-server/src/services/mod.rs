@@ -1,6 +1,7 @@
 //! One service for each port. Each decodes a call, gives it to the manager, and encodes the answer.
 
 mod admin;
+mod attributes;
 mod client;
 mod master;
 mod node_updates;

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use heddle_manager::input::{Heartbeat, NodeReply, RegisterNode, UnregisterNode};
+use heddle_manager::input::{Heartbeat, NodeReply, RegisterNode, ReportAttributes, UnregisterNode};
 use heddle_model::{HeartbeatReply, NodeId, NodeRegistration, RefusalKind};
-use heddle_wire::convert::{Wire, required};
+use heddle_wire::convert::{Wire, attributes, required};
 use heddle_wire::proto::*;
 use heddle_wire::{HeartbeatRequest, Peer, RemoteError, Reply, Service, TrackerCall};
 
@@ -42,9 +42,26 @@ impl TrackerService {
         TrackerService { shared, batcher: RegistrationBatcher::new() }
     }
 
+    /// Returns whether the attributes were taken, if the node has sent any, and why not. A node goes on
+    /// either way.
+    async fn take_attributes(
+        &self,
+        node: &NodeId,
+        reported: Option<NodeAttributesProto>,
+    ) -> Result<(Option<bool>, Option<String>), RemoteError> {
+        let outcome = match reported.map(|list| attributes(&list.node_attributes)) {
+            None => return Ok((None, None)),
+            Some(Ok(attributes)) => {
+                self.shared.core.call(ReportAttributes { node: node.clone(), attributes }).await?
+            }
+            Some(Err(refusal)) => Err(refusal),
+        };
+        Ok((Some(outcome.is_ok()), outcome.err().map(|refusal| refusal.message)))
+    }
+
     async fn heartbeat(
         &self,
-        request: HeartbeatRequest,
+        mut request: HeartbeatRequest,
     ) -> Result<NodeHeartbeatResponseProto, RemoteError> {
         let Shared { core, types, keys, .. } = &*self.shared;
         let container_key =
@@ -52,7 +69,9 @@ impl TrackerService {
         let nm_key = keys.nm.news(request.rest.last_known_nm_token_master_key.as_ref());
         self.shared.renewer.iter().for_each(|renewer| renewer.keep_alive(&request.rest));
         let known_tokens = request.rest.token_sequence_no();
+        let reported = request.rest.node_attributes.take();
         let heartbeat = request.into_heartbeat(types)?;
+        let (has_attributes, why_not) = self.take_attributes(&heartbeat.id, reported).await?;
         let node_tokens = self.shared.node_tokens().map(|tokens| (tokens, heartbeat.id.clone()));
         let NodeReply { reply, has_label } = core.call(Heartbeat { heartbeat }).await?;
         let mut response = NodeHeartbeatResponseProto::from(&reply);
@@ -69,6 +88,8 @@ impl TrackerService {
             nm_token_master_key: nm_key,
             are_node_labels_accepted_by_rm: has_label,
             containers_to_update: resized.collect(),
+            are_node_attributes_accepted_by_rm: has_attributes,
+            diagnostics_message: why_not,
             resource: orders.size.map(|size| size.to_proto(types)),
             ..response
         })
@@ -76,19 +97,23 @@ impl TrackerService {
 
     async fn register(
         &self,
-        request: RegisterNodeManagerRequestProto,
+        mut request: RegisterNodeManagerRequestProto,
     ) -> Result<RegisterNodeManagerResponseProto, RemoteError> {
         let Shared { core, types, keys, network, .. } = &*self.shared;
+        let reported = request.node_attributes.take();
         let mut node = NodeRegistration::from_proto(request, types)?;
         node.address = network.address_at_registration(&node.id).await?;
-        let (name, size) = (node.id.to_string(), types.describe(&node.size));
+        let (id, size) = (node.id.clone(), types.describe(&node.size));
         let rack = network.rack_of(&node.id).await;
         let request = RegisterNode { node: node.into(), rack };
         let NodeReply { reply, has_label } = self.batcher.call(core, request).await?;
         Ok(match reply {
             Ok(()) => {
-                tracing::info!("node {name:?} has registered with {size}");
+                tracing::info!("node {:?} has registered with {size}", id.to_string());
+                let (has_attributes, why_not) = self.take_attributes(&id, reported).await?;
                 RegisterNodeManagerResponseProto {
+                    are_node_attributes_accepted_by_rm: has_attributes,
+                    diagnostics_message: why_not,
                     are_node_labels_accepted_by_rm: has_label,
                     ..(&keys.welcome()).into()
                 }

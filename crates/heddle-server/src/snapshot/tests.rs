@@ -54,6 +54,7 @@ impl Cluster {
             apps: Vec::new(),
             logs: Vec::new(),
             address: None,
+            physical_cores: None,
         });
         core.call(RegisterNode { node, rack: "/r".into() }).await.unwrap().reply.unwrap();
         Cluster { core, snapshots: snapshots.into(), _stop: stop.drop_guard(), _dir: dir }
@@ -84,7 +85,11 @@ impl Cluster {
         assert!(matches!(reply, HeartbeatReply::Continue(_)));
         let attempt = AttemptId { app: self.submit().await, number: 1 };
         let registration = MasterRegistration::default();
-        self.core.call(RegisterMaster { attempt, registration }).await.unwrap().unwrap();
+        self.core
+            .call(RegisterMaster { constraints: Vec::new(), attempt, registration })
+            .await
+            .unwrap()
+            .unwrap();
         let asks = vec![Ask::anywhere(RequestKey::default(), Resources::new(1024, 1), 1)];
         let request = AllocateRequest { asks, ..AllocateRequest::default() };
         let answer = self.core.call(Allocate { attempt, request }).await.unwrap().unwrap();

@@ -49,6 +49,15 @@ pub const SHAPES: &[Shape] = shapes![
     many_labels 10 CAPACITY,
     preemption_under_a_cap 300 BOTH,
     preemption_for_many 200 BOTH,
+    preemption_by_priority 200 CAPACITY,
+    unmet_constraints 200 BOTH,
+    many_leaves_with_unmet_constraints 200 BOTH,
+    scarce_attribute 200 BOTH,
+    anti_affinity 300 BOTH,
+    rack_affinity 500 BOTH,
+    packed 200 BOTH,
+    least_used 200 BOTH,
+    masters_borrow 200 CAPACITY,
 ];
 
 /// Each of these is compared with itself at size 0.
@@ -435,5 +444,117 @@ fn unused_labels(policy: Policy, n: usize) -> Draft {
     let mut draft = plain(policy, 1000);
     draft.table("[labels]");
     (0..n).for_each(|label| draft.table(&format!("l{label} = 'exclusive'")));
+    draft
+}
+
+/// Large containers of an urgent queue, on nodes where little is over any guarantee.
+fn preemption_by_priority(policy: Policy, n: usize) -> Draft {
+    let mut draft = with_leaves(policy, 60, &["a", "b", "c"]);
+    draft.preempt();
+    let prefix = "ordering-policy.priority-utilization.underutilized-preemption";
+    draft.capacity(&format!("{prefix}.enabled"), true);
+    draft.capacity(&format!("{prefix}.reserved-container-delay-ms"), 1000);
+    draft.capacity("root.ordering-policy", "priority-utilization");
+    draft.capacity("root.c.priority", 1);
+    draft.capacity("root.b.disable_preemption", true);
+    draft.nodes(n, "");
+    draft.app("a", "ana", "");
+    draft.tasks(5 * n, 1, "");
+    draft.app("b", "bo", "");
+    draft.tasks(11 * n, 1, "");
+    draft.app("c", "cy", "; at = '5s'");
+    draft.tasks(n / 4, 4, "");
+    draft
+}
+
+/// Gives the latest application a task that no node meets, for want of an attribute or of a neighbour.
+fn unmet(draft: &mut Draft, number: usize) {
+    let constraint = if number.is_multiple_of(2) { "os=aix" } else { "in,node,all/absent" };
+    draft.tasks(1, 1, &format!("; constraint = '{constraint}'"));
+}
+
+/// Applications wait with constraints, ahead of one that keeps the nodes busy.
+fn unmet_constraints(policy: Policy, n: usize) -> Draft {
+    let mut draft = with_leaves(policy, 10, &["a"]);
+    draft.nodes(n, "");
+    for number in 0..n {
+        draft.app("a", "ana", "");
+        unmet(&mut draft, number);
+    }
+    churn(&mut draft, "a", n);
+    draft
+}
+
+fn many_leaves_with_unmet_constraints(policy: Policy, n: usize) -> Draft {
+    let mut draft = with_leaves(policy, 10, &["a"]);
+    draft.nodes(n, "");
+    for number in 0..n {
+        draft.queue(&format!("root.q{number}"));
+        draft.app(&format!("q{number}"), "ana", "");
+        unmet(&mut draft, number);
+    }
+    churn(&mut draft, "a", n);
+    draft
+}
+
+/// Applications wait for the many nodes that have an attribute, which are full.
+fn scarce_attribute(policy: Policy, n: usize) -> Draft {
+    let mut draft = with_leaves(policy, 10, &["a"]);
+    draft.nodes(n / 2, "; attributes = { disk = 'ssd' }");
+    draft.nodes(n / 2, "");
+    for _ in 0..n {
+        draft.app("a", "ana", "");
+        draft.tasks(4, 4, "; constraint = 'disk=ssd'");
+    }
+    churn(&mut draft, "a", n);
+    draft
+}
+
+/// One task on each node at a time, each of which makes way for the next.
+fn anti_affinity(policy: Policy, n: usize) -> Draft {
+    let mut draft = with_leaves(policy, 15, &["a"]);
+    draft.nodes(n, "");
+    draft.app("a", "ana", "");
+    draft.tasks(10 * n, 1, "; duration = '2s'; tags = ['db']; constraint = 'notin,node,db'");
+    churn(&mut draft, "a", n);
+    draft
+}
+
+/// One server on each rack, and short tasks that must be on a server's rack.
+fn rack_affinity(policy: Policy, n: usize) -> Draft {
+    let mut draft = with_leaves(policy, 10, &["a"]);
+    draft.racks_of_50(n);
+    draft.app("a", "ana", "");
+    draft.tasks(100 * n, 1, "; duration = '2s'; tags = ['task']; constraint = 'in,rack,db'");
+    draft.tasks(n / 100, 1, "; priority = 1; tags = ['db']; constraint = 'notin,rack,db'");
+    draft
+}
+
+fn ordered(policy: Policy, n: usize, order: &str) -> Draft {
+    let mut draft = plain(policy, n);
+    draft.set("heddle.scheduler.node-order", order);
+    draft.tasks(20 * n, 3, "; duration = '3s'; priority = -1");
+    draft
+}
+
+fn packed(policy: Policy, n: usize) -> Draft {
+    ordered(policy, n, "pack")
+}
+
+fn least_used(policy: Policy, n: usize) -> Draft {
+    ordered(policy, n, "least-used")
+}
+
+/// The default partition is full, and AMs borrow a shared one.
+fn masters_borrow(policy: Policy, n: usize) -> Draft {
+    let mut draft = with_leaves(policy, 12, &["a"]);
+    draft.set("yarn.resourcemanager.node-labels.am.allow-non-exclusive-allocation", true);
+    draft.table("[labels]; core = 'shared'");
+    draft.nodes(n, "");
+    draft.nodes(n, "; label = 'core'");
+    draft.app("a", "bo", "");
+    draft.tasks(16 * n, 1, "");
+    draft.app("a", "ana", &format!("; at = '4s'; count = {n}{AM}"));
+    draft.tasks(2, 1, "");
     draft
 }

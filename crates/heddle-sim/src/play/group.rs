@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use heddle_model::{Ask, ContainerId, Location, RequestKey, ResourceTypes, Resources};
+use heddle_model::{
+    AllocateRequest, Ask, Constraint, ContainerId, Location, RequestKey, ResourceTypes, Resources,
+    SchedulingRequest,
+};
 
 use super::backlog::Backlog;
 use crate::scenario::TaskGroup;
@@ -15,6 +18,8 @@ pub struct Group<'s> {
     pub pending: u32,
     /// Whether the manager has yet to hear of `pending`.
     pub must_ask: bool,
+    /// How many of the pending tasks it has heard of.
+    pub asked: u32,
     pub refused: u32,
     pub backlog: Backlog<'s>,
 }
@@ -22,7 +27,16 @@ pub struct Group<'s> {
 impl<'s> Group<'s> {
     pub fn new(spec: &'s TaskGroup, types: &ResourceTypes) -> Group<'s> {
         let (size, backlog) = (spec.size.resolve(types), Backlog::new(spec));
-        Group { spec, size, is_started: false, pending: 0, must_ask: false, refused: 0, backlog }
+        Group {
+            spec,
+            size,
+            is_started: false,
+            pending: 0,
+            must_ask: false,
+            asked: 0,
+            refused: 0,
+            backlog,
+        }
     }
 
     /// When it is to start, if it has not, and the `done` first groups are all that it follows.
@@ -36,10 +50,27 @@ impl<'s> Group<'s> {
         }
     }
 
+    /// A call that asks for the pending tasks.
+    pub fn ask(&mut self, index: usize) -> AllocateRequest {
+        let key = RequestKey { priority: self.spec.priority, id: index as i64 };
+        let asked = std::mem::replace(&mut self.asked, self.pending);
+        let Some(terms) = &self.spec.terms else {
+            return AllocateRequest { asks: self.rows(key), ..Default::default() };
+        };
+        let partition = self.spec.label.clone().map(Constraint::Partition);
+        let request = SchedulingRequest {
+            key,
+            size: self.size.clone(),
+            count: if terms.adds_up { self.pending.saturating_sub(asked) } else { self.pending },
+            tags: terms.tags.clone(),
+            constraint: Constraint::all(terms.constraint.clone().into_iter().chain(partition)),
+        };
+        AllocateRequest { scheduling_requests: vec![request], ..Default::default() }
+    }
+
     /// The rows that Hadoop's AMRMClient would send.
-    pub fn asks(&self, index: usize) -> Vec<Ask> {
+    fn rows(&self, key: RequestKey) -> Vec<Ask> {
         let spec = self.spec;
-        let key = RequestKey { priority: spec.priority, id: index as i64 };
         let row = |location, relax_locality| Ask {
             location,
             relax_locality,

@@ -9,7 +9,7 @@ use std::time::Duration;
 use heddle_model::{
     AllocateReply, AllocateRequest, AttemptId, ContainerId, ExitStatus, FinalStatus,
     FinishedContainer, Grant, Host, MasterRegistration, Refusal, RefusalKind, ResourceTypes,
-    UnregisterRequest,
+    SchedulingRequest, UnregisterRequest,
 };
 use rustc_hash::FxHashMap;
 
@@ -155,9 +155,8 @@ impl<'s> Master<'s> {
         }
         Some(Call::Allocate(AllocateRequest {
             response_id: self.response_id,
-            asks: self.asking.map(|index| self.groups[index].asks(index)).unwrap_or_default(),
             releases: self.releases.clone(),
-            ..Default::default()
+            ..self.asking.map(|index| self.groups[index].ask(index)).unwrap_or_default()
         }))
     }
 
@@ -174,6 +173,7 @@ impl<'s> Master<'s> {
                 self.releases.clear();
                 reply.granted.iter().for_each(|grant| self.receive(grant));
                 reply.finished.iter().for_each(|container| self.lose(container));
+                reply.rejected.iter().for_each(|rejected| self.give_up(&rejected.request));
                 if self.spec.on_preempt == OnPreempt::Release {
                     self.marked =
                         reply.preemption.iter().flat_map(|n| n.containers.clone()).collect();
@@ -193,7 +193,9 @@ impl<'s> Master<'s> {
                 // The manager has restarted, and forgotten the asks.
                 (self.is_forgotten, self.response_id) = (true, 0);
                 self.to_ask.clear();
-                self.groups.iter_mut().for_each(|group| group.must_ask = group.pending > 0);
+                self.groups
+                    .iter_mut()
+                    .for_each(|group| (group.must_ask, group.asked) = (group.pending > 0, 0));
             }
             (InvalidResourceRequest | InvalidLabelRequest, Some(index)) => {
                 let group = &mut self.groups[index];
@@ -216,10 +218,29 @@ impl<'s> Master<'s> {
             return self.surplus.push(grant.id);
         };
         group.pending -= 1;
+        group.asked = group.asked.saturating_sub(1);
         self.running.insert(grant.id, (index, grant.node.host.clone()));
         let (wait, ends) = group.backlog.start(grant.id, self.now);
         self.news.waits.push(wait);
         self.news.started.push((grant.clone(), ends));
+    }
+
+    /// The placement processor has given a request back, and its tasks are dropped.
+    fn give_up(&mut self, request: &SchedulingRequest) {
+        if let Some(group) =
+            usize::try_from(request.key.id).ok().and_then(|index| self.groups.get_mut(index))
+        {
+            let count = request.count.min(group.pending);
+            (group.pending, group.asked) =
+                (group.pending - count, group.asked.saturating_sub(count));
+            group.refused += count;
+            if group.pending == 0 {
+                group.refused += group.backlog.give_up();
+            }
+            self.news
+                .refusals
+                .push(format!("the placement processor gave back {count} of its requests"));
+        }
     }
 
     fn lose(&mut self, container: &FinishedContainer) {

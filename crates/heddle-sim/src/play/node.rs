@@ -44,6 +44,7 @@ impl Node {
             apps: Vec::new(),
             logs: Vec::new(),
             address: None,
+            physical_cores: None,
         }
     }
 

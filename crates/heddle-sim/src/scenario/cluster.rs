@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use heddle_model::{GroupName, Host, Label, LabelInfo, Place, Rack, UserName};
+use heddle_model::{Attributes, GroupName, Host, Label, LabelInfo, Place, Rack, UserName};
 
 use super::items::{Item, Table};
 use super::{MOST_NODES, MOST_RACKS, Size};
@@ -17,6 +17,7 @@ pub struct NodeSpec {
     pub host: Host,
     pub size: Arc<Size>,
     pub label: Label,
+    pub attributes: Attributes,
     pub rack: Rack,
     pub at: Duration,
     pub place: Place,
@@ -48,7 +49,8 @@ pub fn nodes(top: &Table, labels: &[LabelInfo]) -> Vec<NodeSpec> {
     let mut nodes = Vec::new();
     let mut last_numbers: BTreeMap<&str, usize> = BTreeMap::new();
     let (mut hosts, mut racks) = (BTreeSet::new(), BTreeSet::new());
-    for table in top.tables("nodes", "name count memory vcores resources label rack at") {
+    for table in top.tables("nodes", "name count memory vcores resources label attributes rack at")
+    {
         let name = table.get("name").and_then(host_prefix).unwrap_or("n");
         let count = table.get("count").and_then(|item| item.number(1..=MOST_NODES as i64));
         let count = count.unwrap_or(1) as usize;
@@ -56,6 +58,7 @@ pub fn nodes(top: &Table, labels: &[LabelInfo]) -> Vec<NodeSpec> {
         let label = table.get("label").and_then(|item| names.label(item)).unwrap_or_default();
         let rack = table.get("rack").and_then(rack).unwrap_or_else(|| Rack::UNMAPPED.into());
         let at = table.get("at").and_then(Item::duration).unwrap_or_default();
+        let attributes = super::constraint::attributes(&table);
         racks.insert(rack.clone());
         if nodes.len() + count > MOST_NODES || racks.len() > MOST_RACKS {
             let limit = format!("the limits are {MOST_NODES} nodes and {MOST_RACKS} racks");
@@ -70,7 +73,15 @@ pub fn nodes(top: &Table, labels: &[LabelInfo]) -> Vec<NodeSpec> {
                 table.error(format!("there is already a host {host}"), help);
             }
             let (size, label, rack) = (size.clone(), label.clone(), rack.clone());
-            nodes.push(NodeSpec { host: host.into(), size, label, rack, at, place: table.place() });
+            nodes.push(NodeSpec {
+                host: host.into(),
+                size,
+                label,
+                attributes: attributes.clone(),
+                rack,
+                at,
+                place: table.place(),
+            });
         }
         *last += count;
     }

@@ -1,6 +1,7 @@
 //! A scenario file, checked and typed.
 
 mod cluster;
+mod constraint;
 mod events;
 mod expect;
 mod items;
@@ -14,9 +15,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use heddle_config::Diagnostic;
-use heddle_model::{GroupName, LabelInfo, Place, ResourceTypes, Resources, UserName};
+use heddle_model::{
+    Attributes, GroupName, Host, LabelInfo, Place, ResourceTypes, Resources, UserName,
+};
 
 pub(crate) use cluster::NodeSpec;
+pub(crate) use constraint::Terms;
 pub(crate) use events::{Action, Edit, Event};
 pub(crate) use expect::{Check, Expectation, Figure, Subject, Wanted};
 pub(crate) use items::suggest;
@@ -25,6 +29,7 @@ pub(crate) use workload::{AppSpec, OnPreempt, Pace, TaskGroup};
 use crate::Error;
 use items::{Item, Source, Table};
 
+pub(crate) const CONSTRAINT_HANDLER: &str = "yarn.resourcemanager.placement-constraints.handler";
 const LARGEST_FILE_MIB: u64 = 16;
 pub(crate) const MOST_NODES: usize = 50_000;
 const MOST_RACKS: usize = 2_500;
@@ -88,7 +93,15 @@ impl Scenario {
         let labels = cluster::labels(&top);
         let nodes = cluster::nodes(&top, &labels);
         let names = cluster::Names::new(&nodes, &labels);
-        let apps = workload::apps(&top, &names);
+        let (settings, mut apps) = (events::edit(&top), workload::apps(&top, &names));
+        let adds_up = settings.properties.iter().any(|(key, value, _)| {
+            key == CONSTRAINT_HANDLER && value.trim() == "placement-processor"
+        });
+        for terms in
+            apps.iter_mut().flat_map(|app| &mut app.tasks).filter_map(|group| group.terms.as_mut())
+        {
+            terms.adds_up = adds_up;
+        }
         let app_names = workload::AppNames::new(&apps);
         if nodes.is_empty() && !source.has_errors() {
             top.error("the scenario has no nodes", "add [[nodes]] with memory and vcores");
@@ -99,7 +112,7 @@ impl Scenario {
             lists_tasks: false,
             file: source.file.clone(),
             conf,
-            settings: events::edit(&top),
+            settings,
             groups: cluster::groups(&top),
             events: events::events(&top, &names, &app_names),
             expectations: expect::expectations(&top, &names, &app_names),
@@ -107,6 +120,14 @@ impl Scenario {
             nodes,
             apps,
         }
+    }
+
+    /// The hosts that have attributes.
+    pub(crate) fn attributes(&self) -> impl Iterator<Item = (&Host, &Attributes)> {
+        self.nodes
+            .iter()
+            .map(|node| (&node.host, &node.attributes))
+            .filter(|(_, own)| !own.is_empty())
     }
 
     pub(crate) fn sizes(&self) -> impl Iterator<Item = &Size> {

@@ -7,7 +7,7 @@ use heddle_model::{Host, Label, Rack, UserName};
 
 use super::cluster::{LOGIN_PUNCTUATION, Names};
 use super::items::{Item, Table};
-use super::{MOST_APPS, MOST_TASKS, Size};
+use super::{MOST_APPS, MOST_TASKS, Size, Terms};
 
 #[derive(Clone, Debug)]
 pub struct AppSpec {
@@ -44,6 +44,7 @@ pub struct TaskGroup {
     /// Each rack that is asked for, and whether it was named or only holds one of the hosts.
     pub racks: BTreeMap<Rack, bool>,
     pub relax_locality: bool,
+    pub terms: Option<Terms>,
     pub pace: Pace,
 }
 
@@ -91,8 +92,7 @@ fn app(table: &Table, names: &Names) -> AppSpec {
     let policies =
         [("retry", OnPreempt::Retry), ("drop", OnPreempt::Drop), ("release", OnPreempt::Release)];
     let on_preempt = table.get("on_preempt").and_then(|item| item.choice(&policies));
-    let keys =
-        "count memory vcores duration after priority label resources hosts racks relax_locality";
+    let keys = "count memory vcores duration after priority label resources hosts racks relax_locality tags constraint";
     AppSpec {
         name: table.require("name", "\"job\"").and_then(Item::text).unwrap_or_default().to_owned(),
         at: table.get("at").and_then(Item::duration).unwrap_or_default(),
@@ -130,6 +130,7 @@ fn task_group(table: &Table, names: &Names) -> TaskGroup {
         hosts: hosts.iter().map(|node| node.host.clone()).collect(),
         racks,
         relax_locality: relax_locality.unwrap_or(true),
+        terms: super::constraint::terms(table),
         pace: Pace::default(),
     }
 }

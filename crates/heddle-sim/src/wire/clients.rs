@@ -80,6 +80,14 @@ impl Clients {
         Err(Diagnostic::error(message).help(help).into())
     }
 
+    pub async fn set_attributes(&mut self, scenario: &Scenario) -> Result<(), Error> {
+        let request = NodesToAttributesMappingRequestProto::replacing(scenario.attributes());
+        if request.node_to_attributes.is_empty() {
+            return Ok(());
+        }
+        demand(&mut self.admin_port, &request).await.map(drop)
+    }
+
     pub async fn set_labels(&mut self, scenario: &Scenario) -> Result<(), Error> {
         if scenario.labels.is_empty() {
             return Ok(());

@@ -63,6 +63,7 @@ pub fn replay(scenario: &Scenario, dir: &Path) -> Result<Outcome, Error> {
     let (ports, listeners) = runtime.block_on(async {
         clients.check_fresh().await?;
         let listening = listen(scenario, &nodes).await?;
+        clients.set_attributes(scenario).await?;
         clients.set_labels(scenario).await.map(|()| listening)
     })?;
     let connections = files.saturating_sub(listeners + clients::MOST_CONNECTIONS + SPARE_FILES);

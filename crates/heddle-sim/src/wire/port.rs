@@ -131,8 +131,9 @@ impl NodePort {
         })?;
         let mut state = self.state();
         state.master_tokens.insert(claim.id.attempt, token.clone());
-        let ContainerClaim { id, key, size, label, version, created, node, .. } = claim;
-        let container = heddle_model::RunningContainer { id, key, size, label, version, created };
+        let ContainerClaim { id, key, size, label, version, created, node, tags, .. } = claim;
+        let container =
+            heddle_model::RunningContainer { id, key, size, label, version, created, tags };
         state.requests.push(NodeRequest::StartMaster { node, container });
         Ok(id)
     }

@@ -23,6 +23,7 @@ const EDITED: &str = "Edited by a refresh of `heddle replay`. Prepare it again b
 const SITE: &str = "yarn-site.xml";
 const ALLOCATIONS: &str = "fair-scheduler.xml";
 const LABEL_STORE: &str = "node-labels";
+const ATTRIBUTE_STORE: &str = "node-labels/attributes";
 
 /// What follows `yarn.resourcemanager.` in the keys that say where a manager listens.
 const HOST_KEYS: [&str; 2] = ["hostname", "bind-host"];
@@ -52,6 +53,7 @@ pub fn prepare(scenario: &Scenario, dir: &Path) -> Result<Vec<Diagnostic>, Error
         // Stock's default is under /tmp, where one run would find the labels of the last.
         set("yarn.node-labels.fs-store.root-dir", &path(LABEL_STORE));
     }
+    set("yarn.node-attribute.fs-store.root-dir", &path(ATTRIBUTE_STORE));
     let (client, _) =
         ClientConfig::from_properties(&properties, &conf::environment()).into_result()?;
     conf.check(scenario, &client.resource_types)?;

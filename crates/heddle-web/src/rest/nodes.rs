@@ -21,6 +21,13 @@ fn describe(node: &NodeReport, types: &ResourceTypes) -> ResponseBody {
     let free = if is_present { &node.size - &node.allocated } else { Resources::default() };
     let NodeGauges { health_checked, node: load, containers } = node.gauges;
     let percent = |part: f32, whole: i64| if whole > 0 { part * 100.0 / whole as f32 } else { 0.0 };
+    let tags = node
+        .tags
+        .iter()
+        .map(|(tag, count)| object! { "allocationTag": tag.as_str(), "allocationsCount": *count });
+    let attributes = node.attributes.iter().map(|(key, value)| {
+        object! { "prefix": key.prefix(), "name": key.name(), "type": "STRING", "value": value }
+    });
     object! {
         "rack": &node.rack,
         "state": node.state,
@@ -42,7 +49,7 @@ fn describe(node: &NodeReport, types: &ResourceTypes) -> ResponseBody {
         "usedVirtualCoresOpport": 0,
         "numQueuedContainers": 0,
         "nodeLabels": list(Some(&node.label).filter(|label| !label.is_default())),
-        "allocationTags": object! {},
+        "allocationTags": object! { "allocationTagInfo": list(tags) },
         "resourceUtilization": object! {
             "nodePhysicalMemoryMB": load.physical_memory,
             "nodeVirtualMemoryMB": load.virtual_memory,
@@ -53,7 +60,7 @@ fn describe(node: &NodeReport, types: &ResourceTypes) -> ResponseBody {
         },
         "usedResource": is_present.then(|| resources(&node.allocated, types)),
         "availableResource": is_present.then(|| resources(&free, types)),
-        "nodeAttributesInfo": object! {},
+        "nodeAttributesInfo": object! { "nodeAttributeInfo": list(attributes) },
         "totalResource": resources(&node.size, types),
     }
 }

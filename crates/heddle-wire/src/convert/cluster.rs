@@ -25,6 +25,7 @@ impl Wire for NodeReport {
             last_health_report_time: Some(millis(self.gauges.health_checked)),
             node_labels: label.into_iter().collect(),
             node_update_type: None,
+            node_attributes: attribute_list(&self.attributes),
             node_utilization: Some(self.gauges.node.into()),
             containers_utilization: Some(self.gauges.containers.into()),
             decommissioning_timeout: self.drain_time.map(|time| match time {
@@ -39,6 +40,8 @@ impl Wire for NodeReport {
         Ok(NodeReport {
             http_port: http_port(proto.http_address()),
             rack: proto.rack_name().into(),
+            attributes: attributes(&proto.node_attributes)?,
+            tags: Vec::new(),
             label: proto.node_labels.first().map_or("", String::as_str).into(),
             state: State::from_field(proto.node_state, "a node's state")?,
             containers: count(proto.num_containers()),

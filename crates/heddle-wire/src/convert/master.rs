@@ -30,14 +30,7 @@ impl Wire for Ask {
 
     fn from_proto(row: ResourceRequestProto, types: &ResourceTypes) -> Result<Ask, Refusal> {
         let read = || {
-            let kind = row.execution_type_request.unwrap_or_default();
-            if kind.execution_type() == ExecutionTypeProto::Opportunistic
-                && kind.enforce_execution_type()
-            {
-                return Err(RefusalKind::Other.because(
-                    "Heddle does not implement opportunistic containers; ask for guaranteed ones",
-                ));
-            }
+            // As in Hadoop with opportunistic containers off, a request for them gets guaranteed ones.
             let priority = present(row.priority, "a request's priority")?.priority();
             Ok(Ask {
                 key: RequestKey { priority, id: row.allocation_request_id() },
@@ -59,6 +52,7 @@ impl From<&MasterRegistration> for RegisterApplicationMasterRequestProto {
             host: Some(master.host.clone()),
             rpc_port: Some(master.rpc_port),
             tracking_url: Some(master.tracking_url.clone()),
+            placement_constraints: Vec::new(),
         }
     }
 }
@@ -93,6 +87,7 @@ impl Wire for RegisterResponse {
             resource_types: GetAllResourceTypeInfoResponseProto::from(types).resource_type_info,
             queue: Some(self.queue.to_string()),
             scheduler_resource_types: scheduled,
+            resource_profiles: self.profiles.as_ref().map(|profiles| profiles.to_proto(types)),
         }
     }
 
@@ -100,6 +95,11 @@ impl Wire for RegisterResponse {
         let cpu = SchedulerResourceTypes::Cpu.into();
         Ok(RegisterResponse {
             queue: proto.queue().into(),
+            profiles: proto
+                .resource_profiles
+                .map(|all| Wire::from_proto(all, types))
+                .transpose()?
+                .map(Arc::new),
             schedules_vcores: proto.scheduler_resource_types.contains(&cpu),
             largest_container: reported(proto.maximum_capability, types),
             view_acl: acl(&proto.application_ac_ls, AppaccessViewApp),
@@ -125,17 +125,11 @@ impl Wire for AllocateRequest {
             progress: Some(self.progress),
             tracking_url: self.tracking_url.clone(),
             update_requests: to_protos(&self.resizes, types),
-            ..Default::default()
+            scheduling_requests: to_protos(&self.scheduling_requests, types),
         }
     }
 
     fn from_proto(proto: AllocateRequestProto, types: &ResourceTypes) -> Result<Self, Refusal> {
-        // To ignore these would leave the AM waiting for ever.
-        if !proto.scheduling_requests.is_empty() {
-            return Err(RefusalKind::Other.because(
-                "Heddle does not implement placement constraints; ask with plain resource requests",
-            ));
-        }
         let (response_id, progress) = (proto.response_id(), proto.progress());
         let places = |names: &[String]| names.iter().map(|name| name.as_str().into()).collect();
         let blacklist = proto.blacklist_request.unwrap_or_default();
@@ -143,6 +137,7 @@ impl Wire for AllocateRequest {
             response_id,
             progress: if progress.is_nan() { 0.0 } else { progress.clamp(0.0, 1.0) },
             asks: from_protos(proto.ask, types)?,
+            scheduling_requests: from_protos(proto.scheduling_requests, types)?,
             releases: try_all(proto.release)?,
             blacklist_additions: places(&blacklist.blacklist_additions),
             blacklist_removals: places(&blacklist.blacklist_removals),
@@ -172,6 +167,7 @@ pub fn without_lists(reply: &AllocateReply, types: &ResourceTypes) -> AllocateRe
         updated_containers: to_protos(&reply.resized, types),
         containers_from_previous_attempts: to_protos(&reply.inherited, types),
         update_errors: to_protos(&reply.refused_resizes, types),
+        rejected_scheduling_requests: to_protos(&reply.rejected, types),
         preempt: reply.preemption.as_ref().map(|notice| notice.to_proto(types)),
         ..Default::default()
     }
@@ -200,6 +196,7 @@ impl Wire for AllocateReply {
             preemption: proto.preempt.map(|notice| Wire::from_proto(notice, types)).transpose()?,
             resized: from_protos(proto.updated_containers, types)?,
             refused_resizes: from_protos(proto.update_errors, types)?,
+            rejected: from_protos(proto.rejected_scheduling_requests, types)?,
             headroom: reported(proto.limit, types),
             updated_nodes: from_protos(proto.updated_nodes, types)?
                 .into_iter()
@@ -224,6 +221,7 @@ impl Wire for Grant {
             execution_type: Some(ExecutionTypeProto::Guaranteed.into()),
             allocation_request_id: Some(self.key.id),
             version: int(self.version),
+            allocation_tags: tag_list(&self.tags),
         }
     }
 
@@ -238,6 +236,7 @@ impl Wire for Grant {
             },
             node_http_port: http_port(proto.node_http_address()),
             version: count(proto.version()),
+            tags: allocation_tags(&proto.allocation_tags)?,
             label: claim.unwrap_or_default().node_label_expression().into(),
             size: reported(Some(present(proto.resource, "a granted container's size")?), types),
             node: required(proto.node_id, "a granted container's node")?,

@@ -5,7 +5,9 @@
 //! left empty, so a caller attaches tokens to the message that it gets back.
 
 mod apps;
+mod attributes;
 mod cluster;
+mod constraints;
 mod explanation;
 mod hadoop_records;
 mod ids;
@@ -20,6 +22,8 @@ mod states;
 mod submission;
 
 pub use apps::{NO_EXPIRY, expiry_text, parse_expiry};
+pub use attributes::{attribute_list, attributes};
+pub(crate) use constraints::{allocation_tags, tag_list};
 pub use hadoop_records::{HadoopApp, delegation_key_from_hadoop, delegation_key_to_hadoop};
 pub use master::{node_update, without_lists};
 pub(crate) use node::NO_SIZE;

@@ -152,6 +152,7 @@ impl Wire for NodeRegistration {
             node_label_expression: Some(running.label.to_string()),
             version: super::int(running.version),
             allocation_request_id: Some(running.key.id),
+            allocation_tags: tag_list(&running.tags),
             ..container(status(running.id, None))
         });
         let finished = self.finished.iter().map(|finished| container(finished.into()));
@@ -160,6 +161,10 @@ impl Wire for NodeRegistration {
             http_port: Some(self.http_port.into()),
             resource: Some(self.size.to_proto(types)),
             nm_version: Some(self.version.clone()),
+            physical_resource: self
+                .physical_cores
+                .map(|cores| self.size.with(1, cores.into()).to_proto(types)),
+            node_attributes: None,
             container_statuses: running.chain(finished).collect(),
             running_applications: into_all(&self.apps),
             node_labels: labels(self.label.as_ref()),
@@ -183,6 +188,8 @@ impl Wire for NodeRegistration {
                 },
                 label: status.node_label_expression().into(),
                 version: super::count(status.version()),
+                // Another manager may have allowed more tags, and the container must not be lost for that.
+                tags: allocation_tags(&status.allocation_tags).unwrap_or_default(),
                 created: super::timestamp(status.creation_time()),
                 id: required(status.container_id, "a container's id")?,
                 size: reported(status.resource, types)
@@ -205,6 +212,7 @@ impl Wire for NodeRegistration {
             size: reported(Some(present(proto.resource, "the node's size")?), types)
                 .map(|amount| amount.clamp(0, Resources::LARGEST_AMOUNT)),
             address: None,
+            physical_cores: proto.physical_resource.map(|machine| count(machine.virtual_cores())),
             version: proto.nm_version.unwrap_or_default(),
             label: label(proto.node_labels)?,
             running,

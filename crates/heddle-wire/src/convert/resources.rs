@@ -1,6 +1,8 @@
 //! Amounts of resources, and the list of their types.
 
-use heddle_model::{Refusal, RefusalKind, ResourceType, ResourceTypes, Resources};
+use heddle_model::{
+    Refusal, RefusalKind, ResourceProfiles, ResourceType, ResourceTypes, Resources,
+};
 
 use super::Wire;
 use crate::proto::*;
@@ -45,6 +47,23 @@ impl Wire for Resources {
             resources = resources.with(index, amount);
         }
         Ok(resources)
+    }
+}
+
+impl Wire for ResourceProfiles {
+    type Proto = ResourceProfilesProto;
+
+    fn to_proto(&self, types: &ResourceTypes) -> ResourceProfilesProto {
+        let entry = |(name, size): (&String, &Resources)| ResourceProfileEntry {
+            name: name.clone(),
+            resources: size.to_proto(types),
+        };
+        ResourceProfilesProto { resource_profiles_map: self.iter().map(entry).collect() }
+    }
+
+    fn from_proto(proto: ResourceProfilesProto, types: &ResourceTypes) -> Result<Self, Refusal> {
+        let entries = proto.resource_profiles_map.into_iter();
+        Ok(entries.map(|entry| (entry.name, reported(Some(entry.resources), types))).collect())
     }
 }
 

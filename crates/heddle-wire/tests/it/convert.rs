@@ -44,7 +44,90 @@ fn master() -> MasterRegistration {
 
 fn grant() -> Grant {
     let (key, label) = (ask().key, Label::default());
-    Grant { id: CONTAINER, key, size: size(), node: node(), node_http_port: 1, label, version: 3 }
+    Grant {
+        id: CONTAINER,
+        key,
+        size: size(),
+        node: node(),
+        node_http_port: 1,
+        label,
+        version: 3,
+        tags: tags(),
+    }
+}
+
+fn tags() -> AllocationTags {
+    AllocationTags::new(["hbase", "zk"]).unwrap()
+}
+
+fn scheduling_request() -> SchedulingRequest {
+    let near = Cardinality {
+        scope: Scope::Rack,
+        namespace: Namespace::App(APP),
+        tags: tags(),
+        least: 1,
+        most: None,
+    };
+    let apart = Cardinality {
+        scope: Scope::Node,
+        namespace: Namespace::Others,
+        least: 0,
+        most: Some(2),
+        ..near.clone()
+    };
+    let key = AttributeKey::parse("nm.yarn.io/os").unwrap();
+    let either = vec![
+        Constraint::Attribute { key, values: ["bsd".to_owned()].into(), is_among: false },
+        Constraint::Cardinality(apart),
+    ];
+    let constraint = Constraint::all([
+        Constraint::Cardinality(near),
+        Constraint::Any(either),
+        Constraint::Partition("gpu".into()),
+    ]);
+    SchedulingRequest { key: ask().key, size: size(), count: 2, tags: tags(), constraint }
+}
+
+#[test]
+fn a_malformed_scheduling_request_is_refused_with_its_cause() {
+    use composite_placement_constraint_proto::CompositeType;
+    type Edit = fn(&mut SchedulingRequestProto);
+    fn all(request: &mut SchedulingRequestProto) -> &mut CompositePlacementConstraintProto {
+        request.placement_constraint.as_mut().unwrap().composite_constraint.as_mut().unwrap()
+    }
+    fn part(
+        request: &mut SchedulingRequestProto,
+        place: usize,
+    ) -> &mut SimplePlacementConstraintProto {
+        all(request).child_constraints[place].simple_constraint.as_mut().unwrap()
+    }
+    let edits: [(Edit, &str); 8] = [
+        (|r| r.resource_sizing = None, "sizing"),
+        (
+            |r| {
+                r.execution_type
+                    .as_mut()
+                    .unwrap()
+                    .set_execution_type(ExecutionTypeProto::Opportunistic)
+            },
+            "guaranteed",
+        ),
+        (|r| r.allocation_tags = vec!["x".repeat(256)], "255 bytes"),
+        (|r| all(r).set_composite_type(CompositeType::DelayedOr), "delayedOr"),
+        (|r| part(r, 0).scope = "zone".into(), "not zone"),
+        (|r| part(r, 0).max_cardinality = Some(-1), "cannot be -1"),
+        (
+            |r| part(r, 0).target_expressions[0].target_key = Some("app-id/7".into()),
+            "app-id/7 is no namespace",
+        ),
+        (|r| part(r, 1).target_expressions[0].target_values.push("ssd".into()), "one partition"),
+    ];
+    for (edit, words) in edits {
+        let mut request = scheduling_request().to_proto(&types());
+        edit(&mut request);
+        let refusal = SchedulingRequest::from_proto(request, &types()).unwrap_err();
+        assert!(refusal.kind == RefusalKind::Other && refusal.message.contains(words), "{refusal}");
+    }
 }
 
 fn node_report() -> NodeReport {
@@ -53,6 +136,8 @@ fn node_report() -> NodeReport {
         http_port: 8042,
         rack: "/r".into(),
         label: "gpu".into(),
+        attributes: Attributes::new([(AttributeKey::parse("os").unwrap(), "linux")]).unwrap(),
+        tags: Vec::new(),
         state: NodeState::Unhealthy,
         drain_time: Some(settings::DrainTime::Unlimited),
         size: size(),
@@ -148,11 +233,13 @@ fn an_ams_calls_survive() {
         view_acl: Acl::parse("ana ops"),
         modify_acl: Acl::Everyone,
         inherited: vec![grant()],
+        profiles: Some(ResourceProfiles::from([("default".to_owned(), size())]).into()),
     });
     survives(AllocateRequest {
         response_id: 4,
         progress: 0.5,
         asks: vec![ask(), Ask { label: Some("".into()), relax_locality: false, ..ask() }],
+        scheduling_requests: vec![scheduling_request()],
         releases: vec![CONTAINER],
         blacklist_additions: vec!["/rack".into()],
         blacklist_removals: vec!["host".into()],
@@ -166,6 +253,7 @@ fn an_ams_calls_survive() {
         resized: vec![Resized { grant: grant(), grew: false }],
         refused_resizes: Vec::new(),
         finished: vec![finished()],
+        rejected: vec![RejectedRequest { request: scheduling_request(), is_by_limit: true }],
         headroom: size(),
         node_count: 2,
         updated_nodes: vec![node_report().into()],
@@ -201,6 +289,7 @@ fn a_nodes_calls_survive() {
             apps: vec![APP],
             logs: vec![(APP, LogStatus::Succeeded)],
             address: None,
+            physical_cores: Some(8),
         });
         survives(NodeHeartbeat {
             grown: vec![(CONTAINER, size())],
@@ -396,6 +485,7 @@ fn an_allocate_reply_is_written_as_its_message_is_built() {
         // Long enough for a length of three bytes.
         log_context: Some(LogContext([7; 20_000].into())),
         version: grant.version,
+        tags: grant.tags.clone(),
         is_master: false,
         created: Timestamp(5),
         expires: Timestamp(9),

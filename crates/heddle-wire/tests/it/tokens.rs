@@ -33,6 +33,7 @@ fn a_container_token_holds_only_with_its_own_bytes_and_key() {
         user: "alice".into(),
         log_context: Some(heddle_model::LogContext([10, 1, b'a'].into())),
         version: 2,
+        tags: Default::default(),
         is_master: true,
         created: Timestamp(5),
         expires: Timestamp(9),

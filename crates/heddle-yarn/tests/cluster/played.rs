@@ -62,6 +62,7 @@ impl PlayedNode {
             apps: self.running.iter().map(|container| container.id.app()).collect(),
             logs: std::mem::take(&mut self.logs),
             address: None,
+            physical_cores: None,
         };
         let reply =
             call(site, &mut tracker(site), registration.to_proto(&Default::default())).unwrap();

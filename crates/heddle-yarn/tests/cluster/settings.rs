@@ -1,6 +1,6 @@
 //! Settings that protect something, as a running server or `check` takes them.
 
-use std::fs::{self, File};
+use std::fs::File;
 
 use heddle_interop::write_site;
 use heddle_wire::proto::GetNewApplicationRequestProto;
@@ -91,20 +91,9 @@ fn assert_stops_the_start(settings: &[(&str, &str)], key: &str) {
 
 #[test]
 fn a_configuration_that_is_stored_elsewhere_stops_the_start() {
-    const STORE: &str = "yarn.scheduler.configuration.store.class";
-    let provider = (
-        "yarn.resourcemanager.configuration.provider-class",
-        "org.apache.hadoop.yarn.FileSystemBasedConfigurationProvider",
-    );
-    for setting in [(STORE, "leveldb"), provider] {
-        assert_stops_the_start(&[setting], setting.0);
-    }
-    let mut cluster = Cluster::with(&[(STORE, "memory")], &ONE_QUEUE);
-    cluster.server.process().stop().unwrap();
-    let site = cluster.conf().join("yarn-site.xml");
-    fs::write(&site, fs::read_to_string(&site).unwrap().replace(">memory<", ">leveldb<")).unwrap();
-    let why = failure(&mut cluster.heddle(&SERVE));
-    assert!(why.contains("scheduler-conf as capacity-scheduler.xml"), "{why}");
+    let key = "yarn.resourcemanager.configuration.provider-class";
+    let provider = (key, "org.apache.hadoop.yarn.FileSystemBasedConfigurationProvider");
+    assert_stops_the_start(&[provider], key);
 }
 
 #[test]
@@ -121,7 +110,6 @@ fn a_protection_that_is_not_built_stops_the_start() {
     assert!(findings(&pair).contains("no errors"));
     for setting in [
         ("hadoop.zk.kerberos.keytab", "rm.keytab"),
-        ("yarn.resourcemanager.nodemanager.minimum.version", "EqualToRM"),
         ("yarn.resourcemanager.nodes.include-path", "absent"),
     ] {
         assert_stops_the_start(&[&pair[..], &[setting]].concat(), setting.0);

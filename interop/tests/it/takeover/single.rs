@@ -4,20 +4,22 @@ use super::records::submit_managed;
 use super::*;
 use crate::real_jobs::start_hdfs;
 
-const SETTINGS: [(&str, &str); 5] = [
+const SETTINGS: [(&str, &str); 4] = [
     ("heddle.console.configurator.acl", "*"),
     ("yarn.resourcemanager.recovery.enabled", "true"),
     ("yarn.resourcemanager.work-preserving-recovery.scheduling-wait-ms", "1000"),
     ("yarn.node-labels.enabled", "true"),
-    ("yarn.scheduler.configuration.store.class", "fs"),
 ];
 
-/// `folder` is where stock keeps its labels and its queues.
+/// `folder` is where stock keeps its labels, its attributes and its queues.
 fn swaps_under_running_work(site: &Site, folder: &str, more: &[(&str, &str)]) {
     let (labels, queues) = (format!("{folder}/labels"), format!("{folder}/queues"));
+    let attributes = format!("{folder}/attributes");
     let folders = [
         ("yarn.node-labels.fs-store.root-dir", &*labels),
         ("yarn.scheduler.configuration.fs.path", &queues),
+        ("yarn.scheduler.configuration.leveldb-store.path", &queues),
+        ("yarn.node-attribute.fs-store.root-dir", &attributes),
     ];
     add_to_site(&site.conf.join("yarn-site.xml"), &[&folders[..], more].concat()).unwrap();
     let command = |name| from_runbook(site, name, &site.conf, &site.path("data"));
@@ -29,17 +31,22 @@ fn swaps_under_running_work(site: &Site, folder: &str, more: &[(&str, &str)]) {
     let ran = site.path("ran").display().to_string();
     let in_term = |term: usize| {
         site.await_node(&node, "RUNNING");
-        let known =
-            [site.rest("get-node-labels"), site.rest("scheduler")].map(|all| all.to_string());
+        let transcript = site.yarn(&[
+            "nodeattributes -attributestonodes",
+            &format!("nodeattributes -add localhost:term{term}=value{term}"),
+            &format!("rmadmin -addToClusterNodeLabels term{term}"),
+            &format!("schedulerconf -add root.term{term}:capacity=0"),
+        ]);
+        let known = [
+            site.rest("get-node-labels").to_string(),
+            site.rest("scheduler").to_string(),
+            transcript,
+        ];
         assert!(
             (0..term)
                 .all(|earlier| known.iter().all(|all| all.contains(&format!("term{earlier}")))),
             "{known:?}"
         );
-        site.yarn(&[
-            &format!("rmadmin -addToClusterNodeLabels term{term}"),
-            &format!("schedulerconf -add root.term{term}:capacity=0"),
-        ]);
         submit_managed(site.ports.site(), term + 1, "default", &format!("echo {term} >> {ran}"));
         let route = format!("apps/application_1_{:04}", term + 1);
         eventually("both its attempts", || {
@@ -85,15 +92,16 @@ fn swaps_under_running_work(site: &Site, folder: &str, more: &[(&str, &str)]) {
 
 #[test]
 #[ignore = "needs Java; run `cargo xtask test`"]
-fn with_its_state_in_zookeeper_and_the_rest_in_local_files() {
+fn with_its_state_in_zookeeper_its_queues_in_leveldb_and_the_rest_in_files() {
     let site = Site::new(&SETTINGS);
     let zookeeper = ZooKeeper::start(site.dir.path()).unwrap();
     let class = "org.apache.hadoop.yarn.server.resourcemanager.recovery.ZKRMStateStore";
     let more = [
         ("yarn.resourcemanager.store.class", class),
+        ("yarn.scheduler.configuration.store.class", "leveldb"),
         ("hadoop.zk.address", &zookeeper.address().to_string()),
     ];
-    swaps_under_running_work(&site, &format!("file://{}", site.dir.path().display()), &more);
+    swaps_under_running_work(&site, &site.dir.path().display().to_string(), &more);
 }
 
 #[test]
@@ -107,6 +115,9 @@ fn with_all_of_it_in_hdfs() {
     swaps_under_running_work(
         &site,
         "/yarn",
-        &[("yarn.resourcemanager.fs.state-store.uri", "/yarn/state")],
+        &[
+            ("yarn.resourcemanager.fs.state-store.uri", "/yarn/state"),
+            ("yarn.scheduler.configuration.store.class", "fs"),
+        ],
     );
 }

@@ -1,6 +1,7 @@
 //! Each reason for a wait, and that doing what the explanation says ends the wait.
 
 mod attempts;
+mod constraints;
 mod disclosure;
 mod limits;
 mod masters;
@@ -8,7 +9,7 @@ mod nodes;
 mod order;
 mod preemption;
 mod random;
-mod site;
+pub mod site;
 pub mod world;
 
 use heddle_manager::Manager;

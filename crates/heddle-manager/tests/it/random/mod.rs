@@ -135,6 +135,13 @@ impl World {
             (70..78, _) => self.pass_time(1, None),
             (78, _) => self.cluster.wait(Duration::from_secs(3)),
             (79, _) => self.crash(),
+            (80..84, _) if self.shape.placed => {
+                let hosts = [(node.host, attributes(&mut self.rng))];
+                manager.edit_attributes(AttributeEdit::Replace, &hosts, false, &admin).unwrap();
+            }
+            (84, _) if self.shape.placed => {
+                self.cluster.register(&node, pick(&mut self.rng, &["/r0", "/r1"]))
+            }
             _ => self.heartbeat(&node),
         }
         self.cluster.settle();
@@ -162,7 +169,7 @@ impl World {
                     app.expires,
                 )
             });
-            (apps.collect::<Vec<_>>(), manager.labels())
+            (apps.collect::<Vec<_>>(), manager.labels(), manager.host_attributes())
         };
         let before = known(&self.cluster.manager);
         let mut running: BTreeSet<ContainerId> =
@@ -255,6 +262,7 @@ impl World {
             self.single_attempts.extend(submission.max_attempts.map(|_| submission.id));
             submission.keeps_containers = one_in(&mut self.rng, 4);
             submission.priority = Some(self.rng.i32(0..3));
+            submission.tags.extend(submission.id.number.is_multiple_of(3).then(|| "db".to_owned()));
             submission.lifetime = one_in(&mut self.rng, 10).then_some(Duration::from_secs(20));
         });
         if let (Ok(app), true) = (submitted, unmanaged) {
@@ -326,6 +334,10 @@ impl World {
         if rng.bool() {
             let count = pick(rng, &[0, 1, 1, 3, 8, 20]);
             call.asks = request(self.shape, rng, self.dominant, count);
+            if self.shape.placed && !one_in(rng, 3) {
+                let asks = std::mem::take(&mut call.asks);
+                call.scheduling_requests.push(scheduling_request(&asks[0], rng, attempt.app));
+            }
         }
         call.releases.extend(self.masters[&attempt].iter().skip(1).filter(|_| one_in(rng, 8)));
         let nodes = &self.cluster.nodes;
@@ -396,6 +408,7 @@ fn shapes() -> impl Iterator<Item = Shape> {
         uniform: seed % 3 == 0,
         contended: seed % 5 < 2,
         short_turns: seed % 7 < 2,
+        placed: seed % 11 < 5,
     })
 }
 

@@ -46,6 +46,8 @@ pub struct Shape {
     pub contended: bool,
     /// Whether a search for victims takes many turns, with anything happening between them.
     pub short_turns: bool,
+    /// Whether there are placement constraints, AMs that borrow, other orders of nodes, and preemption by priority.
+    pub placed: bool,
 }
 
 /// How long an AM is warned before a kill.
@@ -107,7 +109,10 @@ fn fair_queue(rng: &mut Rng, is_leaf: bool) -> FairQueue {
 }
 
 /// What a refresh cannot change comes from `shape`, and all the rest from `rng`.
-pub fn settings(Shape { seed, fair, contended, .. }: Shape, rng: &mut Rng) -> ManagerSettings {
+pub fn settings(
+    Shape { seed, fair, contended, placed, .. }: Shape,
+    rng: &mut Rng,
+) -> ManagerSettings {
     let mut shape = Rng::with_seed(seed);
     let mut settings =
         ManagerSettings { label_source: LabelSource::Administrator, ..Default::default() };
@@ -142,6 +147,21 @@ pub fn settings(Shape { seed, fair, contended, .. }: Shape, rng: &mut Rng) -> Ma
     scheduler.idle_queue_expiry = Some(Duration::from_secs(5));
     scheduler.largest_container.value = Resources::new(8192, 4).with(2, 2);
     scheduler.root = queue(QueuePath::root(), &mut shape, rng);
+    if placed {
+        scheduler.constraint_handler.value = pick(
+            rng,
+            &[
+                ConstraintHandler::Scheduler,
+                ConstraintHandler::Scheduler,
+                ConstraintHandler::Processor { calls: 3 },
+            ],
+        );
+        scheduler.node_order =
+            pick(rng, &[NodeOrder::Spread, NodeOrder::LeastUsed, NodeOrder::Pack]);
+        scheduler.masters_borrow.value = rng.bool();
+        scheduler.preemption.by_priority.value = rng.bool();
+        scheduler.preemption.priority_delay.value = Duration::from_secs(rng.u64(..3));
+    }
     if contended {
         scheduler.preemption.enabled.value = true;
         scheduler.fair.iter_mut().for_each(|fair| fair.preemption.enabled.value = true);
@@ -238,4 +258,63 @@ pub fn request(shape: Shape, rng: &mut Rng, has_gpus: bool, count: u32) -> Vec<A
         rows.extend(more);
     }
     rows
+}
+
+const TAGS: [&str; 3] = ["a", "b", "c"];
+const SYSTEMS: [&str; 3] = ["aix", "bsd", "linux"];
+
+pub fn attributes(rng: &mut Rng) -> Attributes {
+    let os = (!one_in(rng, 4)).then(|| (AttributeKey::parse("os").unwrap(), pick(rng, &SYSTEMS)));
+    Attributes::new(os).unwrap()
+}
+
+fn tags(rng: &mut Rng) -> AllocationTags {
+    AllocationTags::new((0..pick(rng, &[0, 1, 1, 1, 2])).map(|_| pick(rng, &TAGS))).unwrap()
+}
+
+fn constraint(rng: &mut Rng, app: AppId) -> Constraint {
+    match rng.u8(..10) {
+        0 => Constraint::All(vec![constraint(rng, app), constraint(rng, app)]),
+        1 => Constraint::Any(vec![constraint(rng, app), constraint(rng, app)]),
+        2 | 3 => {
+            let (key, values) =
+                (AttributeKey::parse("os").unwrap(), [pick(rng, &SYSTEMS).to_owned()].into());
+            Constraint::Attribute { key, values, is_among: !one_in(rng, 3) }
+        }
+        _ => {
+            let (least, most) =
+                pick(rng, &[(0, Some(0)), (0, Some(0)), (0, Some(2)), (1, None), (1, Some(3))]);
+            let other = Namespace::App(AppId { number: rng.u32(1..=app.number), ..app });
+            let namespaces = [
+                Namespace::Own,
+                Namespace::Own,
+                Namespace::Others,
+                Namespace::All,
+                Namespace::Tagged("db".into()),
+                other,
+            ];
+            let scope = pick(rng, &[Scope::Node, Scope::Node, Scope::Rack]);
+            Constraint::Cardinality(Cardinality {
+                scope,
+                namespace: pick(rng, &namespaces),
+                tags: tags(rng),
+                least,
+                most,
+            })
+        }
+    }
+}
+
+/// The size and the label are those of `ask`.
+pub fn scheduling_request(ask: &Ask, rng: &mut Rng, app: AppId) -> SchedulingRequest {
+    let own = (!one_in(rng, 4)).then(|| constraint(rng, app));
+    let partition =
+        ask.label.clone().filter(|label| !label.is_default()).map(Constraint::Partition);
+    SchedulingRequest {
+        key: RequestKey { id: rng.i64(1..3), ..ask.key },
+        size: ask.size.clone(),
+        count: ask.count,
+        tags: tags(rng),
+        constraint: Constraint::all(own.into_iter().chain(partition)),
+    }
 }

@@ -2,9 +2,10 @@
 
 use std::cmp::Reverse;
 
-use heddle_model::settings::{AppOrder, ChildOrder};
+use heddle_model::settings::AppOrder;
 
 use super::Capacity;
+use super::preemption::has_priority;
 use crate::cluster::Cluster;
 use crate::demand::{App, Request};
 use crate::nodes::PartitionId;
@@ -19,14 +20,15 @@ impl Order for Capacity {
         } else {
             cluster.used_capacity(queue, id)
         };
-        let by_priority =
-            |parent: &Queue| parent.settings.child_order == ChildOrder::PriorityUtilization;
-        let has_priority = cluster.queues.parent(queue).is_some_and(by_priority);
         let goes_later =
             [!cluster.full_cap(queue, id).is_accessible, fraction == 0.0, utilization >= 1.0];
         QueueRank {
             class: goes_later.into_iter().fold(0, |class, later| 2 * class + u8::from(later)),
-            priority: Reverse(if has_priority { queue.settings.priority } else { 0 }),
+            priority: Reverse(if has_priority(cluster, queue) {
+                queue.settings.priority
+            } else {
+                0
+            }),
             // On a tie, the larger guarantee goes first.
             score: Score::of([utilization.into(), (1.0 / fraction).into(), 0.0]),
             tie: Tie::Sequence(queue.sequence),

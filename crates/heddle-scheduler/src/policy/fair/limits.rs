@@ -129,7 +129,7 @@ impl NodeRules for Fair {
 
     fn goes_first(&self, cluster: &Cluster, request: &Request, awaits_locality: bool) -> bool {
         let could_run = cluster.nodes.largest().is_some_and(|node| request.size.fits_in(node));
-        request.relax && !awaits_locality && could_run
+        request.is_relaxed() && !awaits_locality && could_run
     }
 
     fn assigns_half_of_free_room(&self, cluster: &Cluster) -> bool {

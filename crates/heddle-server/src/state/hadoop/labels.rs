@@ -1,22 +1,14 @@
-//! Node labels in Hadoop's files: a mirror of them all, and a log of the changes since.
+//! Node labels, as Hadoop's files have them.
 
 use std::collections::BTreeMap;
-use std::error::Error;
 
-use heddle_model::{Change, Label, LabelInfo, NodeId};
+use heddle_config::{Folder, HadoopStores};
+use heddle_model::{Change, Label, LabelInfo, NodeId, Setting};
 use heddle_wire::Message;
 use heddle_wire::proto::*;
 
-use super::{Outbox, Stores};
+use super::mirror::{Fault, Mirrored};
 use crate::services::assignment;
-use crate::state::StateError;
-
-const MIRROR: &str = "nodelabel.mirror";
-/// Hadoop's manager has only this for a moment, as it replaces the mirror.
-const OLD_MIRROR: &str = "nodelabel.mirror.old";
-const LOG: &str = "nodelabel.editlog";
-
-type Fault = Box<dyn Error + Send + Sync>;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct LabelSet {
@@ -26,19 +18,6 @@ pub(crate) struct LabelSet {
 }
 
 impl LabelSet {
-    pub fn is_changed_by(change: &Change) -> bool {
-        matches!(change, Change::Labels(_) | Change::NodeLabel(..))
-    }
-
-    pub fn apply(&mut self, change: Change) {
-        match change {
-            Change::Labels(labels) => self.labels = labels,
-            Change::NodeLabel(node, Some(label)) => drop(self.nodes.insert(node, label)),
-            Change::NodeLabel(node, None) => drop(self.nodes.remove(&node)),
-            _ => {}
-        }
-    }
-
     fn add(&mut self, request: AddToClusterNodeLabelsRequestProto) -> Result<(), Fault> {
         let by_name = request
             .deprecated_node_labels
@@ -76,41 +55,59 @@ impl LabelSet {
         }
         Ok(())
     }
+}
 
-    fn decode(mut mirror: &[u8], mut log: &[u8]) -> Result<LabelSet, Fault> {
-        let mut set = LabelSet::default();
-        if !mirror.is_empty() {
-            set.add(Message::decode_length_delimited(&mut mirror)?)?;
+impl Mirrored for LabelSet {
+    const FILE: &str = "nodelabel";
+    const WHAT: &str = "node labels";
+
+    fn folder(settings: &HadoopStores) -> Option<&Setting<Folder>> {
+        settings.labels.as_ref()
+    }
+
+    fn is_empty(&self) -> bool {
+        self.labels.is_empty()
+    }
+
+    fn is_changed_by(change: &Change) -> bool {
+        matches!(change, Change::Labels(_) | Change::NodeLabel(..))
+    }
+
+    fn apply(&mut self, change: &Change) {
+        match change {
+            Change::Labels(labels) => self.labels.clone_from(labels),
+            Change::NodeLabel(node, Some(label)) => {
+                drop(self.nodes.insert(node.clone(), label.clone()))
+            }
+            Change::NodeLabel(node, None) => drop(self.nodes.remove(node)),
+            _ => {}
         }
+    }
+
+    fn play(&mut self, kind: u32, change: &[u8]) -> Result<(), Fault> {
+        match kind {
+            0 => self.add(Message::decode(change)?),
+            1 => self.assign(Message::decode(change)?),
+            _ => {
+                let gone = RemoveFromClusterNodeLabelsRequestProto::decode(change)?.node_labels;
+                let stays = |label: &Label| gone.iter().all(|name| name != label.as_str());
+                self.labels.retain(|known| stays(&known.label));
+                self.nodes.retain(|_, label| stays(label));
+                Ok(())
+            }
+        }
+    }
+
+    fn from_mirror(mut mirror: &[u8]) -> Result<LabelSet, Fault> {
+        let mut set = LabelSet::default();
+        set.add(Message::decode_length_delimited(&mut mirror)?)?;
         if !mirror.is_empty() {
             set.assign(Message::decode_length_delimited(&mut mirror)?)?;
-        }
-        while let Some((kind, mut rest)) = log.split_first_chunk() {
-            // A crash may have cut the last change short.
-            let length = heddle_wire::decode_length_delimiter(&mut rest).ok();
-            let Some((change, rest)) = length.and_then(|length| rest.split_at_checked(length))
-            else {
-                break;
-            };
-            log = rest;
-            match u32::from_be_bytes(*kind) {
-                0 => set.add(Message::decode(change)?)?,
-                1 => set.assign(Message::decode(change)?)?,
-                2 => {
-                    let gone = RemoveFromClusterNodeLabelsRequestProto::decode(change)?.node_labels;
-                    let stays = |label: &Label| gone.iter().all(|name| name != label.as_str());
-                    set.labels.retain(|known| stays(&known.label));
-                    set.nodes.retain(|_, label| stays(label));
-                }
-                other => {
-                    return Err(format!("its log has a change of the unknown kind {other}").into());
-                }
-            }
         }
         Ok(set)
     }
 
-    fn encode(&self) -> Vec<u8> {
+    fn to_mirror(&self) -> Vec<u8> {
         let node_labels = self.labels.iter().map(Into::into).collect();
         let entry = |(node, label): (&NodeId, &Label)| NodeIdToLabelsProto {
             node_id: Some(node.into()),
@@ -124,49 +121,6 @@ impl LabelSet {
                 .encode_length_delimited_to_vec(),
         ]
         .concat()
-    }
-}
-
-impl Stores {
-    /// Returns `None` if Hadoop's manager has no files of labels.
-    pub async fn read_labels(&self) -> Result<Option<LabelSet>, StateError> {
-        let Some(folder) = &self.settings.labels else { return Ok(None) };
-        let files = self.open(&folder.value, false).await?;
-        let (mut mirror, log) = tokio::try_join!(files.read(MIRROR), files.read(LOG))?;
-        if mirror.is_none() {
-            mirror = files.read(OLD_MIRROR).await?;
-        }
-        if mirror.is_none() && log.is_none() {
-            return Ok(None);
-        }
-        let set = LabelSet::decode(&mirror.unwrap_or_default(), &log.unwrap_or_default());
-        let failed = |why| {
-            StateError(format!(
-                "the node labels in {} ({}) cannot be read: {why}",
-                folder.value, folder.origin
-            ))
-        };
-        set.map(Some).map_err(failed)
-    }
-
-    async fn write_labels(self, set: LabelSet) -> Result<(), StateError> {
-        let Some(folder) = &self.settings.labels else { return Ok(()) };
-        let stored = self.read_labels().await.ok();
-        // A default folder that no manager of Hadoop's has used is not made.
-        let is_unused =
-            stored == Some(None) && (folder.origin.place.is_none() || set.labels.is_empty());
-        if is_unused || stored.flatten().as_ref() == Some(&set) {
-            return Ok(());
-        }
-        let files = self.open(&folder.value, false).await?;
-        files.write(MIRROR, set.encode()).await?;
-        files.write(LOG, Vec::new()).await
-    }
-
-    /// Keeps Hadoop's files of labels up to date, if it has a folder for them.
-    pub fn share_labels(&self, first: LabelSet) -> Option<Outbox<LabelSet>> {
-        let stores = self.settings.labels.as_ref().map(|_| self.clone())?;
-        Some(Outbox::start("node labels", first, move |set| stores.clone().write_labels(set)))
     }
 }
 
@@ -188,11 +142,11 @@ mod tests {
             labels,
             nodes: entries.map(|(node, label)| (node.parse().unwrap(), label.into())).into(),
         };
-        assert_eq!(LabelSet::decode(&set.encode(), &[]).unwrap(), set);
+        assert_eq!(LabelSet::decode(&set.to_mirror(), &[]).unwrap(), set);
 
         let on_host = b"\0\0\0\x01\x12\x0a\x10\x0a\x09\x0a\x05nodeb\x10\0\x12\x03gpu";
         let log = [&on_host[..], b"\0\0\0\x02\x05\x0a\x03ssd", b"\0\0\0\x02\x05\x0a\x03g"].concat();
-        let played = LabelSet::decode(&set.encode(), &log).unwrap();
+        let played = LabelSet::decode(&set.to_mirror(), &log).unwrap();
         assert_eq!(
             (nodes(&played), played.labels.len()),
             (vec!["a:0=gpu".to_owned(), "nodeb:0=gpu".to_owned()], 1)

@@ -1,9 +1,12 @@
 //! What Heddle shares with Hadoop's manager, so that either can take over from the other.
 
+mod attributes;
 mod files;
 mod java_map;
 mod labels;
 mod layout;
+mod leveldb;
+mod mirror;
 mod outbox;
 mod paths;
 mod queues;
@@ -14,8 +17,10 @@ use std::path::PathBuf;
 use heddle_config::{Config, HadoopStores};
 use heddle_store::{Ensemble, Grant};
 
+pub(crate) use attributes::AttributeSet;
 pub(crate) use labels::LabelSet;
 pub use layout::Layout;
+pub(crate) use mirror::Mirrors;
 pub(crate) use outbox::Outbox;
 pub use single::{Exported, export};
 pub(crate) use single::{SingleState, merge_import};

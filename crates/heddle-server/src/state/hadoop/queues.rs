@@ -1,4 +1,4 @@
-//! The Capacity Scheduler's settings in Hadoop's stores of them: in ZooKeeper, or as dated files.
+//! The Capacity Scheduler's settings in Hadoop's stores of them: in ZooKeeper, as dated files, or in LevelDB.
 
 use std::sync::Arc;
 
@@ -6,7 +6,7 @@ use heddle_config::edit::StoredQueues;
 use heddle_config::{Folder, HadoopStore, Properties};
 use heddle_store::Tree;
 
-use super::{Outbox, Stores, java_map};
+use super::{Outbox, Stores, java_map, leveldb};
 use crate::clock::today;
 use crate::state::StateError;
 
@@ -24,6 +24,7 @@ impl Stores {
             Some(HadoopStore::Files(folder)) => {
                 self.read_file(folder).await?.map(|(stored, _)| stored)
             }
+            Some(HadoopStore::LevelDb(dir)) => leveldb::read(dir).await?,
             _ => None,
         })
     }
@@ -95,6 +96,10 @@ impl Stores {
                     .map_or(0, u64::from_be_bytes);
                 files.write(FILE_VERSION, version.saturating_add(1).to_be_bytes().into()).await
             }
+            Some(HadoopStore::LevelDb(dir)) => match leveldb::read(dir).await? {
+                Some(old) if old.updated(&properties) != old => leveldb::set_aside(dir).await,
+                _ => Ok(()),
+            },
             _ => Ok(()),
         }
     }

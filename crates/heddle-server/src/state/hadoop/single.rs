@@ -114,6 +114,7 @@ impl Stores {
                 state.tree = self.zookeeper()?.0.read(std::slice::from_ref(root)).await?
             }
             HadoopStore::Files(folder) => self.read_files(folder, &mut state).await?,
+            HadoopStore::LevelDb(_) => unreachable!("only queues are read from LevelDB"),
             HadoopStore::Other { class, .. } => {
                 return Err(StateError(format!(
                     "Heddle cannot read or write Hadoop's state in a {class} ({})",
@@ -135,7 +136,7 @@ impl Stores {
             HadoopStore::Files(folder) => {
                 self.open(folder, true).await.ok()?.read(name).await.ok()?
             }
-            HadoopStore::Other { .. } => None,
+            HadoopStore::LevelDb(_) | HadoopStore::Other { .. } => None,
         };
         let differ = async { Some(read(TAKEN).await? != read(paths::EPOCH).await?) };
         tokio::time::timeout(GLANCE, differ).await == Ok(Some(true))

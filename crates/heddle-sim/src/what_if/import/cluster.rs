@@ -172,6 +172,7 @@ impl Cluster {
         for index in 0..count {
             let node = &self.nodes[index * listed / count];
             stage.nodes.push(NodeSpec {
+                attributes: Default::default(),
                 host: format!("n{}", index + 1).into(),
                 size: sizes
                     .entry(node)

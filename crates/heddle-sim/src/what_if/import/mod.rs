@@ -212,6 +212,7 @@ fn tasks(count: u32, size: Size, duration: Duration) -> TaskGroup {
         hosts: Default::default(),
         racks: Default::default(),
         relax_locality: true,
+        terms: None,
         pace: Pace::default(),
     }
 }

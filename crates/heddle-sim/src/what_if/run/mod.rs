@@ -12,6 +12,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use heddle_manager::{Event, Manager, Outputs};
+use heddle_model::settings::ConstraintHandler;
 use heddle_model::{AppId, Host, NodeId, ResourceTypes};
 use rustc_hash::FxHashMap;
 
@@ -70,9 +71,12 @@ pub fn play(
     progress: &dyn Fn(f64),
 ) -> Result<Run, Error> {
     let mut events = workload.stage.events.iter();
-    let is_eager = !events.all(|event| {
-        matches!(event.action, Action::Kill(_) | Action::Move { .. } | Action::Refresh(_))
-    });
+    // The placement processor counts the calls of each AM.
+    let handler = setup.config.manager.scheduler.constraint_handler.value;
+    let is_eager = matches!(handler, ConstraintHandler::Processor { .. })
+        || !events.all(|event| {
+            matches!(event.action, Action::Kill(_) | Action::Move { .. } | Action::Refresh(_))
+        });
     let mut after_turn = |_: &mut Manager| {};
     Player::new(workload, setup, is_eager, &mut after_turn)?.run(options.until, progress)
 }

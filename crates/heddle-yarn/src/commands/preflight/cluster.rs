@@ -91,6 +91,7 @@ impl LiveCluster {
                 apps: Vec::new(),
                 logs: Vec::new(),
                 address: None,
+                physical_cores: None,
             };
             let why = match manager.register_node(registration, node["rack"].as_str()?.into()) {
                 Err(refusal) => refusal.to_string(),

@@ -1,6 +1,6 @@
 //! The laws of Capacity's preemption, checked from containers and plans alone.
 
-use super::{Snapshot, TargetShare, target_of};
+use super::{Cause, Snapshot, TargetShare, cause_of};
 use crate::audit::recount_under;
 use crate::cluster::Cluster;
 use crate::preemption::Plan;
@@ -18,11 +18,19 @@ pub(super) fn assert_kept(snapshot: &Snapshot, cluster: &Cluster, plan: &Plan) {
         let leaf = cluster.leaf(&cluster.apps[victim.app]);
         let parting = cluster.queues.parting(cluster.apps[plan.request.app].leaf, leaf.key);
         let Some((requester, giver)) = parting else {
-            assert!(target_of(plan.cause).is_none() && !victim.is_master);
+            assert!(cause_of(plan.cause) == Cause::InLeaf && !victim.is_master);
             continue;
         };
-        let target = target_of(plan.cause).expect("a claim within a leaf takes nothing outside it");
         let grown = &recount_under(cluster, requester, id, &[]) + &plan.size;
+        let target = match cause_of(plan.cause) {
+            Cause::Share(target) => target,
+            Cause::Priority => {
+                assert!(requester.settings.priority > giver.settings.priority && !victim.is_master);
+                assert!(fits(&grown, cluster.guarantee(requester, id)), "it passes its guarantee");
+                continue;
+            }
+            Cause::InLeaf => panic!("a claim within a leaf takes nothing outside it"),
+        };
         assert!(fits(&grown, snapshot.share(cluster, target, requester)), "it passes its share");
         let is_bound = requester.is_leaf && target != TargetShare::Balanced;
         assert!(!is_bound || fits(&grown, cluster.guarantee(requester, id)));

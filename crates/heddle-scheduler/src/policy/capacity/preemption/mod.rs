@@ -2,6 +2,7 @@
 //! a leaf.
 
 mod between_queues;
+mod by_priority;
 mod ideal;
 mod intra_queue;
 #[cfg(feature = "audit")]
@@ -13,6 +14,7 @@ use heddle_model::{Origin, Resources};
 use slotmap::SecondaryMap;
 
 pub(super) use between_queues::{DEAD_ZONE, shield};
+pub(super) use by_priority::has_priority;
 pub(super) use intra_queue::{AT_MINIMUM, IN_LEAF};
 
 use super::Capacity;
@@ -24,7 +26,7 @@ use crate::nodes::PartitionId;
 use crate::policy::{
     Candidate, Claim, Preemption, PreemptionAdvice, ShareSnapshot, Spared, Switches,
 };
-use crate::preemption::{Plan, PreemptionCause, WhyNotPreempted};
+use crate::preemption::{Plan, PreemptionCause, Rule, WhyNotPreempted};
 use crate::queues::{Queue, QueueKey};
 use ideal::Ideal;
 
@@ -39,11 +41,23 @@ enum TargetShare {
     Balanced,
 }
 
-/// The causes, in the order in which they are tried. `None` is preemption within a leaf.
-const CAUSES: [Option<TargetShare>; 4] =
-    [Some(TargetShare::Ideal), Some(TargetShare::Guarantee), None, Some(TargetShare::Balanced)];
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Cause {
+    Share(TargetShare),
+    Priority,
+    InLeaf,
+}
 
-fn target_of(cause: PreemptionCause) -> Option<TargetShare> {
+/// The causes, in the order in which they are tried.
+const CAUSES: [Cause; 5] = [
+    Cause::Share(TargetShare::Ideal),
+    Cause::Share(TargetShare::Guarantee),
+    Cause::Priority,
+    Cause::InLeaf,
+    Cause::Share(TargetShare::Balanced),
+];
+
+fn cause_of(cause: PreemptionCause) -> Cause {
     CAUSES[cause.0]
 }
 
@@ -77,8 +91,8 @@ impl Preemption for Capacity {
     }
 
     fn wait_before_kill(&self, cluster: &Cluster, cause: PreemptionCause) -> Duration {
-        match target_of(cause) {
-            Some(TargetShare::Balanced) => cluster.settings.preemption.balance_wait,
+        match cause_of(cause) {
+            Cause::Share(TargetShare::Balanced) => cluster.settings.preemption.balance_wait,
             _ => cluster.settings.preemption.wait_before_kill,
         }
     }
@@ -87,37 +101,46 @@ impl Preemption for Capacity {
         let (all, leaf) =
             (&cluster.settings.preemption, cluster.leaf(&cluster.apps[plan.request.app]));
         let to_minimum = &leaf.settings.preemption.up_to_minimum_user_limit;
-        match target_of(plan.cause) {
-            Some(TargetShare::Balanced) => {
+        match cause_of(plan.cause) {
+            Cause::Share(TargetShare::Balanced) => {
                 ("under its part of the spare room", &all.balance.origin)
             }
-            Some(_) => ("under its queue's share", &all.enabled.origin),
-            None if to_minimum.value => ("under its minimum user limit", &to_minimum.origin),
-            None => ("owed room within the queue", &all.intra_queue.enabled.origin),
+            Cause::Share(_) => ("under its queue's share", &all.enabled.origin),
+            Cause::Priority => {
+                ("under the guarantee of a queue with a higher priority", &all.by_priority.origin)
+            }
+            Cause::InLeaf if to_minimum.value => {
+                ("under its minimum user limit", &to_minimum.origin)
+            }
+            Cause::InLeaf => ("owed room within the queue", &all.intra_queue.enabled.origin),
         }
     }
 }
 
 impl ShareSnapshot for Snapshot {
     fn causes(&self, cluster: &Cluster, _: &App) -> Vec<PreemptionCause> {
-        let is_on = |cause: &PreemptionCause| match target_of(*cause) {
-            Some(TargetShare::Balanced) => cluster.settings.preemption.balance.value,
-            Some(_) => true,
-            None => cluster.settings.preemption.intra_queue.enabled.value,
+        let is_on = |cause: &PreemptionCause| match cause_of(*cause) {
+            Cause::Share(TargetShare::Balanced) => cluster.settings.preemption.balance.value,
+            Cause::Share(_) => true,
+            Cause::Priority => cluster.settings.preemption.by_priority.value,
+            Cause::InLeaf => cluster.settings.preemption.intra_queue.enabled.value,
         };
         (0..CAUSES.len()).map(PreemptionCause).filter(is_on).collect()
     }
 
     /// Those who are furthest over will pay in their own time.
     fn yields_to_pace(&self, cause: PreemptionCause) -> bool {
-        target_of(cause) == Some(TargetShare::Guarantee)
+        matches!(cause_of(cause), Cause::Share(TargetShare::Guarantee) | Cause::Priority)
     }
 
     fn check_owed(&self, cluster: &Cluster, claim: &Claim) -> Result<(), Spared> {
-        let is_owed = match target_of(claim.cause) {
-            Some(TargetShare::Balanced) => cluster.settings.preemption.balance.value,
-            Some(_) => true,
-            None => self.barred_in_leaf(cluster, &cluster.apps[claim.request.app]).is_none(),
+        let is_owed = match cause_of(claim.cause) {
+            Cause::Share(TargetShare::Balanced) => cluster.settings.preemption.balance.value,
+            Cause::Share(_) => true,
+            Cause::Priority => return self.check_owed_by_priority(cluster, claim),
+            Cause::InLeaf => {
+                self.barred_in_leaf(cluster, &cluster.apps[claim.request.app]).is_none()
+            }
         };
         if is_owed { Ok(()) } else { Err(None) }
     }
@@ -133,26 +156,41 @@ impl ShareSnapshot for Snapshot {
     }
 
     fn may_grow(&self, cluster: &Cluster, claim: &Claim, side: &Queue) -> bool {
-        target_of(claim.cause)
-            .is_some_and(|target| self.is_within(cluster, target, side, &claim.size))
+        match cause_of(claim.cause) {
+            Cause::Share(target) => self.is_within(cluster, target, side, &claim.size),
+            // A queue that passed its guarantee would have the room taken back.
+            Cause::Priority => {
+                has_priority(cluster, side)
+                    && self.is_within(cluster, TargetShare::Guarantee, side, &claim.size)
+            }
+            Cause::InLeaf => false,
+        }
     }
 
     fn is_over(&self, cluster: &Cluster, cause: PreemptionCause, queue: &Queue) -> bool {
-        target_of(cause).is_some_and(|target| self.is_beyond(cluster, target, queue, &[]))
+        match cause_of(cause) {
+            Cause::Share(target) => self.is_beyond(cluster, target, queue, &[]),
+            Cause::Priority => !cluster.tally(queue, self.partition).allocated().is_zero(),
+            Cause::InLeaf => false,
+        }
     }
 
-    fn shield(&self, cluster: &Cluster, leaf: &Queue) -> Spared {
-        shield(cluster, leaf, self.partition)
+    fn shield(&self, cluster: &Cluster, cause: PreemptionCause, leaf: &Queue) -> Spared {
+        match cause_of(cause) {
+            Cause::Priority => Rule::exemption_of(leaf),
+            _ => shield(cluster, leaf, self.partition),
+        }
     }
 
     fn has_victims_at_home(&self, cluster: &Cluster, claim: &Claim) -> bool {
-        target_of(claim.cause).is_none() && self.has_rivals_in_leaf(cluster, claim)
+        cause_of(claim.cause) == Cause::InLeaf && self.has_rivals_in_leaf(cluster, claim)
     }
 
     fn may_take(&self, cluster: &Cluster, claim: &Claim, victim: &Candidate) -> Result<(), Spared> {
-        match (target_of(claim.cause), victim.side) {
-            (Some(target), Some(_)) => self.may_take_from_queue(cluster, target, victim),
-            (None, None) if self.may_take_in_leaf(cluster, claim, victim) => Ok(()),
+        match (cause_of(claim.cause), victim.side) {
+            (Cause::Priority, Some(_)) => by_priority::may_take(cluster, claim, victim),
+            (Cause::Share(target), Some(_)) => self.may_take_from_queue(cluster, target, victim),
+            (Cause::InLeaf, None) if self.may_take_in_leaf(cluster, claim, victim) => Ok(()),
             _ => Err(None),
         }
     }
@@ -161,12 +199,15 @@ impl ShareSnapshot for Snapshot {
     /// rest will end by itself.
     fn is_paced(&self, cluster: &Cluster, cause: PreemptionCause, leaf: &Queue) -> bool {
         let (settings, tally) = (&cluster.settings.preemption, cluster.tally(leaf, self.partition));
-        let (whole, fraction) = match target_of(cause) {
-            Some(target) => {
+        let (whole, fraction) = match cause_of(cause) {
+            Cause::Share(target) => {
                 let excess = &tally.allocated() - self.share(cluster, target, leaf);
                 (excess.at_least_zero(), settings.termination_factor)
             }
-            None => (cluster.guarantee(leaf, self.partition).clone(), settings.intra_queue.budget),
+            Cause::Priority => return false,
+            Cause::InLeaf => {
+                (cluster.guarantee(leaf, self.partition).clone(), settings.intra_queue.budget)
+            }
         };
         let share = |amount| cluster.measure.share(amount, cluster.size(self.partition));
         !tally.marked.is_zero()

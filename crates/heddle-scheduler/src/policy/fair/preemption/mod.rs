@@ -188,7 +188,7 @@ impl ShareSnapshot for Snapshot {
             .then(|| settings.masters_by_leaf.get(leaf.path()).unwrap_or(&settings.masters));
         let protected =
             masters.filter(|masters| !masters.value).map(|m| Rule::MASTERS.set_by(&m.origin));
-        self.shield(cluster, leaf).or(protected).map_or(Ok(()), |why| Err(Some(why)))
+        Rule::exemption_of(leaf).or(protected).map_or(Ok(()), |why| Err(Some(why)))
     }
 
     #[cfg(feature = "audit")]

@@ -1,5 +1,10 @@
 //! The manager's own settings, and the choice of scheduler.
 
+mod nodes;
+mod placement;
+mod profiles;
+
+use std::sync::Arc;
 use std::time::Duration;
 
 use heddle_model::settings::{LabelSource, ManagerSettings, STARTUP_WAIT_KEY, SchedulerSettings};
@@ -45,6 +50,13 @@ pub(crate) fn read(reader: &Reader) -> ManagerSettings {
             .millis(&default.container_expiry.origin.key.text())
             .unwrap_or(default.container_expiry),
         node_heartbeat,
+        heartbeat_scaling: nodes::heartbeat_scaling(reader, node_heartbeat),
+        minimum_node_version: nodes::minimum_version(reader),
+        requires_node_address: {
+            let key = default.requires_node_address.origin.key.text();
+            Setting { value: reader.security_flag(&key), origin: reader.origin(&key) }
+        },
+        profiles: None,
         launch_timeout: launch_timeout(reader, default.launch_timeout),
         launch_retry_interval: millis_or(
             "yarn.client.nodemanager-connect.retry-interval-ms",
@@ -81,6 +93,8 @@ pub(crate) fn read(reader: &Reader) -> ManagerSettings {
         Some(Policy::Fair) => fair::read(reader, &mut settings),
         None => settings.scheduler.root.children.clear(),
     }
+    placement::read(reader, &mut settings.scheduler, settings.label_source);
+    settings.profiles = profiles::read(reader, &settings.scheduler).map(Arc::new);
     lint::run(reader, &settings);
     settings
 }

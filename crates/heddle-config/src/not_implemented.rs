@@ -14,11 +14,9 @@ enum When {
 /// The key, when it counts, and what happens instead.
 #[rustfmt::skip]
 const NOT_IMPLEMENTED: &[(&str, When, &str)] = &[
-    ("hadoop.http.cross-origin.enabled", On, "pages of other sites cannot read the REST API"),
     ("yarn.federation.enabled", On, "this manager joins no federation"),
     ("yarn.resourcemanager.opportunistic-container-allocation.enabled", On, "there are no opportunistic containers"),
     ("yarn.resourcemanager.reservation-system.enable", On, "capacity cannot be booked ahead"),
-    ("yarn.resourcemanager.webapp.cross-origin.enabled", On, "pages of other sites cannot read the REST API"),
     ("yarn.scheduler.include-port-in-node-name", On, "requests name a node by its host alone"),
 ];
 

@@ -134,6 +134,10 @@ const ELSEWHERE: &str = "yarn.acl.enable yarn.admin.acl yarn.cluster.max-applica
     hadoop.security.authorization hadoop.security.group.mapping \
     hadoop.user.group.static.mapping.overrides net.topology.script.file.name \
     net.topology.table.file.name net.topology.node.switch.mapping.impl \
+    hadoop.prometheus.endpoint.enabled hadoop.security.sensitive-config-keys \
+    hadoop.http.cross-origin.enabled hadoop.http.cross-origin.allowed-origins \
+    hadoop.http.cross-origin.allowed-methods hadoop.http.cross-origin.allowed-headers \
+    hadoop.http.cross-origin.max-age \
     hadoop.rpc.protection yarn.nodemanager.principal \
     hadoop.security.auth_to_local hadoop.security.auth_to_local.mechanism \
     yarn.client.nodemanager-connect.max-wait-ms yarn.client.nodemanager-connect.retry-interval-ms \

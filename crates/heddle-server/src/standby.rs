@@ -53,7 +53,8 @@ impl Shared {
         peer: &Peer,
         call: StandbyCall,
     ) -> Result<Reply, RemoteError> {
-        if self.security.kerberos().is_some() {
+        let is_refused_anyway = matches!(call, StandbyCall::TransitionToObserver(..));
+        if self.security.kerberos().is_some() && !is_refused_anyway {
             let check = CheckAdmin { action: ASK_ROLE, caller: self.caller_at(peer).await? };
             self.core.call(check).await??;
         }

@@ -1,23 +1,49 @@
 //! Hadoop's settings that Heddle does not implement, and whose loss changes behaviour.
 
-use When::{On, Set};
+use When::{Below, Off, On, OtherThan, Set};
 
 use crate::Diagnostic;
 use crate::reader::Reader;
 
+const REMEMBERED: &str = "yarn.resourcemanager.max-completed-applications";
+
 /// When a key asks for something.
 enum When {
     On,
+    Off,
     Set,
+    OtherThan(&'static str),
+    /// Its number is below that of another key, which has this default.
+    Below(&'static str, i32),
 }
 
 /// The key, when it counts, and what happens instead.
 #[rustfmt::skip]
 const NOT_IMPLEMENTED: &[(&str, When, &str)] = &[
+    ("yarn.app.attempt.diagnostics.limit.kc", OtherThan("64"), "diagnostics are cut to their last 64 KiB"),
     ("yarn.federation.enabled", On, "this manager joins no federation"),
+    ("yarn.http.rmwebapp.custom.dao.classes", Set, "the web runs no Java class"),
+    ("yarn.http.rmwebapp.custom.unwrapped.dao.classes", Set, "the web runs no Java class"),
+    ("yarn.http.rmwebapp.external.classes", Set, "the web runs no Java class"),
+    ("yarn.http.rmwebapp.scheduler.page.class", Set, "the web runs no Java class"),
+    ("yarn.intermediate-data-encryption.enable", On, "a state that is exported to HDFS is not closed to its superuser"),
+    ("yarn.log.server.url", Set, "the link to an ended attempt's logs leads to its node"),
+    ("yarn.node-attribute.fs-store.impl.class", OtherThan("org.apache.hadoop.yarn.server.resourcemanager.nodelabels.FileSystemNodeAttributeStore"), "attributes are not kept by that class"),
+    ("yarn.node-labels.fs-store.impl.class", OtherThan("org.apache.hadoop.yarn.nodelabels.FileSystemNodeLabelsStore"), "labels are not kept by that class"),
+    ("yarn.resourcemanager.enable-node-untracked-without-include-path", On, "without an include file, nodes that have gone stay listed"),
+    ("yarn.resourcemanager.metrics.runtime.buckets", OtherThan("60,300,1440"), "applications are not counted by these running times"),
+    ("yarn.resourcemanager.node-removal-untracked.node-selective-states-to-remove", Set, "untracked nodes are forgotten in any state"),
     ("yarn.resourcemanager.opportunistic-container-allocation.enabled", On, "there are no opportunistic containers"),
     ("yarn.resourcemanager.reservation-system.enable", On, "capacity cannot be booked ahead"),
+    ("yarn.resourcemanager.state-store.max-completed-applications", Below(REMEMBERED, 1000), "all applications that are remembered are stored"),
+    ("yarn.resourcemanager.work-preserving-recovery.enabled", Off, "containers go on through a restart"),
+    ("yarn.scheduler.app-placement-allocator.class", Set, "no Java class chooses nodes"),
     ("yarn.scheduler.include-port-in-node-name", On, "requests name a node by its host alone"),
+    ("yarn.scheduler.skip.node.multiplier", OtherThan("2"), "a node takes containers until it has missed two heartbeats"),
+    ("yarn.timeline-service.generic-application-history.enabled", On, "the link of an application that the manager has forgotten does not lead to the timeline server"),
+    ("yarn.timeline-service.generic-application-history.store-class", OtherThan("org.apache.hadoop.yarn.server.applicationhistoryservice.NullApplicationHistoryStore"), "no history is written to that store"),
+    ("yarn.tracking.url.generator", Set, "no Java class gives the link of an application that the manager has forgotten"),
+    ("yarn.webapp.api-service.enable", On, "there are no YARN Services, so `yarn application -launch` and /app/v1/services fail"),
 ];
 
 /// As [`NOT_IMPLEMENTED`], for the rules that keep work out of where it does not belong.
@@ -31,7 +57,14 @@ impl When {
     fn holds(&self, reader: &Reader, key: &str) -> bool {
         match self {
             On => reader.flag(key, false),
+            Off => !reader.flag(key, true),
             Set => reader.trimmed(key).is_some(),
+            OtherThan(usual) => {
+                reader.trimmed(key).is_some_and(|set| set.value.replace(' ', "") != *usual)
+            }
+            Below(other, usual) => {
+                reader.int(key).is_some_and(|set| set.value < reader.int_or(other, *usual))
+            }
         }
     }
 }

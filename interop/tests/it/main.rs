@@ -4,6 +4,7 @@ mod descriptors;
 mod editing;
 mod failover;
 mod install;
+mod keys;
 mod ldap;
 mod local;
 mod moving;

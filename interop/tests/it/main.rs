@@ -3,6 +3,7 @@ mod dashboards;
 mod descriptors;
 mod editing;
 mod failover;
+mod history;
 mod install;
 mod keys;
 mod ldap;

@@ -15,6 +15,7 @@ use super::containers::in_order;
 use super::live::{GOES_ON, Outcome};
 use super::{Apps, LiveApp, Step};
 use crate::context::Context;
+use crate::events::Event;
 use crate::nodes::{Nodes, next_response_id};
 use crate::text::clip;
 
@@ -88,6 +89,7 @@ impl LiveApp {
         registration.tracking_url = clip(registration.tracking_url);
         let session = Session { registration, last_reply: Arc::default(), reply_due: false };
         self.attempt.stage = Stage::Running(session);
+        cx.events.note(|| Event::Registered(self.attempt.to_record().into()));
         let inherited = self.containers(cx).into_iter().filter(|&key| {
             let own = &cx.scheduler.containers()[key].lifecycle;
             own.attempt != id.number || (may_return && own.state != ContainerState::Allocated)

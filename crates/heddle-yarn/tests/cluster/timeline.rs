@@ -89,7 +89,8 @@ fn a_server_that_was_down_gets_everything_in_order() {
     assert_eq!(server.answer(("200 OK", "<html>")), first);
     let entities = server.take_until_an_end();
     let mut expected = vec!["APPLICATION_CREATED", "APPLICATION_ACLS_UPDATED"];
-    expected.extend(["APPLICATION_LAUNCHED", "CONTAINER_CREATED", "CONTAINER_FINISHED"]);
+    expected.extend(["APPLICATION_LAUNCHED", "APPLICATION_ATTEMPT_REGISTERED"]);
+    expected.extend(["APPLICATION_STATE_UPDATED", "CONTAINER_CREATED", "CONTAINER_FINISHED"]);
     expected.extend(["APPLICATION_ATTEMPT_FINISHED", "APPLICATION_FINISHED"]);
     assert_eq!(kinds(&entities), expected);
     assert_eq!(entities[0]["otherinfo"]["YARN_APPLICATION_NAME"], format!("true {name}"));

@@ -33,7 +33,7 @@ pub struct Config {
     pub server_user: heddle_model::UserName,
     pub auth_to_local: crate::AuthToLocal,
     pub groups: GroupSettings,
-    pub tags: crate::TagLimits,
+    pub tags: crate::TagRules,
     pub preprocessor: Option<crate::PreprocessorSettings>,
     pub proxy_users: ProxyUsers,
     pub keys: KeySettings,

@@ -90,7 +90,7 @@ pub use review::Review;
 pub use security::{ClientSecurity, KerberosSettings, PrincipalName, SecuritySettings};
 pub use service_acls::{ServiceAcl, ServiceAcls};
 pub use spelling::nearest;
-pub use tags::TagLimits;
+pub use tags::TagRules;
 pub use timeline::TimelineSettings;
 pub use tls::{ClientTls, KeystoreFile, ServerTls, StoreFile, load_client_tls};
 pub use topology::Topology;

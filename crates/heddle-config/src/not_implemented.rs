@@ -50,7 +50,6 @@ const NOT_IMPLEMENTED: &[(&str, When, &str)] = &[
 #[rustfmt::skip]
 const PROTECTIVE: &[(&str, When, &str)] = &[
     ("yarn.resourcemanager.application-master-service.processors", Set, "no such processor would see the AMs' calls"),
-    ("yarn.resourcemanager.application-tag-based-placement.enable", On, "applications would be placed as the user who submits them"),
 ];
 
 impl When {

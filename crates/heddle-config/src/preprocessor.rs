@@ -95,7 +95,7 @@ impl SubmissionRules {
         if let Some(label) = label {
             submission.label = Some(label.into());
         }
-        submission.tags.extend(tag.map(|tag| tag.to_lowercase()));
+        submission.tags.extend(tag);
     }
 }
 

@@ -99,7 +99,9 @@ impl AppFilter {
             && is_among(&self.users, |user| user == app.user.as_str())
             && is_among(queues, |queue| queue.has(&app.queue))
             && is_among(&self.types, |kind| kind.eq_ignore_ascii_case(&app.app_type))
-            && is_among(&self.tags, |tag| app.tags.contains(&tag.to_lowercase()))
+            && is_among(&self.tags, |tag| {
+                app.tags.contains(tag) || app.tags.contains(&tag.to_lowercase())
+            })
             && self.name.as_ref().is_none_or(|name| *name == app.name)
             && is_within(self.submitted.as_ref(), app.submitted)
             && is_within(self.finished.as_ref(), app.finished.unwrap_or_default())

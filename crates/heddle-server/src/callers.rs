@@ -3,9 +3,9 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use heddle_config::{AuthToLocal, Config, ConsoleSettings, NameError, ProxyUsers, TagLimits};
+use heddle_config::{AuthToLocal, Config, ConsoleSettings, NameError, ProxyUsers, TagRules};
 use heddle_model::{Authentication, Caller, GroupName, RefusalKind, UserName};
-use heddle_wire::{Identity, Peer, RemoteError, class};
+use heddle_wire::{Identity, LONGEST_USER_NAME, Peer, RemoteError, class};
 
 use crate::groups::Groups;
 use crate::{Network, Shared};
@@ -16,7 +16,7 @@ pub(crate) struct Directory {
     pub proxy_users: Arc<ProxyUsers>,
     pub console: Arc<ConsoleSettings>,
     auth_to_local: Arc<AuthToLocal>,
-    tags: Arc<TagLimits>,
+    tags: Arc<TagRules>,
     /// Whether a rule that is in force, or about to be, could go by a caller's groups.
     needs_groups: bool,
 }
@@ -53,6 +53,16 @@ impl Directory {
             );
             RemoteError::new(class::RETRIABLE, message)
         })
+    }
+
+    /// A user whom a tag names, with groups if a rule could go by them. The name is taken as it is.
+    pub async fn tagged_user(&self, user: UserName) -> Result<Caller, RemoteError> {
+        if user.as_str().len() > LONGEST_USER_NAME {
+            let why = format!("the name in the tag userid may have {LONGEST_USER_NAME} bytes");
+            return Err(RefusalKind::Other.because(why).into());
+        }
+        let groups = if self.needs_groups { self.groups_of(&user).await? } else { Arc::default() };
+        Ok(Caller { groups, ..Caller::without_groups(user) })
     }
 
     pub async fn caller_at(&self, peer: &Peer, network: &Network) -> Result<Caller, RemoteError> {
@@ -157,7 +167,7 @@ impl Shared {
         edit(&mut self.directory.write());
     }
 
-    pub(crate) fn tag_limits(&self) -> Arc<TagLimits> {
+    pub(crate) fn tag_rules(&self) -> Arc<TagRules> {
         self.directory().tags
     }
 

@@ -34,7 +34,7 @@ impl Shared {
         caller: &Caller,
         from: IpAddr,
     ) -> Result<(), RemoteError> {
-        let prepared = self.prepare(&mut submission, from).await;
+        let prepared = self.prepare(&mut submission, caller, from).await;
         let subject = format!("{} to {:.1024}", submission.id, submission.queue);
         let outcome = async {
             if let Err(error) = prepared {
@@ -59,10 +59,20 @@ impl Shared {
     }
 
     /// Applies the cluster's rules for submissions. A tag that they add counts against no limit.
-    async fn prepare(&self, submission: &mut Submission, from: IpAddr) -> Result<(), RemoteError> {
-        self.tag_limits().check(&submission.tags)?;
+    async fn prepare(
+        &self,
+        submission: &mut Submission,
+        caller: &Caller,
+        from: IpAddr,
+    ) -> Result<(), RemoteError> {
+        let rules = self.tag_rules();
+        rules.check(&submission.tags)?;
         if let Some(preprocessor) = &self.preprocessor {
             preprocessor.process(submission, from, &self.network).await?;
+        }
+        submission.tags = rules.fold(std::mem::take(&mut submission.tags));
+        if let Some(user) = rules.tagged_user(&caller.user, &submission.tags) {
+            submission.tagged_user = Some(self.directory().tagged_user(user).await?);
         }
         Ok(self.check_size(submission)?)
     }

@@ -30,6 +30,7 @@ const SCHEDULING_KEYS: &[&str] = &[
     "yarn.resource-types",
     "yarn.resourcemanager.am.global.max-attempts",
     "yarn.resourcemanager.am.max-attempts",
+    "yarn.resourcemanager.application-tag-based-placement.",
     "yarn.resourcemanager.max-completed-applications",
     "yarn.resourcemanager.monitor.",
     "yarn.resourcemanager.node-labels.am.",

@@ -5,7 +5,7 @@ use std::mem::take;
 use std::sync::Arc;
 use std::time::Duration;
 
-use heddle_config::{Config, GroupSettings, Properties};
+use heddle_config::{Config, GroupSettings, Properties, TagRules};
 use heddle_manager::input::{
     AddLabels, Allocate, AssignLabels, EditAttributes, FinishMaster, Heartbeat, Input, Kill,
     MasterLaunched, MoveApp, NewApp, Refresh, RegisterMaster, RegisterNode, Submit,
@@ -67,6 +67,7 @@ pub(crate) struct Simulator<'a> {
     /// What the files would hold, refused edits included.
     properties: Properties,
     groups: GroupSettings,
+    tags: TagRules,
     admin: UserName,
     requests: Vec<NodeRequest>,
     after_turn: &'a mut dyn FnMut(&mut Manager),
@@ -96,6 +97,7 @@ impl<'a> Simulator<'a> {
             admin: conf.named_admin().unwrap_or_else(|| conf::environment().user.into()),
             properties: conf.properties.clone(),
             groups: config.groups,
+            tags: config.tags,
             requests: Vec::new(),
             after_turn,
         };
@@ -281,7 +283,10 @@ impl Driver for Simulator<'_> {
         Ok(self.call(NewApp {})?.0)
     }
 
-    fn submit(&mut self, submission: Submission, user: &UserName) -> Verdict<Accepted> {
+    fn submit(&mut self, mut submission: Submission, user: &UserName) -> Verdict<Accepted> {
+        submission.tags = self.tags.fold(submission.tags);
+        let tagged = self.tags.tagged_user(user, &submission.tags);
+        submission.tagged_user = tagged.map(|tagged| self.caller(&tagged));
         let (id, caller) = (submission.id, self.caller(user));
         let submitted =
             self.call(Submit { submission: submission.into(), caller: caller.clone() })?;

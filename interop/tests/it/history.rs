@@ -183,4 +183,3 @@ fn the_history_of_applications_is_as_under_stock() {
     assert_eq!(ours[&format!("{task} container 1 containerExitStatus")], 3);
     println!("{} fields were compared", ours.len());
 }
-

@@ -90,7 +90,6 @@ const CANNOT_SERVE: &[Row] = &[
     ("yarn.resourcemanager.scheduler.class=org.apache.hadoop.yarn.server.resourcemanager.scheduler.fair.FairScheduler|yarn.scheduler.fair.allocation.file=pools.xml|root.queues=|root.a.capacity=|root.b.capacity=", "no allocation file"),
     ("yarn.resourcemanager.nodes.exclude-path=/", "cannot be read"),
     ("yarn.resourcemanager.application-master-service.processors=x.Processor", "no such processor"),
-    ("yarn.resourcemanager.application-tag-based-placement.enable=true", "placed as the user"),
     ("yarn.resourcemanager.scheduler.class=x.Scheduler|root.a.capacity=1", "x.Scheduler"),
     ("resource-calculator=x.Calculator", "x.Calculator"),
     ("root.a.ordering-policy=x.Order", "x.Order"),
@@ -111,6 +110,8 @@ const IGNORED_MISTAKES: &[Row] = &[
     (r#"mapping-rule-json={"rules":[]}"#, "other format"),
     ("yarn.nodemanager.resource.memory-mb=8G", "ignored"),
     ("yarn.resourcemanager.nodes.exclude-path=/nowhere/excluded", "cannot be read"),
+    ("yarn.resourcemanager.application-tag-based-placement.enable=true", "for nobody"),
+    ("yarn.resourcemanager.application-tag-based-placement.enable=true|yarn.resourcemanager.application-tag-based-placement.username.whitelist=hive, livy", r#"" livy""#),
     ("yarn.resource.dynamic.nodes=n1:8041", "has no size"),
     ("hadoop.user.group.static.mapping.overrides=ana=x; bo=y", r#"" bo""#),
 ];

@@ -36,7 +36,7 @@ fn a_name_beats_the_last_pattern_which_beats_the_star_however_the_file_was_saved
         let (rules, findings) = load(&text);
         assert_eq!(findings, [], "{text:?}");
         let outcomes = ["gw1.corp", "x.gw1", "gw2.corp", "desk"].map(|host| outcome(&rules, host));
-        assert_eq!(outcomes, ["a gpu gate", "b  ", "default  two", "c  "], "{text:?}");
+        assert_eq!(outcomes, ["a gpu Gate", "b  ", "default  two", "c  "], "{text:?}");
     }
 }
 

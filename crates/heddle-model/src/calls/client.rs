@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::{Acl, AppId, Ask, Label};
+use crate::{Acl, AppId, Ask, Caller, Label};
 
 /// An encoded container launch context. The manager stores it and never looks inside.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -21,6 +21,9 @@ pub struct Submission {
     pub tags: BTreeSet<String>,
     /// As the client sent it: a full path, a last component, or `default`.
     pub queue: String,
+    /// The user whom a tag names, for whom the queue is chosen if the submitter may use that queue.
+    /// The driver sets it, and it is not stored.
+    pub tagged_user: Option<Caller>,
     /// Higher goes first.
     pub priority: Option<i32>,
     /// The label of requests that name none.
@@ -83,6 +86,7 @@ impl Submission {
             app_type: "YARN".to_owned(),
             tags: BTreeSet::new(),
             queue: "default".to_owned(),
+            tagged_user: None,
             priority: None,
             label: None,
             master,

@@ -93,6 +93,17 @@ pub(crate) trait Intake {
         false
     }
 
+    /// The leaf that a rule gives the user whom an application's tag names, and that rule.
+    fn place_for_tag(
+        &self,
+        cluster: &Cluster,
+        submission: &Submission,
+        tagged: &Caller,
+    ) -> Result<Option<(Destination, String)>, Refusal> {
+        let placed = self.place(cluster, submission, tagged).ok();
+        Ok(placed.filter(|(to, _)| to.missing.is_empty()).and_then(|(to, rule)| Some((to, rule?))))
+    }
+
     fn has_priorities(&self) -> bool {
         false
     }

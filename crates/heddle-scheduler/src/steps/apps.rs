@@ -70,7 +70,10 @@ impl Scheduler {
         caller: &Caller,
     ) -> Result<(Destination, Option<String>), Rejection> {
         let cluster = &self.cluster;
-        let (to, placed_by) = cluster.policy.place(cluster, submission, caller)?;
+        let (to, placed_by) = match self.place_by_tag(submission, caller)? {
+            Some(placed) => placed,
+            None => cluster.policy.place(cluster, submission, caller)?,
+        };
         self.access().check_may_submit(&to, caller).map_err(|refusal| {
             if cluster.settings.acls_enabled {
                 refusal.into()
@@ -79,6 +82,25 @@ impl Scheduler {
             }
         })?;
         Ok((to, placed_by))
+    }
+
+    /// The leaf that a rule gives the user whom a tag names, if `caller` may submit to it. The
+    /// application stays the caller's own.
+    fn place_by_tag(
+        &self,
+        submission: &Submission,
+        caller: &Caller,
+    ) -> Result<Option<(Destination, Option<String>)>, Refusal> {
+        let (cluster, policy) = (&self.cluster, self.cluster.policy);
+        let Some(tagged) = &submission.tagged_user else { return Ok(None) };
+        let Some((to, rule)) = policy.place_for_tag(cluster, submission, tagged)? else {
+            return Ok(None);
+        };
+        // As in Hadoop, only the ACLs for submitting count here, and even while ACLs are off.
+        let submitter = Caller { real_user: None, ..caller.clone() };
+        let mut above = cluster.queues.upward(to.existing);
+        let is_open = above.any(|queue| queue.settings.submit_acl.value.allows(&submitter));
+        Ok(is_open.then(|| (to, Some(format!("{rule}, for the tag userid={}", tagged.user)))))
     }
 
     /// Takes back an application that an earlier manager had accepted, with no attempt yet. No ACL or

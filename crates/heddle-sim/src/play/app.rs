@@ -53,6 +53,7 @@ pub fn submission(id: AppId, spec: &AppSpec, types: &ResourceTypes) -> Submissio
     Submission {
         name: spec.name.clone(),
         queue: spec.queue.clone(),
+        tags: spec.tags.clone(),
         priority: spec.priority,
         label: spec.label.clone(),
         ..Submission::new(id, master)

@@ -15,6 +15,7 @@ pub struct AppSpec {
     pub at: Duration,
     pub user: UserName,
     pub queue: String,
+    pub tags: BTreeSet<String>,
     pub copies: usize,
     pub priority: Option<i32>,
     pub label: Option<Label>,
@@ -65,7 +66,7 @@ pub fn apps(top: &Table, names: &Names) -> Vec<AppSpec> {
     let mut apps = Vec::new();
     let mut taken = BTreeSet::new();
     let (mut copies, mut tasks) = (0, 0);
-    let keys = "name at user queue count priority label am on_preempt tasks";
+    let keys = "name at user queue tags count priority label am on_preempt tasks";
     for table in top.tables("apps", keys) {
         let app = app(&table, names);
         if let Some(item) = table.get("name").filter(|_| !taken.insert(app.name.clone())) {
@@ -87,6 +88,7 @@ pub fn apps(top: &Table, names: &Names) -> Vec<AppSpec> {
 
 fn app(table: &Table, names: &Names) -> AppSpec {
     let user = table.require("user", "\"ana\"").and_then(|item| item.name(LOGIN_PUNCTUATION));
+    let tags = table.get("tags").and_then(|item| item.list("[\"userid=ana\"]")).unwrap_or_default();
     let copies = table.get("count").and_then(|item| item.number(1..=MOST_APPS as i64));
     let master = table.get("am").and_then(|item| item.table("`am`", "memory vcores resources"));
     let policies =
@@ -98,6 +100,7 @@ fn app(table: &Table, names: &Names) -> AppSpec {
         at: table.get("at").and_then(Item::duration).unwrap_or_default(),
         user: user.unwrap_or_default().into(),
         queue: table.get("queue").and_then(Item::text).unwrap_or("default").to_owned(),
+        tags: tags.into_iter().filter_map(Item::text).map(str::to_owned).collect(),
         copies: copies.unwrap_or(1) as usize,
         priority: table.get("priority").and_then(Item::priority),
         label: table.get("label").and_then(|item| names.label(item)),

@@ -213,7 +213,7 @@ fn a_submission_is_normalised_as_stock_does() {
     given.tags = ["ETL".to_owned()].into();
     given.app_type = "x".repeat(30);
     let read = Submission::from_proto(given.to_proto(&types()), &types()).unwrap();
-    assert_eq!((read.tags, read.app_type.len()), (["etl".to_owned()].into(), 20));
+    assert_eq!((read.tags, read.app_type.len()), (["ETL".to_owned()].into(), 20));
     let Master::Managed { asks, .. } = read.master else { panic!("not managed") };
     assert_eq!(asks, [ask(), Ask { location: "host".into(), ..ask() }]);
 

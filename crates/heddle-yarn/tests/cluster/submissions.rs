@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use serde_json::Value;
+use heddle_interop::add_to_site;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::harness::*;
@@ -23,7 +24,7 @@ fn the_preprocessor_follows_its_file_and_its_changes_outlast_a_restart() {
     let dir = TempDir::new().unwrap();
     let [rules, hosts] = ["rules", "hosts"].map(|name| dir.path().join(name));
     fs::write(&hosts, "127.0.0.1 gateway.corp localhost\n").unwrap();
-    fs::write(&rules, "gateway.corp Q=a TA=gated\n* Q=nowhere\n").unwrap();
+    fs::write(&rules, "gateway.corp Q=a TA=Gated\n* Q=nowhere\n").unwrap();
     let site = [
         ("yarn.resourcemanager.submission-preprocessor.enabled", "true"),
         ("yarn.resourcemanager.submission-preprocessor.file-path", rules.to_str().unwrap()),
@@ -49,4 +50,37 @@ fn the_preprocessor_follows_its_file_and_its_changes_outlast_a_restart() {
     for app in [by_rest, by_rpc].map(|id| report(&cluster, &id)) {
         assert_eq!([&app["queue"], &app["applicationTags"]], ["root.a", "gated"]);
     }
+}
+
+#[test]
+fn a_tag_places_a_services_application_and_keeps_its_case_only_if_asked() {
+    let mut cluster = Cluster::with(
+        &[
+            ("yarn.resourcemanager.application-tag-based-placement.enable", "true"),
+            ("yarn.resourcemanager.application-tag-based-placement.username.whitelist", "hive"),
+            ("yarn.scheduler.capacity.queue-mappings", "u:Ana:a,u:ana:b"),
+        ],
+        &QUEUES,
+    );
+    let submit = |id: &str, tag: &str| {
+        let body = json!({ "application-id": id, "unmanaged-AM": true, "application-tags": { "tag": tag } });
+        cluster.send("POST", "apps?user.name=hive", &body.to_string())
+    };
+    assert_eq!(submit("application_1_1", "userid=Ana").status, 202);
+    let keeps_case =
+        ("yarn.resourcemanager.application-tag-based-placement.force-lowercase", "false");
+    add_to_site(&cluster.conf().join("yarn-site.xml"), &[keeps_case]).unwrap();
+    cluster.output(&["refresh"]);
+    assert_eq!(submit("application_1_2", "userid=Ana").status, 202);
+    let refusal = submit("application_1_3", &format!("userid={}", "x".repeat(5000)));
+    assert!(refusal.status == 400 && refusal.body.contains("tag userid may have"), "{refusal:?}");
+
+    cluster.restart();
+    let listed = cluster.ports.site().rest("apps?applicationTags=userid%3DAna").unwrap();
+    let apps = listed["apps"]["app"].as_array().unwrap().iter();
+    let mut placed = Vec::from_iter(
+        apps.map(|app| ["queue", "user", "applicationTags"].map(|key| app[key].as_str().unwrap())),
+    );
+    placed.sort();
+    assert_eq!(placed, [["root.a", "hive", "userid=Ana"], ["root.b", "hive", "userid=ana"]]);
 }

@@ -33,6 +33,16 @@ impl Intake for Capacity {
         true
     }
 
+    fn place_for_tag(
+        &self,
+        cluster: &Cluster,
+        submission: &Submission,
+        tagged: &Caller,
+    ) -> Result<Option<(Destination, String)>, Refusal> {
+        let placed = Applicant::new(cluster, submission, tagged).place_by_rules()?;
+        Ok(placed.map(|(to, rule)| (to, rule.text.clone())))
+    }
+
     fn has_priorities(&self) -> bool {
         true
     }

@@ -188,6 +188,7 @@ fn size(memory: i64, vcores: i64) -> Size {
 
 fn app(name: String, at: Duration, user: &str, queue: &str, master: Option<Size>) -> AppSpec {
     AppSpec {
+        tags: Default::default(),
         name,
         at,
         user: user.into(),

@@ -13,6 +13,7 @@ use crate::element::Element;
 use crate::reader::Reader;
 use crate::{Diagnostic, Environment, Loaded, Properties, Severity, files, java};
 
+const UNTRACKS: &str = "yarn.resourcemanager.enable-node-untracked-without-include-path";
 const DRAIN_TIME: &str = "yarn.resourcemanager.nodemanager-graceful-decommission-timeout-secs";
 const SIZES: &str = "yarn.resource.dynamic.";
 
@@ -69,6 +70,8 @@ fn lists(reader: &Reader, on_fault: impl Fn(&str, Fault)) -> NodeLists {
         drain_time: reader
             .leniently(|| reader.int(DRAIN_TIME))
             .map_or(default.drain_time, |set| DrainTime::of_seconds(set.value)),
+        untracks_without_include: reader.flag(UNTRACKS, false)
+            && reader.trimmed(&default.include.origin.key.text()).is_none(),
     }
 }
 

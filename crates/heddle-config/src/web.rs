@@ -21,6 +21,8 @@ pub struct WebSettings {
     pub takes_submissions: bool,
     /// Hadoop's standalone web proxy, if the cluster has one.
     pub proxy: Option<Address>,
+    /// The URL of the server that shows gathered logs, if the cluster has one.
+    pub log_server: Option<String>,
     /// For how long an application may be silent while the proxy fetches one of its pages.
     pub proxy_timeout: Duration,
     /// The `X-Frame-Options` of applications' pages, unless they may be put in any frame.
@@ -95,6 +97,7 @@ pub(crate) fn read(reader: &Reader) -> WebSettings {
             .then(|| static_user(reader)),
         takes_submissions: reader.flag("yarn.webapp.enable-rest-app-submissions", true),
         proxy: proxy.map(|proxy| proxy.value),
+        log_server: reader.trimmed("yarn.log.server.url").map(|url| url.value),
         proxy_timeout: proxy_timeout(reader),
         frame_options: frame_options(reader),
         methods: methods(reader),

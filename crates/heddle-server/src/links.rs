@@ -12,6 +12,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 const PATH_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
+#[derive(Clone)]
 pub struct Links {
     /// The scheme of every web address, the nodes' too.
     pub scheme: Scheme,
@@ -19,6 +20,7 @@ pub struct Links {
     pub web: Address,
     /// The address of applications' pages: a standalone proxy's, or else the web address.
     pub proxy: Address,
+    log_server: Option<String>,
 }
 
 /// Where an application's own pages are, and where a browser is to look for them.
@@ -41,7 +43,12 @@ impl Links {
         let web = reachable(&Address { port: bound.port(), ..config.addresses.web.value.clone() })?;
         let proxy = config.web.proxy.as_ref().map(reachable);
         let proxy = proxy.transpose()?.unwrap_or(web.clone());
-        Ok(Links { scheme: config.web.scheme(), proxy, web })
+        Ok(Links {
+            scheme: config.web.scheme(),
+            proxy,
+            web,
+            log_server: config.web.log_server.clone(),
+        })
     }
 
     pub fn app_page(&self, app: AppId) -> String {
@@ -82,6 +89,13 @@ impl Links {
     /// A node's web address, with no path.
     pub fn node(&self, node: &NodeId, http_port: u16) -> String {
         format!("{}://{}:{http_port}", self.scheme, node.host)
+    }
+
+    /// The logs of a container that has ended, whose node may have gone since.
+    pub fn gathered_logs(&self, site: &ContainerSite, user: &UserName) -> String {
+        let Some(server) = &self.log_server else { return self.logs(site, user) };
+        let (id, user) = (site.id, utf8_percent_encode(user.as_str(), PATH_SEGMENT));
+        format!("{server}/{}/{id}/{id}/{user}", site.node)
     }
 
     pub fn logs(&self, site: &ContainerSite, user: &UserName) -> String {

@@ -32,7 +32,11 @@ impl From<NodeLists> for Lists {
 }
 
 impl Lists {
-    pub(super) fn has_include_list(&self) -> bool {
+    pub(super) fn may_untrack(&self) -> bool {
+        self.has_include_list() || self.0.untracks_without_include
+    }
+
+    fn has_include_list(&self) -> bool {
         !self.0.include.value.is_empty()
     }
 
@@ -48,9 +52,12 @@ impl Lists {
         Ok(())
     }
 
-    /// Whether there is an include list, and neither it nor the exclude list names the node.
+    /// Whether neither list names the node, in a cluster that forgets such nodes.
     pub fn is_untracked(&self, id: &NodeId, address: Option<IpAddr>) -> bool {
-        matches!(self.check(id, address), Err(Exclusion::NotIncluded(..)))
+        match self.check(id, address) {
+            Ok(()) => self.0.untracks_without_include,
+            Err(exclusion) => matches!(exclusion, Exclusion::NotIncluded(..)),
+        }
     }
 
     /// The time that the exclude list gives a node, or else the one `asked` for, or else the default.

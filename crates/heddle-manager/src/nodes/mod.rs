@@ -288,7 +288,7 @@ impl Nodes {
     }
 
     pub fn watch_untracked(&self, cx: &mut Context) {
-        if self.lists.has_include_list() {
+        if self.lists.may_untrack() {
             cx.arm_after(Timer::UntrackedNodes, former::UNTRACKED_CHECK_DELAY);
         }
     }

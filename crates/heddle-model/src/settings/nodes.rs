@@ -11,6 +11,8 @@ pub struct NodeLists {
     /// With the time that each is given to drain, if the file states one.
     pub exclude: Setting<BTreeMap<Host, Option<DrainTime>>>,
     pub drain_time: DrainTime,
+    /// Whether a node that has gone is untracked although there is no include list.
+    pub untracks_without_include: bool,
 }
 
 /// How long a node that is decommissioned gracefully may go on with its work.
@@ -70,6 +72,7 @@ impl Default for NodeLists {
             include: Setting::unset("yarn.resourcemanager.nodes.include-path", BTreeSet::new()),
             exclude: Setting::unset("yarn.resourcemanager.nodes.exclude-path", BTreeMap::new()),
             drain_time: DrainTime::of_seconds(3600),
+            untracks_without_include: false,
         }
     }
 }

@@ -55,11 +55,7 @@ impl Publisher {
             client: TimelineClient::new(&settings, http, &config.server_user)?,
             settings,
             backlog: backlog.clone(),
-            links: Links {
-                scheme: links.scheme,
-                web: links.web.clone(),
-                proxy: links.proxy.clone(),
-            },
+            links: links.clone(),
             write_queue: write_queue.clone(),
             closing: closing.clone(),
             last_warning: None,

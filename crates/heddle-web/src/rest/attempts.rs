@@ -42,7 +42,10 @@ pub async fn all(context: RequestContext, Path(app): Path<String>) -> Answered {
             "containerId": of_site(&|site| site.id.to_string()),
             "nodeHttpAddress": of_site(&|site| format!("{}:{}", site.node.host, site.http_port)),
             "nodeId": of_site(&|site| site.node.to_string()),
-            "logsLink": of_site(&|site| context.server.links.logs(site, &app.user)),
+            "logsLink": of_site(&|site| match attempt.finished {
+                Some(_) => context.server.links.gathered_logs(site, &app.user),
+                None => context.server.links.logs(site, &app.user),
+            }),
             "blacklistedNodes": joined(&attempt.blacklist),
             "nodesBlacklistedBySystem": attempt.master_site.as_ref().map(|_| joined(&attempt.master_blacklist)),
             "appAttemptId": attempt.id,

@@ -1,15 +1,17 @@
 //! Settings that protect something, as a running server or `check` takes them.
 
-use std::fs::File;
+use std::fs::{self, File};
 
 use heddle_interop::write_site;
-use heddle_wire::proto::GetNewApplicationRequestProto;
+use heddle_wire::proto::{GetNewApplicationRequestProto, RefreshNodesRequestProto};
 use heddle_wire::{Client, Login};
 use serde_json::json;
 use tempfile::TempDir;
 
 use crate::harness::*;
+use crate::played::PlayedNode;
 use crate::rpc::{client, submit};
+use crate::site::Site;
 
 const ONLY_ANA: [(&str, &str); 5] = [
     ("root.queues", "default"),
@@ -135,4 +137,42 @@ fn a_start_removes_what_a_killed_edit_left_and_not_what_another_manager_is_writi
     files[1].lock().unwrap();
     cluster.restart();
     assert_eq!(paths.map(|path| path.exists()), [false, true, true, true]);
+}
+
+#[test]
+fn a_node_that_has_gone_is_forgotten_without_an_include_file_unless_it_is_excluded() {
+    let mut site = Site::new(&[
+        ("yarn.resourcemanager.enable-node-untracked-without-include-path", "true"),
+        ("yarn.resourcemanager.node-removal-untracked.timeout-ms", "100"),
+        ("yarn.resourcemanager.nodes.exclude-path", "exclude"),
+        ("yarn.nm.liveness-monitor.expiry-interval-ms", "2000"),
+    ]);
+    fs::write(site.path("conf/exclude"), "").unwrap();
+    site.start();
+    for host in ["127.0.0.2", "127.0.0.3"] {
+        PlayedNode::joined(&site, host);
+    }
+    fs::write(site.path("conf/exclude"), "127.0.0.3").unwrap();
+    let mut admin = Client::new(site.ports.admin.address(), Login::user("yarn"));
+    site.runtime.block_on(admin.call(&RefreshNodesRequestProto::default())).unwrap();
+    let only_node =
+        || match site.ports.site().rest("nodes").unwrap()["nodes"]["node"].as_array()?.as_slice() {
+            [only] => Some(only.clone()),
+            _ => None,
+        };
+    let left = eventually("a node to be forgotten", only_node);
+    assert_eq!([&left["nodeHostName"], &left["state"]], ["127.0.0.3", "DECOMMISSIONED"]);
+}
+
+#[test]
+fn an_ended_attempts_logs_are_linked_to_the_log_server() {
+    let site = Site::started(&[("yarn.log.server.url", "http://localhost:1/logs")]);
+    let _node = site.start_node(4096);
+    let app = site.submit("exit 1", json!({ "max-app-attempts": 1 }));
+    let user = site.await_state(app, "FAILED")["user"].take();
+    let all = site.ports.site().rest(&format!("apps/{app}/appattempts")).unwrap();
+    let attempt = &all["appAttempts"]["appAttempt"][0];
+    let [node, id, user] =
+        [&attempt["nodeId"], &attempt["containerId"], &user].map(|text| text.as_str().unwrap());
+    assert_eq!(attempt["logsLink"], format!("http://localhost:1/logs/{node}/{id}/{id}/{user}"));
 }

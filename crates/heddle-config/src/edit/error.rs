@@ -54,7 +54,7 @@ pub enum EditError {
 
     #[error("{} is no name of a setting; write one without spaces", quote(.0))]
     BadSettingName(String),
-    #[error("{0} is no setting of the pools; change it in its file, and run `heddle refresh`")]
+    #[error("{0} is no setting of the queues; change it in its file, and run `heddle refresh`")]
     NotEditable(String),
     #[error("{name} is no setting {place}{}", suggest(*nearest))]
     UnknownElement { name: String, place: &'static str, nearest: Option<&'static str> },

@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use heddle_model::settings::CAPACITY_PREFIX;
+use heddle_model::settings::{CAPACITY_PREFIX, MONITOR_POLICIES, MONITOR_SWITCH};
 
 use super::draft::usable;
+use super::limits::is_editable_key;
 use super::{Draft, EditError, Updates};
+use crate::diagnostic::quote;
 use crate::properties::YARN_FILE;
 use crate::{Entry, Properties, UnwritableError, to_xml};
 
@@ -36,7 +38,8 @@ impl StoredQueues {
 
 impl Draft {
     /// Makes the files say what the store does. As in Hadoop, keys of `yarn-site.xml` hold too.
-    pub fn take_stored(&mut self, stored: &StoredQueues) -> Result<(), EditError> {
+    /// It returns a sentence for each key that the files change in, or that is passed over.
+    pub fn take_stored(&mut self, stored: &StoredQueues) -> Result<Vec<String>, EditError> {
         let old = self.properties()?;
         let is_of_site = |key: &str| {
             old.get(key)
@@ -50,7 +53,25 @@ impl Draft {
         let mut updates = Updates::from_iter(gone.map(|key| (key.to_owned(), None)));
         let set = stored.0.iter().filter(|(_, value)| !value.is_empty());
         updates.extend(set.map(|(key, value)| (key.clone(), Some(value.clone()))));
-        self.set_keys(&old, updates)
+        let mut notes = Vec::new();
+        updates.retain(|key, new| {
+            let old = old.get(key).map(|set| &set.value);
+            if old == new.as_ref() {
+                return false;
+            }
+            // Hadoop's manager starts its monitors from `yarn-site.xml`, whatever the store says.
+            let is_taken = is_editable_key(key) && ![MONITOR_SWITCH, MONITOR_POLICIES].contains(&&**key);
+            let shown = |value: Option<&String>| value.map_or("not set".to_owned(), |value| quote(value));
+            notes.push(if is_taken {
+                let (old, new) = (shown(old), shown(new.as_ref()));
+                format!("{key} is {old} in the files and {new} in Hadoop's store of queues, which holds")
+            } else {
+                format!("{} in Hadoop's store of queues is passed over; if it should hold, set it in {YARN_FILE}", quote(key))
+            });
+            is_taken
+        });
+        self.set_keys(&old, updates)?;
+        Ok(notes)
     }
 }
 

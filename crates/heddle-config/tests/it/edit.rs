@@ -175,9 +175,9 @@ fn an_edit_that_would_reach_beyond_the_queues_is_refused_whole() {
     let dir = fair(ALLOCATIONS);
     let global = |name, value| Edit::Global(updates(&[(name, value)]));
     for (edit, words) in [
-        (global("yarn.admin.acl", "*"), "no setting of the pools"),
-        (global("heddle.console.configurator.acl", "*"), "no setting of the pools"),
-        (global("yarn.scheduler.fair.allocation.file", "/etc/x"), "no setting of the pools"),
+        (global("yarn.admin.acl", "*"), "no setting of the queues"),
+        (global("heddle.console.configurator.acl", "*"), "no setting of the queues"),
+        (global("yarn.scheduler.fair.allocation.file", "/etc/x"), "no setting of the queues"),
         (global("yarn.scheduler.fair.max.assign", "${hadoop.zk.auth}"), "write the value itself"),
         (set("root.etl", &[("wieght", "1")]), "did you mean weight?"),
         (set("root.etl", &[("weight", "\u{1}")]), "XML cannot hold"),
@@ -348,4 +348,30 @@ fn values_are_compared_and_not_their_spelling() {
     draft.stage().unwrap().commit().unwrap();
     let text = read(&other, "capacity-scheduler.xml");
     assert!(text.contains(">70.0<") && text.contains(">ops<"), "{text}");
+}
+
+#[test]
+fn stored_queues_name_what_they_change_and_bring_no_other_setting() {
+    let key = |rest: &str| format!("yarn.scheduler.capacity.root.{rest}");
+    let own =
+        [(key("queues"), "a"), (key("a.capacity"), "100"), (key("a.maximum-applications"), "7")];
+    let xml =
+        heddle_config::to_xml(own.iter().map(|(key, value)| heddle_config::Entry::new(key, value)));
+    let dir = dir_with(&[
+        ("capacity-scheduler.xml", &xml.unwrap()),
+        ("yarn-site.xml", "<configuration/>"),
+    ]);
+    let foreign = ["my.note", "yarn.resourcemanager.scheduler.monitor.enable"]
+        .map(|key| (key.to_owned(), "true"));
+    let stored =
+        own[..2].iter().chain(&foreign).map(|(key, value)| (key.clone(), value.to_string()));
+
+    let mut draft = Draft::begin(dir.path(), &env()).unwrap();
+    let notes = draft.take_stored(&heddle_config::edit::StoredQueues(stored.collect())).unwrap();
+    assert_eq!(notes.iter().filter(|note| note.contains("is passed over")).count(), 2, "{notes:?}");
+    assert!(
+        notes[2].contains("a.maximum-applications is \"7\" in the files and not set"),
+        "{notes:?}"
+    );
+    assert_eq!(draft.changes().unwrap().len(), 1);
 }

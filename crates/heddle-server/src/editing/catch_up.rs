@@ -117,17 +117,18 @@ fn add(history: &mut History, revision: Arc<Revision>, own_id: &str) -> Vec<Entr
     entries
 }
 
-/// The files, with the `unseen` revisions and then with the queues that Hadoop's manager has stored.
+/// The files, with the `unseen` revisions and then with the queues that Hadoop's manager has stored,
+/// and a sentence for each key in which those differ.
 pub(crate) fn with_stored_queues(
     unseen: &[Arc<Revision>],
     conf: &ConfSource,
     stored: &StoredQueues,
-) -> Result<(Draft, Config), StopReason> {
+) -> Result<(Draft, Config, Vec<String>), StopReason> {
     let draft = || {
         let mut draft = merged(unseen, conf)?.as_start();
-        draft.take_stored(stored)?;
+        let notes = draft.take_stored(stored)?;
         let (config, _) = draft.load().into_result()?;
-        Ok((draft, config))
+        Ok((draft, config, notes))
     };
     draft().map_err(|why: ConfError| {
         StopReason::Fault(format!(
@@ -143,7 +144,8 @@ fn revision_to(
     own_id: &str,
     conf: &ConfSource,
 ) -> Result<Option<Arc<Revision>>, StopReason> {
-    let (draft, _) = with_stored_queues(&history.unseen_by(own_id), conf, stored)?;
+    let (draft, _, notes) = with_stored_queues(&history.unseen_by(own_id), conf, stored)?;
+    notes.iter().for_each(|note| tracing::warn!("{note}"));
     let revision = Revision {
         number: history.latest() + 1,
         time: Timestamp::from(SystemTime::now()).0,

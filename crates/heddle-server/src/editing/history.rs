@@ -45,7 +45,7 @@ impl History {
     }
 
     /// Returns the revisions that the files of the manager `id` lack, oldest first.
-    pub(super) fn unseen_by(&self, id: &str) -> Vec<Arc<Revision>> {
+    pub(crate) fn unseen_by(&self, id: &str) -> Vec<Arc<Revision>> {
         let seen = self.seen.get(id).copied().unwrap_or_default();
         self.revisions.range(seen + 1..).map(|(_, revision)| revision.clone()).collect()
     }

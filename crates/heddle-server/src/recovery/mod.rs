@@ -191,10 +191,7 @@ async fn begin(
         new_labels.extend(labels::take_attributes(&mut records, stores).await?);
     }
     let attributes = AttributeSet(records.attributes.clone());
-    let labels = LabelSet {
-        labels: records.labels.clone().unwrap_or_default(),
-        nodes: records.node_labels.clone(),
-    };
+    let labels = LabelSet::of(&records);
     let stored_queues = if follows_hadoop { stores.read_queues().await? } else { None };
     let (editing, seen) = Editing::resume(history, stored_queues, config, conf)?;
     takeover::look_up_groups(&mut records, config).await;

@@ -29,8 +29,8 @@ pub struct Rehearsal {
     pub live: BTreeSet<AppId>,
     /// Those of them that would be killed, and why.
     pub lost: BTreeMap<AppId, String>,
-    /// Whether the queues that Hadoop's manager has stored differ from the files, and would replace them.
-    pub takes_stored_queues: bool,
+    /// A sentence for each key in which the queues that Hadoop's manager has stored differ from the files.
+    pub stored_keys: Vec<String>,
 }
 
 fn forked() -> StopReason {
@@ -175,11 +175,11 @@ pub async fn rehearse(
     let stored = Stored::decode(&contents, &config.manager.scheduler.resource_types);
     let stored = stored.map_err(|why| unusable(&place, contents.contains_key(FOREIGN_KEY), why))?;
     let live = stored.live_apps().map(|app| app.info.id).collect();
-    let (mut records, mut takes_stored_queues) = (stored.records, false);
+    let (mut records, mut stored_keys) = (stored.records, Vec::new());
     let follows_hadoop = stored.is_foreign || records.last_term.is_none();
     if follows_hadoop && let Some(queues) = stores.read_queues().await? {
-        let (draft, new) = with_stored_queues(&[], conf, &queues)?;
-        (config.manager, takes_stored_queues) = (new.manager, !draft.is_empty());
+        let (_, new, notes) = with_stored_queues(&[], conf, &queues)?;
+        (config.manager, stored_keys) = (new.manager, notes);
     }
     let needs_some = (!config.starts_without_labels).then(|| data.path());
     labels::settle(
@@ -196,11 +196,5 @@ pub async fn rehearse(
     let manager =
         Manager::recover(config.manager.clone(), records, Timestamp::from(SystemTime::now()));
     let manager = manager.map_err(|error| StopReason::Fault(error.to_string()))?;
-    Ok(Rehearsal {
-        place,
-        lost: losses(&manager, &live, &config),
-        manager,
-        live,
-        takes_stored_queues,
-    })
+    Ok(Rehearsal { place, lost: losses(&manager, &live, &config), manager, live, stored_keys })
 }

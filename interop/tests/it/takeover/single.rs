@@ -62,11 +62,21 @@ fn swaps_under_running_work(site: &Site, folder: &str, more: &[(&str, &str)]) {
     in_term(1);
     assert!(output_of(&mut command("export")).unwrap_err().to_string().contains("stop it first"));
     heddle.stop().unwrap();
+    // Only the export can bring these to Hadoop's stores.
+    let edit = [("yarn.scheduler.capacity.root.term1.maximum-capacity", "61")];
+    add_to_site(&site.conf.join("capacity-scheduler.xml"), &edit).unwrap();
+    for file in ["labels/nodelabel.mirror", "attributes/nodeattribute.mirror"] {
+        let file = std::path::Path::new(folder).join(file);
+        if file.exists() {
+            std::fs::write(file, "").unwrap();
+        }
+    }
     let mut another = from_runbook(site, "serve", &site.conf, &site.path("other"));
     assert!(output_of(&mut another).unwrap_err().to_string().contains("a Heddle has gone on from"));
     assert!(output_of(&mut command("export")).unwrap().contains("applications: 3, not ended: 1"));
 
     let stock = site.stock();
+    assert!(site.rest("scheduler").to_string().contains("\"maxCapacity\":61"));
     in_term(2);
     drop(stock);
     assert!(

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use heddle_config::{Folder, HadoopStores};
-use heddle_model::{Change, Label, LabelInfo, NodeId, Setting};
+use heddle_model::{Change, Label, LabelInfo, NodeId, Records, Setting};
 use heddle_wire::Message;
 use heddle_wire::proto::*;
 
@@ -54,6 +54,15 @@ impl LabelSet {
             }
         }
         Ok(())
+    }
+}
+
+impl LabelSet {
+    pub fn of(records: &Records) -> LabelSet {
+        LabelSet {
+            labels: records.labels.clone().unwrap_or_default(),
+            nodes: records.node_labels.clone(),
+        }
     }
 }
 

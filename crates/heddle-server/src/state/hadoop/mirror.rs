@@ -95,6 +95,12 @@ impl Stores {
         files.write(&format!("{}.editlog", T::FILE), Vec::new()).await
     }
 
+    /// Writes `set` now, if Hadoop has a folder for it.
+    pub(super) async fn export_mirrored<T: Mirrored>(&self, set: T) -> Result<(), StateError> {
+        let Some(folder) = T::folder(&self.settings) else { return Ok(()) };
+        self.clone().write_mirrored(folder.clone(), set).await
+    }
+
     fn share<T: Mirrored>(&self, first: T) -> Option<Outbox<T>> {
         let (stores, folder) = (self.clone(), T::folder(&self.settings)?.clone());
         Some(Outbox::start(T::WHAT, first, move |set| {

@@ -60,7 +60,7 @@ impl Stores {
         Ok(Some((stored.map_err(|why| StateError(why.to_string()))?, date)))
     }
 
-    async fn write_queues(self, properties: Arc<Properties>) -> Result<(), StateError> {
+    pub(super) async fn write_queues(self, properties: Arc<Properties>) -> Result<(), StateError> {
         let news = |old: Option<StoredQueues>| {
             let new = old.clone().unwrap_or_default().updated(&properties);
             (Some(&new) != old.as_ref()).then_some(new)

@@ -9,7 +9,7 @@ use heddle_store::{Contents, Embedded, Node, Operation, Tree};
 
 use super::layout::is_shared;
 use super::paths::TAKEN;
-use super::{Layout, Stores, paths};
+use super::{AttributeSet, LabelSet, Layout, Stores, paths};
 use crate::ConfSource;
 use crate::state::{DataDir, StateError, Store, inspect, replacement};
 use crate::stored::Entry;
@@ -206,8 +206,8 @@ pub struct Exported {
     pub live_apps: usize,
 }
 
-/// Writes the embedded store's state to Hadoop's store, and leaves it to the next manager to start,
-/// of either kind. The caller has locked `data`.
+/// Writes the embedded store's state and the files' queues to Hadoop's stores, and leaves them to the
+/// next manager to start, of either kind. The caller has locked `data`.
 pub async fn export(
     config: &Config,
     conf: &ConfSource,
@@ -243,6 +243,13 @@ pub async fn export(
             state.place()
         )));
     }
+    if !stored.history.unseen_by("").is_empty() {
+        return Err(StateError("the conf directory lacks changes of the queues that were acknowledged; start Heddle once, so that it writes them".to_owned()));
+    }
+    // The manager may have stopped before it could write these, and the files may have been edited since.
+    stores.export_mirrored(LabelSet::of(&stored.records)).await?;
+    stores.export_mirrored(AttributeSet(stored.records.attributes.clone())).await?;
+    stores.clone().write_queues(conf.properties.clone()).await?;
     state.layout.write(&mut state.tree, &replacement(&old, contents))?;
     state.tree.remove(&format!("{}/{TAKEN}", state.layout.root));
     stores.write_state(&mut state).await?;

@@ -171,11 +171,7 @@ async fn rehearse_beside(
             return Ok(());
         }
     };
-    if rehearsal.takes_stored_queues {
-        report.warnings.push(
-            "the queues that Hadoop's manager has stored would be written to the files".to_owned(),
-        );
-    }
+    report.warnings.extend_from_slice(&rehearsal.stored_keys);
     report.add_apps(&rehearsal, &cluster, &admin);
     for (node, why) in cluster.register_nodes(&mut rehearsal.manager, &types) {
         report.lose(node, why);

@@ -326,14 +326,14 @@ impl Reason<'_> {
             Reason::Blacklisted => "the nodes that have room are on its blacklist".to_owned(),
             Reason::ImpossibleConstraint { label, constraint } => {
                 format!(
-                    "no node of {} could ever meet its placement constraint, that {:.1000}",
+                    "no running node of {} that is large enough could ever meet its placement constraint, that {:.1000}",
                     partition(label),
                     constraint.to_string()
                 )
             }
             Reason::UnmetConstraint { label, constraint } => {
                 format!(
-                    "no node of {} now meets its placement constraint, that {:.1000}",
+                    "no node of {} that is large enough now meets its placement constraint, that {:.1000}",
                     partition(label),
                     constraint.to_string()
                 )

@@ -6,26 +6,34 @@ use super::Case;
 use crate::Reason;
 use crate::constraints::could_be_met;
 use crate::demand::SizeKey;
-use crate::nodes::Census;
+use crate::nodes::{Census, Node};
 
 impl<'a> Case<'a, '_> {
-    /// The reason, if no node meets the request's constraint, whatever room there is.
+    /// The reason, if no node that is large enough meets the request's constraint.
     pub(super) fn unmet_constraint(self) -> Option<Reason<'a>> {
         let (Case { cluster, request, .. }, id) = (self, self.request.partition);
         let (filter, constraint, label) =
             (request.filter?, request.constraint()?, cluster.label(id));
-        if !cluster.filters[filter].allowed(cluster, id, 1).is_empty() {
+        let is_large = |node: &&Node| cluster.measure.fits(&request.size, &node.size);
+        if cluster.filters[filter]
+            .allowed(cluster, id, 1)
+            .iter()
+            .any(|&key| is_large(&&cluster.nodes[key]))
+        {
             return None;
         }
-        let scan =
-            || cluster.nodes.healthy_in(id).any(|node| could_be_met(cluster, constraint, node));
-        let is_possible =
-            *self.inquiry.possible.borrow_mut().entry((filter, id)).or_insert_with(scan);
-        Some(if is_possible {
-            Reason::UnmetConstraint { label, constraint }
-        } else {
-            Reason::ImpossibleConstraint { label, constraint }
-        })
+        let scan = || {
+            let large = || cluster.nodes.healthy_in(id).filter(is_large);
+            if large().any(|node| cluster.filters[filter].allows(cluster, node)) {
+                None
+            } else if large().any(|node| could_be_met(cluster, constraint, node)) {
+                Some(Reason::UnmetConstraint { label, constraint })
+            } else {
+                Some(Reason::ImpossibleConstraint { label, constraint })
+            }
+        };
+        let key = (filter, id, SizeKey::of(&request.size));
+        self.inquiry.unmet.borrow_mut().entry(key).or_insert_with(scan).clone()
     }
 
     /// The census of the nodes that meet the request's constraint, if it has one.

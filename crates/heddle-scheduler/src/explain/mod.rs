@@ -39,8 +39,8 @@ use preemption::Prospect;
 pub struct Inquiry<'a> {
     cluster: &'a Cluster,
     only_masters: RefCell<HashMap<(QueueKey, PartitionId), bool>>,
-    /// For requests with a constraint: whether any node could meet it, and the census of those that do.
-    possible: RefCell<HashMap<(FilterKey, PartitionId), bool>>,
+    /// For requests with a constraint: why no node meets it, and the census of those that do.
+    unmet: RefCell<BTreeMap<(FilterKey, PartitionId, SizeKey), Option<Reason<'a>>>>,
     censuses: RefCell<BTreeMap<(AppKey, FilterKey, PartitionId, SizeKey), Census>>,
 }
 
@@ -63,8 +63,8 @@ fn with_setting(text: String, setting: Option<&Origin>) -> String {
 
 impl<'a> Inquiry<'a> {
     pub(crate) fn new(cluster: &'a Cluster) -> Inquiry<'a> {
-        let (only_masters, possible, censuses) = Default::default();
-        Inquiry { cluster, only_masters, possible, censuses }
+        let (only_masters, unmet, censuses) = Default::default();
+        Inquiry { cluster, only_masters, unmet, censuses }
     }
 
     pub(crate) fn reason_of(&self, at: RequestRef) -> Reason<'a> {

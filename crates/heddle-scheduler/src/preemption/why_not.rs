@@ -33,7 +33,7 @@ pub(crate) struct Rule {
 impl Rule {
     pub const EXEMPT: Rule = Rule {
         code: "preemption_exempt",
-        text: "a queue that is over its share cannot be preempted",
+        text: "a queue that would have to give cannot be preempted",
     };
     pub const MASTERS: Rule = Rule {
         code: "preemption_only_ams",

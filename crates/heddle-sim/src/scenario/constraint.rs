@@ -54,7 +54,8 @@ pub fn attributes(table: &Table) -> Attributes {
 
 fn parse(text: &str, depth: usize) -> Result<Constraint, Refusal> {
     let text = text.trim();
-    let malformed = || RefusalKind::Other.because(format!("{text:.100} is no constraint"));
+    let malformed =
+        || RefusalKind::Other.because(format!("{:?} is no constraint", format!("{text:.100}")));
     if let Some((word, inner)) = text.strip_suffix(')').and_then(|text| text.split_once('(')) {
         let depth = depth.checked_sub(1).ok_or_else(malformed)?;
         let mut open = 0;
@@ -74,7 +75,9 @@ fn parse(text: &str, depth: usize) -> Result<Constraint, Refusal> {
     }
     if let Some((name, values)) = text.split_once('=') {
         let key = AttributeKey::parse(name.strip_suffix('!').unwrap_or(name))?;
-        let values = values.split(',').map(|value| value.trim().to_owned()).collect();
+        let checked =
+            |value: &str| Attributes::new([(key.clone(), value)]).map(|_| value.trim().to_owned());
+        let values = values.split(',').map(checked).collect::<Result<_, _>>()?;
         return Ok(Constraint::Attribute { key, values, is_among: !name.ends_with('!') });
     }
     let words = Vec::from_iter(text.split(',').map(str::trim));
@@ -87,6 +90,11 @@ fn parse(text: &str, depth: usize) -> Result<Constraint, Refusal> {
         }
         _ => return Err(malformed()),
     };
+    if most.is_some_and(|most| most < least) {
+        return Err(
+            RefusalKind::Other.because("a cardinality's least count must come before its highest")
+        );
+    }
     let condition = |target: &&str| {
         let (namespace, tag) = target.rsplit_once('/').unwrap_or(("", target));
         let tags = AllocationTags::new([Some(tag)

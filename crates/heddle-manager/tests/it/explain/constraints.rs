@@ -83,6 +83,19 @@ fn a_constraint_waits_for_an_attribute_then_for_room_and_then_for_another_node()
 }
 
 #[test]
+fn a_constraint_that_only_a_small_node_meets_is_impossible() {
+    let mut world = World::new(&[FREE, ONE, HANDLER], &[2, 8]);
+    world.give(AttributeEdit::Add, "n1", attributes("os", "bsd")).unwrap();
+    let app = world.start("ana", "a", &[]);
+    let mut large = request(1, Some(on("os", "bsd")));
+    large.scheduling_requests[0].size = gib(4);
+    world.cluster.allocate(attempt(app), large);
+    world.after(2, app, 0);
+    let [reason] = world.reasons(app, ["constraint_impossible"]);
+    assert!(reason.text.contains("that is large enough"), "{reason:#?}");
+}
+
+#[test]
 fn tags_and_given_attributes_outlive_a_restart_and_reported_ones_go_with_their_node() {
     let mut world = World::new(&[ONE, FREE, HANDLER], &[4, 4]);
     let app = world.start("ana", "a", &[]);

@@ -142,7 +142,7 @@ fn so_do_their_records_in_zookeeper() {
     for store in earlier_stores() {
         let mut site = site_for_earlier_stores();
         site.set_failover(true);
-        fs::write(site.path("earlier.redb"), store).unwrap();
+        fs::write(site.path("earlier.redb"), &store).unwrap();
         let anyone =
             vec![Grant { scheme: "world".into(), id: "anyone".into(), rights: "rwcda".into() }];
         let ensemble = Ensemble {
@@ -153,9 +153,14 @@ fn so_do_their_records_in_zookeeper() {
         };
         site.runtime.block_on(async {
             let file = Embedded::open(site.path("earlier.redb")).await.unwrap();
+            let records = file.load().await.unwrap();
+            // Only the first format has one node for each key. The start moves a later one into Hadoop's layout.
+            if records["format"] != b"1" {
+                return fs::write(site.path("data/state.redb"), &store).unwrap();
+            }
             let (mut tree, root) = (Tree::default(), "/heddle/test");
             tree.begin_group();
-            for (key, value) in file.load().await.unwrap() {
+            for (key, value) in records {
                 tree.put(root, &format!("{root}/{key}"), value);
             }
             ensemble.write(root, &mut tree, &anyone).await.unwrap();

@@ -13,7 +13,9 @@ impl Manager {
     fn check_may_label(&self, caller: &Caller) -> Result<(), Refusal> {
         self.check_admin(caller, "change node labels")?;
         if self.cx.settings().label_source == LabelSource::Disabled {
-            return refuse("node labels are off; set yarn.node-labels.enabled to true and restart");
+            return refuse(
+                "node labels are off; set yarn.node-labels.enabled to true, under the Capacity Scheduler, and restart",
+            );
         }
         Ok(())
     }

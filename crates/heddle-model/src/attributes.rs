@@ -43,6 +43,13 @@ fn checked(what: &str, text: &str, more: &str) -> Result<Arc<str>, Refusal> {
     )))
 }
 
+pub(crate) fn checked_value(text: &str) -> Result<Arc<str>, Refusal> {
+    match text.trim() {
+        "" => Ok(Arc::default()),
+        text => checked("value", text, "-_."),
+    }
+}
+
 impl AttributeKey {
     /// The prefix of the attributes that administrators set.
     pub const CENTRALIZED: &str = "rm.yarn.io";
@@ -85,11 +92,7 @@ impl Attributes {
     pub fn new<'a>(
         entries: impl IntoIterator<Item = (AttributeKey, &'a str)>,
     ) -> Result<Attributes, Refusal> {
-        let value = |text: &str| match text.trim() {
-            "" => Ok(Arc::default()),
-            text => checked("value", text, "-_."),
-        };
-        let entries = entries.into_iter().map(|(key, text)| Ok((key, value(text)?)));
+        let entries = entries.into_iter().map(|(key, text)| Ok((key, checked_value(text)?)));
         Ok(Attributes::of(entries.collect::<Result<Vec<_>, Refusal>>()?))
     }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
+use crate::attributes::checked_value;
 use crate::{AppId, AttributeKey, Label, Refusal, RefusalKind, Tag};
 
 /// The tags that the containers of a request bear. Most have none, which costs nothing.
@@ -137,6 +138,16 @@ impl Cardinality {
 impl Constraint {
     /// The most conditions that one constraint may have.
     pub const MOST_CONDITIONS: usize = 256;
+
+    /// A condition on an attribute. A value that no node can have is a mistake.
+    pub fn attribute<'a>(
+        key: AttributeKey,
+        values: impl IntoIterator<Item = &'a str>,
+        is_among: bool,
+    ) -> Result<Constraint, Refusal> {
+        let values = values.into_iter().map(|text| Ok(checked_value(text)?.to_string()));
+        Ok(Constraint::Attribute { key, values: values.collect::<Result<_, Refusal>>()?, is_among })
+    }
 
     /// What holds where all of `parts` do. `None` if that is everywhere.
     pub fn all(parts: impl IntoIterator<Item = Constraint>) -> Option<Constraint> {

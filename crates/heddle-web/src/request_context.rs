@@ -35,7 +35,7 @@ pub struct RequestContext {
     pub query: Query,
     /// The address that the client asked for, such as `http://rm:8088`.
     pub origin: String,
-    from: IpAddr,
+    pub from: IpAddr,
     outbox: Arc<Outbox>,
 }
 

@@ -1,7 +1,7 @@
 //! Resource profiles: sizes of containers that clients may ask for by name.
 
 use heddle_model::settings::SchedulerSettings;
-use heddle_model::{Place, ResourceProfiles, ResourceTypes, Resources};
+use heddle_model::{ResourceProfiles, ResourceTypes, Resources};
 use serde_json::{Map, Value};
 
 use crate::diagnostic::quote;
@@ -18,24 +18,22 @@ pub(super) fn read(reader: &Reader, scheduler: &SchedulerSettings) -> Option<Res
     let name = reader.trimmed(&format!("{KEY}.source-file"));
     let path =
         reader.properties.path(name.as_ref().map_or("resource-profiles.json", |name| &name.value));
-    let report = |problem: String, help: &str, place: Option<Place>| {
+    let place = &name.as_ref().map_or(&switch.origin, |name| &name.origin).place;
+    let report = |problem: String, help: &str| {
         reader.report(
-            Diagnostic::error(format!("{} {problem}", path.display())).at(place).help(help),
+            Diagnostic::error(format!("{} {problem}", path.display())).at(place.clone()).help(help),
         );
     };
-    let place = || name.as_ref().map_or(&switch.origin, |name| &name.origin).place.clone();
     let text = files::read_text(&path).map_err(|error| {
         report(
             format!("cannot be read: {error}"),
             "create the file, or turn resource profiles off",
-            place(),
         );
     });
     let all = serde_json::from_str::<Map<String, Value>>(&text.ok()?).map_err(|error| {
         report(
             format!("is no JSON object of profiles: {error}"),
             r#"write it as {"default": {"memory-mb": 2048, "vcores": 2}}"#,
-            place(),
         );
     });
     let all = all.ok()?;
@@ -44,7 +42,7 @@ pub(super) fn read(reader: &Reader, scheduler: &SchedulerSettings) -> Option<Res
         ("maximum".to_owned(), scheduler.largest_container.value.clone()),
     ]);
     if !all.get("default").is_some_and(Value::is_object) {
-        report("has no profile named default".to_owned(), "add one", place());
+        report("has no profile named default".to_owned(), "add one");
     }
     // Hadoop passes over a value that is no object, so that a file can have comments.
     for (name, amounts) in all.iter().filter_map(|(name, value)| Some((name, value.as_object()?))) {
@@ -56,7 +54,7 @@ pub(super) fn read(reader: &Reader, scheduler: &SchedulerSettings) -> Option<Res
         match size {
             Ok(size) => drop(profiles.insert(name.clone(), size)),
             Err(help) => {
-                report(format!("has a profile {} that cannot be used", quote(name)), &help, place())
+                report(format!("has a profile {} that cannot be used", quote(name)), &help)
             }
         }
     }

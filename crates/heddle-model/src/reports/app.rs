@@ -12,6 +12,15 @@ pub struct Usage {
     pub reserved: Resources,
 }
 
+impl std::ops::AddAssign<&Usage> for Usage {
+    fn add_assign(&mut self, part: &Usage) {
+        self.containers += part.containers;
+        self.allocated += &part.allocated;
+        self.reservations += part.reservations;
+        self.reserved += &part.reserved;
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct AppReport {
     pub id: AppId,

@@ -200,10 +200,7 @@ impl UserLoad {
         self.asking_apps += more.asking_apps;
         for (label, more) in &more.partitions {
             let sum = self.partitions.entry(label.clone()).or_default();
-            sum.usage.containers += more.usage.containers;
-            sum.usage.allocated += &more.usage.allocated;
-            sum.usage.reservations += more.usage.reservations;
-            sum.usage.reserved += &more.usage.reserved;
+            sum.usage += &more.usage;
             sum.pending_containers += more.pending_containers;
             sum.pending += &more.pending;
         }

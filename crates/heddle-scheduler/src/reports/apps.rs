@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use heddle_model::{AppDetail, Ask, Label, Location, PartitionUsage, Resources, Usage};
 
+use super::Reports;
 use super::queues::is_shown;
-use super::{Reports, add_usage};
 use crate::containers::Container;
 use crate::demand::{AppKey, AskRules};
 
@@ -13,10 +13,7 @@ impl<'a> Reports<'a> {
     /// The sum over all partitions.
     pub fn usage(self, key: AppKey) -> Usage {
         let mut sum = Usage::default();
-        self.0.ledger[key]
-            .accounts
-            .iter()
-            .for_each(|(_, account)| add_usage(&mut sum, &account.usage()));
+        self.0.ledger[key].accounts.iter().for_each(|(_, account)| sum += &account.usage());
         sum
     }
 

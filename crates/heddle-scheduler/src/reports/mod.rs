@@ -3,7 +3,7 @@
 mod apps;
 mod queues;
 
-use heddle_model::{Attributes, Host, Label, LabelInfo, NodeId, Rack, Resources, Tag, Usage};
+use heddle_model::{Attributes, Host, Label, LabelInfo, NodeId, Rack, Resources, Tag};
 
 use crate::cluster::Cluster;
 use crate::nodes::NodeKey;
@@ -20,13 +20,6 @@ pub struct NodeView<'a> {
     pub size: &'a Resources,
     pub allocated: &'a Resources,
     pub containers: u32,
-}
-
-fn add_usage(sum: &mut Usage, part: &Usage) {
-    sum.containers += part.containers;
-    sum.allocated += &part.allocated;
-    sum.reservations += part.reservations;
-    sum.reserved += &part.reserved;
 }
 
 impl<'a> Reports<'a> {

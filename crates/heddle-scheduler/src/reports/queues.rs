@@ -9,7 +9,7 @@ use heddle_model::{
     UserReport,
 };
 
-use super::{Reports, add_usage};
+use super::Reports;
 use crate::demand::{App, AskRules};
 use crate::nodes::PartitionId;
 use crate::placement::admission::Admission;
@@ -73,7 +73,7 @@ impl<'a> Reports<'a> {
         let partitions = cluster.nodes.declared().enumerate().map(|(place, id)| {
             let mut report = self.partition_report(queue, id, cluster.apps_in(queue));
             for below in children.iter().map(|child| &child.partitions[place]) {
-                add_usage(&mut report.usage, &below.usage);
+                report.usage += &below.usage;
                 report.pending_containers += below.pending_containers;
                 report.pending += &below.pending;
             }
@@ -124,7 +124,7 @@ impl<'a> Reports<'a> {
             ..QueuePartitionReport::default()
         };
         for app in apps {
-            add_usage(&mut report.usage, &cluster.ledger[app.key].accounts[id].usage());
+            report.usage += &cluster.ledger[app.key].accounts[id].usage();
             for request in app.requests.values().filter(|request| request.partition == id) {
                 report.pending_containers += u64::from(request.count);
                 report.pending += &request.size.times(request.count.into());
@@ -221,7 +221,7 @@ impl<'a> Reports<'a> {
                 if usage != Usage::default() {
                     has_run |= usage.containers > 0;
                     let sum = load.partitions.entry(cluster.label(id).clone()).or_default();
-                    add_usage(&mut sum.usage, &usage);
+                    sum.usage += &usage;
                 }
             }
             for request in app.requests.values().filter(|request| request.count > 0) {

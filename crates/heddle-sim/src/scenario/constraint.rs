@@ -75,10 +75,7 @@ fn parse(text: &str, depth: usize) -> Result<Constraint, Refusal> {
     }
     if let Some((name, values)) = text.split_once('=') {
         let key = AttributeKey::parse(name.strip_suffix('!').unwrap_or(name))?;
-        let checked =
-            |value: &str| Attributes::new([(key.clone(), value)]).map(|_| value.trim().to_owned());
-        let values = values.split(',').map(checked).collect::<Result<_, _>>()?;
-        return Ok(Constraint::Attribute { key, values, is_among: !name.ends_with('!') });
+        return Constraint::attribute(key, values.split(','), !name.ends_with('!'));
     }
     let words = Vec::from_iter(text.split(',').map(str::trim));
     let number = |word: &str| word.parse().map_err(|_| malformed());
@@ -128,6 +125,8 @@ mod tests {
             "xor(a=b)",
             "and(a=b:)",
             "=b",
+            "os==linux",
+            "cardinality,node,a,2,1",
         ] {
             assert!(words(bad).is_err(), "{bad}");
         }

@@ -1,8 +1,5 @@
 //! Submitting an application. The body becomes the message that RPC would have carried.
 
-use std::net::SocketAddr;
-
-use axum::extract::ConnectInfo;
 use axum::http::StatusCode;
 use axum::http::header::LOCATION;
 use axum::response::IntoResponse;
@@ -37,16 +34,12 @@ pub async fn new_app(context: RequestContext) -> Answered {
     ))
 }
 
-pub async fn submit(
-    context: RequestContext,
-    ConnectInfo(peer): ConnectInfo<SocketAddr>,
-    input: Input,
-) -> Result<impl IntoResponse, Failure> {
+pub async fn submit(context: RequestContext, input: Input) -> Result<impl IntoResponse, Failure> {
     check_open(&context)?;
     let submission =
         Submission::from_proto(submission_context(input.top(), context.types())?, context.types())?;
     let location = format!("{}/ws/v1/cluster/apps/{}", context.origin, submission.id);
-    context.server.submit(submission, &context.caller, peer.ip()).await?;
+    context.server.submit(submission, &context.caller, context.from).await?;
     Ok((StatusCode::ACCEPTED, [(LOCATION, location)]))
 }
 

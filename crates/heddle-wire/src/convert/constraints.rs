@@ -54,20 +54,12 @@ fn condition(
                     Constraint::MOST_CONDITIONS
                 ));
             }
-            // A value that no node can have is a mistake.
-            values
-                .iter()
-                .try_for_each(|value| Attributes::new([(key.clone(), value.as_str())]).map(drop))?;
             let is_among = match simple.attribute_op_code() {
                 NodeAttributeOpCodeProto::Eq => true,
                 NodeAttributeOpCodeProto::Ne => false,
                 NodeAttributeOpCodeProto::NoOp => simple.max_cardinality() > 0,
             };
-            Constraint::Attribute {
-                key,
-                values: values.iter().map(|value| value.trim().to_owned()).collect(),
-                is_among,
-            }
+            Constraint::attribute(key, values.iter().map(String::as_str), is_among)?
         }
     }))
 }

@@ -55,9 +55,7 @@ impl LabelSet {
         }
         Ok(())
     }
-}
 
-impl LabelSet {
     pub fn of(records: &Records) -> LabelSet {
         LabelSet {
             labels: records.labels.clone().unwrap_or_default(),

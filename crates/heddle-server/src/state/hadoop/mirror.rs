@@ -79,11 +79,9 @@ impl Stores {
         })
     }
 
-    async fn write_mirrored<T: Mirrored>(
-        self,
-        folder: Setting<Folder>,
-        set: T,
-    ) -> Result<(), StateError> {
+    /// Writes `set`, if Hadoop has a folder for it.
+    pub(super) async fn write_mirrored<T: Mirrored>(self, set: T) -> Result<(), StateError> {
+        let Some(folder) = T::folder(&self.settings) else { return Ok(()) };
         let stored = self.read_mirrored::<T>().await.ok();
         // A default folder that no manager of Hadoop's has used is not made.
         let is_unused = stored == Some(None) && (folder.origin.place.is_none() || set.is_empty());
@@ -95,17 +93,9 @@ impl Stores {
         files.write(&format!("{}.editlog", T::FILE), Vec::new()).await
     }
 
-    /// Writes `set` now, if Hadoop has a folder for it.
-    pub(super) async fn export_mirrored<T: Mirrored>(&self, set: T) -> Result<(), StateError> {
-        let Some(folder) = T::folder(&self.settings) else { return Ok(()) };
-        self.clone().write_mirrored(folder.clone(), set).await
-    }
-
     fn share<T: Mirrored>(&self, first: T) -> Option<Outbox<T>> {
-        let (stores, folder) = (self.clone(), T::folder(&self.settings)?.clone());
-        Some(Outbox::start(T::WHAT, first, move |set| {
-            stores.clone().write_mirrored(folder.clone(), set)
-        }))
+        let stores = T::folder(&self.settings).map(|_| self.clone())?;
+        Some(Outbox::start(T::WHAT, first, move |set| stores.clone().write_mirrored(set)))
     }
 }
 

@@ -247,8 +247,8 @@ pub async fn export(
         return Err(StateError("the conf directory lacks changes of the queues that were acknowledged; start Heddle once, so that it writes them".to_owned()));
     }
     // The manager may have stopped before it could write these, and the files may have been edited since.
-    stores.export_mirrored(LabelSet::of(&stored.records)).await?;
-    stores.export_mirrored(AttributeSet(stored.records.attributes.clone())).await?;
+    stores.clone().write_mirrored(LabelSet::of(&stored.records)).await?;
+    stores.clone().write_mirrored(AttributeSet(stored.records.attributes.clone())).await?;
     stores.clone().write_queues(conf.properties.clone()).await?;
     state.layout.write(&mut state.tree, &replacement(&old, contents))?;
     state.tree.remove(&format!("{}/{TAKEN}", state.layout.root));

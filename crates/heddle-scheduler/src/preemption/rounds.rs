@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use heddle_model::Moment;
 
+use super::PlanKey;
 use super::Sweep;
 use crate::cluster::Cluster;
 use crate::policy::Switches;
@@ -22,6 +23,8 @@ pub(crate) struct Rounds {
     next_kill: Option<Moment>,
     /// A search for new plans that the last round had to cut short.
     sweep: Option<Sweep>,
+    /// The last sweep's claims on free room that have outlasted it.
+    provisional: Vec<PlanKey>,
     /// Where among the nodes the next search starts.
     cursor: usize,
     /// Tests' stand-in for [`WORK_PER_TURN`].
@@ -67,6 +70,14 @@ impl Rounds {
     pub fn end_turn(&mut self, sweep: Sweep, goes_on: bool) {
         self.cursor = sweep.cursor();
         self.sweep = goes_on.then_some(sweep);
+    }
+
+    pub fn keep_provisional(&mut self, claims: Vec<PlanKey>) {
+        self.provisional = claims;
+    }
+
+    pub fn take_provisional(&mut self) -> Vec<PlanKey> {
+        std::mem::take(&mut self.provisional)
     }
 
     pub fn drop_sweep(&mut self) {

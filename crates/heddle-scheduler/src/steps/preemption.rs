@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 use heddle_model::Moment;
 
 use super::Scheduler;
+use crate::cluster::Cluster;
 use crate::containers::ContainerKey;
 use crate::demand::AppKey;
+use crate::demand::RequestRef;
 use crate::nodes::{NodeKey, PartitionId};
 use crate::policy::{Claim, Preemption, ShareSnapshot};
 use crate::preemption::{Mark, PlanKey, Planner, Proposal, Spent, Sweep, Victims};
@@ -107,21 +109,41 @@ impl Scheduler {
 
     /// Starts a sweep or goes on with it, for one turn.
     fn sweep(&mut self, only_observes: bool) {
+        // Free room is claimed afresh in each sweep, or the first to ask would keep it all.
+        let earlier = self.rounds.take_provisional();
+        self.withdraw_plans(earlier);
         let mut sweep = self.rounds.resume_sweep(&self.cluster, only_observes);
         let mut partitions = self.cluster.nodes.partition_ids();
         let has_ended =
             partitions.all(|id| self.sweep_partition(id, &mut sweep, only_observes).is_ok());
         if has_ended {
-            for key in sweep.take_provisional().into_iter().rev() {
-                // Where the room did not meet the demand, the plans that followed count on these.
-                let request =
-                    self.cluster.plans.get(key).map(|plan| &self.cluster.apps[plan.request]);
-                if request.is_some_and(|request| request.plans.last() == Some(&key)) {
-                    self.withdraw_plan(key);
-                }
-            }
+            self.settle_provisional(sweep.take_provisional());
         }
         self.rounds.end_turn(sweep, !has_ended && !only_observes);
+    }
+
+    /// Withdraws a sweep's claims on free room. Those of a request that the room did not satisfy
+    /// stay until the next sweep, as its other plans count on them.
+    fn settle_provisional(&mut self, mut claims: Vec<PlanKey>) {
+        let Cluster { plans, apps, .. } = &self.cluster;
+        claims.retain(|&key| plans.get(key).is_some());
+        let mut counts = BTreeMap::<RequestRef, usize>::new();
+        claims.iter().for_each(|&key| *counts.entry(plans[key].request).or_default() += 1);
+        let (kept, needless) = claims.into_iter().partition(|&key| {
+            let at = plans[key].request;
+            apps[at].plans.len() > counts[&at]
+        });
+        self.rounds.keep_provisional(kept);
+        self.withdraw_plans(needless);
+    }
+
+    /// Withdraws those that are still there, the newest first.
+    fn withdraw_plans(&mut self, keys: Vec<PlanKey>) {
+        for key in keys.into_iter().rev() {
+            if self.cluster.plans.get(key).is_some() {
+                self.withdraw_plan(key);
+            }
+        }
     }
 
     fn sweep_partition(

@@ -41,7 +41,8 @@ impl<'s> Group<'s> {
 
     /// When it is to start, if it has not, and the `done` first groups are all that it follows.
     pub fn start(&self, registered: Duration, done: usize) -> Option<Duration> {
-        (!self.is_started && self.spec.pace.follows <= done).then(|| registered + self.spec.after)
+        let time = self.spec.at.max(registered + self.spec.after);
+        (!self.is_started && self.spec.pace.follows <= done).then_some(time)
     }
 
     pub fn end_task(&mut self, id: ContainerId, again: bool, now: Duration) {

@@ -38,7 +38,9 @@ pub struct TaskGroup {
     pub size: Size,
     /// How long a task runs. `None` is for ever.
     pub duration: Option<Duration>,
+    /// It is asked for this long after its AM has registered, and not before `at`.
     pub after: Duration,
+    pub at: Duration,
     pub priority: i32,
     pub label: Option<Label>,
     pub hosts: BTreeSet<Host>,
@@ -94,7 +96,7 @@ fn app(table: &Table, names: &Names) -> AppSpec {
     let policies =
         [("retry", OnPreempt::Retry), ("drop", OnPreempt::Drop), ("release", OnPreempt::Release)];
     let on_preempt = table.get("on_preempt").and_then(|item| item.choice(&policies));
-    let keys = "count memory vcores duration after priority label resources hosts racks relax_locality tags constraint";
+    let keys = "count memory vcores duration after at priority label resources hosts racks relax_locality tags constraint";
     AppSpec {
         name: table.require("name", "\"job\"").and_then(Item::text).unwrap_or_default().to_owned(),
         at: table.get("at").and_then(Item::duration).unwrap_or_default(),
@@ -128,6 +130,7 @@ fn task_group(table: &Table, names: &Names) -> TaskGroup {
         size: Size::read(table, Some(1)),
         duration: table.get("duration").and_then(Item::duration),
         after: table.get("after").and_then(Item::duration).unwrap_or_default(),
+        at: table.get("at").and_then(Item::duration).unwrap_or_default(),
         priority: table.get("priority").and_then(Item::priority).unwrap_or_default(),
         label: table.get("label").and_then(|item| names.label(item)),
         hosts: hosts.iter().map(|node| node.host.clone()).collect(),

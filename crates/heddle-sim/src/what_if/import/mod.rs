@@ -208,6 +208,7 @@ fn tasks(count: u32, size: Size, duration: Duration) -> TaskGroup {
         size,
         duration: Some(duration),
         after: Duration::ZERO,
+        at: Duration::ZERO,
         priority: 0,
         label: None,
         hosts: Default::default(),

@@ -1,11 +1,9 @@
 //! Hadoop's settings that Heddle does not implement, and whose loss changes behaviour.
 
-use When::{Below, Off, On, OtherThan, Set};
+use When::{Off, On, OtherThan, Set};
 
 use crate::Diagnostic;
 use crate::reader::Reader;
-
-const REMEMBERED: &str = "yarn.resourcemanager.max-completed-applications";
 
 /// When a key asks for something.
 enum When {
@@ -13,14 +11,11 @@ enum When {
     Off,
     Set,
     OtherThan(&'static str),
-    /// Its number is below that of another key, which has this default.
-    Below(&'static str, i32),
 }
 
 /// The key, when it counts, and what happens instead.
 #[rustfmt::skip]
 const NOT_IMPLEMENTED: &[(&str, When, &str)] = &[
-    ("yarn.app.attempt.diagnostics.limit.kc", OtherThan("64"), "diagnostics are cut to their last 64 KiB"),
     ("yarn.federation.enabled", On, "this manager joins no federation"),
     ("yarn.http.rmwebapp.custom.dao.classes", Set, "the web runs no Java class"),
     ("yarn.http.rmwebapp.custom.unwrapped.dao.classes", Set, "the web runs no Java class"),
@@ -29,16 +24,10 @@ const NOT_IMPLEMENTED: &[(&str, When, &str)] = &[
     ("yarn.intermediate-data-encryption.enable", On, "a state that is exported to HDFS is not closed to its superuser"),
     ("yarn.node-attribute.fs-store.impl.class", OtherThan("org.apache.hadoop.yarn.server.resourcemanager.nodelabels.FileSystemNodeAttributeStore"), "attributes are not kept by that class"),
     ("yarn.node-labels.fs-store.impl.class", OtherThan("org.apache.hadoop.yarn.nodelabels.FileSystemNodeLabelsStore"), "labels are not kept by that class"),
-    ("yarn.resourcemanager.metrics.runtime.buckets", OtherThan("60,300,1440"), "applications are not counted by these running times"),
-    ("yarn.resourcemanager.node-removal-untracked.node-selective-states-to-remove", Set, "untracked nodes are forgotten in any state"),
     ("yarn.resourcemanager.opportunistic-container-allocation.enabled", On, "there are no opportunistic containers"),
     ("yarn.resourcemanager.reservation-system.enable", On, "capacity cannot be booked ahead"),
-    ("yarn.resourcemanager.state-store.max-completed-applications", Below(REMEMBERED, 1000), "all applications that are remembered are stored"),
     ("yarn.resourcemanager.work-preserving-recovery.enabled", Off, "containers go on through a restart"),
     ("yarn.scheduler.app-placement-allocator.class", Set, "no Java class chooses nodes"),
-    ("yarn.scheduler.include-port-in-node-name", On, "requests name a node by its host alone"),
-    ("yarn.scheduler.skip.node.multiplier", OtherThan("2"), "a node takes containers until it has missed two heartbeats"),
-    ("yarn.timeline-service.generic-application-history.enabled", On, "the link of an application that the manager has forgotten does not lead to the timeline server"),
     ("yarn.timeline-service.generic-application-history.store-class", OtherThan("org.apache.hadoop.yarn.server.applicationhistoryservice.NullApplicationHistoryStore"), "no history is written to that store"),
     ("yarn.tracking.url.generator", Set, "no Java class gives the link of an application that the manager has forgotten"),
     ("yarn.webapp.api-service.enable", On, "there are no YARN Services, so `yarn application -launch` and /app/v1/services fail"),
@@ -58,9 +47,6 @@ impl When {
             Set => reader.trimmed(key).is_some(),
             OtherThan(usual) => {
                 reader.trimmed(key).is_some_and(|set| set.value.replace(' ', "") != *usual)
-            }
-            Below(other, usual) => {
-                reader.int(key).is_some_and(|set| set.value < reader.int_or(other, *usual))
             }
         }
     }

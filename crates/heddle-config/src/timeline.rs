@@ -1,4 +1,4 @@
-//! Publishing to the timeline server.
+//! Publishing to the timeline server, and links to it.
 
 use std::time::Duration;
 
@@ -9,6 +9,7 @@ use crate::{Address, Diagnostic, addresses, java, tls};
 
 const ENABLED: &str = "yarn.timeline-service.enabled";
 const PUBLISHES: &str = "yarn.system-metrics-publisher.enabled";
+const HISTORY: &str = "yarn.timeline-service.generic-application-history.enabled";
 const TASKS: &str =
     "yarn.timeline-service.generic-application-history.save-non-am-container-meta-info";
 const BATCH_SIZE: &str =
@@ -47,21 +48,28 @@ pub(crate) fn read(reader: &Reader) -> Option<TimelineSettings> {
     if !versions.value.contains(&1) || !reader.flag(PUBLISHES, false) {
         return None;
     }
-    let scheme = tls::scheme(reader);
-    let (key, port) = match scheme {
-        Scheme::Http => ("yarn.timeline-service.webapp.address", 8188),
-        Scheme::Https => ("yarn.timeline-service.webapp.https.address", 8190),
-    };
-    let address = addresses::address(reader, key, "yarn.timeline-service.hostname", port);
     let retry_interval = reader.millis("yarn.timeline-service.client.retry-interval-ms");
     Some(TimelineSettings {
-        scheme,
-        address: address.map_or(Address { host: "0.0.0.0".to_owned(), port }, |set| set.value),
+        scheme: tls::scheme(reader),
+        address: web_address(reader),
         publishes_tasks: reader.flag(TASKS, true),
         batch_size: reader.count(BATCH_SIZE).map_or(1000, |set| set.value.max(1) as usize),
         retry_interval: retry_interval
             .map_or(Duration::from_secs(1), |set| set.value.max(SHORTEST_RETRY_INTERVAL)),
     })
+}
+
+pub(crate) fn history_server(reader: &Reader) -> Option<Address> {
+    reader.flag(HISTORY, false).then(|| web_address(reader))
+}
+
+fn web_address(reader: &Reader) -> Address {
+    let (key, port) = match tls::scheme(reader) {
+        Scheme::Http => ("yarn.timeline-service.webapp.address", 8188),
+        Scheme::Https => ("yarn.timeline-service.webapp.https.address", 8190),
+    };
+    let address = addresses::address(reader, key, "yarn.timeline-service.hostname", port);
+    address.map_or(Address { host: "0.0.0.0".to_owned(), port }, |set| set.value)
 }
 
 /// The whole part of each version that the cluster runs.

@@ -8,7 +8,7 @@ use heddle_model::{Scheme, Setting, UserName};
 
 use crate::properties::PublishedConf;
 use crate::reader::Reader;
-use crate::{Address, CookieSettings, ServerTls, WebLogin, addresses, java, web_login};
+use crate::{Address, CookieSettings, ServerTls, WebLogin, addresses, java, timeline, web_login};
 use cross_origin::CrossOrigin;
 
 const METHODS: [&str; 9] =
@@ -23,6 +23,8 @@ pub struct WebSettings {
     pub proxy: Option<Address>,
     /// The URL of the server that shows gathered logs, if the cluster has one.
     pub log_server: Option<String>,
+    /// The timeline server, if its pages show the applications that the manager has forgotten.
+    pub history_server: Option<Address>,
     /// For how long an application may be silent while the proxy fetches one of its pages.
     pub proxy_timeout: Duration,
     /// The `X-Frame-Options` of applications' pages, unless they may be put in any frame.
@@ -98,6 +100,7 @@ pub(crate) fn read(reader: &Reader) -> WebSettings {
         takes_submissions: reader.flag("yarn.webapp.enable-rest-app-submissions", true),
         proxy: proxy.map(|proxy| proxy.value),
         log_server: reader.trimmed("yarn.log.server.url").map(|url| url.value),
+        history_server: timeline::history_server(reader),
         proxy_timeout: proxy_timeout(reader),
         frame_options: frame_options(reader),
         methods: methods(reader),

@@ -26,7 +26,7 @@ use heddle_model::{AppId, Clock, Grant, Grantee, LaunchContext, Moment, Term, Ti
 use heddle_scheduler::{Allocation, AppKey, ContainerKey};
 
 pub use admin::Removal;
-pub use apps::{LaunchError, MasterReply};
+pub use apps::{LaunchError, MasterReply, UserCounts};
 pub use events::Event;
 pub use heddle_scheduler::Reason;
 pub use nodes::{Exclusion, NodeRefusal};

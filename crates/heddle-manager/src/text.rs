@@ -1,10 +1,10 @@
 //! Limits on the text that callers send.
 
-/// Hadoop's default limit on diagnostics.
-const MAX_DIAGNOSTICS: usize = 64 * 1024;
+/// For all text but an attempt's diagnostics, whose limit is a setting.
+const MOST_TEXT: usize = 64 * 1024;
 
 pub(crate) fn clip(text: String) -> String {
-    clip_to(text, MAX_DIAGNOSTICS)
+    clip_to(text, MOST_TEXT)
 }
 
 /// Keeps the end of `text`, as that is where a stack trace says what happened.

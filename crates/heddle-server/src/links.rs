@@ -21,6 +21,7 @@ pub struct Links {
     /// The address of applications' pages: a standalone proxy's, or else the web address.
     pub proxy: Address,
     log_server: Option<String>,
+    history_server: Option<Address>,
 }
 
 /// Where an application's own pages are, and where a browser is to look for them.
@@ -48,11 +49,18 @@ impl Links {
             proxy,
             web,
             log_server: config.web.log_server.clone(),
+            history_server: config.web.history_server.as_ref().map(reachable).transpose()?,
         })
     }
 
     pub fn app_page(&self, app: AppId) -> String {
         format!("{}://{}/cluster/app/{app}", self.scheme, self.web)
+    }
+
+    /// Where an application can still be seen once the manager has forgotten it, if anywhere.
+    pub fn history_page(&self, app: AppId) -> Option<String> {
+        let server = self.history_server.as_ref()?;
+        Some(format!("{}://{server}/applicationhistory/app/{app}", self.scheme))
     }
 
     pub fn proxied(&self, app: AppId) -> String {

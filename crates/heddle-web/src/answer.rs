@@ -47,9 +47,10 @@ impl Answer {
     fn write(self, as_xml: bool, out: &mut dyn Write) -> io::Result<()> {
         match (as_xml, self.is_wrapped) {
             (true, _) => self.body.write_as_xml(self.root, out),
-            (false, true) => {
-                Ok(serde_json::to_writer(out, &ResponseBody::Object(vec![(self.root, self.body)]))?)
-            }
+            (false, true) => Ok(serde_json::to_writer(
+                out,
+                &ResponseBody::Object(vec![(self.root.into(), self.body)]),
+            )?),
             (false, false) => Ok(serde_json::to_writer(out, &self.body)?),
         }
     }

@@ -107,7 +107,10 @@ async fn answer(
         let query = query.map(|query| format!("?{query}")).unwrap_or_default();
         return redirect(&format!("{}{rest}{query}", links.proxied(app)));
     }
-    let report = context.app_report(app).await?;
+    let report = match context.app_report(app).await {
+        Ok(report) => report,
+        Err(failure) => return context.leave_to_history(app, failure),
+    };
     let own = links.of_app(&report).original.filter(|own| *own != links.app_page(app));
     let Some(base) = own.as_deref().and_then(|own| tracking_uri(own, links.scheme)) else {
         let query = query.map(|query| format!("?{query}")).unwrap_or_default();

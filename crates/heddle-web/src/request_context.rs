@@ -10,7 +10,7 @@ use axum::http::header::{ALLOW, HOST, ORIGIN, VIA};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, Method, StatusCode};
 use axum::middleware::Next;
-use axum::response::{IntoResponse, Response};
+use axum::response::{IntoResponse, Redirect, Response};
 use heddle_http::{Outbox, OwnNames, Turn};
 use heddle_manager::Manager;
 use heddle_manager::input::{CheckAdmin, GetApp};
@@ -220,6 +220,16 @@ impl RequestContext {
 
     pub async fn app_report(&self, app: AppId) -> Result<Arc<AppReport>, Failure> {
         Ok(self.ask(GetApp { app, caller: self.caller.clone() }).await??)
+    }
+
+    /// Sends a visitor to the timeline server for an application that the manager does not know.
+    pub fn leave_to_history(&self, app: AppId, failure: Failure) -> Result<Response, Failure> {
+        match self.server.links.history_page(app) {
+            Some(page) if failure.status == StatusCode::NOT_FOUND => {
+                Ok(Redirect::temporary(&page).into_response())
+            }
+            _ => Err(failure),
+        }
     }
 
     /// See [`Shared::snapshot`].

@@ -1,5 +1,6 @@
 //! A reply's content, which is written as JSON or as XML in the way that Hadoop writes it.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::io::{self, Write};
 use std::sync::Arc;
@@ -26,7 +27,7 @@ pub enum ResponseBody {
     /// A list, whose key is repeated for each item in XML.
     List(Vec<ResponseBody>),
     Rows(Rows),
-    Object(Vec<(&'static str, ResponseBody)>),
+    Object(Vec<(Cow<'static, str>, ResponseBody)>),
 }
 
 /// A long list, each item of which exists only while it is written.
@@ -56,7 +57,7 @@ impl fmt::Debug for Rows {
 
 macro_rules! object {
     ($($key:literal: $value:expr),* $(,)?) => {
-        $crate::response_body::ResponseBody::Object(vec![$(($key, $crate::response_body::ResponseBody::from($value))),*])
+        $crate::response_body::ResponseBody::Object(vec![$(($key.into(), $crate::response_body::ResponseBody::from($value))),*])
     };
 }
 pub(crate) use object;
@@ -123,11 +124,11 @@ impl ResponseBody {
     }
 
     pub fn of_type(name: &str) -> ResponseBody {
-        ResponseBody::Object(vec![(TYPE, name.into())])
+        ResponseBody::Object(vec![(TYPE.into(), name.into())])
     }
 
     /// Returns the fields that are written.
-    pub fn fields(&self) -> impl Iterator<Item = &(&'static str, ResponseBody)> {
+    pub fn fields(&self) -> impl Iterator<Item = &(Cow<'static, str>, ResponseBody)> {
         let fields = if let ResponseBody::Object(fields) = self { &fields[..] } else { &[] };
         fields.iter().filter(|(_, value)| match value {
             ResponseBody::Absent => false,

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use heddle_model::settings::{
-    CAPACITY_PREFIX, FairRuleKind, FairSettings, MANAGER_PACKAGE, MONITOR_POLICIES, MONITOR_PREFIX,
-    MONITOR_SWITCH, PREEMPTION_POLICY, QueueSettings,
+    CAPACITY_PREFIX, ChildOrder, FairRuleKind, FairSettings, MANAGER_PACKAGE, MONITOR_POLICIES,
+    MONITOR_PREFIX, MONITOR_SWITCH, PREEMPTION_POLICY, QueueSettings,
 };
 use heddle_model::{Origin, Setting};
 
@@ -40,7 +40,8 @@ fn report_unset(lint: &Lint, origin: &Origin, switch: &str) {
 fn check_capacity_off(lint: &Lint) {
     let reader = lint.reader;
     let tuned = first_key(lint, MONITOR_PREFIX, "")
-        .or_else(|| first_key(lint, CAPACITY_PREFIX, "disable_preemption"));
+        .or_else(|| first_key(lint, CAPACITY_PREFIX, "disable_preemption"))
+        .or_else(|| first_key(lint, CAPACITY_PREFIX, "underutilized-preemption.enabled"));
     let policies = reader.trimmed(MONITOR_POLICIES).map(|list| list.origin);
     if !reader.flag(MONITOR_SWITCH, false) {
         tuned
@@ -73,6 +74,7 @@ fn check_capacity(lint: &Lint, leaves: &[&QueueSettings]) {
     let tuned = first_key(lint, MONITOR_PREFIX, "intra-queue-preemption.")
         .or_else(|| first_key(lint, CAPACITY_PREFIX, "intra-queue-preemption.up-to"));
     tuned.into_iter().for_each(|origin| report_unset(lint, &origin, &within.origin.key.text()));
+    check_priorities(lint);
 
     let spans = limits::spans(lint);
     let mut victims = leaves.iter().filter(|leaf| leaf.preemption.preemptable.value).peekable();
@@ -86,6 +88,20 @@ fn check_capacity(lint: &Lint, leaves: &[&QueueSettings]) {
             format!("is on, but no leaf that may be preempted can pass its guarantee, {NEVER}");
         let help = "raise maximum-capacity above capacity in the queues that may borrow";
         reader.warn(&monitor.enabled.origin, problem, help);
+    }
+}
+
+fn check_priorities(lint: &Lint) {
+    let switch = &lint.settings.preemption.by_priority;
+    let ranks = |parent: &&QueueSettings| {
+        parent.child_order == ChildOrder::PriorityUtilization
+            && parent.children.windows(2).any(|pair| pair[0].priority != pair[1].priority)
+    };
+    if switch.value && !lint.settings.root.flatten().iter().any(ranks) {
+        let problem = "has no effect, as no queue outranks another";
+        let help = "set a parent's ordering-policy to priority-utilization, and give its children \
+                    different priorities";
+        lint.reader.warn(&switch.origin, problem, help);
     }
 }
 

@@ -4,6 +4,7 @@ mod nodes;
 mod placement;
 mod profiles;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,6 +17,8 @@ use crate::{capacity, fair, java, lint, resources};
 const SCHEDULER_PACKAGE: &str = "org.apache.hadoop.yarn.server.resourcemanager.scheduler.";
 const BLACKLISTING: &str = "yarn.resourcemanager.am-scheduling.node-blacklisting";
 const HEARTBEAT: &str = "yarn.resourcemanager.nodemanagers.heartbeat-interval-ms";
+const MOST_DIAGNOSTICS_KIB: i32 = 256;
+const MOST_AGE_BUCKETS: usize = 100;
 
 pub(crate) fn read(reader: &Reader) -> ManagerSettings {
     let default = ManagerSettings::default();
@@ -38,6 +41,8 @@ pub(crate) fn read(reader: &Reader) -> ManagerSettings {
         reader.reject(&node_expiry.origin, problem, "allow a node several heartbeats");
     }
     let kept = reader.count("yarn.resourcemanager.max-completed-applications");
+    let kept = kept.map_or(default.finished_apps_kept, |kept| kept.value as usize);
+    let stored = reader.count("yarn.resourcemanager.state-store.max-completed-applications");
     let millis_or = |key: &str, default| reader.millis(key).map_or(default, |set| set.value);
     let policy = policy(reader);
     let mut settings = ManagerSettings {
@@ -50,6 +55,7 @@ pub(crate) fn read(reader: &Reader) -> ManagerSettings {
             .millis(&default.container_expiry.origin.key.text())
             .unwrap_or(default.container_expiry),
         node_heartbeat,
+        missed_heartbeats: nodes::missed_heartbeats(reader).unwrap_or(default.missed_heartbeats),
         heartbeat_scaling: nodes::heartbeat_scaling(reader, node_heartbeat),
         minimum_node_version: nodes::minimum_version(reader),
         requires_node_address: {
@@ -66,7 +72,11 @@ pub(crate) fn read(reader: &Reader) -> ManagerSettings {
             "yarn.resourcemanager.node-removal-untracked.timeout-ms",
             default.untracked_node_timeout,
         ),
-        finished_apps_kept: kept.map_or(default.finished_apps_kept, |kept| kept.value as usize),
+        untracked_states: nodes::untracked_states(reader),
+        finished_apps_kept: kept,
+        finished_apps_stored: stored.map_or(kept, |stored| kept.min(stored.value as usize)),
+        diagnostics_limit: diagnostics_limit(reader).unwrap_or(default.diagnostics_limit),
+        age_buckets: age_buckets(reader).unwrap_or(default.age_buckets),
         admins: admins(reader, default.admins),
         label_source: label_source(reader),
         master_blacklist_limit: if reader.flag(&format!("{BLACKLISTING}-enabled"), true) {
@@ -102,6 +112,27 @@ pub(crate) fn read(reader: &Reader) -> ManagerSettings {
 fn positive(reader: &Reader, key: &str) -> Option<i32> {
     let parse = |text: &str| java::int(text).filter(|count| *count > 0);
     reader.parsed(key, "a whole number from 1 up", parse).map(|set| set.value)
+}
+
+fn diagnostics_limit(reader: &Reader) -> Option<usize> {
+    let key = "yarn.app.attempt.diagnostics.limit.kc";
+    let kib = positive(reader, key)?;
+    if kib > MOST_DIAGNOSTICS_KIB {
+        let problem = format!("is {kib}, and counts as {MOST_DIAGNOSTICS_KIB}");
+        reader.warn(&reader.origin(key), problem, "a larger record would not fit in ZooKeeper");
+    }
+    Some(kib.min(MOST_DIAGNOSTICS_KIB) as usize * 1024)
+}
+
+fn age_buckets(reader: &Reader) -> Option<Vec<u32>> {
+    let parse = |text: &str| {
+        let minutes = java::list(text).into_iter().map(|one| java::int(one)?.try_into().ok());
+        minutes.collect::<Option<BTreeSet<u32>>>().filter(|all| all.len() <= MOST_AGE_BUCKETS)
+    };
+    let expected = format!("up to {MOST_AGE_BUCKETS} numbers of minutes, such as 60,300,1440");
+    let minutes =
+        reader.parsed("yarn.resourcemanager.metrics.runtime.buckets", &expected, parse)?;
+    Some(minutes.value.into_iter().filter(|&minutes| minutes > 0).collect())
 }
 
 /// Hadoop takes -1 to mean for ever.
@@ -154,6 +185,7 @@ fn scheduler(
         resources::sizes(reader, &settings.resource_types, floor);
     settings.acls_enabled = reader.security_flag("yarn.acl.enable");
     settings.max_priority = reader.int_or("yarn.cluster.max-application-priority", 0);
+    settings.names_nodes_by_port = reader.flag("yarn.scheduler.include-port-in-node-name", false);
     let wait = reader.millis(STARTUP_WAIT_KEY);
     settings.startup_wait = wait.map_or(settings.startup_wait, |wait| wait.value);
     if let Some(prefix) = reader.text("yarn.workflow-id.tag-prefix") {

@@ -1,10 +1,11 @@
-//! Which nodes may register, and how often each heartbeats.
+//! Which nodes may register, how often each heartbeats, and which are forgotten.
 
 use std::time::Duration;
 
 use heddle_model::settings::HeartbeatScaling;
-use heddle_model::{Setting, Version};
+use heddle_model::{NodeState, Setting, Version};
 
+use crate::java;
 use crate::reader::Reader;
 
 const HEARTBEAT: &str = "yarn.resourcemanager.nodemanagers.heartbeat-interval";
@@ -62,4 +63,23 @@ pub(super) fn heartbeat_scaling(reader: &Reader, usual: Duration) -> Option<Hear
     }
     let [speedup, slowdown] = factors;
     Some(HeartbeatScaling { shortest, longest, speedup, slowdown })
+}
+
+pub(super) fn missed_heartbeats(reader: &Reader) -> Option<u32> {
+    super::positive(reader, "yarn.scheduler.skip.node.multiplier").map(i32::unsigned_abs)
+}
+
+/// As in Hadoop, a name that is no state matches no node.
+pub(super) fn untracked_states(reader: &Reader) -> Option<Vec<NodeState>> {
+    let key = "yarn.resourcemanager.node-removal-untracked.node-selective-states-to-remove";
+    let names = reader.trimmed(key)?;
+    let state = |name: &str| {
+        let state = NodeState::ALL.iter().find(|state| state.as_str().eq_ignore_ascii_case(name));
+        if state.is_none() {
+            let problem = format!("has {name:?}, which is no state of a node");
+            reader.warn(&names.origin, problem, "write DECOMMISSIONED, LOST or SHUTDOWN");
+        }
+        state.copied()
+    };
+    Some(java::list(&names.value).into_iter().filter_map(state).collect())
 }

@@ -1,7 +1,7 @@
 //! Resource profiles: sizes of containers that clients may ask for by name.
 
 use heddle_model::settings::SchedulerSettings;
-use heddle_model::{ResourceProfiles, ResourceTypes, Resources};
+use heddle_model::{Place, ResourceProfiles, ResourceTypes, Resources};
 use serde_json::{Map, Value};
 
 use crate::diagnostic::quote;
@@ -19,20 +19,22 @@ pub(super) fn read(reader: &Reader, scheduler: &SchedulerSettings) -> Option<Res
     let path =
         reader.properties.path(name.as_ref().map_or("resource-profiles.json", |name| &name.value));
     let place = &name.as_ref().map_or(&switch.origin, |name| &name.origin).place;
-    let report = |problem: String, help: &str| {
-        reader.report(
-            Diagnostic::error(format!("{} {problem}", path.display())).at(place.clone()).help(help),
-        );
+    let at = |line: Option<usize>| {
+        line.map(|line| Place::new(path.as_path(), line.max(1) as u32)).or(place.clone())
+    };
+    let report = |problem: String, line: Option<usize>, help: &str| {
+        let error = Diagnostic::error(format!("{} {problem}", path.display()));
+        reader.report(error.at(at(line)).help(help));
     };
     let text = files::read_text(&path).map_err(|error| {
-        report(
-            format!("cannot be read: {error}"),
-            "create the file, or turn resource profiles off",
-        );
+        let help = "create the file, or turn resource profiles off";
+        report(format!("cannot be read: {error}"), None, help);
     });
-    let all = serde_json::from_str::<Map<String, Value>>(&text.ok()?).map_err(|error| {
+    let text = text.ok()?;
+    let all = serde_json::from_str::<Map<String, Value>>(&text).map_err(|error| {
         report(
             format!("is no JSON object of profiles: {error}"),
+            Some(error.line()),
             r#"write it as {"default": {"memory-mb": 2048, "vcores": 2}}"#,
         );
     });
@@ -42,7 +44,7 @@ pub(super) fn read(reader: &Reader, scheduler: &SchedulerSettings) -> Option<Res
         ("maximum".to_owned(), scheduler.largest_container.value.clone()),
     ]);
     if !all.get("default").is_some_and(Value::is_object) {
-        report("has no profile named default".to_owned(), "add one");
+        report("has no profile named default".to_owned(), None, "add one");
     }
     // Hadoop passes over a value that is no object, so that a file can have comments.
     for (name, amounts) in all.iter().filter_map(|(name, value)| Some((name, value.as_object()?))) {
@@ -51,10 +53,23 @@ pub(super) fn read(reader: &Reader, scheduler: &SchedulerSettings) -> Option<Res
         } else {
             size(amounts, &scheduler.resource_types)
         };
+        let line = || Some(text.lines().position(|line| line.contains(&format!("{name:?}")))? + 1);
         match size {
-            Ok(size) => drop(profiles.insert(name.clone(), size)),
+            Ok(size) => {
+                if !size.fits_in(&scheduler.largest_container.value) {
+                    let message = format!(
+                        "the profile {} is larger than the largest container, so each request for \
+                         it is refused",
+                        quote(name)
+                    );
+                    let key = &scheduler.largest_container.origin.key;
+                    let help = format!("make it smaller, or raise {key}");
+                    reader.report(Diagnostic::warning(message).at(at(line())).help(help));
+                }
+                profiles.insert(name.clone(), size);
+            }
             Err(help) => {
-                report(format!("has a profile {} that cannot be used", quote(name)), &help)
+                report(format!("has a profile {} that cannot be used", quote(name)), line(), &help)
             }
         }
     }

@@ -85,6 +85,7 @@ const CAPACITY: &[(&str, &str)] = &[
 
     ("root.a.disable_preemption=false", "monitor.enable is not set"),
     ("ON|root.disable_preemption=true", "every other leaf is exempt too"),
+    ("ON|ordering-policy.priority-utilization.underutilized-preemption.enabled=true", "no queue outranks another"),
     ("ON|root.a.maximum-capacity=60|root.b.disable_preemption=true", "can pass its guarantee"),
     ("ON|yarn.resourcemanager.monitor.capacity.preemption.observe_only=true", "nothing is ever preempted"),
     ("ON|yarn.resourcemanager.monitor.capacity.preemption.total_preemption_per_round=0", "Hadoop preempts nothing"),

@@ -56,3 +56,18 @@ fn a_wrong_profile_is_named_with_its_fix() {
         assert!(found.contains(says), "{text}: {found}");
     }
 }
+
+#[test]
+fn a_finding_points_at_the_profiles_own_line() {
+    for (second, is_error) in
+        [(r#"{"vcores": 1}"#, true), (r#"{"memory-mb": 9000, "vcores": 1}"#, false)]
+    {
+        let text =
+            format!("{{\"default\": {{\"memory-mb\": 1, \"vcores\": 1}},\n\"big\": {second}}}");
+        let found = with_profiles(&text).diagnostics;
+        let [found] = &found[..] else { panic!("{found:?}") };
+        let place = found.place.as_ref().unwrap();
+        assert!(place.file().ends_with("sizes.json") && place.line() == 2, "{found:?}");
+        assert_eq!(found.is_error(), is_error);
+    }
+}

@@ -15,7 +15,7 @@ use super::{ContainerEnd, LiveApp, Step};
 use crate::context::Context;
 use crate::events::Event;
 use crate::nodes::Nodes;
-use crate::text::clip;
+use crate::text::clip_to;
 use crate::timers::Timer;
 
 /// Failures that are not the application's fault are retried without end.
@@ -141,7 +141,8 @@ impl LiveApp {
         let (now, window, limit) = (cx.now(), self.failure_window, self.max_attempts);
         self.failures.retain(|&failed| window.is_none_or(|window| now.since(failed) <= window));
         self.failures.extend(counts.then_some(now));
-        let why = clip(format!("Attempt {} failed: {}", self.attempt.id.number, why.trim_end()));
+        let why = format!("Attempt {} failed: {}", self.attempt.id.number, why.trim_end());
+        let why = clip_to(why, cx.settings().diagnostics_limit);
         if let Master::Unmanaged = *self.master {
             return Step::Break(Outcome::failed(why));
         }

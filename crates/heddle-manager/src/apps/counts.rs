@@ -5,15 +5,16 @@ use std::sync::Arc;
 
 use heddle_model::{
     AppCounts, AppReport, AppState, ContainerCounts, Preempted, QueueCounts, QueuePath,
-    QueueReport, Timestamp,
+    QueueReport, UserName,
 };
 
-use super::Apps;
+use super::{Apps, LiveApp};
+use crate::context::Context;
 
 /// Queues that are made on demand have no end of names. Past this many, the rest count in the root.
 const MOST_QUEUES_COUNTED: usize = 100_000;
-/// Where [`QueueCounts::running_by_age`] goes on to the next.
-const AGES_IN_MINUTES: [u64; 3] = [60, 300, 1440];
+/// Nor have users. Past this many pairs of a leaf and a user, new pairs are not counted.
+const MOST_USERS_COUNTED: usize = 100_000;
 
 /// The counts of one application. `end` is its final state, if it has ended.
 fn counts_of(
@@ -33,7 +34,7 @@ fn counts_of(
     QueueCounts {
         apps,
         unmanaged_apps: if unmanaged { apps } else { AppCounts::default() },
-        running_by_age: [0; 4],
+        running_by_age: BTreeMap::new(),
         containers,
         preempted: preempted.clone(),
     }
@@ -44,24 +45,44 @@ fn fill(queue: &mut QueueReport, counts: &mut BTreeMap<QueuePath, QueueCounts>) 
     queue.children.iter_mut().for_each(|child| fill(child, counts));
 }
 
+fn counts_of_live(live: &LiveApp, cx: &Context) -> QueueCounts {
+    let info = &live.info;
+    let mut counts = counts_of(None, info.unmanaged, &info.preempted, live.counts);
+    let minutes = cx.date().since(info.submitted).as_secs() / 60;
+    let bucket = cx.settings().age_buckets.iter().rfind(|&&age| u64::from(age) <= minutes);
+    counts.running_by_age.insert(bucket.copied().unwrap_or(0), counts.apps.running);
+    counts
+}
+
+/// The counts of each user in each leaf.
+pub type UserCounts = BTreeMap<(QueuePath, UserName), QueueCounts>;
+
 /// The counts of the applications that have ended, by the leaf that they ended in.
 #[derive(Clone, Default)]
-pub(super) struct PastCounts(Arc<BTreeMap<QueuePath, QueueCounts>>);
+pub(super) struct PastCounts {
+    of_queues: Arc<BTreeMap<QueuePath, QueueCounts>>,
+    of_users: Arc<UserCounts>,
+}
 
 impl PastCounts {
     pub fn add(&mut self, report: &AppReport, containers: ContainerCounts) {
-        let sums = Arc::make_mut(&mut self.0);
+        let sums = Arc::make_mut(&mut self.of_queues);
         let has_room =
             |leaf: &&QueuePath| sums.len() < MOST_QUEUES_COUNTED || sums.contains_key(*leaf);
         let queue = report.queue.path().filter(has_room).cloned().unwrap_or_else(QueuePath::root);
         let counts = counts_of(Some(report.state), report.unmanaged, &report.preempted, containers);
-        sums.entry(queue).or_default().add(&counts);
+        sums.entry(queue.clone()).or_default().add(&counts);
+
+        let pair = (queue, report.user.clone());
+        if self.of_users.len() < MOST_USERS_COUNTED || self.of_users.contains_key(&pair) {
+            Arc::make_mut(&mut self.of_users).entry(pair).or_default().add(&counts);
+        }
     }
 }
 
 impl Apps {
     /// Fills in the counts of `top` and all below it.
-    pub fn add_counts(&self, top: &mut QueueReport, date: Timestamp) {
+    pub fn add_counts(&self, top: &mut QueueReport, cx: &Context) {
         let queues = top.flatten().into_iter();
         let mut sums: BTreeMap<QueuePath, QueueCounts> =
             queues.map(|queue| (queue.path.clone(), QueueCounts::default())).collect();
@@ -70,15 +91,19 @@ impl Apps {
                 sums.get_mut(path).into_iter().for_each(|sum| sum.add(counts));
             }
         };
-        self.past_counts.0.iter().for_each(|(leaf, counts)| add(leaf, counts));
+        self.past_counts.of_queues.iter().for_each(|(leaf, counts)| add(leaf, counts));
         for live in self.all_live() {
-            let info = &live.info;
-            let mut counts = counts_of(None, info.unmanaged, &info.preempted, live.counts);
-            let minutes = date.since(info.submitted).as_secs() / 60;
-            counts.running_by_age[AGES_IN_MINUTES.partition_point(|&age| age <= minutes)] =
-                counts.apps.running;
-            add(&info.queue.path_or_root(), &counts);
+            add(&live.info.queue.path_or_root(), &counts_of_live(live, cx));
         }
         fill(top, &mut sums);
+    }
+
+    pub fn user_counts(&self, cx: &Context) -> UserCounts {
+        let mut sums = UserCounts::clone(&self.past_counts.of_users);
+        for live in self.all_live() {
+            let pair = (live.info.queue.path_or_root(), live.info.user.clone());
+            sums.entry(pair).or_default().add(&counts_of_live(live, cx));
+        }
+        sums
     }
 }

@@ -17,7 +17,7 @@ use super::{Apps, LiveApp, Step};
 use crate::context::Context;
 use crate::events::Event;
 use crate::nodes::{Nodes, next_response_id};
-use crate::text::clip;
+use crate::text::{clip, clip_to};
 
 const LONGEST_LOCATION: usize = 512;
 
@@ -191,7 +191,8 @@ impl LiveApp {
             _ => return Err(not_registered(self.attempt.id)),
         };
         session.registration.tracking_url = clip(request.tracking_url);
-        let outcome = Outcome::finished(request.status, clip(request.diagnostics));
+        let diagnostics = clip_to(request.diagnostics, cx.settings().diagnostics_limit);
+        let outcome = Outcome::finished(request.status, diagnostics);
         let step = match *self.master {
             Master::Unmanaged => Step::Break(outcome.clone()),
             Master::Managed { .. } => GOES_ON,

@@ -30,12 +30,13 @@ use std::ops::{Index, IndexMut};
 
 use heddle_model::{AppId, ContainerCounts, ContainerId, Refusal, RefusalKind, Term};
 use heddle_scheduler::{AppKey, ContainerKey, NodeKey};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use slotmap::SecondaryMap;
 
 pub(crate) use access::Access;
 pub(crate) use app::App;
 pub(crate) use containers::ContainerEnd;
+pub use counts::UserCounts;
 pub use launch::LaunchError;
 pub(crate) use live::{LiveApp, Step};
 pub use master::MasterReply;
@@ -53,6 +54,8 @@ pub(crate) struct Apps {
     live: SecondaryMap<AppKey, Box<LiveApp>>,
     /// The applications that have ended and are still remembered, oldest first.
     ended: VecDeque<AppId>,
+    /// The oldest of those, as far as they are more than may be stored.
+    unstored: FxHashSet<AppId>,
     past_counts: PastCounts,
     last_number: u32,
 }
@@ -84,6 +87,11 @@ impl Apps {
             Entry::Live(key) => App::Live(&self.live[*key]),
             Entry::Ended(ended) => App::Ended(ended),
         })
+    }
+
+    /// `None` for an application that is not to be in the store.
+    pub fn stored(&self, id: AppId) -> Option<App<'_>> {
+        self.get(id).filter(|_| !self.unstored.contains(&id))
     }
 
     pub fn find(&self, id: AppId) -> Result<App<'_>, Refusal> {
@@ -180,10 +188,17 @@ impl Apps {
 
         self.by_id.insert(id, Entry::Ended(ended));
         self.ended.push_back(id);
+        let unstored = self.ended.len().saturating_sub(cx.settings().finished_apps_stored);
+        for &old in self.ended.range(self.unstored.len().min(unstored)..unstored) {
+            self.unstored.insert(old);
+            cx.writes.save_app(old);
+        }
         let surplus = self.ended.len().saturating_sub(cx.settings().finished_apps_kept);
         for old in self.ended.drain(..surplus) {
             self.by_id.remove(&old);
-            cx.writes.save_app(old);
+            if !self.unstored.remove(&old) {
+                cx.writes.save_app(old);
+            }
         }
     }
 }

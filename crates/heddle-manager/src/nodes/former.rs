@@ -59,7 +59,9 @@ impl FormerNodes {
         let (now, timeout, mut expired) =
             (cx.now(), cx.settings().untracked_node_timeout, Vec::new());
         for (id, node) in &mut self.0 {
-            let is_untracked = lists.is_untracked(id, node.address);
+            let states = cx.settings().untracked_states.as_ref();
+            let is_untracked = lists.is_untracked(id, node.address)
+                && states.is_none_or(|states| states.contains(&node.report.state));
             node.untracked_since = is_untracked.then(|| node.untracked_since.unwrap_or(now));
             match node.untracked_since.map(|since| since + timeout) {
                 Some(due) if due <= now => expired.push(id.clone()),

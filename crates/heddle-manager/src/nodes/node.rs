@@ -159,9 +159,11 @@ impl Node {
         }
     }
 
-    /// When it stops taking containers: after two heartbeats, and half of a third for jitter.
+    /// When it stops taking containers: after the heartbeats that it may miss, and half of one
+    /// more for jitter.
     pub fn silent_at(&self, cx: &Context) -> Moment {
-        self.last_heard + self.heartbeat_interval(cx).saturating_mul(5) / 2
+        let halves = cx.settings().missed_heartbeats * 2 + 1;
+        self.last_heard + self.heartbeat_interval(cx).saturating_mul(halves) / 2
     }
 
     /// Looks at how long the node has been silent, and returns true if it is lost.

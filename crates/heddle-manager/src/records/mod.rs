@@ -55,7 +55,7 @@ impl Manager {
             }
         }
         for id in due.apps {
-            let record = self.apps.get(id).map(|app| app.to_record(&self.cx));
+            let record = self.apps.stored(id).map(|app| app.to_record(&self.cx));
             let has_ended = record.as_ref().is_none_or(AppRecord::has_ended);
             changes.push(Change::App(id, record));
             changes.extend(has_ended.then_some(Change::Submission(id, None)));

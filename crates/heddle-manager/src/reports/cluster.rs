@@ -10,6 +10,7 @@ use heddle_model::{
 };
 
 use crate::Manager;
+use crate::apps::UserCounts;
 use crate::nodes::Node;
 
 pub struct QueueInfo {
@@ -99,8 +100,17 @@ impl Manager {
     /// The queue with this full path or last component, and all below it.
     pub fn queue_report(&self, name: &str) -> Result<QueueReport, Refusal> {
         let mut report = self.cx.scheduler.reports().queue_report(name)?;
-        self.apps.add_counts(&mut report, self.cx.date());
+        self.apps.add_counts(&mut report, &self.cx);
         Ok(report)
+    }
+
+    pub fn user_counts(&self) -> UserCounts {
+        self.apps.user_counts(&self.cx)
+    }
+
+    /// The least age, in minutes, of each bucket in which running applications are counted.
+    pub fn age_buckets(&self) -> Vec<u32> {
+        [0].into_iter().chain(self.cx.settings().age_buckets.iter().copied()).collect()
     }
 
     /// A queue's report and, with a `viewer`, its live applications that they may view.

@@ -5,6 +5,7 @@ mod containers;
 mod explain;
 mod launch;
 mod lifecycles;
+mod limits;
 mod membership;
 mod node_rules;
 mod nodes;

@@ -76,8 +76,8 @@ pub struct QueueCounts {
     pub apps: AppCounts,
     /// The part of `apps` whose AM is unmanaged.
     pub unmanaged_apps: AppCounts,
-    /// Running applications by age: under an hour, under five, under a day, and older.
-    pub running_by_age: [u64; 4],
+    /// Running applications, by the least age in minutes of the bucket that each is in.
+    pub running_by_age: BTreeMap<u32, u64>,
     pub containers: ContainerCounts,
     pub preempted: Preempted,
 }
@@ -115,13 +115,14 @@ impl AppCounts {
 
 impl QueueCounts {
     pub fn add(&mut self, more: &QueueCounts) {
-        fn add_each<const N: usize>(sums: &mut [u64; N], more: [u64; N]) {
-            sums.iter_mut().zip(more).for_each(|(sum, more)| *sum += more);
-        }
         self.apps.add(&more.apps);
         self.unmanaged_apps.add(&more.unmanaged_apps);
-        add_each(&mut self.running_by_age, more.running_by_age);
-        add_each(&mut self.containers.allocated, more.containers.allocated);
+        for (age, count) in &more.running_by_age {
+            *self.running_by_age.entry(*age).or_default() += count;
+        }
+        for (sum, count) in self.containers.allocated.iter_mut().zip(more.containers.allocated) {
+            *sum += count;
+        }
         self.containers.released += more.containers.released;
         self.preempted.add(&more.preempted);
     }
@@ -177,9 +178,6 @@ pub struct UserReport {
 /// What the live applications of one user have and want, in a queue and below it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct UserLoad {
-    /// The applications whose attempt has had a container, and the others.
-    pub running_apps: u32,
-    pub pending_apps: u32,
     /// Active applications that want containers.
     pub asking_apps: u32,
     pub partitions: BTreeMap<Label, PartitionLoad>,
@@ -195,8 +193,6 @@ pub struct PartitionLoad {
 
 impl UserLoad {
     pub fn add(&mut self, more: &UserLoad) {
-        self.running_apps += more.running_apps;
-        self.pending_apps += more.pending_apps;
         self.asking_apps += more.asking_apps;
         for (label, more) in &more.partitions {
             let sum = self.partitions.entry(label.clone()).or_default();

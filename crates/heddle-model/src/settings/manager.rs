@@ -2,7 +2,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{HeartbeatScaling, SchedulerSettings};
-use crate::{Acl, ResourceProfiles, Setting, Version};
+use crate::{Acl, NodeState, ResourceProfiles, Setting, Version};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct ManagerSettings {
@@ -17,6 +17,8 @@ pub struct ManagerSettings {
     /// How long an AM may keep a container without starting it.
     pub container_expiry: Setting<Duration>,
     pub node_heartbeat: Duration,
+    /// A node takes containers until it has missed so many heartbeats.
+    pub missed_heartbeats: u32,
     pub heartbeat_scaling: Option<HeartbeatScaling>,
     /// The earliest version of a node that may register.
     pub minimum_node_version: Option<Setting<Version>>,
@@ -29,7 +31,15 @@ pub struct ManagerSettings {
     pub launch_retry_interval: Duration,
     /// How long a node that has gone is still listed, once the include file no longer names it.
     pub untracked_node_timeout: Duration,
+    /// The states in which such a node is forgotten. `None` is all.
+    pub untracked_states: Option<Vec<NodeState>>,
     pub finished_apps_kept: usize,
+    /// How many of those are stored, and so outlast a restart.
+    pub finished_apps_stored: usize,
+    /// The most bytes of an attempt's diagnostics.
+    pub diagnostics_limit: usize,
+    /// The ages, in minutes and in rising order, by which running applications are counted.
+    pub age_buckets: Vec<u32>,
     /// Who may view, kill and move every application, and administer the cluster. It holds the
     /// server's own user. Admin commands check it even without [`SchedulerSettings::acls_enabled`].
     pub admins: Setting<Acl>,
@@ -73,6 +83,7 @@ impl Default for ManagerSettings {
                 10,
             ),
             node_heartbeat: Duration::from_secs(1),
+            missed_heartbeats: 2,
             heartbeat_scaling: None,
             minimum_node_version: None,
             requires_node_address: Setting::unset(
@@ -83,7 +94,11 @@ impl Default for ManagerSettings {
             launch_timeout: minutes("yarn.client.nodemanager-connect.max-wait-ms", 3),
             launch_retry_interval: Duration::from_secs(10),
             untracked_node_timeout: Duration::from_secs(60),
+            untracked_states: None,
             finished_apps_kept: 1000,
+            finished_apps_stored: 1000,
+            diagnostics_limit: 64 * 1024,
+            age_buckets: vec![60, 300, 1440],
             admins: Setting::unset("yarn.admin.acl", Acl::Everyone),
             label_source: LabelSource::Disabled,
             master_blacklist_limit: 0.2,

@@ -16,6 +16,8 @@ pub struct SchedulerSettings {
     pub largest_container: Setting<Resources>,
     /// From this long after the start, no container may be larger than the largest node.
     pub startup_wait: Duration,
+    /// Whether requests name a node as `HOST:PORT`, and not by its host alone.
+    pub names_nodes_by_port: bool,
     pub assignments_per_heartbeat: AssignmentsPerHeartbeat,
     pub locality: LocalityDelays,
     pub node_order: NodeOrder,
@@ -153,6 +155,7 @@ impl Default for SchedulerSettings {
             minimum_allocation: Resources::new(1024, 1),
             largest_container: super::default_largest_container(),
             startup_wait: Duration::from_secs(10),
+            names_nodes_by_port: false,
             assignments_per_heartbeat: AssignmentsPerHeartbeat { containers: 100, off_switch: 1 },
             locality: LocalityDelays { node: 40, rack: None, rack_resets: true },
             node_order: NodeOrder::Spread,

@@ -6,12 +6,16 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use axum::body::Body;
-use axum::extract::{Path, Query, State};
-use axum::http::header::{CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
-use axum::http::{HeaderValue, StatusCode};
-use axum::response::{IntoResponse, Response};
+use axum::extract::rejection::QueryRejection;
+use axum::extract::{FromRequestParts, Path, Query, Request, State};
+use axum::http::header::{CONTENT_TYPE, COOKIE, SET_COOKIE, X_CONTENT_TYPE_OPTIONS};
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
+use axum::middleware::Next;
+use axum::response::{AppendHeaders, IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router, middleware};
+use cookie::Cookie;
 use heddle_model::{AppId, ContainerId, UserName};
 use heddle_wire::Listener;
 use serde::Deserialize;
@@ -25,6 +29,9 @@ use crate::blocking;
 use crate::state::NodeContext;
 
 const CHUNK_BYTES: usize = 64 << 10;
+const NAME_COOKIE: &str = "hadoop.auth";
+/// Tells this node's cookie from that of a manager on the same host.
+const NAME_PREFIX: &str = "reader.";
 
 type Node = State<Arc<NodeContext>>;
 type Answer<T> = Result<T, (StatusCode, String)>;
@@ -42,6 +49,7 @@ pub async fn serve(listener: Listener, node: Arc<NodeContext>) {
         .route("/ws/v1/node/containers/{container}/logs", get(listing))
         .route("/ws/v1/node/containers/{container}/logs/{file}", get(download))
         .fallback(async || (StatusCode::NOT_FOUND, "This node serves only containers' logs.\n"))
+        .layer(middleware::from_fn(answer_options))
         .layer(middleware::map_response(async |mut response: Response| {
             let nosniff = HeaderValue::from_static("nosniff");
             response.headers_mut().insert(X_CONTENT_TYPE_OPTIONS, nosniff);
@@ -78,6 +86,33 @@ struct Size {
 struct Reader {
     #[serde(rename = "user.name")]
     name: Option<String>,
+}
+
+impl<S: Sync + Send> FromRequestParts<S> for Reader {
+    type Rejection = QueryRejection;
+
+    async fn from_request_parts(request: &mut Parts, _: &S) -> Result<Reader, QueryRejection> {
+        let Query(Reader { name }) = Query::try_from_uri(&request.uri)?;
+        Ok(Reader { name: name.or_else(|| name_in_cookie(&request.headers)) })
+    }
+}
+
+/// A name is taken on trust here, so the cookie that carries one needs no signature.
+fn name_in_cookie(headers: &HeaderMap) -> Option<String> {
+    let lines = headers.get_all(COOKIE).iter().filter_map(|line| line.to_str().ok());
+    let mut cookies = lines.flat_map(Cookie::split_parse_encoded).flatten();
+    let cookie = cookies.find(|cookie| cookie.name() == NAME_COOKIE)?;
+    cookie.value_trimmed().strip_prefix(NAME_PREFIX).map(str::to_owned)
+}
+
+/// Hadoop's client gives its name once, in an `OPTIONS` request, and from then on in the cookie
+/// that it is answered with.
+async fn answer_options(reader: Reader, request: Request, next: Next) -> Response {
+    if request.method() != Method::OPTIONS {
+        return next.run(request).await;
+    }
+    let cookie = |name| (SET_COOKIE, format!("{NAME_COOKIE}={NAME_PREFIX}{}", segment(name)));
+    AppendHeaders(reader.name().map(cookie)).into_response()
 }
 
 impl Reader {
@@ -129,11 +164,7 @@ async fn read<T: Send + 'static>(
     })
 }
 
-async fn index(
-    State(node): Node,
-    Query(reader): Query<Reader>,
-    Path(target): Path<Target>,
-) -> Answer<String> {
+async fn index(State(node): Node, reader: Reader, Path(target): Path<Target>) -> Answer<String> {
     let id = reader.container(&node, &target).await?;
     let query =
         reader.name().map(|name| format!("?user.name={}", segment(name))).unwrap_or_default();
@@ -153,7 +184,7 @@ async fn index(
 
 async fn page(
     State(node): Node,
-    Query(reader): Query<Reader>,
+    reader: Reader,
     Path(target): Path<Target>,
     Query(range): Query<Range>,
 ) -> Answer<Response> {
@@ -162,7 +193,7 @@ async fn page(
 
 async fn download(
     State(node): Node,
-    Query(reader): Query<Reader>,
+    reader: Reader,
     Path(target): Path<Target>,
     Query(Size { size }): Query<Size>,
 ) -> Answer<Response> {
@@ -195,7 +226,7 @@ async fn stream(
 
 async fn listing(
     State(node): Node,
-    Query(reader): Query<Reader>,
+    reader: Reader,
     Path(target): Path<Target>,
 ) -> Answer<Json<Value>> {
     let id = reader.container(&node, &target).await?;
@@ -215,11 +246,7 @@ async fn listing(
     })))
 }
 
-async fn app(
-    State(node): Node,
-    Query(reader): Query<Reader>,
-    Path(id): Path<String>,
-) -> Answer<Json<Value>> {
+async fn app(State(node): Node, reader: Reader, Path(id): Path<String>) -> Answer<Json<Value>> {
     let id: AppId = parse(&id)?;
     let user = reader.check(&node, id).await?.user.to_string();
     let containers = read(&node, id, move |logs| logs.containers(id)).await?;

@@ -80,14 +80,14 @@ pub(super) fn nearness(
     node: &Node,
 ) -> Option<Level> {
     let is_banned =
-        app.blacklist.hosts.contains(&node.id.host) || app.blacklist.racks.contains(&node.rack);
+        app.blacklist.hosts.contains(&node.name) || app.blacklist.racks.contains(&node.rack);
     let rack = request.racks.get(&node.rack);
     if is_banned
         || request.constraint().is_some_and(|all| !meets(cluster, all, app, node))
         || request.port.unwrap_or(node.id.port) != node.id.port
     {
         None
-    } else if rack.is_some() && request.hosts.contains_key(&node.id.host) {
+    } else if rack.is_some() && request.hosts.contains_key(&node.name) {
         Some(Level::Host)
     } else if rack.map_or(request.relax, |rack| rack.relax) {
         Some(if rack.is_some() { Level::Rack } else { Level::Any })

@@ -3,7 +3,7 @@
 mod filters;
 mod tags;
 
-use heddle_model::{AllocationTags, Cardinality, Constraint};
+use heddle_model::{AllocationTags, Cardinality, Constraint, Namespace};
 
 pub(crate) use filters::{FilterKey, Filters};
 pub(crate) use tags::{Bearer, Tags};
@@ -43,7 +43,33 @@ pub(crate) fn is_met(
 
 /// Whether it would, if the right containers were there.
 pub(crate) fn could_be_met(cluster: &Cluster, constraint: &Constraint, node: &Node) -> bool {
-    meets(cluster, constraint, node, |wanted| wanted.most.is_none_or(|most| wanted.least <= most))
+    match constraint {
+        Constraint::Any(options) => options.iter().any(|one| could_be_met(cluster, one, node)),
+        Constraint::All(parts) => {
+            let counts = required_counts(constraint);
+            parts.iter().all(|part| could_be_met(cluster, part, node))
+                && counts.iter().all(|a| counts.iter().all(|b| !excludes(a, b)))
+        }
+        single => meets(cluster, single, node, |wanted| !excludes(wanted, wanted)),
+    }
+}
+
+/// The counts that a constraint asks for, whichever of its alternatives is taken.
+fn required_counts(constraint: &Constraint) -> Vec<&Cardinality> {
+    match constraint {
+        Constraint::Cardinality(wanted) => vec![wanted],
+        Constraint::All(parts) => parts.iter().flat_map(required_counts).collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// Whether `floor` wants more containers with some tag than `ceiling` allows.
+fn excludes(floor: &Cardinality, ceiling: &Cardinality) -> bool {
+    // What is on a node is on its rack too.
+    floor.scope <= ceiling.scope
+        && (floor.namespace == ceiling.namespace || ceiling.namespace == Namespace::All)
+        && ceiling.most.is_some_and(|most| floor.least > most)
+        && (floor == ceiling || floor.tags.iter().any(|tag| ceiling.counts(tag)))
 }
 
 fn meets(

@@ -87,7 +87,7 @@ pub(crate) struct Blacklist {
 
 impl Blacklist {
     pub fn has(&self, node: &Node) -> bool {
-        self.hosts.contains(&node.id.host) || self.racks.contains(&node.rack)
+        self.hosts.contains(&node.name) || self.racks.contains(&node.rack)
     }
 
     pub fn count(&self) -> usize {

@@ -90,7 +90,7 @@ impl<M: Copy + Ord> NodeWaits<M> {
         let mut due = Vec::from_iter(ended.map(|&(_, member)| member));
         for node in gains.into_iter().flatten().map(|key| &nodes[key]) {
             work.add(1);
-            let places = [Place::Host(node.id.host.clone()), Place::Rack(node.rack.clone())];
+            let places = [Place::Host(node.name.clone()), Place::Rack(node.rack.clone())];
             due.extend(places.iter().filter_map(|place| self.by_place.remove(place)).flatten());
         }
         due.iter().for_each(|&member| self.remove(member));

@@ -215,8 +215,8 @@ impl Request {
     fn count_rows(&mut self, node: &Node, rows: GrantedRows, change: i32) {
         self.count = self.count.saturating_add_signed(change);
         if rows.level == Level::Host {
-            let count = self.hosts.get(&node.id.host).copied().unwrap_or(0);
-            self.set_host(&node.id.host, count.saturating_add_signed(change));
+            let count = self.hosts.get(&node.name).copied().unwrap_or(0);
+            self.set_host(&node.name, count.saturating_add_signed(change));
         }
         if rows.level != Level::Any {
             let absent = RackRow { count: 0, relax: rows.rack_relax };

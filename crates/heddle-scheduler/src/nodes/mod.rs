@@ -35,6 +35,7 @@ pub(crate) struct Nodes {
     measure: Measure,
     order: NodeOrder,
     nodes: SlotMap<NodeKey, Node>,
+    /// Each node is here under all its [names](Node::names).
     by_host: HashMap<Host, Vec<NodeKey>>,
     /// A partition stays when its label is removed, since accounts and requests may name it.
     partitions: Vec<Partition>,
@@ -187,25 +188,28 @@ impl Nodes {
     pub fn add(
         &mut self,
         id: NodeId,
+        name: Host,
         rack: Rack,
         partition: PartitionId,
         size: Resources,
         assignments: AssignmentsPerHeartbeat,
     ) -> NodeKey {
-        let on_host = self.by_host.entry(id.host.clone()).or_default();
-        let node = |key| Node::new(key, id, rack, partition, size, assignments);
+        let node = |key| Node::new(key, id, name, rack, partition, size, assignments);
         let key = self.nodes.insert_with_key(node);
-        on_host.push(key);
+        for name in self.nodes[key].names() {
+            self.by_host.entry(name.clone()).or_default().push(key);
+        }
         key
     }
 
     /// The node must not be healthy.
     pub fn remove(&mut self, key: NodeKey) {
-        let host = self.nodes.remove(key).expect("the node exists").id.host;
-        let on_host = self.by_host.get_mut(&host).expect("its host lists it");
-        on_host.retain(|&other| other != key);
-        if on_host.is_empty() {
-            self.by_host.remove(&host);
+        for name in self.nodes.remove(key).expect("the node exists").names() {
+            let on_host = self.by_host.get_mut(name).expect("its host lists it");
+            on_host.retain(|&other| other != key);
+            if on_host.is_empty() {
+                self.by_host.remove(name);
+            }
         }
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use heddle_model::settings::AssignmentsPerHeartbeat;
-use heddle_model::{Attributes, NodeId, Rack, Resources};
+use heddle_model::{Attributes, Host, NodeId, Rack, Resources};
 
 use super::{NodeKey, PartitionId};
 use crate::demand::RequestRef;
@@ -14,13 +14,15 @@ use crate::preemption::PlanKey;
 pub(crate) struct Node {
     pub key: NodeKey,
     pub id: NodeId,
+    /// What requests and blacklists call it: its host or, by a setting, `HOST:PORT`.
+    pub name: Host,
     pub rack: Rack,
     pub partition: PartitionId,
     pub attributes: Attributes,
     pub size: Resources,
     /// Its place in the partition's index, which only a healthy node has.
     pub slot: Option<usize>,
-    /// True from its first heartbeat until it has missed two.
+    /// True from its first heartbeat until it has missed too many.
     pub live: bool,
     pub allocated: Resources,
     /// Room that is off the accounts, but in use until the node hears of the kill.
@@ -52,6 +54,7 @@ impl Node {
     pub(super) fn new(
         key: NodeKey,
         id: NodeId,
+        name: Host,
         rack: Rack,
         partition: PartitionId,
         size: Resources,
@@ -60,6 +63,7 @@ impl Node {
         Node {
             key,
             id,
+            name,
             rack,
             partition,
             attributes: Attributes::default(),
@@ -91,6 +95,11 @@ impl Node {
     /// The room that there will be when all plans are carried out.
     pub fn planned_room(&self) -> Resources {
         &(&(&self.size - &self.allocated) + &self.marked) - &self.claimed
+    }
+
+    /// Its host, and its name if that is another.
+    pub(super) fn names(&self) -> impl Iterator<Item = &Host> {
+        [&self.id.host].into_iter().chain(Some(&self.name).filter(|name| **name != self.id.host))
     }
 
     pub fn is_healthy(&self) -> bool {

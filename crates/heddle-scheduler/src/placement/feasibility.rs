@@ -65,7 +65,7 @@ fn locality(request: &Request, node: &Node) -> Option<Level> {
     // hosts leaves the other's row behind when it is granted.
     match request.racks.get(&node.rack) {
         _ if request.port.is_some_and(|port| port != node.id.port) => None,
-        Some(_) if request.hosts.contains_key(&node.id.host) => Some(Level::Host),
+        Some(_) if request.hosts.contains_key(&node.name) => Some(Level::Host),
         Some(rack) => rack.relax.then_some(Level::Rack),
         None => request.relax.then_some(Level::Any),
     }

@@ -131,7 +131,7 @@ impl<'a> NodeChoice<'a> {
             let mut nodes = cluster.nodes.on_host(host).map(|node| node.key);
             nodes.find(|&key| level(key) == Some(Level::Host))
         };
-        let host_of = |key: NodeKey| &cluster.nodes[key].id.host;
+        let host_of = |key: NodeKey| &cluster.nodes[key].name;
         let mut found = ruled_out.hosts.first(index, &request.hosts, host_of, node_on);
         if found.is_none() && takes_racks && request.relaxed_racks().next().is_some() {
             let is_on_rack = |key| level(key) == Some(Level::Rack);

@@ -66,7 +66,7 @@ impl FewHosts {
             |(mut places, largest)| {
                 let few = cluster.filters[request.filter?].few_allowed(cluster, pair.runs_in)?;
                 places.extend(
-                    few.into_iter().map(|key| Place::Host(cluster.nodes[key].id.host.clone())),
+                    few.into_iter().map(|key| Place::Host(cluster.nodes[key].name.clone())),
                 );
                 (places.len() <= NodeWait::MOST_PLACES)
                     .then(|| (places, largest.max_each(&request.size)))

@@ -215,11 +215,9 @@ impl<'a> Reports<'a> {
         let cluster = self.0;
         let mut load = UserLoad { asking_apps: user.asking_apps, ..UserLoad::default() };
         for app in apps {
-            let mut has_run = !app.numbered.is_empty();
             for (id, account) in cluster.ledger[app.key].accounts.iter() {
                 let usage = account.usage();
                 if usage != Usage::default() {
-                    has_run |= usage.containers > 0;
                     let sum = load.partitions.entry(cluster.label(id).clone()).or_default();
                     sum.usage += &usage;
                 }
@@ -230,8 +228,6 @@ impl<'a> Reports<'a> {
                 sum.pending_containers += u64::from(request.count);
                 sum.pending += &request.size.times(request.count.into());
             }
-            load.running_apps += u32::from(has_run);
-            load.pending_apps += u32::from(!has_run);
         }
         load
     }

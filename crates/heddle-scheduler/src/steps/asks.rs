@@ -6,7 +6,7 @@ use super::Scheduler;
 use crate::cluster::Cluster;
 use crate::containers::{Container, ContainerKey};
 use crate::demand::{AppKey, AskRules, RequestRef};
-use crate::nodes::PartitionId;
+use crate::nodes::{Node, PartitionId};
 
 impl Scheduler {
     /// Records all of an `allocate` call's requests and changes of the blacklist, or none.
@@ -113,13 +113,14 @@ impl Scheduler {
         let Container { app, number, node, asked_for, request, .. } = containers[container];
         // No AM numbers its own requests from here.
         let key = RequestKey { id: i64::MIN.saturating_add_unsigned(number), ..request };
-        let (id, rack) = (nodes[node].id.clone(), nodes[node].rack.clone());
-        for location in [Location::Any, Location::Rack(rack), Location::Host(id.host)] {
+        let Node { id, name, rack, .. } = &nodes[node];
+        let (port, name, rack) = (id.port, name.clone(), rack.clone());
+        for location in [Location::Any, Location::Rack(rack), Location::Host(name)] {
             let ask =
                 Ask { location, relax_locality: false, ..Ask::anywhere(key, more.clone(), 1) };
             self.apply_ask(app, &ask, (more.clone(), asked_for));
         }
-        self.cluster.apps.keep_to_port(RequestRef { app, key }, id.port);
+        self.cluster.apps.keep_to_port(RequestRef { app, key }, port);
         self.end_misplaced_promises(RequestRef { app, key });
         self.note_new_demand(app);
         key

@@ -14,7 +14,9 @@ impl Scheduler {
     pub fn add_node(&mut self, id: NodeId, rack: Rack, label: &Label, size: Resources) -> NodeKey {
         let Cluster { nodes, settings, .. } = &mut self.cluster;
         let partition = nodes.partition_of(label).unwrap_or_default();
-        let key = nodes.add(id, rack, partition, size, settings.assignments_per_heartbeat);
+        let name =
+            if settings.names_nodes_by_port { id.to_string().into() } else { id.host.clone() };
+        let key = nodes.add(id, name, rack, partition, size, settings.assignments_per_heartbeat);
         self.set_healthy(key, true);
         key
     }

@@ -53,7 +53,10 @@ fn view(m: &Manager, id: AppId, caller: &Caller) -> Result<View, Refusal> {
 
 pub async fn show(page: Page, Path(app): Path<String>) -> Shown {
     let id = id(&app)?;
-    let view = page.context.snapshot(move |m, caller| view(m, id, caller)).await?;
+    let view = match page.context.snapshot(move |m, caller| view(m, id, caller)).await {
+        Ok(view) => view,
+        Err(failure) => return page.context.leave_to_history(id, failure),
+    };
     page.show(Section::Apps, id, move |page| {
         let View { app, explanation, attempts, containers, targets } = &view;
         let waiting = explanation.as_ref().ok().filter(|why| why.is_waiting);

@@ -32,20 +32,21 @@ async fn respond(
 ) -> Result<Response, Failure> {
     context.check_may_inspect("read the metrics").await?;
     let (turn, media_type) = (context.turn().await?, spelling.media_type());
-    let read = context.snapshot(|m, _| {
-        Ok((m.cluster_report(), m.node_reports(), m.queue_report("root")?, m.queue_details()))
+    let is_fair = site.server.is_fair;
+    let has_users = (is_fair || site.server.web.has_user_metrics) && spelling.could_want_users();
+    let read = context.snapshot(move |m, _| {
+        let queues = (m.queue_report("root")?, m.queue_details(), m.age_buckets());
+        Ok((m.cluster_report(), m.node_reports(), queues, has_users.then(|| m.user_counts())))
     });
-    let (report, nodes, root, details) = read.await?;
+    let (report, nodes, (root, details, ages), user_counts) = read.await?;
     let body = turn.stream(move |out| {
-        let is_fair = site.server.is_fair;
-        let has_users = is_fair || site.server.web.has_user_metrics;
-        let of_users = (has_users && spelling.could_want_users())
-            .then(|| users::beans(&site.hostname, &details, is_fair));
+        let of_users = (user_counts.as_ref())
+            .map(|counts| users::beans(&site.hostname, &details, counts, &ages, is_fair));
         let mut beans = cluster::beans(&site, &report, &nodes, &root)
             .into_iter()
             .chain(process::beans(&site.hostname, report.started, &site.security))
             .chain(tokens::bean(&site))
-            .chain(queues::beans(&site.hostname, &root, &details))
+            .chain(queues::beans(&site.hostname, &root, &details, &ages))
             .chain(of_users.into_iter().flatten());
         spelling.write(&mut beans, out)
     });

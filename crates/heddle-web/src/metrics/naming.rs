@@ -1,5 +1,7 @@
 //! The names and labels that beans have as Prometheus series.
 
+use std::borrow::Cow;
+
 use super::bean::Bean;
 use crate::response_body::ResponseBody;
 
@@ -38,7 +40,7 @@ impl Naming {
             return Some(Family { prefix, labels: keys.to_vec() });
         }
         let (_, name) = keys.first()?;
-        let tag = |(name, value): &(&str, ResponseBody)| match value {
+        let tag = |(name, value): &(Cow<str>, ResponseBody)| match value {
             ResponseBody::Text(text) => {
                 Some((name.strip_prefix("tag.")?.to_lowercase(), text.clone()))
             }

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use heddle_manager::Reason;
-use heddle_model::{QueueDetail, QueuePartitionReport, QueuePath, QueueReport, Resources, Usage};
+use heddle_model::{
+    QueueCounts, QueueDetail, QueuePartitionReport, QueuePath, QueueReport, Resources, Usage,
+};
 
 use super::bean::Bean;
 use crate::response_body::{ResponseBody, object};
@@ -48,17 +50,15 @@ pub fn held_and_wanted(
     }
 }
 
-fn counts(queue: &QueueReport, details: &BTreeMap<QueuePath, QueueDetail>) -> ResponseBody {
-    let counts = &queue.counts;
+/// `ages` has the least age of each bucket of running applications.
+pub fn counts(counts: &QueueCounts, ages: &[u32]) -> ResponseBody {
     let (apps, unmanaged, lost) = (counts.apps, counts.unmanaged_apps, &counts.preempted);
     let [on_host, on_rack, elsewhere] = counts.containers.allocated;
-    object! {
-        "running_0": counts.running_by_age[0],
-        "running_60": counts.running_by_age[1],
-        "running_300": counts.running_by_age[2],
-        "running_1440": counts.running_by_age[3],
-        "ActiveApplications": queue.flatten().iter().map(|below| details[&below.path].asking_apps).sum::<u32>(),
-        "ActiveUsers": queue.active_users,
+    let running = ages.iter().map(|age| {
+        let count = counts.running_by_age.get(age).copied().unwrap_or(0);
+        (format!("running_{age}").into(), count.into())
+    });
+    ResponseBody::Object(running.collect()).and(object! {
         "AggregateContainersAllocated": on_host + on_rack + elsewhere,
         "AggregateNodeLocalContainersAllocated": on_host,
         "AggregateRackLocalContainersAllocated": on_rack,
@@ -81,6 +81,13 @@ fn counts(queue: &QueueReport, details: &BTreeMap<QueuePath, QueueDetail>) -> Re
         "UnmanagedAppsCompleted": unmanaged.finished,
         "UnmanagedAppsFailed": unmanaged.failed,
         "UnmanagedAppsKilled": unmanaged.killed,
+    })
+}
+
+fn activity(queue: &QueueReport, details: &BTreeMap<QueuePath, QueueDetail>) -> ResponseBody {
+    object! {
+        "ActiveApplications": queue.flatten().iter().map(|below| details[&below.path].asking_apps).sum::<u32>(),
+        "ActiveUsers": queue.active_users,
         "MaxContainerAllocationMB": queue.largest_container.memory,
         "MaxContainerAllocationVCores": queue.largest_container.vcores,
     }
@@ -128,6 +135,7 @@ fn of_queue(
     hostname: &str,
     queue: &QueueReport,
     details: &BTreeMap<QueuePath, QueueDetail>,
+    ages: &[u32],
 ) -> Vec<Bean> {
     let detail = &details[&queue.path];
     let tags =
@@ -135,7 +143,8 @@ fn of_queue(
     let own = tags
         .clone()
         .and(usage(queue, &queue.partitions[0]))
-        .and(counts(queue, details))
+        .and(counts(&queue.counts, ages))
+        .and(activity(queue, details))
         .and(shares(queue, detail));
     let mut beans = vec![Bean::of_manager("QueueMetrics", path_keys(&queue.path), own)];
     for partition in queue
@@ -159,6 +168,7 @@ pub fn beans(
     hostname: &str,
     root: &QueueReport,
     details: &BTreeMap<QueuePath, QueueDetail>,
+    ages: &[u32],
 ) -> impl Iterator<Item = Bean> {
     let mut waiting: BTreeMap<(QueuePath, &str), u32> =
         Reason::NAMES.iter().map(|name| ((root.path.clone(), *name), 0)).collect();
@@ -176,6 +186,6 @@ pub fn beans(
     });
     root.flatten()
         .into_iter()
-        .flat_map(move |queue| of_queue(hostname, queue, details))
+        .flat_map(move |queue| of_queue(hostname, queue, details, ages))
         .chain(waiting)
 }

@@ -1,22 +1,35 @@
-//! The beans of each user in each queue, while they have applications there or below it.
+//! The beans of each user in each queue, once they have had an application there or below it.
 
 use std::collections::BTreeMap;
 
-use heddle_model::{Label, PartitionLoad, QueueDetail, QueuePath, Resources, UserLoad, UserName};
+use heddle_manager::UserCounts;
+use heddle_model::{
+    Label, PartitionLoad, QueueCounts, QueueDetail, QueuePath, Resources, UserLoad, UserName,
+};
 
 use super::bean::Bean;
-use super::queues::{held_and_wanted, path_keys};
+use super::queues::{self, held_and_wanted, path_keys};
 use crate::response_body::{ResponseBody, object};
 
 #[derive(Default)]
 struct Figures {
     load: UserLoad,
+    counts: QueueCounts,
     /// What the user's AMs have of the default partition. As in Hadoop, only a leaf counts it.
     masters: Resources,
 }
 
-fn sums(details: &BTreeMap<QueuePath, QueueDetail>) -> BTreeMap<(&str, &UserName), Figures> {
+fn sums<'a>(
+    details: &'a BTreeMap<QueuePath, QueueDetail>,
+    counts: &'a UserCounts,
+) -> BTreeMap<(&'a str, &'a UserName), Figures> {
     let mut sums = BTreeMap::<_, Figures>::new();
+    for ((leaf, user), counts) in counts {
+        // A queue that was made on demand may have gone.
+        for queue in leaf.upward().filter(|queue| details.contains_key(*queue)) {
+            sums.entry((queue, user)).or_default().counts.add(counts);
+        }
+    }
     for (leaf, detail) in details {
         for user in &detail.users {
             for queue in leaf.upward() {
@@ -36,12 +49,15 @@ fn figures(load: &PartitionLoad) -> ResponseBody {
 }
 
 /// Each bean is made when it is asked for.
-pub fn beans(
+pub fn beans<'a>(
     hostname: &str,
-    details: &BTreeMap<QueuePath, QueueDetail>,
+    details: &'a BTreeMap<QueuePath, QueueDetail>,
+    counts: &'a UserCounts,
+    ages: &[u32],
     is_fair: bool,
 ) -> impl Iterator<Item = Bean> {
-    sums(details).into_iter().flat_map(move |((queue, user), Figures { mut load, masters })| {
+    sums(details, counts).into_iter().flat_map(move |((queue, user), sum)| {
+        let Figures { mut load, counts, masters } = sum;
         let keys = [path_keys(&queue.into()), vec![("user".to_owned(), user.to_string())]].concat();
         let tags = object! {
             "tag.Queue": queue,
@@ -50,10 +66,8 @@ pub fn beans(
             "tag.Hostname": hostname,
         };
         let main = figures(load.partitions.entry(Label::default()).or_default());
-        let own = tags.clone().and(main).and(object! {
+        let own = tags.clone().and(main).and(queues::counts(&counts, ages)).and(object! {
             "ActiveApplications": load.asking_apps,
-            "AppsPending": load.pending_apps,
-            "AppsRunning": load.running_apps,
             "UsedAMResourceMB": (!is_fair).then_some(masters.memory),
             "UsedAMResourceVCores": (!is_fair).then_some(masters.vcores),
         });

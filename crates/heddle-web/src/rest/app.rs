@@ -37,7 +37,9 @@ pub fn lifetime(app: &AppReport) -> ResponseBody {
 
 /// Hadoop repeats the key `entry` here, in JSON too.
 fn seconds(amounts: &Resources, context: &RequestContext) -> ResponseBody {
-    ResponseBody::Object(by_name(amounts, context.types()).map(|entry| ("entry", entry)).collect())
+    ResponseBody::Object(
+        by_name(amounts, context.types()).map(|entry| ("entry".into(), entry)).collect(),
+    )
 }
 
 fn ask(ask: &Ask, context: &RequestContext) -> ResponseBody {

@@ -52,6 +52,9 @@ fn logs_obey_the_view_acl_after_the_end_a_restart_and_being_forgotten() {
                 );
             }
             if !user.is_empty() {
+                let login = node.send("OPTIONS", &format!("/?user.name={user}"), &[], "").unwrap();
+                let cookie = [("cookie", login.headers["set-cookie"].to_str().unwrap())];
+                assert_eq!(node.send("GET", &paths[2], &cookie, "").unwrap().status == 200, may);
                 let printed = as_user(cluster, user, &["logs", app, "--file", "stdout"]);
                 assert_eq!(printed, if may { "secret\n" } else { "" }, "{user}");
             }

@@ -176,3 +176,18 @@ fn an_ended_attempts_logs_are_linked_to_the_log_server() {
         [&attempt["nodeId"], &attempt["containerId"], &user].map(|text| text.as_str().unwrap());
     assert_eq!(attempt["logsLink"], format!("http://localhost:1/logs/{node}/{id}/{id}/{user}"));
 }
+
+#[test]
+fn the_links_of_a_forgotten_application_lead_to_the_timeline_server() {
+    let site = Site::started(&[
+        ("yarn.timeline-service.generic-application-history.enabled", "true"),
+        ("yarn.timeline-service.webapp.address", "localhost:1"),
+    ]);
+    let open = |path: String| site.ports.site().send("GET", &path, &[], "").unwrap();
+    let history = "http://localhost:1/applicationhistory/app/application_1_0001";
+    for path in ["/cluster/app/application_1_0001", "/proxy/application_1_0001/jobs"] {
+        assert_eq!(open(path.to_owned()).headers["location"], history);
+    }
+    let known = site.submit("true", json!({}));
+    assert_eq!(open(format!("/cluster/app/{known}")).status, 200);
+}

@@ -56,7 +56,9 @@ fn yarn_logs_is_let_in_by_its_cookie() {
 #[test]
 #[ignore = "needs Java; run `cargo xtask test`"]
 fn yarn_logs_and_yarn_top_work_on_one_machine() {
-    let site = Site::new(&[]);
+    let site = Site::new(&[("yarn.acl.enable", "true"), ("yarn.admin.acl", "ops")]);
+    let closed = [("yarn.scheduler.capacity.root.acl_administer_queue", " ")];
+    add_to_site(&site.conf.join("capacity-scheduler.xml"), &closed).unwrap();
     let mut serve = site.heddle(&["serve", "--local-node", "--conf"]);
     serve.arg(&site.conf).arg("--data").arg(site.path("data"));
     let _server = HeddleServer::start_command(&mut serve, &site.path("heddle.log")).unwrap();

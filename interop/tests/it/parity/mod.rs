@@ -45,7 +45,7 @@ const BEANS: &str = "Hadoop:service=ResourceManager,name=(ClusterMetrics|RMNMInf
 
 /// What a user's bean has in Heddle, as the manual says.
 const OF_USERS: &str =
-    "^(name|tag|Allocated|Pending|Reserved|Apps(Running|Pending)|ActiveApp|UsedAM)";
+    "^(name|tag|Allocated|Pending|Reserved|Apps|Unmanaged|ActiveApp|UsedAM|AggregateContainers)";
 
 /// Replaces what no two runs share.
 fn steady(text: &str, cluster: &str) -> String {
@@ -164,9 +164,6 @@ fn observe<Manager>(policy: &str, start: impl FnOnce(&Site) -> Manager) -> Field
             *nodes = serde_json::from_str(nodes.as_str().unwrap()).unwrap();
         }
         if bean.get("tag.User").is_some() {
-            if bean["AppsRunning"] == 0 && bean["AppsPending"] == 0 {
-                continue;
-            }
             bean.as_object_mut().unwrap().retain(|name, _| is_of_users.is_match(name));
         }
         add_json(&mut fields, &[bean["name"].to_string()], &bean);

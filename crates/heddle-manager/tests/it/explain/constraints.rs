@@ -96,6 +96,26 @@ fn a_constraint_that_only_a_small_node_meets_is_impossible() {
 }
 
 #[test]
+fn a_constraint_that_contradicts_itself_is_impossible() {
+    let near = |tag, scope| {
+        let Constraint::Cardinality(apart) = apart(tag) else { unreachable!() };
+        Constraint::Cardinality(Cardinality { scope, least: 1, most: None, ..apart })
+    };
+    let either = Constraint::Any(vec![near("web", Scope::Node), near("db", Scope::Node)]);
+    for (other, code) in [
+        (near("web", Scope::Node), "constraint_impossible"),
+        (near("web", Scope::Rack), "constraint_unmet"),
+        (either, "constraint_unmet"),
+    ] {
+        let mut world = World::new(&[FREE, ONE, HANDLER], &[4, 4]);
+        let app = world.start("ana", "a", &[]);
+        let both = Constraint::All(vec![apart("web"), other]);
+        world.cluster.allocate(attempt(app), request(1, Some(both)));
+        world.reasons(app, [code]);
+    }
+}
+
+#[test]
 fn tags_and_given_attributes_outlive_a_restart_and_reported_ones_go_with_their_node() {
     let mut world = World::new(&[ONE, FREE, HANDLER], &[4, 4]);
     let app = world.start("ana", "a", &[]);

@@ -39,4 +39,10 @@ fn a_parent_sums_a_users_leaves_and_a_name_stays_a_label() {
         r#"queue="root.a",user="b\"o""#,
     ];
     assert_eq!(labels.map(pending), [Some("3"), Some("2"), Some("1"), None], "{text}");
+
+    let last = cluster.last_app()["id"].as_str().unwrap().to_owned();
+    cluster.send("PUT", &format!("apps/{last}/state?user.name=yarn"), r#"{"state": "KILLED"}"#);
+    let text = cluster.ports.site().text("/prom").unwrap();
+    let start = format!("queue_metrics_apps_killed{{{},context=", labels[2]);
+    assert!(text.lines().any(|line| line.starts_with(&start) && line.ends_with(" 1")), "{text}");
 }

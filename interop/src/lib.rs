@@ -25,7 +25,7 @@ pub use kdc::Kdc;
 pub use keystores::{Keystores, keytool};
 pub use ports::{ManagerPorts, Port};
 pub use process::{Daemon, output_of};
-pub use scenario::{Played, Way};
+pub use scenario::{Played, StockWithoutWeb, Way};
 pub use site::{FAIR_SCHEDULER, Property, add_to_site, write_single_queue_conf, write_site};
 pub use slapd::Slapd;
 pub use stock::{LogLevel, StockManager, StockNode, StockOptions, StockTimeline};

@@ -11,6 +11,7 @@ use anyhow::{Context, Result};
 use crate::{Daemon, ManagerPorts, Port, Property, Tools};
 
 const ANSWER_LIMIT: Duration = Duration::from_secs(60);
+const MANAGER: &str = "the stock ResourceManager";
 
 #[derive(Clone, Copy, Debug)]
 pub enum LogLevel {
@@ -71,10 +72,26 @@ impl StockManager {
         Ok(manager)
     }
 
+    /// Starts one that answers only RPC, from the jar of the program `ServeWithoutWeb`.
+    pub fn start_without_web(
+        conf_dir: &Path,
+        options: &StockOptions,
+        jar: &Path,
+    ) -> Result<StockManager> {
+        let mut options = options.clone();
+        let class_path = Tools::find()?.hadoop_class_path(Some(conf_dir))?;
+        let class_path = format!("{}:{}", class_path.display(), jar.display());
+        options.jvm_options.extend(["-cp".to_owned(), class_path]);
+        let mut daemon = launch(MANAGER, "ServeWithoutWeb", conf_dir, &options, Vec::new())?;
+        let mark = options.scratch.join("active");
+        daemon.wait_until("the active state", || mark.exists().then_some(()))?;
+        Ok(StockManager { daemon, web: options.ports.web.address() })
+    }
+
     /// Returns once its admin port answers, as a standby's does too.
     pub fn start_in_any_role(conf_dir: &Path, options: &StockOptions) -> Result<StockManager> {
         let class = "org.apache.hadoop.yarn.server.resourcemanager.ResourceManager";
-        let mut daemon = launch("the stock ResourceManager", class, conf_dir, options, Vec::new())?;
+        let mut daemon = launch(MANAGER, class, conf_dir, options, Vec::new())?;
         daemon.wait_until("RPC", || probe_rpc(&options.ports.admin).ok())?;
         Ok(StockManager { daemon, web: options.ports.web.address() })
     }

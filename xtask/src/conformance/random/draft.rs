@@ -1,185 +1,268 @@
-//! What the random scenarios of both schedulers have in common: a tree, nodes and a backlog.
-//!
-//! A plug fills every node while the backlog is asked for, and is then killed. No task ends. So the
-//! end state follows from the scheduler's order and limits, and not from who called first.
+//! A random scenario as data, and its text.
 
-use std::fmt;
+use std::collections::BTreeMap;
+use std::fmt::{self, Display, Write};
 
-use fastrand::Rng;
-
-/// With a label after it, the name of that partition's plug and of its queue, which has no share.
+/// With a label after it, the name of a queue that has no share, and of the applications in it.
 pub const PLUG: &str = "plug";
-/// When the backlog asks, in seconds.
-const BACKLOG_ASKS: usize = 3;
-const PLUG_GOES: usize = 5;
-/// Longer than any node takes to fill, at one container a heartbeat.
-const LONGEST_RUN: usize = 40;
-/// Stock hands containers over a heartbeat later, and spends heartbeats on reservations.
-const SECONDS_FOR_STOCK: usize = 8;
-const USERS: [&str; 4] = ["ana", "bo", "cy", "di"];
 
-/// How a partition's room is cut into nodes.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Nodes {
-    Several,
-    /// The partition is one node, so that the choice of node plays no part.
-    One,
+#[derive(Clone, Default)]
+pub struct Settings {
+    pub properties: BTreeMap<String, String>,
+    pub allocations: Option<String>,
 }
 
-pub struct Queue {
-    pub path: String,
-    pub children: Vec<Queue>,
+#[derive(Clone)]
+pub struct NodeGroup {
+    pub count: u64,
+    pub size: Size,
+    pub label: &'static str,
+    pub rack: &'static str,
 }
 
-/// The containers of a leaf in one partition.
-pub struct Subject {
-    queue: String,
-    label: &'static str,
+#[derive(Clone, Copy, Default, PartialEq)]
+pub struct Size {
+    pub gib: u64,
+    pub vcores: u64,
+    pub gpus: u64,
 }
 
+#[derive(Clone, Default)]
+pub struct App {
+    pub name: String,
+    pub at: u64,
+    pub user: String,
+    pub queue: String,
+    pub label: &'static str,
+    pub priority: u64,
+    /// The size of the AM, or `None` for an unmanaged AM.
+    pub master: Option<Size>,
+    pub tasks: Vec<Tasks>,
+}
+
+#[derive(Clone, Default)]
+pub struct Tasks {
+    pub count: u64,
+    pub size: Size,
+    pub at: u64,
+    pub after: u64,
+    pub duration: Option<u64>,
+    pub hosts: Vec<u64>,
+    pub is_strict: bool,
+}
+
+#[derive(Clone)]
+pub enum Action {
+    Kill(String),
+    Move { app: String, to: String },
+    Refresh(Settings),
+}
+
+/// A queue's containers in one partition.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Account {
+    pub queue: String,
+    pub label: &'static str,
+}
+
+/// Times are in seconds.
+#[derive(Clone, Default)]
 pub struct Draft {
-    pub rng: Rng,
-    /// Top-level keys.
-    pub head: String,
-    pub properties: String,
-    pub tables: String,
-    pub subjects: Vec<Subject>,
-    nodes: Nodes,
-    /// The sizes of tasks, in GiB.
-    task_sizes: &'static [u64],
+    pub title: String,
+    pub settings: Settings,
+    pub counts_vcores: bool,
+    /// Each label, and whether it is `exclusive` or `shared`.
+    pub labels: Vec<(&'static str, &'static str)>,
+    pub nodes: Vec<NodeGroup>,
+    pub apps: Vec<App>,
+    pub events: Vec<(u64, Action)>,
+    pub accounts: Vec<Account>,
+    /// The declared leaves, used or not.
+    pub leaves: Vec<String>,
+    /// When the applications and the accounts are looked at.
+    pub looks: Vec<u64>,
+    /// The queues whose fair shares are read at the last look. Only a simulation shows them.
+    pub shares: Vec<String>,
+    /// With preemption on, the part of its share that a starved queue may take back.
+    pub reclaimed_percent: Option<u64>,
 }
 
-impl Queue {
-    pub fn name(&self) -> &str {
-        self.path.rsplit('.').next().unwrap_or_default()
+impl Settings {
+    pub fn set(&mut self, key: &str, value: impl Display) {
+        self.properties.insert(key.to_owned(), value.to_string());
+    }
+}
+
+impl Size {
+    pub fn times(self, count: u64) -> Size {
+        Size { gib: self.gib * count, vcores: self.vcores * count, gpus: self.gpus * count }
     }
 
-    pub fn leaves(&self) -> Vec<&Queue> {
-        if self.children.is_empty() {
-            vec![self]
-        } else {
-            self.children.iter().flat_map(Queue::leaves).collect()
+    pub fn plus(self, other: Size) -> Size {
+        let (gib, vcores) = (self.gib + other.gib, self.vcores + other.vcores);
+        Size { gib, vcores, gpus: self.gpus + other.gpus }
+    }
+
+    pub fn percent(self, percent: u64) -> Size {
+        let Size { gib, vcores, gpus } = self.times(percent);
+        Size { gib: gib / 100, vcores: vcores / 100, gpus: gpus / 100 }
+    }
+
+    fn keys(self, between: &str) -> String {
+        let mut text = format!("memory = {}{between}vcores = {}", self.gib * 1024, self.vcores);
+        if self.gpus > 0 {
+            text += &format!("{between}resources = {{ \"yarn.io/gpu\" = {} }}", self.gpus);
         }
+        text
+    }
+}
+
+impl Account {
+    /// Whether it is `top`, or below it.
+    pub fn is_under(&self, top: &Account) -> bool {
+        let rest = self.queue.strip_prefix(&top.queue);
+        self.label == top.label && rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    }
+
+    /// Whether both have one parent.
+    pub fn is_beside(&self, other: &Account) -> bool {
+        let [own, others] = [self, other].map(|account| account.queue.rsplit_once('.').unzip().0);
+        self.label == other.label && own == others
+    }
+}
+
+impl App {
+    pub fn is_plug(&self) -> bool {
+        self.name.starts_with(PLUG)
     }
 }
 
 impl Draft {
-    pub fn new(seed: u64, nodes: Nodes) -> Draft {
-        let mut rng = Rng::with_seed(seed);
-        let task_sizes = [&[1][..], &[1, 2], &[1, 1, 2, 3]][rng.usize(..3)];
-        let (head, properties, tables, subjects) = Default::default();
-        let mut draft = Draft { rng, head, properties, tables, subjects, nodes, task_sizes };
-        draft.set("yarn.scheduler.maximum-allocation-mb", 1 << 20);
-        draft
+    /// The applications that are compared.
+    pub fn backlog(&self) -> impl Iterator<Item = &App> {
+        self.apps.iter().filter(|app| !app.is_plug())
     }
 
-    pub fn chance(&mut self, percent: u32) -> bool {
-        self.rng.u32(..100) < percent
+    pub fn is_fair(&self) -> bool {
+        self.settings.allocations.is_some()
     }
 
-    pub fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
-        choices[self.rng.usize(..choices.len())]
+    /// The settings at the start, and those of each refresh.
+    pub fn all_settings(&mut self) -> impl Iterator<Item = &mut Settings> {
+        let refreshes = self.events.iter_mut().filter_map(|(_, action)| match action {
+            Action::Refresh(settings) => Some(settings),
+            Action::Kill(_) | Action::Move { .. } => None,
+        });
+        refreshes.chain([&mut self.settings])
     }
 
-    pub fn set(&mut self, key: &str, value: impl fmt::Display) {
-        self.properties += &format!("\"{key}\" = \"{value}\"\n");
+    /// The most that a container has of each resource that the scheduler counts.
+    pub fn largest_container(&self) -> Size {
+        let tasks = self.backlog().flat_map(|app| &app.tasks).map(|tasks| tasks.size);
+        let all = Vec::from_iter(tasks.chain(self.backlog().filter_map(|app| app.master)));
+        let most = |amount: fn(&Size) -> u64| all.iter().map(amount).max().unwrap_or(0);
+        let vcores = if self.counts_vcores { most(|size| size.vcores) } else { 1 };
+        Size { gib: most(|size| size.gib), vcores, gpus: most(|size| size.gpus) }
     }
 
-    /// Up to three levels below the root.
-    pub fn tree(&mut self, path: String) -> Queue {
-        let depth = path.matches('.').count();
-        let width = if self.chance([100, 55, 30, 0][depth]) { self.rng.usize(2..=3) } else { 0 };
-        let stem = if depth == 0 { "" } else { path.rsplit('.').next().unwrap_or_default() };
-        let names = ["a", "b", "c"][..width].iter();
-        let children = names.map(|name| self.tree(format!("{path}.{stem}{name}"))).collect();
-        Queue { path, children }
+    pub fn room(&self, label: &str) -> Size {
+        let own = self.nodes.iter().filter(|group| group.label == label);
+        own.fold(Size::default(), |sum, group| sum.plus(group.size.times(group.count)))
     }
+}
 
-    /// Adds nodes with their plug, and gives their memory in GiB.
-    pub fn add_nodes(&mut self, label: &str, count: u64) -> u64 {
-        let (gib, vcores) = (self.pick(&[8, 10, 12]), self.pick(&[8, 12, 16]));
-        let (count, gib, vcores) = match self.nodes {
-            Nodes::Several => (count, gib, vcores),
-            Nodes::One => (1, count * gib, count * vcores),
-        };
-        let (memory, name) = (gib * 1024, format!("{PLUG}{label}"));
-        let label = if label.is_empty() { String::new() } else { format!("label = \"{label}\"\n") };
-        self.tables += &format!(
-            "\n[[nodes]]\ncount = {count}\nmemory = {memory}\nvcores = {vcores}\n{label}\
-             \n[[apps]]\nname = \"{name}\"\nuser = \"{PLUG}\"\nqueue = \"root.{name}\"\n{label}\
-             tasks = [{{ count = {count}, memory = {memory}, vcores = 1 }}]\n\
-             \n[[events]]\nat = \"{PLUG_GOES}s\"\nkill = \"{name}\"\n"
-        );
-        count * gib
-    }
-
-    /// Applications of up to three users in most of `leaves`, which want more than `room` GiB.
-    pub fn add_backlog(&mut self, leaves: &[&Queue], label: &'static str, room: u64) {
-        let mut wanted = 0;
-        while wanted <= room * 3 / 2 {
-            for leaf in leaves {
-                for _ in 0..self.pick(&[0, 1, 1, 2, 3]) {
-                    wanted += self.add_app(&leaf.path, label, room);
+impl Display for Draft {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "title = {:?}", self.title)?;
+        write_settings(f, &self.settings, "properties")?;
+        for (label, kind) in &self.labels {
+            writeln!(f, "\n[labels]\n{label} = {kind:?}")?;
+        }
+        for NodeGroup { count, size, label, rack } in &self.nodes {
+            writeln!(f, "\n[[nodes]]\ncount = {count}\nrack = {rack:?}\n{}", size.keys("\n"))?;
+            write_label(f, label)?;
+        }
+        self.apps.iter().try_for_each(|app| write_app(f, app))?;
+        for (at, action) in &self.events {
+            writeln!(f, "\n[[events]]\nat = \"{at}s\"")?;
+            match action {
+                Action::Kill(app) => writeln!(f, "kill = {app:?}")?,
+                Action::Move { app, to } => writeln!(f, "move = {{ app = {app:?}, to = {to:?} }}")?,
+                Action::Refresh(settings) => {
+                    writeln!(f, "[events.refresh]")?;
+                    write_settings(f, settings, "events.refresh.properties")?;
                 }
             }
         }
-    }
-
-    fn add_app(&mut self, queue: &str, label: &str, room: u64) -> u64 {
-        let (user, memory) = (self.pick(&USERS), self.pick(self.task_sizes));
-        let vcores = if self.task_sizes.len() > 1 { self.pick(&[1, 1, 2]) } else { 1 };
-        let count = (room / self.pick(&[1, 1, 2, 4, 16]) / memory).max(1);
-        let name = self.tables.matches("[[apps]]").count() + 1;
-        self.tables += &format!(
-            "\n[[apps]]\nname = \"app{name}\"\nuser = \"{user}\"\nqueue = \"{queue}\"\n\
-             tasks = [{{ count = {count}, memory = {}, vcores = {vcores}, \
-             after = \"{BACKLOG_ASKS}s\" }}]\n",
-            memory * 1024
-        );
-        if !label.is_empty() {
-            self.tables += &format!("label = \"{label}\"\n");
+        for at in &self.looks {
+            let apps = self.backlog().map(|app| format!("app = {:?}", app.name));
+            let accounts = self.accounts.iter();
+            let accounts =
+                accounts.map(|a| format!("queue = {:?}\nlabel = {:?}", a.queue, a.label));
+            // These hold whatever happens. They are here for what they observe.
+            for subject in apps.chain(accounts) {
+                writeln!(f, "\n[[expect]]\nat = \"{at}s\"\n{subject}")?;
+                for key in ["containers", "memory", "pending", "preempted"] {
+                    writeln!(f, "{key} = [0, 1000000]")?;
+                }
+            }
         }
-        count * memory
-    }
-
-    pub fn watch(&mut self, leaves: &[&Queue], label: &'static str) {
-        self.subjects.extend(leaves.iter().map(|leaf| Subject { queue: leaf.path.clone(), label }));
-    }
-
-    pub fn observed_every_second(&self) -> String {
-        let each = |second| self.subjects.iter().map(move |s| s.expect(second, 0, i64::MAX));
-        self.text((0..=LONGEST_RUN).flat_map(each))
-    }
-
-    pub fn expecting(&self, containers: &[i64], settled: usize) -> String {
-        let expect = |(subject, count): (&Subject, &i64)| {
-            subject.expect(settled + SECONDS_FOR_STOCK, (count - 1).max(0), count + 1)
-        };
-        self.text(self.subjects.iter().zip(containers).map(expect))
-    }
-
-    fn text(&self, expectations: impl Iterator<Item = String>) -> String {
-        let Draft { head, properties, tables, .. } = self;
-        format!("{head}\n[properties]\n{properties}{tables}{}", expectations.collect::<String>())
+        for (queue, at) in self.shares.iter().zip(self.looks.last().into_iter().cycle()) {
+            writeln!(
+                f,
+                "\n[[expect]]\nat = \"{at}s\"\nqueue = {queue:?}\nfair_share = [0, 1000000]"
+            )?;
+        }
+        Ok(())
     }
 }
 
-impl Subject {
-    fn expect(&self, second: usize, least: i64, most: i64) -> String {
-        let Subject { queue, label } = self;
-        format!(
-            "\n[[expect]]\nat = \"{second}s\"\nqueue = \"{queue}\"\nlabel = \"{label}\"\n\
-             containers = [{least}, {}]\n",
-            most.min(1_000_000)
-        )
-    }
-}
-
-impl fmt::Display for Subject {
+impl Display for Account {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.label {
             "" => f.write_str(&self.queue),
             label => write!(f, "{} on {label}", self.queue),
         }
     }
+}
+
+fn write_settings(f: &mut impl Write, settings: &Settings, table: &str) -> fmt::Result {
+    if let Some(allocations) = &settings.allocations {
+        writeln!(f, "allocations = '''\n{allocations}'''")?;
+    }
+    writeln!(f, "\n[{table}]")?;
+    settings.properties.iter().try_for_each(|(key, value)| writeln!(f, "{key:?} = {value:?}"))
+}
+
+fn write_label(f: &mut impl Write, label: &str) -> fmt::Result {
+    if label.is_empty() { Ok(()) } else { writeln!(f, "label = {label:?}") }
+}
+
+fn write_app(f: &mut impl Write, app: &App) -> fmt::Result {
+    let App { name, at, user, queue, label, priority, master, tasks } = app;
+    writeln!(f, "\n[[apps]]\nname = {name:?}\nat = \"{at}s\"\nuser = {user:?}\nqueue = {queue:?}")?;
+    write_label(f, label)?;
+    if *priority > 0 {
+        writeln!(f, "priority = {priority}")?;
+    }
+    if let Some(size) = master {
+        writeln!(f, "am = {{ {} }}", size.keys(", "))?;
+    }
+    let tasks = tasks.iter().enumerate().map(|(priority, tasks)| {
+        let Tasks { count, size, at, after, duration, hosts, is_strict } = tasks;
+        let size = size.keys(", ");
+        let mut text = format!("count = {count}, {size}, at = \"{at}s\", priority = {priority}");
+        if *after > 0 {
+            text += &format!(", after = \"{after}s\"");
+        }
+        if let Some(duration) = duration {
+            text += &format!(", duration = \"{duration}s\"");
+        }
+        if !hosts.is_empty() {
+            let hosts = Vec::from_iter(hosts.iter().map(|host| format!("n{host}")));
+            text += &format!(", hosts = {hosts:?}, relax_locality = {}", !is_strict);
+        }
+        format!("{{ {text} }}")
+    });
+    writeln!(f, "tasks = [{}]", Vec::from_iter(tasks).join(", "))
 }

@@ -1,57 +1,144 @@
-//! A random Fair Scheduler: weights, minimums, maximums and all three policies.
+//! A random Fair Scheduler: weights, minimums, maximums, its limits and all three policies.
 
 use heddle_interop::FAIR_SCHEDULER;
 
-use super::draft::{Draft, Nodes, Queue};
+use super::dice::Dice;
+use super::draft::{Draft, Settings};
+use super::plan::{Plan, Queue, Sequel, USERS};
+use super::workload;
 
-pub fn draw(seed: u64, nodes: Nodes) -> Draft {
-    let mut draft = Draft::new(seed, nodes);
-    draft.set(FAIR_SCHEDULER.0, FAIR_SCHEDULER.1);
-    if nodes == Nodes::One {
-        draft.set("yarn.scheduler.fair.assignmultiple", true);
-        draft.set("yarn.scheduler.fair.dynamic.max.assign", false);
-    }
-    let (root, count) = (draft.tree("root".to_owned()), draft.rng.u64(6..=12));
-    let room = draft.add_nodes("", count);
-    let is_drf = draft.chance(50);
-    let queues = element(&mut draft, &root, is_drf, room);
-    draft.head = format!("allocations = '''\n<allocations>\n{queues}</allocations>\n'''\n");
-    draft.add_backlog(&root.leaves(), "", room);
-    draft.watch(&root.leaves(), "");
+pub const PREFIX: &str = "yarn.scheduler.fair";
+
+struct Drawing<'a> {
+    dice: &'a mut Dice,
+    plan: &'a Plan,
+    /// The cluster's memory, in GiB.
+    room: u64,
+    /// The threshold of the allocations that were drawn last.
+    threshold_percent: Option<u64>,
+}
+
+pub fn draw(seed: u64) -> Draft {
+    let dice = &mut Dice::new(seed);
+    let plan = Plan::draw(dice);
+    let mut draft = Draft { title: plan.to_string(), ..Draft::default() };
+    workload::add_nodes(&mut draft, dice, &plan, "");
+    workload::add_backlog(&mut draft, dice, &plan, &plan.root.tips(), "");
+    workload::hold_masters_back(&mut draft);
+
+    let mut drawing =
+        Drawing { dice, plan: &plan, room: draft.room("").gib, threshold_percent: None };
+    draft.settings = Settings { allocations: Some(drawing.allocations()), ..drawing.scheduler() };
+    draft.counts_vcores = true;
+    draft.reclaimed_percent = drawing.threshold_percent;
+    let refreshed = Settings { allocations: Some(drawing.allocations()), ..Settings::default() };
+    workload::add_sequel(&mut draft, dice, &plan, refreshed);
     draft
 }
 
-/// `room` is the cluster's memory in GiB. Stock creates a `drf` queue only below another.
-fn element(draft: &mut Draft, queue: &Queue, may_be_drf: bool, room: u64) -> String {
-    let depth = queue.path.matches('.').count();
-    let policy = if queue.children.is_empty() && draft.chance(25) {
-        "fifo"
-    } else if may_be_drf && (depth == 0 || draft.chance(75)) {
-        "drf"
-    } else {
-        "fair"
-    };
-    let mut settings = vec![("schedulingPolicy", policy.to_owned())];
-    let amount = |gib: u64| format!("{} mb, {gib} vcores", gib * 1024);
-    if depth > 0 {
-        settings.push(("weight", draft.pick(&[0.5, 1.0, 1.0, 2.0, 3.0, 5.0]).to_string()));
-        let minimum = if draft.chance(30) { draft.rng.u64(2..=room / 4) } else { 0 };
-        settings.push(("minResources", amount(minimum)));
-        match draft.rng.u32(..100) {
-            0..20 => {
-                settings.push(("maxResources", amount(draft.rng.u64(minimum.max(4)..=room / 2))))
-            }
-            20..35 => settings.push(("maxResources", format!("{}%", draft.rng.u32(40..=60)))),
-            _ => {}
+impl Drawing<'_> {
+    fn scheduler(&mut self) -> Settings {
+        let mut settings = Settings::default();
+        settings.set(FAIR_SCHEDULER.0, FAIR_SCHEDULER.1);
+        settings.set("yarn.scheduler.maximum-allocation-mb", 1 << 20);
+        if self.plan.has_gpus {
+            settings.set("yarn.resource-types", "yarn.io/gpu");
         }
+        if self.plan.has_locality && self.dice.chance(70) {
+            for level in ["node", "rack"] {
+                let threshold = self.dice.pick(&[0.3, 1.0]);
+                settings.set(&format!("{PREFIX}.locality.threshold.{level}"), threshold);
+            }
+        }
+        if self.plan.sequel == Sequel::Preemption {
+            settings.set(&format!("{PREFIX}.preemption"), true);
+            settings.set(&format!("{PREFIX}.waitTimeBeforeKill"), 1000);
+            settings.set(&format!("{PREFIX}.waitTimeBeforeNextStarvationCheck"), 0);
+        }
+        settings
     }
-    let indent = "  ".repeat(depth + 1);
-    let mut text = format!("{indent}<queue name=\"{}\">\n", queue.name());
-    for (name, value) in settings {
-        text += &format!("{indent}  <{name}>{value}</{name}>\n");
+
+    fn allocations(&mut self) -> String {
+        let mut text = format!("<allocations>\n{}", self.queue(&self.plan.root, true));
+        if self.plan.has_running_limits {
+            let most = element("maxRunningApps", self.dice.pick(&[1, 2, 100]));
+            text += &format!("  <user name=\"{}\">{most}</user>\n", USERS[0]);
+        }
+        if self.plan.sequel == Sequel::Preemption {
+            let percent = *self.threshold_percent.insert(self.dice.pick(&[50, 80, 100]));
+            let threshold = percent as f64 / 100.0;
+            text += &format!("  {}\n", element("defaultFairSharePreemptionThreshold", threshold));
+            text += &format!("  {}\n", element("defaultFairSharePreemptionTimeout", 2));
+            if self.dice.chance(40) {
+                text += &format!("  {}\n", element("defaultMinSharePreemptionTimeout", 2));
+            }
+        }
+        text + "</allocations>\n"
     }
-    for child in &queue.children {
-        text += &element(draft, child, policy == "drf", room);
+
+    /// Stock creates a `drf` queue only below another.
+    fn queue(&mut self, queue: &Queue, is_below_drf: bool) -> String {
+        // A refresh changes no parent's policy, for stock would then keep the old one in some orders.
+        let is_drf = self.plan.is_dominant && is_below_drf && !queue.name().ends_with('c');
+        let policy = match is_drf {
+            _ if queue.is_leaf() && self.dice.chance(20) => "fifo",
+            true => "drf",
+            false => "fair",
+        };
+        let mut elements = vec![element("schedulingPolicy", policy)];
+        if !queue.is_root() {
+            elements.extend(self.shares());
+            elements.extend(self.limits(queue));
+        }
+        let indent = "  ".repeat(queue.path.matches('.').count() + 1);
+        let kind = if queue.makes_leaves { " type=\"parent\"" } else { "" };
+        let mut text = format!("{indent}<queue name=\"{}\"{kind}>\n", queue.name());
+        for element in elements {
+            text += &format!("{indent}  {element}\n");
+        }
+        for child in &queue.children {
+            text += &self.queue(child, is_drf);
+        }
+        text + &indent + "</queue>\n"
     }
-    text + &indent + "</queue>\n"
+
+    fn shares(&mut self) -> Vec<String> {
+        let weight = self.dice.pick(&[0.5, 1.0, 1.0, 2.0, 3.0, 5.0]);
+        let minimum = if self.dice.chance(30) { self.dice.between(2, self.room / 4) } else { 0 };
+        let mut elements =
+            vec![element("weight", weight), element("minResources", amount(minimum))];
+        let maximum = match self.dice.between(1, 100) {
+            ..=20 => amount(self.dice.between(minimum.max(4), self.room / 2)),
+            21..=35 => format!("{}%", self.dice.between(40, 60)),
+            _ => return elements,
+        };
+        elements.push(element("maxResources", maximum));
+        elements
+    }
+
+    fn limits(&mut self, queue: &Queue) -> Vec<String> {
+        let mut elements = Vec::new();
+        if self.plan.has_running_limits && self.dice.chance(60) {
+            elements.push(element("maxRunningApps", self.dice.between(1, 3)));
+        }
+        if self.plan.has_masters && queue.is_leaf() && self.dice.chance(70) {
+            elements.push(element("maxAMShare", self.dice.pick(&[0.1, 0.2, 0.8, -1.0])));
+        }
+        if queue.makes_leaves && self.dice.chance(50) {
+            let most = self.dice.between(4, self.room / 4);
+            elements.push(element("maxChildResources", amount(most)));
+        }
+        if self.plan.sequel == Sequel::Preemption && self.dice.chance(10) {
+            elements.push(element("allowPreemptionFrom", false));
+        }
+        elements
+    }
+}
+
+fn element(name: &str, value: impl std::fmt::Display) -> String {
+    format!("<{name}>{value}</{name}>")
+}
+
+fn amount(gib: u64) -> String {
+    format!("memory-mb={}, vcores={gib}", gib * 1024)
 }

@@ -18,6 +18,8 @@ const METHODS: [&str; 9] =
 pub struct WebSettings {
     /// Who a request without `user.name` is from. `None`: it is refused.
     pub anonymous: Option<UserName>,
+    /// Whether `user.name` is taken on trust.
+    pub takes_names: bool,
     pub takes_submissions: bool,
     /// Hadoop's standalone web proxy, if the cluster has one.
     pub proxy: Option<Address>,
@@ -97,6 +99,7 @@ pub(crate) fn read(reader: &Reader) -> WebSettings {
         anonymous: reader
             .flag("hadoop.http.authentication.simple.anonymous.allowed", true)
             .then(|| static_user(reader)),
+        takes_names: web_login::takes_names(reader),
         takes_submissions: reader.flag("yarn.webapp.enable-rest-app-submissions", true),
         proxy: proxy.map(|proxy| proxy.value),
         log_server: reader.trimmed("yarn.log.server.url").map(|url| url.value),

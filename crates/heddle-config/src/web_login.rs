@@ -14,6 +14,7 @@ const SECURITY: &str = "hadoop.security.authentication";
 const TYPE: &str = "hadoop.http.authentication.type";
 const ANONYMOUS_READS: &str = "heddle.web.anonymous-reads";
 pub(crate) const FILTERS: &str = "hadoop.http.filter.initializers";
+const STATIC_USER_FILTER: &str = "org.apache.hadoop.http.lib.StaticUserWebFilter";
 pub(crate) const PLAIN_FILTER: &str = "org.apache.hadoop.security.AuthenticationFilterInitializer";
 pub(crate) const TOKEN_FILTER: &str =
     "org.apache.hadoop.yarn.server.security.http.RMAuthenticationFilterInitializer";
@@ -73,11 +74,21 @@ fn trusts_names(reader: &Reader) -> bool {
     !is_spnego(reader) && !security::is_kerberos(reader)
 }
 
+/// Whether `?user.name` counts. Hadoop adds the filter that reads it only to the default list.
+pub(crate) fn takes_names(reader: &Reader) -> bool {
+    let list = reader.text(FILTERS).map(|list| list.value).unwrap_or_default();
+    trusts_names(reader)
+        && (java::list(&list).iter().all(|class| *class == STATIC_USER_FILTER)
+            || [PLAIN_FILTER, TOKEN_FILTER, PROXY_USER_FILTER]
+                .iter()
+                .any(|f| has_filter(reader, f)))
+}
+
 /// Returns `None` where no name is taken on trust.
 pub(crate) fn name_cookie(reader: &Reader) -> Option<CookieSettings> {
     let is_plain = has_filter(reader, PLAIN_FILTER) || has_filter(reader, PROXY_USER_FILTER);
     let kind = if is_plain { "simple" } else { "simple-dt" };
-    trusts_names(reader).then(|| reader.leniently(|| cookie(reader, kind)))
+    takes_names(reader).then(|| reader.leniently(|| cookie(reader, kind)))
 }
 
 /// Returns `None` where a visitor's own word is taken for who they are.

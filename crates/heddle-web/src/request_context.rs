@@ -124,7 +124,9 @@ async fn named_caller(
 ) -> Result<Caller, Failure> {
     let Identity { proven, remembered, from, .. } = identity;
     let named = query.get("user.name").map(UserName::from);
-    let sender = [proven, &named, remembered, &server.web.anonymous].into_iter().flatten().next();
+    let trusted = [&named, remembered].into_iter().filter(|_| server.web.takes_names);
+    let sender =
+        [proven].into_iter().chain(trusted).chain([&server.web.anonymous]).flatten().next();
     let sender = sender.ok_or_else(|| {
         Failure::new(StatusCode::UNAUTHORIZED, "say who you are with ?user.name=NAME")
     })?;

@@ -70,6 +70,7 @@ async fn check_visitor(
         (Some(Visitor::Reader), Some(gate)) => Some(gate.static_user().clone()),
         (_, None) => {
             let named = Query::of(request.uri().query()).get("user.name").map(Into::into);
+            let named = named.filter(|_| security.takes_names());
             named.or_else(|| Some(request.extensions().get::<CookieName>()?.0.clone()))
         }
         _ => return redirect(security.scheme(), outlook.borrow().active.as_deref(), request.uri()),

@@ -75,8 +75,10 @@ pub(crate) fn read(reader: &Reader) -> ManagerSettings {
         untracked_states: nodes::untracked_states(reader),
         finished_apps_kept: kept,
         finished_apps_stored: stored.map_or(kept, |stored| kept.min(stored.value as usize)),
-        diagnostics_limit: diagnostics_limit(reader).unwrap_or(default.diagnostics_limit),
-        age_buckets: age_buckets(reader).unwrap_or(default.age_buckets),
+        diagnostics_limit: reader
+            .leniently(|| diagnostics_limit(reader))
+            .unwrap_or(default.diagnostics_limit),
+        age_buckets: reader.leniently(|| age_buckets(reader)).unwrap_or(default.age_buckets),
         admins: admins(reader, default.admins),
         label_source: label_source(reader),
         master_blacklist_limit: if reader.flag(&format!("{BLACKLISTING}-enabled"), true) {

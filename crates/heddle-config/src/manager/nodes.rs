@@ -66,7 +66,8 @@ pub(super) fn heartbeat_scaling(reader: &Reader, usual: Duration) -> Option<Hear
 }
 
 pub(super) fn missed_heartbeats(reader: &Reader) -> Option<u32> {
-    super::positive(reader, "yarn.scheduler.skip.node.multiplier").map(i32::unsigned_abs)
+    let key = "yarn.scheduler.skip.node.multiplier";
+    reader.leniently(|| super::positive(reader, key)).map(i32::unsigned_abs)
 }
 
 /// As in Hadoop, a name that is no state matches no node.

@@ -65,17 +65,23 @@ fn names_secret(key: &str) -> bool {
 }
 
 fn holds_secret(value: &str) -> bool {
-    let assigns =
-        value.split_inclusive('=').filter_map(|part| part.strip_suffix('=')).any(|before| {
-            let name =
-                before.trim_end().rsplit([' ', ',', ';', '&', '?']).next().unwrap_or_default();
-            NAME_PARTS.iter().any(|part| name.contains(part))
-        });
+    let is_secret = |name: &str| NAME_PARTS.iter().any(|part| name.contains(part));
+    let assigns = ["=", "\":"].into_iter().any(|sign| {
+        let mut names = value.split_inclusive(sign).filter_map(|part| part.strip_suffix(sign));
+        names.any(|before| {
+            before.trim_end().rsplit([' ', ',', ';', '&', '?']).take(1).any(is_secret)
+        })
+    });
+    let has_option = value.split_whitespace().any(|word| word.starts_with("--") && is_secret(word));
+    // Oracle's driver takes `USER/PASSWORD@HOST`.
+    let has_oracle_login = value.starts_with("jdbc:")
+        && value.split_once('@').is_some_and(|(login, _)| login.contains('/'));
     // A password may have any character, so the user's part is taken to reach to the last `@`.
     let has_login = value
         .split("://")
         .skip(1)
         .any(|rest| rest.rsplit_once('@').is_some_and(|(user, _)| user.contains(':')));
-    // ZooKeeper's logins and ACLs have a password, or its hash, after this.
-    assigns || has_login || value.contains("digest:")
+    // ZooKeeper's logins and ACLs have a password, or its hash, after the first.
+    let has_scheme = ["digest:", "bearer "].iter().any(|scheme| value.contains(scheme));
+    assigns || has_option || has_login || has_oracle_login || has_scheme
 }

@@ -111,3 +111,16 @@ fn the_timeline_server_is_published_to_if_both_switches_are_on_and_it_has_versio
         assert_eq!(timeline.map(|set| set.address.to_string()).as_deref(), address, "{more}");
     }
 }
+
+#[test]
+fn an_odd_limit_that_hadoop_starts_with_is_a_warning() {
+    for line in [
+        "yarn.scheduler.skip.node.multiplier=0",
+        "yarn.resourcemanager.metrics.runtime.buckets=-5",
+        "yarn.app.attempt.diagnostics.limit.kc=0",
+    ] {
+        let (config, warnings) = crate::load_lines(&[line]).into_result().unwrap();
+        assert_eq!(warnings.len(), 1, "{line}: {warnings:?}");
+        assert_eq!(config.manager.missed_heartbeats, 2);
+    }
+}

@@ -48,7 +48,7 @@ fn diagnostics_keep_their_end_up_to_the_limit() {
 
 #[test]
 fn running_applications_are_counted_in_the_buckets_that_are_set() {
-    let mut cluster = cluster_with("RM.metrics.runtime.buckets = 5, 2", &[4]);
+    let mut cluster = cluster_with("RM.metrics.runtime.buckets = 5, 2", &[40]);
     for minutes in [3, 1] {
         let attempt = cluster.running("a");
         cluster.allocate(attempt, asks(1, 1));

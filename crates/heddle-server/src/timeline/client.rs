@@ -31,6 +31,9 @@ pub(super) enum PostError {
     /// The same entities would be refused again.
     #[error("it answers {0}")]
     Refused(StatusCode),
+    /// The fault may be the server's own, or that of one entity.
+    #[error("it answers 500")]
+    Choked,
 }
 
 /// An entity that the server has not stored, though it has stored the rest.
@@ -107,6 +110,9 @@ impl TimelineClient {
         let (status, body) = reply.map_err(|_| FetchError::TimedOut)??;
         if let StatusCode::BAD_REQUEST | StatusCode::PAYLOAD_TOO_LARGE = status {
             return Err(PostError::Refused(status));
+        }
+        if status == StatusCode::INTERNAL_SERVER_ERROR {
+            return Err(PostError::Choked);
         }
         check(status)?;
         let reply: PostReply = serde_json::from_slice(&body).map_err(|_| PostError::OtherServer)?;

@@ -27,6 +27,8 @@ use client::{PostError, TimelineClient};
 
 /// How long a term that ends goes on publishing.
 const LAST_CHANCE: Duration = Duration::from_secs(3);
+/// How often events are sent that the server answers with 500, which is Hadoop's default too.
+const MOST_TRIES: u32 = 30;
 /// How often the log says again that the server is down, or that events are dropped.
 const REMINDER_INTERVAL: Duration = Duration::from_secs(60);
 
@@ -77,6 +79,13 @@ impl Publisher {
     }
 }
 
+enum Sent {
+    /// The server has taken the events, or has refused them for good.
+    Done,
+    Choked,
+    Closing,
+}
+
 struct Sender {
     settings: TimelineSettings,
     backlog: Arc<Backlog>,
@@ -114,8 +123,30 @@ impl Sender {
         }
     }
 
-    /// Returns false if the term has ended while the server is down.
+    /// Returns false if the term has ended while the server is down. A batch that the server keeps
+    /// failing on is halved until the event to blame is found, or that would hold up all later ones.
     async fn deliver(&mut self, batch: &[Dated]) -> bool {
+        let mut parts = vec![batch];
+        while let Some(part) = parts.pop() {
+            let tries = if part.len() == batch.len() || part.len() == 1 { MOST_TRIES } else { 1 };
+            match self.send(part, tries).await {
+                Sent::Done => {}
+                Sent::Closing => return false,
+                Sent::Choked if part.len() == 1 => tracing::warn!(
+                    "an event is dropped, as the timeline server has answered it with 500 \
+                     {MOST_TRIES} times; its log says why"
+                ),
+                Sent::Choked => {
+                    let (first, second) = part.split_at(part.len() / 2);
+                    parts.extend([second, first]);
+                }
+            }
+        }
+        true
+    }
+
+    /// Only the status 500 uses up one of the `tries`.
+    async fn send(&mut self, batch: &[Dated], mut tries: u32) -> Sent {
         let entities =
             batch.iter().flat_map(|(date, event)| entities::of_event(*date, event, &self.links));
         let body = Bytes::from(json!({ "entities": Vec::from_iter(entities) }).to_string());
@@ -137,15 +168,19 @@ impl Sender {
                             unstored.len()
                         );
                     }
-                    return true;
+                    return Sent::Done;
                 }
                 Err(why @ PostError::Refused(_)) => {
                     let count = batch.len();
                     tracing::warn!("the timeline server has refused {count} events: {why}");
-                    return true;
+                    return Sent::Done;
                 }
                 Err(why) => why,
             };
+            tries -= u32::from(matches!(why, PostError::Choked));
+            if tries == 0 {
+                return Sent::Choked;
+            }
             if is_due(last_complaint) {
                 last_complaint = Some(Instant::now());
                 tracing::warn!(
@@ -157,7 +192,7 @@ impl Sender {
             }
             let pause = tokio::time::sleep(self.settings.retry_interval);
             if self.closing.run_until_cancelled(pause).await.is_none() {
-                return false;
+                return Sent::Closing;
             }
         }
     }

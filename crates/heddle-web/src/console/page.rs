@@ -131,7 +131,7 @@ impl Page {
             .context
             .query
             .get("user.name")
-            .filter(|_| self.context.server.web.login.is_none())
+            .filter(|_| self.context.server.web.takes_names)
             .map(|name| Kept::Name.set(&self.context.server, name, None));
         let title = title.to_string();
         let turn = match self.turn.take() {

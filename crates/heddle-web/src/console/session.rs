@@ -49,7 +49,7 @@ pub async fn show(State(site): State<Arc<Site>>, uri: Uri, page: Result<Page, Fa
         let next = format!("/cluster#session-key={}", site.server.sign_in.session_key(&session)?);
         return Ok(([(SET_COOKIE, cookie)], Redirect::to(&next)).into_response());
     }
-    let takes_names = site.server.web.login.is_none();
+    let takes_names = site.server.web.takes_names;
     match page {
         Ok(page) => {
             page.show(Section::None, "Sign in", move |page| Ok(body(Some(page), takes_names))).await

@@ -17,7 +17,7 @@ const PARTS: [&str; 6] =
     ["remove-queue", "add-queue", "update-queue", "global-updates", "global", "subClusterId"];
 
 async fn editor(context: &RequestContext) -> Result<Editor, Failure> {
-    let is_trusted = context.server.web.login.is_none()
+    let is_trusted = context.server.web.takes_names
         && context.server.console().trusts_scripts
         && context.query.get("user.name").is_some();
     // Every server on this host is sent the cookie, so it is no proof here.

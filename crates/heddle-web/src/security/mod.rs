@@ -100,6 +100,10 @@ impl WebSecurity {
             .layer(middleware::from_fn_with_state(self.settings.clone(), cross_origin::add_headers))
     }
 
+    pub(crate) fn takes_names(&self) -> bool {
+        self.name_cookies.is_some()
+    }
+
     pub fn scheme(&self) -> Scheme {
         if self.tls.is_some() { Scheme::Https } else { Scheme::Http }
     }

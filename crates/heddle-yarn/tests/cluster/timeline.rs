@@ -9,7 +9,10 @@ use serde_json::Value;
 
 use crate::harness::*;
 
-const TAKEN: (&str, &str) = ("200 OK", r#"{"errors":[]}"#);
+/// A status and a body.
+type Reply = (&'static str, &'static str);
+
+const TAKEN: Reply = ("200 OK", r#"{"errors":[]}"#);
 const TASKS: &str =
     "yarn.timeline-service.generic-application-history.save-non-am-container-meta-info";
 
@@ -33,18 +36,24 @@ impl PlayedServer {
     }
 
     /// Lets logins in until there is a post, which it answers so. Returns the post's entities.
-    fn answer(&self, (status, body): (&str, &str)) -> Vec<Value> {
+    fn answer(&self, reply: Reply) -> Vec<Value> {
+        self.answer_by(|_| reply)
+    }
+
+    fn answer_by(&self, reply: impl Fn(&[Value]) -> Reply) -> Vec<Value> {
         loop {
             let (stream, _) = eventually("a call", || self.0.accept().ok());
             let (head, posted) = read_request(&stream);
-            let (status, body) = if posted.is_empty() { ("200 OK", "{}") } else { (status, body) };
+            let all: Value = serde_json::from_slice(&posted).unwrap_or_default();
+            let entities = all["entities"].as_array().cloned().unwrap_or_default();
+            let (status, body) =
+                if posted.is_empty() { ("200 OK", "{}") } else { reply(&entities) };
             let cookie = "Set-Cookie: hadoop.auth=\"u=yarn\"; HttpOnly";
             let length = format!("Content-Length: {}", body.len());
             write!(&stream, "HTTP/1.1 {status}\r\n{cookie}\r\n{length}\r\n\r\n{body}").unwrap();
             if !posted.is_empty() {
                 assert!(head.contains(&"cookie: hadoop.auth=\"u=yarn\"".to_owned()), "{head:?}");
-                let mut all: Value = serde_json::from_slice(&posted).unwrap();
-                return serde_json::from_value(all["entities"].take()).unwrap();
+                return entities;
             }
         }
     }
@@ -132,4 +141,20 @@ fn what_the_server_refuses_is_logged_and_holds_nothing_up() {
     for words in ["has refused 2 events: it answers 400", "has not stored 1 entities"] {
         assert!(cluster.log().contains(words), "{}", cluster.log());
     }
+}
+
+#[test]
+fn an_event_that_the_server_always_fails_on_is_dropped_alone() {
+    let port = Port::reserve().unwrap();
+    let cluster = publishing_to(&port, &[]);
+    cluster.output(&["run", "--", "true"]);
+    let (server, mut taken) = (PlayedServer::at(&port), Vec::new());
+    let is_fine = |entities: &[Value]| !kinds(entities).contains(&"APPLICATION_LAUNCHED");
+    while !kinds(&taken).contains(&"APPLICATION_FINISHED") {
+        let reply = |entities: &[Value]| if is_fine(entities) { TAKEN } else { ("500 Oops", "") };
+        taken
+            .extend(Some(server.answer_by(reply)).filter(|all| is_fine(all)).into_iter().flatten());
+    }
+    assert_eq!(taken.len(), 8, "{:?}", kinds(&taken));
+    assert_eq!(cluster.log().matches("an event is dropped").count(), 1);
 }

@@ -35,6 +35,18 @@ fn a_cookie_carries_a_name_and_proves_nothing() {
 }
 
 #[test]
+fn a_name_counts_only_where_hadoop_has_the_filter_that_reads_it() {
+    let cors = "org.apache.hadoop.security.HttpCrossOriginFilterInitializer";
+    let login = format!("{cors},org.apache.hadoop.security.AuthenticationFilterInitializer");
+    let usual = "org.apache.hadoop.http.lib.StaticUserWebFilter";
+    for (filters, caller) in [(usual, "bo"), (cors, "dr.who"), (&login, "bo")] {
+        let cluster = Cluster::with(&[("hadoop.http.filter.initializers", filters)], &ONE_QUEUE);
+        let reply = cluster.ports.site().rest("userinfo?user.name=bo").unwrap();
+        assert_eq!(reply["requestedUser"], caller, "{filters}");
+    }
+}
+
+#[test]
 fn options_obeys_the_rules_of_every_other_method() {
     let status = |cluster: &Cluster, path| {
         cluster.ports.site().send("OPTIONS", path, &[], "").unwrap().status

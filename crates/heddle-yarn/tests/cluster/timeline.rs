@@ -155,6 +155,6 @@ fn an_event_that_the_server_always_fails_on_is_dropped_alone() {
         taken
             .extend(Some(server.answer_by(reply)).filter(|all| is_fine(all)).into_iter().flatten());
     }
-    assert_eq!(taken.len(), 8, "{:?}", kinds(&taken));
+    assert_eq!(kinds(&taken).len(), 8, "{:?}", kinds(&taken));
     assert_eq!(cluster.log().matches("an event is dropped").count(), 1);
 }

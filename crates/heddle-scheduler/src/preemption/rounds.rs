@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use heddle_model::Moment;
 
-use super::PlanKey;
-use super::Sweep;
+use super::{PlanKey, Sweep};
 use crate::cluster::Cluster;
 use crate::policy::Switches;
 

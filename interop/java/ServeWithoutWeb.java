@@ -6,7 +6,7 @@ import org.apache.hadoop.yarn.conf.YarnConfiguration;
 import org.apache.hadoop.yarn.server.resourcemanager.ResourceManager;
 
 /**
- * Runs a stock ResourceManager without its web server, which is half the cost of a start. Once it
+ * Runs a stock ResourceManager without its web server, which is slow to start. Once it
  * is active, the working directory has a file {@code active}.
  */
 final class ServeWithoutWeb {

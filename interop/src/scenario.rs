@@ -74,7 +74,7 @@ impl Way {
     }
 }
 
-/// Plays scenarios that need no REST on stock Hadoop, for half the cost of [`Way::Stock`].
+/// Plays scenarios that need no REST on stock Hadoop, which starts sooner than by [`Way::Stock`].
 pub struct StockWithoutWeb {
     jar: PathBuf,
 }

@@ -8,7 +8,7 @@ use crate::{Config, Diagnostic, group_mapping, java, web_login};
 /// Filters that keep nobody out. Those for authentication do what
 /// `hadoop.http.authentication.type` says, which has its own check.
 const HARMLESS_FILTERS: [&str; 6] = [
-    "org.apache.hadoop.http.lib.StaticUserWebFilter",
+    web_login::STATIC_USER_FILTER,
     web_login::PLAIN_FILTER,
     web_login::PROXY_USER_FILTER,
     "org.apache.hadoop.security.HttpCrossOriginFilterInitializer",

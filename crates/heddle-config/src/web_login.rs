@@ -14,7 +14,7 @@ const SECURITY: &str = "hadoop.security.authentication";
 const TYPE: &str = "hadoop.http.authentication.type";
 const ANONYMOUS_READS: &str = "heddle.web.anonymous-reads";
 pub(crate) const FILTERS: &str = "hadoop.http.filter.initializers";
-const STATIC_USER_FILTER: &str = "org.apache.hadoop.http.lib.StaticUserWebFilter";
+pub(crate) const STATIC_USER_FILTER: &str = "org.apache.hadoop.http.lib.StaticUserWebFilter";
 pub(crate) const PLAIN_FILTER: &str = "org.apache.hadoop.security.AuthenticationFilterInitializer";
 pub(crate) const TOKEN_FILTER: &str =
     "org.apache.hadoop.yarn.server.security.http.RMAuthenticationFilterInitializer";

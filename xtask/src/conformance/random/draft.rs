@@ -1,6 +1,6 @@
 //! A random scenario as data, and its text.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::{self, Display, Write};
 
 /// With a label after it, the name of a queue that has no share, and of the applications in it.
@@ -163,6 +163,11 @@ impl Draft {
         let most = |amount: fn(&Size) -> u64| all.iter().map(amount).max().unwrap_or(0);
         let vcores = if self.counts_vcores { most(|size| size.vcores) } else { 1 };
         Size { gib: most(|size| size.gib), vcores, gpus: most(|size| size.gpus) }
+    }
+
+    /// The label of each partition that has nodes.
+    pub fn partitions(&self) -> BTreeSet<&'static str> {
+        self.nodes.iter().map(|group| group.label).collect()
     }
 
     pub fn room(&self, label: &str) -> Size {

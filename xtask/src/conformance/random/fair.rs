@@ -78,7 +78,7 @@ impl Drawing<'_> {
 
     /// Stock creates a `drf` queue only below another.
     fn queue(&mut self, queue: &Queue, is_below_drf: bool) -> String {
-        // A refresh changes no parent's policy, for stock would then keep the old one in some orders.
+        // The name decides, and not the dice, so that a refresh changes no parent's policy.
         let is_drf = self.plan.is_dominant && is_below_drf && !queue.name().ends_with('c');
         let policy = match is_drf {
             _ if queue.is_leaf() && self.dice.chance(20) => "fifo",

@@ -100,9 +100,9 @@ impl Standings {
     }
 
     pub fn is_near(&self, other: &Standings, draft: &Draft) -> bool {
+        let largest = draft.largest_container();
         let mut looks = self.looks.iter().zip(&other.looks);
-        self.refusals == other.refusals
-            && looks.all(|(a, b)| a.is_near(b, draft.largest_container()))
+        self.refusals == other.refusals && looks.all(|(a, b)| a.is_near(b, largest))
     }
 
     /// A line for each application and queue that differs by more than a container.
@@ -111,13 +111,13 @@ impl Standings {
             draft.backlog().map(|app| format!("{} of {} in {}", app.name, app.user, app.queue));
         let accounts = draft.accounts.iter().map(|account| account.to_string());
         let names = Vec::from_iter(apps.chain(accounts));
-        let mut text = String::new();
+        let (largest, mut text) = (draft.largest_container(), String::new());
         if self.refusals != stock.refusals {
             text += "\n  only one of them refused an event";
         }
         for ((ours, theirs), at) in self.looks.iter().zip(&stock.looks).zip(&draft.looks) {
             for ((ours, theirs), name) in ours.holdings().zip(theirs.holdings()).zip(&names) {
-                if !ours.is_near(theirs, draft.largest_container()) {
+                if !ours.is_near(theirs, largest) {
                     let (ours, theirs) = (ours.containers, theirs.containers);
                     text += &format!("\n  at {at} s, {name}: Heddle {ours}, stock {theirs}");
                 }

@@ -74,7 +74,7 @@ pub fn slower(draft: &Draft, seed: u64) -> Option<Draft> {
     }
     let asks = draft.backlog().flat_map(|app| &app.tasks).map(|tasks| tasks.at);
     if let Some(late) = asks.max().filter(|&at| at > ASKS) {
-        for label in BTreeSet::from_iter(draft.nodes.iter().map(|group| group.label)) {
+        for label in draft.partitions() {
             workload::plug_asks(&mut changed, format!("{PLUG}{label}-late"), label, late);
         }
         can_matter = true;
@@ -197,7 +197,7 @@ pub fn all_leaves_hungry(draft: &Draft) -> Draft {
     changed.settings.properties.retain(|key, _| !key.ends_with(RUNNING_LIMIT));
     changed.apps.retain(App::is_plug);
     changed.looks.truncate(1);
-    for label in BTreeSet::from_iter(draft.nodes.iter().map(|group| group.label)) {
+    for label in draft.partitions() {
         let leaves = draft.leaves.iter().chain(draft.accounts.iter().map(|own| &own.queue));
         for queue in BTreeSet::from_iter(leaves) {
             let (name, count) = (format!("app{}", changed.apps.len()), draft.room(label).gib);

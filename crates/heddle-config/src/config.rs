@@ -120,6 +120,7 @@ impl Config {
         let is_fair = manager::is_fair(reader);
         let allocation_file = is_fair.then(|| fair::locate(reader)).flatten();
         let (mut manager, console) = (manager::read(reader), crate::console::read(reader));
+        crate::lint::run(reader, &manager);
         let auth_to_local = crate::auth_to_local::read(reader);
         let server_user = crate::security::server_user(reader, &auth_to_local);
         // The server's user is an administrator, and calls under its short name.

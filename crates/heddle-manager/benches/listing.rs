@@ -95,7 +95,7 @@ fn main() -> ExitCode {
     for (code, am_fraction, memory) in CASES {
         let [(small, _), (large, one)] = APPS.map(|apps| {
             let (manager, last) = cluster(apps, am_fraction, memory);
-            let explain = || manager.explain(last, &admin).expect("it exists");
+            let explain = || manager.explain_untried(last, &admin).expect("it exists");
             assert_eq!(explain().waits[0].obstacles[0].code, code);
             (median_micros(|| manager.app_reports(&admin)) / apps as f64, median_micros(explain))
         });

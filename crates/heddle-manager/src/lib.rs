@@ -9,6 +9,7 @@ mod apps;
 mod calls;
 mod context;
 mod events;
+mod fork;
 #[cfg(feature = "audit")]
 mod invariants;
 mod nodes;
@@ -23,16 +24,17 @@ use std::time::Duration;
 
 use heddle_model::settings::ManagerSettings;
 use heddle_model::{AppId, Clock, Grant, Grantee, LaunchContext, Moment, Term, Timestamp};
-use heddle_scheduler::{Allocation, AppKey, ContainerKey};
+use heddle_scheduler::{Allocation, AppKey, Container, ContainerKey};
 
 pub use admin::Removal;
 pub use apps::{LaunchError, MasterReply, UserCounts};
 pub use events::Event;
+pub use fork::{Ending, Fork, Granted};
 pub use heddle_scheduler::Reason;
 pub use nodes::{Exclusion, NodeRefusal};
 pub use records::RecoveryError;
-pub use reports::QueueInfo;
-pub use turn::{Durability, Fork, Outputs, Request, input};
+pub use reports::{QueueInfo, Standing, WaitingApp};
+pub use turn::{Durability, Outputs, Request, input};
 
 use apps::{Apps, ContainerEnd, LiveApp, Step};
 use context::Context;
@@ -59,6 +61,8 @@ pub struct Manager {
     started: Timestamp,
     /// See [`Manager::presume_alive`].
     presumes_alive: bool,
+    /// Whether a preempted task is asked for again at once, as in a fork.
+    replaces_victims: bool,
     /// The buffer for a scheduling pass, which is empty between turns.
     allocations: Vec<Allocation>,
 }
@@ -87,6 +91,7 @@ impl Manager {
             term,
             started: clock.date,
             presumes_alive: false,
+            replaces_victims: false,
             allocations: Vec::new(),
         };
         manager.watch_idle_queues();
@@ -122,12 +127,18 @@ impl Manager {
     }
 
     pub fn run(&mut self) -> Vec<Effect> {
+        self.run_noting(|_, _| {})
+    }
+
+    /// `note` is told of each new container.
+    fn run_noting(&mut self, mut note: impl FnMut(AppId, &Container)) -> Vec<Effect> {
         for _ in 0..TIMERS_PER_TURN {
             let Some(timer) = self.cx.timers.pop_due(self.cx.now()) else { break };
             self.fire(timer);
         }
         self.cx.scheduler.schedule(WORK_PER_TURN, &mut self.allocations);
-        for Allocation { container, .. } in self.allocations.drain(..) {
+        for Allocation { app, container } in self.allocations.drain(..) {
+            note(app, &self.cx.scheduler.containers()[container]);
             let app = self.apps.owner_mut(container, &self.cx);
             app.take_allocation(container, &mut self.nodes, &mut self.cx);
         }

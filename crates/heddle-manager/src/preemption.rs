@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use heddle_model::{ExitStatus, PreemptionOutcome, PreemptionReport};
-use heddle_scheduler::Mark;
+use heddle_scheduler::{ContainerState, Mark};
 
 use crate::Manager;
 use crate::apps::ContainerEnd;
@@ -38,7 +38,13 @@ impl Manager {
             // An AM that was killed earlier in this round may have taken the victim with it.
             if self.cx.scheduler.containers().get(victim).is_some() {
                 let why = self.log_preemption(mark, PreemptionOutcome::Killed);
+                let own = &self.cx.scheduler.containers()[victim];
+                // One that its AM has not fetched is asked for again anyway.
+                let is_fetched = own.lifecycle.state != ContainerState::Allocated;
+                let lost =
+                    (self.replaces_victims && is_fetched && !own.is_master).then(|| own.clone());
                 self.end_container(victim, ContainerEnd::Imposed(ExitStatus::PREEMPTED, why));
+                lost.inspect(|lost| self.cx.scheduler.ask_again(lost));
             }
         }
         for mark in self.cx.scheduler.plan_preemption() {

@@ -32,20 +32,39 @@ pub(crate) enum Timer {
     Lifetime(AppId),
 }
 
+impl Timer {
+    /// Whether it takes effect whatever nodes and AMs do in the meantime.
+    fn is_certain(self) -> bool {
+        matches!(
+            self,
+            Timer::StartupEnds | Timer::Drain(_) | Timer::Overcommit(_) | Timer::Lifetime(_)
+        )
+    }
+}
+
 #[derive(Clone, Default)]
 pub(crate) struct Timers {
     by_time: BTreeSet<(Moment, Timer)>,
     armed: FxHashMap<Timer, Moment>,
+    only_certain: bool,
 }
 
 impl Timers {
     /// Makes `timer` fire at `at`, unless it is set to fire sooner.
     pub fn arm(&mut self, timer: Timer, at: Moment) {
-        if self.armed.get(&timer).is_none_or(|&set| at < set) {
+        let is_wanted = !self.only_certain || timer.is_certain();
+        if is_wanted && self.armed.get(&timer).is_none_or(|&set| at < set) {
             self.cancel(timer);
             self.armed.insert(timer, at);
             self.by_time.insert((at, timer));
         }
+    }
+
+    /// From now on it has no timer that a call could put off. This is for a copy that nobody calls.
+    pub fn keep_only_certain(&mut self) {
+        self.only_certain = true;
+        self.by_time.retain(|(_, timer)| timer.is_certain());
+        self.armed.retain(|timer, _| timer.is_certain());
     }
 
     pub fn cancel(&mut self, timer: Timer) {

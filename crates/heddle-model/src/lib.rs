@@ -19,6 +19,7 @@ pub mod settings;
 mod shared;
 mod time;
 mod version;
+pub mod words;
 
 pub use acl::{Acl, Authentication, Caller};
 pub use attributes::{AttributeEdit, AttributeKey, Attributes};

@@ -49,6 +49,20 @@ impl ResourceTypes {
         }
         parts.join(", ")
     }
+
+    /// A type's name as users know it.
+    pub fn plain_name(&self, index: usize) -> &str {
+        if index == 0 { "memory" } else { &self.0[index].name }
+    }
+
+    /// The key by which a NodeManager says how much of a type it has.
+    pub fn node_key(&self, index: usize) -> String {
+        match index {
+            0 => "yarn.nodemanager.resource.memory-mb".to_owned(),
+            1 => "yarn.nodemanager.resource.cpu-vcores".to_owned(),
+            _ => format!("yarn.nodemanager.resource-type.{}", self.0[index].name),
+        }
+    }
 }
 
 impl Default for ResourceTypes {

@@ -29,11 +29,11 @@ pub use containers::{
     Container, ContainerKey, ContainerState, Containers, Lifecycle, Resizing, UnconfirmedGrowth,
 };
 pub use demand::AppKey;
-pub use explain::{Inquiry, Sight};
+pub use explain::{Inquiry, Sight, Viewer};
 pub use nodes::NodeKey;
 pub use policy::Rejection;
 pub use preemption::Mark;
 pub use queues::{Access, QueueError};
 pub use reason::{Reason, Wait};
 pub use reports::{NodeView, Reports};
-pub use steps::{Accepted, Allocation, Freed, Scheduler};
+pub use steps::{Accepted, Allocation, Freed, Progress, Rewording, Scheduler};

@@ -139,6 +139,8 @@ pub struct Wait<'a> {
     pub count: u32,
     pub size: &'a Resources,
     pub reason: Reason<'a>,
+    /// The number of the resource type that runs short, if the reason is a lack of room.
+    pub scarce: Option<usize>,
     /// Said if an earlier application of its queue gets what frees up.
     pub order: Option<String>,
     /// What preemption is doing for it, or why nothing, if it is short of its share.
@@ -215,6 +217,31 @@ impl Reason<'_> {
         }
     }
 
+    /// The queue whose limit it is, if it is a queue's.
+    pub(crate) fn subject(&self) -> Option<&str> {
+        match self {
+            Reason::ParallelApps { queue, .. } => Some(queue.map_or("", QueuePath::as_str)),
+            Reason::AmShare { queue, .. }
+            | Reason::UserLimit { queue, .. }
+            | Reason::QueueCap { queue, .. }
+            | Reason::NoAccess { queue, .. }
+            | Reason::NoCapacity { queue, .. }
+            | Reason::OnlyMasters { queue, .. } => Some(queue.as_str()),
+            _ => None,
+        }
+    }
+
+    /// The user whose limit it is, if it is a user's.
+    pub(crate) fn user(&self) -> Option<&UserName> {
+        match self {
+            Reason::ParallelApps { queue: None, user, .. } | Reason::UserLimit { user, .. } => {
+                Some(user)
+            }
+            Reason::AmShare { user, .. } => *user,
+            _ => None,
+        }
+    }
+
     /// Whether its partition has too little free, whatever the limits are.
     pub(crate) fn lacks_nodes(&self) -> bool {
         matches!(self.name(), "no_nodes" | "partition_full" | "too_large")
@@ -261,7 +288,7 @@ impl Reason<'_> {
                 plural(*limit as usize),
             ),
             Reason::AmShare { queue, user, used, limit, .. } => format!(
-                "the AMs {}in queue {queue} hold {} of the {} that they may",
+                "the AMs {}in queue {queue} hold {}, and one more would pass their limit of {}",
                 user.map(|user| format!("of user {user} ")).unwrap_or_default(),
                 show(used),
                 show(limit),

@@ -5,6 +5,7 @@
 //! racks and hosts, is done on the connections' tasks. Reports that grow with the cluster read a
 //! copy of the manager on another thread.
 
+mod advice;
 mod app_filter;
 pub mod audit_log;
 mod callers;
@@ -97,6 +98,7 @@ pub struct Shared {
     renewer: Option<Arc<security::Renewer>>,
     preprocessor: Option<Arc<preprocessor::Preprocessor>>,
     snapshots: Snapshots,
+    advisor: advice::Advisor,
     write_queue: Arc<WriteQueue>,
     editing: editing::Editing,
     /// Where the queues in force go on to, if Hadoop's manager keeps them in a store.

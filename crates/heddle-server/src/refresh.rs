@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use heddle_config::edit::ConfCopy;
 use heddle_config::{
     AllocationFile, Colour, Config, Environment, Loaded, NodeRules, Properties, QueuesFile, render,
 };
@@ -29,6 +30,8 @@ pub struct ConfSource {
     /// What the site files held when they were last applied.
     pub properties: Arc<Properties>,
     pub allocation_file: Option<AllocationFile>,
+    /// The same with the allocation file's text, to try changes on.
+    pub(crate) copy: ConfCopy,
     /// The Capacity Scheduler's file, just before `properties` were read.
     queues_file: QueuesFile,
     auto_refresh: Option<Duration>,
@@ -60,6 +63,7 @@ impl ConfSource {
     ) -> Loaded<(Config, ConfSource)> {
         Config::from_properties(&properties, &environment).map(|config| {
             let source = ConfSource {
+                copy: ConfCopy::new(properties.clone(), &environment),
                 dir,
                 environment,
                 properties,

@@ -116,6 +116,7 @@ impl Server {
             links,
             core,
             snapshots,
+            advisor: Default::default(),
             delegation_tokens: DelegationTokens::new(
                 config.delegation,
                 tokens.delegation,

@@ -26,7 +26,7 @@ use axum::{Router, middleware};
 use heddle_http::{Outbox, OwnNames};
 use heddle_server::Shared;
 use heddle_wire::{Admission, Listener, RefusalLog};
-pub use rest::explanation_json;
+pub use rest::{explanation_json, queue_explanation_json};
 
 pub use console::sign_in_link;
 pub use security::{WebSecurity, WebSecurityError};

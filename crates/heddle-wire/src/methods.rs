@@ -178,6 +178,8 @@ protocol! {
     CancelDelegationToken = "cancelDelegationToken":
         CancelDelegationTokenRequestProto => CancelDelegationTokenResponseProto;
     HeddleExplain = "heddleExplain": HeddleExplainRequestProto => HeddleExplanationProto;
+    HeddleExplainQueue = "heddleExplainQueue":
+        HeddleExplainQueueRequestProto => HeddleQueueExplanationProto;
     HeddlePreemptions = "heddlePreemptions":
         HeddlePreemptionsRequestProto => HeddlePreemptionsResponseProto;
     FailApplicationAttempt = "failApplicationAttempt":

@@ -57,7 +57,7 @@ pub(crate) fn read(reader: &Reader, settings: &mut SchedulerSettings) {
     let runs = |policy: &str| policies.iter().any(|running| running == policy);
     settings.idle_queue_expiry = runs(DELETION_POLICY)
         .then(|| reader.seconds_or(&global("auto-queue-creation-v2.queue-expiration-time"), 300));
-    settings.preemption = preemption::read(reader, runs(PREEMPTION_POLICY));
+    settings.preemption = preemption::read(reader, &policies);
     let root = tree::read(reader, settings, runs(RECLAIM_POLICY));
     settings.placement = mappings::read(reader);
     match root {

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use heddle_model::Setting;
 use heddle_model::settings::{
-    CapacityPreemption, IntraQueuePreemption, MONITOR_POLICIES, MONITOR_PREFIX, QueuePreemption,
+    CapacityPreemption, IntraQueuePreemption, MANAGER_PACKAGE, MONITOR_POLICIES, MONITOR_PREFIX,
+    PREEMPTION_POLICY, QueuePreemption,
 };
 
 use super::scope::Scope;
@@ -12,15 +13,18 @@ use crate::reader::{Reader, period};
 
 const BALANCE_WAIT: &str = "preemption-to-balance-queue-after-satisfied.max-wait-before-kill";
 
-/// `runs` is whether the monitor runs the preemption policy.
-pub(super) fn read(reader: &Reader, runs: bool) -> CapacityPreemption {
+/// `policies` are those that the monitor runs, without their common package.
+pub(super) fn read(reader: &Reader, policies: &[String]) -> CapacityPreemption {
+    let runs = policies.iter().any(|policy| policy == PREEMPTION_POLICY);
+    let others = policies.iter().filter(|policy| *policy != PREEMPTION_POLICY);
+    let other_policies = others.map(|policy| format!("{MANAGER_PACKAGE}{policy}")).collect();
     // Hadoop reads none of these while the policy is off.
     let settings = if runs { monitor(reader) } else { reader.leniently(|| monitor(reader)) };
     let switch = reader.switch(&settings.enabled.origin.key.text(), false);
     let origin =
         if switch.value && !runs { reader.origin(MONITOR_POLICIES) } else { switch.origin };
     let enabled = Setting { value: runs, origin };
-    CapacityPreemption { enabled, ..settings }
+    CapacityPreemption { enabled, other_policies, ..settings }
 }
 
 fn key(name: &str) -> String {
@@ -47,6 +51,7 @@ fn monitor(reader: &Reader) -> CapacityPreemption {
     let intra = default.intra_queue;
     CapacityPreemption {
         enabled: default.enabled,
+        other_policies: Vec::new(),
         interval: interval.map_or(default.interval, |millis| period(millis.value)),
         wait_before_kill: wait("max_wait_before_kill", default.wait_before_kill),
         budget: fraction_or(default.budget),

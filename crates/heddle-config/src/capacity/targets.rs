@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use heddle_model::settings::{AutoCreateKind, PlacementRule, QueueSettings, RuleAction};
 
 use crate::diagnostic::quote;
-use crate::lint::some_of;
 use crate::reader::Reader;
+use heddle_model::words::some_of;
 
 const VARIABLES: [&str; 6] =
     ["%user", "%primary_group", "%secondary_group", "%application", "%specified", "%default"];

@@ -6,6 +6,7 @@
 mod allocations;
 mod capacity;
 mod change;
+mod copy;
 mod draft;
 mod error;
 mod follow;
@@ -24,6 +25,7 @@ use std::fmt;
 use heddle_model::QueuePath;
 
 pub use change::FileChange;
+pub use copy::ConfCopy;
 pub use draft::Draft;
 pub use error::EditError;
 pub use limits::is_editable_key;

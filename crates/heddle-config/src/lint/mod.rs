@@ -14,9 +14,9 @@ mod vocabulary;
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
-use std::fmt::Display;
 
 use heddle_model::settings::{ManagerSettings, QueueSettings, SchedulerSettings};
+use heddle_model::words::some_of;
 use heddle_model::{Origin, Setting};
 
 use crate::Diagnostic;
@@ -147,18 +147,4 @@ fn last<'a>(line: &[&'a QueueSettings]) -> &'a QueueSettings {
 
 fn is_stopped(line: &[&QueueSettings]) -> bool {
     line.iter().any(|queue| queue.stopped.value == Some(true))
-}
-
-/// `a`, `a and b`, or the first few and how many more.
-pub(crate) fn some_of(items: impl IntoIterator<Item = impl Display>) -> String {
-    const SHOWN: usize = 4;
-    let mut items = items.into_iter();
-    let mut shown: Vec<String> = items.by_ref().take(SHOWN).map(|item| item.to_string()).collect();
-    if let more @ 1.. = items.count() {
-        shown.push(format!("{more} more"));
-    }
-    match shown.split_last() {
-        Some((last, others @ [_, ..])) => format!("{} and {last}", others.join(", ")),
-        _ => shown.concat(),
-    }
 }

@@ -107,7 +107,6 @@ pub(crate) fn read(reader: &Reader) -> ManagerSettings {
     }
     placement::read(reader, &mut settings.scheduler, settings.label_source);
     settings.profiles = profiles::read(reader, &settings.scheduler).map(Arc::new);
-    lint::run(reader, &settings);
     settings
 }
 

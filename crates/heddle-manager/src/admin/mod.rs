@@ -22,12 +22,12 @@ impl Manager {
     }
 
     /// Applies new settings whole, or changes nothing.
-    pub fn refresh(
-        &mut self,
-        mut settings: ManagerSettings,
-        caller: &Caller,
-    ) -> Result<(), Refusal> {
+    pub fn refresh(&mut self, settings: ManagerSettings, caller: &Caller) -> Result<(), Refusal> {
         self.check_admin(caller, "refresh the queues")?;
+        self.apply_settings(settings)
+    }
+
+    pub(crate) fn apply_settings(&mut self, mut settings: ManagerSettings) -> Result<(), Refusal> {
         if let Some(objection) = self.own_objection(&settings) {
             return refuse(objection);
         }

@@ -61,6 +61,8 @@ pub(super) struct Session {
     pub last_reply: Arc<AllocateReply>,
     /// Whether a call has been taken in and not answered yet.
     pub reply_due: bool,
+    /// Why the last asks were refused, unless later ones were taken.
+    pub refused_asks: Option<Arc<str>>,
 }
 
 impl Attempt {

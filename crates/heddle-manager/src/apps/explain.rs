@@ -1,6 +1,8 @@
 //! The reasons for a wait that only an application's own lifecycle gives.
 
-use heddle_model::{Obstacle, Remedy, RemedyKind};
+use std::time::Duration;
+
+use heddle_model::{Obstacle, Remedy, RemedyKind, Resources};
 use heddle_scheduler::{ContainerState, Inquiry};
 
 use super::LiveApp;
@@ -124,11 +126,38 @@ impl LiveApp {
             && !has_tasks
             && let Some(change) = cx.scheduler.inquiry().change_to_count_vcores()
         {
-            let purpose = "if it discards containers because each has 1 vcore, count vcores from \
-                           the next start";
-            remedies.extend(Remedy::set(purpose, vec![change]));
+            let text = format!(
+                "if it gives containers back because each has 1 vcore, set {} to {} and restart",
+                change.setting.key, change.value
+            );
+            remedies.push(Remedy { changes: vec![change], ..Remedy::new(RemedyKind::Set, text) });
         }
         Obstacle { remedies, ..Obstacle::new("not_asking", text) }
+    }
+
+    /// Says that its AM's last request was refused, which the AM may have hidden.
+    pub fn refusal_obstacle(&self) -> Option<Obstacle> {
+        let why = self.attempt.session()?.refused_asks.as_ref()?;
+        Some(Obstacle::new("request_refused", format!("its last request was refused: {why:.1000}")))
+    }
+
+    /// How long it has waited for its AM's container, if it does.
+    pub fn master_wait(&self, cx: &Context) -> Option<Duration> {
+        self.awaited_master().map(|_| cx.date().since(self.attempt.started))
+    }
+
+    /// Whether its AM has registered, and it has never had another container.
+    pub fn is_idle(&self, cx: &Context) -> bool {
+        let own = usize::from(self.attempt.master_site.is_some());
+        self.attempt.is_running()
+            && self.counts.released == 0
+            && cx.scheduler.containers().count_of(self.key) == own
+    }
+
+    /// What its containers have together, and its AM's part of that.
+    pub fn holdings(&self, cx: &Context) -> (Resources, Resources) {
+        let master = self.master_key(cx).map(|key| cx.scheduler.containers()[key].size.clone());
+        (cx.scheduler.reports().usage(self.key).allocated, master.unwrap_or_default())
     }
 
     /// Says that the last attempt has failed, until the new attempt's AM has registered.

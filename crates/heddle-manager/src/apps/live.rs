@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use heddle_model::{
-    AppId, AppInfo, AppState, AppStatus, AttemptState, Caller, Clock, ContainerCounts,
+    AppId, AppInfo, AppState, AppStatus, Ask, AttemptState, Caller, Clock, ContainerCounts,
     ContainerReport, FinalStatus, FinishedContainer, Grantee, Host, LogContext, Master, Moment,
     Obstacle, Refusal, RefusalKind, Timestamp,
 };
@@ -187,6 +187,20 @@ impl LiveApp {
     /// An application whose AM has unregistered is not killed.
     pub fn kill(&self, why: String) -> Step {
         if self.is_finishing() { GOES_ON } else { Step::Break(Outcome::killed(clip(why))) }
+    }
+
+    /// Ends it as if its work were done.
+    pub fn finish(&self) -> Step {
+        Step::Break(Outcome::finished(FinalStatus::Succeeded, String::new()))
+    }
+
+    pub fn info(&self) -> &Arc<AppInfo> {
+        &self.info
+    }
+
+    /// The asks for its AM's container, while it waits for that.
+    pub fn awaited_master(&self) -> Option<&[Ask]> {
+        matches!(self.attempt.stage, Stage::Scheduled).then(|| self.master.asks())
     }
 
     pub(super) fn submitted_event(&self) -> Event {

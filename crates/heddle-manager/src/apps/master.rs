@@ -87,7 +87,12 @@ impl LiveApp {
         self.confirm_alive(cx);
         registration.host = clip(registration.host);
         registration.tracking_url = clip(registration.tracking_url);
-        let session = Session { registration, last_reply: Arc::default(), reply_due: false };
+        let session = Session {
+            registration,
+            last_reply: Arc::default(),
+            reply_due: false,
+            refused_asks: None,
+        };
         self.attempt.stage = Stage::Running(session);
         cx.events.note(|| Event::Registered(self.attempt.to_record().into()));
         let inherited = self.containers(cx).into_iter().filter(|&key| {
@@ -135,7 +140,13 @@ impl LiveApp {
         }
         check_names(request)?;
         if self.attempt.is_running() {
-            cx.scheduler.update_asks(self.key, request)?;
+            let outcome = cx.scheduler.update_asks(self.key, request);
+            if outcome.is_err() || !request.asks.is_empty() {
+                let why =
+                    outcome.as_ref().err().map(|refusal| clip(refusal.message.clone()).into());
+                self.attempt.session_mut().refused_asks = why;
+            }
+            outcome?;
         } else {
             // An AM that has unregistered may only give containers back.
             request.resizes.clear();

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use heddle_model::{
-    AppInfo, AppStatus, AttemptId, AttemptState, Caller, ContainerCounts, Location, Master,
-    Preempted, Refusal, RefusalKind, Resources, Submission, Timestamp,
+    AppId, AppInfo, AppStatus, Ask, AttemptId, AttemptState, Caller, ContainerCounts,
+    LaunchContext, Location, Master, Preempted, Refusal, RefusalKind, Resources, Submission,
+    Timestamp,
 };
 use heddle_scheduler::{AppKey, Rejection};
 
@@ -131,6 +132,33 @@ impl Apps {
         live.start_attempt(cx);
         cx.writes.save_submission(submission);
         cx.writes.save_app(id);
+        Ok(())
+    }
+
+    /// Adds an application that is like `old`, but for its id and its AM's asks. It passes no ACL
+    /// and no rule of placement, so this is only for a fork.
+    pub fn submit_again(
+        &mut self,
+        old: AppKey,
+        id: AppId,
+        asks: Vec<Ask>,
+        nodes: &Nodes,
+        cx: &mut Context,
+    ) -> Result<(), Refusal> {
+        let (info, retained) = (
+            AppInfo { id, ..AppInfo::clone(&self[old].info) },
+            Retained::clone(&self[old].retained),
+        );
+        let master = |asks| Master::Managed { asks, launch: LaunchContext::default() };
+        let submission = Submission::new(id, master(asks));
+        let accepted = cx.scheduler.restore_app(
+            &info,
+            &submission,
+            &Caller::without_groups(info.user.clone()),
+        )?;
+        let submission = Submission { master: master(accepted.master), ..submission };
+        self.add_live(LiveApp::new(accepted.key, info, retained, &submission, nodes, cx))
+            .start_attempt(cx);
         Ok(())
     }
 

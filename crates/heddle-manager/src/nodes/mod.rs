@@ -175,7 +175,7 @@ impl Nodes {
         key
     }
 
-    fn add(
+    pub fn add(
         &mut self,
         id: &NodeId,
         rack: Rack,
@@ -321,6 +321,11 @@ impl Nodes {
     /// The reports of the registered nodes, then of those that have gone.
     pub fn reports(&self, cx: &Context) -> Vec<NodeReport> {
         self.iter().map(|node| node.report(cx)).chain(self.former.reports().cloned()).collect()
+    }
+
+    pub fn reports_out_of_service(&self, cx: &Context) -> Vec<NodeReport> {
+        let registered = self.iter().filter(|node| node.state() != NodeState::Running);
+        registered.map(|node| node.report(cx)).chain(self.former.reports().cloned()).collect()
     }
 
     pub fn counts(&self) -> NodeCounts {

@@ -166,6 +166,11 @@ impl Node {
         self.last_heard + self.heartbeat_interval(cx).saturating_mul(halves) / 2
     }
 
+    /// Whether it has heartbeated, or has registered, lately enough to be counted on.
+    pub fn will_heartbeat(&self, cx: &Context) -> bool {
+        cx.now() < self.silent_at(cx)
+    }
+
     /// Looks at how long the node has been silent, and returns true if it is lost.
     pub fn check_silence(&mut self, cx: &mut Context) -> bool {
         let lost_at = self.last_heard + cx.settings().node_expiry.value;

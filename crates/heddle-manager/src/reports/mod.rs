@@ -5,5 +5,7 @@
 mod apps;
 mod cluster;
 mod explain;
+mod waiting;
 
 pub use cluster::QueueInfo;
+pub use waiting::{Standing, WaitingApp};

@@ -1,6 +1,5 @@
 //! One turn of the manager: typed inputs go in, and replies, effects, records and events come out.
 
-mod fork;
 pub mod input;
 mod request;
 
@@ -8,7 +7,6 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use heddle_model::{AttemptId, Change, Clock};
 
-pub use fork::Fork;
 pub use request::{Durability, Request};
 
 use crate::{Effect, Event, Manager};

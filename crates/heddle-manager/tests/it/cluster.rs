@@ -8,6 +8,7 @@ use heddle_manager::{Effect, Manager};
 use heddle_model::settings::*;
 use heddle_model::*;
 
+#[derive(Clone)]
 pub struct Cluster {
     pub manager: Manager,
     /// The date. The manager has the steady clock.
@@ -20,7 +21,7 @@ pub struct Cluster {
     response_ids: BTreeMap<AttemptId, i32>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Node {
     pub size: Resources,
     pub response_id: i32,

@@ -31,8 +31,7 @@ fn a_wait_names_the_limit_that_binds_and_its_setting() {
             "waiting for 6 containers of 1024 MiB: user ana holds 3072 MiB in queue root.single, over \
              their limit of 2048 MiB (yarn.scheduler.capacity.root.single.user-limit-factor, not set)",
             "waiting for 8 containers of 1024 MiB: the default partition is full, with 8192 MiB of \
-             8192 MiB in use; its queue is under its share, but preemption is off \
-             (yarn.resourcemanager.scheduler.monitor.enable, not set)",
+             8192 MiB in use",
         ]
     );
 }

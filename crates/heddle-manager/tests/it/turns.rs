@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use heddle_manager::input::*;
-use heddle_manager::{Effect, Event, Manager, Outputs, Request};
+use heddle_manager::{Ending, Event, Manager, Outputs, Request};
 use heddle_model::*;
 
 use crate::cluster::*;
@@ -128,15 +128,15 @@ fn a_fork_shows_what_a_kill_and_the_passing_of_time_would_lead_to() {
     let before = reports(&cluster.manager);
 
     let mut fork = cluster.manager.fork();
-    fork.call(Kill { app: hog.app, note: String::new(), caller: user("ana") }).unwrap();
-    fork.advance(Duration::from_secs(1));
-    fork.call(heartbeat("n1", cluster.nodes[&node("n1")].response_id));
-    let [Effect::LaunchMaster { grant, .. }] = &fork.outputs.effects[..] else {
-        panic!("one AM should be launched: {:?}", fork.outputs.effects)
-    };
-    assert_eq!(grant.id.app(), waiting);
-    fork.advance(Duration::from_secs(3600));
-    assert_eq!(fork.manager().node_counts().lost, 1);
+    assert_eq!(fork.play(u64::MAX, |_| false), Ending::Settled);
+    assert!(fork.granted().is_empty());
+    fork.end_app(hog.app);
+    assert_eq!(fork.play(u64::MAX, |fork| !fork.granted().is_empty()), Ending::Done);
+    assert_eq!(fork.granted()[0].app, waiting);
+    // Nobody calls a fork, and yet no node or AM in it is taken for dead.
+    assert_eq!(fork.play(u64::MAX, |_| false), Ending::Settled);
+    assert_eq!((fork.granted().len(), fork.manager().node_counts().running), (1, 1));
+    assert_eq!(fork.play(0, |_| false), Ending::OutOfWork);
 
     assert_eq!(reports(&cluster.manager), before);
 }

@@ -117,6 +117,17 @@ states!(
         Relax = "relax",
         AddNodes = "add_nodes",
         RepairNodes = "repair_nodes",
+        Move = "move",
         Other = "other",
+    }
+);
+
+states!(
+    /// What becomes of a waiting request if nothing is changed.
+    OutlookKind {
+        Starts = "starts",
+        WhenWorkEnds = "when_work_ends",
+        Deadlock = "deadlock",
+        Never = "never",
     }
 );

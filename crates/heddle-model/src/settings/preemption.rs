@@ -25,6 +25,8 @@ pub const PREEMPTION_POLICY: &str = "monitor.capacity.ProportionalCapacityPreemp
 pub struct CapacityPreemption {
     /// The monitor is on, and runs the preemption policy.
     pub enabled: Setting<bool>,
+    /// The classes of the other policies that the monitor runs.
+    pub other_policies: Vec<String>,
     /// The time between two rounds, which is at least a millisecond.
     pub interval: Duration,
     pub wait_before_kill: Duration,
@@ -93,6 +95,7 @@ impl Default for CapacityPreemption {
         }
         CapacityPreemption {
             enabled: Setting::unset(MONITOR_SWITCH, false),
+            other_policies: Vec::new(),
             interval: Duration::from_secs(3),
             wait_before_kill: Duration::from_secs(15),
             budget: unset("total_preemption_per_round", 0.1),

@@ -50,6 +50,10 @@ impl Containers {
         self.by_node.get(node).map_or(&[][..], Vec::as_slice).iter().copied()
     }
 
+    pub fn count(&self) -> usize {
+        self.slab.len()
+    }
+
     pub fn count_of(&self, app: AppKey) -> usize {
         self.by_app.get(app).map_or(0, FxHashMap::len)
     }

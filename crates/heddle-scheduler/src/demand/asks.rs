@@ -192,13 +192,26 @@ impl<'a> AskRules<'a> {
         } else {
             let limits = [&self.queue.largest_container, &self.cluster.settings.largest_container];
             let passed = limits.into_iter().find(|limit| !size.fits_in(&limit.value));
-            let cause = passed.map_or("no node is larger".to_owned(), |l| l.origin.to_string());
-            format!(
-                "a container of {asked} was asked for, but the largest that queue {} allows is {} \
-                 ({cause}); ask for less, or raise the limit",
-                self.queue.path,
-                types.describe(&largest),
-            )
+            match passed {
+                Some(limit) => format!(
+                    "a container of {asked} was asked for, but the largest that queue {} allows is \
+                     {} ({}); ask for less, or raise the limit",
+                    self.queue.path,
+                    types.describe(&largest),
+                    limit.origin,
+                ),
+                None => {
+                    let short = (0..size.width()).find(|&i| size.get(i) > largest.get(i));
+                    let short = short.expect("the size does not fit");
+                    format!(
+                        "a container of {asked} was asked for, but no node has more than {} {}; ask \
+                         for less, or add a larger node, or raise {} on the nodes and restart them",
+                        largest.get(short),
+                        if short == 0 { "MiB" } else { types.plain_name(short) },
+                        types.node_key(short),
+                    )
+                }
+            }
         };
         Err(RefusalKind::InvalidResourceRequest.because(message))
     }

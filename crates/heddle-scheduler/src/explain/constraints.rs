@@ -1,7 +1,5 @@
 //! What a placement constraint has to do with a wait.
 
-use heddle_model::{Constraint, Remedy, RemedyKind};
-
 use super::Case;
 use crate::Reason;
 use crate::constraints::could_be_met;
@@ -47,22 +45,5 @@ impl<'a> Case<'a, '_> {
         };
         let key = (app.key, filter, id, SizeKey::of(&request.size));
         Some(self.inquiry.censuses.borrow_mut().entry(key).or_insert_with(count).clone())
-    }
-
-    pub(super) fn constraint_remedies(
-        self,
-        reason: &Reason,
-        constraint: &Constraint,
-    ) -> Vec<Option<Remedy>> {
-        let names_attributes = constraint
-            .conditions()
-            .iter()
-            .any(|condition| matches!(condition, Constraint::Attribute { .. }));
-        let other = |text| Remedy::new(RemedyKind::Other, text);
-        vec![
-            names_attributes.then(|| other("give more nodes the attributes that it asks for; `yarn nodeattributes -list` shows what there is")),
-            matches!(reason, Reason::ConstrainedNodesFull { .. }).then(|| Remedy::new(RemedyKind::Wait, "wait for containers on those nodes to end")),
-            Some(Remedy::new(RemedyKind::Relax, "ask without that constraint, or with a looser one")),
-        ]
     }
 }

@@ -1,6 +1,6 @@
 //! Who has the room, as far as the one who asks may know.
 
-use heddle_model::{AppId, Holder, Resources};
+use heddle_model::{AppId, Caller, Holder, Holding, Resources};
 
 use crate::cluster::Cluster;
 use crate::demand::App;
@@ -19,28 +19,34 @@ pub enum Sight {
     Full,
 }
 
-pub(super) struct Viewer<'a> {
-    cluster: &'a Cluster,
+/// The one who asks.
+pub struct Viewer<'a> {
     sight: &'a dyn Fn(AppId) -> Sight,
+    /// Who they are, if they may move the application that they ask about.
+    mover: Option<&'a Caller>,
 }
 
 impl<'a> Viewer<'a> {
-    pub fn new(cluster: &'a Cluster, sight: &'a dyn Fn(AppId) -> Sight) -> Viewer<'a> {
-        Viewer { cluster, sight }
+    pub fn new(sight: &'a dyn Fn(AppId) -> Sight, mover: Option<&'a Caller>) -> Viewer<'a> {
+        Viewer { sight, mover }
     }
 
-    pub fn sees(&self, app: &App, least: Sight) -> bool {
+    pub(super) fn mover(&self) -> Option<&'a Caller> {
+        self.mover
+    }
+
+    pub(super) fn sees(&self, app: &App, least: Sight) -> bool {
         (self.sight)(app.id) >= least
     }
 
     /// The largest of those that the viewer may see in full, then the oldest of those that they see
     /// at `least`, and then the rest as one.
-    pub fn holders<'b>(
+    pub(super) fn holders<'b>(
         &self,
+        cluster: &Cluster,
         holdings: impl Iterator<Item = (&'b App, Resources)>,
         least: Sight,
     ) -> Vec<Holder> {
-        let cluster = self.cluster;
         let mut all = Vec::from_iter(
             holdings.map(|(app, has)| (app, self.sees(app, Sight::Full).then_some(has))),
         );
@@ -56,7 +62,8 @@ impl<'a> Viewer<'a> {
             if holders.len() < MOST_NAMED && self.sees(app, least) {
                 let (user, queue) =
                     (cluster.user(app).name.clone(), cluster.leaf(app).path().clone());
-                holders.push(Holder::App { id: app.id, user, queue, amount });
+                let holding = amount.map(|amount| holding(cluster, app, amount));
+                holders.push(Holder::App { id: app.id, user, queue, holding });
             } else {
                 others += 1;
                 sum = sum.zip(amount).map(|(sum, amount)| &sum + &amount);
@@ -67,14 +74,23 @@ impl<'a> Viewer<'a> {
     }
 
     /// Those of `apps` that have containers in a partition.
-    pub fn running<'b>(&self, apps: impl Iterator<Item = &'b App>, id: PartitionId) -> Vec<Holder> {
-        let holdings = apps.map(|app| (app, self.cluster.app_tally(app, id).allocated()));
-        self.holders(holdings.filter(|(_, amount)| !amount.is_zero()), Sight::Listed)
+    pub(super) fn running<'b>(
+        &self,
+        cluster: &Cluster,
+        apps: impl Iterator<Item = &'b App>,
+        id: PartitionId,
+    ) -> Vec<Holder> {
+        let holdings = apps.map(|app| (app, cluster.app_tally(app, id).allocated()));
+        self.holders(cluster, holdings.filter(|(_, amount)| !amount.is_zero()), Sight::Listed)
     }
 
     /// The leaves below `top`, those furthest over their shares first, and then the applications.
-    pub fn holders_under(&self, top: &Queue, id: PartitionId) -> Vec<Holder> {
-        let cluster = self.cluster;
+    pub(super) fn holders_under(
+        &self,
+        cluster: &Cluster,
+        top: &Queue,
+        id: PartitionId,
+    ) -> Vec<Holder> {
         let leaves = cluster.queues.subtree(top).into_iter().skip(1).filter(|queue| queue.is_leaf);
         let leaves = leaves.map(|leaf| {
             (leaf.path(), cluster.tally(leaf, id).allocated(), cluster.guarantee(leaf, id))
@@ -90,7 +106,14 @@ impl<'a> Viewer<'a> {
             .into_iter()
             .take(MOST_NAMED)
             .map(holder)
-            .chain(self.running(cluster.apps_under(top), id))
+            .chain(self.running(cluster, cluster.apps_under(top), id))
             .collect()
     }
+}
+
+fn holding(cluster: &Cluster, app: &App, amount: Resources) -> Holding {
+    let containers = cluster.containers_of(app.key);
+    let master = containers.clone().find(|own| own.is_master).map(|own| own.size.min_each(&amount));
+    let oldest = containers.map(|own| own.created).min().unwrap_or(cluster.now());
+    Holding { amount, master: master.unwrap_or_default(), held: cluster.now().since(oldest) }
 }

@@ -12,9 +12,6 @@ use crate::demand::{App, RunningLimit, Stage};
 use crate::nodes::PartitionId;
 use crate::queues::Queue;
 
-/// The most applications and requests that are added up for the value in a sentence.
-const SHORT_LINE: usize = 256;
-
 /// What the active ones of `apps` ask for in a partition.
 pub(crate) fn demand_of<'a>(apps: impl Iterator<Item = &'a App>, id: PartitionId) -> Resources {
     apps.filter(|app| app.is_active()).map(|app| app.pending_in(id)).sum()
@@ -62,23 +59,6 @@ impl<'a> Case<'a, '_> {
             }
             _ => self.cluster.policy.lift(self.cluster, self.app, self.request, reason),
         }
-    }
-
-    /// Whether the reason is a limit, for which [`Case::lift`] has so little to add up that every
-    /// report can afford it.
-    pub(super) fn has_short_line(self, reason: &Reason) -> bool {
-        let (cluster, leaf) = (self.cluster, self.cluster.leaf(self.app));
-        let top = match reason {
-            Reason::ParallelApps { .. } => {
-                return cluster.apps.over_running_limit().len() <= SHORT_LINE;
-            }
-            Reason::AmShare { .. } => return leaf.apps.len() <= SHORT_LINE,
-            Reason::UserLimit { .. } => leaf,
-            Reason::QueueCap { queue, .. } => self.queue_at(queue),
-            _ => return false,
-        };
-        top.app_count as usize <= SHORT_LINE
-            && cluster.apps_under(top).map(|app| app.requests.len()).sum::<usize>() <= SHORT_LINE
     }
 
     fn lift_running_limits(self) -> Vec<SettingChange> {
@@ -129,11 +109,7 @@ impl<'a> Case<'a, '_> {
             needs.queue -= &idle.master.size;
             apps.push(idle.id);
             if measure.fits(&needs.queue, &limits.queue) && measure.fits(&needs.user, user_limit) {
-                let text = format!(
-                    "end what runs no task and asks for none: {}",
-                    super::room::list(&apps)
-                );
-                return Some(Remedy { apps, ..Remedy::new(RemedyKind::EndApps, text) });
+                return Some(Remedy { apps, ..Remedy::of(RemedyKind::EndApps) });
             }
         }
         None

@@ -3,10 +3,9 @@
 
 use heddle_model::settings::STARTUP_WAIT_KEY;
 use heddle_model::{
-    Holder, Label, Obstacle, Origin, Quantity, Remedy, RemedyKind, Resources, SettingChange,
+    Holder, Label, Obstacle, Origin, Quantity, Remedy, RemedyKind, Resources, SettingChange, words,
 };
 
-use super::room::list;
 use super::{Case, Sight, Viewer};
 use crate::Reason;
 use crate::cluster::{Cluster, Phase};
@@ -26,9 +25,25 @@ pub(super) fn setting_of(cluster: &Cluster, reason: &Reason) -> Option<Origin> {
 
 impl Case<'_, '_> {
     pub(super) fn obstacle(self, reason: &Reason, viewer: &Viewer) -> Obstacle {
-        let cluster = self.cluster;
+        let mut obstacle = Obstacle {
+            holders: self.holders(reason, viewer),
+            remedies: self.remedies(reason, viewer).into_iter().flatten().collect(),
+            ..self.bare_obstacle(reason)
+        };
+        if let Some((blocker, reason)) =
+            (*reason == Reason::Behind).then(|| self.blocker()).flatten()
+        {
+            obstacle.scarce = blocker.bare_obstacle(&reason).scarce;
+        }
+        obstacle
+    }
+
+    /// The parts that need no look at other applications.
+    pub(super) fn bare_obstacle(self, reason: &Reason) -> Obstacle {
+        let (cluster, scarce) = (self.cluster, self.scarce(reason));
         Obstacle {
             figures: self.figures(reason),
+            scarce: scarce.map(|index| cluster.measure.types.plain_name(index).to_owned()),
             setting: setting_of(cluster, reason),
             until: match (cluster.phase, reason) {
                 (Phase::Recovering(until), Reason::Recovering) => {
@@ -36,9 +51,7 @@ impl Case<'_, '_> {
                 }
                 _ => None,
             },
-            holders: self.holders(reason, viewer),
-            remedies: self.remedies(reason, viewer).into_iter().flatten().collect(),
-            ..Obstacle::new(reason.code(), reason.describe(&cluster.measure))
+            ..Obstacle::new(reason.code(), self.inquiry.words_of(reason, scarce))
         }
     }
 
@@ -74,6 +87,7 @@ impl Case<'_, '_> {
                         && (queue.is_some() || cluster.user(other).name == **user)
                 });
                 viewer.holders(
+                    cluster,
                     running.map(|other| (other, cluster.ledger[other.key].allocated())),
                     Sight::Listed,
                 )
@@ -84,30 +98,37 @@ impl Case<'_, '_> {
                         && other.master.partition == app.master.partition
                         && (user.is_none() || other.user == app.user)
                 });
-                viewer
-                    .holders(counted.map(|other| (other, other.master.size.clone())), Sight::Listed)
+                viewer.holders(
+                    cluster,
+                    counted.map(|other| (other, other.master.size.clone())),
+                    Sight::Listed,
+                )
             }
             Reason::UserLimit { .. } => {
-                viewer.running(in_leaf.filter(|other| other.user == app.user), id)
+                viewer.running(cluster, in_leaf.filter(|other| other.user == app.user), id)
             }
             Reason::QueueCap { queue, .. } | Reason::OnlyMasters { queue, .. } => {
-                viewer.holders_under(self.queue_at(queue), id)
+                viewer.holders_under(cluster, self.queue_at(queue), id)
             }
             Reason::PartitionFull { .. } | Reason::Exhausted { .. } | Reason::Fragmented { .. } => {
-                viewer.holders_under(cluster.root(), id)
+                viewer.holders_under(cluster, cluster.root(), id)
             }
             Reason::Reserved => {
                 let all = cluster
                     .apps
                     .iter()
                     .map(|other| (other, cluster.ledger[other.key].accounts[id].usage().reserved));
-                viewer.holders(all.filter(|(_, reserved)| !reserved.is_zero()), Sight::Full)
+                viewer.holders(
+                    cluster,
+                    all.filter(|(_, reserved)| !reserved.is_zero()),
+                    Sight::Full,
+                )
             }
             Reason::Behind => {
                 let blocker = self
                     .blocker()
                     .map(|(Case { app, .. }, _)| (app, cluster.app_tally(app, id).allocated()));
-                viewer.holders(blocker.into_iter(), Sight::Full)
+                viewer.holders(cluster, blocker.into_iter(), Sight::Full)
             }
             _ => Vec::new(),
         }
@@ -115,100 +136,75 @@ impl Case<'_, '_> {
 
     fn remedies(self, reason: &Reason, viewer: &Viewer) -> Vec<Option<Remedy>> {
         let Case { cluster, app, request, .. } = self;
-        let lift = |purpose| Remedy::set(purpose, self.lift(reason));
-        let say = |kind, text: &str| Some(Remedy::new(kind, text));
-        let wait = |text| say(RemedyKind::Wait, text);
+        let lift = || Remedy::set(self.lift(reason));
+        let relax = |text| Some(Remedy::new(RemedyKind::Relax, text));
         let add_nodes = || Some(self.add_nodes());
-        let nodes = cluster.nodes.healthy_in(request.partition);
         match reason {
-            Reason::ParallelApps { .. } => vec![lift("let it, and those ahead of it, run")],
+            Reason::ParallelApps { .. }
+            | Reason::UserLimit { .. }
+            | Reason::QueueCap { .. }
+            | Reason::NoCapacity { .. }
+            | Reason::Locality { .. } => vec![lift()],
             Reason::AmShare { .. } => {
-                let purpose = "make room for its AM, and those ahead of it";
-                let grown = || Remedy::set(purpose, cluster.policy.grow_for_masters(cluster, app)?);
-                let too_long =
-                    || wait("wait, or move it: its queue cannot hold the AMs up to it at once");
-                vec![lift(purpose).or_else(grown).or_else(too_long), self.end_idle_masters(viewer)]
+                let grown = || Remedy::set(cluster.policy.grow_for_masters(cluster, app)?);
+                vec![lift().or_else(grown).or_else(add_nodes), self.end_idle_masters(viewer)]
             }
-            Reason::AmShareFreed => {
-                vec![say(RemedyKind::Refresh, "run `heddle refresh`, which lets it in now")]
-            }
-            Reason::UserLimit { .. } => vec![lift("let the user have what they ask for")],
-            Reason::QueueCap { .. } => {
-                vec![lift("let the queue take the free room that it asks for")]
-            }
+            Reason::AmShareFreed => vec![Some(Remedy::of(RemedyKind::Refresh))],
             Reason::OnlyMasters { queue, .. } => vec![
-                lift("give the queue room for tasks").filter(|_| reason.is_cap()),
+                if reason.is_cap() { lift() } else { add_nodes() },
                 self.end_masters(self.queue_at(queue), viewer),
             ],
-            Reason::NoAccess { label, .. } => {
-                vec![Remedy::set("open the label to it", self.open_label(label))]
-            }
-            Reason::NoCapacity { .. } => vec![lift("give it capacity on every level")],
-            Reason::NoNodes { .. } | Reason::PartitionFull { .. } => vec![add_nodes()],
+            Reason::NoAccess { label, .. } => vec![Remedy::set(self.open_label(label))],
+            Reason::NoNodes { .. }
+            | Reason::PartitionFull { .. }
+            | Reason::Reserving { .. }
+            | Reason::Reserved => vec![add_nodes()],
             Reason::LargerThanNodes { .. } => {
-                let nearness = |size| cluster.measure.least_share(size, &request.size);
-                let nearest =
-                    nodes.map(|node| &node.size).max_by(|a, b| nearness(a).total_cmp(&nearness(b)));
-                vec![nearest.and_then(|size| self.shrink_to(size)), add_nodes()]
+                vec![self.nearest_node_size().and_then(|size| self.shrink_to(&size)), add_nodes()]
             }
             Reason::Exhausted { .. } | Reason::Fragmented { .. } => {
                 vec![self.shrink_to(&self.census().nearest), add_nodes()]
             }
-            Reason::Reserving { .. } => vec![wait("wait for containers on those nodes to end")],
-            Reason::Reserved => {
-                vec![wait("wait until the request that it is kept for has its room"), add_nodes()]
-            }
-            Reason::Behind => vec![match self.blocker() {
-                Some((blocker, reason)) => {
-                    let changes = Some(&reason)
-                        .filter(|reason| reason.is_cap())
-                        .map(|reason| blocker.lift(reason));
-                    Remedy::set("make room for both", changes.unwrap_or_default())
-                        .or_else(add_nodes)
+            Reason::Behind => match self.blocker() {
+                Some((blocker, reason)) if reason.is_cap() => {
+                    vec![Remedy::set(blocker.lift(&reason))]
                 }
-                None => wait("wait for its turn"),
-            }],
-            Reason::Urgent { .. } => {
-                vec![say(
-                    RemedyKind::Other,
-                    "remedy that request, or give this one a lower priority number",
-                )]
+                Some((blocker, _)) => vec![Some(blocker.add_nodes())],
+                None => vec![add_nodes()],
+            },
+            Reason::Urgent { request: key } => {
+                let earlier = self.inquiry.cases(app.key).find(|case| case.at.key == *key);
+                let remedies = earlier.map(|case| case.remedies(&case.reason(), viewer));
+                let is_shared = |remedy: &Remedy| {
+                    !matches!(remedy.kind, RemedyKind::Shrink | RemedyKind::Relax)
+                };
+                remedies.into_iter().flatten().map(|remedy| remedy.filter(is_shared)).collect()
             }
-            Reason::Locality { .. } => vec![lift("take any node at the next heartbeats")],
             Reason::Pace => {
                 // So many for each heartbeat that the nodes with room serve the application in one.
                 let each =
                     app.pending.div_ceil(self.census().paced.max(1) as u64).min(i32::MAX as u64);
-                let purpose = "hand out more in each heartbeat, as far as its limits allow";
-                vec![Remedy::set(purpose, cluster.policy.assign_more(cluster, each))]
+                vec![Remedy::set(cluster.policy.assign_more(cluster, each))]
             }
             Reason::Blacklisted if app.master.is_awaited => vec![add_nodes()],
             Reason::Blacklisted => {
-                vec![
-                    say(
-                        RemedyKind::Relax,
-                        "have the application take those nodes off its blacklist",
-                    ),
-                    add_nodes(),
-                ]
+                vec![relax("have the application take its nodes off its blacklist"), add_nodes()]
             }
-            Reason::NoAllowedNode if request.port.is_some() => {
-                vec![wait("wait for room on the node of the container that is to grow")]
-            }
-            Reason::NoAllowedNode => vec![say(RemedyKind::Relax, "ask with relaxed locality")],
-            Reason::ImpossibleConstraint { constraint, .. }
-            | Reason::UnmetConstraint { constraint, .. }
-            | Reason::ConstrainedNodesFull { constraint } => {
-                self.constraint_remedies(reason, constraint)
+            // A container that is to grow can do so only on its own node.
+            Reason::NoAllowedNode if request.port.is_some() => Vec::new(),
+            Reason::NoAllowedNode => vec![relax("have the application accept any node")],
+            Reason::ImpossibleConstraint { .. }
+            | Reason::UnmetConstraint { .. }
+            | Reason::ConstrainedNodesFull { .. } => {
+                vec![relax("have the application ask without that constraint"), add_nodes()]
             }
             Reason::Silent { .. } => {
-                let nodes = Vec::from_iter(
-                    nodes.filter(|node| !node.live).map(|node| node.id.clone()).take(20),
-                );
-                let text = format!("find out why no heartbeat comes from {}", list(&nodes));
+                let silent = cluster.nodes.healthy_in(request.partition).filter(|node| !node.live);
+                let nodes = Vec::from_iter(silent.map(|node| node.id.clone()).take(20));
+                let text = format!("get {} to send heartbeats again", words::some_of(&nodes));
                 vec![Some(Remedy { nodes, ..Remedy::new(RemedyKind::RepairNodes, text) })]
             }
-            _ => vec![wait("wait; this passes by itself")],
+            Reason::BlockedHeadroom { .. } | Reason::Recovering | Reason::Turn => Vec::new(),
         }
     }
 

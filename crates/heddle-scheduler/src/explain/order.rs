@@ -29,7 +29,7 @@ impl<'a, 'i> Case<'a, 'i> {
     /// It names no application, as whoever reads the diagnostics may not be allowed to see it.
     pub(super) fn order_obstacle(self) -> Obstacle {
         let setting = self.cluster.policy.order_setting(self.cluster, self.cluster.leaf(self.app));
-        let text = "what frees up goes first to an application ahead of it in its queue";
+        let text = "room that becomes free goes first to an application ahead of it in its queue";
         Obstacle { setting, ..Obstacle::new("queue_order", text) }
     }
 
@@ -37,20 +37,17 @@ impl<'a, 'i> Case<'a, 'i> {
         let (Case { cluster, app, .. }, first, mut obstacle) =
             (self, self.ahead()?, self.order_obstacle());
         let has = cluster.app_tally(first, self.request.partition).allocated();
-        obstacle.holders = viewer.holders([(first, has)].into_iter(), Sight::Full);
+        obstacle.holders = viewer.holders(cluster, [(first, has)].into_iter(), Sight::Full);
         if cluster.ledger[app.key].memory_used() < cluster.ledger[first.key].memory_used() {
             let fair = obstacle.setting.iter().map(|key| SettingChange::new(key.clone(), "fair"));
-            obstacle.remedies.extend(Remedy::set("serve first whoever has least", fair.collect()));
+            obstacle.remedies.extend(Remedy::set(fair.collect()));
         }
         if cluster.policy.has_priorities() && viewer.sees(first, Sight::Listed) {
             let priority = first.priority.saturating_add(1);
-            let (mut text, mut changes) = ("put it first: ".to_owned(), Vec::new());
-            if priority > cluster.settings.max_priority {
-                changes.push(change(cluster, "yarn.cluster.max-application-priority", priority));
-                text += &format!("set {}, refresh, and ", SettingChange::list(&changes));
-            }
-            text += &format!("run `yarn application -appId {} -updatePriority {priority}`", app.id);
-            let remedy = Remedy::new(RemedyKind::Prioritize, text);
+            let highest = change(cluster, "yarn.cluster.max-application-priority", priority);
+            let changes =
+                Vec::from_iter((priority > cluster.settings.max_priority).then_some(highest));
+            let remedy = Remedy::of(RemedyKind::Prioritize);
             obstacle.remedies.push(Remedy { changes, priority: Some(priority), ..remedy });
         }
         Some(obstacle)

@@ -1,16 +1,15 @@
-//! What preemption is doing for a waiting request, or which setting is why it does nothing. One
-//! switch is seldom enough, so the advice has all that can be foreseen.
+//! What preemption is doing for a waiting request, or which setting is why it does nothing.
 
-use heddle_model::{Moment, Obstacle, Origin, Quantity, Remedy, RemedyKind, SettingChange};
+use heddle_model::{Moment, Obstacle, Origin, Quantity, Remedy, SettingChange};
 
 use super::shares::raise_share;
-use super::{Case, leaves_over_share, raise_guarantee};
+use super::{Case, raise_guarantee};
 use crate::Reason;
 use crate::policy::{Lack, Preemption, Switches};
 use crate::preemption::{PreemptionCause, WhyNotPreempted};
 
 /// Where a request stands with preemption.
-pub(super) enum Note<'a> {
+enum Note<'a> {
     /// Victims are marked, and the first are killed at this time.
     UnderWay(Moment),
     Off(Lack),
@@ -41,7 +40,7 @@ impl<'a, 'i> Prospect<'a, 'i> {
     }
 
     /// `None` if preemption has no bearing on `reason`.
-    pub fn note(&self, reason: &Reason) -> Option<Note<'a>> {
+    fn note(&self, reason: &Reason) -> Option<Note<'a>> {
         let Case { cluster, app, request, .. } = self.case;
         if let Some(first) = request.plans.iter().map(|&plan| cluster.plans[plan].kill_at).min() {
             return Some(Note::UnderWay(first));
@@ -57,16 +56,25 @@ impl<'a, 'i> Prospect<'a, 'i> {
             }
             (Some(_), Some(origin)) if is_on => Note::Observing(origin),
             (Some(lack), _) => Note::Off(lack),
+            (None, _) if has(cluster.root()) != has(cluster.leaf(app)) => Note::HasShare,
             (None, _) => {
-                (has(cluster.root()) != has(cluster.leaf(app))).then_some(Note::HasShare)?
+                let own = cluster.app_tally(app, request.partition).allocated();
+                (!is_on && has(cluster.leaf(app)) != own).then_some(Note::Off(Lack::OwnShare))?
             }
         };
         // Others under the same cap may be preempted, but a share does not lift a cap.
         (!note.is_of_share() || !reason.is_cap()).then_some(note)
     }
 
+    /// The note for a sentence that nobody has tried. That preemption is off would read as advice to
+    /// turn it on.
+    pub fn fact(&self, reason: &Reason) -> Option<Obstacle> {
+        let note = self.note(reason).filter(|note| !matches!(note, Note::Off(_)))?;
+        Some(self.obstacle(&note))
+    }
+
     /// Its code, words, setting and time.
-    pub fn obstacle(&self, note: &Note) -> Obstacle {
+    fn obstacle(&self, note: &Note) -> Obstacle {
         let Case { cluster, app, request, .. } = self.case;
         let share = cluster.guarantee(cluster.leaf(app), request.partition);
         let share_code = if self.policy.is_within(cluster, &request.size, share) {
@@ -82,7 +90,7 @@ impl<'a, 'i> Prospect<'a, 'i> {
         match *note {
             Note::UnderWay(at) => {
                 let text = format!(
-                    "preemption makes room for {} within {} s",
+                    "preemption has chosen victims for {} of its containers, and kills the first within {} s",
                     request.plans.len(),
                     seconds_until(at)
                 );
@@ -91,21 +99,17 @@ impl<'a, 'i> Prospect<'a, 'i> {
                     ..Obstacle::new("preemption_under_way", text)
                 }
             }
-            Note::Off(lack) => {
-                let text = match lack {
-                    Lack::QueueShare => "its queue is under its share, but preemption is off",
-                    Lack::OwnShare => {
-                        "it has less than an even part of its queue, but preemption is off"
-                    }
-                };
-                by("preemption_off", text, &self.switches.enabled.origin)
+            Note::Off(_) => {
+                by("preemption_off", "preemption is off", &self.switches.enabled.origin)
             }
-            Note::Observing(origin) => {
-                by("preemption_observes", "preemption only observes", origin)
-            }
+            Note::Observing(origin) => by(
+                "preemption_observes",
+                "preemption only reports its victims, and kills none",
+                origin,
+            ),
             Note::HasShare => {
                 let text = format!(
-                    "it does not fit within its queue's share of {} MiB, so those under theirs come first",
+                    "another container would take its queue past its share of {} MiB, so queues that are under their shares are served first",
                     share.memory
                 );
                 by(
@@ -138,7 +142,7 @@ impl<'a, 'i> Prospect<'a, 'i> {
             },
             Note::Hindered(WhyNotPreempted::PastShare(origin)) => by(
                 share_code,
-                "nothing is preempted for a container that does not fit within its share",
+                "nothing is preempted for it, as another container would take it past its share",
                 origin,
             ),
             Note::Hindered(WhyNotPreempted::NoVictim) => Obstacle::new(
@@ -157,7 +161,8 @@ impl<'a, 'i> Prospect<'a, 'i> {
         let (Case { cluster, app, request, .. }, is_on) = (self.case, self.switches.enabled.value);
         // While it is on, no sweep has looked past a limit that binds.
         let Some(note) = self.note(shortage.filter(|_| !is_on).unwrap_or(binding)) else {
-            let text = "preemption does not help against this";
+            let text =
+                "preemption cannot help, as other applications' containers are not in its way";
             return (is_on && !binding.is_shortage())
                 .then(|| Obstacle::new("preemption_no_help", text));
         };
@@ -173,59 +178,46 @@ impl<'a, 'i> Prospect<'a, 'i> {
 
     fn remedies(&self, note: &Note) -> Vec<Option<Remedy>> {
         let (Case { cluster, app, request, .. }, policy) = (self.case, self.policy);
-        let wait = |text| Some(Remedy::new(RemedyKind::Wait, text));
+        let other_ways = || policy.other_ways(cluster, app, request).into_iter().map(Remedy::set);
         match *note {
-            Note::UnderWay(_) => {
-                let is_paced = request.why_not_preempted.as_deref() == Some(&WhyNotPreempted::Pace);
-                let quicken =
-                    policy.quicken(cluster).filter(|_| is_paced && request.unreserved() > 0);
-                vec![wait("wait for the victims to go"), quicken]
+            Note::UnderWay(_) | Note::Hindered(WhyNotPreempted::Pace) => {
+                vec![Remedy::set(policy.quicken(cluster))]
             }
-            Note::Searching => vec![wait("wait for its next round")],
-            Note::HasShare => vec![Remedy::set(
-                "be first for what frees up",
-                raise_share(cluster, policy, app, request),
-            )],
-            Note::Off(lack) => {
-                vec![policy.switch_on(cluster).or_else(|| self.clear_the_way(lack, None))]
-            }
+            Note::Searching | Note::Hindered(WhyNotPreempted::Timeout { .. }) => Vec::new(),
+            Note::HasShare => vec![self.enlarge_share(), self.clear_the_way(Lack::OwnShare, None)],
+            Note::Off(lack) => vec![self.clear_the_way(lack, None)],
             Note::Observing(_) => vec![self.clear_the_way(Lack::QueueShare, None)],
             Note::Hindered(why @ WhyNotPreempted::Setting(..)) => {
                 vec![self.clear_the_way(Lack::QueueShare, Some(why))]
             }
-            Note::Hindered(WhyNotPreempted::Pace) => {
-                vec![policy.quicken(cluster), wait("wait for the next rounds")]
-            }
-            Note::Hindered(WhyNotPreempted::Timeout { .. }) => vec![wait("wait for the timeout")],
             Note::Hindered(WhyNotPreempted::PastShare(_)) => {
-                vec![policy.beyond_share(cluster, app, request), self.enlarge_share()]
+                [self.enlarge_share()].into_iter().chain(other_ways()).collect()
             }
             Note::Hindered(WhyNotPreempted::NoNode | WhyNotPreempted::NoVictim) => {
                 // What its share gains, the others are over by.
                 let id = request.partition;
                 let wanted = cluster.guarantee(cluster.leaf(app), id) + &request.size.times(2);
-                let changes =
-                    raise_guarantee(cluster, policy, app, id, &wanted).unwrap_or_default();
-                let is_any_over = !leaves_over_share(cluster, policy, app, id).is_empty();
-                vec![
-                    Some(self.case.add_nodes()),
-                    Remedy::set("put the others further over", changes).filter(|_| is_any_over),
-                ]
+                let larger =
+                    raise_guarantee(cluster, policy, app, id, &wanted).and_then(Remedy::set);
+                [larger].into_iter().chain(other_ways()).collect()
             }
         }
     }
 
     fn clear_the_way(&self, lack: Lack, why: Option<&WhyNotPreempted>) -> Option<Remedy> {
         let (Case { cluster, app, request, .. }, switch) = (self.case, self.switches.enabled);
-        let mut changes = Vec::from_iter(
-            (!switch.value).then(|| SettingChange::new(switch.origin.clone(), true)),
-        );
+        let turn_on = || {
+            self.policy
+                .switch_on(cluster)
+                .unwrap_or(SettingChange::new(switch.origin.clone(), true))
+        };
+        let mut changes = Vec::from_iter((!switch.value).then(turn_on));
         for change in self.policy.clear_the_way(cluster, app, request, lack, why) {
             if changes.iter().all(|known| known.setting.key != change.setting.key) {
                 changes.push(change);
             }
         }
-        Remedy::set("have containers preempted for it", changes).or_else(|| self.enlarge_share())
+        Remedy::set(changes).or_else(|| self.enlarge_share())
     }
 
     fn enlarge_share(&self) -> Option<Remedy> {
@@ -234,6 +226,6 @@ impl<'a, 'i> Prospect<'a, 'i> {
         if !changes.is_empty() {
             changes.extend(self.policy.with_larger_share(cluster, app, request));
         }
-        Remedy::set("give it a share that holds it", changes)
+        Remedy::set(changes)
     }
 }

@@ -1,37 +1,63 @@
 //! Remedies for a request that is within its limits, but finds no node.
 
 use std::cmp::Reverse;
-use std::fmt::Display;
 
 use heddle_model::{Obstacle, Remedy, RemedyKind, Resources};
 
-use super::{Case, Sight, Viewer, demand_of};
+use super::{Case, Sight, Viewer};
+use crate::Access;
+use crate::demand::{App, Request};
 use crate::nodes::PartitionId;
 use crate::placement::admission::Admission;
+use crate::policy::Destination;
 use crate::queues::Queue;
 use crate::reason::partition as name_of;
 
-pub(super) fn list(items: &[impl Display]) -> String {
-    Vec::from_iter(items.iter().map(ToString::to_string)).join(", ")
-}
+/// What a NodeManager has unless it is told otherwise.
+const USUAL_NODE: (i64, i64) = (8192, 8);
+const MOST_NEW_NODES: u32 = 2000;
 
 impl Case<'_, '_> {
-    /// Enough for all that is asked for in the partition, as others may be served first.
+    /// Nodes like those that there are, and enough for all that is asked for in the partition, as
+    /// others may be served first.
     pub(super) fn add_nodes(self) -> Remedy {
-        let (Case { cluster, request, .. }, label) =
-            (self, self.cluster.label(self.request.partition));
-        let size = demand_of(cluster.apps.iter(), request.partition).max_each(&request.size);
-        let text = format!(
-            "add nodes to {}, each with at least {}; all that waits there takes {}",
-            name_of(label),
-            cluster.measure.describe(&request.size),
-            cluster.measure.describe(&size),
-        );
+        let (Case { cluster, request, .. }, id) = (self, self.request.partition);
+        let usual = || Resources::new(USUAL_NODE.0, USUAL_NODE.1);
+        let size = self.nearest_node_size().unwrap_or_else(usual).max_each(&request.size);
+        let waiting = cluster.apps.iter().flat_map(App::waiting).map(|(_, other)| other);
+        let nodes_for = |other: &Request| {
+            let on_each = (1.0 / cluster.measure.times(&other.size, &size)).floor();
+            // A constraint may keep the containers apart.
+            f64::from(other.count) / if other.filter.is_some() { 1.0 } else { on_each.max(1.0) }
+        };
+        let count: f64 = waiting.filter(|other| other.partition == id).map(nodes_for).sum();
         Remedy {
+            count: Some((count.ceil() as u32).clamp(1, MOST_NEW_NODES)),
             size: Some(size),
-            label: Some(label.clone()),
-            ..Remedy::new(RemedyKind::AddNodes, text)
+            label: Some(cluster.label(id).clone()),
+            ..Remedy::of(RemedyKind::AddNodes)
         }
+    }
+
+    /// The declared leaf with the most unused guarantee, of those that the viewer could move it to.
+    pub(super) fn move_elsewhere(self, viewer: &Viewer) -> Option<Remedy> {
+        let (Case { cluster, app, request, .. }, id) = (self, self.request.partition);
+        let (mover, access) = (viewer.mover()?, Access(cluster));
+        let is_open = |leaf: &&Queue| {
+            leaf.is_leaf
+                && !leaf.dynamic
+                && leaf.key != app.leaf
+                && leaf.may_use(cluster.label(id))
+                && request.size.fits_in(&leaf.settings.largest_container.value)
+                && Destination::at(cluster, leaf)
+                    .is_ok_and(|to| access.check_may_submit(&to, mover).is_ok())
+        };
+        let unused = |leaf: &&Queue| {
+            let used = cluster.tally(leaf, id).used.memory;
+            (cluster.guarantee(leaf, id).memory - used, cluster.cap(leaf, id).memory - used)
+        };
+        let leaf = cluster.queues.all().into_iter().filter(is_open).max_by_key(unused)?;
+        Some(Remedy { queue: Some(leaf.path().clone()), ..Remedy::of(RemedyKind::Move) })
     }
 
     /// `None` if `room` would not take the smallest container, or has none of a resource it needs.
@@ -42,10 +68,8 @@ impl Case<'_, '_> {
             if i < measure.width() { least.get(i) } else { asked.get(i) }
         });
         let keeps_all = size.amounts().zip(asked.amounts()).all(|(new, old)| new > 0 || old == 0);
-        (keeps_all && size != *asked && measure.fits_smallest(&size)).then(|| {
-            let text = format!("ask for containers of at most {}", measure.describe(&size));
-            Remedy { size: Some(size), ..Remedy::new(RemedyKind::Shrink, text) }
-        })
+        (keeps_all && size != *asked && measure.fits_smallest(&size))
+            .then(|| Remedy { size: Some(size), ..Remedy::of(RemedyKind::Shrink) })
     }
 
     /// The youngest other applications under `top` whose AMs, on one node, make room for a task.
@@ -72,9 +96,7 @@ impl Case<'_, '_> {
             Some(apps).filter(|apps| !apps.is_empty())
         });
         let apps = choices.min_by_key(|apps| (apps.len(), Reverse(apps[0])))?;
-        let text =
-            format!("end {}, and lower the share for AMs so that this does not recur", list(&apps));
-        Some(Remedy { apps, ..Remedy::new(RemedyKind::EndApps, text) })
+        Some(Remedy { apps, ..Remedy::of(RemedyKind::EndApps) })
     }
 
     /// Another partition that has the room, and why the request does not get it.
@@ -93,7 +115,7 @@ impl Case<'_, '_> {
         let why = if !own.is_default() {
             &format!("it asks for label {own}")
         } else if partition.exclusive {
-            "that is exclusive to requests with its label"
+            "only requests with its label may run there"
         } else if cluster.may_not_borrow(app) {
             &format!(
                 "an AM borrows a shared partition only with {}",
@@ -108,7 +130,7 @@ impl Case<'_, '_> {
         if leaf.settings.default_label.as_ref() == Some(own) {
             obstacle.setting = cluster.policy.default_label_setting(cluster, leaf);
         }
-        let relabel = Remedy::new(RemedyKind::Relabel, format!("ask for {name} instead"));
+        let relabel = Remedy::of(RemedyKind::Relabel);
         obstacle.remedies.extend(
             is_open(id).then(|| Remedy { label: Some(partition.label.clone()), ..relabel }),
         );

@@ -20,8 +20,18 @@ pub(crate) struct Census {
 impl Nodes {
     /// Whether any healthy node of a partition could run a container of `size` when empty.
     pub fn could_run(&self, id: PartitionId, size: &Resources) -> bool {
-        let could_run = || self.healthy_in(id).any(|node| self.measure.fits(size, &node.size));
-        *self.could_run.borrow_mut().entry((id, SizeKey::of(size))).or_insert_with(could_run)
+        self.nearest_size(id, size).is_some_and(|node| self.measure.fits(size, &node))
+    }
+
+    /// The size of the first node that could or, failing that, of the one that comes nearest.
+    pub fn nearest_size(&self, id: PartitionId, size: &Resources) -> Option<Resources> {
+        let find = || {
+            let sizes = self.healthy_in(id).map(|node| &node.size);
+            let nearness = |node| self.measure.least_share(node, size);
+            let nearest = || sizes.clone().max_by(|a, b| nearness(a).total_cmp(&nearness(b)));
+            sizes.clone().find(|node| self.measure.fits(size, node)).or_else(nearest).cloned()
+        };
+        self.nearest_sizes.borrow_mut().entry((id, SizeKey::of(size))).or_insert_with(find).clone()
     }
 
     pub fn census(&self, id: PartitionId, size: &Resources) -> Census {

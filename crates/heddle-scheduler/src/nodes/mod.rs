@@ -52,7 +52,7 @@ pub(crate) struct Nodes {
     /// The nodes whose reservation or plans may now be served.
     due: BTreeSet<NodeKey>,
     /// Explanations' answers, which each take a look at all nodes. They last until a node changes.
-    could_run: RefCell<BTreeMap<(PartitionId, SizeKey), bool>>,
+    nearest_sizes: RefCell<BTreeMap<(PartitionId, SizeKey), Option<Resources>>>,
     censuses: RefCell<BTreeMap<(PartitionId, SizeKey), Census>>,
 }
 
@@ -72,7 +72,7 @@ impl Nodes {
             reservations_made: 0,
             gained: Vec::new(),
             due: BTreeSet::new(),
-            could_run: RefCell::default(),
+            nearest_sizes: RefCell::default(),
             censuses: RefCell::default(),
         };
         nodes.declare(Label::default(), true);
@@ -380,8 +380,8 @@ impl Nodes {
     }
 
     fn reindex(&mut self, key: NodeKey) {
-        if !self.could_run.get_mut().is_empty() || !self.censuses.get_mut().is_empty() {
-            (self.could_run, self.censuses) = Default::default();
+        if !self.nearest_sizes.get_mut().is_empty() || !self.censuses.get_mut().is_empty() {
+            (self.nearest_sizes, self.censuses) = Default::default();
         }
         let node = &self.nodes[key];
         // An unhealthy node is in no index.

@@ -31,6 +31,15 @@ impl Agenda {
         };
     }
 
+    /// How many scheduling opportunities the delays that end first still wait for, in all pairs.
+    pub fn opportunities_awaited(&self, nodes: &Nodes) -> u64 {
+        let left = |(pair, at): (&PartitionPair, &u64)| {
+            at.saturating_sub(nodes.partition(pair.asks()).opportunities)
+        };
+        // A wait for nodes that no delay ends is noted as one that ends at the largest count.
+        self.wake_at.iter().map(left).filter(|&left| left <= u64::from(u32::MAX)).sum()
+    }
+
     /// A node of `partition` has had a scheduling opportunity, which may end a delay.
     pub fn note_opportunity(&mut self, nodes: &Nodes, partition: PartitionId) {
         if self.wake_at.is_empty() {

@@ -1,7 +1,7 @@
 //! What a policy adds to explanations: the names of its settings, and the values that would help.
 //! `explain/` has the rest, and leaves out whatever a policy does not give.
 
-use heddle_model::{Origin, Remedy, Resources, SettingChange};
+use heddle_model::{Origin, Resources, SettingChange};
 
 use crate::Reason;
 use crate::cluster::Cluster;
@@ -53,6 +53,16 @@ pub(crate) trait Advice {
         _leaf: &'a Queue,
         _: PartitionId,
     ) -> Option<&'a Origin> {
+        None
+    }
+
+    fn set_am_share(
+        &self,
+        _: &Cluster,
+        _: &Queue,
+        _: PartitionId,
+        _to: f64,
+    ) -> Option<SettingChange> {
         None
     }
 
@@ -139,17 +149,18 @@ pub(crate) trait PreemptionAdvice {
         Vec::new()
     }
 
-    /// A way to have containers preempted for a request that is past its share.
-    fn beyond_share(&self, _cluster: &Cluster, _app: &App, _request: &Request) -> Option<Remedy> {
+    /// Further ways to have containers preempted for a request, when shares give it none.
+    fn other_ways(&self, _: &Cluster, _app: &App, _request: &Request) -> Vec<Vec<SettingChange>> {
+        Vec::new()
+    }
+
+    /// The change that turns preemption on, if it is not to set the switch to `true`.
+    fn switch_on(&self, _cluster: &Cluster) -> Option<SettingChange> {
         None
     }
 
-    /// The remedy for preemption being off, if it takes more than setting the switch to `true`.
-    fn switch_on(&self, _cluster: &Cluster) -> Option<Remedy> {
-        None
-    }
-
-    fn quicken(&self, _cluster: &Cluster) -> Option<Remedy> {
-        None
+    /// Has all that is owed taken in one round.
+    fn quicken(&self, _cluster: &Cluster) -> Vec<SettingChange> {
+        Vec::new()
     }
 }

@@ -31,6 +31,11 @@ pub(crate) trait Shares {
         None
     }
 
+    /// What the root's children share.
+    fn whole(&self, cluster: &Cluster, partition: PartitionId) -> Portion {
+        Portion { amount: cluster.size(partition).clone(), fraction: 1.0 }
+    }
+
     fn divide(&self, cluster: &Cluster, parent: &Queue, id: PartitionId) -> Box<dyn Division>;
 
     /// Whether what has happened to `queue` changes its guarantee or those of its siblings.

@@ -20,6 +20,8 @@ pub(crate) struct Rounds {
     last_review: Moment,
     /// The earliest time at which a plan's victims are due.
     next_kill: Option<Moment>,
+    /// The earliest end of a timeout that the last sweep met.
+    next_timeout: Option<Moment>,
     /// A search for new plans that the last round had to cut short.
     sweep: Option<Sweep>,
     /// The last sweep's claims on free room that have outlasted it.
@@ -40,6 +42,19 @@ impl Rounds {
         let regular = self.last_round.map_or(cluster.now(), |last| last + pause);
         (is_busy && !cluster.is_recovering())
             .then(|| self.next_kill.map_or(regular, |kill| kill.min(regular)))
+    }
+
+    /// The first round in which a victim is due, or a timeout has ended.
+    pub fn next_new(&self, switches: &Switches<'_>) -> Option<Moment> {
+        let (last, interval) = (self.last_round?, switches.interval.as_millis().max(1) as u64);
+        let on_time = |end: Moment| {
+            Moment(last.0 + (end.since(last).as_millis() as u64).max(1).next_multiple_of(interval))
+        };
+        self.next_timeout.map(on_time).into_iter().chain(self.next_kill).min()
+    }
+
+    pub fn is_sweeping(&self) -> bool {
+        self.sweep.is_some()
     }
 
     /// Whether the plans are to be reviewed now. The later turns of a sweep do that no more often
@@ -67,7 +82,7 @@ impl Rounds {
     }
 
     pub fn end_turn(&mut self, sweep: Sweep, goes_on: bool) {
-        self.cursor = sweep.cursor();
+        (self.cursor, self.next_timeout) = (sweep.cursor(), sweep.first_timeout());
         self.sweep = goes_on.then_some(sweep);
     }
 
@@ -80,7 +95,7 @@ impl Rounds {
     }
 
     pub fn drop_sweep(&mut self) {
-        self.sweep = None;
+        (self.sweep, self.next_timeout) = (None, None);
     }
 
     pub fn end_round(&mut self, cluster: &Cluster) {

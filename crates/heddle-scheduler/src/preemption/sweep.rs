@@ -36,6 +36,8 @@ pub(crate) struct Sweep {
     /// Claims on room that the ordinary allocation will reach by the next heartbeats. They only
     /// keep the planner from killing for demand that this room will meet.
     provisional: Vec<PlanKey>,
+    /// The earliest end of a timeout that a request waits for.
+    first_timeout: Option<Moment>,
     turns: u64,
     cursor: usize,
     /// The nodes and containers that this turn may still look at.
@@ -65,6 +67,10 @@ impl Sweep {
 
     pub(super) fn cursor(&self) -> usize {
         self.cursor
+    }
+
+    pub(super) fn first_timeout(&self) -> Option<Moment> {
+        self.first_timeout
     }
 
     pub fn is_in_first_turn(&self) -> bool {
@@ -223,6 +229,10 @@ impl<'a> Planner<'a> {
                 continue;
             }
             if let Err(why) = self.shares.check_owed(cluster, &claim) {
+                if let Some(WhyNotPreempted::Timeout { until, .. }) = why {
+                    let first = self.sweep.first_timeout.get_or_insert(until);
+                    *first = until.min(*first);
+                }
                 effort.note(why);
                 continue;
             }

@@ -109,7 +109,7 @@ impl Cluster {
             self.queues.readers.guarantees.borrow_mut().push((queue.key, id));
             match self.queues.parent(queue) {
                 _ if !self.policy.divides(id) => Portion::default(),
-                None => Portion { amount: self.size(id).clone(), fraction: 1.0 },
+                None => self.policy.whole(self, id),
                 Some(parent) => self.division(parent, id).guarantee(self, parent, queue),
             }
         })

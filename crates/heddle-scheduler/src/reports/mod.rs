@@ -3,7 +3,9 @@
 mod apps;
 mod queues;
 
-use heddle_model::{Attributes, Host, Label, LabelInfo, NodeId, Rack, Resources, Tag};
+use heddle_model::{
+    Attributes, Host, Label, LabelInfo, NodeId, QueuePath, Rack, Refusal, Resources, Tag,
+};
 
 use crate::cluster::Cluster;
 use crate::nodes::NodeKey;
@@ -57,6 +59,11 @@ impl<'a> Reports<'a> {
 
     pub fn has_node_on(self, host: &Host) -> bool {
         self.0.nodes.on_host(host).next().is_some()
+    }
+
+    /// The full path of the queue with this path or last component.
+    pub fn path_of(self, name: &str) -> Result<QueuePath, Refusal> {
+        Ok(self.0.queue_named(name)?.path().clone())
     }
 
     pub fn labels(self) -> Vec<LabelInfo> {

@@ -12,6 +12,7 @@ mod preemption;
 mod promises;
 mod queues;
 mod scheduling_requests;
+mod trials;
 
 use std::sync::Arc;
 
@@ -21,6 +22,7 @@ use heddle_model::settings::SchedulerSettings;
 pub use apps::Accepted;
 pub use containers::Freed;
 pub use pass::Allocation;
+pub use trials::{Progress, Rewording};
 
 use crate::cluster::{Cluster, Phase};
 use crate::measure::Measure;

@@ -276,9 +276,11 @@ impl ClientService {
                 reply.with(common::CancelDelegationTokenResponseProto {})
             }
             ClientCall::HeddleExplain(request, reply) => {
-                let id = app_id(request.app)?;
-                let explanation = server.snapshot(move |m| m.explain(id, &caller)).await??;
-                reply.with(explanation.to_proto(types))
+                reply.with(server.explain(app_id(request.app)?, caller).await??.to_proto(types))
+            }
+            ClientCall::HeddleExplainQueue(request, reply) => {
+                let queue = request.queue.unwrap_or_else(|| "root".to_owned());
+                reply.with(server.explain_queue(queue, caller).await??.to_proto(types))
             }
             ClientCall::HeddlePreemptions(_, reply) => {
                 let reports = server.snapshot(move |m| m.preemptions(&caller)).await?;

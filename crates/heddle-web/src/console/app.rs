@@ -26,6 +26,8 @@ struct View {
     app: Arc<AppReport>,
     /// The explanation, or why the visitor may see no more than the list has.
     explanation: Result<Explanation, Refusal>,
+    /// Whether the explanation has yet to be tried.
+    needs_trials: bool,
     attempts: Vec<AttemptReport>,
     containers: Vec<ContainerReport>,
     /// Where the visitor could move it. `None` if they may not change it, or it has ended.
@@ -42,8 +44,10 @@ fn view(m: &Manager, id: AppId, caller: &Caller) -> Result<View, Refusal> {
             .map(|(path, ..)| path)
             .collect()
     };
+    let explanation = m.explain_untried(id, caller);
     Ok(View {
-        explanation: m.explain(id, caller),
+        needs_trials: explanation.as_ref().is_ok_and(|own| heddle_advice::needs_trials(m, own)),
+        explanation,
         attempts: m.attempt_reports(id, caller).unwrap_or_default(),
         containers: containers.unwrap_or_default(),
         targets: (!app.state.has_ended() && m.may_modify_app(id, caller)).then(open),
@@ -53,13 +57,17 @@ fn view(m: &Manager, id: AppId, caller: &Caller) -> Result<View, Refusal> {
 
 pub async fn show(page: Page, Path(app): Path<String>) -> Shown {
     let id = id(&app)?;
-    let view = match page.context.snapshot(move |m, caller| view(m, id, caller)).await {
+    let mut view = match page.context.snapshot(move |m, caller| view(m, id, caller)).await {
         Ok(view) => view,
         Err(failure) => return page.context.leave_to_history(id, failure),
     };
+    if view.needs_trials {
+        let RequestContext { server, caller, .. } = &page.context;
+        view.explanation = server.explain_for_page(id, caller.clone()).await?;
+    }
     page.show(Section::Apps, id, move |page| {
-        let View { app, explanation, attempts, containers, targets } = &view;
-        let waiting = explanation.as_ref().ok().filter(|why| why.is_waiting);
+        let View { app, explanation, attempts, containers, targets, .. } = &view;
+        let waiting = explanation.as_ref().ok().filter(|why| why.is_waiting || why.is_in_deadlock());
         let links = &page.context.server.links;
         let has_pages = links.of_app(app).original.is_some_and(|own| own != links.app_page(id));
         Ok(html! {

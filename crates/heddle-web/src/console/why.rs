@@ -8,14 +8,18 @@ use super::{link, parts, words};
 
 pub fn panel(page: &Page, explanation: &Explanation) -> Markup {
     let types = page.context.types();
-    let notes =
-        explanation.waits.iter().flat_map(|wait| wait.obstacles.iter().chain(&wait.preemption));
-    let has_settings =
-        notes.flat_map(|note| &note.remedies).any(|remedy| !remedy.changes.is_empty());
     html! {
         section #why.card.why {
             h2 { "Why it is waiting" }
             p.lead { (explanation.summary) }
+            @if let Some(waited) = explanation.waited {
+                p.soft {
+                    "It has waited " (words::duration(waited)) "."
+                    @if !explanation.holds.is_zero() {
+                        " It holds " (holding(&explanation.holds, &explanation.master, types)) "."
+                    }
+                }
+            }
             @for wait in &explanation.waits {
                 @if let Some(request) = &wait.request { h3 { (heading(request, types)) } }
                 dl.reasons {
@@ -23,12 +27,13 @@ pub fn panel(page: &Page, explanation: &Explanation) -> Markup {
                         (obstacle(if index == 0 { "Because" } else { "Also" }, own, types))
                     }
                     @if let Some(own) = &wait.preemption { (obstacle("Preemption", own, types)) }
+                    @if let Some(outlook) = &wait.outlook { dt { "Outlook" } dd { p { (outlook.text) } } }
                 }
             }
             @if explanation.more_requests > 0 {
                 p.soft { "Less urgent requests that wait too: " (explanation.more_requests) }
             }
-            @if has_settings {
+            @if explanation.advises_settings() {
                 p.actions {
                     a.button href="/cluster/pools" { "Edit queues" }
                     a.button href=(link::queue(&explanation.queue.path_or_root())) { "See its queue" }
@@ -39,7 +44,7 @@ pub fn panel(page: &Page, explanation: &Explanation) -> Markup {
 }
 
 fn heading(request: &WaitingRequest, types: &ResourceTypes) -> Markup {
-    let WaitingRequest { key, count, size, label, is_master } = request;
+    let WaitingRequest { key, count, size, label, is_master, .. } = request;
     html! {
         @if *is_master { "Its AM" } @else { (words::count(count, "container")) }
         " of " (words::resources(types, size))
@@ -59,13 +64,21 @@ fn obstacle(title: &str, own: &Obstacle, types: &ResourceTypes) -> Markup {
                 p.soft { "Held by:" }
                 ul { @for each in &own.holders { li { (holder(each, types)) } } }
             }
-            @for (index, remedy) in own.remedies.iter().enumerate() {
+            @for (index, remedy) in own.fixes().enumerate() {
                 p.fix {
-                    b { (if index == 0 { "Fix" } else { "Or" }) } span { (parts::prose(&remedy.text)) }
+                    b { (if index == 0 { "Fix" } else { "Or" }) }
+                    span {
+                        (parts::prose(&remedy.text))
+                        @if let Some(result) = &remedy.result { br; span.soft { "Result: " (result.text) } }
+                    }
                 }
             }
         }
     }
+}
+
+fn holding(amount: &Resources, master: &Resources, types: &ResourceTypes) -> String {
+    words::resources(types, amount).to_string() + &heddle_model::words::master_part(amount, master)
 }
 
 fn holder(holder: &Holder, types: &ResourceTypes) -> Markup {
@@ -77,8 +90,11 @@ fn holder(holder: &Holder, types: &ResourceTypes) -> Markup {
             Holder::Queue { path, amount, share } => {
                 (parts::queue(path)) ", whose share is " (words::memory(share.memory)) (has(Some(amount)))
             }
-            Holder::App { id, user, queue, amount } => {
-                (parts::app(*id)) " of " (user) " in " (queue) (has(amount.as_ref()))
+            Holder::App { id, user, queue, holding: own } => {
+                (parts::app(*id)) " of " (user) " in " (queue)
+                @if let Some(own) = own {
+                    ", for " (words::duration(own.held)) ": " (holding(&own.amount, &own.master, types))
+                }
             }
             Holder::Others { apps, amount } => {
                 (words::count(apps, "other application")) (has(amount.as_ref()))

@@ -1,7 +1,6 @@
 //! Amounts and times, for people.
 
-use std::time::Duration;
-
+pub use heddle_model::words::duration;
 use heddle_model::{Label, ResourceTypes, Resources};
 
 pub fn number(value: impl ToString) -> String {
@@ -53,15 +52,6 @@ pub fn percent(part: i64, whole: i64) -> String {
     match part as f64 * 100.0 / whole.max(1) as f64 {
         tiny if tiny > 0.0 && tiny < 1.0 => format!("{tiny:.2}%"),
         other => format!("{}%", short(other)),
-    }
-}
-
-pub fn duration(time: Duration) -> String {
-    match time.as_secs() {
-        seconds @ ..60 => format!("{seconds} s"),
-        seconds @ ..3600 => format!("{} min {} s", seconds / 60, seconds % 60),
-        seconds @ ..86_400 => format!("{} h {} min", seconds / 3600, seconds / 60 % 60),
-        seconds => format!("{} d {} h", seconds / 86_400, seconds / 3600 % 24),
     }
 }
 

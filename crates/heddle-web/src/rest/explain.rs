@@ -1,11 +1,15 @@
-//! Why an application waits. The route is Heddle's own, so its JSON is plain: every key is always
+//! Why applications wait. The routes are Heddle's own, so their JSON is plain: every key is always
 //! there, and it is what `heddle explain --json` prints.
 
+use std::time::Duration;
+
 use axum::extract::Path;
+use axum::http::StatusCode;
 use axum::http::header::{CONTENT_TYPE, X_CONTENT_TYPE_OPTIONS};
 use axum::response::IntoResponse;
 use heddle_model::{
-    Explanation, Holder, Obstacle, Origin, Quantity, Remedy, ResourceTypes, Resources, WaitReport,
+    Explanation, Holder, Obstacle, Origin, Quantity, QueueExplanation, QueuePath, Remedy,
+    RemedyKind, ResourceTypes, Resources, TrialResult, WaitGroup, WaitReport,
 };
 use serde_json::{Value, json};
 
@@ -16,11 +20,47 @@ pub async fn one(
     context: RequestContext,
     Path(app): Path<String>,
 ) -> Result<impl IntoResponse, Failure> {
-    let app = id(&app)?;
-    let explanation = context.snapshot(move |m, caller| m.explain(app, caller)).await?;
+    let explanation = context.server.explain(id(&app)?, context.caller.clone()).await??;
+    Ok(reply(&explanation_json(&explanation, context.types())))
+}
+
+pub async fn of_queue(context: RequestContext) -> Result<impl IntoResponse, Failure> {
+    let queue = context.query.get("queue").unwrap_or("root").to_owned();
+    let explanation = context.server.explain_queue(queue, context.caller.clone()).await?;
+    let explanation =
+        explanation.map_err(|refusal| Failure::new(StatusCode::NOT_FOUND, refusal.message))?;
+    Ok(reply(&queue_explanation_json(&explanation, context.types())))
+}
+
+fn reply(body: &Value) -> impl IntoResponse + use<> {
     let headers =
         [(CONTENT_TYPE, "application/json;charset=utf-8"), (X_CONTENT_TYPE_OPTIONS, "nosniff")];
-    Ok((headers, explanation_json(&explanation, context.types()).to_string()))
+    (headers, body.to_string())
+}
+
+fn millis(time: Duration) -> u64 {
+    time.as_millis() as u64
+}
+
+pub fn queue_explanation_json(explanation: &QueueExplanation, types: &ResourceTypes) -> Value {
+    let group = |group: &WaitGroup| {
+        json!({
+            "reason": reason(&group.reason, types),
+            "deadlock": group.is_deadlock,
+            "apps": Value::from_iter(group.apps.iter().map(ToString::to_string)),
+            "queues": Value::from_iter(group.queues.iter().map(QueuePath::as_str)),
+            "containers": group.containers,
+            "size": amounts(&group.size, types),
+            "longest_wait_ms": millis(group.longest_wait),
+        })
+    };
+    json!({
+        "queue": explanation.queue.as_str(),
+        "summary": explanation.summary,
+        "groups": Value::from_iter(explanation.groups.iter().map(group)),
+        "more_apps": explanation.more_apps,
+        "fix": explanation.fix.as_ref().map(|fix| remedy(fix, types)),
+    })
 }
 
 pub fn explanation_json(explanation: &Explanation, types: &ResourceTypes) -> Value {
@@ -32,6 +72,9 @@ pub fn explanation_json(explanation: &Explanation, types: &ResourceTypes) -> Val
         "waiting": explanation.is_waiting,
         "summary": explanation.summary,
         "waits": Value::from_iter(explanation.waits.iter().map(|each| wait(each, types))),
+        "waited_ms": explanation.waited.map(millis),
+        "holds": amounts(&explanation.holds, types),
+        "master": amounts(&explanation.master, types),
         "more_requests": explanation.more_requests,
     })
 }
@@ -50,12 +93,14 @@ fn wait(wait: &WaitReport, types: &ResourceTypes) -> Value {
             "size": amounts(&request.size, types),
             "label": request.label.as_str(),
             "is_master": request.is_master,
+            "waited_ms": millis(request.waited),
         })
     });
     json!({
         "request": request,
         "reasons": Value::from_iter(wait.obstacles.iter().map(|each| reason(each, types))),
         "preemption": wait.preemption.as_ref().map(|note| reason(note, types)),
+        "outlook": wait.outlook.as_ref().map(|own| json!({ "kind": own.kind.as_str(), "text": own.text })),
     })
 }
 
@@ -77,6 +122,7 @@ fn reason(obstacle: &Obstacle, types: &ResourceTypes) -> Value {
         "text": obstacle.text,
         "used": obstacle.figures.as_ref().map(|(used, _)| quantity(used)),
         "limit": obstacle.figures.as_ref().map(|(_, limit)| quantity(limit)),
+        "scarce": obstacle.scarce,
         "setting": obstacle.setting.as_ref().map(setting),
         "until": obstacle.until.map(|time| time.0),
         "holders": Value::from_iter(obstacle.holders.iter().map(|each| holder(each, types))),
@@ -90,12 +136,14 @@ fn holder(holder: &Holder, types: &ResourceTypes) -> Value {
         Holder::Queue { path, amount, share } => {
             json!({ "kind": "queue", "queue": path.as_str(), "amount": show(amount), "share": show(share) })
         }
-        Holder::App { id, user, queue, amount } => json!({
+        Holder::App { id, user, queue, holding } => json!({
             "kind": "app",
             "app": id.to_string(),
             "user": user.as_str(),
             "queue": queue.as_str(),
-            "amount": amount.as_ref().map(show),
+            "amount": holding.as_ref().map(|own| show(&own.amount)),
+            "master": holding.as_ref().map(|own| show(&own.master)),
+            "held_ms": holding.as_ref().map(|own| millis(own.held)),
         }),
         Holder::Others { apps, amount } => {
             json!({ "kind": "others", "apps": apps, "amount": amount.as_ref().map(show) })
@@ -109,14 +157,33 @@ fn remedy(remedy: &Remedy, types: &ResourceTypes) -> Value {
         entry["value"] = change.value.as_str().into();
         entry
     });
+    let all = remedy.size.as_ref().map(|size| size.times(remedy.count.unwrap_or(1).into()));
+    let node_size = remedy.size.as_ref().filter(|_| remedy.kind == RemedyKind::AddNodes);
     json!({
         "kind": remedy.kind.as_str(),
         "text": remedy.text,
         "changes": Value::from_iter(changes),
         "apps": Value::from_iter(remedy.apps.iter().map(ToString::to_string)),
         "nodes": Value::from_iter(remedy.nodes.iter().map(ToString::to_string)),
-        "size": remedy.size.as_ref().map(|size| amounts(size, types)),
+        "size": all.map(|size| amounts(&size, types)),
+        "node_count": remedy.count,
+        "node_size": node_size.map(|size| amounts(size, types)),
         "label": remedy.label.as_ref().map(|label| label.as_str()),
         "priority": remedy.priority,
+        "queue": remedy.queue.as_ref().map(QueuePath::as_str),
+        "result": remedy.result.as_ref().map(result),
+    })
+}
+
+fn result(result: &TrialResult) -> Value {
+    let loss = |(queue, containers): &(QueuePath, u32)| json!({ "queue": queue.as_str(), "containers": containers });
+    json!({
+        "text": result.text,
+        "app": result.app.to_string(),
+        "starts_in_ms": millis(result.starts_in),
+        "ends_in_ms": millis(result.ends_in),
+        "containers": result.containers,
+        "apps_started": result.apps_started,
+        "preempted": Value::from_iter(result.preempted.iter().map(loss)),
     })
 }

@@ -23,7 +23,7 @@ use std::sync::Arc;
 use axum::routing::{MethodRouter, any, get, post, put};
 
 pub(crate) use cluster::describe_manager;
-pub use explain::explanation_json;
+pub use explain::{explanation_json, queue_explanation_json};
 pub(crate) use fair::policy_name;
 
 use crate::{Routes, Site};
@@ -45,6 +45,7 @@ pub fn routes() -> Routes {
         ("/scheduler-conf/version", get(scheduler_conf::version)),
         ("/scheduler-conf/format", any(scheduler_conf::format)),
         ("/appstatistics", get(apps::statistics)),
+        ("/explain", get(explain::of_queue)),
         ("/apps", get(apps::all).post(submission::submit)),
         ("/apps/new-application", post(submission::new_app)),
         ("/apps/{app}", get(apps::one)),

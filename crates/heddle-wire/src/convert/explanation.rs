@@ -1,6 +1,7 @@
 //! Why an application waits.
 
 use std::path::Path;
+use std::time::Duration;
 
 use heddle_model::*;
 
@@ -23,6 +24,10 @@ impl From<HeddleOriginProto> for Origin {
         let place = |file: &String| Place::new(Path::new(file), proto.line());
         Origin { key: proto.key().into(), place: proto.file.as_ref().map(place) }
     }
+}
+
+fn length(time: Duration) -> Option<u64> {
+    Some(time.as_millis() as u64)
 }
 
 fn to_optional<T: Wire>(value: &Option<T>, types: &ResourceTypes) -> Option<T::Proto> {
@@ -49,6 +54,9 @@ impl Wire for Explanation {
             summary: Some(self.summary.clone()),
             waits: to_protos(&self.waits, types),
             more_requests: Some(self.more_requests),
+            waited: self.waited.and_then(length),
+            holds: Some(self.holds.to_proto(types)),
+            master: Some(self.master.to_proto(types)),
         }
     }
 
@@ -62,6 +70,9 @@ impl Wire for Explanation {
             is_waiting: proto.is_waiting(),
             summary: proto.summary().to_owned(),
             more_requests: proto.more_requests(),
+            waited: proto.waited.map(Duration::from_millis),
+            holds: reported(proto.holds, types),
+            master: reported(proto.master, types),
             waits: from_protos(proto.waits, types)?,
         })
     }
@@ -78,21 +89,35 @@ impl Wire for WaitReport {
             size: Some(request.size.to_proto(types)),
             label: Some(request.label.to_string()),
             is_master: Some(request.is_master),
+            waited: length(request.waited),
         });
-        let obstacles = to_protos(&self.obstacles, types);
-        HeddleWaitProto { request, obstacles, preemption: to_optional(&self.preemption, types) }
+        HeddleWaitProto {
+            request,
+            obstacles: to_protos(&self.obstacles, types),
+            preemption: to_optional(&self.preemption, types),
+            outlook_kind: self.outlook.as_ref().map(|outlook| outlook.kind.to_string()),
+            outlook: self.outlook.as_ref().map(|outlook| outlook.text.clone()),
+        }
     }
 
     fn from_proto(proto: HeddleWaitProto, types: &ResourceTypes) -> Result<Self, Refusal> {
+        let kind = OutlookKind::ALL.iter().find(|kind| kind.as_str() == proto.outlook_kind());
+        let outlook = kind.zip(proto.outlook).map(|(&kind, text)| Outlook { kind, text });
         let request = proto.request.map(|request| WaitingRequest {
             key: RequestKey { priority: request.priority(), id: request.id() },
             count: request.count(),
             label: request.label().into(),
             is_master: request.is_master(),
+            waited: Duration::from_millis(request.waited()),
             size: reported(request.size, types),
         });
         let obstacles = from_protos(proto.obstacles, types)?;
-        Ok(WaitReport { request, obstacles, preemption: from_optional(proto.preemption, types)? })
+        Ok(WaitReport {
+            request,
+            obstacles,
+            outlook,
+            preemption: from_optional(proto.preemption, types)?,
+        })
     }
 }
 
@@ -107,6 +132,7 @@ impl Wire for Obstacle {
             limit: self.figures.as_ref().map(|(_, limit)| limit.to_proto(types)),
             setting: self.setting.as_ref().map(Into::into),
             until: self.until.map(millis),
+            scarce: self.scarce.clone(),
             holders: to_protos(&self.holders, types),
             remedies: to_protos(&self.remedies, types),
         }
@@ -119,6 +145,7 @@ impl Wire for Obstacle {
             figures: from_optional(proto.used, types)?.zip(from_optional(proto.limit, types)?),
             setting: proto.setting.map(Into::into),
             until: proto.until.map(timestamp),
+            scarce: proto.scarce,
             holders: from_protos(proto.holders, types)?,
             remedies: from_protos(proto.remedies, types)?,
         })
@@ -156,11 +183,13 @@ impl Wire for Holder {
                 share: Some(share.to_proto(types)),
                 ..empty
             },
-            Holder::App { id, user, queue, amount } => HeddleHolderProto {
+            Holder::App { id, user, queue, holding } => HeddleHolderProto {
                 app: Some((*id).into()),
                 user: Some(user.to_string()),
                 queue: Some(queue.to_string()),
-                amount: to_optional(amount, types),
+                amount: holding.as_ref().map(|own| own.amount.to_proto(types)),
+                master: holding.as_ref().map(|own| own.master.to_proto(types)),
+                held: holding.as_ref().and_then(|own| length(own.held)),
                 ..empty
             },
             Holder::Others { apps, amount } => {
@@ -171,9 +200,14 @@ impl Wire for Holder {
 
     fn from_proto(proto: HeddleHolderProto, types: &ResourceTypes) -> Result<Self, Refusal> {
         let (user, queue) = (proto.user().into(), proto.queue().into());
+        let held = Duration::from_millis(proto.held());
         let amount = proto.amount.map(|amount| reported(Some(amount), types));
         Ok(match (proto.app, proto.apps) {
-            (Some(id), _) => Holder::App { id: id.try_into()?, user, queue, amount },
+            (Some(id), _) => {
+                let master = reported(proto.master, types);
+                let holding = amount.map(|amount| Holding { amount, master, held });
+                Holder::App { id: id.try_into()?, user, queue, holding }
+            }
             (None, Some(apps)) => Holder::Others { apps, amount },
             (None, None) => Holder::Queue {
                 path: queue,
@@ -201,6 +235,9 @@ impl Wire for Remedy {
             size: to_optional(&self.size, types),
             label: self.label.as_ref().map(Label::to_string),
             priority: self.priority,
+            count: self.count,
+            queue: self.queue.as_ref().map(QueuePath::to_string),
+            result: to_optional(&self.result, types),
         }
     }
 
@@ -220,6 +257,103 @@ impl Wire for Remedy {
             size: proto.size.map(|size| reported(Some(size), types)),
             label: proto.label.map(Label::from),
             priority: proto.priority,
+            count: proto.count,
+            queue: proto.queue.map(QueuePath::from),
+            result: from_optional(proto.result, types)?,
+        })
+    }
+}
+
+impl Wire for TrialResult {
+    type Proto = HeddleTrialResultProto;
+
+    fn to_proto(&self, _: &ResourceTypes) -> HeddleTrialResultProto {
+        let loss = |(queue, containers): &(QueuePath, u32)| HeddleLossProto {
+            queue: Some(queue.to_string()),
+            containers: Some(*containers),
+        };
+        HeddleTrialResultProto {
+            text: Some(self.text.clone()),
+            app: Some(self.app.into()),
+            priority: Some(self.request.priority),
+            id: Some(self.request.id),
+            starts_in: length(self.starts_in),
+            ends_in: length(self.ends_in),
+            containers: Some(self.containers),
+            apps_started: self.apps_started,
+            preempted: self.preempted.iter().map(loss).collect(),
+        }
+    }
+
+    fn from_proto(proto: HeddleTrialResultProto, _: &ResourceTypes) -> Result<Self, Refusal> {
+        Ok(TrialResult {
+            text: proto.text().to_owned(),
+            app: required(proto.app, "an application id")?,
+            request: RequestKey { priority: proto.priority(), id: proto.id() },
+            starts_in: Duration::from_millis(proto.starts_in()),
+            ends_in: Duration::from_millis(proto.ends_in()),
+            containers: proto.containers(),
+            apps_started: proto.apps_started,
+            preempted: proto
+                .preempted
+                .iter()
+                .map(|loss| (loss.queue().into(), loss.containers()))
+                .collect(),
+        })
+    }
+}
+
+impl Wire for QueueExplanation {
+    type Proto = HeddleQueueExplanationProto;
+
+    fn to_proto(&self, types: &ResourceTypes) -> HeddleQueueExplanationProto {
+        HeddleQueueExplanationProto {
+            queue: Some(self.queue.to_string()),
+            summary: Some(self.summary.clone()),
+            groups: to_protos(&self.groups, types),
+            more_apps: Some(self.more_apps),
+            fix: to_optional(&self.fix, types),
+        }
+    }
+
+    fn from_proto(
+        proto: HeddleQueueExplanationProto,
+        types: &ResourceTypes,
+    ) -> Result<Self, Refusal> {
+        Ok(QueueExplanation {
+            queue: proto.queue().into(),
+            summary: proto.summary().to_owned(),
+            more_apps: proto.more_apps(),
+            groups: from_protos(proto.groups, types)?,
+            fix: from_optional(proto.fix, types)?,
+        })
+    }
+}
+
+impl Wire for WaitGroup {
+    type Proto = HeddleWaitGroupProto;
+
+    fn to_proto(&self, types: &ResourceTypes) -> HeddleWaitGroupProto {
+        HeddleWaitGroupProto {
+            reason: Some(self.reason.to_proto(types)),
+            is_deadlock: Some(self.is_deadlock),
+            apps: into_all(&self.apps),
+            queues: self.queues.iter().map(QueuePath::to_string).collect(),
+            containers: Some(self.containers),
+            size: Some(self.size.to_proto(types)),
+            longest_wait: length(self.longest_wait),
+        }
+    }
+
+    fn from_proto(proto: HeddleWaitGroupProto, types: &ResourceTypes) -> Result<Self, Refusal> {
+        Ok(WaitGroup {
+            is_deadlock: proto.is_deadlock(),
+            containers: proto.containers(),
+            longest_wait: Duration::from_millis(proto.longest_wait()),
+            reason: Obstacle::from_proto(proto.reason.unwrap_or_default(), types)?,
+            apps: try_all(proto.apps)?,
+            queues: proto.queues.into_iter().map(QueuePath::from).collect(),
+            size: reported(proto.size, types),
         })
     }
 }

@@ -38,7 +38,7 @@ pub enum Command {
     Check(check::Args),
     /// List applications
     Apps(apps::Args),
-    /// Say why an application is waiting, and what would let it through
+    /// Say why applications are waiting, and what would let them through
     Explain(explain::Args),
     /// List queues, with what each is guaranteed and holds
     Queues(queues::Args),

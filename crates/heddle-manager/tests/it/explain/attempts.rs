@@ -64,7 +64,7 @@ fn an_am_avoids_the_node_on_which_the_last_one_failed() {
     world.cluster.exit(master, ExitStatus(1));
     world.after(5, app, 0);
     let [reason, _] = world.reasons(app, ["blacklisted", "attempt_retried"]);
-    world.follow(app, &reason, RemedyKind::AddNodes);
+    world.follow(&reason, RemedyKind::AddNodes);
     world.after(1, app, 1);
 }
 

@@ -27,7 +27,7 @@ fn the_limits_on_running_applications() {
         assert_eq!(reason.figures, Some((Quantity::Apps(1), Quantity::Apps(1))));
         assert!(reason.setting.as_ref().unwrap().place.is_some());
         assert_eq!(changes(&reason), expected);
-        world.set(app, &reason);
+        world.set(&reason);
         world.after(1, app, 1);
         assert_eq!(world.has(later), 0);
     }
@@ -41,11 +41,13 @@ fn the_user_limit_factor_on_an_idle_cluster() {
     assert_eq!(
         world.explain(app).summary,
         "The application is waiting for 11 containers of 1024 MiB: user ana holds 6144 MiB in queue root.a, \
-         over their limit of 5120 MiB (yarn.scheduler.capacity.root.a.user-limit-factor at site.xml:5). \
-         Setting it to 1.7 would lift this limit."
+         over their limit of 5120 MiB (yarn.scheduler.capacity.root.a.user-limit-factor at site.xml:5)."
     );
     let [reason] = world.reasons(app, ["user_limit"]);
-    world.set(app, &reason);
+    let Remedy { text, result, .. } = &reason.remedies[0];
+    assert_eq!(text, "in site.xml, set yarn.scheduler.capacity.root.a.user-limit-factor to 1.7");
+    assert_eq!(result.as_ref().unwrap().text, "starts in about 1 s, with all 11 containers");
+    world.set(&reason);
     world.after(1, app, 17);
     assert!(!world.explain(app).is_waiting);
 }
@@ -64,7 +66,7 @@ fn a_users_slice_of_a_shared_queue() {
         world.after(5, app, 6);
         let [reason] = world.reasons(app, ["user_share"]);
         assert_eq!(changes(&reason), [expected]);
-        world.set(app, &reason);
+        world.set(&reason);
         world.after(1, app, 12);
     }
 }
@@ -125,7 +127,7 @@ fn the_maximum_of_a_queue_or_of_its_ancestor() {
         world.after(5, app, has);
         let [reason] = world.reasons(app, ["queue_maximum"]);
         assert_eq!(changes(&reason), expected);
-        world.set(app, &reason);
+        world.set(&reason);
         world.after(1, app, 7);
     }
 }
@@ -134,10 +136,9 @@ fn the_maximum_of_a_queue_or_of_its_ancestor() {
 fn the_reasons_behind_the_one_that_binds_are_named_too() {
     let mut world = World::new(&[PACE, HALVES, "C.root.a.maximum-capacity = 60"], &[10]);
     let app = world.start("ana", "a", &[ask(1, 8)]);
-    for reason in world.reasons(app, ["user_limit", "queue_maximum"]) {
-        assert_eq!(world.has(app), 6);
-        world.set(app, &reason);
-    }
+    let [reason, _] = world.reasons(app, ["user_limit", "queue_maximum"]);
+    assert_eq!((world.has(app), changes(&reason).len()), (6, 2), "one fix lifts both: {reason:#?}");
+    world.set(&reason);
     world.after(1, app, 8);
 }
 
@@ -155,7 +156,7 @@ fn a_queue_without_capacity_or_access_in_a_partition() {
         world.after(5, app, 0);
         let [reason] = world.reasons(app, ["label_capacity"]);
         assert_eq!(changes(&reason).len(), count, "{reason:#?}");
-        world.set(app, &reason);
+        world.set(&reason);
         world.after(1, app, 2);
 
         world.ask(app, &on_gpu(3));
@@ -165,7 +166,7 @@ fn a_queue_without_capacity_or_access_in_a_partition() {
         world.after(5, app, 3);
         let [reason] = world.reasons(app, ["label_access"]);
         assert_eq!(changes(&reason), ["root.a.accessible-node-labels = ssd,gpu"]);
-        world.set(app, &reason);
+        world.set(&reason);
         world.after(1, app, 4);
     }
 }

@@ -1,3 +1,5 @@
+use std::time::Duration;
+
 use heddle_model::RemedyKind::{EndApps, Set};
 use heddle_model::*;
 
@@ -17,19 +19,25 @@ fn the_queues_share_for_ams() {
         world.after(5, app, 0);
         assert_eq!(
             world.explain(app).summary,
-            "The AM is waiting for 1 container of 1024 MiB: the AMs in queue root.a hold 2048 MiB of the \
-             2048 MiB that they may (yarn.scheduler.capacity.maximum-am-resource-percent at site.xml:1). \
-             Setting yarn.scheduler.capacity.root.a.maximum-am-resource-percent to 0.4 would lift this limit."
+            "The AM is waiting for 1 container of 1024 MiB: the AMs in queue root.a hold 2048 MiB, and \
+             one more would pass their limit of 2048 MiB (yarn.scheduler.capacity.maximum-am-resource-percent \
+             at site.xml:1)."
         );
+        assert_eq!(world.explain(app).waited, Some(Duration::from_secs(5)));
         let [reason] = world.reasons(app, ["queue_am_share"]);
-        let holder = |id, name: &str| Holder::App {
+        assert_eq!(changes(&reason), ["root.a.maximum-am-resource-percent = 0.4"]);
+        let holder = |id, name: &str, seconds| Holder::App {
             id,
             user: name.into(),
             queue: "root.a".into(),
-            amount: Some(gib(1)),
+            holding: Some(Holding {
+                amount: gib(1),
+                master: gib(1),
+                held: Duration::from_secs(seconds),
+            }),
         };
-        assert_eq!(reason.holders, [holder(shells[0], "ana"), holder(shells[1], "bo")]);
-        world.follow(app, &reason, kind);
+        assert_eq!(reason.holders, [holder(shells[0], "ana", 6), holder(shells[1], "bo", 5)]);
+        world.follow(&reason, kind);
         world.after(2, app, 1);
     }
 }
@@ -45,7 +53,7 @@ fn the_users_share_for_ams() {
         world.after(5, app, 0);
         let [reason] = world.reasons(app, ["user_am_share"]);
         assert_eq!(changes(&reason).len(), expected, "{reason:#?}");
-        world.set(app, &reason);
+        world.set(&reason);
         world.after(1, app, 1);
     }
 }
@@ -77,7 +85,7 @@ fn a_queue_that_is_too_small_for_a_second_am_whatever_its_share_for_them() {
         world.after(5, app, 0);
         let reason = world.explain(app).waits.remove(0).obstacles.remove(0);
         assert_eq!(changes(&reason), expected);
-        world.set(app, &reason);
+        world.set(&reason);
         world.after(1, app, 1);
     }
 }
@@ -94,7 +102,7 @@ fn a_share_for_ams_that_has_grown_since_another_queue_gave_room_back() {
     world.release(other, 5);
     world.after(5, app, 0);
     let [reason] = world.reasons(app, ["am_share_freed"]);
-    world.follow(app, &reason, RemedyKind::Refresh);
+    world.follow(&reason, RemedyKind::Refresh);
     world.after(1, app, 1);
 }
 
@@ -108,20 +116,7 @@ fn a_fair_queues_share_for_ams_keeps_out_even_the_first() {
         world.after(5, app, 0);
         let [reason] = world.reasons(app, ["queue_am_share"]);
         assert_eq!(changes(&reason), [format!("<maxAMShare> of root.a = {value}")]);
-        world.set(app, &reason);
+        world.set(&reason);
         world.after(1, app, 1);
     }
-}
-
-#[test]
-fn ams_that_leave_no_room_for_tasks() {
-    let mut world = World::new(&[FREE, ONE], &[3]);
-    let [app, _, youngest] = [(); 3].map(|()| world.launch("ana", "a"));
-    world.ask(app, &[ask(1, 1)]);
-    world.after(5, app, 1);
-    let [reason, _] = world.reasons(app, ["only_ams", "partition_full"]);
-    assert!(reason.setting.as_ref().unwrap().key.ends_with("maximum-am-resource-percent"));
-    assert_eq!(reason.remedies[0].apps, [youngest]);
-    world.follow(app, &reason, EndApps);
-    world.after(1, app, 2);
 }

@@ -2,27 +2,28 @@
 
 mod attempts;
 mod constraints;
+mod deadlocks;
 mod disclosure;
 mod limits;
 mod masters;
 mod nodes;
 mod order;
+mod overview;
 mod preemption;
 mod random;
 pub mod site;
 pub mod world;
 
 use heddle_manager::Manager;
-use heddle_model::{AppId, Explanation};
+use heddle_model::Explanation;
 
 use crate::cluster::user;
 
 /// An explanation, with what must hold of every one.
-pub fn checked(manager: &Manager, app: AppId) -> Explanation {
-    let explanation = manager.explain(app, &user("yarn")).unwrap();
-    let diagnostics = &manager.app_report(app, &user("yarn")).unwrap().diagnostics;
+pub fn checked(manager: &Manager, explanation: Explanation) -> Explanation {
+    let diagnostics = &manager.app_report(explanation.app, &user("yarn")).unwrap().diagnostics;
     if explanation.is_waiting {
-        assert_eq!(explanation.summary, *diagnostics);
+        assert!(explanation.summary.starts_with(diagnostics), "{explanation:#?}");
         assert!(
             diagnostics.contains(&explanation.waits[0].obstacles[0].text[1..]),
             "{explanation:#?}"

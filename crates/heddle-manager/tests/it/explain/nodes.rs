@@ -27,7 +27,7 @@ fn no_node_has_registered() {
         let mut world = World::new(site, &[]);
         let app = world.start("ana", "a", &[ask(2, 3)]);
         let [reason] = world.reasons(app, ["no_nodes"]);
-        world.follow(app, &reason, AddNodes);
+        world.follow(&reason, AddNodes);
         world.after(1, app, 3);
     }
 }
@@ -35,9 +35,9 @@ fn no_node_has_registered() {
 #[test]
 fn the_nodes_are_unhealthy_lost_or_silent() {
     for (is_unhealthy, quiet, advice) in [
-        (true, 0, "repair node n1:1"),
-        (false, 700, "which is lost"),
-        (false, 5, "no heartbeat comes from n1:1"),
+        (true, 0, "node n1:1 is unhealthy"),
+        (false, 700, "node n1:1 is lost"),
+        (false, 5, "heartbeats are overdue"),
     ] {
         let mut world = World::new(CAPACITY, &[4]);
         world.cluster.nodes.get_mut(&node("n1")).unwrap().unhealthy = is_unhealthy;
@@ -48,8 +48,11 @@ fn the_nodes_are_unhealthy_lost_or_silent() {
             5 => world.reasons(app, ["silent_nodes"])[0].clone(),
             _ => world.reasons(app, ["no_nodes", "nodes_out"])[1].clone(),
         };
-        assert!(reason.remedies[0].text.contains(advice), "{reason:#?}");
-        world.follow(app, &reason, RepairNodes);
+        assert!(
+            reason.text.contains(advice) && reason.remedies[0].text.contains("n1:1"),
+            "{reason:#?}"
+        );
+        world.follow(&reason, RepairNodes);
         assert_eq!(world.has(app), 1);
     }
 }
@@ -66,7 +69,7 @@ fn the_nodes_are_given_time_after_a_restart() {
         world.ask(app, &[ask(1, 1)]);
         world.after(5, app, 1);
         let [reason] = world.reasons(app, ["recovering"]);
-        world.follow(app, &reason, Wait);
+        world.follow(&reason, Wait);
         assert_eq!(world.has(app), 2);
     }
 }
@@ -81,7 +84,7 @@ fn the_only_node_is_draining() {
     world.ask(app, &[ask(1, 1)]);
     world.after(5, app, 1);
     let [_, reason] = world.reasons(app, ["partition_full", "nodes_out"]);
-    assert!(reason.remedies[0].text.contains("nodes.exclude-path"), "{reason:#?}");
+    assert!(reason.text.contains("nodes.exclude-path"), "{reason:#?}");
     world.cluster.manager.refresh_nodes(NodeLists::default(), Removal::AtOnce, &admin).unwrap();
     world.after(1, app, 2);
 }
@@ -94,7 +97,7 @@ fn a_container_that_is_larger_than_every_node() {
         world.after(5, app, 0);
         let [reason] = world.reasons(app, ["too_large"]);
         assert_eq!(reason.remedies[0].size, Some(gib(3)));
-        world.follow(app, &reason, kind);
+        world.follow(&reason, kind);
         world.after(1, app, 1);
     }
 }
@@ -112,7 +115,7 @@ fn free_room_in_pieces_and_the_hold_that_follows() {
             "{reason:?}"
         );
         match shrinks {
-            true => world.follow(app, &reason, Shrink),
+            true => world.follow(&reason, Shrink),
             false => world.release(other, 1),
         }
         world.after(1, app, 1);
@@ -134,7 +137,7 @@ fn free_room_that_is_reserved_for_another() {
         let reason = world.explain(app).waits.remove(0).obstacles.remove(0);
         assert_eq!(reason.code, "reserved");
         assert!(matches!(reason.holders[0], Holder::App { id, .. } if id == large), "{reason:#?}");
-        world.follow(app, &reason, AddNodes);
+        world.follow(&reason, AddNodes);
         world.after(1, app, 1);
     }
 }
@@ -151,7 +154,7 @@ fn memory_is_free_but_vcores_are_not() {
         let reason = world.explain(app).waits.remove(0).obstacles.remove(0);
         assert_eq!(reason.code, "resource_exhausted");
         assert!(reason.text.contains("has memory free, but 4 of its 7 vcores"), "{reason:#?}");
-        world.follow(app, &reason, kind);
+        world.follow(&reason, kind);
         world.after(1, app, 2);
     }
 }
@@ -164,7 +167,7 @@ fn the_free_nodes_are_in_another_partition() {
     world.add_label("gpu", true);
     let on_gpu = world.start("bo", "a", &[Ask { label: Some("gpu".into()), ..ask(4, 1) }]);
     let [reason] = world.reasons(on_gpu, ["no_nodes"]);
-    world.follow(on_gpu, &reason, AddNodes);
+    world.follow(&reason, AddNodes);
     world.after(1, on_gpu, 1);
 
     world.add_node(Resources::new(4096, 4), "gpu");
@@ -172,8 +175,11 @@ fn the_free_nodes_are_in_another_partition() {
     let app = world.start("ana", "a", &[ask(1, 2)]);
     world.after(5, app, 0);
     let [_, reason] = world.reasons(app, ["partition_full", "other_partition"]);
-    assert!(reason.text.contains("partition gpu has 4096 MiB free, but that is exclusive"));
-    world.follow(app, &reason, Relabel);
+    assert!(
+        reason.text.contains("partition gpu has 8192 MiB free, but only requests with its label"),
+        "{reason:?}"
+    );
+    world.follow(&reason, Relabel);
     world.after(1, app, 2);
 }
 
@@ -186,7 +192,7 @@ fn an_am_does_not_borrow_a_shared_partition() {
     world.after(5, app, 0);
     let [reason, other] = world.reasons(app, ["no_nodes", "other_partition"]);
     assert!(other.text.contains("an AM borrows a shared partition only with yarn."));
-    world.follow(app, &reason, AddNodes);
+    world.follow(&reason, AddNodes);
     world.after(1, app, 1);
 }
 
@@ -194,13 +200,16 @@ fn an_am_does_not_borrow_a_shared_partition() {
 fn holding_out_for_a_host() {
     let patient = "F.locality.threshold.node = 1; F.locality.threshold.rack = 1";
     for site in [[FREE, ONE, "C.rack-locality-additional-delay = 5"], [FAIR, FAIR_FREE, patient]] {
-        let mut world = World::new(&site, &[4; 8]);
+        let mut world = World::new(
+            &[&site[..], &["RM.nodemanagers.heartbeat-interval-ms = 5000"]].concat(),
+            &[4; 8],
+        );
         let app = world.start("ana", "a", &near("elsewhere", true));
         let beat = |world: &mut World| world.cluster.heartbeat(&node("n1"));
         beat(&mut world);
         beat(&mut world);
         let [reason] = world.reasons(app, ["locality_delay"]);
-        world.set(app, &reason);
+        world.set(&reason);
         assert_eq!(world.has(app), 1);
     }
 }
@@ -209,13 +218,13 @@ fn holding_out_for_a_host() {
 fn a_few_containers_for_each_heartbeat() {
     let single = "C.per-node-heartbeat.multiple-assignments-enabled = false";
     for site in [&[ONE][..], &[ONE, single], &[FAIR], &[FAIR, "F.assignmultiple = true"]] {
-        let mut world = World::new(site, &[10, 10]);
-        let app = world.start("ana", "a", &[ask(1, 20)]);
+        let mut world = World::new(site, &[60, 60]);
+        let app = world.start("ana", "a", &[ask(1, 120)]);
         world.cluster.wait(Duration::from_millis(500));
         let [reason] = world.reasons(app, ["heartbeat_pace"]);
         assert!(reason.setting.is_some());
-        world.set(app, &reason);
-        world.after(1, app, 20);
+        world.set(&reason);
+        world.after(1, app, 120);
     }
 }
 
@@ -226,9 +235,8 @@ fn a_blacklist_or_strict_locality() {
         let app = world.start("ana", "a", &near("elsewhere", false));
         world.after(50, app, 0);
         let [reason] = world.reasons(app, ["strict_locality"]);
-        world.follow(app, &reason, Relax);
-        world.ask(app, &near("elsewhere", true));
-        world.after(5, app, 1);
+        world.follow(&reason, Relax);
+        world.after(1, app, 1);
 
         let app = world.start("ana", "a", &[]);
         let ban = AllocateRequest { blacklist_additions: vec!["n1".into()], ..Default::default() };
@@ -236,7 +244,7 @@ fn a_blacklist_or_strict_locality() {
         world.ask(app, &[ask(1, 1)]);
         world.after(50, app, 0);
         let [reason] = world.reasons(app, ["blacklisted"]);
-        world.follow(app, &reason, Relax);
+        world.follow(&reason, Relax);
         world.after(1, app, 1);
     }
 }

@@ -1,17 +1,18 @@
-use heddle_model::RemedyKind::{Prioritize, Set};
 use heddle_model::*;
 
 use super::site::*;
 use super::world::*;
 
+const PREEMPTING: &str = "F.preemption = true; <defaultFairSharePreemptionTimeout> = 5; \
+    RM.scheduler.monitor.enable = true; P.intra-queue-preemption.enabled = true; \
+    P.intra-queue-preemption.preemption-order-policy = priority_first";
+
 #[test]
 fn an_earlier_application_takes_all_that_frees_up() {
     let fifo = &[FAIR, FAIR_FREE, "<schedulingPolicy> of root.a = fifo"][..];
     let stated = &[FREE, ONE, "C.root.a.ordering-policy = fifo"][..];
-    for (site, kind, place) in
-        [(stated, Set, "site.xml:6"), (stated, Prioritize, "site.xml:6"), (fifo, Set, "fair.xml:4")]
-    {
-        let mut world = World::new(site, &[4]);
+    for (site, place) in [(stated, "site.xml:6"), (fifo, "fair.xml:5")] {
+        let mut world = World::new(&[site, &[PREEMPTING]].concat(), &[4]);
         let (hog, app) =
             (world.start("bo", "a", &[ask(1, 99)]), world.start("ana", "a", &[ask(1, 1)]));
         world.release(hog, 1);
@@ -20,9 +21,11 @@ fn an_earlier_application_takes_all_that_frees_up() {
         let [_, reason] = world.reasons(app, ["partition_full", "queue_order"]);
         assert!(reason.setting.as_ref().unwrap().to_string().ends_with(place), "{reason:#?}");
         assert!(matches!(reason.holders[..], [Holder::App { id, .. }] if id == hog));
-        world.follow(app, &reason, kind);
-        world.release(hog, 1);
-        world.after(1, app, 1);
+        // With preemption, a better place in the line is worth something at once.
+        let Some(fix) = reason.fixes().next() else { panic!("{reason:#?}") };
+        assert!(!fix.result.as_ref().unwrap().preempted.is_empty(), "{fix:#?}");
+        world.carry_out(fix);
+        world.after(fix.result.as_ref().unwrap().starts_in.as_secs(), app, 1);
     }
 }
 
@@ -34,7 +37,7 @@ fn room_under_a_cap_is_kept_for_a_larger_container() {
     world.after(5, app, 0);
     let [reason, _] = world.reasons(app, ["withheld", "queue_order"]);
     assert!(matches!(reason.holders[..], [Holder::App { id, .. }] if id == large));
-    world.set(app, &reason);
+    world.set(&reason);
     world.after(1, app, 1);
 }
 
@@ -49,7 +52,7 @@ fn a_more_urgent_request_of_its_own_is_unmet() {
         waits.iter().map(|wait| &wait.obstacles[0].code).collect::<Vec<_>>(),
         ["queue_maximum", "urgent_request"]
     );
-    world.set(app, &waits[0].obstacles[0]);
+    world.set(&waits[0].obstacles[0]);
     world.after(1, app, 3);
 }
 
@@ -98,10 +101,14 @@ fn a_queue_with_no_share_or_with_all_of_its_share_comes_last() {
         world.release(hog, 2);
         world.after(5, app, 2);
         let reason = world.preemption(app, code);
-        assert_eq!(changes(&reason), expected);
-        world.set(app, &reason);
-        world.release(hog, 4);
-        world.after(1, app, 4);
+        // A larger share alone would start nothing, so the fix goes on to turn preemption on.
+        let advised = changes(&reason);
+        assert!(
+            advised.len() > expected.len() && advised[..expected.len()] == *expected,
+            "{advised:?}"
+        );
+        world.set(&reason);
+        world.after(90, app, 4);
     }
 }
 
@@ -115,8 +122,7 @@ fn an_automatic_queue_with_nothing_left_for_it() {
     world.release(hog, 1);
     world.after(5, app, 0);
     let reason = world.preemption(app, "no_share");
-    assert_eq!(changes(&reason), ["root.a.leaf-queue-template.capacity = 50"]);
-    world.set(app, &reason);
-    world.release(hog, 1);
-    world.after(1, app, 1);
+    assert_eq!(changes(&reason)[0], "root.a.leaf-queue-template.capacity = 50");
+    world.set(&reason);
+    world.after(20, app, 1);
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use heddle_config::edit::ConfCopy;
 use heddle_config::{Config, Environment, Properties};
 use heddle_model::Place;
 use heddle_model::settings::{CAPACITY_PREFIX, MONITOR_PREFIX, ManagerSettings};
@@ -74,12 +75,20 @@ impl Site {
         own.chain(inner).collect()
     }
 
-    /// Panics if the files would be refused.
-    pub fn settings(&self) -> ManagerSettings {
+    fn all_properties(&self) -> Properties {
         let mut properties = self.properties.clone();
         let allocations = format!("<allocations>\n{}</allocations>", self.contents(""));
         properties.set_allocations(&allocations, place("fair.xml", 1));
-        let loaded = Config::from_properties(&properties, &Environment::of_user("yarn"));
+        properties
+    }
+
+    pub fn copy(&self) -> ConfCopy {
+        ConfCopy::new(self.all_properties().into(), &Environment::of_user("yarn"))
+    }
+
+    /// Panics if the files would be refused.
+    pub fn settings(&self) -> ManagerSettings {
+        let loaded = Config::from_properties(&self.all_properties(), &Environment::of_user("yarn"));
         loaded.into_result().unwrap_or_else(|error| panic!("{error}")).0.manager
     }
 }

@@ -15,11 +15,13 @@ pub const FAIR_FREE: &str = "F.assignmultiple = true; F.dynamic.max.assign = fal
 pub const ONE: &str = "C.root.queues = a; C.root.a.capacity = 100";
 pub const HALVES: &str = "C.root.queues = a,b; C.root.a.capacity = 50; C.root.b.capacity = 50";
 
+#[derive(Clone)]
 pub struct World {
     pub cluster: Cluster,
     pub site: Site,
-    /// The last row for `*` that each application sent.
-    asked: BTreeMap<AppId, Ask>,
+    /// The last row for `*` of each request, and the last form of each scheduling request.
+    asked: BTreeMap<(AppId, RequestKey), Ask>,
+    constrained: BTreeMap<(AppId, RequestKey), SchedulingRequest>,
 }
 
 pub fn ask(memory: i64, count: u32) -> Ask {
@@ -37,8 +39,12 @@ impl World {
     }
 
     pub fn on(site: Site, sizes: &[i64]) -> World {
-        let mut world =
-            World { cluster: Cluster::new(site.settings()), site, asked: BTreeMap::new() };
+        let mut world = World {
+            cluster: Cluster::new(site.settings()),
+            site,
+            asked: BTreeMap::new(),
+            constrained: BTreeMap::new(),
+        };
         for memory in sizes {
             world.add_node(Resources::new(1024 * memory, 64), "");
         }
@@ -83,9 +89,35 @@ impl World {
     }
 
     pub fn ask(&mut self, app: AppId, asks: &[Ask]) {
-        self.asked.extend(asks.last().map(|ask| (app, ask.clone())));
+        self.asked.extend(asks.iter().map(|ask| ((app, ask.key), ask.clone())));
         self.cluster
             .allocate(attempt(app), AllocateRequest { asks: asks.to_vec(), ..Default::default() });
+    }
+
+    /// As [`World::ask`], for asks that may be refused.
+    pub fn try_ask(&mut self, app: AppId, asks: &[Ask]) {
+        let request = AllocateRequest { asks: asks.to_vec(), ..Default::default() };
+        if self.clone().cluster.try_allocate(attempt(app), request).is_ok() {
+            self.ask(app, asks);
+        }
+    }
+
+    pub fn ask_constrained(&mut self, app: AppId, request: SchedulingRequest) {
+        self.constrained.insert((app, request.key), request.clone());
+        let request = AllocateRequest { scheduling_requests: vec![request], ..Default::default() };
+        self.cluster.allocate(attempt(app), request);
+    }
+
+    /// Asks again for a container of a plain request, as an AM does that has lost one.
+    pub fn ask_again(&mut self, app: AppId, key: RequestKey) {
+        if let Some(ask) = self.asked.get(&(app, key)) {
+            let asks =
+                vec![Ask { count: self.cluster.manager.pending(app, key) + 1, ..ask.clone() }];
+            // Its AM may be lost too.
+            let _ = self
+                .cluster
+                .try_allocate(attempt(app), AllocateRequest { asks, ..Default::default() });
+        }
     }
 
     pub fn release(&mut self, app: AppId, count: usize) {
@@ -107,7 +139,20 @@ impl World {
     }
 
     pub fn explain(&self, app: AppId) -> Explanation {
-        super::checked(&self.cluster.manager, app)
+        super::checked(&self.cluster.manager, self.explain_to("yarn", app).unwrap())
+    }
+
+    pub fn explain_to(&self, name: &str, app: AppId) -> Result<Explanation, Refusal> {
+        heddle_advice::explain(&self.cluster.manager.fork(), &self.site.copy(), app, &user(name))
+    }
+
+    pub fn explain_queue(&self, name: &str, queue: &str) -> Result<QueueExplanation, Refusal> {
+        heddle_advice::explain_queue(
+            &self.cluster.manager.fork(),
+            &self.site.copy(),
+            queue,
+            &user(name),
+        )
     }
 
     /// The reasons of its most urgent request, which must be these.
@@ -136,44 +181,45 @@ impl World {
 
     /// Carries out the first remedy of this kind.
     #[track_caller]
-    pub fn follow(&mut self, app: AppId, reason: &Obstacle, kind: RemedyKind) {
+    pub fn follow(&mut self, reason: &Obstacle, kind: RemedyKind) {
         let remedy = reason.remedies.iter().find(|remedy| remedy.kind == kind);
         let Some(remedy) = remedy else { panic!("no remedy is of kind {kind}: {reason:#?}") };
+        self.carry_out(remedy);
+    }
+
+    /// Returns the application that is to start, which is a new one if it had to be submitted again.
+    pub fn carry_out(&mut self, remedy: &Remedy) -> AppId {
+        let &TrialResult { app, request, starts_in, .. } =
+            remedy.result.as_ref().expect("it was tried");
         for change in &remedy.changes {
             self.site.set(&change.setting.key.text(), &change.value);
         }
-        self.refresh();
-        let (admin, label) = (user("yarn"), remedy.label.clone());
-        match kind {
+        if !remedy.changes.is_empty() || remedy.kind == RemedyKind::Refresh {
+            self.refresh();
+        }
+        let (admin, manager) = (user("yarn"), &mut self.cluster.manager);
+        match remedy.kind {
             RemedyKind::Set | RemedyKind::Refresh => {}
-            RemedyKind::Wait => {
-                let span = reason.until.unwrap().since(self.cluster.now);
-                self.cluster.run_for(span.as_secs() + 1);
-            }
+            RemedyKind::Wait => self.cluster.run_for(starts_in.as_secs()),
             RemedyKind::EndApps => {
-                remedy
-                    .apps
-                    .iter()
-                    .for_each(|&app| self.cluster.manager.kill(app, &admin, "").unwrap());
+                remedy.apps.iter().for_each(|&app| manager.kill(app, &admin, "").unwrap())
             }
             RemedyKind::Prioritize => {
-                self.cluster.manager.set_priority(app, remedy.priority.unwrap(), &admin).unwrap();
+                _ = manager.set_priority(app, remedy.priority.unwrap(), &admin).unwrap()
             }
-            RemedyKind::Shrink => self.ask(
-                app,
-                &[Ask { size: remedy.size.clone().unwrap(), ..self.asked[&app].clone() }],
-            ),
-            RemedyKind::Relabel => self.ask(app, &[Ask { label, ..self.asked[&app].clone() }]),
-            RemedyKind::Relax => {
-                let own =
-                    self.cluster.manager.attempt_report(attempt(app), &admin).unwrap().blacklist;
-                let asks = vec![Ask { relax_locality: true, ..self.asked[&app].clone() }];
-                let request =
-                    AllocateRequest { asks, blacklist_removals: own, ..Default::default() };
-                self.cluster.allocate(attempt(app), request);
+            RemedyKind::Move => {
+                manager.move_app(app, remedy.queue.as_ref().unwrap().as_str(), &admin).unwrap()
+            }
+            RemedyKind::Shrink | RemedyKind::Relabel | RemedyKind::Relax => {
+                return self.reword(app, request, remedy);
             }
             RemedyKind::AddNodes => {
-                self.add_node(remedy.size.clone().unwrap(), label.unwrap().as_str())
+                for _ in 0..remedy.count.unwrap() {
+                    self.add_node(
+                        remedy.size.clone().unwrap(),
+                        remedy.label.as_ref().unwrap().as_str(),
+                    );
+                }
             }
             RemedyKind::RepairNodes => {
                 for id in &remedy.nodes {
@@ -187,19 +233,56 @@ impl World {
             RemedyKind::Other => panic!("only a person can follow {remedy:?}"),
         }
         self.cluster.settle();
+        app
+    }
+
+    fn reword(&mut self, app: AppId, key: RequestKey, remedy: &Remedy) -> AppId {
+        let (admin, manager) = (user("yarn"), &mut self.cluster.manager);
+        let (count, relaxes) = (manager.pending(app, key), remedy.kind == RemedyKind::Relax);
+        let reworded = |ask: &Ask| Ask {
+            size: remedy.size.clone().unwrap_or(ask.size.clone()),
+            label: remedy.label.clone().or(ask.label.clone()),
+            relax_locality: ask.relax_locality || relaxes,
+            count,
+            ..ask.clone()
+        };
+        if let Some(old) = self.constrained.get(&(app, key)).cloned() {
+            let (size, constraint) =
+                (remedy.size.clone().unwrap_or(old.size), old.constraint.filter(|_| !relaxes));
+            self.ask_constrained(app, SchedulingRequest { size, constraint, count, ..old });
+        } else if let Some(old) = self.asked.get(&(app, key)) {
+            let mut request = AllocateRequest::default();
+            if relaxes {
+                request.blacklist_removals =
+                    manager.attempt_report(attempt(app), &admin).unwrap().blacklist;
+                request.asks = manager.app_detail(app, &admin).unwrap().asks;
+                request.asks.retain(|row| row.key == key && row.location != Location::Any);
+                request.asks.iter_mut().for_each(|row| (row.count, row.label) = (0, None));
+            }
+            request.asks.push(reworded(old));
+            self.cluster.allocate(attempt(app), request);
+        } else {
+            let report = manager.app_report(app, &admin).unwrap();
+            let asks =
+                vec![reworded(manager.app_detail(app, &admin).unwrap().asks.last().unwrap())];
+            manager.kill(app, &admin, "").unwrap();
+            let master = Master::Managed { asks, launch: LaunchContext::default() };
+            return self.submit(report.user.as_str(), report.queue.as_str(), master);
+        }
+        app
     }
 
     #[track_caller]
-    pub fn set(&mut self, app: AppId, reason: &Obstacle) {
-        self.follow(app, reason, RemedyKind::Set);
+    pub fn set(&mut self, reason: &Obstacle) {
+        self.follow(reason, RemedyKind::Set);
     }
 }
 
-/// The first remedy's changes, as `KEY = VALUE` without the keys' common starts.
+/// The first fix's changes, as `KEY = VALUE` without the keys' common starts.
 pub fn changes(reason: &Obstacle) -> Vec<String> {
     let short = |change: &SettingChange| {
         let key = change.setting.key.text().replace(settings::CAPACITY_PREFIX, "");
         format!("{} = {}", key.replace(settings::MONITOR_PREFIX, ""), change.value)
     };
-    reason.remedies.iter().take(1).flat_map(|remedy| &remedy.changes).map(short).collect()
+    reason.fixes().take(1).flat_map(|remedy| &remedy.changes).map(short).collect()
 }

@@ -392,7 +392,11 @@ impl World {
         let listed = self.cluster.manager.container_reports(attempt, &user("yarn")).unwrap();
         let listed = listed.iter().map(|container| container.id).collect();
         assert!(*own == listed || self.survivors.contains(&attempt), "{own:?} are not {listed:?}");
-        crate::explain::checked(&self.cluster.manager, attempt.app);
+        let manager = &self.cluster.manager;
+        crate::explain::checked(
+            manager,
+            manager.explain_untried(attempt.app, &user("yarn")).unwrap(),
+        );
     }
 }
 

@@ -31,6 +31,14 @@ impl Shares for Fair {
         Some((queue, &queue.settings.fair.maximum.origin))
     }
 
+    /// Shares of more than the root may hold could never all be met, and the first to come would be
+    /// within its share while it starved the others.
+    fn whole(&self, cluster: &Cluster, _: PartitionId) -> Portion {
+        let amount = cluster.size(CLUSTER).min_each(cluster.cap(cluster.root(), CLUSTER));
+        let fraction = if amount.is_zero() { 1.0 } else { memory_fraction(cluster, &amount) };
+        Portion { amount, fraction }
+    }
+
     fn divide(&self, cluster: &Cluster, parent: &Queue, _: PartitionId) -> Box<dyn Division> {
         let mut active = ActiveChildren::default();
         for child in cluster.queues.children(parent).filter(|child| is_active(cluster, child)) {
@@ -45,12 +53,14 @@ impl Shares for Fair {
 
     fn complete_report(&self, cluster: &Cluster, queue: &Queue, report: &mut QueueReport) {
         let path = Vec::from_iter(cluster.queues.upward(queue.key));
-        let steady_share =
-            path.windows(2).rev().fold(cluster.size(CLUSTER).clone(), |total, step| {
+        let steady_share = path.windows(2).rev().fold(
+            cluster.guarantee(cluster.root(), CLUSTER).clone(),
+            |total, step| {
                 let place = step[1].children.iter().position(|&child| child == step[0].key);
                 steady_shares(cluster, step[1], &total)
                     .swap_remove(place.expect("its parent lists it"))
-            });
+            },
+        );
         add_shares(cluster, queue, steady_share, report);
     }
 }

@@ -65,7 +65,7 @@ async fn read(
     }
     let filter = RequestFilter::of(query)?;
     let read = context.snapshot(move |m, caller| {
-        Ok((m.explain(app, caller)?, m.app_report(app, caller)?.priority, filter))
+        Ok((m.explain_untried(app, caller)?, m.app_report(app, caller)?.priority, filter))
     });
     read.await
 }

@@ -161,6 +161,16 @@ impl Advice for Capacity {
         Some(&leaf.settings_in(cluster.label(id)).am_fraction.origin)
     }
 
+    fn set_am_share(
+        &self,
+        cluster: &Cluster,
+        leaf: &Queue,
+        id: PartitionId,
+        to: f64,
+    ) -> Option<SettingChange> {
+        Some(change_am_share(cluster, leaf, id, to))
+    }
+
     fn is_fifo(&self, leaf: &Queue) -> bool {
         leaf.settings.leaf.app_order == AppOrder::Fifo
     }

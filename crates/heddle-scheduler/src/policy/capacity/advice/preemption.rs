@@ -1,16 +1,16 @@
 //! The settings that make preemption act for a request.
 
 use heddle_model::settings::{MANAGER_PACKAGE, MONITOR_PREFIX, PREEMPTION_POLICY};
-use heddle_model::{Origin, Remedy, RemedyKind, Resources, SettingChange};
+use heddle_model::{Origin, Resources, SettingChange};
 
-use super::{capacities, change_am_share, change_in};
+use super::{capacities, change_am_share, change_in, queue_key};
 use crate::cluster::Cluster;
 use crate::demand::{App, Request};
 use crate::explain::{change, leaves_over_share, number, round_down};
 use crate::measure::scale;
 use crate::nodes::PartitionId;
 use crate::policy::capacity::Capacity;
-use crate::policy::capacity::preemption::{AT_MINIMUM, DEAD_ZONE, IN_LEAF, shield};
+use crate::policy::capacity::preemption::{AT_MINIMUM, DEAD_ZONE, IN_LEAF, has_priority, shield};
 use crate::policy::{Lack, PreemptionAdvice};
 use crate::preemption::{Rule, WhyNotPreempted};
 use crate::queues::Queue;
@@ -82,37 +82,57 @@ impl PreemptionAdvice for Capacity {
         changes
     }
 
-    /// Balancing helps if another leaf would still be further over its guarantee after giving one up.
-    fn beyond_share(&self, cluster: &Cluster, app: &App, request: &Request) -> Option<Remedy> {
-        let (switch, id) = (&cluster.settings.preemption.balance, request.partition);
-        let usage_after = |leaf: &Queue, change: i64| {
-            let usage = &cluster.tally(leaf, id).allocated() + &request.size.times(change);
-            cluster.measure.times(&usage, cluster.guarantee(leaf, id))
-        };
-        let own = usage_after(cluster.leaf(app), 1);
-        let can_give = |leaf: &Queue| {
-            leaf.settings.preemption.preemptable.value && usage_after(leaf, -1) >= own
-        };
-        if switch.value
-            || !own.is_finite()
-            || !leaves_over_share(cluster, self, app, id).into_iter().any(can_give)
-        {
-            return None;
-        }
-        Remedy::set("even out the queues", vec![SettingChange::new(switch.origin.clone(), true)])
+    fn other_ways(
+        &self,
+        cluster: &Cluster,
+        app: &App,
+        request: &Request,
+    ) -> Vec<Vec<SettingChange>> {
+        let balance = &cluster.settings.preemption.balance;
+        vec![
+            Vec::from_iter(
+                (!balance.value).then(|| SettingChange::new(balance.origin.clone(), true)),
+            ),
+            preempt_within(cluster, cluster.leaf(app), request.partition),
+            outrank_siblings(cluster, app),
+        ]
     }
 
-    fn switch_on(&self, cluster: &Cluster) -> Option<Remedy> {
+    fn switch_on(&self, cluster: &Cluster) -> Option<SettingChange> {
         let switch = &cluster.settings.preemption.enabled.origin;
-        let text = format!("add {MANAGER_PACKAGE}{PREEMPTION_POLICY} to {switch}");
-        switch.key.ends_with(".policies").then(|| Remedy::new(RemedyKind::Other, text))
+        let policy = format!("{MANAGER_PACKAGE}{PREEMPTION_POLICY}");
+        // The list keeps the policies that it has.
+        let list = format!("{},{policy}", cluster.settings.preemption.other_policies.join(","));
+        switch
+            .key
+            .ends_with(".policies")
+            .then(|| SettingChange::new(switch.clone(), list.trim_start_matches(',')))
     }
 
-    fn quicken(&self, cluster: &Cluster) -> Option<Remedy> {
+    fn quicken(&self, cluster: &Cluster) -> Vec<SettingChange> {
         let keys = ["total_preemption_per_round", "natural_termination_factor"];
-        let changes = keys.map(|name| change(cluster, &format!("{MONITOR_PREFIX}{name}"), 1));
-        Remedy::set("take all that is owed in one round", changes.into())
+        keys.map(|name| change(cluster, &format!("{MONITOR_PREFIX}{name}"), 1)).into()
     }
+}
+
+/// Turns preemption by priority on, and puts each queue on the path above its siblings.
+fn outrank_siblings(cluster: &Cluster, app: &App) -> Vec<SettingChange> {
+    let mut changes = Vec::new();
+    for queue in cluster.queues.upward(app.leaf).filter(|queue| !queue.dynamic) {
+        let highest = cluster.queues.siblings(queue).map(|other| other.settings.priority).max();
+        let Some((parent, highest)) = cluster.queues.parent(queue).zip(highest) else { continue };
+        let set =
+            |queue, name, value: String| SettingChange::new(queue_key(cluster, queue, name), value);
+        if !has_priority(cluster, queue) {
+            changes.push(set(parent, "ordering-policy", "priority-utilization".to_owned()));
+        }
+        if queue.settings.priority <= highest {
+            changes.push(set(queue, "priority", highest.saturating_add(1).to_string()));
+        }
+    }
+    let switch = &cluster.settings.preemption.by_priority;
+    changes.extend((!switch.value).then(|| SettingChange::new(switch.origin.clone(), true)));
+    changes
 }
 
 fn undo(

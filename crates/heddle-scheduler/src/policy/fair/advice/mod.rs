@@ -142,6 +142,16 @@ impl Advice for Fair {
         Some(&leaf.settings.fair.am_share.origin)
     }
 
+    fn set_am_share(
+        &self,
+        _: &Cluster,
+        leaf: &Queue,
+        _: PartitionId,
+        to: f64,
+    ) -> Option<SettingChange> {
+        Some(change_in(leaf, "maxAMShare", &leaf.settings.fair.am_share.origin, to))
+    }
+
     fn is_fifo(&self, leaf: &Queue) -> bool {
         leaf.settings.fair.policy == FairPolicy::Fifo
     }

@@ -197,7 +197,10 @@ impl ShareSnapshot for Snapshot {
     }
 }
 
-/// How busy the cluster is, which goes by memory and vcores alone.
+/// How much is in use of all that the root may hold, which goes by memory and vcores alone.
 pub(super) fn utilization(cluster: &Cluster, usage: &Resources) -> f64 {
-    cluster.measure.share(&Resources::new(usage.memory, usage.vcores), cluster.size(CLUSTER))
+    cluster.measure.share(
+        &Resources::new(usage.memory, usage.vcores),
+        cluster.guarantee(cluster.root(), CLUSTER),
+    )
 }

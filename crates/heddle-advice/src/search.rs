@@ -1,0 +1,177 @@
+//! From proposals to remedies that work: each is tried, extended with what blocks next, and trimmed.
+
+use heddle_manager::Fork;
+use heddle_model::{Remedy, TrialResult, WaitReport, WaitingRequest};
+
+use crate::phrases;
+use crate::plan::Plan;
+use crate::trials::{Gain, Run, Target, Trials};
+
+const MOST_STEPS: usize = 5;
+const MOST_TRIALS: usize = 48;
+
+/// The search for one request.
+pub(crate) struct Search<'a> {
+    trials: &'a Trials<'a>,
+    target: Target,
+    request: &'a WaitingRequest,
+    /// The cluster after it was played with no change.
+    unchanged: &'a Fork,
+    to_beat: Gain,
+}
+
+pub(crate) struct Fix {
+    /// The number of the proposal that it began with.
+    pub proposal: usize,
+    pub remedy: Remedy,
+}
+
+struct Candidate {
+    proposal: usize,
+    plan: Plan,
+    /// The reasons for which its last step was proposed.
+    reasons: Vec<String>,
+}
+
+impl Candidate {
+    /// An action that needs something else too is worth a look only while nothing simpler works.
+    fn is_last_resort(&self) -> bool {
+        self.plan.has_action() && self.plan.step_count() > 1
+    }
+}
+
+fn reasons_in(report: &WaitReport) -> Vec<String> {
+    report.reasons().map(|reason| reason.text.clone()).collect()
+}
+
+impl<'a> Search<'a> {
+    pub fn new(
+        trials: &'a Trials<'a>,
+        target: Target,
+        request: &'a WaitingRequest,
+        unchanged: &'a Fork,
+    ) -> Search<'a> {
+        Search { trials, target, request, unchanged, to_beat: Gain::of(unchanged, target) }
+    }
+
+    /// At most one for each proposal, with its words and its result, and `most` in all. The
+    /// simplest plans are tried first.
+    pub fn fixes(&self, proposals: Vec<Remedy>, most: usize) -> Vec<Fix> {
+        let first = |(proposal, remedy)| Candidate {
+            proposal,
+            plan: Plan::of(remedy),
+            reasons: Vec::new(),
+        };
+        let mut open = Vec::from_iter(proposals.into_iter().enumerate().map(first));
+        let (mut tried, mut found) = (Vec::new(), Vec::<(usize, Plan, Remedy)>::new());
+        while tried.len() < MOST_TRIALS
+            && found.len() < most
+            && self.to_beat.can_be_beaten(self.request.count)
+        {
+            open.retain(|own| {
+                found
+                    .iter()
+                    .all(|(proposal, ..)| *proposal != own.proposal && !own.is_last_resort())
+            });
+            let simplest = (0..open.len())
+                .min_by_key(|&i| (open[i].is_last_resort(), open[i].plan.step_count()));
+            let Some(candidate) = simplest.map(|index| open.remove(index)) else { break };
+            let remedy = candidate.plan.remedy();
+            if tried.contains(&remedy) {
+                continue;
+            }
+            match self.trials.run(&remedy, self.target) {
+                Some(run) => match self.judged(&remedy, &run, 1) {
+                    Some(fix) => found.push((candidate.proposal, candidate.plan, fix)),
+                    None => open.extend(self.extensions(&candidate, &run)),
+                },
+                None => {}
+            }
+            tried.push(remedy);
+        }
+        let mut fixes = Vec::<Fix>::new();
+        for (proposal, plan, remedy) in found {
+            let remedy = self.trimmed(plan, remedy);
+            if fixes.iter().all(|known| known.remedy.text != remedy.text) {
+                fixes.push(Fix { proposal, remedy });
+            }
+        }
+        fixes
+    }
+
+    /// The remedy with its words and its result, if it beats waiting and gains at least `least` containers.
+    fn judged(&self, remedy: &Remedy, run: &Run, least: u32) -> Option<Remedy> {
+        let is_enough = |gain: &Gain| gain.beats(self.to_beat) && gain.containers >= least;
+        // Settings that let AMs take all the room would only turn a wait into a deadlock.
+        let admits_masters = self.request.is_master && !remedy.changes.is_empty();
+        if !is_enough(&run.gain)
+            || (admits_masters && run.fork.manager().masters_leave_no_room(run.target.0))
+        {
+            return None;
+        }
+        let gain = Some(self.trials.confirm(remedy, self.target, run.gain)).filter(is_enough)?;
+        let text = phrases::of_remedy(remedy, self.request, self.trials);
+        let result = phrases::result(
+            &run.fork,
+            run.target,
+            gain,
+            self.request.count,
+            self.unchanged,
+            run.ending,
+        );
+        Some(Remedy {
+            text,
+            result: Some(TrialResult { app: self.target.0, ..result }),
+            ..remedy.clone()
+        })
+    }
+
+    /// There are none if the candidate's last step has made no difference.
+    fn extensions(&self, candidate: &Candidate, run: &Run) -> Vec<Candidate> {
+        let report = (candidate.plan.step_count() < MOST_STEPS)
+            .then(|| self.trials.report(&run.fork, run.target));
+        let Some(report) =
+            report.flatten().filter(|report| reasons_in(report) != candidate.reasons)
+        else {
+            return Vec::new();
+        };
+        let proposals = report.reasons().flat_map(|reason| reason.remedies.clone());
+        let plans = proposals.filter_map(|proposal| candidate.plan.then(proposal));
+        plans
+            .map(|plan| Candidate {
+                plan,
+                reasons: reasons_in(&report),
+                proposal: candidate.proposal,
+            })
+            .collect()
+    }
+
+    /// `fix`, which is what came of `plan`, without the steps and the nodes that it does not need.
+    fn trimmed(&self, mut plan: Plan, mut fix: Remedy) -> Remedy {
+        let least = fix.result.as_ref().map_or(1, |result| result.containers);
+        let mut does_as_well = |plan: &Plan| {
+            let remedy = plan.remedy();
+            let run = self.trials.run(&remedy, self.target);
+            run.and_then(|run| self.judged(&remedy, &run, least))
+                .map(|smaller| fix = smaller)
+                .is_some()
+        };
+        // The last step is what made it work.
+        for step in (0..plan.step_count() - 1).rev() {
+            if does_as_well(&plan.without(step)) {
+                plan = plan.without(step);
+            }
+        }
+        let (mut too_few, mut enough) = (0, plan.remedy().count.unwrap_or(0));
+        while enough - too_few > (enough / 10).max(1) && !self.trials.is_spent() {
+            // Few nodes are often enough, and cost the least to try.
+            let count = ((too_few.max(1) * enough).isqrt()).clamp(too_few + 1, enough - 1);
+            if does_as_well(&plan.with_node_count(count)) {
+                enough = count;
+            } else {
+                too_few = count;
+            }
+        }
+        fix
+    }
+}

@@ -1,0 +1,116 @@
+//! A configuration in memory, on which changes of settings are tried.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use heddle_model::settings::{CAPACITY_PREFIX, ManagerSettings};
+use heddle_model::{Origin, Place, QueuePath, SettingChange};
+
+use super::draft::usable;
+use super::{EditError, Updates, allocations, user_limit};
+use crate::properties::{CAPACITY_FILE, YARN_FILE};
+use crate::reader::Reader;
+use crate::{Environment, Properties, fair, files, manager};
+
+/// Unlike a [`Draft`](super::Draft), it never leads to a file, and takes any key.
+#[derive(Clone)]
+pub struct ConfCopy {
+    properties: Arc<Properties>,
+    env: Arc<Environment>,
+    /// The allocation file's text and first line, under the Fair Scheduler.
+    allocations: Option<(Arc<str>, Place)>,
+}
+
+/// What a key such as `<weight> of root.a` stands for.
+enum Element<'a> {
+    Top(String),
+    OfQueue(&'a str, QueuePath),
+}
+
+impl Element<'_> {
+    fn named(key: &str) -> Option<Element<'_>> {
+        let (name, holder) = key.strip_prefix('<')?.split_once('>')?;
+        Some(match (holder.strip_prefix(" of user "), holder.strip_prefix(" of ")) {
+            (Some(user), _) => Element::Top(user_limit(user)),
+            (None, Some(path)) => Element::OfQueue(name, path.into()),
+            (None, None) => Element::Top(name.to_owned()),
+        })
+    }
+
+    /// A queue that the file lacks, as it was made on demand, is declared.
+    fn set(&self, text: &str, value: &str) -> Result<String, EditError> {
+        let updates = |name: &str| Updates::from([(name.to_owned(), Some(value.to_owned()))]);
+        match self {
+            Element::Top(name) => allocations::update_top(text, &updates(name)),
+            Element::OfQueue(name, path) => {
+                allocations::update_queue(&declare(text, path)?, path, &updates(name))
+            }
+        }
+    }
+}
+
+fn declare(text: &str, path: &QueuePath) -> Result<String, EditError> {
+    let Some(parent) = path.parent() else { return Ok(text.to_owned()) };
+    match allocations::add(text, path) {
+        Err(EditError::DuplicateQueue(_)) => Ok(text.to_owned()),
+        Err(EditError::UndeclaredQueue(_)) => allocations::add(&declare(text, &parent)?, path),
+        added => added,
+    }
+}
+
+impl ConfCopy {
+    /// Reads the allocation file, if `properties` name one. One that cannot be read counts as empty.
+    pub fn new(properties: Arc<Properties>, env: &Environment) -> ConfCopy {
+        let reader = Reader::new(&properties, env);
+        let inline = properties.allocations().map(|(text, start)| (text.clone(), start.clone()));
+        let on_disk = || {
+            let path = fair::locate(&reader)?.path;
+            Some((files::read_text(&path).unwrap_or_default(), Place::new(path, 1)))
+        };
+        let allocations = manager::is_fair(&reader).then(|| inline.or_else(on_disk)).flatten();
+        let allocations = allocations.map(|(text, start)| {
+            (if text.is_empty() { "<allocations/>" } else { &text }.into(), start)
+        });
+        ConfCopy { properties: properties.clone(), env: env.clone().into(), allocations }
+    }
+
+    /// The settings that a refresh would give the manager after `changes`.
+    pub fn settings_with(&self, changes: &[SettingChange]) -> Result<ManagerSettings, EditError> {
+        let mut properties = Properties::clone(&self.properties);
+        let mut text = self.allocations.as_ref().map_or("", |(text, _)| text).to_owned();
+        for SettingChange { setting, value } in changes {
+            let key = setting.key.text();
+            match Element::named(&key) {
+                Some(element) => text = element.set(&text, value)?,
+                None => {
+                    let place = Place::new(self.file_of(setting), 1);
+                    properties.set(&key, value, setting.place.clone().or(Some(place)));
+                }
+            }
+        }
+        if let Some((_, start)) = &self.allocations {
+            properties.set_allocations(&text, start.clone());
+        }
+        let reader = Reader::new(&properties, &self.env);
+        let settings = manager::read(&reader);
+        usable(reader.finish(settings))
+    }
+
+    /// The name of the file that has a setting, or in which it belongs.
+    pub fn file_of<'a>(&'a self, setting: &'a Origin) -> &'a Path {
+        let key = setting.key.text();
+        let allocations = self.allocations.as_ref().filter(|_| key.starts_with('<'));
+        let file = match setting.place.as_ref().or(allocations.map(|(_, start)| start)) {
+            Some(place) => &**place.file(),
+            None if key.starts_with(CAPACITY_PREFIX) => Path::new(CAPACITY_FILE),
+            None => Path::new(YARN_FILE),
+        };
+        file.file_name().map_or(file, Path::new)
+    }
+
+    /// About how many settings it has, by which the cost of a change goes.
+    pub fn size(&self) -> usize {
+        self.properties.iter().count()
+            + self.allocations.as_ref().map_or(0, |(text, _)| text.len() / 40)
+    }
+}

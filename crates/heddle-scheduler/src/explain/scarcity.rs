@@ -1,0 +1,49 @@
+//! Which resource a request is short of.
+
+use heddle_model::Resources;
+
+use super::{Case, Inquiry};
+use crate::Reason;
+
+impl Case<'_, '_> {
+    /// The number of the resource type, for a reason that is a lack of room.
+    pub(super) fn scarce(self, reason: &Reason) -> Option<usize> {
+        let Case { cluster, request, .. } = self;
+        let room = match reason {
+            Reason::PartitionFull { .. } => return Some(0),
+            Reason::Exhausted { resource, .. } => return Some(*resource),
+            Reason::QueueCap { used, cap, .. } => *cap - *used,
+            Reason::AmShare { used, limit, .. } => limit - *used,
+            Reason::Fragmented { nearest, .. } => nearest.clone(),
+            Reason::LargerThanNodes { .. } => self.nearest_node_size()?,
+            _ => return None,
+        };
+        (0..cluster.measure.width()).find(|&i| request.size.get(i) > room.get(i).max(0))
+    }
+
+    /// The size of the node that comes nearest to holding the request, if the partition has a node.
+    pub(super) fn nearest_node_size(self) -> Option<Resources> {
+        self.cluster.nodes.nearest_size(self.request.partition, &self.request.size)
+    }
+}
+
+impl Inquiry<'_> {
+    /// A reason's words, with the scarce resource where they would leave it open.
+    pub(super) fn words_of(&self, reason: &Reason, scarce: Option<usize>) -> String {
+        let (measure, text) = (&self.cluster.measure, reason.describe(&self.cluster.measure));
+        let Some((index, name)) = scarce.map(|i| (i, measure.types.plain_name(i))) else {
+            return text;
+        };
+        match reason {
+            Reason::LargerThanNodes { .. } => {
+                format!(
+                    "{text} in {name}, which each node sets with {}",
+                    measure.types.node_key(index)
+                )
+            }
+            Reason::Exhausted { .. } => text,
+            _ if measure.width() == 1 => text,
+            _ => format!("{text}, so it lacks {name}"),
+        }
+    }
+}

@@ -1,0 +1,143 @@
+//! Explanations as lines of text.
+
+use heddle_model::words::{count, duration, master_part, some_of};
+use heddle_model::{
+    Explanation, Holder, Holding, Obstacle, QueueExplanation, Remedy, ResourceTypes, Resources,
+    WaitGroup, WaitingRequest,
+};
+
+const REFRESH: &str = "After changing a setting, run `heddle refresh`.";
+
+/// A line's title, and its text.
+type Detail = (&'static str, String);
+
+fn titles(first: &'static str, rest: &'static str) -> impl Iterator<Item = &'static str> {
+    [first].into_iter().chain(std::iter::repeat(rest))
+}
+
+fn line((title, text): Detail) -> String {
+    format!("  {title:<12}{text}")
+}
+
+fn indented((title, text): Detail) -> String {
+    format!("    {title:<10}{text}")
+}
+
+pub fn of_app(explanation: &Explanation, types: &ResourceTypes) -> Vec<String> {
+    let Explanation { app, user, queue, state, summary, waited, holds, master, .. } = explanation;
+    let waited = waited.map(|time| format!(", and has waited {}", duration(time)));
+    let status = format!("{app} of {user} in {queue} is {state}{}", waited.unwrap_or_default());
+    let mut lines = vec![summary.clone(), String::new(), status];
+    if !holds.is_zero() {
+        lines.push(format!("It holds {}{}", types.describe(holds), master_part(holds, master)));
+    }
+    for wait in &explanation.waits {
+        lines.extend(
+            wait.request.iter().flat_map(|request| [String::new(), heading(request, types)]),
+        );
+        let preemption = wait.preemption.iter().map(|note| ("Preemption", note));
+        let mut fix_titles = titles("Fix", "Or");
+        for (title, obstacle) in titles("Because", "Also").zip(&wait.obstacles).chain(preemption) {
+            lines.push(line((title, obstacle.text.clone())));
+            lines.extend(details(obstacle, types).into_iter().map(indented));
+            let fixes = obstacle
+                .fixes()
+                .zip(&mut fix_titles)
+                .flat_map(|(remedy, title)| fix(title, remedy));
+            lines.extend(fixes.map(indented));
+        }
+        lines.extend(wait.outlook.iter().map(|outlook| line(("Outlook", outlook.text.clone()))));
+    }
+    if explanation.more_requests > 0 {
+        lines.extend([
+            String::new(),
+            format!("Less urgent requests that wait too: {}", explanation.more_requests),
+        ]);
+    }
+    if explanation.advises_settings() {
+        lines.extend([String::new(), REFRESH.to_owned()]);
+    }
+    lines
+}
+
+pub fn of_queue(explanation: &QueueExplanation, types: &ResourceTypes) -> Vec<String> {
+    let mut lines = vec![explanation.summary.clone()];
+    for group in &explanation.groups {
+        let WaitGroup { reason, apps, queues, containers, size, longest_wait, .. } = group;
+        let wanted =
+            format!("{}, with {} in all", count(containers, "container"), types.describe(size));
+        lines.extend([
+            String::new(),
+            format!("{} in {}", count(apps.len(), "application"), some_of(queues)),
+        ]);
+        lines.push(line(("Because", reason.text.clone())));
+        lines.extend(details(reason, types).into_iter().map(indented));
+        lines.extend(group.is_deadlock.then(|| {
+            line(("Also", "this is a deadlock, which will not end by itself".to_owned()))
+        }));
+        lines.push(line(("Wanted", wanted)));
+        lines.extend(
+            apps.first().map(|app| {
+                line(("Longest", format!("{app} has waited {}", duration(*longest_wait))))
+            }),
+        );
+    }
+    if explanation.more_apps > 0 {
+        let text = "Waiting applications that you may not view, or that have rarer causes";
+        lines.extend([String::new(), format!("{text}: {}", explanation.more_apps)]);
+    }
+    if let Some(remedy) = &explanation.fix {
+        lines.extend([String::new(), "The one change that starts the most".to_owned()]);
+        lines.extend(fix("Fix", remedy).map(line));
+        if !remedy.changes.is_empty() {
+            lines.extend([String::new(), REFRESH.to_owned()]);
+        }
+    }
+    lines
+}
+
+fn heading(request: &WaitingRequest, types: &ResourceTypes) -> String {
+    let WaitingRequest { key, size, label, is_master, .. } = request;
+    let name = if *is_master {
+        "The AM".to_owned()
+    } else {
+        format!("Request {} of priority {}", key.id, key.priority)
+    };
+    let label = if label.is_default() { String::new() } else { format!(", with label {label}") };
+    format!("{name}: {} x {}{label}", request.count, types.describe(size))
+}
+
+fn fix(title: &'static str, remedy: &Remedy) -> impl Iterator<Item = Detail> {
+    let result = remedy.result.iter().map(|result| ("Result", result.text.clone()));
+    [(title, remedy.text.clone())].into_iter().chain(result)
+}
+
+/// The lines below a reason, but for its remedies.
+fn details(obstacle: &Obstacle, types: &ResourceTypes) -> Vec<Detail> {
+    let setting = obstacle.setting.iter().map(|origin| ("Setting", origin.to_string()));
+    let until = obstacle
+        .until
+        .and_then(|time| jiff::Timestamp::from_second((time.0 / 1000).cast_signed()).ok());
+    let until = until.map(|time| ("Until", time.to_string()));
+    let holders =
+        titles("Held by", "").zip(obstacle.holders.iter().map(|each| holder(each, types)));
+    setting.chain(until).chain(holders).collect()
+}
+
+fn holder(holder: &Holder, types: &ResourceTypes) -> String {
+    let has = |amount: &Resources| format!(": {}", types.describe(amount));
+    match holder {
+        Holder::Queue { path, amount, share } => {
+            format!("queue {path}, whose share is {} MiB{}", share.memory, has(amount))
+        }
+        Holder::App { id, user, queue, holding } => {
+            let holding = holding.as_ref().map(|Holding { amount, master, held }| {
+                format!(", for {}{}{}", duration(*held), has(amount), master_part(amount, master))
+            });
+            format!("{id} of {user} in {queue}{}", holding.unwrap_or_default())
+        }
+        Holder::Others { apps, amount } => {
+            count(apps, "other application") + &amount.as_ref().map(has).unwrap_or_default()
+        }
+    }
+}

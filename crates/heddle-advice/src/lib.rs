@@ -3,20 +3,28 @@
 //! The scheduler's rules only propose remedies. Here each is carried out on a [`Fork`] of the manager,
 //! which is then played forward in virtual time. Nothing here reads a clock: the bound on an answer's
 //! cost is a count of work, so the same cluster always gets the same answer.
+//!
+//! Whole configurations are tried in the same way: by [`probe`] on a cluster that is made up, and by
+//! [`impact`] on the live one.
 
 mod app;
 mod deadlock;
 mod fate;
+mod impact;
 mod launchers;
 mod overview;
 mod phrases;
 mod plan;
+mod probes;
 mod search;
 mod trials;
 
 use heddle_config::edit::ConfCopy;
 use heddle_manager::{Fork, Manager};
 use heddle_model::{AppId, Caller, Explanation, QueueExplanation, Refusal};
+
+pub use impact::impact;
+pub use probes::{Finding, Probed, probe};
 
 use trials::Trials;
 

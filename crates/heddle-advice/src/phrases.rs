@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use heddle_config::edit::ConfCopy;
 use heddle_manager::{Ending, Fork};
 use heddle_model::words::{all_of, count, duration, some_of};
 use heddle_model::{
@@ -43,15 +44,15 @@ pub(crate) fn of_remedy(remedy: &Remedy, request: &WaitingRequest, trials: &Tria
             Some(remedy.text.clone())
         }
     };
-    let settings = (!remedy.changes.is_empty()).then(|| of_changes(&remedy.changes, trials));
+    let settings = (!remedy.changes.is_empty()).then(|| of_changes(&remedy.changes, trials.conf()));
     Vec::from_iter(settings.into_iter().chain(action)).join("; then ")
 }
 
-fn of_changes(changes: &[SettingChange], trials: &Trials<'_>) -> String {
+pub(crate) fn of_changes(changes: &[SettingChange], conf: &ConfCopy) -> String {
     let mut by_file = BTreeMap::<_, Vec<String>>::new();
     for SettingChange { setting, value } in changes {
         by_file
-            .entry(trials.conf().file_of(setting))
+            .entry(conf.file_of(setting))
             .or_default()
             .push(format!("{} to {value}", setting.key));
     }

@@ -1,7 +1,7 @@
 //! From proposals to remedies that work: each is tried, extended with what blocks next, and trimmed.
 
 use heddle_manager::Fork;
-use heddle_model::{Remedy, TrialResult, WaitReport, WaitingRequest};
+use heddle_model::{Remedy, RemedyKind, TrialResult, WaitReport, WaitingRequest};
 
 use crate::phrases;
 use crate::plan::Plan;
@@ -18,6 +18,8 @@ pub(crate) struct Search<'a> {
     /// The cluster after it was played with no change.
     unchanged: &'a Fork,
     to_beat: Gain,
+    /// If set, only settings may change, and a fix must gain so many containers.
+    goal: Option<u32>,
 }
 
 pub(crate) struct Fix {
@@ -51,7 +53,27 @@ impl<'a> Search<'a> {
         request: &'a WaitingRequest,
         unchanged: &'a Fork,
     ) -> Search<'a> {
-        Search { trials, target, request, unchanged, to_beat: Gain::of(unchanged, target) }
+        Search {
+            trials,
+            target,
+            request,
+            unchanged,
+            to_beat: Gain::of(unchanged, target),
+            goal: None,
+        }
+    }
+
+    /// A change of settings alone that gains at least so many containers.
+    pub fn setting_for(self, containers: u32, report: &WaitReport) -> Option<Remedy> {
+        let search = Search { goal: Some(containers), ..self };
+        search.fixes(search.proposals_in(report), 1).pop().map(|fix| fix.remedy)
+    }
+
+    fn proposals_in(&self, report: &WaitReport) -> Vec<Remedy> {
+        let all = report.reasons().flat_map(|reason| &reason.remedies);
+        all.filter(|remedy| self.goal.is_none() || remedy.kind == RemedyKind::Set)
+            .cloned()
+            .collect()
     }
 
     /// At most one for each proposal, with its words and its result, and `most` in all. The
@@ -81,7 +103,7 @@ impl<'a> Search<'a> {
                 continue;
             }
             match self.trials.run(&remedy, self.target) {
-                Some(run) => match self.judged(&remedy, &run, 1) {
+                Some(run) => match self.judged(&remedy, &run, self.goal.unwrap_or(1)) {
                     Some(fix) => found.push((candidate.proposal, candidate.plan, fix)),
                     None => open.extend(self.extensions(&candidate, &run)),
                 },
@@ -135,7 +157,7 @@ impl<'a> Search<'a> {
         else {
             return Vec::new();
         };
-        let proposals = report.reasons().flat_map(|reason| reason.remedies.clone());
+        let proposals = self.proposals_in(&report).into_iter();
         let plans = proposals.filter_map(|proposal| candidate.plan.then(proposal));
         plans
             .map(|plan| Candidate {
@@ -149,29 +171,32 @@ impl<'a> Search<'a> {
     /// `fix`, which is what came of `plan`, without the steps and the nodes that it does not need.
     fn trimmed(&self, mut plan: Plan, mut fix: Remedy) -> Remedy {
         let least = fix.result.as_ref().map_or(1, |result| result.containers);
-        let mut does_as_well = |plan: &Plan| {
+        let smaller = |plan: &Plan| {
             let remedy = plan.remedy();
             let run = self.trials.run(&remedy, self.target);
             run.and_then(|run| self.judged(&remedy, &run, least))
-                .map(|smaller| fix = smaller)
-                .is_some()
         };
         // The last step is what made it work.
         for step in (0..plan.step_count() - 1).rev() {
-            if does_as_well(&plan.without(step)) {
-                plan = plan.without(step);
+            if let Some(smaller) = smaller(&plan.without(step)) {
+                (plan, fix) = (plan.without(step), smaller);
             }
         }
-        let (mut too_few, mut enough) = (0, plan.remedy().count.unwrap_or(0));
+        let proposed = plan.remedy().count.unwrap_or(0);
+        let (mut too_few, mut enough) = (0, proposed);
         while enough - too_few > (enough / 10).max(1) && !self.trials.is_spent() {
             // Few nodes are often enough, and cost the least to try.
-            let count = ((too_few.max(1) * enough).isqrt()).clamp(too_few + 1, enough - 1);
-            if does_as_well(&plan.with_node_count(count)) {
+            let count = (too_few.max(1) * enough).isqrt().clamp(too_few + 1, enough - 1);
+            let run = self.trials.run(&plan.with_node_count(count).remedy(), self.target);
+            if run.is_some_and(|run| run.gain.containers >= least && run.gain.beats(self.to_beat)) {
                 enough = count;
             } else {
                 too_few = count;
             }
         }
-        fix
+        // With the very fewest, it is a race with the others that wait.
+        let counts =
+            [enough + enough / 4, 2 * enough].into_iter().filter(|&count| count < proposed);
+        counts.into_iter().find_map(|count| smaller(&plan.with_node_count(count))).unwrap_or(fix)
     }
 }

@@ -5,13 +5,14 @@ use std::time::Duration;
 
 use heddle_config::edit::ConfCopy;
 use heddle_manager::{Ending, Fork, Manager};
+use heddle_model::settings::ManagerSettings;
 use heddle_model::{AppId, Caller, Remedy, RemedyKind, RequestKey, WaitReport};
 
 use crate::plan::is_action;
 
 /// The work for one answer, in the scheduler's units, and the most that one play may take of it.
-const WORK_PER_ANSWER: u64 = 16_000_000;
-const WORK_PER_PLAY: u64 = WORK_PER_ANSWER / 6;
+pub(crate) const WORK_PER_ANSWER: u64 = 16_000_000;
+pub(crate) const WORK_PER_PLAY: u64 = WORK_PER_ANSWER / 6;
 /// The work to copy one part of a [cluster](Fork::size), and to read one [setting](ConfCopy::size).
 const WORK_TO_COPY: u64 = 4;
 const WORK_TO_READ: u64 = 100;
@@ -28,6 +29,8 @@ pub(crate) struct Trials<'a> {
     cluster: &'a Fork,
     conf: &'a ConfCopy,
     caller: &'a Caller,
+    /// What is done to the settings of every trial, as it was to those of `cluster`.
+    adapt: fn(&mut ManagerSettings),
     work_left: Cell<u64>,
 }
 
@@ -80,7 +83,16 @@ impl Gain {
 
 impl<'a> Trials<'a> {
     pub fn new(cluster: &'a Fork, conf: &'a ConfCopy, caller: &'a Caller) -> Trials<'a> {
-        Trials { cluster, conf, caller, work_left: WORK_PER_ANSWER.into() }
+        Trials { cluster, conf, caller, adapt: |_| {}, work_left: WORK_PER_ANSWER.into() }
+    }
+
+    /// Trials on a cluster whose settings are not quite those of `conf`, within `work`.
+    pub fn adapted(self, adapt: fn(&mut ManagerSettings), work: u64) -> Trials<'a> {
+        Trials { adapt, work_left: work.into(), ..self }
+    }
+
+    pub fn work_left(&self) -> u64 {
+        self.work_left.get()
     }
 
     /// The cluster as it is.
@@ -168,7 +180,8 @@ impl<'a> Trials<'a> {
         }
         let mut fork = self.copy();
         variation.inspect(|&number| fork.vary(number));
-        if let Some(settings) = settings {
+        if let Some(mut settings) = settings {
+            (self.adapt)(&mut settings);
             fork.refresh(settings).ok()?;
             if is_action(remedy) && variation.is_some_and(|number| !number.is_multiple_of(2)) {
                 self.play(&mut fork, |fork| fork.elapsed() >= PAUSE);

@@ -98,6 +98,7 @@ impl Config {
         config.preprocessor = crate::preprocessor::read(&reader);
         safety::check_server(&reader, &config);
         crate::unhonoured::check(&reader, &config);
+        crate::lint::near_misses::check(&reader);
         reader.finish(config)
     }
 

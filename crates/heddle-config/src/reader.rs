@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use heddle_model::settings::CAPACITY_PREFIX;
 use heddle_model::{Origin, Setting};
 
 use crate::diagnostic::quote;
@@ -22,14 +23,16 @@ pub(crate) struct Reader<'a> {
     diagnostics: RefCell<BTreeSet<Diagnostic>>,
     rejected: RefCell<BTreeSet<String>>,
     spaceless_acls: RefCell<BTreeSet<String>>,
+    /// The keys whose values were wanted, but for the Capacity Scheduler's, which may be very many.
+    asked: RefCell<BTreeSet<String>>,
     lenient: Cell<bool>,
     text_read: Cell<usize>,
 }
 
 impl<'a> Reader<'a> {
     pub fn new(properties: &'a Properties, env: &'a Environment) -> Reader<'a> {
-        let (diagnostics, rejected, spaceless_acls, lenient, text_read) = Default::default();
-        Reader { properties, env, diagnostics, rejected, spaceless_acls, lenient, text_read }
+        let (diagnostics, rejected, spaceless_acls, asked, lenient, text_read) = Default::default();
+        Reader { properties, env, diagnostics, rejected, spaceless_acls, asked, lenient, text_read }
     }
 
     pub fn finish<T>(self, value: T) -> Loaded<T> {
@@ -117,7 +120,23 @@ impl<'a> Reader<'a> {
         self.spaceless_acls.borrow().contains(key)
     }
 
+    fn note_asked(&self, key: &str) {
+        if !key.starts_with(CAPACITY_PREFIX) && !self.asked.borrow().contains(key) {
+            self.asked.borrow_mut().insert(key.to_owned());
+        }
+    }
+
+    pub fn keys_asked(&self) -> BTreeSet<String> {
+        self.asked.borrow().clone()
+    }
+
+    /// Whether a finding so far starts with the key.
+    pub fn has_finding_on(&self, key: &str) -> bool {
+        self.diagnostics.borrow().iter().any(|found| found.message.starts_with(key))
+    }
+
     pub fn is_set(&self, key: &str) -> bool {
+        self.note_asked(key);
         self.properties.get(key).is_some()
     }
 
@@ -128,6 +147,7 @@ impl<'a> Reader<'a> {
 
     /// The key's value, expanded and not trimmed.
     pub fn text(&self, key: &str) -> Option<Setting<String>> {
+        self.note_asked(key);
         if self.text_read.get() > MOST_TEXT_MIB << 20 {
             return None;
         }

@@ -36,6 +36,16 @@ pub(super) fn largest_container(
     if let Some(text) =
         reader.text(&scope.key("maximum-allocation")).filter(|t| !t.value.is_empty())
     {
+        let numbers =
+            ["maximum-allocation-mb", "maximum-allocation-vcores"].map(|name| scope.key(name));
+        for key in numbers.iter().filter(|key| reader.is_set(key)) {
+            let problem = format!("is ignored, as {} is set", text.origin.key);
+            reader.warn(
+                &reader.origin(key),
+                problem,
+                "remove it, and give the amount in that list",
+            );
+        }
         return allocation(scope, types, text)
             .filter(within_cluster)
             .map_or(inherited, Shared::from);
@@ -95,11 +105,22 @@ pub(super) fn max_parallel_apps(scope: &Scope) -> Option<Setting<u32>> {
     const NAME: &str = "max-parallel-apps";
     let key = scope.key(NAME);
     if !scope.reader.is_set(&key) {
-        return scope.reader.count(&global(NAME));
+        return scope.reader.int(&global(NAME)).map(|limit| running_limit(scope, limit));
     }
     // Hadoop does not trim this one.
     let limit = scope.reader.parsed(&key, "a whole number", |text| text.parse::<i32>().ok())?;
-    Some(limit.map(|limit| limit.max(0).unsigned_abs()))
+    Some(running_limit(scope, limit))
+}
+
+fn running_limit(scope: &Scope, limit: Setting<i32>) -> Setting<u32> {
+    if limit.value < 0 {
+        scope.reader.warn(
+            &limit.origin,
+            "is negative, so that nothing may run",
+            "for no limit, remove it",
+        );
+    }
+    limit.map(|limit| limit.max(0).unsigned_abs())
 }
 
 pub(super) fn user_weights(

@@ -154,7 +154,11 @@ fn vector(tree: &Tree, text: &Setting<String>, list: &str, role: Role) -> Option
         let name = if name == "memory" { ResourceTypes::MEMORY } else { name };
         let Some(index) = types.index_of(name) else {
             let known: Vec<&str> = types.all().iter().map(|kind| kind.name.as_str()).collect();
-            ignore("there is no such resource type", format!("use one of {}", known.join(", ")));
+            let help = match known.iter().find(|known| !name.is_empty() && known.ends_with(name)) {
+                Some(right) => format!("write {right} in place of {name}"),
+                None => format!("use one of {}", known.join(", ")),
+            };
+            ignore("there is no such resource type", help);
             continue;
         };
         let (number, unit) = java::split_unit(amount);

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use heddle_model::settings::{Part, Share};
+use heddle_model::words;
 use heddle_model::{Label, Origin, Resources};
 
 use super::scope::Scope;
@@ -207,7 +208,19 @@ impl Family<'_> {
             let child = Scope::declared(self.scope.reader, self.scope.path.child("CHILD"));
             let own_key = labels::key(self.scope, label, "capacity");
             let help = match self.scope.reader.trimmed(&own_key).filter(|own| own.value == "-1") {
-                Some(own) => format!("remove {}, where -1 counts as 100", own.origin),
+                Some(own) => {
+                    // Any key of the label that is left would bring the label, and this error, back.
+                    let others = labels::key(self.scope, label, "");
+                    let others = self
+                        .scope
+                        .reader
+                        .properties
+                        .below(&others)
+                        .filter(|name| *name != "capacity")
+                        .map(|name| format!("{others}{name}"));
+                    let all = words::all_of([own.origin.key.to_string()].into_iter().chain(others));
+                    format!("remove {all}; a capacity of -1 counts as 100")
+                }
                 None => format!("set {} for each child", labels::key(&child, label, "capacity")),
             };
             self.error(format!("{subject} add up to 0, not 100"), help);

@@ -250,7 +250,7 @@ impl Tree<'_> {
                 format!("{key} asks for what Heddle does not implement: it is a plain leaf");
             self.reader.report(Diagnostic::warning(message).at(origin.place).unsupported());
         } else {
-            self.reader.reject(&origin, "is on for a parent queue", "set it only on a leaf");
+            self.reader.reject(&origin, "is on for a parent queue", "move it to a leaf");
         }
     }
 }
@@ -307,7 +307,7 @@ fn child_order(scope: &Scope, parent: Option<&Queue>) -> ChildOrder {
         "fifo" | "fair" if scope.source == Source::Flexible => {}
         name @ ("fifo" | "fair") => {
             let problem = format!("is {name}, which is for leaves, but {} is a parent", scope.path);
-            let help = format!("set it on the leaves below; a parent takes {choices}");
+            let help = format!("move it to the leaves below; a parent takes {choices}");
             scope.reader.reject(&policy.origin, problem, help);
         }
         other => scope.reader.unknown_choice(&policy.origin, other, choices),

@@ -11,8 +11,8 @@ use heddle_model::settings::CAPACITY_PREFIX;
 use super::capacity::Keys;
 use super::change::digest;
 use super::{
-    Declared, Edit, EditError, FileChange, Staged, Updates, allocations, is_editable_key, limits,
-    site, switch,
+    ConfCopy, Declared, Edit, EditError, FileChange, Rule, Staged, Updates, allocations,
+    is_editable_key, limits, site, switch,
 };
 use crate::element::Element;
 use crate::files::{self, Overlay};
@@ -98,6 +98,15 @@ impl Draft {
         })
     }
 
+    /// The draft in the form on which further changes are tried.
+    pub fn copy(&self) -> Result<ConfCopy, EditError> {
+        let mut properties = self.properties()?;
+        if let Some((text, start)) = self.allocations() {
+            properties.set_allocations(text?, start);
+        }
+        Ok(ConfCopy::new(properties.into(), &self.env))
+    }
+
     /// The draft that would put back the files as they were found.
     pub fn reversed(&self) -> Draft {
         Draft { found: self.files.clone(), files: self.found.clone(), ..self.clone() }
@@ -111,13 +120,19 @@ impl Draft {
     pub fn declared(&self) -> Result<Declared, EditError> {
         let (mut keys, is_fair) =
             (Keys::new(self.properties()?, &self.env), self.allocation_file.is_some());
-        let preempts = switch::is_on(&Reader::new(keys.properties(), &self.env), is_fair);
+        let reader = Reader::new(keys.properties(), &self.env);
+        let preempts = switch::is_on(&reader, is_fair);
+        let implied = fair::implied_rules(&reader).into_iter().filter(|_| is_fair);
+        let implied_rules = implied
+            .map(|own| Rule { name: own.text, create: own.create, queue: None, parent: None })
+            .collect();
         if !is_fair {
             keys.spell_out_the_implied();
         }
         let editable = keys.properties().iter().filter(|(key, _)| is_editable_key(key));
         let global = editable.map(|(key, set)| (key.to_owned(), set.value.clone())).collect();
-        let mut declared = Declared { is_fair, queues: Vec::new(), global, preempts };
+        let mut declared =
+            Declared { is_fair, queues: Vec::new(), global, preempts, implied_rules };
         match self.allocations() {
             Some((text, _)) => allocations::read(text?, &mut declared)?,
             None => declared.queues = keys.declared(&mut declared.global),

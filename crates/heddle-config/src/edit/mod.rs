@@ -63,6 +63,8 @@ pub struct Declared {
     pub global: Values,
     /// The cluster's switch.
     pub preempts: bool,
+    /// The Fair Scheduler's placement rules while the allocation file has none.
+    pub implied_rules: Vec<Rule>,
 }
 
 impl Declared {

@@ -1,15 +1,16 @@
 //! The cluster's preemption switch, which is more than one key under either scheduler.
 
+use heddle_model::QueuePath;
 use heddle_model::settings::{
     MANAGER_PACKAGE, MONITOR_POLICIES, MONITOR_SWITCH, PREEMPTION_POLICY,
 };
 
-use super::{Declared, Updates};
+use super::{Declared, Updates, Values};
 use crate::java;
 use crate::reader::Reader;
 
 const FAIR_SWITCH: &str = "yarn.scheduler.fair.preemption";
-/// What turning Fair preemption on sets where no timeout is set, as nothing would happen.
+/// What turning Fair preemption on sets where no timeout holds for all queues.
 pub const FIRST_TIMEOUT: (&str, &str) = ("defaultFairSharePreemptionTimeout", "60");
 
 pub(super) fn is_on(reader: &Reader, is_fair: bool) -> bool {
@@ -23,13 +24,15 @@ pub(super) fn is_on(reader: &Reader, is_fair: bool) -> bool {
 pub(super) fn updates(declared: &Declared, on: bool) -> Updates {
     let set = |name: &str, value: &str| (name.to_owned(), Some(value.to_owned()));
     if declared.is_fair {
+        // A timeout of one queue helps no other, and one for minimums does nothing where there is none.
+        let for_all = declared.queue(&QueuePath::root()).into_iter().chain([&declared.global]);
         let has = |ending: &str| {
-            let all = declared.queues.iter().map(|(_, values)| values).chain([&declared.global]);
-            all.flat_map(|values| values.keys()).any(|name| name.to_lowercase().ends_with(ending))
+            for_all.clone().flat_map(Values::keys).any(|name| name.to_lowercase().ends_with(ending))
         };
-        // A timeout for minimums does nothing where no queue has one.
-        let has_timeout = has("fairsharepreemptiontimeout")
-            || has("minsharepreemptiontimeout") && has("minresources");
+        let has_minimum =
+            declared.queues.iter().any(|(_, values)| values.contains_key("minResources"));
+        let has_timeout =
+            has("fairsharepreemptiontimeout") || has("minsharepreemptiontimeout") && has_minimum;
         let timeout = (on && !has_timeout).then(|| set(FIRST_TIMEOUT.0, FIRST_TIMEOUT.1));
         return timeout.into_iter().chain([set(FAIR_SWITCH, &on.to_string())]).collect();
     }

@@ -134,8 +134,12 @@ impl<'a> Fields<'a> {
     }
 
     pub fn timeout(&self, name: &str) -> Option<Setting<Option<Duration>>> {
-        let seconds =
+        let seconds: Setting<i64> =
             self.parsed(&[name], "a whole number of seconds", |text| text.parse().ok())?;
+        if seconds.value < 0 {
+            let problem = "is negative, so that containers are preempted with no wait";
+            self.reader.warn(&seconds.origin, problem, "remove it, or write the seconds to wait");
+        }
         Some(seconds.map(|seconds| Some(reader::seconds(seconds))))
     }
 

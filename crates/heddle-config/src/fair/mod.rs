@@ -17,6 +17,7 @@ use heddle_model::{ResourceTypes, Resources, Setting};
 
 pub(crate) use allocations::KNOWN as TOP_ELEMENTS;
 pub(crate) use queues::KNOWN as QUEUE_ELEMENTS;
+pub(crate) use rules::implied as implied_rules;
 pub(crate) use source::locate;
 pub use source::{ALLOCATION_FILE, AllocationFile, FileVersion};
 

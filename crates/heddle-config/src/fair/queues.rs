@@ -142,7 +142,7 @@ impl Tree<'_> {
             is_parent && (parent.is_some() || fields.elements.iter().any(|e| e.is_queue()));
         for element in fields.named("maxAMShare").chain(fields.named("reservation")) {
             if is_branch {
-                reader.reject(&fields.origin(element), "is on a parent", "set it on the leaves");
+                reader.reject(&fields.origin(element), "is on a parent", "move it to the leaves");
             }
         }
         self.share_keys(&mut queue);
@@ -204,7 +204,11 @@ impl Tree<'_> {
         };
         if queue.minimum.value.amounts().enumerate().any(is_below) {
             let problem = format!("is above {}, which is raised to it", queue.maximum.origin.key);
-            fields.reader.warn(&queue.minimum.origin, problem, "lower it, or raise the maximum");
+            fields.reader.warn(
+                &queue.minimum.origin,
+                problem,
+                "lower it to the maximum, or raise that",
+            );
         }
         queue
     }

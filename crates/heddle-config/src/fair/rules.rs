@@ -12,7 +12,7 @@ const DEFAULT_QUEUE: &str = "root.default";
 const NESTED: &str = "nestedUserQueue";
 const NAMES: &str = "specified, user, primaryGroup, secondaryGroupExistingQueue, nestedUserQueue, default or reject";
 
-pub(super) fn implied(reader: &Reader) -> Vec<FairRule> {
+pub(crate) fn implied(reader: &Reader) -> Vec<FairRule> {
     let create = reader.switch(&key("allow-undeclared-pools"), true);
     let by_user = reader.switch(&key("user-as-default-queue"), true);
     let rule = |kind, text: &str, create, origin: &Origin| FairRule {
@@ -54,10 +54,14 @@ pub(super) fn read(reader: &Reader, policy: &Element) -> Option<Vec<FairRule>> {
             "{} is never reached, as {} always decides",
             unreachable.text, rules[last].text
         );
+        let help = match unreachable.kind {
+            FairRuleKind::Default(_) | FairRuleKind::Reject => "remove it".to_owned(),
+            _ => format!("move it up, before {}, or remove it", rules[last].text),
+        };
         reader.warn_unportable(
             &unreachable.origin,
             &problem,
-            "remove it; Hadoop 3.4 refuses the file",
+            &format!("{help}; Hadoop 3.4 refuses the file"),
         );
     }
     Some(rules)

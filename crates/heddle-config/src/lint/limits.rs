@@ -209,6 +209,14 @@ fn check_runs_anything(lint: &Lint) {
         if (1..least).contains(&leaf.largest_container.value.memory) {
             report(&leaf.largest_container.origin, &too_small);
         }
+        let largest = &leaf.largest_container;
+        // A list with no vcores has a warning of its own.
+        if largest.value.vcores == 0
+            && largest.value.memory > 0
+            && !largest.origin.key.ends_with(".maximum-allocation")
+        {
+            report(&largest.origin, "without vcores");
+        }
         if lint.settings.fair.is_none() {
             if leaf.leaf.user_limit_factor.value == Some(0.0) {
                 report(&leaf.leaf.user_limit_factor.origin, "0");

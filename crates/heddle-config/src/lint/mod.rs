@@ -6,6 +6,7 @@ mod labels;
 mod limits;
 mod mappings;
 mod names;
+pub(crate) mod near_misses;
 mod preemption;
 mod queue_keys;
 mod site_keys;

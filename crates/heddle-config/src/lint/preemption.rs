@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use heddle_model::settings::{
     CAPACITY_PREFIX, ChildOrder, FairRuleKind, FairSettings, MANAGER_PACKAGE, MONITOR_POLICIES,
-    MONITOR_PREFIX, MONITOR_SWITCH, PREEMPTION_POLICY, QueueSettings,
+    MONITOR_PREFIX, MONITOR_SWITCH, PREEMPTION_POLICY, Part, QueueSettings,
 };
 use heddle_model::{Origin, Setting};
 
@@ -138,6 +138,20 @@ fn check_fair(lint: &Lint, fair: &FairSettings, leaves: &[&QueueSettings]) {
         let problem =
             format!("is {}, but the cluster's use never passes 1, {NEVER}", threshold.value);
         reader.warn(&threshold.origin, problem, "write a fraction such as 0.8");
+    }
+    let maximum = &root.fair.maximum;
+    let percent = |index| match maximum.value.as_ref().map(|share| share.part(index)) {
+        Some(Part::Percent(percent)) => percent,
+        _ => 100.0,
+    };
+    let most = percent(0).max(percent(1)) / 100.0;
+    if most <= threshold.value && threshold.value < 1.0 {
+        let problem = format!(
+            "keeps the cluster's use from passing {} of {}, so Hadoop never preempts; Heddle measures use against this maximum",
+            threshold.origin.key, threshold.value,
+        );
+        let help = format!("set {} to {:.2}", threshold.origin.key, most * threshold.value);
+        reader.warn(&maximum.origin, problem, help);
     }
     let all = root.flatten();
     let can_fire = |queue: &&QueueSettings| {

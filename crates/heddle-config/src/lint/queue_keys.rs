@@ -182,7 +182,7 @@ impl<'a> Keys<'a> {
             let elsewhere = self.by_name.get(name).map(|paths| paths[0].to_owned());
             let help = match near.map(|name| format!("{parent}.{name}")).or(elsewhere) {
                 Some(path) => format!("did you mean {path}? If not, add {name} to {list}"),
-                None => format!("add {name} to {list}, or remove its keys"),
+                None => format!("remove its keys, or add {name} to {list} and give it a share"),
             };
             let ignored = match keys.len() {
                 1 => format!("{} is", keys[0]),
@@ -215,7 +215,7 @@ impl<'a> Keys<'a> {
                     format!("put {} before {name}", TEMPLATES[0])
                 }
                 Some(_) => format!("put {} before {name}", TEMPLATES[2]),
-                None => format!("set it on {}", some_of(leaves.map(|leaf| &leaf.path))),
+                None => format!("move it to {}", some_of(leaves.map(|leaf| &leaf.path))),
             };
             let problem = format!("is ignored, as {path} is a parent and no leaf inherits this");
             reader.warn(&text.origin, problem, help);

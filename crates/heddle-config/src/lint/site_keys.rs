@@ -9,7 +9,7 @@ use crate::spelling::{SLIP, edits, fewest_edits};
 
 /// The most keys of other components to compare, which is far more than a cluster has. Each is
 /// compared with all of ours.
-const MOST_COMPARED: usize = 3000;
+pub(super) const MOST_COMPARED: usize = 3000;
 pub(super) const UNKNOWN: &str = "Hadoop has no such setting";
 
 pub(super) fn check(lint: &Lint) {

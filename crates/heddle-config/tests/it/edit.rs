@@ -136,9 +136,12 @@ fn the_switch_brings_a_fair_timeout_only_where_there_is_none() {
     assert_eq!(declared.global["defaultFairSharePreemptionTimeout"], "60");
 
     for (minimum, is_brought) in [("1024 mb, 1 vcores", false), ("", true)] {
-        let own = set("root.etl", &[("minSharePreemptionTimeout", "5"), ("minResources", minimum)]);
+        let (timeout, own) = (
+            set("root", &[("minSharePreemptionTimeout", "5")]),
+            set("root.etl", &[("minResources", minimum)]),
+        );
         let declared =
-            apply(&fair(ALLOCATIONS), &[own, Edit::Preemption(true)]).declared().unwrap();
+            apply(&fair(ALLOCATIONS), &[timeout, own, Edit::Preemption(true)]).declared().unwrap();
         assert_eq!(declared.global.contains_key("defaultFairSharePreemptionTimeout"), is_brought);
     }
 }

@@ -136,6 +136,11 @@ impl Manager {
             .is_some_and(|key| self.cx.scheduler.inquiry().masters_leave_no_room(key))
     }
 
+    /// Whether an application has or wants tasks that are larger than its queue allows.
+    pub fn is_oversized(&self, id: AppId) -> bool {
+        self.apps.key_of(id).is_some_and(|key| self.cx.scheduler.inquiry().oversized(key).is_some())
+    }
+
     /// How many containers a request still wants.
     pub fn pending(&self, id: AppId, request: RequestKey) -> u32 {
         self.apps.key_of(id).map_or(0, |key| self.cx.scheduler.inquiry().pending(key, request))

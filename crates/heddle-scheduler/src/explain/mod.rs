@@ -46,6 +46,7 @@ pub struct Inquiry<'a> {
     /// For requests with a constraint: why no node meets it, and the census of those that do.
     unmet: RefCell<BTreeMap<(FilterKey, PartitionId, SizeKey), Option<Reason<'a>>>>,
     censuses: RefCell<BTreeMap<(AppKey, FilterKey, PartitionId, SizeKey), Census>>,
+    scarce_ahead: RefCell<BTreeMap<(QueueKey, PartitionId, SizeKey), Option<usize>>>,
 }
 
 /// One request that is asked about.
@@ -67,8 +68,8 @@ fn with_setting(text: String, setting: Option<&Origin>) -> String {
 
 impl<'a> Inquiry<'a> {
     pub(crate) fn new(cluster: &'a Cluster) -> Inquiry<'a> {
-        let (only_masters, unmet, censuses) = Default::default();
-        Inquiry { cluster, only_masters, unmet, censuses }
+        let (only_masters, unmet, censuses, scarce_ahead) = Default::default();
+        Inquiry { cluster, only_masters, unmet, censuses, scarce_ahead }
     }
 
     pub(crate) fn reason_of(&self, at: RequestRef) -> Reason<'a> {

@@ -25,17 +25,11 @@ pub(super) fn setting_of(cluster: &Cluster, reason: &Reason) -> Option<Origin> {
 
 impl Case<'_, '_> {
     pub(super) fn obstacle(self, reason: &Reason, viewer: &Viewer) -> Obstacle {
-        let mut obstacle = Obstacle {
+        Obstacle {
             holders: self.holders(reason, viewer),
             remedies: self.remedies(reason, viewer).into_iter().flatten().collect(),
             ..self.bare_obstacle(reason)
-        };
-        if let Some((blocker, reason)) =
-            (*reason == Reason::Behind).then(|| self.blocker()).flatten()
-        {
-            obstacle.scarce = blocker.bare_obstacle(&reason).scarce;
         }
-        obstacle
     }
 
     /// The parts that need no look at other applications.

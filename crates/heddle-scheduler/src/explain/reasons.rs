@@ -83,7 +83,7 @@ impl<'a> Case<'a, '_> {
         Some(refused?.reason).filter(is_limit)
     }
 
-    fn no_node(self) -> Option<Reason<'a>> {
+    pub(super) fn no_node(self) -> Option<Reason<'a>> {
         let Case { cluster, app, request, .. } = self;
         let (partition, tally) = (
             cluster.nodes.partition(request.partition),

@@ -4,6 +4,7 @@ use heddle_model::Resources;
 
 use super::{Case, Inquiry};
 use crate::Reason;
+use crate::demand::SizeKey;
 
 impl Case<'_, '_> {
     /// The number of the resource type, for a reason that is a lack of room.
@@ -16,6 +17,7 @@ impl Case<'_, '_> {
             Reason::AmShare { used, limit, .. } => limit - *used,
             Reason::Fragmented { nearest, .. } => nearest.clone(),
             Reason::LargerThanNodes { .. } => self.nearest_node_size()?,
+            Reason::Behind => return self.inquiry.scarce_ahead(self),
             _ => return None,
         };
         (0..cluster.measure.width()).find(|&i| request.size.get(i) > room.get(i).max(0))
@@ -27,7 +29,26 @@ impl Case<'_, '_> {
     }
 }
 
-impl Inquiry<'_> {
+impl<'a> Inquiry<'a> {
+    /// What the request that `case` is behind lacks. All of a leaf's requests of one size are behind
+    /// the same, so a listing looks for it once.
+    fn scarce_ahead(&self, case: Case<'a, '_>) -> Option<usize> {
+        let key = (case.app.leaf, case.request.partition, SizeKey::of(&case.request.size));
+        if let Some(&known) = self.scarce_ahead.borrow().get(&key) {
+            return known;
+        }
+        let scarce = case.blocker().and_then(|(blocker, reason)| {
+            let reason = if matches!(reason, Reason::PartitionFull { .. }) {
+                blocker.no_node()?
+            } else {
+                reason
+            };
+            (reason != Reason::Behind).then(|| blocker.scarce(&reason))?
+        });
+        self.scarce_ahead.borrow_mut().insert(key, scarce);
+        scarce
+    }
+
     /// A reason's words, with the scarce resource where they would leave it open.
     pub(super) fn words_of(&self, reason: &Reason, scarce: Option<usize>) -> String {
         let (measure, text) = (&self.cluster.measure, reason.describe(&self.cluster.measure));
@@ -42,6 +63,7 @@ impl Inquiry<'_> {
                 )
             }
             Reason::Exhausted { .. } => text,
+            Reason::Behind => format!("{text}, as it lacks {name}"),
             _ if measure.width() == 1 => text,
             _ => format!("{text}, so it lacks {name}"),
         }

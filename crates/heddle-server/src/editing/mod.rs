@@ -5,6 +5,7 @@ mod catch_up;
 mod drafts;
 mod history;
 mod preview;
+mod review;
 
 use std::collections::HashMap;
 use std::sync::Arc;

@@ -34,6 +34,8 @@ pub struct Preview {
     pub objections: Vec<String>,
     /// What will not be so until some applications have ended.
     pub delays: Vec<String>,
+    /// Whose work it would stop, block or expose to preemption. Only a review has these.
+    pub harms: Vec<String>,
     pub movements: Vec<Movement>,
 }
 
@@ -65,13 +67,14 @@ impl Preview {
     }
 }
 
+/// A finding's message without the lines that it cites, which an edit moves.
+pub(super) fn gist(found: &Diagnostic) -> String {
+    found.message.split(':').map(|part| part.trim_start_matches(char::is_numeric)).collect()
+}
+
 /// A draft's new findings, and its old ones. Files that are edited here must mean the same
 /// to Hadoop, so a new finding that they do not is an error.
 pub(super) fn judge(draft: &Draft, findings: &[Diagnostic]) -> (Vec<Diagnostic>, Vec<Diagnostic>) {
-    // An edit moves the lines that a message cites.
-    let gist = |found: &Diagnostic| -> String {
-        found.message.split(':').map(|part| part.trim_start_matches(char::is_numeric)).collect()
-    };
     let known: BTreeSet<String> = draft.reversed().load().diagnostics.iter().map(gist).collect();
     let (mut new, old): (Vec<_>, _) =
         findings.iter().cloned().partition(|found| !known.contains(&gist(found)));
@@ -205,6 +208,7 @@ impl Shared {
                 clashes: clashes.unwrap_or_default(),
                 delays: delayed.unwrap_or_default(),
                 has_unrefreshed,
+                harms: Vec::new(),
                 new_findings,
                 old_findings,
                 objections: Vec::new(),

@@ -46,7 +46,7 @@ pub struct Options {
 #[derive(Clone, Debug)]
 pub enum Nodes {
     Count(u32),
-    /// A saved `/ws/v1/cluster/nodes` reply.
+    /// A saved `/ws/v1/cluster/nodes` reply, or SLS's topology file.
     Reply(PathBuf),
 }
 

@@ -9,7 +9,7 @@ use super::workload::Workload;
 use super::{AppFigures, Run};
 
 pub struct History {
-    /// Of the nodes that the capture has, whatever the options make of them.
+    /// Of the nodes that the capture has, whatever the options make of them. It is zero if it has none.
     pub cluster: Resources,
     /// The record of each of the workload's applications.
     pub apps: Vec<Record>,
@@ -58,6 +58,12 @@ pub fn run(workload: &Workload, played: &Run) -> Option<Run> {
             ..played.clone()
         });
     }
-    let available = [0, 1].map(|index| history.cluster.get(index) as f64 * end.as_secs_f64());
+    let assumed = workload.summary(&workload.stage.file);
+    let cluster = if history.cluster.is_zero() {
+        &Resources::new(assumed.memory, assumed.vcores)
+    } else {
+        &history.cluster
+    };
+    let available = [0, 1].map(|index| cluster.get(index) as f64 * end.as_secs_f64());
     Some(Run { apps, ..tallies.into_run("recorded", end, available) })
 }

@@ -161,7 +161,6 @@ fn a_reply_that_was_saved_wrongly_gets_its_cause() {
         let error = desk.error("apps.json", text);
         assert!(error.contains(cause), "{error}");
     }
-    assert!(desk.error("elsewhere/apps.json", good).contains("has no nodes.json beside it"));
 }
 
 #[test]

@@ -32,7 +32,13 @@ fn the_command_the_route_and_the_diagnostics_agree_and_the_advice_works() {
     let id = app["id"].as_str().unwrap();
 
     let json: Value = serde_json::from_str(&cluster.output(&["explain", id, "--json"])).unwrap();
-    assert_eq!(json, get(&cluster, &format!("{id}/explain?user.name=ana")).1);
+    let by_route = get(&cluster, &format!("{id}/explain?user.name=ana")).1;
+    // Only the lengths of time have grown.
+    assert_eq!(
+        json["waits"][0]["reasons"][0]["remedies"][0],
+        by_route["waits"][0]["reasons"][0]["remedies"][0]
+    );
+    assert!(json["waited_ms"].as_u64().unwrap() <= by_route["waited_ms"].as_u64().unwrap());
     assert_eq!(json["summary"], cluster.last_app()["diagnostics"]);
     let reason = &json["waits"][0]["reasons"][0];
     assert_eq!((&reason["code"], &reason["used"]["memory"]), (&"user_limit".into(), &2048.into()));
@@ -40,6 +46,22 @@ fn the_command_the_route_and_the_diagnostics_agree_and_the_advice_works() {
     let words = cluster.output(&["explain", id]);
     assert!(words.starts_with(json["summary"].as_str().unwrap()), "{words}");
     assert!(words.contains(reason["remedies"][0]["text"].as_str().unwrap()), "{words}");
+
+    assert!(words.contains("Result    starts in about"), "{words}");
+
+    let overview = cluster.output(&["explain", "--queue", "adhoc"]);
+    assert!(overview.starts_with("1 application is waiting in queue root.adhoc."), "{overview}");
+    assert!(overview.contains(reason["remedies"][0]["text"].as_str().unwrap()), "{overview}");
+    let all: Value = serde_json::from_str(&cluster.output(&["explain", "--json"])).unwrap();
+    assert_eq!(
+        (&all["groups"][0]["apps"][0], &all["fix"]["result"]["apps_started"]),
+        (&id.into(), &1.into())
+    );
+    let hidden: Value =
+        serde_json::from_str(&cluster.send("GET", "explain?user.name=bo", "").body).unwrap();
+    assert_eq!((&hidden["more_apps"], &hidden["fix"]), (&1.into(), &Value::Null));
+    assert_eq!(cluster.send("GET", "explain?queue=none", "").status, 404);
+    assert!(failure(&mut cluster.heddle(&["explain", "--queue", "none"])).contains("none"));
 
     let denied = failure(cluster.heddle(&["explain", id]).env("HADOOP_USER_NAME", "bo"));
     assert!(denied.contains("bo may not view"), "{denied}");

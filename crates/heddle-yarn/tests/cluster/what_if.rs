@@ -106,3 +106,34 @@ fn a_capture_that_fails_writes_nothing() {
     );
     assert!(!cluster.dir.path().join("capture").exists());
 }
+
+#[test]
+fn the_nodes_may_be_those_of_an_sls_topology_file() {
+    let topology = tempfile::NamedTempFile::new().unwrap();
+    let racks = r#"{"rack": "r1", "nodes": [{"node": "a"}, {"node": "b"}]} {"rack": "r2", "nodes": [{"node": "c"}]}"#;
+    fs::write(&topology, racks).unwrap();
+    let (output, _dir) = what_if("ana", &["--json", "--nodes", topology.path().to_str().unwrap()]);
+    let report: Value = serde_json::from_slice(&output.stdout).unwrap();
+    assert_eq!(report["workload"]["nodes"], 3);
+}
+
+#[test]
+fn a_saved_reply_with_no_nodes_beside_it_has_its_recorded_figures_too() {
+    let dir = TempDir::new().unwrap();
+    write_queues(dir.path(), &ONE_QUEUE);
+    let app = json!({
+        "id": "application_1_0001", "user": "ana", "queue": "default", "startedTime": 1000, "launchTime": 4000,
+        "finishedTime": 64_000, "memorySeconds": 245_760, "vcoreSeconds": 240,
+    });
+    fs::write(dir.path().join("monday.json"), json!({"apps": {"app": [app]}}).to_string()).unwrap();
+    for nodes in [&[][..], &["--nodes", "4"]] {
+        let output = output_of(
+            heddle(dir.path())
+                .args(["what-if", "--conf", ".", "--json", "monday.json"])
+                .args(nodes),
+        );
+        let report: Value = serde_json::from_str(&output.unwrap()).unwrap();
+        assert_eq!(report["recorded"]["cluster"]["start_wait_s"]["max"], 3.0);
+        assert!(report["recorded"]["cluster"]["memory_utilisation"].as_f64().unwrap() > 0.0);
+    }
+}

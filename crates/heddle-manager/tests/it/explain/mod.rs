@@ -11,6 +11,7 @@ mod order;
 mod overview;
 mod preemption;
 mod random;
+mod reported;
 pub mod site;
 pub mod world;
 

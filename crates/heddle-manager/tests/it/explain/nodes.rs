@@ -218,7 +218,10 @@ fn holding_out_for_a_host() {
 fn a_few_containers_for_each_heartbeat() {
     let single = "C.per-node-heartbeat.multiple-assignments-enabled = false";
     for site in [&[ONE][..], &[ONE, single], &[FAIR], &[FAIR, "F.assignmultiple = true"]] {
-        let mut world = World::new(site, &[60, 60]);
+        let mut world = World::new(
+            &[site, &["RM.nodemanagers.heartbeat-interval-ms = 5000"]].concat(),
+            &[60, 60],
+        );
         let app = world.start("ana", "a", &[ask(1, 120)]);
         world.cluster.wait(Duration::from_millis(500));
         let [reason] = world.reasons(app, ["heartbeat_pace"]);

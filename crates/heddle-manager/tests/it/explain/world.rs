@@ -246,11 +246,12 @@ impl World {
             count,
             ..ask.clone()
         };
-        if let Some(old) = self.constrained.get(&(app, key)).cloned() {
+        let has_master = manager.app_report(app, &admin).unwrap().master.is_some();
+        if let Some(old) = self.constrained.get(&(app, key)).filter(|_| has_master).cloned() {
             let (size, constraint) =
                 (remedy.size.clone().unwrap_or(old.size), old.constraint.filter(|_| !relaxes));
             self.ask_constrained(app, SchedulingRequest { size, constraint, count, ..old });
-        } else if let Some(old) = self.asked.get(&(app, key)) {
+        } else if let Some(old) = self.asked.get(&(app, key)).filter(|_| has_master) {
             let mut request = AllocateRequest::default();
             if relaxes {
                 request.blacklist_removals =

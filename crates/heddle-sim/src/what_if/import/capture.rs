@@ -202,10 +202,7 @@ fn cluster(source: &Source, options: &Options) -> Result<Cluster, Diagnostic> {
     match &options.nodes {
         Some(Nodes::Reply(file)) => Cluster::read(file),
         _ if beside.exists() => Cluster::read(&beside),
-        Some(Nodes::Count(_)) => Ok(Cluster::default()),
-        None => Err(source
-            .error(format!("has no {NODES_FILE} beside it"))
-            .help("give --nodes the saved /ws/v1/cluster/nodes reply, or a number of nodes")),
+        Some(Nodes::Count(_)) | None => Ok(Cluster::default()),
     }
 }
 
@@ -235,8 +232,7 @@ pub fn read(source: &Source, basis: &Basis, options: &Options) -> Result<Import,
     let (specs, records) = apps.iter().map(|app| reader.app(app)).unzip();
     let cluster = cluster(source, options)?;
     let sizes: Vec<_> = cluster.nodes.iter().map(|n| Resources::new(n.memory, n.vcores)).collect();
-    let history =
-        (!sizes.is_empty()).then(|| History { cluster: sizes.iter().sum(), apps: records });
+    let history = Some(History { cluster: sizes.iter().sum(), apps: records });
     let assumptions = assumptions(&apps, listed, from, options);
     Ok(Import { apps: specs, cluster, history, assumptions })
 }

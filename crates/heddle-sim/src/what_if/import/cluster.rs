@@ -7,6 +7,7 @@ use std::sync::Arc;
 use heddle_config::Diagnostic;
 use heddle_model::{Label, LabelInfo, Place, Rack};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::json::{self, Whole};
@@ -43,6 +44,12 @@ pub struct Node {
 #[derive(Deserialize)]
 struct Reply {
     nodes: Option<Listing>,
+}
+
+/// One of the objects in SLS's topology file, which names nodes and gives no sizes.
+#[derive(Deserialize)]
+struct SlsRack {
+    nodes: Vec<IgnoredAny>,
 }
 
 #[derive(Deserialize)]
@@ -101,15 +108,26 @@ fn shared_labels(source: &Source) -> Result<BTreeSet<Label>, Diagnostic> {
 }
 
 impl Cluster {
-    /// Reads a saved `/ws/v1/cluster/nodes` reply, and the labels beside it.
+    /// Reads a saved `/ws/v1/cluster/nodes` reply and the labels beside it, or SLS's topology file.
     pub fn read(file: &Path) -> Result<Cluster, Diagnostic> {
         let (source, mut nodes) = (Source::read(file)?, Vec::new());
+        let first = json::objects::<Value>(&source)?.next().transpose()?;
+        if first.is_some_and(|object| object["nodes"].is_array()) {
+            let racks = json::objects::<SlsRack>(&source)?.map(|rack| Ok(rack?.nodes.len()));
+            return match racks.sum::<Result<usize, Diagnostic>>()? {
+                0 => Err(source
+                    .error("lists no node")
+                    .help("list some, or give a number to --nodes")),
+                count => Ok(Cluster { count: Some(count), ..Cluster::default() }),
+            };
+        }
         for reply in json::objects::<Reply>(&source)? {
             nodes
                 .extend(reply?.nodes.into_iter().flat_map(|all| all.node).filter_map(Listed::node));
         }
         if nodes.is_empty() {
-            let help = "give a /ws/v1/cluster/nodes reply, or a number to --nodes";
+            let help =
+                "give --nodes a /ws/v1/cluster/nodes reply, an SLS topology file, or a number";
             return Err(source.error("lists no running node").help(help));
         }
         // A manager lists them in no order that means anything.
@@ -148,7 +166,7 @@ impl Cluster {
         let (count, why) = match (count, self.count) {
             (Some(count), _) => (count, ""),
             _ if is_listed => (listed, ""),
-            (None, Some(count)) => (count, ", as many as the trace has"),
+            (None, Some(count)) => (count, ", as many as the files say"),
             (None, None) => (
                 enough_nodes(apps, memory),
                 ", which is twice what the work needs on average, but never under two nodes",

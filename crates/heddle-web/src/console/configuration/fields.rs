@@ -33,6 +33,7 @@ use Kind::{Acl, Choice, Flag, List, Long, Text};
 
 /// Unlike the other boxes, it cannot be ticked below a queue that clears it.
 pub const FAIR_PREEMPTABLE: &str = "allowPreemptionFrom";
+pub const LARGEST_LIST: &str = "maximum-allocation";
 const PARENTS: Kind = Text("as its parent");
 const AS_DEFAULT: Kind = Text("as in the default settings");
 const NO_LIMIT: Kind = Text("no limit");
@@ -107,7 +108,7 @@ pub fn of_fair_queue() -> Vec<Group> {
 }
 
 #[rustfmt::skip]
-pub fn of_capacity_queue(is_leaf: bool, labels: &[Label]) -> Vec<Group> {
+pub fn of_capacity_queue(is_leaf: bool, labels: &[Label], has_largest_list: bool) -> Vec<Group> {
     let mut limits = of("", &[
         ("capacity", "Capacity", Text("0"), "A percentage of its parent, a weight such as 3w, or [memory=20Gi,vcores=20]"),
         ("maximum-capacity", "Maximum", Text("100"), "A percentage of its parent's maximum, or a list in brackets"),
@@ -117,6 +118,10 @@ pub fn of_capacity_queue(is_leaf: bool, labels: &[Label]) -> Vec<Group> {
         ("maximum-am-resource-percent", "AMs' share", AS_DEFAULT, "From 0 to 1, of the queue"),
         ("maximum-application-lifetime", "Longest lifetime", PARENTS, "Seconds until an application is killed"),
     ]);
+    if has_largest_list {
+        // The list wins over the two numbers, so boxes for those would do nothing.
+        limits.splice(2..4, of("", &[(LARGEST_LIST, "Largest container", PARENTS, "Such as memory=4G,vcores=2. It can be lowered only while the queue has no applications")]));
+    }
     let mut policy = of("", &[
         ("state", "State", Choice("as its parent", &["RUNNING", "STOPPED"]), "A stopped queue takes no new applications"),
         ("priority", "Priority", Text("0"), "Higher goes first, if its parent's policy is priority-utilization"),

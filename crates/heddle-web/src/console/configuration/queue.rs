@@ -24,7 +24,8 @@ pub async fn show(page: Page, Path(path): Path<String>) -> Shown {
         let groups = if declared.is_fair {
             fields::of_fair_queue()
         } else {
-            fields::of_capacity_queue(below == 0, &labels)
+            let has_list = declared.queue(&path).is_some_and(|own| own.contains_key(fields::LARGEST_LIST));
+            fields::of_capacity_queue(below == 0, &labels, has_list)
         };
         let has_field = |name: &str| groups.iter().flat_map(|(.., all)| all).any(|field| field.name == name);
         let scope = Scope::of_queue(declared, &path);

@@ -27,7 +27,7 @@ pub async fn show(page: Page) -> Shown {
         };
         return page.show(Section::Configuration, "Review", |_| Ok(body)).await;
     };
-    let preview = page.context.server.preview(pending.draft.clone()).await?;
+    let preview = page.context.server.review(pending.draft.clone()).await?;
     page.show(Section::Configuration, "Review", move |page| {
         Ok(html! {
             header.title {
@@ -80,6 +80,12 @@ fn obstacles(page: &Page, preview: &Preview) -> Markup {
             }
         }
         @for delay in preview.delays.iter().take(MOST_FINDINGS) { p.notice.warn { (parts::prose(delay)) } }
+        @if !preview.harms.is_empty() {
+            div #harms.notice.warn {
+                "This was tried on a copy of the running cluster:"
+                ul { @for harm in preview.harms.iter().take(MOST_FINDINGS) { li { (harm) } } }
+            }
+        }
         @if preview.new_findings.iter().chain(&preview.old_findings).any(Diagnostic::is_error) {
             p.notice.bad role="alert" { "The draft cannot be applied until the errors below are mended." }
         }

@@ -49,7 +49,7 @@ pub fn form(page: &Page, declared: &Declared) -> Result<Markup, Failure> {
         .map(|text| Rule::parse_list(text))
         .transpose()
         .map_err(Failure::bad_request)?
-        .unwrap_or_default();
+        .unwrap_or_else(|| declared.implied_rules.clone());
     let rows = html! {
         @for (index, rule) in rules.iter().map(Some).chain([None]).enumerate() {
             tr {
@@ -76,7 +76,8 @@ pub fn form(page: &Page, declared: &Declared) -> Result<Markup, Failure> {
         section.card {
             h2 { "Placement rules" }
             p.soft {
-                "The first rule that gives a queue decides, and the last must always decide. A new rule goes before such a last one."
+                "The first rule that gives a queue decides, and the last must always decide. A new rule goes before the first that always decides."
+                @if text.is_none() { " The file has no rules yet, and these are the ones that yarn-site.xml implies." }
             }
             (controls::form(page, "/cluster/edit-rules", html! {
                 // Enter presses a form's first button, which must not move a rule.
@@ -87,6 +88,12 @@ pub fn form(page: &Page, declared: &Declared) -> Result<Markup, Failure> {
             }))
         }
     })
+}
+
+fn always_decides(rule: &Rule) -> bool {
+    let may_pass =
+        ["specified", "secondaryGroupExistingQueue"].contains(&&*rule.name) || !rule.create;
+    rule.name == "reject" || (!may_pass && rule.parent.as_deref().is_none_or(always_decides))
 }
 
 fn rules_in(form: &Query) -> Vec<Rule> {
@@ -121,21 +128,15 @@ fn rules_in(form: &Query) -> Vec<Rule> {
     }
     let mut rules: Vec<Rule> = rows.into_iter().flatten().collect();
     if let Some(new) = new {
-        let always_decides = |rule: &Rule| {
-            rule.name == "reject"
-                || rule.create
-                    && rule.name != "specified"
-                    && rule.name != "secondaryGroupExistingQueue"
-        };
-        rules.insert(rules.len() - usize::from(rules.last().is_some_and(always_decides)), new);
+        rules.insert(rules.iter().position(always_decides).unwrap_or(rules.len()), new);
     }
     rules
 }
 
 pub async fn edit(posted: Posted) -> Shown {
-    let new = Rule::list_text(&rules_in(&posted.form));
-    let (was, now) =
-        (posted.form.get("was"), submit::declared(&posted).await?.global.remove(RULES));
+    let (rules, mut declared) = (rules_in(&posted.form), submit::declared(&posted).await?);
+    let (was, now) = (posted.form.get("was"), declared.global.remove(RULES));
+    let new = Rule::list_text(&rules).filter(|_| was.is_some() || rules != declared.implied_rules);
     if new.as_deref() != was && now.as_deref() != was && now != new {
         return Err(submit::stale("the list of rules"));
     }
@@ -167,7 +168,7 @@ mod tests {
         let nested = r#"{"name":"nestedUserQueue","create":true,"parent":{"name":"default","create":false}}"#;
         assert!(
             text.contains(&format!(
-                r#"{{"name":"user","create":true}},{nested},{{"name":"reject""#
+                r#"{nested},{{"name":"user","create":true}},{{"name":"reject""#
             )),
             "{text}"
         );

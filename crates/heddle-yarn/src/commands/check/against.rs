@@ -60,11 +60,22 @@ pub fn add(
             heddle_server::awaiting_restart(old_config, new_config).into_iter().map(|d| d.message),
         );
     }
+    let is_fair = |config: &Config| config.manager.scheduler.fair.is_some();
+    let changes_scheduler =
+        new.config.as_ref().is_some_and(|own| is_fair(own) != is_fair(old_config));
+    if changes_scheduler {
+        report.notes.push(
+            "the scheduler changes, which takes a restart, so no refresh was tried".to_owned(),
+        );
+    }
     let objections = match &new.config {
-        Some(new_config) if !new.has_errors() => objections(old_config, new_config),
+        Some(new_config) if !new.has_errors() && !changes_scheduler => {
+            objections(old_config, new_config)
+        }
         _ => Vec::new(),
     };
-    let refresh_refused = new.config.is_none() || new.has_errors() || !objections.is_empty();
+    let refresh_refused =
+        new.config.is_none() || new.has_errors() || changes_scheduler || !objections.is_empty();
     report.diagnostics.extend(objections.iter().map(|objection| {
         let (why, fix) = objection.rsplit_once("; ").unwrap_or((objection, "restart"));
         Diagnostic::error(format!("a refresh would be refused: {why}")).help(fix)

@@ -41,7 +41,7 @@ pub struct Args {
     /// Show what changes from this conf directory, and whether a refresh would be refused
     #[arg(long, value_name = "OLD")]
     against: Option<PathBuf>,
-    /// Work out the shares for a cluster with this much memory in its unlabelled nodes
+    /// Work out the shares, and try the queues, on a cluster with this much memory in its unlabelled nodes
     #[arg(long, value_name = "MIB", requires = "vcores", value_parser = amount())]
     memory: Option<i64>,
     /// And with this many vcores
@@ -107,10 +107,22 @@ async fn report(args: &Args) -> Report {
     let mut review = Review::of(&args.dir, &env);
     review.add(security::findings(&review).await);
     let size = args.memory.zip(args.vcores).map(|(memory, vcores)| Resources::new(memory, vcores));
+    if !review.has_errors() {
+        let probed = heddle_advice::probe(&review.copy, size.as_ref(), &review.diagnostics);
+        review.add(
+            probed
+                .findings
+                .into_iter()
+                .filter(|found| !found.may_be_meant)
+                .map(|found| found.warning)
+                .collect(),
+        );
+        review.notes.extend(probed.notes);
+    }
     let (config, size) = (review.config.as_ref(), size.as_ref());
     let mut report = Report {
         diagnostics: review.diagnostics.clone(),
-        notes: review.notes.clone(),
+        notes: [&review.notes[..], &review.surprises].concat(),
         queues: config.map(|config| queues::of(config, size)).unwrap_or_default(),
         user: None,
         against: None,

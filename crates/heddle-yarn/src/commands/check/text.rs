@@ -55,6 +55,7 @@ fn tree(queues: &[Queue]) -> String {
         });
         row.extend([
             or_dash(queue.max_running_apps),
+            or_dash(queue.am_fraction.map(|part| format!("{}%", (part * 1000.0).round() / 10.0))),
             or_dash(queue.leaf.then_some(if queue.preemptable { "yes" } else { "no" })),
             if queue.is_stopped() {
                 "nobody: stopped".to_owned()
@@ -73,7 +74,7 @@ fn tree(queues: &[Queue]) -> String {
     } else {
         ["QUEUE", "GUARANTEE", "MAXIMUM", "ONE USER", "APPS"]
     };
-    table(&[&start[..], &["RUNNING", "PREEMPTABLE", "WHO MAY SUBMIT"]].concat(), rows)
+    table(&[&start[..], &["RUNNING", "FOR AMS", "PREEMPTABLE", "WHO MAY SUBMIT"]].concat(), rows)
 }
 
 fn landings(out: &mut impl Write, user: &Landings) -> io::Result<()> {

@@ -1,6 +1,8 @@
 //! `heddle check`, which needs no cluster.
 
+mod helps;
 mod how_to;
+mod probes;
 mod security;
 
 use std::fs;
@@ -140,7 +142,7 @@ fn an_allocation_file_of_another_machine_is_found_by_its_name() {
     let dir = conf(&[FAIR, ("yarn.scheduler.fair.allocation.file", "/nowhere/pools.xml")], &TWO);
     assert_eq!(check(dir.path(), &[]).0, 1);
     let pools = "<allocations><queue name='a'><weight>3</weight><maxResources>2048 mb, 2 vcores\
-                 </maxResources></queue><queue name='b'/></allocations>";
+                 </maxResources><maxAMShare>-1</maxAMShare></queue><queue name='b'/></allocations>";
     fs::write(dir.path().join("pools.xml"), pools).unwrap();
     let (code, output) = check(dir.path(), &["--strict"]);
     assert!(code == 0 && output.contains("/nowhere/pools.xml is not on this machine"), "{output}");

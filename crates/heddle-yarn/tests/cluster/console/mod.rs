@@ -3,6 +3,7 @@
 mod browser;
 mod editing;
 mod in_chromium;
+mod review;
 mod scripts;
 mod who;
 

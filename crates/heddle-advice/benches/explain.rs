@@ -44,7 +44,7 @@ const SHAPES: [Shape; 6] = [
     Shape { name: "full, preempting", preempts: true, ..FULL },
     Shape { name: "full, Fair", is_fair: true, ..FULL },
     Shape { name: "full, Fair, preempting", is_fair: true, preempts: true, ..FULL },
-    Shape { name: "share for AMs", am_share: 0.02, tasks: 4, ..FULL },
+    Shape { name: "share for AMs", am_share: 0.0002, tasks: 4, ..FULL },
     Shape { name: "deadlock", am_share: 1.0, master: 40, task: 40, tasks: 1, ..FULL },
 ];
 

@@ -149,21 +149,22 @@ impl Waiter<'_> {
             let reason = wait.reasons_mut().nth(reasons[fix.proposal]);
             reason.expect("the proposal came from it").remedies.push(fix.remedy);
         }
-        let was_tried = had_proposal(wait.obstacles.len()) && !trials.is_spent();
+        let was_tried = had_proposal(wait.obstacles.len()) && trials.are_whole();
         if let Some(note) = wait
             .preemption
             .as_mut()
             .filter(|note| note.code == "preemption_off" && note.remedies.is_empty())
         {
             let why =
-                if was_tried { ", and turning it on would not start this request" } else { "" };
+                if was_tried { ", and turning it on did not help when that was tried" } else { "" };
             note.text += why;
         }
         if let Some((_, obstacle)) = deadlock {
             wait.obstacles.insert(1, obstacle);
         }
-        if trials.is_spent() {
-            let text = "the cluster is too large to try every remedy, so there may be others";
+        if !trials.are_whole() {
+            let text =
+                "there was too much to play every fix to its end, so there may be more fixes";
             wait.obstacles.push(Obstacle::new("not_all_tried", text));
         }
         wait.outlook = fate.as_ref().map(outlook);

@@ -64,15 +64,18 @@ impl Deadlock {
         let mut proposals =
             Vec::from_iter(report.reasons().flat_map(|reason| reason.remedies.clone()));
         proposals.retain(|remedy| first == app || remedy.kind.is_for_all());
-        let younger = Vec::from_iter(
-            waiting.iter().rev().filter(is_caught).map(|own| own.info.id).filter(|&id| id != first),
+        // Room that is freed in its own queue is the likeliest to come to it.
+        let queue = waiting.iter().find(|own| own.info.id == first).map(|own| &own.info.queue);
+        let mut younger = Vec::from_iter(
+            waiting.iter().rev().filter(is_caught).filter(|own| own.info.id != first),
         );
+        younger.sort_by_key(|own| Some(&own.info.queue) != queue);
+        let younger = Vec::from_iter(younger.into_iter().map(|own| own.info.id));
         let (endings, others): (Vec<_>, Vec<_>) =
             proposals.into_iter().partition(|remedy| remedy.kind == RemedyKind::EndApps);
-        let by_ending = search.fixes(
-            with_lower_shares(trials, first, endings.into_iter().chain(youngest(&younger))),
-            1,
-        );
+        let endings =
+            with_lower_shares(trials, first, endings.into_iter().chain(youngest(&younger)));
+        let by_ending = trials.with_half(|| search.fixes(endings, 1));
         let fixes = by_ending.into_iter().chain(search.fixes(others, MOST_FIXES - 1));
         let name_first = |mut remedy: Remedy| {
             if let Some(result) = remedy.result.as_mut().filter(|_| first != app) {

@@ -8,7 +8,7 @@ use crate::plan::Plan;
 use crate::trials::{Gain, Run, Target, Trials};
 
 const MOST_STEPS: usize = 5;
-const MOST_TRIALS: usize = 48;
+const MOST_TRIALS: usize = 80;
 
 /// The search for one request.
 pub(crate) struct Search<'a> {
@@ -96,10 +96,13 @@ impl<'a> Search<'a> {
                     .all(|(proposal, ..)| *proposal != own.proposal && !own.is_last_resort())
             });
             let simplest = (0..open.len())
-                .min_by_key(|&i| (open[i].is_last_resort(), open[i].plan.step_count()));
+                .min_by_key(|&i| open[i].plan.step_count() + usize::from(open[i].is_last_resort()));
             let Some(candidate) = simplest.map(|index| open.remove(index)) else { break };
             let remedy = candidate.plan.remedy();
-            if tried.contains(&remedy) {
+            // The order of the changes makes no difference.
+            let mut gist = remedy.clone();
+            gist.changes.sort_by_cached_key(|change| change.setting.key.to_string());
+            if tried.contains(&gist) {
                 continue;
             }
             match self.trials.run(&remedy, self.target) {
@@ -109,7 +112,7 @@ impl<'a> Search<'a> {
                 },
                 None => {}
             }
-            tried.push(remedy);
+            tried.push(gist);
         }
         let mut fixes = Vec::<Fix>::new();
         for (proposal, plan, remedy) in found {
@@ -152,19 +155,20 @@ impl<'a> Search<'a> {
     fn extensions(&self, candidate: &Candidate, run: &Run) -> Vec<Candidate> {
         let report = (candidate.plan.step_count() < MOST_STEPS)
             .then(|| self.trials.report(&run.fork, run.target));
-        let Some(report) =
+        let Some(mut report) =
             report.flatten().filter(|report| reasons_in(report) != candidate.reasons)
         else {
             return Vec::new();
         };
+        let reasons = reasons_in(&report);
+        // A limit that does not bind yet gets its turn when it does.
+        let mut later = report.obstacles.split_off(1);
+        later.retain(|reason| reason.figures.is_none());
+        report.obstacles.extend(later);
         let proposals = self.proposals_in(&report).into_iter();
         let plans = proposals.filter_map(|proposal| candidate.plan.then(proposal));
         plans
-            .map(|plan| Candidate {
-                plan,
-                reasons: reasons_in(&report),
-                proposal: candidate.proposal,
-            })
+            .map(|plan| Candidate { plan, reasons: reasons.clone(), proposal: candidate.proposal })
             .collect()
     }
 

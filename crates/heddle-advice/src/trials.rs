@@ -11,10 +11,10 @@ use heddle_model::{AppId, Caller, Remedy, RemedyKind, RequestKey, WaitReport};
 use crate::plan::is_action;
 
 /// The work for one answer, in the scheduler's units, and the most that one play may take of it.
-pub(crate) const WORK_PER_ANSWER: u64 = 16_000_000;
+pub(crate) const WORK_PER_ANSWER: u64 = 10_000_000;
 pub(crate) const WORK_PER_PLAY: u64 = WORK_PER_ANSWER / 6;
 /// The work to copy one part of a [cluster](Fork::size), and to read one [setting](ConfCopy::size).
-const WORK_TO_COPY: u64 = 4;
+const WORK_TO_COPY: u64 = 2;
 const WORK_TO_READ: u64 = 100;
 /// A remedy that only makes a wait shorter must save this much, and half of the wait.
 const LEAST_SAVING: Duration = Duration::from_secs(3);
@@ -32,6 +32,7 @@ pub(crate) struct Trials<'a> {
     /// What is done to the settings of every trial, as it was to those of `cluster`.
     adapt: fn(&mut ManagerSettings),
     work_left: Cell<u64>,
+    was_cut: Cell<bool>,
 }
 
 /// A copy of the cluster after a remedy.
@@ -83,7 +84,14 @@ impl Gain {
 
 impl<'a> Trials<'a> {
     pub fn new(cluster: &'a Fork, conf: &'a ConfCopy, caller: &'a Caller) -> Trials<'a> {
-        Trials { cluster, conf, caller, adapt: |_| {}, work_left: WORK_PER_ANSWER.into() }
+        Trials {
+            cluster,
+            conf,
+            caller,
+            adapt: |_| {},
+            work_left: WORK_PER_ANSWER.into(),
+            was_cut: false.into(),
+        }
     }
 
     /// Trials on a cluster whose settings are not quite those of `conf`, within `work`.
@@ -108,6 +116,20 @@ impl<'a> Trials<'a> {
         self.caller
     }
 
+    /// Runs `part` with half of the work that is left, so that what comes after it gets some too.
+    pub fn with_half<T>(&self, part: impl FnOnce() -> T) -> T {
+        let kept = self.work_left.get() / 2;
+        self.charge(kept);
+        let outcome = part();
+        self.work_left.set(self.work_left.get() + kept);
+        outcome
+    }
+
+    /// Whether every trial so far was played to its end.
+    pub fn are_whole(&self) -> bool {
+        !self.is_spent() && !self.was_cut.get()
+    }
+
     pub fn is_spent(&self) -> bool {
         self.work_left.get() == 0
     }
@@ -130,6 +152,7 @@ impl<'a> Trials<'a> {
         self.charge(fork.take_work());
         let ending = fork.play(self.work_left.get().min(WORK_PER_PLAY), is_done);
         self.charge(fork.take_work());
+        self.was_cut.set(self.was_cut.get() || ending == Ending::OutOfWork);
         ending
     }
 

@@ -66,7 +66,7 @@ impl Review {
         {
             // A file of queues that is not read has a finding of its own.
             let is_misplaced =
-                diagnostics.iter().any(|found| found.message.contains(".xml is not read"));
+                diagnostics.iter().any(|found| found.message.contains(" is not read, "));
             diagnostics.extend(no_queues(dir, &properties).filter(|_| !is_misplaced));
             surprises.extend(surprises_in(settings));
         }

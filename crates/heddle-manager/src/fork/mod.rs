@@ -15,8 +15,12 @@ use crate::Manager;
 
 /// How far a fork is played.
 const HORIZON: Duration = Duration::from_secs(3600);
-/// What a turn of preemption may cost, in the scheduler's units of work.
-const WORK_OF_SWEEP: u64 = 20_000;
+/// What a turn of preemption may cost, and each plan in it, in the scheduler's units of work.
+const WORK_OF_SWEEP: u64 = 60_000;
+const WORK_OF_PLAN: u64 = 30;
+/// On a large cluster, a fork plays only so many turns of preemption from one kill to the next. The
+/// neediest come first, and any others are served later than they would really be.
+const TURNS_PER_KILL: u32 = 4;
 
 /// Nothing that happens to a fork reaches the manager that it was made of.
 #[derive(Clone)]
@@ -27,6 +31,8 @@ pub struct Fork {
     nodes: Vec<(Duration, NodeKey)>,
     granted: Vec<Granted>,
     sweep: Sweep,
+    /// The turns of preemption since it last rested.
+    turns: u32,
     variation: Option<u64>,
     work: u64,
 }
@@ -77,6 +83,7 @@ impl Manager {
             nodes,
             granted: Vec::new(),
             sweep: Sweep::Due,
+            turns: 0,
             variation: None,
             work: 0,
         }
@@ -195,7 +202,8 @@ impl Fork {
             if !self.run_until(start + offset, most_work) {
                 return false;
             }
-            if self.manager.nodes.get_mut(key).is_some_and(|node| !node.is_draining()) {
+            if let Some(node) = self.manager.nodes.get_mut(key).filter(|node| !node.is_draining()) {
+                node.hear(start + offset);
                 self.manager.cx.scheduler.heartbeat(key);
             }
             self.work += 1;
@@ -229,7 +237,8 @@ impl Fork {
             self.sweep = Sweep::Due;
         }
         if let Some((state, was_sweeping)) = before {
-            self.work += WORK_OF_SWEEP.min(self.size());
+            let plans = self.manager.cx.scheduler.plan_count() as u64;
+            self.work += WORK_OF_SWEEP.min(self.size()) + plans * WORK_OF_PLAN;
             let is_whole =
                 self.state() == state && (!was_sweeping || self.sweep == Sweep::UnderWay);
             self.sweep = match (is_whole, self.manager.cx.scheduler.is_sweeping()) {
@@ -237,6 +246,13 @@ impl Fork {
                 (true, true) => Sweep::UnderWay,
                 (true, false) => Sweep::FoundNothing,
             };
+            self.turns += 1;
+            if self.size() > WORK_OF_SWEEP
+                && self.turns >= TURNS_PER_KILL
+                && self.manager.cx.scheduler.rest_until_next_kill()
+            {
+                self.turns = 0;
+            }
         }
     }
 }

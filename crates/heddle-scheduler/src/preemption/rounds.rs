@@ -53,6 +53,11 @@ impl Rounds {
         self.next_timeout.map(on_time).into_iter().chain(self.next_kill).min()
     }
 
+    pub fn rest_until_next_kill(&mut self) -> bool {
+        self.last_round = self.next_kill.or(self.last_round);
+        self.next_kill.is_some()
+    }
+
     pub fn is_sweeping(&self) -> bool {
         self.sweep.is_some()
     }

@@ -58,6 +58,15 @@ impl Scheduler {
         Progress { awaited: self.agenda.opportunities_awaited(&self.cluster.nodes), victims }
     }
 
+    /// Leaves out the rounds of preemption before the next victims are due. Returns false if none are marked.
+    pub fn rest_until_next_kill(&mut self) -> bool {
+        self.rounds.rest_until_next_kill()
+    }
+
+    pub fn plan_count(&self) -> usize {
+        self.cluster.plans.iter().count()
+    }
+
     /// Whether a search for preemption plans has been cut short, and will go on.
     pub fn is_sweeping(&self) -> bool {
         self.rounds.is_sweeping()

@@ -187,3 +187,17 @@ fn a_long_line_has_its_value_in_the_explanation_and_not_in_every_report() {
         ["root.a.max-parallel-apps = 300"]
     );
 }
+
+#[test]
+fn one_fix_gets_past_two_limits_and_a_full_cluster() {
+    let limits = "C.root.a.user-limit-factor = 2; C.root.a.max-parallel-apps = 1";
+    let mut world = World::new(&[PACE, HALVES, limits], &[8; 2]);
+    let hog = world.launch("bo", "a");
+    world.ask(hog, &[ask(1, 15)]);
+    let [_, app] = [(); 2].map(|()| world.submit("bo", "a", managed(1)));
+    world.after(5, app, 0);
+    let wait = world.explain(app).waits.remove(0);
+    let fix = wait.reasons().flat_map(Obstacle::fixes).next().unwrap();
+    world.carry_out(fix);
+    world.after(fix.result.as_ref().unwrap().starts_in.as_secs(), app, 1);
+}

@@ -171,7 +171,7 @@ impl<'a> Trials<'a> {
     /// What a remedy gains whichever way chance falls: the worst of `gain`, and what it gains in
     /// [varied](Fork::vary) clusters. In every other one, the operator pauses after a refresh.
     pub fn confirm(&self, remedy: &Remedy, target: Target, mut gain: Gain) -> Gain {
-        for number in 1..=self.variations(remedy.kind) {
+        for number in 1..=self.variations() {
             if gain.containers > 0 {
                 gain = gain.or_worse(
                     self.run_on(remedy, target, Some(number))
@@ -183,13 +183,9 @@ impl<'a> Trials<'a> {
         gain
     }
 
-    /// Chance decides more where there are few nodes, and most of all who gets the new ones.
-    fn variations(&self, kind: RemedyKind) -> u64 {
-        match kind {
-            _ if self.cluster.size() > SMALL_CLUSTER => 1,
-            RemedyKind::AddNodes => 8,
-            _ => 2,
-        }
+    /// Chance decides more where there are few nodes.
+    fn variations(&self) -> u64 {
+        if self.cluster.size() > SMALL_CLUSTER { 1 } else { 8 }
     }
 
     fn run_on(&self, remedy: &Remedy, target: Target, variation: Option<u64>) -> Option<Run> {

@@ -61,8 +61,9 @@ pub struct Manager {
     started: Timestamp,
     /// See [`Manager::presume_alive`].
     presumes_alive: bool,
-    /// Whether a preempted task is asked for again at once, as in a fork.
-    replaces_victims: bool,
+    /// Which preempted tasks are asked for again at once, as in a fork. A container's bit is its
+    /// number, modulo 64.
+    replacers: u64,
     /// The buffer for a scheduling pass, which is empty between turns.
     allocations: Vec<Allocation>,
 }
@@ -91,7 +92,7 @@ impl Manager {
             term,
             started: clock.date,
             presumes_alive: false,
-            replaces_victims: false,
+            replacers: 0,
             allocations: Vec::new(),
         };
         manager.watch_idle_queues();

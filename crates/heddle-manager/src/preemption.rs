@@ -41,8 +41,8 @@ impl Manager {
                 let own = &self.cx.scheduler.containers()[victim];
                 // One that its AM has not fetched is asked for again anyway.
                 let is_fetched = own.lifecycle.state != ContainerState::Allocated;
-                let lost =
-                    (self.replaces_victims && is_fetched && !own.is_master).then(|| own.clone());
+                let replaces = self.replacers >> (own.number % 64) & 1 == 1;
+                let lost = (replaces && is_fetched && !own.is_master).then(|| own.clone());
                 self.end_container(victim, ContainerEnd::Imposed(ExitStatus::PREEMPTED, why));
                 lost.inspect(|lost| self.cx.scheduler.ask_again(lost));
             }

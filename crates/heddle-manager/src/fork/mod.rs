@@ -70,7 +70,7 @@ impl Manager {
 
     pub fn into_fork(mut self) -> Fork {
         self.cx.timers.keep_only_certain();
-        self.replaces_victims = true;
+        self.replacers = u64::MAX;
         (self.cx.writes, self.cx.events, self.preemptions) = Default::default();
         let (start, round) = (self.cx.now(), self.cx.settings().node_heartbeat);
         let beating = self.nodes.iter().filter(|node| node.will_heartbeat(&self.cx));
@@ -97,10 +97,11 @@ impl Fork {
     }
 
     /// Changes what cannot be known in advance, in another way for each `number`. The nodes heartbeat
-    /// in another order. If it is odd, new nodes also join all at once, and nobody asks again for
-    /// what is preempted.
+    /// in another order, and if it is odd, new nodes join all at once. In the first, nobody asks
+    /// again for what is preempted, and in the others only for some of it.
     pub fn vary(&mut self, number: u64) {
-        (self.variation, self.manager.replaces_victims) = (Some(number), number.is_multiple_of(2));
+        self.variation = Some(number);
+        self.manager.replacers = if number == 1 { 0 } else { Rng::with_seed(number).u64(..) };
         self.shuffle_nodes();
     }
 
@@ -130,7 +131,10 @@ impl Fork {
     /// come at other moments.
     pub fn slack(&self) -> Duration {
         let rounds = self.manager.cx.scheduler.preemption_interval();
-        self.round() + rounds.filter(|_| self.preempted().next().is_some()).unwrap_or_default()
+        let may_have_acted = |&interval: &Duration| {
+            self.preempted().next().is_some() || self.elapsed() > interval + self.round()
+        };
+        self.round() + rounds.filter(may_have_acted).unwrap_or_default()
     }
 
     /// The number of nodes, applications and containers, by which the cost of a copy goes.

@@ -149,6 +149,8 @@ fn cluster(rng: &mut Rng) -> (World, Vec<AppId>, Vec<String>) {
     lines.extend(
         extras.constraints.then(|| "RM.placement-constraints.handler = scheduler".to_owned()),
     );
+    // Its AMs do not heartbeat, and some fixes take longer than AMs may be silent by default.
+    lines.push("yarn.am.liveness-monitor.expiry-interval-ms = 36000000".to_owned());
     let mut world = World::new(&Vec::from_iter(lines.iter().map(String::as_str)), &[]);
     if extras.label {
         world.add_label("ssd", rng.bool());

@@ -23,7 +23,9 @@ mod turn;
 use std::time::Duration;
 
 use heddle_model::settings::ManagerSettings;
-use heddle_model::{AppId, Clock, Grant, Grantee, LaunchContext, Moment, Term, Timestamp};
+use heddle_model::{
+    AppId, AttemptId, Clock, Grant, Grantee, LaunchContext, Moment, Term, Timestamp,
+};
 use heddle_scheduler::{Allocation, AppKey, Container, ContainerKey};
 
 pub use admin::Removal;
@@ -61,9 +63,8 @@ pub struct Manager {
     started: Timestamp,
     /// See [`Manager::presume_alive`].
     presumes_alive: bool,
-    /// Which preempted tasks are asked for again at once, as in a fork. A container's bit is its
-    /// number, modulo 64.
-    replacers: u64,
+    /// In a fork, the preempted tasks that their AMs have yet to ask for again.
+    lost: Option<Vec<(AttemptId, Container)>>,
     /// The buffer for a scheduling pass, which is empty between turns.
     allocations: Vec<Allocation>,
 }
@@ -92,7 +93,7 @@ impl Manager {
             term,
             started: clock.date,
             presumes_alive: false,
-            replacers: 0,
+            lost: None,
             allocations: Vec::new(),
         };
         manager.watch_idle_queues();

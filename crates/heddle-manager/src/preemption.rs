@@ -41,10 +41,10 @@ impl Manager {
                 let own = &self.cx.scheduler.containers()[victim];
                 // One that its AM has not fetched is asked for again anyway.
                 let is_fetched = own.lifecycle.state != ContainerState::Allocated;
-                let replaces = self.replacers >> (own.number % 64) & 1 == 1;
-                let lost = (replaces && is_fetched && !own.is_master).then(|| own.clone());
+                if let Some(lost) = self.lost.as_mut().filter(|_| is_fetched && !own.is_master) {
+                    lost.push((self.apps[own.app].attempt_id(), own.clone()));
+                }
                 self.end_container(victim, ContainerEnd::Imposed(ExitStatus::PREEMPTED, why));
-                lost.inspect(|lost| self.cx.scheduler.ask_again(lost));
             }
         }
         for mark in self.cx.scheduler.plan_preemption() {

@@ -70,7 +70,7 @@ impl Manager {
 
     pub fn into_fork(mut self) -> Fork {
         self.cx.timers.keep_only_certain();
-        self.replacers = u64::MAX;
+        self.lost = Some(Vec::new());
         (self.cx.writes, self.cx.events, self.preemptions) = Default::default();
         let (start, round) = (self.cx.now(), self.cx.settings().node_heartbeat);
         let beating = self.nodes.iter().filter(|node| node.will_heartbeat(&self.cx));
@@ -98,10 +98,9 @@ impl Fork {
 
     /// Changes what cannot be known in advance, in another way for each `number`. The nodes heartbeat
     /// in another order, and if it is odd, new nodes join all at once. In the first, nobody asks
-    /// again for what is preempted, and in the others only for some of it.
+    /// again for what is preempted, and from the third on only for some of it.
     pub fn vary(&mut self, number: u64) {
         self.variation = Some(number);
-        self.manager.replacers = if number == 1 { 0 } else { Rng::with_seed(number).u64(..) };
         self.shuffle_nodes();
     }
 
@@ -165,9 +164,23 @@ impl Fork {
             }
             let next = if self.state() == before { self.next_event() } else { Some(self.now()) };
             let Some(next) = next.filter(|&next| next < end) else { return Ending::Settled };
-            let rounds = next.since(self.now()).as_millis() / self.round().as_millis().max(1);
-            self.move_to(self.now() + self.round() * (rounds as u32).saturating_sub(1));
+            self.skip_towards(next);
         }
+    }
+
+    /// Skips whole rounds of heartbeats. Preemption keeps its beat, unless the fork is varied.
+    fn skip_towards(&mut self, next: Moment) {
+        let (scheduler, round) = (&self.manager.cx.scheduler, self.round());
+        let rounds_in = |time: Duration| (time.as_millis() / round.as_millis().max(1)) as u32;
+        let mut rounds = rounds_in(next.since(self.now())).saturating_sub(1);
+        if let Some((due, interval)) =
+            scheduler.next_preemption_round().zip(scheduler.preemption_interval())
+        {
+            let late = rounds_in((self.now() + round * rounds).since(due));
+            let shift = self.variation.unwrap_or(0) as u32;
+            rounds -= late.min((late + shift) % rounds_in(interval).max(1)).min(rounds);
+        }
+        self.move_to(self.now() + round * rounds);
     }
 
     fn now(&self) -> Moment {
@@ -213,7 +226,26 @@ impl Fork {
             self.work += 1;
         }
         self.work += 1;
-        self.run_until(start + self.round(), most_work)
+        let has_work_left = self.run_until(start + self.round(), most_work);
+        self.ask_again();
+        has_work_left
+    }
+
+    /// The AMs hear of their lost tasks with their next heartbeat.
+    fn ask_again(&mut self) {
+        let Manager { lost, apps, cx, .. } = &mut self.manager;
+        for (attempt, container) in lost.iter_mut().flat_map(std::mem::take) {
+            let is_wanted = match self.variation {
+                None | Some(2) => true,
+                Some(1) => false,
+                Some(number) => Rng::with_seed(number << 32 | container.number).bool(),
+            };
+            let app = apps.key_of(attempt.app).filter(|&key| apps[key].attempt_id() == attempt);
+            if is_wanted && app.is_some() {
+                cx.scheduler.ask_again(&container);
+                self.sweep = Sweep::Due;
+            }
+        }
     }
 
     fn run_until(&mut self, end: Moment, most_work: u64) -> bool {

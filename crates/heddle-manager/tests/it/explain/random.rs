@@ -220,15 +220,19 @@ fn starts(mut world: World, fix: &Remedy) -> bool {
         (containers(&world, result.app), world.cluster.manager.preemptions(&admin).len());
     let app = if fix.kind == RemedyKind::Wait { result.app } else { world.carry_out(fix) };
     let has_new = |world: &World| !containers(world, app).is_subset(&had);
+    let mut requests = BTreeMap::new();
     for _ in 0..result.starts_in.as_secs() {
         if has_new(&world) {
             break;
         }
+        let of_app = |number| attempt(AppId { number, ..app });
+        let all = (1..10).flat_map(|n| world.cluster.manager.container_reports(of_app(n), &admin));
+        requests.extend(all.flatten().map(|own| (own.id, own.key)));
         world.cluster.run_for(1);
         for victim in world.cluster.manager.preemptions(&admin).split_off(victims) {
             victims += 1;
             if victim.outcome == PreemptionOutcome::Killed && !victim.is_master {
-                world.ask_again(victim.container.app(), RequestKey::default());
+                world.ask_again(victim.container.app(), requests[&victim.container]);
             }
         }
     }

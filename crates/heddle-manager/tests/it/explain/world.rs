@@ -108,16 +108,20 @@ impl World {
         self.cluster.allocate(attempt(app), request);
     }
 
-    /// Asks again for a container of a plain request, as an AM does that has lost one.
+    /// Asks again for a container, as an AM does that has lost one.
     pub fn ask_again(&mut self, app: AppId, key: RequestKey) {
-        if let Some(ask) = self.asked.get(&(app, key)) {
-            let asks =
-                vec![Ask { count: self.cluster.manager.pending(app, key) + 1, ..ask.clone() }];
-            // Its AM may be lost too.
-            let _ = self
-                .cluster
-                .try_allocate(attempt(app), AllocateRequest { asks, ..Default::default() });
-        }
+        let count = self.cluster.manager.pending(app, key) + 1;
+        let asks = self.asked.get(&(app, key)).map(|ask| Ask { count, ..ask.clone() });
+        let constrained = self.constrained.get(&(app, key));
+        let request = AllocateRequest {
+            asks: Vec::from_iter(asks),
+            scheduling_requests: Vec::from_iter(
+                constrained.map(|old| SchedulingRequest { count, ..old.clone() }),
+            ),
+            ..Default::default()
+        };
+        // Its AM may be lost too.
+        let _ = self.cluster.try_allocate(attempt(app), request);
     }
 
     pub fn release(&mut self, app: AppId, count: usize) {

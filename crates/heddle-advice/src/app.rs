@@ -21,7 +21,12 @@ pub(crate) fn explain(trials: &Trials<'_>, app: AppId) -> Result<Explanation, Re
     let mut explanation = trials.manager().explain_untried(app, trials.caller())?;
     if explanation.waits.iter().any(|wait| wait.request.is_some()) {
         try_waits(trials, app, &mut explanation.waits);
-    } else if let Some(deadlock) = deadlock_of_child(trials, app) {
+    } else if let Some((child, deadlock)) = deadlock_of_child(trials, app) {
+        let verb = if deadlock.code == "deadlock" { "waits" } else { "may be waiting" };
+        explanation.summary = format!(
+            "The application {verb} for {child}, which cannot start until a launcher ends."
+        );
+        explanation.waits[0].obstacles[0].remedies.clear();
         explanation.waits[0].obstacles.push(deadlock);
     }
     if explanation.is_in_deadlock() {
@@ -31,7 +36,7 @@ pub(crate) fn explain(trials: &Trials<'_>, app: AppId) -> Result<Explanation, Re
 }
 
 /// What a launcher is told if the job that it waits for cannot start until a launcher ends.
-fn deadlock_of_child(trials: &Trials<'_>, launcher: AppId) -> Option<Obstacle> {
+fn deadlock_of_child(trials: &Trials<'_>, launcher: AppId) -> Option<(AppId, Obstacle)> {
     let child = launchers::child_of(trials.manager(), launcher)?;
     let mut wait = explain(trials, child).ok()?.waits.into_iter().next()?;
     let remedies = Vec::from_iter(wait.reasons_mut().flat_map(|reason| take(&mut reason.remedies)));
@@ -43,7 +48,8 @@ fn deadlock_of_child(trials: &Trials<'_>, launcher: AppId) -> Option<Obstacle> {
         }
         remedy.kind.is_for_all().then_some(remedy)
     };
-    Some(Obstacle { remedies: remedies.into_iter().filter_map(of_child).collect(), ..deadlock })
+    let remedies = remedies.into_iter().filter_map(of_child).collect();
+    Some((child, Obstacle { remedies, ..deadlock }))
 }
 
 fn try_waits(trials: &Trials<'_>, app: AppId, waits: &mut [WaitReport]) {
@@ -155,8 +161,7 @@ impl Waiter<'_> {
             .as_mut()
             .filter(|note| note.code == "preemption_off" && note.remedies.is_empty())
         {
-            let why =
-                if was_tried { ", and turning it on did not help when that was tried" } else { "" };
+            let why = if was_tried { ", and turning it on is not enough by itself" } else { "" };
             note.text += why;
         }
         if let Some((_, obstacle)) = deadlock {

@@ -21,7 +21,7 @@ impl Deadlock {
         let (code, text) = match self.kind {
             DeadlockKind::Masters => (
                 "deadlock",
-                "this is a deadlock: AMs hold the room, each of them waits for more, and so none can finish",
+                "this is a deadlock: application masters (AMs) hold the room, each waits for a task, and so none can finish",
             ),
             DeadlockKind::Launchers => (
                 "deadlock",
@@ -29,8 +29,8 @@ impl Deadlock {
             ),
             DeadlockKind::PossibleLaunchers => (
                 "possible_deadlock",
-                "this may be a deadlock: applications that run only an AM hold the room, and will never end \
-                 if they are waiting for the later jobs of their users",
+                "this may be a deadlock: the applications that hold the room run only an AM. If they are \
+                 waiting for jobs like this one, nothing can ever finish",
             ),
         };
         Obstacle {
@@ -76,10 +76,13 @@ impl Deadlock {
         let endings =
             with_lower_shares(trials, first, endings.into_iter().chain(youngest(&younger)));
         let by_ending = trials.with_half(|| search.fixes(endings, 1));
-        let fixes = by_ending.into_iter().chain(search.fixes(others, MOST_FIXES - 1));
+        let fixes = search.fixes(others, MOST_FIXES - 1).into_iter().chain(by_ending);
         let name_first = |mut remedy: Remedy| {
             if let Some(result) = remedy.result.as_mut().filter(|_| first != app) {
-                result.text = format!("the oldest, {first}, {}", result.text);
+                result.text = format!("a task of {first} {}", result.text);
+            }
+            if remedy.apps.contains(&app) {
+                remedy.text += ", which includes this application";
             }
             remedy
         };

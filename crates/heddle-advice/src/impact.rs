@@ -10,6 +10,10 @@ use heddle_model::{AppId, AppInfo, QueuePath, QueueReport};
 use crate::phrases;
 use crate::trials::WORK_PER_PLAY;
 
+/// The kinds of wait that last however much room comes free.
+const LIMITS: [&str; 5] =
+    ["running_apps_limit", "am_limit", "user_limit", "queue_maximum", "label"];
+
 /// A sentence for each queue and kind of harm. There are none if the cluster would refuse `settings`.
 pub fn impact(cluster: &Fork, settings: ManagerSettings) -> Vec<String> {
     let (mut before, mut after) = (cluster.clone(), cluster.clone());
@@ -36,7 +40,15 @@ pub fn impact(cluster: &Fork, settings: ManagerSettings) -> Vec<String> {
     let blocked =
         apps.those(|app| served_before.contains(&app.id) && !served_after.contains(&app.id));
 
-    let mut sentences = losses(&apps, &before, &after);
+    let [waited, waits] = [&before, &after].map(|fork| fork.manager().wait_names());
+    let limited = apps.those(|app| {
+        let limit = waits(app.id).filter(|name| LIMITS.contains(name));
+        limit.is_some() && limit != waited(app.id) && !served_before.contains(&app.id)
+    });
+
+    let mut sentences = losses(&standings, &apps, &before, &after);
+    sentences
+        .extend(each_queue(limited, "would go on waiting, but for a limit of the new settings"));
     sentences.extend(each_queue(blocked, "would not get the containers that are about to come"));
     sentences.extend(each_queue(
         oversized,
@@ -97,10 +109,18 @@ fn each_queue(apps: ByQueue<'_>, harm: &str) -> impl Iterator<Item = String> {
 }
 
 /// The queues that lose more containers with the new settings than with the old.
-fn losses(apps: &Apps<'_>, before: &Fork, after: &Fork) -> Vec<String> {
+fn losses(standings: &[Standing], apps: &Apps<'_>, before: &Fork, after: &Fork) -> Vec<String> {
     let anyway = BTreeMap::from_iter(phrases::by_queue(before.preempted()));
     let victims = BTreeSet::from_iter(after.preempted().map(|victim| victim.container.app()));
     let losers = apps.those(|app| victims.contains(&app.id));
+    let unstarted =
+        standings.iter().filter(|own| own.request.as_ref().is_some_and(|own| own.is_master));
+    let unstarted = BTreeSet::from_iter(unstarted.map(|own| own.info.id));
+    let later = if after.preempted().any(|victim| unstarted.contains(&victim.beneficiary)) {
+        " That starts only AMs: more would be lost when those ask for their tasks."
+    } else {
+        ""
+    };
     let sentence = |(queue, lost): (QueuePath, u32)| {
         let more =
             lost.checked_sub(anyway.get(&queue).copied().unwrap_or(0)).filter(|&more| more > 0)?;
@@ -111,7 +131,7 @@ fn losses(apps: &Apps<'_>, before: &Fork, after: &Fork) -> Vec<String> {
         );
         let (who, what) = (whose(losers.get(&queue)?), count(more, "container"));
         Some(format!(
-            "In {queue}, {who} would lose {what} to preemption, the first within about {}.",
+            "In {queue}, {who} would lose {what} to preemption, the first within about {}.{later}",
             duration(soon)
         ))
     };

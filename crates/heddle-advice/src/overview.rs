@@ -156,6 +156,7 @@ fn with_count(
     let (apps, preempted) = (starts.len().max(1) as u32, phrases::by_queue(run.fork.preempted()));
     let who = match waiting.len() {
         1 => "the waiting application gets".to_owned(),
+        2 if apps == 2 => "both waiting applications get".to_owned(),
         all if all == apps as usize => format!("all {all} waiting applications get"),
         all => format!(
             "{apps} of the {all} waiting applications {}",

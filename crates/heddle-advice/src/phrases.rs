@@ -64,7 +64,7 @@ pub(crate) fn of_changes(changes: &[SettingChange], conf: &ConfCopy) -> String {
 
 /// A time in a fork as a round time by which it will have happened in the cluster too.
 pub(crate) fn stated(time: Duration, fork: &Fork) -> Duration {
-    let seconds = (time + fork.slack()).as_millis().div_ceil(1000) as u64;
+    let seconds = (time + fork.slack(time)).as_millis().div_ceil(1000) as u64;
     let step = match seconds {
         ..=5 => 1,
         6..=120 => 5,
@@ -83,9 +83,10 @@ pub(crate) fn by_queue<'a>(
 
 /// The clause that ends a result, which is empty if nothing is taken.
 pub(crate) fn takes(preempted: &[(QueuePath, u32)]) -> String {
-    let each =
-        preempted.iter().map(|(queue, lost)| format!("{} from {queue}", count(lost, "container")));
-    if preempted.is_empty() { String::new() } else { format!("; takes {}", some_of(each)) }
+    let each = preempted
+        .iter()
+        .map(|(queue, lost)| format!("{} in {queue}", count(lost, "running container")));
+    if preempted.is_empty() { String::new() } else { format!("; kills {}", some_of(each)) }
 }
 
 /// What a request of `wanted` containers has got in `fork`, and at whose cost beyond `unchanged`.
@@ -100,6 +101,7 @@ pub(crate) fn result(
     let Gain { containers, first, last } = gain;
     let (starts_in, ends_in) = (stated(first, fork), stated(last, fork));
     let part = match ending {
+        _ if containers >= wanted && containers == 2 => "both containers".to_owned(),
         _ if containers >= wanted => format!("all {containers} containers"),
         Ending::OutOfWork => format!("at least {containers} of its {wanted} containers"),
         Ending::Done | Ending::Settled => format!("{containers} of its {wanted} containers"),
@@ -115,8 +117,7 @@ pub(crate) fn result(
     let for_others =
         |fork: &Fork| fork.preempted().filter(|victim| victim.beneficiary != target.0).count();
     if let more @ 1.. = for_others(fork).saturating_sub(for_others(unchanged)) {
-        text +=
-            &format!("; also has {} preempted for other applications", count(more, "container"));
+        text += &format!("; also kills {} for other applications", count(more, "container"));
     }
     TrialResult {
         text,

@@ -1,5 +1,7 @@
 //! From proposals to remedies that work: each is tried, extended with what blocks next, and trimmed.
 
+use std::collections::BTreeSet;
+
 use heddle_manager::Fork;
 use heddle_model::{Remedy, RemedyKind, TrialResult, WaitReport, WaitingRequest};
 
@@ -44,6 +46,19 @@ impl Candidate {
 
 fn reasons_in(report: &WaitReport) -> Vec<String> {
     report.reasons().map(|reason| reason.text.clone()).collect()
+}
+
+fn gain_of(fix: &Remedy) -> u32 {
+    fix.result.as_ref().map_or(1, |result| result.containers)
+}
+
+/// Whether two fixes differ at most in the values of their settings.
+fn is_variant(one: &Remedy, other: &Remedy) -> bool {
+    let keys = |fix: &Remedy| {
+        BTreeSet::from_iter(fix.changes.iter().map(|own| own.setting.key.to_string()))
+    };
+    one.text == other.text
+        || ([one.kind, other.kind] == [RemedyKind::Set; 2] && keys(one) == keys(other))
 }
 
 impl<'a> Search<'a> {
@@ -105,20 +120,24 @@ impl<'a> Search<'a> {
             if tried.contains(&gist) {
                 continue;
             }
-            match self.trials.run(&remedy, self.target) {
-                Some(run) => match self.judged(&remedy, &run, self.goal.unwrap_or(1)) {
-                    Some(fix) => found.push((candidate.proposal, candidate.plan, fix)),
+            if let Some(run) = self.trials.run(&remedy, self.target) {
+                match self.judged(&remedy, &run, self.goal.unwrap_or(1)) {
+                    Some(fix) => {
+                        let (plan, fix) = self.completed(candidate.plan, fix, run);
+                        found.push((candidate.proposal, plan, fix));
+                    }
                     None => open.extend(self.extensions(&candidate, &run)),
-                },
-                None => {}
+                }
             }
             tried.push(gist);
         }
         let mut fixes = Vec::<Fix>::new();
         for (proposal, plan, remedy) in found {
             let remedy = self.trimmed(plan, remedy);
-            if fixes.iter().all(|known| known.remedy.text != remedy.text) {
-                fixes.push(Fix { proposal, remedy });
+            match fixes.iter_mut().find(|known| is_variant(&known.remedy, &remedy)) {
+                Some(known) if gain_of(&remedy) > gain_of(&known.remedy) => known.remedy = remedy,
+                Some(_) => {}
+                None => fixes.push(Fix { proposal, remedy }),
             }
         }
         fixes
@@ -151,6 +170,22 @@ impl<'a> Search<'a> {
         })
     }
 
+    /// A change of settings that serves a part of the request, with the limits lifted that hold back the rest.
+    fn completed(&self, mut plan: Plan, mut fix: Remedy, mut run: Run) -> (Plan, Remedy) {
+        while fix.kind == RemedyKind::Set && self.goal.is_none() && plan.step_count() < MOST_STEPS {
+            let next = || {
+                let limit = self.trials.report(&run.fork, run.target)?.obstacles.swap_remove(0);
+                let is_set = |remedy: &Remedy| remedy.kind == RemedyKind::Set;
+                let plan = plan.then(limit.remedies.into_iter().find(is_set)?)?;
+                let run = self.trials.run(&plan.remedy(), self.target)?;
+                Some((self.judged(&plan.remedy(), &run, gain_of(&fix) + 1)?, plan, run))
+            };
+            let Some(better) = next() else { break };
+            (fix, plan, run) = better;
+        }
+        (plan, fix)
+    }
+
     /// There are none if the candidate's last step has made no difference.
     fn extensions(&self, candidate: &Candidate, run: &Run) -> Vec<Candidate> {
         let report = (candidate.plan.step_count() < MOST_STEPS)
@@ -174,7 +209,7 @@ impl<'a> Search<'a> {
 
     /// `fix`, which is what came of `plan`, without the steps and the nodes that it does not need.
     fn trimmed(&self, mut plan: Plan, mut fix: Remedy) -> Remedy {
-        let least = fix.result.as_ref().map_or(1, |result| result.containers);
+        let least = gain_of(&fix);
         let smaller = |plan: &Plan| {
             let remedy = plan.remedy();
             let run = self.trials.run(&remedy, self.target);

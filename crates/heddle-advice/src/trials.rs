@@ -15,7 +15,7 @@ pub(crate) const WORK_PER_ANSWER: u64 = 10_000_000;
 pub(crate) const WORK_PER_PLAY: u64 = WORK_PER_ANSWER / 6;
 /// The work to copy one part of a [cluster](Fork::size), and to read one [setting](ConfCopy::size).
 const WORK_TO_COPY: u64 = 2;
-const WORK_TO_READ: u64 = 100;
+pub(crate) const WORK_TO_READ: u64 = 100;
 /// A remedy that only makes a wait shorter must save this much, and half of the wait.
 const LEAST_SAVING: Duration = Duration::from_secs(3);
 const SMALL_CLUSTER: u64 = 5000;

@@ -37,17 +37,18 @@ impl ResourceTypes {
 
     /// Words for a message, such as `2048 MiB, 1 vcore, 2 yarn.io/gpu`.
     pub fn describe(&self, resources: &Resources) -> String {
-        let plural = if resources.vcores == 1 { "" } else { "s" };
-        let mut parts = vec![
-            format!("{} MiB", resources.memory),
-            format!("{} vcore{plural}", resources.vcores),
-        ];
-        for (kind, amount) in self.0.iter().zip(resources.amounts()).skip(2) {
-            if amount != 0 {
-                parts.push(format!("{amount}{} {}", kind.unit, kind.name));
-            }
+        let amounts = resources.amounts().take(self.0.len()).enumerate();
+        let stated = amounts.filter(|&(index, amount)| index < 2 || amount != 0);
+        Vec::from_iter(stated.map(|(index, amount)| self.describe_one(index, amount))).join(", ")
+    }
+
+    /// An amount of one type.
+    pub fn describe_one(&self, index: usize, amount: i64) -> String {
+        match index {
+            0 => format!("{amount} MiB"),
+            1 => crate::words::count(amount, "vcore"),
+            _ => format!("{amount}{} {}", self.0[index].unit, self.0[index].name),
         }
-        parts.join(", ")
     }
 
     /// A type's name as users know it.

@@ -3,9 +3,10 @@
 //! A new reason needs a variant, a row in `kind` and its words in `describe`, all here, and a place
 //! in `explain/reasons.rs` that finds it. `explain/obstacles.rs` has its setting and its remedies.
 
+use heddle_model::words::count;
 use heddle_model::{Constraint, Label, Origin, QueuePath, RequestKey, Resources, UserName};
 
-use crate::measure::Measure;
+use crate::cluster::Cluster;
 
 /// Each reason that a setting causes has that setting's origin.
 #[derive(Clone, Debug, PartialEq)]
@@ -147,11 +148,13 @@ pub struct Wait<'a> {
     pub preemption: Option<String>,
 }
 
-pub(crate) fn partition(label: &Label) -> String {
-    if label.is_default() {
+pub(crate) fn partition(cluster: &Cluster, label: &Label) -> String {
+    if !label.is_default() {
+        format!("partition {label}")
+    } else if cluster.nodes.partition_ids().len() > 1 {
         "the default partition".to_owned()
     } else {
-        format!("partition {label}")
+        "the cluster".to_owned()
     }
 }
 
@@ -277,22 +280,42 @@ impl Reason<'_> {
         }
     }
 
-    /// The reason in words, without its setting.
-    pub(crate) fn describe(&self, measure: &Measure) -> String {
-        let show = |amount: &Resources| measure.describe(amount);
-        let plural = |count: usize| if count == 1 { "" } else { "s" };
+    /// The reason in words, without its setting. Amounts are only of the `scarce` resource, if that
+    /// is known.
+    pub(crate) fn describe(&self, cluster: &Cluster, scarce: Option<usize>) -> String {
+        let (measure, partition) = (&cluster.measure, |label| partition(cluster, label));
+        let show = |amount: &Resources| match scarce {
+            Some(index) => measure.types.describe_one(index, amount.get(index)),
+            None => measure.describe(amount),
+        };
+        let name = scarce.map_or("room", |index| measure.types.plain_name(index));
+        let plural = |number: usize| if number == 1 { "" } else { "s" };
         match self {
-            Reason::ParallelApps { queue, user, limit, .. } => format!(
-                "{} may run only {limit} application{} at once",
-                queue.map_or(format!("user {user}"), |queue| format!("queue {queue}")),
-                plural(*limit as usize),
-            ),
-            Reason::AmShare { queue, user, used, limit, .. } => format!(
-                "the AMs {}in queue {queue} hold {}, and one more would pass their limit of {}",
-                user.map(|user| format!("of user {user} ")).unwrap_or_default(),
-                show(used),
-                show(limit),
-            ),
+            Reason::ParallelApps { queue, user, limit, .. } => {
+                let who = queue.map_or(format!("user {user}"), |queue| format!("queue {queue}"));
+                match limit {
+                    0 => format!("{who} may run no applications"),
+                    _ => format!("{who} may run only {} at once", count(limit, "application")),
+                }
+            }
+            Reason::AmShare { queue, user, used, limit, .. } => {
+                let whose = user.map(|user| format!("of user {user} ")).unwrap_or_default();
+                let (held, most) = (show(used), show(limit));
+                match scarce.filter(|&index| limit.get(index) == 0 && cluster.is_out_of(index)) {
+                    Some(_) => format!(
+                        "the cluster has no {name} free, and queue {queue} starts no application \
+                         master (AM) until it has"
+                    ),
+                    None if used.is_zero() => format!(
+                        "its application master (AM) is larger than the {most} that all AMs \
+                         {whose}in queue {queue} may hold together"
+                    ),
+                    None => format!(
+                        "the application masters (AMs) {whose}in queue {queue} hold {held}, and one \
+                         more would pass their limit of {most}"
+                    ),
+                }
+            }
             Reason::AmShareFreed => "it fits the share for AMs by now, but is let in only when an \
                                      application of its queue next starts or ends"
                 .to_owned(),
@@ -302,7 +325,16 @@ impl Reason<'_> {
                 show(limit),
             ),
             Reason::QueueCap { queue, used, cap, .. } => {
-                format!("queue {queue} holds {} of its maximum of {}", show(used), show(cap))
+                let (held, most) = (show(used), show(cap));
+                if used.is_zero() {
+                    format!(
+                        "the container is larger than the maximum of queue {queue}, which is {most}"
+                    )
+                } else {
+                    format!(
+                        "queue {queue} holds {held} of its maximum of {most}, which leaves too little {name}"
+                    )
+                }
             }
             Reason::BlockedHeadroom { queue } => format!(
                 "the room left under queue {queue} is kept for a larger container that comes first"
@@ -314,14 +346,18 @@ impl Reason<'_> {
                 format!("queue {queue} has no capacity in partition {label}")
             }
             Reason::NoNodes { label } => format!("{} has no healthy node", partition(label)),
-            Reason::PartitionFull { label, used, size } => {
-                format!(
-                    "{} is full, with {} of {} in use",
+            Reason::PartitionFull { label, used, size } => match size.memory - used.memory {
+                ..=0 => format!(
+                    "{} is full, and all {} MiB of its memory are in use",
                     partition(label),
-                    show(used),
-                    show(size)
-                )
-            }
+                    size.memory
+                ),
+                free => format!(
+                    "{} is full, and only {free} MiB of its {} MiB of memory are free",
+                    partition(label),
+                    size.memory
+                ),
+            },
             Reason::Exhausted { label, resource, used, size } => format!(
                 "{} has memory free, but {} of its {} {} are in use",
                 partition(label),
@@ -330,7 +366,7 @@ impl Reason<'_> {
                 measure.types.all()[*resource].name,
             ),
             Reason::Fragmented { label, free, nearest } => format!(
-                "{} has {} free, but the node that comes closest has only {}",
+                "{} has {} free, but no single node has enough {name}: the closest has {}",
                 partition(label),
                 show(free),
                 show(nearest),
@@ -349,25 +385,28 @@ impl Reason<'_> {
                 "it waits up to {opportunities} more node heartbeat{} for the hosts that it prefers",
                 plural(*opportunities as usize),
             ),
-            Reason::NoAllowedNode => "no node that its strict locality allows has room".to_owned(),
+            Reason::NoAllowedNode => {
+                "it accepts only the nodes or racks that it names, and none of those has room"
+                    .to_owned()
+            }
             Reason::Blacklisted => "the nodes that have room are on its blacklist".to_owned(),
             Reason::ImpossibleConstraint { label, constraint } => {
                 format!(
-                    "no running node of {} that is large enough could ever meet its placement constraint, that {:.1000}",
+                    "it needs a node on which this holds: {1:.1000}. No large enough node of {0} could ever be one",
                     partition(label),
                     constraint.to_string()
                 )
             }
             Reason::UnmetConstraint { label, constraint } => {
                 format!(
-                    "no node of {} that is large enough now meets its placement constraint, that {:.1000}",
+                    "it needs a node on which this holds: {1:.1000}. No large enough node of {0} is one now",
                     partition(label),
                     constraint.to_string()
                 )
             }
             Reason::ConstrainedNodesFull { constraint } => {
                 format!(
-                    "there is no room on the nodes that meet its placement constraint, that {:.1000}",
+                    "it needs a node on which this holds: {:.1000}. All such nodes are full",
                     constraint.to_string()
                 )
             }

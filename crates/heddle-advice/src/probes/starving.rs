@@ -43,12 +43,10 @@ pub(super) fn probe(
     let idle = stand_in::cluster(probes.settings_after(adapt), &size);
     let caps = idle.manager().uncounted_queues();
     let caps = Vec::from_iter(caps.iter().flat_map(|root| root.flatten()));
-    // Those that may hold the most come first, so that few fill the room.
-    let mut hogs = Vec::from_iter(
-        caps.iter()
-            .filter(|queue| queue.is_leaf && queue.preemptable && queue.default_label.is_none()),
-    );
-    hogs.sort_by_key(|queue| Reverse(queue.partitions[0].cap.memory));
+    // Those that are protected come first, and then those that may hold the most, so that few fill the room.
+    let mut hogs =
+        Vec::from_iter(caps.iter().filter(|queue| queue.is_leaf && queue.default_label.is_none()));
+    hogs.sort_by_key(|queue| (queue.preemptable, Reverse(queue.partitions[0].cap.memory)));
     let is_capped = |path: &QueuePath| {
         caps.iter().any(|queue| queue.path == *path && queue.partitions[0].cap.memory < size.memory)
     };
@@ -95,7 +93,12 @@ fn starve<'a>(
     let target @ (app, request) = start(&mut fork, "starved", &leaf.path)?;
     fork.play(probes.work_left, |_| true);
     let queue = fork.manager().queue_report(leaf.path.as_str()).ok()?;
-    let share = queue.partitions[0].guarantee.memory.min(queue.partitions[0].cap.memory);
+    let cap = &queue.partitions[0].cap;
+    let mut share = queue.partitions[0].guarantee.memory.min(cap.memory);
+    // A Fair queue's maximum counts vcores, even where its share does not.
+    if probes.settings.scheduler.fair.is_some() {
+        share = share.min((cap.vcores / container.vcores).saturating_mul(container.memory));
+    }
     let threshold = probes
         .settings
         .scheduler

@@ -76,6 +76,14 @@ impl ConfCopy {
 
     /// The settings that a refresh would give the manager after `changes`.
     pub fn settings_with(&self, changes: &[SettingChange]) -> Result<ManagerSettings, EditError> {
+        let copy = self.with(changes)?;
+        let reader = Reader::new(&copy.properties, &self.env);
+        let settings = manager::read(&reader);
+        usable(reader.finish(settings))
+    }
+
+    /// The configuration after `changes`, which may be one that does not load.
+    pub fn with(&self, changes: &[SettingChange]) -> Result<ConfCopy, EditError> {
         let mut properties = Properties::clone(&self.properties);
         let mut text = self.allocations.as_ref().map_or("", |(text, _)| text).to_owned();
         for SettingChange { setting, value } in changes {
@@ -91,9 +99,8 @@ impl ConfCopy {
         if let Some((_, start)) = &self.allocations {
             properties.set_allocations(&text, start.clone());
         }
-        let reader = Reader::new(&properties, &self.env);
-        let settings = manager::read(&reader);
-        usable(reader.finish(settings))
+        let allocations = self.allocations.as_ref().map(|(_, start)| (text.into(), start.clone()));
+        Ok(ConfCopy { properties: properties.into(), env: self.env.clone(), allocations })
     }
 
     /// The name of the file that has a setting, or in which it belongs.

@@ -100,7 +100,7 @@ impl LiveApp {
         let (total, headroom) =
             (containers.count_of(self.key), cx.scheduler.reports().headroom(self.key));
         let mut text = format!(
-            "it asks for no more containers; it has {total}, and a headroom of {} MiB",
+            "it asks for no more containers; it has {total}, and could get {} MiB more",
             headroom.memory,
         );
         let (mut allocated, mut acquired) = (0, 0);

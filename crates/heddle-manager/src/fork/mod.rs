@@ -126,12 +126,12 @@ impl Fork {
         all.filter(|report: &&PreemptionReport| report.outcome == PreemptionOutcome::Killed)
     }
 
-    /// How much later things may happen in the cluster, whose heartbeats and rounds of preemption
-    /// come at other moments.
-    pub fn slack(&self) -> Duration {
+    /// How much later than `after` a thing may happen in the cluster, whose heartbeats and rounds of
+    /// preemption come at other moments.
+    pub fn slack(&self, after: Duration) -> Duration {
         let rounds = self.manager.cx.scheduler.preemption_interval();
         let may_have_acted = |&interval: &Duration| {
-            self.preempted().next().is_some() || self.elapsed() > interval + self.round()
+            self.preempted().next().is_some() || after > interval + self.round()
         };
         self.round() + rounds.filter(may_have_acted).unwrap_or_default()
     }

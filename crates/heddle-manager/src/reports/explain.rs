@@ -75,7 +75,13 @@ impl Manager {
         waits[0].obstacles.extend_from_slice(live.token_warnings());
         let why = live.why_waiting(&inquiry, cx);
         explanation.is_waiting = why.is_some();
-        explanation.summary = why.unwrap_or_else(|| "The application is not waiting.".to_owned());
+        explanation.summary = why.unwrap_or_else(|| match live.refusal_obstacle() {
+            Some(refusal) => format!(
+                "The application is not waiting, but {}.",
+                refusal.text.trim_end_matches('.')
+            ),
+            None => "The application is not waiting.".to_owned(),
+        });
         live.add_token_warnings(&mut explanation.summary);
         Ok(Explanation { waits, ..explanation })
     }

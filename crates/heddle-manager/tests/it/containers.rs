@@ -140,7 +140,7 @@ fn a_large_request_holds_a_node_and_takes_the_first_that_has_the_room() {
     let granted = cluster.allocate(small, asks(1, 4)).granted.clone();
     assert_eq!(cluster.allocate(large, asks(4, 1)).granted, []);
     assert_eq!(cluster.report(large.app).usage.reserved, gib(4));
-    assert!(cluster.report(large.app).diagnostics.contains("comes closest has only 2048 MiB"));
+    assert!(cluster.report(large.app).diagnostics.contains("the closest has 2048 MiB"));
 
     // The hold is on n1.
     for grant in granted.iter().filter(|grant| grant.node == node("n2")) {

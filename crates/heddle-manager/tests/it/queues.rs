@@ -27,11 +27,12 @@ fn a_wait_names_the_limit_that_binds_and_its_setting() {
         ams.map(|am| why(&cluster, am)),
         [
             "waiting for 5 containers of 1024 MiB: queue root.team holds 4096 MiB of its maximum of \
-             4096 MiB (yarn.scheduler.capacity.root.team.maximum-capacity, not set)",
+             4096 MiB, which leaves too little memory \
+             (yarn.scheduler.capacity.root.team.maximum-capacity, not set)",
             "waiting for 6 containers of 1024 MiB: user ana holds 3072 MiB in queue root.single, over \
              their limit of 2048 MiB (yarn.scheduler.capacity.root.single.user-limit-factor, not set)",
-            "waiting for 8 containers of 1024 MiB: the default partition is full, with 8192 MiB of \
-             8192 MiB in use",
+            "waiting for 8 containers of 1024 MiB: the cluster is full, and all 8192 MiB of its memory \
+             are in use",
         ]
     );
 }

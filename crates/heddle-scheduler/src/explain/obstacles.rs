@@ -141,7 +141,14 @@ impl Case<'_, '_> {
             | Reason::Locality { .. } => vec![lift()],
             Reason::AmShare { .. } => {
                 let grown = || Remedy::set(cluster.policy.grow_for_masters(cluster, app)?);
-                vec![lift().or_else(grown).or_else(add_nodes), self.end_idle_masters(viewer)]
+                // A larger queue is better than a share that leaves nothing for tasks.
+                let lifted = lift();
+                let is_whole = |change: &SettingChange| {
+                    change.value.parse().is_ok_and(|share: f64| !(0.0..1.0).contains(&share))
+                };
+                let takes_all = lifted.as_ref().is_none_or(|own| own.changes.iter().any(is_whole));
+                let best = takes_all.then(grown).flatten().or(lifted).or_else(add_nodes);
+                vec![best, self.end_idle_masters(viewer)]
             }
             Reason::AmShareFreed => vec![Some(Remedy::of(RemedyKind::Refresh))],
             Reason::OnlyMasters { queue, .. } => vec![

@@ -142,7 +142,7 @@ impl<'a, 'i> Prospect<'a, 'i> {
             },
             Note::Hindered(WhyNotPreempted::PastShare(origin)) => by(
                 share_code,
-                "nothing is preempted for it, as another container would take it past its share",
+                "nothing is preempted for it, as another container would take its queue past its share",
                 origin,
             ),
             Note::Hindered(WhyNotPreempted::NoVictim) => Obstacle::new(
@@ -161,8 +161,7 @@ impl<'a, 'i> Prospect<'a, 'i> {
         let (Case { cluster, app, request, .. }, is_on) = (self.case, self.switches.enabled.value);
         // While it is on, no sweep has looked past a limit that binds.
         let Some(note) = self.note(shortage.filter(|_| !is_on).unwrap_or(binding)) else {
-            let text =
-                "preemption cannot help, as other applications' containers are not in its way";
+            let text = "preemption does nothing for it while the first reason holds";
             return (is_on && !binding.is_shortage())
                 .then(|| Obstacle::new("preemption_no_help", text));
         };

@@ -80,7 +80,12 @@ impl<'a> Case<'a, '_> {
         {
             return Some(Reason::AmShareFreed);
         }
-        Some(refused?.reason).filter(is_limit)
+        // Where free room stands in for the share of AMs, a full cluster is the real cause.
+        let refused = refused?;
+        let is_by_room =
+            matches!(refused.reason, Reason::AmShare { .. }) && !refused.is_by_own_limit();
+        let full = is_by_room.then(|| self.no_node().filter(Reason::lacks_nodes)).flatten();
+        full.or(Some(refused.reason).filter(is_limit))
     }
 
     pub(super) fn no_node(self) -> Option<Reason<'a>> {

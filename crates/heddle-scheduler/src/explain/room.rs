@@ -124,7 +124,8 @@ impl Case<'_, '_> {
         } else {
             "it borrows there only after a round of heartbeats, and within its limits"
         };
-        let (name, room) = (name_of(&partition.label), cluster.measure.describe(&free(id)));
+        let (name, room) =
+            (name_of(cluster, &partition.label), cluster.measure.describe(&free(id)));
         let mut obstacle =
             Obstacle::new("other_partition", format!("{name} has {room} free, but {why}"));
         if leaf.settings.default_label.as_ref() == Some(own) {

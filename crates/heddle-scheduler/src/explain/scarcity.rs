@@ -4,7 +4,9 @@ use heddle_model::Resources;
 
 use super::{Case, Inquiry};
 use crate::Reason;
+use crate::cluster::Cluster;
 use crate::demand::SizeKey;
+use crate::nodes::PartitionId;
 
 impl Case<'_, '_> {
     /// The number of the resource type, for a reason that is a lack of room.
@@ -51,7 +53,7 @@ impl<'a> Inquiry<'a> {
 
     /// A reason's words, with the scarce resource where they would leave it open.
     pub(super) fn words_of(&self, reason: &Reason, scarce: Option<usize>) -> String {
-        let (measure, text) = (&self.cluster.measure, reason.describe(&self.cluster.measure));
+        let (measure, text) = (&self.cluster.measure, reason.describe(self.cluster, scarce));
         let Some((index, name)) = scarce.map(|i| (i, measure.types.plain_name(i))) else {
             return text;
         };
@@ -62,10 +64,16 @@ impl<'a> Inquiry<'a> {
                     measure.types.node_key(index)
                 )
             }
-            Reason::Exhausted { .. } => text,
             Reason::Behind => format!("{text}, as it lacks {name}"),
-            _ if measure.width() == 1 => text,
-            _ => format!("{text}, so it lacks {name}"),
+            _ => text,
         }
+    }
+}
+
+impl Cluster {
+    /// Whether all of a resource in the default partition is in use.
+    pub(crate) fn is_out_of(&self, index: usize) -> bool {
+        let id = PartitionId::DEFAULT;
+        self.tally(self.root(), id).allocated().get(index) >= self.size(id).get(index)
     }
 }

@@ -33,7 +33,7 @@ pub(crate) struct Rule {
 impl Rule {
     pub const EXEMPT: Rule = Rule {
         code: "preemption_exempt",
-        text: "a queue that would have to give cannot be preempted",
+        text: "the queue that holds the room is protected from preemption",
     };
     pub const MASTERS: Rule = Rule {
         code: "preemption_only_ams",

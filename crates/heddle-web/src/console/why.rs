@@ -88,7 +88,7 @@ fn holder(holder: &Holder, types: &ResourceTypes) -> Markup {
     html! {
         @match holder {
             Holder::Queue { path, amount, share } => {
-                (parts::queue(path)) ", whose share is " (words::memory(share.memory)) (has(Some(amount)))
+                (parts::queue(path)) (has(Some(amount))) " (its share is " (words::memory(share.memory)) ")"
             }
             Holder::App { id, user, queue, holding: own } => {
                 (parts::app(*id)) " of " (user) " in " (queue)

@@ -92,7 +92,7 @@ fn a_constraint_that_only_a_small_node_meets_is_impossible() {
     world.cluster.allocate(attempt(app), large);
     world.after(2, app, 0);
     let [reason] = world.reasons(app, ["constraint_impossible"]);
-    assert!(reason.text.contains("that is large enough"), "{reason:#?}");
+    assert!(reason.text.contains("No large enough node"), "{reason:#?}");
 }
 
 #[test]

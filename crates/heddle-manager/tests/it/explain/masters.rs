@@ -19,7 +19,7 @@ fn the_queues_share_for_ams() {
         world.after(5, app, 0);
         assert_eq!(
             world.explain(app).summary,
-            "The AM is waiting for 1 container of 1024 MiB: the AMs in queue root.a hold 2048 MiB, and \
+            "The AM is waiting for 1 container of 1024 MiB: the application masters (AMs) in queue root.a hold 2048 MiB, and \
              one more would pass their limit of 2048 MiB (yarn.scheduler.capacity.maximum-am-resource-percent \
              at site.xml:1)."
         );

@@ -111,7 +111,7 @@ fn free_room_in_pieces_and_the_hold_that_follows() {
         world.after(5, app, 0);
         let [reason, _] = world.reasons(app, ["fragmented", "holding"]);
         assert!(
-            reason.text.contains("has 9216 MiB") && reason.text.contains("only 3072 MiB"),
+            reason.text.contains("has 9216 MiB") && reason.text.contains("closest has 3072 MiB"),
             "{reason:?}"
         );
         match shrinks {

@@ -107,3 +107,29 @@ fn a_job_that_was_moved_is_told_of_its_new_queues_largest_container() {
     let [_, reason] = world.reasons(app, ["not_asking", "request_refused"]);
     assert!(reason.text.contains("root.b.maximum-allocation-mb"), "{reason:#?}");
 }
+
+#[test]
+fn a_fair_am_on_a_full_cluster_is_told_that_it_is_full() {
+    let queues = "<weight> of root.a = 1; <weight> of root.b = 1";
+    let mut world = World::new(&[FAIR, FAIR_FREE, queues], &[8; 2]);
+    launch_asking(&mut world, "bo", "a", &[ask(1, 40)]);
+    let app = world.submit("ana", "b", managed(1));
+    world.cluster.run_for(2);
+    assert_eq!(world.explain(app).waits[0].obstacles[0].code, "partition_full");
+    working_fixes(&world, app);
+}
+
+#[test]
+fn a_fix_lifts_the_next_limit_too_if_that_serves_the_rest_of_the_request() {
+    let tree = "C.root.queues = eng,ops; C.root.eng.capacity = 30; C.root.ops.capacity = 70; \
+        C.root.eng.maximum-capacity = 30; C.maximum-am-resource-percent = 0.5";
+    let mut world = World::new(&[tree], &[8; 4]);
+    let app = launch_asking(&mut world, "ana", "eng", &[ask(3, 6)]);
+    let (wanted, fixes) = (7 - world.has(app) as u32, working_fixes(&world, app));
+    let fix = fixes.iter().find(|fix| fix.kind == RemedyKind::Set).unwrap();
+    assert_eq!(
+        (fix.changes.len(), fix.result.as_ref().unwrap().containers),
+        (2, wanted),
+        "{fix:#?}"
+    );
+}

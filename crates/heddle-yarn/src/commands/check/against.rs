@@ -16,6 +16,8 @@ use super::queues::{self, Queue};
 pub struct Comparison {
     pub changes: Vec<Change>,
     pub refresh_refused: bool,
+    #[serde(skip)]
+    pub changes_scheduler: bool,
 }
 
 #[derive(Serialize)]
@@ -80,7 +82,7 @@ pub fn add(
         let (why, fix) = objection.rsplit_once("; ").unwrap_or((objection, "restart"));
         Diagnostic::error(format!("a refresh would be refused: {why}")).help(fix)
     }));
-    report.against = Some(Comparison { changes, refresh_refused });
+    report.against = Some(Comparison { changes, refresh_refused, changes_scheduler });
 }
 
 fn objections(old: &Config, new: &Config) -> Vec<String> {

@@ -120,7 +120,9 @@ fn changes(out: &mut impl Write, comparison: &Comparison) -> io::Result<()> {
         writeln!(out)?;
     }
     let reshapes = of_queues.iter().any(|change| change.what == "queue" && change.old.is_some());
-    let verdict = if comparison.refresh_refused {
+    let verdict = if comparison.changes_scheduler {
+        "This takes a restart."
+    } else if comparison.refresh_refused {
         "A refresh would be refused."
     } else if comparison.changes.is_empty() {
         "Nothing changes."

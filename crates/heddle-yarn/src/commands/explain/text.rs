@@ -6,6 +6,7 @@ use heddle_model::{
     WaitGroup, WaitingRequest,
 };
 
+const HELD_BY: &str = "Held by";
 const REFRESH: &str = "After changing a setting, run `heddle refresh`.";
 
 /// A line's title, and its text.
@@ -36,17 +37,22 @@ pub fn of_app(explanation: &Explanation, types: &ResourceTypes) -> Vec<String> {
             wait.request.iter().flat_map(|request| [String::new(), heading(request, types)]),
         );
         let preemption = wait.preemption.iter().map(|note| ("Preemption", note));
-        let mut fix_titles = titles("Fix", "Or");
+        let mut listed: &[Holder] = &[];
         for (title, obstacle) in titles("Because", "Also").zip(&wait.obstacles).chain(preemption) {
             lines.push(line((title, obstacle.text.clone())));
-            lines.extend(details(obstacle, types).into_iter().map(indented));
-            let fixes = obstacle
-                .fixes()
-                .zip(&mut fix_titles)
-                .flat_map(|(remedy, title)| fix(title, remedy));
-            lines.extend(fixes.map(indented));
+            let is_repeat = obstacle.holders == listed;
+            let details = details(obstacle, types).into_iter();
+            lines.extend(
+                details.take_while(|(title, _)| !is_repeat || *title != HELD_BY).map(indented),
+            );
+            if !obstacle.holders.is_empty() {
+                listed = &obstacle.holders;
+            }
         }
         lines.extend(wait.outlook.iter().map(|outlook| line(("Outlook", outlook.text.clone()))));
+        for (remedy, title) in wait.reasons().flat_map(Obstacle::fixes).zip(titles("Fix", "Or")) {
+            lines.extend(fix(title, remedy));
+        }
     }
     if explanation.more_requests > 0 {
         lines.extend([
@@ -83,12 +89,15 @@ pub fn of_queue(explanation: &QueueExplanation, types: &ResourceTypes) -> Vec<St
         );
     }
     if explanation.more_apps > 0 {
-        let text = "Waiting applications that you may not view, or that have rarer causes";
-        lines.extend([String::new(), format!("{text}: {}", explanation.more_apps)]);
+        let more = count(explanation.more_apps, "more application");
+        lines.extend([
+            String::new(),
+            format!("Not shown: {more} that you may not view, or with a rarer cause."),
+        ]);
     }
     if let Some(remedy) = &explanation.fix {
         lines.extend([String::new(), "The one change that starts the most".to_owned()]);
-        lines.extend(fix("Fix", remedy).map(line));
+        lines.extend(fix("Fix", remedy));
         if !remedy.changes.is_empty() {
             lines.extend([String::new(), REFRESH.to_owned()]);
         }
@@ -98,18 +107,22 @@ pub fn of_queue(explanation: &QueueExplanation, types: &ResourceTypes) -> Vec<St
 
 fn heading(request: &WaitingRequest, types: &ResourceTypes) -> String {
     let WaitingRequest { key, size, label, is_master, .. } = request;
-    let name = if *is_master {
-        "The AM".to_owned()
-    } else {
-        format!("Request {} of priority {}", key.id, key.priority)
-    };
     let label = if label.is_default() { String::new() } else { format!(", with label {label}") };
-    format!("{name}: {} x {}{label}", request.count, types.describe(size))
+    let size = types.describe(size);
+    if *is_master {
+        format!("It waits to start its application master (AM), of {size}{label}")
+    } else {
+        let containers = count(request.count, "container");
+        format!(
+            "It waits for {containers} of {size}{label} (request {}, priority {})",
+            key.id, key.priority
+        )
+    }
 }
 
-fn fix(title: &'static str, remedy: &Remedy) -> impl Iterator<Item = Detail> {
+fn fix(title: &'static str, remedy: &Remedy) -> impl Iterator<Item = String> {
     let result = remedy.result.iter().map(|result| ("Result", result.text.clone()));
-    [(title, remedy.text.clone())].into_iter().chain(result)
+    [line((title, remedy.text.clone()))].into_iter().chain(result.map(indented))
 }
 
 /// The lines below a reason, but for its remedies.
@@ -119,8 +132,7 @@ fn details(obstacle: &Obstacle, types: &ResourceTypes) -> Vec<Detail> {
         .until
         .and_then(|time| jiff::Timestamp::from_second((time.0 / 1000).cast_signed()).ok());
     let until = until.map(|time| ("Until", time.to_string()));
-    let holders =
-        titles("Held by", "").zip(obstacle.holders.iter().map(|each| holder(each, types)));
+    let holders = titles(HELD_BY, "").zip(obstacle.holders.iter().map(|each| holder(each, types)));
     setting.chain(until).chain(holders).collect()
 }
 
@@ -128,7 +140,7 @@ fn holder(holder: &Holder, types: &ResourceTypes) -> String {
     let has = |amount: &Resources| format!(": {}", types.describe(amount));
     match holder {
         Holder::Queue { path, amount, share } => {
-            format!("queue {path}, whose share is {} MiB{}", share.memory, has(amount))
+            format!("queue {path}{} (its share is {} MiB)", has(amount), share.memory)
         }
         Holder::App { id, user, queue, holding } => {
             let holding = holding.as_ref().map(|Holding { amount, master, held }| {

@@ -184,3 +184,25 @@ fn a_comparison_across_schedulers_tries_no_refresh() {
     let guarantee = json!({"queue": "root.a", "what": "guarantee", "old": "50%", "new": "60%"});
     assert!(items(&report["against"]["changes"]).contains(&guarantee), "{report:#}");
 }
+
+#[test]
+fn a_queue_that_is_protected_may_keep_the_others_from_their_shares() {
+    let dir = fair(
+        &[("yarn.scheduler.fair.preemption", "true")],
+        r#"<defaultFairSharePreemptionTimeout>5</defaultFairSharePreemptionTimeout>
+        <queue name="a"><allowPreemptionFrom>false</allowPreemptionFrom></queue><queue name="default"/>"#,
+    );
+    assert_finds(
+        &dir,
+        &[],
+        &["root.default does not get its share", "<allowPreemptionFrom> of root.a"],
+    );
+}
+
+#[test]
+fn one_help_passes_all_probes_of_a_tiny_queue_and_leaves_room_for_tasks() {
+    let dir =
+        fair(&[], r#"<queue name="a"><maxResources>1024 mb, 1 vcores</maxResources></queue>"#);
+    assert_finds(&dir, &[], &["root.a cannot start an AM", "<maxResources> of root.a"]);
+    assert!(!report(dir.path(), &[]).to_string().contains("<maxAMShare> of root.a to 1"));
+}

@@ -14,7 +14,7 @@ use crate::queues::Queue;
 
 pub(in crate::policy::capacity) const DEAD_ZONE: Rule = Rule {
     code: "preemption_dead_zone",
-    text: "a queue that is over its guarantee is too close to it to be preempted",
+    text: "the queues that hold the room are only a little over their guarantees, and preemption ignores that much",
 };
 
 /// As in Hadoop, the dead zone goes by what the leaf holds, marked or not.

@@ -133,6 +133,16 @@ impl Advice for Fair {
         cluster.queues.upward(app.leaf).filter_map(change).collect()
     }
 
+    /// Raises the maximums until the share that is set holds the AMs.
+    fn grow_for_masters(&self, cluster: &Cluster, app: &App) -> Option<Vec<SettingChange>> {
+        let leaf = cluster.leaf(app);
+        let share = f64::from(leaf.settings.fair.am_share.value.filter(|&share| share > 0.0)?);
+        let needs = MasterNeeds::up_to(cluster, app).queue;
+        let wanted = needs.map(|amount| (amount as f64 / share).ceil() as i64);
+        let changes = self.raise_caps(cluster, app, CLUSTER, &|_| wanted.clone());
+        (wanted.fits_in(cluster.size(CLUSTER)) && !changes.is_empty()).then_some(changes)
+    }
+
     fn am_share_setting<'a>(
         &self,
         _: &Cluster,

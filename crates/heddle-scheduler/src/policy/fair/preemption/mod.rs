@@ -27,7 +27,7 @@ pub(super) const UTILIZATION: Rule =
     Rule { code: "preemption_low_use", text: "the cluster is not busy enough for preemption" };
 pub(super) const THRESHOLD: Rule = Rule {
     code: "preemption_threshold",
-    text: "nothing is preempted for it, as it has reached the threshold of its share",
+    text: "it has the part of its share at which preemption stops",
 };
 pub(super) const MEMORY_ONLY: Rule = Rule {
     code: "preemption_memory_only",

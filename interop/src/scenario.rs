@@ -54,15 +54,25 @@ impl Way {
         scratch: &Path,
         afterwards: impl Fn(&ManagerPorts) -> Result<()>,
     ) -> Result<Played> {
+        self.play_within(file, scratch, |ports, replay| {
+            let played = replay()?;
+            afterwards(ports).map(|()| played)
+        })
+    }
+
+    /// As [`Way::play`], but on the wire it is `around` that calls the replay, once the manager runs.
+    pub fn play_within(
+        self,
+        file: &Path,
+        scratch: &Path,
+        around: impl Fn(&ManagerPorts, &dyn Fn() -> Result<Played>) -> Result<Played>,
+    ) -> Result<Played> {
         clear(scratch)?;
         if self == Way::Simulated {
             return outcome(&mut heddle("simulate", file)?, scratch);
         }
         let (conf, ports) = prepare(file, scratch)?;
-        let replay = || {
-            let played = replay(file, &conf, scratch)?;
-            afterwards(&ports).map(|()| played)
-        };
+        let replay = || around(&ports, &|| replay(file, &conf, scratch));
         if self == Way::Heddle {
             let data = scratch.join("data");
             let args = ["--conf".as_ref(), conf.as_os_str(), "--data".as_ref(), data.as_os_str()];

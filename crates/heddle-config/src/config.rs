@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use heddle_model::settings::ManagerSettings;
-use heddle_model::{Acl, Host, ResourceTypes};
+use heddle_model::{Acl, Host, ResourceTypes, Timestamp};
 
 use crate::reader::Reader;
 use crate::{
@@ -20,7 +20,9 @@ use crate::{
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Config {
+    /// What holds while no schedule applies.
     pub manager: ManagerSettings,
+    pub schedules: crate::Schedules,
     pub addresses: Addresses,
     /// The settings of failover, if there is a standby. The server then takes its own `addresses`
     /// from here.
@@ -42,6 +44,8 @@ pub struct Config {
     pub token_servers: crate::TokenServers,
     /// The timeline server to publish to, if there is one.
     pub timeline: Option<crate::TimelineSettings>,
+    /// `None` if no history is kept.
+    pub history: Option<crate::HistorySettings>,
     pub node_rules: NodeRules,
     /// Whether the operator has said that there are no node labels to import.
     pub starts_without_labels: bool,
@@ -109,6 +113,12 @@ impl Config {
         reader.finish(config)
     }
 
+    /// The settings at a time, or with no schedule.
+    pub fn into_settings_at(self, time: Option<Timestamp>) -> ManagerSettings {
+        let schedule = time.and_then(|time| self.schedules.at(time));
+        schedule.map_or(self.manager, |own| own.settings.clone())
+    }
+
     /// Whether any rule could go by a caller's groups.
     pub fn uses_groups(&self) -> bool {
         self.groups.are_needed
@@ -148,6 +158,7 @@ impl Config {
             renewal: crate::renewal::read(reader, &manager),
             token_servers: crate::renewal::read_servers(reader),
             timeline: crate::timeline::read(reader),
+            history: crate::history::read(reader),
             node_rules: NodeRules::default(),
             starts_without_labels: reader.flag("heddle.node-labels.start-empty", false),
             web: web::read(reader),
@@ -157,6 +168,7 @@ impl Config {
             hosts: hosts::read(reader),
             allocation_file,
             auto_refresh: crate::auto_refresh::read(reader),
+            schedules: crate::schedules::read(reader),
             manager,
         }
     }

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use heddle_model::{
     Acl, AppId, AppInfo, AppReport, AttemptRecord, ContainerReport, FinalStatus, LaunchContext,
+    NodeReport,
 };
 
-use crate::Manager;
+use crate::{Asked, Manager, Ran, Sample};
 
 /// It happened at the date of the turn that gave it out, unless it has a date of its own.
 #[derive(Clone, Debug)]
@@ -27,26 +28,73 @@ pub enum Event {
     /// An attempt has ended. The status is the one that its AM gave, if that has unregistered.
     AttemptEnded(Box<AttemptRecord>, FinalStatus),
     /// A container was made or has ended, so its node and its AM have something to hear.
-    Container { report: ContainerReport, is_master: bool, diagnostics: String },
+    Container {
+        report: ContainerReport,
+        is_master: bool,
+        diagnostics: String,
+    },
     /// A container was preempted. `work_lost` is in MiB-seconds.
-    Preempted { app: AppId, work_lost: u64 },
+    Preempted {
+        app: AppId,
+        work_lost: u64,
+    },
     /// An application has ended, with this report.
     Ended(Arc<AppReport>),
+    /// This and the rest are the [trail](Interests::trail).
+    Asked(Asked),
+    Ran(Ran),
+    Sampled(Vec<Sample>),
+    /// A node has registered, or has another state.
+    Node(Box<NodeReport>),
+    /// See [`Manager::retell`].
+    Retold(Vec<Event>),
+}
+
+impl Event {
+    pub fn is_of_trail(&self) -> bool {
+        matches!(
+            self,
+            Event::Asked(_) | Event::Ran(_) | Event::Sampled(_) | Event::Node(_) | Event::Retold(_)
+        )
+    }
+}
+
+/// Which of the frequent events a driver reads.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Interests {
+    /// [`Event::Container`].
+    pub containers: bool,
+    /// What only a history needs.
+    pub trail: bool,
 }
 
 /// It notes nothing until it is first taken from.
 #[derive(Clone, Default)]
-pub(crate) struct EventLog(Option<Vec<Event>>);
+pub(crate) struct EventLog {
+    events: Vec<Event>,
+    interests: Option<Interests>,
+}
 
 impl EventLog {
     pub fn note(&mut self, event: impl FnOnce() -> Event) {
-        if let Some(events) = &mut self.0 {
-            events.push(event());
-        }
+        self.events.extend(self.interests.map(|_| event()));
     }
 
-    pub fn take(&mut self) -> Vec<Event> {
-        self.0.replace(Vec::new()).unwrap_or_default()
+    pub fn note_container(&mut self, event: impl FnOnce() -> Event) {
+        self.events.extend(self.interests.filter(|own| own.containers).map(|_| event()));
+    }
+
+    pub fn note_trail(&mut self, event: impl FnOnce() -> Event) {
+        self.events.extend(self.has_trail().then(event));
+    }
+
+    pub fn has_trail(&self) -> bool {
+        self.interests.is_some_and(|own| own.trail)
+    }
+
+    pub fn move_to(&mut self, all: &mut Vec<Event>, interests: Interests) {
+        self.interests = Some(interests);
+        all.append(&mut self.events);
     }
 }
 

@@ -18,6 +18,7 @@ mod records;
 mod reports;
 mod text;
 mod timers;
+mod trail;
 mod turn;
 
 use std::time::Duration;
@@ -30,12 +31,13 @@ use heddle_scheduler::{Allocation, AppKey, Container, ContainerKey};
 
 pub use admin::Removal;
 pub use apps::{LaunchError, MasterReply, UserCounts};
-pub use events::Event;
+pub use events::{Event, Interests};
 pub use fork::{Ending, Fork, Granted};
 pub use heddle_scheduler::Reason;
 pub use nodes::{Exclusion, NodeRefusal};
 pub use records::RecoveryError;
 pub use reports::{QueueInfo, Standing, WaitingApp};
+pub use trail::{Asked, Oversight, Ran, Sample, SampledWait};
 pub use turn::{Durability, Outputs, Request, input};
 
 use apps::{Apps, ContainerEnd, LiveApp, Step};
@@ -58,6 +60,7 @@ pub struct Manager {
     apps: Apps,
     nodes: Nodes,
     preemptions: PreemptionLog,
+    sampler: trail::Sampler,
     cx: Context,
     term: Term,
     started: Timestamp,
@@ -89,6 +92,7 @@ impl Manager {
             apps: Apps::default(),
             nodes: Nodes::default(),
             preemptions: PreemptionLog::default(),
+            sampler: Default::default(),
             cx,
             term,
             started: clock.date,
@@ -147,6 +151,7 @@ impl Manager {
         // Preemption comes after the pass, so that nothing is killed where free room will do.
         self.preempt_if_due();
         self.cx.scheduler.catch_up();
+        self.sample_if_due();
         std::mem::take(&mut self.cx.effects)
     }
 
@@ -162,7 +167,8 @@ impl Manager {
         if cx.scheduler.has_work() || !cx.effects.is_empty() {
             return Some(cx.now());
         }
-        let deadlines = [cx.timers.next(), cx.scheduler.next_preemption_round()];
+        let deadlines =
+            [cx.timers.next(), cx.scheduler.next_preemption_round(), self.next_sample()];
         deadlines.into_iter().flatten().min().map(|at| at.max(cx.now()))
     }
 

@@ -221,15 +221,15 @@ impl Reason<'_> {
     }
 
     /// The queue whose limit it is, if it is a queue's.
-    pub(crate) fn subject(&self) -> Option<&str> {
+    pub fn queue(&self) -> Option<&QueuePath> {
         match self {
-            Reason::ParallelApps { queue, .. } => Some(queue.map_or("", QueuePath::as_str)),
+            Reason::ParallelApps { queue, .. } => *queue,
             Reason::AmShare { queue, .. }
             | Reason::UserLimit { queue, .. }
             | Reason::QueueCap { queue, .. }
             | Reason::NoAccess { queue, .. }
             | Reason::NoCapacity { queue, .. }
-            | Reason::OnlyMasters { queue, .. } => Some(queue.as_str()),
+            | Reason::OnlyMasters { queue, .. } => Some(queue),
             _ => None,
         }
     }

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use heddle_config::edit::ConfCopy;
+use heddle_manager::input::GetApp;
 use heddle_manager::{Fork, Manager};
 use heddle_model::{AppId, Caller, Explanation, QueueExplanation, Refusal, UserName};
 use heddle_wire::{RemoteError, class};
@@ -50,10 +51,11 @@ impl Shared {
             RemoteError::new(class::RETRIABLE, message)
         })?;
         let turn = self.advisor.turn.clone().acquire_owned().await.expect("it is never closed");
-        let conf = self.conf.lock().await.copy.clone();
+        let source = self.conf.lock().await.clone();
         let manager = self.snapshot(Manager::clone).await?;
         // The turn lasts as long as the work, even if the caller has gone.
         let outcome = tokio::task::spawn_blocking(move || {
+            let conf = source.schedule().into_iter().fold(source.copy.clone(), ConfCopy::under);
             let answer = work(&manager.into_fork(), &conf);
             drop(turn);
             answer
@@ -66,6 +68,12 @@ impl Shared {
         app: AppId,
         caller: Caller,
     ) -> Result<Result<Explanation, Refusal>, RemoteError> {
+        let report = self.core.call(GetApp { app, caller: caller.clone() }).await?;
+        if report.ok().is_none_or(|report| report.state.has_ended())
+            && let Some(story) = self.story(app, caller.clone()).await
+        {
+            return Ok(story);
+        }
         self.try_out(move |cluster, conf| heddle_advice::explain(cluster, conf, app, &caller)).await
     }
 

@@ -37,12 +37,6 @@ pub struct AppList {
     pub unknown_queue: Option<Refusal>,
 }
 
-/// A report that is made for someone who may not view the application has no attempt, and zeros
-/// in place of what it holds. One that has ended holds nothing, whoever asks.
-pub fn is_usage_known(app: &AppReport) -> bool {
-    app.attempt.is_some() || app.state.has_ended()
-}
-
 /// A queue as a caller has named it, and what the scheduler makes of that name.
 struct QueueChoice<'a> {
     name: &'a str,

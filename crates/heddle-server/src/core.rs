@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use heddle_manager::input::{Input, Reply, Resume};
-use heddle_manager::{Durability, Effect, Event, Manager, Outputs, Request};
-use heddle_model::{AppId, Moment, Timings};
+use heddle_manager::{Durability, Effect, Manager, Outputs, Request};
+use heddle_model::{Moment, Timings};
 use heddle_wire::{RemoteError, class};
 use tokio::runtime;
 use tokio::sync::{mpsc, oneshot};
@@ -16,8 +16,8 @@ use tokio_util::sync::CancellationToken;
 
 use crate::Stopwatch;
 use crate::clock::RealClock;
+use crate::event_readers::EventReaders;
 use crate::stored::Entry;
-use crate::timeline::Backlog;
 use crate::write_queue::WriteQueue;
 
 /// So many calls may wait for the thread. Further callers wait to get in, and their sockets with them.
@@ -57,13 +57,10 @@ pub(crate) fn no_reply() -> RemoteError {
 }
 
 impl Core {
-    /// `ends` is told of each application that ends, after its records have been queued. The
-    /// `timeline` is given all events then.
     pub(crate) fn spawn(
         manager: Manager,
         effects: mpsc::UnboundedSender<Effect>,
-        ends: Option<mpsc::UnboundedSender<AppId>>,
-        timeline: Option<Arc<Backlog>>,
+        readers: EventReaders,
         write_queue: Arc<WriteQueue>,
         stop: CancellationToken,
     ) -> io::Result<Core> {
@@ -71,15 +68,13 @@ impl Core {
         let thread = runtime::Builder::new_current_thread().enable_all().build()?;
         let core =
             Core { calls, write_queue, runtime: thread.handle().clone(), waits: Arc::default() };
-        let reads_events = ends.is_some() || timeline.is_some();
         let driver = Driver {
             clock: RealClock::starting_at(manager.clock()),
             manager,
-            outputs: if reads_events { Outputs::with_events() } else { Outputs::default() },
+            outputs: readers.interests().map_or_else(Outputs::default, Outputs::for_interests),
             callers: Vec::new(),
             effects,
-            ends,
-            timeline,
+            readers,
             write_queue: core.write_queue.clone(),
             waits: core.waits.clone(),
         };
@@ -147,8 +142,7 @@ struct Driver {
     /// Who waits for each reply of the turn under way.
     callers: Vec<ReplyTo>,
     effects: mpsc::UnboundedSender<Effect>,
-    ends: Option<mpsc::UnboundedSender<AppId>>,
-    timeline: Option<Arc<Backlog>>,
+    readers: EventReaders,
     write_queue: Arc<WriteQueue>,
     waits: Arc<Stopwatch>,
 }
@@ -202,17 +196,8 @@ impl Driver {
             // The launcher goes only when the server stops.
             let _ = self.effects.send(effect);
         }
-        for event in &*events {
-            if let (Event::Ended(report), Some(ends)) = (event, &self.ends)
-                // A rejected application has had no attempt, and nothing is kept for it.
-                && report.attempt.is_some()
-            {
-                let _ = ends.send(report.id);
-            }
-        }
-        match &self.timeline {
-            Some(timeline) if !events.is_empty() => timeline.add(clock.date, events.drain(..)),
-            _ => events.clear(),
+        if !events.is_empty() {
+            self.readers.pass_on(clock.date, events);
         }
         let took = began.elapsed();
         for (caller, reply) in self.callers.drain(..).zip(replies.drain(..)) {

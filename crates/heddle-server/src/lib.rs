@@ -13,10 +13,12 @@ mod clock;
 mod conf_error;
 mod core;
 pub mod editing;
+mod event_readers;
 mod file_watch;
 mod giving_way;
 mod groups;
 mod health;
+mod history;
 mod keys;
 mod launcher;
 mod links;
@@ -28,6 +30,7 @@ mod operations;
 mod preprocessor;
 mod recovery;
 mod refresh;
+mod schedules;
 mod security;
 mod server;
 mod services;
@@ -57,10 +60,11 @@ use snapshot::Snapshots;
 use write_queue::WriteQueue;
 
 pub use self::core::Core;
-pub use app_filter::{AppFilter, AppList, is_usage_known};
+pub use app_filter::{AppFilter, AppList};
 pub use giving_way::giving_way;
 pub use groups::GroupProviders;
 pub use health::Unhealthy;
+pub use history::{Question, copy_history};
 pub use keys::HADOOP_VERSION;
 pub use links::{Links, reachable};
 pub use listeners::{BindError, Listeners, Ports, first_address};
@@ -99,6 +103,7 @@ pub struct Shared {
     preprocessor: Option<Arc<preprocessor::Preprocessor>>,
     snapshots: Snapshots,
     advisor: advice::Advisor,
+    history: Option<Arc<history::History>>,
     write_queue: Arc<WriteQueue>,
     editing: editing::Editing,
     /// Where the queues in force go on to, if Hadoop's manager keeps them in a store.

@@ -2,14 +2,16 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use heddle_config::edit::ConfCopy;
 use heddle_config::{
-    AllocationFile, Colour, Config, Environment, Loaded, NodeRules, Properties, QueuesFile, render,
+    AllocationFile, Colour, Config, Environment, Loaded, NodeRules, Properties, QueuesFile,
+    Schedule, Schedules, render,
 };
 use heddle_manager::input::{CheckAdmin, Refresh};
-use heddle_model::Caller;
+use heddle_model::settings::ManagerSettings;
+use heddle_model::{Caller, Timestamp};
 use heddle_wire::RemoteError;
 use tokio::sync::MutexGuard;
 
@@ -32,6 +34,11 @@ pub struct ConfSource {
     pub allocation_file: Option<AllocationFile>,
     /// The same with the allocation file's text, to try changes on.
     pub(crate) copy: ConfCopy,
+    pub(crate) schedules: Arc<Schedules>,
+    /// The settings of the times between schedules, if there are any schedules.
+    unscheduled: Option<Arc<ManagerSettings>>,
+    /// The time for which the schedule in force was chosen. `None` until one has been.
+    pub(crate) scheduled_at: Option<Timestamp>,
     /// The Capacity Scheduler's file, just before `properties` were read.
     queues_file: QueuesFile,
     auto_refresh: Option<Duration>,
@@ -68,12 +75,25 @@ impl ConfSource {
                 environment,
                 properties,
                 allocation_file: config.allocation_file.clone(),
+                schedules: config.schedules.clone().into(),
+                unscheduled: config.schedules.all().first().map(|_| config.manager.clone().into()),
+                scheduled_at: None,
                 queues_file,
                 auto_refresh: config.auto_refresh,
                 at_start: StartSettings::of(&config).into(),
             };
             (config, source)
         })
+    }
+
+    pub(crate) fn schedule(&self) -> Option<&Schedule> {
+        self.schedules.at(self.scheduled_at?)
+    }
+
+    /// There must be schedules.
+    pub(crate) fn settings_at(&self, time: Timestamp) -> ManagerSettings {
+        let scheduled = self.schedules.at(time).map(|own| &own.settings);
+        scheduled.or(self.unscheduled.as_deref()).expect("there are schedules").clone()
     }
 
     /// Reads `files` again. The third value is their warnings, as text.
@@ -95,7 +115,7 @@ impl ConfSource {
         warnings.extend(self.at_start.changes(&source.at_start));
         Ok((
             config,
-            ConfSource { at_start: self.at_start, ..source },
+            ConfSource { at_start: self.at_start, scheduled_at: self.scheduled_at, ..source },
             render(&warnings, Colour::Plain),
         ))
     }
@@ -118,17 +138,19 @@ impl Shared {
         let mut conf = self.conf_for(&caller).await?;
         self.catch_up(&mut conf).await?;
         let (source, user) = (conf.clone(), caller.user.clone());
-        let (config, source, warnings) = off_thread(move || source.reload(files)).await?;
+        let (config, mut source, warnings) = off_thread(move || source.reload(files)).await?;
         self.prepare_for(&config);
         let directory = Directory::new(&config);
         // The administrators may have been refreshed on their own since the site files were applied.
         let keeps_admins = matches!(files, Files::Allocations);
-        let refresh = Refresh { settings: config.manager.into(), keeps_admins, caller };
+        source.scheduled_at = Some(SystemTime::now().into());
+        let settings = config.into_settings_at(source.scheduled_at).into();
+        let refresh = Refresh { settings, keeps_admins, caller };
         self.core.call(refresh).await?.map_err(|refusal| ConfError::Objection(refusal.message))?;
         if let Files::All = files {
             self.edit_directory(|old| *old = directory);
         }
-        self.set_conf(&mut conf, source);
+        self.set_conf(&mut conf, source, user.as_str());
         self.record_overruling(&conf, user).await?;
         if !warnings.is_empty() {
             tracing::warn!("the configuration has warnings:\n{warnings}");
@@ -137,7 +159,11 @@ impl Shared {
     }
 
     /// Notes that `new` is in force, and passes its queues on to Hadoop's store of them.
-    pub(crate) fn set_conf(&self, conf: &mut ConfSource, new: ConfSource) {
+    pub(crate) fn set_conf(&self, conf: &mut ConfSource, new: ConfSource, user: &str) {
+        let mut changes = conf.copy.changes_to(&new.copy);
+        let [old, due] = [&*conf, &new].map(|own| crate::schedules::name_of(own.schedule()));
+        changes.extend((old != due).then(|| format!("{due} is now in force")));
+        self.note_conf_change(user, changes);
         if let Some(outbox) = &self.stored_queues {
             outbox.edit(|properties| *properties = new.properties.clone());
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use heddle_config::Config;
-use heddle_manager::input::Checkpoint;
+use heddle_manager::input::{Checkpoint, Retell, SampleAll};
 use heddle_model::{Caller, Host};
 use heddle_store::StoreError;
 use heddle_wire::{Listener, PreferredRuntime, Service, serve_preferring};
@@ -16,6 +16,8 @@ use tokio::task::{JoinHandle, JoinSet};
 use tokio_util::sync::CancellationToken;
 
 use crate::callers::Directory;
+use crate::event_readers::EventReaders;
+use crate::history::History;
 use crate::preprocessor::Preprocessor;
 use crate::recovery::{FirstLabels, Recovered, recover};
 use crate::security::Guarded;
@@ -109,14 +111,16 @@ impl Server {
         let publisher =
             Publisher::start(&config, &manager, security.kerberos(), &links, &write_queue)?;
         let timeline = publisher.as_ref().map(Publisher::backlog);
-        let core =
-            Core::spawn(manager, effects, ends, timeline, write_queue.clone(), stop.clone())?;
+        let history = History::start(&config, &data)?;
+        let readers = EventReaders { ends, timeline, history: history.clone() };
+        let core = Core::spawn(manager, effects, readers, write_queue.clone(), stop.clone())?;
         let (snapshots, copying) = Snapshots::of(core.clone());
         let shared = Arc::new(Shared {
             links,
             core,
             snapshots,
             advisor: Default::default(),
+            history: history.clone(),
             delegation_tokens: DelegationTokens::new(
                 config.delegation,
                 tokens.delegation,
@@ -146,6 +150,18 @@ impl Server {
         });
         let mut server =
             Server { shared: shared.clone(), stop, tasks: JoinSet::new(), writer, publisher };
+        if let Some(history) = history {
+            // This fails only if the manager has, which ends the term.
+            let _ = shared.core.call(Retell {}).await;
+            shared.note_conf_change(
+                shared.user.as_str(),
+                vec!["the manager has become active".to_owned()],
+            );
+            server.spawn(crate::history::tend(shared.clone(), history));
+        }
+        let mut timer = crate::schedules::Timer::default();
+        timer.catch_up(&shared).await;
+        server.spawn(timer.run(shared.clone()));
         server.serve(0, client, ClientService(shared.clone()), 0);
         server.serve(1, scheduler, MasterService::new(shared.clone()), MASTERS_ON_CORE_THREAD);
         server.serve(2, tracker, TrackerService::new(shared.clone()), NODES_ON_CORE_THREAD);
@@ -226,7 +242,10 @@ impl Server {
     /// Closes every port and connection, stores what is left, and gives the store up.
     pub async fn stop(mut self) {
         // A last checkpoint gives the next manager the applications' usage exactly.
-        let checkpoint = self.shared.core.call(Checkpoint {});
+        let checkpoint = async {
+            self.shared.core.call(SampleAll {}).await?;
+            self.shared.core.call(Checkpoint {}).await
+        };
         let _ = tokio::time::timeout(LAST_WORDS, checkpoint).await;
         self.stop.cancel();
         while self.tasks.join_next().await.is_some() {}
@@ -237,6 +256,9 @@ impl Server {
         self.shared.write_queue.close();
         // The writer's task fails only by a panic, which has been reported.
         let _ = (&mut self.writer).await;
+        if let Some(history) = &self.shared.history {
+            history.close().await;
+        }
         // This comes last, so that a slow timeline server keeps no standby waiting.
         if let Some(publisher) = self.publisher.take() {
             publisher.close().await;

@@ -20,6 +20,7 @@ pub(crate) struct StartSettings {
     hosts: Option<BTreeMap<Host, IpAddr>>,
     web: WebSettings,
     timeline: Option<TimelineSettings>,
+    history: Option<heddle_config::HistorySettings>,
     /// The preprocessor's file, and how often it is read.
     preprocessor: Option<(PathBuf, Option<Duration>)>,
     keys: KeySettings,
@@ -85,6 +86,7 @@ impl StartSettings {
             hosts: config.hosts.clone(),
             web: config.web.without_lines(),
             timeline: config.timeline.clone(),
+            history: config.history.clone(),
             preprocessor: config.preprocessor.as_ref().map(|set| (set.file.clone(), set.interval)),
             keys: config.keys,
             tokens: (config.delegation, config.renewal, config.token_servers.clone()),
@@ -114,6 +116,7 @@ impl StartSettings {
             ("the web settings", self.web != new.web),
             ("publishing to the timeline server", self.timeline != new.timeline),
             ("the submission preprocessor's keys", self.preprocessor != new.preprocessor),
+            ("the history's settings", self.history != new.history),
             ("the rolling of keys", self.keys != new.keys),
             (
                 "delegation tokens or their servers",

@@ -75,6 +75,9 @@ impl Conf {
             }
         }
         anchor_files(&mut conf.properties, scenario);
+        if let Some((text, start)) = scenario.schedules.as_ref().or(all.schedules()) {
+            conf.properties.set_schedules(text, start.clone());
+        }
         conf.add_allocations(scenario)?;
         conf.add_default_queue(scenario);
         conf.add_groups(scenario);

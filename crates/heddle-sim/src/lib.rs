@@ -6,6 +6,7 @@
 //!
 //! [`what_if`] plays a scenario, a capture or a trace under several configurations, and measures.
 
+mod calendar;
 mod conf;
 mod error;
 mod outcome;

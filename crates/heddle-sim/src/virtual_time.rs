@@ -11,12 +11,14 @@ use heddle_manager::input::{
     MasterLaunched, MoveApp, NewApp, Refresh, RegisterMaster, RegisterNode, Submit,
 };
 use heddle_manager::{Effect, Event, Manager, Outputs, Request};
+use heddle_model::settings::ManagerSettings;
 use heddle_model::{
     AppId, AppReport, AttemptId, AttributeEdit, Caller, Clock, ContainerReport, HeartbeatReply,
     NodeHeartbeat, NodeId, NodeRegistration, QueuePath, Records, Refusal, RefusalKind,
     RunningContainer, Submission, Timestamp, UserName,
 };
 
+use crate::calendar::Calendar;
 use crate::conf::{self, Conf};
 use crate::play::{
     self, Accepted, Answer, Call, Driver, ManagerRefusal, Master, NodeRequest, QueueFigures,
@@ -59,8 +61,11 @@ pub(crate) struct Simulator<'a> {
     outputs: Outputs,
     /// The outcomes of AMs' launches, which the manager is told in its next turn.
     launches: Vec<Input>,
-    /// The settings in force.
-    settings: heddle_model::settings::ManagerSettings,
+    /// The settings while no schedule applies.
+    settings: ManagerSettings,
+    calendar: Calendar,
+    /// Whether a schedule has begun or ended since [`Simulator::take_switch`].
+    has_switched: bool,
     /// What the store would hold.
     records: Records,
     now: Timestamp,
@@ -77,6 +82,10 @@ fn unexpected(refusal: Refusal) -> Error {
     Error::Play(format!("the manager refused its administrator: {refusal}"))
 }
 
+fn in_force(calendar: &Calendar, unscheduled: &ManagerSettings) -> ManagerSettings {
+    calendar.current().map_or(unscheduled, |schedule| &schedule.settings).clone()
+}
+
 impl<'a> Simulator<'a> {
     pub fn new(
         scenario: &'a Scenario,
@@ -85,13 +94,17 @@ impl<'a> Simulator<'a> {
         outputs: Outputs,
         after_turn: &'a mut dyn FnMut(&mut Manager),
     ) -> Result<Simulator<'a>, Error> {
-        let manager = Manager::recover(config.manager.clone(), Records::default(), START);
+        let calendar = Calendar::new(scenario, config.schedules)?;
+        let manager =
+            Manager::recover(in_force(&calendar, &config.manager), Records::default(), START);
         let mut driver = Simulator {
             scenario,
             manager: manager.map_err(|error| Error::Play(error.to_string()))?,
             outputs,
             launches: Vec::new(),
             settings: config.manager,
+            calendar,
+            has_switched: false,
             records: Records::default(),
             now: START,
             admin: conf.named_admin().unwrap_or_else(|| conf::environment().user.into()),
@@ -172,7 +185,32 @@ impl<'a> Simulator<'a> {
         if !self.launches.is_empty() {
             return Some(self.now);
         }
-        self.manager.next_deadline().map(|at| self.manager.clock().date_of(at))
+        let own = self.manager.next_deadline().map(|at| self.manager.clock().date_of(at));
+        own.into_iter().chain(self.calendar.next_look().map(|next| START + next)).min()
+    }
+
+    pub fn has_schedules(&self) -> bool {
+        self.calendar.has_schedules()
+    }
+
+    pub fn take_switch(&mut self) -> bool {
+        take(&mut self.has_switched)
+    }
+
+    fn follow_schedules(&mut self) -> Result<(), Error> {
+        let time = self.now.since(START);
+        if self.calendar.next_look().is_none_or(|next| next > time) || !self.calendar.move_to(time)
+        {
+            return Ok(());
+        }
+        self.has_switched = true;
+        let (settings, caller) =
+            (in_force(&self.calendar, &self.settings).into(), self.caller(&self.admin));
+        let refresh = Refresh { settings, keeps_admins: true, caller };
+        self.manager.apply_one(Clock::at(self.now), refresh, &mut self.outputs).map_err(|refusal| {
+            let at = humantime::format_duration(time);
+            Error::Play(format!("the manager refused the change of schedule at {at}: {refusal}"))
+        })
     }
 
     /// Gives the manager every turn that it asks for up to `until`.
@@ -185,6 +223,7 @@ impl<'a> Simulator<'a> {
                 return Err(Error::Play(format!("the manager never comes to rest at {at}")));
             }
             self.now = deadline;
+            self.follow_schedules()?;
             self.empty_turn();
         }
         self.now = until;
@@ -225,8 +264,12 @@ impl Driver for Simulator<'_> {
     }
 
     fn crash(&mut self) -> Result<(), Error> {
-        self.manager = Manager::recover(self.settings.clone(), self.records.clone(), self.now)
-            .map_err(|error| Error::Play(error.to_string()))?;
+        self.manager = Manager::recover(
+            in_force(&self.calendar, &self.settings),
+            self.records.clone(),
+            self.now,
+        )
+        .map_err(|error| Error::Play(error.to_string()))?;
         self.empty_turn();
         self.run_until(self.now)
     }
@@ -309,9 +352,13 @@ impl Driver for Simulator<'_> {
         let caller = self.caller(&self.admin);
         match Config::for_simulation(&self.properties, &conf::environment()).into_result() {
             Ok((config, _)) => {
-                let settings = config.manager.clone().into();
+                let calendar = self.calendar.with(config.schedules, self.now.since(START));
+                let settings = in_force(&calendar, &config.manager).into();
                 let verdict = self.call(Refresh { settings, keeps_admins: false, caller })?;
-                Ok(verdict.map(|()| (self.groups, self.settings) = (config.groups, config.manager)))
+                Ok(verdict.map(|()| {
+                    (self.groups, self.settings, self.calendar) =
+                        (config.groups, config.manager, calendar)
+                }))
             }
             Err(error) => Ok(Err(RefusalKind::Other.because(error.to_string()))),
         }

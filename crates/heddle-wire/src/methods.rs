@@ -180,6 +180,7 @@ protocol! {
     HeddleExplain = "heddleExplain": HeddleExplainRequestProto => HeddleExplanationProto;
     HeddleExplainQueue = "heddleExplainQueue":
         HeddleExplainQueueRequestProto => HeddleQueueExplanationProto;
+    HeddleHistory = "heddleHistory": HeddleHistoryProto => HeddleHistoryProto;
     HeddlePreemptions = "heddlePreemptions":
         HeddlePreemptionsRequestProto => HeddlePreemptionsResponseProto;
     FailApplicationAttempt = "failApplicationAttempt":

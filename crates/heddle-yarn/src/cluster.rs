@@ -11,12 +11,14 @@ use heddle_model::{
     AppId, AppReport, NodeReport, Protection, RefusalKind, ResourceTypes, Setting, UserName,
 };
 use heddle_node::logs::LogReader;
+use heddle_server::Question;
 use heddle_wire::convert::{Wire, from_protos, present};
 use heddle_wire::proto::*;
 use heddle_wire::sasl::SaslError;
 use heddle_wire::{
     CallError, Client, KerberosLogin, Login, Method, RemoteError, ServerPrincipal, class,
 };
+use serde::de::DeserializeOwned;
 
 use crate::{local, output, rest};
 
@@ -167,6 +169,19 @@ impl Cluster {
                 .is_some_and(|error| error.kind() == RefusalKind::AccessDenied)
         };
         self.manager.call(&request).await.err().filter(is_denied).map_or(Ok(()), Err)
+    }
+
+    pub async fn ask_history<T: DeserializeOwned>(&mut self, question: &Question) -> Result<T> {
+        let request = HeddleHistoryProto { json: Some(serde_json::to_string(question)?) };
+        let reply = self.manager.call(&request).await.map_err(|error| {
+            match error.downcast_ref::<RemoteError>() {
+                Some(refusal) if refusal.class.ends_with("RpcNoSuchMethodException") => {
+                    anyhow!("this manager keeps no history; only Heddle's does")
+                }
+                _ => error,
+            }
+        })?;
+        Ok(serde_json::from_str(reply.json())?)
     }
 
     pub async fn nodes(&mut self) -> Result<Vec<NodeReport>> {

@@ -6,6 +6,7 @@ mod labels_file;
 mod local;
 mod lock;
 mod output;
+mod period;
 mod rest;
 
 use std::io;

@@ -1,13 +1,12 @@
 //! Tables, JSON and notes. Nothing here panics when its reader has gone.
 
-use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 
 use clap::Args;
 use comfy_table::{Table, presets};
 use heddle_config::{Colour, Diagnostic};
-use heddle_model::{ResourceTypes, Resources};
+pub use heddle_history::Amounts;
 use serde::Serialize;
 
 #[derive(Args)]
@@ -71,25 +70,5 @@ pub fn show_diagnostics(diagnostics: &[Diagnostic]) {
     if !diagnostics.is_empty() {
         let text = heddle_config::render(diagnostics, colour_for(&io::stderr()));
         let _ = writeln!(io::stderr(), "{text}");
-    }
-}
-
-/// Resources in JSON. Memory is in MiB.
-#[derive(Serialize)]
-pub struct Amounts {
-    pub memory: i64,
-    pub vcores: i64,
-    #[serde(flatten)]
-    others: BTreeMap<String, i64>,
-}
-
-impl Amounts {
-    pub fn new(resources: &Resources, types: &ResourceTypes) -> Amounts {
-        let others = types.all().iter().enumerate().skip(2);
-        Amounts {
-            memory: resources.memory,
-            vcores: resources.vcores,
-            others: others.map(|(index, kind)| (kind.name.clone(), resources.get(index))).collect(),
-        }
     }
 }

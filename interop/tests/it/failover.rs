@@ -176,6 +176,16 @@ fn a_leader_that_is_frozen_or_cut_off_acknowledges_nothing_once_another_leads() 
     pair.await_role(1, "ACTIVE");
     assert_eq!((pair.role(0).as_deref(), submit(webs[0], 7)), (Some("STANDBY"), false));
     assert_eq!(numbers(webs[1]), [1, 5]);
+    // Each has the other's part of the history.
+    for number in [0, 1] {
+        let history = rusqlite::Connection::open(pair.data(number).join("history.sqlite")).unwrap();
+        let query =
+            "SELECT count(DISTINCT origin) FROM log WHERE kind = 'app' AND number IN (1, 5)";
+        let origins = || history.query_row(query, [], |row| row.get::<_, u32>(0)).ok();
+        eventually("the copy", || origins().filter(|count| *count == 2));
+    }
+    let usage = webs[1].rest("usage?since=1h").unwrap();
+    assert_eq!((&usage[0]["key"], &usage[0]["applications"]), (&json!("ana"), &json!(2)));
     let health = || {
         let link =
             webs[0].rest("info").unwrap()["clusterInfo"]["haZooKeeperConnectionState"].take();

@@ -66,3 +66,62 @@ fn a_stock_manager_that_cannot_start_says_why() -> Result<()> {
     assert!(error.contains("it ended") && error.contains("Caused by"), "{error}");
     Ok(())
 }
+
+/// Maximums of each form, a parent with no children, and rules that make queues.
+const POOLS: &str = r#"<allocations>
+  <queue name="root"><aclSubmitApps> </aclSubmitApps><aclAdministerApps>yarn</aclAdministerApps>
+    <queue name="etl"><weight>3</weight><maxResources>20480 mb, 8 vcores</maxResources><aclSubmitApps>bo</aclSubmitApps></queue>
+    <queue name="users" type="parent"><maxResources>50% memory, 30% cpu</maxResources><aclSubmitApps>ana,bo</aclSubmitApps></queue>
+  </queue>
+  <defaultFairSharePreemptionTimeout>30</defaultFairSharePreemptionTimeout>
+  <queuePlacementPolicy>
+    <rule name="specified" create="false"/>
+    <rule name="nestedUserQueue"><rule name="default" queue="users"/></rule>
+  </queuePlacementPolicy>
+</allocations>"#;
+
+#[test]
+#[ignore = "needs Java; run `cargo xtask test`"]
+fn stock_starts_on_a_converted_directory_and_places_as_the_fair_scheduler_did() -> Result<()> {
+    let (dir, ports) = (tempfile::tempdir()?, ManagerPorts::reserve()?);
+    let (fair, conf) = (dir.path().join("fair"), dir.path().join("conf"));
+    let site = [heddle_interop::FAIR_SCHEDULER, ("yarn.scheduler.fair.preemption", "true")];
+    write_single_queue_conf(&fair, &ports, &site)?;
+    std::fs::write(fair.join("fair-scheduler.xml"), POOLS)?;
+    output_of(
+        Tools::find()?
+            .heddle()?
+            .args(["convert", "--to", "capacity", "--conf"])
+            .arg(&fair)
+            .arg("--out")
+            .arg(&conf),
+    )?;
+    let _stock = StockManager::start(&conf, &StockOptions::new(&ports, &dir.path().join("rm")))?;
+    let cases = [
+        ("bo", "etl", Some("root.etl")),
+        ("ana", "etl", None),
+        ("ana", "default", Some("root.users.ana")),
+        ("cy", "default", None),
+    ];
+    for (number, (user, queue, wanted)) in (1..).zip(cases) {
+        let id = format!("application_1_000{number}");
+        let body = serde_json::json!({"application-id": id, "unmanaged-AM": true, "am-container-spec": {}, "queue": queue});
+        ports.site().send(
+            "POST",
+            &format!("/ws/v1/cluster/apps?user.name={user}"),
+            &[],
+            &body.to_string(),
+        )?;
+        let placed = crate::real::eventually("a verdict", || {
+            match ports.site().rest(&format!("apps/{id}")) {
+                Ok(own) if own["app"]["state"] == "ACCEPTED" => {
+                    Some(own["app"]["queue"].as_str().map(str::to_owned))
+                }
+                Ok(own) if own["app"]["state"] != "FAILED" => None,
+                _ => Some(None),
+            }
+        });
+        assert_eq!(placed.as_deref(), wanted, "{user} in {queue}");
+    }
+    Ok(())
+}

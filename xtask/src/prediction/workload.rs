@@ -31,13 +31,41 @@ const FAIR: &str = r#"allocations = '''
 "yarn.scheduler.fair.preemption" = "true"
 "#;
 
-pub fn scenario(is_fair: bool, seed: u64) -> String {
+/// What the second configuration has in place of the first's: other shares and limits, and no preemption.
+const PROPOSAL: [(&str, &str); 8] = [
+    ("monitor.enable\" = \"true", "monitor.enable\" = \"false"),
+    ("percent\" = \"0.1", "percent\" = \"0.06"),
+    ("batch.capacity\" = \"50", "batch.capacity\" = \"30"),
+    ("web.capacity\" = \"20", "web.capacity\" = \"40"),
+    ("preemption\" = \"true", "preemption\" = \"false"),
+    ("<weight>5<", "<weight>1<"),
+    ("<maxRunningApps>4<", "<maxRunningApps>2<"),
+    ("<maxResources>50%", "<maxResources>35%"),
+];
+const NODES: &str = "\n[[nodes]]\ncount = 10\nmemory = 16384\nvcores = 16\n";
+
+/// Long tasks on a cluster with room for all, so that any manager gives them the same.
+pub fn steady() -> String {
+    let app = |number: u32| {
+        format!(
+            "\n[[apps]]\nname = \"job{number}\"\nat = \"{number}s\"\nuser = \"{}\"\nqueue = \"batch\"\n\
+             am = {{ memory = 1024 }}\ntasks = [{{ count = {number}, memory = 2048, duration = \"300s\" }}]\n",
+            USERS[number as usize % USERS.len()]
+        )
+    };
+    CAPACITY.to_owned() + NODES + &String::from_iter((1..=6).map(app))
+}
+
+pub fn scenario(is_fair: bool, is_proposal: bool, seed: u64) -> String {
     let mut text = if is_fair {
         format!("{FAIR}{:?} = {:?}\n", FAIR_SCHEDULER.0, FAIR_SCHEDULER.1)
     } else {
         CAPACITY.to_owned()
     };
-    text += "\n[[nodes]]\ncount = 10\nmemory = 16384\nvcores = 16\n";
+    for (old, new) in PROPOSAL.iter().filter(|_| is_proposal) {
+        text = text.replace(old, new);
+    }
+    text += NODES;
     let mut random = fastrand::Rng::with_seed(seed);
     for app in 1..=APPS {
         // Most are small, and a few take much of the cluster.

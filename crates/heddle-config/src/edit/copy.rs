@@ -1,5 +1,6 @@
 //! A configuration in memory, on which changes of settings are tried.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -10,7 +11,9 @@ use super::draft::usable;
 use super::{EditError, Updates, allocations, user_limit};
 use crate::properties::{CAPACITY_FILE, YARN_FILE};
 use crate::reader::Reader;
-use crate::{Environment, Properties, fair, files, manager};
+use crate::{Environment, Properties, SCHEDULES_FILE, Schedule, fair, files, manager};
+
+const MOST_CHANGES: usize = 1000;
 
 /// Unlike a [`Draft`](super::Draft), it never leads to a file, and takes any key.
 #[derive(Clone)]
@@ -19,6 +22,8 @@ pub struct ConfCopy {
     env: Arc<Environment>,
     /// The allocation file's text and first line, under the Fair Scheduler.
     allocations: Option<(Arc<str>, Place)>,
+    /// Whether a schedule is in force, which wins over the queues' own files.
+    is_scheduled: bool,
 }
 
 /// What a key such as `<weight> of root.a` stands for.
@@ -71,7 +76,12 @@ impl ConfCopy {
         let allocations = allocations.map(|(text, start)| {
             (if text.is_empty() { "<allocations/>" } else { &text }.into(), start)
         });
-        ConfCopy { properties: properties.clone(), env: env.clone().into(), allocations }
+        ConfCopy {
+            properties: properties.clone(),
+            env: env.clone().into(),
+            allocations,
+            is_scheduled: false,
+        }
     }
 
     /// The settings that a refresh would give the manager after `changes`.
@@ -100,12 +110,24 @@ impl ConfCopy {
             properties.set_allocations(&text, start.clone());
         }
         let allocations = self.allocations.as_ref().map(|(_, start)| (text.into(), start.clone()));
-        Ok(ConfCopy { properties: properties.into(), env: self.env.clone(), allocations })
+        Ok(ConfCopy { properties: properties.into(), env: self.env.clone(), allocations, ..*self })
+    }
+
+    /// The configuration while a schedule of its own is in force.
+    pub fn under(self, schedule: &Schedule) -> ConfCopy {
+        self.with(&schedule.changes).map_or(self, |copy| ConfCopy { is_scheduled: true, ..copy })
+    }
+
+    pub fn properties(&self) -> &Properties {
+        &self.properties
     }
 
     /// The name of the file that has a setting, or in which it belongs.
     pub fn file_of<'a>(&'a self, setting: &'a Origin) -> &'a Path {
         let key = setting.key.text();
+        if self.is_scheduled && (key.starts_with('<') || key.starts_with(CAPACITY_PREFIX)) {
+            return Path::new(SCHEDULES_FILE);
+        }
         let allocations = self.allocations.as_ref().filter(|_| key.starts_with('<'));
         let file = match setting.place.as_ref().or(allocations.map(|(_, start)| start)) {
             Some(place) => &**place.file(),
@@ -113,6 +135,46 @@ impl ConfCopy {
             None => Path::new(YARN_FILE),
         };
         file.file_name().map_or(file, Path::new)
+    }
+
+    /// A line for each change from here to `new`. Only the schedulers' keys have their values, since
+    /// others may be secret.
+    pub fn changes_to(&self, new: &ConfCopy) -> Vec<String> {
+        let keys = BTreeSet::from_iter(
+            self.properties.iter().chain(new.properties.iter()).map(|(key, _)| key),
+        );
+        let mut lines = Vec::from_iter(keys.into_iter().filter_map(|key| {
+            let [old, new] = [self, new]
+                .map(|own| own.properties.get(key).map_or("not set", |set| set.value.trim()));
+            let is_shown = key.starts_with("yarn.scheduler.") || key.contains(".monitor.");
+            (old != new).then(|| {
+                if is_shown {
+                    format!("{key}: {old:.500} -> {new:.500}")
+                } else {
+                    format!("{key} has changed")
+                }
+            })
+        }));
+        let allocations =
+            [self, new].map(|own| own.allocations.as_ref().map_or("", |(text, _)| text));
+        let schedules =
+            [self, new].map(|own| own.properties.schedules().map_or("", |(text, _)| text));
+        for (file, [old, new]) in
+            [("the allocation file", allocations), (SCHEDULES_FILE, schedules)]
+        {
+            let patch = diffy::create_patch(old, new);
+            lines.extend(patch.hunks().iter().flat_map(|hunk| hunk.lines()).filter_map(|line| {
+                match line {
+                    diffy::Line::Delete(text) => Some(format!("{file} lost: {:.500}", text.trim())),
+                    diffy::Line::Insert(text) => {
+                        Some(format!("{file} gained: {:.500}", text.trim()))
+                    }
+                    diffy::Line::Context(_) => None,
+                }
+            }));
+        }
+        lines.truncate(MOST_CHANGES);
+        lines
     }
 
     /// About how many settings it has, by which the cost of a change goes.

@@ -245,7 +245,7 @@ impl Draft {
         Ok(())
     }
 
-    fn changed(&self) -> impl Iterator<Item = (&Path, &[u8])> {
+    pub(super) fn changed(&self) -> impl Iterator<Item = (&Path, &[u8])> {
         let changed =
             self.files.iter().filter(|(path, bytes)| self.found.get(*path) != Some(bytes));
         changed.map(|(path, bytes)| (path.as_path(), &**bytes))

@@ -37,6 +37,7 @@ pub struct Properties {
     capacity_file: Option<Place>,
     fair_file: Option<Place>,
     allocations: Option<(String, Place)>,
+    schedules: Option<(String, Place)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -108,8 +109,21 @@ impl Properties {
         self.allocations = Some((text.to_owned(), start));
     }
 
-    pub(crate) fn allocations(&self) -> Option<&(String, Place)> {
+    pub fn allocations(&self) -> Option<&(String, Place)> {
         self.allocations.as_ref()
+    }
+
+    /// Gives the text of `schedules.toml`. `start` is where its first line is.
+    pub fn set_schedules(&mut self, text: &str, start: Place) {
+        self.schedules = Some((text.to_owned(), start));
+    }
+
+    pub fn schedules(&self) -> Option<&(String, Place)> {
+        self.schedules.as_ref()
+    }
+
+    pub(crate) fn without_schedules(&self) -> Properties {
+        Properties { schedules: None, ..self.clone() }
     }
 
     pub fn get(&self, key: &str) -> Option<&Property> {

@@ -11,7 +11,7 @@ use super::{Properties, Property, known};
 use crate::diagnostic::quote;
 use crate::files::Overlay;
 use crate::spelling::{SLIP, edits};
-use crate::{Diagnostic, Loaded, java};
+use crate::{Diagnostic, Loaded, SCHEDULES_FILE, files, java};
 
 pub(crate) const YARN_FILE: &str = "yarn-site.xml";
 const SITE_FILES: [&str; 4] =
@@ -103,6 +103,14 @@ pub(super) fn directory(dir: &Path, with_scheduler: bool, overlay: &Overlay) -> 
         let fair = dir.join(FAIR_FILE);
         layers.properties.fair_file = fair.is_file().then(|| Place::new(fair, 1));
         layers.check_jobs_file(dir);
+        let path = dir.join(SCHEDULES_FILE);
+        match (!is_absent(&path)).then(|| files::read_text(&path)) {
+            Some(Ok(text)) => layers.properties.set_schedules(&text, Place::new(path, 1)),
+            Some(Err(error)) => parser
+                .diagnostics
+                .push(Diagnostic::error(format!("cannot read {}: {error}", path.display()))),
+            None => {}
+        }
     }
     layers.properties.files = std::mem::take(&mut parser.paths);
     layers.properties.finals = layers.finals.into_keys().collect();

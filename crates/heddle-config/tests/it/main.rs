@@ -9,6 +9,7 @@ mod placement;
 mod preprocessor;
 mod queues;
 mod samples;
+mod schedules;
 mod security;
 mod settings;
 

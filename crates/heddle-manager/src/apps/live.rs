@@ -21,6 +21,7 @@ use crate::events::Event;
 use crate::nodes::{Node, NodeSet, Nodes};
 use crate::text::clip;
 use crate::timers::Timer;
+use crate::trail::{Ran, Sample, SampledWait};
 
 #[derive(Clone)]
 pub(crate) struct LiveApp {
@@ -139,6 +140,10 @@ impl LiveApp {
         cx: &mut Context,
     ) -> Result<(), Refusal> {
         let path = cx.scheduler.move_app(self.key, queue, caller)?;
+        if cx.events.has_trail() {
+            let sample = self.sample(Duration::ZERO, cx);
+            cx.events.note(|| Event::Sampled(vec![sample]));
+        }
         self.edit_info(cx).queue = path.into();
         cx.events.note(|| Event::Updated(self.info.clone()));
         Ok(())
@@ -210,7 +215,7 @@ impl LiveApp {
 
     pub(super) fn note_container_made(&self, key: ContainerKey, nodes: &Nodes, cx: &mut Context) {
         let (container, clock) = (&cx.scheduler.containers()[key], cx.clock());
-        cx.events.note(|| Event::Container {
+        cx.events.note_container(|| Event::Container {
             report: self.container_report(container, nodes, clock),
             is_master: matches!(self.attempt.stage, Stage::Scheduled),
             diagnostics: String::new(),
@@ -224,10 +229,17 @@ impl LiveApp {
         nodes: &Nodes,
         cx: &mut Context,
     ) {
+        let (ContainerEnd::Reported(FinishedContainer { exit, diagnostics, .. })
+        | ContainerEnd::Imposed(exit, diagnostics)) = end;
+        if cx.events.has_trail() {
+            let has_failed = matches!(end, ContainerEnd::Reported(_)) && exit.is_failure();
+            let diagnostics =
+                if has_failed { format!("{diagnostics:.300}") } else { String::new() };
+            let ran = Ran { exit: Some(*exit), diagnostics, ..self.ran(container, nodes, cx) };
+            cx.events.note(|| Event::Ran(ran));
+        }
         let clock = cx.clock();
-        cx.events.note(|| {
-            let (ContainerEnd::Reported(FinishedContainer { exit, diagnostics, .. })
-            | ContainerEnd::Imposed(exit, diagnostics)) = end;
+        cx.events.note_container(|| {
             let report = self.container_report(container, nodes, clock);
             Event::Container {
                 is_master: self.attempt.master_container() == Some(report.id),
@@ -235,6 +247,38 @@ impl LiveApp {
                 diagnostics: clip(diagnostics.clone()),
             }
         });
+    }
+
+    fn ran(&self, container: &Container, nodes: &Nodes, cx: &Context) -> Ran {
+        Ran {
+            id: self.container_id(container),
+            priority: container.request.priority,
+            size: container.size.clone(),
+            label: cx.scheduler.reports().asked_label(container).clone(),
+            node: nodes[container.node].id().clone(),
+            is_master: container.is_master,
+            created: cx.clock().date_of(container.created),
+            exit: None,
+            diagnostics: String::new(),
+        }
+    }
+
+    pub fn running(&self, nodes: &Nodes, cx: &Context) -> Vec<Ran> {
+        let ran = |key| self.ran(&cx.scheduler.containers()[key], nodes, cx);
+        self.containers(cx).into_iter().map(ran).collect()
+    }
+
+    /// It is of a moment that has only just passed.
+    pub fn sample(&self, ago: Duration, cx: &Context) -> Sample {
+        let (ago, reports) = (ago.as_millis() as u64, cx.scheduler.reports());
+        Sample {
+            info: self.info.clone(),
+            date: Timestamp(cx.date().0.saturating_sub(ago)),
+            used: self.meter.seconds_at(Moment(cx.now().0.saturating_sub(ago))),
+            held: reports.usage(self.key).allocated,
+            pending: reports.pending(self.key),
+            wait: SampledWait::NotLookedAt,
+        }
     }
 
     fn container_report(

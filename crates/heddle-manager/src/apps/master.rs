@@ -18,6 +18,7 @@ use crate::context::Context;
 use crate::events::Event;
 use crate::nodes::{Nodes, next_response_id};
 use crate::text::{clip, clip_to};
+use crate::trail;
 
 const LONGEST_LOCATION: usize = 512;
 
@@ -140,7 +141,9 @@ impl LiveApp {
         }
         check_names(request)?;
         if self.attempt.is_running() {
+            let before = trail::requests_before(self.key, request, cx);
             let outcome = cx.scheduler.update_asks(self.key, request);
+            trail::note_asks((self.key, self.id()), before, cx);
             if outcome.is_err() || !request.asks.is_empty() {
                 let why =
                     outcome.as_ref().err().map(|refusal| clip(refusal.message.clone()).into());

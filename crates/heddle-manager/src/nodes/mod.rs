@@ -31,6 +31,7 @@ pub(crate) use node::Node;
 pub(crate) use session::next_response_id;
 pub(crate) use set::NodeSet;
 
+use crate::Event;
 use crate::context::Context;
 use crate::text::clip;
 use crate::timers::Timer;
@@ -172,6 +173,7 @@ impl Nodes {
             None => self.add(&node.id, rack, &label, size.clone(), cx),
         };
         self[key].take_registration(node, size, cx);
+        self.note_state(key, cx);
         key
     }
 
@@ -203,6 +205,7 @@ impl Nodes {
             cx.writes.save_node(node.id());
         }
         let report = NodeReport { state, drain_time: None, ..node.report(cx) };
+        cx.events.note_trail(|| Event::Node(report.clone().into()));
         cx.scheduler.remove_node(key);
         self.busy_vcores -= node.busy_vcores();
         if !cx.scheduler.reports().has_node_on(&node.id().host) {
@@ -253,11 +256,19 @@ impl Nodes {
             .collect()
     }
 
+    fn note_state(&self, key: NodeKey, cx: &mut Context) {
+        if cx.events.has_trail() {
+            let report = self.registered[key].report(cx).into();
+            cx.events.note(|| Event::Node(report));
+        }
+    }
+
     /// Returns true if the node's health has changed.
     pub fn set_health(&mut self, key: NodeKey, healthy: bool, cx: &mut Context) -> bool {
         let has_changed = self[key].set_health(healthy, cx);
         if has_changed {
             self.news.publish(self.registered[key].id());
+            self.note_state(key, cx);
         }
         has_changed
     }
@@ -272,6 +283,7 @@ impl Nodes {
     ) {
         if self[key].set_drain(time, since, cx) {
             self.news.publish(self.registered[key].id());
+            self.note_state(key, cx);
         }
     }
 

@@ -57,6 +57,12 @@ inputs! {
         ReportAttributes { node: NodeId, attributes: Attributes } -> Result<(), Refusal> {
             manager.report_attributes(&node, attributes)
         }
+        SampleAll {} -> () {
+            manager.sample_all()
+        }
+        Retell {} -> () {
+            manager.retell()
+        }
         UnregisterNode { node: NodeId } -> () {
             manager.unregister_node(&node)
         }
@@ -224,6 +230,9 @@ inputs! {
         /// The reply has the time at which the term began too.
         GetTerm {} -> (Term, Timestamp) {
             (manager.term(), manager.started())
+        }
+        GetQueues {} -> Option<Box<QueueReport>> {
+            manager.uncounted_queues().map(Box::new)
         }
         GetAdmins {} -> Setting<Acl> {
             manager.admins().clone()

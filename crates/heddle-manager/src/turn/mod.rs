@@ -9,7 +9,7 @@ use heddle_model::{AttemptId, Change, Clock};
 
 pub use request::{Durability, Request};
 
-use crate::{Effect, Event, Manager};
+use crate::{Effect, Event, Interests, Manager};
 use input::{Input, Reply};
 
 /// What turns have given out. Each turn appends to the lists, and the driver empties them.
@@ -21,9 +21,9 @@ pub struct Outputs {
     pub effects: Vec<Effect>,
     /// What the driver must store, in this order.
     pub records: Vec<Change>,
-    /// What has happened, oldest first. It stays empty unless [`Outputs::with_events`] made it.
+    /// What has happened, oldest first. It stays empty unless the driver has asked for events.
     pub events: Vec<Event>,
-    wants_events: bool,
+    interests: Option<Interests>,
     /// The inputs of the turn under way. The list is kept so that a turn does not allocate it.
     pending: Vec<Pending>,
 }
@@ -31,7 +31,11 @@ pub struct Outputs {
 impl Outputs {
     /// Events cost a little for each container, so only a driver that reads them asks for them.
     pub fn with_events() -> Outputs {
-        Outputs { wants_events: true, ..Outputs::default() }
+        Outputs::for_interests(Interests { containers: true, trail: false })
+    }
+
+    pub fn for_interests(interests: Interests) -> Outputs {
+        Outputs { interests: Some(interests), ..Outputs::default() }
     }
 }
 
@@ -81,8 +85,13 @@ impl Manager {
     }
 
     fn give_events(&mut self, outputs: &mut Outputs) {
-        if outputs.wants_events {
-            outputs.events.extend(self.cx.events.take());
+        if let Some(interests) = outputs.interests {
+            self.take_events(&mut outputs.events, interests);
         }
+    }
+
+    /// For a driver that does not go by [`Manager::apply`]. Events are noted from its first call on.
+    pub fn take_events(&mut self, all: &mut Vec<Event>, interests: Interests) {
+        self.cx.events.move_to(all, interests);
     }
 }

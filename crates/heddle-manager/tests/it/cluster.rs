@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use heddle_manager::{Effect, Manager};
+use heddle_manager::{Effect, Event, Interests, Manager};
 use heddle_model::settings::*;
 use heddle_model::*;
 
@@ -18,6 +18,9 @@ pub struct Cluster {
     pub launches: Vec<Grant>,
     /// What the store would hold.
     pub records: Records,
+    /// See [`Cluster::keep_trail`].
+    pub events: Vec<(Timestamp, Event)>,
+    keeps_trail: bool,
     response_ids: BTreeMap<AttemptId, i32>,
 }
 
@@ -90,6 +93,8 @@ impl Cluster {
             nodes: BTreeMap::new(),
             launches: vec![],
             records,
+            events: Vec::new(),
+            keeps_trail: false,
             response_ids: BTreeMap::new(),
         }
     }
@@ -119,11 +124,22 @@ impl Cluster {
             let effects = self.manager.run().into_iter();
             self.launches.extend(effects.map(|Effect::LaunchMaster { grant, .. }| grant));
             self.manager.take_changes().into_iter().for_each(|change| self.records.apply(change));
+            if self.keeps_trail {
+                self.keep_trail();
+            }
             self.manager.check_invariants();
             if self.next_deadline().is_none_or(|at| at > self.now) {
                 return;
             }
         }
+    }
+
+    /// From now on, `events` gets those that a history is kept from.
+    pub fn keep_trail(&mut self) {
+        let mut events = Vec::new();
+        self.manager.take_events(&mut events, Interests { trail: true, containers: false });
+        self.events.extend(events.into_iter().map(|event| (self.now, event)));
+        self.keeps_trail = true;
     }
 
     pub fn next_deadline(&self) -> Option<Timestamp> {

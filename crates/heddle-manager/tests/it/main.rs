@@ -3,6 +3,7 @@ mod attempts;
 mod cluster;
 mod containers;
 mod explain;
+mod history;
 mod launch;
 mod lifecycles;
 mod limits;

@@ -225,6 +225,18 @@ impl ExitStatus {
     pub const KILLED_BY_MANAGER: ExitStatus = ExitStatus(-106);
     pub const KILLED_AFTER_APP: ExitStatus = ExitStatus(-107);
 
+    /// Whether the container went wrong, and was not just ended by its AM or the manager.
+    pub fn is_failure(self) -> bool {
+        let ended = [
+            Self::ABORTED,
+            Self::PREEMPTED,
+            Self::KILLED_BY_MASTER,
+            Self::KILLED_BY_MANAGER,
+            Self::KILLED_AFTER_APP,
+        ];
+        self != Self::SUCCESS && !ended.contains(&self)
+    }
+
     /// An AM that ends so does not count against the limit on attempts.
     pub fn is_blameless(self) -> bool {
         [Self::ABORTED, Self::DISKS_FAILED, Self::PREEMPTED, Self::KILLED_BY_MANAGER]

@@ -161,3 +161,11 @@ impl ContainerReport {
         ContainerSite { id: self.id, node: self.node.clone(), http_port: self.node_http_port }
     }
 }
+
+impl AppReport {
+    /// A report that is made for someone who may not view the application has no attempt, and zeros
+    /// in place of what it holds. One that has ended holds nothing, whoever asks.
+    pub fn is_usage_known(&self) -> bool {
+        self.attempt.is_some() || self.state.has_ended()
+    }
+}

@@ -154,8 +154,9 @@ impl<'a> Inquiry<'a> {
     pub fn cause(&self, key: AppKey) -> Option<(WaitingRequest, Obstacle, String)> {
         let case = self.cases(key).next()?;
         let reason = case.reason();
-        let subject =
-            reason.subject().unwrap_or(self.cluster.label(case.request.partition).as_str());
+        let subject = reason
+            .queue()
+            .map_or(self.cluster.label(case.request.partition).as_str(), |own| own.as_str());
         let cause = format!("{} {subject} {:?}", reason.code(), reason.user());
         Some((case.summary(), case.bare_obstacle(&reason), cause))
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use heddle_model::{AppDetail, Ask, Label, Location, PartitionUsage, Resources, Usage};
+use heddle_model::{AppDetail, Ask, Label, Location, PartitionUsage, RequestKey, Resources, Usage};
 
 use super::Reports;
 use super::queues::is_shown;
@@ -10,6 +10,17 @@ use crate::containers::Container;
 use crate::demand::{AppKey, AskRules};
 
 impl<'a> Reports<'a> {
+    /// How many containers a request waits for, with their size and label.
+    pub fn request(self, app: AppKey, key: RequestKey) -> Option<(u32, &'a Resources, &'a Label)> {
+        let request = self.0.apps[app].requests.get(&key)?;
+        Some((request.count, &request.size, self.0.label(request.partition)))
+    }
+
+    /// What an application waits for in all partitions.
+    pub fn pending(self, app: AppKey) -> Resources {
+        self.0.apps[app].waiting().map(|(_, own)| own.size.times(own.count.into())).sum()
+    }
+
     /// The sum over all partitions.
     pub fn usage(self, key: AppKey) -> Usage {
         let mut sum = Usage::default();

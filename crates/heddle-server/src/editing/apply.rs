@@ -182,6 +182,7 @@ impl Shared {
                 .load()
                 .into_result()
                 .map_err(|error| ConfError::BadDraft(error.diagnostics))?;
+            new.manager = new.clone().into_settings_at(source.scheduled_at);
             spare_steps(&in_force(source, &draft), &mut new.manager.scheduler);
             let revision = Revision { number, time, user, summary, changes: draft.changes()? };
             if revision.to_bytes().len() > LARGEST_VALUE {
@@ -203,10 +204,11 @@ impl Shared {
         if let Err(error) = outcome.await {
             self.store([Entry::Revision(number, None)]).await?;
             let old = conf.clone();
-            let (mut old, ..) = off_thread(move || old.reload(Files::Allocations)).await?;
+            let (old, ..) = off_thread(move || old.reload(Files::Allocations)).await?;
+            let mut old = old.into_settings_at(conf.scheduled_at);
             let new = draft.load().best_effort().map(|new| new.manager.scheduler.clone());
-            spare_steps(&new.unwrap_or_default(), &mut old.manager.scheduler);
-            if let Err(stuck) = self.set_settings(old.manager).await {
+            spare_steps(&new.unwrap_or_default(), &mut old.scheduler);
+            if let Err(stuck) = self.set_settings(old).await {
                 tracing::error!(
                     "the queues are not as in the files until a restart: {}",
                     stuck.message
@@ -220,7 +222,7 @@ impl Shared {
         match off_thread(move || source.reload(Files::All)).await {
             Ok((config, source, _)) => {
                 self.edit_directory(|old| *old = Directory::new(&config));
-                self.set_conf(conf, source);
+                self.set_conf(conf, source, editor.0.user.as_str());
             }
             Err(error) => {
                 tracing::error!("the files were changed again at once: {}", error.message)

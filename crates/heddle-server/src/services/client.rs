@@ -282,6 +282,10 @@ impl ClientService {
                 let queue = request.queue.unwrap_or_else(|| "root".to_owned());
                 reply.with(server.explain_queue(queue, caller).await??.to_proto(types))
             }
+            ClientCall::HeddleHistory(request, reply) => {
+                let json = Some(server.answer_from_history(request.json(), caller).await?);
+                reply.with(HeddleHistoryProto { json })
+            }
             ClientCall::HeddlePreemptions(_, reply) => {
                 let reports = server.snapshot(move |m| m.preemptions(&caller)).await?;
                 let preemptions = to_protos(reports.iter().map(Arc::as_ref), types);

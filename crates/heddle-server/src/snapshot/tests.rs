@@ -38,9 +38,14 @@ impl Cluster {
         let mark = Mark::open(&DataDir::new(dir.path())).unwrap();
         let serial = Serial::resume(None, manager.term());
         let (queue, _) = WriteQueue::start(Writer::new(store, Default::default(), serial, mark));
-        let core =
-            Core::spawn(manager, mpsc::unbounded_channel().0, None, None, queue, stop.clone())
-                .unwrap();
+        let core = Core::spawn(
+            manager,
+            mpsc::unbounded_channel().0,
+            Default::default(),
+            queue,
+            stop.clone(),
+        )
+        .unwrap();
         let (snapshots, task) = Snapshots::of(core.clone());
         tokio::spawn(task);
         let node = Box::new(NodeRegistration {

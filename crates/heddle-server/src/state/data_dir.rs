@@ -60,6 +60,10 @@ impl DataDir {
         self.0.join("state.redb")
     }
 
+    pub(crate) fn history(&self) -> PathBuf {
+        self.0.join("history.sqlite")
+    }
+
     pub(crate) fn has_store(&self) -> bool {
         self.store().symlink_metadata().is_ok()
     }

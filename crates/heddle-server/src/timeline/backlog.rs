@@ -107,8 +107,8 @@ fn size(event: &Event) -> usize {
                 + master.map_or(0, |master| master.host.len() + master.tracking_url.len())
         }
         Event::Container { diagnostics, .. } => diagnostics.len(),
-        Event::Preempted { .. } => 0,
         Event::Ended(report) => of_app(&report.name, &report.tags) + report.diagnostics.len(),
+        _ => 0,
     };
     size_of::<Dated>() + more
 }

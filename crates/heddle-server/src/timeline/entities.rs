@@ -38,8 +38,8 @@ pub(super) fn of_event(date: Timestamp, happened: &Event, links: &Links) -> Vec<
         Event::Container { report, diagnostics, .. } => {
             vec![container(report, diagnostics, date, links)]
         }
-        Event::Preempted { .. } => Vec::new(),
         Event::Ended(report) => vec![ended(report, date)],
+        _ => Vec::new(),
     }
 }
 

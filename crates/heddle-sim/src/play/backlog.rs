@@ -29,9 +29,9 @@ impl<'s> Backlog<'s> {
         Backlog { spec, unasked: spec.count, asked, running: 0, begun: 0, spans, again }
     }
 
-    /// How many to ask for at first.
-    pub fn begin(&mut self, now: Duration) -> u32 {
-        let count = self.unasked.min(self.spec.pace.width.unwrap_or(u32::MAX));
+    /// Asks for as many of `most` as the width allows, and returns how many that is.
+    pub fn begin(&mut self, most: u32, now: Duration) -> u32 {
+        let count = self.unasked.min(most).min(self.spec.pace.width.unwrap_or(u32::MAX));
         self.unasked -= count;
         self.ask(count, now);
         count
@@ -72,7 +72,7 @@ impl<'s> Backlog<'s> {
             self.again.extend(span.map(|(start, length)| {
                 if self.spec.pace.resumes { length.saturating_sub(now - start) } else { length }
             }));
-        } else if self.unasked > 0 {
+        } else if self.unasked > 0 && self.spec.pace.releases.is_empty() {
             self.unasked -= 1;
         } else {
             return false;

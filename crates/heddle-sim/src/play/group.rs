@@ -13,7 +13,10 @@ use crate::scenario::TaskGroup;
 pub struct Group<'s> {
     pub spec: &'s TaskGroup,
     pub size: Resources,
+    /// Whether no more of its tasks are to be asked for by the clock.
     pub is_started: bool,
+    /// How many of its releases are past.
+    released: usize,
     /// Tasks that have been asked for and have no container.
     pub pending: u32,
     /// Whether the manager has yet to hear of `pending`.
@@ -31,6 +34,7 @@ impl<'s> Group<'s> {
             spec,
             size,
             is_started: false,
+            released: 0,
             pending: 0,
             must_ask: false,
             asked: 0,
@@ -39,10 +43,27 @@ impl<'s> Group<'s> {
         }
     }
 
-    /// When it is to start, if it has not, and the `done` first groups are all that it follows.
-    pub fn start(&self, registered: Duration, done: usize) -> Option<Duration> {
+    /// When it next asks by the clock, if that is known yet. The `done` first groups of the application
+    /// are done, and its tasks have ended at the times `ends`.
+    pub fn start(&self, registered: Duration, done: usize, ends: &[Duration]) -> Option<Duration> {
+        if let Some(release) = self.spec.pace.releases.get(self.released) {
+            let from =
+                release.after_tasks.checked_sub(1).map_or(Some(&registered), |last| ends.get(last));
+            return Some(*from? + release.delay);
+        }
         let time = self.spec.at.max(registered + self.spec.after);
         (!self.is_started && self.spec.pace.follows <= done).then_some(time)
+    }
+
+    /// Asks for the tasks whose [time](Group::start) has come.
+    pub fn begin(&mut self, now: Duration) {
+        let releases = &self.spec.pace.releases;
+        let count =
+            self.backlog.begin(releases.get(self.released).map_or(u32::MAX, |own| own.count), now);
+        self.released += 1;
+        self.is_started = self.released >= releases.len();
+        self.pending += count;
+        self.must_ask |= count > 0;
     }
 
     pub fn end_task(&mut self, id: ContainerId, again: bool, now: Duration) {

@@ -66,6 +66,8 @@ pub struct Master<'s> {
     groups: Vec<Group<'s>>,
     /// Each task's group and host.
     running: FxHashMap<ContainerId, (usize, Host)>,
+    /// When each task was done with, if a group goes by that.
+    ends: Vec<Duration>,
     marked: Vec<ContainerId>,
     /// The containers to give back at the next heartbeat.
     surplus: Vec<ContainerId>,
@@ -89,6 +91,7 @@ impl<'s> Master<'s> {
             is_forgotten: false,
             groups: spec.tasks.iter().map(|group| Group::new(group, types)).collect(),
             running: FxHashMap::default(),
+            ends: Vec::new(),
             marked: Vec::new(),
             surplus: Vec::new(),
             releases: Vec::new(),
@@ -119,9 +122,8 @@ impl<'s> Master<'s> {
         let Stage::Running { since } = self.stage else { return };
         let done = self.leading_groups_done();
         for (index, group) in self.groups.iter_mut().enumerate().rev() {
-            if group.start(since, done).is_some_and(|start| self.now >= start) {
-                (group.is_started, group.pending) = (true, group.backlog.begin(self.now));
-                group.must_ask = group.pending > 0;
+            while group.start(since, done, &self.ends).is_some_and(|start| self.now >= start) {
+                group.begin(self.now);
             }
             if take(&mut group.must_ask) {
                 self.to_ask.push(index);
@@ -199,7 +201,9 @@ impl<'s> Master<'s> {
             }
             (InvalidResourceRequest | InvalidLabelRequest, Some(index)) => {
                 let group = &mut self.groups[index];
-                group.refused += take(&mut group.pending) + group.backlog.give_up();
+                let refused = take(&mut group.pending) + group.backlog.give_up();
+                group.refused += refused;
+                self.note_ends(index, refused);
                 self.news.refusals.push(refusal.message);
             }
             _ => {
@@ -252,6 +256,13 @@ impl<'s> Master<'s> {
         let is_dropped = is_preempted && self.spec.on_preempt == OnPreempt::Drop;
         let again = container.exit != ExitStatus::SUCCESS && !is_dropped;
         self.groups[group].end_task(container.id, again, self.now);
+        self.note_ends(group, (!again).into());
+    }
+
+    fn note_ends(&mut self, group: usize, count: u32) {
+        if !self.groups[group].spec.pace.releases.is_empty() {
+            self.ends.extend(std::iter::repeat_n(self.now, count as usize));
+        }
     }
 
     /// Each group with its tasks that wait for a container.
@@ -274,7 +285,7 @@ impl<'s> Master<'s> {
         let Stage::Running { since } = self.stage else { return None };
         let done = self.leading_groups_done();
         let asks = self.groups.iter().filter_map(|group| {
-            if group.must_ask { Some(self.now) } else { group.start(since, done) }
+            if group.must_ask { Some(self.now) } else { group.start(since, done, &self.ends) }
         });
         let has_releases = !(self.surplus.is_empty() && self.marked.is_empty());
         asks.chain(has_releases.then_some(self.now)).min()

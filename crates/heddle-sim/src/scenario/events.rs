@@ -40,7 +40,7 @@ pub struct Edit {
 pub fn edit(table: &Table) -> Edit {
     let entries = table.get("properties").map(Item::dotted_entries).unwrap_or_default();
     let property = |(key, item): (String, Item)| match &*key {
-        "title" | "differs" | "conf" | "allocations" => {
+        "title" | "differs" | "conf" | "allocations" | "schedules" | "starts" => {
             item.refuse("is not a Hadoop property", "move it above the first [table] of the file")
         }
         _ => Some((key, item.scalar()?.to_owned(), item.place())),

@@ -24,7 +24,7 @@ pub(crate) use constraint::Terms;
 pub(crate) use events::{Action, Edit, Event};
 pub(crate) use expect::{Check, Expectation, Figure, Subject, Wanted};
 pub(crate) use items::suggest;
-pub(crate) use workload::{AppSpec, OnPreempt, Pace, TaskGroup};
+pub(crate) use workload::{AppSpec, OnPreempt, Pace, Release, TaskGroup};
 
 use crate::Error;
 use items::{Item, Source, Table};
@@ -50,6 +50,10 @@ pub struct Scenario {
     pub(crate) conf: Option<(PathBuf, Place)>,
     /// The top-level `properties` and `allocations`.
     pub(crate) settings: Edit,
+    /// The text of `schedules.toml`, in place of the conf directory's.
+    pub(crate) schedules: Option<(String, Place)>,
+    /// The date at time zero, by which schedules go.
+    pub(crate) starts: Option<(String, Option<Place>)>,
     pub(crate) labels: Vec<LabelInfo>,
     pub(crate) groups: BTreeMap<UserName, Vec<GroupName>>,
     /// The nodes, one for each host.
@@ -83,8 +87,7 @@ impl Scenario {
     }
 
     fn read(source: &Source, document: &items::Document) -> Scenario {
-        let keys =
-            "title differs conf allocations properties labels groups nodes apps events expect";
+        let keys = "title differs conf allocations schedules starts properties labels groups nodes apps events expect";
         let top = source.top(document, keys);
         let text = |key| top.get(key).and_then(Item::text).map(str::to_owned);
         let conf = top.get("conf").and_then(|item| {
@@ -113,6 +116,10 @@ impl Scenario {
             file: source.file.clone(),
             conf,
             settings,
+            schedules: top.get("schedules").and_then(Item::embedded_file),
+            starts: top
+                .get("starts")
+                .and_then(|item| Some((item.text()?.to_owned(), Some(item.place())))),
             groups: cluster::groups(&top),
             events: events::events(&top, &names, &app_names),
             expectations: expect::expectations(&top, &names, &app_names),

@@ -62,6 +62,16 @@ pub struct Pace {
     pub follows: usize,
     /// Whether a lost container's successor does only what was left.
     pub resumes: bool,
+    /// If there are any, its tasks are asked for in these steps, and not all at its start.
+    pub releases: Vec<Release>,
+}
+
+/// So many tasks are asked for, `delay` after so many of the application's have ended.
+#[derive(Clone, Copy, Debug)]
+pub struct Release {
+    pub count: u32,
+    pub after_tasks: usize,
+    pub delay: Duration,
 }
 
 pub fn apps(top: &Table, names: &Names) -> Vec<AppSpec> {

@@ -1,5 +1,6 @@
 //! One workload, played on the real manager under each of several configurations.
 
+mod follower;
 mod import;
 mod recorded;
 mod report;
@@ -7,6 +8,7 @@ mod run;
 mod setup;
 mod tally;
 mod timeline;
+pub mod tune;
 mod workload;
 
 use std::path::{Path, PathBuf};
@@ -14,13 +16,35 @@ use std::time::Duration;
 use std::{panic, thread};
 
 use heddle_config::Diagnostic;
+use heddle_history::demand::Demand;
 
+pub use follower::Follower;
+pub use import::add_nodes_of_capture;
 pub use report::{AppFigures, Figures, Report, Run, Spread, WorkloadSummary};
 pub use timeline::{Series, Timeline};
 
 use crate::Error;
 use setup::Setup;
 use workload::Workload;
+
+/// The file of a capture that has followed a manager.
+pub const DEMAND_FILE: &str = "demand.json";
+
+/// Where a workload comes from.
+pub enum Work {
+    File(PathBuf),
+    Demand(Demand),
+}
+
+impl Work {
+    /// What messages call it.
+    pub fn path(&self) -> &Path {
+        match self {
+            Work::File(path) => path,
+            Work::Demand(_) => Path::new("the history"),
+        }
+    }
+}
 
 /// What the user says in place of an importer's assumptions.
 #[derive(Clone, Debug, Default)]
@@ -37,6 +61,8 @@ pub struct Options {
     pub users: Option<u32>,
     /// A file of what `hdfs groups` prints.
     pub groups: Option<PathBuf>,
+    /// The date at time zero, by which schedules go.
+    pub start: Option<String>,
     /// When to stop, whatever is left.
     pub until: Option<Duration>,
     /// Whether the report is to have each application.
@@ -54,13 +80,13 @@ pub enum Nodes {
 ///
 /// Importers take the first for the configuration that the cluster has now.
 pub fn compare(
-    file: &Path,
+    work: &Work,
     confs: &[PathBuf],
     options: &Options,
     progress: &(dyn Fn(usize, f64) + Sync),
 ) -> Result<Report, Error> {
     let first = confs.first().ok_or_else(|| Diagnostic::error("no configuration is given"))?;
-    let workload = Workload::load(file, &setup::basis(first)?, options)?;
+    let workload = Workload::load(work, &setup::basis(first)?, options)?;
     let setups = confs.iter().map(|dir| Setup::new(dir, confs, &workload));
     let setups = setups.collect::<Result<Vec<_>, _>>()?;
     let play = |index, setup| run::play(&workload, setup, options, &|part| progress(index, part));
@@ -74,7 +100,7 @@ pub fn compare(
         runs.collect::<Result<Vec<_>, Error>>()
     })?;
     let mut report = Report {
-        workload: workload.summary(file),
+        workload: workload.summary(work.path()),
         // A run that is cut short cannot be held against the whole history.
         recorded: options.until.is_none().then(|| recorded::run(&workload, &runs[0])).flatten(),
         warnings: setups.into_iter().flat_map(|setup| setup.warnings).collect(),
@@ -86,6 +112,11 @@ pub fn compare(
         report.runs.iter_mut().chain(&mut report.recorded).for_each(|run| run.apps.clear());
     }
     Ok(report)
+}
+
+/// Reads a workload and a configuration, and plays nothing.
+pub fn summarize(work: &Work, conf: &Path, options: &Options) -> Result<WorkloadSummary, Error> {
+    Ok(Workload::load(work, &setup::basis(conf)?, options)?.summary(work.path()))
 }
 
 /// A count with its noun, such as `1 node` or `3 nodes`.

@@ -8,6 +8,7 @@ use super::tally::{Tallies, Tally};
 use super::workload::Workload;
 use super::{AppFigures, Run};
 
+#[derive(Clone)]
 pub struct History {
     /// Of the nodes that the capture has, whatever the options make of them. It is zero if it has none.
     pub cluster: Resources,
@@ -15,10 +16,13 @@ pub struct History {
     pub apps: Vec<Record>,
 }
 
+#[derive(Clone)]
 pub struct Record {
     pub queue: String,
     /// `None` if the capture does not show it, or only a part of the application is played.
     pub start_wait: Option<Duration>,
+    /// A capture does not show them.
+    pub task_waits: Vec<Duration>,
     /// The time from its submission to its end, or to the capture.
     pub elapsed: Duration,
     pub is_whole: bool,
@@ -48,6 +52,7 @@ pub fn run(workload: &Workload, played: &Run) -> Option<Run> {
             ..Tally::default()
         };
         record.start_wait.inspect(|wait| tally.start_waits.add(*wait, 1));
+        record.task_waits.iter().for_each(|wait| tally.task_waits.add(*wait, 1));
         time_to_finish.inspect(|time| tally.times_to_finish.add(*time, 1));
         tallies.add(&spec.user, Some(&queue), &tally);
         end = end.max(spec.at + record.elapsed);

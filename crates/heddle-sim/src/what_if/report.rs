@@ -6,6 +6,7 @@ use heddle_config::Diagnostic;
 use serde::Serialize;
 
 use super::Timeline;
+use super::tally::Times;
 
 #[derive(Debug, Serialize)]
 pub struct Report {
@@ -57,6 +58,9 @@ pub struct Figures {
     pub start_wait_s: Option<Spread>,
     pub task_wait_s: Option<Spread>,
     pub time_to_finish_s: Option<Spread>,
+    /// All that those three sum up.
+    #[serde(skip)]
+    pub(super) times: [Times; 3],
     /// The mean fraction of the cluster that they held.
     pub memory_utilisation: f64,
     pub vcore_utilisation: f64,

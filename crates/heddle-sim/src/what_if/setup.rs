@@ -34,7 +34,7 @@ pub struct Basis {
 }
 
 pub fn basis(dir: &Path) -> Result<Basis, Error> {
-    let setup = Setup::on(dir, workload::empty_stage(dir))?;
+    let setup = Setup::on(dir, workload::empty_stage(dir), Edit::default())?;
     let (properties, scheduler) = (read(dir)?, &setup.config.manager.scheduler);
     let node = |name: &str| {
         let key = format!("yarn.nodemanager.resource.{name}");
@@ -69,11 +69,17 @@ fn read(dir: &Path) -> Result<Properties, Error> {
 impl Setup {
     /// `all` are the directories that its name must tell it from.
     pub fn new(dir: &Path, all: &[PathBuf], workload: &Workload) -> Result<Setup, Error> {
-        let mut setup = Setup::on(dir, workload.stage.clone())?;
+        let mut setup = Setup::changed(dir, Edit::default(), workload)?;
         let names: BTreeSet<_> = all.iter().filter_map(|dir| dir.file_name()).collect();
         if let Some(name) = dir.file_name().filter(|_| names.len() == all.len()) {
             setup.name = name.display().to_string();
         }
+        Ok(setup)
+    }
+
+    /// The directory with `settings` over its own.
+    pub fn changed(dir: &Path, settings: Edit, workload: &Workload) -> Result<Setup, Error> {
+        let mut setup = Setup::on(dir, workload.stage.clone(), settings)?;
         let scheduler = &setup.config.manager.scheduler;
         let fair = scheduler.fair.as_ref().map(|fair| &fair.preemption.enabled);
         if fair.unwrap_or(&scheduler.preemption.enabled).value {
@@ -83,15 +89,22 @@ impl Setup {
         }
         setup.config.groups.overrides.extend(workload.groups.clone().unwrap_or_default());
         if workload.is_imported() && workload.groups.is_none() {
-            setup.config.manager.scheduler.root.submit_acl.value = Acl::Everyone;
+            let Config { manager, schedules, .. } = &mut setup.config;
+            for settings in schedules.settings_mut().chain([manager]) {
+                settings.scheduler.root.submit_acl.value = Acl::Everyone;
+            }
+        }
+        if !setup.config.schedules.all().is_empty() && setup.stage.starts.is_none() {
+            let note = "For the schedules, the run starts on a Monday at midnight (--start).";
+            setup.notes.push(note.to_owned());
         }
         Ok(setup)
     }
 
-    fn on(dir: &Path, mut stage: Scenario) -> Result<Setup, Error> {
+    fn on(dir: &Path, mut stage: Scenario, settings: Edit) -> Result<Setup, Error> {
         let (properties, mut notes) = (read(dir)?, Vec::new());
         let start = Place::new(dir, 1);
-        stage.settings = Edit::default();
+        (stage.settings, stage.schedules) = (settings, None);
         // Copies of one directory all name the same file, and the edit is in the copy beside them.
         for key in [ALLOCATION_FILE, RULES_FILE] {
             let Some(property) = properties.get(key) else { continue };

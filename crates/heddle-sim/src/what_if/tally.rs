@@ -9,7 +9,7 @@ use heddle_model::{QueuePath, Resources, UserName};
 use super::{Figures, Run, Spread};
 
 /// How often each time has occurred. Tasks start on whole seconds, so theirs are few.
-#[derive(Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Times(BTreeMap<Duration, u64>);
 
 impl Times {
@@ -21,20 +21,34 @@ impl Times {
         other.0.iter().for_each(|(time, count)| self.add(*time, *count));
     }
 
-    fn spread(&self) -> Option<Spread> {
-        let count: u64 = self.0.values().sum();
-        // By nearest rank, so that each is a time that occurred.
-        let at = |percent: u64| {
-            let (rank, mut passed) = ((count * percent).div_ceil(100), 0);
-            let found = self.0.iter().find(|(_, count)| {
-                passed += **count;
-                passed >= rank
-            });
-            found.map(|(time, _)| time.as_secs_f64())
-        };
+    fn count(&self) -> u64 {
+        self.0.values().sum()
+    }
+
+    /// In seconds. It goes by the nearest rank, so it is a time that occurred.
+    pub fn percentile(&self, percent: f64) -> Option<f64> {
+        let (rank, mut passed) = ((self.count() as f64 * percent / 100.0 - 1e-9).ceil() as u64, 0);
+        let found = self.0.iter().find(|(_, count)| {
+            passed += **count;
+            passed >= rank
+        });
+        found.map(|(time, _)| time.as_secs_f64())
+    }
+
+    pub fn mean(&self) -> Option<f64> {
         let total: f64 = self.0.iter().map(|(time, n)| time.as_secs_f64() * *n as f64).sum();
-        let mean = (total * 1000.0 / count as f64).round() / 1000.0;
-        Some(Spread { count, mean, median: at(50)?, p95: at(95)?, max: at(100)? })
+        (self.count() > 0).then(|| (total * 1000.0 / self.count() as f64).round() / 1000.0)
+    }
+
+    fn spread(&self) -> Option<Spread> {
+        let [median, p95, max] = [50.0, 95.0, 100.0].map(|percent| self.percentile(percent));
+        Some(Spread {
+            count: self.count(),
+            mean: self.mean()?,
+            median: median?,
+            p95: p95?,
+            max: max?,
+        })
     }
 }
 
@@ -82,6 +96,7 @@ impl Tally {
             start_wait_s: self.start_waits.spread(),
             task_wait_s: self.task_waits.spread(),
             time_to_finish_s: self.times_to_finish.spread(),
+            times: [&self.start_waits, &self.task_waits, &self.times_to_finish].map(Times::clone),
             memory_utilisation: part(0),
             vcore_utilisation: part(1),
             below_guarantee_s: None,

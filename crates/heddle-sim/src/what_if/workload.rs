@@ -10,11 +10,12 @@ use heddle_model::{GroupName, UserName};
 use super::import::{self, Format};
 use super::recorded::History;
 use super::setup::Basis;
-use super::{Options, WorkloadSummary};
+use super::{Options, Work, WorkloadSummary};
 use crate::play::QUIET_LIMIT;
-use crate::scenario::AppSpec;
+use crate::scenario::{AppSpec, NodeSpec};
 use crate::{Error, Scenario};
 
+#[derive(Clone)]
 pub struct Workload {
     pub format: Format,
     /// Whether the queues are those that a history names, and not the user's choice.
@@ -38,6 +39,8 @@ pub fn empty_stage(file: &Path) -> Scenario {
         file: file.into(),
         conf: None,
         settings: Default::default(),
+        schedules: None,
+        starts: None,
         labels: Vec::new(),
         groups: BTreeMap::new(),
         nodes: Vec::new(),
@@ -48,8 +51,11 @@ pub fn empty_stage(file: &Path) -> Scenario {
 }
 
 impl Workload {
-    pub fn load(file: &Path, basis: &Basis, options: &Options) -> Result<Workload, Error> {
-        let mut workload = import::read(file, basis, options)?;
+    pub fn load(work: &Work, basis: &Basis, options: &Options) -> Result<Workload, Error> {
+        let mut workload = import::read(work, basis, options)?;
+        if let Some(start) = &options.start {
+            workload.stage.starts = Some((start.clone(), None));
+        }
         let pace = "Nodes and AMs heartbeat once a second, and a container starts at once.";
         workload.assumptions.push(pace.to_owned());
         Ok(workload)
@@ -86,6 +92,30 @@ impl Workload {
             history: None,
             assumptions,
         }
+    }
+
+    /// The first two thirds of the applications and the last, if there are `fewest`, and nothing ties them.
+    pub fn split(&self, fewest: usize) -> Option<(Workload, Workload)> {
+        if self.apps.len() < fewest || !self.stage.events.is_empty() || self.end.is_some() {
+            return None;
+        }
+        let mut apps = self.apps.clone();
+        apps.sort_by_key(|app| app.at);
+        let last = apps.split_off(apps.len() * 2 / 3);
+        let part = |apps| Workload { apps, history: None, ..self.clone() };
+        Some((part(apps), part(last)))
+    }
+
+    /// The same with more nodes, in the same mix.
+    pub fn with_nodes(&self, count: usize) -> Workload {
+        let (mut larger, old) = (self.clone(), &self.stage.nodes);
+        let more = count.saturating_sub(old.len());
+        let node = |index: usize| NodeSpec {
+            host: format!("added-{index}").into(),
+            ..old[index * old.len() / more].clone()
+        };
+        larger.stage.nodes.extend((0..more).map(node));
+        larger
     }
 
     pub fn is_imported(&self) -> bool {

@@ -36,6 +36,13 @@ const ADDRESS_KEYS: [&str; 5] =
 /// loopback addresses. Those addresses are kept.
 pub fn prepare(scenario: &Scenario, dir: &Path) -> Result<Vec<Diagnostic>, Error> {
     let conf = Conf::of(scenario)?;
+    if let Some((_, start)) = conf.properties.schedules() {
+        let error = Diagnostic::error("schedules go by the date, which a replay cannot set");
+        return Err(error
+            .at(Some(start.clone()))
+            .help("play this scenario with `heddle simulate`")
+            .into());
+    }
     let dir = path::absolute(dir).map_err(|error| failed("find", dir, error))?;
     let addresses = kept_addresses(&dir)?;
     let mut properties = conf.properties.clone();

@@ -1,6 +1,7 @@
 //! `what_if::compare`, from files to figures.
 
 mod captures;
+mod demand;
 mod figures;
 mod traces;
 
@@ -9,7 +10,7 @@ use std::path::PathBuf;
 
 use heddle_config::{Entry, to_xml};
 use heddle_sim::Error;
-use heddle_sim::what_if::{Options, Report, Run, compare};
+use heddle_sim::what_if::{Options, Report, Run, Work, compare};
 use tempfile::TempDir;
 
 const FAIR: (&str, &str) = (
@@ -63,7 +64,7 @@ impl Desk {
 
     fn play(&self, name: &str, text: impl AsRef<[u8]>, options: Options) -> Result<Report, Error> {
         let options = Options { lists_apps: true, ..options };
-        compare(&self.write(name, text), &self.confs, &options, &|_, _| {})
+        compare(&Work::File(self.write(name, text)), &self.confs, &options, &|_, _| {})
     }
 
     fn report(&self, name: &str, text: impl AsRef<[u8]>) -> Report {

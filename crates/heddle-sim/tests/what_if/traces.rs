@@ -123,7 +123,13 @@ fn the_public_traces_are_played() {
         ("FB-2010_samples_24_times_1hr_0.tsv", 24_442, 8_000_000..9_000_000),
     ] {
         let file = Path::new(&samples).join("traces").join(name);
-        let report = compare(&file, &desk.confs, &options, &|_, _| {}).unwrap();
+        let report = compare(
+            &heddle_sim::what_if::Work::File(file.clone()),
+            &desk.confs,
+            &options,
+            &|_, _| {},
+        )
+        .unwrap();
         assert_eq!(report.workload.applications, jobs);
         assert!(tasks.contains(&report.workload.tasks), "{}", report.workload.tasks);
         assert!(report.runs[0].cluster.finished >= 2);

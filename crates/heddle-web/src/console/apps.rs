@@ -1,7 +1,7 @@
 //! The list of applications.
 
 use heddle_model::{AppReport, AppState, FinalStatus};
-use heddle_server::{AppFilter, AppList, is_usage_known};
+use heddle_server::{AppFilter, AppList};
 use maud::{Markup, html};
 
 use super::frame::Section;
@@ -116,7 +116,7 @@ fn row(page: &Page, app: &AppReport) -> Markup {
             td { (parts::badge(state(app))) }
             td { a.clip href=(page.link(&[("user", app.user.as_str())])) { (app.user) } }
             td { a.clip href=(page.link(&[("queue", app.queue.as_str())])) { (app.queue) } }
-            @if is_usage_known(app) {
+            @if app.is_usage_known() {
                 td.figure { @if is_live { (words::number(app.usage.containers)) } }
                 td.figure { @if is_live { (words::memory(app.usage.allocated.memory)) } }
             } @else {

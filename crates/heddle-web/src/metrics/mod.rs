@@ -3,6 +3,7 @@
 mod bean;
 mod cluster;
 mod exposition;
+mod history;
 mod naming;
 mod process;
 mod queues;
@@ -46,6 +47,7 @@ async fn respond(
             .into_iter()
             .chain(process::beans(&site.hostname, report.started, &site.security))
             .chain(tokens::bean(&site))
+            .chain(history::bean(&site))
             .chain(queues::beans(&site.hostname, &root, &details, &ages))
             .chain(of_users.into_iter().flatten());
         spelling.write(&mut beans, out)

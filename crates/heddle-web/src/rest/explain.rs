@@ -32,10 +32,10 @@ pub async fn of_queue(context: RequestContext) -> Result<impl IntoResponse, Fail
     Ok(reply(&queue_explanation_json(&explanation, context.types())))
 }
 
-fn reply(body: &Value) -> impl IntoResponse + use<> {
+pub(super) fn reply<T: serde::Serialize>(body: &T) -> impl IntoResponse + use<T> {
     let headers =
         [(CONTENT_TYPE, "application/json;charset=utf-8"), (X_CONTENT_TYPE_OPTIONS, "nosniff")];
-    (headers, body.to_string())
+    (headers, serde_json::to_string(body).expect("its keys are text"))
 }
 
 fn millis(time: Duration) -> u64 {

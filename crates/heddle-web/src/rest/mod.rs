@@ -11,6 +11,7 @@ mod cluster;
 mod delegation_tokens;
 mod explain;
 mod fair;
+mod history;
 mod labels;
 mod nodes;
 mod queue_access;
@@ -46,6 +47,9 @@ pub fn routes() -> Routes {
         ("/scheduler-conf/format", any(scheduler_conf::format)),
         ("/appstatistics", get(apps::statistics)),
         ("/explain", get(explain::of_queue)),
+        ("/usage", get(history::usage)),
+        ("/history/apps", get(history::apps)),
+        ("/history/demand", get(history::demand)),
         ("/apps", get(apps::all).post(submission::submit)),
         ("/apps/new-application", post(submission::new_app)),
         ("/apps/{app}", get(apps::one)),

@@ -1,13 +1,15 @@
 use std::process::ExitCode;
 
 use anyhow::Result;
-use heddle_model::{AppReport, ResourceTypes};
+use heddle_history::{AppQuery, AppRow};
+use heddle_model::{AppId, AppReport, AppState};
+use heddle_server::Question;
 use heddle_wire::convert::from_protos;
 use heddle_wire::proto::GetApplicationsRequestProto;
-use serde::Serialize;
 
-use crate::cluster::ClusterArgs;
-use crate::output::{Amounts, Format, Row};
+use crate::cluster::{Cluster, ClusterArgs};
+use crate::output::{self, Format, Row};
+use crate::period;
 
 /// A table shows this much of the diagnostics, which can be a stack trace.
 const NOTE_LENGTH: usize = 300;
@@ -17,62 +19,46 @@ pub struct Args {
     #[command(flatten)]
     cluster: ClusterArgs,
     /// Leave out applications that have ended
-    #[arg(long)]
+    #[arg(long, conflicts_with = "state")]
     active: bool,
     #[command(flatten)]
     format: Format,
+    #[command(flatten)]
+    filter: Filter,
 }
 
-#[derive(Serialize)]
-struct App {
-    id: String,
-    name: String,
-    #[serde(rename = "type")]
-    app_type: String,
-    user: String,
-    queue: String,
-    placed_by: Option<String>,
-    priority: i32,
-    state: &'static str,
-    final_status: &'static str,
-    /// This and the next two are `None` if the caller may not view the application.
-    progress: Option<f32>,
-    containers: Option<u64>,
-    allocated: Option<Amounts>,
-    submitted: u64,
-    finished: Option<u64>,
-    tracking_url: Option<String>,
-    diagnostics: String,
+#[derive(clap::Args, Default, PartialEq)]
+#[command(next_help_heading = "Search the whole history")]
+struct Filter {
+    /// Only this user's
+    #[arg(long)]
+    user: Option<String>,
+    /// Only those in this queue and below it
+    #[arg(long)]
+    queue: Option<String>,
+    /// Only those in one of these states: accepted, running, finished, failed, killed
+    #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = state)]
+    state: Vec<AppState>,
+    /// Only those that were there at or after this time, such as 7d, yesterday or "2027-01-31 22:30"
+    #[arg(long, value_name = "TIME", value_parser = period::time)]
+    since: Option<i64>,
+    /// Only those that were submitted before this time
+    #[arg(long, value_name = "TIME", value_parser = period::time)]
+    until: Option<i64>,
+    /// List the newest so many [default: 1000]
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
+    /// Only those with lower ids, which gives the page before
+    #[arg(long, value_name = "APP")]
+    before: Option<AppId>,
 }
 
-impl App {
-    fn new(report: AppReport, types: &ResourceTypes) -> App {
-        let is_known = heddle_server::is_usage_known(&report);
-        App {
-            id: report.id.to_string(),
-            name: report.name,
-            app_type: report.app_type,
-            user: report.user.to_string(),
-            queue: report.queue.to_string(),
-            placed_by: report.placed_by,
-            priority: report.priority,
-            state: report.state.as_str(),
-            final_status: report.final_status.as_str(),
-            progress: report.attempt.map(|_| report.progress),
-            containers: is_known.then_some(report.usage.containers),
-            allocated: is_known.then(|| Amounts::new(&report.usage.allocated, types)),
-            submitted: report.submitted.0,
-            finished: report.finished.map(|time| time.0),
-            tracking_url: report
-                .master
-                .map(|master| master.tracking_url)
-                .filter(|url| !url.is_empty()),
-            diagnostics: report.diagnostics,
-        }
-    }
+fn state(text: &str) -> Result<AppState, &'static str> {
+    let known = AppState::ALL.iter().find(|state| state.as_str().eq_ignore_ascii_case(text.trim()));
+    known.copied().ok_or("write accepted, running, finished, failed or killed")
 }
 
-impl Row for App {
+impl Row for AppRow {
     const HEADER: &[&str] =
         &["ID", "NAME", "USER", "QUEUE", "STATE", "RESULT", "CONTAINERS", "MIB", "NOTE"];
 
@@ -82,8 +68,8 @@ impl Row for App {
             self.name.clone(),
             self.user.clone(),
             self.queue.clone(),
-            self.state.to_owned(),
-            if self.finished.is_some() { self.final_status } else { "-" }.to_owned(),
+            self.state.clone(),
+            if self.finished.is_some() { &self.final_status } else { "-" }.to_owned(),
             self.containers.map_or("-".to_owned(), |count| count.to_string()),
             self.allocated.as_ref().map_or("-".to_owned(), |amounts| amounts.memory.to_string()),
             self.diagnostics.lines().next().unwrap_or_default().chars().take(NOTE_LENGTH).collect(),
@@ -93,12 +79,38 @@ impl Row for App {
 
 pub async fn run(args: Args) -> Result<ExitCode> {
     let mut cluster = args.cluster.open()?;
-    let listing = cluster.manager.call(&GetApplicationsRequestProto::default()).await?;
-    let mut reports: Vec<AppReport> = from_protos(listing.applications, &cluster.types)?;
-    reports.retain(|report| !(args.active && report.state.has_ended()));
-    reports.sort_by_key(|report| report.id);
-    let rows: Vec<App> =
-        reports.into_iter().map(|report| App::new(report, &cluster.types)).collect();
+    let rows = if args.filter == Filter::default() {
+        remembered(&mut cluster, args.active).await?
+    } else {
+        search(&mut cluster, args.filter, args.active).await?
+    };
     args.format.print(&rows)?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// Hadoop's manager can answer this too.
+async fn remembered(cluster: &mut Cluster, only_active: bool) -> Result<Vec<AppRow>> {
+    let listing = cluster.manager.call(&GetApplicationsRequestProto::default()).await?;
+    let mut reports: Vec<AppReport> = from_protos(listing.applications, &cluster.types)?;
+    reports.retain(|report| !(only_active && report.state.has_ended()));
+    reports.sort_by_key(|report| report.id);
+    Ok(reports.into_iter().map(|report| AppRow::of_report(report, &cluster.types)).collect())
+}
+
+async fn search(cluster: &mut Cluster, filter: Filter, only_active: bool) -> Result<Vec<AppRow>> {
+    let Filter { user, queue, mut state, since, until, limit, before } = filter;
+    period::check(since, until)?;
+    state.extend(AppState::ALL.iter().filter(|state| only_active && !state.has_ended()));
+    let (states, before) =
+        (state.iter().map(ToString::to_string).collect(), before.map(|id| id.to_string()));
+    let limit = limit.unwrap_or(AppQuery::USUAL_LIMIT);
+    let query = AppQuery { user, queue, states, since, until, before, limit };
+    let rows: Vec<AppRow> = cluster.ask_history(&Question::Apps(query)).await?;
+    if let Some(oldest) = rows.first().filter(|_| rows.len() == limit) {
+        output::note(format_args!(
+            "these are the newest {limit}; for older ones, add --before {}",
+            oldest.id
+        ));
+    }
+    Ok(rows)
 }

@@ -4,6 +4,7 @@ mod apps;
 mod backup;
 mod capture;
 mod check;
+mod convert;
 mod explain;
 mod export;
 mod import_labels;
@@ -19,6 +20,8 @@ mod run;
 mod serve;
 mod sign_in;
 mod simulate;
+mod tune;
+mod usage;
 mod what_if;
 
 use std::io::{self, IsTerminal};
@@ -40,6 +43,8 @@ pub enum Command {
     Apps(apps::Args),
     /// Say why applications are waiting, and what would let them through
     Explain(explain::Args),
+    /// Show who used the cluster in a period, how long they waited, and what preemption cost
+    Usage(usage::Args),
     /// List queues, with what each is guaranteed and holds
     Queues(queues::Args),
     /// List nodes
@@ -70,6 +75,10 @@ pub enum Command {
     Replay(replay::Args),
     /// Play one workload under several configurations, and compare how each queue and user fares
     WhatIf(what_if::Args),
+    /// Search for the smallest change of a conf directory that meets targets on a workload
+    Tune(tune::Args),
+    /// Make a conf directory for the Capacity Scheduler from one for the Fair Scheduler
+    Convert(convert::Args),
     /// Save a ResourceManager's applications and nodes, as a workload for what-if
     Capture(capture::Args),
     /// Kill the embedded node's containers once `heddle serve` has gone
@@ -85,6 +94,7 @@ impl Command {
             Command::Check(args) => block_on(check::run(args)),
             Command::Apps(args) => block_on(apps::run(args)),
             Command::Explain(args) => block_on(explain::run(args)),
+            Command::Usage(args) => block_on(usage::run(args)),
             Command::Queues(args) => block_on(queues::run(args)),
             Command::Nodes(args) => block_on(nodes::run(args)),
             Command::Preemptions(args) => block_on(preemptions::run(args)),
@@ -100,6 +110,8 @@ impl Command {
             Command::Simulate(args) => simulate::run(args),
             Command::Replay(args) => replay::run(args),
             Command::WhatIf(args) => what_if::run(args),
+            Command::Tune(args) => tune::run(args),
+            Command::Convert(args) => convert::run(args),
             Command::Capture(args) => block_on(capture::run(args)),
             Command::Sweep => {
                 heddle_node::sweep_when_parent_exits();

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use heddle_config::Diagnostic;
-use heddle_model::{AppId, Resources};
+use heddle_config::{Diagnostic, when};
+use heddle_model::{AppId, Resources, Timestamp};
 use serde::Deserialize;
 
 use super::cluster::Cluster;
@@ -17,7 +17,7 @@ use crate::what_if::setup::Basis;
 use crate::what_if::{Nodes, Options, counted};
 
 pub const APPS_FILE: &str = "apps.json";
-const NODES_FILE: &str = "nodes.json";
+pub const NODES_FILE: &str = "nodes.json";
 /// The types whose containers live as long as the application.
 const HOLDERS: [&str; 3] = ["SPARK", "APACHE FLINK", "YARN-SERVICE"];
 
@@ -183,6 +183,7 @@ impl Reader<'_> {
             start_wait: launched
                 .filter(|_| is_from_start)
                 .map(|time| Duration::from_millis(time - at)),
+            task_waits: Vec::new(),
             elapsed: Duration::from_millis(end.saturating_sub(at)).min(LONGEST),
             is_whole: is_from_start && listed.finished_time.known().is_some(),
             resource_seconds: Resources::new(held[0] as i64, held[1] as i64),
@@ -234,7 +235,9 @@ pub fn read(source: &Source, basis: &Basis, options: &Options) -> Result<Import,
     let sizes: Vec<_> = cluster.nodes.iter().map(|n| Resources::new(n.memory, n.vcores)).collect();
     let history = Some(History { cluster: sizes.iter().sum(), apps: records });
     let assumptions = assumptions(&apps, listed, from, options);
-    Ok(Import { apps: specs, cluster, history, assumptions })
+    let first = apps.iter().map(|app| app.submitted().max(from)).min().unwrap_or(0);
+    let starts = Some(when::to_jiff(Timestamp(first)).to_string());
+    Ok(Import { apps: specs, cluster, history, starts, assumptions })
 }
 
 fn assumptions(apps: &[Listed], listed: usize, from: u64, options: &Options) -> Vec<String> {

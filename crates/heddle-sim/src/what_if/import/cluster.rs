@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::json::{self, Whole};
 use super::{Source, size};
 use crate::Scenario;
-use crate::scenario::{AppSpec, MOST_NODES, NodeSpec, TaskGroup};
+use crate::scenario::{AppSpec, MOST_NODES, NodeSpec, Size, TaskGroup};
 use crate::what_if::setup::Basis;
 use crate::what_if::{Nodes, Options, counted};
 
@@ -36,9 +36,10 @@ pub struct Cluster {
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Node {
-    label: Label,
+    pub label: Label,
     pub memory: i64,
     pub vcores: i64,
+    pub others: BTreeMap<String, i64>,
 }
 
 #[derive(Deserialize)]
@@ -90,7 +91,7 @@ impl Listed {
         let vcores = total.vcores.amount().unwrap_or(NODE_VCORES);
         let memory =
             total.memory.amount().filter(|_| self.state.eq_ignore_ascii_case("RUNNING"))?;
-        Some(Node { label, memory, vcores })
+        Some(Node { label, memory, vcores, others: BTreeMap::new() })
     }
 }
 
@@ -149,14 +150,19 @@ impl Cluster {
         let mut count = None;
         match &options.nodes {
             Some(Nodes::Count(given)) => count = Some(*given as usize),
-            Some(Nodes::Reply(file)) if self.nodes.is_empty() => self = Cluster::read(file)?,
+            Some(Nodes::Reply(file)) => self = Cluster::read(file)?,
             _ => {}
         }
         let is_listed = !self.nodes.is_empty();
         if !is_listed {
             let memory = basis.node_memory.unwrap_or(NODE_MEMORY);
             let vcores = basis.node_vcores.unwrap_or(NODE_VCORES);
-            self.nodes.push(Node { label: Label::default(), memory, vcores });
+            self.nodes.push(Node {
+                label: Label::default(),
+                memory,
+                vcores,
+                others: BTreeMap::new(),
+            });
         }
         for node in &mut self.nodes {
             node.memory = options.node_memory.map_or(node.memory, i64::from);
@@ -189,12 +195,15 @@ impl Cluster {
         let (place, mut sizes) = (Place::new(stage.file.clone(), 1), BTreeMap::new());
         for index in 0..count {
             let node = &self.nodes[index * listed / count];
+            let others = node.others.iter().filter(|(_, amount)| **amount > 0);
+            let custom =
+                others.map(|(name, amount)| (name.clone(), *amount, place.clone())).collect();
             stage.nodes.push(NodeSpec {
                 attributes: Default::default(),
                 host: format!("n{}", index + 1).into(),
                 size: sizes
                     .entry(node)
-                    .or_insert_with(|| Arc::new(size(node.memory, node.vcores)))
+                    .or_insert_with(|| Arc::new(Size { custom, ..size(node.memory, node.vcores) }))
                     .clone(),
                 label: node.label.clone(),
                 rack: Rack::UNMAPPED.into(),

@@ -44,6 +44,7 @@ pub fn format(source: &Source) -> Option<Result<Format, Diagnostic>> {
     let unusable = |problem, help: &str| Err(source.error(problem).help(help));
     Some(match () {
         () if has("apps") => Ok(Format::Capture),
+        () if has("demand") => Ok(Format::History),
         () if has("jobID") => Ok(Format::Rumen),
         () if ["job.tasks", "job.start.ms", "num.nodes"].into_iter().any(has) => Ok(Format::Sls),
         () if has("nodes") => {

@@ -2,6 +2,7 @@
 
 mod capture;
 mod cluster;
+mod demand;
 mod groups;
 mod json;
 mod rumen;
@@ -19,10 +20,12 @@ use heddle_model::Place;
 use super::recorded::History;
 use super::setup::Basis;
 use super::workload::{Workload, empty_stage};
-use super::{Options, counted};
+use super::{DEMAND_FILE, Options, Work, counted};
 use crate::scenario::{AppSpec, MOST_TASKS, OnPreempt, Pace, Size, TaskGroup, read_text_up_to};
 use crate::{Error, Scenario};
 use cluster::Cluster;
+pub use demand::add_nodes_of_capture;
+pub use json::Whole;
 
 const LARGEST_FILE_MIB: u64 = 2048;
 const MOST_APPS: u64 = 1_000_000;
@@ -35,6 +38,7 @@ const USUAL_TASK_TIME: Duration = Duration::from_secs(30);
 pub enum Format {
     Scenario,
     Capture,
+    History,
     Rumen,
     Sls,
     Swim,
@@ -45,6 +49,7 @@ impl Format {
         match self {
             Format::Scenario => "scenario",
             Format::Capture => "capture",
+            Format::History => "history",
             Format::Rumen => "Rumen trace",
             Format::Sls => "SLS trace",
             Format::Swim => "SWIM trace",
@@ -64,6 +69,8 @@ struct Import {
     apps: Vec<AppSpec>,
     cluster: Cluster,
     history: Option<History>,
+    /// The date of the first submission, if that is known.
+    starts: Option<String>,
     assumptions: Vec<String>,
 }
 
@@ -103,18 +110,43 @@ impl<'a> Source<'a> {
 }
 
 /// A directory is a capture.
-pub fn read(path: &Path, basis: &Basis, options: &Options) -> Result<Workload, Error> {
-    let file = if path.is_dir() { path.join(capture::APPS_FILE) } else { path.to_owned() };
-    let source = Source::read(&file)?;
+pub fn read(work: &Work, basis: &Basis, options: &Options) -> Result<Workload, Error> {
+    let path = match work {
+        Work::File(path) => path,
+        Work::Demand(all) => {
+            let source = Source { file: work.path(), text: String::new() };
+            check_options(Format::History, options)?;
+            let import = demand::read(all, Place::new(source.file, 1), basis);
+            return finish(&source, Format::History, import, basis, options);
+        }
+    };
+    let inside = [DEMAND_FILE, capture::APPS_FILE].map(|name| path.join(name));
+    let file = if path.is_dir() { &inside[usize::from(!inside[0].exists())] } else { path };
+    let source = Source::read(file)?;
     let format = source.format()?;
     check_options(format, options)?;
-    let Import { mut apps, cluster, history, mut assumptions } = match format {
-        Format::Scenario => return Ok(Workload::of_scenario(Scenario::load(&file)?)),
+    let import = match format {
+        Format::Scenario => return Ok(Workload::of_scenario(Scenario::load(file)?)),
         Format::Capture => capture::read(&source, basis, options)?,
+        Format::History => {
+            demand::read(&demand::parse(&source)?, Place::new(source.file, 1), basis)
+        }
         Format::Rumen => rumen::read(&source)?,
         Format::Sls => sls::read(&source)?,
         Format::Swim => swim::read(&source, basis, options)?,
     };
+    finish(&source, format, import, basis, options)
+}
+
+/// Applies the options to what an importer has made.
+fn finish(
+    source: &Source,
+    format: Format,
+    import: Import,
+    basis: &Basis,
+    options: &Options,
+) -> Result<Workload, Error> {
+    let Import { mut apps, cluster, history, starts, mut assumptions } = import;
     let first = apps.iter().map(|app| app.at).min();
     let first = first.ok_or_else(|| source.error("has no application that can be played"))?;
     apps.iter_mut().for_each(|app| app.at -= first);
@@ -144,7 +176,8 @@ pub fn read(path: &Path, basis: &Basis, options: &Options) -> Result<Workload, E
             (unlisted > 0).then(|| format!("The file of groups lacks {}.", counted(unlisted, "user")))
         }
     });
-    let mut stage = empty_stage(&file);
+    let mut stage =
+        Scenario { starts: starts.map(|date| (date, None)), ..empty_stage(source.file) };
     cluster.set_up(&mut stage, &apps, basis, options, &mut assumptions)?;
     let has_own_queues = options.queues.is_empty();
     let workload =
@@ -160,8 +193,8 @@ pub fn read(path: &Path, basis: &Basis, options: &Options) -> Result<Workload, E
 
 /// An option that would change nothing must not look as if it had been tried.
 fn check_options(format: Format, options: &Options) -> Result<(), Diagnostic> {
-    use Format::{Capture, Rumen, Sls, Swim};
-    let imported = &[Capture, Rumen, Sls, Swim][..];
+    use Format::{Capture, History, Rumen, Sls, Swim};
+    let imported = &[Capture, History, Rumen, Sls, Swim][..];
     let uses = [
         ("--nodes", options.nodes.is_some(), imported),
         ("--node-memory", options.node_memory.is_some(), imported),

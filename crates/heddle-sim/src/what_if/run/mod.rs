@@ -29,6 +29,8 @@ use results::{Reading, Results};
 
 /// The queues are read every second for this long, and this many times in all in a longer run.
 const READINGS: u64 = 3600;
+/// Work may wait this long for its schedule.
+const WEEK: Duration = Duration::from_secs(7 * 86_400);
 
 /// Something that the workload makes happen, with an index into the workload. The variants are in
 /// the order in which they happen at one instant.
@@ -144,6 +146,9 @@ impl<'w: 'd, 'd> Player<'w, 'd> {
         let (mut reading, mut next_reading) = (Reading::new(expected), Duration::ZERO);
         loop {
             self.driver.wait_until(self.now)?;
+            if self.driver.take_switch() {
+                self.wake_nodes();
+            }
             self.read_events();
             while let Some((_, cue)) = self.cues.pop_if(|(at, _)| *at <= self.now) {
                 self.follow(cue)?;
@@ -182,8 +187,9 @@ impl<'w: 'd, 'd> Player<'w, 'd> {
 
     /// Whether all that is left waits for room that will never come.
     fn is_stuck(&self) -> bool {
+        let patience = if self.driver.has_schedules() { WEEK } else { QUIET_LIMIT };
         self.cues.is_empty()
-            && self.now - self.last_change >= QUIET_LIMIT
+            && self.now - self.last_change >= patience
             && !self.nodes.iter().any(|node| node.is_heartbeating && node.has_news_ahead())
             && !self.apps.values().any(App::has_plans)
     }

@@ -74,7 +74,7 @@ async fn groups_of(
     Ok((groups, if mapping.asks_ldap() { "ldap" } else { "system" }))
 }
 
-fn submit(scheduler: &mut Scheduler, caller: &Caller, asks_for: Option<&str>) -> Landing {
+pub fn submit(scheduler: &mut Scheduler, caller: &Caller, asks_for: Option<&str>) -> Landing {
     let mut submission = Submission::new(AppId { cluster: 0, number: 1 }, Master::Unmanaged);
     if let Some(queue) = asks_for {
         queue.clone_into(&mut submission.queue);

@@ -1,10 +1,10 @@
 //! `heddle check`: a conf directory's findings, and what the scheduler would make of it.
 
 mod against;
-mod landing;
+pub mod landing;
 mod queues;
 mod security;
-mod stand_in;
+pub mod stand_in;
 mod text;
 mod values;
 

@@ -83,7 +83,7 @@ async fn stand_by(
     failover: &Failover,
     (id, addresses): &(String, Addresses),
     seat: &Seat,
-    config: &Config,
+    (config, files): (&Config, &DataDir),
     memory: &mut Memory,
 ) -> Result<Leader> {
     let security = Arc::new(Security::log_in(config).await?);
@@ -97,6 +97,7 @@ async fn stand_by(
     let (news, outlook) =
         watch::channel(Outlook { objection: objection.clone(), ..Outlook::default() });
     let ((wish, is_wanted), mut ports) = (watch::channel(false), JoinSet::new());
+    ports.spawn(heddle_server::copy_history(config, id, files, &security));
     ports.spawn(heddle_server::stand_by(
         admin,
         config,
@@ -161,7 +162,7 @@ pub async fn run(
     loop {
         let leader = tokio::select! {
             _ = &mut interrupted => return Ok(()),
-            leader = stand_by(&failover, own, &seat, &latest, &mut memory) => leader?,
+            leader = stand_by(&failover, own, &seat, (&latest, &files), &mut memory) => leader?,
         };
         let term = async {
             let store = seat.take_over(leader, claim.adopts).await;

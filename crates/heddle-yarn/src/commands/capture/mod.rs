@@ -1,8 +1,11 @@
+mod follow;
+
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
@@ -19,6 +22,15 @@ pub struct Args {
     /// The directory to save to
     #[arg(long, short, value_name = "DIR", default_value = "capture")]
     out: PathBuf,
+    /// Go on sampling what each application holds and waits for, until Ctrl-C. It predicts far better
+    #[arg(long)]
+    follow: bool,
+    /// Stop following after this time, such as 24h
+    #[arg(long = "for", value_name = "TIME", value_parser = super::what_if::time, requires = "follow")]
+    length: Option<Duration>,
+    /// The time between samples
+    #[arg(long, value_name = "TIME", default_value = "2s", value_parser = super::what_if::time, requires = "follow")]
+    every: Duration,
     #[command(flatten)]
     trust: TrustArgs,
 }
@@ -38,11 +50,14 @@ async fn listing<T: DeserializeOwned>(rest: &Rest, route: &str) -> Result<(Vec<T
     Ok((lists.unwrap_or_default().into_values().flatten().collect(), bytes))
 }
 
-pub async fn run(Args { url, out, trust }: Args) -> Result<ExitCode> {
+pub async fn run(Args { url, out, follow, length, every, trust }: Args) -> Result<ExitCode> {
     let (rest, dir) = (Rest::new(&url, trust), out.display());
     // A manager forgets, so an older capture may be the only record of its time.
     ensure!(
-        !FILES.iter().any(|name| out.join(name).exists()),
+        !FILES
+            .iter()
+            .chain([&heddle_sim::what_if::DEMAND_FILE])
+            .any(|name| out.join(name).exists()),
         "{dir} holds a capture already; name another directory with --out"
     );
     let (apps, apps_reply) = listing::<IgnoredAny>(&rest, "apps").await?;
@@ -55,11 +70,7 @@ pub async fn run(Args { url, out, trust }: Args) -> Result<ExitCode> {
     fs::create_dir_all(&out)
         .and_then(|()| FILES.into_iter().zip(replies).try_for_each(save))
         .with_context(|| format!("cannot write to {dir}"))?;
-    writeln!(
-        io::stdout(),
-        "saved to {dir} (applications: {}, nodes: {})",
-        apps.len(),
-        nodes.len()
-    )?;
+    let apps = if follow { follow::run(&rest, &out, every, length).await? } else { apps.len() };
+    writeln!(io::stdout(), "saved to {dir} (applications: {}, nodes: {})", apps, nodes.len())?;
     Ok(ExitCode::SUCCESS)
 }

@@ -1,0 +1,99 @@
+//! Named sets of queue settings, each of which is in force at its own times.
+
+mod file;
+mod window;
+
+use std::collections::BTreeSet;
+
+use heddle_model::settings::ManagerSettings;
+use heddle_model::{Place, SettingChange, Timestamp};
+use jiff::tz::TimeZone;
+
+use crate::edit::ConfCopy;
+use crate::reader::Reader;
+use crate::{Config, Diagnostic};
+use window::Window;
+
+pub const SCHEDULES_FILE: &str = "schedules.toml";
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Schedules {
+    zone: TimeZone,
+    /// Where several apply, the first wins.
+    all: Vec<Schedule>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Schedule {
+    pub name: String,
+    pub place: Place,
+    pub changes: Vec<SettingChange>,
+    /// Those of the files, with `changes`.
+    pub settings: ManagerSettings,
+    window: Window,
+}
+
+impl Default for Schedules {
+    fn default() -> Schedules {
+        Schedules { zone: TimeZone::UTC, all: Vec::new() }
+    }
+}
+
+impl Schedules {
+    pub fn zone(&self) -> &TimeZone {
+        &self.zone
+    }
+
+    pub fn all(&self) -> &[Schedule] {
+        &self.all
+    }
+
+    pub fn settings_mut(&mut self) -> impl Iterator<Item = &mut ManagerSettings> {
+        self.all.iter_mut().map(|schedule| &mut schedule.settings)
+    }
+
+    pub fn at(&self, time: Timestamp) -> Option<&Schedule> {
+        let applies =
+            |own: &&Schedule| own.window.around(time, &self.zone).any(|span| span.contains(&time));
+        self.all.iter().find(applies)
+    }
+
+    /// A time after `time`, before which [`Schedules::at`] stays the same. `None` if there are none.
+    pub fn next_look(&self, time: Timestamp) -> Option<Timestamp> {
+        let spans = self.all.iter().flat_map(|own| own.window.around(time, &self.zone));
+        let edges = spans.flat_map(|span| [span.start, span.end]).filter(|&edge| edge > time);
+        (!self.all.is_empty()).then(|| edges.fold(time + window::LOOKS_AHEAD, Timestamp::min))
+    }
+}
+
+/// Loads the configuration once more for each schedule, and reports what is wrong only then.
+pub(crate) fn read(reader: &Reader) -> Schedules {
+    let Some((text, start)) = reader.properties.schedules() else { return Schedules::default() };
+    let (zone, entries) = file::parse(reader, text, start);
+    let plain = ConfCopy::new(reader.properties.without_schedules().into(), reader.env);
+    let findings = |copy: &ConfCopy| Config::for_simulation(copy.properties(), reader.env);
+    let known = findings(&plain);
+    if known.has_errors() {
+        return Schedules::default();
+    }
+    let known = BTreeSet::from_iter(known.diagnostics.into_iter().map(|found| found.message));
+    let check = |file::Entry { name, place, window, changes }| {
+        let about = |found: Diagnostic| {
+            let named = changes.iter().find(|own| found.message.contains(&*own.setting.key.text()));
+            let place = named.and_then(|own| own.setting.place.clone()).unwrap_or(place.clone());
+            Diagnostic { message: format!("under schedule {name}, {}", found.message), ..found }
+                .at(Some(place))
+        };
+        let copy = plain.with(&changes);
+        let loaded = findings(
+            &copy
+                .map_err(|error| reader.report(about(Diagnostic::error(error.to_string()))))
+                .ok()?,
+        );
+        let settings = loaded.best_effort().map(|config| config.manager.clone());
+        let new = loaded.diagnostics.into_iter().filter(|found| !known.contains(&found.message));
+        new.for_each(|found| reader.report(about(found)));
+        Some(Schedule { settings: settings?, name, place, changes, window })
+    };
+    Schedules { zone, all: entries.into_iter().filter_map(check).collect() }
+}

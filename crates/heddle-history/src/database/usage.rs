@@ -1,0 +1,271 @@
+//! Who used what in a period. It is read from the sums of whole days, then of whole hours, and only at
+//! its edges from single applications' spans.
+
+use std::ops::Range;
+
+use heddle_config::when;
+use heddle_model::Timestamp;
+use jiff::tz::TimeZone;
+use rusqlite::{OptionalExtension, Row, params};
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use super::Database;
+use super::bill::{Bill, COLUMNS, DAY};
+use crate::recorder::HOUR;
+use crate::{Entry, Error, UsageRow, Viewer};
+
+const MOST_ROWS: usize = 200_000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Grouping {
+    User,
+    Queue,
+    Tag,
+    Type,
+    Day,
+}
+
+/// Times are milliseconds since 1970.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct UsageQuery {
+    pub since: i64,
+    pub until: i64,
+    pub by: Grouping,
+    /// The time zone whose days count.
+    pub zone: String,
+}
+
+/// One period's sums so far.
+struct Tally<'a> {
+    database: &'a Database,
+    viewer: &'a Viewer,
+    by: Grouping,
+    since: i64,
+    sums: FxHashMap<String, Bill>,
+}
+
+impl std::str::FromStr for Grouping {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Grouping, String> {
+        let name = text.trim().to_lowercase();
+        let known = serde_json::from_value(name.trim_end_matches('s').into());
+        known.map_err(|_| "write user, queue, tag, type or day".to_owned())
+    }
+}
+
+impl Database {
+    /// Days are in their order, and all else has the largest first. It counts the viewer's own
+    /// applications, and those of the queues that they administer.
+    pub fn usage(&self, query: &UsageQuery, viewer: &Viewer) -> Result<Vec<UsageRow>, Error> {
+        let _reading = self.sql.unchecked_transaction()?;
+        let extent = "SELECT (SELECT min(start) FROM usage WHERE hours = 24 AND by_tag = 0),
+            (SELECT max(start) FROM usage WHERE hours = 24 AND by_tag = 0)";
+        let (first, last): (Option<i64>, Option<i64>) =
+            self.sql.query_row(extent, [], |row| Ok((row.get(0)?, row.get(1)?)))?;
+        let period =
+            query.since.max(first.unwrap_or(0))..query.until.min(last.map_or(0, |day| day + DAY));
+        let tally = |period: Range<i64>| {
+            let mut tally = Tally {
+                database: self,
+                viewer,
+                by: query.by,
+                since: period.start,
+                sums: FxHashMap::default(),
+            };
+            tally.add(period).map(|()| tally.into_rows())
+        };
+        if query.by != Grouping::Day {
+            let mut rows = tally(period)?;
+            rows.sort_by(|a, b| (b.memory_mib_s, &a.key).cmp(&(a.memory_mib_s, &b.key)));
+            return Ok(rows);
+        }
+        let zone = when::zone(&query.zone)
+            .map_err(|why| Error::Question(format!("{:?} {why}", query.zone)))?;
+        let mut rows = Vec::new();
+        for (day, part) in days(period, &zone) {
+            rows.extend(tally(part)?.into_iter().map(|row| UsageRow { key: day.clone(), ..row }));
+        }
+        Ok(rows)
+    }
+}
+
+fn days(period: Range<i64>, zone: &TimeZone) -> impl Iterator<Item = (String, Range<i64>)> {
+    let mut start = period.start;
+    std::iter::from_fn(move || {
+        let day = (start < period.end)
+            .then(|| zone.to_datetime(when::to_jiff(Timestamp(start.cast_unsigned()))).date())?;
+        let end = when::first_at(day.tomorrow().ok()?.into(), zone)?
+            .0
+            .cast_signed()
+            .clamp(start + 1, period.end);
+        Some((day.to_string(), std::mem::replace(&mut start, end)..end))
+    })
+}
+
+fn text<'r>(row: &'r Row<'_>, index: usize) -> Result<&'r str, Error> {
+    Ok(row.get_ref(index)?.as_str().unwrap_or_default())
+}
+
+impl Tally<'_> {
+    fn add(&mut self, period: Range<i64>) -> Result<(), Error> {
+        let mut start = period.start;
+        while start < period.end {
+            let whole = |length: i64| {
+                (start % length == 0 && start + length <= period.end).then(|| start + length)
+            };
+            let end =
+                whole(DAY).or(whole(HOUR)).unwrap_or(period.end.min(start - start % HOUR + HOUR));
+            match end - start {
+                length @ (DAY | HOUR) => self.add_sums(start..start + length, start..end)?,
+                // An hour whose spans have been dropped is shared out evenly.
+                _ if !self.has_spans(start - start % HOUR)? => {
+                    self.add_sums(start - start % HOUR..start - start % HOUR + HOUR, start..end)?
+                }
+                _ => self.add_spans(start..end)?,
+            }
+            start = end;
+        }
+        Ok(())
+    }
+
+    /// Spans are dropped an hour at a time.
+    fn has_spans(&self, hour: i64) -> Result<bool, Error> {
+        let mut any = self
+            .database
+            .sql
+            .prepare_cached("SELECT 1 FROM spans WHERE until > ? AND until <= ?")?;
+        Ok(any.exists([hour, hour + HOUR])?)
+    }
+
+    /// The row has the user, the queue and the type first.
+    fn note(&mut self, row: &Row<'_>, tag: &str, start: i64, mut bill: Bill) -> Result<(), Error> {
+        let key = match self.by {
+            Grouping::User => text(row, 0)?,
+            Grouping::Queue => text(row, 1)?,
+            Grouping::Type => text(row, 2)?,
+            Grouping::Tag => tag,
+            Grouping::Day => "",
+        };
+        if start != self.since {
+            bill.carried = 0;
+        }
+        let is_full = self.sums.len() >= MOST_ROWS;
+        match self.sums.get_mut(key) {
+            Some(sum) => sum.add(&bill),
+            None if is_full => {
+                return Err(Error::Question(format!(
+                    "that makes more than {MOST_ROWS} rows; ask for a shorter time"
+                )));
+            }
+            None => _ = self.sums.insert(key.to_owned(), bill),
+        }
+        Ok(())
+    }
+
+    fn add_sums(&mut self, whole: Range<i64>, part: Range<i64>) -> Result<(), Error> {
+        let query = format!(
+            "SELECT user, queue, type, tag, {COLUMNS} FROM usage WHERE (hours, by_tag, start) = (?, ?, ?)"
+        );
+        let mut query = self.database.sql.prepare_cached(&query)?;
+        let mut rows = query.query(params![
+            (whole.end - whole.start) / HOUR,
+            self.by == Grouping::Tag,
+            whole.start
+        ])?;
+        while let Some(row) = rows.next()? {
+            if self.viewer.oversees(text(row, 0)?, text(row, 1)?) {
+                let bill = Bill::in_row(row, 4)?;
+                self.note(
+                    row,
+                    text(row, 3)?,
+                    part.start,
+                    if part == whole { bill } else { bill.part(&whole, &part) },
+                )?;
+            }
+        }
+        Ok(())
+    }
+
+    /// `period` is within one hour.
+    fn add_spans(&mut self, period: Range<i64>) -> Result<(), Error> {
+        let query = "SELECT user, queue, type, tags, start, until, log_id, bill FROM spans WHERE until > ? AND until <= ? AND start < ?";
+        let mut query = self.database.sql.prepare_cached(query)?;
+        let mut rows =
+            query.query([period.start, period.start - period.start % HOUR + HOUR, period.end])?;
+        while let Some(row) = rows.next()? {
+            if !self.viewer.oversees(text(row, 0)?, text(row, 1)?) {
+                continue;
+            }
+            let (whole, all): (Range<i64>, Bill) =
+                (row.get(4)?..row.get(5)?, serde_json::from_str(text(row, 7)?)?);
+            let part = whole.start.max(period.start)..whole.end.min(period.end);
+            let mut bill = all.part(&whole, &part);
+            bill.carried = (bill.submitted == 0).into();
+            if part != whole
+                && let Some([memory, vcores]) = self.sampled(row.get(6)?, &all, &whole, &part)?
+            {
+                (bill.used.memory, bill.used.vcores) = (memory, vcores);
+            }
+            let mut tags: Vec<String> = if self.by == Grouping::Tag {
+                serde_json::from_str(text(row, 3)?)?
+            } else {
+                Vec::new()
+            };
+            tags.extend(tags.is_empty().then(String::new));
+            tags.iter().try_for_each(|tag| self.note(row, tag, part.start, bill.clone()))?;
+        }
+        Ok(())
+    }
+
+    /// What a part of a span has used by its entry's samples, if the span is all of that entry.
+    fn sampled(
+        &self,
+        log_id: i64,
+        bill: &Bill,
+        whole: &Range<i64>,
+        part: &Range<i64>,
+    ) -> Result<Option<[i64; 2]>, Error> {
+        let mut query =
+            self.database.sql.prepare_cached("SELECT entry FROM log WHERE id = ? AND time = ?")?;
+        let text: Option<String> =
+            query.query_row([log_id, whole.end], |row| row.get(0)).optional()?;
+        let Some(Entry::App(stretch)) = text.map(|text| serde_json::from_str(&text)).transpose()?
+        else {
+            return Ok(None);
+        };
+        let (all, last) = (
+            [bill.used.memory, bill.used.vcores],
+            [stretch.totals.used.memory, stretch.totals.used.vcores],
+        );
+        let up_to = |time: i64| match time {
+            _ if time == whole.start => Some([0; 2]),
+            _ if time == whole.end => Some(all),
+            _ => stretch
+                .used_at(time)
+                .map(|used| [0, 1].map(|i| (all[i] - (last[i] - used[i])).clamp(0, all[i]))),
+        };
+        let ends = up_to(part.start).zip(up_to(part.end)).filter(|_| stretch.start == whole.start);
+        Ok(ends.map(|(start, end)| [0, 1].map(|i| end[i] - start[i])))
+    }
+
+    fn into_rows(self) -> Vec<UsageRow> {
+        let row = |(key, bill): (String, Bill)| UsageRow {
+            key,
+            applications: bill.carried
+                + bill.submitted
+                + if self.by == Grouping::Queue { bill.moved_in } else { 0 },
+            memory_mib_s: bill.used.memory,
+            vcore_s: bill.used.vcores,
+            others_s: bill.used.others.into_iter().filter(|(_, amount)| *amount > 0).collect(),
+            mean_start_wait_s: (bill.launched > 0)
+                .then(|| (bill.start_wait_ms / bill.launched) as f64 / 1000.0),
+            waited_s: (bill.waited_ms + 500) / 1000,
+            preempted: bill.preempted,
+            work_lost_mib_s: bill.work_lost_mib_s,
+        };
+        self.sums.into_iter().map(row).collect()
+    }
+}

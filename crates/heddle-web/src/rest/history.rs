@@ -1,0 +1,84 @@
+//! The history. The routes are Heddle's own, and their JSON is what the commands print with `--json`.
+
+use std::time::SystemTime;
+
+use axum::response::IntoResponse;
+use heddle_config::when;
+use heddle_history::{AppQuery, UsageQuery};
+use heddle_model::AppState;
+use jiff::tz::TimeZone;
+
+use super::explain::reply;
+use crate::answer::Failure;
+use crate::request_context::{Query, RequestContext};
+
+/// Milliseconds since 1970 have more digits than a date without its dashes.
+const DIGITS_OF_DATE: usize = 8;
+
+/// The zone of the dates in a query, with its name.
+fn zone(query: &Query) -> Result<(TimeZone, &str), Failure> {
+    let name = query.get("zone").unwrap_or("UTC");
+    Ok((
+        when::zone(name)
+            .map_err(|why| Failure::bad_request(format!("the zone {name:.100?} {why}")))?,
+        name,
+    ))
+}
+
+fn time(query: &Query, name: &str) -> Result<Option<i64>, Failure> {
+    let Some(text) = query.get(name) else { return Ok(None) };
+    if let Some(millis) =
+        text.parse().ok().filter(|millis| text.len() > DIGITS_OF_DATE || *millis == 0)
+    {
+        return Ok(Some(millis));
+    }
+    let time = when::instant(text, &zone(query)?.0, SystemTime::now().into());
+    Ok(Some(
+        time.map_err(|why| Failure::bad_request(format!("{name}={text:.100} {why}")))?
+            .0
+            .cast_signed(),
+    ))
+}
+
+fn period(query: &Query) -> Result<(i64, i64), Failure> {
+    let since = time(query, "since")?
+        .ok_or_else(|| Failure::bad_request("say from when, as with since=7d"))?;
+    let until = time(query, "until")?.unwrap_or(i64::MAX);
+    if since < until {
+        Ok((since, until))
+    } else {
+        Err(Failure::bad_request("`since` must be before `until`"))
+    }
+}
+
+pub async fn usage(context: RequestContext) -> Result<impl IntoResponse, Failure> {
+    let (query, (since, until)) = (&context.query, period(&context.query)?);
+    let by = query
+        .get("by")
+        .unwrap_or("user")
+        .parse()
+        .map_err(|why| Failure::bad_request(format!("for `by`, {why}")))?;
+    let query = UsageQuery { since, until, by, zone: zone(query)?.1.to_owned() };
+    Ok(reply(&context.server.usage(query, context.caller.clone()).await?))
+}
+
+pub async fn apps(context: RequestContext) -> Result<impl IntoResponse, Failure> {
+    let (query, text) = (&context.query, |name| context.query.get(name).map(str::to_owned));
+    let query = AppQuery {
+        user: text("user"),
+        queue: text("queue"),
+        states: query.choices("state", AppState::ALL)?.iter().map(ToString::to_string).collect(),
+        since: time(query, "since")?,
+        until: time(query, "until")?,
+        before: text("before"),
+        limit: query.number("limit")?.map_or(AppQuery::USUAL_LIMIT, |limit| limit as usize),
+    };
+    Ok(reply(&context.server.past_apps(query, context.caller.clone()).await?))
+}
+
+pub async fn demand(context: RequestContext) -> Result<impl IntoResponse, Failure> {
+    let (_turn, after) = (context.turn().await?, context.query.get("after").map(str::to_owned));
+    let demand =
+        context.server.demand(period(&context.query)?, after, context.caller.clone()).await?;
+    Ok(reply(&std::collections::BTreeMap::from([("demand", demand)])))
+}

@@ -25,6 +25,8 @@ pub struct Conf {
     pub is_asynchronous: bool,
     /// How many ended applications are remembered.
     pub history: usize,
+    /// Whether Heddle writes its history to disk.
+    pub records_history: bool,
 }
 
 type Properties = Vec<(String, String)>;
@@ -77,6 +79,7 @@ impl Conf {
                 .chain(secure_site)
                 .map(|(key, value)| (key.to_owned(), value)),
         );
+        site.extend(under("heddle.", &[("history.enabled", &self.records_history.to_string())]));
         let is_asynchronous = self.is_asynchronous.to_string();
         match self.policy {
             Policy::Capacity => {

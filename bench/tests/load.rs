@@ -13,7 +13,13 @@ use tokio::task::LocalSet;
 async fn containers_complete_and_restarted_nodes_return() {
     let dir = tempfile::tempdir().unwrap();
     let shape = Shape { nodes: 8, apps: 8, users: 3, ..Shape::of(1) };
-    let conf = Conf { shape, policy: Policy::Capacity, is_asynchronous: false, history: 10 };
+    let conf = Conf {
+        shape,
+        policy: Policy::Capacity,
+        is_asynchronous: false,
+        history: 10,
+        records_history: true,
+    };
     let site =
         Site::new(Manager::Heddle, conf, Access::default(), dir.path().join("site")).unwrap();
     let subject = site.start(0).unwrap();
@@ -42,7 +48,13 @@ async fn many_nodes_log_in_at_once_with_kerberos() {
     let dir = kdc.dir().join("site");
     let access = Access::with_kerberos(kdc, Protection::Privacy).unwrap();
     let shape = Shape { nodes: 8, apps: 8, users: 3, ..Shape::of(1) };
-    let conf = Conf { shape, policy: Policy::Capacity, is_asynchronous: false, history: 10 };
+    let conf = Conf {
+        shape,
+        policy: Policy::Capacity,
+        is_asynchronous: false,
+        history: 10,
+        records_history: true,
+    };
     let site = Site::new(Manager::Heddle, conf, access, dir).unwrap();
     let _subject = site.start(0).unwrap();
     let play = async {

@@ -74,6 +74,9 @@ pub struct Pace {
     /// The heaps, in MiB, that `memory` tries in turn
     #[arg(long, value_delimiter = ',', default_value = "160,200,256,320,400,512,640,800,1024")]
     pub heaps: Vec<u32>,
+    /// Turn Heddle's history off, to see what it costs
+    #[arg(long)]
+    pub without_history: bool,
     /// The length of the soak
     #[arg(long, default_value = "30", value_parser = value_parser!(u32).range(1..))]
     pub minutes: u32,
@@ -154,6 +157,7 @@ impl Trial {
             shape: Shape::of(self.tenths),
             policy: self.policy,
             is_asynchronous: self.manager == Manager::StockAsync,
+            records_history: !self.pace.without_history,
             history: USUAL_HISTORY,
         }
     }

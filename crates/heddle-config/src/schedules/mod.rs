@@ -6,7 +6,7 @@ mod window;
 use std::collections::BTreeSet;
 
 use heddle_model::settings::ManagerSettings;
-use heddle_model::{Place, SettingChange, Timestamp};
+use heddle_model::{Place, QueuePath, SettingChange, Timestamp};
 use jiff::tz::TimeZone;
 
 use crate::edit::ConfCopy;
@@ -66,6 +66,10 @@ impl Schedules {
     }
 }
 
+fn paths(settings: &ManagerSettings) -> BTreeSet<QueuePath> {
+    settings.scheduler.root.flatten().into_iter().map(|queue| queue.path.clone()).collect()
+}
+
 /// Loads the configuration once more for each schedule, and reports what is wrong only then.
 pub(crate) fn read(reader: &Reader) -> Schedules {
     let Some((text, start)) = reader.properties.schedules() else { return Schedules::default() };
@@ -76,6 +80,7 @@ pub(crate) fn read(reader: &Reader) -> Schedules {
     if known.has_errors() {
         return Schedules::default();
     }
+    let declared = known.best_effort().map(|config| paths(&config.manager)).unwrap_or_default();
     let known = BTreeSet::from_iter(known.diagnostics.into_iter().map(|found| found.message));
     let check = |file::Entry { name, place, window, changes }| {
         let about = |found: Diagnostic| {
@@ -91,6 +96,12 @@ pub(crate) fn read(reader: &Reader) -> Schedules {
                 .ok()?,
         );
         let settings = loaded.best_effort().map(|config| config.manager.clone());
+        for path in settings.iter().flat_map(paths).filter(|path| !declared.contains(path)) {
+            let error = Diagnostic::error(format!("{path} is set, but is not declared"));
+            reader.report(about(
+                error.help("correct the name, or declare the queue in the allocation file"),
+            ));
+        }
         let new = loaded.diagnostics.into_iter().filter(|found| !known.contains(&found.message));
         new.for_each(|found| reader.report(about(found)));
         Some(Schedule { settings: settings?, name, place, changes, window })

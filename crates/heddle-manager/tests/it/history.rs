@@ -353,10 +353,13 @@ fn an_ended_application_is_told_what_it_waited_for() {
     kept.run_for(20);
     kept.kill(job);
     let story = kept.databases[0].story(job.app, &kept.viewer("ana")).unwrap().unwrap().unwrap();
-    let wanted = "It waited 3 min 1 s of its 3 min 20 s: 2 min for the user limit of root.a and 1 min 1 s for room in the cluster.";
+    let wanted = "It waited 3 min of its 3 min 20 s: 1 min 59 s for the user limit of root.a, 1 min for room in the cluster";
     assert!(story.summary.contains(wanted), "{}", story.summary);
     let codes = Vec::from_iter(story.waits[0].obstacles.iter().map(|own| &*own.code));
-    assert_eq!(codes, ["waited_user_limit", "waited_partition_full", "containers_failed"]);
+    assert_eq!(
+        codes,
+        ["waited_user_limit", "waited_partition_full", "waited_turn", "containers_failed"]
+    );
 }
 
 #[test]

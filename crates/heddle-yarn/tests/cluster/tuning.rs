@@ -160,7 +160,7 @@ fn a_converted_directory_has_the_same_shares_and_admits_the_same_people() {
     let landings = Vec::from_iter(
         checked["user"]["submissions"].as_array().unwrap().iter().map(|own| own["queue"].as_str()),
     );
-    assert_eq!(landings, [None, None, Some("root.adhoc")], "{checked:#}");
+    assert_eq!(landings, [None, Some("root.adhoc"), None], "{checked:#}");
     assert_eq!(fs::read_to_string(dir.path().join("now/pools.xml")).unwrap(), ALLOCATIONS);
 
     let (output, _) =

@@ -263,9 +263,8 @@ impl Reader<'_> {
 pub fn read(demand: &Demand, place: Place, basis: &Basis) -> Import {
     let reader = Reader { demand, basis, place };
     // One that ended without a container, such as a rejected one, asked for nothing that is known.
-    let played = demand.apps.iter().filter(|app| {
-        app.totals.used.memory > 0 || app.facts.finished.is_none() || app.facts.launched.is_some()
-    });
+    let played =
+        demand.apps.iter().filter(|app| app.totals.used.memory > 0 || app.facts.finished.is_none());
     let (apps, records): (Vec<_>, _) = played.clone().map(|app| reader.app(app)).unzip();
     let node = |(size, label): &(Amounts, String)| Node {
         label: label.as_str().into(),

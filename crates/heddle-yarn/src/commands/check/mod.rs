@@ -3,6 +3,7 @@
 mod against;
 pub mod landing;
 mod queues;
+mod schedules;
 mod security;
 pub mod stand_in;
 mod text;
@@ -127,6 +128,7 @@ async fn report(args: &Args) -> Report {
         user: None,
         against: None,
     };
+    config.inspect(|config| schedules::add(&mut report, config));
     if let Some((config, user)) = config.zip(args.user.as_ref()) {
         match landing::of(config, size, user, args).await {
             Ok(landings) => report.user = Some(landings),

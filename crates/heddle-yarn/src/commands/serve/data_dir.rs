@@ -8,11 +8,14 @@ use heddle_node::private::{self, PRIVATE};
 use crate::local;
 
 /// What a server keeps there, apart from `conf`. Its keys, store and logs protect themselves too.
-const OWN_NAMES: [&str; 12] = [
+const OWN_NAMES: [&str; 15] = [
     "lock",
     "state.redb",
     "state.mark",
     "state.replaced.redb",
+    "history.sqlite",
+    "history.sqlite-shm",
+    "history.sqlite-wal",
     "zookeeper.json",
     "backup.sock",
     "unwritten.log",

@@ -1,4 +1,5 @@
-//! Times questions to a large history: `cargo bench -p heddle-history [-- APPLICATIONS]`.
+//! Times questions to a large history: `cargo bench -p heddle-history [-- APPLICATIONS [FILE]]`.
+//! A `FILE` is kept, and is used as it is the next time.
 //!
 //! The applications are spread over 400 days, 500 users and 50 queues. A third have a tag of their own.
 
@@ -40,9 +41,11 @@ fn time(what: &str, work: impl FnOnce() -> Result<usize, Error>) -> Result<(), E
 fn main() -> Result<(), Error> {
     let apps = std::env::args().find_map(|word| word.parse().ok()).unwrap_or(5_000_000_i64);
     let (dir, mut rng) = (tempfile::tempdir()?, fastrand::Rng::with_seed(1));
-    let file = dir.path().join("history.sqlite");
+    let named = std::env::args().nth(2).filter(|word| !word.starts_with('-'));
+    let file = named.map_or(dir.path().join("history.sqlite"), Into::into);
+    let days = if file.exists() { 0 } else { 400 };
     let (mut database, per_day) = (Database::open(&file)?, apps / 400);
-    for day in 0..400 {
+    for day in 0..days {
         let of_day = (0..per_day).map(|own| {
             entry(day * per_day + own + 1, START + day * DAY + own * DAY / per_day, &mut rng)
         });

@@ -7,7 +7,6 @@ use heddle_model::{NodeState, ResourceTypes};
 use serde::{Deserialize, Serialize};
 
 pub use crate::entry::{Container, Request, Totals};
-use crate::recorder::container_of;
 use crate::{Amounts, AppFacts};
 
 /// A period's demand, or a page of it. Times are milliseconds since 1970.
@@ -56,7 +55,12 @@ impl Demand {
                 let (size, label, containers) = (
                     Amounts::new(&ran.size, types),
                     ran.label.to_string(),
-                    vec![container_of(&ran, 0, self.now)],
+                    vec![Container::new(
+                        ran.id,
+                        ran.node,
+                        ran.created.0.cast_signed()..self.now,
+                        None,
+                    )],
                 );
                 app.add(
                     Request { priority, is_master, size, label, containers, asks: Vec::new() },

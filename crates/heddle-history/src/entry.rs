@@ -2,8 +2,9 @@
 //! are milliseconds since 1970.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 
-use heddle_model::{NodeReport, QueueReport, ResourceTypes};
+use heddle_model::{ContainerId, ExitStatus, NodeId, NodeReport, QueueReport, ResourceTypes};
 use serde::{Deserialize, Serialize};
 
 use crate::Amounts;
@@ -106,8 +107,32 @@ pub struct Request {
 }
 
 /// Its attempt, number and node, the offset of its start, its length, and its exit status.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Container(pub u32, pub u64, pub String, pub i64, pub i64, pub Option<i32>);
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Container(
+    pub u32,
+    pub u64,
+    #[serde(with = "node_text")] pub Option<NodeId>,
+    pub i64,
+    pub i64,
+    pub Option<i32>,
+);
+
+/// A node as `HOST:PORT`, or null if it is not known.
+mod node_text {
+    use heddle_model::NodeId;
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(node: &Option<NodeId>, out: S) -> Result<S::Ok, S::Error> {
+        match node {
+            Some(node) => out.collect_str(node),
+            None => out.serialize_none(),
+        }
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<Option<NodeId>, D::Error> {
+        Ok(Option::<String>::deserialize(from)?.and_then(|text| text.parse().ok()))
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Attempt {
@@ -184,6 +209,30 @@ impl Entry {
             Entry::Queues(_) => "queues",
             Entry::Conf { .. } => "conf",
         }
+    }
+}
+
+impl Container {
+    pub(crate) fn new(
+        id: ContainerId,
+        node: NodeId,
+        time: Range<i64>,
+        exit: Option<ExitStatus>,
+    ) -> Container {
+        Container(
+            id.attempt.number,
+            id.number,
+            Some(node),
+            time.start,
+            time.end - time.start,
+            exit.map(|exit| exit.0),
+        )
+    }
+
+    /// With its start as an offset from `base`.
+    pub(crate) fn after(mut self, base: i64) -> Container {
+        self.3 -= base;
+        self
     }
 }
 

@@ -18,7 +18,9 @@ pub(crate) const HOUR: i64 = 3_600_000;
 /// A stretch in which something happens is this long or, with many applications, so much for each.
 const USUAL_STRETCH: i64 = 60_000;
 const STRETCH_PER_APP: i64 = 50;
-const MOST_ITEMS: usize = 20_000;
+/// A stretch ends sooner with so many containers and asks, or kinds of them. That bounds the memory.
+const MOST_ITEMS: usize = 500;
+const MOST_REQUESTS: usize = 32;
 const MOST_FAILURES: usize = 3;
 const LONGEST_DIAGNOSTICS: usize = 2000;
 /// Points are a hundredth of the application's age apart, but no further than this.
@@ -39,8 +41,8 @@ struct Open {
     state: AppState,
     has_new_facts: bool,
     stretch: Stretch,
-    /// The place of each of the stretch's requests.
-    requests: FxHashMap<(i32, bool, Label, i64, i64), Vec<(Resources, usize)>>,
+    /// The size and the label of each of the stretch's requests.
+    requests: Vec<(Resources, Label)>,
     items: usize,
     /// The latest sample: its time, what had been used by then, and its point.
     sampled: (i64, Resources, Point),
@@ -146,7 +148,7 @@ impl Recorder {
     fn change(&mut self, app: AppId, change: impl FnOnce(&mut Open, &ResourceTypes)) {
         if let Some(open) = self.live.get_mut(&app) {
             change(open, &self.types);
-            if open.items >= MOST_ITEMS {
+            if open.items >= MOST_ITEMS || open.requests.len() >= MOST_REQUESTS {
                 self.entries.push(open.close(None, &self.types));
             }
         }
@@ -193,7 +195,7 @@ impl Open {
             info,
             view_acl,
             has_new_facts: true,
-            requests: FxHashMap::default(),
+            requests: Vec::new(),
             items: 0,
             wait: None,
         }
@@ -206,19 +208,23 @@ impl Open {
         types: &ResourceTypes,
     ) -> &mut Request {
         let all = &mut self.stretch.requests;
-        let alike = self
-            .requests
-            .entry((priority, is_master, label.clone(), size.memory, size.vcores))
-            .or_default();
-        let place =
-            alike.iter().find(|(own, _)| own == size).map(|(_, place)| *place).unwrap_or_else(
-                || {
-                    alike.push((size.clone(), all.len()));
-                    let (size, label) = (Amounts::new(size, types), label.to_string());
-                    all.push(Request { priority, is_master, size, label, ..Request::default() });
-                    all.len() - 1
-                },
-            );
+        let is_alike = |(own, (own_size, own_label)): (&Request, &(Resources, Label))| {
+            (own.priority, own.is_master) == (priority, is_master)
+                && own_size == size
+                && *own_label == label
+        };
+        let place = all.iter().zip(&self.requests).position(is_alike).unwrap_or_else(|| {
+            let (amounts, text) = (Amounts::new(size, types), label.to_string());
+            all.push(Request {
+                priority,
+                is_master,
+                size: amounts,
+                label: text,
+                ..Request::default()
+            });
+            self.requests.push((size.clone(), label));
+            all.len() - 1
+        });
         self.items += 1;
         &mut all[place]
     }
@@ -230,7 +236,9 @@ impl Open {
                 self.stretch.failures.push((ran.id.to_string(), ran.diagnostics.clone()));
             }
         }
-        let container = container_of(&ran, self.stretch.start, now);
+        let Ran { id, node, created, exit, .. } = ran;
+        let container =
+            Container::new(id, node, millis(created)..now, exit).after(self.stretch.start);
         self.request((ran.priority, ran.is_master, ran.label), &ran.size, types)
             .containers
             .push(container);
@@ -351,17 +359,4 @@ impl Open {
             finished: last.and_then(|own| own.finished).map(millis),
         }
     }
-}
-
-/// Its start is an offset from `base`.
-pub(crate) fn container_of(ran: &Ran, base: i64, end: i64) -> Container {
-    let start = millis(ran.created);
-    Container(
-        ran.id.attempt.number,
-        ran.id.number,
-        ran.node.to_string(),
-        start - base,
-        end - start,
-        ran.exit.map(|exit| exit.0),
-    )
 }

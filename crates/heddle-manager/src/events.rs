@@ -94,6 +94,9 @@ impl EventLog {
 
     pub fn move_to(&mut self, all: &mut Vec<Event>, interests: Interests) {
         self.interests = Some(interests);
+        if all.is_empty() {
+            std::mem::swap(all, &mut self.events);
+        }
         all.append(&mut self.events);
     }
 }

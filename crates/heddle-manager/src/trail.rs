@@ -16,7 +16,7 @@ use crate::{Event, Manager};
 
 const SAMPLE_INTERVAL: Duration = Duration::from_secs(1);
 /// Where there are more applications, they take turns.
-const SAMPLES_AT_ONCE: usize = 200;
+const SAMPLES_AT_ONCE: usize = 100;
 const HOUR: u64 = 3_600_000;
 
 /// An AM has changed the number of containers that it waits for.

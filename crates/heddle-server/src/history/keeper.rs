@@ -7,15 +7,19 @@ use std::time::{Duration, Instant, SystemTime};
 
 use heddle_history::{Bounds, Database, Entry, Error, Recorder};
 
-use super::{History, Order};
+use super::{History, Inbox, Order};
 
+/// Events are taken while they are still in the processor's cache, and written less often.
+const TAKE_EVERY: Duration = Duration::from_millis(200);
 const WRITE_EVERY: Duration = Duration::from_secs(1);
+const LEAST_INBOX: usize = 256;
 const RETRY_AFTER: Duration = Duration::from_secs(5);
 pub(super) const TRIM_EVERY: Duration = Duration::from_secs(20);
 /// While the file cannot be written, entries with so many containers and samples in all wait for it.
 const MOST_UNWRITTEN: usize = 1_000_000;
 
 pub(super) struct Keeper {
+    inbox: Inbox,
     recorder: Recorder,
     origin: String,
     bounds: Bounds,
@@ -43,6 +47,7 @@ impl Keeper {
         let (now, (database, unwritten, has_strays, has_lost)) =
             (Instant::now(), Default::default());
         Keeper {
+            inbox: Inbox::default(),
             recorder,
             origin,
             bounds,
@@ -56,8 +61,9 @@ impl Keeper {
     }
 
     pub fn run(mut self, history: &Weak<History>, orders: &Receiver<Order>) {
+        let mut next_write = Instant::now();
         loop {
-            let order = orders.recv_timeout(WRITE_EVERY);
+            let order = orders.recv_timeout(TAKE_EVERY);
             let Some(history) =
                 history.upgrade().filter(|_| !matches!(order, Err(RecvTimeoutError::Disconnected)))
             else {
@@ -83,20 +89,25 @@ impl Keeper {
                 }
                 Err(_) => {}
             }
-            self.write(&history);
+            if Instant::now() >= next_write {
+                self.write(&history);
+                next_write = Instant::now() + WRITE_EVERY;
+            }
         }
     }
 
     fn take_events(&mut self, history: &History) {
-        let inbox = take(&mut *history.inbox.lock());
-        if inbox.dropped > 0 {
+        // Two lists take turns, so that neither is allocated again.
+        std::mem::swap(&mut *history.inbox.lock(), &mut self.inbox);
+        if let dropped @ 1.. = take(&mut self.inbox.dropped) {
             tracing::error!(
-                "the history has fallen behind, and lacks {} events; usage is still billed",
-                inbox.dropped
+                "the history has fallen behind, and lacks {dropped} events; usage is still billed"
             );
             self.has_lost = true;
         }
-        inbox.events.into_iter().for_each(|(date, event)| self.recorder.take(date, event));
+        let count = self.inbox.events.len();
+        self.inbox.events.drain(..).for_each(|(date, event)| self.recorder.take(date, event));
+        self.inbox.events.shrink_to(4 * count.max(LEAST_INBOX));
     }
 
     fn write(&mut self, history: &History) {

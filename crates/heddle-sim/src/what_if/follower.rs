@@ -242,7 +242,7 @@ impl Track {
             self.add(
                 kind,
                 Vec::new(),
-                vec![Container(1, 0, String::new(), start, time - start, Some(exit.0))],
+                vec![Container(1, 0, None, start, time - start, Some(exit.0))],
             );
         }
     }
@@ -250,7 +250,7 @@ impl Track {
     fn demand_at(&self, now: i64) -> AppDemand {
         let mut demand = self.demand.clone();
         for ((priority, size, label), start) in self.running.iter().cloned() {
-            let containers = vec![Container(1, 0, String::new(), start, now - start, None)];
+            let containers = vec![Container(1, 0, None, start, now - start, None)];
             demand.add(Request { priority, size, label, containers, ..Request::default() }, 0);
         }
         // Of one whose tasks were never seen, the totals say more.

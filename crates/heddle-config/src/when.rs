@@ -11,6 +11,7 @@ const DATE_FORMS: [&str; 12] = [
     "%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%b %d %Y",
     "%B %d %Y", "%Y%m%d", "%d/%m/%Y", "%m/%d/%Y",
 ];
+const PARTIAL_FORMS: [&str; 6] = ["%a", "%A", "%b %-d", "%B %-d", "%-d %b", "%-d %B"];
 const TIME_FORMS: [&str; 6] = ["%H:%M", "%H:%M:%S%.f", "%I%p", "%I %p", "%I:%M%p", "%I:%M %p"];
 const YEARS: std::ops::RangeInclusive<i16> = 1970..=2999;
 const LONGEST: Duration = Duration::from_secs(100 * 366 * 86_400);
@@ -25,7 +26,7 @@ pub fn from_jiff(time: jiff::Timestamp) -> Timestamp {
 }
 
 pub fn zone(name: &str) -> Result<TimeZone, String> {
-    TimeZone::get(name.trim()).map_err(|_| {
+    TimeZone::get(name.trim()).or_else(|_| TimeZone::posix(name.trim())).map_err(|_| {
         "is not a time zone that this machine knows; write a name such as Europe/Berlin or UTC"
             .to_owned()
     })
@@ -82,15 +83,29 @@ pub fn instant(text: &str, zone: &TimeZone, now: Timestamp) -> Result<Timestamp,
     if lower == "now" {
         return Ok(now);
     }
-    if let Ok(ago) = length(lower.trim_end_matches("ago")) {
+    if text.trim().strip_suffix('M').is_some_and(|number| number.trim().parse::<u32>().is_ok()) {
+        return Err("could be minutes or months; write one such as 1min or 30d".to_owned());
+    }
+    let ago = lower.trim_end_matches("ago").trim();
+    if let Ok(ago) =
+        length(&ago.strip_suffix("mo").map_or(ago.to_owned(), |number| format!("{number}months")))
+    {
         return Ok(Timestamp(now.0.saturating_sub(ago.as_millis() as u64)));
     }
     let today = zone.to_datetime(to_jiff(now)).date();
-    let day = |text: &str| match &*text.to_lowercase() {
-        "today" => Ok(today),
-        "yesterday" => today.yesterday().map_err(|error| error.to_string()),
-        _ => date(text),
+    // A day that is named only in part is the latest such day.
+    let past = || std::iter::successors(Some(today), |day| day.yesterday().ok()).take(366);
+    let day = |text: &str| {
+        let is_named =
+            |day: &Date, form: &str| day.strftime(form).to_string().eq_ignore_ascii_case(text);
+        let named = || past().find(|day| PARTIAL_FORMS.iter().any(|form| is_named(day, form)));
+        match &*text.to_lowercase() {
+            "today" => Ok(today),
+            "yesterday" => today.yesterday().map_err(|error| error.to_string()),
+            _ => date(text).or_else(|why| named().ok_or(why)),
+        }
     };
+    let text = if time_of_day(text).is_ok() { &format!("today {text}") } else { text };
     instant_with(text, zone, day)
         .map_err(|why| why.replace("such as 2027", "such as 7d, yesterday, 2027"))
 }
@@ -140,6 +155,8 @@ mod tests {
             (
                 &[
                     "yesterday",
+                    "Friday",
+                    "jan 1",
                     "2027-01-01",
                     "2027-1-1",
                     "1 Jan 2027",
@@ -163,7 +180,7 @@ mod tests {
                 &["2026-12-24T17:30:00Z", "2026-12-24 17:30 UTC", "2026-12-24T12:30-05:00"],
                 "2026-12-24T17:30:00Z",
             ),
-            (&["Today 9am", "now", "2027-01-02 09:00"], "2027-01-02T08:00:00Z"),
+            (&["Today 9am", "9:00", "now", "2027-01-02 09:00"], "2027-01-02T08:00:00Z"),
             (&["2027-01-01 24:00", "today"], "2027-01-01T23:00:00Z"),
             (&["2026-03-29 02:30"], "2026-03-29T01:00:00Z"),
         ] {
@@ -173,6 +190,9 @@ mod tests {
 
     #[test]
     fn what_is_ambiguous_or_unreadable_is_refused_with_an_example() {
+        assert!(
+            read("1M").unwrap_err().contains("minutes or months") && read("1mo") == read("1 month")
+        );
         assert!(read("01/02/2027").unwrap_err().contains("2027-02-01 or 2027-01-02"));
         assert!(read("2026-10-25 02:30").unwrap_err().contains("2026-10-25T02:30:00+02 or"));
         assert_eq!(read("2026-10-25T02:30:00+02").unwrap(), "2026-10-25T00:30:00Z");

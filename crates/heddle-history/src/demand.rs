@@ -16,7 +16,7 @@ pub struct Demand {
     pub until: i64,
     /// When it was read, which is the end of each container that still ran.
     pub now: i64,
-    /// Those that run now, each with its label.
+    /// Those that run now or, if none does, those that last did. Each has its label.
     pub nodes: Vec<(Amounts, String)>,
     pub shared_labels: BTreeSet<String>,
     pub apps: Vec<AppDemand>,
@@ -45,8 +45,12 @@ impl Demand {
         self.now = manager.clock().date.0.cast_signed();
         let running =
             manager.node_reports().into_iter().filter(|node| node.state == NodeState::Running);
-        self.nodes =
-            running.map(|node| (Amounts::new(&node.size, types), node.label.to_string())).collect();
+        let nodes = Vec::from_iter(
+            running.map(|node| (Amounts::new(&node.size, types), node.label.to_string())),
+        );
+        if !nodes.is_empty() {
+            self.nodes = nodes;
+        }
         let shared = manager.labels().into_iter().filter(|own| !own.exclusive);
         self.shared_labels = shared.map(|own| own.label.to_string()).collect();
         for app in self.apps.iter_mut().filter(|app| app.facts.finished.is_none()) {

@@ -23,7 +23,9 @@ pub use viewer::Viewer;
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
-    Sql(#[from] rusqlite::Error),
+    Sql(rusqlite::Error),
+    #[error("{0}; move it away, and a new one is made")]
+    Damaged(rusqlite::Error),
     #[error(transparent)]
     Io(#[from] std::io::Error),
     #[error("an entry cannot be read: {0}")]
@@ -35,4 +37,14 @@ pub enum Error {
     /// The fault is the question's.
     #[error("{0}")]
     Question(String),
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Error {
+        use rusqlite::ErrorCode::{DatabaseCorrupt, NotADatabase};
+        match error.sqlite_error_code() {
+            Some(DatabaseCorrupt | NotADatabase) => Error::Damaged(error),
+            _ => Error::Sql(error),
+        }
+    }
 }

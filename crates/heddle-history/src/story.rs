@@ -51,6 +51,9 @@ pub(crate) fn tell(app: AppId, summary: &Summary) -> Explanation {
         .take(MOST_REASONS)
         .map(|(time, _, cause)| format!("{} for {cause}", duration(*time)));
     let story = match &waits[..] {
+        [] if attempts.is_empty() && facts.launched.is_some() => {
+            format!("It took {}. Its waits were not recorded.", duration(life))
+        }
         [] => format!("It took {}, and no wait of a second or more was seen.", duration(life)),
         [(.., cause)] => {
             format!("It waited {} of its {}, for {cause}.", duration(waited), duration(life))
@@ -99,7 +102,7 @@ pub(crate) fn tell(app: AppId, summary: &Summary) -> Explanation {
         summary: format!("The application has ended. {story} {}", facts.diagnostics)
             .trim_end()
             .to_owned(),
-        waited: Some(waited),
+        waited: (!waits.is_empty()).then_some(waited),
         holds: Default::default(),
         master: Default::default(),
         waits: Vec::from_iter(

@@ -69,12 +69,21 @@ impl Shared {
         caller: Caller,
     ) -> Result<Result<Explanation, Refusal>, RemoteError> {
         let report = self.core.call(GetApp { app, caller: caller.clone() }).await?;
-        if report.ok().is_none_or(|report| report.state.has_ended())
-            && let Some(story) = self.story(app, caller.clone()).await
-        {
-            return Ok(story);
-        }
-        self.try_out(move |cluster, conf| heddle_advice::explain(cluster, conf, app, &caller)).await
+        let has_ended = report.as_ref().map_or(true, |report| report.state.has_ended());
+        let fault = match if has_ended { self.story(app, caller.clone()).await } else { Ok(None) } {
+            Ok(Some(story)) => return Ok(story),
+            Err(fault) if report.is_err() => return Err(fault),
+            outcome => outcome.err(),
+        };
+        let explain = move |cluster: &Fork, conf: &ConfCopy| {
+            heddle_advice::explain(cluster, conf, app, &caller)
+        };
+        Ok(self.try_out(explain).await?.map(|mut explanation| {
+            explanation.summary.extend(
+                fault.map(|fault| format!(" Its waits cannot be told: {}.", fault.message)),
+            );
+            explanation
+        }))
     }
 
     pub async fn explain_queue(

@@ -75,7 +75,7 @@ const POOLS: &str = r#"<allocations>
   </queue>
   <defaultFairSharePreemptionTimeout>30</defaultFairSharePreemptionTimeout>
   <queuePlacementPolicy>
-    <rule name="specified" create="false"/>
+    <rule name="specified"/>
     <rule name="nestedUserQueue"><rule name="default" queue="users"/></rule>
   </queuePlacementPolicy>
 </allocations>"#;
@@ -100,6 +100,7 @@ fn stock_starts_on_a_converted_directory_and_places_as_the_fair_scheduler_did() 
     let cases = [
         ("bo", "etl", Some("root.etl")),
         ("ana", "etl", None),
+        ("yarn", "fresh", Some("root.fresh")),
         ("ana", "default", Some("root.users.ana")),
         ("cy", "default", None),
     ];

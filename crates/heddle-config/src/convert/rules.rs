@@ -34,7 +34,15 @@ fn mapping(rule: &FairRule) -> Value {
 
 impl Translation<'_> {
     pub(super) fn rules(&mut self) {
-        let mut rules = Vec::from_iter(self.fair.rules.iter().map(mapping));
+        let mut rules = Vec::new();
+        for rule in &self.fair.rules {
+            rules.push(mapping(rule));
+            // The Capacity Scheduler makes a queue only for a name that begins with its parent.
+            if rule.kind == FairRuleKind::Specified && rule.create {
+                let kind = FairRuleKind::Default("root.%specified".to_owned());
+                rules.push(mapping(&FairRule { kind, ..rule.clone() }));
+            }
+        }
         // Where no rule applies, the Capacity Scheduler would take the queue that was asked for.
         if rules.last().is_none_or(|last| last["policy"] != "reject") {
             rules.push(json!({"type": "user", "matches": "*", "policy": "reject"}));

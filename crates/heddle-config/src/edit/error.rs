@@ -21,6 +21,8 @@ pub enum EditError {
         path.display()
     )]
     Unwritable { path: PathBuf, error: io::Error },
+    #[error("cannot make {}: {error}", path.display())]
+    CannotMake { path: PathBuf, error: io::Error },
     #[error("the files cannot be edited until this is mended in them:\n{0}")]
     Invalid(ConfigError),
     #[error("{} can be edited only as UTF-8; save it in that encoding", .0.display())]

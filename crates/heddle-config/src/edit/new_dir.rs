@@ -27,7 +27,7 @@ fn unreadable(path: &Path) -> impl FnOnce(io::Error) -> EditError {
 }
 
 fn unwritable(path: &Path) -> impl FnOnce(io::Error) -> EditError {
-    move |error| EditError::Unwritable { path: path.to_owned(), error }
+    move |error| EditError::CannotMake { path: path.to_owned(), error }
 }
 
 fn exists(name: &Path) -> EditError {
@@ -43,6 +43,11 @@ impl NewDir {
         let properties = usable(Properties::read(dir))?;
         let beside =
             name.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        if !beside.is_dir() {
+            return Err(unwritable(name)(io::Error::other(
+                "its parent is missing; make that first",
+            )));
+        }
         let scratch = tempfile::Builder::new()
             .prefix(".heddle-")
             .tempdir_in(beside)

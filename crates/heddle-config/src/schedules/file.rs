@@ -63,7 +63,9 @@ impl<'a> File<'a> {
         let top = match DeTable::parse(self.text) {
             Ok(top) => top.into_inner(),
             Err(error) => {
-                return self.refuse(error.span().unwrap_or(0..0), error.message(), EXAMPLE);
+                let is_prefix = error.message().contains("dotted key");
+                let help = if is_prefix { "put the shorter key in quotes" } else { EXAMPLE };
+                return self.refuse(error.span().unwrap_or(0..0), error.message(), help);
             }
         };
         self.allow(&top, &["time_zone", "schedule"]);

@@ -11,7 +11,7 @@ use jiff::tz::TimeZone;
 
 use crate::edit::ConfCopy;
 use crate::reader::Reader;
-use crate::{Config, Diagnostic};
+use crate::{Config, Diagnostic, Severity};
 use window::Window;
 
 pub const SCHEDULES_FILE: &str = "schedules.toml";
@@ -86,8 +86,15 @@ pub(crate) fn read(reader: &Reader) -> Schedules {
         let about = |found: Diagnostic| {
             let named = changes.iter().find(|own| found.message.contains(&*own.setting.key.text()));
             let place = named.and_then(|own| own.setting.place.clone()).unwrap_or(place.clone());
-            Diagnostic { message: format!("under schedule {name}, {}", found.message), ..found }
-                .at(Some(place))
+            // Hadoop passes over a slip in its own files, but nobody has to here.
+            let is_slip = named.is_some() && found.message.contains(" is ignored");
+            let severity = if is_slip { Severity::Error } else { found.severity };
+            Diagnostic {
+                message: format!("under schedule {name}, {}", found.message),
+                severity,
+                ..found
+            }
+            .at(Some(place))
         };
         let copy = plain.with(&changes);
         let loaded = findings(

@@ -111,7 +111,8 @@ fn each_mistake_is_found_ahead_with_its_line() {
             format!("{} {}", own.message, own.help.as_deref().unwrap_or_default()).contains(words)
         });
         assert!(
-            own.and_then(|own| own.place.as_ref())
+            own.filter(|own| own.is_error())
+                .and_then(|own| own.place.as_ref())
                 .is_some_and(|place| [2, 4].contains(&place.line())),
             "{line}: {found:#?}"
         );

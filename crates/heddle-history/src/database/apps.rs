@@ -1,12 +1,14 @@
 //! Questions about applications: listings, one's story, and the demand of a period.
 
-use heddle_model::{AppId, Explanation};
+use std::collections::BTreeMap;
+
+use heddle_model::{AppId, AppState, Explanation};
 use rusqlite::{Row, named_params};
 use serde::{Deserialize, Serialize};
 
 use super::{Database, key_of, summary};
 use crate::demand::{AppDemand, Demand};
-use crate::{AppRow, Entry, Error, Viewer, story};
+use crate::{Amounts, AppRow, Entry, Error, Viewer, story};
 
 /// A page of demand ends with the application that takes it past so many bytes of entries.
 const DEMAND_BYTES: usize = 8 << 20;
@@ -29,6 +31,10 @@ pub struct AppQuery {
 impl AppQuery {
     pub const USUAL_LIMIT: usize = 1000;
     pub const MOST_ROWS: usize = 50_000;
+
+    pub fn states() -> impl Iterator<Item = &'static str> {
+        AppState::ALL.iter().map(|state| state.as_str()).chain([summary::UNKNOWN])
+    }
 }
 
 pub(super) fn id_in(row: &Row<'_>) -> rusqlite::Result<AppId> {
@@ -148,6 +154,24 @@ impl Database {
             }
             demand.apps.push(app);
         }
+        if demand.next.is_none() {
+            demand.nodes = self.last_nodes()?;
+        }
         Ok(demand)
+    }
+
+    /// Each host as it last ran, of the latest changes.
+    fn last_nodes(&self) -> Result<Vec<(Amounts, String)>, Error> {
+        let mut changes = self
+            .sql
+            .prepare("SELECT entry FROM log WHERE kind = 'node' ORDER BY time DESC LIMIT 100000")?;
+        let mut hosts = BTreeMap::new();
+        for text in changes.query_map([], |row| row.get::<_, String>(0))? {
+            if let Entry::Node { node, state, label, size, .. } = serde_json::from_str(&text?)? {
+                let host = node.rsplit_once(':').map_or(&*node, |(host, _)| host).to_owned();
+                hosts.entry(host).or_insert((state != "DECOMMISSIONED").then_some((size, label)));
+            }
+        }
+        Ok(hosts.into_values().flatten().collect())
     }
 }

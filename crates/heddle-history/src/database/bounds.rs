@@ -68,6 +68,7 @@ impl Database {
                 .prepare("PRAGMA incremental_vacuum(20000)")?
                 .query_map([], |_| Ok(()))?
                 .count();
+            self.sql.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?;
         }
         Ok(has_cut)
     }

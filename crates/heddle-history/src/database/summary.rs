@@ -117,7 +117,8 @@ impl Summary {
         if end <= self.billed_until && used.memory == 0 && !(is_first && self.has_ended()) {
             return None;
         }
-        let launched = self.facts.launched.filter(|_| !self.is_launch_billed);
+        let launched =
+            self.facts.launched.filter(|_| !self.is_launch_billed && !self.facts.unmanaged);
         let bill = Bill {
             submitted: is_first.into(),
             moved_in: self

@@ -165,21 +165,22 @@ impl Shared {
         .await
     }
 
-    /// `None` if the history does not have its end, or cannot be read.
+    /// `None` if no history is kept, or it does not have its end.
     pub(crate) async fn story(
         &self,
         app: AppId,
         caller: Caller,
-    ) -> Option<Result<Explanation, heddle_model::Refusal>> {
+    ) -> Result<Option<Result<Explanation, heddle_model::Refusal>>, RemoteError> {
+        if self.history.is_none() {
+            return Ok(None);
+        }
         let denial = format!(
             "user {} may not view {app}; that takes its owner, its own ACL, or an administrator",
             caller.user
         );
-        let story = self
-            .read_history(caller, false, move |all, viewer| all.story(app, viewer))
-            .await
-            .ok()??;
-        Some(story.ok_or_else(|| RefusalKind::AccessDenied.because(denial)))
+        let story =
+            self.read_history(caller, false, move |all, viewer| all.story(app, viewer)).await?;
+        Ok(story.map(|own| own.ok_or_else(|| RefusalKind::AccessDenied.because(denial))))
     }
 
     /// Everyone is an administrator by default, so only the managers' own user may add to the bills.

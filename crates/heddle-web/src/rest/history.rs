@@ -5,7 +5,6 @@ use std::time::SystemTime;
 use axum::response::IntoResponse;
 use heddle_config::when;
 use heddle_history::{AppQuery, UsageQuery};
-use heddle_model::AppState;
 use jiff::tz::TimeZone;
 
 use super::explain::reply;
@@ -64,10 +63,15 @@ pub async fn usage(context: RequestContext) -> Result<impl IntoResponse, Failure
 
 pub async fn apps(context: RequestContext) -> Result<impl IntoResponse, Failure> {
     let (query, text) = (&context.query, |name| context.query.get(name).map(str::to_owned));
+    let known = Vec::from_iter(AppQuery::states());
     let query = AppQuery {
         user: text("user"),
         queue: text("queue"),
-        states: query.choices("state", AppState::ALL)?.iter().map(ToString::to_string).collect(),
+        states: [query.choices("state", &known)?, query.choices("states", &known)?]
+            .concat()
+            .iter()
+            .map(ToString::to_string)
+            .collect(),
         since: time(query, "since")?,
         until: time(query, "until")?,
         before: text("before"),

@@ -38,7 +38,7 @@ struct Filter {
     queue: Option<String>,
     /// Only those in one of these states: accepted, running, finished, failed, killed
     #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = state)]
-    state: Vec<AppState>,
+    state: Vec<&'static str>,
     /// Only those that were there at or after this time, such as 7d, yesterday or "2027-01-31 22:30"
     #[arg(long, value_name = "TIME", value_parser = period::time)]
     since: Option<i64>,
@@ -53,9 +53,9 @@ struct Filter {
     before: Option<AppId>,
 }
 
-fn state(text: &str) -> Result<AppState, &'static str> {
-    let known = AppState::ALL.iter().find(|state| state.as_str().eq_ignore_ascii_case(text.trim()));
-    known.copied().ok_or("write accepted, running, finished, failed or killed")
+fn state(text: &str) -> Result<&'static str, &'static str> {
+    let known = AppQuery::states().find(|state| state.eq_ignore_ascii_case(text.trim()));
+    known.ok_or("write accepted, running, finished, failed, killed or unknown")
 }
 
 impl Row for AppRow {
@@ -100,12 +100,20 @@ async fn remembered(cluster: &mut Cluster, only_active: bool) -> Result<Vec<AppR
 async fn search(cluster: &mut Cluster, filter: Filter, only_active: bool) -> Result<Vec<AppRow>> {
     let Filter { user, queue, mut state, since, until, limit, before } = filter;
     period::check(since, until)?;
-    state.extend(AppState::ALL.iter().filter(|state| only_active && !state.has_ended()));
+    state.extend(
+        AppState::ALL
+            .iter()
+            .filter(|state| only_active && !state.has_ended())
+            .map(|state| state.as_str()),
+    );
     let (states, before) =
         (state.iter().map(ToString::to_string).collect(), before.map(|id| id.to_string()));
     let limit = limit.unwrap_or(AppQuery::USUAL_LIMIT);
     let query = AppQuery { user, queue, states, since, until, before, limit };
     let rows: Vec<AppRow> = cluster.ask_history(&Question::Apps(query)).await?;
+    if rows.is_empty() {
+        output::note("no application that you may list matches");
+    }
     if let Some(oldest) = rows.first().filter(|_| rows.len() == limit) {
         output::note(format_args!(
             "these are the newest {limit}; for older ones, add --before {}",

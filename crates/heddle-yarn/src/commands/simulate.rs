@@ -8,7 +8,7 @@ use heddle_sim::{Error, Outcome, Scenario, Status};
 use crate::output;
 
 const EXPECTATION_FAILED: u8 = 1;
-const UNUSABLE: u8 = 2;
+pub const UNUSABLE: u8 = 2;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -5,13 +5,11 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use heddle_config::Environment;
-use heddle_config::edit::NewDir;
 use heddle_model::words::count;
 use heddle_sim::what_if::tune::{self, MOST_RUNS, Payer, Target, Tuning, Verdict};
 
-use super::simulate::report_error;
-use super::what_if::{WorkloadArgs, progress_bar, words};
+use super::simulate::{UNUSABLE, report_error};
+use super::what_if::{self, WorkloadArgs, progress_bar, words};
 use crate::output::{self, printable};
 
 const MOST_PAYERS: usize = 15;
@@ -36,7 +34,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitCode> {
-    let dir = NewDir::copy_of(&args.conf, &args.out, &Environment::current())?;
+    let Some(dir) = what_if::new_dir(&args.conf, &args.out) else { return Ok(UNUSABLE.into()) };
     let (work, options) = args.workload.open(&args.conf)?;
     // Mistakes in the files are named in the user's own, and not in the copy.
     let (draft, bar) = (dir.draft(), progress_bar("tuning", MOST_RUNS as u64));

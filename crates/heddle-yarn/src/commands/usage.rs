@@ -40,7 +40,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         since: args.since,
         until: args.until.unwrap_or(i64::MAX),
         by: args.by,
-        zone: period::zone_name(),
+        zone: period::zone().map_err(anyhow::Error::msg)?.0,
     };
     let rows: Vec<UsageRow> = args.cluster.open()?.ask_history(&Question::Usage(query)).await?;
     let others =

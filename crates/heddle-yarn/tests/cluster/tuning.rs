@@ -148,7 +148,8 @@ fn a_converted_directory_has_the_same_shares_and_admits_the_same_people() {
     let differences = conversion["differences"].to_string();
     assert!(
         differences.contains("yarn.acl.enable")
-            && !differences.contains("An application of")
+            && differences.matches("An application of").count() == 1
+            && differences.contains("names the queue root.new4.middle.leaf")
             && !differences.contains("The share of"),
         "{differences}"
     );

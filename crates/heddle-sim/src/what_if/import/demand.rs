@@ -278,7 +278,7 @@ pub fn read(demand: &Demand, place: Place, basis: &Basis) -> Import {
     let shared_labels =
         Some(demand.shared_labels.iter().map(|label| label.as_str().into()).collect());
     let mut assumptions = vec![
-        "Each AM asks for the containers that it got, each after as many of its tasks have ended as had then. They run as long as they did, on any node.".to_owned(),
+        "Each AM asks for the containers that it got. An ask that came after its Nth task had ended comes after that again. Containers run as long as they did, on any node.".to_owned(),
         "Asks that an AM withdrew are left out, so an application that adapts to its room does not grow.".to_owned(),
         "Each application names the queue that it ended in. With --queues default, the placement rules choose.".to_owned(),
     ];

@@ -102,8 +102,20 @@ pub fn tune(
     let (trials, summary) =
         (Trials::new(dir, draft, options, progress), whole.summary(work.path()));
     let [before] = trials.play_each([(&whole, Vec::new())])?;
-    let targets =
+    let targets: Vec<Target> =
         targets.iter().map(|target| resolved(target, &before)).collect::<Result<_, _>>()?;
+    if let Some(target) = targets
+        .iter()
+        .find(|own| options.until.or(whole.end).is_some() && own.unfinished(&before) > 0)
+    {
+        let problem = format!(
+            "the run ends before all applications of the target {:?} have finished",
+            target.text
+        );
+        return Err(Diagnostic::error(problem)
+            .help("leave out --until, or put the target on `wait`")
+            .into());
+    }
     let tuner = Tuner {
         trials,
         targets,
@@ -135,6 +147,21 @@ pub fn tune(
         [Vec::new(), edits.clone()].into_iter().filter(|_| !is_met).enumerate().find_map(
             |(index, edits)| Some((tuner.nodes_for(&whole, &edits, &before)?, index == 1)),
         );
+    for (target, count) in tuner
+        .targets
+        .iter()
+        .map(|own| (own, own.unfinished(&after)))
+        .filter(|(_, count)| *count > 0)
+    {
+        notes.push(format!(
+            "{} did not finish, and so do not count for {:?}.",
+            super::counted(count, "application"),
+            target.text
+        ));
+    }
+    notes.extend(options.until.map(|_| {
+        "Each run was cut short (--until), and later applications were not played.".to_owned()
+    }));
     let mut before = before;
     for (run, name) in [(&mut before, "before"), (&mut after, "after")] {
         (run.name, run.apps) = (name.to_owned(), Vec::new());

@@ -36,7 +36,9 @@ impl FromStr for Target {
         let bad = |why: &str| format!("{why}; {EXAMPLES}");
         let plain = text.replace('≤', "<=");
         let (left, limit) = plain.split_once('<').ok_or_else(|| bad("it has no `<`"))?;
-        let (subject, what) = left.rsplit_once(':').unwrap_or(("root", left));
+        let without_colon =
+            left.trim().split_once(' ').filter(|(first, _)| first.starts_with("root"));
+        let (subject, what) = left.rsplit_once(':').or(without_colon).unwrap_or(("root", left));
         let subject = match subject.trim().split_once(char::is_whitespace) {
             Some((kind, name)) if kind.eq_ignore_ascii_case("user") => {
                 Subject::User(name.trim().to_owned())
@@ -61,8 +63,8 @@ impl FromStr for Target {
                     .trim_end_matches(['t', 'h', 's', 'n', 'r', 'd', '%'])
                     .parse()
                     .ok();
-                Some(number.filter(|number| *number > 0.0 && *number <= 100.0).ok_or_else(
-                    || bad("it must go by the mean, the median, or a percentile up to p100"),
+                Some(number.filter(|number| *number >= 1.0 && *number <= 100.0).ok_or_else(
+                    || bad("it must go by the mean, the median, or a percentile from p1 to p100"),
                 )?)
             }
         };
@@ -92,6 +94,13 @@ impl Target {
             Subject::Queue(path) => run.queues.get(path),
             Subject::User(name) => run.users.get(name),
         }
+    }
+
+    /// The applications that it would count if they had finished.
+    pub(super) fn unfinished(&self, run: &Run) -> u64 {
+        self.figures(run)
+            .filter(|_| self.measure == 2)
+            .map_or(0, |own| own.applications - own.finished)
     }
 
     /// In seconds. `None` if nothing in the run counts for it.
@@ -133,6 +142,7 @@ mod tests {
             "a: p95 wait > 5m",
             "a: wait < 5m",
             "a: p101 wait < 5m",
+            "a: p0.95 wait < 5m",
             "a: p95 speed < 5m",
             "a: p95 wait < 5",
             ": mean wait < 1s",

@@ -6,10 +6,11 @@ use std::path::Path;
 use std::pin::pin;
 use std::time::{Duration, Instant, SystemTime};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use heddle_model::Timestamp;
 use heddle_sim::what_if::{self, DEMAND_FILE, Follower};
 use indicatif::ProgressBar;
+use serde_json::Value;
 
 use crate::output;
 use crate::rest::{Rest, items};
@@ -27,6 +28,8 @@ fn now() -> i64 {
 /// `ended_since` is the time of the last sample that worked.
 async fn sample(rest: &Rest, follower: &mut Follower, ended_since: i64) -> Result<()> {
     let live = rest.get_where("apps", "states=ACCEPTED,RUNNING").await?;
+    let is_hidden = |app: &&Value| app["state"] == "RUNNING" && app["runningContainers"] == -1;
+    let hidden = items(&live["apps"]["app"]).iter().find(is_hidden).map(|app| &app["id"]);
     let time = now();
     let ended = rest
         .get_where(
@@ -35,7 +38,10 @@ async fn sample(rest: &Rest, follower: &mut Follower, ended_since: i64) -> Resul
         )
         .await?;
     let apps = [items(&live["apps"]["app"]), items(&ended["apps"]["app"])].concat();
-    follower.take(time, &apps).context("the manager's list of applications cannot be read")
+    follower.take(time, &apps).context("the manager's list of applications cannot be read")?;
+    hidden.map_or(Ok(()), |app| {
+        bail!("you may not view {app}, so it is left out; add ?user.name=USER to the URL, with an administrator")
+    })
 }
 
 /// Nodes come and go, so the listing that has the most running is kept. `most` is their number so far.
@@ -59,13 +65,13 @@ fn save(follower: &Follower, dir: &Path) -> Result<()> {
         .with_context(|| format!("cannot write {}", file.display()))
 }
 
-/// Goes on until it is interrupted, or for `length`. Returns how many applications it has seen.
+/// Goes on until it is interrupted, or for `length`. Returns how many applications and nodes it has seen.
 pub async fn run(
     rest: &Rest,
     dir: &Path,
     every: Duration,
     length: Option<Duration>,
-) -> Result<usize> {
+) -> Result<(usize, usize)> {
     let (mut interrupted, start) = (pin!(super::super::interruption()?), Instant::now());
     let (mut follower, mut sampled, mut next_save) = (Follower::new(now()), now(), start);
     let (mut ticks, mut is_failing, bar) =
@@ -96,5 +102,5 @@ pub async fn run(
     }
     bar.finish_and_clear();
     let _ = tokio::time::timeout(every, keep_nodes(rest, dir, &mut nodes)).await;
-    save(&follower, dir).map(|()| follower.app_count())
+    save(&follower, dir).map(|()| (follower.app_count(), nodes))
 }

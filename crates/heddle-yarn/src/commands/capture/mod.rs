@@ -70,7 +70,11 @@ pub async fn run(Args { url, out, follow, length, every, trust }: Args) -> Resul
     fs::create_dir_all(&out)
         .and_then(|()| FILES.into_iter().zip(replies).try_for_each(save))
         .with_context(|| format!("cannot write to {dir}"))?;
-    let apps = if follow { follow::run(&rest, &out, every, length).await? } else { apps.len() };
-    writeln!(io::stdout(), "saved to {dir} (applications: {}, nodes: {})", apps, nodes.len())?;
+    let (apps, nodes) = if follow {
+        follow::run(&rest, &out, every, length).await?
+    } else {
+        (apps.len(), nodes.len())
+    };
+    writeln!(io::stdout(), "saved to {dir} (applications: {apps}, nodes: {nodes})")?;
     Ok(ExitCode::SUCCESS)
 }

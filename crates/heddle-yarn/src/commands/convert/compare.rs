@@ -139,12 +139,15 @@ pub fn landings(
         .take(MOST_LEAVES)
         .filter_map(|path| path.strip_prefix("root."))
         .filter(|name| *name != "default");
+    let parents =
+        old.root.children.iter().filter(|queue| !queue.is_leaf()).map(|queue| queue.path.as_str());
     let named = leaves
         .iter()
         .copied()
         .take(MOST_LEAVES)
         .chain(short)
-        .chain(["root.undeclared", "undeclared"]);
+        .chain(parents.take(1))
+        .chain(["new1", "root.new2", "root.new3.leaf", "root.new4.middle.leaf"]);
     let (asks, people) = (Vec::from_iter(named.map(Some).chain([None])), people(old));
     let mut changed = BTreeMap::<_, Vec<&str>>::new();
     for (who, caller) in people.iter().take(MOST_PEOPLE) {
@@ -155,7 +158,11 @@ pub fn landings(
                 both.each_mut().map(|scheduler| landing::submit(scheduler, caller, *ask).queue);
             if was != is {
                 let general = |path: String| match path.strip_suffix(&format!(".{}", caller.user)) {
-                    Some(parent) if !leaves.contains(&path.as_str()) => format!("{parent}.USER"),
+                    Some(parent)
+                        if ask.is_none_or(|name| !name.ends_with(caller.user.as_str())) =>
+                    {
+                        format!("{parent}.USER")
+                    }
                     _ => path,
                 };
                 let [was, is] = [was, is].map(|path| path.map(general));

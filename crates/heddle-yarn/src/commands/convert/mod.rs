@@ -7,13 +7,12 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
-use heddle_config::edit::NewDir;
 use heddle_config::{Config, Environment, Properties};
 use heddle_model::Resources;
 use heddle_sim::what_if::Report;
 use serde::Serialize;
 
-use super::simulate::report_error;
+use super::simulate::{UNUSABLE, report_error};
 use super::what_if::{self, WorkloadArgs, words};
 use crate::output::{self, printable};
 use compare::Shares;
@@ -74,7 +73,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
             args.conf.display()
         );
     }
-    let dir = NewDir::copy_of(&args.conf, &args.out, &env)?;
+    let Some(dir) = what_if::new_dir(&args.conf, &args.out) else { return Ok(UNUSABLE.into()) };
     let old = load(dir.path(), &env)
         .map_err(|error| load(&args.conf, &env).err().unwrap_or(error))?
         .manager

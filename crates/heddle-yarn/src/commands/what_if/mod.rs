@@ -8,10 +8,12 @@ mod workload;
 
 use std::fs;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result};
+use heddle_config::Environment;
+use heddle_config::edit::{EditError, NewDir};
 use heddle_sim::what_if::{self, Options, Report, Work};
 use indicatif::{ProgressBar, ProgressStyle};
 
@@ -49,6 +51,16 @@ fn page_file(text: &str) -> Result<PathBuf, &'static str> {
     } else {
         Ok(file)
     }
+}
+
+/// The copy of `conf` that is to become `out`, or `None` once it has been said why there can be none.
+pub fn new_dir(conf: &Path, out: &Path) -> Option<NewDir> {
+    let copy = NewDir::copy_of(conf, out, &Environment::current());
+    copy.inspect_err(|error| match error {
+        EditError::Invalid(error) => output::show_diagnostics(&error.diagnostics),
+        error => output::note(error),
+    })
+    .ok()
 }
 
 /// It shows only on a terminal.

@@ -206,3 +206,16 @@ fn one_help_passes_all_probes_of_a_tiny_queue_and_leaves_room_for_tasks() {
     assert_finds(&dir, &[], &["root.a cannot start an AM", "<maxResources> of root.a"]);
     assert!(!report(dir.path(), &[]).to_string().contains("<maxAMShare> of root.a to 1"));
 }
+
+#[test]
+fn a_schedule_that_is_never_in_force_is_found() {
+    let dir = conf(&[], &ONE_QUEUE);
+    let all = "time_zone = 'UTC'\n[[schedule]]\nname = 'old'\ndates = '2020-01-01'\n[[schedule]]\nname = 'all'\n";
+    fs::write(dir.path().join("schedules.toml"), all).unwrap();
+    let found = report(dir.path(), &[]);
+    assert!(
+        items(&found["diagnostics"]).len() == 1 && found["diagnostics"][0]["line"] == 2,
+        "{found:#}"
+    );
+    assert!(found["notes"].to_string().contains("schedule all is in force now"));
+}

@@ -18,6 +18,11 @@ pub fn prepare(name: &str, needs_stock: bool) -> Result<PathBuf> {
         fetch::run()?;
     }
     shell::run(&mut cargo("build --quiet -p heddle-yarn"))?;
+    folder(name)
+}
+
+/// The directory `name` under `target/`.
+pub fn folder(name: &str) -> Result<PathBuf> {
     let dir = Layout::of_this_build()?.root.with_file_name(name);
     fs::create_dir_all(&dir).with_context(|| format!("cannot create {dir:?}"))?;
     Ok(dir)

@@ -16,10 +16,13 @@ const ON_THE_WIRE: [&str; 6] = [
 ];
 
 pub fn run() -> Result<()> {
-    lint::run()?;
+    // The downloads leave the cores idle. The linters wait for them, and report a failure.
+    std::thread::scope(|scope| {
+        scope.spawn(|| drop(fetch::run()));
+        lint::run()
+    })?;
     shell::run(&mut cargo("test --workspace"))?;
-    fetch::run()?;
     // Each of these tests runs several JVMs. Naming one package would build all again, with other features.
     shell::run(&mut cargo("test --workspace -- --ignored --test-threads 2"))?;
-    shell::run(cargo("xtask conformance").args(ON_THE_WIRE))
+    shell::run(cargo("xtask conformance --as-built").args(ON_THE_WIRE))
 }

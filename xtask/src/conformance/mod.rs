@@ -26,6 +26,9 @@ pub struct Args {
     /// How many to play at once. Each stock manager takes about 400 MiB
     #[arg(long, short, default_value = "6")]
     jobs: NonZeroUsize,
+    /// Play on the `heddle` that was built last, and fetch nothing
+    #[arg(long, conflicts_with = "random")]
+    as_built: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -51,7 +54,11 @@ pub fn run(args: Args) -> Result<()> {
     ensure!(!cases.is_empty(), "no scenario's path has {:?} in it", args.filter.join(" or "));
     let chosen = WAYS.iter().filter(|(name, _)| args.ways.is_empty() || args.ways.contains(name));
     let ways: Vec<Way> = chosen.map(|(_, way)| *way).collect();
-    let logs = playing::prepare("conformance", ways.contains(&Way::Stock))?;
+    let logs = if args.as_built {
+        playing::folder("conformance")?
+    } else {
+        playing::prepare("conformance", ways.contains(&Way::Stock))?
+    };
 
     let runs = (0..cases.len()).flat_map(|index| ways.iter().map(move |way| (index, *way)));
     let cells = playing::several_at_once(runs.collect(), args.jobs, |(index, way)| {

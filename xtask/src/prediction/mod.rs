@@ -8,7 +8,7 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use heddle_interop::{Layout, ManagerPorts, Way, output_of};
 use serde_json::Value;
 
@@ -146,17 +146,21 @@ fn what_if(workload: &Path, scratch: &Path) -> Result<Value> {
 
 /// The median, mean and 95th percentile of a time, then its mean distance from each real one.
 fn cells(run: &Value, real: &Value, key: &str) -> Result<String> {
+    // Stock now and then reports no time of launch.
     let by_name = |run: &Value| {
         let apps = run["apps"].as_array().into_iter().flatten();
-        let times = apps.map(|app| Some((app["name"].to_string(), app[key].as_f64()?)));
-        times
-            .collect::<Option<BTreeMap<_, _>>>()
-            .with_context(|| format!("an application has no {key}"))
+        BTreeMap::from_iter(
+            apps.filter_map(|app| Some((app["name"].to_string(), app[key].as_f64()?))),
+        )
     };
-    let (own, real) = (by_name(run)?, by_name(real)?);
-    let errors = own.iter().map(|(name, time)| Some((time - real.get(name)?).abs()));
-    let error = errors.sum::<Option<f64>>().context("stock did not run every application")?;
+    let (own, real) = (by_name(run), by_name(real));
+    let errors =
+        Vec::from_iter(own.iter().filter_map(|(name, time)| Some((time - real.get(name)?).abs())));
+    ensure!(errors.len() * 10 > real.len() * 9, "too few applications have a {key}");
     let [median, mean, tail] =
         ["median", "mean", "p95"].map(|at| run["cluster"][key][at].as_f64().unwrap_or(f64::NAN));
-    Ok(format!("{median:.1} / {mean:.1} / {tail:.1} | {:.1}", error / own.len() as f64))
+    Ok(format!(
+        "{median:.1} / {mean:.1} / {tail:.1} | {:.1}",
+        errors.iter().sum::<f64>() / errors.len() as f64
+    ))
 }

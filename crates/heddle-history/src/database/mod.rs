@@ -46,7 +46,7 @@ impl Database {
         }
         let mut database = Database::on(Connection::open(file)?)?;
         let settings = "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
-            PRAGMA journal_size_limit = 16777216";
+            PRAGMA journal_size_limit = 16777216; PRAGMA wal_autocheckpoint = 4000";
         database.sql.execute_batch(settings)?;
         if database.format()? == 0 {
             let setup = database.sql.transaction()?;

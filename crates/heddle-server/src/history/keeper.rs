@@ -12,6 +12,9 @@ use super::{History, Inbox, Order};
 /// Events are taken while they are still in the processor's cache, and written less often.
 const TAKE_EVERY: Duration = Duration::from_millis(200);
 const WRITE_EVERY: Duration = Duration::from_secs(1);
+/// With many applications, each write touches most pages of the sums, so fewer writes cost less.
+const PAUSE_PER_APP: Duration = Duration::from_millis(5);
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 const LEAST_INBOX: usize = 256;
 const RETRY_AFTER: Duration = Duration::from_secs(5);
 pub(super) const TRIM_EVERY: Duration = Duration::from_secs(20);
@@ -80,7 +83,6 @@ impl Keeper {
                     let _ = reply_to.send(self.recorder.live_count());
                 }
                 Ok(Order::Exchange(theirs, reply_to)) => {
-                    self.write(&history);
                     let outcome = self
                         .database
                         .as_mut()
@@ -91,7 +93,8 @@ impl Keeper {
             }
             if Instant::now() >= next_write {
                 self.write(&history);
-                next_write = Instant::now() + WRITE_EVERY;
+                let pause = PAUSE_PER_APP * self.recorder.live_count() as u32;
+                next_write = Instant::now() + pause.clamp(WRITE_EVERY, LONGEST_PAUSE);
             }
         }
     }

@@ -153,9 +153,7 @@ impl Database {
         self.write(|sql, _| {
             let mut open =
                 sql.prepare("SELECT cluster, number FROM apps WHERE finished IS NULL")?;
-            let open = open
-                .query_map([], |row| super::apps::id_in(row))?
-                .collect::<Result<Vec<_>, _>>()?;
+            let open = open.query_map([], super::apps::id_in)?.collect::<Result<Vec<_>, _>>()?;
             for app in open.into_iter().filter(|app| known.binary_search(app).is_err()) {
                 let Some(mut summary) = read(sql, app)? else { continue };
                 (summary.facts.state, summary.facts.finished) =

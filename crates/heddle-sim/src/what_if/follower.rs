@@ -185,9 +185,12 @@ impl Track {
                 .cloned()
                 .or(self.last_kind.take())
                 .or(mean.map(|size| (0, size, String::new())));
-            self.change(pending, tasks, preempted, time);
+            let lost =
+                listed.preempted_memory_seconds.0.saturating_sub(self.demand.totals.lost_mib_s);
+            self.preempt(preempted, lost, time);
+            self.change(pending, tasks, time);
         } else {
-            self.end(self.running.len(), time, ExitStatus::SUCCESS);
+            self.end_oldest(self.running.len(), time);
         }
         let used = Amounts {
             memory: listed.memory_seconds.0,
@@ -203,8 +206,7 @@ impl Track {
     }
 
     /// A count of pending containers falls as they start, and rises as they are asked for.
-    fn change(&mut self, pending: BTreeMap<Kind, i64>, tasks: i64, preempted: i64, time: i64) {
-        self.end(preempted as usize, time, ExitStatus::PREEMPTED);
+    fn change(&mut self, pending: BTreeMap<Kind, i64>, tasks: i64, time: i64) {
         let (old, mut started) =
             (std::mem::replace(&mut self.pending, pending.clone()), Vec::new());
         for (kind, had) in &old {
@@ -222,7 +224,7 @@ impl Track {
             self.add(kind, vec![(time + 1, -1)], Vec::new());
         }
         let unseen = tasks - (self.running.len() + started.len()) as i64;
-        self.end((-unseen).max(0) as usize, time, ExitStatus::SUCCESS);
+        self.end_oldest((-unseen).max(0) as usize, time);
         if let Some(kind) = self.last_kind.clone().filter(|_| unseen > 0) {
             self.add(kind.clone(), vec![(time, unseen)], Vec::new());
             started.extend(std::iter::repeat_n(kind, unseen as usize));
@@ -230,15 +232,27 @@ impl Track {
         self.running.extend(started.into_iter().map(|kind| (kind, time)));
     }
 
-    /// Preemption takes the youngest.
-    fn end(&mut self, count: usize, time: i64, exit: ExitStatus) {
-        for _ in 0..count {
-            let ended = if exit == ExitStatus::PREEMPTED {
-                self.running.pop_back()
-            } else {
-                self.running.pop_front()
+    fn end_oldest(&mut self, count: usize, time: i64) {
+        (0..count.min(self.running.len())).for_each(|_| self.end(0, time, ExitStatus::SUCCESS));
+    }
+
+    /// The victims are those whose work comes nearest to their part of the MiB-seconds that were `lost`.
+    fn preempt(&mut self, count: i64, mut lost: i64, time: i64) {
+        for left in (1..=count).rev() {
+            let work = |((_, size, _), start): &(Kind, i64)| {
+                size.memory.saturating_mul(time - start) / 1000
             };
-            let Some((kind, start)) = ended else { return };
+            let all = self.running.iter().map(work).enumerate();
+            let Some((place, work)) = all.min_by_key(|(_, work)| work.abs_diff(lost / left)) else {
+                return;
+            };
+            lost = lost.saturating_sub(work);
+            self.end(place, time, ExitStatus::PREEMPTED);
+        }
+    }
+
+    fn end(&mut self, place: usize, time: i64, exit: ExitStatus) {
+        if let Some((kind, start)) = self.running.remove(place) {
             self.add(
                 kind,
                 Vec::new(),

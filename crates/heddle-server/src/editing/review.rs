@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use heddle_advice::{Finding, probe};
-use heddle_config::edit::Draft;
+use heddle_config::edit::{ConfCopy, Draft};
 use heddle_wire::RemoteError;
 
 use super::Preview;
@@ -17,8 +17,10 @@ impl Shared {
         if !preview.can_apply() {
             return Ok(preview);
         }
+        let schedule = self.conf.lock().await.schedule().cloned();
         self.try_out(move |cluster, in_force| {
             let Ok(conf) = draft.copy() else { return preview };
+            let conf = schedule.iter().fold(conf, ConfCopy::under);
             let mut partitions = cluster.manager().partition_reports().into_iter();
             let size = partitions
                 .find(|own| own.label.is_default() && own.size.memory > 0)

@@ -111,7 +111,7 @@ impl Server {
         let publisher =
             Publisher::start(&config, &manager, security.kerberos(), &links, &write_queue)?;
         let timeline = publisher.as_ref().map(Publisher::backlog);
-        let history = History::start(&config, &data)?;
+        let history = History::start(&config, &data, &write_queue)?;
         let readers = EventReaders { ends, timeline, history: history.clone() };
         let core = Core::spawn(manager, effects, readers, write_queue.clone(), stop.clone())?;
         let (snapshots, copying) = Snapshots::of(core.clone());

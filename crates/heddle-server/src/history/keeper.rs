@@ -1,13 +1,16 @@
 //! The thread that writes the history.
 
 use std::mem::take;
-use std::sync::Weak;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
+use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant, SystemTime};
 
 use heddle_history::{Bounds, Database, Entry, Error, Recorder};
+use heddle_manager::Event;
+use tokio::runtime::Handle;
 
 use super::{History, Inbox, Order};
+use crate::write_queue::WriteQueue;
 
 /// Events are taken while they are still in the processor's cache, and written less often.
 const TAKE_EVERY: Duration = Duration::from_millis(200);
@@ -23,6 +26,8 @@ const MOST_UNWRITTEN: usize = 1_000_000;
 
 pub(super) struct Keeper {
     inbox: Inbox,
+    write_queue: Arc<WriteQueue>,
+    runtime: Handle,
     recorder: Recorder,
     origin: String,
     bounds: Bounds,
@@ -46,11 +51,18 @@ pub(super) fn trim(database: &mut Database, bounds: Bounds) -> Result<(), Error>
 }
 
 impl Keeper {
-    pub fn new(recorder: Recorder, origin: String, bounds: Bounds) -> Keeper {
+    pub fn new(
+        recorder: Recorder,
+        origin: String,
+        bounds: Bounds,
+        write_queue: Arc<WriteQueue>,
+    ) -> Keeper {
         let (now, (database, unwritten, has_strays, has_lost)) =
             (Instant::now(), Default::default());
         Keeper {
             inbox: Inbox::default(),
+            write_queue,
+            runtime: Handle::current(),
             recorder,
             origin,
             bounds,
@@ -107,6 +119,12 @@ impl Keeper {
                 "the history has fallen behind, and lacks {dropped} events; usage is still billed"
             );
             self.has_lost = true;
+        }
+        // A submission or an end that was not stored has not happened. The next manager retells those that were.
+        if self.runtime.block_on(self.write_queue.stored()).is_err() {
+            self.inbox
+                .events
+                .retain(|(_, event)| !matches!(event, Event::Submitted { .. } | Event::Ended(_)));
         }
         let count = self.inbox.events.len();
         self.inbox.events.drain(..).for_each(|(date, event)| self.recorder.take(date, event));

@@ -23,6 +23,7 @@ pub use questions::Question;
 
 use crate::Shared;
 use crate::state::DataDir;
+use crate::write_queue::WriteQueue;
 
 /// So many events may wait. Beyond half of that, those of single containers are dropped.
 const MOST_EVENTS: usize = 1_000_000;
@@ -63,7 +64,11 @@ fn bounds(settings: &HistorySettings) -> Bounds {
 
 impl History {
     /// The thread ends when the history is dropped.
-    pub fn start(config: &Config, data: &DataDir) -> std::io::Result<Option<Arc<History>>> {
+    pub fn start(
+        config: &Config,
+        data: &DataDir,
+        write_queue: &Arc<WriteQueue>,
+    ) -> std::io::Result<Option<Arc<History>>> {
         let Some(settings) = &config.history else { return Ok(None) };
         let (orders, taken) = mpsc::channel();
         let history = Arc::new(History {
@@ -78,8 +83,8 @@ impl History {
         let origin =
             config.failover.as_ref().and_then(|all| all.own_id.clone()).unwrap_or_default();
         let recorder = Recorder::new(config.manager.scheduler.resource_types.clone());
-        let (keeper, shared) =
-            (keeper::Keeper::new(recorder, origin, bounds(settings)), Arc::downgrade(&history));
+        let keeper = keeper::Keeper::new(recorder, origin, bounds(settings), write_queue.clone());
+        let shared = Arc::downgrade(&history);
         std::thread::Builder::new()
             .name("history".to_owned())
             .spawn(move || keeper.run(&shared, &taken))?;

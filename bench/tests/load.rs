@@ -9,9 +9,7 @@ use heddle_interop::Kdc;
 use heddle_model::Protection;
 use tokio::task::LocalSet;
 
-#[tokio::test]
-async fn containers_complete_and_restarted_nodes_return() {
-    let dir = tempfile::tempdir().unwrap();
+fn small_cluster() -> (Shape, Conf) {
     let shape = Shape { nodes: 8, apps: 8, users: 3, ..Shape::of(1) };
     let conf = Conf {
         shape,
@@ -20,6 +18,13 @@ async fn containers_complete_and_restarted_nodes_return() {
         history: 10,
         records_history: true,
     };
+    (shape, conf)
+}
+
+#[tokio::test]
+async fn containers_complete_and_restarted_nodes_return() {
+    let dir = tempfile::tempdir().unwrap();
+    let (shape, conf) = small_cluster();
     let site =
         Site::new(Manager::Heddle, conf, Access::default(), dir.path().join("site")).unwrap();
     let subject = site.start(0).unwrap();
@@ -47,14 +52,7 @@ async fn many_nodes_log_in_at_once_with_kerberos() {
     let Some(kdc) = Kdc::for_this_test().unwrap() else { return };
     let dir = kdc.dir().join("site");
     let access = Access::with_kerberos(kdc, Protection::Privacy).unwrap();
-    let shape = Shape { nodes: 8, apps: 8, users: 3, ..Shape::of(1) };
-    let conf = Conf {
-        shape,
-        policy: Policy::Capacity,
-        is_asynchronous: false,
-        history: 10,
-        records_history: true,
-    };
+    let (shape, conf) = small_cluster();
     let site = Site::new(Manager::Heddle, conf, access, dir).unwrap();
     let _subject = site.start(0).unwrap();
     let play = async {

@@ -31,7 +31,7 @@ impl Exchange {
 }
 
 impl Database {
-    fn cursors(&self) -> Result<BTreeMap<String, i64>, Error> {
+    pub(super) fn cursors(&self) -> Result<BTreeMap<String, i64>, Error> {
         let mut all = self.sql.prepare_cached("SELECT origin, seq FROM cursors")?;
         Ok(all.query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?.collect::<Result<_, _>>()?)
     }

@@ -13,7 +13,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use heddle_model::AppId;
-use rusqlite::{Connection, OpenFlags, OptionalExtension, params};
+use rusqlite::{Connection, OpenFlags, params};
 
 pub use apps::AppQuery;
 pub use bounds::Bounds;
@@ -83,7 +83,8 @@ impl Database {
     pub fn append(&mut self, origin: &str, entries: &[(i64, Entry)]) -> Result<(), Error> {
         let Some(latest) = entries.iter().map(|(time, _)| *time).max() else { return Ok(()) };
         // Numbers go by the time, so that they still rise after a manager has lost its file.
-        let mut seq = self.cursor(origin)?.max(latest.saturating_mul(1000));
+        let last = self.cursors()?.remove(origin).unwrap_or(0);
+        let mut seq = last.max(latest.saturating_mul(1000));
         self.write(|sql, sums| {
             for (time, entry) in
                 entries.iter().filter(|(time, entry)| !summary::is_known(sql, *time, entry))
@@ -104,11 +105,6 @@ impl Database {
         work(&change, &mut sums)?;
         sums.store(&change)?;
         Ok(change.commit()?)
-    }
-
-    fn cursor(&self, origin: &str) -> Result<i64, Error> {
-        let mut query = self.sql.prepare_cached("SELECT seq FROM cursors WHERE origin = ?")?;
-        Ok(query.query_row([origin], |row| row.get(0)).optional()?.unwrap_or(0))
     }
 }
 

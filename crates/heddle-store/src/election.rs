@@ -109,7 +109,7 @@ impl Election {
     ) -> Result<Leader, Error> {
         let client = self.connect().await?;
         let roots = [self.hadoop_path.clone(), self.state_path.clone()];
-        let mut follower = Follower::start(&client, roots).await;
+        let mut follower = Follower::new(&client, roots);
         let (shared, lock) = (acl::of(&self.grants), format!("{}/{LOCK}", self.path));
         let acls = Acls::new(&shared);
         let watch_lock = || retried(&client, || client.check_and_watch_stat(&lock));

@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::task::unconstrained;
 use zookeeper_client::{AddWatchMode, Client, Error, EventType, PersistentWatcher, WatchedEvent};
 
-use crate::session::{REQUESTS_AT_ONCE, retried, within};
+use crate::session::{REQUESTS_AT_ONCE, retried};
 use crate::{Node, Tree};
 
 /// A node that changes often is read no more often than this.
@@ -20,7 +20,8 @@ pub(crate) struct Follower {
     watchers: Option<[PersistentWatcher; 2]>,
     tree: Tree,
     changed: BTreeSet<String>,
-    /// Events are lost with a connection, so all must be read again after one.
+    /// Events are lost with a connection, and the client does not restore a persistent watch on the
+    /// next one. So after one, the trees must be watched and read again.
     needs_all: bool,
 }
 
@@ -77,12 +78,14 @@ async fn next_event([first, second]: &mut [PersistentWatcher; 2]) -> WatchedEven
     tokio::select! { event = first.changed() => event, event = second.changed() => event }
 }
 
+async fn watch(client: &Client, roots: &[String; 2]) -> Option<[PersistentWatcher; 2]> {
+    let one = |root| retried(client, move || client.watch(root, AddWatchMode::PersistentRecursive));
+    Some([one(&roots[0]).await.ok()?, one(&roots[1]).await.ok()?])
+}
+
 impl Follower {
-    pub async fn start(client: &Client, roots: [String; 2]) -> Follower {
-        let watch = async |root| client.watch(root, AddWatchMode::PersistentRecursive).await;
-        let both = async { Ok([watch(&roots[0]).await?, watch(&roots[1]).await?]) };
-        let watchers = within(client.session_timeout(), both).await.ok();
-        let (tree, changed) = Default::default();
+    pub fn new(client: &Client, roots: [String; 2]) -> Follower {
+        let (watchers, tree, changed) = Default::default();
         Follower { client: client.clone(), roots, watchers, tree, changed, needs_all: true }
     }
 
@@ -96,15 +99,13 @@ impl Follower {
 
     /// Returns only with an error. Nothing is lost if it is cancelled.
     pub async fn follow(&mut self) -> Result<(), Error> {
-        while self.watchers.is_some() {
+        loop {
             self.catch_up().await?;
-            if let Some(watchers) = &mut self.watchers {
-                let event = next_event(watchers).await;
-                self.note(event);
-            }
+            let Some(watchers) = &mut self.watchers else { return pending().await };
+            let event = next_event(watchers).await;
+            self.note(event);
             tokio::time::sleep(PAUSE).await;
         }
-        pending().await
     }
 
     /// The copy then has all that was written before this call.
@@ -120,6 +121,8 @@ impl Follower {
             self.note(event);
         }
         if self.needs_all || self.watchers.is_none() {
+            self.needs_all = true;
+            self.watchers = watch(&self.client, &self.roots).await;
             self.tree = read_trees(&self.client, &self.roots).await?;
         } else {
             let changed = Vec::from_iter(self.changed.iter().cloned());

@@ -1,7 +1,8 @@
 //! Failover through a ZooKeeper that insists on Kerberos, or on TLS.
 
-use std::fs;
 use std::path::Path;
+use std::time::Duration;
+use std::{fs, thread};
 
 use heddle_interop::*;
 use serde_json::json;
@@ -43,8 +44,14 @@ fn fail_over(pair: &mut Pair, start: impl Fn(&Pair, usize) -> HeddleServer) {
         };
         (0..2).find(|number| is_healthy(pair.ports[*number].site()))
     });
-    submit(pair.ports[leader].site(), 2);
     let (other, mut servers) = (1 - leader, vec![first, second]);
+    // The standby must learn of a write that comes after it has read the store again.
+    eventually("the standby's new connection", || {
+        let info = pair.ports[other].site().rest("info").ok()?;
+        (info["clusterInfo"]["haZooKeeperConnectionState"] == "CONNECTED").then_some(())
+    });
+    thread::sleep(Duration::from_secs(1));
+    submit(pair.ports[leader].site(), 2);
     servers.remove(leader).stop().unwrap();
     pair.await_role(other, "ACTIVE");
     assert_eq!(apps(pair.ports[other].site()), 2);

@@ -7,9 +7,9 @@ use super::vocabulary;
 use crate::reader::Reader;
 use crate::spelling::fewest_edits;
 
-/// Real keys differ by one character too: in a number, or in `http` and `https`.
+/// Real keys differ by one character too: in a number, in `http` and `https`, or in `pmem` and `vmem`.
 fn stem(key: &str) -> String {
-    key.replace("https", "http").replace(char::is_numeric, "")
+    key.replace("https", "http").replace("vmem", "pmem").replace(char::is_numeric, "")
 }
 
 /// This comes last, once everything has been read.

@@ -18,7 +18,8 @@ pub const SETTINGS: [(&str, &str); 6] = [
 ];
 
 /// The series that the manual names as Heddle's own, and those that stock tags with a null session.
-const OWN_SERIES: &str = "^(waiting_apps|log|jvm_metrics)_|_max_container_allocation_";
+const OWN_SERIES: &str =
+    "^(waiting_apps|log|jvm_metrics|heddle_history)_|_max_container_allocation_";
 /// The series whose values the state decides.
 const STEADY_SERIES: &str = "queue_metrics_(allocated|pending)_";
 /// The keys whose values are each site's own ports and folders.

@@ -1,4 +1,4 @@
-//! Apache Hadoop's own ResourceManager, NodeManager and timeline server.
+//! Apache Hadoop's own ResourceManager, NodeManager, timeline server and JobHistoryServer.
 
 use std::fs;
 use std::io::{self, Read, Write};
@@ -199,6 +199,36 @@ impl StockTimeline {
 }
 
 impl Drop for StockTimeline {
+    fn drop(&mut self) {
+        // An orderly stop takes seconds.
+        let _ = self.daemon.kill();
+    }
+}
+
+/// A running JobHistoryServer of MapReduce's, which also serves every application's aggregated logs.
+#[derive(Debug)]
+pub struct StockJobHistory {
+    daemon: Daemon,
+}
+
+impl StockJobHistory {
+    pub fn start(conf_dir: &Path, options: &StockOptions, web: &Port) -> Result<StockJobHistory> {
+        let staging = format!("file://{}/staging", std::path::absolute(options.scratch)?.display());
+        let properties = vec![
+            ("mapreduce.jobhistory.bind-host", "127.0.0.1".to_owned()),
+            ("mapreduce.jobhistory.address", "127.0.0.1:0".to_owned()),
+            ("mapreduce.jobhistory.admin.address", "127.0.0.1:0".to_owned()),
+            ("mapreduce.jobhistory.webapp.address", web.address().to_string()),
+            ("yarn.app.mapreduce.am.staging-dir", staging),
+        ];
+        let class = "org.apache.hadoop.mapreduce.v2.hs.JobHistoryServer";
+        let mut daemon = launch("the JobHistoryServer", class, conf_dir, options, properties)?;
+        daemon.wait_until("REST", || get(web.address(), "/ws/v1/history/info").ok())?;
+        Ok(StockJobHistory { daemon })
+    }
+}
+
+impl Drop for StockJobHistory {
     fn drop(&mut self) {
         // An orderly stop takes seconds.
         let _ = self.daemon.kill();

@@ -93,7 +93,7 @@ pub use proxy_users::{ProxyGrant, ProxyUsers};
 pub use render::{Colour, render};
 pub use renewal::{RenewalSettings, TokenServers};
 pub use review::Review;
-pub use schedules::{SCHEDULES_FILE, Schedule, Schedules};
+pub use schedules::{Calendar, SCHEDULES_FILE, Schedule, Schedules};
 pub use security::{ClientSecurity, KerberosSettings, PrincipalName, SecuritySettings};
 pub use service_acls::{ServiceAcl, ServiceAcls};
 pub use spelling::nearest;

@@ -25,6 +25,12 @@ pub struct WebSettings {
     pub proxy: Option<Address>,
     /// The URL of the server that shows gathered logs, if the cluster has one.
     pub log_server: Option<String>,
+    /// The URL of that server's REST API, if it is known.
+    pub log_service: Option<String>,
+    /// The port of applications' own pages, if one is set.
+    pub apps_port: Option<u16>,
+    /// The URL under which a gateway serves that port, with no path.
+    pub apps_url: Option<String>,
     /// The timeline server, if its pages show the applications that the manager has forgotten.
     pub history_server: Option<Address>,
     /// For how long an application may be silent while the proxy fetches one of its pages.
@@ -103,6 +109,13 @@ pub(crate) fn read(reader: &Reader) -> WebSettings {
         takes_submissions: reader.flag("yarn.webapp.enable-rest-app-submissions", true),
         proxy: proxy.map(|proxy| proxy.value),
         log_server: reader.trimmed("yarn.log.server.url").map(|url| url.value),
+        log_service: log_service(reader),
+        apps_port: reader
+            .parsed("heddle.web.apps-port", "a port from 0 to 65535", |text| {
+                text.trim().parse().ok()
+            })
+            .map(|port| port.value),
+        apps_url: apps_url(reader),
         history_server: timeline::history_server(reader),
         proxy_timeout: proxy_timeout(reader),
         frame_options: frame_options(reader),
@@ -112,6 +125,41 @@ pub(crate) fn read(reader: &Reader) -> WebSettings {
 }
 
 /// Where Hadoop would wait for ever, the wait is as long as a connection may last.
+/// MapReduce's history server and the timeline server each have their API beside their page of logs.
+fn log_service(reader: &Reader) -> Option<String> {
+    let beside_page = || {
+        let page = reader.trimmed("yarn.log.server.url")?.value;
+        let servers =
+            [("/jobhistory/logs", "history"), ("/applicationhistory/logs", "applicationhistory")];
+        servers.into_iter().find_map(|(end, api)| {
+            Some(format!("{}/ws/v1/{api}", page.trim_end_matches('/').strip_suffix(end)?))
+        })
+    };
+    let url = reader
+        .trimmed("yarn.log.server.web-service.url")
+        .map(|url| url.value)
+        .or_else(beside_page)?;
+    let url = url.trim_end_matches('/');
+    Some(if url.contains("://") { url.to_owned() } else { format!("http://{url}") })
+}
+
+fn apps_url(reader: &Reader) -> Option<String> {
+    let origin = |text: &str| {
+        let text = text.trim().trim_end_matches('/').to_ascii_lowercase();
+        let host = text.strip_prefix("https://").or(text.strip_prefix("http://"))?;
+        let is_host = !host.is_empty()
+            && host.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:[]".contains(c));
+        is_host.then_some(text)
+    };
+    reader
+        .parsed(
+            "heddle.web.apps-url",
+            "a URL with no path, such as https://apps.example.com",
+            origin,
+        )
+        .map(|url| url.value)
+}
+
 fn proxy_timeout(reader: &Reader) -> Duration {
     let is_enabled = reader.flag("yarn.resourcemanager.proxy.timeout.enabled", true);
     let set = reader.millis("yarn.resourcemanager.proxy.connection.timeout");

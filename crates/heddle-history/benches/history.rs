@@ -73,6 +73,8 @@ fn main() -> Result<(), Error> {
             until: END - 7_654,
             by,
             zone: zone.to_owned(),
+            user: None,
+            queue: None,
         };
         time(&format!("A month's usage by {by:?}, in {zone}"), || {
             Ok(Database::open_to_read(&file)?.usage(&query, &admin)?.len())

@@ -24,6 +24,20 @@ impl Amounts {
         }
     }
 
+    /// The amount of the resource type at `index`.
+    pub fn get(&self, types: &ResourceTypes, index: usize) -> i64 {
+        match index {
+            0 => self.memory,
+            1 => self.vcores,
+            _ => self.others.get(&types.all()[index].name).copied().unwrap_or(0),
+        }
+    }
+
+    /// A type that is no longer known is left out.
+    pub fn to_resources(&self, types: &ResourceTypes) -> Resources {
+        Resources::from_fn(types.all().len(), |index| self.get(types, index))
+    }
+
     pub(crate) fn zip(&self, other: &Amounts, combine: impl Fn(i64, i64) -> i64) -> Amounts {
         let names = BTreeSet::from_iter(self.others.keys().chain(other.others.keys()));
         let of = |all: &Amounts, name| all.others.get(name).copied().unwrap_or(0);

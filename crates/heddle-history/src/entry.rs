@@ -4,7 +4,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use heddle_model::{ContainerId, ExitStatus, NodeId, NodeReport, QueueReport, ResourceTypes};
+use heddle_model::{
+    ContainerId, ExitStatus, NodeId, NodeReport, PartitionReport, QueueReport, ResourceTypes,
+};
 use serde::{Deserialize, Serialize};
 
 use crate::Amounts;
@@ -17,9 +19,29 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 #[serde(rename_all = "snake_case")]
 pub enum Entry {
     App(Box<Stretch>),
-    Node { node: String, state: String, rack: String, label: String, size: Amounts, health: String },
+    Node(NodeChange),
     Queues(Vec<QueueUse>),
+    Partitions(Vec<PartitionUse>),
     Conf { user: String, summary: Vec<String> },
+}
+
+/// A node as it registered, or as it was once its state had changed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NodeChange {
+    pub node: String,
+    pub state: String,
+    pub rack: String,
+    pub label: String,
+    pub size: Amounts,
+    pub health: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PartitionUse {
+    pub label: String,
+    pub size: Amounts,
+    pub used: Amounts,
+    pub pending_containers: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -50,6 +72,9 @@ pub struct Stretch {
     /// The milliseconds for which it has waited, by the reason's name and then, after a space, its queue.
     #[serde(skip_serializing_if = "is_default")]
     pub waits: BTreeMap<String, i64>,
+    /// When it has waited: the offsets of the start and of the end, and the reason.
+    #[serde(skip_serializing_if = "is_default")]
+    pub wait_spans: Vec<(i64, i64, String)>,
     #[serde(skip_serializing_if = "is_default")]
     pub requests: Vec<Request>,
     #[serde(skip_serializing_if = "is_default")]
@@ -146,14 +171,18 @@ pub struct Attempt {
 
 impl Entry {
     pub(crate) fn of_node(node: &NodeReport, types: &ResourceTypes) -> Entry {
-        Entry::Node {
+        Entry::Node(NodeChange {
             node: node.id.to_string(),
             state: node.state.to_string(),
             rack: node.rack.to_string(),
             label: node.label.to_string(),
             size: Amounts::new(&node.size, types),
             health: format!("{:.300}", node.health_report),
-        }
+        })
+    }
+
+    pub(crate) fn into_node(self) -> Option<NodeChange> {
+        if let Entry::Node(change) = self { Some(change) } else { None }
     }
 
     /// The queues that hold or want anything, if any does.
@@ -191,23 +220,46 @@ impl Entry {
                             .sum::<usize>()
                 }
                 Entry::Queues(all) => all.len(),
-                Entry::Node { .. } | Entry::Conf { .. } => 0,
+                Entry::Partitions(all) => all.len(),
+                Entry::Node(_) | Entry::Conf { .. } => 0,
             }
     }
 
     /// Leaves only what a bill needs. Returns whether that is anything.
     pub fn drop_details(&mut self) -> bool {
         let Entry::App(stretch) = self else { return matches!(self, Entry::Conf { .. }) };
-        (stretch.points, stretch.requests) = Default::default();
+        (stretch.points, stretch.requests, stretch.wait_spans) = Default::default();
         stretch.facts.is_some()
     }
 
     pub(crate) fn kind(&self) -> &'static str {
         match self {
             Entry::App(_) => "app",
-            Entry::Node { .. } => "node",
+            Entry::Node(_) => "node",
+            Entry::Partitions(_) => "partitions",
             Entry::Queues(_) => "queues",
             Entry::Conf { .. } => "conf",
+        }
+    }
+}
+
+impl NodeChange {
+    pub fn host(&self) -> &str {
+        self.node.rsplit_once(':').map_or(&self.node, |(host, _)| host)
+    }
+
+    pub(crate) fn has_left(&self) -> bool {
+        ["LOST", "SHUTDOWN", "DECOMMISSIONED"].contains(&&*self.state)
+    }
+}
+
+impl PartitionUse {
+    pub fn of(report: &PartitionReport, types: &ResourceTypes) -> PartitionUse {
+        PartitionUse {
+            label: report.label.to_string(),
+            size: Amounts::new(&report.size, types),
+            used: Amounts::new(&report.usage.allocated, types),
+            pending_containers: report.pending_containers,
         }
     }
 }

@@ -8,16 +8,22 @@ mod amounts;
 mod database;
 pub mod demand;
 mod entry;
+mod life;
 mod recorder;
 mod rows;
+mod spreadsheet;
 mod story;
 mod viewer;
 
 pub use amounts::Amounts;
-pub use database::{AppQuery, Bounds, Database, Exchange, Grouping, UsageQuery};
-pub use entry::{AppFacts, Entry};
+pub use database::{
+    AppQuery, Bounds, Database, Exchange, Grouping, HostPast, UsageQuery, UsageStep,
+};
+pub use entry::{AppFacts, Entry, NodeChange, PartitionUse, Stretch};
+pub use life::{Level, Life, PastContainer};
 pub use recorder::Recorder;
 pub use rows::{AppRow, UsageRow};
+pub use spreadsheet::usage_csv;
 pub use viewer::Viewer;
 
 #[derive(Debug, thiserror::Error)]

@@ -5,6 +5,7 @@ use std::mem::take;
 use std::sync::Arc;
 
 use heddle_manager::{Event, Ran, Sample, SampledWait};
+use heddle_model::words::both_ends;
 use heddle_model::{
     Acl, AppId, AppInfo, AppReport, AppState, AttemptRecord, FinalStatus, Label, ResourceTypes,
     Resources, Timestamp,
@@ -50,10 +51,6 @@ struct Open {
     wait: Option<(String, i64)>,
 }
 
-fn millis(time: Timestamp) -> i64 {
-    time.0.cast_signed()
-}
-
 fn pair(resources: &Resources) -> [i64; 2] {
     [resources.memory, resources.vcores]
 }
@@ -68,7 +65,7 @@ impl Recorder {
     }
 
     pub fn add(&mut self, date: Timestamp, entry: Entry) {
-        self.entries.push((millis(date), entry));
+        self.entries.push((date.millis(), entry));
     }
 
     /// The finished entries with their times, oldest first.
@@ -87,6 +84,28 @@ impl Recorder {
         all
     }
 
+    /// What has been gathered of an application and is not in an entry yet.
+    pub fn open_stretch(&self, app: AppId) -> Option<Stretch> {
+        let open = self.live.get(&app)?;
+        let mut stretch = Stretch { app: app.to_string(), ..open.stretch.clone() };
+        stretch.points.push(open.sampled.2);
+        Some(stretch)
+    }
+
+    /// The same of each application that has had a container end on a host.
+    pub fn open_stretches_on(&self, host: &str) -> Vec<Stretch> {
+        let is_there =
+            |own: &Container| own.2.as_ref().is_some_and(|node| node.host.as_str() == host);
+        let has_any = |open: &Open| {
+            open.stretch.requests.iter().flat_map(|own| &own.containers).any(is_there)
+        };
+        self.live
+            .iter()
+            .filter(|(_, open)| has_any(open))
+            .filter_map(|(id, _)| self.open_stretch(*id))
+            .collect()
+    }
+
     /// Ends each stretch at its latest sample.
     pub fn flush(&mut self) {
         let changed = self
@@ -97,7 +116,7 @@ impl Recorder {
     }
 
     pub fn take(&mut self, date: Timestamp, event: Event) {
-        let (now, types) = (millis(date), &self.types);
+        let (now, types) = (date.millis(), &self.types);
         match event {
             Event::Submitted { info, view_acl, .. } => {
                 self.live.entry(info.id).or_insert_with(|| {
@@ -171,12 +190,14 @@ impl Recorder {
     fn sample(&mut self, sample: Sample) {
         let length = USUAL_STRETCH.max(self.live.len() as i64 * STRETCH_PER_APP);
         let Some(open) = self.live.get_mut(&sample.info.id) else { return };
-        let now = millis(sample.date);
+        let now = sample.date.millis();
         if now < open.sampled.0 {
             return;
         }
         open.take_sample(sample);
-        let has_news = open.items > 0 || open.has_new_facts || open.stretch.points.len() > 1;
+        let has_news = open.items > 0
+            || open.has_new_facts
+            || open.stretch.points.len().max(open.stretch.wait_spans.len()) > 1;
         if now / HOUR != open.stretch.start / HOUR
             || (has_news && now - open.stretch.start >= length)
         {
@@ -187,7 +208,7 @@ impl Recorder {
 
 impl Open {
     fn new(info: Arc<AppInfo>, view_acl: Acl) -> Open {
-        let start = millis(info.submitted);
+        let start = info.submitted.millis();
         Open {
             state: if info.launched.is_some() { AppState::Running } else { AppState::Accepted },
             stretch: Stretch { start, ..Stretch::default() },
@@ -238,7 +259,7 @@ impl Open {
         }
         let Ran { id, node, created, exit, .. } = ran;
         let container =
-            Container::new(id, node, millis(created)..now, exit).after(self.stretch.start);
+            Container::new(id, node, created.millis()..now, exit).after(self.stretch.start);
         self.request((ran.priority, ran.is_master, ran.label), &ran.size, types)
             .containers
             .push(container);
@@ -250,21 +271,28 @@ impl Open {
             number: attempt.id.number,
             state: attempt.state.to_string(),
             node: attempt.master_site.as_ref().map(|site| site.node.to_string()),
-            started: millis(attempt.started),
-            finished: attempt.finished.map(millis),
-            diagnostics: format!("{:.LONGEST_DIAGNOSTICS$}", attempt.diagnostics),
+            started: attempt.started.millis(),
+            finished: attempt.finished.map(Timestamp::millis),
+            diagnostics: both_ends(&attempt.diagnostics, LONGEST_DIAGNOSTICS),
         });
     }
 
     fn count_wait(&mut self, now: i64, next: Option<String>) {
         if let Some((reason, since)) = self.wait.take().filter(|(_, since)| *since < now) {
-            *self.stretch.waits.entry(reason).or_default() += now - since;
+            let Stretch { start, waits, wait_spans, .. } = &mut self.stretch;
+            match wait_spans.last_mut() {
+                Some((_, end, same)) if *end == since - *start && *same == reason => {
+                    *end = now - *start
+                }
+                _ => wait_spans.push((since - *start, now - *start, reason.clone())),
+            }
+            *waits.entry(reason).or_default() += now - since;
         }
         self.wait = next.map(|reason| (reason, now));
     }
 
     fn take_sample(&mut self, sample: Sample) {
-        let (now, submitted) = (millis(sample.date), millis(self.info.submitted));
+        let (now, submitted) = (sample.date.millis(), self.info.submitted.millis());
         let reason = match sample.wait {
             SampledWait::NotLookedAt => self.wait.as_ref().map(|(reason, _)| reason.clone()),
             SampledWait::None => None,
@@ -296,9 +324,9 @@ impl Open {
 
     fn end(&mut self, report: &AppReport, now: i64, types: &ResourceTypes) -> (i64, Entry) {
         // An AM that has unregistered still holds its container. One of the past has no later time.
-        let was_seen = self.sampled.0 > millis(report.submitted) || self.items > 0;
-        let end =
-            if was_seen { now } else { report.finished.map_or(now, millis) }.max(self.sampled.0);
+        let was_seen = self.sampled.0 > report.submitted.millis() || self.items > 0;
+        let end = if was_seen { now } else { report.finished.map_or(now, Timestamp::millis) }
+            .max(self.sampled.0);
         self.count_wait(end, None);
         let point = Point(end - self.stretch.start, pair(&report.resource_seconds), [0; 2], [0; 2]);
         self.info = AppReport::clone(report).into_parts().0.into();
@@ -349,14 +377,14 @@ impl Open {
             state: self.state.to_string(),
             final_status: last.map_or(FinalStatus::Undefined, |own| own.final_status).to_string(),
             diagnostics: last
-                .map(|own| format!("{:.LONGEST_DIAGNOSTICS$}", own.diagnostics))
+                .map(|own| both_ends(&own.diagnostics, LONGEST_DIAGNOSTICS))
                 .unwrap_or_default(),
             tracking_url: last
                 .and_then(|own| Some(own.master.as_ref()?.tracking_url.clone()))
                 .filter(|url| !url.is_empty()),
-            submitted: millis(info.submitted),
-            launched: info.launched.map(millis),
-            finished: last.and_then(|own| own.finished).map(millis),
+            submitted: info.submitted.millis(),
+            launched: info.launched.map(Timestamp::millis),
+            finished: last.and_then(|own| own.finished).map(Timestamp::millis),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The rows of listings. Their JSON is a promise to scripts.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use heddle_model::{AppReport, ResourceTypes};
 use serde::{Deserialize, Serialize};
@@ -91,5 +91,25 @@ impl AppRow {
             state: facts.state,
             final_status: facts.final_status,
         }
+    }
+}
+
+impl UsageRow {
+    /// The resource types other than memory and vcores that any of `rows` has.
+    pub fn other_types(rows: &[UsageRow]) -> BTreeSet<&str> {
+        rows.iter().flat_map(|row| row.others_s.keys()).map(String::as_str).collect()
+    }
+
+    /// Of memory in GiB, of vcores, and of the other types.
+    pub fn hours(&self, others: &BTreeSet<&str>) -> Vec<f64> {
+        let others =
+            others.iter().map(|name| self.others_s.get(*name).copied().unwrap_or(0) as f64);
+        let all =
+            [self.memory_mib_s as f64 / 1024.0, self.vcore_s as f64].into_iter().chain(others);
+        all.map(|seconds| seconds / 3600.0).collect()
+    }
+
+    pub fn lost_gib_hours(&self) -> f64 {
+        self.work_lost_mib_s as f64 / 1024.0 / 3600.0
     }
 }

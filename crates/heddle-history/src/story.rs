@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::time::Duration;
 
-use heddle_model::words::{all_of, count, duration};
+use heddle_model::words::{all_of, both_ends, count, duration};
 use heddle_model::{AppId, AppState, Explanation, Obstacle, QueueName, WaitReport};
 
 use crate::database::Summary;
@@ -16,7 +16,9 @@ fn time(millis: i64) -> Duration {
 }
 
 /// Words that follow "waited for".
-fn cause(name: &str, queue: Option<&str>) -> String {
+pub(crate) fn cause(reason: &str) -> String {
+    let (name, queue) =
+        reason.split_once(' ').map_or((reason, None), |(name, queue)| (name, Some(queue)));
     let of = queue.map(|queue| format!(" of {queue}"));
     let own = of.clone().unwrap_or_default();
     match name {
@@ -39,9 +41,7 @@ pub(crate) fn tell(app: AppId, summary: &Summary) -> Explanation {
     let Summary { facts, totals, waits, attempts, failed_containers, failures, .. } = summary;
     let mut waits =
         Vec::from_iter(waits.iter().filter(|(_, millis)| **millis >= 1000).map(|(key, millis)| {
-            let (name, queue) =
-                key.split_once(' ').map_or((&**key, None), |(name, queue)| (name, Some(queue)));
-            (time(*millis), name, cause(name, queue))
+            (time(*millis), key.split(' ').next().unwrap_or_default(), cause(key))
         }));
     waits.sort_by_key(|(time, ..)| Reverse(*time));
     let life = time(facts.finished.unwrap_or(summary.billed_until) - facts.submitted);
@@ -86,18 +86,18 @@ pub(crate) fn tell(app: AppId, summary: &Summary) -> Explanation {
         let lasted = duration(time(own.finished.unwrap_or(own.started) - own.started));
         Obstacle::new(
             "attempt_failed",
-            format!("attempt {} failed after {lasted}: {:.300}", own.number, own.diagnostics),
+            format!(
+                "attempt {} failed after {lasted}: {}",
+                own.number,
+                both_ends(&own.diagnostics, 600)
+            ),
         )
     }));
     Explanation {
         app,
         user: facts.user.as_str().into(),
         queue: QueueName::Text(facts.queue.as_str().into()),
-        state: AppState::ALL
-            .iter()
-            .copied()
-            .find(|state| state.as_str() == facts.state)
-            .unwrap_or(AppState::Failed),
+        state: AppState::named(&facts.state).unwrap_or(AppState::Failed),
         is_waiting: false,
         summary: format!("The application has ended. {story} {}", facts.diagnostics)
             .trim_end()

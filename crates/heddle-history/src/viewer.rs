@@ -32,6 +32,11 @@ impl Viewer {
             || self.oversight.queues.iter().any(|top| is_under(queue, top.as_str()))
     }
 
+    /// Whether a user's bills in a queue count for it, where only those of `top` and below are wanted.
+    pub(crate) fn counts(&self, (user, queue): (&str, &str), top: Option<&str>) -> bool {
+        top.is_none_or(|top| is_under(queue, top)) && self.oversees(user, queue)
+    }
+
     pub(crate) fn may_view(&self, user: &str, queue: &str, view_acl: &str) -> bool {
         self.oversees(user, queue) || (view_acl != " " && Acl::parse(view_acl).allows(&self.caller))
     }

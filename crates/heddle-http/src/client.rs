@@ -92,6 +92,10 @@ impl HttpClient {
         HttpClient { trust: Arc::new(ClientTrust::new(tls)), login, pinned: None }
     }
 
+    pub fn with_login(&self, login: Option<Initiator>) -> HttpClient {
+        HttpClient { login, ..self.clone() }
+    }
+
     /// For a URL that a user chooses, and whose address the caller has checked. A ticket is for the
     /// very name in the URL. The library would otherwise ask DNS, by which the name's owner could get
     /// a ticket for another server.

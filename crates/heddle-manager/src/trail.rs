@@ -171,16 +171,11 @@ impl Manager {
     }
 
     pub fn oversight(&self, caller: &Caller) -> Oversight {
-        let (access, mut queues) = (Access::of(caller, &self.cx), Vec::new());
-        let root = self.uncounted_queues();
-        let mut open = Vec::from_iter(&root);
-        while let Some(queue) = open.pop() {
-            if access.oversees(&queue.path) {
-                queues.push(queue.path.clone());
-            } else {
-                open.extend(&queue.children);
-            }
-        }
+        let queues = if Access::of(caller, &self.cx).oversees(&QueuePath::root()) {
+            vec![QueuePath::root()]
+        } else {
+            self.cx.scheduler.access().administered_by(caller)
+        };
         Oversight { queues, filters_listings: self.cx.settings().filters_listings }
     }
 }

@@ -131,6 +131,11 @@ impl QueuePath {
         std::iter::successors(Some(self.as_str()), |path| Some(path.rsplit_once('.')?.0))
     }
 
+    /// Whether this is the path `top`, or one below it.
+    pub fn is_within(&self, top: &str) -> bool {
+        self.0.strip_prefix(top).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    }
+
     /// The last component.
     pub fn name(&self) -> &str {
         self.0.rsplit_once('.').map_or(&self.0, |(_, name)| name)

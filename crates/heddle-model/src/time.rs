@@ -36,6 +36,19 @@ milliseconds!(
     Moment
 );
 
+impl Timestamp {
+    pub const MAX: Timestamp = Timestamp(u64::MAX);
+
+    /// Milliseconds since 1970, signed as Java's and SQLite's are.
+    pub fn millis(self) -> i64 {
+        self.0.try_into().unwrap_or(i64::MAX)
+    }
+
+    pub fn of_millis(millis: i64) -> Timestamp {
+        Timestamp(millis.max(0).cast_unsigned())
+    }
+}
+
 impl From<SystemTime> for Timestamp {
     fn from(time: SystemTime) -> Timestamp {
         Timestamp(0) + time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default()

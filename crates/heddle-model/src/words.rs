@@ -46,6 +46,27 @@ pub fn duration(time: Duration) -> String {
     }
 }
 
+/// At most about `most` bytes of `text`. A container's diagnostics begin with what ended it, and end
+/// with the end of its stderr, so it is the middle that is left out.
+pub fn both_ends(text: &str, most: usize) -> String {
+    if text.len() <= most {
+        return text.to_owned();
+    }
+    let (head, tail) =
+        (text.floor_char_boundary(most / 3), text.ceil_char_boundary(text.len() - most * 2 / 3));
+    format!("{}\n[…]\n{}", &text[..head], &text[tail..])
+}
+
+/// A placement rule as it stands in a sentence. Some are known by their text, and some by their number.
+pub fn rule(name: &str) -> String {
+    if name.starts_with("rule ") { name.to_owned() } else { format!("the rule {name}") }
+}
+
+/// Others' text, on one line and unable to command a terminal.
+pub fn printable(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
+
 /// What follows an application's `amount`, to say how much of that is its AM's.
 pub fn master_part(amount: &Resources, master: &Resources) -> String {
     match master.memory {

@@ -23,14 +23,10 @@ pub(crate) enum ConfError {
     /// The settings are sound, but the running cluster cannot take them.
     #[error("{0}")]
     Objection(String),
-    #[error("{} changed since the draft began; make the edits again on the new files", names(.0))]
+    #[error("{} changed meanwhile; try again", names(.0))]
     Outdated(Vec<PathBuf>),
-    #[error("the draft is no longer the one shown; review it again")]
-    DraftChanged,
     #[error("the history has no change {0}")]
     NoSuchRevision(u64),
-    #[error("since change {number}, {cause}; revert the later changes too, or edit it back")]
-    CannotRevert { number: u64, cause: EditError },
     #[error("the files lack these changes, which are in force:\n{changes}\n{cause}")]
     FilesBehind { changes: String, cause: Box<ConfError> },
     #[error("a change may have {} KiB; apply it in parts", LARGEST_VALUE >> 10)]

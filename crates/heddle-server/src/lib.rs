@@ -48,7 +48,7 @@ mod write_queue;
 use std::sync::Arc;
 
 use heddle_config::WebSettings;
-use heddle_manager::Manager;
+use heddle_manager::{Manager, Request};
 use heddle_model::{ResourceTypes, UserName};
 use heddle_wire::RemoteError;
 use parking_lot::RwLock;
@@ -64,7 +64,7 @@ pub use app_filter::{AppFilter, AppList};
 pub use giving_way::giving_way;
 pub use groups::GroupProviders;
 pub use health::Unhealthy;
-pub use history::{Question, copy_history};
+pub use history::{Question, UsageOverTime, copy_history};
 pub use keys::HADOOP_VERSION;
 pub use links::{Links, reachable};
 pub use listeners::{BindError, Listeners, Ports, first_address};
@@ -126,5 +126,11 @@ impl Shared {
         read: impl FnOnce(&Manager) -> T + Send + 'static,
     ) -> Result<T, RemoteError> {
         self.snapshots.read(read).await
+    }
+
+    /// Asks a question that looks at every application, node or queue, but costs less than a copy. It
+    /// shares the copies' part of the manager's thread.
+    pub async fn survey<R: Request>(&self, question: R) -> Result<R::Reply, RemoteError> {
+        self.snapshots.survey(question).await
     }
 }

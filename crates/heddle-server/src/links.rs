@@ -5,8 +5,8 @@ use std::net::{IpAddr, SocketAddr};
 
 use heddle_config::{Address, Config};
 use heddle_model::{
-    AppId, AppReport, AppState, AttemptReport, AttemptState, ContainerSite, MasterRegistration,
-    NodeId, Scheme, UserName,
+    AppId, AppReport, AppState, AttemptReport, AttemptState, ContainerId, ContainerSite,
+    MasterRegistration, NodeId, Scheme, UserName,
 };
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
@@ -21,6 +21,7 @@ pub struct Links {
     /// The address of applications' pages: a standalone proxy's, or else the web address.
     pub proxy: Address,
     log_server: Option<String>,
+    log_service: Option<String>,
     history_server: Option<Address>,
 }
 
@@ -49,6 +50,7 @@ impl Links {
             proxy,
             web,
             log_server: config.web.log_server.clone(),
+            log_service: config.web.log_service.clone(),
             history_server: config.web.history_server.as_ref().map(reachable).transpose()?,
         })
     }
@@ -101,9 +103,22 @@ impl Links {
 
     /// The logs of a container that has ended, whose node may have gone since.
     pub fn gathered_logs(&self, site: &ContainerSite, user: &UserName) -> String {
-        let Some(server) = &self.log_server else { return self.logs(site, user) };
-        let (id, user) = (site.id, utf8_percent_encode(user.as_str(), PATH_SEGMENT));
-        format!("{server}/{}/{id}/{id}/{user}", site.node)
+        self.log_server_page(site.id, &site.node, user).unwrap_or_else(|| self.logs(site, user))
+    }
+
+    pub fn log_server_page(
+        &self,
+        id: ContainerId,
+        node: &NodeId,
+        user: &UserName,
+    ) -> Option<String> {
+        let user = utf8_percent_encode(user.as_str(), PATH_SEGMENT);
+        Some(format!("{}/{node}/{id}/{id}/{user}", self.log_server.as_ref()?))
+    }
+
+    /// The REST API that has the aggregated logs.
+    pub fn log_service(&self) -> Option<&str> {
+        self.log_service.as_deref()
     }
 
     pub fn logs(&self, site: &ContainerSite, user: &UserName) -> String {

@@ -1,13 +1,15 @@
 use std::io;
 use std::net::SocketAddr;
 
-use heddle_config::{Address, Addresses};
+use heddle_config::{Address, Addresses, Config};
 use heddle_model::{Origin, Setting};
 use heddle_wire::{Admission, Listener};
 use tokio::net::{TcpListener, TcpSocket, lookup_host};
 
 /// Thousands of nodes connect at once after a restart. The kernel may allow fewer.
 const BACKLOG: u32 = 4096;
+/// No server of Hadoop's has this port.
+const USUAL_APPS_PORT: u16 = 8087;
 
 /// The manager's ports, open but not yet served, so that the caller can see where they are first.
 pub struct Listeners {
@@ -103,6 +105,20 @@ impl Listeners {
     pub fn bind_standby(ports: Ports, addresses: &Addresses) -> Result<[Listener; 2], BindError> {
         let bind = |at, setting| bind(at, setting, Admission::Anyone);
         Ok([bind(ports.admin, &addresses.admin)?.1, bind(ports.web, &addresses.web)?.1])
+    }
+
+    /// The port of applications' own pages, beside the web's. A browser is sent there by the web address,
+    /// so unless a port is set, any will do where the usual one is taken.
+    pub fn bind_apps(
+        web: SocketAddr,
+        config: &Config,
+        admission: Admission,
+    ) -> Result<Listener, BindError> {
+        let setting = Setting::unset("heddle.web.apps-port", config.addresses.web.value.clone());
+        let open = |port| {
+            bind(SocketAddr::new(web.ip(), port), &setting, admission).map(|(_, listener)| listener)
+        };
+        config.web.apps_port.map_or_else(|| open(USUAL_APPS_PORT).or_else(|_| open(0)), open)
     }
 
     /// Opens `ports`, which [`Ports::resolve`] made of `addresses`. The web's is returned apart.

@@ -8,10 +8,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use heddle_manager::Manager;
 use heddle_manager::input::GetCopy;
+use heddle_manager::{Manager, Request};
 use heddle_wire::RemoteError;
-use tokio::sync::{Semaphore, mpsc, oneshot};
+use tokio::sync::{Mutex, MutexGuard, Semaphore, mpsc, oneshot};
 
 use crate::core::{Core, no_reply, stopping};
 
@@ -29,13 +29,49 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(20);
 /// A reader is given the copy, or the reason why there is none.
 type Reader = Box<dyn FnOnce(Result<&Manager, &RemoteError>) + Send>;
 
-pub(crate) struct Snapshots(mpsc::Sender<Reader>);
+pub(crate) struct Snapshots {
+    readers: mpsc::Sender<Reader>,
+    rationed: Arc<Rationed>,
+}
+
+/// The way to the manager for questions that are dear.
+struct Rationed {
+    core: Core,
+    pace: Mutex<Pace>,
+}
+
+impl Rationed {
+    /// Waits until the next question may be asked.
+    async fn turn(&self) -> MutexGuard<'_, Pace> {
+        let pace = self.pace.lock().await;
+        if let Some(pause) = pace.pause_at(Instant::now()) {
+            tokio::time::sleep(pause).await;
+        }
+        pace
+    }
+
+    async fn ask<R: Request>(
+        &self,
+        mut pace: MutexGuard<'_, Pace>,
+        question: R,
+    ) -> Result<R::Reply, RemoteError> {
+        let asked = Instant::now();
+        let (reply, cost) = self.core.call_timed(question).await?;
+        pace.charge(asked, cost);
+        Ok(reply)
+    }
+}
 
 impl Snapshots {
     /// Also returns the task that takes the copies.
     pub fn of(core: Core) -> (Snapshots, impl Future<Output = ()>) {
         let (readers, waiting) = mpsc::channel(MOST_READERS);
-        (Snapshots(readers), serve(core, waiting))
+        let rationed = Arc::new(Rationed { core, pace: Pace { paid_off: Instant::now() }.into() });
+        (Snapshots { readers, rationed: rationed.clone() }, serve(rationed, waiting))
+    }
+
+    pub async fn survey<R: Request>(&self, question: R) -> Result<R::Reply, RemoteError> {
+        self.rationed.ask(self.rationed.turn().await, question).await
     }
 
     /// A panic in `read` fails only this call.
@@ -53,28 +89,19 @@ impl Snapshots {
             });
             drop(reply_to.send(outcome));
         });
-        self.0.send(reader).await.map_err(|_| stopping())?;
+        self.readers.send(reader).await.map_err(|_| stopping())?;
         reply.await.map_err(|_| stopping())?
     }
 }
 
-async fn serve(core: Core, mut waiting: mpsc::Receiver<Reader>) {
+async fn serve(rationed: Arc<Rationed>, mut waiting: mpsc::Receiver<Reader>) {
     let room = Arc::new(Semaphore::new(MOST_COPIES));
-    let mut pace = Pace { paid_off: Instant::now() };
-    loop {
+    while let Some(first) = waiting.recv().await {
         let permit = room.clone().acquire_owned().await.expect("the semaphore is never closed");
-        if let Some(pause) = pace.pause_at(Instant::now()) {
-            tokio::time::sleep(pause).await;
-        }
-        let mut readers = Vec::new();
-        if waiting.recv_many(&mut readers, MOST_READERS).await == 0 {
-            return;
-        }
-        let asked = Instant::now();
-        let copy = core.call_timed(GetCopy {}).await.map(|(copy, cost)| {
-            pace.charge(asked, cost);
-            copy
-        });
+        let turn = rationed.turn().await;
+        let others = std::iter::from_fn(|| waiting.try_recv().ok());
+        let readers = Vec::from_iter([first].into_iter().chain(others).take(MOST_READERS));
+        let copy = rationed.ask(turn, GetCopy {}).await;
         tokio::task::spawn_blocking(move || {
             readers.into_iter().for_each(|reader| reader(copy.as_deref()));
             drop((copy, permit));
@@ -82,7 +109,7 @@ async fn serve(core: Core, mut waiting: mpsc::Receiver<Reader>) {
     }
 }
 
-/// Spaces the copies by what they cost.
+/// Spaces the copies and the surveys by what they cost.
 struct Pace {
     /// The time by which the copies so far come to no more than their share of the thread.
     paid_off: Instant,

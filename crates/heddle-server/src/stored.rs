@@ -4,9 +4,11 @@ use std::collections::BTreeMap;
 use std::error::Error;
 use std::sync::Arc;
 
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
 use heddle_model::{
     AppId, AppRecord, Change, Clock, LabelInfo, Moment, NodeRecord, Records, Refusal,
-    ResourceTypes, Submission, Term, Timestamp, UsageRecord,
+    ResourceTypes, Submission, Term, Timestamp, UsageRecord, UserName,
 };
 use heddle_store::{Contents, Write};
 use heddle_wire::Message;
@@ -18,7 +20,7 @@ use heddle_wire::proto::{
 };
 use serde::Serialize;
 
-use crate::editing::{History, Revision};
+use crate::editing::{History, Pending, Revision};
 use crate::security::{ClientKey, DelegationRecord, DelegationRecords};
 use crate::state::{ClusterIdentity, Handover, Serial};
 
@@ -34,7 +36,7 @@ pub(crate) const HANDOVER_KEY: &str = "handover";
 pub(crate) const FOREIGN_KEY: &str = "foreign";
 pub(crate) const EXPORTED_KEY: &str = "exported";
 
-fn json(value: &impl Serialize) -> Vec<u8> {
+pub(crate) fn json(value: &impl Serialize) -> Vec<u8> {
     // It fails only for a map whose keys are not text, and no record has one.
     serde_json::to_vec(value).unwrap_or_default()
 }
@@ -60,6 +62,8 @@ pub(crate) enum Entry {
     Revision(u64, Option<Arc<Revision>>),
     /// A manager's id, and the latest revision that its files have been given.
     Seen(String, u64),
+    /// An editor's draft, which `None` removes.
+    Draft(UserName, Option<Arc<Pending>>),
 }
 
 #[derive(Default)]
@@ -74,6 +78,7 @@ pub(crate) struct Stored {
     pub delegation: DelegationRecords,
     pub client_keys: BTreeMap<AppId, ClientKey>,
     pub history: History,
+    pub drafts: Vec<Pending>,
 }
 
 const REPAIR: &str = "put a backup in its place with `heddle restore`, or remove it to start with no \
@@ -130,6 +135,11 @@ impl Entry {
             }
             Entry::Revision(number, new) => {
                 (format!("revision:{number}"), new.map(|new| new.to_bytes()))
+            }
+            Entry::Draft(user, draft) => {
+                // A name may have characters that ZooKeeper's paths cannot.
+                let name = BASE64_URL_SAFE_NO_PAD.encode(user.as_str());
+                (format!("draft:{name}"), draft.map(|draft| json(&*draft)))
             }
             Entry::Seen(id, number) => {
                 (format!("revision-seen:{id}"), Some(number.to_string().into()))
@@ -271,6 +281,7 @@ impl Stored {
                     .revisions
                     .insert(number.parse()?, Arc::new(serde_json::from_slice(bytes)?));
             }
+            ("draft", _) => self.drafts.push(serde_json::from_slice(bytes)?),
             ("revision-seen", id) => {
                 self.history.seen.insert(id.to_owned(), str::from_utf8(bytes)?.parse()?);
             }

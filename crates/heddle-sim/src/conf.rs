@@ -59,10 +59,19 @@ pub(crate) struct Conf {
 
 impl Conf {
     pub fn of(scenario: &Scenario) -> Result<Conf, Error> {
-        let (mut all, warnings) = match &scenario.conf {
+        let (all, warnings) = match &scenario.conf {
             Some((dir, place)) => read(dir, place)?,
             None => Default::default(),
         };
+        Conf::on(all, warnings, scenario)
+    }
+
+    /// `all` stands for what the scenario's `conf` has.
+    pub fn on(
+        mut all: Properties,
+        warnings: Vec<Diagnostic>,
+        scenario: &Scenario,
+    ) -> Result<Conf, Error> {
         let edit = &scenario.settings;
         apply(&mut all, edit, scenario);
         let mut conf = Conf { properties: Properties::new(), allocations: None, warnings };

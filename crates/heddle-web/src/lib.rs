@@ -4,6 +4,7 @@
 
 mod absent;
 mod answer;
+mod apps_origin;
 mod conf;
 mod console;
 mod cross_origin;
@@ -17,15 +18,16 @@ mod response_body;
 mod rest;
 mod security;
 mod standby;
+mod times;
 
 use std::sync::Arc;
 
 use axum::http::Uri;
 use axum::routing::{any, get};
-use axum::{Router, middleware};
+use axum::{Extension, Router, middleware};
 use heddle_http::{Outbox, OwnNames};
 use heddle_server::Shared;
-use heddle_wire::{Admission, Listener, RefusalLog};
+use heddle_wire::{Listener, RefusalLog};
 pub use rest::{explanation_json, queue_explanation_json};
 
 pub use console::sign_in_link;
@@ -42,26 +44,33 @@ struct Site {
     server: Arc<Shared>,
     security: WebSecurity,
     hostname: String,
-    admission: Admission,
     own_names: OwnNames,
     outbox: Arc<Outbox>,
     refused_methods: RefusalLog,
     fetches: proxy::Fetches,
     averages: metrics::Averages,
     samples: console::Samples,
+    logs: console::Logs,
+    apps_origin: apps_origin::AppsOrigin,
 }
 
 type Routes = Router<Arc<Site>>;
 
-/// Never returns. Dropping it closes the port.
-pub async fn serve(listener: Listener, server: Arc<Shared>, security: WebSecurity) {
+/// Serves the web address, and the port of applications' own pages. It never returns, and dropping it
+/// closes both.
+pub async fn serve([listener, of_apps]: [Listener; 2], server: Arc<Shared>, security: WebSecurity) {
     let (outbox, fetches, averages, samples) = Default::default();
     let own_names = OwnNames::new(Some(&server.links.web.host));
+    let login = server.security.kerberos().map(|login| login.initiator().clone());
     let site = Arc::new(Site {
+        logs: console::Logs::new(security.client.with_login(login)),
+        apps_origin: apps_origin::AppsOrigin::new(
+            &server,
+            of_apps.local_addr().map_or(0, |at| at.port()),
+        ),
         server,
         security,
         hostname: hostname(),
-        admission: listener.admission(),
         own_names,
         outbox,
         refused_methods: RefusalLog::new("method"),
@@ -69,7 +78,7 @@ pub async fn serve(listener: Listener, server: Arc<Shared>, security: WebSecurit
         averages,
         samples,
     });
-    let mut router = rest::routes()
+    let routes = rest::routes()
         .merge(console::routes())
         .merge(absent::routes())
         .route("/health", get(health::show))
@@ -80,18 +89,29 @@ pub async fn serve(listener: Listener, server: Arc<Shared>, security: WebSecurit
         .route("/metrics", get(metrics::prometheus))
         .route("/proxy/{*path}", any(proxy::forward))
         .fallback(not_found);
-    // The layer that is added last is the first to see a request.
-    if let Some(gate) = site.security.gate.clone() {
-        let state = (site.clone(), gate);
-        router = router.layer(middleware::from_fn_with_state(state, security::check_visitor));
-    } else {
-        router =
-            router.layer(middleware::from_fn_with_state(site.clone(), security::answer_options));
-    }
-    router = router.layer(middleware::from_fn_with_state(site.clone(), request_context::guard));
-    let router = site.security.around(router.with_state(site.clone()));
-    let port = heddle_http::serve(listener, site.security.transport(), router, site.outbox.clone());
-    tokio::join!(port, site.samples.keep(&site.server));
+    let router = guarded(routes, &site)
+        .layer(middleware::map_request_with_state(site.clone(), apps_origin::disown));
+    let pages = Routes::new()
+        .route("/proxy/{*path}", any(proxy::forward))
+        .fallback(apps_origin::to_console);
+    let pages = guarded(pages.layer(Extension(apps_origin::OnAppsPort)), &site);
+    let port = |listener, router| {
+        heddle_http::serve(listener, site.security.transport(), router, site.outbox.clone())
+    };
+    tokio::join!(port(listener, router), port(of_apps, pages), site.samples.keep(&site.server));
+}
+
+/// The layer that is added last is the first to see a request.
+fn guarded(routes: Routes, site: &Arc<Site>) -> Router {
+    let routes = match site.security.gate.clone() {
+        Some(gate) => routes
+            .layer(middleware::from_fn_with_state((site.clone(), gate), security::check_visitor)),
+        None => {
+            routes.layer(middleware::from_fn_with_state(site.clone(), security::answer_options))
+        }
+    };
+    let routes = routes.layer(middleware::from_fn_with_state(site.clone(), request_context::guard));
+    site.security.around(routes.with_state(site.clone()))
 }
 
 /// Whether a path is one that programs call, and not a page.

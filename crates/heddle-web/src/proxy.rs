@@ -9,15 +9,15 @@ use axum::http::header::{self, HeaderName};
 use axum::http::{HeaderValue, Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Redirect, Response};
 use heddle_http::{Endpoint, FetchError};
-use heddle_model::{AppId, Authentication, NodeId, Scheme, UserName};
+use heddle_model::{AppId, Authentication, NodeId, Scheme};
 use heddle_server::Links;
-use heddle_wire::Admission;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use tokio::net::{TcpSocket, TcpStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::Site;
 use crate::answer::Failure;
+use crate::apps_origin::{OnAppsPort, is_navigation};
 use crate::request_context::{RequestContext, header, id};
 
 /// Marks the proxy's requests, so that the manager never answers one itself.
@@ -103,7 +103,8 @@ async fn answer(
     let (app, links): (AppId, _) = (id(app)?, &context.server.links);
     let query = request.uri().query();
     let redirect = |to: &str| Ok(Redirect::temporary(to).into_response());
-    if !is_at_proxy_address(context) {
+    let has_own_origin = request.extensions().get::<OnAppsPort>().is_some();
+    if !has_own_origin && !is_at_proxy_address(context) {
         let query = query.map(|query| format!("?{query}")).unwrap_or_default();
         return redirect(&format!("{}{rest}{query}", links.proxied(app)));
     }
@@ -119,6 +120,14 @@ async fn answer(
     let target = target(&base, rest, query);
     if report.state.has_ended() {
         return redirect(&format!("{}{target}", origin_of(&base)));
+    }
+    // Tools are answered here, and so are browsers that cannot be sent on.
+    let is_sent_on = !has_own_origin && is_navigation(request.headers());
+    if let Some(origin) = site.apps_origin.for_request(request.headers()).filter(|_| is_sent_on) {
+        return redirect(&format!(
+            "{origin}{}",
+            request.uri().path_and_query().map_or("/", |own| own.as_str())
+        ));
     }
     let permit = site.fetches.0.clone().try_acquire_owned().map_err(|_| {
         let why = "too many pages are on their way from applications; try again";
@@ -142,7 +151,8 @@ async fn answer(
     if let Some(Ok(to)) = location.map(|to| HeaderValue::try_from(relocate(to, &base, app))) {
         response.headers_mut().insert(header::LOCATION, to);
     }
-    if needs_sandbox(site, context, &report.user).await {
+    // With the console's origin, a page's scripts could do there whatever their visitor may.
+    if !has_own_origin {
         response
             .headers_mut()
             .insert(header::CONTENT_SECURITY_POLICY, HeaderValue::from_static(SANDBOX));
@@ -151,8 +161,6 @@ async fn answer(
     {
         response.headers_mut().insert(header::X_FRAME_OPTIONS, options);
     }
-    // A copy from before the visitor signed in has no sandbox.
-    response.headers_mut().append(header::VARY, HeaderValue::from_static("Cookie"));
     Ok(response)
 }
 
@@ -175,23 +183,6 @@ fn target(base: &Uri, rest: &str, query: Option<&str>) -> String {
     };
     let queries: Vec<&str> = [base.query(), query].into_iter().flatten().collect();
     if queries.is_empty() { path } else { format!("{path}?{}", queries.join("&")) }
-}
-
-/// These pages have the console's origin, so their scripts could edit queues in an editor's name.
-/// Under Kerberos they could also get a token of any visitor, or submit as them. Without it, an
-/// owner's name is taken on trust, and so counts only where no other user can submit.
-async fn needs_sandbox(site: &Site, context: &RequestContext, owner: &UserName) -> bool {
-    if site.security.gate.is_some() && context.is_proven {
-        // The browser of a user who may act for others holds that right too.
-        let is_own = site.server.security.kerberos().is_some()
-            && *owner == context.caller.user
-            && context.caller.real_user.is_none()
-            && !site.server.is_proxy_user(owner);
-        return !is_own || context.editor().await.is_ok();
-    }
-    let is_private = site.admission != Admission::Anyone;
-    let is_own = is_private && *owner == context.caller.user && *owner == context.server.user;
-    !is_own && context.editor().await.is_ok()
 }
 
 /// An AM may leave the scheme out. Any but the web's own is not followed.

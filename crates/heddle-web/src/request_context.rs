@@ -220,6 +220,14 @@ impl RequestContext {
         Ok(self.server.core.call(question).await?)
     }
 
+    /// See [`Shared::survey`].
+    pub async fn survey<R: heddle_manager::Request>(
+        &self,
+        question: R,
+    ) -> Result<R::Reply, Failure> {
+        Ok(self.server.survey(question).await?)
+    }
+
     pub async fn app_report(&self, app: AppId) -> Result<Arc<AppReport>, Failure> {
         Ok(self.ask(GetApp { app, caller: self.caller.clone() }).await??)
     }

@@ -5,7 +5,6 @@ use prost::Message;
 use subtle::ConstantTimeEq;
 
 use crate::MasterKey;
-use crate::convert::{millis, timestamp};
 use crate::proto::{
     ClientToAmTokenIdentifierProto, TokenProto, YarnDelegationTokenIdentifierProto,
 };
@@ -48,8 +47,8 @@ impl DelegationId {
             owner: reader.text()?,
             renewer: reader.text()?,
             real_user: reader.text()?,
-            issued: timestamp(reader.long()?),
-            max_date: timestamp(reader.long()?),
+            issued: Timestamp::of_millis(reader.long()?),
+            max_date: Timestamp::of_millis(reader.long()?),
             sequence: reader.int()?,
             key_id: reader.int()?,
         })
@@ -59,8 +58,8 @@ impl DelegationId {
 impl From<YarnDelegationTokenIdentifierProto> for DelegationId {
     fn from(id: YarnDelegationTokenIdentifierProto) -> DelegationId {
         DelegationId {
-            issued: timestamp(id.issue_date()),
-            max_date: timestamp(id.max_date()),
+            issued: Timestamp::of_millis(id.issue_date()),
+            max_date: Timestamp::of_millis(id.max_date()),
             sequence: id.sequence_number(),
             key_id: id.master_key_id(),
             owner: id.owner.unwrap_or_default(),
@@ -78,8 +77,8 @@ impl From<&DelegationId> for YarnDelegationTokenIdentifierProto {
             owner: name(&id.owner),
             renewer: name(&id.renewer),
             real_user: name(&id.real_user),
-            issue_date: Some(millis(id.issued)),
-            max_date: Some(millis(id.max_date)),
+            issue_date: Some(id.issued.millis()),
+            max_date: Some(id.max_date.millis()),
             sequence_number: Some(id.sequence),
             master_key_id: Some(id.key_id),
         }

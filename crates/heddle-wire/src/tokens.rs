@@ -10,7 +10,7 @@ use hmac::{Hmac, KeyInit, Mac};
 use prost::Message;
 use sha1::Sha1;
 
-use crate::convert::{Wire, allocation_tags, millis, present, required, timestamp};
+use crate::convert::{Wire, allocation_tags, present, required};
 use crate::proto::*;
 use crate::writer::Writer;
 use crate::{RemoteError, class};
@@ -128,8 +128,8 @@ impl ContainerClaim {
             version: id.version().max(0).unsigned_abs(),
             tags: allocation_tags(&id.allocation_tags)?,
             is_master: id.container_type == Some(ContainerTypeProto::ApplicationMaster.into()),
-            created: timestamp(id.creation_time()),
-            expires: timestamp(id.expiry_time_stamp()),
+            created: Timestamp::of_millis(id.creation_time()),
+            expires: Timestamp::of_millis(id.expiry_time_stamp()),
             manager_id: id.rm_identifier(),
             id: required(id.container_id, "a container id")?,
             size: Resources::from_proto(present(id.resource, "a size")?, types)?,
@@ -228,11 +228,11 @@ impl MasterKey {
             id.address(2, &claim.node.host, claim.node.port);
             id.bytes(3, claim.user.as_str());
             id.resources(4, &claim.size, types);
-            id.int(5, millis(claim.expires));
+            id.int(5, claim.expires.millis());
             id.int(6, self.id);
             id.int(7, claim.manager_id);
             id.priority(8, claim.key.priority);
-            id.int(9, millis(claim.created));
+            id.int(9, claim.created.millis());
             claim.log_context.iter().for_each(|context| id.bytes(10, &context.0));
             id.bytes(11, claim.label.as_str());
             id.int(12, kind as i32);

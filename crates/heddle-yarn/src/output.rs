@@ -7,6 +7,7 @@ use clap::Args;
 use comfy_table::{Table, presets};
 use heddle_config::{Colour, Diagnostic};
 pub use heddle_history::Amounts;
+pub use heddle_model::words::printable;
 use serde::Serialize;
 
 #[derive(Args)]
@@ -44,11 +45,6 @@ pub fn table(header: &[impl Display], rows: impl IntoIterator<Item = Vec<String>
         column.set_padding((0, 2));
     });
     table.trim_fmt()
-}
-
-/// Others' text, on one line and unable to command the terminal.
-pub fn printable(text: &str) -> String {
-    text.replace(char::is_control, " ")
 }
 
 /// A line of Heddle's own on standard error, which leaves standard output to the result.

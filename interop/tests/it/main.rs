@@ -1,4 +1,5 @@
 mod catch_up;
+mod console;
 mod dashboards;
 mod descriptors;
 mod editing;

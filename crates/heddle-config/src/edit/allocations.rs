@@ -1,15 +1,16 @@
 //! Editing the Fair Scheduler's allocation file.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use heddle_model::QueuePath;
 use roxmltree::Node;
 
 use super::splice::{self, Line, Splices, attribute, named, text_of};
-use super::{Declared, EditError, RULES, Updates, Values, limited_user, rules, user_limit};
+use super::{EditError, RULES, Updates, Values, limited_user, rules, user_limit};
 use crate::fair::{QUEUE_ELEMENTS, TOP_ELEMENTS};
 
-const EMPTY: &str = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<allocations>\n</allocations>\n";
+pub(super) const EMPTY: &str =
+    "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<allocations>\n</allocations>\n";
 const QUEUE: [&str; 2] = ["queue", "pool"];
 const TYPE: &str = "type";
 const USER_LIMIT: &str = "maxRunningApps";
@@ -23,7 +24,7 @@ fn name_of<'a>(queue: Node<'a, '_>) -> &'a str {
 }
 
 /// The name under which a setting goes, whichever spelling the file has.
-fn usual_name(name: &str, is_top: bool) -> &str {
+pub(super) fn usual_name(name: &str, is_top: bool) -> &str {
     match name {
         "schedulingMode" => "schedulingPolicy",
         "maxContainerResources" => "maxContainerAllocation",
@@ -83,17 +84,19 @@ fn spliced(
     })
 }
 
-pub(super) fn read(text: &str, declared: &mut Declared) -> Result<(), EditError> {
+/// Returns the queues, and adds what is at the top of the file to `global`.
+pub(super) fn read(text: &str, global: &mut Values) -> Result<Vec<(QueuePath, Values)>, EditError> {
     with_document(text, |top| {
         for (name, node) in settings(&[top], true) {
             let value = if name == RULES { rules::read(node) } else { Some(text_of(node)) };
-            declared.global.extend(value.map(|value| (name.to_owned(), value)));
+            global.extend(value.map(|value| (name.to_owned(), value)));
         }
         for user in named(top, &["user"]) {
             let name = user_limit(user.attribute("name").unwrap_or_default());
             let limit = named(user, &[USER_LIMIT]).next_back();
-            declared.global.extend(limit.map(|limit| (name, text_of(limit))));
+            global.extend(limit.map(|limit| (name, text_of(limit))));
         }
+        let mut queues = Vec::new();
         let mut open = vec![(QueuePath::root(), holders(top, &QueuePath::root())?)];
         while let Some((path, holders)) = open.pop() {
             let own = settings(if holders == [top] { &[] } else { &holders }, false);
@@ -108,33 +111,82 @@ pub(super) fn read(text: &str, declared: &mut Declared) -> Result<(), EditError>
             open.extend(
                 children.into_iter().rev().map(|(name, holders)| (path.child(name), holders)),
             );
-            declared.queues.push((path, values));
+            queues.push((path, values));
         }
-        Ok(())
+        Ok(queues)
     })
 }
 
-pub(super) fn add(text: &str, path: &QueuePath) -> Result<String, EditError> {
-    spliced(text, |splices, top| {
-        if holders(top, path).is_ok() {
-            return Err(EditError::DuplicateQueue(path.clone()));
+/// The text of the highest of these queues, for those that have comments or unknown elements.
+pub(super) fn markup_of(text: &str, paths: &BTreeSet<&str>) -> Result<Values, EditError> {
+    let is_more = |node: Node| {
+        node.is_comment()
+            || node.is_element() && !is_queue(&node) && !is_known(node.tag_name().name(), false)
+    };
+    with_document(text, |top| {
+        let mut all = Values::new();
+        for path in paths.iter().map(|&path| QueuePath::from(path)) {
+            if path.upward().skip(1).all(|above| !paths.contains(above))
+                && let holders = holders(top, &path)?
+                && holders.iter().flat_map(Node::descendants).any(is_more)
+            {
+                all.insert(
+                    path.to_string(),
+                    holders.iter().map(|own| &text[own.range()]).collect(),
+                );
+            }
         }
-        let parent =
-            holders(top, &path.parent().ok_or_else(|| EditError::UndeclaredQueue(path.clone()))?)?
-                [0];
-        if parent == top && path.name().eq_ignore_ascii_case("root") {
-            return Err(EditError::ChildNamedRoot);
-        }
-        let has_queues = parent.children().any(|node| is_queue(&node));
-        let queue = format!("<queue {}/>", attribute("name", path.name()));
-        splices.insert_in(parent, |node| is_queue(node) || !has_queues, &[(0, queue)]);
-        Ok(())
+        Ok(all)
     })
 }
 
-pub(super) fn remove(text: &str, path: &QueuePath) -> Result<String, EditError> {
+/// A queue is empty, unless it has `markup`. Parents are added before their children.
+pub(super) fn add<'m>(
+    text: &str,
+    paths: &[QueuePath],
+    markup: impl Fn(&QueuePath) -> Option<&'m str>,
+) -> Result<String, EditError> {
+    let mut levels = BTreeMap::<usize, BTreeMap<QueuePath, Vec<&QueuePath>>>::new();
+    for path in paths {
+        let parent = path.parent().ok_or_else(|| EditError::UndeclaredQueue(path.clone()))?;
+        levels.entry(path.upward().count()).or_default().entry(parent).or_default().push(path);
+    }
+    levels.into_values().try_fold(text.to_owned(), |text, level| {
+        spliced(&text, |splices, top| {
+            for (parent, children) in level {
+                let (is_new, parent) = (paths.contains(&parent), holders(top, &parent)?[0]);
+                let mut lines = Vec::new();
+                for path in children {
+                    match holders(top, path) {
+                        // It has come with its parent's markup.
+                        Ok(_) if is_new => {}
+                        Ok(_) => return Err(EditError::DuplicateQueue(path.clone())),
+                        Err(_) if parent == top && path.name().eq_ignore_ascii_case("root") => {
+                            return Err(EditError::ChildNamedRoot);
+                        }
+                        Err(_) => {
+                            let empty = || format!("<queue {}/>", attribute("name", path.name()));
+                            lines.push((0, markup(path).map_or_else(empty, str::to_owned)));
+                        }
+                    }
+                }
+                let has_queues = parent.children().any(|node| is_queue(&node));
+                splices.insert_in(parent, |node| is_queue(node) || !has_queues, &lines);
+            }
+            Ok(())
+        })
+    })
+}
+
+/// None of the queues is below another.
+pub(super) fn remove(text: &str, paths: &[QueuePath]) -> Result<String, EditError> {
+    if paths.is_empty() {
+        return Ok(text.to_owned());
+    }
     spliced(text, |splices, top| {
-        holders(top, path)?.into_iter().for_each(|holder| splices.remove(holder));
+        for path in paths {
+            holders(top, path)?.into_iter().for_each(|holder| splices.remove(holder));
+        }
         Ok(())
     })
 }
@@ -160,28 +212,29 @@ fn declare_root(text: &str) -> Result<String, EditError> {
     })
 }
 
-pub(super) fn update_queue(
+pub(super) fn update_queues(
     text: &str,
-    path: &QueuePath,
-    updates: &Updates,
+    all: &BTreeMap<QueuePath, Updates>,
 ) -> Result<String, EditError> {
-    if *path == QueuePath::root() && with_document(text, |top| Ok(declared_root(top).is_none()))? {
-        return if updates.values().any(Option::is_some) {
-            update_queue(&declare_root(text)?, path, updates)
-        } else {
-            Ok(text.to_owned())
-        };
+    if all.is_empty() {
+        return Ok(text.to_owned());
+    }
+    let sets_root = all.get("root").is_some_and(|own| own.values().any(Option::is_some));
+    if sets_root && with_document(text, |top| Ok(declared_root(top).is_none()))? {
+        return update_queues(&declare_root(text)?, all);
     }
     spliced(text, |splices, top| {
-        let (holders, mut added) = (holders(top, path)?, Vec::new());
-        for (name, value) in updates {
-            if name == TYPE {
-                set_type(splices, &holders, value.as_deref())
-            } else {
-                added.extend(set(splices, &holders, false, name, value.as_deref())?)
+        for (path, updates) in all {
+            let (holders, mut added) = (holders(top, path)?, Vec::new());
+            for (name, value) in updates.iter().filter(|_| holders != [top]) {
+                if name == TYPE {
+                    set_type(splices, &holders, value.as_deref())
+                } else {
+                    added.extend(set(splices, &holders, false, name, value.as_deref())?)
+                }
             }
+            splices.insert_in(holders[0], |node| !is_queue(node), &added);
         }
-        splices.insert_in(holders[0], |node| !is_queue(node), &added);
         Ok(())
     })
 }

@@ -8,7 +8,7 @@ use heddle_model::settings::{CAPACITY_PREFIX, ManagerSettings};
 use heddle_model::{Origin, Place, QueuePath, SettingChange};
 
 use super::draft::usable;
-use super::{EditError, Updates, allocations, user_limit};
+use super::{Declared, EditError, Updates, allocations, is_editable_key, user_limit};
 use crate::properties::{CAPACITY_FILE, YARN_FILE};
 use crate::reader::Reader;
 use crate::{Environment, Properties, SCHEDULES_FILE, Schedule, fair, files, manager};
@@ -47,18 +47,20 @@ impl Element<'_> {
         let updates = |name: &str| Updates::from([(name.to_owned(), Some(value.to_owned()))]);
         match self {
             Element::Top(name) => allocations::update_top(text, &updates(name)),
-            Element::OfQueue(name, path) => {
-                allocations::update_queue(&declare(text, path)?, path, &updates(name))
-            }
+            Element::OfQueue(name, path) => allocations::update_queues(
+                &declare(text, path)?,
+                &[(path.clone(), updates(name))].into(),
+            ),
         }
     }
 }
 
 fn declare(text: &str, path: &QueuePath) -> Result<String, EditError> {
     let Some(parent) = path.parent() else { return Ok(text.to_owned()) };
-    match allocations::add(text, path) {
+    let add = |text: &str| allocations::add(text, std::slice::from_ref(path), |_| None);
+    match add(text) {
         Err(EditError::DuplicateQueue(_)) => Ok(text.to_owned()),
-        Err(EditError::UndeclaredQueue(_)) => allocations::add(&declare(text, &parent)?, path),
+        Err(EditError::UndeclaredQueue(_)) => add(&declare(text, &parent)?),
         added => added,
     }
 }
@@ -120,6 +122,30 @@ impl ConfCopy {
 
     pub fn properties(&self) -> &Properties {
         &self.properties
+    }
+
+    pub fn declared(&self) -> Result<Declared, EditError> {
+        let allocations = self.allocations.as_ref().map(|(text, _)| &**text);
+        Declared::read(Properties::clone(&self.properties), allocations, &self.env)
+    }
+
+    /// The properties with the allocation file's text, so that loading them reads no file of queues.
+    pub fn whole(&self) -> Properties {
+        let mut properties = Properties::clone(&self.properties);
+        self.allocations
+            .iter()
+            .for_each(|(text, start)| properties.set_allocations(text, start.clone()));
+        properties
+    }
+
+    /// The keys that cannot be edited and that differ in `new`.
+    pub fn other_keys_changed_in(&self, new: &ConfCopy) -> BTreeSet<String> {
+        let all = self.properties.iter().chain(new.properties.iter()).map(|(key, _)| key);
+        let differs = |key: &&str| {
+            let [old, new] = [self, new].map(|own| own.properties.get(key).map(|set| &set.value));
+            !is_editable_key(key) && old != new
+        };
+        all.filter(differs).map(str::to_owned).collect()
     }
 
     /// The name of the file that has a setting, or in which it belongs.

@@ -1,24 +1,24 @@
 //! A conf directory's files as they were found, and as they are to become.
 
 use std::collections::BTreeMap;
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::{io, slice};
 
 use heddle_model::Place;
 use heddle_model::settings::CAPACITY_PREFIX;
 
 use super::capacity::Keys;
-use super::change::digest;
+use super::file_change::digest;
 use super::{
-    ConfCopy, Declared, Edit, EditError, FileChange, Rule, Staged, Updates, allocations,
-    is_editable_key, limits, site, switch,
+    ConfCopy, Declared, Edit, EditError, FileChange, Staged, Updates, allocations, is_editable_key,
+    limits, site, switch,
 };
 use crate::element::Element;
 use crate::files::{self, Overlay};
 use crate::properties::{CAPACITY_FILE, YARN_FILE};
 use crate::reader::Reader;
-use crate::{Config, Environment, Loaded, Properties, fair, manager};
+use crate::{Config, Environment, Loaded, Properties, SCHEDULES_FILE, fair, manager};
 
 #[derive(Clone)]
 pub struct Draft {
@@ -57,7 +57,7 @@ impl Draft {
             .flatten()
             .map(|file| file.path);
         usable(reader.finish(()))?;
-        let paths = [YARN_FILE, CAPACITY_FILE].map(|name| dir.join(name));
+        let paths = [YARN_FILE, CAPACITY_FILE, SCHEDULES_FILE].map(|name| dir.join(name));
         let paths = paths.iter().chain(properties.files()).chain(&allocation_file);
         let found: Overlay = paths
             .map(|path| Ok((path.clone(), on_disk(path)?)))
@@ -118,26 +118,8 @@ impl Draft {
     }
 
     pub fn declared(&self) -> Result<Declared, EditError> {
-        let (mut keys, is_fair) =
-            (Keys::new(self.properties()?, &self.env), self.allocation_file.is_some());
-        let reader = Reader::new(keys.properties(), &self.env);
-        let preempts = switch::is_on(&reader, is_fair);
-        let implied = fair::implied_rules(&reader).into_iter().filter(|_| is_fair);
-        let implied_rules = implied
-            .map(|own| Rule { name: own.text, create: own.create, queue: None, parent: None })
-            .collect();
-        if !is_fair {
-            keys.spell_out_the_implied();
-        }
-        let editable = keys.properties().iter().filter(|(key, _)| is_editable_key(key));
-        let global = editable.map(|(key, set)| (key.to_owned(), set.value.clone())).collect();
-        let mut declared =
-            Declared { is_fair, queues: Vec::new(), global, preempts, implied_rules };
-        match self.allocations() {
-            Some((text, _)) => allocations::read(text?, &mut declared)?,
-            None => declared.queues = keys.declared(&mut declared.global),
-        }
-        Ok(declared)
+        let allocations = self.allocations().map(|(text, _)| text).transpose()?;
+        Declared::read(self.properties()?, allocations, &self.env)
     }
 
     /// Makes all of them, or says why not and makes none. It does not check the result.
@@ -169,14 +151,14 @@ impl Draft {
                 (Edit::Add(path), None) => keys.add(path)?,
                 (Edit::Remove(path), None) => keys.remove(path)?,
                 (Edit::Queue(path, updates), None) => keys.update(path, updates)?,
-                (Edit::Add(path), Some(file)) => {
-                    self.rewrite(file, |old| allocations::add(old, path))?
-                }
+                (Edit::Add(path), Some(file)) => self
+                    .rewrite(file, |old| allocations::add(old, slice::from_ref(path), |_| None))?,
                 (Edit::Remove(path), Some(file)) => {
-                    self.rewrite(file, |old| allocations::remove(old, path))?
+                    self.rewrite(file, |old| allocations::remove(old, slice::from_ref(path)))?
                 }
                 (Edit::Queue(path, updates), Some(file)) => {
-                    self.rewrite(file, |old| allocations::update_queue(old, path, updates))?;
+                    let all = [(path.clone(), updates.clone())].into();
+                    self.rewrite(file, |old| allocations::update_queues(old, &all))?;
                 }
                 (Edit::Global(updates), file) => {
                     let is_key = |name: &str| {
@@ -203,6 +185,30 @@ impl Draft {
         let new = edit(text_in(&self.files, path)?)?;
         self.files.insert(path.to_owned(), new.into_bytes().into());
         Ok(())
+    }
+
+    pub(super) fn rewrite_allocations(
+        &mut self,
+        edit: impl FnOnce(&str) -> Result<String, EditError>,
+    ) -> Result<(), EditError> {
+        self.allocation_file.clone().map_or(Ok(()), |file| self.rewrite(&file, edit))
+    }
+
+    pub(super) fn rewrite_schedules(
+        &mut self,
+        edit: impl FnOnce(&str) -> Result<String, EditError>,
+    ) -> Result<(), EditError> {
+        self.rewrite(&self.dir.join(SCHEDULES_FILE), edit)
+    }
+
+    /// A running manager takes an allocation file that has gone for an accident, so one stays, empty.
+    pub(super) fn keep_allocation_file(&mut self) {
+        if let Some(path) = &self.allocation_file
+            && self.files[path].is_empty()
+            && !self.found[path].is_empty()
+        {
+            self.files.insert(path.clone(), allocations::EMPTY.as_bytes().into());
+        }
     }
 
     /// A key is changed where it is in force, and removed wherever it is.
@@ -255,9 +261,16 @@ impl Draft {
         self.changed().next().is_none()
     }
 
-    /// Differs between any two drafts that would write different files.
+    /// Differs between any two drafts that have found different files, or would write different ones.
     pub fn fingerprint(&self) -> String {
-        digest(self.files.values().map(|bytes| digest(bytes)).collect::<String>().as_bytes())
+        digest(
+            self.found
+                .values()
+                .chain(self.files.values())
+                .map(|bytes| digest(bytes))
+                .collect::<String>()
+                .as_bytes(),
+        )
     }
 
     fn name_of(&self, path: &Path) -> PathBuf {
@@ -302,8 +315,9 @@ impl Draft {
         let _ = Staged::of(old).and_then(Staged::commit);
     }
 
-    pub(super) fn allocation_name(&self) -> Option<PathBuf> {
-        self.allocation_file.as_deref().map(|path| self.name_of(path))
+    /// The files that were read, or looked for.
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.found.keys().map(PathBuf::as_path)
     }
 
     pub(super) fn is_own_file(&self, name: &Path) -> bool {

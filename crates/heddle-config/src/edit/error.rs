@@ -7,9 +7,9 @@ use heddle_model::QueuePath;
 
 use super::RULES;
 use super::limits::LONGEST_VALUE;
-use crate::ConfigError;
 use crate::diagnostic::quote;
 use crate::tree_limits::{DEEPEST_QUEUE, LONGEST_PATH};
+use crate::{ConfigError, SCHEDULES_FILE};
 
 /// Each message is whole, and says what to do where there is something to do.
 #[derive(Debug, thiserror::Error)]
@@ -35,9 +35,14 @@ pub enum EditError {
     Malformed(roxmltree::Error),
     #[error("its settings are nested in one another, or come from an entity")]
     OverlappingSettings,
-    /// It names a setting, or the scheduler.
-    #[error("{0} has been changed in another way")]
-    Conflict(String),
+    #[error("{SCHEDULES_FILE} cannot be edited until this is mended in it:\n{0}")]
+    BadSchedules(String),
+    #[error("there already is a schedule {0}; choose another name")]
+    DuplicateSchedule(String),
+    #[error("{0}")]
+    BadTime(String),
+    #[error("a schedule's name is one line of text; give it one")]
+    BadScheduleName,
 
     #[error("the files declare no queue {0}; give its full path, such as root.etl")]
     UndeclaredQueue(QueuePath),

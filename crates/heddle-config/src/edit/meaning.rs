@@ -1,5 +1,6 @@
 //! Whether two spellings of a setting mean the same.
 
+use super::Key;
 use crate::java;
 
 #[derive(PartialEq)]
@@ -16,9 +17,17 @@ fn item(text: &str) -> Item<'_> {
     number.or(java::boolean(text).map(Item::Switch)).unwrap_or(Item::Text(text))
 }
 
-pub(super) fn is_same(key: &str, one: Option<&String>, other: Option<&String>) -> bool {
+/// The names of `order` that `other` has too.
+fn shared<'a>(order: &'a str, other: &'a str) -> impl Iterator<Item = &'a str> {
+    order.lines().filter(move |name| other.lines().any(|own| own == *name))
+}
+
+pub(super) fn is_same(key: &Key, one: Option<&str>, other: Option<&str>) -> bool {
     let Some((one, other)) = one.zip(other) else { return one == other };
-    let name = key.rsplit(['.', ' ']).next().unwrap_or(key);
+    if key.is_order() {
+        return shared(one, other).eq(shared(other, one));
+    }
+    let name = key.name.rsplit('.').next().unwrap_or_default();
     // A space in an ACL parts the users from the groups.
     if one == other || name.starts_with("acl") {
         return one == other;

@@ -1,19 +1,23 @@
 //! Changing the queues in a conf directory's own files, and nothing else in them.
 //!
-//! A [`Draft`] takes [`Edit`]s in memory. Its [`FileChange`]s can be shown, stored, reversed, and
-//! carried to another manager's copy of the files.
+//! A [`Draft`] is the files in memory. It takes [`Edit`]s, or a [`ChangeSet`] that was made on another
+//! state of them. Its [`FileChange`]s can be shown, stored, reversed, and carried to another manager.
 
 mod allocations;
 mod capacity;
-mod change;
+mod change_set;
 mod copy;
+mod declared;
 mod draft;
 mod error;
-mod follow;
+mod file_change;
+mod key;
 mod limits;
 mod meaning;
+mod merge;
 mod new_dir;
 mod rules;
+mod schedules;
 mod site;
 mod splice;
 mod staged;
@@ -25,16 +29,20 @@ use std::fmt;
 
 use heddle_model::QueuePath;
 
-pub use change::FileChange;
+pub use change_set::{Change, ChangeSet, Clash};
 pub use copy::ConfCopy;
+pub use declared::Declared;
 pub use draft::Draft;
 pub use error::EditError;
-pub use limits::is_editable_key;
+pub use file_change::FileChange;
+pub use key::{Holder, Key, ORDER, ZONE};
+pub use limits::{check_value, is_editable_key};
 pub use new_dir::NewDir;
 pub use rules::{RULES, Rule};
+pub use schedules::SET_PREFIX;
 pub use staged::{Staged, remove_leftovers};
 pub use stored_queues::StoredQueues;
-pub use switch::FIRST_TIMEOUT;
+pub use switch::{FIRST_TIMEOUT, SWITCHES};
 
 /// Settings as they are written, by name.
 pub type Values = BTreeMap<String, String>;
@@ -54,25 +62,6 @@ pub enum Edit {
     Global(Updates),
     /// The cluster's switch, with all that it needs to have an effect.
     Preemption(bool),
-}
-
-/// What the files say of the queues, before any default or inheritance.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Declared {
-    pub is_fair: bool,
-    /// Parents come before their children, and the root first.
-    pub queues: Vec<(QueuePath, Values)>,
-    pub global: Values,
-    /// The cluster's switch.
-    pub preempts: bool,
-    /// The Fair Scheduler's placement rules while the allocation file has none.
-    pub implied_rules: Vec<Rule>,
-}
-
-impl Declared {
-    pub fn queue(&self, path: &QueuePath) -> Option<&Values> {
-        self.queues.iter().find(|(own, _)| own == path).map(|(_, values)| values)
-    }
 }
 
 /// The name in [`Edit::Global`] of one user's limit under the Fair Scheduler.

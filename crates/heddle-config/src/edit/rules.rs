@@ -80,36 +80,50 @@ pub(super) fn new_policy(json: &str) -> Result<Vec<Line>, EditError> {
     Ok([vec![(0, format!("<{RULES}>"))], rules, vec![(0, format!("</{RULES}>"))]].concat())
 }
 
-/// The rules that stay as they are at its start and its end are not touched, and those that only
-/// move take their comments along.
-pub(super) fn set(splices: &mut Splices, policy: Node, json: &str) -> Result<(), EditError> {
-    let (new, old) = (Rule::parse_list(json)?, inner(policy).collect::<Vec<_>>());
-    let is_same = |(old, new): &(&Node, &Rule)| Rule::of(**old) == **new;
-    let head = old.iter().zip(&new).take_while(is_same).count();
-    let tail = old[head..].iter().rev().zip(new[head..].iter().rev()).take_while(is_same).count();
-    let (gone, changed) = (&old[head..old.len() - tail], &new[head..new.len() - tail]);
-    if gone.len() == changed.len() {
-        let text = policy.document().input_text();
-        let mut unmoved = gone.to_vec();
-        let moved = changed.iter().map(|rule| {
-            let at = unmoved.iter().position(|old| Rule::of(*old) == *rule)?;
-            Some(text[splices.with_comments(unmoved.remove(at))].to_owned())
-        });
-        if let Some(moved) = moved.collect::<Option<Vec<String>>>() {
-            for (place, rule) in gone.iter().zip(moved) {
-                splices.replace(splices.with_comments(*place), rule);
-            }
-            return Ok(());
+/// For each of the `new` rules, the old one that it is or was made from.
+fn origins(old: &[Rule], new: &[Rule]) -> Vec<Option<usize>> {
+    let mut origins = vec![None; new.len()];
+    let likenesses: [fn(&Rule, &Rule) -> bool; 2] = [|a, b| a == b, |a, b| a.name == b.name];
+    for is_like in likenesses {
+        for (place, rule) in new.iter().enumerate() {
+            let is_free = |at: &usize| !origins.contains(&Some(*at));
+            let like = (0..old.len()).filter(is_free).find(|&at| is_like(&old[at], rule));
+            origins[place] = origins[place].or(like);
         }
     }
-    let added = lines(changed, 0)?;
-    match gone {
-        [first, rest @ ..] if !added.is_empty() => {
-            splices.replace_element(*first, &[splices.comments_in(*first), added].concat());
-            rest.iter().for_each(|rule| splices.remove_setting(*rule));
-        }
-        [] => splices.insert_in(policy, |rule| old[..head].contains(rule), &added),
-        gone => gone.iter().for_each(|rule| splices.remove_setting(*rule)),
+    // One of another kind has taken the place of the rule that followed its predecessor.
+    for place in 0..new.len() {
+        let next = origins[..place].iter().flatten().next_back().map_or(0, |before| before + 1);
+        let is_free = next < old.len() && !origins.contains(&Some(next));
+        origins[place] = origins[place].or(is_free.then_some(next));
+    }
+    origins
+}
+
+/// A rule that is moved or edited takes its comments along, and those of a removed one stay.
+pub(super) fn set(splices: &mut Splices, policy: Node, json: &str) -> Result<(), EditError> {
+    let (new, old) = (Rule::parse_list(json)?, Vec::from_iter(inner(policy)));
+    let (text, rules) =
+        (policy.document().input_text(), Vec::from_iter(old.iter().map(|own| Rule::of(*own))));
+    let origins = origins(&rules, &new);
+    let is_kept = |at: &usize| origins.contains(&Some(*at));
+    (0..old.len()).filter(|at| !is_kept(at)).for_each(|at| splices.remove_setting(old[at]));
+    let kept = Vec::from_iter((0..new.len()).filter_map(|place| Some((place, origins[place]?))));
+    let first = kept.first().map_or(new.len(), |(place, _)| *place);
+    splices.insert_in(policy, |_| false, &lines(&new[..first], 0)?);
+    for (index, slot) in (0..old.len()).filter(is_kept).map(|at| old[at]).enumerate() {
+        let ((place, at), next) =
+            (kept[index], kept.get(index + 1).map_or(new.len(), |next| next.0));
+        let (whole, own) = (splices.with_comments(old[at]), old[at].range());
+        let rule = if rules[at] == new[place] {
+            text[own.clone()].to_owned()
+        } else {
+            let lines = [splices.comments_in(old[at]), new[place].lines(0)?].concat();
+            splices.lay_out_like(slot, &lines).trim_start().to_owned()
+        };
+        let added = splices.lay_out_like(slot, &lines(&new[place + 1..next], 0)?);
+        let parts = [&text[whole.start..own.start], &rule, &text[own.end..whole.end], &added];
+        splices.replace(splices.with_comments(slot), parts.concat());
     }
     Ok(())
 }

@@ -92,9 +92,13 @@ impl<'a> Splices<'a> {
         self.parts.push((range, with));
     }
 
-    pub fn replace_element(&mut self, old: Node, lines: &[Line]) {
-        let laid = self.lay_out(self.indent(old).unwrap_or_default(), lines);
-        self.replace(old.range(), laid.trim_start().to_owned());
+    /// Lines as deep as `node`, each of which starts with a line end.
+    pub fn lay_out_like(&self, node: Node, lines: &[Line]) -> String {
+        self.lay_out(self.indent(node).unwrap_or_default(), lines)
+    }
+
+    fn replace_element(&mut self, old: Node, lines: &[Line]) {
+        self.replace(old.range(), self.lay_out_like(old, lines).trim_start().to_owned());
     }
 
     /// The element's comments go after the text, as Hadoop reads only a first node.

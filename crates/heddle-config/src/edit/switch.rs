@@ -10,6 +10,8 @@ use crate::java;
 use crate::reader::Reader;
 
 const FAIR_SWITCH: &str = "yarn.scheduler.fair.preemption";
+/// The keys by which the switch is on or off.
+pub const SWITCHES: [&str; 3] = [FAIR_SWITCH, MONITOR_SWITCH, MONITOR_POLICIES];
 /// What turning Fair preemption on sets where no timeout holds for all queues.
 pub const FIRST_TIMEOUT: (&str, &str) = ("defaultFairSharePreemptionTimeout", "60");
 
@@ -23,14 +25,14 @@ pub(super) fn is_on(reader: &Reader, is_fair: bool) -> bool {
 
 pub(super) fn updates(declared: &Declared, on: bool) -> Updates {
     let set = |name: &str, value: &str| (name.to_owned(), Some(value.to_owned()));
-    if declared.is_fair {
+    if declared.is_fair() {
         // A timeout of one queue helps no other, and one for minimums does nothing where there is none.
-        let for_all = declared.queue(&QueuePath::root()).into_iter().chain([&declared.global]);
+        let for_all = declared.queue(&QueuePath::root()).into_iter().chain([declared.global()]);
         let has = |ending: &str| {
             for_all.clone().flat_map(Values::keys).any(|name| name.to_lowercase().ends_with(ending))
         };
         let has_minimum =
-            declared.queues.iter().any(|(_, values)| values.contains_key("minResources"));
+            declared.queues().iter().any(|(_, values)| values.contains_key("minResources"));
         let has_timeout =
             has("fairsharepreemptiontimeout") || has("minsharepreemptiontimeout") && has_minimum;
         let timeout = (on && !has_timeout).then(|| set(FIRST_TIMEOUT.0, FIRST_TIMEOUT.1));
@@ -39,9 +41,9 @@ pub(super) fn updates(declared: &Declared, on: bool) -> Updates {
     // The monitor may run other policies, which must go on as they are.
     let own = format!("{MANAGER_PACKAGE}{PREEMPTION_POLICY}");
     let mut policies =
-        declared.global.get(MONITOR_POLICIES).map_or(vec![&*own], |list| java::list(list));
+        declared.global().get(MONITOR_POLICIES).map_or(vec![&*own], |list| java::list(list));
     let is_running =
-        declared.global.get(MONITOR_SWITCH).and_then(|text| java::boolean(text)) == Some(true);
+        declared.global().get(MONITOR_SWITCH).and_then(|text| java::boolean(text)) == Some(true);
     let is_listed = policies.contains(&&*own);
     policies.retain(|policy| *policy != own);
     if on && is_listed {

@@ -143,6 +143,7 @@ const ELSEWHERE: &str = "yarn.acl.enable yarn.admin.acl yarn.cluster.max-applica
     yarn.client.nodemanager-connect.max-wait-ms yarn.client.nodemanager-connect.retry-interval-ms \
     heddle.hosts-file heddle.node-labels.start-empty heddle.zk-state-path heddle.zk-jaas-file heddle.token-servers \
     heddle.scheduler.node-order heddle.console.configurator.acl heddle.web.anonymous-reads \
+    heddle.web.apps-port heddle.web.apps-url \
     heddle.history.enabled heddle.history.max-age heddle.history.max-size \
     heddle.console.trusted-proxy.hosts heddle.console.trusted-proxy.header";
 

@@ -104,7 +104,11 @@ pub(super) fn directory(dir: &Path, with_scheduler: bool, overlay: &Overlay) -> 
         layers.properties.fair_file = fair.is_file().then(|| Place::new(fair, 1));
         layers.check_jobs_file(dir);
         let path = dir.join(SCHEDULES_FILE);
-        match (!is_absent(&path)).then(|| files::read_text(&path)) {
+        let text = match overlay.get(&path) {
+            Some(bytes) => (!bytes.is_empty()).then(|| Ok(files::text_of(bytes))),
+            None => (!is_absent(&path)).then(|| files::read_text(&path)),
+        };
+        match text {
             Some(Ok(text)) => layers.properties.set_schedules(&text, Place::new(path, 1)),
             Some(Err(error)) => parser
                 .diagnostics

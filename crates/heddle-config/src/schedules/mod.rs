@@ -1,5 +1,6 @@
 //! Named sets of queue settings, each of which is in force at its own times.
 
+mod calendar;
 mod file;
 mod window;
 
@@ -12,14 +13,13 @@ use jiff::tz::TimeZone;
 use crate::edit::ConfCopy;
 use crate::reader::Reader;
 use crate::{Config, Diagnostic, Severity};
-use window::Window;
+pub use calendar::Calendar;
 
 pub const SCHEDULES_FILE: &str = "schedules.toml";
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Schedules {
-    zone: TimeZone,
-    /// Where several apply, the first wins.
+    calendar: Calendar,
     all: Vec<Schedule>,
 }
 
@@ -30,18 +30,11 @@ pub struct Schedule {
     pub changes: Vec<SettingChange>,
     /// Those of the files, with `changes`.
     pub settings: ManagerSettings,
-    window: Window,
-}
-
-impl Default for Schedules {
-    fn default() -> Schedules {
-        Schedules { zone: TimeZone::UTC, all: Vec::new() }
-    }
 }
 
 impl Schedules {
     pub fn zone(&self) -> &TimeZone {
-        &self.zone
+        self.calendar.zone()
     }
 
     pub fn all(&self) -> &[Schedule] {
@@ -53,16 +46,13 @@ impl Schedules {
     }
 
     pub fn at(&self, time: Timestamp) -> Option<&Schedule> {
-        let applies =
-            |own: &&Schedule| own.window.around(time, &self.zone).any(|span| span.contains(&time));
-        self.all.iter().find(applies)
+        let name = self.calendar.at(time)?;
+        self.all.iter().find(|own| own.name == name)
     }
 
     /// A time after `time`, before which [`Schedules::at`] stays the same. `None` if there are none.
     pub fn next_look(&self, time: Timestamp) -> Option<Timestamp> {
-        let spans = self.all.iter().flat_map(|own| own.window.around(time, &self.zone));
-        let edges = spans.flat_map(|span| [span.start, span.end]).filter(|&edge| edge > time);
-        (!self.all.is_empty()).then(|| edges.fold(time + window::LOOKS_AHEAD, Timestamp::min))
+        self.calendar.next_look(time)
     }
 }
 
@@ -74,6 +64,7 @@ fn paths(settings: &ManagerSettings) -> BTreeSet<QueuePath> {
 pub(crate) fn read(reader: &Reader) -> Schedules {
     let Some((text, start)) = reader.properties.schedules() else { return Schedules::default() };
     let (zone, entries) = file::parse(reader, text, start);
+    let calendar = Calendar::new(zone, &entries);
     let plain = ConfCopy::new(reader.properties.without_schedules().into(), reader.env);
     let findings = |copy: &ConfCopy| Config::for_simulation(copy.properties(), reader.env);
     let known = findings(&plain);
@@ -82,7 +73,7 @@ pub(crate) fn read(reader: &Reader) -> Schedules {
     }
     let declared = known.best_effort().map(|config| paths(&config.manager)).unwrap_or_default();
     let known = BTreeSet::from_iter(known.diagnostics.into_iter().map(|found| found.message));
-    let check = |file::Entry { name, place, window, changes }| {
+    let check = |file::Entry { name, place, changes, .. }| {
         let about = |found: Diagnostic| {
             let named = changes.iter().find(|own| found.message.contains(&*own.setting.key.text()));
             let place = named.and_then(|own| own.setting.place.clone()).unwrap_or(place.clone());
@@ -111,7 +102,7 @@ pub(crate) fn read(reader: &Reader) -> Schedules {
         }
         let new = loaded.diagnostics.into_iter().filter(|found| !known.contains(&found.message));
         new.for_each(|found| reader.report(about(found)));
-        Some(Schedule { settings: settings?, name, place, changes, window })
+        Some(Schedule { settings: settings?, name, place, changes })
     };
-    Schedules { zone, all: entries.into_iter().filter_map(check).collect() }
+    Schedules { calendar, all: entries.into_iter().filter_map(check).collect() }
 }

@@ -1,7 +1,7 @@
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 
-use heddle_config::edit::{Draft, Edit, RULES, Updates};
+use heddle_config::edit::{ChangeSet, Declared, Draft, Edit, FileChange, RULES, Updates};
 use tempfile::TempDir;
 
 use crate::{dir_with, env, queue};
@@ -64,6 +64,15 @@ fn apply(dir: &TempDir, edits: &[Edit]) -> Draft {
     draft.stage().unwrap().commit().unwrap();
     draft
 }
+
+/// Merges changes that were made elsewhere, and names their clashes.
+fn follow(draft: &mut Draft, changes: &[&FileChange]) -> Vec<String> {
+    let now = draft.declared().unwrap();
+    let clashes = draft.merge(&now, &ChangeSet::of(changes, &[], &now), changes).unwrap();
+    clashes.iter().map(|clash| clash.key.to_string()).collect()
+}
+
+const NO_CLASH: [&str; 0] = [];
 
 fn read(dir: &TempDir, name: &str) -> String {
     fs::read_to_string(dir.path().join(name)).unwrap()
@@ -132,8 +141,8 @@ fn names_and_values_full_of_xml_stay_text() {
 fn the_switch_brings_a_fair_timeout_only_where_there_is_none() {
     let dir = fair(ALLOCATIONS);
     let declared = apply(&dir, &[Edit::Preemption(true)]).declared().unwrap();
-    assert!(declared.preempts);
-    assert_eq!(declared.global["defaultFairSharePreemptionTimeout"], "60");
+    assert!(declared.preempts());
+    assert_eq!(declared.global()["defaultFairSharePreemptionTimeout"], "60");
 
     for (minimum, is_brought) in [("1024 mb, 1 vcores", false), ("", true)] {
         let (timeout, own) = (
@@ -142,7 +151,7 @@ fn the_switch_brings_a_fair_timeout_only_where_there_is_none() {
         );
         let declared =
             apply(&fair(ALLOCATIONS), &[timeout, own, Edit::Preemption(true)]).declared().unwrap();
-        assert_eq!(declared.global.contains_key("defaultFairSharePreemptionTimeout"), is_brought);
+        assert_eq!(declared.global().contains_key("defaultFairSharePreemptionTimeout"), is_brought);
     }
 }
 
@@ -151,10 +160,10 @@ fn the_switch_leaves_the_monitors_other_policies_running() {
     let (dir, monitor) = (capacity(QUEUES), "yarn.resourcemanager.scheduler.monitor");
     let (policies, enable) = (format!("{monitor}.policies"), format!("{monitor}.enable"));
     apply(&dir, &[Edit::Global(updates(&[(&policies, "other.Policy"), (&enable, "true")]))]);
-    assert!(apply(&dir, &[Edit::Preemption(true)]).declared().unwrap().preempts);
+    assert!(apply(&dir, &[Edit::Preemption(true)]).declared().unwrap().preempts());
     let off = apply(&dir, &[Edit::Preemption(false)]).declared().unwrap();
     assert_eq!(
-        (off.preempts, &*off.global[&policies], &*off.global[&enable]),
+        (off.preempts(), &*off.global()[&policies], &*off.global()[&enable]),
         (false, "other.Policy", "true")
     );
 }
@@ -214,7 +223,8 @@ fn a_change_is_undone_to_the_byte_and_a_file_that_it_made_is_removed() {
         .changes();
         assert!(files()[0] != before[0] && files()[1] != before[1]);
         let mut back = begin(&dir);
-        changes.unwrap().into_iter().for_each(|change| back.follow(&change.reversed()).unwrap());
+        let undoing = Vec::from_iter(changes.unwrap().into_iter().map(FileChange::reversed));
+        assert_eq!(follow(&mut back, &Vec::from_iter(&undoing)), NO_CLASH);
         back.stage().unwrap().commit().unwrap();
         assert_eq!(files(), before);
     }
@@ -228,14 +238,13 @@ fn another_copy_follows_a_change_unless_it_has_changed_the_same_thing() {
         .remove(0);
     let other = capacity(&QUEUES.replace("Two teams", "Its own remark").replace('\t', " "));
     let mut draft = begin(&other);
-    draft.follow(&change).unwrap();
+    assert_eq!(follow(&mut draft, &[&change]), NO_CLASH);
     draft.stage().unwrap().commit().unwrap();
     let text = read(&other, "capacity-scheduler.xml");
     assert!(text.contains(">70<") && text.contains("Its own remark"), "{text}");
 
-    let why =
-        begin(&capacity(&QUEUES.replace(">60<", ">65<"))).follow(&change).unwrap_err().to_string();
-    assert!(why.contains("root.a.capacity has been changed in another way"), "{why}");
+    let changed = capacity(&QUEUES.replace(">60<", ">65<"));
+    assert_eq!(follow(&mut begin(&changed), &[&change]), ["root.a: capacity"]);
 }
 
 #[test]
@@ -247,17 +256,13 @@ fn a_draft_knows_when_a_file_has_changed_under_it() {
     assert_eq!(draft.outdated(), [std::path::PathBuf::from("fair-scheduler.xml")]);
 }
 
-/// The files' settings once `edit`, made before `later`, has been undone.
-fn undone(
-    dir: &TempDir,
-    edit: Edit,
-    later: &[Edit],
-) -> Result<heddle_config::edit::Declared, heddle_config::edit::EditError> {
+/// The files' settings once `edit`, made before `later`, has been undone, or else the clashes.
+fn undone(dir: &TempDir, edit: Edit, later: &[Edit]) -> Result<Declared, Vec<String>> {
     let change = apply(dir, &[edit]).changes().unwrap().remove(0);
     apply(dir, later);
     let mut draft = begin(dir);
-    draft.follow(&change.reversed())?;
-    draft.declared()
+    let clashes = follow(&mut draft, &[&change.reversed()]);
+    if clashes.is_empty() { Ok(draft.declared().unwrap()) } else { Err(clashes) }
 }
 
 #[test]
@@ -268,15 +273,11 @@ fn an_earlier_change_of_the_allocations_is_undone_by_its_settings_and_not_its_li
     let twins =
         || fair(&format!("<allocations>\n{}{}</allocations>", queue("a", 1), queue("b", 2)));
     let weight = |value| set("root.a", &[("weight", value)]);
-    assert!(
-        undone(&twins(), weight("2"), &[weight("5")])
-            .unwrap_err()
-            .to_string()
-            .contains("root.a weight has")
-    );
+    assert_eq!(undone(&twins(), weight("2"), &[weight("5")]).unwrap_err(), ["root.a: weight"]);
 
     let limit = set("root.a", &[("maxRunningApps", "3")]);
-    let now = undone(&twins(), weight("2"), std::slice::from_ref(&limit)).unwrap().queues;
+    let now = undone(&twins(), weight("2"), std::slice::from_ref(&limit)).unwrap();
+    let now = now.queues();
     assert_eq!(
         [&now[1].1["weight"], &now[1].1["maxRunningApps"], &now[2].1["weight"]],
         ["1", "3", "2"]
@@ -286,13 +287,8 @@ fn an_earlier_change_of_the_allocations_is_undone_by_its_settings_and_not_its_li
         .unwrap();
     assert_eq!(now.queue(&"root.b".into()).unwrap()["weight"], "2");
     let add = |path: &str| Edit::Add(path.into());
-    assert_eq!(undone(&twins(), add("root.c"), &[add("root.d")]).unwrap().queues.len(), 4);
-    assert!(
-        undone(&twins(), add("root.c"), &[add("root.c.x")])
-            .unwrap_err()
-            .to_string()
-            .contains("root.c.x has")
-    );
+    assert_eq!(undone(&twins(), add("root.c"), &[add("root.d")]).unwrap().queues().len(), 4);
+    assert_eq!(undone(&twins(), add("root.c"), &[add("root.c.x")]).unwrap_err(), ["root.c.x"]);
 }
 
 #[test]
@@ -339,14 +335,15 @@ fn a_final_key_is_left_and_a_leaf_that_was_a_parent_only_in_the_draft_keeps_its_
 fn values_are_compared_and_not_their_spelling() {
     let edits = [set("root.a", &[("capacity", "70"), ("acl_submit_applications", "ops")])];
     let change = apply(&capacity(QUEUES), &edits).changes().unwrap().remove(0);
-    begin(&capacity(&QUEUES.replace(">60<", "> 60.0 <"))).follow(&change).unwrap();
+    assert_eq!(
+        follow(&mut begin(&capacity(&QUEUES.replace(">60<", "> 60.0 <"))), &[&change]),
+        NO_CLASH
+    );
 
     let acl = "<property><name>yarn.scheduler.capacity.root.a.acl_submit_applications</name><value> ops</value></property></configuration>";
     let other = capacity(&QUEUES.replace(">60<", ">70.0<").replace("</configuration>", acl));
     let mut draft = begin(&other);
-    assert!(
-        draft.clone().follow(&change).unwrap_err().to_string().contains("acl_submit_applications")
-    );
+    assert_eq!(follow(&mut draft.clone(), &[&change]), ["root.a: acl_submit_applications"]);
     draft.impose(&change).unwrap();
     draft.stage().unwrap().commit().unwrap();
     let text = read(&other, "capacity-scheduler.xml");

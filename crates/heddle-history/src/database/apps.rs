@@ -1,7 +1,5 @@
 //! Questions about applications: listings, one's story, and the demand of a period.
 
-use std::collections::BTreeMap;
-
 use heddle_model::{AppId, AppState, Explanation};
 use rusqlite::{Row, named_params};
 use serde::{Deserialize, Serialize};
@@ -104,6 +102,53 @@ impl Database {
         Ok(found)
     }
 
+    /// How many applications [`Database::usage`] counts for the same period, user and queue, and the
+    /// newest of them after the first `skip`. Its cost goes by the time since the period began.
+    pub fn billed_apps(
+        &self,
+        query: &AppQuery,
+        skip: usize,
+        viewer: &Viewer,
+    ) -> Result<(usize, Vec<AppRow>), Error> {
+        let _reading = self.sql.unchecked_transaction()?;
+        let mut scan = self.sql.prepare(
+            "SELECT cluster, number, user, queue, moves FROM apps INDEXED BY apps_by_end
+            WHERE (finished IS NULL OR finished > :since) AND submitted < :until
+            AND (:user IS NULL OR user = :user) AND (:states = '' OR instr(:states, state))",
+        )?;
+        let (since, until) = (query.since.unwrap_or(0), query.until.unwrap_or(i64::MAX));
+        let mut rows = scan.query(named_params! {
+            ":since": since, ":until": until, ":user": query.user, ":states": query.states.join(" "),
+        })?;
+        let mut found = Vec::new();
+        while let Some(row) = rows.next()? {
+            let text = |index| row.get_ref(index).ok().and_then(|value| value.as_str().ok());
+            let moves: Vec<(String, i64)> = text(4).map_or(Ok(Vec::new()), serde_json::from_str)?;
+            let stays = moves
+                .iter()
+                .map(|(queue, end)| (&**queue, *end))
+                .chain(text(3).map(|queue| (queue, i64::MAX)));
+            let starts = [i64::MIN].into_iter().chain(moves.iter().map(|(_, end)| *end));
+            let is_counted = |((queue, end), start): ((&str, i64), i64)| {
+                start < until
+                    && end > since
+                    && viewer.counts((text(2).unwrap_or_default(), queue), query.queue.as_deref())
+            };
+            if stays.zip(starts).any(is_counted) {
+                found.push(id_in(row)?);
+            }
+        }
+        found.sort_unstable_by(|a, b| b.cmp(a));
+        let mut page = Vec::new();
+        for &id in found.iter().skip(skip).take(query.limit) {
+            page.extend(
+                summary::read(&self.sql, id)?
+                    .map(|own| AppRow::of_facts(id.to_string(), own.facts, true)),
+            );
+        }
+        Ok((found.len(), page))
+    }
+
     /// `None` if the history has no end of it. The inner value is `None` if the viewer may not see it.
     pub fn story(&self, app: AppId, viewer: &Viewer) -> Result<Option<Option<Explanation>>, Error> {
         let ended = summary::read(&self.sql, app)?.filter(|own| own.facts.finished.is_some());
@@ -160,18 +205,11 @@ impl Database {
         Ok(demand)
     }
 
-    /// Each host as it last ran, of the latest changes.
+    /// Each host as it last ran.
     fn last_nodes(&self) -> Result<Vec<(Amounts, String)>, Error> {
-        let mut changes = self
-            .sql
-            .prepare("SELECT entry FROM log WHERE kind = 'node' ORDER BY time DESC LIMIT 100000")?;
-        let mut hosts = BTreeMap::new();
-        for text in changes.query_map([], |row| row.get::<_, String>(0))? {
-            if let Entry::Node { node, state, label, size, .. } = serde_json::from_str(&text?)? {
-                let host = node.rsplit_once(':').map_or(&*node, |(host, _)| host).to_owned();
-                hosts.entry(host).or_insert((state != "DECOMMISSIONED").then_some((size, label)));
-            }
-        }
-        Ok(hosts.into_values().flatten().collect())
+        let query = "SELECT time, entry FROM hosts WHERE state != 'DECOMMISSIONED' ORDER BY host";
+        let changes =
+            self.entries(query, [])?.into_iter().filter_map(|(_, entry)| entry.into_node());
+        Ok(changes.map(|own| (own.size, own.label)).collect())
     }
 }

@@ -35,7 +35,8 @@ impl Database {
     /// Drops some of what is too old, or does not fit. Returns whether anything went that was not too
     /// old and is no mere detail. There may be more to drop.
     pub fn keep_within(&mut self, bounds: Bounds, now: Timestamp) -> Result<bool, Error> {
-        let (now, age, mut has_cut) = (now.0.cast_signed(), bounds.age.as_millis() as i64, false);
+        let (now, age, mut has_cut) = (now.millis(), bounds.age.as_millis() as i64, false);
+        self.sql.execute("DELETE FROM log WHERE kind = 'partitions' AND time < ?", [now - DAY])?;
         for _ in 0..MOST_STEPS {
             let is_full = self.size()? > bounds.bytes / 10 * 9;
             let detail = self.oldest(
@@ -91,6 +92,7 @@ impl Database {
         let steps = [
             "DELETE FROM app_summaries WHERE (cluster, number) IN (SELECT cluster, number FROM apps WHERE finished < ?)",
             "DELETE FROM apps WHERE finished < ?",
+            "DELETE FROM hosts WHERE time < ?",
             "DELETE FROM usage WHERE hours IN (1, 24) AND by_tag IN (0, 1) AND start < ?",
             "DELETE FROM log WHERE kind IN ('node', 'conf', 'queues') AND time < ?",
         ];

@@ -3,6 +3,7 @@
 mod apps;
 mod bill;
 mod bounds;
+mod details;
 mod exchange;
 mod summary;
 mod usage;
@@ -17,9 +18,10 @@ use rusqlite::{Connection, OpenFlags, params};
 
 pub use apps::AppQuery;
 pub use bounds::Bounds;
+pub use details::HostPast;
 pub use exchange::Exchange;
 pub(crate) use summary::Summary;
-pub use usage::{Grouping, UsageQuery};
+pub use usage::{Grouping, UsageQuery, UsageStep};
 
 use crate::{Entry, Error};
 use bill::Sums;
@@ -125,6 +127,10 @@ fn insert(
         Entry::App(stretch) => stretch.app.parse().ok().map(|app: AppId| (app, stretch)),
         _ => None,
     };
+    if let Entry::Node(change) = entry {
+        let put = "INSERT INTO hosts VALUES (?1, ?2, ?3, ?4) ON CONFLICT DO UPDATE SET (time, state, entry) = (?2, ?3, ?4) WHERE time <= ?2";
+        sql.prepare_cached(put)?.execute(params![change.host(), time, change.state, text])?;
+    }
     let (cluster, number) = stretch.map(|(app, _)| key_of(app)).unzip();
     let mut add = sql.prepare_cached("INSERT INTO log VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)")?;
     let id = add.insert(params![origin, seq, time, entry.kind(), cluster, number, text])?;

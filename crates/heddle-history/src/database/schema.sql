@@ -13,7 +13,12 @@ CREATE TABLE log (
 );
 CREATE INDEX log_by_origin ON log (origin, seq);
 CREATE INDEX log_by_kind ON log (kind, time);
-CREATE INDEX log_by_app ON log (cluster, number) WHERE cluster IS NOT NULL;
+CREATE INDEX log_by_app ON log (cluster, number, time) WHERE cluster IS NOT NULL;
+CREATE INDEX log_by_host ON log (json_extract(entry, '$.node.node')) WHERE kind = 'node';
+
+-- The latest entry of each host.
+CREATE TABLE hosts (host TEXT PRIMARY KEY, time INTEGER NOT NULL, state TEXT NOT NULL, entry TEXT NOT NULL);
+CREATE INDEX hosts_by_state ON hosts (state, time);
 
 -- The last entry that has come from each manager.
 CREATE TABLE cursors (origin TEXT PRIMARY KEY, seq INTEGER NOT NULL) WITHOUT ROWID;
@@ -28,6 +33,8 @@ CREATE TABLE apps (
     submitted INTEGER NOT NULL,
     finished INTEGER,
     view_acl TEXT NOT NULL,
+    -- The queues that it was moved from, each with the time, as JSON.
+    moves TEXT,
     PRIMARY KEY (cluster, number)
 ) WITHOUT ROWID;
 CREATE INDEX apps_by_end ON apps (finished);

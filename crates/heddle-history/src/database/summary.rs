@@ -15,6 +15,7 @@ use crate::Error;
 use crate::entry::{AppFacts, Attempt, Entry, Stretch, Totals};
 
 const MOST_ATTEMPTS: usize = 20;
+const MOST_MOVES: usize = 20;
 /// The state of an application that ended while no history was kept, and was forgotten.
 pub(super) const UNKNOWN: &str = "UNKNOWN";
 
@@ -26,6 +27,9 @@ pub(crate) struct Summary {
     pub billed_until: i64,
     /// The queue of the last bill, if there has been one.
     billed_queue: Option<String>,
+    /// The first few queues that it was billed to before that, each with the time until which.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    moves: Vec<(String, i64)>,
     is_launch_billed: bool,
     pub waits: BTreeMap<String, i64>,
     pub attempts: Vec<Attempt>,
@@ -49,8 +53,11 @@ fn write(
     let ((cluster, number), AppFacts { user, queue, state, submitted, finished, view_acl, .. }) =
         (key_of(app), &summary.facts);
     if has_new_facts {
-        let row = params![cluster, number, user, queue, state, submitted, finished, view_acl];
-        sql.prepare_cached("REPLACE INTO apps VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?.execute(row)?;
+        let moves =
+            summary.moves.first().map(|_| serde_json::to_string(&summary.moves)).transpose()?;
+        let row =
+            params![cluster, number, user, queue, state, submitted, finished, view_acl, moves];
+        sql.prepare_cached("REPLACE INTO apps VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)")?.execute(row)?;
     }
     let put = "INSERT INTO app_summaries VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET summary = excluded.summary";
     sql.prepare_cached(put)?.execute(params![cluster, number, serde_json::to_string(summary)?])?;
@@ -83,7 +90,15 @@ pub(super) fn take(
     let facts = stretch.facts.as_ref().filter(|facts| {
         facts.finished.is_some() || (end >= summary.billed_until && !summary.has_ended())
     });
-    facts.inspect(|facts| summary.facts = (*facts).clone());
+    if let Some(facts) = facts {
+        let old = std::mem::replace(&mut summary.facts, facts.clone()).queue;
+        if summary.billed_queue.as_ref() == Some(&old)
+            && old != facts.queue
+            && summary.moves.len() < MOST_MOVES
+        {
+            summary.moves.push((old, summary.billed_until));
+        }
+    }
     summary.add_details(stretch);
     if let Some((start, bill)) = summary.bill(end, stretch) {
         sums.add_span(sql, log_id, start..summary.billed_until, &Payer::of(&summary.facts), bill)?;

@@ -35,15 +35,37 @@ pub struct UsageQuery {
     pub by: Grouping,
     /// The time zone whose days count.
     pub zone: String,
+    #[serde(default)]
+    pub user: Option<String>,
+    /// A queue's full path, which stands for those below it too.
+    #[serde(default)]
+    pub queue: Option<String>,
+}
+
+pub struct UsageStep {
+    pub time: Range<i64>,
+    pub rows: Vec<UsageRow>,
 }
 
 /// One period's sums so far.
 struct Tally<'a> {
     database: &'a Database,
     viewer: &'a Viewer,
-    by: Grouping,
+    query: &'a UsageQuery,
     since: i64,
     sums: FxHashMap<String, Bill>,
+}
+
+impl Grouping {
+    pub fn name(self) -> &'static str {
+        match self {
+            Grouping::User => "user",
+            Grouping::Queue => "queue",
+            Grouping::Tag => "tag",
+            Grouping::Type => "type",
+            Grouping::Day => "day",
+        }
+    }
 }
 
 impl std::str::FromStr for Grouping {
@@ -61,34 +83,75 @@ impl Database {
     /// applications, and those of the queues that they administer.
     pub fn usage(&self, query: &UsageQuery, viewer: &Viewer) -> Result<Vec<UsageRow>, Error> {
         let _reading = self.sql.unchecked_transaction()?;
+        let period = self.within_extent(query.since..query.until)?;
+        if query.by != Grouping::Day {
+            let mut rows = self.tally(query, period, viewer)?;
+            rows.sort_by(|a, b| (b.memory_mib_s, &a.key).cmp(&(a.memory_mib_s, &b.key)));
+            return Ok(rows);
+        }
+        let mut rows = Vec::new();
+        for (day, part) in days(period, &query.time_zone()?) {
+            rows.extend(
+                self.tally(query, part, viewer)?
+                    .into_iter()
+                    .map(|row| UsageRow { key: day.clone(), ..row }),
+            );
+        }
+        Ok(rows)
+    }
+
+    /// The same for each step of the period, as far as there is a history of it. A step is an hour, a
+    /// day or a week, so that there are about a hundred at most.
+    pub fn usage_in_steps(
+        &self,
+        query: &UsageQuery,
+        viewer: &Viewer,
+    ) -> Result<Vec<UsageStep>, Error> {
+        const MOST_STEPS: i64 = 100;
+        let _reading = self.sql.unchecked_transaction()?;
+        let period = self.within_extent(query.since..query.until)?;
+        let days = Vec::from_iter(days(period.clone(), &query.time_zone()?).map(|(_, day)| day));
+        let steps = if period.end - period.start <= MOST_STEPS * HOUR {
+            let hours = (period.start / HOUR * HOUR..period.end).step_by(HOUR as usize);
+            Vec::from_iter(hours.map(|hour| hour.max(period.start)..period.end.min(hour + HOUR)))
+        } else {
+            let runs = days.chunks(if days.len() as i64 > MOST_STEPS { 7 } else { 1 });
+            runs.map(|run| run[0].start..run[run.len() - 1].end).collect()
+        };
+        steps
+            .into_iter()
+            .map(|time| Ok(UsageStep { rows: self.tally(query, time.clone(), viewer)?, time }))
+            .collect()
+    }
+
+    fn within_extent(&self, period: Range<i64>) -> Result<Range<i64>, Error> {
         let extent = "SELECT (SELECT min(start) FROM usage WHERE hours = 24 AND by_tag = 0),
             (SELECT max(start) FROM usage WHERE hours = 24 AND by_tag = 0)";
         let (first, last): (Option<i64>, Option<i64>) =
             self.sql.query_row(extent, [], |row| Ok((row.get(0)?, row.get(1)?)))?;
-        let period =
-            query.since.max(first.unwrap_or(0))..query.until.min(last.map_or(0, |day| day + DAY));
-        let tally = |period: Range<i64>| {
-            let mut tally = Tally {
-                database: self,
-                viewer,
-                by: query.by,
-                since: period.start,
-                sums: FxHashMap::default(),
-            };
-            tally.add(period).map(|()| tally.into_rows())
+        Ok(period.start.max(first.unwrap_or(0))..period.end.min(last.map_or(0, |day| day + DAY)))
+    }
+
+    fn tally(
+        &self,
+        query: &UsageQuery,
+        period: Range<i64>,
+        viewer: &Viewer,
+    ) -> Result<Vec<UsageRow>, Error> {
+        let mut tally = Tally {
+            database: self,
+            viewer,
+            query,
+            since: period.start,
+            sums: FxHashMap::default(),
         };
-        if query.by != Grouping::Day {
-            let mut rows = tally(period)?;
-            rows.sort_by(|a, b| (b.memory_mib_s, &a.key).cmp(&(a.memory_mib_s, &b.key)));
-            return Ok(rows);
-        }
-        let zone = when::zone(&query.zone)
-            .map_err(|why| Error::Question(format!("{:?} {why}", query.zone)))?;
-        let mut rows = Vec::new();
-        for (day, part) in days(period, &zone) {
-            rows.extend(tally(part)?.into_iter().map(|row| UsageRow { key: day.clone(), ..row }));
-        }
-        Ok(rows)
+        tally.add(period).map(|()| tally.into_rows())
+    }
+}
+
+impl UsageQuery {
+    fn time_zone(&self) -> Result<TimeZone, Error> {
+        when::zone(&self.zone).map_err(|why| Error::Question(format!("{:?} {why}", self.zone)))
     }
 }
 
@@ -131,6 +194,13 @@ impl Tally<'_> {
         Ok(())
     }
 
+    /// The row has the user and the queue first.
+    fn counts(&self, row: &Row<'_>) -> Result<bool, Error> {
+        let (user, queue) = (text(row, 0)?, text(row, 1)?);
+        Ok(self.query.user.as_ref().is_none_or(|own| own == user)
+            && self.viewer.counts((user, queue), self.query.queue.as_deref()))
+    }
+
     /// Spans are dropped an hour at a time.
     fn has_spans(&self, hour: i64) -> Result<bool, Error> {
         let mut any = self
@@ -142,7 +212,7 @@ impl Tally<'_> {
 
     /// The row has the user, the queue and the type first.
     fn note(&mut self, row: &Row<'_>, tag: &str, start: i64, mut bill: Bill) -> Result<(), Error> {
-        let key = match self.by {
+        let key = match self.query.by {
             Grouping::User => text(row, 0)?,
             Grouping::Queue => text(row, 1)?,
             Grouping::Type => text(row, 2)?,
@@ -172,11 +242,11 @@ impl Tally<'_> {
         let mut query = self.database.sql.prepare_cached(&query)?;
         let mut rows = query.query(params![
             (whole.end - whole.start) / HOUR,
-            self.by == Grouping::Tag,
+            self.query.by == Grouping::Tag,
             whole.start
         ])?;
         while let Some(row) = rows.next()? {
-            if self.viewer.oversees(text(row, 0)?, text(row, 1)?) {
+            if self.counts(row)? {
                 let bill = Bill::in_row(row, 4)?;
                 self.note(
                     row,
@@ -196,7 +266,7 @@ impl Tally<'_> {
         let mut rows =
             query.query([period.start, period.start - period.start % HOUR + HOUR, period.end])?;
         while let Some(row) = rows.next()? {
-            if !self.viewer.oversees(text(row, 0)?, text(row, 1)?) {
+            if !self.counts(row)? {
                 continue;
             }
             let (whole, all): (Range<i64>, Bill) =
@@ -209,7 +279,7 @@ impl Tally<'_> {
             {
                 (bill.used.memory, bill.used.vcores) = (memory, vcores);
             }
-            let mut tags: Vec<String> = if self.by == Grouping::Tag {
+            let mut tags: Vec<String> = if self.query.by == Grouping::Tag {
                 serde_json::from_str(text(row, 3)?)?
             } else {
                 Vec::new()
@@ -256,7 +326,7 @@ impl Tally<'_> {
             key,
             applications: bill.carried
                 + bill.submitted
-                + if self.by == Grouping::Queue { bill.moved_in } else { 0 },
+                + if self.query.by == Grouping::Queue { bill.moved_in } else { 0 },
             memory_mib_s: bill.used.memory,
             vcore_s: bill.used.vcores,
             others_s: bill.used.others.into_iter().filter(|(_, amount)| *amount > 0).collect(),

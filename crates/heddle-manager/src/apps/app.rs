@@ -18,7 +18,7 @@ pub(crate) enum App<'a> {
 #[derive(Clone)]
 pub(crate) struct EndedApp {
     /// The last report, which never changes, and which all listings share.
-    pub(super) report: Arc<AppReport>,
+    pub report: Arc<AppReport>,
     pub(super) retained: Arc<Retained>,
 }
 

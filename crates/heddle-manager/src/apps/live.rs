@@ -5,6 +5,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
 
+use heddle_model::words::both_ends;
 use heddle_model::{
     AppId, AppInfo, AppState, AppStatus, Ask, AttemptState, Caller, Clock, ContainerCounts,
     ContainerReport, FinalStatus, FinishedContainer, Grantee, Host, LogContext, Master, Moment,
@@ -22,6 +23,9 @@ use crate::nodes::{Node, NodeSet, Nodes};
 use crate::text::clip;
 use crate::timers::Timer;
 use crate::trail::{Ran, Sample, SampledWait};
+
+/// So much of a failed container's diagnostics goes into the history.
+const FAILURE_BYTES: usize = 1500;
 
 #[derive(Clone)]
 pub(crate) struct LiveApp {
@@ -234,7 +238,7 @@ impl LiveApp {
         if cx.events.has_trail() {
             let has_failed = matches!(end, ContainerEnd::Reported(_)) && exit.is_failure();
             let diagnostics =
-                if has_failed { format!("{diagnostics:.300}") } else { String::new() };
+                if has_failed { both_ends(diagnostics, FAILURE_BYTES) } else { String::new() };
             let ran = Ran { exit: Some(*exit), diagnostics, ..self.ran(container, nodes, cx) };
             cx.events.note(|| Event::Ran(ran));
         }
@@ -281,7 +285,7 @@ impl LiveApp {
         }
     }
 
-    fn container_report(
+    pub fn container_report(
         &self,
         container: &Container,
         nodes: &Nodes,

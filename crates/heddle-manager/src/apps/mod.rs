@@ -127,6 +127,11 @@ impl Apps {
         self.live.values_mut().map(Box::as_mut)
     }
 
+    /// The applications that have ended and are still remembered.
+    pub fn all_ended(&self) -> impl Iterator<Item = App<'_>> {
+        self.ended.iter().filter_map(|&id| self.get(id))
+    }
+
     /// All applications, in the order of their ids.
     pub fn in_order(&self) -> impl Iterator<Item = App<'_>> {
         let mut ids = Vec::from_iter(self.by_id.keys().copied());

@@ -64,6 +64,7 @@ impl LiveApp {
             is_master: victim.is_master,
             work_lost,
             beneficiary: mark.beneficiary,
+            beneficiary_user: mark.beneficiary_user,
             beneficiary_queue: mark.beneficiary_queue,
             reason: mark.lack.to_owned(),
             setting: mark.setting.to_string(),

@@ -72,6 +72,16 @@ impl App<'_> {
 }
 
 impl LiveApp {
+    pub fn state(&self) -> AppState {
+        match &self.attempt.stage {
+            Stage::Scheduled | Stage::Allocated(_) | Stage::Launched => AppState::Accepted,
+            Stage::Running(_) => AppState::Running,
+            Stage::Finishing { outcome, date, .. } => {
+                outcome.clone().status(*date, AppStatus::default()).state
+            }
+        }
+    }
+
     pub(super) fn status(&self, cx: &Context) -> AppStatus {
         let attempt = &self.attempt;
         let status = AppStatus {

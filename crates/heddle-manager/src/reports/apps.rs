@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use heddle_model::{
     AppDetail, AppId, AppReport, AttemptId, AttemptReport, Caller, ContainerReport,
-    PreemptionReport, Refusal, RefusalKind, Resources, Usage,
+    PreemptionOutcome, PreemptionReport, Refusal, RefusalKind, Resources, Usage,
 };
 use heddle_scheduler::Inquiry;
 
@@ -51,6 +51,13 @@ impl Manager {
         let (access, inquiry) = (Access::of(caller, &self.cx), self.cx.scheduler.inquiry());
         let listed = self.apps.in_order().filter(|&app| access.may_list(app));
         listed.map(|app| self.report_for(app, caller, &inquiry)).collect()
+    }
+
+    /// Those of these applications that are remembered.
+    pub fn reports_of(&self, ids: &[AppId], caller: &Caller) -> Vec<Arc<AppReport>> {
+        let (inquiry, apps) =
+            (self.cx.scheduler.inquiry(), ids.iter().filter_map(|&id| self.apps.get(id)));
+        apps.map(|app| self.report_for(app, caller, &inquiry)).collect()
     }
 
     /// The live applications in a queue and below it that `caller` may view.
@@ -109,12 +116,22 @@ impl Manager {
 
     /// The latest preemptions whose victim or beneficiary `caller` may view, oldest first.
     pub fn preemptions(&self, caller: &Caller) -> Vec<Arc<PreemptionReport>> {
+        self.preemptions_and_hidden(caller).0
+    }
+
+    /// Those, and the outcomes of the others.
+    pub fn preemptions_and_hidden(
+        &self,
+        caller: &Caller,
+    ) -> (Vec<Arc<PreemptionReport>>, Vec<PreemptionOutcome>) {
         let is_visible = |report: &PreemptionReport| {
             caller.user == report.user
                 || Access::of(caller, &self.cx).oversees(&report.queue)
                 || self.may_view_app(report.container.app(), caller)
                 || self.may_view_app(report.beneficiary, caller)
         };
-        self.preemptions.iter().filter(|report| is_visible(report)).cloned().collect()
+        let (visible, hidden): (Vec<_>, Vec<_>) =
+            self.preemptions.iter().partition(|own| is_visible(own));
+        (visible.into_iter().cloned().collect(), hidden.iter().map(|own| own.outcome).collect())
     }
 }

@@ -3,9 +3,11 @@
 //! Everything here only reads, so it works as well on a copy of the manager, on any thread.
 
 mod apps;
+mod census;
 mod cluster;
 mod explain;
 mod waiting;
 
+pub use census::{AppBrief, Tenant};
 pub use cluster::QueueInfo;
 pub use waiting::{Standing, WaitingApp};

@@ -2,7 +2,8 @@
 //!
 //! An entry has the input's fields, the type of its reply, and what the manager does with it. Its
 //! section gives its [`Durability`]. A question runs on the manager's thread, so it is for what
-//! clients poll: one application, attempt, node or queue. Larger reports read a copy of the manager.
+//! clients poll: one application, attempt, node or queue. A driver must ration the few
+//! that look at every application, node or queue. Larger reports read a copy of the manager.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -13,7 +14,9 @@ use heddle_scheduler::Rejection;
 
 use super::Pending;
 use super::request::{Durability, Request, inputs};
-use crate::{LaunchError, Manager, MasterReply, NodeRefusal, QueueInfo, Removal};
+use crate::{
+    AppBrief, LaunchError, Manager, MasterReply, NodeRefusal, Oversight, QueueInfo, Removal, Tenant,
+};
 
 /// A reply to a node.
 pub struct NodeReply<T> {
@@ -237,8 +240,55 @@ inputs! {
         GetAdmins {} -> Setting<Acl> {
             manager.admins().clone()
         }
-        /// Asks for a copy of the whole manager, for other threads to read. Unlike the other
-        /// questions it costs in proportion to the cluster, so a driver must ration it.
+        GetApps { apps: Vec<AppId>, caller: Caller } -> Vec<Arc<AppReport>> {
+            manager.reports_of(&apps, &caller)
+        }
+        GetMoveTargets { app: AppId, caller: Caller, most: usize } -> Option<Vec<QueuePath>> {
+            manager.move_targets(app, &caller, most)
+        }
+        GetTenants { node: NodeId, caller: Caller } -> (Vec<Tenant>, usize) {
+            manager.tenants_of(&node, &caller)
+        }
+        /// Asks for the nodes in service on a host.
+        GetNodesOn { host: Host } -> Vec<NodeReport> {
+            let reports = manager.cx.scheduler.reports();
+            let ids = reports.nodes_on(&host).into_iter().map(|key| reports.node(key).id);
+            ids.filter_map(|id| manager.report_of_node(id)).collect()
+        }
+        GetQueueDetail { queue: String } -> Option<Box<QueueDetail>> {
+            let path = manager.cx.scheduler.reports().path_of(&queue).ok();
+            path.and_then(|path| manager.detail_of_queue(&path)).map(Box::new)
+        }
+        Preempts {} -> bool {
+            manager.scheduler_settings().preempts()
+        }
+        // From here to the copy, each looks at every application, node, queue or preemption.
+        GetCensus { caller: Caller, with_ended: bool } -> Vec<AppBrief> {
+            manager.census(&caller, with_ended)
+        }
+        /// The reply has those that wait, each with its reason's name and whether the caller may view it.
+        GetWaitNames { apps: Vec<AppId>, caller: Caller } -> Vec<(AppId, &'static str, bool)> {
+            let name_of = manager.wait_names();
+            apps.into_iter().filter_map(|id| Some((id, name_of(id)?, manager.may_view_app(id, &caller)))).collect()
+        }
+        GetNodes {} -> Vec<NodeReport> {
+            manager.node_reports()
+        }
+        GetQueuePaths { top: QueuePath } -> Vec<QueuePath> {
+            manager.cx.scheduler.reports().paths_from(&top)
+        }
+        /// The reply is the root's report, with only these queues and those above them.
+        GetSomeQueues { paths: Vec<QueuePath> } -> Box<QueueReport> {
+            manager.cx.scheduler.reports().report_with(&paths).into()
+        }
+        GetOversight { caller: Caller } -> Oversight {
+            manager.oversight(&caller)
+        }
+        /// The reply has those that the caller may see, and the outcomes of the others.
+        GetPreemptions { caller: Caller } -> (Vec<Arc<PreemptionReport>>, Vec<PreemptionOutcome>) {
+            manager.preemptions_and_hidden(&caller)
+        }
+        /// Asks for a copy of the whole manager, for other threads to read. It costs the most.
         GetCopy {} -> Box<Manager> {
             Box::new(manager.clone())
         }

@@ -127,7 +127,14 @@ impl Kept {
         since: i64,
         until: i64,
     ) -> BTreeMap<String, (i64, i64)> {
-        let query = UsageQuery { since, until, by, zone: "Asia/Kolkata".to_owned() };
+        let query = UsageQuery {
+            since,
+            until,
+            by,
+            zone: "Asia/Kolkata".to_owned(),
+            user: None,
+            queue: None,
+        };
         let rows = self.databases[self.active].usage(&query, &self.viewer(name)).unwrap();
         rows.into_iter().map(|row| (row.key, (row.applications, row.memory_mib_s))).collect()
     }

@@ -150,6 +150,7 @@ pub struct PreemptionReport {
     /// with it.
     pub work_lost: u64,
     pub beneficiary: AppId,
+    pub beneficiary_user: UserName,
     pub beneficiary_queue: QueuePath,
     /// What the beneficiary was, such as `under its fair share`.
     pub reason: String,

@@ -191,14 +191,19 @@ pub struct PartitionLoad {
     pub pending: Resources,
 }
 
+impl std::ops::AddAssign<&PartitionLoad> for PartitionLoad {
+    fn add_assign(&mut self, more: &PartitionLoad) {
+        self.usage += &more.usage;
+        self.pending_containers += more.pending_containers;
+        self.pending += &more.pending;
+    }
+}
+
 impl UserLoad {
     pub fn add(&mut self, more: &UserLoad) {
         self.asking_apps += more.asking_apps;
         for (label, more) in &more.partitions {
-            let sum = self.partitions.entry(label.clone()).or_default();
-            sum.usage += &more.usage;
-            sum.pending_containers += more.pending_containers;
-            sum.pending += &more.pending;
+            *self.partitions.entry(label.clone()).or_default() += more;
         }
     }
 }

@@ -12,6 +12,11 @@ macro_rules! states {
         impl $name {
             pub const ALL: &[$name] = &[$($name::$variant),+];
 
+            /// The reverse of [`Self::as_str`].
+            pub fn named(text: &str) -> Option<$name> {
+                $name::ALL.iter().copied().find(|own| own.as_str() == text)
+            }
+
             pub fn as_str(self) -> &'static str {
                 match self {
                     $($name::$variant => $text),+

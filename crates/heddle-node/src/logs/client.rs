@@ -1,10 +1,11 @@
-//! Reads logs from an embedded node or a NodeManager.
+//! Reads logs from an embedded node, a NodeManager, or a server of aggregated logs.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use heddle_http::header::CONTENT_TYPE;
 use heddle_http::{HttpClient, Limits, Method, StatusCode};
-use heddle_model::{AppId, ContainerId, Scheme, UserName};
+use heddle_model::{AppId, ContainerId, NodeId, Scheme, UserName};
 use serde_json::Value;
 use tokio::sync::OnceCell;
 
@@ -15,7 +16,7 @@ const LIMITS: Limits = Limits { time: Duration::from_secs(30), bytes: 64 << 20 }
 const READ_BYTES: u64 = 4 << 20;
 
 #[derive(Debug, thiserror::Error)]
-#[error("cannot read logs from the node at {address}: {reason}")]
+#[error("cannot read logs from {address}: {reason}")]
 pub struct LogError {
     pub address: String,
     pub reason: String,
@@ -39,7 +40,10 @@ pub struct LogReader {
 /// What does not exist, yet or any more, reads as empty.
 #[derive(Clone)]
 pub struct LogClient {
-    address: String,
+    /// The URL of a node with no path, or that of a log server's REST API.
+    url: String,
+    /// For a log server, the node whose logs are wanted.
+    node: Option<NodeId>,
     reader: LogReader,
     is_stock: OnceCell<bool>,
 }
@@ -47,7 +51,27 @@ pub struct LogClient {
 impl LogClient {
     /// The node gives what the reader may view.
     pub fn new(host: &str, http_port: u16, reader: LogReader) -> LogClient {
-        LogClient { address: format!("{host}:{http_port}"), reader, is_stock: OnceCell::new() }
+        let url = format!("{}://{host}:{http_port}", reader.scheme);
+        LogClient { url, node: None, reader, is_stock: OnceCell::new() }
+    }
+
+    /// Reads what has been aggregated from `node`. It has only [`LogClient::files`] and [`LogClient::part`].
+    pub fn of_server(url: &str, node: &NodeId, reader: LogReader) -> LogClient {
+        LogClient {
+            url: url.to_owned(),
+            node: Some(node.clone()),
+            reader,
+            is_stock: OnceCell::new_with(Some(true)),
+        }
+    }
+
+    fn api(&self) -> &'static str {
+        if self.node.is_some() { "" } else { "/ws/v1/node" }
+    }
+
+    async fn is_stock(&self) -> Result<bool, LogError> {
+        let ask = async || Ok(self.json("/ws/v1/node/info").await?.is_object());
+        self.is_stock.get_or_try_init(ask).await.copied()
     }
 
     /// The application's containers that have logs on the node, in order.
@@ -62,14 +86,39 @@ impl LogClient {
     }
 
     pub async fn files(&self, container: ContainerId) -> Result<Vec<LogFile>, LogError> {
-        let answer = self.json(&format!("/ws/v1/node/containers/{container}/logs")).await?;
+        let answer = self.json(&format!("{}/containers/{container}/logs", self.api())).await?;
         let describe = |file: &Value| {
             let name = file["fileName"].as_str()?.to_owned();
             Some(LogFile { name, size: file["fileSize"].as_str()?.parse().ok()? })
         };
         let sources = items(&answer["containerLogsInfo"]).iter();
         let files = sources.flat_map(|source| items(&source["containerLogInfo"])).map(describe);
-        files.collect::<Option<_>>().ok_or_else(|| self.error("its list of files is malformed"))
+        let mut files: Vec<LogFile> = files
+            .collect::<Option<_>>()
+            .ok_or_else(|| self.error("its list of files is malformed"))?;
+        // A NodeManager lists a file again once that has been aggregated.
+        let mut names = BTreeSet::new();
+        files.retain(|file| names.insert(file.name.clone()));
+        Ok(files)
+    }
+
+    /// So many bytes from the start of a file or, if negative, from its end.
+    pub async fn part(
+        &self,
+        container: ContainerId,
+        file: &str,
+        bytes: i64,
+    ) -> Result<Vec<u8>, LogError> {
+        let (api, file) = (self.api(), segment(file));
+        if !self.is_stock().await? {
+            let path = format!("{api}/containers/{container}/logs/{file}?size={bytes}");
+            return Ok(self.get(&path, "text/plain").await?.unwrap_or_default());
+        }
+        let path = format!("{api}/containerlogs/{container}/{file}?size={bytes}");
+        let Some(answer) = self.get(&path, "text/plain").await? else { return Ok(Vec::new()) };
+        // A log server gives no header for a file that is empty.
+        let (length, rest) = length_and_rest(&answer).unwrap_or_default();
+        Ok(rest[..rest.len().min(length.min(bytes.unsigned_abs()) as usize)].to_vec())
     }
 
     /// Some of a file, from `offset`. No bytes means that there are no more for now.
@@ -79,8 +128,7 @@ impl LogClient {
         file: &str,
         offset: u64,
     ) -> Result<Vec<u8>, LogError> {
-        let is_stock = async || Ok(self.json("/ws/v1/node/info").await?.is_object());
-        if *self.is_stock.get_or_try_init(is_stock).await? {
+        if self.is_stock().await? {
             return self.read_from_stock(container, file, offset).await;
         }
         let (file, end) = (segment(file), offset.saturating_add(READ_BYTES));
@@ -124,9 +172,13 @@ impl LogClient {
 
     async fn get(&self, path: &str, media_type: &'static str) -> Result<Option<Vec<u8>>, LogError> {
         let separator = if path.contains('?') { '&' } else { '?' };
-        let LogReader { http, scheme, user } = &self.reader;
-        let user = segment(user.as_str());
-        let url = format!("{scheme}://{}{path}{separator}user.name={user}", self.address);
+        let (http, user) = (&self.reader.http, segment(self.reader.user.as_str()));
+        let node = self
+            .node
+            .as_ref()
+            .map(|node| format!("&nm.id={}", segment(&node.to_string())))
+            .unwrap_or_default();
+        let url = format!("{}{path}{separator}user.name={user}{node}", self.url);
         let response = http.send_once(Method::GET, &url, media_type, LIMITS).await;
         let response = response.map_err(|error| self.error(error))?;
         let given = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
@@ -144,7 +196,11 @@ impl LogClient {
     }
 
     fn error(&self, reason: impl ToString) -> LogError {
-        LogError { address: self.address.clone(), reason: reason.to_string() }
+        let address = match self.node {
+            Some(_) => "the log server".to_owned(),
+            None => format!("the node at {}", self.url.rsplit('/').next().unwrap_or_default()),
+        };
+        LogError { address, reason: reason.to_string() }
     }
 }
 

@@ -12,12 +12,13 @@ use axum::http::header::{CONTENT_TYPE, COOKIE, SET_COOKIE, X_CONTENT_TYPE_OPTION
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
 use axum::middleware::Next;
-use axum::response::{AppendHeaders, IntoResponse, Response};
+use axum::response::{AppendHeaders, Html, IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router, middleware};
 use cookie::Cookie;
 use heddle_model::{AppId, ContainerId, UserName};
 use heddle_wire::Listener;
+use maud::{DOCTYPE, html};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::io::AsyncReadExt;
@@ -164,22 +165,24 @@ async fn read<T: Send + 'static>(
     })
 }
 
-async fn index(State(node): Node, reader: Reader, Path(target): Path<Target>) -> Answer<String> {
+async fn index(
+    State(node): Node,
+    reader: Reader,
+    Path(target): Path<Target>,
+) -> Answer<Html<String>> {
     let id = reader.container(&node, &target).await?;
     let query =
         reader.name().map(|name| format!("?user.name={}", segment(name))).unwrap_or_default();
     let user = if target.user.is_empty() { "-" } else { &target.user };
-    let base = format!("http://{}:{}/node/containerlogs/{id}", node.id.host, node.http_port);
-    let mut text = format!("Logs of {id}\n\n");
-    for (name, metadata) in read(&node, id, move |logs| logs.files(id)).await? {
-        text += &format!(
-            "{:>12} bytes  {base}/{}/{}{query}\n",
-            metadata.len(),
-            segment(user),
-            segment(&name)
-        );
-    }
-    Ok(text)
+    let files = read(&node, id, move |logs| logs.files(id)).await?;
+    let page = html! {
+        (DOCTYPE) meta charset="utf-8"; title { "Logs of " (id) } h1 { "Logs of " (id) }
+        ul { @for (name, metadata) in files {
+            @let path = format!("/node/containerlogs/{id}/{}/{}{query}", segment(user), segment(&name));
+            li { a href=(path) { (name) } ", " (metadata.len()) " bytes" }
+        } }
+    };
+    Ok(Html(page.into_string()))
 }
 
 async fn page(

@@ -39,7 +39,7 @@ async fn logs_are_plain_text_on_stocks_paths() {
         assert_eq!((status, &*body), (200, text), "{path}");
         assert!(head.contains("content-type: text/plain"), "{head}");
     }
-    assert!(get(&cluster, &page).await.2.contains(&format!("{page}/stdout\n")));
+    assert!(get(&cluster, &page).await.2.contains(&format!("href=\"{page}/stdout")));
     assert_eq!(get(&cluster, &format!("{page}/stdout?start=x")).await.0, 400);
     assert_eq!(get(&cluster, "/ws/v1/node/apps/nonsense").await.0, 400);
 }

@@ -34,6 +34,7 @@ pub struct Mark {
     pub container: ContainerKey,
     pub beneficiary: AppId,
     pub beneficiary_queue: QueuePath,
+    pub beneficiary_user: heddle_model::UserName,
     /// What the beneficiary lacks, as the end of "which was ...".
     pub lack: &'static str,
     pub setting: Origin,

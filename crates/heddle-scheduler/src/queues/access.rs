@@ -99,6 +99,25 @@ impl<'a> Access<'a> {
         union(self.upward(path).map(|queue| &queue.settings.administer_acl.value))
     }
 
+    /// The highest of the queues that `caller` administers.
+    pub fn administered_by(&self, caller: &Caller) -> Vec<QueuePath> {
+        let is_own = |queue: &Queue| queue.settings.administer_acl.value.allows(caller);
+        let queues = self.0.queues.depth_first(self.0.root(), move |queue| !is_own(queue));
+        queues.filter(|queue| is_own(queue)).map(|queue| queue.path().clone()).collect()
+    }
+
+    /// The leaves that are not stopped, and to which `caller` may submit.
+    pub fn open_leaves(&self, caller: &'a Caller) -> impl Iterator<Item = &'a QueuePath> + use<'a> {
+        let (queues, is_checked) = (&self.0.queues, self.checks_submissions());
+        let is_open = move |leaf: &&Queue| {
+            leaf.is_leaf
+                && !leaf.stopped
+                && (!is_checked
+                    || queues.upward(leaf.key).any(|own| may_submit(&own.settings, caller)))
+        };
+        queues.depth_first(self.0.root(), |_| true).filter(is_open).map(Queue::path)
+    }
+
     /// Each queue, and whether `caller` may submit to it and administer it.
     pub fn rights(&self, caller: &Caller) -> Vec<(QueuePath, bool, bool)> {
         let rights = |path: &QueuePath| {

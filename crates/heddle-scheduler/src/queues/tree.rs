@@ -5,7 +5,7 @@ use std::ops::Index;
 use std::sync::Arc;
 
 use heddle_model::settings::QueueSettings;
-use heddle_model::{AppId, Moment, QueuePath};
+use heddle_model::{AppId, Moment, QueuePath, QueueReport};
 use slotmap::SlotMap;
 
 use super::entitlements::Readers;
@@ -86,14 +86,8 @@ impl Queues {
 
     /// Placement rules pass over names that fail, so this must not look at every queue.
     fn offer_leaves(&self, top: &Queue) -> String {
-        let (mut leaves, mut unvisited) = (Vec::new(), vec![self.children(top)]);
-        while let Some(children) = unvisited.last_mut().filter(|_| leaves.len() <= NAMES_SHOWN) {
-            match children.next() {
-                Some(leaf) if leaf.is_leaf => leaves.push(leaf),
-                Some(parent) => unvisited.push(self.children(parent)),
-                None => _ = unvisited.pop(),
-            }
-        }
+        let leaves = self.depth_first(top, |_| true).skip(1).filter(|queue| queue.is_leaf);
+        let leaves = Vec::from_iter(leaves.take(NAMES_SHOWN + 1));
         if leaves.is_empty() {
             return "name a leaf queue".to_owned();
         }
@@ -151,6 +145,41 @@ impl Queues {
             next += 1;
         }
         queues
+    }
+
+    /// `top` and all below it, each just before those below it. What is below a queue is left out
+    /// unless it `is_entered`.
+    pub fn depth_first<'a>(
+        &'a self,
+        top: &'a Queue,
+        is_entered: impl Fn(&Queue) -> bool + 'a,
+    ) -> impl Iterator<Item = &'a Queue> {
+        let mut unvisited = vec![std::slice::from_ref(&top.key).iter()];
+        std::iter::from_fn(move || {
+            loop {
+                let Some(&key) = unvisited.last_mut()?.next() else {
+                    unvisited.pop();
+                    continue;
+                };
+                if !self[key].children.is_empty() && is_entered(&self[key]) {
+                    unvisited.push(self[key].children.iter());
+                }
+                return Some(&self[key]);
+            }
+        })
+    }
+
+    /// Each child of `parent` that `reports` has, with its place among the children and its report.
+    pub fn reported<'a, 'r>(
+        &'a self,
+        parent: &'a Queue,
+        reports: &'r mut [QueueReport],
+    ) -> impl Iterator<Item = (usize, &'a Queue, &'r mut QueueReport)> {
+        let mut children = self.children(parent).enumerate();
+        reports.iter_mut().filter_map(move |report| {
+            let (place, child) = children.find(|(_, child)| *child.path() == report.path)?;
+            Some((place, child, report))
+        })
     }
 
     pub fn all(&self) -> Vec<&Queue> {

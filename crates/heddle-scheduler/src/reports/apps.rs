@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use heddle_model::{AppDetail, Ask, Label, Location, PartitionUsage, RequestKey, Resources, Usage};
+use heddle_model::{
+    AppDetail, Ask, Label, Location, PartitionLoad, PartitionUsage, RequestKey, Resources, Usage,
+};
 
 use super::Reports;
 use super::queues::is_shown;
@@ -26,6 +28,27 @@ impl<'a> Reports<'a> {
         let mut sum = Usage::default();
         self.0.ledger[key].accounts.iter().for_each(|(_, account)| sum += &account.usage());
         sum
+    }
+
+    /// Whether an application's AM has a container, or needs none.
+    pub fn has_started(self, key: AppKey) -> bool {
+        self.0.apps[key].is_active() && !self.0.apps[key].master.is_awaited
+    }
+
+    /// What an application has and wants, in each partition in which that is anything.
+    pub fn loads(self, key: AppKey) -> Vec<(Label, PartitionLoad)> {
+        let load = |id| {
+            let mut load = PartitionLoad {
+                usage: self.0.ledger[key].accounts[id].usage(),
+                ..Default::default()
+            };
+            for (_, request) in self.0.apps[key].waiting().filter(|(_, own)| own.partition == id) {
+                load.pending_containers += u64::from(request.count);
+                load.pending += &request.size.times(request.count.into());
+            }
+            (load != PartitionLoad::default()).then(|| (self.0.label(id).clone(), load))
+        };
+        self.0.nodes.partition_ids().filter_map(load).collect()
     }
 
     /// What an application has as a fraction of its queue's guarantee, and of the cluster.

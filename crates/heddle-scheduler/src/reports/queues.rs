@@ -5,15 +5,15 @@ use std::collections::BTreeMap;
 use heddle_model::settings::QueueSettings;
 use heddle_model::{
     AppId, MasterShare, PartitionReport, PartitionUsage, QueueCounts, QueueDetail,
-    QueuePartitionReport, QueuePath, QueueReport, QueueState, Resources, Usage, UserLoad,
-    UserReport,
+    QueuePartitionReport, QueuePath, QueueReport, QueueState, Resources, UserLoad, UserReport,
 };
+use rustc_hash::FxHashSet;
 
 use super::Reports;
 use crate::demand::{App, AskRules};
 use crate::nodes::PartitionId;
 use crate::placement::admission::Admission;
-use crate::queues::{Queue, User};
+use crate::queues::{Queue, QueueKey, User};
 use crate::{Inquiry, QueueError};
 
 /// The default partition is always shown.
@@ -40,10 +40,30 @@ impl<'a> Reports<'a> {
     /// The queue with this full path or last component, and all below it. Its counts are the
     /// caller's to fill in.
     pub fn queue_report(self, name: &str) -> Result<QueueReport, QueueError> {
-        let queue = self.0.queue_named(name)?;
-        let mut report = self.report_of(queue);
+        Ok(self.whole_report(self.0.queue_named(name)?, &|_| true))
+    }
+
+    /// The root's report with only these queues, and those above them. Their figures are whole.
+    pub fn report_with(self, paths: &[QueuePath]) -> QueueReport {
+        let queues = &self.0.queues;
+        let named = paths.iter().filter_map(|path| queues.at(path.as_str()));
+        let shown = FxHashSet::from_iter(
+            named.flat_map(|queue| queues.upward(queue.key)).map(|own| own.key),
+        );
+        self.whole_report(self.0.root(), &|key| shown.contains(&key))
+    }
+
+    /// The paths of `top` and of all below it, each just before those below it.
+    pub fn paths_from(self, top: &QueuePath) -> Vec<QueuePath> {
+        let queues =
+            self.0.queues.at(top.as_str()).map(|top| self.0.queues.depth_first(top, |_| true));
+        queues.into_iter().flatten().map(|queue| queue.path().clone()).collect()
+    }
+
+    fn whole_report(self, queue: &'a Queue, is_shown: &impl Fn(QueueKey) -> bool) -> QueueReport {
+        let mut report = self.report_of(queue, is_shown);
         self.0.policy.complete_report(self.0, queue, &mut report);
-        Ok(report)
+        report
     }
 
     /// The default partition comes first.
@@ -62,16 +82,22 @@ impl<'a> Reports<'a> {
         self.0.nodes.declared().map(report).collect()
     }
 
-    fn report_of(self, queue: &'a Queue) -> QueueReport {
+    fn report_of(self, queue: &'a Queue, is_shown: &impl Fn(QueueKey) -> bool) -> QueueReport {
         let cluster = self.0;
+        let shown = queue.children.iter().filter(|&&key| is_shown(key));
         let children =
-            Vec::from_iter(cluster.queues.children(queue).map(|child| self.report_of(child)));
-        let started =
-            cluster.apps_in(queue).filter(|app| app.is_active() && !app.master.is_awaited);
+            Vec::from_iter(shown.map(|&key| self.report_of(&cluster.queues[key], is_shown)));
+        let others = cluster
+            .queues
+            .children(queue)
+            .filter(|child| child.app_count > 0 && !is_shown(child.key));
+        let below = Vec::from_iter(others.flat_map(|child| cluster.apps_under(child)));
+        let apps = || cluster.apps_in(queue).chain(below.iter().copied());
+        let started = apps().filter(|app| self.has_started(app.key));
         let running_apps =
             started.count() as u32 + children.iter().map(|c| c.running_apps).sum::<u32>();
         let partitions = cluster.nodes.declared().enumerate().map(|(place, id)| {
-            let mut report = self.partition_report(queue, id, cluster.apps_in(queue));
+            let mut report = self.partition_report(queue, id, apps());
             for below in children.iter().map(|child| &child.partitions[place]) {
                 report.usage += &below.usage;
                 report.pending_containers += below.pending_containers;
@@ -212,22 +238,9 @@ impl<'a> Reports<'a> {
     }
 
     fn user_load(self, user: &User, apps: &[&App]) -> UserLoad {
-        let cluster = self.0;
         let mut load = UserLoad { asking_apps: user.asking_apps, ..UserLoad::default() };
-        for app in apps {
-            for (id, account) in cluster.ledger[app.key].accounts.iter() {
-                let usage = account.usage();
-                if usage != Usage::default() {
-                    let sum = load.partitions.entry(cluster.label(id).clone()).or_default();
-                    sum.usage += &usage;
-                }
-            }
-            for request in app.requests.values().filter(|request| request.count > 0) {
-                let label = cluster.label(request.partition).clone();
-                let sum = load.partitions.entry(label).or_default();
-                sum.pending_containers += u64::from(request.count);
-                sum.pending += &request.size.times(request.count.into());
-            }
+        for (label, own) in apps.iter().flat_map(|app| self.loads(app.key)) {
+            *load.partitions.entry(label).or_default() += &own;
         }
         load
     }

@@ -205,6 +205,7 @@ impl Scheduler {
             container,
             beneficiary: beneficiary.id,
             beneficiary_queue: cluster.leaf(beneficiary).path().clone(),
+            beneficiary_user: cluster.user(beneficiary).name.clone(),
             lack,
             setting: setting.clone(),
         })

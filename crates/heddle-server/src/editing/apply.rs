@@ -7,30 +7,46 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use heddle_config::Diagnostic;
-use heddle_config::edit::{Draft, Edit};
+use heddle_config::edit::{ChangeSet, Draft, Edit};
 use heddle_manager::input::Refresh;
+use heddle_model::Caller;
 use heddle_model::settings::ManagerSettings;
-use heddle_model::{Caller, Timestamp};
 use heddle_store::LARGEST_VALUE;
 use heddle_wire::RemoteError;
 
 use super::preview::{in_force, judge, spare_steps};
-use super::{Editor, Pending, Revision};
+use super::{Editor, Files, Merged, Pending, Revision};
 use crate::callers::Directory;
 use crate::conf_error::{ConfError, off_thread};
-use crate::refresh::Files;
 use crate::stored::Entry;
-use crate::{ConfSource, Shared, audit_log};
+use crate::{ConfSource, Shared, audit_log, refresh};
 
 const MOST_SUMMARY_LINES: usize = 100;
+const MOST_EDITS: usize = 5000;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Applied {
+    /// The change is in force, as the revision with this number.
+    As(u64),
+    /// The files already say that.
+    Nothing,
+    /// The draft or the files are no longer those that were reviewed.
+    NotAsReviewed,
+}
 
 /// Where a change comes from.
 enum Source {
     /// The editor's draft, which must still have this fingerprint.
     Draft(String),
     Edits(Vec<Edit>),
-    /// The first and the last of the revisions to undo.
-    Revert(u64, u64),
+}
+
+/// A change that is ready to be put in force.
+struct Proposal {
+    draft: Draft,
+    summary: Vec<String>,
+    /// The editor's draft that it comes from, which ends with it.
+    pending: Option<Arc<Pending>>,
 }
 
 fn check_current(draft: &Draft) -> Result<(), ConfError> {
@@ -38,22 +54,44 @@ fn check_current(draft: &Draft) -> Result<(), ConfError> {
     if outdated.is_empty() { Ok(()) } else { Err(ConfError::Outdated(outdated)) }
 }
 
-fn summary(edits: &[Edit]) -> Vec<String> {
-    let more =
-        edits.len().checked_sub(MOST_SUMMARY_LINES + 1).map(|n| format!("and {} more", n + 1));
-    let lines =
-        edits.iter().take(MOST_SUMMARY_LINES).map(|edit| format!("{:.500}", edit.to_string()));
-    lines.chain(more).collect()
+fn summary(headlines: Vec<String>, changes: &ChangeSet) -> Vec<String> {
+    let mut lines = Vec::from_iter(
+        headlines.into_iter().chain(changes.lines()).map(|line| format!("{line:.500}")),
+    );
+    if let Some(more @ 1..) = lines.len().checked_sub(MOST_SUMMARY_LINES) {
+        lines.splice(MOST_SUMMARY_LINES.., [format!("and {more} more")]);
+    }
+    lines
 }
 
-/// Each method that applies a change returns its revision's number, or `None` if no file would
-/// change.
+impl Proposal {
+    fn of_edits(conf: &ConfSource, edits: &[Edit]) -> Result<Proposal, ConfError> {
+        if edits.len() > MOST_EDITS {
+            return Err(ConfError::TooManyEdits(MOST_EDITS));
+        }
+        let mut draft = Draft::begin(&conf.dir, &conf.environment)?;
+        let old = draft.declared()?;
+        draft.edit(edits)?;
+        let summary = summary(Vec::new(), &ChangeSet::between(&old, &draft.declared()?));
+        Ok(Proposal { draft, summary, pending: None })
+    }
+
+    /// `None` unless the draft comes to what the review with this fingerprint showed.
+    fn of_draft(merged: &Merged, reviewed: &str) -> Option<Proposal> {
+        (merged.can_be_made() && merged.draft().fingerprint() == reviewed).then(|| Proposal {
+            draft: merged.draft().clone(),
+            summary: summary(merged.headlines(), merged.changes()),
+            pending: Some(merged.pending().clone()),
+        })
+    }
+}
+
 impl Shared {
     pub async fn apply_draft(
         self: &Arc<Self>,
         editor: &Editor,
         fingerprint: &str,
-    ) -> Result<Option<u64>, RemoteError> {
+    ) -> Result<Applied, RemoteError> {
         self.apply(editor, Source::Draft(fingerprint.to_owned())).await
     }
 
@@ -62,22 +100,14 @@ impl Shared {
         self: &Arc<Self>,
         editor: &Editor,
         edits: Vec<Edit>,
-    ) -> Result<Option<u64>, RemoteError> {
+    ) -> Result<Applied, RemoteError> {
         self.apply(editor, Source::Edits(edits)).await
-    }
-
-    pub async fn revert(
-        self: &Arc<Self>,
-        editor: &Editor,
-        first: u64,
-        last: u64,
-    ) -> Result<Option<u64>, RemoteError> {
-        self.apply(editor, Source::Revert(first, last)).await
     }
 
     /// The files as `edits` would leave them, unless applying them would be refused.
     pub async fn try_edits(&self, _: &Editor, edits: Vec<Edit>) -> Result<Draft, RemoteError> {
-        let draft = Pending::of(&*self.conf.lock().await, None, edits).await?.draft;
+        let conf = self.conf.lock().await.clone();
+        let draft = off_thread(move || Proposal::of_edits(&conf, &edits)).await?.draft;
         let preview = self.preview(draft.clone()).await?;
         if preview.can_apply() {
             return Ok(draft);
@@ -90,76 +120,44 @@ impl Shared {
         self: &Arc<Self>,
         editor: &Editor,
         source: Source,
-    ) -> Result<Option<u64>, RemoteError> {
+    ) -> Result<Applied, RemoteError> {
         let (shared, editor) = (self.clone(), editor.clone());
         // The change has a task of its own, so that a visitor who leaves cannot stop it half way.
         let task = tokio::spawn(async move {
             let mut conf = shared.conf.lock().await;
-            let (is_draft, mut subject) = (matches!(source, Source::Draft(_)), String::new());
-            let outcome = async {
-                shared.catch_up(&mut conf).await?;
-                let (draft, summary) = shared.draft_of(&conf, &editor, source).await?;
-                subject = format!("{:.1024}", summary.join("; "));
-                shared.put_in_force(&mut conf, &editor, draft, summary).await
+            let proposal = match shared.proposal(&mut conf, &editor, source).await {
+                Ok(Ok(proposal)) => proposal,
+                Ok(Err(outcome)) => return Ok(outcome),
+                Err(error) => return audit_log::note("editPools", &editor.0, "", Err(error)),
             };
-            let outcome = outcome.await;
-            if is_draft && outcome.is_ok() {
-                shared.discard(&editor);
-            }
+            let subject = format!("{:.1024}", proposal.summary.join("; "));
+            let outcome = shared.put_in_force(&mut conf, &editor, proposal).await;
             audit_log::note("editPools", &editor.0, &subject, outcome)
         });
         task.await.map_err(ConfError::from)?
     }
 
-    async fn draft_of(
+    /// The inner error is the outcome, if there is nothing to put in force.
+    async fn proposal(
         &self,
-        conf: &ConfSource,
+        conf: &mut ConfSource,
         editor: &Editor,
         source: Source,
-    ) -> Result<(Draft, Vec<String>), RemoteError> {
-        let pending = match source {
-            Source::Draft(seen) => {
-                let pending = self.pending(editor).filter(|own| own.draft.fingerprint() == seen);
-                Arc::unwrap_or_clone(pending.ok_or(ConfError::DraftChanged)?)
-            }
-            Source::Edits(edits) => Pending::of(conf, None, edits).await?,
-            Source::Revert(first, last) => return self.reverse_of(conf, first, last).await,
-        };
+    ) -> Result<Result<Proposal, Applied>, RemoteError> {
+        self.catch_up(conf).await?;
+        let (conf, revisions) = (conf.clone(), self.editing.history.lock().all());
+        let pending = self.editing.drafts.lock().pending(&editor.0.user);
         off_thread(move || {
-            let (new, _) = judge(&pending.draft, &pending.draft.load().diagnostics);
-            if new.iter().any(Diagnostic::is_error) {
-                return Err(ConfError::BadDraft(new));
-            }
-            Ok((pending.draft, summary(&pending.edits)))
-        })
-        .await
-    }
-
-    async fn reverse_of(
-        &self,
-        conf: &ConfSource,
-        first: u64,
-        last: u64,
-    ) -> Result<(Draft, Vec<String>), RemoteError> {
-        let mut undone = self.revisions();
-        undone.retain(|revision| (first..=last).contains(&revision.number));
-        if undone.last().is_none_or(|oldest| oldest.number != first) {
-            return Err(ConfError::NoSuchRevision(first).into());
-        }
-        let (dir, environment) = (conf.dir.clone(), conf.environment.clone());
-        off_thread(move || {
-            let mut draft = Draft::begin(&dir, &environment)?;
-            for Revision { number, changes, .. } in undone.iter().map(Arc::as_ref) {
-                for change in changes {
-                    let followed = draft.follow(&change.clone().reversed());
-                    followed.map_err(|cause| ConfError::CannotRevert { number: *number, cause })?;
-                }
-            }
-            let line = match undone[0].number {
-                only if only == first => format!("Revert change {first}"),
-                last => format!("Revert changes {first} to {last}"),
+            let reviewed = match source {
+                Source::Edits(edits) => return Proposal::of_edits(&conf, &edits).map(Ok),
+                Source::Draft(reviewed) => reviewed,
             };
-            Ok((draft, vec![line]))
+            // The second press of a button finds that the first has done its work.
+            let own = revisions.iter().rfind(|own| own.user == pending.user);
+            let done = own.filter(|own| !reviewed.is_empty() && own.reviewed == reviewed);
+            let otherwise = done.map_or(Applied::NotAsReviewed, |own| Applied::As(own.number));
+            let merged = Merged::of(pending, Files::read(&conf)?.into(), &revisions);
+            Ok(Proposal::of_draft(&merged, &reviewed).ok_or(otherwise))
         })
         .await
     }
@@ -168,23 +166,31 @@ impl Shared {
         &self,
         conf: &mut ConfSource,
         editor: &Editor,
-        draft: Draft,
-        summary: Vec<String>,
-    ) -> Result<Option<u64>, RemoteError> {
+        Proposal { draft, summary, pending }: Proposal,
+    ) -> Result<Applied, RemoteError> {
+        let (user, is_reviewed) = (editor.0.user.clone(), pending.is_some());
         if draft.is_empty() {
-            return Ok(None);
+            let ended = pending.map(|_| self.editing.drafts.lock().discard(&user));
+            return self.store(ended).await.map(|()| Applied::Nothing);
         }
         let (number, source) = (self.editing.history.lock().latest() + 1, conf.clone());
-        let (time, user) = (Timestamp::from(SystemTime::now()).0, editor.0.user.to_string());
+        let scheduled_at = Some(SystemTime::now().into());
         let (draft, config, revision, staged) = off_thread(move || {
             check_current(&draft)?;
-            let (mut new, _) = draft
-                .load()
-                .into_result()
-                .map_err(|error| ConfError::BadDraft(error.diagnostics))?;
-            new.manager = new.clone().into_settings_at(source.scheduled_at);
+            let loaded = draft.load();
+            let (findings, _) = judge(&draft, &loaded.diagnostics);
+            if findings.iter().any(Diagnostic::is_error) {
+                return Err(ConfError::BadDraft(findings));
+            }
+            let (mut new, _) =
+                loaded.into_result().map_err(|error| ConfError::BadDraft(error.diagnostics))?;
+            new.manager = new.clone().into_settings_at(scheduled_at);
             spare_steps(&in_force(source, &draft), &mut new.manager.scheduler);
-            let revision = Revision { number, time, user, summary, changes: draft.changes()? };
+            let reviewed = if is_reviewed { draft.fingerprint() } else { String::new() };
+            let revision = Revision {
+                reviewed,
+                ..Revision::new(number, user.as_str(), summary, draft.changes()?)
+            };
             if revision.to_bytes().len() > LARGEST_VALUE {
                 return Err(ConfError::TooLarge);
             }
@@ -195,16 +201,19 @@ impl Shared {
 
         self.prepare_for(&config);
         self.set_settings(config.manager).await?;
-        self.store([Entry::Revision(number, Some(revision.clone()))]).await?;
+        let ended = pending.as_ref().map(|_| self.editing.drafts.lock().discard(&editor.0.user));
+        self.store(ended.into_iter().chain([Entry::Revision(number, Some(revision.clone()))]))
+            .await?;
         let written = draft.clone();
         let outcome = off_thread(move || {
             check_current(&written)?;
             Ok(staged.commit().inspect_err(|_| written.restore())?)
         });
         if let Err(error) = outcome.await {
-            self.store([Entry::Revision(number, None)]).await?;
+            let kept = pending.map(|pending| self.editing.drafts.lock().keep(pending));
+            self.store(kept.into_iter().chain([Entry::Revision(number, None)])).await?;
             let old = conf.clone();
-            let (old, ..) = off_thread(move || old.reload(Files::Allocations)).await?;
+            let (old, ..) = off_thread(move || old.reload(refresh::Files::Allocations)).await?;
             let mut old = old.into_settings_at(conf.scheduled_at);
             let new = draft.load().best_effort().map(|new| new.manager.scheduler.clone());
             spare_steps(&new.unwrap_or_default(), &mut old.scheduler);
@@ -219,8 +228,9 @@ impl Shared {
 
         let source = conf.clone();
         let entries = self.editing.history.lock().add(revision, &self.editing.own_id);
-        match off_thread(move || source.reload(Files::All)).await {
-            Ok((config, source, _)) => {
+        match off_thread(move || source.reload(refresh::Files::All)).await {
+            Ok((config, mut source, _)) => {
+                source.scheduled_at = scheduled_at;
                 self.edit_directory(|old| *old = Directory::new(&config));
                 self.set_conf(conf, source, editor.0.user.as_str());
             }
@@ -229,7 +239,7 @@ impl Shared {
             }
         }
         self.store(entries).await?;
-        Ok(Some(number))
+        Ok(Applied::As(number))
     }
 
     /// A configurator need not be an administrator, so the server refreshes in its own name.

@@ -2,16 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use heddle_config::Config;
 use heddle_config::edit::{Draft, FileChange, StoredQueues, remove_leftovers};
-use heddle_model::{Timestamp, UserName};
+use heddle_model::UserName;
 use heddle_store::LARGEST_VALUE;
 use heddle_wire::RemoteError;
-use parking_lot::Mutex;
 
-use super::{Editing, History, Revision};
+use super::drafts::Drafts;
+use super::{Editing, History, Pending, Revision};
 use crate::conf_error::{ConfError, off_thread};
 use crate::refresh::Files;
 use crate::stored::Entry;
@@ -22,6 +21,7 @@ impl Editing {
     /// It fails if the term would start on older queues than were acknowledged.
     pub(crate) fn resume(
         mut history: History,
+        drafts: Vec<Pending>,
         of_hadoop: Option<StoredQueues>,
         config: &mut Config,
         conf: &mut ConfSource,
@@ -72,7 +72,8 @@ impl Editing {
         } else if let Some(revision) = overruling(&history.all(), conf, &conf.environment.user) {
             entries = add(&mut history, revision, &own_id);
         }
-        Ok((Editing { own_id, drafts: Mutex::default(), history: history.into() }, entries))
+        let (drafts, (files, trials)) = (Drafts::of(drafts).into(), Default::default());
+        Ok((Editing { own_id, files, drafts, trials, history: history.into() }, entries))
     }
 }
 
@@ -146,13 +147,9 @@ fn revision_to(
 ) -> Result<Option<Arc<Revision>>, StopReason> {
     let (draft, _, notes) = with_stored_queues(&history.unseen_by(own_id), conf, stored)?;
     notes.iter().for_each(|note| tracing::warn!("{note}"));
-    let revision = Revision {
-        number: history.latest() + 1,
-        time: Timestamp::from(SystemTime::now()).0,
-        user: conf.environment.user.clone(),
-        summary: vec!["Take the queues that Hadoop's manager has stored".to_owned()],
-        changes: draft.changes().map_err(|why| StopReason::Fault(why.to_string()))?,
-    };
+    let summary = vec!["Take the queues that Hadoop's manager has stored".to_owned()];
+    let changes = draft.changes().map_err(|why| StopReason::Fault(why.to_string()))?;
+    let revision = Revision::new(history.latest() + 1, &conf.environment.user, summary, changes);
     if revision.to_bytes().len() > LARGEST_VALUE {
         return Err(StopReason::Fault(
             "the queues that Hadoop's manager has stored differ too much from the files; save its \
@@ -209,9 +206,7 @@ fn overruling(earlier: &[Arc<Revision>], conf: &ConfSource, user: &str) -> Optio
         let mut changes = as_recorded.reversed().changes()?;
         changes.retain(FileChange::touches_settings);
         let line = |change: &FileChange| format!("Edit {} by hand", change.name.display());
-        let (time, summary) =
-            (Timestamp::from(SystemTime::now()).0, changes.iter().map(line).collect());
-        let revision = Revision { number, time, user: user.to_owned(), summary, changes };
+        let revision = Revision::new(number, user, changes.iter().map(line).collect(), changes);
         if revision.to_bytes().len() > LARGEST_VALUE {
             return Err(ConfError::HandEditTooLarge);
         }

@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use heddle_config::edit::FileChange;
+use heddle_model::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::stored::Entry;
@@ -23,9 +25,23 @@ pub struct Revision {
     /// A line for each edit.
     pub summary: Vec<String>,
     pub changes: Vec<FileChange>,
+    /// The fingerprint of the draft that was reviewed, if one was.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub reviewed: String,
 }
 
 impl Revision {
+    /// One that is applied now.
+    pub(super) fn new(
+        number: u64,
+        user: &str,
+        summary: Vec<String>,
+        changes: Vec<FileChange>,
+    ) -> Revision {
+        let time = Timestamp::from(SystemTime::now()).0;
+        Revision { number, time, user: user.to_owned(), summary, changes, reviewed: String::new() }
+    }
+
     pub(crate) fn to_bytes(&self) -> Vec<u8> {
         // It fails only for a file's name that is not UTF-8, and none is: each comes from XML text.
         serde_json::to_vec(self).unwrap_or_default()
@@ -92,10 +108,8 @@ mod tests {
 
     #[test]
     fn what_a_standby_lacks_is_kept() {
-        let revision = |number| {
-            let (user, summary, changes) = Default::default();
-            (number, Arc::new(Revision { number, time: 0, user, summary, changes }))
-        };
+        let revision =
+            |number| (number, Arc::new(Revision::new(number, "", Vec::new(), Vec::new())));
         let seen = BTreeMap::from([("rm1".to_owned(), 300), ("rm2".to_owned(), 2)]);
         let mut history = History { revisions: (1..=300).map(revision).collect(), seen };
         assert_eq!(history.prune(), [2, 1]);

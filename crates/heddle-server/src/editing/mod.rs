@@ -1,25 +1,33 @@
 //! Editing the queues of a running cluster: who may, their drafts, and the history of changes.
 
+mod amendment;
 mod apply;
 mod catch_up;
 mod drafts;
+mod files;
 mod history;
 mod preview;
 mod review;
+mod trial;
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use heddle_manager::input::GetAdmins;
-use heddle_model::{Caller, RefusalKind, UserName};
+use heddle_model::{Caller, RefusalKind};
 use heddle_wire::RemoteError;
 use parking_lot::Mutex;
 
+pub use amendment::Amendment;
+pub use apply::Applied;
 pub(crate) use catch_up::with_stored_queues;
-pub use drafts::Pending;
+pub use drafts::Merged;
+pub(crate) use drafts::Pending;
+pub use files::Files;
+pub use heddle_sim::what_if::Figures;
 pub(crate) use history::History;
 pub use history::Revision;
 pub use preview::{Movement, Preview, Standing};
+pub use trial::Trial;
 
 use crate::Shared;
 
@@ -30,7 +38,9 @@ pub struct Editor(Caller);
 pub(crate) struct Editing {
     /// This manager's name in [`History::seen`].
     own_id: String,
-    drafts: Mutex<HashMap<UserName, Arc<Pending>>>,
+    files: tokio::sync::Mutex<Option<Arc<Files>>>,
+    drafts: Mutex<drafts::Drafts>,
+    trials: trial::Trials,
     history: Mutex<History>,
 }
 

@@ -1,16 +1,15 @@
 //! What applying a draft would do.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
 
 use heddle_config::edit::{Draft, FileChange};
-use heddle_config::{Cause, Diagnostic, Properties, Severity};
+use heddle_config::{Cause, Diagnostic, Severity};
 use heddle_model::settings::{QueueSettings, SchedulerSettings};
 use heddle_model::{Label, PartitionReport, QueuePath, QueueReport, Resources};
 use heddle_scheduler::Scheduler;
 use heddle_wire::RemoteError;
 
-use crate::conf_error::{ConfError, off_thread};
+use crate::conf_error::off_thread;
 use crate::refresh::Files;
 use crate::{ConfSource, Shared};
 
@@ -21,12 +20,6 @@ pub struct Preview {
     pub changes: Vec<FileChange>,
     /// The order to apply gives this back, so that what is applied is what was seen.
     pub fingerprint: String,
-    /// Files that have changed since the draft began.
-    pub outdated: Vec<PathBuf>,
-    /// The settings that both the draft and someone else have changed.
-    pub clashes: Vec<String>,
-    /// Whether the files have edits by hand that await a refresh, which applying is.
-    pub has_unrefreshed: bool,
     /// `check`'s findings that the draft brings, and those that were there before it.
     pub new_findings: Vec<Diagnostic>,
     pub old_findings: Vec<Diagnostic>,
@@ -61,9 +54,7 @@ pub struct Standing {
 impl Preview {
     pub fn can_apply(&self) -> bool {
         let mut findings = self.new_findings.iter().chain(&self.old_findings);
-        self.outdated.is_empty()
-            && self.objections.is_empty()
-            && !findings.any(Diagnostic::is_error)
+        self.objections.is_empty() && !findings.any(Diagnostic::is_error)
     }
 }
 
@@ -107,11 +98,6 @@ fn delays(live: &QueueReport, old: &SchedulerSettings, new: &SchedulerSettings) 
         Some(format!("{} {what} only once its applications have ended", queue.path))
     };
     busy.filter_map(delay).collect()
-}
-
-fn clashes(conf: &ConfSource, changes: &[FileChange]) -> Result<Vec<String>, ConfError> {
-    let now = Draft::begin(&conf.dir, &conf.environment)?;
-    Ok(changes.iter().map(|change| now.clashes(change)).collect::<Result<Vec<_>, _>>()?.concat())
 }
 
 /// Hadoop has a queue stopped before it is removed or made a parent, and keeps one stopped whose
@@ -188,12 +174,8 @@ impl Shared {
         let live = self.snapshot(|m| (m.partition_reports(), m.queue_report("root"))).await?;
         let (partitions, live) = (live.0, live.1?);
         let (mut preview, settings) = off_thread(move || {
-            let (loaded, changes, outdated) = (draft.load(), draft.changes()?, draft.outdated());
+            let (loaded, changes) = (draft.load(), draft.changes()?);
             let (new_findings, old_findings) = judge(&draft, &loaded.diagnostics);
-            let clashes = (!outdated.is_empty()).then(|| clashes(&conf, &changes).ok()).flatten();
-            let on_disk = Properties::read(&conf.dir);
-            let has_unrefreshed =
-                on_disk.best_effort().is_some_and(|all| !all.sets_same(&conf.properties));
             let mut settings = loaded.into_result().ok().map(|(config, _)| config.manager);
             let old = in_force(conf, &draft);
             let moved = settings.as_mut().map(|new| {
@@ -204,10 +186,7 @@ impl Shared {
             let preview = Preview {
                 changes,
                 fingerprint: draft.fingerprint(),
-                outdated,
-                clashes: clashes.unwrap_or_default(),
                 delays: delayed.unwrap_or_default(),
-                has_unrefreshed,
                 harms: Vec::new(),
                 new_findings,
                 old_findings,

@@ -94,6 +94,12 @@ impl Keeper {
                     self.write(&history);
                     let _ = reply_to.send(self.recorder.live_count());
                 }
+                Ok(Order::OpenStretch(app, reply_to)) => {
+                    drop(reply_to.send(self.recorder.open_stretch(app)))
+                }
+                Ok(Order::OpenStretchesOn(host, reply_to)) => {
+                    drop(reply_to.send(self.recorder.open_stretches_on(host.as_str())));
+                }
                 Ok(Order::Exchange(theirs, reply_to)) => {
                     let outcome = self
                         .database

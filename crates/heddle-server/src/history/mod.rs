@@ -4,6 +4,7 @@
 
 mod copy;
 mod keeper;
+mod pages;
 mod questions;
 
 use std::path::PathBuf;
@@ -11,14 +12,15 @@ use std::sync::{Arc, mpsc};
 use std::time::{Duration, SystemTime};
 
 use heddle_config::{Config, HistorySettings};
-use heddle_history::{Bounds, Entry, Exchange, Recorder};
+use heddle_history::{Bounds, Entry, Exchange, PartitionUse, Recorder, Stretch};
 use heddle_manager::Event;
-use heddle_manager::input::{GetQueues, Retell};
-use heddle_model::Timestamp;
+use heddle_manager::input::{GetPartitions, GetQueues, Retell};
+use heddle_model::{AppId, Host, Timestamp};
 use parking_lot::Mutex;
 use tokio::sync::{Notify, Semaphore, oneshot};
 
 pub use copy::copy_history;
+pub use pages::UsageOverTime;
 pub use questions::Question;
 
 use crate::Shared;
@@ -55,6 +57,9 @@ enum Order {
     Add(Timestamp, Entry),
     /// Writes what has ended and, with `true`, all else too. The reply is the number of live applications.
     Write(bool, oneshot::Sender<usize>),
+    /// These two ask for what has been gathered of an application or a host, and is in no entry yet.
+    OpenStretch(AppId, oneshot::Sender<Option<Stretch>>),
+    OpenStretchesOn(Host, oneshot::Sender<Vec<Stretch>>),
     Exchange(Exchange, oneshot::Sender<Result<Exchange, String>>),
 }
 
@@ -134,7 +139,7 @@ impl Shared {
     }
 }
 
-/// Samples the queues, and has the manager retell its past whenever some of it may be missing.
+/// Samples the queues and the partitions, and has the manager retell its past whenever some of it may be missing.
 pub(crate) async fn tend(shared: Arc<Shared>, history: Arc<History>) {
     let mut samples = tokio::time::interval(QUEUES_EVERY);
     samples.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
@@ -144,6 +149,8 @@ pub(crate) async fn tend(shared: Arc<Shared>, history: Arc<History>) {
             _tick = samples.tick() => {
                 let root = shared.core.call(GetQueues {}).await.ok().flatten();
                 root.and_then(|root| Entry::of_queues(&root, &shared.types)).into_iter().for_each(|entry| history.add(entry));
+                let partitions = shared.core.call(GetPartitions {}).await.unwrap_or_default();
+                history.add(Entry::Partitions(partitions.iter().map(|own| PartitionUse::of(own, &shared.types)).collect()));
             }
         }
     }

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use heddle_history::demand::Demand;
 use heddle_history::{AppQuery, AppRow, Database, Error, Exchange, UsageQuery, UsageRow, Viewer};
-use heddle_manager::input::SampleAll;
-use heddle_model::{AppId, Authentication, Caller, Explanation, RefusalKind};
+use heddle_manager::input::{GetOversight, SampleAll};
+use heddle_model::{AppId, Authentication, Caller, Explanation, Refusal, RefusalKind};
 use heddle_wire::{RemoteError, class};
 use serde::{Deserialize, Serialize};
 
@@ -33,8 +33,15 @@ fn unavailable(why: String) -> RemoteError {
     RemoteError::new(class::RETRIABLE, why)
 }
 
-fn is_slow() -> RemoteError {
+pub(super) fn is_slow() -> RemoteError {
     unavailable("the history has fallen behind; ask again in a moment".to_owned())
+}
+
+pub(super) fn may_not_view(caller: &Caller, app: AppId) -> Refusal {
+    RefusalKind::AccessDenied.because(format!(
+        "user {} may not view {app}; that takes its owner, its own ACL, or an administrator",
+        caller.user
+    ))
 }
 
 impl Shared {
@@ -60,7 +67,7 @@ impl Shared {
         .map_err(|_| no_reply())
     }
 
-    fn history(&self) -> Result<&History, RemoteError> {
+    pub(super) fn history(&self) -> Result<&History, RemoteError> {
         let off = || {
             RefusalKind::FeatureNotEnabled
                 .because("this manager keeps no history; set heddle.history.enabled to true")
@@ -69,7 +76,7 @@ impl Shared {
     }
 
     /// With `is_of_bills`, what the live applications have used up to now is written first.
-    async fn read_history<T: Send + 'static>(
+    pub(super) async fn read_history<T: Send + 'static>(
         &self,
         caller: Caller,
         is_of_bills: bool,
@@ -84,9 +91,7 @@ impl Shared {
         if is_all {
             self.core.call(SampleAll {}).await?;
         }
-        let viewer = self
-            .snapshot(move |manager| Viewer::new(caller.clone(), manager.oversight(&caller)))
-            .await?;
+        let viewer = Viewer::new(caller.clone(), self.survey(GetOversight { caller }).await?);
         let live =
             history.order(|reply_to| Order::Write(is_all, reply_to)).await.ok_or_else(is_slow)?;
         if is_all && live > FEW_APPS {
@@ -170,17 +175,14 @@ impl Shared {
         &self,
         app: AppId,
         caller: Caller,
-    ) -> Result<Option<Result<Explanation, heddle_model::Refusal>>, RemoteError> {
+    ) -> Result<Option<Result<Explanation, Refusal>>, RemoteError> {
         if self.history.is_none() {
             return Ok(None);
         }
-        let denial = format!(
-            "user {} may not view {app}; that takes its owner, its own ACL, or an administrator",
-            caller.user
-        );
+        let denial = may_not_view(&caller, app);
         let story =
             self.read_history(caller, false, move |all, viewer| all.story(app, viewer)).await?;
-        Ok(story.map(|own| own.ok_or_else(|| RefusalKind::AccessDenied.because(denial))))
+        Ok(story.map(|own| own.ok_or(denial)))
     }
 
     /// Everyone is an administrator by default, so only the managers' own user may add to the bills.

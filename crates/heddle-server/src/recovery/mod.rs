@@ -177,8 +177,17 @@ async fn begin(
     }
     let is_restored = mend_rollback(&mut stored, &mark, is_embedded, date);
     let live: BTreeSet<AppId> = stored.live_apps().map(|app| app.info.id).collect();
-    let Stored { mut records, keys, delegation, client_keys, history, serial, is_foreign, .. } =
-        stored;
+    let Stored {
+        mut records,
+        keys,
+        delegation,
+        client_keys,
+        history,
+        drafts,
+        serial,
+        is_foreign,
+        ..
+    } = stored;
     let follows_hadoop = is_foreign || records.last_term.is_none();
     if is_foreign {
         records.node_count = *known_nodes;
@@ -193,7 +202,7 @@ async fn begin(
     let attributes = AttributeSet(records.attributes.clone());
     let labels = LabelSet::of(&records);
     let stored_queues = if follows_hadoop { stores.read_queues().await? } else { None };
-    let (editing, seen) = Editing::resume(history, stored_queues, config, conf)?;
+    let (editing, seen) = Editing::resume(history, drafts, stored_queues, config, conf)?;
     takeover::look_up_groups(&mut records, config).await;
 
     let submissions = records.submissions.clone();

@@ -160,7 +160,7 @@ pub(super) fn keep_newer(backup: &mut Contents, present: &Contents) {
     put(backup, Entry::Manager(Change::Term(term)));
     // A store that was begun afresh since has keys that none of the backup's AMs know.
     if old.serial.zip(new.serial).is_some_and(|(old, new)| old.is_of_same_store(new)) {
-        let kept = ["keys:", "client-key:", "delegation:", "revision"];
+        let kept = ["keys:", "client-key:", "delegation:", "revision", "draft:"];
         let is_kept = |key: &String| kept.iter().any(|start| key.starts_with(start));
         backup.retain(|key, _| !is_kept(key));
         backup.extend(present.clone().into_iter().filter(|(key, _)| is_kept(key)));

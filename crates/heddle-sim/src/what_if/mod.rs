@@ -12,10 +12,10 @@ pub mod tune;
 mod workload;
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{panic, thread};
 
-use heddle_config::Diagnostic;
+use heddle_config::{Diagnostic, Properties};
 use heddle_history::demand::Demand;
 
 pub use follower::Follower;
@@ -67,6 +67,8 @@ pub struct Options {
     pub until: Option<Duration>,
     /// Whether the report is to have each application.
     pub lists_apps: bool,
+    /// When to give up, by the real clock.
+    pub deadline: Option<Instant>,
 }
 
 #[derive(Clone, Debug)]
@@ -112,6 +114,31 @@ pub fn compare(
         report.runs.iter_mut().chain(&mut report.recorded).for_each(|run| run.apps.clear());
     }
     Ok(report)
+}
+
+/// Plays two states of the conf directory `dir` that are in memory, one after the other on this thread.
+/// `progress` is told how far both are, from 0 to 1.
+pub fn compare_in_turn(
+    work: &Work,
+    dir: &Path,
+    confs: [Properties; 2],
+    options: &Options,
+    progress: &dyn Fn(f64),
+) -> Result<Report, Error> {
+    let first = Setup::in_memory(dir, confs[0].clone(), workload::empty_stage(dir))?;
+    let workload = Workload::load(work, &setup::basis_of(&first, &confs[0]), options)?;
+    let play = |(properties, done): (Properties, f64)| {
+        let setup = Setup::in_memory(dir, properties, workload.stage.clone())?.fitted_to(&workload);
+        let run = run::play(&workload, &setup, options, &|part| progress(done + part / 2.0))?;
+        Ok(Run { apps: Vec::new(), ..run })
+    };
+    let runs = confs.into_iter().zip([0.0, 0.5]).map(play).collect::<Result<_, Error>>()?;
+    Ok(Report {
+        workload: workload.summary(work.path()),
+        recorded: None,
+        runs,
+        warnings: Vec::new(),
+    })
 }
 
 /// Reads a workload and a configuration, and plays nothing.

@@ -34,8 +34,11 @@ pub struct Basis {
 }
 
 pub fn basis(dir: &Path) -> Result<Basis, Error> {
-    let setup = Setup::on(dir, workload::empty_stage(dir), Edit::default())?;
-    let (properties, scheduler) = (read(dir)?, &setup.config.manager.scheduler);
+    Ok(basis_of(&Setup::on(dir, workload::empty_stage(dir), Edit::default())?, &read(dir)?))
+}
+
+pub fn basis_of(setup: &Setup, properties: &Properties) -> Basis {
+    let scheduler = &setup.config.manager.scheduler;
     let node = |name: &str| {
         let key = format!("yarn.nodemanager.resource.{name}");
         let value = properties.expanded(&key, &conf::environment()).ok()??;
@@ -43,14 +46,14 @@ pub fn basis(dir: &Path) -> Result<Basis, Error> {
     };
     let increment =
         scheduler.fair.as_ref().map_or(&scheduler.minimum_allocation, |fair| &fair.increment);
-    Ok(Basis {
+    Basis {
         memory_increment: increment.memory.max(1),
         least_memory: scheduler.minimum_allocation.memory.max(increment.memory).max(1),
         largest: scheduler.largest_container.value.clone(),
         leaves: setup.leaves().cloned().collect(),
         node_memory: node("memory-mb"),
         node_vcores: node("cpu-vcores"),
-    })
+    }
 }
 
 fn read(dir: &Path) -> Result<Properties, Error> {
@@ -79,7 +82,11 @@ impl Setup {
 
     /// The directory with `settings` over its own.
     pub fn changed(dir: &Path, settings: Edit, workload: &Workload) -> Result<Setup, Error> {
-        let mut setup = Setup::on(dir, workload.stage.clone(), settings)?;
+        Ok(Setup::on(dir, workload.stage.clone(), settings)?.fitted_to(workload))
+    }
+
+    pub fn fitted_to(self, workload: &Workload) -> Setup {
+        let mut setup = self;
         let scheduler = &setup.config.manager.scheduler;
         let fair = scheduler.fair.as_ref().map(|fair| &fair.preemption.enabled);
         if fair.unwrap_or(&scheduler.preemption.enabled).value {
@@ -98,7 +105,19 @@ impl Setup {
             let note = "For the schedules, the run starts on a Monday at midnight (--start).";
             setup.notes.push(note.to_owned());
         }
-        Ok(setup)
+        setup
+    }
+
+    /// `properties` stand for the files of `dir`, and have the allocation file's text.
+    pub fn in_memory(
+        dir: &Path,
+        properties: Properties,
+        mut stage: Scenario,
+    ) -> Result<Setup, Error> {
+        stage.settings = Edit { allocations: properties.allocations().cloned(), ..Edit::default() };
+        (stage.schedules, stage.conf) = (None, Some((dir.to_owned(), Place::new(dir, 1))));
+        let conf = Conf::on(properties, Vec::new(), &stage)?;
+        Setup::load(dir, stage, conf, Vec::new())
     }
 
     fn on(dir: &Path, mut stage: Scenario, settings: Edit) -> Result<Setup, Error> {
@@ -128,6 +147,10 @@ impl Setup {
         }
         stage.conf = Some((dir.to_owned(), start));
         let conf = Conf::of(&stage)?;
+        Setup::load(dir, stage, conf, notes)
+    }
+
+    fn load(dir: &Path, stage: Scenario, conf: Conf, notes: Vec<String>) -> Result<Setup, Error> {
         let loaded = Config::for_simulation(&conf.properties, &conf::environment());
         let (config, warnings) = loaded.into_result()?;
         conf.check(&stage, &config.manager.scheduler.resource_types)?;

@@ -4,6 +4,7 @@ use axum::http::StatusCode;
 use axum::response::{Html, IntoResponse, Response};
 use maud::{DOCTYPE, Markup, html};
 
+use super::configuration::REVIEW;
 use super::page::Page;
 use super::{parts, words};
 use crate::answer::Failure;
@@ -14,38 +15,51 @@ pub enum Section {
     Queues,
     Apps,
     Nodes,
+    Usage,
     Preemptions,
     Configuration,
+    /// A page of the configuration that has the form [`EDITS_FORM`].
+    Editing,
     None,
 }
 
-const SECTIONS: [(Section, &str, &str); 6] = [
+pub const EDITS_FORM: &str = "edits";
+const SECTIONS: [(Section, &str, &str); 7] = [
     (Section::Overview, "Overview", "/cluster"),
     (Section::Queues, "Queues", "/cluster/queues"),
     (Section::Apps, "Applications", "/cluster/apps"),
     (Section::Nodes, "Nodes", "/cluster/nodes"),
+    (Section::Usage, "Usage", "/cluster/usage"),
     (Section::Preemptions, "Preemptions", "/cluster/preemptions"),
     (Section::Configuration, "Configuration", "/cluster/pools"),
 ];
 
-fn draft_bar(page: &Page) -> Option<Markup> {
-    let pending = page.context.server.pending(page.editor.as_ref().ok()?)?;
-    (page.path != "/cluster/review").then(|| {
+/// Any button with `form="discard"` sends it.
+pub fn discard_form(page: &Page) -> Markup {
+    html! {
+        form #discard method="post" action="/cluster/discard" data-confirm="Discard your whole draft?" { (page.form_token()) }
+    }
+}
+
+fn draft_bar(page: &Page, section: Section) -> Option<Markup> {
+    let count = page.context.server.draft_size(page.editor.as_ref().ok()?);
+    (count > 0 && page.path != REVIEW).then(|| {
         html! {
             aside.draft aria-label="Draft" {
-                span {
-                    "Your draft has " b {
-                        (words::count(pending.edits.len(), "edit"))
-                    } ". Nothing is in force until you apply it."
+                span { "Your draft has " b { (words::count(count, "change")) } ". Nothing is in force until you apply it." }
+                @if section == Section::Editing {
+                    button.primary form=(EDITS_FORM) name="review" value="true" { "Review and apply" }
+                } @else {
+                    a.button.primary href=(REVIEW) { "Review and apply" }
                 }
-                a.button.primary href="/cluster/review" { "Review and apply" }
-                (page.button("/cluster/discard", "", "Discard", &[]))
+                button form="discard" { "Discard" } (discard_form(page))
             }
         }
     })
 }
 
 pub fn around(page: Option<&Page>, section: Section, title: &str, body: Markup) -> Markup {
+    let current = if section == Section::Editing { Section::Configuration } else { section };
     html! {
         (DOCTYPE)
         html lang="en" {
@@ -65,7 +79,7 @@ pub fn around(page: Option<&Page>, section: Section, title: &str, body: Markup) 
                     }
                     nav aria-label="Sections" {
                         @for (own, name, to) in SECTIONS {
-                            a href=(to) aria-current=[(own == section).then_some("page")] { (name) }
+                            a href=(to) aria-current=[(own == current).then_some("page")] { (name) }
                         }
                     }
                     button #theme.quiet type="button" hidden { "Theme" }
@@ -77,11 +91,10 @@ pub fn around(page: Option<&Page>, section: Section, title: &str, body: Markup) 
                         }
                     }
                 }
-                p #stale.notice.bad role="status" hidden {
-                    "The manager does not answer, so this page may be out of date."
-                }
-                @if let Some(bar) = page.and_then(draft_bar) { (bar) }
+                // The bar comes after the page's own form, whose first button must stay the one that Enter presses.
                 main #content tabindex="-1" { (body) }
+                @if let Some(bar) = page.and_then(|page| draft_bar(page, section)) { (bar) }
+                p #status role="status" hidden {}
             }
         }
     }

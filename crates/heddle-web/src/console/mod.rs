@@ -4,21 +4,29 @@
 
 mod app;
 mod apps;
+mod census;
 mod chart;
 mod configuration;
+mod containers;
 mod frame;
 mod link;
+mod logs;
+mod node;
 mod nodes;
 mod overview;
 mod page;
 mod parts;
+mod past;
+mod period;
 mod preemptions;
 mod queue;
 mod queues;
 mod samples;
 mod session;
 mod tree;
-mod why;
+mod usage;
+mod user;
+mod waiting;
 mod words;
 
 use axum::extract::{Path, Request};
@@ -27,8 +35,9 @@ use axum::http::header::{self, HeaderName};
 use axum::middleware::{self, Next};
 use axum::response::{Redirect, Response};
 use axum::routing::{MethodRouter, get, post};
-use heddle_model::{AttemptId, ContainerId};
+use heddle_model::{AppId, AttemptId};
 
+pub use logs::Logs;
 pub use samples::Samples;
 pub use session::{SIGN_OUT, sign_in_link};
 
@@ -57,12 +66,9 @@ pub fn routes() -> Routes {
     let attempt = async |Path(attempt): Path<String>| {
         id(&attempt).map(|attempt: AttemptId| Redirect::temporary(&link::app(attempt.app)))
     };
-    let container = async |Path(container): Path<String>| {
-        id(&container)
-            .map(|container: ContainerId| Redirect::temporary(&link::app(container.attempt.app)))
+    let app = async |Path(app): Path<String>| {
+        id(&app).map(|app: AppId| Redirect::temporary(&link::app(app)))
     };
-    let app =
-        async |Path(app): Path<String>| id(&app).map(|app| Redirect::temporary(&link::app(app)));
     let in_state = |page: &'static str| {
         get(async move |Path(state): Path<String>| {
             Redirect::temporary(&link::with(page, &[("state", &state)]))
@@ -89,7 +95,8 @@ pub fn routes() -> Routes {
     });
     redirects
         .route("/cluster/appattempt/{attempt}", get(attempt))
-        .route("/cluster/container/{container}", get(container))
+        .route("/cluster/container/{container}", get(logs::show))
+        .route("/cluster/containers", get(containers::show))
         .route("/cluster/failure/{app}", get(app))
         .route("/cluster/logaggregationstatus/{app}", get(app))
         .route("/cluster/apps/{state}", in_state("/cluster/apps"))
@@ -100,9 +107,15 @@ pub fn routes() -> Routes {
         .route("/cluster/apps", get(apps::show))
         .route("/cluster/app/{app}", get(app::show))
         .route("/cluster/app/{app}/", get(app::show))
-        .route("/cluster/app/{app}/kill", post(app::kill))
-        .route("/cluster/app/{app}/move", post(app::move_to))
+        .route("/cluster/app/{app}/kill", post(app::actions::kill))
+        .route("/cluster/app/{app}/move", post(app::actions::move_to))
         .route("/cluster/nodes", get(nodes::show))
+        .route("/cluster/node/{node}", get(node::show))
+        .route("/cluster/waiting", get(waiting::show))
+        .route("/cluster/usage", get(usage::show))
+        .route("/cluster/usage.csv", get(usage::csv))
+        .route("/cluster/past", get(past::show))
+        .route("/cluster/user/{user}", get(user::show))
         .route("/cluster/preemptions", get(preemptions::show))
         .route("/cluster/sign-in", get(session::show))
         .route(SIGN_OUT, post(session::end))

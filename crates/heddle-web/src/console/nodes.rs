@@ -1,21 +1,32 @@
 //! The list of nodes.
 
-use heddle_model::{NodeReport, NodeState};
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use heddle_history::NodeChange;
+use heddle_manager::input::{GetLabels, GetNodes};
+use heddle_model::{NodeReport, NodeState, Timestamp};
 use maud::{Markup, html};
 
 use super::chart::Bar;
 use super::frame::Section;
 use super::page::{Page, Shown};
 use super::parts::{self, Search};
-use super::words;
+use super::{link, words};
 
 const NODES_A_PAGE: usize = 100;
+const MISSED_FOR: Duration = Duration::from_secs(7 * 24 * 3600);
 
 pub async fn show(page: Page) -> Shown {
     let (mut nodes, labels) =
-        page.context.snapshot(|m, _| Ok((m.node_reports(), m.labels()))).await?;
+        (page.context.survey(GetNodes {}).await?, page.context.ask(GetLabels {}).await?);
+    let since = Timestamp::of_millis(page.now.millis() - MISSED_FOR.as_millis() as i64);
+    // The list is whole without the history, which says for itself why it fails.
+    let mut missing = page.context.server.troubled_hosts(since).await.unwrap_or_default();
     page.show(Section::Nodes, "Nodes", move |page| {
         let (total, search) = (nodes.len(), Search::of(page));
+        let hosts = BTreeSet::from_iter(nodes.iter().map(|node| node.id.host.as_str()));
+        missing.retain(|(_, own)| !hosts.contains(own.host()) && search.finds_in(&own.node));
         let (state, label) = (page.param("state"), page.param("label"));
         nodes.retain(|node| {
             (state.is_empty() || node.state.as_str().eq_ignore_ascii_case(state))
@@ -63,27 +74,49 @@ pub async fn show(page: Page) -> Shown {
                     (parts::table(&headings, html! { @for node in shown { (row(page, node)) } })) (pager)
                 }
             }
+            @if !missing.is_empty() && state.is_empty() { (not_back(page, &missing)) }
         })
     })
     .await
 }
 
+/// The hosts that were in trouble under an earlier manager, of which this one knows nothing.
+fn not_back(page: &Page, all: &[(Timestamp, NodeChange)]) -> Markup {
+    let (shown, pager) = parts::paged_as(page, "missing", all, NODES_A_PAGE);
+    let rows = html! {
+        @for (time, own) in shown {
+            tr {
+                th scope="row" { a href=(link::node(&own.node)) { (own.node) } }
+                td { (parts::badge(&own.state)) } td { (parts::time(*time)) } td.words { (own.health) }
+            }
+        }
+    };
+    html! {
+        section #missing.card {
+            h2 { "Not back since the manager started" }
+            (parts::table(&["Node", "Last state", "Since", "Health report"], rows)) (pager)
+        }
+    }
+}
+
+pub fn gauge(page: &Page, node: &NodeReport, index: usize) -> Markup {
+    let (used, size) = (node.allocated.get(index), node.size.get(index));
+    html! {
+        (Bar::of_limit(used, size).draw(&words::percent(used, size)))
+        span.soft {
+            (if index == 0 { words::memory(used) } else { words::number(used) })
+            " of " (words::amount(page.context.types(), index, size))
+        }
+    }
+}
+
 fn row(page: &Page, node: &NodeReport) -> Markup {
     let types = page.context.types();
-    let gauge = |index: usize| {
-        let (used, size) = (node.allocated.get(index), node.size.get(index));
-        let text = format!(
-            "{} of {}",
-            if index == 0 { words::memory(used) } else { words::number(used) },
-            words::amount(types, index, size)
-        );
-        html! { (Bar::of_limit(used, size).draw(&words::percent(used, size))) span.soft { (text) } }
-    };
+    let gauge = |index| gauge(page, node, index);
     html! {
         tr {
             th.subject scope="row" {
-                a.clip href={ (page.context.server.links.node(&node.id, node.http_port)) "/node" }
-                    title={ "Version " (node.version) } { (node.id) }
+                a.clip href=(link::node(&node.id)) { (node.id) }
                 @if !node.health_report.trim().is_empty() {
                     span.words.soft.bad[node.state == NodeState::Unhealthy] {
                         (format!("{:.500}", node.health_report))
@@ -93,7 +126,7 @@ fn row(page: &Page, node: &NodeReport) -> Markup {
             td { (parts::badge(node.state.as_str())) }
             td { @if !node.label.is_default() { span.badge { (node.label) } } }
             td { (node.rack) }
-            td.figure { (node.containers) }
+            td.figure { a data-count href={ (link::node(&node.id)) "#running" } { (node.containers) } }
             td.gauge.small { (gauge(0)) }
             td.gauge.small {
                 (gauge(1))

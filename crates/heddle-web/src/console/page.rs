@@ -31,6 +31,8 @@ pub struct Page {
     pub site: Arc<Site>,
     pub path: String,
     pub now: Timestamp,
+    /// Whether applications' own pages have another origin for this visitor.
+    pub has_apps_origin: bool,
     form_token: String,
     /// A form that is posted takes its turn only if it is answered with a page.
     turn: Option<Turn>,
@@ -51,6 +53,7 @@ impl FromRequestParts<Arc<Site>> for Page {
             form_token: site.server.sign_in.form_token(&context.caller.user)?,
             editor: check_method(&site.server, &Method::POST).and(context.editor().await),
             turn: if parts.method.is_safe() { Some(context.turn().await?) } else { None },
+            has_apps_origin: site.apps_origin.for_request(&parts.headers).is_some(),
             site: site.clone(),
             path: parts.uri.path().to_owned(),
             now: SystemTime::now().into(),
@@ -88,7 +91,7 @@ impl Page {
     /// This page with other values in its query, and on the first page of its list.
     pub fn link(&self, changes: &[(&str, &str)]) -> String {
         let is_kept = |name: &str| {
-            !["page", "applied"].contains(&name)
+            !["page", "applied", "again"].contains(&name)
                 && changes.iter().all(|(changed, _)| *changed != name)
         };
         let old = self.context.query.0.iter().map(|(name, value)| (&**name, &**value));
@@ -108,15 +111,16 @@ impl Page {
         html! { input type="hidden" name="form-token" value=(self.form_token); }
     }
 
-    /// A form that is only a button.
-    pub fn button(&self, action: &str, class: &str, text: &str, values: &[(&str, &str)]) -> Markup {
+    /// A form that is only a button, which has a name and a value.
+    pub fn button(&self, action: &str, text: &str, (name, value): (&str, &str)) -> Markup {
         html! {
-            form.inline method="post" action=(action) {
-                (self.form_token())
-                @for (name, value) in values { input type="hidden" name=(name) value=(value); }
-                button class=(class) { (text) }
-            }
+            form.inline method="post" action=(action) { (self.form_token()) button name=(name) value=(value) { (text) } }
         }
+    }
+
+    /// Lets other pages be made while this one waits for a node.
+    pub fn give_way(&mut self) {
+        self.turn = None;
     }
 
     /// `body` runs where it holds up no heartbeat.

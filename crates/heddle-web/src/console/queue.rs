@@ -3,15 +3,17 @@
 use std::time::Duration;
 
 use axum::extract::Path;
+use heddle_manager::input::GetQueueDetail;
 use heddle_model::settings::AppOrder;
 use heddle_model::{Acl, QueueDetail, QueuePath, QueueReport, UserReport};
 use maud::{Markup, html};
 
+use super::census::{Census, Choice, LIVE, STARTED, UNSTARTED, WAITING};
 use super::chart::Bar;
 use super::frame::Section;
 use super::page::{Page, Shown};
 use super::parts::{self, fact, tile};
-use super::queues::{self, Lens};
+use super::queues::{self, Lens, Table};
 use super::{link, tree, words};
 use crate::answer::Failure;
 
@@ -21,28 +23,28 @@ pub async fn show(page: Page, Path(path): Path<String>) -> Shown {
     let missing = Failure::not_found(format!(
         "there is no queue {path:.200}; one that was made on demand goes when it is idle"
     ));
-    let found = page.context.snapshot(move |m, _| {
-        let queue = m.queue_report(&path).ok();
-        let both = queue.and_then(|queue| Some((m.detail_of_queue(&queue.path)?, queue)));
-        Ok(both.map(|(detail, queue)| (queue, detail, m.scheduler_settings().preempts())))
-    });
-    let (queue, detail, preempts) = found.await?.ok_or(missing)?;
-    page.show(Section::Queues, queue.path.clone(), move |page| {
-        let apps = |state| link::with("/cluster/apps", &[("queue", queue.path.as_str()), ("state", state)]);
-        let (own, types) = (Lens::of(page, &queue).on(&queue), page.context.types());
+    let detail = page.context.ask(GetQueueDetail { queue: path }).await?.ok_or(missing.clone())?;
+    let path = detail.settings.path.clone();
+    let (table, census) =
+        (Table::of_tree(&page, path.clone()).await?, Census::of(&page, false).await?);
+    page.show(Section::Queues, path.clone(), move |page| {
+        let (queue, preempts) = (table.report(&path).ok_or(missing)?, table.preempts());
+        let apps = |state| Choice { queue: path.as_str(), ..Choice::in_state(state) };
+        let own = Lens::of(page, queue).on(queue);
         let amounts = |name, all: &heddle_model::Resources| {
             let vcores = html! { @if all.vcores > 0 { (words::count(all.vcores, "vcore")) } };
-            tile(name, &words::memory(all.memory), vcores)
+            tile(name, words::memory(all.memory), vcores)
         };
         Ok(html! {
             div #live {
                 header.title {
-                    h1 { (tree::trail(&queue.path, link::queue)) }
+                    h1 { (tree::trail(&queue.path, |above| queues::link_to(page, above))) }
                     (parts::badge(queue.state.as_str()))
                     @if detail.is_dynamic { span.badge { "Made on demand" } }
-                    a.button href=(apps("live")) {
-                        (words::count(queue.running_apps + queue.waiting_apps, "application"))
+                    a.button data-count href=(apps(LIVE).link()) {
+                        (words::count(census.chosen(apps(LIVE)).count(), "application"))
                     }
+                    a.button href=(link::with("/cluster/usage", &[("queue", path.as_str())])) { "Usage" }
                     @if !detail.is_dynamic { a.button href=(link::queue_settings(&queue.path)) { "Edit" } }
                 }
                 @if queue.partitions.len() > 1 {
@@ -59,31 +61,31 @@ pub async fn show(page: Page, Path(path): Path<String>) -> Shown {
                     (amounts("Used", &own.usage.allocated))
                     (amounts(if queue.fair.is_some() { "Fair share" } else { "Guarantee" }, &own.guarantee))
                     (amounts("Maximum", &own.cap))
-                    (tile("Containers waiting", &words::number(own.pending_containers), html! {
-                        a href=(apps("waiting")) { (words::resources(types, &own.pending)) }
+                    (tile("Asked for", words::memory(own.pending.memory), html! {
+                        "by " (census.count(Choice { partition: Some(own.label.as_str()), ..apps(WAITING) }))
                     }))
                 }
                 @if !detail.waiting.is_empty() {
                     p.notice.warn {
-                        "Applications wait for: "
+                        "Applications wait for:"
                         @for (reason, count) in &detail.waiting {
-                            b { (reason.replace('_', " ")) } " (" (count) ") · "
+                            @let to = apps(LIVE).link_with("/cluster/apps", &[("reason", reason)]);
+                            span.spaced { b { (reason.replace('_', " ")) } " (" a data-count href=(to) { (count) } ")" }
                         }
-                        a href=(apps("waiting")) { "See why" }
                     }
                 }
                 section.card {
-                    @if queue.is_leaf { (users(page, &queue, &detail)) }
-                    @else { (queues::table(page, &queue, &queue.path, preempts, link::queue)) }
+                    @if queue.is_leaf { (users(page, queue, &detail, &census)) }
+                    @else { (queues::draw(page, &table, |below| queues::link_to(page, below))) }
                 }
-                section.card { h2 { "Settings in force" } (settings(page, &queue, &detail, preempts)) }
+                section.card { h2 { "Settings in force" } (settings(page, queue, &detail, preempts)) }
             }
         })
     })
     .await
 }
 
-fn users(page: &Page, queue: &QueueReport, detail: &QueueDetail) -> Markup {
+fn users(page: &Page, queue: &QueueReport, detail: &QueueDetail, census: &Census) -> Markup {
     let (own, types) = (Lens::of(page, queue).on(queue), page.context.types());
     let usage = |user: &UserReport| {
         user.partitions.iter().find(|one| one.label == own.label).cloned().unwrap_or_default()
@@ -98,7 +100,7 @@ fn users(page: &Page, queue: &QueueReport, detail: &QueueDetail) -> Markup {
             @let used = usage.allocated.memory;
             @let limit = if has_limits { user.limit.min_each(&own.cap) } else { own.cap.clone() };
             tr {
-                th scope="row" { a href=(apps_of(&queue.path, user)) { (user.name) } }
+                th scope="row" { (parts::user(user.name.as_str())) }
                 td.gauge {
                     (Bar::of_limit(used, limit.memory).draw(
                         &format!("{} of the limit", words::percent(used, limit.memory)),
@@ -107,8 +109,9 @@ fn users(page: &Page, queue: &QueueReport, detail: &QueueDetail) -> Markup {
                 td { (words::resources(types, &usage.allocated)) }
                 td { (words::resources(types, &limit)) }
                 td { (words::resources(types, &usage.masters)) }
-                td.figure { (user.active_apps) }
-                td.figure { (user.inactive_apps) }
+                @for state in [STARTED, UNSTARTED] {
+                    td.figure { (census.figure(Choice { state, queue: queue.path.as_str(), user: user.name.as_str(), partition: None })) }
+                }
             }
         }
     };
@@ -118,18 +121,11 @@ fn users(page: &Page, queue: &QueueReport, detail: &QueueDetail) -> Markup {
         @if all.is_empty() { (parts::nothing("Nobody has an application here.")) }
         @else {
             (parts::table(
-                &["User", "Use", "Used", limit, "In AMs", "Apps admitted#", "Apps held back#"],
+                &["User", "Use", "Used", limit, "In AMs", "Applications started#", "Waiting to start#"],
                 rows,
             )) (pager)
         }
     }
-}
-
-fn apps_of(queue: &QueuePath, user: &UserReport) -> String {
-    link::with(
-        "/cluster/apps",
-        &[("queue", queue.as_str()), ("user", user.name.as_str()), ("state", "live")],
-    )
 }
 
 fn acl(list: &Acl, path: &QueuePath) -> String {

@@ -1,14 +1,19 @@
 //! The tree of queues, with what each uses of what it may.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use heddle_manager::input::{GetQueuePaths, GetSomeQueues, Preempts};
 use heddle_model::{QueuePartitionReport, QueuePath, QueueReport, QueueState};
 use maud::{Markup, html};
 
+use super::census::{Census, Choice, LIVE};
 use super::chart::Bar;
 use super::frame::Section;
 use super::page::{Page, Shown};
-use super::{link, parts, tree, words};
+use super::tree::{self, Row};
+use super::{link, parts, words};
+use crate::answer::Failure;
 
 /// The partition and the resource that the query asks for, as places in their lists.
 #[derive(Clone, Copy)]
@@ -38,12 +43,73 @@ impl Lens {
     }
 }
 
+/// By the resources that the scheduler counts, and not by memory alone.
+pub fn is_under_share(own: &QueuePartitionReport) -> bool {
+    own.pending_containers > 0 && !own.guarantee.is_zero() && own.used_capacity < 1.0
+}
+
+/// The rows of a page, with the figures of their queues and of those above them.
+pub struct Table {
+    rows: Vec<Row>,
+    pager: Markup,
+    root: Box<QueueReport>,
+    preempts: bool,
+}
+
+impl Table {
+    pub async fn of_tree(page: &Page, top: QueuePath) -> Result<Table, Failure> {
+        let paths = page.context.survey(GetQueuePaths { top: top.clone() }).await?;
+        Table::of(page, tree::rows(page, &Vec::from_iter(&paths)), top).await
+    }
+
+    /// The leaves that hold anything, those with the most first.
+    async fn by_use(page: &Page, top: QueuePath) -> Result<Table, Failure> {
+        let (census, partition) = (Census::of(page, false).await?, page.param("partition"));
+        let kind = page.context.types().index_of(page.param("resource")).unwrap_or(0);
+        let leaves =
+            census.by_leaf(Choice { queue: top.as_str(), ..Choice::default() }).into_iter();
+        let leaves = leaves.filter(|((_, label), _)| label.as_str() == partition);
+        let mut used = Vec::from_iter(
+            leaves.map(|((path, _), (load, _))| (Reverse(load.usage.allocated.get(kind)), path)),
+        );
+        used.sort_unstable();
+        let paths = Vec::from_iter(
+            used.into_iter().filter(|(amount, _)| amount.0 > 0).map(|(_, path)| path),
+        );
+        Table::of(page, tree::flat_rows(page, &paths), top.clone()).await
+    }
+
+    async fn of(
+        page: &Page,
+        (rows, pager): (Vec<Row>, Markup),
+        top: QueuePath,
+    ) -> Result<Table, Failure> {
+        let paths = rows.iter().map(|row| row.path.clone()).chain([top]).collect();
+        let (root, preempts) = (
+            page.context.survey(GetSomeQueues { paths }).await?,
+            page.context.ask(Preempts {}).await?,
+        );
+        Ok(Table { rows, pager, root, preempts })
+    }
+
+    pub fn preempts(&self) -> bool {
+        self.preempts
+    }
+
+    pub fn report(&self, path: &QueuePath) -> Option<&QueueReport> {
+        self.root.flatten().into_iter().find(|own| own.path == *path)
+    }
+}
+
 pub async fn show(page: Page) -> Shown {
-    let (root, preempts) = page
-        .context
-        .snapshot(|m, _| Ok((m.queue_report("root")?, m.scheduler_settings().preempts())))
-        .await?;
+    let top = tree::top(&page);
+    let table = if page.param("order") == "use" {
+        Table::by_use(&page, top).await?
+    } else {
+        Table::of_tree(&page, top).await?
+    };
     page.show(Section::Queues, "Queues", move |page| {
+        let (root, orders) = (&table.root, [("", "As a tree"), ("use", "Most used first")]);
         let types = page.context.types();
         let name = |index| words::resource_name(types, index).to_owned();
         let kinds = types.all().iter().enumerate().map(|(index, kind)| (&*kind.name, name(index)));
@@ -54,17 +120,12 @@ pub async fn show(page: Page) -> Shown {
             (parts::filters(page, "Part of a queue's path", html! {
                 @if root.partitions.len() > 1 { (parts::select(page, "partition", "Partition", labels)) }
                 (parts::select(page, "resource", "Resource", kinds))
+                (parts::select(page, "order", "Order", orders.map(|(value, text)| (value, text.to_owned()))))
                 input type="hidden" name="under" value=(page.param("under"));
             }))
             section #live.card {
                 (tree::whereabouts(page))
-                (table(
-                    page,
-                    &root,
-                    &tree::top(page),
-                    preempts,
-                    |path| page.link(&[("under", path.as_str())]),
-                ))
+                (draw(page, &table, |path| page.link(&[("under", path.as_str())])))
             }
         })
     })
@@ -81,19 +142,20 @@ pub fn preemptable(queue: &QueueReport, preempts: bool) -> Markup {
     }
 }
 
-/// The queues from `top` down, which are among those of `root`.
-pub fn table(
-    page: &Page,
-    root: &QueueReport,
-    top: &QueuePath,
-    preempts: bool,
-    unfold: impl Fn(&QueuePath) -> String,
-) -> Markup {
+/// A queue's page, in the partition and with the resource that this page shows.
+pub fn link_to(page: &Page, path: &QueuePath) -> String {
+    link::with(&link::queue(path), &["partition", "resource"].map(|name| (name, page.param(name))))
+}
+
+pub fn draw(page: &Page, table: &Table, unfold: impl Fn(&QueuePath) -> String) -> Markup {
+    let Table { rows, pager, root, preempts } = table;
     let (all, lens, types) = (root.flatten(), Lens::of(page, root), page.context.types());
-    let (rows, pager) =
-        tree::rows(page, &all.iter().map(|queue| &queue.path).collect::<Vec<_>>(), top);
     if rows.is_empty() {
-        return parts::nothing("No queue has that path.");
+        return parts::nothing(if page.param("order") == "use" {
+            "No such queue holds anything."
+        } else {
+            "No queue has that path."
+        });
     }
     let by_path: BTreeMap<&QueuePath, &QueueReport> =
         all.iter().map(|queue| (&queue.path, *queue)).collect();
@@ -102,14 +164,15 @@ pub fn table(
         |queue: &QueueReport| lens.share(queue).max(lens.on(queue).usage.allocated.get(kind));
     let amount = |value| words::amount(types, kind, value);
     let body = html! {
-        @for row in rows {
-            @let (queue, own) = (all[row.index], lens.on(all[row.index]));
+        // A queue that was made on demand may have gone between the two readings.
+        @for (row, queue) in rows.iter().filter_map(|row| Some((row, *by_path.get(&row.path)?))) {
+            @let own = lens.on(queue);
             @let parent = queue.path.parent().and_then(|path| by_path.get(&path).copied()).unwrap_or(queue);
             @let amounts = [&own.usage.allocated, &own.guarantee, &own.cap];
             @let [used, guarantee, maximum] = amounts.map(|all| all.get(kind));
             @let scale = Some(extent(parent).max(extent(queue))).filter(|scale| *scale > 0).unwrap_or(maximum);
             tr {
-                (row.cell(&queue.path, &link::queue(&queue.path), &unfold(&queue.path), html! {
+                (row.cell(&link_to(page, &queue.path), &unfold(&queue.path), html! {
                     @if queue.state != QueueState::Running { (parts::badge(queue.state.as_str())) }
                 }))
                 td.gauge {
@@ -122,18 +185,15 @@ pub fn table(
                 td.figure.soft[guarantee == 0] { (amount(guarantee)) }
                 @if let Some(fair) = &queue.fair { td.figure { (amount(fair.steady_share.get(kind))) } }
                 td.figure { (amount(maximum)) }
-                @let is_starved = own.pending_containers > 0 && used < guarantee && queue.path
-                != parent.path;
+                @let is_starved = is_under_share(own) && queue.path != parent.path;
                 td.figure.soft[own.pending_containers == 0].warn[is_starved] {
                     (amount(own.pending.get(kind)))
                 }
                 td.figure {
-                    a href=(link::with("/cluster/apps", &[("queue", queue.path.as_str()), ("state", "live")])) {
-                        (words::number(queue.running_apps + queue.waiting_apps))
-                    }
+                    (Choice { queue: queue.path.as_str(), ..Choice::in_state(LIVE) }.figure(queue.running_apps + queue.waiting_apps))
                 }
                 td.soft[!queue.is_leaf] { (words::resources(types, &queue.largest_container)) }
-                td.soft[!queue.is_leaf] { (preemptable(queue, preempts)) }
+                td.soft[!queue.is_leaf] { (preemptable(queue, *preempts)) }
             }
         }
     };

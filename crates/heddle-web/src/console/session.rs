@@ -74,7 +74,7 @@ fn body(page: Option<&Page>, takes_names: bool) -> Markup {
                 @if page.site.security.has_spnego() {
                     p { "Kerberos has proved who you are, so there is no signing out here." }
                 } @else {
-                    div.actions { (page.button(SIGN_OUT, "", "Sign out", &[])) }
+                    div.actions { (page.button(SIGN_OUT, "Sign out", ("sign-out", "true"))) }
                 }
             }
         } @else {

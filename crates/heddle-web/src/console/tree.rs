@@ -1,66 +1,76 @@
 //! Which rows of a tree of queues a page shows, so that it stays short however large the tree.
 
-use std::collections::BTreeMap;
-
 use heddle_model::QueuePath;
 use maud::{Markup, html};
 
 use super::page::Page;
 use super::parts::{self, Search};
-use super::words;
 
 const MOST_ROWS: usize = 100;
 const DEEPEST_INDENT: usize = 6;
 
-#[derive(Clone, Copy)]
 pub struct Row {
-    /// The queue's place in the list that was given.
-    pub index: usize,
-    /// The depth is `None` among the results of a search, which have their full paths.
+    pub path: QueuePath,
+    /// The depth is `None` in a list that is no tree, whose rows have their full paths.
     depth: Option<usize>,
     /// The queues below it, if they are not shown.
     folded: usize,
 }
 
-fn depth(path: &QueuePath) -> usize {
-    path.as_str().matches('.').count()
-}
-
-pub fn is_within(path: &QueuePath, top: &str) -> bool {
-    path.as_str().strip_prefix(top).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-}
-
-/// As many levels from `top` down as fit. `paths` has each parent just before all below it.
-fn levels(paths: &[&QueuePath], top: &QueuePath) -> Vec<Row> {
-    let within = || paths.iter().enumerate().filter(|(_, path)| is_within(path, top.as_str()));
-    let mut widths = BTreeMap::<usize, usize>::new();
-    within().for_each(|(_, path)| *widths.entry(depth(path) - depth(top)).or_default() += 1);
-    let totals = widths.values().scan(0, |total, width| {
-        *total += width;
-        Some(*total)
-    });
-    let shown = totals.take_while(|total| *total <= MOST_ROWS).count().max(2);
-    let mut rows = Vec::<Row>::new();
-    for (index, path) in within() {
-        match (depth(path) - depth(top), rows.last_mut()) {
-            (level, Some(above)) if level >= shown => above.folded += 1,
-            (level, _) => rows.push(Row { index, depth: Some(level), folded: 0 }),
+/// As many levels as fit, each row as its place in `paths`, its depth, and how many it has folded.
+/// `paths` has each parent just before all below it.
+fn levels(paths: &[&QueuePath]) -> Vec<(usize, Option<usize>, usize)> {
+    let dots = |path: &&QueuePath| path.as_str().bytes().filter(|byte| *byte == b'.').count();
+    let top = paths.first().map_or(0, dots);
+    let (depths, mut widths) =
+        (Vec::from_iter(paths.iter().map(|path| dots(path) - top)), Vec::new());
+    for &depth in &depths {
+        widths.resize(widths.len().max(depth + 1), 0);
+        widths[depth] += 1;
+    }
+    let shown = (0..widths.len())
+        .take_while(|&last| widths[..=last].iter().sum::<usize>() <= MOST_ROWS)
+        .count()
+        .max(2);
+    let mut rows = Vec::<(usize, Option<usize>, usize)>::new();
+    for (place, depth) in depths.into_iter().enumerate() {
+        match rows.last_mut() {
+            Some((.., folded)) if depth >= shown => *folded += 1,
+            _ => rows.push((place, Some(depth), 0)),
         }
     }
     rows
 }
 
-/// The rows, and the links to their other pages.
-pub fn rows(page: &Page, paths: &[&QueuePath], top: &QueuePath) -> (Vec<Row>, Markup) {
-    let search = Search::of(page);
-    let found = (0..paths.len()).filter(|&index| search.finds(|| paths[index].to_string()));
-    let all = if search.is_empty() {
-        levels(paths, top)
+/// The rows of a tree, and the links to their other pages. `paths` has the top first.
+pub fn rows(page: &Page, paths: &[&QueuePath]) -> (Vec<Row>, Markup) {
+    if Search::of(page).is_empty() {
+        on_page(page, paths, &levels(paths))
     } else {
-        found.map(|index| Row { index, depth: None, folded: 0 }).collect()
-    };
-    let (shown, pager) = parts::paged(page, &all, MOST_ROWS);
-    (shown.to_vec(), pager)
+        flat_rows(page, paths)
+    }
+}
+
+/// The same of a list that is no tree.
+pub fn flat_rows(page: &Page, paths: &[&QueuePath]) -> (Vec<Row>, Markup) {
+    let search = Search::of(page);
+    let found = (0..paths.len()).filter(|&place| search.finds_in(paths[place].as_str()));
+    on_page(page, paths, &Vec::from_iter(found.map(|place| (place, None, 0))))
+}
+
+fn on_page(
+    page: &Page,
+    paths: &[&QueuePath],
+    all: &[(usize, Option<usize>, usize)],
+) -> (Vec<Row>, Markup) {
+    let (shown, pager) = parts::paged(page, all, MOST_ROWS);
+    (
+        shown
+            .iter()
+            .map(|&(place, depth, folded)| Row { path: paths[place].clone(), depth, folded })
+            .collect(),
+        pager,
+    )
 }
 
 /// The queue that the query starts the tree at.
@@ -90,13 +100,14 @@ pub fn whereabouts(page: &Page) -> Markup {
 
 impl Row {
     /// `unfold` leads to the queues below it.
-    pub fn cell(&self, path: &QueuePath, to: &str, unfold: &str, badges: Markup) -> Markup {
+    pub fn cell(&self, to: &str, unfold: &str, badges: Markup) -> Markup {
+        let path = &self.path;
         html! {
             th.tree scope="row" data-depth=[self.depth.map(|depth| depth.min(DEEPEST_INDENT))] {
                 a href=(to) { (if self.depth.is_some() { path.name() } else { path.as_str() }) }
                 " " (badges)
                 @if self.folded > 0 {
-                    " " a.badge href=(unfold) { "+" (words::number(self.folded)) " below" }
+                    " " a.badge href=(unfold) title={ (self.folded) " queues" } { "More below" }
                 }
             }
         }
@@ -115,10 +126,8 @@ mod tests {
             paths.extend((0..60).map(|number| team.child(&number.to_string())));
         }
         let paths: Vec<&QueuePath> = paths.iter().collect();
-        let folded = |top: &str| {
-            levels(&paths, &top.into()).iter().map(|row| row.folded).collect::<Vec<_>>()
-        };
-        assert_eq!(folded("root"), [0, 60, 60]);
-        assert_eq!(folded("root.a"), [0; 61]);
+        let folded = |paths| Vec::from_iter(levels(paths).iter().map(|row| row.2));
+        assert_eq!(folded(&paths), [0, 60, 60]);
+        assert_eq!(folded(&paths[1..62]), [0; 61]);
     }
 }

@@ -1,7 +1,7 @@
 //! Amounts and times, for people.
 
 pub use heddle_model::words::duration;
-use heddle_model::{Label, ResourceTypes, Resources};
+use heddle_model::{ExitStatus, Label, ResourceTypes, Resources};
 
 pub fn number(value: impl ToString) -> String {
     let mut text = value.to_string();
@@ -53,6 +53,42 @@ pub fn percent(part: i64, whole: i64) -> String {
         tiny if tiny > 0.0 && tiny < 1.0 => format!("{tiny:.2}%"),
         other => format!("{}%", short(other)),
     }
+}
+
+pub fn bytes(count: u64) -> String {
+    match count {
+        ..1024 => format!("{count} B"),
+        1024..0x10_0000 => format!("{} KiB", short(count as f64 / 1024.0)),
+        _ => format!("{} MiB", short(count as f64 / 1024.0 / 1024.0)),
+    }
+}
+
+/// What is small must not read as nothing.
+pub fn hours(value: f64) -> String {
+    match value {
+        0.0 => "0".to_owned(),
+        ..0.001 => "under 0.001".to_owned(),
+        ..1.0 => format!("{value:.3}"),
+        ..100.0 => format!("{value:.1}"),
+        _ => number(value.round()),
+    }
+}
+
+pub fn exit(status: ExitStatus) -> String {
+    let cause = match status {
+        ExitStatus::SUCCESS => return "Succeeded".to_owned(),
+        ExitStatus::INVALID => "Never launched",
+        ExitStatus::ABORTED => "Released, or lost with its node",
+        ExitStatus::DISKS_FAILED => "Its node's disks failed",
+        ExitStatus::PREEMPTED => "Preempted",
+        ExitStatus::OVER_VIRTUAL_MEMORY => "Killed for too much virtual memory",
+        ExitStatus::OVER_MEMORY => "Killed for too much memory",
+        ExitStatus::KILLED_BY_MASTER => "Stopped by its AM",
+        ExitStatus::KILLED_BY_MANAGER => "Stopped by the manager",
+        ExitStatus::KILLED_AFTER_APP => "Stopped with its application",
+        other => return format!("Exit status {other}"),
+    };
+    format!("{cause} ({status})")
 }
 
 pub fn partition(label: &Label) -> &str {

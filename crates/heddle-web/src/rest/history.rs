@@ -1,43 +1,12 @@
 //! The history. The routes are Heddle's own, and their JSON is what the commands print with `--json`.
 
-use std::time::SystemTime;
-
 use axum::response::IntoResponse;
-use heddle_config::when;
 use heddle_history::{AppQuery, UsageQuery};
-use jiff::tz::TimeZone;
 
 use super::explain::reply;
 use crate::answer::Failure;
 use crate::request_context::{Query, RequestContext};
-
-/// Milliseconds since 1970 have more digits than a date without its dashes.
-const DIGITS_OF_DATE: usize = 8;
-
-/// The zone of the dates in a query, with its name.
-fn zone(query: &Query) -> Result<(TimeZone, &str), Failure> {
-    let name = query.get("zone").unwrap_or("UTC");
-    Ok((
-        when::zone(name)
-            .map_err(|why| Failure::bad_request(format!("the zone {name:.100?} {why}")))?,
-        name,
-    ))
-}
-
-fn time(query: &Query, name: &str) -> Result<Option<i64>, Failure> {
-    let Some(text) = query.get(name) else { return Ok(None) };
-    if let Some(millis) =
-        text.parse().ok().filter(|millis| text.len() > DIGITS_OF_DATE || *millis == 0)
-    {
-        return Ok(Some(millis));
-    }
-    let time = when::instant(text, &zone(query)?.0, SystemTime::now().into());
-    Ok(Some(
-        time.map_err(|why| Failure::bad_request(format!("{name}={text:.100} {why}")))?
-            .0
-            .cast_signed(),
-    ))
-}
+use crate::times::{time, zone};
 
 fn period(query: &Query) -> Result<(i64, i64), Failure> {
     let since = time(query, "since")?
@@ -57,7 +26,8 @@ pub async fn usage(context: RequestContext) -> Result<impl IntoResponse, Failure
         .unwrap_or("user")
         .parse()
         .map_err(|why| Failure::bad_request(format!("for `by`, {why}")))?;
-    let query = UsageQuery { since, until, by, zone: zone(query)?.1.to_owned() };
+    let [user, queue] = ["user", "queue"].map(|name| query.get(name).map(str::to_owned));
+    let query = UsageQuery { since, until, by, zone: zone(query)?.1.to_owned(), user, queue };
     Ok(reply(&context.server.usage(query, context.caller.clone()).await?))
 }
 

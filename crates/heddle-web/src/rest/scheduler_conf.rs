@@ -1,11 +1,11 @@
 //! `scheduler-conf`: the queues' settings, to read and to change, under either scheduler.
 
-use heddle_config::edit::{Declared, Draft, Edit, Updates};
+use heddle_config::edit::{Declared, Edit, Updates};
 use heddle_manager::input::CheckAdmin;
 use heddle_model::QueuePath;
 use heddle_model::settings::CAPACITY_PREFIX;
 use heddle_server::audit_log;
-use heddle_server::editing::Editor;
+use heddle_server::editing::{Applied, Editor};
 
 use crate::answer::{Answer, Answered, Failure, heavy};
 use crate::input::{Field, Input};
@@ -36,14 +36,13 @@ async fn editor(context: &RequestContext) -> Result<Editor, Failure> {
     outcome.inspect_err(|failure| audit_log::refused("editPools", user, "", &failure.message))
 }
 
-async fn properties(context: &RequestContext, draft: Draft) -> Answered {
+async fn properties(context: &RequestContext, declared: &Declared) -> Answered {
     let turn = context.turn().await?;
-    let Declared { is_fair, queues, mut global, .. } =
-        heavy(move || draft.declared()).await?.map_err(Failure::bad_request)?;
-    let prefix = if is_fair { "" } else { CAPACITY_PREFIX };
-    for (path, values) in queues {
+    let (prefix, mut global) =
+        (if declared.is_fair() { "" } else { CAPACITY_PREFIX }, declared.global().clone());
+    for (path, values) in declared.queues() {
         global.extend(
-            values.into_iter().map(|(name, value)| (format!("{prefix}{path}.{name}"), value)),
+            values.iter().map(|(name, value)| (format!("{prefix}{path}.{name}"), value.clone())),
         );
         if let Some(parent) = path.parent() {
             let siblings = global.entry(format!("{prefix}{parent}.queues")).or_default();
@@ -65,7 +64,7 @@ async fn check_may_read(context: &RequestContext) -> Result<(), Failure> {
 
 pub async fn show(context: RequestContext) -> Answered {
     check_may_read(&context).await?;
-    properties(&context, context.server.draft_for(None).await?).await
+    properties(&context, context.server.files().await?.declared()).await
 }
 
 /// No value, or an empty one, removes a setting. A space is a value.
@@ -103,13 +102,14 @@ fn edits(input: &Input) -> Result<Vec<Edit>, Failure> {
 
 pub async fn change(context: RequestContext, input: Input) -> Result<String, Failure> {
     Ok(match context.server.apply_edits(&editor(&context).await?, edits(&input)?).await? {
-        Some(number) => format!("Applied, as change {number}.\n"),
-        None => "The files already say that.\n".to_owned(),
+        Applied::As(number) => format!("Applied, as change {number}.\n"),
+        Applied::Nothing | Applied::NotAsReviewed => "The files already say that.\n".to_owned(),
     })
 }
 
 pub async fn validate(context: RequestContext, input: Input) -> Answered {
-    properties(&context, context.server.try_edits(&editor(&context).await?, edits(&input)?).await?)
+    let draft = context.server.try_edits(&editor(&context).await?, edits(&input)?).await?;
+    properties(&context, &heavy(move || draft.declared()).await?.map_err(Failure::bad_request)?)
         .await
 }
 

@@ -70,8 +70,8 @@ impl Wire for AppReport {
             yarn_application_state: self.state.to_field(),
             tracking_url: url.clone(),
             diagnostics: Some(self.diagnostics.clone()),
-            start_time: Some(millis(self.submitted)),
-            finish_time: Some(self.finished.map_or(0, millis)),
+            start_time: Some(self.submitted.millis()),
+            finish_time: Some(self.finished.map_or(0, Timestamp::millis)),
             final_application_status: self.final_status.to_field(),
             app_resource_usage: Some(ApplicationResourceUsageReportProto {
                 memory_seconds: Some(self.resource_seconds.memory),
@@ -99,8 +99,8 @@ impl Wire for AppReport {
             am_node_label_expression: label_field(self.master_label.as_ref())
                 .filter(|_| !self.unmanaged),
             app_timeouts: vec![lifetime(self)],
-            launch_time: Some(self.launched.map_or(0, millis)),
-            submit_time: Some(millis(self.submitted)),
+            launch_time: Some(self.launched.map_or(0, Timestamp::millis)),
+            submit_time: Some(self.submitted.millis()),
         }
     }
 
@@ -132,7 +132,7 @@ impl Wire for AppReport {
                 .map(TryInto::try_into)
                 .transpose()?,
             master: master(proto.host.as_deref(), proto.rpc_port(), proto.original_tracking_url()),
-            submitted: timestamp(proto.start_time()),
+            submitted: Timestamp::of_millis(proto.start_time()),
             launched: moment(proto.launch_time()),
             finished: moment(proto.finish_time()),
             expires: proto.app_timeouts.first().and_then(expiry),
@@ -211,7 +211,7 @@ fn lifetime(app: &AppReport) -> AppTimeoutsMapProto {
 
 /// The end of a lifetime, as Hadoop writes it.
 pub fn expiry_text(time: Timestamp) -> Option<String> {
-    Some(jiff::Timestamp::from_millisecond(millis(time)).ok()?.strftime(EXPIRY_FORMAT).to_string())
+    Some(jiff::Timestamp::from_millisecond(time.millis()).ok()?.strftime(EXPIRY_FORMAT).to_string())
 }
 
 pub fn parse_expiry(text: &str) -> Result<Timestamp, Refusal> {
@@ -220,7 +220,7 @@ pub fn parse_expiry(text: &str) -> Result<Timestamp, Refusal> {
             "{text:.100?} is no time; write one like 2030-12-05T22:51:00.104+0530"
         ))
     })?;
-    Ok(timestamp(time.as_millisecond()))
+    Ok(Timestamp::of_millis(time.as_millisecond()))
 }
 
 fn expiry(lifetime: &AppTimeoutsMapProto) -> Option<Timestamp> {
@@ -239,8 +239,8 @@ impl From<&AttemptReport> for ApplicationAttemptReportProto {
             yarn_application_attempt_state: attempt.state.to_field(),
             am_container_id: attempt.master_container.map(Into::into),
             original_tracking_url: url,
-            start_time: Some(millis(attempt.started)),
-            finish_time: Some(attempt.finished.map_or(0, millis)),
+            start_time: Some(attempt.started.millis()),
+            finish_time: Some(attempt.finished.map_or(0, Timestamp::millis)),
         }
     }
 }
@@ -257,7 +257,7 @@ impl TryFrom<ApplicationAttemptReportProto> for AttemptReport {
             master_site: None,
             blacklist: Vec::new(),
             master_blacklist: Vec::new(),
-            started: timestamp(proto.start_time()),
+            started: Timestamp::of_millis(proto.start_time()),
             finished: moment(proto.finish_time()),
             diagnostics: proto.diagnostics.unwrap_or_default(),
         })
@@ -279,7 +279,7 @@ impl Wire for ContainerReport {
             resource: Some(self.size.to_proto(types)),
             node_id: Some((&self.node).into()),
             priority: priority(self.key.priority),
-            creation_time: Some(millis(self.created)),
+            creation_time: Some(self.created.millis()),
             finish_time: Some(0),
             diagnostics_info: None,
             log_url: None,
@@ -296,7 +296,7 @@ impl Wire for ContainerReport {
             id: required(proto.container_id, "a container's id")?,
             key: RequestKey { priority: proto.priority.unwrap_or_default().priority(), id: -1 },
             node_http_port: http_port(proto.node_http_address()),
-            created: timestamp(proto.creation_time()),
+            created: Timestamp::of_millis(proto.creation_time()),
             exit: ended.then_some(ExitStatus(proto.container_exit_status())),
             size: reported(proto.resource, types),
             node: required(proto.node_id, "a container's node")?,

@@ -22,7 +22,7 @@ impl Wire for NodeReport {
             num_containers: int(self.containers),
             node_state: self.state.to_field(),
             health_report: Some(self.health_report.clone()),
-            last_health_report_time: Some(millis(self.gauges.health_checked)),
+            last_health_report_time: Some(self.gauges.health_checked.millis()),
             node_labels: label.into_iter().collect(),
             node_update_type: None,
             node_attributes: attribute_list(&self.attributes),
@@ -45,13 +45,13 @@ impl Wire for NodeReport {
             label: proto.node_labels.first().map_or("", String::as_str).into(),
             state: State::from_field(proto.node_state, "a node's state")?,
             containers: count(proto.num_containers()),
-            last_heartbeat: timestamp(proto.last_health_report_time()),
+            last_heartbeat: Timestamp::of_millis(proto.last_health_report_time()),
             version: String::new(),
             drain_time: proto
                 .decommissioning_timeout
                 .map(|seconds| DrainTime::of_seconds(seconds.cast_signed())),
             gauges: NodeGauges {
-                health_checked: timestamp(proto.last_health_report_time()),
+                health_checked: Timestamp::of_millis(proto.last_health_report_time()),
                 node: proto.node_utilization.unwrap_or_default().into(),
                 containers: proto.containers_utilization.unwrap_or_default().into(),
             },

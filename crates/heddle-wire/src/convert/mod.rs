@@ -104,17 +104,9 @@ fn count<T: TryFrom<i64> + Default>(number: impl Into<i64>) -> T {
     T::try_from(number.into()).unwrap_or_default()
 }
 
-pub(crate) fn millis(time: Timestamp) -> i64 {
-    time.0.try_into().unwrap_or(i64::MAX)
-}
-
-pub(crate) fn timestamp(millis: i64) -> Timestamp {
-    Timestamp(count(millis))
-}
-
 /// Hadoop writes 0 for a moment that has not come.
 fn moment(millis: i64) -> Option<Timestamp> {
-    (millis > 0).then(|| timestamp(millis))
+    (millis > 0).then(|| Timestamp::of_millis(millis))
 }
 
 fn http_address(node: &NodeId, port: u16) -> String {

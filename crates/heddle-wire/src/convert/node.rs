@@ -102,7 +102,7 @@ fn node_status(id: &NodeId, healthy: bool, report: &str, gauges: NodeGauges) -> 
         node_health_status: Some(NodeHealthStatusProto {
             is_node_healthy: Some(healthy),
             health_report: Some(report.to_owned()),
-            last_health_report_time: Some(millis(
+            last_health_report_time: Some(Timestamp::millis(
                 checked.unwrap_or_else(|| SystemTime::now().into()),
             )),
         }),
@@ -148,7 +148,7 @@ impl Wire for NodeRegistration {
         let running = self.running.iter().map(|running| NmContainerStatusProto {
             resource: Some(running.size.to_proto(types)),
             priority: priority(running.key.priority),
-            creation_time: Some(super::millis(running.created)),
+            creation_time: Some(running.created.millis()),
             node_label_expression: Some(running.label.to_string()),
             version: super::int(running.version),
             allocation_request_id: Some(running.key.id),
@@ -190,7 +190,7 @@ impl Wire for NodeRegistration {
                 version: super::count(status.version()),
                 // Another manager may have allowed more tags, and the container must not be lost for that.
                 tags: allocation_tags(&status.allocation_tags).unwrap_or_default(),
-                created: super::timestamp(status.creation_time()),
+                created: Timestamp::of_millis(status.creation_time()),
                 id: required(status.container_id, "a container's id")?,
                 size: reported(status.resource, types)
                     .map(|amount| amount.clamp(0, Resources::LARGEST_AMOUNT)),
@@ -307,7 +307,7 @@ impl Wire for NodeHeartbeat {
         });
         Ok(NodeHeartbeat {
             gauges: NodeGauges {
-                health_checked: timestamp(health.last_health_report_time()),
+                health_checked: Timestamp::of_millis(health.last_health_report_time()),
                 node: status.node_utilization.unwrap_or_default().into(),
                 containers: status.containers_utilization.unwrap_or_default().into(),
             },

@@ -48,7 +48,7 @@ impl Wire for PreemptionReport {
 
     fn to_proto(&self, types: &ResourceTypes) -> HeddlePreemptionProto {
         HeddlePreemptionProto {
-            time: Some(millis(self.time)),
+            time: Some(self.time.millis()),
             outcome: Some(self.outcome.to_string()),
             container: Some(self.container.into()),
             user: Some(self.user.to_string()),
@@ -59,6 +59,7 @@ impl Wire for PreemptionReport {
             work_lost: Some(self.work_lost),
             beneficiary: Some(self.beneficiary.into()),
             beneficiary_queue: Some(self.beneficiary_queue.to_string()),
+            beneficiary_user: Some(self.beneficiary_user.to_string()),
             reason: Some(self.reason.clone()),
             setting: Some(self.setting.clone()),
         }
@@ -68,7 +69,7 @@ impl Wire for PreemptionReport {
         let outcome =
             PreemptionOutcome::ALL.iter().find(|outcome| outcome.as_str() == proto.outcome());
         Ok(PreemptionReport {
-            time: timestamp(proto.time()),
+            time: Timestamp::of_millis(proto.time()),
             outcome: *present(outcome, "a known outcome")?,
             container: required(proto.container, "a container's id")?,
             user: proto.user().into(),
@@ -77,6 +78,7 @@ impl Wire for PreemptionReport {
             work_lost: proto.work_lost(),
             beneficiary: required(proto.beneficiary, "a beneficiary")?,
             beneficiary_queue: proto.beneficiary_queue().into(),
+            beneficiary_user: proto.beneficiary_user().into(),
             reason: proto.reason().to_owned(),
             setting: proto.setting().to_owned(),
             node: required(proto.node, "a node")?,

@@ -31,6 +31,7 @@ struct Preemption {
     /// MiB-seconds.
     work_lost: u64,
     for_app: String,
+    for_user: String,
     for_queue: String,
     reason: String,
     setting: String,
@@ -44,9 +45,10 @@ impl Row for Preemption {
         "QUEUE",
         "MIB",
         "MIB-SECONDS LOST",
-        "FOR",
+        "FOR APPLICATION",
+        "OF USER",
         "IN QUEUE",
-        "WHICH WAS",
+        "BECAUSE THAT WAS",
     ];
 
     fn cells(&self) -> Vec<String> {
@@ -59,6 +61,7 @@ impl Row for Preemption {
             self.size.memory.to_string(),
             self.work_lost.to_string(),
             self.for_app.clone(),
+            self.for_user.clone(),
             self.for_queue.clone(),
             format!("{} ({})", self.reason, self.setting),
         ]
@@ -82,6 +85,7 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         work_lost: report.work_lost,
         for_app: report.beneficiary.to_string(),
         for_queue: report.beneficiary_queue.to_string(),
+        for_user: report.beneficiary_user.to_string(),
         reason: report.reason,
         setting: report.setting,
     });

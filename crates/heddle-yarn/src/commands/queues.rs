@@ -110,14 +110,14 @@ impl Row for Queue {
     const HEADER: &[&str] = &[
         "QUEUE",
         "STATE",
-        "PART",
+        "CAPACITY OR WEIGHT",
         "SHARE MIB",
         "MAXIMUM MIB",
         "USED MIB",
         "CONTAINERS",
-        "PENDING",
-        "RUNNING APPS",
-        "WAITING APPS",
+        "CONTAINERS WAITING",
+        "APPS STARTED",
+        "APPS NOT STARTED",
         "LARGEST CONTAINER",
     ];
 

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::Result;
-use heddle_history::{Grouping, UsageQuery, UsageRow};
+use heddle_history::{Grouping, UsageQuery, UsageRow, usage_csv};
 use heddle_model::words::duration;
 use heddle_server::Question;
 
@@ -41,34 +41,20 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         until: args.until.unwrap_or(i64::MAX),
         by: args.by,
         zone: period::zone().map_err(anyhow::Error::msg)?.0,
+        user: None,
+        queue: None,
     };
     let rows: Vec<UsageRow> = args.cluster.open()?.ask_history(&Question::Usage(query)).await?;
-    let others =
-        BTreeSet::from_iter(rows.iter().flat_map(|row| row.others_s.keys()).map(String::as_str));
-    let (key, mut out) = (format!("{:?}", args.by).to_lowercase(), io::stdout().lock());
+    let mut out = io::stdout().lock();
     if args.json {
         serde_json::to_writer_pretty(&mut out, &rows).map_err(io::Error::from)?;
         writeln!(out)?;
     } else if args.csv {
-        out.write_all(&csv(&key, &others, &rows)?)?;
+        out.write_all(&usage_csv(args.by, &rows))?;
     } else {
-        writeln!(out, "{}", table(&key, &others, &rows))?;
+        writeln!(out, "{}", table(args.by.name(), &UsageRow::other_types(&rows), &rows))?;
     }
     Ok(ExitCode::SUCCESS)
-}
-
-/// Of memory in GiB, of vcores, and of the other types.
-fn hours(row: &UsageRow, others: &BTreeSet<&str>) -> Vec<f64> {
-    let others = others.iter().map(|name| row.others_s.get(*name).copied().unwrap_or(0) as f64);
-    [row.memory_mib_s as f64 / 1024.0, row.vcore_s as f64]
-        .into_iter()
-        .chain(others)
-        .map(|seconds| seconds / 3600.0)
-        .collect()
-}
-
-fn lost_hours(row: &UsageRow) -> f64 {
-    row.work_lost_mib_s as f64 / 1024.0 / 3600.0
 }
 
 fn table(key: &str, others: &BTreeSet<&str>, rows: &[UsageRow]) -> String {
@@ -85,51 +71,14 @@ fn table(key: &str, others: &BTreeSet<&str>, rows: &[UsageRow]) -> String {
             if row.key.is_empty() { "(none)" } else { &row.key }.to_owned(),
             row.applications.to_string(),
         ];
-        cells.extend(hours(row, others).into_iter().map(figure));
+        cells.extend(row.hours(others).into_iter().map(figure));
         cells.push(row.mean_start_wait_s.map_or("-".to_owned(), time));
         cells.extend([
             time(row.waited_s as f64),
             row.preempted.to_string(),
-            figure(lost_hours(row)),
+            figure(row.lost_gib_hours()),
         ]);
         cells
     };
     output::table(&header, rows.iter().map(cells))
-}
-
-/// A spreadsheet would take text for a formula, a number, a date or a truth value. An apostrophe keeps it.
-fn as_text(text: &str) -> String {
-    let is_word = text.starts_with(char::is_alphabetic)
-        && !["true", "false"].contains(&&*text.to_lowercase());
-    let text = output::printable(text);
-    if is_word || text.is_empty() { text } else { format!("'{text}") }
-}
-
-fn csv(key: &str, others: &BTreeSet<&str>, rows: &[UsageRow]) -> Result<Vec<u8>> {
-    // In quotes, a cell stays whole where a spreadsheet splits at semicolons.
-    let mut out =
-        csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(Vec::new());
-    let mut header = vec![key.to_owned(), "applications".to_owned()];
-    header.extend(
-        ["memory_gib", "vcore"].iter().chain(others).map(|name| as_text(&format!("{name}_hours"))),
-    );
-    header.extend(
-        ["mean_start_wait_s", "waited_s", "preempted", "work_lost_gib_hours"].map(str::to_owned),
-    );
-    out.write_record(header)?;
-    for row in rows {
-        let mut cells = vec![
-            if key == "day" { row.key.clone() } else { as_text(&row.key) },
-            row.applications.to_string(),
-        ];
-        cells.extend(hours(row, others).into_iter().map(|hours| format!("{hours:.6}")));
-        cells.push(row.mean_start_wait_s.map(|seconds| seconds.to_string()).unwrap_or_default());
-        cells.extend([
-            row.waited_s.to_string(),
-            row.preempted.to_string(),
-            format!("{:.6}", lost_hours(row)),
-        ]);
-        out.write_record(cells)?;
-    }
-    Ok(out.into_inner()?)
 }

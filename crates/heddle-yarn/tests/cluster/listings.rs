@@ -60,7 +60,7 @@ async fn what_an_application_holds_is_unknown_to_one_who_may_not_view_it() {
 
         let web = cluster.ports.site();
         let page = web.text(&format!("/cluster/apps?user.name={user}")).unwrap();
-        assert_eq!(page.matches(">–</td>").count(), if user == "bo" { 2 } else { 0 });
+        assert_eq!(page.contains(">hidden<"), user == "bo");
         let rest = web.rest(&format!("apps?user.name={user}")).unwrap();
         assert_eq!(rest["apps"]["app"][0]["allocatedMB"], 0);
         let mut rpc =

@@ -1,6 +1,6 @@
 //! Who may read the logs on the embedded node.
 
-use heddle_interop::Web;
+use heddle_interop::{Page, Web};
 
 use crate::harness::*;
 
@@ -23,12 +23,13 @@ fn logs_obey_the_view_acl_after_the_end_a_restart_and_being_forgotten() {
     let app = "application_1_0001";
     eventually("its end", || cluster.last_app()["finished"].as_u64());
 
-    let page = cluster.ports.site().text(&format!("/cluster/app/{app}?user.name=vi")).unwrap();
-    let link = page.split('"').find(|part| part.contains("/node/containerlogs/")).unwrap();
+    let open = |web: Web, path: &str| Page::new(200, &web.text(path).unwrap());
+    let logs =
+        open(cluster.ports.site(), &format!("/cluster/app/{app}?user.name=vi")).link("AM's logs");
+    let link = open(cluster.ports.site(), &format!("{logs}?user.name=vi")).link("On its node");
     let link = &link[link.find("/node/").unwrap()..];
-    let index = Web(cluster.node_ports()[1]).text(link).unwrap();
-    let stdout = index.split_whitespace().find(|word| word.contains("/stdout")).unwrap();
-    let stdout = &stdout[stdout.find("/node/").unwrap()..];
+    let files = open(Web(cluster.node_ports()[1]), link).attributes("a", "href");
+    let stdout = files.iter().find(|file| file.contains("/stdout")).unwrap();
     assert_eq!(Web(cluster.node_ports()[1]).text(stdout).unwrap(), "secret\n");
 
     let container = link.split('/').nth(3).unwrap();

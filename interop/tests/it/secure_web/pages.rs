@@ -76,8 +76,7 @@ fn no_credential_reaches_an_application_and_no_other_page_can_use_one() {
     let Some(kdc) = Kdc::for_this_test().unwrap() else { return };
     let site = Site::new().with_kerberos(&kdc).with_spnego(&kdc).with_https();
     let (_server, pages) = (site.serve(), echo_pages(&site));
-    let [alice, bob, admin, oozie] =
-        ["alice", "bob", "admin", "oozie"].map(|user| kdc.env_of(user).unwrap());
+    let [alice, admin] = ["alice", "admin"].map(|user| kdc.env_of(user).unwrap());
     let app = register(&site, &kdc, "alice", &pages);
     let page = format!("GET /proxy/{app}/jobs?id=1");
 
@@ -101,20 +100,23 @@ fn no_credential_reaches_an_application_and_no_other_page_can_use_one() {
     assert_eq!(site.curl(&alice, &away, &[]).header("location"), "https://other.test/");
     site.with_headers(&away, &[&token]).assert(403, "must not be shown your token");
 
-    // Only an ordinary user's own pages keep the manager's origin.
-    let is_sandboxed = |visitor, app: &str| {
-        let reply = site.curl(visitor, &format!("GET /proxy/{app}/"), &[]);
-        reply.assert(200, "proxy-user");
-        let policy = reply.header("content-security-policy");
-        policy.starts_with("sandbox") && !policy.contains("allow-same-origin")
-    };
-    assert!(!is_sandboxed(&alice, &app) && is_sandboxed(&admin, &app));
-    assert!(is_sandboxed(&admin, &register(&site, &kdc, "admin", &pages)));
-    assert!(is_sandboxed(&oozie, &register(&site, &kdc, "oozie", &pages)));
-    let for_alice = site.curl(&oozie, &format!("GET /proxy/{app}/?doAs=alice"), &[]);
-    assert!(for_alice.header("content-security-policy").starts_with("sandbox"), "{for_alice:?}");
-    let of_bob = site.curl(&bob, &page, &[]);
-    assert!(!of_bob.body.contains("proxy-user") || is_sandboxed(&bob, &app), "{of_bob:?}");
+    // No application's page has the manager's origin. A browser is sent to another, and logs in there too.
+    let path = format!("/proxy/{app}/");
+    let policy =
+        site.curl(&alice, &format!("GET {path}"), &[]).header("content-security-policy").to_owned();
+    assert!(policy.starts_with("sandbox") && !policy.contains("allow-same-origin"), "{policy}");
+    let as_browser = ["-H", "Upgrade-Insecure-Requests: 1"];
+    let elsewhere =
+        site.curl(&admin, &format!("GET {path}"), &as_browser).header("location").to_owned();
+    assert!(
+        elsewhere.starts_with("https://localhost:")
+            && elsewhere.ends_with(&path)
+            && elsewhere != site.url(&path)
+    );
+    let own_page = site.curl(&admin, &format!("GET {elsewhere}"), &as_browser);
+    own_page.assert(200, "proxy-user=admin");
+    assert_eq!(own_page.header("content-security-policy"), "");
+    assert_eq!(site.with_headers(&format!("GET {elsewhere}"), &[]).status, 401);
 
     let console = site.curl(&admin, &format!("GET /cluster/app/{app}"), &[]);
     console.assert(200, &app);
@@ -135,9 +137,16 @@ fn no_credential_reaches_an_application_and_no_other_page_can_use_one() {
     let by_link = [&*cookie, "User-Agent: Mozilla/5.0"];
     site.with_headers("GET /ws/v1/cluster?op=GETDELEGATIONTOKEN", &by_link).assert(403, "browser");
     post(&kill, "form-token=guess", &own).assert(403, "not from a page of yours");
-    let edit = format!("{form}&queue=root.other&name=maximum-applications&value=77");
-    post("/cluster/edit", &edit, &own).assert(303, "");
-    site.curl(&admin, "GET /cluster/review", &[]).assert(200, "maximum-applications");
+    let open = |user, path: &str| {
+        Page::new(200, &site.curl(user, &format!("GET /cluster/{path}"), &[]).body)
+    };
+    let press = |page: Page, button| {
+        post("/cluster/edit", &page.submission("main", button).body, &own).assert(303, "")
+    };
+    press(open(&admin, "pool/root.other").set("maximum-applications", "77"), "Save to draft");
+    press(open(&admin, "review"), "Apply");
+    open(&alice, "queue/root.other").assert_says("Applications at most 77");
+    open(&alice, "history").assert_says("by admin").assert_says("User alice may not edit queues");
     post(&kill, &form, &own).assert(303, "");
     let report = site.curl(&alice, &format!("GET /ws/v1/cluster/apps/{app}"), &[]).json();
     assert_eq!(report["app"]["trackingUrl"], site.url(&format!("/cluster/app/{app}")));

@@ -176,7 +176,7 @@ impl Site {
         fs::read_to_string(self.path("heddle.log")).unwrap()
     }
 
-    /// `request` is a method, a path and perhaps a JSON body, with a space between them. curl
+    /// `request` is a method, a path or a URL, and perhaps a JSON body, with a space between them. curl
     /// shows a ticket if `env` has one and the server asks for it.
     pub fn curl(&self, env: &Environment, request: &str, more: &[&str]) -> Reply {
         let mut words = request.splitn(3, ' ');
@@ -196,7 +196,11 @@ impl Site {
         if let Some(keys) = &self.keys {
             curl.arg("--cacert").arg(&keys.pem);
         }
-        let curl = curl.envs(env.iter().cloned()).args(more).arg(self.url(path));
+        let curl = curl.envs(env.iter().cloned()).args(more).arg(if path.starts_with('/') {
+            self.url(path)
+        } else {
+            path.to_owned()
+        });
         let output = curl.output().expect("curl is needed");
         let summary = String::from_utf8(output.stderr).unwrap();
         let (status, headers) = summary.split_once(' ').unwrap();

@@ -84,7 +84,7 @@ impl Shares for Capacity {
         {
             report.weight = Some(*weight);
         }
-        for (child, report) in cluster.queues.children(queue).zip(&mut report.children) {
+        for (_, child, report) in cluster.queues.reported(queue, &mut report.children) {
             self.complete_report(cluster, child, report);
         }
     }

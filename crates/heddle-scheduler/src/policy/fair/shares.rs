@@ -66,9 +66,11 @@ impl Shares for Fair {
 }
 
 fn add_shares(cluster: &Cluster, queue: &Queue, steady_share: Resources, report: &mut QueueReport) {
-    let children = cluster.queues.children(queue).zip(steady_shares(cluster, queue, &steady_share));
-    for ((child, share), report) in children.zip(&mut report.children) {
-        add_shares(cluster, child, share, report);
+    if !report.children.is_empty() {
+        let shares = steady_shares(cluster, queue, &steady_share);
+        for (place, child, report) in cluster.queues.reported(queue, &mut report.children) {
+            add_shares(cluster, child, shares[place].clone(), report);
+        }
     }
     let own = &queue.settings.fair;
     let (weight, minimum) = (own.weight.value, own.minimum.value.clone());

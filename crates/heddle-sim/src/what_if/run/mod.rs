@@ -9,8 +9,9 @@ mod results;
 mod tests;
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use heddle_config::Diagnostic;
 use heddle_manager::{Event, Manager, Outputs};
 use heddle_model::settings::ConstraintHandler;
 use heddle_model::{AppId, Host, NodeId, ResourceTypes};
@@ -80,7 +81,7 @@ pub fn play(
             matches!(event.action, Action::Kill(_) | Action::Move { .. } | Action::Refresh(_))
         });
     let mut after_turn = |_: &mut Manager| {};
-    Player::new(workload, setup, is_eager, &mut after_turn)?.run(options.until, progress)
+    Player::new(workload, setup, is_eager, &mut after_turn)?.run(options, progress)
 }
 
 impl<'w: 'd, 'd> Player<'w, 'd> {
@@ -138,8 +139,8 @@ impl<'w: 'd, 'd> Player<'w, 'd> {
         })
     }
 
-    fn run(mut self, until: Option<Duration>, progress: &dyn Fn(f64)) -> Result<Run, Error> {
-        let end = until.or(self.workload.end).map(whole_second);
+    fn run(mut self, options: &Options, progress: &dyn Fn(f64)) -> Result<Run, Error> {
+        let end = options.until.or(self.workload.end).map(whole_second);
         let last_cue = self.cues.first().map_or(Duration::ZERO, |(at, _)| *at);
         let expected = end.unwrap_or(last_cue);
         let work = (self.workload.tasks() + self.workload.applications()).max(1) as f64;
@@ -163,6 +164,10 @@ impl<'w: 'd, 'd> Player<'w, 'd> {
                     return Ok(self.finish(reading, is_stuck));
                 }
                 if self.now >= next_reading {
+                    if options.deadline.is_some_and(|deadline| Instant::now() > deadline) {
+                        let error = Diagnostic::error("playing it takes too long");
+                        return Err(error.help("play it with `heddle what-if`").into());
+                    }
                     self.read(&mut reading);
                     let interval = expected.max(self.now).as_secs().div_ceil(READINGS).max(1);
                     next_reading = self.now + Duration::from_secs(interval);

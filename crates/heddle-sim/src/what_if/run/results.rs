@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use heddle_model::{AppId, AppReport, AppState, Caller, QueueReport, Resources};
+use heddle_model::{AppId, AppReport, AppState, Caller, QueuePath, QueueReport, Resources};
 
 use super::Player;
 use crate::play::Driver;
@@ -87,7 +87,9 @@ impl Results {
     pub fn reject(&mut self, spec: &AppSpec, why: &str) {
         self.note(Mishap::Rejected, &spec.name, why);
         let tally = Tally { applications: 1, rejected: 1, ..Tally::default() };
-        self.tallies.add(&spec.user, None, &tally);
+        // Left out of the queue that it named, it would make that queue's figures look better.
+        let named = Some(QueuePath::from(&*spec.queue)).filter(|path| path.is_within("root"));
+        self.tallies.add(&spec.user, named.as_ref(), &tally);
     }
 }
 

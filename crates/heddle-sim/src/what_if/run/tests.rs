@@ -23,7 +23,7 @@ fn played(scenario: &Scenario, until: Duration, is_eager: bool) -> Run {
     }
     let mut after_turn = |_: &mut Manager| {};
     let player = Player::new(&workload, &setup, true, &mut after_turn).unwrap();
-    player.run(Some(until), &|_| {}).unwrap()
+    player.run(&Options { until: Some(until), ..Options::default() }, &|_| {}).unwrap()
 }
 
 fn agrees_with_simulate(mut scenario: Scenario) {

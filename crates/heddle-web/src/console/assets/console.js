@@ -96,7 +96,7 @@ function helpForms() {
   });
   document.addEventListener("change", ({ target }) => {
     if (target instanceof HTMLInputElement && "submits" in target.dataset) {
-      target.form?.requestSubmit(target.form.querySelector("button"));
+      target.form?.requestSubmit(target.form.querySelector("button[name=review]"));
     }
   });
   document.addEventListener("keydown", (event) => {
@@ -110,6 +110,92 @@ function helpForms() {
   const back = document.getElementById("back");
   back?.toggleAttribute("hidden", history.length < 2);
   back?.addEventListener("click", () => history.back());
+}
+
+/**
+ * Asks before a page is left on which settings have been typed and not saved.
+ * @returns {void}
+ */
+function guardEdits() {
+  const form = document.getElementById("edits");
+  if (!(form instanceof HTMLFormElement)) return;
+  /** @type {() => string} */
+  const typed = () => JSON.stringify([...new FormData(form)].filter(([name]) => name !== "next"));
+  const saved = typed();
+  let isSending = false;
+  // Discarding a draft asks its own question.
+  document.addEventListener("submit", (event) => {
+    isSending = !event.defaultPrevented && ["edits", "discard"].includes(idOf(event.target));
+  });
+  addEventListener("pageshow", () => {
+    isSending = false;
+  });
+  addEventListener("beforeunload", (event) => {
+    if (!isSending && typed() !== saved) event.preventDefault();
+  });
+}
+
+/**
+ * @param {EventTarget | null} target
+ * @returns {string}
+ */
+function idOf(target) {
+  return target instanceof Element ? (target.getAttribute("id") ?? "") : "";
+}
+
+/**
+ * A page that Back has brought out of the browser's memory must show the filters that its rows are of.
+ * @returns {void}
+ */
+function resetFilters() {
+  for (const form of document.forms) if (form.role === "search") form.reset();
+}
+
+/**
+ * What tells a row from the others, whatever its figures are.
+ * @param {Element} row
+ * @returns {string}
+ */
+function keyOf(row) {
+  return row.getAttribute("data-key") ?? row.querySelector("a")?.getAttribute("href") ?? "";
+}
+
+/**
+ * The rows under the pointer get their new figures, but none comes, goes or moves.
+ * @param {Element} live
+ * @param {Element} fresh
+ * @returns {boolean} Whether that has held a change back.
+ */
+function holdRows(live, fresh) {
+  const bodies = [...live.querySelectorAll("tbody")];
+  const place = bodies.findIndex((body) => body.matches(":hover"));
+  const [old, now] = [bodies[place], fresh.querySelectorAll("tbody")[place]];
+  if (!old) return false;
+  const news = new Map([...(now?.rows ?? [])].map((row) => [keyOf(row), row]));
+  if (now && [...old.rows].map(keyOf).join() === [...now.rows].map(keyOf).join()) return false;
+  for (const row of old.rows) {
+    const own = news.get(keyOf(row));
+    if (own) update(row, own);
+  }
+  return true;
+}
+
+/**
+ * The logs that show their last line, and so are to go on showing it.
+ * @param {ParentNode} part
+ * @returns {Element[]}
+ */
+function followedLogs(part) {
+  const all = [...part.querySelectorAll("[data-follows]")];
+  return all.filter((log) => log.scrollTop + log.clientHeight >= log.scrollHeight - 4);
+}
+
+/**
+ * @param {Iterable<Element>} logs
+ * @returns {void}
+ */
+function showEnds(logs) {
+  for (const log of logs) log.scrollTop = log.scrollHeight;
 }
 
 /**
@@ -138,38 +224,63 @@ function update(old, fresh) {
 }
 
 /**
+ * Updates the page, and leaves the keyboard, the pointer and the logs' scrolling where they are.
  * @param {Element} live
- * @returns {Promise<boolean>} Whether the manager answered with this page.
+ * @param {Element} fresh
+ * @returns {void}
+ */
+function replace(live, fresh) {
+  const focused = live.contains(document.activeElement) && document.activeElement?.getAttribute("href");
+  const pointed = live.querySelector("tr:hover");
+  const top = pointed?.getBoundingClientRect().top ?? 0;
+  const [known, followed] = [[...live.querySelectorAll("[data-follows]")], followedLogs(live)];
+  update(live, fresh);
+  if (pointed?.isConnected) scrollBy(0, pointed.getBoundingClientRect().top - top);
+  const logs = [...live.querySelectorAll("[data-follows]")];
+  showEnds(logs.filter((log) => followed.includes(log) || !known.includes(log)));
+  if (focused && document.activeElement?.getAttribute("href") !== focused) {
+    const links = [...live.querySelectorAll("a")];
+    links.find((link) => link.getAttribute("href") === focused)?.focus({ preventScroll: true });
+  }
+}
+
+/**
+ * @param {Element} live
+ * @returns {Promise<string>} Why the page is not up to date, if it is not.
  */
 async function refresh(live) {
+  // Text that is selected is about to be copied.
+  const isSelecting = () => getSelection()?.isCollapsed === false;
+  const paused = "Updates are paused while text is selected.";
+  if (isSelecting()) return paused;
+  let text = "";
   try {
-    const reply = await fetch(location.href, { signal: AbortSignal.timeout(PATIENCE_MS) });
-    const page = new DOMParser().parseFromString(await reply.text(), "text/html");
-    const fresh = page.getElementById("live");
-    if (!fresh) return false;
-    const focused = document.activeElement?.getAttribute("href");
-    const hadFocus = live.contains(document.activeElement);
-    showLocalTimes(fresh);
-    update(live, fresh);
-    // Rows move, and the keyboard must stay on the link that it was on.
-    if (hadFocus && focused && document.activeElement?.getAttribute("href") !== focused) {
-      const links = [...live.querySelectorAll("a")];
-      links.find((link) => link.getAttribute("href") === focused)?.focus({ preventScroll: true });
-    }
-    return true;
+    text = await (await fetch(location.href, { signal: AbortSignal.timeout(PATIENCE_MS) })).text();
   } catch {
-    return false;
+    return "The manager does not answer, so this page may be out of date.";
   }
+  const page = new DOMParser().parseFromString(text, "text/html");
+  const fresh = page.getElementById("live");
+  if (!fresh) {
+    const why = page.querySelector("main [role=alert]")?.textContent ?? text.slice(0, 200);
+    return `This page can no longer be updated. ${why}`;
+  }
+  if (isSelecting()) return paused;
+  showLocalTimes(fresh);
+  if (holdRows(live, fresh)) return "The rows stay in place while you point at them.";
+  replace(live, fresh);
+  return "";
 }
 
 /** @returns {Promise<void>} */
 async function keepUpToDate() {
-  const live = document.getElementById("live");
-  while (live) {
+  const [live, status] = [document.getElementById("live"), document.getElementById("status")];
+  while (live && status && !live.hasAttribute("data-ended")) {
     await new Promise((resume) => setTimeout(resume, REFRESH_MS));
-    // Text that is selected is about to be copied.
-    if (document.hidden || getSelection()?.isCollapsed === false) continue;
-    document.getElementById("stale")?.toggleAttribute("hidden", await refresh(live));
+    if (document.hidden) continue;
+    const why = await refresh(live);
+    if (status.textContent !== why) status.textContent = why;
+    status.hidden = !why;
   }
 }
 
@@ -179,5 +290,8 @@ document.addEventListener("DOMContentLoaded", () => {
   showLocalTimes(document);
   makeTabs();
   helpForms();
+  guardEdits();
+  showEnds(document.querySelectorAll("[data-follows]"));
+  addEventListener("pageshow", (event) => event.persisted && resetFilters());
   void keepUpToDate();
 });

@@ -3,6 +3,8 @@
 use heddle_model::Label;
 use heddle_model::settings::{CAPACITY_PREFIX, FAIR_PREFIX, MONITOR_PREFIX};
 
+use super::shape::Shape;
+
 pub struct Field {
     pub name: String,
     pub label: String,
@@ -20,16 +22,13 @@ pub enum Kind {
         ticked: bool,
         by_default: bool,
     },
-    Acl,
-    /// Items with commas between them, shown a line each.
-    List,
-    Long,
+    Shaped(Shape),
 }
 
 /// A name for the address, a title, and the fields.
 pub type Group = (&'static str, &'static str, Vec<Field>);
 
-use Kind::{Acl, Choice, Flag, List, Long, Text};
+use Kind::{Choice, Flag, Shaped, Text};
 
 /// Unlike the other boxes, it cannot be ticked below a queue that clears it.
 pub const FAIR_PREEMPTABLE: &str = "allowPreemptionFrom";
@@ -38,8 +37,8 @@ const PARENTS: Kind = Text("as its parent");
 const AS_DEFAULT: Kind = Text("as in the default settings");
 const NO_LIMIT: Kind = Text("no limit");
 const ON_OFF: &[&str] = &["true", "false"];
-const AMOUNT: &str = "Such as 65536 mb, 16 vcores";
-const AMOUNT_OR_PART: &str = "Such as 65536 mb, 16 vcores, or 40% of the cluster";
+const AMOUNT: &str = "Such as 64 GiB, 16 vcores";
+const AMOUNT_OR_PART: &str = "Such as 64 GiB, 16 vcores, or 40% of the cluster";
 const WITH_ANCESTORS: &str = "What a queue above it grants holds here too";
 
 fn of(prefix: &str, all: &[(&str, &str, Kind, &'static str)]) -> Vec<Field> {
@@ -90,7 +89,7 @@ pub fn of_fair_queue() -> Vec<Group> {
             ("weight", "Weight", Text("1"), "Its part among its siblings"),
             ("minResources", "Minimum", Text("none"), AMOUNT),
             ("maxResources", "Maximum", AS_DEFAULT, AMOUNT_OR_PART),
-            ("maxContainerAllocation", "Largest container", PARENTS, "Such as 4096 mb, 2 vcores"),
+            ("maxContainerAllocation", "Largest container", PARENTS, "Such as 4 GiB, 2 vcores"),
             ("maxRunningApps", "Running applications", AS_DEFAULT, "At once, in and below it. The rest wait"),
             ("maxAMShare", "AMs' share", AS_DEFAULT, "From 0 to 1, of its fair share. -1 is no limit"),
             ("maxChildResources", "Maximum of each queue made below it", NO_LIMIT, AMOUNT_OR_PART),
@@ -101,8 +100,8 @@ pub fn of_fair_queue() -> Vec<Group> {
         ])),
         ("preemption", "Preemption", preemption),
         ("access", "Access", of("", &[
-            ("aclSubmitApps", "May submit", Acl, WITH_ANCESTORS),
-            ("aclAdministerApps", "May kill and move", Acl, "They may submit too"),
+            ("aclSubmitApps", "May submit", Shaped(Shape::Acl), WITH_ANCESTORS),
+            ("aclAdministerApps", "May kill and move", Shaped(Shape::Acl), "They may submit too"),
         ])),
     ]
 }
@@ -110,8 +109,8 @@ pub fn of_fair_queue() -> Vec<Group> {
 #[rustfmt::skip]
 pub fn of_capacity_queue(is_leaf: bool, labels: &[Label], has_largest_list: bool) -> Vec<Group> {
     let mut limits = of("", &[
-        ("capacity", "Capacity", Text("0"), "A percentage of its parent, a weight such as 3w, or [memory=20Gi,vcores=20]"),
-        ("maximum-capacity", "Maximum", Text("100"), "A percentage of its parent's maximum, or a list in brackets"),
+        ("capacity", "Capacity", Text("0"), "A percentage of its parent, a weight such as 3w, or 20 GiB, 20 vcores"),
+        ("maximum-capacity", "Maximum", Text("100"), "A percentage of its parent's maximum, or 20 GiB, 20 vcores"),
         ("maximum-allocation-mb", "Largest container, in MiB", PARENTS, "It can be lowered only while the queue has no applications"),
         ("maximum-allocation-vcores", "Largest container, in vcores", PARENTS, "It can be lowered only while the queue has no applications"),
         ("max-parallel-apps", "Running applications", AS_DEFAULT, "At once, in and below it. The rest wait"),
@@ -120,7 +119,7 @@ pub fn of_capacity_queue(is_leaf: bool, labels: &[Label], has_largest_list: bool
     ]);
     if has_largest_list {
         // The list wins over the two numbers, so boxes for those would do nothing.
-        limits.splice(2..4, of("", &[(LARGEST_LIST, "Largest container", PARENTS, "Such as memory=4G,vcores=2. It can be lowered only while the queue has no applications")]));
+        limits.splice(2..4, of("", &[(LARGEST_LIST, "Largest container", PARENTS, "Such as 4 GiB, 2 vcores. It can be lowered only while the queue has no applications")]));
     }
     let mut policy = of("", &[
         ("state", "State", Choice("as its parent", &["RUNNING", "STOPPED"]), "A stopped queue takes no new applications"),
@@ -148,7 +147,7 @@ pub fn of_capacity_queue(is_leaf: bool, labels: &[Label], has_largest_list: bool
         ("up-to-minimum-user-limit", "Only up to the minimum user limit", Flag { ticked: true, by_default: false }, "Otherwise users of a full queue end near equal parts"),
     ]));
     let mut partitions = of("", &[
-        ("accessible-node-labels", "Labels that it may use", PARENTS, "With commas between them, or *"),
+        ("accessible-node-labels", "Labels that it may use", Shaped(Shape::Labels), "With commas between them, or *"),
         ("default-node-label-expression", "Label of requests that name none", PARENTS, ""),
     ]);
     for label in labels {
@@ -162,8 +161,8 @@ pub fn of_capacity_queue(is_leaf: bool, labels: &[Label], has_largest_list: bool
         ("policy", "Policy", policy),
         ("preemption", "Preemption", preemption),
         ("access", "Access", of("", &[
-            ("acl_submit_applications", "May submit", Acl, WITH_ANCESTORS),
-            ("acl_administer_queue", "May kill and move", Acl, "They may submit too. Both need yarn.acl.enable"),
+            ("acl_submit_applications", "May submit", Shaped(Shape::Acl), WITH_ANCESTORS),
+            ("acl_administer_queue", "May kill and move", Shaped(Shape::Acl), "They may submit too. Both need yarn.acl.enable"),
         ])),
         ("labels", "Node labels", partitions),
     ]
@@ -225,13 +224,23 @@ pub fn of_placement(is_fair: bool) -> Vec<Field> {
     let mut all = of(CAPACITY_PREFIX, &[
         ("mapping-rule-format", "Rules in use", Choice("legacy", &["legacy", "json"]), "legacy is the two lists below"),
         ("queue-mappings-override.enable", "A rule beats the queue that a job names", Choice("false", ON_OFF), ""),
-        ("queue-mappings", "By user and group", List, "One a line, as u:USER:QUEUE or g:GROUP:QUEUE. The first match decides. u:%user:%user gives everyone their own"),
+        ("queue-mappings", "By user and group", Shaped(Shape::List), "One a line, as u:USER:QUEUE or g:GROUP:QUEUE. The first match decides. u:%user:%user gives everyone their own"),
     ]);
     all.extend(of("yarn.scheduler.", &[
-        ("queue-placement-rules.app-name", "By application name", List, "One a line, as NAME:QUEUE"),
-        ("capacity.mapping-rule-json", "JSON rules", Long, "Such as {\"rules\": [{\"type\": \"user\", \"matches\": \"*\", \"policy\": \"primaryGroup\"}]}"),
+        ("queue-placement-rules.app-name", "By application name", Shaped(Shape::List), "One a line, as NAME:QUEUE"),
+        ("capacity.mapping-rule-json", "JSON rules", Shaped(Shape::Long), "Such as {\"rules\": [{\"type\": \"user\", \"matches\": \"*\", \"policy\": \"primaryGroup\"}]}"),
     ]));
     all
+}
+
+#[rustfmt::skip]
+pub fn of_schedule() -> Vec<Field> {
+    of("", &[
+        ("days", "Days on which it begins", Text("every day"), "Such as mon-fri, or sat, sun"),
+        ("from", "From", Text("00:00"), ""),
+        ("until", "Until", Text("00:00"), "On the next day, unless it is after From"),
+        ("dates", "Only on these dates", Text("any date"), "Such as 2027-12-24 to 2027-12-31; 2028-01-06"),
+    ])
 }
 
 /// The limit on every user's running applications, and what is around a name in one user's.

@@ -4,21 +4,21 @@ use heddle_model::Timestamp;
 use heddle_server::editing::Revision;
 use maud::{Markup, html};
 
-use super::{heading, review};
-use crate::answer::Failure;
+use super::controls::json;
+use super::{read_only_notice, review, tabs};
 use crate::console::frame::Section;
-use crate::console::page::{Page, Posted, Shown};
+use crate::console::page::{Page, Shown};
 use crate::console::parts;
 
 const REVISIONS_A_PAGE: usize = 20;
 
 pub async fn show(page: Page) -> Shown {
-    page.show(Section::Configuration, "History", |page| {
+    page.show(Section::Configuration, "Changes", |page| {
         let all = page.context.server.revisions();
         let (shown, pager) = parts::paged(page, &all, REVISIONS_A_PAGE);
         let latest = all.first().map_or(0, |latest| latest.number);
         Ok(html! {
-            (heading(page))
+            (tabs(page)) (read_only_notice(page))
             @match page.param("applied").parse() {
                 Ok(0) => p.notice role="status" { "The files already say that, so nothing was changed." },
                 Ok(number) if number == latest => p #applied.notice.good role="status" {
@@ -40,12 +40,7 @@ pub async fn show(page: Page) -> Shown {
 
 fn entry(page: &Page, revision: &Revision, latest: u64) -> Markup {
     let revert = |text: &str, last: u64| {
-        page.button(
-            "/cluster/revert",
-            "",
-            text,
-            &[("first", &revision.number.to_string()), ("last", &last.to_string())],
-        )
+        page.button("/cluster/edit", text, ("revert", &json(&(revision.number, last))))
     };
     html! {
         section.card id={ "change-" (revision.number) } {
@@ -66,18 +61,4 @@ fn entry(page: &Page, revision: &Revision, latest: u64) -> Markup {
             }
         }
     }
-}
-
-pub async fn revert(posted: Posted) -> Shown {
-    let number = |name| {
-        posted.form.number(name)?.ok_or_else(|| Failure::bad_request("say which change to revert"))
-    };
-    review::to_history(
-        posted
-            .page
-            .context
-            .server
-            .revert(&posted.editor()?, number("first")?, number("last")?)
-            .await?,
-    )
 }

@@ -1,5 +1,6 @@
 //! The pages that edit queues. Anyone may look at them; only an editor's are not disabled.
 
+mod changes;
 mod controls;
 mod fields;
 mod history;
@@ -7,11 +8,14 @@ mod list;
 mod queue;
 mod review;
 mod rules;
+mod schedules;
 mod settings;
+mod shape;
 mod submit;
+mod trial;
 
 use axum::routing::{get, post};
-use heddle_config::edit::Declared;
+use heddle_server::editing::Merged;
 use maud::{Markup, html};
 
 use super::frame::Section;
@@ -20,12 +24,14 @@ use super::parts;
 use crate::Routes;
 use crate::answer::Failure;
 
-const TABS: [(&str, &str); 5] = [
+pub const REVIEW: &str = "/cluster/review";
+const TABS: [(&str, &str); 6] = [
     ("Queues", "/cluster/pools"),
     ("Default settings", "/cluster/defaults"),
     ("Placement", "/cluster/placement"),
     ("User limits", "/cluster/user-limits"),
-    ("History", "/cluster/history"),
+    ("Schedules", "/cluster/schedules"),
+    ("Changes", "/cluster/history"),
 ];
 
 pub fn routes() -> Routes {
@@ -36,16 +42,18 @@ pub fn routes() -> Routes {
         .route("/cluster/placement", get(settings::placement))
         .route("/cluster/user-limits", get(settings::user_limits))
         .route("/cluster/history", get(history::show))
-        .route("/cluster/review", get(review::show))
+        .route("/cluster/schedules", get(schedules::show))
+        .route(REVIEW, get(review::show))
+        .route("/cluster/trial", get(trial::show))
         .route("/cluster/edit", post(submit::edit))
-        .route("/cluster/edit-rules", post(rules::edit))
-        .route("/cluster/apply", post(review::apply))
-        .route("/cluster/redo", post(review::redo))
-        .route("/cluster/discard", post(review::discard))
-        .route("/cluster/revert", post(history::revert))
+        .route("/cluster/discard", post(submit::discard))
 }
 
-fn heading(page: &Page) -> Markup {
+fn heading(page: &Page, merged: &Merged) -> Markup {
+    html! { (tabs(page)) (notices(page, merged)) }
+}
+
+fn tabs(page: &Page) -> Markup {
     html! {
         header.title { h1 { "Configuration" } }
         nav.tabs aria-label="Configuration" {
@@ -53,7 +61,19 @@ fn heading(page: &Page) -> Markup {
                 a href=(to) aria-current=[(page.path == to).then_some("page")] { (name) }
             }
         }
+    }
+}
+
+/// What a visitor must know before they trust the values on a page.
+fn notices(page: &Page, merged: &Merged) -> Markup {
+    html! {
         (read_only_notice(page))
+        @if !merged.clashes().is_empty() || merged.fault().is_some() {
+            p.notice.bad role="alert" {
+                "Someone else's changes clash with your draft. " a href=(REVIEW) { "Settle that in the review" } "."
+            }
+        }
+        (changes::by_hand(page, merged.files(), "`heddle refresh` puts them in force, and so does applying any draft"))
     }
 }
 
@@ -72,19 +92,16 @@ fn read_only_notice(page: &Page) -> Markup {
 }
 
 /// A page of the files as the visitor's draft leaves them.
-async fn show_declared(
+async fn show_merged(
     page: Page,
     title: impl ToString,
-    body: impl FnOnce(&Page, &Declared) -> Result<Markup, Failure> + Send + 'static,
+    body: impl FnOnce(&Page, &Merged) -> Result<Markup, Failure> + Send + 'static,
 ) -> Shown {
-    let draft = page.context.server.draft_for(page.editor.as_ref().ok()).await;
+    let merged = page.context.server.merged(page.editor.as_ref().ok()).await;
     // The cause quotes the files, which may hold secrets.
-    let draft = draft.map_err(|cause| match page.editor {
+    let merged = merged.map_err(|cause| match page.editor {
         Ok(_) => Failure::from(cause),
         Err(_) => Failure::bad_request("the files cannot be read now; an editor is shown why"),
     })?;
-    page.show(Section::Configuration, title, move |page| {
-        body(page, &draft.declared().map_err(Failure::bad_request)?)
-    })
-    .await
+    page.show(Section::Editing, title, move |page| body(page, &merged)).await
 }

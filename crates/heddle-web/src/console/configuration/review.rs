@@ -1,78 +1,93 @@
 //! What a draft would do, before it is applied.
 
-use axum::response::{IntoResponse, Redirect};
 use heddle_config::Diagnostic;
-use heddle_config::edit::{FIRST_TIMEOUT, FileChange};
-use heddle_server::editing::{Movement, Pending, Preview, Standing};
+use heddle_config::edit::{FIRST_TIMEOUT, FileChange, Holder};
+use heddle_server::editing::{Merged, Movement, Preview, Standing};
 use maud::{Markup, html};
 
 use super::controls::{self, Scope};
-use crate::console::frame::Section;
-use crate::console::page::{Page, Posted, Shown};
+use super::{changes, trial};
+use crate::console::frame::{self, Section};
+use crate::console::page::{Page, Shown};
 use crate::console::{parts, words};
 
-const MOST_EDITS: usize = 200;
 const MOST_FINDINGS: usize = 200;
 const MOST_DIFF_LINES: usize = 5000;
 const MOVEMENTS_A_PAGE: usize = 50;
 
 pub async fn show(page: Page) -> Shown {
-    let Some(pending) = page.context.server.pending(&page.editor.clone()?) else {
+    let (editor, server) = (page.editor.clone()?, &page.context.server);
+    let merged = server.merged(Some(&editor)).await?;
+    if merged.changes().is_empty() {
         let body = html! {
             section.card.narrow {
                 h1 { "Nothing to apply" }
-                p { "You have no draft, or its edits leave the files as they are." }
+                p { "You have no draft, or its changes have cancelled each other." }
                 p.actions { a.button href="/cluster/pools" { "Edit queues" } }
             }
         };
         return page.show(Section::Configuration, "Review", |_| Ok(body)).await;
-    };
-    let preview = page.context.server.review(pending.draft.clone()).await?;
+    }
+    let preview = server.review(merged.draft().clone()).await?;
+    let (tried, has_history) =
+        (server.trial(&editor, &preview.fingerprint), server.is_history_working().is_some());
     page.show(Section::Configuration, "Review", move |page| {
-        Ok(html! {
+        let can_apply = merged.can_be_made() && preview.can_apply();
+        let form = controls::form(page, html! {
             header.title {
                 h1 { "Review your draft" }
-                @if preview.can_apply() {
-                    (page.button(
-                        "/cluster/apply",
-                        "primary",
-                        "Apply",
-                        &[("fingerprint", &preview.fingerprint)],
-                    ))
+                div.last.actions {
+                    @if can_apply {
+                        button.primary name="apply" value=(preview.fingerprint) { "Apply" }
+                        @if has_history { button name="try" value="true" { "Try on last week" } }
+                    }
+                    a.button href="/cluster/pools" { "Go on editing" }
+                    button form="discard" { "Discard" }
                 }
-                a.button href="/cluster/pools" { "Go on editing" }
-                (page.button("/cluster/discard", "", "Discard", &[]))
             }
-            (obstacles(page, &preview))
-            section.card {
-                h2 { "Edits" }
-                ul { @for edit in pending.edits.iter().take(MOST_EDITS) { li { (edit) } } }
-                @if pending.edits.len() > MOST_EDITS {
-                    p.soft { "and " (pending.edits.len() - MOST_EDITS) " more" }
+            (why_again(page))
+            @if !merged.clashes().is_empty() { (changes::clashes(&merged)) }
+            @if let Some(fault) = merged.fault() {
+                p.notice.bad role="alert" {
+                    "Your draft no longer fits the files. " (parts::prose(&fault.to_string()))
+                    " Drop the change that this is about."
                 }
-                (first_timeout(page, &pending))
             }
+            (obstacles(&preview))
+            section #changes.card {
+                h2 { "Changes" }
+                @for line in merged.headlines() { p.lead { (line) } }
+                (changes::of_draft(page, &merged))
+                (first_timeout(&merged))
+            }
+            (changes::by_hand(page, merged.files(), "Applying your draft puts these in force too"))
+            @if let Some(tried) = &tried { section #trial.card { h2 { "On last week" } (trial::outcome(tried)) } }
             section #findings.card { h2 { "Findings" } (findings(&preview)) }
             section #shares.card { h2 { "How shares move" } (movements(page, &preview)) }
             section.card { h2 { "Files" } @for change in &preview.changes { (diff(change)) } }
-        })
+        });
+        Ok(html! { (form) (frame::discard_form(page)) })
     })
     .await
 }
 
-fn obstacles(page: &Page, preview: &Preview) -> Markup {
+/// Why Apply has led back here.
+fn why_again(page: &Page) -> Markup {
     html! {
-        @if !preview.outdated.is_empty() {
-            div #conflict.notice.bad role="alert" {
-                "Someone else has changed " @for name in &preview.outdated { code { (name.display()) } " " }
-                "since this draft began, so it cannot be applied. "
-                (page.button("/cluster/redo", "", "Make my edits on the new files", &[]))
-                @if !preview.clashes.is_empty() {
-                    p { "They changed these too, and your edits would replace theirs:" }
-                    ul { @for key in preview.clashes.iter().take(MOST_FINDINGS) { li { code { (key) } } } }
-                }
-            }
+        @match page.param("again") {
+            "typed" => p.notice.warn role="alert" {
+                "What you typed is now in the draft. Nothing has been applied yet, so press Apply once more."
+            },
+            "changed" => p.notice.warn role="alert" {
+                "Nothing was applied, because the files or your draft had changed since that review. This is the new one."
+            },
+            _ => {}
         }
+    }
+}
+
+fn obstacles(preview: &Preview) -> Markup {
+    html! {
         @for objection in preview.objections.iter().take(MOST_FINDINGS) {
             p.notice.bad role="alert" {
                 (parts::prose(objection))
@@ -89,37 +104,23 @@ fn obstacles(page: &Page, preview: &Preview) -> Markup {
         @if preview.new_findings.iter().chain(&preview.old_findings).any(Diagnostic::is_error) {
             p.notice.bad role="alert" { "The draft cannot be applied until the errors below are mended." }
         }
-        @if preview.has_unrefreshed {
-            p.notice.warn {
-                "The files also have edits by hand that have not been refreshed. Applying puts those in force too."
-            }
-        }
     }
 }
 
 /// The timeout that turning preemption on has brought, where it is easiest to change.
-fn first_timeout(page: &Page, pending: &Pending) -> Markup {
-    let (name, _) = FIRST_TIMEOUT;
-    let is_new =
-        pending.draft.reversed().declared().is_ok_and(|old| !old.global.contains_key(name));
-    let Some(declared) =
-        pending.draft.declared().ok().filter(|new| is_new && new.global.contains_key(name))
-    else {
-        return html! {};
-    };
-    controls::form(
-        page,
-        "/cluster/edit",
-        html! {
+fn first_timeout(merged: &Merged) -> Markup {
+    let (name, scope) = (FIRST_TIMEOUT.0, Scope::of(merged, Holder::Cluster));
+    html! {
+        @if merged.changes().get(&Holder::Cluster.key(name)).is_some_and(|own| own.from.is_none()) {
             div.filters {
                 label {
                     "Seconds that a queue is starved before containers are taken for it"
-                    (Scope::global(&declared).text_box(name, "Seconds", ""))
+                    (scope.start()) (scope.text_box(name, "Seconds", ""))
                 }
                 button { "Change" }
             }
-        },
-    )
+        }
+    }
 }
 
 fn finding(found: &Diagnostic) -> Markup {
@@ -162,13 +163,10 @@ fn movements(page: &Page, preview: &Preview) -> Markup {
     let (shown, pager) = parts::paged(page, &preview.movements, MOVEMENTS_A_PAGE);
     let change = |one: &Movement, text: &dyn Fn(&Standing) -> String| {
         let [before, after] = [&one.before, &one.after].map(|side| side.as_ref().map(text));
-        html! {
-            @if before == after { span.soft { (after.unwrap_or_default()) } } @else {
-                span.soft {
-                    (before.as_deref().unwrap_or("new")) " → "
-                } b { (after.as_deref().unwrap_or("removed")) }
-            }
-        }
+        parts::before_and_after(
+            before.as_deref().unwrap_or("new"),
+            after.as_deref().unwrap_or("removed"),
+        )
     };
     let amount = |one: &Movement, all: &heddle_model::Resources| {
         let part = words::percent(all.memory, one.size.memory);
@@ -217,23 +215,4 @@ pub fn diff(change: &FileChange) -> Markup {
             p.soft { (lines().count() - MOST_DIFF_LINES) " more lines are not shown." }
         }
     }
-}
-
-pub fn to_history(applied: Option<u64>) -> Shown {
-    Ok(Redirect::to(&format!("/cluster/history?applied={}", applied.unwrap_or(0))).into_response())
-}
-
-pub async fn apply(posted: Posted) -> Shown {
-    let fingerprint = posted.form.get("fingerprint").unwrap_or_default();
-    to_history(posted.page.context.server.apply_draft(&posted.editor()?, fingerprint).await?)
-}
-
-pub async fn redo(posted: Posted) -> Shown {
-    posted.page.context.server.redo(&posted.editor()?).await?;
-    posted.onward("/cluster/review")
-}
-
-pub async fn discard(posted: Posted) -> Shown {
-    posted.page.context.server.discard(&posted.editor()?);
-    posted.onward("/cluster/pools")
 }

@@ -1,11 +1,12 @@
 //! The Fair Scheduler's placement rules, a row each.
 
-use heddle_config::edit::{Declared, Edit, RULES, Rule};
+use heddle_config::edit::{Change, Holder, RULES, Rule};
+use heddle_server::editing::{Amendment, Merged};
 use maud::{Markup, html};
 
-use super::{controls, submit};
+use super::controls::{self, hidden, json};
+use super::submit::from_json;
 use crate::answer::Failure;
-use crate::console::page::{Page, Posted, Shown};
 use crate::console::parts;
 use crate::request_context::Query;
 
@@ -33,7 +34,7 @@ fn controls_of(rule: Option<&Rule>, key: &str, none: &str) -> Markup {
                     option value=(value) selected[value == name] { (text) }
                 }
             }
-            input name="queue" value=[rule.and_then(|rule| rule.queue.as_deref())] placeholder="root.default"
+            input name="fixed" value=[rule.and_then(|rule| rule.queue.as_deref())] placeholder="root.default"
                 aria-label="The fixed queue" spellcheck="false";
             label.tick {
                 input type="checkbox" name="create" value="true"
@@ -43,13 +44,23 @@ fn controls_of(rule: Option<&Rule>, key: &str, none: &str) -> Markup {
     }
 }
 
-pub fn form(page: &Page, declared: &Declared) -> Result<Markup, Failure> {
-    let text = declared.global.get(RULES);
+pub fn in_words(rule: &Rule) -> String {
+    let kind =
+        KINDS.iter().find(|(name, _)| *name == rule.name).map_or(&*rule.name, |(_, words)| words);
+    let queue = rule.queue.as_ref().map(|queue| format!(", {queue}")).unwrap_or_default();
+    let parent =
+        rule.parent.as_deref().map(|parent| format!(" ({})", in_words(parent))).unwrap_or_default();
+    format!("{kind}{queue}{parent}{}", if rule.create { "" } else { ", if it exists" })
+}
+
+pub fn card(merged: &Merged) -> Result<Markup, Failure> {
+    let (declared, key) = (merged.declared(), Holder::Cluster.key(RULES));
+    let text = declared.get(&key);
     let rules = text
-        .map(|text| Rule::parse_list(text))
+        .map(Rule::parse_list)
         .transpose()
         .map_err(Failure::bad_request)?
-        .unwrap_or_else(|| declared.implied_rules.clone());
+        .unwrap_or_else(|| declared.implied_rules().to_vec());
     let rows = html! {
         @for (index, rule) in rules.iter().map(Some).chain([None]).enumerate() {
             tr {
@@ -74,18 +85,13 @@ pub fn form(page: &Page, declared: &Declared) -> Result<Markup, Failure> {
     };
     Ok(html! {
         section.card {
-            h2 { "Placement rules" }
+            header { h2 { "Placement rules" } (controls::mark(merged, &key)) }
             p.soft {
                 "The first rule that gives a queue decides, and the last must always decide. A new rule goes before the first that always decides."
                 @if text.is_none() { " The file has no rules yet, and these are the ones that yarn-site.xml implies." }
             }
-            (controls::form(page, "/cluster/edit-rules", html! {
-                // Enter presses a form's first button, which must not move a rule.
-                button hidden {}
-                input type="hidden" name="was" value=[text];
-                (parts::table(&["Order", "Rule", "Move#"], rows))
-                (controls::save_buttons(html! {}))
-            }))
+            (hidden("rules", &json(&(text, &rules))))
+            (parts::table(&["Order", "Rule", "Move#"], rows))
         }
     })
 }
@@ -104,7 +110,7 @@ fn rules_in(form: &Query) -> Vec<Rule> {
             ("rule", _) => rows.push(vec![new()]),
             ("inner", Some(row)) => row.push(new()),
             ("create", Some(row)) => row.last_mut().into_iter().for_each(|rule| rule.create = true),
-            ("queue", Some(row)) => {
+            ("fixed", Some(row)) => {
                 let takes_queue =
                     row.last_mut().filter(|rule| rule.name == "default" && !text.trim().is_empty());
                 takes_queue.into_iter().for_each(|rule| rule.queue = Some(text.trim().to_owned()));
@@ -133,15 +139,12 @@ fn rules_in(form: &Query) -> Vec<Rule> {
     rules
 }
 
-pub async fn edit(posted: Posted) -> Shown {
-    let (rules, mut declared) = (rules_in(&posted.form), submit::declared(&posted).await?);
-    let (was, now) = (posted.form.get("was"), declared.global.remove(RULES));
-    let new = Rule::list_text(&rules).filter(|_| was.is_some() || rules != declared.implied_rules);
-    if new.as_deref() != was && now.as_deref() != was && now != new {
-        return Err(submit::stale("the list of rules"));
-    }
-    let edit = (new.as_deref() != was).then(|| Edit::Global([(RULES.to_owned(), new)].into()));
-    submit::save(&posted, Vec::from_iter(edit)).await
+/// The form has the setting's value and the rules that it showed, which may be the implied ones.
+pub fn amendment(form: &Query) -> Result<Option<Amendment>, Failure> {
+    let Some(shown) = form.get("rules") else { return Ok(None) };
+    let ((from, shown), rules): ((_, Vec<Rule>), _) = (from_json(shown)?, rules_in(form));
+    let change = Change { from, to: Rule::list_text(&rules) };
+    Ok((rules != shown).then(|| Amendment::Set(Holder::Cluster.key(RULES), change)))
 }
 
 #[cfg(test)]
@@ -151,7 +154,7 @@ mod tests {
     #[test]
     fn rules_are_moved_removed_and_added_before_the_one_that_always_decides() {
         let row = |outer: &str, inner: &str| {
-            format!("rule={outer}&queue=x&create=true&inner={inner}&queue=&")
+            format!("rule={outer}&fixed=x&create=true&inner={inner}&fixed=&")
         };
         let rows = [
             ("specified", ""),
@@ -163,7 +166,7 @@ mod tests {
         let form = rows
             .map(|(outer, inner)| row(outer, inner))
             .concat()
-            .replace("rule=&queue=x&create=true&inner=&queue=&", "rule=&");
+            .replace("rule=&fixed=x&create=true&inner=&fixed=&", "rule=&");
         let text = Rule::list_text(&rules_in(&Query::of(Some(&form)))).unwrap();
         let nested = r#"{"name":"nestedUserQueue","create":true,"parent":{"name":"default","create":false}}"#;
         assert!(

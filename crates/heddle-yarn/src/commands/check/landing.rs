@@ -2,7 +2,7 @@
 
 use anyhow::Context;
 use heddle_config::Config;
-use heddle_model::{AppId, Caller, GroupName, Master, Resources, Submission};
+use heddle_model::{AppId, Caller, GroupName, Master, Resources, Submission, words};
 use heddle_scheduler::{Rejection, Scheduler};
 use heddle_server::GroupProviders;
 use serde::Serialize;
@@ -114,8 +114,8 @@ fn placement(scheduler: &Scheduler, rule: Option<&str>, names_a_queue: bool) -> 
     let place = rules.find(|(text, _)| *text == rule).and_then(|(_, origin)| origin.place.as_ref());
     let place = place.map(|place| format!(" at {place}")).unwrap_or_default();
     if names_a_queue && mappings.overrides_choice {
-        format!("the rule {rule}{place}, since mappings override")
+        format!("{}{place}, since mappings override", words::rule(rule))
     } else {
-        format!("the rule {rule}{place}")
+        format!("{}{place}", words::rule(rule))
     }
 }

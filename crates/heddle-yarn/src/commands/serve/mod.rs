@@ -176,6 +176,7 @@ impl Term<'_> {
             &config.addresses,
             admission,
         )?;
+        let apps = Listeners::bind_apps(listeners.ports.web, &config, admission)?;
         let (ports, dir, own_host) =
             (listeners.ports, conf.dir.clone(), node.as_ref().map(embedded::Plan::host));
         let sign_in = SignIn::in_dir(data);
@@ -198,7 +199,7 @@ impl Term<'_> {
         // Reading many queues takes more memory than keeping them, and an idle thread gives none back.
         mimalloc::collect(true);
         server.refresh_on_hangup()?;
-        server.spawn(heddle_web::serve(web, server.shared(), web_security));
+        server.spawn(heddle_web::serve([web, apps], server.shared(), web_security));
         let node = match node {
             Some(plan) => Some(Node::start(plan.options(ports)).await?),
             None => None,

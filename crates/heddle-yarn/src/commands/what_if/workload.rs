@@ -141,7 +141,7 @@ impl WorkloadArgs {
                 groups,
                 start,
                 until,
-                lists_apps: false,
+                ..Options::default()
             },
         ))
     }

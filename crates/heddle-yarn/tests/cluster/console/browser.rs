@@ -3,6 +3,7 @@
 use std::net::TcpStream;
 use std::process::Command;
 
+use fantoccini::actions::{InputSource, MouseActions, PointerAction};
 use fantoccini::elements::Element;
 use fantoccini::{Client, ClientBuilder, Locator};
 use heddle_interop::{Daemon, Port};
@@ -100,6 +101,28 @@ impl Browser {
         self.runtime
             .block_on(async { self.client.active_element().await?.send_keys(keys).await })
             .unwrap();
+    }
+
+    pub fn point_at(&self, selector: &str) {
+        let element = self.find(Locator::Css(selector));
+        let step = PointerAction::MoveToElement { element, duration: None, x: 0.0, y: 0.0 };
+        let steps = MouseActions::new("mouse".to_owned()).then(step);
+        self.runtime.block_on(self.client.perform_actions(steps)).unwrap();
+    }
+
+    pub fn go_back(&self) {
+        self.runtime.block_on(self.client.back()).unwrap();
+    }
+
+    pub fn resize(&self, width: u32) {
+        self.runtime.block_on(self.client.set_window_size(width, 900)).unwrap();
+    }
+
+    /// Says no to the page's question, and returns that.
+    pub fn decline(&self) -> String {
+        let question = self.runtime.block_on(self.client.get_alert_text()).unwrap();
+        self.runtime.block_on(self.client.dismiss_alert()).unwrap();
+        question
     }
 
     pub fn agree(&self) {

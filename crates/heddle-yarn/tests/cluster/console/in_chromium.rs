@@ -18,7 +18,7 @@ const ALLOCATIONS: &str = r#"<?xml version="1.0"?>
 </allocations>
 "#;
 
-fn sign_in(browser: &Browser, cluster: &Cluster, user: &str) {
+pub(super) fn sign_in(browser: &Browser, cluster: &Cluster, user: &str) {
     browser.open(&format!("/cluster/sign-in?token={}", cluster.token(user)));
     browser.await_text("Overview");
 }
@@ -35,18 +35,7 @@ fn preemption_is_turned_on_and_off(
     in_review: impl Fn(&Browser),
 ) {
     let (before, process) = (cluster.files(), cluster.server.process().id());
-    let start = |queue, count| {
-        Background::start(&mut cluster.heddle(&[
-            "run",
-            "--queue",
-            queue,
-            "--containers",
-            count,
-            "--",
-            "sleep",
-            "600",
-        ]))
-    };
+    let start = |queue, count| cluster.hold("ana", queue, &["--containers", count]);
     let containers = || {
         let queues = cluster.list("queues");
         ["root.a", "root.b"].map(|path| {
@@ -124,6 +113,7 @@ fn preemption_is_turned_on_and_off(
     browser.open("/cluster/history");
     browser.click("#change-1 button");
     browser.await_text("Revert changes 1 to 3");
+    apply(&browser, 4);
     assert_eq!(cluster.files(), before);
     assert_eq!(cluster.list("preemptions").len(), 5);
     assert!(is_running(process.cast_signed()));
@@ -190,7 +180,7 @@ fn users_markup_stays_text_and_a_page_keeps_itself_up_to_date() {
     is_text(&format!("{editor}#access"));
     browser.fill("[data-setting=aclSubmitApps]", MARKUP);
     browser.press("Save to draft");
-    browser.await_text("3 edits");
+    browser.await_text("3 changes");
     assert_eq!(
         browser.run("return document.querySelector('[data-setting=aclSubmitApps]').value"),
         MARKUP
@@ -238,25 +228,33 @@ fn users_markup_stays_text_and_a_page_keeps_itself_up_to_date() {
 
 #[test]
 #[ignore = "needs Chromium; run `cargo xtask test`"]
-fn an_applications_own_page_cannot_read_an_editors_forms() {
-    const PAGE: &str = "<body><script>fetch('/cluster/pools').then(reply => reply.text())\
-        .then(() => 'it was read', () => 'it was barred').then(text => document.body.innerText = text)</script>";
+fn an_applications_own_page_works_for_an_editor_and_cannot_act_as_them() {
+    // As Spark's and Flink's pages do, it needs storage, and its own data from beside itself.
+    const PAGE: &str = "<body><script>localStorage.a = 1;\
+        const probe = (name, url, how) => fetch(url, { credentials: 'include', ...how })\
+            .then(reply => reply.text()).then(() => name + ' was read', () => name + ' was barred');\
+        Promise.all([probe('data', 'data'), probe('form', 'CONSOLE/cluster/pools'), probe('redirect', '/cluster/pools'),\
+            probe('kill', 'CONSOLE/ws/v1/cluster/apps/' + location.pathname.split('/')[2] + '/state', \
+                { method: 'PUT', body: '{\"state\":\"KILLED\"}' })])\
+            .then(all => document.body.innerText = all + ', key: ' + localStorage['session-key'])</script>";
+    let cluster = Cluster::with(&[CONFIGURATOR], &ONE_QUEUE);
+    let page = PAGE.replace("CONSOLE", &format!("http://{}", cluster.ports.web.address()));
     let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap();
     std::thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
             assert!(stream.read(&mut [0; 8192]).unwrap() > 0);
-            write!(stream, "HTTP/1.0 200 OK\r\nContent-Type: text/html\r\n\r\n{PAGE}").unwrap();
+            write!(stream, "HTTP/1.0 200 OK\r\nContent-Type: text/html\r\n\r\n{page}").unwrap();
         }
     });
-    let cluster = Cluster::with(&[CONFIGURATOR], &ONE_QUEUE);
     let app = crate::rest::register_with_pages(&cluster, format!("http://{address}"));
     let app = tokio::runtime::Runtime::new().unwrap().block_on(app);
     let browser = Browser::start(&cluster);
+    sign_in(&browser, &cluster, "cy");
     browser.open(&format!("/cluster/app/{app}"));
     browser.press("Its own UI");
-    browser.await_text("it was read");
-    sign_in(&browser, &cluster, "cy");
-    browser.open(&format!("/proxy/{app}/"));
-    browser.await_text("it was barred");
+    browser.await_text(
+        "data was read,form was barred,redirect was barred,kill was barred, key: undefined",
+    );
+    assert_eq!(cluster.last_app()["state"], "RUNNING");
 }

@@ -3,13 +3,16 @@
 mod browser;
 mod editing;
 mod in_chromium;
+mod merging;
+mod pages;
 mod review;
+mod script_and_style;
 mod scripts;
 mod who;
 
 use std::fs;
 
-use heddle_interop::{Web, WebReply};
+use heddle_interop::{Page, Visitor, WebReply};
 
 use crate::harness::*;
 
@@ -21,17 +24,17 @@ const HALVES: [(&str, &str); 4] = [
     ("user-limit-factor", "-1"),
 ];
 
-/// Someone who sends the console's forms, with no browser.
-struct Visitor {
-    web: Web,
-    header: (&'static str, String),
+const ACL: &str = "acl_submit_applications";
+const SAVE: &str = "Save to draft";
+
+/// Two queues of 5 GiB, with `more` settings.
+fn halves(more: &[(&str, &str)]) -> Cluster {
+    Cluster::with(&[CONFIGURATOR], &[&HALVES, more].concat()).with_node()
 }
 
-/// The value of a hidden field.
-fn hidden<'a>(page: &'a str, name: &str) -> &'a str {
-    let (_, rest) =
-        page.split_once(&format!("name=\"{name}\" value=\"")).unwrap_or_else(|| panic!("{page}"));
-    rest.split('"').next().unwrap()
+fn fair(site: &[(&'static str, &str)], allocations: &str) -> Cluster {
+    let allocations = format!("<allocations>{allocations}</allocations>");
+    Cluster::fair(&[&[CONFIGURATOR], site].concat(), &allocations).with_node()
 }
 
 impl Cluster {
@@ -40,10 +43,38 @@ impl Cluster {
     }
 
     fn signed_in(&self, user: &str) -> Visitor {
-        Visitor {
-            web: self.ports.site(),
-            header: ("Authorization", format!("Bearer {}", self.token(user))),
-        }
+        Visitor::with_token(self.ports.site(), &self.token(user))
+    }
+
+    fn editors(&self) -> [Visitor; 2] {
+        ["cy", "di"].map(|user| self.signed_in(user))
+    }
+
+    fn with_node(self) -> Cluster {
+        eventually("the node", || (!self.list("nodes").is_empty()).then_some(()));
+        self
+    }
+
+    /// The file of either scheduler's queues.
+    fn queues_file(&self) -> std::path::PathBuf {
+        let fair = self.conf().join("fair-scheduler.xml");
+        if fair.exists() { fair } else { self.conf().join("capacity-scheduler.xml") }
+    }
+
+    fn queues_text(&self) -> String {
+        fs::read_to_string(self.queues_file()).unwrap()
+    }
+
+    #[track_caller]
+    fn edit_by_hand(&self, old: &str, new: &str) {
+        assert!(self.queues_text().contains(old), "{}", self.queues_text());
+        fs::write(self.queues_file(), self.queues_text().replace(old, new)).unwrap();
+    }
+
+    /// `heddle run` as `user`, until the result is dropped.
+    fn hold(&self, user: &str, queue: &str, more: &[&str]) -> Background {
+        let mut run = self.heddle(&["run", "--queue", queue]);
+        Background::start(run.args(more).args(["--", "sleep", "600"]).env("HADOOP_USER_NAME", user))
     }
 
     fn files(&self) -> Vec<(String, String)> {
@@ -69,40 +100,20 @@ impl Cluster {
     }
 }
 
-impl Visitor {
-    fn send(&self, method: &str, path: &str, body: &str) -> WebReply {
-        self.web.send(method, path, &[(self.header.0, &self.header.1)], body).unwrap()
-    }
+/// Sends a form that no page offers, with the visitor's own token.
+fn post(visitor: &Visitor, action: &str, fields: &[(&str, &str)]) -> WebReply {
+    let token = visitor.open("pools").value("[name=form-token]").unwrap();
+    let mut form = form_urlencoded::Serializer::new(String::new());
+    form.append_pair("form-token", &token).extend_pairs(fields);
+    visitor.send("POST", &format!("/cluster/{action}"), &form.finish())
+}
 
-    fn page(&self, path: &str) -> String {
-        let reply = self.send("GET", &format!("/cluster/{path}"), "");
-        assert_eq!(reply.status, 200, "{}", reply.body);
-        reply.body
-    }
+fn put_conf(visitor: &Visitor, body: &str) -> WebReply {
+    visitor.send("PUT", "/ws/v1/cluster/scheduler-conf", body)
+}
 
-    fn post(&self, action: &str, fields: &[(&str, &str)]) -> WebReply {
-        let mut form = form_urlencoded::Serializer::new(String::new());
-        form.append_pair("form-token", hidden(&self.page("pools"), "form-token"))
-            .extend_pairs(fields);
-        self.send("POST", &format!("/cluster/{action}"), &form.finish())
-    }
-
-    fn submit(&self, action: &str, fields: &[(&str, &str)]) {
-        let reply = self.post(action, fields);
-        assert_eq!(reply.status, 303, "{}", reply.body);
-    }
-
-    fn set(&self, queue: &str, name: &str, value: &str) {
-        self.submit("edit", &[("queue", queue), ("name", name), ("value", value)]);
-    }
-
-    fn apply(&self) {
-        self.submit("apply", &[("fingerprint", hidden(&self.page("review"), "fingerprint"))]);
-    }
-
-    fn conf(&self, body: &str) -> WebReply {
-        self.send("PUT", "/ws/v1/cluster/scheduler-conf", body)
-    }
+fn can_apply(review: &Page) -> bool {
+    review.has("[name=apply]")
 }
 
 #[track_caller]

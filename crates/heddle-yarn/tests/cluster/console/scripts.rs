@@ -15,15 +15,14 @@ fn a_script_changes_capacity_queues_whole_or_not_at_all() {
              <global-updates><entry><key>yarn.scheduler.capacity.user-limit-factor</key></entry></global-updates></sched-conf>"
         )
     };
-    let headers = [(cy.header.0, &*cy.header.1), ("Content-Type", "application/xml")];
-    let send =
-        |method, path: &str, capacity| cy.web.send(method, path, &headers, &xml(capacity)).unwrap();
+    let headers = [("Content-Type", "application/xml")];
+    let send = |method, path: &str, capacity| cy.send_with(method, path, &headers, &xml(capacity));
     let validate = format!("{ROUTE}/validate");
     assert_refused(send("PUT", ROUTE, "40"), 400, "add up to");
     assert_refused(send("POST", &validate, "40"), 400, "add up to");
     assert!(send("POST", &validate, "50").body.contains(r#"capacity.root.queues","value":"a,c""#));
-    assert_refused(cy.conf(r#"{"update-queues": []}"#), 400, "its parts are remove-queue");
-    assert_refused(cy.conf(r#"{"global-updates": {"a": "b"}}"#), 400, "its parts are entry");
+    assert_refused(put_conf(&cy, r#"{"update-queues": []}"#), 400, "its parts are remove-queue");
+    assert_refused(put_conf(&cy, r#"{"global-updates": {"a": "b"}}"#), 400, "its parts are entry");
     assert_eq!(cluster.files(), before);
 
     assert_eq!(send("PUT", ROUTE, "50").status, 200);

@@ -3,8 +3,8 @@
 use heddle_model::{Explanation, Holder, Obstacle, ResourceTypes, Resources, WaitingRequest};
 use maud::{Markup, html};
 
-use super::page::Page;
-use super::{link, parts, words};
+use crate::console::page::Page;
+use crate::console::{link, parts, words};
 
 pub fn panel(page: &Page, explanation: &Explanation) -> Markup {
     let types = page.context.types();

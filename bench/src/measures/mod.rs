@@ -4,6 +4,7 @@ mod disturbance;
 mod idle;
 mod latency;
 mod logins;
+mod pages;
 mod queues;
 mod recovery;
 mod soak;
@@ -54,6 +55,8 @@ pub enum Measure {
     Large,
     /// The time of `allocate` during refreshes, node storms and listings (Heddle only)
     Disturbance,
+    /// Each page of the console at 10,000 queues and a million past applications, against a tenth (Heddle only)
+    Pages,
     /// `heddle what-if` on traces/FB-2010_samples_24_times_1hr_0.tsv under $HEDDLE_SAMPLES
     WhatIf,
     /// Memory over time, while applications and nodes come and go (Heddle only)
@@ -102,7 +105,7 @@ impl Measure {
             (Measure::Throughput, _) => &[2, 3],
             (Measure::Latency | Measure::Idle, Manager::Heddle) => &[2, 10],
             (Measure::Latency | Measure::Idle | Measure::Memory, _) => &[2],
-            (Measure::Soak | Measure::Queues, _) => &[1],
+            (Measure::Soak | Measure::Queues | Measure::Pages, _) => &[1],
             _ => &[10],
         }
     }
@@ -122,7 +125,14 @@ impl Measure {
 
     /// Those that read the web or run a command have no login for it.
     pub fn suits_kerberos(self) -> bool {
-        !matches!(self, Measure::Disturbance | Measure::Queues | Measure::Soak | Measure::WhatIf)
+        !matches!(
+            self,
+            Measure::Disturbance
+                | Measure::Pages
+                | Measure::Queues
+                | Measure::Soak
+                | Measure::WhatIf
+        )
     }
 
     pub async fn take(self, trial: &Trial, figures: &mut Figures) -> Result<()> {
@@ -134,6 +144,7 @@ impl Measure {
             Measure::Idle => idle::take(trial, figures).await,
             Measure::Logins => logins::take(trial, figures).await,
             Measure::Queues => queues::take(trial, figures).await,
+            Measure::Pages => pages::take(trial, figures).await,
             Measure::Recovery => recovery::take(trial, figures).await,
             Measure::Takeover => takeover::take(trial, figures).await,
             Measure::Disturbance => disturbance::take(trial, figures).await,

@@ -124,7 +124,6 @@ pub(crate) fn read(reader: &Reader) -> WebSettings {
     }
 }
 
-/// Where Hadoop would wait for ever, the wait is as long as a connection may last.
 /// MapReduce's history server and the timeline server each have their API beside their page of logs.
 fn log_service(reader: &Reader) -> Option<String> {
     let beside_page = || {
@@ -160,6 +159,7 @@ fn apps_url(reader: &Reader) -> Option<String> {
         .map(|url| url.value)
 }
 
+/// Where Hadoop would wait for ever, the wait is as long as a connection may last.
 fn proxy_timeout(reader: &Reader) -> Duration {
     let is_enabled = reader.flag("yarn.resourcemanager.proxy.timeout.enabled", true);
     let set = reader.millis("yarn.resourcemanager.proxy.connection.timeout");

@@ -44,9 +44,11 @@ impl Merged {
         for amendment in amendments {
             match amendment {
                 Amendment::Set(key, change) => {
-                    let key = self
-                        .declared()
-                        .locate(&key, |path| pending.changes.touches(&Holder::Queue(path.into())));
+                    // The page may be of a queue that has gone since.
+                    let is_known =
+                        |queue: Holder| queue == key.holder || pending.changes.touches(&queue);
+                    let key =
+                        self.declared().locate(&key, |path| is_known(Holder::Queue(path.into())));
                     check_value(&key, change.to.as_deref())?;
                     pending.changes.add(key, change);
                 }
@@ -94,7 +96,11 @@ impl Merged {
         }
         let undone = undoing(revisions, &numbers);
         let others = Vec::from_iter(revisions.iter().flat_map(|own| &own.changes));
-        pending.changes.extend(ChangeSet::of(&Vec::from_iter(&undone), &others, self.files().declared()));
+        pending.changes.extend(ChangeSet::of(
+            &Vec::from_iter(&undone),
+            &others,
+            self.files().declared(),
+        ));
         pending.reverts.extend(numbers);
         Ok(())
     }

@@ -20,8 +20,8 @@ type Changes = BTreeMap<Key, [Option<String>; 2]>;
 
 #[derive(Default)]
 struct Editor {
-    /// Pages that were loaded earlier, with what the files then had.
-    form: Option<(String, Page, Settings)>,
+    /// Pages that were loaded earlier: a queue's, and the review.
+    form: Option<(String, Page)>,
     review: Option<Page>,
     /// The values that they have seen, and chosen to replace.
     accepted: BTreeSet<(Key, String)>,
@@ -36,6 +36,7 @@ struct World {
     random: fastrand::Rng,
     /// Every value is new, so that it tells where it came from.
     last_value: u32,
+    by_hand: Vec<(Key, String)>,
     revisions: Vec<Changes>,
     /// How many of them the standby's files have had.
     followed: usize,
@@ -59,6 +60,11 @@ fn key_of(text: &str) -> Key {
 fn in_words((_, name): &Key, value: &Option<String>) -> String {
     let kind = if name.starts_with("acl") { "users " } else { "" };
     value.as_ref().map_or("not set".to_owned(), |value| format!("{kind}{value}"))
+}
+
+fn latest(history: &Page) -> usize {
+    let ids = history.attributes("main section", "id");
+    ids.first().map_or(0, |id| id.trim_start_matches("change-").parse().unwrap())
 }
 
 /// Whether a review has a row for this change, with both its values.
@@ -87,7 +93,7 @@ impl World {
     fn new(seed: u64) -> World {
         let is_fair = seed % 2 == 1;
         let pair = Pair::new(&[EDITORS, FAIR_SCHEDULER][..1 + usize::from(is_fair)]);
-        let (random, (servers, editors, revisions, counts)) =
+        let (random, (servers, editors, by_hand, revisions, counts)) =
             (fastrand::Rng::with_seed(seed), Default::default());
         let mut world = World {
             pair,
@@ -97,6 +103,7 @@ impl World {
             editors,
             random,
             last_value: 0,
+            by_hand,
             revisions,
             followed: 0,
             counts,
@@ -159,15 +166,14 @@ impl World {
 
     /// A refusal changes nothing, and is as good an answer as any.
     fn edit(&mut self, who: usize, visitor: &Visitor) {
-        let (files, list) = (self.settings(), visitor.open("pools"));
+        let list = visitor.open("pools");
         let queues = list.attributes("[data-queue]", "data-queue");
         let queue = self.random.choice(&queues[1..]).unwrap_or(&queues[0]).clone();
-        let fresh = (queue.clone(), visitor.open(&format!("pool/{queue}")), files);
-        let (queue, page, seen) = match self.editors[who].form.take() {
+        let fresh = (queue.clone(), visitor.open(&format!("pool/{queue}")));
+        let (queue, page) = match self.editors[who].form.take() {
             None if self.random.u8(..3) == 0 => return self.editors[who].form = Some(fresh),
             old => old.unwrap_or(fresh),
         };
-        let seen = seen.into_iter().filter(|((own, _), _)| is_within(own, &queue));
         let form = match self.random.u8(..8) {
             0 if page.has("[name=remove]") => {
                 // It removes the queue as it is now, and the review lists all that goes.
@@ -189,9 +195,10 @@ impl World {
             }
             choice => {
                 let (name, value) = self.any_setting(3);
+                let shown = page.value(&format!("[data-setting={name}]"));
                 self.editors[who]
                     .accepted
-                    .extend(seen.filter(|(key, _)| *key == (queue.clone(), name.to_owned())));
+                    .extend(shown.map(|value| ((queue, name.to_owned()), value)));
                 page.set(name, if choice == 3 && name != "capacity" { "" } else { &value })
                     .submission("main", SAVE)
             }
@@ -199,7 +206,23 @@ impl World {
         assert!(visitor.submit(&form).status() < 500);
     }
 
+    /// An edit by hand of a setting that a change has touched joins the history, once it is in force.
+    fn note_overrulings(&mut self, visitor: &Visitor, up_to: usize) {
+        let history = visitor.open("history");
+        for number in self.revisions.len() + 1..=up_to.min(latest(&history)) {
+            assert!(history.texts(&format!("#change-{number} li")).concat().ends_with("by hand"));
+            let added = history.texts(&format!("#change-{number} ins")).concat();
+            let kept = history.texts(&format!("#change-{number} del")).concat();
+            let has = |text: &str, value: &str| text.contains(&format!(">{value}<"));
+            let own =
+                self.by_hand.iter().filter(|(_, value)| has(&added, value) && !has(&kept, value));
+            self.revisions
+                .push(own.map(|(key, value)| (key.clone(), [None, Some(value.clone())])).collect());
+        }
+    }
+
     fn revert(&mut self, who: usize, visitor: &Visitor) {
+        self.note_overrulings(visitor, usize::MAX);
         let Some(latest) = self.revisions.len().checked_sub(1) else { return };
         let first = latest - self.random.usize(..=latest.min(5));
         let last = if self.random.bool() { latest } else { first };
@@ -241,10 +264,7 @@ impl World {
         }
         let next = visitor.submit(&review.submission(&part, button));
         let changes = between(&before, &self.settings());
-        if !next.has("#applied")
-            || visitor.open("history").attributes("main section", "id").len()
-                == self.revisions.len()
-        {
+        if !next.has("#applied") || latest(&next) == self.revisions.len() {
             return assert_eq!(changes, Changes::new(), "{button}: {}", next.text());
         }
         for (key, sides) in &changes {
@@ -259,6 +279,7 @@ impl World {
             );
         }
         assert!(!visitor.open("pools").has("#by-hand"));
+        self.note_overrulings(visitor, latest(&next) - 1);
         self.revisions.push(changes);
         self.count("applied");
     }
@@ -268,14 +289,16 @@ impl World {
         let Some((queue, _)) = self.random.choice(Vec::from_iter(queues)) else { return };
         let ((name, value), file) = (self.any_setting(3), self.file(self.active));
         if self.random.bool() {
-            file.set(&queue, name, &value)
+            file.set(&queue, name, &value);
+            self.by_hand.push(((queue, name.to_owned()), value))
         } else {
             file.remark(&queue, self.number())
         }
     }
 
     /// The standby's own files get what was applied, and keep all else that they have.
-    fn fail_over(&mut self) {
+    fn fail_over(&mut self, visitor: &Visitor) {
+        self.note_overrulings(visitor, usize::MAX);
         let (old, new) = (self.active, 1 - self.active);
         let before = self.file(new).settings();
         self.servers[old].take().unwrap().stop().unwrap();
@@ -313,7 +336,7 @@ impl World {
                     all.each_ref().map(|own| own.open("pools").texts(".draft b"))
                 };
                 let drafts = sizes(&visitors);
-                self.fail_over();
+                self.fail_over(&visitors[0]);
                 visitors = self.visitors();
                 assert_eq!(sizes(&visitors), drafts);
                 continue;
@@ -364,7 +387,9 @@ fn no_setting_changes_unless_a_review_showed_it() {
         let mut world = World::new(seed);
         world.play();
         world.counts.iter().for_each(|(what, count)| *counts.entry(*what).or_default() += count);
-        if env::var("F").is_err() { world.check_with_stock(); }
+        if env::var("F").is_err() {
+            world.check_with_stock();
+        }
     }
     eprintln!("{counts:?}");
     assert_eq!(counts.len(), 3);

@@ -32,6 +32,10 @@ fn read(parent: Node, path: &str, all: &mut Settings) {
         let (tag, text) = (node.tag_name().name(), node.text().unwrap_or_default().trim());
         let (queue, name, value) =
             match tag {
+                "queue" if node.attribute("name") == Some("root") => {
+                    read(node, path, all);
+                    continue;
+                }
                 "queue" => {
                     let path = format!("{path}.{}", node.attribute("name").unwrap());
                     read(node, &path, all);
@@ -75,9 +79,11 @@ impl QueuesFile {
         let mut text = self.text();
         let document = Document::parse(&text).unwrap();
         let (mut holder, key) = (document.root_element(), format!("{PREFIX}{queue}.{name}"));
-        for part in queue.split('.').skip(1).filter(|_| self.is_fair) {
-            holder =
-                elements(holder, "queue").find(|own| own.attribute("name") == Some(part)).unwrap();
+        for part in queue.split('.').filter(|_| self.is_fair) {
+            // The file need not spell out the root.
+            holder = elements(holder, "queue")
+                .find(|own| own.attribute("name") == Some(part))
+                .unwrap_or(holder);
         }
         let old =
             holder.children().find(|own| own.has_tag_name(name) || text_of(*own, "name") == key);

@@ -152,6 +152,19 @@ fn a_reverted_queue_leaves_no_acl_to_the_next_of_its_name() {
 }
 
 #[test]
+fn neither_an_old_page_nor_a_revert_leaves_a_key_of_a_queue_that_has_gone() {
+    let cluster =
+        halves(&[("root.queues", "a,b,c"), ("root.c.capacity", "0"), ("root.c.priority", "1")]);
+    let [cy, di] = cluster.editors();
+    let old_page = cy.open("pool/root.c");
+    applied(&di, "root.c", "priority", "");
+    di.remove("root.c");
+    di.apply();
+    assert_eq!(clashes(&cy.press(&old_page.set(ACL, "mal"), "Save and review")), ["root.c"]);
+    assert_eq!(clashes(&di.revert(1)), ["root.c"]);
+}
+
+#[test]
 fn comments_and_unknown_elements_come_back_with_their_queue_and_stay_with_their_rules() {
     let queue = "<queue name=\"a\"><!-- why --><ours x=\"1\">kept</ours></queue>";
     let rules =

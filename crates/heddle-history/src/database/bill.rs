@@ -50,8 +50,11 @@ pub(super) struct Payer<'a> {
     tags: &'a BTreeSet<String>,
 }
 
+/// The value of `by_tag` in the sums of each user over all queues, of which there are far fewer.
+pub(super) const BY_USER: i64 = 2;
+
 /// The key of a row of `usage`.
-type Key = (i64, bool, i64, String, String, String, String);
+type Key = (i64, i64, i64, String, String, String, String);
 
 /// What one transaction adds to `usage`.
 #[derive(Default)]
@@ -161,16 +164,19 @@ impl Sums {
             for (hours, start) in [(1, hour), (24, hour - hour % DAY)] {
                 part.carried = (is_there && time.start == start).into();
                 let untagged = payer.tags.is_empty().then_some("");
-                let tags =
-                    payer.tags.iter().map(String::as_str).chain(untagged).map(|tag| (true, tag));
-                for (by_tag, tag) in tags.chain([(false, "")]) {
+                let (queue, app_type) = (payer.queue, payer.app_type);
+                let tags = payer.tags.iter().map(String::as_str).chain(untagged);
+                let coarser = [(0, queue, app_type, ""), (BY_USER, "root", "", "")];
+                for (by_tag, queue, app_type, tag) in
+                    tags.map(|tag| (1, queue, app_type, tag)).chain(coarser)
+                {
                     let key = (
                         hours,
                         by_tag,
                         start,
                         payer.user.into(),
-                        payer.queue.into(),
-                        payer.app_type.into(),
+                        queue.into(),
+                        app_type.into(),
                         tag.into(),
                     );
                     self.0.entry(key).or_default().add(&part);

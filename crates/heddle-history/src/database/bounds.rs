@@ -93,7 +93,7 @@ impl Database {
             "DELETE FROM app_summaries WHERE (cluster, number) IN (SELECT cluster, number FROM apps WHERE finished < ?)",
             "DELETE FROM apps WHERE finished < ?",
             "DELETE FROM hosts WHERE time < ?",
-            "DELETE FROM usage WHERE hours IN (1, 24) AND by_tag IN (0, 1) AND start < ?",
+            "DELETE FROM usage WHERE hours IN (1, 24) AND by_tag IN (0, 1, 2) AND start < ?",
             "DELETE FROM log WHERE kind IN ('node', 'conf', 'queues') AND time < ?",
         ];
         self.write(|sql, _| {

@@ -56,8 +56,8 @@ CREATE TABLE spans (
 );
 CREATE INDEX spans_by_end ON spans (until);
 
--- The sums of those for each hour and each day of UTC. With `by_tag`, an application is in a row for
--- each of its tags. `carried` applications were there at `start`.
+-- The sums of those for each hour and each day of UTC. Where `by_tag` is 1, an application is in a row for
+-- each of its tags; where that is 2, a row is all that a user has. `carried` applications were there at `start`.
 CREATE TABLE usage (
     hours INTEGER NOT NULL,
     by_tag INTEGER NOT NULL,

@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::Database;
-use super::bill::{Bill, COLUMNS, DAY};
+use super::bill::{BY_USER, Bill, COLUMNS, DAY};
 use crate::recorder::HOUR;
 use crate::{Entry, Error, UsageRow, Viewer};
 
@@ -236,15 +236,18 @@ impl Tally<'_> {
     }
 
     fn add_sums(&mut self, whole: Range<i64>, part: Range<i64>) -> Result<(), Error> {
+        let UsageQuery { by, user, queue, .. } = self.query;
+        let by_tag = match by {
+            Grouping::User | Grouping::Day if queue.is_none() && self.viewer.sees_all() => BY_USER,
+            _ => (*by == Grouping::Tag).into(),
+        };
+        let of_user = if user.is_some() { "user = ?" } else { "? IS NULL" };
         let query = format!(
-            "SELECT user, queue, type, tag, {COLUMNS} FROM usage WHERE (hours, by_tag, start) = (?, ?, ?)"
+            "SELECT user, queue, type, tag, {COLUMNS} FROM usage WHERE (hours, by_tag, start) = (?, ?, ?) AND {of_user}"
         );
         let mut query = self.database.sql.prepare_cached(&query)?;
-        let mut rows = query.query(params![
-            (whole.end - whole.start) / HOUR,
-            self.query.by == Grouping::Tag,
-            whole.start
-        ])?;
+        let mut rows =
+            query.query(params![(whole.end - whole.start) / HOUR, by_tag, whole.start, user])?;
         while let Some(row) = rows.next()? {
             if self.counts(row)? {
                 let bill = Bill::in_row(row, 4)?;

@@ -1,5 +1,6 @@
 //! A preview for a person: with what the draft comes to when it is tried.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
 use heddle_advice::{Finding, probe};
@@ -26,8 +27,11 @@ impl Shared {
                 .find(|own| own.label.is_default() && own.size.memory > 0)
                 .map(|own| own.size);
             let known = [&preview.new_findings[..], &preview.old_findings].concat();
-            let before = probe(in_force, size.as_ref(), &preview.old_findings).findings;
-            let before = BTreeSet::from_iter(before.iter().map(|found| gist(&found.warning)));
+            let old_findings = preview.old_findings.clone();
+            let before = LazyCell::new(|| {
+                let all = probe(in_force, size.as_ref(), &old_findings).findings;
+                BTreeSet::from_iter(all.iter().map(|found| gist(&found.warning)))
+            });
             for Finding { warning, may_be_meant } in probe(&conf, size.as_ref(), &known).findings {
                 if !before.contains(&gist(&warning)) {
                     preview.new_findings.push(warning);

@@ -382,14 +382,12 @@ impl World {
 fn no_setting_changes_unless_a_review_showed_it() {
     let seeds = env::var("HEDDLE_SEEDS").map_or(2, |count| count.parse().unwrap());
     let mut counts = BTreeMap::<_, usize>::new();
-    for seed in env::var("F").map_or(0, |f| f.parse().unwrap())..seeds {
+    for seed in 0..seeds {
         eprintln!("seed {seed}");
         let mut world = World::new(seed);
         world.play();
         world.counts.iter().for_each(|(what, count)| *counts.entry(*what).or_default() += count);
-        if env::var("F").is_err() {
-            world.check_with_stock();
-        }
+        world.check_with_stock();
     }
     eprintln!("{counts:?}");
     assert_eq!(counts.len(), 3);

@@ -121,5 +121,5 @@ fn median(editor: &Visitor, path: &str, count: usize) -> Result<f64> {
         all.push(started.elapsed());
         std::thread::sleep(PAUSE);
     }
-    Ok(crate::load::percentile_ms(all.into_iter(), 50))
+    Ok(crate::load::percentile_ms(all, 50))
 }

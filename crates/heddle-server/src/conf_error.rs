@@ -27,6 +27,8 @@ pub(crate) enum ConfError {
     Outdated(Vec<PathBuf>),
     #[error("the history has no change {0}")]
     NoSuchRevision(u64),
+    #[error("your draft gives {0} another value; apply or drop that change first")]
+    InDraft(String),
     #[error("the files lack these changes, which are in force:\n{changes}\n{cause}")]
     FilesBehind { changes: String, cause: Box<ConfError> },
     #[error("a change may have {} KiB; apply it in parts", LARGEST_VALUE >> 10)]

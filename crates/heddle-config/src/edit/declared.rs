@@ -7,7 +7,8 @@ use heddle_model::settings::CAPACITY_PREFIX;
 
 use super::capacity::Keys;
 use super::{
-    EditError, Holder, Key, Rule, Values, allocations, is_editable_key, schedules, switch,
+    EditError, Holder, Key, Rule, SET_PREFIX, Values, allocations, is_editable_key, schedules,
+    switch,
 };
 use crate::reader::Reader;
 use crate::{Calendar, Environment, Properties, fair};
@@ -98,6 +99,21 @@ impl Declared {
     pub fn schedules(&self) -> impl Iterator<Item = &str> {
         self.schedules.iter().filter_map(|(holder, _)| match holder {
             Holder::Schedule(name) => Some(name.as_str()),
+            _ => None,
+        })
+    }
+
+    /// Each schedule that gives a setting another value, with that.
+    pub fn schedules_that_set(&self, key: &Key) -> impl Iterator<Item = (&str, &str)> {
+        let name = match &key.holder {
+            Holder::Queue(path) => format!("{SET_PREFIX}{path}.{}", key.name),
+            Holder::Cluster => {
+                format!("{SET_PREFIX}{}", key.name.trim_start_matches(CAPACITY_PREFIX))
+            }
+            Holder::Schedules | Holder::Schedule(_) => String::new(),
+        };
+        self.schedules.iter().filter_map(move |(holder, values)| match holder {
+            Holder::Schedule(schedule) => Some((&**schedule, &**values.get(&name)?)),
             _ => None,
         })
     }

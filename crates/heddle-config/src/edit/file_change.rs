@@ -27,7 +27,7 @@ pub struct FileChange {
     /// In the allocation file a key is a queue's path, a space and a name. No path is the top of the
     /// file, and no name is the queue itself.
     is_allocations: bool,
-    /// The text of each queue that came or went, if it has more than settings.
+    /// The text of each schedule that came or went, and of each such queue that has more than settings.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     markup: BTreeMap<String, String>,
     #[serde(skip)]
@@ -93,6 +93,16 @@ impl FileChange {
             let paths = only_here.filter_map(|(key, _)| key.strip_suffix(' '));
             markup.extend(allocations::markup_of(text, &paths.collect())?);
         }
+        if name == Path::new(SCHEDULES_FILE) {
+            let [old, new] = [schedules::markup(old)?, schedules::markup(new)?];
+            let is_in = |all: &[(String, String)], name: &str| all.iter().any(|own| own.0 == name);
+            markup.extend(
+                old.iter()
+                    .chain(&new)
+                    .filter(|own| is_in(&old, &own.0) != is_in(&new, &own.0))
+                    .cloned(),
+            );
+        }
         let digests = texts.map(|text| digest(text.as_bytes()));
         Ok(FileChange { name, patch, digests, keys, is_allocations, markup, is_reversed: false })
     }
@@ -131,8 +141,12 @@ impl FileChange {
         all
     }
 
+    pub(super) fn is_of_schedules(&self) -> bool {
+        self.name == Path::new(SCHEDULES_FILE)
+    }
+
     fn key_of(&self, text: &str) -> Option<Key> {
-        if self.name == Path::new(SCHEDULES_FILE) {
+        if self.is_of_schedules() {
             return serde_json::from_str(text).ok();
         }
         Some(
@@ -143,8 +157,8 @@ impl FileChange {
         )
     }
 
-    pub(super) fn markup_of(&self, queue: &QueuePath) -> Option<&str> {
-        self.markup.get(queue.as_str()).map(String::as_str)
+    pub(super) fn markup_of(&self, name: &str) -> Option<&str> {
+        self.markup.get(name).map(String::as_str)
     }
 
     /// Whether it changes more than comments and layout.

@@ -80,6 +80,12 @@ impl Key {
         self.name.is_empty()
     }
 
+    /// In an ACL a space parts the users from the groups.
+    pub fn is_acl(&self) -> bool {
+        let name = self.name.rsplit('.').next().unwrap_or_default();
+        name.starts_with("acl") && !name.ends_with("max_priority")
+    }
+
     pub(super) fn is_order(&self) -> bool {
         self.holder == Holder::Schedules && self.name == ORDER
     }

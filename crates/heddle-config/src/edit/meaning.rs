@@ -28,8 +28,7 @@ pub(super) fn is_same(key: &Key, one: Option<&str>, other: Option<&str>) -> bool
         return shared(one, other).eq(shared(other, one));
     }
     let name = key.name.rsplit('.').next().unwrap_or_default();
-    // A space in an ACL parts the users from the groups.
-    if one == other || name.starts_with("acl") {
+    if one == other || key.is_acl() {
         return one == other;
     }
     let [one, other] = [one, other].map(|text| java::fields(text, &[',']));

@@ -99,16 +99,23 @@ impl Draft {
                 Holder::Schedules | Holder::Schedule(_) => of_schedules.push((key, value)),
             }
         }
+        let markup = |is_schedule: bool, name: &str| {
+            let mut files = sources.iter().rev().filter(|own| own.is_of_schedules() == is_schedule);
+            files.find_map(|own| own.markup_of(name))
+        };
         if !of_schedules.is_empty() {
-            self.rewrite_schedules(|old| schedules::edit(old, &of_schedules))?;
+            self.rewrite_schedules(|old| {
+                schedules::edit(old, &of_schedules, |name| markup(true, name))
+            })?;
         }
         let mut edits = vec![Edit::Global(global)];
         if now.is_fair() {
             // One reading of the file serves all queues, however many change.
-            let markup =
-                |path: &QueuePath| sources.iter().rev().find_map(|own| own.markup_of(path));
             self.rewrite_allocations(|old| {
-                let text = allocations::add(&allocations::remove(old, &removed)?, &added, markup)?;
+                let text =
+                    allocations::add(&allocations::remove(old, &removed)?, &added, |path| {
+                        markup(false, path.as_str())
+                    })?;
                 allocations::update_queues(&text, &updates)
             })?;
         } else {

@@ -82,9 +82,11 @@ fn replace(table: &mut dyn TableLike, name: &str, new: Option<&Value>) -> bool {
         table.get_mut(name).filter(|item| !item.is_table_like()).and_then(Item::as_value_mut)
     {
         let Some(new) = new else { return table.remove(name).is_some() };
-        let comments = old.decor().clone();
-        *old = new.clone();
-        *old.decor_mut() = comments;
+        if text_of(old, BETWEEN_DATES) != text_of(new, BETWEEN_DATES) {
+            let comments = old.decor().clone();
+            *old = new.clone();
+            *old.decor_mut() = comments;
+        }
         return true;
     }
     name.match_indices('.').any(|(dot, _)| {
@@ -122,8 +124,22 @@ fn forget_places(table: &mut Table) {
     table.iter_mut().filter_map(|(_, item)| item.as_table_mut()).for_each(forget_places);
 }
 
-/// Each schedule's own key must come before those of its settings.
-pub(super) fn edit(text: &str, values: &[(Key, Option<String>)]) -> Result<String, EditError> {
+/// Each schedule's name and text, with its comments.
+pub(super) fn markup(text: &str) -> Result<Vec<(String, String)>, EditError> {
+    let alone = |schedule: Table| {
+        let (name, mut top) = (name_of(&schedule), DocumentMut::new());
+        top.insert(LIST, ArrayOfTables::from_iter([schedule]).into());
+        (name, top.to_string())
+    };
+    Ok(parse(text)?.1.into_iter().map(alone).collect())
+}
+
+/// Each schedule's own key must come before those of its settings. `markup` gives the text that one had before.
+pub(super) fn edit<'a>(
+    text: &str,
+    values: &[(Key, Option<String>)],
+    markup: impl Fn(&str) -> Option<&'a str>,
+) -> Result<String, EditError> {
     let (mut top, mut list) = parse(text)?;
     for (key, value) in values {
         match (&key.holder, value) {
@@ -131,7 +147,8 @@ pub(super) fn edit(text: &str, values: &[(Key, Option<String>)]) -> Result<Strin
                 list.retain(|own| name_of(own) != *name)
             }
             (Holder::Schedule(name), Some(_)) if key.is_holder() => {
-                list.push(Table::from_iter([("name", name.as_str())]));
+                let old = markup(name).and_then(|text| parse(text).ok()?.1.pop());
+                list.push(old.unwrap_or_else(|| Table::from_iter([("name", name.as_str())])));
             }
             (Holder::Schedule(name), _) => {
                 let schedule = list.iter_mut().find(|own| name_of(own) == *name);

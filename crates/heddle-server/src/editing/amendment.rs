@@ -1,6 +1,7 @@
 //! What an editor can do to their draft. Doing any of it twice is the same as doing it once.
 
 use std::collections::BTreeSet;
+use std::slice;
 use std::sync::Arc;
 
 use heddle_config::edit::{
@@ -59,6 +60,9 @@ impl Merged {
                         .iter()
                         .any(|own| (&own.key, &own.change.to) == (&clash.key, &clash.change.to))
                     {
+                        if clash.key.is_holder() && clash.change.to.is_some() {
+                            self.bring_back(&mut pending.changes, &clash.key.holder, revisions);
+                        }
                         pending.changes.insist(clash);
                     }
                 }
@@ -82,6 +86,30 @@ impl Merged {
         Ok(if only_withdraws { new } else { new.unless_faulty()? })
     }
 
+    fn undoing(&self, numbers: &BTreeSet<u64>, revisions: &[Arc<Revision>]) -> ChangeSet {
+        let others = Vec::from_iter(revisions.iter().flat_map(|own| &own.changes));
+        ChangeSet::of(
+            &Vec::from_iter(&undoing(revisions, numbers)),
+            &others,
+            self.files().declared(),
+        )
+    }
+
+    /// A queue or a schedule that a revision has removed comes back with all that it had.
+    fn bring_back(&self, changes: &mut ChangeSet, holder: &Holder, revisions: &[Arc<Revision>]) {
+        let adds = |all: &ChangeSet| all.get(&holder.itself()).is_some_and(|own| own.to.is_some());
+        let mut undone = revisions
+            .iter()
+            .rev()
+            .map(|own| self.undoing(&[own.number].into(), slice::from_ref(own)));
+        let Some(removal) = undone.find(adds) else { return };
+        for (key, had) in removal.within(holder) {
+            if changes.get(key).is_none() {
+                changes.add(key.clone(), had.clone());
+            }
+        }
+    }
+
     fn revert(
         &self,
         pending: &mut Pending,
@@ -94,13 +122,14 @@ impl Merged {
         if numbers.first() != Some(&first) {
             return Err(ConfError::NoSuchRevision(first));
         }
-        let undone = undoing(revisions, &numbers);
-        let others = Vec::from_iter(revisions.iter().flat_map(|own| &own.changes));
-        pending.changes.extend(ChangeSet::of(
-            &Vec::from_iter(&undone),
-            &others,
-            self.files().declared(),
-        ));
+        let changes = self.undoing(&numbers, revisions);
+        let is_overruled = |(key, change): &(&Key, &Change)| {
+            pending.changes.get(key).is_some_and(|own| own.to != change.from && own.to != change.to)
+        };
+        if let Some((key, _)) = changes.iter().find(is_overruled) {
+            return Err(ConfError::InDraft(key.to_string()));
+        }
+        pending.changes.extend(changes);
         pending.reverts.extend(numbers);
         Ok(())
     }

@@ -54,10 +54,8 @@ fn check_current(draft: &Draft) -> Result<(), ConfError> {
     if outdated.is_empty() { Ok(()) } else { Err(ConfError::Outdated(outdated)) }
 }
 
-fn summary(headlines: Vec<String>, changes: &ChangeSet) -> Vec<String> {
-    let mut lines = Vec::from_iter(
-        headlines.into_iter().chain(changes.lines()).map(|line| format!("{line:.500}")),
-    );
+fn summary(lines: impl Iterator<Item = String>) -> Vec<String> {
+    let mut lines = Vec::from_iter(lines.map(|line| format!("{line:.500}")));
     if let Some(more @ 1..) = lines.len().checked_sub(MOST_SUMMARY_LINES) {
         lines.splice(MOST_SUMMARY_LINES.., [format!("and {more} more")]);
     }
@@ -72,15 +70,22 @@ impl Proposal {
         let mut draft = Draft::begin(&conf.dir, &conf.environment)?;
         let old = draft.declared()?;
         draft.edit(edits)?;
-        let summary = summary(Vec::new(), &ChangeSet::between(&old, &draft.declared()?));
+        let summary = summary(ChangeSet::between(&old, &draft.declared()?).lines());
         Ok(Proposal { draft, summary, pending: None })
     }
 
     /// `None` unless the draft comes to what the review with this fingerprint showed.
     fn of_draft(merged: &Merged, reviewed: &str) -> Option<Proposal> {
+        let by_hand = merged
+            .files()
+            .hand_edits()
+            .lines()
+            .map(|line| format!("Put in force an edit by hand: {line}"));
         (merged.can_be_made() && merged.draft().fingerprint() == reviewed).then(|| Proposal {
             draft: merged.draft().clone(),
-            summary: summary(merged.headlines(), merged.changes()),
+            summary: summary(
+                merged.headlines().into_iter().chain(merged.changes().lines()).chain(by_hand),
+            ),
             pending: Some(merged.pending().clone()),
         })
     }
@@ -185,7 +190,7 @@ impl Shared {
             let (mut new, _) =
                 loaded.into_result().map_err(|error| ConfError::BadDraft(error.diagnostics))?;
             new.manager = new.clone().into_settings_at(scheduled_at);
-            spare_steps(&in_force(source, &draft), &mut new.manager.scheduler);
+            spare_steps(&in_force(&source, source.schedule()), &mut new.manager.scheduler);
             let reviewed = if is_reviewed { draft.fingerprint() } else { String::new() };
             let revision = Revision {
                 reviewed,

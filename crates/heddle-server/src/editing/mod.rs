@@ -6,6 +6,7 @@ mod catch_up;
 mod drafts;
 mod files;
 mod history;
+mod periods;
 mod preview;
 mod review;
 mod trial;
@@ -26,6 +27,7 @@ pub use files::Files;
 pub use heddle_sim::what_if::Figures;
 pub(crate) use history::History;
 pub use history::Revision;
+pub use periods::Period;
 pub use preview::{Movement, Preview, Standing};
 pub use trial::Trial;
 
@@ -65,6 +67,10 @@ impl Shared {
                 caller.user, console.configurators.origin, admins.origin,
             ))
         }
+    }
+
+    pub async fn schedule_in_force(&self) -> Option<String> {
+        self.conf.lock().await.schedule().map(|own| own.name.clone())
     }
 
     /// Returns all the revisions, newest first.

@@ -1,16 +1,17 @@
 //! What applying a draft would do.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::SystemTime;
 
 use heddle_config::edit::{Draft, FileChange};
-use heddle_config::{Cause, Diagnostic, Severity};
+use heddle_config::{Cause, Diagnostic, Schedule, Severity};
 use heddle_model::settings::{QueueSettings, SchedulerSettings};
 use heddle_model::{Label, PartitionReport, QueuePath, QueueReport, Resources};
 use heddle_scheduler::Scheduler;
 use heddle_wire::RemoteError;
 
+use super::Period;
 use crate::conf_error::off_thread;
-use crate::refresh::Files;
 use crate::{ConfSource, Shared};
 
 /// This amount stands in for each resource of a partition that has no nodes.
@@ -29,11 +30,15 @@ pub struct Preview {
     pub delays: Vec<String>,
     /// Whose work it would stop, block or expose to preemption. Only a review has these.
     pub harms: Vec<String>,
+    /// The present comes first. There is none if the draft does not load.
+    pub periods: Vec<Period>,
     pub movements: Vec<Movement>,
 }
 
 /// A queue whose standing in a partition changes. A side is `None` if it has no such queue.
 pub struct Movement {
+    /// Its place among the periods.
+    pub period: usize,
     pub path: QueuePath,
     pub label: Label,
     /// The partition's size, which is made up unless it `has_nodes`.
@@ -140,7 +145,11 @@ fn standings(
     all
 }
 
-fn movements(sides: [&SchedulerSettings; 2], partitions: &[PartitionReport]) -> Vec<Movement> {
+fn movements(
+    period: usize,
+    sides: [&SchedulerSettings; 2],
+    partitions: &[PartitionReport],
+) -> Vec<Movement> {
     let real =
         |label: &Label| partitions.iter().find(|own| own.label == *label && own.size.memory > 0);
     let any = Resources::from_fn(sides[0].resource_types.all().len(), |_| ANY_SIZE);
@@ -148,6 +157,7 @@ fn movements(sides: [&SchedulerSettings; 2], partitions: &[PartitionReport]) -> 
     let [before, after] = sides.map(|settings| standings(settings, size_of));
     let keys: BTreeSet<_> = before.keys().chain(after.keys()).collect();
     let all = keys.into_iter().map(|key @ (label, path)| Movement {
+        period,
         path: path.clone(),
         label: label.clone(),
         size: size_of(label),
@@ -161,11 +171,10 @@ fn movements(sides: [&SchedulerSettings; 2], partitions: &[PartitionReport]) -> 
     moved
 }
 
-/// The scheduler's settings that are in force, or those of `draft`'s files if they cannot be had.
-pub(super) fn in_force(conf: ConfSource, draft: &Draft) -> SchedulerSettings {
-    let live = conf.reload(Files::Allocations).ok().map(|(config, ..)| config);
-    let config = live.or_else(|| draft.reversed().load().best_effort().cloned());
-    config.map(|config| config.manager.scheduler).unwrap_or_default()
+/// The scheduler's settings under a schedule of `conf`, or under none.
+pub(super) fn in_force(conf: &ConfSource, schedule: Option<&Schedule>) -> SchedulerSettings {
+    let unscheduled = || conf.copy.settings_with(&[]).unwrap_or_default().scheduler;
+    schedule.map_or_else(unscheduled, |own| own.settings.scheduler.clone())
 }
 
 impl Shared {
@@ -176,22 +185,36 @@ impl Shared {
         let (mut preview, settings) = off_thread(move || {
             let (loaded, changes) = (draft.load(), draft.changes()?);
             let (new_findings, old_findings) = judge(&draft, &loaded.diagnostics);
-            let mut settings = loaded.into_result().ok().map(|(config, _)| config.manager);
-            let old = in_force(conf, &draft);
-            let moved = settings.as_mut().map(|new| {
-                spare_steps(&old, &mut new.scheduler);
-                movements([&old, &new.scheduler], &partitions)
-            });
-            let delayed = settings.as_ref().map(|new| delays(&live, &old, &new.scheduler));
+            let config = loaded.into_result().ok().map(|(config, _)| config);
+            let (mut periods, mut moved, mut delayed, mut settings) =
+                (Vec::new(), Vec::new(), Vec::new(), None);
+            if let Some(config) = config {
+                periods = Period::all(
+                    conf.schedule(),
+                    [&conf.schedules, &config.schedules],
+                    SystemTime::now().into(),
+                );
+                for (place, period) in periods.iter().enumerate() {
+                    let old = in_force(&conf, period.old.as_ref());
+                    let mut new =
+                        period.new.as_ref().map_or(&config.manager, |own| &own.settings).clone();
+                    spare_steps(&old, &mut new.scheduler);
+                    moved.extend(movements(place, [&old, &new.scheduler], &partitions));
+                    if place == 0 {
+                        (delayed, settings) = (delays(&live, &old, &new.scheduler), Some(new));
+                    }
+                }
+            }
             let preview = Preview {
+                periods,
                 changes,
                 fingerprint: draft.fingerprint(),
-                delays: delayed.unwrap_or_default(),
+                delays: delayed,
                 harms: Vec::new(),
                 new_findings,
                 old_findings,
                 objections: Vec::new(),
-                movements: moved.unwrap_or_default(),
+                movements: moved,
             };
             Ok((preview, settings))
         })

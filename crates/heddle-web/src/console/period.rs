@@ -40,7 +40,7 @@ impl Period {
             (times::time(query, "since")?.unwrap_or(usual.millis()), times::time(query, "until")?);
         if until.is_some_and(|until| until <= since) {
             return Err(Failure::bad_request(
-                "the period ends before it begins; correct From or Until",
+                "Until must be after From; a date alone means the start of that day",
             ));
         }
         let full = |queue: &str| {
@@ -101,7 +101,7 @@ impl Period {
     /// The form above a page that is about all users and queues.
     pub fn form(&self, page: &Page, more: Markup) -> Markup {
         let fields = html! {
-            (self.fields(page)) (parts::text_filter(page, "user", "User")) (parts::text_filter(page, "queue", "Queue")) (more)
+            (self.fields(page)) (parts::text_filter(page, "user", "User")) (parts::text_filter(page, "queue", "Queue's path")) (more)
         };
         html! { (self.shortcuts(page)) (parts::filter_form(page, fields)) }
     }

@@ -20,7 +20,8 @@ pub async fn show(page: Page) -> Shown {
         let [victim, wanted] = ["victim", "user"].map(|name| page.param(name));
         let is_wanted = |outcome: &PreemptionOutcome| page.param("outcome").is_empty() || *outcome != PreemptionOutcome::Observed;
         // Nothing but their number is told of those that are hidden.
-        hidden.retain(|outcome| is_wanted(outcome) && search.is_empty() && victim.is_empty() && wanted.is_empty());
+        hidden.retain(is_wanted);
+        let unsearched = if search.is_empty() && victim.is_empty() && wanted.is_empty() { 0 } else { hidden.drain(..).count() };
         all.retain(|one| {
             let PreemptionReport { container, user, queue, node, beneficiary, beneficiary_user, beneficiary_queue, .. } = &**one;
             let app = container.app();
@@ -52,6 +53,7 @@ pub async fn show(page: Page) -> Shown {
                     @else if total == 0 { (parts::nothing("No container has been preempted since the manager started.")) }
                     @else if hidden.is_empty() { (parts::nothing("No preemption matches.")) }
                     (parts::hidden_rows(hidden.len(), "preemption"))
+                    @if unsearched > 0 { p.nothing { "Those that are hidden from you have not been searched." } }
                     @if forgotten > 0 {
                         p.nothing data-hidden=(forgotten) {
                             "The manager no longer has " (words::count(forgotten, "earlier one")) ". The application's own page lists their containers."

@@ -27,6 +27,7 @@ pub async fn show(page: Page, Path(path): Path<String>) -> Shown {
     let path = detail.settings.path.clone();
     let (table, census) =
         (Table::of_tree(&page, path.clone()).await?, Census::of(&page, false).await?);
+    let schedule = page.context.server.schedule_in_force().await;
     page.show(Section::Queues, path.clone(), move |page| {
         let (queue, preempts) = (table.report(&path).ok_or(missing)?, table.preempts());
         let apps = |state| Choice { queue: path.as_str(), ..Choice::in_state(state) };
@@ -78,7 +79,13 @@ pub async fn show(page: Page, Path(path): Path<String>) -> Shown {
                     @if queue.is_leaf { (users(page, queue, &detail, &census)) }
                     @else { (queues::draw(page, &table, |below| queues::link_to(page, below))) }
                 }
-                section.card { h2 { "Settings in force" } (settings(page, queue, &detail, preempts)) }
+                section.card {
+                    header {
+                        h2 { "Settings in force" }
+                        @if let Some(name) = &schedule { a href="/cluster/schedules" { "Schedule " (name) " is in force" } }
+                    }
+                    (settings(page, queue, &detail, preempts))
+                }
             }
         })
     })

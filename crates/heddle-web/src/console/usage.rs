@@ -61,7 +61,9 @@ pub fn card(page: &Page, period: &Period, by: Grouping, usage: &UsageOverTime) -
                 h2 { "Usage by " (by.name()) }
                 a download href=(period.link(page, "/cluster/usage.csv", &[("by", by.name())])) { "Download as CSV" }
             }
-            @if usage.rows.is_empty() { (parts::nothing("Nothing was used in that time.")) }
+            @if usage.rows.is_empty() {
+                (parts::nothing(if usage.is_whole { "Nothing was used in that time." } else { "Any use in that time is hidden from you." }))
+            }
             @else { (chart(page, period, usage)) (table(page, period, by, &usage.rows)) }
         }
     }
@@ -89,7 +91,13 @@ fn chart(page: &Page, period: &Period, usage: &UsageOverTime) -> Markup {
     let start = steps.first().map_or(period.since, |first| first.time.start);
     let time = Timestamp::of_millis(start)..Timestamp::of_millis(end);
     let chart = Chart {
-        title: "Mean memory held",
+        title: match steps.iter().map(|step| step.time.end - step.time.start).max().unwrap_or(0)
+            / 3_600_000
+        {
+            ..=1 => "Memory held, as the mean of each hour",
+            2..=25 => "Memory held, as the mean of each day",
+            _ => "Memory held, as the mean of each week",
+        },
         layers: (0..usage.rows.len().min(NAMED + 1)).map(layer).collect(),
         ends: [time.start, time.end].map(|time| period.label(time)),
         ceiling: Vec::new(),

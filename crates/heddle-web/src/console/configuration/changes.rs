@@ -27,7 +27,7 @@ pub fn value(key: &Key, value: Option<&str>) -> Markup {
         @match value {
             None => span.soft { (if key.is_holder() { "not there" } else { "not set" }) },
             Some(_) if key.is_holder() => "there",
-            Some(text) if name.starts_with("acl") => (acl(text)),
+            Some(text) if key.is_acl() => (acl(text)),
             Some(text) if text.trim().is_empty() => "none",
             Some(text) if name == RULES => {
                 ol { @for rule in Rule::parse_list(text).unwrap_or_default() { li { (rules::in_words(&rule)) } } }
@@ -100,7 +100,7 @@ pub fn clashes(merged: &Merged) -> Markup {
                     b { (value(key, change.to.as_deref())) }
                     @if let Some(top) = merged.changes().removal_of(&key.holder) {
                         small { "You remove " (top.itself()) "." }
-                    } @else if key.is_holder() { small { "Your draft has changes in it." } }
+                    } @else if key.is_holder() { small { "Your draft has changes in it. Keep yours, and the list of changes shows what it comes back with." } }
                 }
                 td.figure {
                     button name="withdraw" value=(json(key)) { "Keep theirs" } " "

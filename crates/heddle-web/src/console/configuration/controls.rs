@@ -33,10 +33,13 @@ pub fn json(value: &impl Serialize) -> String {
     serde_json::to_string(value).expect("it has only text")
 }
 
-/// Says so if the value that is shown is not in force.
+/// Says so if the value that is shown is not in force, or is so only at times.
 pub fn mark(merged: &Merged, key: &Key) -> Markup {
     html! {
         @if merged.changes().get(key).is_some() { span.badge.warn { "In your draft" } }
+        @for (name, value) in merged.declared().schedules_that_set(key) {
+            a.scheduled href="/cluster/schedules" { "Schedule " (name) " sets " (changes::value(key, Some(value))) }
+        }
         @if let Some(edit) = merged.files().hand_edits().get(key) {
             span.by-hand {
                 span.badge.warn { "Edited by hand" } " In force: " (changes::value(key, edit.from.as_deref()))
@@ -201,7 +204,7 @@ impl<'a> Scope<'a> {
                 input name="value" placeholder="Its value" aria-label="Its value" spellcheck="false";
             }
             @if names.len() > MOST_OTHERS { p.soft { (names.len() - MOST_OTHERS) " more are not shown." } }
-            small { "Empty a setting to remove it." }
+            small { "Empty a setting to remove it. An ACL has its users, one space, and its groups." }
         }
     }
 }

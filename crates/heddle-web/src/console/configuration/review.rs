@@ -182,7 +182,9 @@ fn movements(page: &Page, preview: &Preview) -> Markup {
     let rows = html! {
         @for one in shown {
             tr {
-                th scope="row" { (one.path) @if !one.label.is_default() { " " span.badge { (one.label) } } }
+                th scope="row" { (one.path) @if !one.label.is_default() { " " span.badge { (one.label) } }
+                    @if one.period > 0 { small { (preview.periods[one.period].words()) } }
+                }
                 td { (change(one, &|side| amount(one, &side.guarantee))) }
                 td { (change(one, &|side| amount(one, &side.maximum))) }
                 td { (change(one, &|side| if side.preemptable { "Yes" } else { "No" }.to_owned())) }
@@ -191,6 +193,9 @@ fn movements(page: &Page, preview: &Preview) -> Markup {
     };
     let share = if page.context.server.is_fair { "Steady share" } else { "Guarantee" };
     html! {
+        @if preview.periods.len() > 1 {
+            p.soft { "Unless a row names other times, it is of the present, " (preview.periods[0].words()) "." }
+        }
         @if shown.is_empty() { p.soft { "No queue's share or maximum moves." } }
         @else { (parts::table(&["Queue", share, "Maximum", "Preemptable"], rows)) (pager) }
     }

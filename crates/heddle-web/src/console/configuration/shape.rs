@@ -51,6 +51,9 @@ impl Shape {
         let one_line =
             || text.lines().map(str::trim).collect::<Vec<_>>().join(" ").trim().to_owned();
         match self {
+            Shape::Line if key.is_acl() && text.starts_with(' ') => {
+                [format!(" {}", one_line()), String::new()]
+            }
             Shape::Line => [one_line(), String::new()],
             Shape::Long => [text.trim().to_owned(), String::new()],
             Shape::List => [comma_list(text).replace(',', "\n"), String::new()],
@@ -69,6 +72,7 @@ impl Shape {
     /// The value as it goes into the file. `None` removes the setting.
     pub fn read(self, key: &Key, [first, second]: [&str; 2]) -> Option<String> {
         let text = match self {
+            Shape::Line if key.is_acl() && first.starts_with(' ') => format!(" {}", first.trim()),
             Shape::Line => in_hadoops_words(key, first.trim()),
             Shape::Long => first.trim().replace("\r\n", "\n"),
             Shape::List => comma_list(first),
@@ -144,6 +148,9 @@ mod tests {
         assert_eq!(acl("root.a", ["ana, bo", ""]).unwrap(), "ana,bo");
         assert_eq!(acl("root.a", ["", "ops"]).unwrap(), " ops");
         assert_eq!(acl("root.a", ["a b", "All Staff"]).unwrap(), "a,b All Staff");
+        let key = Holder::Schedule("night".to_owned()).key("set.root.a.aclSubmitApps");
+        let [shown, _] = Shape::Line.show(&key, Some(" devs"));
+        assert_eq!(Shape::Line.read(&key, [&(shown + ",ops "), ""]).unwrap(), " devs,ops");
         assert_eq!([acl("root.a", ["", ""]), acl("root", ["", ""])], [None, Some(" ".to_owned())]);
     }
 

@@ -1,6 +1,8 @@
 //! The editor's one form: its fields as amendments of the draft, and then what its button asks for.
 //! [`super::controls`] writes the fields.
 
+use std::collections::BTreeSet;
+
 use axum::response::{IntoResponse, Redirect};
 use heddle_config::edit::{Change, Clash, Holder, Key};
 use heddle_model::QueuePath;
@@ -43,7 +45,7 @@ impl Control<'_> {
         let [first, second] = self.shape.show(&key, self.shown.or(from.as_deref()));
         if self.is_new && to.is_none() && !self.name.trim().is_empty() {
             return Err(Failure::bad_request(format!(
-                "{:.100} has no value beside it; give it one",
+                "the name {:.100?} has no value beside it; give it one",
                 self.name
             )));
         }
@@ -112,6 +114,16 @@ fn typed(form: &Query) -> Result<Vec<Amendment>, Failure> {
     let mut all = Vec::new();
     for control in controls(form) {
         all.extend(control.amendment()?);
+    }
+    let mut keys = BTreeSet::new();
+    for own in &all {
+        if let Amendment::Set(key, _) = own
+            && !keys.insert(key)
+        {
+            return Err(Failure::bad_request(format!(
+                "the form has two new values for {key}; keep one"
+            )));
+        }
     }
     all.extend(rules::amendment(form)?);
     all.extend(addition(form)?);

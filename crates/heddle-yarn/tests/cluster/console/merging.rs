@@ -113,7 +113,7 @@ fn a_revert_is_reviewed_with_the_hand_edits_that_it_would_put_in_force() {
     let review = cy.revert(1);
     assert_eq!(review.texts("#by-hand tbody tr"), ["root.b state RUNNING STOPPED"]);
     assert_eq!(cluster.list("queues")[2]["state"], "RUNNING");
-    cy.press(&review, "Apply");
+    cy.press(&review, "Apply").assert_says("Put in force an edit by hand: root.b: state = STOPPED");
     assert_eq!(cluster.list("queues")[2]["state"], "STOPPED");
 }
 
@@ -195,6 +195,42 @@ fn comments_and_unknown_elements_come_back_with_their_queue_and_stay_with_their_
             && text.contains(&rules[2..].concat()),
         "{text}"
     );
+}
+
+#[test]
+fn a_removed_schedule_comes_back_whole_by_a_revert_or_by_a_clash() {
+    let cluster = fair(&[], r#"<queue name="a"/>"#);
+    let night = "# above\n[[schedule]]\nname = 'night'\ndays = 'sun' # beside\n[schedule.set]\nroot.a.weight = 2\n";
+    let file = cluster.conf().join("schedules.toml");
+    fs::write(
+        &file,
+        format!("time_zone = 'UTC'\n[[schedule]]\nname = 'day'\ndays = 'mon'\n{night}"),
+    )
+    .unwrap();
+    cluster.output(&["refresh"]);
+    let [cy, di] = cluster.editors();
+    cy.press(&cy.open("schedules").set("set.root.a.weight", "3"), SAVE);
+    di.press_in(&di.open("schedules"), "[data-schedule=night]", "Remove");
+    di.apply();
+    cy.press(&cy.open("review"), "Keep mine")
+        .assert_says("days not set sun")
+        .assert_says("weight not set 3");
+    di.press(&di.open("schedules").set("days", "tue"), SAVE);
+    di.apply();
+    di.press(&di.revert(1), "Apply");
+    let text = fs::read_to_string(file).unwrap();
+    assert!(text.contains(night) && text.contains("tue"), "{text}");
+}
+
+#[test]
+fn a_revert_does_not_replace_a_value_in_the_draft() {
+    let cluster = halves(&[]);
+    let cy = cluster.signed_in("cy");
+    applied(&cy, "root.a", "priority", "4");
+    cy.set("root.a", "priority", "9");
+    cy.submit(&cy.open("history").submission("main", "Revert"))
+        .assert_says("your draft gives root.a: priority another value");
+    cy.open("review").assert_says("priority 4 9");
 }
 
 #[test]

@@ -54,6 +54,46 @@ fn the_switch_brings_a_timeout_for_all_although_one_queue_has_its_own() {
 }
 
 #[test]
+fn it_goes_by_the_schedule_in_force_and_by_each_that_is_changed() {
+    let cluster = halves(&[]);
+    let schedule = |name, when, a, b| {
+        format!(
+            "[[schedule]]\nname='{name}'\n{when}\nset.root.a.capacity={a}\nset.root.b.capacity={b}\n"
+        )
+    };
+    let both = schedule("once", "dates='2099-01-01'", 20, 80) + &schedule("always", "", 10, 90);
+    fs::write(cluster.conf().join("schedules.toml"), format!("time_zone='UTC'\n{both}")).unwrap();
+    cluster.output(&["refresh"]);
+    let cy = cluster.signed_in("cy");
+    cy.open("queue/root.a").assert_says("Schedule always is in force");
+    cy.open("pool/root.a").assert_says("Schedule always sets 10");
+    let moves = |review: &Page| {
+        Vec::from_iter(
+            review
+                .texts("#shares tbody tr")
+                .iter()
+                .map(|row| row.split(" (").next().unwrap().to_owned()),
+        )
+    };
+    cy.set("root.a", "capacity", "60");
+    cy.set("root.b", "capacity", "40");
+    assert_eq!(
+        moves(&cy.open("review")),
+        ["a", "b"].map(|name| format!("root.{name} while no schedule is in force 50%"))
+    );
+    cy.apply();
+
+    let page =
+        cy.open("schedules").set("set.root.a.capacity", "30").set("set.root.b.capacity", "70");
+    let row = "[data-schedule=once] [name=name]:not([type])";
+    let page =
+        page.fill(row, "root.a.max-parallel-apps").fill(&format!("{row} ~ [name=value]"), "0");
+    let review = cy.press(&page, "Save and review");
+    assert_eq!(moves(&review), ["root.a 10%", "root.b 90%"]);
+    review.assert_says("while schedule once is in force, root.a cannot start an AM");
+}
+
+#[test]
 fn the_first_rule_is_added_to_those_that_are_implied() {
     let cluster = fair(&[], r#"<queue name="a"/>"#);
     let cy = cluster.signed_in("cy");

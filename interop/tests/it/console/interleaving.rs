@@ -1,6 +1,7 @@
 //! Two editors, edits by hand, reverts and failovers in a random order.
 //!
-//! `HEDDLE_SEEDS=100` plays that many seeds, of which half are the Fair Scheduler's.
+//! `HEDDLE_SEEDS=100` plays that many seeds, of which half are the Fair Scheduler's. `HEDDLE_FIRST_SEED` skips
+//! those before it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::{env, fs};
@@ -59,7 +60,11 @@ fn key_of(text: &str) -> Key {
 
 fn in_words((_, name): &Key, value: &Option<String>) -> String {
     let kind = if name.starts_with("acl") { "users " } else { "" };
-    value.as_ref().map_or("not set".to_owned(), |value| format!("{kind}{value}"))
+    match value.as_deref() {
+        None => "not set".to_owned(),
+        Some("") => "no one".to_owned(),
+        Some(value) => format!("{kind}{value}"),
+    }
 }
 
 fn latest(history: &Page) -> usize {
@@ -380,9 +385,9 @@ impl World {
 #[test]
 #[ignore = "needs Java; run `cargo xtask test`"]
 fn no_setting_changes_unless_a_review_showed_it() {
-    let seeds = env::var("HEDDLE_SEEDS").map_or(2, |count| count.parse().unwrap());
+    let number = |name, usual| env::var(name).map_or(usual, |text| text.parse().unwrap());
     let mut counts = BTreeMap::<_, usize>::new();
-    for seed in 0..seeds {
+    for seed in number("HEDDLE_FIRST_SEED", 0)..number("HEDDLE_SEEDS", 2) {
         eprintln!("seed {seed}");
         let mut world = World::new(seed);
         world.play();

@@ -178,5 +178,6 @@ fn the_command_reads_logs_from_a_node_manager_with_spnego_and_https() {
     let why = failure(site.heddle(&site.env, &logs).env("HADOOP_USER_NAME", "alice"));
     assert!(why.contains("asks for a Kerberos login") && why.contains("kinit"), "{why}");
     let link = format!("https://localhost:{}/node", web.address().port());
-    site.curl(&alice, "GET /cluster/nodes", &[]).assert(200, &link);
+    let page = Page::new(200, &site.curl(&alice, "GET /cluster/nodes", &[]).body).link("localhost");
+    site.curl(&alice, &format!("GET {page}"), &[]).assert(200, &link);
 }

@@ -1,7 +1,7 @@
 //! Who may see what of the past. The rules are those for live applications, with today's queue ACLs.
 
 use heddle_manager::Oversight;
-use heddle_model::{Acl, Caller};
+use heddle_model::{Acl, Caller, QueuePath};
 
 pub struct Viewer {
     caller: Caller,
@@ -9,8 +9,7 @@ pub struct Viewer {
 }
 
 pub(crate) fn is_under(queue: &str, top: &str) -> bool {
-    top == "root"
-        || queue.strip_prefix(top).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    top == "root" || QueuePath::is_text_within(queue, top)
 }
 
 impl Viewer {

@@ -133,7 +133,12 @@ impl QueuePath {
 
     /// Whether this is the path `top`, or one below it.
     pub fn is_within(&self, top: &str) -> bool {
-        self.0.strip_prefix(top).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        QueuePath::is_text_within(&self.0, top)
+    }
+
+    /// The same of a path that is only at hand as text.
+    pub fn is_text_within(path: &str, top: &str) -> bool {
+        path.strip_prefix(top).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
     }
 
     /// The last component.

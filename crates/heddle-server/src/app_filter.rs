@@ -46,9 +46,7 @@ struct QueueChoice<'a> {
 impl QueueChoice<'_> {
     /// A queue that has been removed is still found by the paths of its ended applications.
     fn has(&self, queue: &QueueName) -> bool {
-        let is_below = |path: &str, top: &str| {
-            path.strip_prefix(top).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-        };
+        let is_below = QueuePath::is_text_within;
         let (path, name) = (queue.as_str(), self.name);
         match &self.path {
             Ok(top) => is_below(path, top.as_str()),

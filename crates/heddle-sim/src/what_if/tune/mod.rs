@@ -293,7 +293,7 @@ impl Tuner<'_> {
         for target in &self.targets {
             let paths = run.apps.iter().filter_map(|app| {
                 app.queue.as_ref().filter(|queue| match &target.subject {
-                    Subject::Queue(top) => *queue == top || queue.starts_with(&format!("{top}.")),
+                    Subject::Queue(top) => QueuePath::is_text_within(queue, top),
                     Subject::User(user) => app.user == *user,
                 })
             });

@@ -26,7 +26,7 @@ fn they_give_the_reason_to_those_who_may_view_the_application() {
     let request = eventually("the limit", || {
         Some(
             of_app("groupBy=diagnostic&actions=refresh,get")["allocations"][0]["children"][0]
-                .take(),
+                .clone(),
         )
         .filter(names_limit)
     });

@@ -47,6 +47,10 @@ impl Access {
         Ok([core, realm.kdc.yarn_site()?])
     }
 
+    pub fn protection(&self) -> Protection {
+        self.0.as_ref().map_or(Protection::Authentication, |realm| realm.protection)
+    }
+
     pub fn java_flags(&self) -> Vec<String> {
         self.0.as_ref().map(|realm| realm.kdc.java_flags()).unwrap_or_default()
     }

@@ -7,9 +7,11 @@ use anyhow::Result;
 use heddle_interop::{FAIR_SCHEDULER, ManagerPorts, write_site};
 
 use crate::access::Access;
-use crate::shape::{FAN_OUT, Shape, node_id};
+use crate::mix::{GPU, ON_DEMAND, Partition};
+use crate::shape::{FAN_OUT, Shape, node_id, rack_name, rack_of};
 
-const NODES_IN_A_RACK: usize = 40;
+/// The percentage of the default partition that the queues which are made on demand share.
+const ON_DEMAND_SHARE: f64 = 10.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Policy {
@@ -27,6 +29,7 @@ pub struct Conf {
     pub history: usize,
     /// Whether Heddle writes its history to disk.
     pub records_history: bool,
+    pub preempts: bool,
 }
 
 type Properties = Vec<(String, String)>;
@@ -36,6 +39,11 @@ fn under(prefix: &str, pairs: &[(&str, &str)]) -> Properties {
 }
 
 impl Conf {
+    /// Hadoop's Fair Scheduler has no partitions.
+    pub fn has_labels(&self) -> bool {
+        self.shape.mix.is_some() && self.policy == Policy::Capacity
+    }
+
     /// `store` is where stock keeps its state.
     pub fn write(
         &self,
@@ -46,7 +54,7 @@ impl Conf {
     ) -> Result<()> {
         fs::create_dir_all(dir)?;
         let (racks, allocations) = (dir.join("racks"), dir.join("fair-scheduler.xml"));
-        let rack = |node| format!("{} /rack{}\n", node_id(node).host, node / NODES_IN_A_RACK);
+        let rack = |node| format!("{} {}\n", node_id(node).host, rack_name(rack_of(node)));
         fs::write(&racks, (0..self.shape.nodes).map(rack).collect::<String>())?;
         let core = [
             ("fs.defaultFS", "file:///"),
@@ -70,6 +78,10 @@ impl Conf {
                 ("leveldb-state-store.path", &store.to_string_lossy()),
                 ("work-preserving-recovery.scheduling-wait-ms", "0"),
                 ("max-completed-applications", &self.history.to_string()),
+                (
+                    "nodemanagers.heartbeat-interval-ms",
+                    &self.shape.node_beat.as_millis().to_string(),
+                ),
             ],
         );
         site.extend(
@@ -80,12 +92,22 @@ impl Conf {
                 .map(|(key, value)| (key.to_owned(), value)),
         );
         site.extend(under("heddle.", &[("history.enabled", &self.records_history.to_string())]));
-        let is_asynchronous = self.is_asynchronous.to_string();
+        if self.shape.mix.is_some() {
+            site.extend(under("yarn.", &[("log-aggregation-enable", "true")]));
+            write_site(&dir.join("resource-types.xml"), &[("yarn.resource-types", GPU)])?;
+        }
+        if self.has_labels() {
+            let labels = [("enabled", "true"), ("configuration-type", "distributed")];
+            site.extend(under("yarn.node-labels.", &labels));
+            site.extend(under("heddle.", &[("node-labels.start-empty", "true")]));
+        }
+        let [is_asynchronous, preempts] =
+            [self.is_asynchronous, self.preempts].map(|b| b.to_string());
         match self.policy {
             Policy::Capacity => {
                 site.extend(under(
                     "yarn.resourcemanager.",
-                    &[("scheduler.monitor.enable", "true")],
+                    &[("scheduler.monitor.enable", &preempts)],
                 ));
                 write_site(&dir.join("capacity-scheduler.xml"), &self.capacities())?;
             }
@@ -95,7 +117,7 @@ impl Conf {
                     "yarn.scheduler.fair.",
                     &[
                         ("allocation.file", &allocations.to_string_lossy()),
-                        ("preemption", "true"),
+                        ("preemption", &preempts),
                         ("assignmultiple", "true"),
                         ("dynamic.max.assign", "false"),
                         ("continuous-scheduling-enabled", &is_asynchronous),
@@ -135,39 +157,90 @@ impl Conf {
                 ("schedule-asynchronously.enable", &self.is_asynchronous.to_string()),
             ],
         );
-        let mut parents = vec![("yarn.scheduler.capacity.root.".to_owned(), 0, 0)];
+        let labels =
+            self.shape.mix.map(|_| [Partition::Batch, Partition::Gpu].map(Partition::label));
+        let on_labels = |prefix: &str, share: f64| {
+            let key = |label| format!("{prefix}accessible-node-labels.{label}.capacity");
+            Vec::from_iter(labels.iter().flatten().map(|label| (key(label), share.to_string())))
+        };
+        let root = "yarn.scheduler.capacity.root.";
+        all.extend(on_labels(root, 100.0));
+        let mut parents = vec![(root.to_owned(), 0, 0)];
         while let Some((prefix, depth, number)) = parents.pop() {
             let children = self.children(depth, number);
             if children.is_empty() {
-                let limits = [("user-limit-factor", "100"), ("minimum-user-limit-percent", "25")];
+                let factor = if self.is_limited(number) { "1" } else { "100" };
+                let limits = [("user-limit-factor", factor), ("minimum-user-limit-percent", "25")];
                 all.extend(under(&prefix, &limits));
                 continue;
             }
-            let names: Vec<&str> = children.iter().map(|(name, _)| name.as_str()).collect();
+            let mut names: Vec<&str> = children.iter().map(|(name, _)| name.as_str()).collect();
+            let mut whole = 100.0;
+            if depth == 0 && self.shape.mix.is_some() {
+                names.push(ON_DEMAND);
+                whole -= ON_DEMAND_SHARE;
+                all.extend(capacities_of_mix());
+            }
             all.extend(under(&prefix, &[("queues", &names.join(","))]));
-            let share = (100.0 / children.len() as f64).to_string();
+            let count = children.len() as f64;
             for (name, child) in children {
                 let prefix = format!("{prefix}{name}.");
-                all.extend(under(&prefix, &[("capacity", &share)]));
+                all.extend(under(&prefix, &[("capacity", &(whole / count).to_string())]));
+                all.extend(on_labels(&prefix, 100.0 / count));
                 parents.push((prefix, depth + 1, child));
             }
         }
         all
     }
 
+    fn is_limited(&self, leaf: usize) -> bool {
+        self.shape.mix.is_some_and(|mix| mix.is_limited(leaf))
+    }
+
     fn allocations(&self) -> String {
+        let of_mix = self.shape.mix.map(|_| {
+            // Each user has one job more than may run.
+            let most_apps = (self.shape.apps / self.shape.users - 1).max(1);
+            let weight = self.shape.divisions as f64 * ON_DEMAND_SHARE / (100.0 - ON_DEMAND_SHARE);
+            format!(
+                "<defaultQueueSchedulingPolicy>drf</defaultQueueSchedulingPolicy>\n\
+                 <userMaxAppsDefault>{most_apps}</userMaxAppsDefault>\n\
+                 <queue name=\"{ON_DEMAND}\" type=\"parent\"><weight>{weight}</weight></queue>\n"
+            )
+        });
+        let timeout = if of_mix.is_some() { 2 } else { 30 };
         format!(
             "<allocations>\n<queueMaxAMShareDefault>-1</queueMaxAMShareDefault>\n\
-             <defaultFairSharePreemptionTimeout>30</defaultFairSharePreemptionTimeout>\n\
-             {}</allocations>\n",
+             <defaultFairSharePreemptionTimeout>{timeout}</defaultFairSharePreemptionTimeout>\n\
+             {}{}</allocations>\n",
+            of_mix.unwrap_or_default(),
             self.queue_elements(0, 0)
         )
     }
 
     fn queue_elements(&self, depth: usize, number: usize) -> String {
+        let children = self.children(depth, number);
+        if children.is_empty() && self.is_limited(number) {
+            return format!("<maxResources>{}%</maxResources>", 100.0 / self.shape.leaves() as f64);
+        }
         let element = |(name, child)| {
             format!("<queue name=\"{name}\">{}</queue>\n", self.queue_elements(depth + 1, child))
         };
-        self.children(depth, number).into_iter().map(element).collect()
+        children.into_iter().map(element).collect()
     }
+}
+
+/// The Capacity Scheduler's settings for GPUs, and for the queues that are made on demand.
+fn capacities_of_mix() -> Properties {
+    let calculator = "org.apache.hadoop.yarn.util.resource.DominantResourceCalculator";
+    let mut all = under("yarn.scheduler.capacity.", &[("resource-calculator", calculator)]);
+    all.extend(under(
+        &format!("yarn.scheduler.capacity.root.{ON_DEMAND}."),
+        &[
+            ("capacity", &ON_DEMAND_SHARE.to_string()),
+            ("accessible-node-labels", " "),
+            ("auto-queue-creation-v2.enabled", "true"),
+        ],
+    ));
+    all
 }

@@ -43,7 +43,7 @@ pub async fn cost(bytes: &[u8], peers: usize, rounds: usize, round: Duration) ->
         stream.set_nodelay(true)?;
         let (mut bytes, count) = (bytes.to_vec(), count.clone());
         tasks.spawn_local(async move {
-            let mut pulse = Pulse::begin();
+            let mut pulse = Pulse::every(BEAT);
             loop {
                 pulse.next().await;
                 stream.write_all(&bytes).await?;

@@ -6,5 +6,6 @@ pub mod echo;
 pub mod figures;
 pub mod load;
 pub mod measures;
+pub mod mix;
 pub mod shape;
 pub mod subject;

@@ -32,6 +32,9 @@ struct Args {
     /// Sizes, in tenths of the standard load [default: each measure's own]
     #[arg(long, value_delimiter = ',', value_parser = clap::value_parser!(u8).range(1..=20))]
     tenths: Vec<u8>,
+    /// The load of `throughput` and `memory`
+    #[arg(long, default_value = "plain")]
+    load: Load,
     /// Use Kerberos, with this hadoop.rpc.protection: authentication, integrity or privacy
     #[arg(long, value_name = "LEVEL", value_parser = level)]
     kerberos: Option<Protection>,
@@ -42,6 +45,14 @@ struct Args {
     table: bool,
     #[arg(long, hide = true)]
     echo: Option<SocketAddr>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Load {
+    Plain,
+    Production,
+    Second,
+    Third,
 }
 
 fn name(value: impl ValueEnum) -> String {
@@ -97,6 +108,7 @@ fn main() -> Result<()> {
             for (&tenths, &policy) in sizes.iter().flat_map(with_policies) {
                 let mut figures = Figures::default();
                 figures.title = format!("{}, {tenths} tenths, {}", name(measure), name(policy));
+                figures.title += &name(args.load);
                 if let Some(level) = args.kerberos {
                     figures.title += &format!(", {}", level.as_str());
                 }
@@ -104,7 +116,19 @@ fn main() -> Result<()> {
                 eprintln!("{}: {}", figures.title, figures.manager);
                 let dir = dir.join([name(measure), name(policy), name(manager)].join("-"));
                 let (tenths, pace) = (tenths.into(), args.pace.clone());
-                let trial = Trial { manager, policy, tenths, pace, access: access.clone(), dir };
+                let trial = Trial {
+                    mix: match args.load {
+                        Load::Plain => None,
+                        Load::Production => Some(heddle_bench::mix::Mix::PRODUCTION),
+                        _ => None,
+                    },
+                    manager,
+                    policy,
+                    tenths,
+                    pace,
+                    access: access.clone(),
+                    dir,
+                };
                 let blocking_threads = if measure == Measure::Logins { 1 } else { 512 };
                 match on_one_thread(blocking_threads, measure.take(&trial, &mut figures)) {
                     Ok(()) => figures.save(&results)?,

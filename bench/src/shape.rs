@@ -1,12 +1,15 @@
 //! How large a cluster is, and what its parts are called.
 
 use std::net::Ipv4Addr;
+use std::time::Duration;
 
 use heddle_model::{NodeId, UserName};
 
+use crate::mix::Mix;
+
 const FIRST_NODE: Ipv4Addr = Ipv4Addr::new(127, 1, 0, 1);
-/// Nothing connects to it, as the AMs are unmanaged.
 const NODE_PORT: u16 = 8041;
+const NODES_IN_A_RACK: usize = 40;
 /// The children of each queue below the first level.
 pub const FAN_OUT: usize = 10;
 
@@ -18,6 +21,12 @@ pub struct Shape {
     pub divisions: usize,
     pub apps: usize,
     pub users: usize,
+    /// The time between a node's heartbeats.
+    pub node_beat: Duration,
+    /// So many nodes share a connection, where a process may not open a file for each.
+    pub nodes_a_connection: usize,
+    /// Without one, the load is plain: unmanaged AMs that ask for any node.
+    pub mix: Option<Mix>,
 }
 
 impl Shape {
@@ -29,6 +38,9 @@ impl Shape {
             divisions: tenths,
             apps: 200 * tenths,
             users: 20 * tenths,
+            node_beat: Duration::from_secs(1),
+            nodes_a_connection: 1,
+            mix: None,
         }
     }
 
@@ -59,6 +71,14 @@ pub fn user_name(user: usize) -> UserName {
 pub fn node_id(node: usize) -> NodeId {
     let address = Ipv4Addr::from_bits(FIRST_NODE.to_bits() + node as u32);
     NodeId { host: address.to_string().into(), port: NODE_PORT }
+}
+
+pub fn rack_of(node: usize) -> usize {
+    node / NODES_IN_A_RACK
+}
+
+pub fn rack_name(rack: usize) -> String {
+    format!("/rack{rack}")
 }
 
 pub fn node_number(id: &NodeId) -> Option<usize> {

@@ -37,6 +37,7 @@ pub struct Site {
     manager: Manager,
     pub ports: ManagerPorts,
     pub access: Access,
+    pub has_labels: bool,
     dir: PathBuf,
 }
 
@@ -59,7 +60,7 @@ impl Site {
         }
         let ports = ManagerPorts::reserve()?;
         conf.write(&dir.join("conf"), &dir.join("data"), &ports, &access)?;
-        Ok(Site { manager, ports, access, dir })
+        Ok(Site { manager, ports, access, has_labels: conf.has_labels(), dir })
     }
 
     pub fn conf_dir(&self) -> PathBuf {
@@ -134,6 +135,20 @@ impl Process {
     pub fn cpu(self) -> Result<Duration> {
         let clock = clock_getcpuclockid(Pid::from_raw(self.0.cast_signed()));
         Ok(clock.and_then(clock_gettime).context("the manager has ended")?.into())
+    }
+
+    /// The CPU time of the threads that have this name.
+    pub fn cpu_of(self, thread_name: &str) -> Result<Duration> {
+        let mut nanoseconds = 0;
+        for thread in fs::read_dir(format!("/proc/{}/task", self.0))? {
+            let thread = thread?.path();
+            // Other threads may end meanwhile.
+            if fs::read_to_string(thread.join("comm")).is_ok_and(|own| own.trim() == thread_name) {
+                let counts = fs::read_to_string(thread.join("schedstat"))?;
+                nanoseconds += counts.split(' ').next().unwrap_or_default().parse::<u64>()?;
+            }
+        }
+        Ok(Duration::from_nanos(nanoseconds))
     }
 
     pub fn resident_mib(self) -> Result<f64> {

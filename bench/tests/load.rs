@@ -17,6 +17,7 @@ fn small_cluster() -> (Shape, Conf) {
         is_asynchronous: false,
         history: 10,
         records_history: true,
+        preempts: true,
     };
     (shape, conf)
 }

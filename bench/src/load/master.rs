@@ -2,19 +2,18 @@
 
 use std::rc::Rc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use heddle_model::{
     AllocateRequest, Ask, FinalStatus, Master, MasterRegistration, RequestKey, Resources,
     UnregisterRequest,
 };
+use heddle_wire::Client;
 use heddle_wire::convert::Wire;
 use heddle_wire::proto::*;
-use heddle_wire::{Client, ContainerClaim};
 use tokio::time::{Instant, sleep};
 
 use super::messages::Allocated;
 use super::{BEAT, Cluster, Demand, Pulse};
-use crate::shape::node_number;
 
 const SIZES_MIB: [i64; 4] = [1024, 2048, 4096, 8192];
 
@@ -58,7 +57,7 @@ async fn live(cluster: &Cluster, number: usize) -> Result<()> {
     let mut client = register(cluster, number).await?;
     let (mib, width) = appetite(cluster, number);
     let is_once = cluster.work.demand == Demand::Share;
-    let (mut pulse, mut response_id) = (Pulse::begin(), 0);
+    let (mut pulse, mut response_id) = (Pulse::every(BEAT), 0);
     let (mut held, mut must_ask, mut waiting_since) = (0, true, None);
     for _ in 0..cluster.work.app_life.clone().map_or(u64::MAX, fastrand::u64) {
         pulse.next().await;
@@ -98,11 +97,13 @@ fn take(
     tally.waits.extend(waiting_since.take_if(|_| !reply.granted.is_empty()).map(|at| at.elapsed()));
     tally.containers += reply.ended.iter().filter(|ended| ended.exit == Some(0)).count() as u64;
     for granted in &reply.granted {
-        let key = cluster.container_key.borrow();
-        let claim = ContainerClaim::verify(&granted.token, &*key, &cluster.types)?;
-        let node = node_number(&claim.node).and_then(|number| cluster.nodes.get(number));
-        let node = node.with_context(|| format!("{} is on no node of the load", claim.id))?;
-        node.borrow_mut().start(cluster, claim.id, claim.size.memory);
+        let (claim, life) = (cluster.verify(&granted.token)?, cluster.work.task_life.clone());
+        cluster.node_of(&claim)?.1.borrow_mut().start(
+            cluster,
+            claim.id,
+            claim.size.memory,
+            Some(life),
+        );
     }
     Ok(())
 }

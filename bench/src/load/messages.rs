@@ -16,6 +16,8 @@ pub struct Heartbeat {
     pub container_key: Option<MasterKeyProto>,
     #[prost(message, optional, tag = 3)]
     pub nm_key: Option<MasterKeyProto>,
+    #[prost(message, repeated, tag = 5)]
+    pub logs: Vec<LogAggregationReportProto>,
 }
 
 /// A `NodeStatusProto` without its containers.
@@ -86,6 +88,8 @@ pub struct Granted {
 
 #[derive(Message)]
 pub struct Ended {
+    #[prost(message, required, tag = 1)]
+    pub id: ContainerIdProto,
     #[prost(int32, optional, tag = 4)]
     pub exit: Option<i32>,
 }

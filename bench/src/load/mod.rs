@@ -1,8 +1,12 @@
-//! Simulated nodes and AMs, each a task with a connection of its own, all on one thread.
+//! Simulated nodes and AMs, each a task, all on one thread.
 
+pub mod dashboards;
+mod job;
 mod master;
 pub mod messages;
 mod node;
+mod port;
+mod requests;
 mod tally;
 pub mod users;
 
@@ -10,30 +14,36 @@ use std::cell::{Cell, RefCell};
 use std::net::SocketAddr;
 use std::ops::Range;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use heddle_model::ResourceTypes;
-use heddle_wire::MasterKey;
-use tokio::sync::Semaphore;
+use heddle_wire::proto::{AddToClusterNodeLabelsRequestProto, NodeLabelProto, TokenProto};
+use heddle_wire::{Client, ContainerClaim};
+use tokio::net::TcpListener;
+use tokio::sync::{Mutex, Semaphore};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until};
+use tokio_util::sync::CancellationToken;
 
 use crate::access::Access;
-use crate::shape::Shape;
+use crate::mix::{Mix, Partition};
+use crate::shape::{Shape, node_id, node_number, user_name};
 use crate::subject::Site;
+use port::NodePort;
 pub use tally::{Tally, percentile_ms};
 use users::Users;
 
-/// The time between two calls of a node or an AM.
+/// The time between two calls of an AM.
 pub const BEAT: Duration = Duration::from_secs(1);
-/// How many nodes or AMs register at once while a load starts.
+/// How many nodes or AMs register at once while a load starts, for each 5,000 nodes.
 const JOINING_AT_ONCE: usize = 32;
 const LOOK: Duration = Duration::from_millis(100);
 /// The longest wait for a step that is not measured.
 const SETUP_TIMEOUT: Duration = Duration::from_secs(600);
 
-/// What each application wants.
+/// What each application of the plain load wants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Demand {
     /// Twice its share of the cluster, in containers of 1, 2, 4 or 8 GiB.
@@ -70,7 +80,9 @@ struct Cluster {
     access: Access,
     users: Users,
     nodes: Vec<RefCell<node::Node>>,
-    container_key: RefCell<Option<MasterKey>>,
+    connections: Vec<Mutex<Client>>,
+    port: Arc<NodePort>,
+    has_labels: bool,
     door: Semaphore,
     /// Nodes and AMs that have registered.
     joined: Cell<usize>,
@@ -79,6 +91,19 @@ struct Cluster {
     /// The containers on all nodes, and their memory in MiB.
     running: Cell<(usize, i64)>,
     tally: RefCell<Tally>,
+}
+
+impl Cluster {
+    /// AM and node are one process, so a task starts without a call. Its token is still checked.
+    fn verify(&self, token: &TokenProto) -> Result<ContainerClaim> {
+        Ok(self.port.verify(token)?)
+    }
+
+    /// A container's node, with its number.
+    fn node_of(&self, claim: &ContainerClaim) -> Result<(usize, &RefCell<node::Node>)> {
+        let node = node_number(&claim.node).and_then(|at| Some((at, self.nodes.get(at)?)));
+        node.with_context(|| format!("{} is on no node of the load", claim.id))
+    }
 }
 
 /// It stops when dropped. It needs a `LocalSet`.
@@ -95,34 +120,69 @@ impl Load {
 
     /// As [`Load::start`], with so many `late` nodes besides, which wait for [`Load::add_late_nodes`].
     pub async fn start_before(site: &Site, shape: Shape, work: Work, late: usize) -> Result<Load> {
+        let types = shape.mix.map_or_else(ResourceTypes::default, |_| Mix::types());
+        let connections = (0..(shape.nodes + late).div_ceil(shape.nodes_a_connection))
+            .map(|_| site.access.node(site.ports.tracker.address()).into());
         let cluster = Rc::new(Cluster {
             shape,
             work,
-            types: ResourceTypes::default(),
+            port: NodePort::new(types.clone(), site.access.protection()).into(),
+            types,
             tracker: site.ports.tracker.address(),
             scheduler: site.ports.scheduler.address(),
             access: site.access.clone(),
             users: Users::new(site, shape),
             nodes: (0..shape.nodes + late).map(|_| RefCell::default()).collect(),
-            container_key: RefCell::default(),
-            door: Semaphore::new(JOINING_AT_ONCE),
+            connections: connections.collect(),
+            has_labels: site.has_labels,
+            door: Semaphore::new(JOINING_AT_ONCE * shape.nodes.div_ceil(5000)),
             joined: Cell::new(0),
             has_begun: Cell::new(false),
             running: Cell::default(),
             tally: RefCell::default(),
         });
         let mut load = Load { cluster: cluster.clone(), tasks: JoinSet::new() };
+        if shape.mix.is_some() {
+            load.prepare_for_jobs(site).await?;
+        }
         for node in 0..shape.nodes {
             load.tasks.spawn_local(node::run(cluster.clone(), node));
         }
         load.until("the nodes to register", || cluster.joined.get() >= shape.nodes).await?;
         for app in 0..shape.apps {
-            load.tasks.spawn_local(master::run(cluster.clone(), app));
+            match shape.mix {
+                Some(mix) => load.tasks.spawn_local(job::run(cluster.clone(), mix, app)),
+                None => load.tasks.spawn_local(master::run(cluster.clone(), app)),
+            };
         }
         let all = shape.nodes + shape.apps;
         load.until("the AMs to register", || cluster.joined.get() >= all).await?;
         cluster.has_begun.set(true);
         Ok(load)
+    }
+
+    /// Adds the labels, opens the nodes' ports and starts the dashboards.
+    async fn prepare_for_jobs(&mut self, site: &Site) -> Result<()> {
+        if site.has_labels {
+            let label = |partition: Partition| NodeLabelProto {
+                name: Some(partition.label().to_string()),
+                is_exclusive: Some(partition == Partition::Gpu),
+            };
+            let node_labels = [Partition::Batch, Partition::Gpu].map(label).into();
+            let request = AddToClusterNodeLabelsRequestProto { node_labels, ..Default::default() };
+            site.access.user(site.ports.admin.address(), user_name(0)).call(&request).await?;
+        }
+        for id in (0..self.cluster.shape.nodes).map(node_id) {
+            let listener = TcpListener::bind(id.to_string()).await;
+            let listener = listener.with_context(|| format!("cannot listen on {id}"))?;
+            let port = self.cluster.port.clone();
+            self.tasks.spawn_local(heddle_wire::serve(listener, port, CancellationToken::new()));
+        }
+        for poll in dashboards::POLLS {
+            let web = site.ports.web.address();
+            self.tasks.spawn_local(dashboards::poll(self.cluster.clone(), web, poll));
+        }
+        Ok(())
     }
 
     pub async fn until(&self, what: &str, is_done: impl Fn() -> bool) -> Result<()> {
@@ -185,23 +245,26 @@ impl Load {
 
     /// The bytes that one node would say of itself now.
     pub fn node_status(&self) -> Vec<u8> {
-        self.cluster.nodes[0].borrow().describe(&messages::Status::new(&crate::shape::node_id(0)))
+        self.cluster.nodes[0].borrow().describe(&messages::Status::new(&node_id(0)))
     }
 }
 
-/// A call each second, at a moment of the second that stays the same.
-pub struct Pulse(Instant);
+/// A call in each period, at a moment of it that stays the same.
+pub struct Pulse {
+    period: Duration,
+    last: Instant,
+}
 
 impl Pulse {
-    pub fn begin() -> Pulse {
-        Pulse(Instant::now() - BEAT.mul_f64(fastrand::f64()))
+    pub fn every(period: Duration) -> Pulse {
+        Pulse { period, last: Instant::now() - period.mul_f64(fastrand::f64()) }
     }
 
     /// Gives the number of beats that have passed while the last call went unanswered.
     pub async fn next(&mut self) -> u64 {
-        let missed = self.0.elapsed().as_millis() / BEAT.as_millis();
-        self.0 += BEAT * (missed as u32 + 1);
-        sleep_until(self.0).await;
+        let missed = self.last.elapsed().as_millis() / self.period.as_millis();
+        self.last += self.period * (missed as u32 + 1);
+        sleep_until(self.last).await;
         missed as u64
     }
 }

@@ -16,6 +16,9 @@ pub struct Tally {
     pub busy: f64,
     /// Granted, reported running, reported complete, and reported so to the AM.
     pub containers: u64,
+    /// The containers that were granted on a host that their task had asked for.
+    pub local_containers: u64,
+    pub preempted: u64,
     pub finished_apps: u64,
     pub heartbeats: u64,
     /// Those that were not sent because the one before was still unanswered, or that failed.

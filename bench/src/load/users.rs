@@ -15,6 +15,7 @@ use tokio::sync::Mutex;
 use tokio::time::{Instant, sleep};
 
 use super::{JOINING_AT_ONCE, SETUP_TIMEOUT};
+use crate::mix::Job;
 use crate::shape::{Shape, user_name};
 use crate::subject::Site;
 
@@ -22,13 +23,15 @@ const POLL: Duration = Duration::from_millis(20);
 
 pub struct Users {
     shape: Shape,
+    has_labels: bool,
     clients: Vec<Mutex<Client>>,
 }
 
 impl Users {
     pub fn new(site: &Site, shape: Shape) -> Users {
         let client = |user| site.access.user(site.ports.client.address(), user_name(user));
-        Users { shape, clients: (0..shape.users).map(client).map(Mutex::new).collect() }
+        let clients = (0..shape.users).map(client).map(Mutex::new).collect();
+        Users { shape, has_labels: site.has_labels, clients }
     }
 
     /// Calls as the user of the `number`th application.
@@ -36,21 +39,37 @@ impl Users {
         Ok(self.clients[self.shape.user_of(number)].lock().await.call(request).await?)
     }
 
-    pub async fn submit(&self, number: usize, master: Master) -> Result<AppId> {
+    pub async fn new_app(&self, number: usize) -> Result<AppId> {
         let new = self.call(number, &GetNewApplicationRequestProto {}).await?;
-        let id = required(new.application_id, "an application id")?;
+        Ok(required(new.application_id, "an application id")?)
+    }
+
+    pub async fn submit(&self, number: usize, master: Master) -> Result<AppId> {
+        let id = self.new_app(number).await?;
+        let queue = self.shape.queue_of(number);
+        self.send(number, Submission { queue, ..Submission::new(id, master) }).await?;
+        Ok(id)
+    }
+
+    pub async fn submit_job(&self, number: usize, id: AppId, job: &Job) -> Result<()> {
+        let label = Some(job.partition.label()).filter(|own| self.has_labels && !own.is_default());
         let submission = Submission {
-            name: format!("job {number}"),
-            queue: self.shape.queue_of(number),
-            // Without it, stock logs a warning for each.
-            max_attempts: Some(2),
-            ..Submission::new(id, master)
+            queue: job.queue.clone(),
+            app_type: if job.is_spark { "SPARK" } else { "MAPREDUCE" }.to_owned(),
+            label,
+            ..Submission::new(id, managed_master())
         };
+        self.send(number, submission).await
+    }
+
+    async fn send(&self, number: usize, submission: Submission) -> Result<()> {
+        // Without a limit on attempts, stock logs a warning for each.
+        let submission =
+            Submission { name: format!("job {number}"), max_attempts: Some(2), ..submission };
         let application_submission_context =
             Some(encode_submission(&submission, &ResourceTypes::default()));
-        self.call(number, &SubmitApplicationRequestProto { application_submission_context })
-            .await?;
-        Ok(id)
+        let request = SubmitApplicationRequestProto { application_submission_context };
+        self.call(number, &request).await.map(drop)
     }
 
     pub async fn report(&self, number: usize, app: AppId) -> Result<ApplicationReportProto> {
@@ -85,13 +104,7 @@ impl Users {
 
     /// Submits applications whose AMs wait for room, and gives the last of them.
     pub async fn submit_waiting(&self, numbers: Range<usize>) -> Result<Option<AppId>> {
-        // About the size of a Spark job's.
-        let context =
-            ContainerLaunchContextProto { command: vec!["x".repeat(2048)], ..Default::default() };
-        let master = Master::Managed {
-            asks: vec![Ask::anywhere(RequestKey::default(), Resources::new(1024, 1), 1)],
-            launch: LaunchContext(context.encode_to_vec().into()),
-        };
+        let master = managed_master();
         let submit = async |number| {
             let app = self.submit(number, master.clone()).await?;
             self.accepted(number, app, |_| true).await.map(|_| app)
@@ -107,6 +120,16 @@ impl Users {
             self.call(number, &kill).await
         };
         each(numbers, submit).await.map(drop)
+    }
+}
+
+/// Its launch context has about the size of a Spark job's.
+fn managed_master() -> Master {
+    let context =
+        ContainerLaunchContextProto { command: vec!["x".repeat(2048)], ..Default::default() };
+    Master::Managed {
+        asks: vec![Ask::anywhere(RequestKey::default(), Resources::new(1024, 1), 1)],
+        launch: LaunchContext(context.encode_to_vec().into()),
     }
 }
 

@@ -1,7 +1,6 @@
 //! How long `allocate` takes under the standard load, while something else keeps the manager busy.
 
-use std::io::{self, Write};
-use std::net::{SocketAddr, TcpStream};
+use std::net::SocketAddr;
 use std::ops::Range;
 use std::time::Duration;
 
@@ -16,6 +15,7 @@ use super::{AMPLE_HEAP_MIB, Run, Trial, without_failure};
 use crate::conf::Conf;
 use crate::figures::Better::Neither;
 use crate::figures::Figures;
+use crate::load::dashboards::fetch;
 use crate::load::messages::Listed;
 use crate::load::{BEAT, Work, percentile_ms};
 
@@ -38,7 +38,8 @@ pub async fn take(trial: &Trial, figures: &mut Figures) -> Result<()> {
         ensure!(reply.apps.len() == listed, "{} applications were listed", reply.apps.len());
         Ok(())
     };
-    let over_rest = async || spawn_blocking(move || drain(web, "/ws/v1/cluster/apps")).await?;
+    let over_rest =
+        async || spawn_blocking(move || fetch(web, "/ws/v1/cluster/apps").map(drop)).await?;
     let storm = async || {
         run.load.restart_nodes(0..conf.shape.nodes / STORM_SHARE).await?;
         // The AMs hear of it at their next call.
@@ -103,16 +104,4 @@ pub async fn call_aside<M: Method + 'static, R: heddle_wire::Message + Default +
             .block_on(client.call_as(&request))?)
     };
     spawn_blocking(call).await?
-}
-
-/// Fetches a page without keeping it.
-fn drain(web: SocketAddr, path: &str) -> Result<()> {
-    let mut stream = TcpStream::connect(web)?;
-    let head = format!("GET {path} HTTP/1.1\r\nHost: {web}\r\nConnection: close\r\n\r\n");
-    stream.write_all(head.as_bytes())?;
-    let mut status = [0; 12];
-    io::Read::read_exact(&mut stream, &mut status)?;
-    ensure!(status.ends_with(b"200"), "{path} gave {}", String::from_utf8_lossy(&status));
-    io::copy(&mut io::BufReader::with_capacity(1 << 18, stream), &mut io::sink())?;
-    Ok(())
 }

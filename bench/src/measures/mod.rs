@@ -24,6 +24,7 @@ use crate::access::Access;
 use crate::conf::{Conf, Policy};
 use crate::figures::Figures;
 use crate::load::{Load, Tally, Work};
+use crate::mix::Mix;
 use crate::shape::Shape;
 use crate::subject::{Manager, Site, Subject};
 
@@ -90,6 +91,7 @@ pub struct Trial {
     pub manager: Manager,
     pub policy: Policy,
     pub tenths: usize,
+    pub mix: Option<Mix>,
     pub pace: Pace,
     pub access: Access,
     /// Takes the conf directory, the state and the log.
@@ -165,11 +167,12 @@ struct Run {
 impl Trial {
     fn conf(&self) -> Conf {
         Conf {
-            shape: Shape::of(self.tenths),
+            shape: Shape { mix: self.mix, ..Shape::of(self.tenths) },
             policy: self.policy,
             is_asynchronous: self.manager == Manager::StockAsync,
             records_history: !self.pace.without_history,
             history: USUAL_HISTORY,
+            preempts: true,
         }
     }
 
@@ -187,7 +190,7 @@ impl Trial {
     /// Heddle has nothing to compile, and needs only the first wave of tasks to pass.
     async fn warm_up(&self) {
         match self.manager {
-            Manager::Heddle => sleep(HEDDLE_WARM_UP).await,
+            Manager::Heddle if self.mix.is_none() => sleep(HEDDLE_WARM_UP).await,
             _ => sleep(Duration::from_secs(self.pace.warm_up)).await,
         }
     }

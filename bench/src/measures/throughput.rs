@@ -9,9 +9,10 @@ use super::{AMPLE_HEAP_MIB, Run, Trial};
 use crate::conf::Policy;
 use crate::figures::Better::{Less, More, Neither};
 use crate::figures::Figures;
-use crate::load::Work;
+use crate::load::{Work, percentile_ms};
 use crate::subject::Manager;
 
+const ORDERING_THREAD: &str = "manager";
 const LARGE_CONTAINERS_A_NODE: usize = 30;
 
 /// The load counts as held if it is in most rounds.
@@ -19,11 +20,27 @@ async fn rounds(trial: &Trial, run: &Run, figures: &mut Figures) -> Result<()> {
     trial.warm_up().await;
     let mut held = 0;
     for _ in 0..trial.pace.rounds {
-        let (tally, cpu) = run.round().await?;
+        let ordering = || run.subject.process.cpu_of(ORDERING_THREAD);
+        let (before, (tally, cpu)) = (ordering()?, run.round().await?);
         let (containers, seconds) = (tally.containers as f64, tally.time.as_secs_f64());
         figures.add("containers a CPU-second", More, containers / cpu);
         figures.add("containers a second", Neither, containers / seconds);
         figures.add("cores", Neither, cpu / seconds);
+        if trial.manager == Manager::Heddle {
+            let part = (ordering()? - before).as_secs_f64() / cpu;
+            figures.add("the ordering thread's part, %", Neither, part * 100.0);
+        }
+        if trial.mix.is_some() {
+            figures.add("jobs a second", Neither, tally.finished_apps as f64 / seconds);
+            figures.add("preempted a second", Neither, tally.preempted as f64 / seconds);
+            figures.add(
+                "on their hosts a second",
+                Neither,
+                tally.local_containers as f64 / seconds,
+            );
+        }
+        let times = tally.allocates.iter().map(|(_, time)| *time);
+        figures.add("allocate, median, ms", Neither, percentile_ms(times, 50));
         figures.add("containers running", Neither, run.load.running() as f64);
         figures.add("memory busy, %", Neither, tally.busy * 100.0);
         figures.add("heartbeats lost", Neither, tally.lost_heartbeats as f64);

@@ -1,9 +1,8 @@
 //! Runs the manager behind Hadoop's four RPC ports.
 //!
-//! The manager is a task on a thread of its own, which it shares only with connections of nodes and
-//! AMs. Everything that can be done without it, such as decoding, signing, and looking up groups,
-//! racks and hosts, is done on the connections' tasks. Reports that grow with the cluster read a
-//! copy of the manager on another thread.
+//! The manager has a thread to itself. Everything that can be done without it, such as decoding,
+//! signing, and looking up groups, racks and hosts, is done on the connections' tasks. Reports that
+//! grow with the cluster read a copy of the manager on another thread.
 
 mod advice;
 mod app_filter;

@@ -8,7 +8,7 @@ use heddle_config::Config;
 use heddle_manager::input::{Checkpoint, Retell, SampleAll};
 use heddle_model::{Caller, Host};
 use heddle_store::StoreError;
-use heddle_wire::{Listener, PreferredRuntime, Service, serve_preferring};
+use heddle_wire::{Listener, Service, serve, serve_on};
 use parking_lot::RwLock;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::{Mutex, Notify, mpsc};
@@ -16,6 +16,7 @@ use tokio::task::{JoinHandle, JoinSet};
 use tokio_util::sync::CancellationToken;
 
 use crate::callers::Directory;
+use crate::core::IoThreads;
 use crate::event_readers::EventReaders;
 use crate::history::History;
 use crate::preprocessor::Preprocessor;
@@ -35,10 +36,6 @@ use crate::{
 
 /// The ports stay open this long, so that callers who were waiting are told why a term ends.
 const LAST_WORDS: Duration = Duration::from_millis(100);
-/// Connections that are served on the manager's thread, since waking another thread costs more than
-/// a heartbeat does. These would take about a third of it, so further ones go to the other cores.
-const NODES_ON_CORE_THREAD: usize = 16_000;
-const MASTERS_ON_CORE_THREAD: usize = 4_000;
 
 pub struct Start {
     pub config: Config,
@@ -162,10 +159,7 @@ impl Server {
         let mut timer = crate::schedules::Timer::default();
         timer.catch_up(&shared).await;
         server.spawn(timer.run(shared.clone()));
-        server.serve(0, client, ClientService(shared.clone()), 0);
-        server.serve(1, scheduler, MasterService::new(shared.clone()), MASTERS_ON_CORE_THREAD);
-        server.serve(2, tracker, TrackerService::new(shared.clone()), NODES_ON_CORE_THREAD);
-        server.serve(3, admin, AdminService(shared.clone()), 0);
+        server.serve_ports([client, scheduler, tracker, admin])?;
         server.spawn(copying);
         server.spawn(follow_ends(shared.clone(), ended));
         if let Some(renewer) = renewer {
@@ -183,24 +177,35 @@ impl Server {
         Ok(server)
     }
 
-    /// The first so many `connections` are served on the manager's thread.
-    fn serve(
-        &mut self,
-        port: usize,
-        listener: Listener,
-        service: impl Service,
-        connections: usize,
-    ) {
+    fn serve_ports(&mut self, listeners: [Listener; 4]) -> io::Result<()> {
+        let [client, scheduler, tracker, admin] = listeners;
+        let (shared, stop) = (self.shared(), &self.stop);
+        let ms = |k: &str| {
+            Duration::from_micros(
+                std::env::var(k).ok().and_then(|v| v.parse().ok()).unwrap_or(10000),
+            )
+        };
+        let threads = Arc::new(IoThreads::start("nodes-io", ms("PN"), &shared.core, stop)?);
+        let same = if std::env::var("PA").is_ok() {
+            Arc::new(IoThreads::start("masters-io", ms("PA"), &shared.core, stop)?)
+        } else {
+            threads.clone()
+        };
+        let service = self.guarded(0, ClientService(shared.clone()));
+        self.tasks.spawn(serve(client, service, stop.clone()));
+        let service = self.guarded(1, MasterService::new(shared.clone()));
+        self.tasks.spawn(serve_on(scheduler, service, move |it| same.seat(it), stop.clone()));
+        let service = self.guarded(2, TrackerService::new(shared.clone()));
+        self.tasks.spawn(serve_on(tracker, service, move |it| threads.seat(it), stop.clone()));
+        let service = self.guarded(3, AdminService(shared));
+        self.tasks.spawn(serve(admin, service, stop.clone()));
+        Ok(())
+    }
+
+    /// Puts a service behind the login, the service ACLs and the counts of its port.
+    fn guarded<S: Service>(&self, port: usize, service: S) -> Arc<impl Service + use<S>> {
         let service = Metered { service, traffic: self.shared.traffic[port].clone() };
-        let service = Guarded { service, guard: self.shared.clone() };
-        let preferred =
-            PreferredRuntime { runtime: self.shared.core.runtime().clone(), connections };
-        self.tasks.spawn(serve_preferring(
-            listener,
-            Arc::new(service),
-            preferred,
-            self.stop.clone(),
-        ));
+        Arc::new(Guarded { service, guard: self.shared.clone() })
     }
 
     /// Runs `task` until the server stops.

@@ -15,8 +15,13 @@ pub struct Stopwatch {
 
 impl Stopwatch {
     pub(crate) fn add(&self, time: Duration) {
-        self.count.fetch_add(1, Relaxed);
-        self.microseconds.fetch_add(time.as_micros() as u64, Relaxed);
+        self.add_each(1, time);
+    }
+
+    /// Adds `count` spans that were as long as each other.
+    pub(crate) fn add_each(&self, count: usize, time: Duration) {
+        self.count.fetch_add(count as u64, Relaxed);
+        self.microseconds.fetch_add(count as u64 * time.as_micros() as u64, Relaxed);
     }
 
     pub fn timings(&self) -> Timings {

@@ -35,7 +35,7 @@ pub use renewal::{CancelHdfsToken, GetHdfsToken, RenewHdfsToken, SubmittedTokens
 pub use rpc::{
     CallError, Client, Delegation, Identity, KerberosLogin, LONGEST_USER_NAME, Login,
     MAX_CALLS_IN_FLIGHT, MAX_CONNECTIONS, MAX_HANDSHAKE_FRAME, MAX_REPLY_FRAME, MAX_REQUEST_FRAME,
-    MAX_TICKET_FRAME, Peer, PreferredRuntime, Service, serve, serve_preferring,
+    MAX_TICKET_FRAME, Peer, Service, serve, serve_on,
 };
 pub use sasl::{KerberosPort, PortSecurity, ServerPrincipal};
 pub use tokens::{ContainerClaim, MasterKey, TokenId, TokenKind};

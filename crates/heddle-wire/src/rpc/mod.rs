@@ -12,7 +12,7 @@ mod wrapping;
 
 pub use client::{CallError, Client};
 pub use login::{KerberosLogin, Login};
-pub use server::{Delegation, Identity, Peer, PreferredRuntime, Service, serve, serve_preferring};
+pub use server::{Delegation, Identity, Peer, Service, serve, serve_on};
 
 /// The most bytes in one frame from a client that has not yet said who it is.
 pub const MAX_HANDSHAKE_FRAME: usize = 16 << 10;

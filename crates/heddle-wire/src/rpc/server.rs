@@ -6,7 +6,6 @@ use std::sync::Arc;
 use heddle_model::UserName;
 use tokio::net::TcpStream;
 use tokio::runtime::Handle;
-use tokio::sync::Semaphore;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
@@ -96,66 +95,49 @@ pub trait Service: Send + Sync + 'static {
     ) -> impl Future<Output = Result<Reply, RemoteError>> + Send;
 }
 
-/// A runtime on which a service answers more cheaply, as it has what the calls are about.
-pub struct PreferredRuntime {
-    pub runtime: Handle,
-    /// How many it is given at once.
-    pub connections: usize,
-}
-
 /// Serves until `stop` is cancelled, then closes the port and every connection.
 pub async fn serve<S: Service>(
     listener: impl Into<Listener>,
     service: Arc<S>,
     stop: CancellationToken,
 ) {
-    serve_preferring(
-        listener,
-        service,
-        PreferredRuntime { runtime: Handle::current(), connections: 0 },
-        stop,
-    )
-    .await
+    serve_on(listener, service, |_| (Handle::current(), ()), stop).await
 }
 
-/// As [`serve`]. Once its client has logged in, a connection moves to `preferred` if that has room.
-/// One with a layer stays, since signing and encrypting cost more than a call does.
-pub async fn serve_preferring<S: Service>(
+/// As [`serve`]. Once its client has logged in, a connection moves to the runtime that `seat` gives,
+/// and keeps the other value until it closes. `seat` is told whether it is signed or encrypted.
+pub async fn serve_on<S: Service, T: Send + 'static>(
     listener: impl Into<Listener>,
     service: Arc<S>,
-    preferred: PreferredRuntime,
+    seat: impl Fn(bool) -> (Handle, T) + Send + Sync + 'static,
     stop: CancellationToken,
 ) {
-    let preferred_room = Arc::new(Semaphore::new(preferred.connections));
     let (unsent, refusals) = (Unsent::default(), RefusalLog::new("log in"));
-    let port = Port { service, preferred: preferred.runtime, preferred_room, unsent, refusals };
+    let port = Port { service, seat: Box::new(seat), unsent, refusals };
     listener.into().run(Rpc(port.into()), stop).await;
 }
 
-struct Rpc<S>(Arc<Port<S>>);
+struct Rpc<S, T>(Arc<Port<S, T>>);
 
-struct Port<S> {
+struct Port<S, T> {
     service: Arc<S>,
-    preferred: Handle,
-    preferred_room: Arc<Semaphore>,
+    seat: Box<dyn Fn(bool) -> (Handle, T) + Send + Sync>,
     unsent: Unsent,
     refusals: RefusalLog,
 }
 
-impl<S: Service> Port<S> {
+impl<S: Service, T: Send + 'static> Port<S, T> {
     async fn run(self: Arc<Self>, stream: TcpStream, address: SocketAddr) {
         // Boxed, so that the handshake's state is freed while the connection lives on.
         let opening = Box::pin(connection::open(stream, address, &*self.service, &self.refusals));
         let Some((framed, admitted)) = opening.await else { return };
-        let room = (!framed.is_protected()).then(|| self.preferred_room.clone());
-        let place = room.and_then(|room| room.try_acquire_owned().ok());
-        let runtime = if place.is_some() { self.preferred.clone() } else { Handle::current() };
+        let (runtime, seat) = (self.seat)(framed.is_protected());
         let moved = framed.move_runtime();
         let calls = async move {
             if let Ok(framed) = moved.await {
                 connection::run(framed, &admitted, &*self.service, &self.unsent).await;
             }
-            drop(place);
+            drop(seat);
         };
         // The set ends its task if this one is dropped.
         let mut task = JoinSet::new();
@@ -164,7 +146,7 @@ impl<S: Service> Port<S> {
     }
 }
 
-impl<S: Service> Protocol for Rpc<S> {
+impl<S: Service, T: Send + 'static> Protocol for Rpc<S, T> {
     const MOST_CONNECTIONS: usize = super::MAX_CONNECTIONS;
 
     fn serve(&self, stream: TcpStream, peer: SocketAddr, tasks: &mut JoinSet<()>) {

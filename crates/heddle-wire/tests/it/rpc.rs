@@ -259,14 +259,17 @@ impl Service for Whereabouts {
 }
 
 #[tokio::test]
-async fn connections_run_on_the_preferred_runtime_while_it_has_room() {
+async fn a_connection_runs_on_the_runtime_where_it_is_seated() {
     let mut other = tokio::runtime::Builder::new_multi_thread();
     let other = other.worker_threads(1).thread_name("near").enable_all().build().unwrap();
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let (address, stop) = (listener.local_addr().unwrap(), CancellationToken::new());
-    let preferred = PreferredRuntime { runtime: other.handle().clone(), connections: 2 };
-    let server =
-        tokio::spawn(serve_preferring(listener, Arc::new(Whereabouts), preferred, stop.clone()));
+    let (near, room) = (other.handle().clone(), Arc::new(tokio::sync::Semaphore::new(2)));
+    let seat = move |_| match room.clone().try_acquire_owned() {
+        Ok(place) => (near.clone(), Some(place)),
+        Err(_) => (tokio::runtime::Handle::current(), None),
+    };
+    let server = tokio::spawn(serve_on(listener, Arc::new(Whereabouts), seat, stop.clone()));
 
     let mut clients =
         [true, true, false].map(|is_near| (Client::new(address, Login::user("ana")), is_near));

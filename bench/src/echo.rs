@@ -14,7 +14,17 @@ use tokio::task::JoinSet;
 use crate::load::{BEAT, Pulse};
 use crate::subject::Process;
 
-pub async fn serve(address: SocketAddr) -> Result<()> {
+/// With a `pause`, it sleeps so long whenever it has answered all that had come, as Heddle's threads
+/// for many connections do.
+pub fn serve(address: SocketAddr, pause: Duration) -> Result<()> {
+    let mut runtime = tokio::runtime::Builder::new_current_thread();
+    if !pause.is_zero() {
+        runtime.on_thread_park(move || std::thread::sleep(pause));
+    }
+    runtime.enable_all().build()?.block_on(accept(address))
+}
+
+async fn accept(address: SocketAddr) -> Result<()> {
     let listener = TcpListener::bind(address).await?;
     loop {
         let (mut stream, _) = listener.accept().await?;
@@ -30,10 +40,17 @@ pub async fn serve(address: SocketAddr) -> Result<()> {
 }
 
 /// The server's CPU time for one exchange in each round, while `peers` send `bytes` once a second.
-pub async fn cost(bytes: &[u8], peers: usize, rounds: usize, round: Duration) -> Result<Vec<f64>> {
+pub async fn cost(
+    bytes: &[u8],
+    peers: usize,
+    pause: Duration,
+    rounds: usize,
+    round: Duration,
+) -> Result<Vec<f64>> {
     let (port, log) = (Port::reserve()?, tempfile::NamedTempFile::new()?);
     let mut command = Command::new(env::current_exe()?);
     command.arg("--echo").arg(port.address().to_string());
+    command.arg("--echo-pause-ms").arg(pause.as_millis().to_string());
     let mut server = Daemon::spawn("the echo", &mut command, log.path())?;
     server.wait_until("its port", || std::net::TcpStream::connect(port.address()).ok())?;
     let (mut tasks, count) =

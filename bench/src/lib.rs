@@ -7,5 +7,6 @@ pub mod figures;
 pub mod load;
 pub mod measures;
 pub mod mix;
+pub mod plan;
 pub mod shape;
 pub mod subject;

@@ -114,7 +114,7 @@ impl Mix {
         // A request with a label names no host, and the data is on the nodes that have none.
         let with_data = shape.nodes * (100 - self.gpu - self.batch) / 100;
         let copies = if partition == Partition::Default { 3 } else { 0 };
-        let (executors, maps) = (random.usize(8..40), random.usize(100..600));
+        let (executors, maps) = (random.usize(16..64), random.usize(200..900));
         let mut stage = |priority, size, count, copies, seconds: Range<u64>| {
             let hosts = |_| Vec::from_iter((0..copies).map(|_| random.usize(..with_data)));
             let [least, most] = [seconds.start, seconds.end].map(|s| s * 10 * self.task_length);

@@ -31,7 +31,7 @@ impl Convert for ClientCall {
 impl Convert for MasterCall {
     fn convert(self, types: &ResourceTypes) {
         if let MasterCall::Allocate(request, _) = self {
-            let _ = AllocateRequest::from_proto(request, types);
+            let _ = request.into_request(types);
         }
     }
 }

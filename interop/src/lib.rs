@@ -27,7 +27,7 @@ pub use kdc::Kdc;
 pub use keystores::{Keystores, keytool};
 pub use page::{Page, Submission};
 pub use ports::{ManagerPorts, Port};
-pub use process::{Daemon, output_of};
+pub use process::{Daemon, again_in_isolation, output_of};
 pub use scenario::{Played, StockWithoutWeb, Way};
 pub use site::{FAIR_SCHEDULER, Property, add_to_site, write_single_queue_conf, write_site};
 pub use slapd::Slapd;

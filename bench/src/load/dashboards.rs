@@ -15,7 +15,7 @@ use super::Cluster;
 pub const POLLS: [(&str, Duration); 3] = [
     ("/jmx", Duration::from_secs(15)),
     ("/ws/v1/cluster/metrics", Duration::from_secs(5)),
-    ("/ws/v1/cluster/apps?states=RUNNING", Duration::from_secs(15)),
+    ("/ws/v1/cluster/apps?states=RUNNING&deSelects=resourceRequests", Duration::from_secs(15)),
 ];
 const TIMEOUT: Duration = Duration::from_secs(120);
 

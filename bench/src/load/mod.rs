@@ -18,7 +18,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use heddle_model::ResourceTypes;
+use heddle_model::{ContainerId, ResourceTypes};
 use heddle_wire::proto::{AddToClusterNodeLabelsRequestProto, NodeLabelProto, TokenProto};
 use heddle_wire::{Client, ContainerClaim};
 use tokio::net::TcpListener;
@@ -68,6 +68,9 @@ pub struct Work {
 impl Work {
     pub const STANDARD: Work =
         Work { demand: Demand::Backlog, task_life: 2_000..8_000, app_life: None };
+    /// It fills the cluster with tasks of a day.
+    pub const STILL: Work =
+        Work { demand: Demand::Share, task_life: 86_400_000..86_400_001, app_life: None };
 }
 
 /// What the tasks share.
@@ -201,6 +204,10 @@ impl Load {
 
     pub fn running(&self) -> usize {
         self.cluster.running.get().0
+    }
+
+    pub fn some_container(&self) -> Option<ContainerId> {
+        self.cluster.nodes.iter().find_map(|node| node.borrow().first_container())
     }
 
     pub fn users(&self) -> &Users {

@@ -60,6 +60,10 @@ impl Node {
         cluster.running.update(|(count, memory)| (count + 1, memory + mib));
     }
 
+    pub fn first_container(&self) -> Option<ContainerId> {
+        Some(self.running.first()?.id)
+    }
+
     pub fn stop(&mut self, cluster: &Cluster, id: ContainerId, exit: ExitStatus) {
         self.end(cluster, exit, |container| container.id == id);
     }

@@ -35,7 +35,7 @@ impl Tally {
         self.first_failure.get_or_insert_with(|| format!("{error:#}"));
     }
 
-    /// Whether the manager has kept up with a backlog.
+    /// Whether the manager has kept up with the plain load's backlog.
     pub fn is_held(&self) -> bool {
         self.is_answered() && self.busy >= LEAST_BUSY
     }

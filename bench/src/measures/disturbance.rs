@@ -24,7 +24,40 @@ const LISTED_A_TENTH: usize = 1000;
 const STORM_SHARE: usize = 10;
 const PAUSE: Duration = Duration::from_millis(300);
 
+/// The 99th percentile over all rounds, and how many containers were preempted a second.
+async fn undisturbed(trial: &Trial, conf: Conf) -> Result<(f64, f64)> {
+    let run = trial.start(conf, Work::STANDARD, AMPLE_HEAP_MIB).await?;
+    trial.warm_up().await;
+    let tally =
+        without_failure(run.load.watch(sleep(run.round * trial.pace.rounds as u32)).await.0)?;
+    let times = tally.allocates.iter().map(|(_, time)| *time);
+    Ok((percentile_ms(times, 99), tally.preempted as f64 / tally.time.as_secs_f64()))
+}
+
+/// The 99th percentile with preemption off.
+async fn quiet(trial: &Trial, figures: &mut Figures) -> Result<f64> {
+    let (time, _) = undisturbed(trial, Conf { preempts: false, ..trial.conf() }).await?;
+    figures.add("99th percentile when quiet, ms", Neither, time);
+    Ok(time)
+}
+
+fn add(figures: &mut Figures, name: &str, time: f64, quiet: f64) {
+    figures.add(&format!("during {name}, ms"), Neither, time);
+    figures.add(&format!("during {name}, times the quiet"), Neither, time / quiet);
+}
+
+pub async fn by_preemption(trial: &Trial, figures: &mut Figures) -> Result<()> {
+    let quiet = quiet(trial, figures).await?;
+    let (time, rate) = undisturbed(trial, trial.conf()).await?;
+    ensure!(rate > 0.0, "nothing was preempted; give a mix of jobs with --load");
+    figures.add("preempted a second", Neither, rate);
+    add(figures, "preemption", time, quiet);
+    Ok(())
+}
+
+/// Preemption is on during each disturbance.
 pub async fn take(trial: &Trial, figures: &mut Figures) -> Result<()> {
+    let quiet = quiet(trial, figures).await?;
     let listed = LISTED_A_TENTH * trial.tenths;
     let conf = Conf { history: listed, ..trial.conf() };
     let run = trial.start(conf, Work::STANDARD, AMPLE_HEAP_MIB).await?;
@@ -46,23 +79,14 @@ pub async fn take(trial: &Trial, figures: &mut Figures) -> Result<()> {
         sleep(BEAT).await;
         Ok(())
     };
-    let nothing = async || {
-        sleep(run.round).await;
-        Ok(())
-    };
     for _ in 0..trial.pace.rounds {
-        let quiet = during(&run, nothing).await?;
-        figures.add("99th percentile when quiet, ms", Neither, quiet);
         let disturbed = [
             ("a refresh", during(&run, refresh).await?),
             ("a listing over RPC", during(&run, over_rpc).await?),
             ("a listing over REST", during(&run, over_rest).await?),
             ("a node storm", during(&run, storm).await?),
         ];
-        for (name, time) in disturbed {
-            figures.add(&format!("during {name}, ms"), Neither, time);
-            figures.add(&format!("during {name}, times the quiet"), Neither, time / quiet);
-        }
+        disturbed.into_iter().for_each(|(name, time)| add(figures, name, time, quiet));
         sleep(3 * BEAT).await;
     }
     Ok(())

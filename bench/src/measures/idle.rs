@@ -1,22 +1,24 @@
 //! Heartbeats that have no news.
 
+use std::time::Duration;
+
 use anyhow::Result;
 
 use super::{AMPLE_HEAP_MIB, Trial};
 use crate::echo;
 use crate::figures::Better::{Less, Neither};
 use crate::figures::Figures;
-use crate::load::{Demand, Work};
+use crate::load::Work;
 use crate::subject::Manager;
 
 const CONTAINERS: usize = 30;
-const A_DAY_MS: u64 = 24 * 3600 * 1000;
+/// How long Heddle lets the calls of many nodes gather.
+const PAUSE: Duration = Duration::from_millis(10);
 
 pub async fn take(trial: &Trial, figures: &mut Figures) -> Result<()> {
     let mut conf = trial.conf();
     conf.shape.node_gib = 2 * CONTAINERS as i64;
-    let work = Work { demand: Demand::Share, task_life: A_DAY_MS..A_DAY_MS + 1, app_life: None };
-    let run = trial.start(conf, work, AMPLE_HEAP_MIB).await?;
+    let run = trial.start(conf, Work::STILL, AMPLE_HEAP_MIB).await?;
     let all = conf.shape.nodes * CONTAINERS;
     run.load.until("the cluster to fill", || run.load.running() == all).await?;
     trial.warm_up().await;
@@ -29,8 +31,11 @@ pub async fn take(trial: &Trial, figures: &mut Figures) -> Result<()> {
     drop(run);
     if trial.manager == Manager::Heddle {
         figures.add("bytes", Neither, bytes.len() as f64);
-        for cost in echo::cost(&bytes, conf.shape.nodes, trial.pace.rounds, round).await? {
-            figures.add("CPU an echo, µs", Neither, cost);
+        let echoes = [("CPU an echo, µs", Duration::ZERO), ("CPU an echo that pauses, µs", PAUSE)];
+        for (name, pause) in echoes {
+            let costs =
+                echo::cost(&bytes, conf.shape.nodes, pause, trial.pace.rounds, round).await?;
+            costs.into_iter().for_each(|cost| figures.add(name, Neither, cost));
         }
     }
     Ok(())

@@ -2,6 +2,8 @@
 
 mod disturbance;
 mod idle;
+mod interfaces;
+mod jobs;
 mod latency;
 mod logins;
 mod pages;
@@ -40,6 +42,10 @@ pub enum Measure {
     Throughput,
     /// Peak memory under that load, for stock with the smallest heap that holds it
     Memory,
+    /// From spark-submit to the first task, and a short MapReduce job, on a stock NodeManager
+    Jobs,
+    /// Each REST route, RPC and command, on a small cluster and a large one
+    Interfaces,
     /// From ask to grant, with room free
     Latency,
     /// CPU for each heartbeat that lists 30 containers and has no news, beside a socket echo
@@ -52,10 +58,12 @@ pub enum Measure {
     Logins,
     /// Memory for each empty queue, from 1,000 queues against 21,000 (Heddle only)
     Queues,
-    /// Three times the nodes, with tasks of a minute (Heddle only)
+    /// 10,000 nodes and 200,000 containers for each tenth, ten nodes to a connection (Heddle only)
     Large,
     /// The time of `allocate` during refreshes, node storms and listings (Heddle only)
     Disturbance,
+    /// The time of `allocate` with preemption at work, against preemption off (Heddle only)
+    Preemption,
     /// Each page of the console at 10,000 queues and a million past applications, against a tenth (Heddle only)
     Pages,
     /// `heddle what-if` on traces/FB-2010_samples_24_times_1hr_0.tsv under $HEDDLE_SAMPLES
@@ -70,17 +78,20 @@ pub struct Pace {
     #[arg(long, default_value = "3", value_parser = RangedU64ValueParser::<usize>::new().range(1..))]
     pub rounds: usize,
     /// The length of a round
-    #[arg(long, default_value = "10", value_parser = value_parser!(u64).range(1..))]
+    #[arg(long, default_value = "5", value_parser = value_parser!(u64).range(1..))]
     pub seconds: u64,
-    /// Seconds under load before stock's first round
-    #[arg(long, default_value = "90")]
+    /// Seconds under load before stock's first round, and before either's under a mix of jobs
+    #[arg(long, default_value = "50")]
     pub warm_up: u64,
     /// The heaps, in MiB, that `memory` tries in turn
-    #[arg(long, value_delimiter = ',', default_value = "160,200,256,320,400,512,640,800,1024")]
+    #[arg(long, value_delimiter = ',', default_value = "400,512,640,800,1024,1536,2048")]
     pub heaps: Vec<u32>,
     /// Turn Heddle's history off, to see what it costs
     #[arg(long)]
     pub without_history: bool,
+    /// Another build of `heddle`, which `what-if` is compared with
+    #[arg(long, value_name = "FILE")]
+    pub earlier: Option<PathBuf>,
     /// The length of the soak
     #[arg(long, default_value = "30", value_parser = value_parser!(u32).range(1..))]
     pub minutes: u32,
@@ -100,16 +111,19 @@ pub struct Trial {
 
 impl Measure {
     /// The sizes to measure, in tenths of the standard load.
-    pub fn sizes(self, manager: Manager) -> &'static [u8] {
-        // On 2 cores, stock holds two tenths with Capacity, and just three with Fair.
-        match (self, manager) {
-            (Measure::Throughput, Manager::Heddle) => &[1, 2, 3, 10],
-            (Measure::Throughput, _) => &[2, 3],
-            (Measure::Latency | Measure::Idle, Manager::Heddle) => &[2, 10],
-            (Measure::Latency | Measure::Idle | Measure::Memory, _) => &[2],
-            (Measure::Soak | Measure::Queues | Measure::Pages, _) => &[1],
+    pub fn sizes(self) -> &'static [u8] {
+        match self {
+            // On 2 cores, stock keeps up with no more.
+            Measure::Throughput | Measure::Latency | Measure::Idle | Measure::Memory => &[2],
+            Measure::Soak | Measure::Queues | Measure::Pages | Measure::Jobs => &[1],
+            Measure::Interfaces => &[1, 5],
             _ => &[10],
         }
+    }
+
+    /// The others have a plain load of their own.
+    pub fn takes_any_load(self) -> bool {
+        matches!(self, Measure::Throughput | Measure::Memory | Measure::Preemption)
     }
 
     pub fn suits(self, manager: Manager) -> bool {
@@ -117,6 +131,8 @@ impl Measure {
             Measure::Throughput | Measure::Latency => true,
             // Threads that schedule all the time can only add to these.
             Measure::Memory
+            | Measure::Jobs
+            | Measure::Interfaces
             | Measure::Idle
             | Measure::Recovery
             | Measure::Takeover
@@ -130,6 +146,8 @@ impl Measure {
         !matches!(
             self,
             Measure::Disturbance
+                | Measure::Jobs
+                | Measure::Interfaces
                 | Measure::Pages
                 | Measure::Queues
                 | Measure::Soak
@@ -142,6 +160,9 @@ impl Measure {
             Measure::Throughput => throughput::rate(trial, figures).await,
             Measure::Memory => throughput::memory(trial, figures).await,
             Measure::Large => throughput::large(trial, figures).await,
+            Measure::Jobs => jobs::take(trial, figures),
+            Measure::Interfaces => interfaces::take(trial, figures).await,
+            Measure::Preemption => disturbance::by_preemption(trial, figures).await,
             Measure::Latency => latency::take(trial, figures).await,
             Measure::Idle => idle::take(trial, figures).await,
             Measure::Logins => logins::take(trial, figures).await,
@@ -187,7 +208,7 @@ impl Trial {
         Ok(Run { load, subject, site, round: Duration::from_secs(self.pace.seconds) })
     }
 
-    /// Heddle has nothing to compile, and needs only the first wave of tasks to pass.
+    /// Heddle has nothing to compile, and needs only the first wave of tasks or of jobs to pass.
     async fn warm_up(&self) {
         match self.manager {
             Manager::Heddle if self.mix.is_none() => sleep(HEDDLE_WARM_UP).await,

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, bail, ensure};
 use tokio::time::sleep;
 
 use super::{AMPLE_HEAP_MIB, Run, Trial};
@@ -10,10 +10,11 @@ use crate::conf::Policy;
 use crate::figures::Better::{Less, More, Neither};
 use crate::figures::Figures;
 use crate::load::{Work, percentile_ms};
+use crate::shape::Shape;
 use crate::subject::Manager;
 
 const ORDERING_THREAD: &str = "manager";
-const LARGE_CONTAINERS_A_NODE: usize = 30;
+const LARGE_CONTAINERS_A_NODE: usize = 20;
 
 /// The load counts as held if it is in most rounds.
 async fn rounds(trial: &Trial, run: &Run, figures: &mut Figures) -> Result<()> {
@@ -44,9 +45,9 @@ async fn rounds(trial: &Trial, run: &Run, figures: &mut Figures) -> Result<()> {
         figures.add("containers running", Neither, run.load.running() as f64);
         figures.add("memory busy, %", Neither, tally.busy * 100.0);
         figures.add("heartbeats lost", Neither, tally.lost_heartbeats as f64);
-        if tally.is_held() {
-            held += 1;
-        }
+        // A mix leaves room idle by its limits and its locality delays, under any manager.
+        let is_held = if trial.mix.is_some() { tally.is_answered() } else { tally.is_held() };
+        held += usize::from(is_held);
     }
     figures.add("rounds held", Neither, held as f64);
     figures.fell_behind = 2 * held <= trial.pace.rounds;
@@ -69,9 +70,14 @@ pub async fn rate(trial: &Trial, figures: &mut Figures) -> Result<()> {
 
 pub async fn large(trial: &Trial, figures: &mut Figures) -> Result<()> {
     let mut conf = trial.conf();
-    conf.shape.nodes *= 3;
-    // Room for a little over 30 containers. Fair's reservations give the large ones a greater part.
-    conf.shape.node_gib = if trial.policy == Policy::Fair { 82 } else { 68 };
+    conf.shape = Shape {
+        nodes: 10_000 * trial.tenths,
+        // Room for a little over 20 containers. Fair's reservations give the large ones a greater part.
+        node_gib: if trial.policy == Policy::Fair { 58 } else { 48 },
+        node_beat: Duration::from_secs(3),
+        nodes_a_connection: 10,
+        ..conf.shape
+    };
     let work = Work { task_life: 2_000..118_000, ..Work::STANDARD };
     let longest = Duration::from_millis(work.task_life.end);
     let run = trial.start(conf, work, AMPLE_HEAP_MIB).await?;
@@ -83,35 +89,32 @@ pub async fn large(trial: &Trial, figures: &mut Figures) -> Result<()> {
     Ok(())
 }
 
-/// The peak memory of a new process, since a peak never falls.
-async fn peak_mib(trial: &Trial, heap_mib: u32) -> Result<f64> {
-    let run = trial.start(trial.conf(), Work::STANDARD, heap_mib).await?;
-    let mut figures = Figures::default();
-    rounds(trial, &run, &mut figures).await?;
-    ensure!(!figures.fell_behind, "it fell behind");
-    run.subject.process.peak_mib()
-}
-
+/// Stock is given each heap in turn, until one holds the load.
 pub async fn memory(trial: &Trial, figures: &mut Figures) -> Result<()> {
     let is_stock = trial.manager != Manager::Heddle;
-    let (mut heaps, mut taken) = (trial.pace.heaps.iter().copied().peekable(), 0);
-    while taken < trial.pace.rounds {
-        let heap = *heaps.peek().context("no heap holds the load; add larger ones with --heaps")?;
-        match peak_mib(trial, heap).await {
+    for &heap in &trial.pace.heaps {
+        let (mut tried, run) =
+            (Figures::default(), trial.start(trial.conf(), Work::STANDARD, heap));
+        let peak = async {
+            let run = run.await?;
+            rounds(trial, &run, &mut tried).await?;
+            ensure!(!tried.fell_behind, "it fell behind");
+            run.subject.process.peak_mib()
+        };
+        match peak.await {
             Ok(peak) => {
-                taken += 1;
                 figures.add("peak memory, MiB", Less, peak);
                 if is_stock {
                     figures.add("heap, MiB", Neither, heap.into());
                 }
+                return Ok(());
             }
             Err(error) if is_stock => {
-                heaps.next();
                 let cause = format!("{error:#}");
                 eprintln!("  not with {heap} MiB: {}", cause.lines().next().unwrap_or_default());
             }
             Err(error) => return Err(error),
         }
     }
-    Ok(())
+    bail!("no heap holds the load; add larger ones with --heaps")
 }

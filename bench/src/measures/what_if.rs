@@ -2,6 +2,7 @@
 
 use std::env;
 use std::path::PathBuf;
+use std::process::Command;
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
@@ -42,6 +43,13 @@ pub fn take(trial: &Trial, figures: &mut Figures) -> Result<()> {
             number.with_context(|| format!("the report lacks {pointer}"))
         };
         figures.add("seconds", Neither, seconds);
+        if let Some(earlier) = &trial.pace.earlier {
+            let started = Instant::now();
+            output_of(Command::new(earlier).args(command.get_args()))?;
+            let earlier = started.elapsed().as_secs_f64();
+            figures.add("seconds of the earlier build", Neither, earlier);
+            figures.add("times as fast as the earlier build", Neither, earlier / seconds);
+        }
         figures.add("tasks", Neither, read("/workload/tasks")?);
         figures.add("longest wait of a task, s", Neither, read("/runs/0/cluster/task_wait_s/max")?);
         let unfinished = read("/workload/applications")? - read("/runs/0/cluster/finished")?;

@@ -18,7 +18,7 @@ pub use axum::http::{Method, Response, StatusCode, header};
 pub use client::{Endpoint, FetchError, HttpClient, Limits};
 pub use connection::{Transport, serve};
 pub use host::OwnNames;
-pub use outbox::{Busy, Outbox, Turn};
+pub use outbox::{Busy, ChunkWriter, Outbox, Turn};
 pub use stall::unless_stalled;
 
 /// How long a peer may take over a request's head, or leave a body where it is. An idle connection

@@ -75,7 +75,7 @@ impl Turn {
     /// the reader has gone. A short body is sent whole, with its length.
     pub async fn stream(
         self,
-        write: impl FnOnce(&mut dyn Write) -> io::Result<()> + Send + 'static,
+        write: impl FnOnce(&mut ChunkWriter) -> io::Result<()> + Send + 'static,
     ) -> io::Result<Body> {
         let (chunks, mut received) = mpsc::unbounded_channel();
         let mut writer = ChunkWriter {
@@ -104,7 +104,8 @@ struct Chunk {
     _room: OwnedSemaphorePermit,
 }
 
-struct ChunkWriter {
+/// What a streamed body is written to.
+pub struct ChunkWriter {
     filling: Vec<u8>,
     /// With this, a reader that keeps up is served even when the shared room is full.
     own_room: Arc<Semaphore>,
@@ -139,6 +140,19 @@ impl Write for ChunkWriter {
         self.filling.reserve_exact(room);
         self.filling.extend_from_slice(taken);
         Ok(taken.len())
+    }
+
+    /// JSON comes a few bytes at a time.
+    #[inline]
+    fn write_all(&mut self, mut bytes: &[u8]) -> io::Result<()> {
+        if bytes.len() <= self.filling.capacity().min(CHUNK_BYTES) - self.filling.len() {
+            self.filling.extend_from_slice(bytes);
+            return Ok(());
+        }
+        while !bytes.is_empty() {
+            bytes = &bytes[self.write(bytes)?..];
+        }
+        Ok(())
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -176,9 +176,14 @@ impl<'a> Simulator<'a> {
         (self.after_turn)(&mut self.manager);
     }
 
-    /// What has happened since the last call, if the simulator's outputs have events.
-    pub fn take_events(&mut self) -> Vec<Event> {
-        take(&mut self.outputs.events)
+    /// Gives what has happened since the last call, if the simulator's outputs have events, in
+    /// exchange for an empty list.
+    pub fn swap_events(&mut self, empty: &mut Vec<Event>) {
+        std::mem::swap(&mut self.outputs.events, empty);
+    }
+
+    pub fn node_heartbeat(&mut self, heartbeat: NodeHeartbeat) -> Result<HeartbeatReply, Error> {
+        Ok(self.call(Heartbeat { heartbeat })?.reply)
     }
 
     pub fn next_deadline(&self) -> Option<Timestamp> {
@@ -301,8 +306,7 @@ impl Driver for Simulator<'_> {
         &mut self,
         heartbeats: Vec<(usize, NodeHeartbeat)>,
     ) -> Result<Vec<HeartbeatReply>, Error> {
-        let send = |(_, heartbeat)| Ok(self.call(Heartbeat { heartbeat })?.reply);
-        heartbeats.into_iter().map(send).collect()
+        heartbeats.into_iter().map(|(_, heartbeat)| self.node_heartbeat(heartbeat)).collect()
     }
 
     fn node_requests(&mut self) -> Vec<NodeRequest> {

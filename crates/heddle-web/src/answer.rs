@@ -44,7 +44,7 @@ impl Answer {
         Answer { turn: Some(turn), ..self }
     }
 
-    fn write(self, as_xml: bool, out: &mut dyn Write) -> io::Result<()> {
+    fn write(self, as_xml: bool, out: &mut impl Write) -> io::Result<()> {
         match (as_xml, self.is_wrapped) {
             (true, _) => self.body.write_as_xml(self.root, out),
             (false, true) => Ok(serde_json::to_writer(

@@ -3,13 +3,14 @@
 use std::borrow::Cow;
 use std::fmt;
 use std::io::{self, Write};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use heddle_model::*;
 use heddle_server::giving_way;
 use quick_xml::Writer;
 use quick_xml::events::{BytesDecl, BytesText, Event};
 use serde::{Serialize, Serializer};
+use serde_json::value::{RawValue, to_raw_value};
 
 /// The key that is `type` in JSON, and an attribute in XML.
 pub const TYPE: &str = "xsi:type";
@@ -27,7 +28,21 @@ pub enum ResponseBody {
     /// A list, whose key is repeated for each item in XML.
     List(Vec<ResponseBody>),
     Rows(Rows),
+    Repeated(Arc<Repeated>),
     Object(Vec<(Cow<'static, str>, ResponseBody)>),
+}
+
+/// A part that a reply has many times. Its JSON is made once.
+#[derive(Debug)]
+pub struct Repeated {
+    body: ResponseBody,
+    json: OnceLock<Box<RawValue>>,
+}
+
+impl PartialEq for Repeated {
+    fn eq(&self, other: &Repeated) -> bool {
+        self.body == other.body
+    }
 }
 
 /// A long list, each item of which exists only while it is written.
@@ -87,7 +102,8 @@ conversions! {
     f32 => ResponseBody::Single;
     f64 => ResponseBody::Double;
     String => ResponseBody::Text;
-    &str, &String, &UserName, &QueuePath, &Label, &Host, &Rack, &NodeId => text;
+    &str, &String => |value: &str| ResponseBody::Text(value.to_owned());
+    &UserName, &QueuePath, &Label, &Host, &Rack, &NodeId => text;
     AppId, AttemptId, ContainerId, AppState, AttemptState, FinalStatus, LogStatus => text;
     NodeState, QueueState => text;
 }
@@ -123,6 +139,11 @@ impl ResponseBody {
         self
     }
 
+    /// This, in a form that is cheap to clone and to write.
+    pub fn repeated(self) -> ResponseBody {
+        ResponseBody::Repeated(Repeated { body: self, json: OnceLock::new() }.into())
+    }
+
     pub fn of_type(name: &str) -> ResponseBody {
         ResponseBody::Object(vec![(TYPE.into(), name.into())])
     }
@@ -147,6 +168,7 @@ impl ResponseBody {
         match self {
             ResponseBody::List(mut items) if items.len() == 1 => inner(items.remove(0)),
             ResponseBody::List(items) => list(items.into_iter().map(inner)),
+            ResponseBody::Repeated(part) => part.body.clone().loosened(),
             ResponseBody::Rows(Rows { count: 1, row }) => inner(row(0)),
             ResponseBody::Rows(Rows { count, row }) => rows(count, move |n| inner(row(n))),
             ResponseBody::Object(fields) => ResponseBody::Object(
@@ -167,7 +189,7 @@ impl ResponseBody {
         })
     }
 
-    pub fn write_as_xml(&self, root: &str, out: &mut dyn Write) -> io::Result<()> {
+    pub fn write_as_xml(&self, root: &str, out: &mut impl Write) -> io::Result<()> {
         let mut writer = Writer::new(out);
         writer.write_event(Event::Decl(BytesDecl::new("1.0", Some("UTF-8"), Some("yes"))))?;
         self.write_xml(root, &mut writer)
@@ -179,6 +201,9 @@ impl ResponseBody {
         }
         if let ResponseBody::Rows(rows) = self {
             return rows.iter().try_for_each(|row| row.write_xml(name, writer));
+        }
+        if let ResponseBody::Repeated(part) = self {
+            return part.body.write_xml(name, writer);
         }
         let mut element = writer.create_element(name);
         if let Some(text) = self.scalar() {
@@ -214,8 +239,12 @@ impl Serialize for ResponseBody {
             ResponseBody::Text(text) => out.serialize_str(text),
             ResponseBody::List(items) => out.collect_seq(items),
             ResponseBody::Rows(rows) => out.collect_seq(rows.iter()),
+            ResponseBody::Repeated(part) => {
+                let json = || to_raw_value(&part.body).expect("every key is text");
+                part.json.get_or_init(json).serialize(out)
+            }
             ResponseBody::Object(_) => out.collect_map(
-                self.fields().map(|(key, value)| (key.trim_start_matches("xsi:"), value)),
+                self.fields().map(|(key, value)| (key.strip_prefix("xsi:").unwrap_or(key), value)),
             ),
         }
     }

@@ -1,13 +1,13 @@
 //! Reads a heartbeat without making a message of each running container.
 //!
 //! Nearly all of a heartbeat's bytes are the statuses of running containers, of which only the ids
-//! matter. Those in the usual layout are read here. Every other byte goes to prost, which alone
-//! decides what is malformed.
+//! matter.
 
 use bytes::Bytes;
 use heddle_model::{AppId, AttemptId, ContainerId};
 use prost::{DecodeError, Message};
 
+use crate::fields::Fields;
 use crate::proto::{ContainerStateProto, NodeHeartbeatRequestProto, NodeStatusProto};
 use crate::writer::{DELIMITED, VARINT, key};
 
@@ -88,54 +88,4 @@ fn running_container(mut status: Fields<'_>) -> Option<ContainerId> {
         }
     }
     (id.0.is_empty() && attempt.0.is_empty() && app.0.is_empty()).then_some(container)
-}
-
-/// What is left of a message. Each method gives `None` for anything unusual.
-struct Fields<'a>(&'a [u8]);
-
-impl<'a> Fields<'a> {
-    fn varint(&mut self) -> Option<u64> {
-        let mut value = 0;
-        for shift in (0..64).step_by(7) {
-            let byte = *self.0.split_off_first()?;
-            value |= u64::from(byte & 0x7f) << shift;
-            if byte < 0x80 {
-                return (shift < 63 || byte < 2).then_some(value);
-            }
-        }
-        None
-    }
-
-    fn delimited(&mut self) -> Option<&'a [u8]> {
-        let length = usize::try_from(self.varint()?).ok()?;
-        self.0.split_off(..length)
-    }
-
-    /// A field's key and, if it is delimited, its bytes.
-    fn next(&mut self) -> Option<(u8, &'a [u8])> {
-        let key = *self.0.split_off_first().filter(|key| **key < 0x80)?;
-        match key & 7 {
-            VARINT => self.varint().map(|_| (key, &[][..])),
-            DELIMITED => Some((key, self.delimited()?)),
-            _ => None,
-        }
-    }
-
-    fn expect(&mut self, key: u8) -> Option<()> {
-        (*self.0.split_off_first()? == key).then_some(())
-    }
-
-    fn message(&mut self, key: u8) -> Option<Fields<'a>> {
-        self.expect(key)?;
-        self.delimited().map(Fields)
-    }
-
-    fn int64(&mut self, number: u8) -> Option<u64> {
-        self.expect(key(number, VARINT))?;
-        self.varint().filter(|value| i64::try_from(*value).is_ok())
-    }
-
-    fn int32(&mut self, number: u8) -> Option<u32> {
-        i32::try_from(self.int64(number)?).ok().map(i32::cast_unsigned)
-    }
 }

@@ -4,11 +4,13 @@
 //! [`convert`]s those to and from the words of `heddle-model`.
 
 mod allocate;
+mod asks;
 mod blocking;
 pub mod convert;
 mod credentials;
 mod delegation;
 mod exception;
+mod fields;
 mod heartbeat;
 mod launch;
 mod methods;
@@ -22,6 +24,7 @@ mod writable;
 mod writer;
 
 pub use allocate::AllocateWriter;
+pub use asks::AllocateCall;
 pub use blocking::{asking_kdc, blocking, canonical_name};
 pub use credentials::{Credentials, CredentialsError};
 pub use delegation::{DelegationId, RM_DELEGATION_TOKEN};

@@ -5,10 +5,10 @@ use std::marker::PhantomData;
 use bytes::Bytes;
 use prost::{DecodeError, Message};
 
-use crate::HeartbeatRequest;
 use crate::proto::common::*;
 use crate::proto::*;
 use crate::writer::Writer;
+use crate::{AllocateCall, HeartbeatRequest};
 
 /// A request message, which names the method that takes it.
 pub trait Method: Message + Default {
@@ -211,7 +211,7 @@ protocol! {
     RegisterApplicationMaster = "registerApplicationMaster":
         RegisterApplicationMasterRequestProto => RegisterApplicationMasterResponseProto;
     Allocate = "allocate":
-        AllocateRequestProto => AllocateResponseProto;
+        AllocateRequestProto as AllocateCall => AllocateResponseProto;
     FinishApplicationMaster = "finishApplicationMaster":
         FinishApplicationMasterRequestProto => FinishApplicationMasterResponseProto;
 }

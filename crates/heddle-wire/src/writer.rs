@@ -102,6 +102,12 @@ impl Writer {
     }
 
     pub fn resources(&mut self, number: u8, amount: &Resources, types: &ResourceTypes) {
-        self.message(number, |message| message.merge(&amount.to_proto(types)));
+        self.message(number, |message| match i32::try_from(amount.vcores) {
+            Ok(vcores) if amount.amounts().skip(2).all(|custom| custom == 0) => {
+                message.int(1, amount.memory);
+                message.int(2, vcores);
+            }
+            _ => message.merge(&amount.to_proto(types)),
+        });
     }
 }

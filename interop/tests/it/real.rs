@@ -1,10 +1,10 @@
 //! A cluster of stock NodeManagers, on which either manager can be started.
 
 use std::ffi::OsStr;
+use std::fs;
 use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
-use std::{env, fs};
 
 use heddle_interop::*;
 use serde_json::Value;
@@ -34,18 +34,9 @@ pub fn node_id(node: &StockNode) -> String {
 /// MapReduce listens on every interface, and has no setting against it. So this runs the calling
 /// test again in a network that has only loopback, and is true only there.
 pub fn is_isolated() -> bool {
-    const INSIDE: &str = "HEDDLE_TEST_IS_ISOLATED";
-    if env::var_os(INSIDE).is_some() {
-        return true;
-    }
-    let mut again = Command::new("unshare");
-    again.args(["--net", "--map-root-user", "sh", "-c", r#"ip link set lo up && exec "$@""#, "sh"]);
-    again.arg(env::current_exe().unwrap()).args([
-        "--ignored",
-        "--exact",
-        std::thread::current().name().unwrap(),
-    ]);
-    let output = output_of(again.env(INSIDE, "1")).unwrap();
+    let Some(mut again) = again_in_isolation().unwrap() else { return true };
+    again.args(["--ignored", "--exact", std::thread::current().name().unwrap()]);
+    let output = output_of(&mut again).unwrap();
     assert!(output.contains("1 passed"), "{output}");
     false
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use heddle_model::LogStatus::{
     Disabled, Failed, NotStarted, Running, RunningWithFailure, Succeeded, TimedOut,
 };
@@ -23,23 +24,23 @@ const STORED_BYTES_BESIDE_HOST: usize = 16;
 /// The status on each node that has run a container of the application.
 #[derive(Clone, Default)]
 pub(super) struct LogProgress {
-    by_node: BTreeMap<NodeId, LogStatus>,
+    by_node: HashMap<NodeId, LogStatus>,
     counts: BTreeMap<LogStatus, usize>,
 }
 
 impl LogProgress {
     /// False if the news changes nothing, as when a node repeats an old report.
     fn note(&mut self, node: &NodeId, new: LogStatus) -> bool {
-        match self.by_node.get(node).copied() {
-            None if self.by_node.len() >= MOST_NODES => return false,
-            None => {}
+        let is_full = self.by_node.len() >= MOST_NODES;
+        match self.by_node.get_mut(node) {
+            None if is_full => return false,
+            None => _ = self.by_node.insert(node.clone(), new),
             Some(Succeeded | Failed) => return false,
             // One round that failed is not undone by the next.
             Some(RunningWithFailure) if new == Running => return false,
-            Some(old) if old == new || new == NotStarted => return false,
-            Some(old) => *self.counts.entry(old).or_default() -= 1,
+            Some(old) if *old == new || new == NotStarted => return false,
+            Some(old) => *self.counts.entry(std::mem::replace(old, new)).or_default() -= 1,
         }
-        self.by_node.insert(node.clone(), new);
         *self.counts.entry(new).or_default() += 1;
         true
     }
@@ -70,12 +71,13 @@ impl LogProgress {
     /// One node that has succeeded stands for all of them. While the application runs, its nodes
     /// name it again when they register, so those that have nothing to say are left out.
     pub fn to_record(&self, has_ended: bool) -> Vec<(NodeId, LogStatus)> {
-        let with = |wanted| self.by_node.iter().filter(move |(_, status)| **status == wanted);
-        let open = self.by_node.iter().filter(|(_, status)| {
+        let with = |wanted| self.by_node.iter().filter(|(_, status)| **status == wanted).min();
+        let mut open = Vec::from_iter(self.by_node.iter().filter(|(_, status)| {
             !matches!(status, Succeeded | Failed) && (has_ended || **status != NotStarted)
-        });
+        }));
+        open.sort_unstable();
         let mut bytes = 0;
-        let kept = with(Succeeded).take(1).chain(with(Failed).take(1)).chain(open);
+        let kept = with(Succeeded).into_iter().chain(with(Failed)).chain(open);
         let fitting = kept.take_while(|(node, _)| {
             bytes += node.host.as_str().len() + STORED_BYTES_BESIDE_HOST;
             bytes <= MOST_STORED_BYTES
@@ -128,7 +130,15 @@ impl Apps {
         if !Arc::make_mut(retained).logs.note(node, new) {
             return;
         }
-        if status(self, cx) != before {
+        let after = status(self, cx);
+        if after == Some(Succeeded)
+            && let Some(Entry::Ended(ended)) = self.by_id.get_mut(&id)
+        {
+            // Nothing can change it any more, and most remembered applications come to this.
+            let logs = &mut Arc::make_mut(&mut ended.retained).logs;
+            *logs = LogProgress::from_record(logs.to_record(true));
+        }
+        if after != before {
             cx.writes.save_app(id);
         } else if cx.writes.save_app_at_checkpoint(id) {
             cx.arm_after(Timer::Checkpoint, CHECKPOINT_INTERVAL);

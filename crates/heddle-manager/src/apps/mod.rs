@@ -63,7 +63,7 @@ pub(crate) struct Apps {
 #[derive(Clone)]
 enum Entry {
     Live(AppKey),
-    Ended(EndedApp),
+    Ended(Box<EndedApp>),
 }
 
 impl Apps {
@@ -191,7 +191,7 @@ impl Apps {
             self.past_counts.add(&ended.report, containers);
         }
 
-        self.by_id.insert(id, Entry::Ended(ended));
+        self.by_id.insert(id, Entry::Ended(ended.into()));
         self.ended.push_back(id);
         let unstored = self.ended.len().saturating_sub(cx.settings().finished_apps_stored);
         for &old in self.ended.range(self.unstored.len().min(unstored)..unstored) {

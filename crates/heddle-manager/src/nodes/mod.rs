@@ -12,11 +12,12 @@ mod node;
 mod session;
 mod set;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::mem::take;
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use heddle_model::settings::{DrainTime, NodeLists, NodeResize};
 use heddle_model::{
     AppId, Attributes, HeartbeatReply, Host, Label, Moment, NodeCounts, NodeGauges, NodeId,

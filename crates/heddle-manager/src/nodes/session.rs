@@ -6,7 +6,6 @@ use std::time::Duration;
 use heddle_model::{
     AppId, ContainerId, Grant, Grantee, HeartbeatReply, HeartbeatResponse, Resources, Signal,
 };
-use rustc_hash::FxHashSet;
 
 /// The id that follows `id` in a sequence of replies, to a node or to an AM.
 pub(crate) fn next_response_id(id: i32) -> i32 {
@@ -14,8 +13,10 @@ pub(crate) fn next_response_id(id: i32) -> i32 {
 }
 
 fn sort_distinct<T: Ord>(list: &mut Vec<T>) {
-    list.sort_unstable();
-    list.dedup();
+    if !list.is_sorted_by(|a, b| a < b) {
+        list.sort_unstable();
+        list.dedup();
+    }
 }
 
 #[derive(Clone, Default)]
@@ -23,7 +24,7 @@ pub(crate) struct Session {
     /// The containers that the last heartbeat listed as running, in order.
     listed: Vec<ContainerId>,
     /// The finished containers that the node is to keep until their AM has heard of them.
-    kept: FxHashSet<ContainerId>,
+    kept: Vec<ContainerId>,
     /// The orders that wait for the next response.
     next: HeartbeatResponse,
     last: HeartbeatResponse,
@@ -85,11 +86,13 @@ impl Session {
     }
 
     pub fn keep(&mut self, finished: ContainerId) {
-        self.kept.insert(finished);
+        self.kept.push(finished);
     }
 
     pub fn stop_keeping(&mut self, finished: ContainerId) {
-        self.kept.remove(&finished);
+        if let Some(place) = self.kept.iter().position(|&kept| kept == finished) {
+            self.kept.swap_remove(place);
+        }
         self.next.forget.push(finished);
     }
 

@@ -31,7 +31,7 @@ impl Manager {
     /// stored before an AM is launched, and before a client's call or an AM's unregistration is
     /// answered. A manager made by [`Manager::new`] has no changes.
     pub fn take_changes(&mut self) -> Vec<Change> {
-        let due = self.cx.writes.take();
+        let Some(due) = self.cx.writes.take() else { return Vec::new() };
         let mut changes = Vec::from_iter(due.term.then_some(Change::Term(self.term)));
         changes
             .extend(due.submissions.into_iter().map(|new| Change::Submission(new.id, Some(new))));

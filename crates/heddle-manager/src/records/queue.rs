@@ -87,7 +87,11 @@ impl WriteQueue {
         self.usage_horizon = horizon;
     }
 
-    pub(super) fn take(&mut self) -> Due {
-        take(&mut self.due)
+    /// `None` if nothing is due, as after most turns.
+    pub(super) fn take(&mut self) -> Option<Due> {
+        let Due { term, labels, checkpoint, submissions, apps, nodes, attributes } = &self.due;
+        let is_empty =
+            submissions.is_empty() && apps.is_empty() && nodes.is_empty() && attributes.is_empty();
+        (*term || *labels || *checkpoint || !is_empty).then(|| take(&mut self.due))
     }
 }

@@ -271,6 +271,12 @@ inputs! {
             let name_of = manager.wait_names();
             apps.into_iter().filter_map(|id| Some((id, name_of(id)?, manager.may_view_app(id, &caller)))).collect()
         }
+        /// The cluster's report, and the root's without those of the other queues.
+        GetTotals {} -> Box<(ClusterReport, QueueReport)> {
+            let mut root = manager.cx.scheduler.reports().report_with(&[]);
+            manager.apps.add_counts(&mut root, &manager.cx);
+            Box::new((manager.cluster_report(), root))
+        }
         GetNodes {} -> Vec<NodeReport> {
             manager.node_reports()
         }
@@ -285,6 +291,11 @@ inputs! {
             manager.oversight(&caller)
         }
         /// The reply has those that the caller may see, and the outcomes of the others.
+        /// The smallest container, the largest one, and the highest priority.
+        GetBounds {} -> (Resources, Resources, i32) {
+            let (settings, root) = (manager.scheduler_settings(), manager.cx.scheduler.reports().report_with(&[]));
+            (settings.minimum_allocation.clone(), root.largest_container, settings.max_priority)
+        }
         GetPreemptions { caller: Caller } -> (Vec<Arc<PreemptionReport>>, Vec<PreemptionOutcome>) {
             manager.preemptions_and_hidden(&caller)
         }

@@ -109,8 +109,8 @@ impl Core {
         };
         match R::DURABILITY {
             Durability::AtOnce => {}
-            Durability::Stored => self.write_queue.stored().await?,
-            Durability::Committed => self.write_queue.confirm().await?,
+            Durability::Stored => Box::pin(self.write_queue.stored()).await?,
+            Durability::Committed => Box::pin(self.write_queue.confirm()).await?,
         }
         Ok((reply, turn))
     }

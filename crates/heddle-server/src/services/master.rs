@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use heddle_manager::MasterReply;
 use heddle_manager::input::{Allocate, FinishMaster, RegisterMaster};
-use heddle_model::{AllocateRequest, NodeId};
+use heddle_model::NodeId;
 use heddle_wire::convert::{Wire, without_lists};
 use heddle_wire::proto::{FinishApplicationMasterResponseProto, NmTokenProto};
 use heddle_wire::{
@@ -49,7 +49,7 @@ impl Service for MasterService {
                 let (registered, grantee) = core.call(register).await??;
                 let mut response = registered.to_proto(types);
                 if self.0.security.kerberos().is_some() {
-                    let key = self.0.client_keys.key_of(attempt).await?;
+                    let key = Box::pin(self.0.client_keys.key_of(attempt)).await?;
                     response.client_to_am_token_master_key = Some(key);
                 }
                 if let Some(grantee) = grantee {
@@ -68,7 +68,7 @@ impl Service for MasterService {
                 reply.with(response)
             }
             MasterCall::Allocate(request, reply) => {
-                let request = AllocateRequest::from_proto(request, types)?;
+                let request = request.into_request(types)?;
                 let answer = core.call(Allocate { attempt, request }).await??;
                 let MasterReply { grantee, reply: answer } = answer;
                 let mut rest = without_lists(&answer, types);

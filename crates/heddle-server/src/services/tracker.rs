@@ -22,7 +22,8 @@ impl Service for TrackerService {
     async fn call(&self, _: &Peer, call: TrackerCall) -> Result<Reply, RemoteError> {
         Ok(match call {
             TrackerCall::RegisterNodeManager(request, reply) => {
-                reply.with(self.register(request).await?)
+                // Boxed, as are the other rare calls, or every heartbeat's future would be as large.
+                reply.with(Box::pin(self.register(request)).await?)
             }
             TrackerCall::NodeHeartbeat(request, reply) => {
                 reply.with(self.heartbeat(request).await?)
@@ -30,7 +31,7 @@ impl Service for TrackerService {
             TrackerCall::UnRegisterNodeManager(request, reply) => {
                 let node: NodeId = required(request.node_id, "a node id")?;
                 tracing::info!("node {:?} has shut down", node.to_string());
-                self.batcher.call(&self.shared.core, UnregisterNode { node }).await?;
+                Box::pin(self.batcher.call(&self.shared.core, UnregisterNode { node })).await?;
                 reply.with(UnRegisterNodeManagerResponseProto {})
             }
         })
@@ -52,7 +53,8 @@ impl TrackerService {
         let outcome = match reported.map(|list| attributes(&list.node_attributes)) {
             None => return Ok((None, None)),
             Some(Ok(attributes)) => {
-                self.shared.core.call(ReportAttributes { node: node.clone(), attributes }).await?
+                let report = ReportAttributes { node: node.clone(), attributes };
+                Box::pin(self.shared.core.call(report)).await?
             }
             Some(Err(refusal)) => Err(refusal),
         };

@@ -1,6 +1,5 @@
 //! A simulated NodeManager, with no clock or socket.
 
-use std::collections::BTreeMap;
 use std::mem::take;
 use std::time::Duration;
 
@@ -17,8 +16,10 @@ pub struct Node {
     size: Resources,
     pub is_heartbeating: bool,
     response_id: i32,
-    /// With the time at which each ends by itself, if it does.
-    running: BTreeMap<ContainerId, (Box<RunningContainer>, Option<Duration>)>,
+    /// In the order of their ids, with the time at which each ends by itself, if it does.
+    running: Vec<(ContainerId, Option<Duration>)>,
+    /// What only a new manager is told of them, in the same order.
+    details: Vec<RunningContainer>,
     /// The containers that have finished and are not yet reported.
     finished: Vec<FinishedContainer>,
     /// Reported, but not yet taken in by a manager that knows the node.
@@ -27,8 +28,9 @@ pub struct Node {
 
 impl Node {
     pub fn new(id: NodeId, size: Resources) -> Node {
-        let (running, finished, unheard) = Default::default();
-        Node { id, size, is_heartbeating: false, response_id: 0, running, finished, unheard }
+        let (running, details, finished, unheard) = Default::default();
+        let (is_heartbeating, response_id) = (false, 0);
+        Node { id, size, is_heartbeating, response_id, running, details, finished, unheard }
     }
 
     pub fn register(&mut self) -> NodeRegistration {
@@ -39,7 +41,7 @@ impl Node {
             size: self.size.clone(),
             version: VERSION.to_owned(),
             label: None,
-            running: self.running.values().map(|(container, _)| (**container).clone()).collect(),
+            running: self.details.clone(),
             finished: take(&mut self.unheard),
             apps: Vec::new(),
             logs: Vec::new(),
@@ -49,26 +51,38 @@ impl Node {
     }
 
     pub fn start(&mut self, container: RunningContainer, ends: Option<Duration>) {
-        self.running.entry(container.id).or_insert((Box::new(container), ends));
+        if let Err(place) = self.running.binary_search_by_key(&container.id, |(id, _)| *id) {
+            self.running.insert(place, (container.id, ends));
+            self.details.insert(place, container);
+        }
     }
 
     pub fn stop(&mut self, id: ContainerId, exit: ExitStatus) {
-        if self.running.remove(&id).is_some() {
-            self.finished.push(FinishedContainer { id, exit, diagnostics: String::new() });
+        self.stop_where(exit, |(own, _)| own == id);
+    }
+
+    fn stop_where(
+        &mut self,
+        exit: ExitStatus,
+        is_over: impl Fn((ContainerId, Option<Duration>)) -> bool,
+    ) {
+        if self.running.iter().any(|own| is_over(*own)) {
+            let mut goes_on = self.running.iter().map(|own| !is_over(*own));
+            self.details.retain(|_| goes_on.next() == Some(true));
+            let ended = self.running.extract_if(.., |own| is_over(*own));
+            let finished = |(id, _)| FinishedContainer { id, exit, diagnostics: String::new() };
+            self.finished.extend(ended.map(finished));
         }
     }
 
     pub fn heartbeat(&mut self, now: Duration) -> NodeHeartbeat {
-        let is_due =
-            |(_, (_, ends)): &(_, &(_, Option<Duration>))| ends.is_some_and(|ends| ends <= now);
-        let due: Vec<ContainerId> = self.running.iter().filter(is_due).map(|(id, _)| *id).collect();
-        due.into_iter().for_each(|id| self.stop(id, ExitStatus::SUCCESS));
+        self.stop_where(ExitStatus::SUCCESS, |(_, ends)| ends.is_some_and(|ends| ends <= now));
         self.unheard.clone_from(&self.finished);
         NodeHeartbeat {
             grown: Vec::new(),
             id: self.id.clone(),
             response_id: self.response_id,
-            running: self.running.keys().copied().collect(),
+            running: self.running.iter().map(|(id, _)| *id).collect(),
             finished: take(&mut self.finished),
             healthy: true,
             health_report: String::new(),
@@ -83,15 +97,13 @@ impl Node {
         self.unheard.clear();
         orders.kill.into_iter().for_each(|id| self.stop(id, ExitStatus::KILLED_BY_MANAGER));
         if !orders.clean_up.is_empty() {
-            let orphans = self.running.keys().filter(|id| orders.clean_up.contains(&id.app()));
-            for id in orphans.copied().collect::<Vec<_>>() {
-                self.stop(id, ExitStatus::KILLED_AFTER_APP);
-            }
+            let is_orphan = |(id, _): (ContainerId, _)| orders.clean_up.contains(&id.app());
+            self.stop_where(ExitStatus::KILLED_AFTER_APP, is_orphan);
         }
     }
 
     /// Whether the node will have something to report if it is left alone.
     pub fn has_news_ahead(&self) -> bool {
-        !self.finished.is_empty() || self.running.values().any(|(_, ends)| ends.is_some())
+        !self.finished.is_empty() || self.running.iter().any(|(_, ends)| ends.is_some())
     }
 }

@@ -76,7 +76,8 @@ impl Readings {
             ];
             let steps = self.queues.entry(queue.path.clone()).or_default();
             steps.resize(to.div_ceil(self.step) as usize, Step::default());
-            for (index, step) in (0..).zip(steps).skip((from / self.step) as usize) {
+            let first = from / self.step;
+            for (index, step) in (first..).zip(steps.iter_mut().skip(first as usize)) {
                 let seconds = to.min((index + 1) * self.step) - from.max(index * self.step);
                 step.iter_mut().zip(reading).for_each(|(sum, now)| *sum += now * seconds as f64);
             }

@@ -146,7 +146,7 @@ impl Page {
             body(&self).map(|body| frame::around(Some(&self), section, &title, body))
         });
         let whole = whole.await??.into_string();
-        let body = turn.stream(move |out| out.write_all(whole.as_bytes())).await?;
+        let body = turn.stream(move |out| std::io::Write::write_all(out, whole.as_bytes())).await?;
         Ok((AppendHeaders(name.map(|name| (SET_COOKIE, name))), Html(body)).into_response())
     }
 }

@@ -3,19 +3,23 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
+use foldhash::HashMap;
+
 use super::bean::Bean;
 use super::naming::Naming;
 use crate::response_body::ResponseBody;
 
-/// Each number in `body`, by its name after `prefix`.
-fn numbers(prefix: &str, body: &ResponseBody, found: &mut Vec<(String, f64)>) {
-    for (name, value) in body.fields() {
-        let name = format!("{prefix}_{name}");
+/// Gives each number in `body` to `found`, under `name` with its own name added.
+fn numbers(name: &mut String, body: &ResponseBody, found: &mut impl FnMut(&str, f64)) {
+    let prefix = name.len();
+    for (own, value) in body.fields() {
+        name.truncate(prefix);
+        name.extend(["_", own]);
         match value {
-            ResponseBody::Whole(number) => found.push((name, *number as f64)),
-            ResponseBody::Single(number) => found.push((name, (*number).into())),
-            ResponseBody::Double(number) => found.push((name, *number)),
-            ResponseBody::Object(_) => numbers(&name, value, found),
+            ResponseBody::Whole(number) => found(name, *number as f64),
+            ResponseBody::Single(number) => found(name, (*number).into()),
+            ResponseBody::Double(number) => found(name, *number),
+            ResponseBody::Object(_) => numbers(name, value, found),
             _ => {}
         }
     }
@@ -35,24 +39,28 @@ fn labels(keys: &[(String, String)]) -> String {
 pub fn write(
     beans: &mut dyn Iterator<Item = Bean>,
     naming: Naming,
-    out: &mut dyn Write,
+    out: &mut impl Write,
 ) -> io::Result<()> {
     let mut labels_of_beans = Vec::new();
-    let mut series: BTreeMap<String, Vec<(usize, f64)>> = BTreeMap::new();
+    let mut series: HashMap<String, Vec<(usize, f64)>> = HashMap::default();
     for bean in beans {
-        let Some(family) = naming.family(&bean) else { continue };
-        let mut found = Vec::new();
-        numbers(&family.prefix, &bean.attributes, &mut found);
-        for (name, number) in found {
-            series.entry(name).or_default().push((labels_of_beans.len(), number));
-        }
+        let Some(mut family) = naming.family(&bean) else { continue };
+        numbers(&mut family.prefix, &bean.attributes, &mut |name, number| {
+            let sample = (labels_of_beans.len(), number);
+            match series.get_mut(name) {
+                Some(samples) => samples.push(sample),
+                None => drop(series.insert(name.to_owned(), vec![sample])),
+            }
+        });
         labels_of_beans.push(labels(&family.labels));
     }
-    for (name, numbers) in series {
+    for (name, numbers) in BTreeMap::from_iter(series) {
         let (name, kind) = naming.series(&name);
         writeln!(out, "# HELP {name} The attribute of this name in /jmx.\n# TYPE {name} {kind}")?;
         for (bean, number) in numbers {
-            writeln!(out, "{name}{} {number}", labels_of_beans[bean])?;
+            out.write_all(name.as_bytes())?;
+            out.write_all(labels_of_beans[bean].as_bytes())?;
+            writeln!(out, " {number}")?;
         }
     }
     Ok(())

@@ -71,7 +71,7 @@ impl Spelling {
     pub fn write(
         &self,
         beans: &mut dyn Iterator<Item = Bean>,
-        out: &mut dyn Write,
+        out: &mut impl Write,
     ) -> io::Result<()> {
         let mut beans = giving_way(beans);
         let (pattern, attribute) = match self {

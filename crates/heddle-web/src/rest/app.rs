@@ -42,17 +42,23 @@ fn seconds(amounts: &Resources, context: &RequestContext) -> ResponseBody {
     )
 }
 
-fn ask(ask: &Ask, context: &RequestContext) -> ResponseBody {
-    object! {
-        "priority": ask.key.priority,
-        "allocationRequestId": ask.key.id,
-        "resourceName": ask.location.to_string(),
-        "capability": resources(&ask.size, context.types()),
-        "numContainers": ask.count,
-        "relaxLocality": ask.relax_locality,
-        "nodeLabelExpression": ask.label.as_ref(),
-        "executionTypeRequest": object! { "executionType": "GUARANTEED", "enforceExecutionType": false },
-    }
+/// Asks of one size, of which there may be one for each host.
+fn asks_alike(asks: &[Ask], context: &RequestContext) -> impl Iterator<Item = ResponseBody> {
+    let capability = resources(&asks[0].size, context.types()).repeated();
+    let execution =
+        object! { "executionType": "GUARANTEED", "enforceExecutionType": false }.repeated();
+    asks.iter().map(move |ask| {
+        object! {
+            "priority": ask.key.priority,
+            "allocationRequestId": ask.key.id,
+            "resourceName": ask.location.to_string(),
+            "capability": capability.clone(),
+            "numContainers": ask.count,
+            "relaxLocality": ask.relax_locality,
+            "nodeLabelExpression": ask.label.as_ref(),
+            "executionTypeRequest": execution.clone(),
+        }
+    })
 }
 
 /// `detail` is there while it has not ended. `cluster` is the timestamp of the manager that answers.
@@ -73,7 +79,8 @@ pub fn describe(
     let held = |amount: i64| if is_over { -1 } else { amount };
     let (usage, lost) = (&app.usage, &app.preempted);
     let tags: Vec<&str> = app.tags.iter().map(String::as_str).collect();
-    let asks = detail.iter().filter(|_| has("resourceRequests")).flat_map(|detail| &detail.asks);
+    let asks = detail.filter(|_| has("resourceRequests")).map_or(&[][..], |detail| &detail.asks);
+    let requests = asks.chunk_by(|a, b| a.size == b.size);
     let partitions = detail
         .map(|detail| &detail.partitions)
         .filter(|_| has("resourceInfo") && !context.server.is_fair);
@@ -131,7 +138,7 @@ pub fn describe(
         } else {
             seconds(&lost.resource_seconds, context)
         },
-        "resourceRequests": list(asks.map(|row| ask(row, context))),
+        "resourceRequests": list(requests.flat_map(|alike| asks_alike(alike, context))),
         "logAggregationStatus": app.logs,
         "unmanagedApplication": app.unmanaged,
         "appNodeLabelExpression": app.label.as_ref().filter(|_| has("appNodeLabelExpression")),

@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use axum::extract::Path;
 use heddle_manager::input::{GetAppDetail, GetTerm};
-use heddle_model::{AppState, FinalStatus};
+use heddle_model::{AppDetail, AppState, FinalStatus};
 use heddle_server::{AppFilter, AppList};
 
 use super::app::{OPTIONAL_PARTS, describe};
@@ -42,13 +42,18 @@ pub async fn all(context: RequestContext) -> Answered {
         limit => limit.map_or(usize::MAX, |limit| limit as usize),
     };
     let (filter, turn) = (filter(&context.query)?, context.turn().await?);
+    let has_asks = !left_out.contains(&"resourceRequests");
     let read = context.snapshot(move |m, caller| {
         let AppList { apps, unknown_queue, .. } = filter.select(m, caller, limit);
         // A misspelt queue must not look like an idle one.
         if let Some(refusal) = unknown_queue.filter(|_| apps.is_empty()) {
             return Err(refusal);
         }
-        let details = Vec::from_iter(apps.iter().map(|app| m.app_detail(app.id, caller)));
+        let detail = |id| {
+            let detail = m.app_detail(id, caller)?;
+            Some(if has_asks { detail } else { AppDetail { asks: Vec::new(), ..detail } })
+        };
+        let details = Vec::from_iter(apps.iter().map(|app| detail(app.id)));
         Ok((apps, details, m.term().cluster_timestamp))
     });
     let (apps, details, cluster) = read.await?;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::extract::State;
-use heddle_manager::input::GetTerm;
+use heddle_manager::input::{GetBounds, GetTerm, GetTotals};
 use heddle_model::{Resources, Usage};
 use heddle_server::HADOOP_VERSION;
 
@@ -67,8 +67,7 @@ pub async fn user(context: RequestContext) -> Answer {
 
 /// As in Hadoop, all but the figures "across partitions" are of the default partition.
 pub async fn metrics(State(site): State<Arc<Site>>, context: RequestContext) -> Answered {
-    let (cluster, root) =
-        context.snapshot(|m, _| Ok((m.cluster_report(), m.queue_report("root")?))).await?;
+    let (cluster, root) = *context.server.survey(GetTotals {}).await?;
     let (apps, nodes, types) = (root.counts.apps, cluster.nodes, context.types());
     let main = root.partitions.first().cloned().unwrap_or_default();
     let (Usage { containers, allocated, reservations, reserved }, is_fair) =
@@ -145,12 +144,8 @@ pub async fn scheduler(context: RequestContext) -> Answered {
 }
 
 pub async fn scheduler_overview(context: RequestContext) -> Answered {
-    let read = context.snapshot(|m, _| {
-        let (settings, largest) =
-            (m.scheduler_settings(), m.uncounted_queues().map(|root| root.largest_container));
-        Ok((settings.minimum_allocation.clone(), largest, settings.max_priority))
-    });
-    let ((smallest, largest, max_priority), types) = (read.await?, context.types());
+    let (smallest, largest, max_priority) = context.server.survey(GetBounds {}).await?;
+    let types = context.types();
     let mut names = Vec::from_iter(types.all().iter().map(|kind| match &*kind.unit {
         "" => kind.name.clone(),
         unit => format!("{} (unit={unit})", kind.name),
@@ -160,7 +155,7 @@ pub async fn scheduler_overview(context: RequestContext) -> Answered {
         "schedulerType": if context.server.is_fair { "Fair Scheduler" } else { "Capacity Scheduler" },
         "schedulingResourceType": names.join(","),
         "minimumAllocation": resources(&smallest, types),
-        "maximumAllocation": largest.map(|largest| resources(&largest, types)),
+        "maximumAllocation": resources(&largest, types),
         "applicationPriority": max_priority,
         "schedulerBusy": -1,
         "rmDispatcherEventQueueSize": 0,

@@ -14,6 +14,7 @@ use super::handshake::Admitted;
 use super::in_flight::InFlight;
 use super::unsent::Unsent;
 use super::*;
+use crate::fields::Fields;
 use crate::port::{LINGER, say_last};
 use crate::proto::common::rpc_response_header_proto::{RpcErrorCodeProto as Code, RpcStatusProto};
 use crate::proto::common::{
@@ -182,22 +183,42 @@ fn read_call<C: Calls>(
         ));
     }
     let undecodable = |error| Disconnect::malformed(id, Code::FatalDeserializingRequest, error);
-    let method = RequestHeaderProto::decode_length_delimited(&mut frame).map_err(undecodable)?;
-    let (protocol, name) = (method.declaring_class_protocol_name, method.method_name);
-    let call = if !C::speaks(&protocol) {
+    let decoded;
+    let (name, protocol, length) = match usual_method(&frame) {
+        Some(usual) => usual,
+        None => {
+            let mut rest = &frame[..];
+            decoded =
+                RequestHeaderProto::decode_length_delimited(&mut rest).map_err(undecodable)?;
+            (
+                &*decoded.method_name,
+                &*decoded.declaring_class_protocol_name,
+                frame.len() - rest.len(),
+            )
+        }
+    };
+    let call = if !C::speaks(protocol) {
         let message = format!(
             "this port serves {}, not {protocol:.200}; check the address that the client uses",
             C::PROTOCOL
         );
         Err((Code::ErrorNoSuchProtocol, RemoteError::new(class::NO_SUCH_PROTOCOL, message)))
     } else {
-        C::decode(&name, frame).transpose().map_err(undecodable)?.ok_or_else(|| {
+        C::decode(name, frame.slice(length..)).transpose().map_err(undecodable)?.ok_or_else(|| {
             let message = format!("Heddle does not implement {name:.200} of {protocol}");
             // Given Hadoop's own class for this, a client of two managers would fail over for ever.
             (Code::ErrorApplication, RemoteError::new(class::YARN, message))
         })
     };
     Ok(Some((header, call)))
+}
+
+/// The method and the protocol of the `RequestHeaderProto` that `bytes` begin with, and its length.
+fn usual_method(bytes: &[u8]) -> Option<(&str, &str, usize)> {
+    let mut after = Fields(bytes);
+    let mut fields = Fields(after.delimited()?);
+    let (name, protocol, _version) = (fields.text(1)?, fields.text(2)?, fields.int64(3)?);
+    fields.0.is_empty().then_some((name, protocol, bytes.len() - after.0.len()))
 }
 
 pub fn read_header(frame: &mut Bytes) -> Result<RpcRequestHeaderProto, Disconnect> {

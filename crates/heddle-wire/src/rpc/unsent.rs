@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 use tokio::time::{Instant, timeout};
 
@@ -43,9 +44,18 @@ impl Unsent {
         reply: Vec<u8>,
         calls_behind: usize,
     ) -> bool {
+        let mut rest = &reply[..];
+        // Nearly every reply fits the socket's buffer, and so needs no timer.
+        if let Some(sent) = stream.write_all_buf(&mut rest).now_or_never() {
+            return sent.is_ok();
+        }
         let _charge = self.charge(reply.len() * (1 + calls_behind));
+        Box::pin(self.send_slowly(stream, rest)).await
+    }
+
+    async fn send_slowly(&self, stream: &mut (impl AsyncWrite + Unpin), rest: &[u8]) -> bool {
         let mut deadline = None;
-        for mut stride in reply.chunks(STRIDE) {
+        for mut stride in rest.chunks(STRIDE) {
             loop {
                 if let Ok(sent) = timeout(STALL_TIMEOUT, stream.write_all_buf(&mut stride)).await {
                     if sent.is_err() {

@@ -1,3 +1,4 @@
+mod asks;
 mod convert;
 mod heartbeat;
 mod rpc;

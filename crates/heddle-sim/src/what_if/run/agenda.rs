@@ -1,12 +1,16 @@
 //! Who has to heartbeat when.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::Duration;
+
+const WORD: usize = u64::BITS as usize;
 
 /// Nodes or AMs, by the numbers that give their order within a second.
 #[derive(Default)]
 pub struct Agenda {
-    due: BTreeSet<usize>,
+    /// A bit for each that is due, and how many those are.
+    due: Vec<u64>,
+    due_count: usize,
     later: BTreeMap<Duration, Vec<usize>>,
 }
 
@@ -18,7 +22,10 @@ pub fn whole_second(time: Duration) -> Duration {
 impl Agenda {
     /// At its next turn: in this second's round if that has not passed it, or else in the next.
     pub fn soon(&mut self, who: usize) {
-        self.due.insert(who);
+        self.due.resize(self.due.len().max(who / WORD + 1), 0);
+        let (word, bit) = (&mut self.due[who / WORD], 1 << (who % WORD));
+        self.due_count += usize::from(*word & bit == 0);
+        *word |= bit;
     }
 
     pub fn at(&mut self, time: Duration, who: usize) {
@@ -27,18 +34,25 @@ impl Agenda {
 
     pub fn begin_round(&mut self, now: Duration) {
         while let Some(second) = self.later.first_entry().filter(|second| *second.key() <= now) {
-            self.due.extend(second.remove());
+            second.remove().into_iter().for_each(|who| self.soon(who));
         }
     }
 
     /// Takes the next of this round, which has come as far as `from`.
     pub fn next_from(&mut self, from: usize) -> Option<usize> {
-        let who = *self.due.range(from..).next()?;
-        self.due.take(&who)
+        let mut ahead = u64::MAX << (from % WORD);
+        for (place, word) in self.due.iter_mut().enumerate().skip(from / WORD) {
+            if let bits @ 1.. = *word & std::mem::replace(&mut ahead, u64::MAX) {
+                *word ^= 1 << bits.trailing_zeros();
+                self.due_count -= 1;
+                return Some(place * WORD + bits.trailing_zeros() as usize);
+            }
+        }
+        None
     }
 
     /// When it next has anyone. It may be past.
     pub fn next_time(&self) -> Option<Duration> {
-        if self.due.is_empty() { self.later.keys().next().copied() } else { Some(Duration::ZERO) }
+        if self.due_count == 0 { self.later.keys().next().copied() } else { Some(Duration::ZERO) }
     }
 }

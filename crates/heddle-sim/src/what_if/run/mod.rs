@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 use heddle_config::Diagnostic;
 use heddle_manager::{Event, Manager, Outputs};
 use heddle_model::settings::ConstraintHandler;
-use heddle_model::{AppId, Host, NodeId, ResourceTypes};
+use heddle_model::{AppId, ExitStatus, Host, NodeId, ResourceTypes};
 use rustc_hash::FxHashMap;
 
 use super::setup::Setup;
@@ -65,6 +65,8 @@ struct Player<'w, 'd> {
     counts_offers: bool,
     last_change: Duration,
     results: Results,
+    /// The buffer for the manager's events, which is empty between readings of them.
+    events: Vec<Event>,
 }
 
 pub fn play(
@@ -130,6 +132,7 @@ impl<'w: 'd, 'd> Player<'w, 'd> {
             now: Duration::ZERO,
             last_change: Duration::ZERO,
             results: Results::new(workload),
+            events: Vec::new(),
             workload,
             setup,
             types,
@@ -211,11 +214,16 @@ impl<'w: 'd, 'd> Player<'w, 'd> {
     }
 
     fn read_events(&mut self) {
-        for change in self.driver.take_events() {
+        let mut events = std::mem::take(&mut self.events);
+        self.driver.swap_events(&mut events);
+        for change in events.drain(..) {
             match change {
                 Event::Container { report, .. } => {
                     let (app, host) = (report.id.app(), report.node.host);
-                    self.node_of_host.get(&host).inspect(|&&node| self.node_agenda.soon(node));
+                    // A node has nothing more to hear or to say of a task that has ended well.
+                    if report.exit != Some(ExitStatus::SUCCESS) {
+                        self.node_of_host.get(&host).inspect(|&&node| self.node_agenda.soon(node));
+                    }
                     self.number_of_id.get(&app).inspect(|&&app| self.master_agenda.soon(app));
                 }
                 Event::Preempted { app, work_lost } => {
@@ -231,5 +239,6 @@ impl<'w: 'd, 'd> Player<'w, 'd> {
             }
             self.last_change = self.now;
         }
+        self.events = events;
     }
 }

@@ -1,6 +1,7 @@
 //! One second's heartbeats: those of the nodes, then those of the AMs.
 
 use std::mem::take;
+use std::time::Duration;
 
 use heddle_config::Diagnostic;
 use heddle_model::{ExitStatus, HeartbeatReply, NodeId, RunningContainer};
@@ -70,8 +71,8 @@ impl<'w: 'd, 'd> Player<'w, 'd> {
                 continue;
             }
             let heartbeat = self.nodes[index].heartbeat(self.now);
-            match self.driver.node_heartbeats(vec![(index, heartbeat)])?.pop() {
-                Some(HeartbeatReply::Continue(orders)) => {
+            match self.driver.node_heartbeat(heartbeat)? {
+                HeartbeatReply::Continue(orders) => {
                     if !(orders.kill.is_empty() && orders.clean_up.is_empty()) {
                         self.node_agenda.soon(index);
                     }
@@ -121,7 +122,9 @@ impl<'w: 'd, 'd> Player<'w, 'd> {
         if !news.started.is_empty() || has_finished {
             app.started.get_or_insert(self.now);
         }
-        news.waits.iter().for_each(|wait| app.tally.task_waits.add(*wait, 1));
+        for alike in news.waits.chunk_by(Duration::eq) {
+            app.tally.task_waits.add(alike[0], alike.len() as u64);
+        }
         app.refusal = app.refusal.take().or(news.refusals.into_iter().next());
         self.results.work_done += news.started.len() as u64;
         // A dismissed AM's container is the manager's to kill.

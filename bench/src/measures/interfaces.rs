@@ -1,0 +1,229 @@
+//! The time of each thing that users call: REST routes, pages, RPCs and commands.
+//!
+//! The cluster is full and quiet, so that stock can hold it at both sizes. Some applications wait,
+//! and as many have ended as are live.
+
+use std::cell::Cell;
+use std::fs;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use heddle_interop::{Layout, Tools, YarnCli};
+use heddle_model::{AppId, AttemptId, ContainerId};
+use heddle_wire::proto::*;
+use heddle_wire::{Client, Login, Method};
+use tokio::task::spawn_blocking;
+use tokio::time::Instant;
+
+use super::{AMPLE_HEAP_MIB, Run, Trial};
+use crate::conf::{Conf, Policy};
+use crate::figures::Better::Less;
+use crate::figures::Figures;
+use crate::load::dashboards::fetch;
+use crate::load::{Work, percentile_ms};
+use crate::shape::{Shape, node_id, user_name};
+use crate::subject::Manager;
+
+const CONTAINERS_ON_A_NODE: usize = 10;
+const WAITING_A_TENTH: usize = 20;
+const TRACED_JOBS_A_TENTH: usize = 100;
+/// Each thing is called this often, or for this long. The later half of its times count.
+const MOST_CALLS: usize = 40;
+const LONGEST: Duration = Duration::from_millis(600);
+
+/// The routes that both managers have, under `/ws/v1/cluster/`.
+const REST: &str = "info userinfo metrics scheduler scheduler-overview appstatistics apps \
+    apps?limit=10 apps/APP apps/APP/state apps/APP/queue apps/APP/priority apps/APP/timeouts \
+    apps/APP/appattempts apps/APP/appattempts/ATTEMPT apps/APP/appattempts/ATTEMPT/containers \
+    apps/APP/appattempts/ATTEMPT/containers/CONTAINER nodes nodes/NODE nodes/NODE/get-labels \
+    get-node-labels get-rm-node-labels get-node-to-labels label-mappings \
+    queues/QUEUE/access?user=user0";
+const REST_OF_HEDDLE: &str =
+    "explain apps/WAITING/explain usage history/apps history/demand?since=1h";
+const PATHS: &str = "/jmx /jmx?qry=Hadoop:service=ResourceManager,name=ClusterMetrics /conf \
+    /cluster /cluster/apps /cluster/nodes /cluster/app/APP";
+const PATHS_OF_HEDDLE: &str = "/metrics /health";
+const COMMANDS_OF_HEDDLE: [&str; 9] = [
+    "--version",
+    "check CONF",
+    "explain --conf CONF",
+    "explain WAITING --conf CONF",
+    "usage --conf CONF",
+    "preemptions --conf CONF",
+    "apps --since 1d --conf CONF",
+    "what-if TRACE --conf CONF --nodes 20",
+    "tune TRACE --conf CONF --nodes 20 --out OUT --target TARGET",
+];
+/// Each of Heddle's commands, with the `yarn` command that does the same.
+const COMMANDS: [(&str, YarnCli, &str); 4] = [
+    ("apps --conf CONF", YarnCli::Application, "-list -appStates ALL"),
+    ("nodes --conf CONF", YarnCli::Node, "-list"),
+    ("queues --conf CONF", YarnCli::Queue, "-list all"),
+    ("refresh --conf CONF", YarnCli::Admin, "-refreshQueues"),
+];
+
+/// What stands for each word in capitals.
+struct Names(Vec<(&'static str, String)>);
+
+impl Names {
+    fn fill(&self, text: &str) -> String {
+        self.0.iter().fold(text.to_owned(), |text, (word, name)| text.replace(word, name))
+    }
+}
+
+pub async fn take(trial: &Trial, figures: &mut Figures) -> Result<()> {
+    let (node_gib, node_beat) = (2 * CONTAINERS_ON_A_NODE as i64, Duration::from_secs(5));
+    let shape = Shape { node_gib, node_beat, ..trial.conf().shape };
+    let conf = Conf { shape, history: 10 * shape.apps, ..trial.conf() };
+    let run = trial.start(conf, Work::STILL, AMPLE_HEAP_MIB).await?;
+    let all = shape.nodes * CONTAINERS_ON_A_NODE;
+    run.load.until("the cluster to fill", || run.load.running() >= all).await?;
+    let users = run.load.users();
+    users.make_history(0..shape.apps).await?;
+    let waiting = users.submit_waiting(0..WAITING_A_TENTH * trial.tenths).await?;
+    let container = run.load.some_container().context("no container runs")?;
+    let ContainerId { attempt: attempt @ AttemptId { app, .. }, .. } = container;
+    let (trace, out) = (trial.dir.join("trace.tsv"), trial.dir.join("tuned"));
+    write_trace(&trace, TRACED_JOBS_A_TENTH * trial.tenths)?;
+    let names = Names(vec![
+        ("APP", app.to_string()),
+        ("ATTEMPT", attempt.to_string()),
+        ("CONTAINER", container.to_string()),
+        ("WAITING", waiting.context("nothing waits")?.to_string()),
+        ("NODE", node_id(0).to_string()),
+        ("QUEUE", shape.queue_of(0)),
+        ("TARGET", format!("{}: p95 task wait < 5s", shape.queue_of(0))),
+        ("CONF", run.site.conf_dir().display().to_string()),
+        ("TRACE", trace.display().to_string()),
+        ("OUT", out.display().to_string()),
+    ]);
+    let mut timer = Timer { figures, is_heddle: trial.manager == Manager::Heddle };
+    timer.web(&run, &names).await?;
+    timer.rpcs(&run, app, shape).await?;
+    timer.commands(&run, &names, &out, trial.policy).await
+}
+
+/// A SWIM trace: a job every ten seconds, of up to 200 maps.
+fn write_trace(file: &Path, jobs: usize) -> Result<()> {
+    let mut random = fastrand::Rng::with_seed(1);
+    let job = |job| format!("job{job}\t{}\t10\t{}\t0\t0\n", 10 * job, random.u64(1..200) << 27);
+    Ok(fs::write(file, String::from_iter((0..jobs).map(job)))?)
+}
+
+struct Timer<'f> {
+    figures: &'f mut Figures,
+    is_heddle: bool,
+}
+
+impl Timer<'_> {
+    async fn time(&mut self, name: &str, mut act: impl AsyncFnMut() -> Result<()>) -> Result<()> {
+        let (first, mut times) = (Instant::now(), Vec::new());
+        while times.len() < MOST_CALLS && (times.len() < 2 || first.elapsed() < LONGEST) {
+            let started = Instant::now();
+            act().await.with_context(|| name.to_owned())?;
+            times.push(started.elapsed());
+        }
+        let later = times.split_off(times.len() / 2);
+        self.figures.add(&format!("{name}, ms"), Less, percentile_ms(later, 50));
+        Ok(())
+    }
+
+    async fn web(&mut self, run: &Run, names: &Names) -> Result<()> {
+        let words = |of_both: &'static str, of_heddle: &'static str| {
+            of_both.split(' ').chain(of_heddle.split(' ').filter(|_| self.is_heddle))
+        };
+        let rest = words(REST, REST_OF_HEDDLE).map(|route| format!("/ws/v1/cluster/{route}"));
+        let paths = Vec::from_iter(rest.chain(words(PATHS, PATHS_OF_HEDDLE).map(str::to_owned)));
+        let web = run.site.ports.web.address();
+        for path in paths {
+            let get = async || {
+                let path = names.fill(&path);
+                spawn_blocking(move || fetch(web, &path).map(drop)).await?
+            };
+            self.time(&format!("GET {path}"), get).await?;
+        }
+        Ok(())
+    }
+
+    async fn rpc<M: Method>(&mut self, client: &mut Client, request: M) -> Result<()> {
+        self.time(M::NAME, async || Ok(client.call_as::<M, ()>(&request).await?)).await
+    }
+
+    async fn rpcs(&mut self, run: &Run, app: AppId, shape: Shape) -> Result<()> {
+        let ports = &run.site.ports;
+        let client = &mut Client::new(ports.client.address(), Login::user(user_name(0)));
+        let application_id = Some(app.into());
+        self.rpc(client, GetApplicationReportRequestProto { application_id }).await?;
+        self.rpc(client, GetApplicationsRequestProto::default()).await?;
+        self.rpc(client, GetClusterMetricsRequestProto::default()).await?;
+        self.rpc(client, GetClusterNodesRequestProto::default()).await?;
+        self.rpc(client, GetQueueUserAclsInfoRequestProto::default()).await?;
+        let queue_name = Some(shape.queue_of(0));
+        self.rpc(client, GetQueueInfoRequestProto { queue_name, ..Default::default() }).await?;
+        let admin = &mut Client::new(ports.admin.address(), Login::user(user_name(0)));
+        self.rpc(admin, RefreshQueuesRequestProto::default()).await?;
+        let next = Cell::new(0);
+        let submit = async || {
+            let number = next.replace(next.get() + 1);
+            run.load.users().submit_waiting(number..number + 1).await.map(drop)
+        };
+        self.time("a submission, until it is accepted", submit).await
+    }
+
+    async fn commands(
+        &mut self,
+        run: &Run,
+        names: &Names,
+        out: &Path,
+        policy: Policy,
+    ) -> Result<()> {
+        let heddle = |words: &str| {
+            let mut command = Layout::of_this_build()?.heddle()?;
+            command.args(words.split(' ').map(|word| names.fill(word)));
+            anyhow::Ok(command)
+        };
+        for (own, cli, words) in COMMANDS {
+            let command = || {
+                if self.is_heddle {
+                    return heddle(own);
+                }
+                let mut command = Tools::find()?.yarn(cli, &run.site.conf_dir())?;
+                command.args(words.split(' '));
+                Ok(command)
+            };
+            let (first, second) = (command()?, command()?);
+            // Stock's Fair Scheduler cannot list all queues.
+            if self.is_heddle || policy == Policy::Capacity || !matches!(cli, YarnCli::Queue) {
+                self.time_command(own, [first, second], out).await?;
+            }
+        }
+        for own in COMMANDS_OF_HEDDLE {
+            if self.is_heddle {
+                self.time_command(own, [heddle(own)?, heddle(own)?], out).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The second run counts. `out` is what a command may leave behind.
+    async fn time_command(&mut self, name: &str, runs: [Command; 2], out: &Path) -> Result<()> {
+        let mut time = Duration::ZERO;
+        for mut command in runs {
+            if out.exists() {
+                fs::remove_dir_all(out)?;
+            }
+            let started = Instant::now();
+            let output = spawn_blocking(move || command.stdout(Stdio::null()).output()).await??;
+            time = started.elapsed();
+            let errors = String::from_utf8_lossy(&output.stderr);
+            // `tune` exits with 1 if it cannot meet its target.
+            let is_done = output.status.success()
+                || (name.starts_with("tune") && output.status.code() == Some(1));
+            ensure!(is_done, "{name} failed: {errors:.500}");
+        }
+        self.figures.add(&format!("heddle {name}, ms"), Less, time.as_secs_f64() * 1e3);
+        Ok(())
+    }
+}

@@ -93,7 +93,13 @@ impl Conf {
         );
         site.extend(under("heddle.", &[("history.enabled", &self.records_history.to_string())]));
         if self.shape.mix.is_some() {
-            site.extend(under("yarn.", &[("log-aggregation-enable", "true")]));
+            // Jobs are shorter than real ones, and so are preemption's waits.
+            let settings = [
+                ("log-aggregation-enable", "true"),
+                ("resourcemanager.monitor.capacity.preemption.max_wait_before_kill", "3000"),
+                ("scheduler.fair.waitTimeBeforeKill", "3000"),
+            ];
+            site.extend(under("yarn.", &settings));
             write_site(&dir.join("resource-types.xml"), &[("yarn.resource-types", GPU)])?;
         }
         if self.has_labels() {

@@ -120,8 +120,12 @@ impl Mix {
             let [least, most] = [seconds.start, seconds.end].map(|s| s * 10 * self.task_length);
             Stage { priority, size, tasks: (0..count).map(hosts).collect(), task_life: least..most }
         };
-        let stages = if partition == Partition::Gpu {
-            vec![stage(1, Resources::new(8192, 4).with(2, 1), executors, 0, 15..45)]
+        let with_gpu = Resources::new(8192, 4).with(2, 1);
+        // Long training takes every GPU that it can get, and short jobs have theirs by preemption.
+        let stages = if partition == Partition::Gpu && place.is_multiple_of(2) {
+            vec![stage(1, with_gpu, 2 * executors, 0, 300..900)]
+        } else if partition == Partition::Gpu {
+            vec![stage(1, with_gpu, executors / 8, 0, 3..10)]
         } else if is_spark {
             vec![stage(1, Resources::new(8192, 4), executors, copies, 15..45)]
         } else {

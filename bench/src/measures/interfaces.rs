@@ -41,7 +41,7 @@ const REST: &str = "info userinfo metrics scheduler scheduler-overview appstatis
     get-node-labels get-rm-node-labels get-node-to-labels label-mappings \
     queues/QUEUE/access?user=user0";
 const REST_OF_HEDDLE: &str =
-    "explain apps/WAITING/explain usage history/apps history/demand?since=1h";
+    "explain apps/WAITING/explain usage?since=1d history/apps history/demand?since=1h";
 const PATHS: &str = "/jmx /jmx?qry=Hadoop:service=ResourceManager,name=ClusterMetrics /conf \
     /cluster /cluster/apps /cluster/nodes /cluster/app/APP";
 const PATHS_OF_HEDDLE: &str = "/metrics /health";

@@ -1,13 +1,19 @@
-//! Which applications a listing wants, for RPC, REST and the console alike.
+//! Which applications a listing wants, for RPC and REST alike.
 
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
-use std::sync::Arc;
 
-use heddle_manager::Manager;
+use heddle_manager::input::{GetAppIds, GetAppPage, GetPathsOf};
+use heddle_manager::{Depth, ListedApp};
 use heddle_model::{
     AppReport, AppState, Caller, FinalStatus, QueueName, QueuePath, Refusal, Timestamp,
 };
+use heddle_wire::RemoteError;
+
+use crate::Core;
+
+/// The manager reports so many applications in a turn, which is about a millisecond's work.
+const PAGE: usize = 256;
 
 /// An empty list of choices admits everything, and so does the default filter.
 #[derive(Default)]
@@ -30,9 +36,7 @@ pub struct AppFilter {
 
 pub struct AppList {
     /// The applications that the filter admits, in the order of their ids.
-    pub apps: Vec<Arc<AppReport>>,
-    /// How many applications the caller would be shown with no filter.
-    pub total: usize,
+    pub apps: Vec<ListedApp>,
     /// Why one of the filter's queues does not exist now, if one does not.
     pub unknown_queue: Option<Refusal>,
 }
@@ -68,21 +72,37 @@ fn is_within(span: Option<&RangeInclusive<u64>>, time: Timestamp) -> bool {
 }
 
 impl AppFilter {
-    /// This looks at every application, so `manager` should be a snapshot.
-    pub fn select(&self, manager: &Manager, caller: &Caller, limit: usize) -> AppList {
-        let queues = Vec::from_iter(self.queues.iter().map(|name| QueueChoice {
-            name,
-            path: manager.queue_report(name).map(|queue| queue.path),
-        }));
-        let mut apps = manager.app_reports(caller);
-        let total = apps.len();
-        apps.retain(|app| {
-            self.admits(app, &queues)
-                && (!self.only_viewable || manager.may_view_app(app.id, caller))
-        });
+    /// Other calls have their turns between its pages, so it shows each application as it was at some
+    /// moment of the listing.
+    pub async fn select(
+        &self,
+        core: &Core,
+        caller: &Caller,
+        limit: usize,
+        depth: Depth,
+    ) -> Result<AppList, RemoteError> {
+        let mut queues = Vec::new();
+        if !self.queues.is_empty() {
+            let paths =
+                core.call(GetPathsOf { queues: self.queues.iter().cloned().collect() }).await?;
+            queues.extend(
+                self.queues.iter().zip(paths).map(|(name, path)| QueueChoice { name, path }),
+            );
+        }
+        let with_ended = is_among(&self.states, |state| state.has_ended());
+        let mut ids = core.call(GetAppIds { with_ended }).await?;
+        ids.sort_unstable();
+        let (mut apps, mut rest, mut size) = (Vec::new(), &ids[..], limit.min(PAGE));
+        while apps.len() < limit && !rest.is_empty() {
+            let (page, later) = rest.split_at(size.min(rest.len()));
+            let (caller, only_viewable) = (caller.clone(), self.only_viewable);
+            let page = core.call(GetAppPage { apps: page.to_vec(), caller, only_viewable, depth });
+            apps.extend(page.await?.into_iter().filter(|app| self.admits(&app.report, &queues)));
+            (rest, size) = (later, PAGE);
+        }
         apps.truncate(limit);
         let unknown_queue = queues.into_iter().find_map(|queue| queue.path.err());
-        AppList { apps, total, unknown_queue }
+        Ok(AppList { apps, unknown_queue })
     }
 
     fn admits(&self, app: &AppReport, queues: &[QueueChoice]) -> bool {
@@ -102,28 +122,36 @@ impl AppFilter {
 
 #[cfg(test)]
 mod tests {
+    use heddle_manager::input::{NewApp, Submit};
     use heddle_model::settings::ManagerSettings;
     use heddle_model::{Acl, Master, Submission};
 
     use super::*;
+    use crate::core::TestCore;
 
-    #[test]
-    fn the_limit_counts_only_the_applications_that_the_caller_is_shown() {
+    #[tokio::test]
+    async fn the_limit_counts_only_the_applications_that_the_caller_is_shown() {
         let mut settings = ManagerSettings::default();
         settings.admins.value = Acl::parse("yarn");
         settings.scheduler.acls_enabled = true;
         settings.scheduler.root.administer_acl.value = Acl::parse(" ");
         settings.scheduler.root.children[0].administer_acl.value = Acl::parse(" ");
-        let mut manager = Manager::new(settings, Timestamp(1));
-        for user in ["ana", "bo", "bo"] {
-            let submission = Submission::new(manager.new_app().0, Master::Unmanaged);
-            manager.submit(submission, &Caller::without_groups(user)).unwrap();
+        let manager = TestCore::start(settings).await;
+        let others = PAGE as u32 + 1;
+        for user in std::iter::repeat_n("ana", PAGE + 1).chain(["bo", "bo", "bo"]) {
+            let id = manager.core.call(NewApp {}).await.unwrap().0;
+            let submission = Box::new(Submission::new(id, Master::Unmanaged));
+            let submit = Submit { submission, caller: Caller::without_groups(user) };
+            manager.core.call(submit).await.unwrap().unwrap();
         }
-        let first = |only_viewable| {
-            let filter = AppFilter { only_viewable, ..AppFilter::default() };
-            let list = filter.select(&manager, &Caller::without_groups("bo"), 1);
-            (Vec::from_iter(list.apps.iter().map(|app| app.id.number)), list.total)
+        let numbers = async |only_viewable, limit| {
+            let (filter, bo) =
+                (AppFilter { only_viewable, ..AppFilter::default() }, Caller::without_groups("bo"));
+            let list = filter.select(&manager.core, &bo, limit, Depth::ReportOnly).await.unwrap();
+            Vec::from_iter(list.apps.iter().map(|app| app.report.id.number))
         };
-        assert_eq!([false, true].map(first), [(vec![1], 3), (vec![2], 3)]);
+        assert_eq!(numbers(false, 2).await, [1, 2]);
+        assert_eq!(numbers(true, 2).await, [others + 1, others + 2]);
+        assert_eq!(numbers(false, usize::MAX).await, Vec::from_iter(1..=others + 3));
     }
 }

@@ -180,17 +180,8 @@ impl Server {
     fn serve_ports(&mut self, listeners: [Listener; 4]) -> io::Result<()> {
         let [client, scheduler, tracker, admin] = listeners;
         let (shared, stop) = (self.shared(), &self.stop);
-        let ms = |k: &str| {
-            Duration::from_micros(
-                std::env::var(k).ok().and_then(|v| v.parse().ok()).unwrap_or(10000),
-            )
-        };
-        let threads = Arc::new(IoThreads::start("nodes-io", ms("PN"), &shared.core, stop)?);
-        let same = if std::env::var("PA").is_ok() {
-            Arc::new(IoThreads::start("masters-io", ms("PA"), &shared.core, stop)?)
-        } else {
-            threads.clone()
-        };
+        let threads = Arc::new(IoThreads::start(&shared.core, stop)?);
+        let same = threads.clone();
         let service = self.guarded(0, ClientService(shared.clone()));
         self.tasks.spawn(serve(client, service, stop.clone()));
         let service = self.guarded(1, MasterService::new(shared.clone()));

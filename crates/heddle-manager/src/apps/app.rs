@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use heddle_model::{Acl, AppId, AppReport, AttemptRecord, QueueName, UserName};
+use heddle_model::{Acl, AppId, AppReport, AppState, AttemptRecord, QueueName, UserName};
 
 use super::LiveApp;
 use super::logs::LogProgress;
@@ -66,6 +66,13 @@ impl<'a> App<'a> {
         match self {
             App::Live(live) => live.id(),
             App::Ended(ended) => ended.report.id,
+        }
+    }
+
+    pub fn state_and_type(self) -> (AppState, &'a str) {
+        match self {
+            App::Live(live) => (live.state(), &live.info.app_type),
+            App::Ended(ended) => (ended.report.state, &ended.report.app_type),
         }
     }
 

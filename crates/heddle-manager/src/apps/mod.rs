@@ -63,7 +63,7 @@ pub(crate) struct Apps {
 #[derive(Clone)]
 enum Entry {
     Live(AppKey),
-    Ended(Box<EndedApp>),
+    Ended(EndedApp),
 }
 
 impl Apps {
@@ -132,6 +132,12 @@ impl Apps {
         self.ended.iter().filter_map(|&id| self.get(id))
     }
 
+    /// The ids of the live applications and, if wanted, of those that have ended, in no order.
+    pub fn ids(&self, with_ended: bool) -> Vec<AppId> {
+        let ended = self.ended.iter().copied().take_while(|_| with_ended);
+        self.all_live().map(LiveApp::id).chain(ended).collect()
+    }
+
     /// All applications, in the order of their ids.
     pub fn in_order(&self) -> impl Iterator<Item = App<'_>> {
         let mut ids = Vec::from_iter(self.by_id.keys().copied());
@@ -191,7 +197,7 @@ impl Apps {
             self.past_counts.add(&ended.report, containers);
         }
 
-        self.by_id.insert(id, Entry::Ended(ended.into()));
+        self.by_id.insert(id, Entry::Ended(ended));
         self.ended.push_back(id);
         let unstored = self.ended.len().saturating_sub(cx.settings().finished_apps_stored);
         for &old in self.ended.range(self.unstored.len().min(unstored)..unstored) {

@@ -26,7 +26,12 @@ impl Manager {
     }
 
     /// Anyone may see that an application exists. The rest takes the right to view it.
-    fn report_for(&self, app: App<'_>, caller: &Caller, inquiry: &Inquiry<'_>) -> Arc<AppReport> {
+    pub(super) fn report_for(
+        &self,
+        app: App<'_>,
+        caller: &Caller,
+        inquiry: &Inquiry<'_>,
+    ) -> Arc<AppReport> {
         let mut report = app.report(&self.cx);
         if !Access::of(caller, &self.cx).may_view(app) {
             let report = Arc::make_mut(&mut report);
@@ -84,7 +89,7 @@ impl Manager {
             self.cx
                 .scheduler
                 .reports()
-                .app_detail(self.app_to_view(id, caller).ok()?.live()?.key()),
+                .app_detail(self.app_to_view(id, caller).ok()?.live()?.key(), true),
         )
     }
 

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use heddle_model::{
     AppReport, Attributes, Caller, ClusterReport, Host, Label, LabelInfo, NodeCounts, NodeId,
-    NodeReport, PartitionReport, QueueDetail, QueuePath, QueueReport, Refusal, RefusalKind,
-    ResourceProfiles, Resources, Timestamp, Utilization,
+    NodeReport, NodeState, PartitionReport, QueueDetail, QueuePath, QueueReport, Refusal,
+    RefusalKind, ResourceProfiles, Resources, Timestamp, Utilization,
 };
 
 use crate::Manager;
@@ -18,7 +18,27 @@ pub struct QueueInfo {
     pub apps: Vec<Arc<AppReport>>,
 }
 
+/// All that metrics and the scheduler's route say of the queues.
+pub struct WholeTree {
+    pub root: QueueReport,
+    pub details: BTreeMap<QueuePath, QueueDetail>,
+    pub cluster_size: Resources,
+    /// See [`Manager::age_buckets`].
+    pub age_buckets: Vec<u32>,
+    pub user_counts: Option<UserCounts>,
+}
+
 impl Manager {
+    pub fn whole_tree(&self, with_users: bool) -> Result<WholeTree, Refusal> {
+        Ok(WholeTree {
+            root: self.queue_report("root")?,
+            details: self.queue_details(),
+            cluster_size: self.cluster_size(),
+            age_buckets: self.age_buckets(),
+            user_counts: with_users.then(|| self.user_counts()),
+        })
+    }
+
     pub fn cluster_report(&self) -> ClusterReport {
         let mut utilization = Utilization::default();
         for own in self.nodes.iter().map(Node::utilization) {
@@ -71,6 +91,16 @@ impl Manager {
         let all =
             self.nodes.labels.iter().chain(registered).filter(|(_, label)| !label.is_default());
         all.map(|(id, label)| (id.clone(), label.clone())).collect()
+    }
+
+    /// How many nodes of each partition are running or draining.
+    pub fn active_node_counts(&self) -> BTreeMap<Label, u32> {
+        let mut counts = BTreeMap::<Label, u32>::new();
+        for node in self.nodes.iter().filter(|node| node.state() != NodeState::Unhealthy) {
+            let label = self.cx.scheduler.reports().node(node.key()).label;
+            *counts.entry(label.clone()).or_default() += 1;
+        }
+        counts
     }
 
     /// Each host that has attributes.

@@ -6,8 +6,10 @@ mod apps;
 mod census;
 mod cluster;
 mod explain;
+mod listing;
 mod waiting;
 
 pub use census::{AppBrief, Tenant};
-pub use cluster::QueueInfo;
+pub use cluster::{QueueInfo, WholeTree};
+pub use listing::{Depth, ListedApp};
 pub use waiting::{Standing, WaitingApp};

@@ -15,7 +15,8 @@ use heddle_scheduler::Rejection;
 use super::Pending;
 use super::request::{Durability, Request, inputs};
 use crate::{
-    AppBrief, LaunchError, Manager, MasterReply, NodeRefusal, Oversight, QueueInfo, Removal, Tenant,
+    AppBrief, Depth, LaunchError, ListedApp, Manager, MasterReply, NodeRefusal, Oversight,
+    QueueInfo, Removal, Tenant, WholeTree,
 };
 
 /// A reply to a node.
@@ -224,6 +225,9 @@ inputs! {
         GetLabels {} -> Vec<LabelInfo> {
             manager.labels()
         }
+        GetPartitionSizes {} -> Vec<(Label, Resources)> {
+            manager.cx.scheduler.reports().partition_sizes()
+        }
         GetProfiles {} -> Result<Arc<ResourceProfiles>, Refusal> {
             manager.profiles()
         }
@@ -242,6 +246,13 @@ inputs! {
         }
         GetApps { apps: Vec<AppId>, caller: Caller } -> Vec<Arc<AppReport>> {
             manager.reports_of(&apps, &caller)
+        }
+        GetAppPage { apps: Vec<AppId>, caller: Caller, only_viewable: bool, depth: Depth } -> Vec<ListedApp> {
+            manager.app_page(&apps, &caller, only_viewable, depth)
+        }
+        /// The full path of each queue, which may be named by its last component.
+        GetPathsOf { queues: Vec<String> } -> Vec<Result<QueuePath, Refusal>> {
+            queues.iter().map(|name| manager.cx.scheduler.reports().path_of(name)).collect()
         }
         GetMoveTargets { app: AppId, caller: Caller, most: usize } -> Option<Vec<QueuePath>> {
             manager.move_targets(app, &caller, most)
@@ -277,6 +288,27 @@ inputs! {
             manager.apps.add_counts(&mut root, &manager.cx);
             Box::new((manager.cluster_report(), root))
         }
+        GetAppIds { with_ended: bool } -> Vec<AppId> {
+            manager.apps.ids(with_ended)
+        }
+        GetAppCounts { caller: Caller, kind: Option<String> } -> BTreeMap<AppState, usize> {
+            manager.app_counts(&caller, kind.as_deref())
+        }
+        GetLabelledNodes {} -> BTreeMap<NodeId, Label> {
+            manager.labelled_nodes()
+        }
+        GetActiveNodeCounts {} -> BTreeMap<Label, u32> {
+            manager.active_node_counts()
+        }
+        GetAttributes {} -> BTreeMap<Host, Attributes> {
+            manager.host_attributes()
+        }
+        GetQueueRights { caller: Caller } -> Vec<(QueuePath, bool, bool)> {
+            manager.queue_rights(&caller)
+        }
+        GetQueueTree { with_users: bool } -> Result<Box<WholeTree>, Refusal> {
+            manager.whole_tree(with_users).map(Box::new)
+        }
         GetNodes {} -> Vec<NodeReport> {
             manager.node_reports()
         }
@@ -293,7 +325,8 @@ inputs! {
         /// The reply has those that the caller may see, and the outcomes of the others.
         /// The smallest container, the largest one, and the highest priority.
         GetBounds {} -> (Resources, Resources, i32) {
-            let (settings, root) = (manager.scheduler_settings(), manager.cx.scheduler.reports().report_with(&[]));
+            let root = manager.cx.scheduler.reports().report_with(&[]);
+            let settings = manager.scheduler_settings();
             (settings.minimum_allocation.clone(), root.largest_container, settings.max_priority)
         }
         GetPreemptions { caller: Caller } -> (Vec<Arc<PreemptionReport>>, Vec<PreemptionOutcome>) {

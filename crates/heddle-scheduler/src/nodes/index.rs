@@ -5,6 +5,7 @@
 //! one last used, which spreads containers as Hadoop's round of heartbeats does. With another
 //! [`NodeOrder`], a sorted list takes the place of the round.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use heddle_model::settings::NodeOrder;
@@ -166,6 +167,27 @@ impl NodeIndex {
     /// back that far.
     pub fn gains_since(&self, place: u64) -> Option<impl Iterator<Item = NodeKey>> {
         Some(self.slots_gained_since(place)?.filter_map(|&slot| self.slots[slot]))
+    }
+
+    /// As [`NodeIndex::gains_since`], without those that do not meet `need` now.
+    pub fn gains_that_meet(
+        &self,
+        place: u64,
+        need: Need<'_>,
+    ) -> Option<impl Iterator<Item = NodeKey>> {
+        let roomy =
+            self.slots_gained_since(place)?.filter(move |&&slot| self.slot_meets(slot, need));
+        Some(roomy.filter_map(|&slot| self.slots[slot]))
+    }
+
+    /// The open nodes that meet `need`, if they are fewer than `limit`.
+    pub fn few_that_meet(&self, need: Need<'_>, limit: usize) -> Option<Vec<NodeKey>> {
+        let found = RefCell::new(Vec::new());
+        let is_last = |node| {
+            found.borrow_mut().push(node);
+            found.borrow().len() >= limit
+        };
+        (limit > 0 && self.find(need, is_last).is_none()).then(|| found.take())
     }
 
     /// The next of those nodes in the round that is `acceptable`.

@@ -7,9 +7,10 @@ mod partition;
 mod sorted;
 
 use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Index;
 
+use foldhash::HashMap;
 use heddle_model::settings::{AssignmentsPerHeartbeat, NodeOrder};
 use heddle_model::{Attributes, Host, Label, NodeId, Rack, Resources};
 use slotmap::SlotMap;
@@ -62,7 +63,7 @@ impl Nodes {
             measure,
             order,
             nodes: SlotMap::default(),
-            by_host: HashMap::new(),
+            by_host: HashMap::default(),
             partitions: Vec::new(),
             by_label: BTreeMap::new(),
             borrowable: BTreeSet::new(),

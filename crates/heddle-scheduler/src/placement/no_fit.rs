@@ -7,10 +7,12 @@ use std::ops::Bound;
 
 use heddle_model::Host;
 
-use crate::nodes::{NodeIndex, NodeKey, PartitionId};
+use crate::nodes::{Need, NodeIndex, NodeKey, PartitionId};
 
 /// Reading this much of the log of gains costs about as much as searching a rack.
 const FEW_GAINS: u64 = 64;
+/// In a busy cluster so few nodes have room, and looking at those is quicker than a scan of the hosts.
+const FEW_WITH_ROOM: u64 = 128;
 
 /// The partition that is searched, and whether the search is for a node to reserve.
 pub(super) type Purpose = (PartitionId, bool);
@@ -76,23 +78,28 @@ pub(super) struct HostScan {
 }
 
 impl HostScan {
-    /// The first node that `node_on` finds on any of `hosts`.
+    /// The first node that `node_on` finds on any of `hosts`. It finds none that lacks `need`.
     pub fn first<'a>(
         &mut self,
-        index: &NodeIndex,
+        (index, need): (&NodeIndex, Need<'_>),
         hosts: &BTreeMap<Host, u32>,
         host_of: impl Fn(NodeKey) -> &'a Host,
         node_on: impl Fn(&Host) -> Option<NodeKey>,
     ) -> Option<NodeKey> {
         let read = std::mem::replace(&mut self.gains_read, index.gains());
-        let is_cheaper = index.gains() - read < hosts.len() as u64;
-        match (&self.passed, index.gains_since(read).filter(|_| is_cheaper)) {
-            (Some(passed), Some(gains)) => {
-                let gained = gains.map(host_of);
-                let named = gained.filter(|&host| host <= passed && hosts.contains_key(host));
-                self.reopened.extend(named.cloned());
-            }
-            _ => (self.passed, self.reopened) = (None, BTreeSet::new()),
+        let (gains, count) = (index.gains() - read, hosts.len() as u64);
+        let named = |node| Some(host_of(node)).filter(|&host| hosts.contains_key(host)).cloned();
+        let is_behind = gains > FEW_GAINS || (self.passed.is_none() && count > FEW_GAINS);
+        let most = if is_behind { count.min(FEW_WITH_ROOM) } else { 0 };
+        if let Some(roomy) = index.few_that_meet(need, most as usize) {
+            self.passed = hosts.keys().next_back().cloned();
+            self.reopened = roomy.into_iter().filter_map(named).collect();
+        } else if let Some(passed) = self.passed.as_ref().filter(|_| gains < count)
+            && let Some(gained) = index.gains_that_meet(read, need)
+        {
+            self.reopened.extend(gained.filter_map(named).filter(|host| host <= passed));
+        } else {
+            (self.passed, self.reopened) = (None, BTreeSet::new());
         }
         while let Some(host) = self.reopened.first() {
             if let Some(node) = node_on(host) {

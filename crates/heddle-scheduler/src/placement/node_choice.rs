@@ -132,7 +132,7 @@ impl<'a> NodeChoice<'a> {
             nodes.find(|&key| level(key) == Some(Level::Host))
         };
         let host_of = |key: NodeKey| &cluster.nodes[key].name;
-        let mut found = ruled_out.hosts.first(index, &request.hosts, host_of, node_on);
+        let mut found = ruled_out.hosts.first((index, need), &request.hosts, host_of, node_on);
         if found.is_none() && takes_racks && request.relaxed_racks().next().is_some() {
             let is_on_rack = |key| level(key) == Some(Level::Rack);
             found = ruled_out.racks.retry(index, is_on_rack, || {

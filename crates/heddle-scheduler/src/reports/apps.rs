@@ -101,10 +101,10 @@ impl<'a> Reports<'a> {
         hosts.chain(blacklist.racks.iter().cloned().map(Location::Rack)).collect()
     }
 
-    pub fn app_detail(self, key: AppKey) -> AppDetail {
+    pub fn app_detail(self, key: AppKey, with_asks: bool) -> AppDetail {
         let (cluster, app) = (self.0, &self.0.apps[key]);
         let mut asks = Vec::new();
-        for (at, request) in app.waiting() {
+        for (at, request) in app.waiting().filter(|_| with_asks) {
             let row = |location, count, relax_locality| Ask {
                 location,
                 relax_locality,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use heddle_model::settings::QueueSettings;
 use heddle_model::{
-    AppId, MasterShare, PartitionReport, PartitionUsage, QueueCounts, QueueDetail,
+    AppId, Label, MasterShare, PartitionReport, PartitionUsage, QueueCounts, QueueDetail,
     QueuePartitionReport, QueuePath, QueueReport, QueueState, Resources, UserLoad, UserReport,
 };
 use rustc_hash::FxHashSet;
@@ -64,6 +64,12 @@ impl<'a> Reports<'a> {
         let mut report = self.report_of(queue, is_shown);
         self.0.policy.complete_report(self.0, queue, &mut report);
         report
+    }
+
+    /// The default partition comes first.
+    pub fn partition_sizes(self) -> Vec<(Label, Resources)> {
+        let entry = |id| (self.0.label(id).clone(), self.0.size(id).clone());
+        self.0.nodes.declared().map(entry).collect()
     }
 
     /// The default partition comes first.

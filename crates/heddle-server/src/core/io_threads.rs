@@ -15,6 +15,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Core, relay};
 
+/// It is a hundredth of the usual time between two calls of a node or an AM.
+const PAUSE: Duration = Duration::from_millis(10);
 /// With fewer connections, too few calls come during a pause to be worth the wait.
 const LEAST_TO_PAUSE: usize = 256;
 /// A thread is given connections up to this weight before the next is used, as a fuller thread has
@@ -54,14 +56,9 @@ impl Drop for Seat {
 
 impl IoThreads {
     /// Starts a thread for each core beside the manager's. They end with `stop`.
-    pub fn start(
-        name: &str,
-        pause: Duration,
-        core: &Core,
-        stop: &CancellationToken,
-    ) -> io::Result<IoThreads> {
+    pub fn start(core: &Core, stop: &CancellationToken) -> io::Result<IoThreads> {
         let count = (std::thread::available_parallelism()?.get() - 1).clamp(1, MOST_THREADS);
-        let threads = (0..count).map(|_| IoThread::start(name, pause, core.clone(), stop.clone()));
+        let threads = (0..count).map(|_| IoThread::start(core.clone(), stop.clone()));
         threads.collect::<io::Result<_>>().map(IoThreads)
     }
 
@@ -77,17 +74,12 @@ impl IoThreads {
 }
 
 impl IoThread {
-    fn start(
-        name: &str,
-        pause: Duration,
-        core: Core,
-        stop: CancellationToken,
-    ) -> io::Result<IoThread> {
+    fn start(core: Core, stop: CancellationToken) -> io::Result<IoThread> {
         let load = Arc::<Load>::default();
         let watched = load.clone();
         let before_waiting = move || {
             if relay::has_finished_batch() && watched.connections.load(Relaxed) >= LEAST_TO_PAUSE {
-                std::thread::sleep(pause);
+                std::thread::sleep(PAUSE);
             }
         };
         let runtime = Builder::new_current_thread()
@@ -98,7 +90,7 @@ impl IoThread {
         let thread = IoThread { runtime: runtime.handle().clone(), load };
         // The relay is a task, because the future of `block_on` would run ahead of the others.
         runtime.spawn(relay::run(core));
-        std::thread::Builder::new().name(name.to_owned()).spawn(move || {
+        std::thread::Builder::new().name("io".to_owned()).spawn(move || {
             runtime.block_on(stop.cancelled());
             // A look-up of a name may hang.
             runtime.shutdown_background();

@@ -3,6 +3,8 @@
 mod driver;
 mod io_threads;
 mod relay;
+#[cfg(test)]
+mod test_core;
 
 use std::io;
 use std::sync::Arc;
@@ -22,6 +24,8 @@ use crate::event_readers::EventReaders;
 use crate::write_queue::WriteQueue;
 use driver::Driver;
 pub(crate) use io_threads::IoThreads;
+#[cfg(test)]
+pub(crate) use test_core::TestCore;
 
 /// So many batches may wait for the thread. Further callers wait to get in, and their sockets with them.
 const QUEUE_LENGTH: usize = 4096;

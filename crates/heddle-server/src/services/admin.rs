@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use heddle_manager::Removal;
 use heddle_manager::input::{
-    AddLabels, AssignLabels, CheckAdmin, EditAttributes, EndDrains, RefreshNodeSizes, RefreshNodes,
-    RemoveLabels, ResizeNodes, SetAdmins, SetMaxPriority,
+    AddLabels, AssignLabels, CheckAdmin, EditAttributes, EndDrains, GetNodes, RefreshNodeSizes,
+    RefreshNodes, RemoveLabels, ResizeNodes, SetAdmins, SetMaxPriority,
 };
-use heddle_manager::{Manager, Removal};
 use heddle_model::settings::{DrainTime, NodeResize};
 use heddle_model::{Caller, Label, LabelInfo, NodeId, NodeState, Refusal, RefusalKind, Resources};
 use heddle_wire::convert::{Wire, present, required};
@@ -60,7 +60,7 @@ impl AdminService {
             }
             AdminCall::CheckForDecommissioningNodes(_, reply) => {
                 core.call(CheckAdmin { action: "check the nodes", caller }).await??;
-                let nodes = self.0.snapshot(Manager::node_reports).await?;
+                let nodes = self.0.survey(GetNodes {}).await?;
                 let draining = nodes.iter().filter(|node| node.state == NodeState::Decommissioning);
                 reply.with(CheckForDecommissioningNodesResponseProto {
                     decommissioning_nodes: draining.map(|node| (&node.id).into()).collect(),
@@ -182,7 +182,7 @@ impl AdminService {
     }
 
     async fn check_known(&self, nodes: &[(NodeId, Label)]) -> Result<(), RemoteError> {
-        let reports = self.0.snapshot(Manager::node_reports).await?;
+        let reports = self.0.survey(GetNodes {}).await?;
         let names =
             reports.iter().flat_map(|node| [(&node.id.host, node.id.port), (&node.id.host, 0)]);
         let known: BTreeSet<_> = names.collect();

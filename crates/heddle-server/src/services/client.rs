@@ -5,11 +5,12 @@ use std::net::IpAddr;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use heddle_manager::Manager;
+use heddle_manager::Depth;
 use heddle_manager::QueueInfo;
 use heddle_manager::input::{
-    Containers, GetApp, GetAttempt, GetAttempts, GetContainers, GetLabels, GetLeafQueue,
-    GetNodeCounts, GetProfiles, NewApp, SignalContainer,
+    Containers, GetApp, GetAttempt, GetAttempts, GetAttributes, GetContainers, GetLabelledNodes,
+    GetLabels, GetLeafQueue, GetNodeCounts, GetNodes, GetProfiles, GetQueueRights, NewApp,
+    SignalContainer,
 };
 use heddle_model::{
     AppId, AppReport, AppState, AttemptId, AttemptReport, Caller, ContainerId, ContainerReport,
@@ -188,7 +189,7 @@ impl ClientService {
             }
             ClientCall::GetClusterNodes(request, reply) => {
                 let states: Vec<NodeState> = request.node_states().map(Into::into).collect();
-                let nodes = server.snapshot(Manager::node_reports).await?;
+                let nodes = server.survey(GetNodes {}).await?;
                 let wanted =
                     nodes.iter().filter(|node| states.is_empty() || states.contains(&node.state));
                 let part =
@@ -223,7 +224,7 @@ impl ClientService {
                     node_id: Some((&node).into()),
                     node_labels: vec![label.to_string()],
                 };
-                let nodes = server.snapshot(Manager::labelled_nodes).await?;
+                let nodes = server.survey(GetLabelledNodes {}).await?;
                 reply.with(GetNodesToLabelsResponseProto {
                     node_to_labels: nodes.into_iter().map(entry).collect(),
                 })
@@ -234,16 +235,14 @@ impl ClientService {
                 })
             }
             ClientCall::GetClusterNodeAttributes(_, reply) => {
-                reply.with(attributes::keys(&server.snapshot(Manager::host_attributes).await?))
+                reply.with(attributes::keys(&server.survey(GetAttributes {}).await?))
             }
-            ClientCall::GetAttributesToNodes(request, reply) => reply.with(attributes::by_key(
-                &server.snapshot(Manager::host_attributes).await?,
-                &request,
-            )),
-            ClientCall::GetNodesToAttributes(request, reply) => reply.with(attributes::by_host(
-                &server.snapshot(Manager::host_attributes).await?,
-                &request,
-            )),
+            ClientCall::GetAttributesToNodes(request, reply) => {
+                reply.with(attributes::by_key(&server.survey(GetAttributes {}).await?, &request))
+            }
+            ClientCall::GetNodesToAttributes(request, reply) => {
+                reply.with(attributes::by_host(&server.survey(GetAttributes {}).await?, &request))
+            }
             ClientCall::GetResourceProfiles(_, reply) => {
                 let resource_profiles = core.call(GetProfiles {}).await??.to_proto(types);
                 reply.with(GetAllResourceProfilesResponseProto { resource_profiles })
@@ -340,7 +339,7 @@ impl ClientService {
         only: Vec<String>,
     ) -> Result<Vec<LabelsToNodeIdsProto>, RemoteError> {
         let mut by_label: BTreeMap<String, Vec<NodeIdProto>> = BTreeMap::new();
-        for (node, label) in self.0.snapshot(Manager::labelled_nodes).await? {
+        for (node, label) in self.0.survey(GetLabelledNodes {}).await? {
             by_label.entry(label.to_string()).or_default().push((&node).into());
         }
         let wanted =
@@ -390,7 +389,8 @@ impl ClientService {
             filter.users = vec![own];
         }
         let limit = request.limit.map_or(usize::MAX, |limit| usize::try_from(limit).unwrap_or(0));
-        self.0.snapshot(move |m| filter.select(m, &caller, limit).apps).await
+        let list = filter.select(&self.0.core, &caller, limit, Depth::ReportOnly).await?;
+        Ok(list.apps.into_iter().map(|app| app.report).collect())
     }
 
     async fn containers(
@@ -441,7 +441,7 @@ impl ClientService {
         &self,
         caller: Caller,
     ) -> Result<GetQueueUserAclsInfoResponseProto, RemoteError> {
-        let rights = self.0.snapshot(move |m| m.queue_rights(&caller)).await?;
+        let rights = self.0.survey(GetQueueRights { caller }).await?;
         let queues = rights.into_iter().map(|(path, submits, administers)| {
             let acls = [
                 submits.then_some(QueueAclProto::QaclSubmitApplications.into()),

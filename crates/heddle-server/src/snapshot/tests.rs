@@ -3,20 +3,16 @@ use std::sync::mpsc::channel;
 use heddle_manager::input::{Allocate, Heartbeat, NewApp, RegisterMaster, RegisterNode, Submit};
 use heddle_model::settings::ManagerSettings;
 use heddle_model::*;
-use heddle_store::Embedded;
 use heddle_wire::class;
-use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::*;
-use crate::state::{DataDir, Mark, Serial, Store};
-use crate::write_queue::{WriteQueue, Writer};
+use crate::core::TestCore;
 
 /// A manager on its thread, with a store and one node.
 struct Cluster {
     core: Core,
     snapshots: Arc<Snapshots>,
-    _stop: DropGuard,
-    _dir: tempfile::TempDir,
+    _manager: TestCore,
 }
 
 fn node() -> NodeId {
@@ -29,23 +25,11 @@ fn ana() -> Caller {
 
 impl Cluster {
     async fn start() -> Cluster {
-        let (dir, stop) = (tempfile::tempdir().unwrap(), CancellationToken::new());
-        let store = Store::Embedded(Embedded::open(dir.path().join("store")).await.unwrap());
         // The node sends only the heartbeats that a test asks for, and must stay in service.
         let node_heartbeat = Duration::from_secs(100);
         let settings = ManagerSettings { node_heartbeat, ..ManagerSettings::default() };
-        let manager = Manager::recover(settings, Records::default(), Timestamp(1)).unwrap();
-        let mark = Mark::open(&DataDir::new(dir.path())).unwrap();
-        let serial = Serial::resume(None, manager.term());
-        let (queue, _) = WriteQueue::start(Writer::new(store, Default::default(), serial, mark));
-        let core = Core::spawn(
-            manager,
-            mpsc::unbounded_channel().0,
-            Default::default(),
-            queue,
-            stop.clone(),
-        )
-        .unwrap();
+        let manager = TestCore::start(settings).await;
+        let core = manager.core.clone();
         let (snapshots, task) = Snapshots::of(core.clone());
         tokio::spawn(task);
         let node = Box::new(NodeRegistration {
@@ -62,7 +46,7 @@ impl Cluster {
             physical_cores: None,
         });
         core.call(RegisterNode { node, rack: "/r".into() }).await.unwrap().reply.unwrap();
-        Cluster { core, snapshots: snapshots.into(), _stop: stop.drop_guard(), _dir: dir }
+        Cluster { core, snapshots: snapshots.into(), _manager: manager }
     }
 
     async fn submit(&self) -> AppId {

@@ -18,8 +18,8 @@ pub struct Node {
     response_id: i32,
     /// In the order of their ids, with the time at which each ends by itself, if it does.
     running: Vec<(ContainerId, Option<Duration>)>,
-    /// What only a new manager is told of them, in the same order.
-    details: Vec<RunningContainer>,
+    /// What only a new manager is told of them, in the same order, if one may ever come.
+    details: Option<Vec<RunningContainer>>,
     /// The containers that have finished and are not yet reported.
     finished: Vec<FinishedContainer>,
     /// Reported, but not yet taken in by a manager that knows the node.
@@ -28,9 +28,14 @@ pub struct Node {
 
 impl Node {
     pub fn new(id: NodeId, size: Resources) -> Node {
-        let (running, details, finished, unheard) = Default::default();
-        let (is_heartbeating, response_id) = (false, 0);
+        let (running, finished, unheard) = Default::default();
+        let (is_heartbeating, response_id, details) = (false, 0, Some(Vec::new()));
         Node { id, size, is_heartbeating, response_id, running, details, finished, unheard }
+    }
+
+    /// A node that registers only once, and so need not remember much of its containers.
+    pub fn for_one_manager(self) -> Node {
+        Node { details: None, ..self }
     }
 
     pub fn register(&mut self) -> NodeRegistration {
@@ -41,7 +46,7 @@ impl Node {
             size: self.size.clone(),
             version: VERSION.to_owned(),
             label: None,
-            running: self.details.clone(),
+            running: self.details.clone().unwrap_or_default(),
             finished: take(&mut self.unheard),
             apps: Vec::new(),
             logs: Vec::new(),
@@ -51,9 +56,20 @@ impl Node {
     }
 
     pub fn start(&mut self, container: RunningContainer, ends: Option<Duration>) {
-        if let Err(place) = self.running.binary_search_by_key(&container.id, |(id, _)| *id) {
-            self.running.insert(place, (container.id, ends));
-            self.details.insert(place, container);
+        self.start_lazily(container.id, ends, || container);
+    }
+
+    pub fn start_lazily(
+        &mut self,
+        id: ContainerId,
+        ends: Option<Duration>,
+        container: impl FnOnce() -> RunningContainer,
+    ) {
+        if let Err(place) = self.running.binary_search_by_key(&id, |(id, _)| *id) {
+            self.running.insert(place, (id, ends));
+            if let Some(details) = &mut self.details {
+                details.insert(place, container());
+            }
         }
     }
 
@@ -68,7 +84,9 @@ impl Node {
     ) {
         if self.running.iter().any(|own| is_over(*own)) {
             let mut goes_on = self.running.iter().map(|own| !is_over(*own));
-            self.details.retain(|_| goes_on.next() == Some(true));
+            if let Some(details) = &mut self.details {
+                details.retain(|_| goes_on.next() == Some(true));
+            }
             let ended = self.running.extract_if(.., |own| is_over(*own));
             let finished = |(id, _)| FinishedContainer { id, exit, diagnostics: String::new() };
             self.finished.extend(ended.map(finished));

@@ -11,6 +11,8 @@ use super::bean::Bean;
 use crate::Site;
 use crate::response_body::object;
 
+/// The name of the bean that lists the nodes.
+pub const LIVE_NODES: &str = "RMNMInfo";
 /// Averages are worked out this often, which is Hadoop's default period for metrics.
 const PERIOD: Duration = Duration::from_secs(10);
 /// Hadoop's names for the services, in the order of the ports.
@@ -60,7 +62,7 @@ impl Averages {
 pub fn beans(
     site: &Site,
     cluster: &ClusterReport,
-    nodes: &[NodeReport],
+    nodes: Option<&[NodeReport]>,
     root: &QueueReport,
 ) -> Vec<Bean> {
     let (average, core) = (|name, timings| site.averages.recent(name, timings), &site.server.core);
@@ -111,8 +113,9 @@ pub fn beans(
             },
         )
     });
-    [Bean::of_manager("ClusterMetrics", Vec::new(), totals), live_nodes(nodes)]
+    [Bean::of_manager("ClusterMetrics", Vec::new(), totals)]
         .into_iter()
+        .chain(nodes.map(live_nodes))
         .chain(ports)
         .collect()
 }
@@ -142,6 +145,6 @@ fn live_nodes(nodes: &[NodeReport]) -> Bean {
     let modeler = "org.apache.hadoop.yarn.server.resourcemanager.RMNMInfo".to_owned();
     Bean {
         modeler,
-        ..Bean::of_manager("RMNMInfo", Vec::new(), object! { "LiveNodeManagers": text })
+        ..Bean::of_manager(LIVE_NODES, Vec::new(), object! { "LiveNodeManagers": text })
     }
 }

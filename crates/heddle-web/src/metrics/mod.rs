@@ -16,6 +16,8 @@ use std::sync::Arc;
 use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
+use heddle_manager::WholeTree;
+use heddle_manager::input::{GetNodes, GetQueueTree, GetTotals};
 
 pub(crate) use cluster::Averages;
 pub(crate) use process::beans as process_beans;
@@ -34,22 +36,30 @@ async fn respond(
     context.check_may_inspect("read the metrics").await?;
     let (turn, media_type) = (context.turn().await?, spelling.media_type());
     let is_fair = site.server.is_fair;
-    let has_users = (is_fair || site.server.web.has_user_metrics) && spelling.could_want_users();
-    let read = context.snapshot(move |m, _| {
-        let queues = (m.queue_report("root")?, m.queue_details(), m.age_buckets());
-        Ok((m.cluster_report(), m.node_reports(), queues, has_users.then(|| m.user_counts())))
-    });
-    let (report, nodes, (root, details, ages), user_counts) = read.await?;
+    let with_users = (is_fair || site.server.web.has_user_metrics) && spelling.could_want_users();
+    // A dashboard that asks for one bean pays only for that.
+    let (report, totals) = *context.survey(GetTotals {}).await?;
+    let mut nodes = None;
+    if spelling.could_want(cluster::LIVE_NODES) {
+        nodes = Some(context.survey(GetNodes {}).await?);
+    }
+    let mut tree = None;
+    if queues::BEAN_NAMES.iter().any(|name| spelling.could_want(name)) {
+        tree = Some(*context.survey(GetQueueTree { with_users }).await??);
+    }
     let body = turn.stream(move |out| {
-        let of_users = (user_counts.as_ref())
-            .map(|counts| users::beans(&site.hostname, &details, counts, &ages, is_fair));
-        let mut beans = cluster::beans(&site, &report, &nodes, &root)
+        let of_queues = tree.iter().flat_map(|tree| {
+            let WholeTree { root, details, age_buckets: ages, user_counts, .. } = tree;
+            let of_users = (user_counts.iter())
+                .flat_map(|counts| users::beans(&site.hostname, details, counts, ages, is_fair));
+            queues::beans(&site.hostname, root, details, ages).chain(of_users)
+        });
+        let mut beans = cluster::beans(&site, &report, nodes.as_deref(), &totals)
             .into_iter()
             .chain(process::beans(&site.hostname, report.started, &site.security))
             .chain(tokens::bean(&site))
             .chain(history::bean(&site))
-            .chain(queues::beans(&site.hostname, &root, &details, &ages))
-            .chain(of_users.into_iter().flatten());
+            .chain(of_queues);
         spelling.write(&mut beans, out)
     });
     Ok(([(CONTENT_TYPE, media_type)], body.await?).into_response())

@@ -11,6 +11,9 @@ use super::bean::Bean;
 use crate::response_body::{ResponseBody, object};
 use crate::rest::policy_name;
 
+/// The names that the beans of queues and of their users have.
+pub const BEAN_NAMES: [&str; 3] = ["QueueMetrics", "PartitionQueueMetrics", "WaitingApps"];
+
 /// What is left of a guarantee. The Fair Scheduler does not count reserved room as gone.
 pub fn available(partition: &QueuePartitionReport, is_fair: bool) -> Resources {
     let Usage { allocated, reserved, .. } = &partition.usage;

@@ -61,6 +61,12 @@ impl Spelling {
             .any(|name| pattern.could_match(name, "user"))
     }
 
+    /// Whether any bean of the manager's with this name could be wanted.
+    pub fn could_want(&self, name: &str) -> bool {
+        let Spelling::Jmx { pattern, .. } = self else { return true };
+        pattern.could_match(name, "name")
+    }
+
     pub fn media_type(&self) -> &'static str {
         match self {
             Spelling::Jmx { .. } => "application/json; charset=utf8",

@@ -3,8 +3,9 @@
 use std::ops::RangeInclusive;
 
 use axum::extract::Path;
-use heddle_manager::input::{GetAppDetail, GetTerm};
-use heddle_model::{AppDetail, AppState, FinalStatus};
+use heddle_manager::Depth;
+use heddle_manager::input::{GetAppCounts, GetAppDetail, GetTerm};
+use heddle_model::{AppState, FinalStatus};
 use heddle_server::{AppFilter, AppList};
 
 use super::app::{OPTIONAL_PARTS, describe};
@@ -42,23 +43,16 @@ pub async fn all(context: RequestContext) -> Answered {
         limit => limit.map_or(usize::MAX, |limit| limit as usize),
     };
     let (filter, turn) = (filter(&context.query)?, context.turn().await?);
-    let has_asks = !left_out.contains(&"resourceRequests");
-    let read = context.snapshot(move |m, caller| {
-        let AppList { apps, unknown_queue, .. } = filter.select(m, caller, limit);
-        // A misspelt queue must not look like an idle one.
-        if let Some(refusal) = unknown_queue.filter(|_| apps.is_empty()) {
-            return Err(refusal);
-        }
-        let detail = |id| {
-            let detail = m.app_detail(id, caller)?;
-            Some(if has_asks { detail } else { AppDetail { asks: Vec::new(), ..detail } })
-        };
-        let details = Vec::from_iter(apps.iter().map(|app| detail(app.id)));
-        Ok((apps, details, m.term().cluster_timestamp))
-    });
-    let (apps, details, cluster) = read.await?;
+    let depth = if left_out.contains(&"resourceRequests") { Depth::Usage } else { Depth::Asks };
+    let AppList { apps, unknown_queue } =
+        filter.select(&context.server.core, &context.caller, limit, depth).await?;
+    // A misspelt queue must not look like an idle one.
+    if let Some(refusal) = unknown_queue.filter(|_| apps.is_empty()) {
+        return Err(refusal.into());
+    }
+    let cluster = context.ask(GetTerm {}).await?.0.cluster_timestamp;
     let each = rows(apps.len(), move |n| {
-        describe(&apps[n], details[n].as_ref(), cluster, &left_out, &context)
+        describe(&apps[n].report, apps[n].detail.as_ref(), cluster, &left_out, &context)
     });
     Ok(Answer::wrapped("apps", object! { "app": each }).in_turn(turn))
 }
@@ -77,12 +71,10 @@ pub async fn statistics(context: RequestContext) -> Answered {
     if kinds.len() > 1 {
         return Err(Failure::bad_request("applicationTypes takes only one type here"));
     }
-    let filter = AppFilter { types: kinds.clone(), ..AppFilter::default() };
-    let _turn = context.turn().await?;
-    let apps =
-        context.snapshot(move |m, caller| Ok(filter.select(m, caller, usize::MAX).apps)).await?;
+    let (caller, kind) = (context.caller.clone(), kinds.first().cloned());
+    let counts = context.survey(GetAppCounts { caller, kind }).await?;
     let item = |state: &AppState| {
-        let count = apps.iter().filter(|app| app.state == *state).count();
+        let count = counts.get(state).copied().unwrap_or(0);
         object! { "state": *state, "type": kinds.first().map_or("*", String::as_str), "count": count }
     };
     let wanted = AppState::ALL.iter().filter(|state| states.is_empty() || states.contains(state));

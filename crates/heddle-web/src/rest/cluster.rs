@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use axum::extract::State;
-use heddle_manager::input::{GetBounds, GetTerm, GetTotals};
+use heddle_manager::WholeTree;
+use heddle_manager::input::{GetBounds, GetQueueTree, GetTerm, GetTotals};
 use heddle_model::{Resources, Usage};
 use heddle_server::HADOOP_VERSION;
 
@@ -67,7 +68,7 @@ pub async fn user(context: RequestContext) -> Answer {
 
 /// As in Hadoop, all but the figures "across partitions" are of the default partition.
 pub async fn metrics(State(site): State<Arc<Site>>, context: RequestContext) -> Answered {
-    let (cluster, root) = *context.server.survey(GetTotals {}).await?;
+    let (cluster, root) = *context.survey(GetTotals {}).await?;
     let (apps, nodes, types) = (root.counts.apps, cluster.nodes, context.types());
     let main = root.partitions.first().cloned().unwrap_or_default();
     let (Usage { containers, allocated, reservations, reserved }, is_fair) =
@@ -135,16 +136,15 @@ pub async fn metrics(State(site): State<Arc<Site>>, context: RequestContext) -> 
 
 pub async fn scheduler(context: RequestContext) -> Answered {
     let turn = context.turn().await?;
-    let read =
-        context.snapshot(|m, _| Ok((m.queue_report("root")?, m.queue_details(), m.cluster_size())));
-    let (root, details, cluster) = read.await?;
+    let WholeTree { root, details, cluster_size: cluster, .. } =
+        *context.survey(GetQueueTree { with_users: false }).await??;
     let describe = if root.fair.is_some() { fair::describe } else { capacity::describe };
     let tree = Arc::new(QueueTree { root, details, cluster, types: context.types().clone() });
     Ok(Answer::wrapped("scheduler", object! { "schedulerInfo": describe(&tree) }).in_turn(turn))
 }
 
 pub async fn scheduler_overview(context: RequestContext) -> Answered {
-    let (smallest, largest, max_priority) = context.server.survey(GetBounds {}).await?;
+    let (smallest, largest, max_priority) = context.survey(GetBounds {}).await?;
     let types = context.types();
     let mut names = Vec::from_iter(types.all().iter().map(|kind| match &*kind.unit {
         "" => kind.name.clone(),

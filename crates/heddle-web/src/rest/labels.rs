@@ -3,8 +3,11 @@
 use std::collections::BTreeMap;
 
 use axum::extract::Path;
-use heddle_manager::input::{AddLabels, AssignLabels, RemoveLabels};
-use heddle_model::{Label, LabelInfo, NodeId, NodeState, Resources};
+use heddle_manager::input::{
+    AddLabels, AssignLabels, GetActiveNodeCounts, GetLabelledNodes, GetLabels, GetPartitionSizes,
+    RemoveLabels,
+};
+use heddle_model::{Label, LabelInfo, NodeId, Resources};
 
 use super::amounts::resources;
 use crate::answer::{Answer, Answered, Failure};
@@ -12,29 +15,16 @@ use crate::input::Input;
 use crate::request_context::{RequestContext, id};
 use crate::response_body::{ResponseBody, list, object};
 
-struct Labels {
-    /// Each with the size of its partition.
-    all: BTreeMap<Label, (LabelInfo, Resources)>,
-    nodes: BTreeMap<NodeId, Label>,
-}
+/// Each label, with the size of its partition.
+struct Labels(BTreeMap<Label, (LabelInfo, Resources)>);
 
 async fn read(context: &RequestContext) -> Result<Labels, Failure> {
-    context
-        .snapshot(|m, _| {
-            let sizes = m.queue_report("root")?.partitions;
-            let with_size = |info: LabelInfo| {
-                let partition = sizes.iter().find(|partition| partition.label == info.label);
-                (
-                    info.label.clone(),
-                    (info, partition.map(|p| p.guarantee.clone()).unwrap_or_default()),
-                )
-            };
-            Ok(Labels {
-                all: m.labels().into_iter().map(with_size).collect(),
-                nodes: m.labelled_nodes(),
-            })
-        })
-        .await
+    let sizes = BTreeMap::from_iter(context.ask(GetPartitionSizes {}).await?);
+    let with_size = |info: LabelInfo| {
+        let size = sizes.get(&info.label).cloned().unwrap_or_default();
+        (info.label.clone(), (info, size))
+    };
+    Ok(Labels(context.ask(GetLabels {}).await?.into_iter().map(with_size).collect()))
 }
 
 fn describe(info: &LabelInfo) -> ResponseBody {
@@ -47,44 +37,33 @@ fn partition(size: &Resources, context: &RequestContext) -> ResponseBody {
 
 impl Labels {
     fn of(&self, label: Option<&Label>) -> ResponseBody {
-        object! { "nodeLabelInfo": label.and_then(|label| self.all.get(label)).map(|(info, _)| describe(info)) }
+        object! { "nodeLabelInfo": label.and_then(|label| self.0.get(label)).map(|(info, _)| describe(info)) }
     }
 }
 
 pub async fn all(context: RequestContext) -> Answered {
     let labels = read(&context).await?;
-    let each =
-        labels.all.values().map(|(info, size)| describe(info).and(partition(size, &context)));
+    let each = labels.0.values().map(|(info, size)| describe(info).and(partition(size, &context)));
     Ok(Answer::bare("nodeLabelsInfo", object! { "nodeLabelInfo": list(each) }.loosened()))
 }
 
 /// Unlike [`all`], this has the default partition too, and counts the nodes in service.
 pub async fn partitions(context: RequestContext) -> Answered {
-    let read = context.snapshot(|m, _| {
-        let mut counts = BTreeMap::<Label, u32>::new();
-        for node in m.node_reports() {
-            let is_active = matches!(node.state, NodeState::Running | NodeState::Decommissioning);
-            *counts.entry(node.label).or_default() += u32::from(is_active);
-        }
-        Ok((m.labels(), m.partition_reports(), counts))
-    });
-    let (labels, partitions, counts) = read.await?;
-    let each = partitions.iter().map(|own| {
-        let info = labels.iter().find(|info| info.label == own.label);
+    let (labels, counts) = (read(&context).await?, context.survey(GetActiveNodeCounts {}).await?);
+    let each = context.ask(GetPartitionSizes {}).await?.into_iter().map(|(label, size)| {
+        let info = labels.0.get(&label).map(|(info, _)| info);
         info.map_or(object! { "name": "<DEFAULT_PARTITION>", "exclusivity": true }, describe)
-            .and(partition(&own.size, &context))
-            .and(object! { "activeNMs": counts.get(&own.label).map_or(0, |count| *count) })
+            .and(partition(&size, &context))
+            .and(object! { "activeNMs": counts.get(&label).map_or(0, |count| *count) })
     });
     Ok(Answer::bare("nodeLabelsInfo", object! { "nodeLabelInfo": list(each) }.loosened()))
 }
 
 pub async fn by_node(context: RequestContext) -> Answered {
     let turn = context.turn().await?;
-    let labels = read(&context).await?;
-    let each = labels
-        .nodes
-        .iter()
-        .map(|(node, label)| object! { "key": node, "value": labels.of(Some(label)) });
+    let (labels, nodes) = (read(&context).await?, context.survey(GetLabelledNodes {}).await?);
+    let each =
+        nodes.iter().map(|(node, label)| object! { "key": node, "value": labels.of(Some(label)) });
     Ok(Answer::bare(
         "nodeToLabelsInfo",
         object! { "nodeToLabels": object! { "entry": list(each) } }.loosened(),
@@ -95,9 +74,10 @@ pub async fn by_node(context: RequestContext) -> Answered {
 pub async fn by_label(context: RequestContext) -> Answered {
     let turn = context.turn().await?;
     let (labels, wanted) = (read(&context).await?, Vec::from_iter(context.query.items("labels")));
-    let each = labels.all.values().filter_map(|(info, size)| {
+    let labelled = context.survey(GetLabelledNodes {}).await?;
+    let each = labels.0.values().filter_map(|(info, size)| {
         let nodes = Vec::from_iter(
-            labels.nodes.iter().filter(|(_, label)| **label == info.label).map(|(node, _)| node),
+            labelled.iter().filter(|(_, label)| **label == info.label).map(|(node, _)| node),
         );
         let is_wanted =
             !nodes.is_empty() && (wanted.is_empty() || wanted.contains(&info.label.as_str()));
@@ -118,7 +98,8 @@ fn node_id(text: &str) -> Result<NodeId, Failure> {
 
 pub async fn of_node(context: RequestContext, Path(node): Path<String>) -> Answered {
     let (node, labels) = (node_id(&node)?, read(&context).await?);
-    Ok(Answer::bare("nodeLabelsInfo", labels.of(labels.nodes.get(&node)).loosened()))
+    let labelled = context.survey(GetLabelledNodes {}).await?;
+    Ok(Answer::bare("nodeLabelsInfo", labels.of(labelled.get(&node)).loosened()))
 }
 
 pub async fn add(context: RequestContext, input: Input) -> Result<(), Failure> {

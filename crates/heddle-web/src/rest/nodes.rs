@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use axum::extract::Path;
-use heddle_manager::input::{GetNode, ResizeNodes};
+use heddle_manager::input::{GetNode, GetNodes, ResizeNodes};
 use heddle_model::settings::NodeResize;
 use heddle_model::{NodeGauges, NodeId, NodeReport, NodeState, ResourceTypes, Resources};
 
@@ -68,7 +68,7 @@ fn describe(node: &NodeReport, types: &ResourceTypes) -> ResponseBody {
 pub async fn all(context: RequestContext) -> Answered {
     let states = context.query.choices("states", NodeState::ALL)?;
     let turn = context.turn().await?;
-    let mut nodes = context.snapshot(|m, _| Ok(m.node_reports())).await?;
+    let mut nodes = context.survey(GetNodes {}).await?;
     nodes.retain(|node| states.is_empty() || states.contains(&node.state));
     let each = rows(nodes.len(), move |n| describe(&nodes[n], context.types()));
     Ok(Answer::wrapped("nodes", object! { "node": each }).in_turn(turn))

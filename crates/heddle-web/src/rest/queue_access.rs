@@ -1,7 +1,7 @@
 //! `queues/QUEUE/access`: what a user may do in a queue, for those who administer it.
 
 use axum::extract::Path;
-use heddle_manager::Manager;
+use heddle_manager::input::{GetPathsOf, GetQueueRights};
 use heddle_model::{Caller, QueuePath};
 
 use crate::answer::{Answer, Answered, Failure};
@@ -13,22 +13,26 @@ const SUBMIT: &str = "SUBMIT_APPLICATIONS";
 const ADMINISTER: &str = "ADMINISTER_QUEUE";
 
 /// The Capacity Scheduler judges a full path that is not there by the nearest queue above it.
-fn has_right(manager: &Manager, caller: &Caller, name: &str, right: &str, is_fair: bool) -> bool {
-    let rights = manager.queue_rights(caller);
+async fn has_right(
+    context: &RequestContext,
+    caller: Caller,
+    name: &str,
+    right: &str,
+) -> Result<bool, Failure> {
+    let (rights, is_fair) =
+        (context.survey(GetQueueRights { caller }).await?, context.server.is_fair);
+    let mut paths = context.ask(GetPathsOf { queues: vec![name.to_owned()] }).await?;
     let of = |path: &str| rights.iter().find(|(own, ..)| own.as_str() == path);
-    let by_short_name = || of(manager.queue_report(name).ok()?.path.as_str());
+    let by_short_name = || of(paths.pop()?.ok()?.as_str());
     let from_above = || QueuePath::parse(name).ok().filter(|_| !is_fair)?.upward().find_map(of);
     let found = of(name).or_else(by_short_name).or_else(from_above);
-    found.is_some_and(
+    Ok(found.is_some_and(
         |&(_, submits, administers)| if right == SUBMIT { submits } else { administers },
-    )
+    ))
 }
 
 pub async fn check(context: RequestContext, Path(queue): Path<String>) -> Answered {
-    let ask = |caller: Caller, right: &'static str| {
-        let (queue, is_fair) = (queue.clone(), context.server.is_fair);
-        context.snapshot(move |m, _| Ok(has_right(m, &caller, &queue, right, is_fair)))
-    };
+    let ask = |caller, right| has_right(&context, caller, &queue, right);
     if !ask(context.caller.clone(), ADMINISTER).await? {
         return Err(Failure::forbidden(format!(
             "there is no queue {queue:.200?} that {} may administer, which it takes to ask about it",

@@ -112,7 +112,8 @@ impl<'w: 'd, 'd> Player<'w, 'd> {
         cues.sort_unstable_by(|a, b| b.cmp(a));
         let nodes = stage.nodes.iter().enumerate().map(|(index, node)| {
             let id = NodeId { host: node.host.clone(), port: driver.port_of(index) };
-            Node::new(id, node.size.resolve(&types))
+            let node = Node::new(id, node.size.resolve(&types));
+            if is_eager { node } else { node.for_one_manager() }
         });
         let firsts = workload
             .apps

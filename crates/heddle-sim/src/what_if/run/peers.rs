@@ -131,9 +131,11 @@ impl<'w: 'd, 'd> Player<'w, 'd> {
         if let Some((node, id)) = app.master_container.take_if(|_| has_finished) {
             self.tell_node(&node, |node| node.stop(id, ExitStatus::SUCCESS));
         }
-        for (grant, ends) in news.started {
-            let container = RunningContainer::of(&grant, self.driver.now());
-            let node = self.tell_node(&grant.node, |node| node.start(container, ends));
+        let now = self.driver.now();
+        for (grant, ends) in &news.started {
+            let container = || RunningContainer::of(grant, now);
+            let node =
+                self.tell_node(&grant.node, |node| node.start_lazily(grant.id, *ends, container));
             ends.zip(node).inspect(|(ends, node)| self.node_agenda.at(*ends, *node));
         }
         Ok(())

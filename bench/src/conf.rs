@@ -100,6 +100,8 @@ impl Conf {
                 ("scheduler.fair.waitTimeBeforeKill", "3000"),
             ];
             site.extend(under("yarn.", &settings));
+            // The dashboards have no ticket, and stock asks for none.
+            site.extend(under("heddle.", &[("web.anonymous-reads", "true")]));
             write_site(&dir.join("resource-types.xml"), &[("yarn.resource-types", GPU)])?;
         }
         if self.has_labels() {
@@ -163,14 +165,17 @@ impl Conf {
                 ("schedule-asynchronously.enable", &self.is_asynchronous.to_string()),
             ],
         );
-        let labels =
-            self.shape.mix.map(|_| [Partition::Batch, Partition::Gpu].map(Partition::label));
-        let on_labels = |prefix: &str, share: f64| {
-            let key = |label| format!("{prefix}accessible-node-labels.{label}.capacity");
-            Vec::from_iter(labels.iter().flatten().map(|label| (key(label), share.to_string())))
+        let on_label = |prefix: &str, partition: Partition, share: f64| {
+            let key = format!("{prefix}accessible-node-labels.{}.capacity", partition.label());
+            self.shape.mix.map(|_| (key, share.to_string()))
         };
         let root = "yarn.scheduler.capacity.root.";
-        all.extend(on_labels(root, 100.0));
+        all.extend(
+            [Partition::Batch, Partition::Gpu]
+                .map(|own| on_label(root, own, 100.0))
+                .into_iter()
+                .flatten(),
+        );
         let mut parents = vec![(root.to_owned(), 0, 0)];
         while let Some((prefix, depth, number)) = parents.pop() {
             let children = self.children(depth, number);
@@ -192,7 +197,12 @@ impl Conf {
             for (name, child) in children {
                 let prefix = format!("{prefix}{name}.");
                 all.extend(under(&prefix, &[("capacity", &(whole / count).to_string())]));
-                all.extend(on_labels(&prefix, 100.0 / count));
+                all.extend(on_label(&prefix, Partition::Batch, 100.0 / count));
+                // The GPUs belong to the first team.
+                if number == 0 && (depth == 2 || child == 0) {
+                    let share = if depth == 2 { 100.0 / count } else { 100.0 };
+                    all.extend(on_label(&prefix, Partition::Gpu, share));
+                }
                 parents.push((prefix, depth + 1, child));
             }
         }

@@ -25,7 +25,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Puts the same load on Heddle and on stock Hadoop, and prints their speed and memory.
 ///
-/// Without a measure, it takes all but the soak afresh. Results stay in target/bench/results, and
+/// Without a measure, it takes all but `logins` and `soak` afresh. Results stay in target/bench/results, and
 /// the table has the latest of each.
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask bench", args_override_self = true)]

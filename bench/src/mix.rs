@@ -5,7 +5,7 @@ use std::ops::Range;
 use fastrand::Rng;
 use heddle_model::{Label, ResourceType, ResourceTypes, Resources};
 
-use crate::shape::Shape;
+use crate::shape::{FAN_OUT, Shape};
 
 pub const GPU: &str = "yarn.io/gpu";
 pub const GPUS_ON_A_NODE: i64 = 8;
@@ -106,7 +106,10 @@ impl Mix {
     fn draw(&self, shape: Shape, place: usize, random: &mut Rng) -> Job {
         let partition = self.partition_of(place, shape.apps);
         let is_spark = partition == Partition::Gpu || random.usize(..100) < self.spark;
-        let queue = if partition == Partition::Default && random.usize(..100) < self.on_demand {
+        let is_training = place.is_multiple_of(2);
+        let queue = if partition == Partition::Gpu {
+            shape.queue_of(random.usize(..FAN_OUT / 2) + if is_training { FAN_OUT / 2 } else { 0 })
+        } else if partition == Partition::Default && random.usize(..100) < self.on_demand {
             format!("root.{ON_DEMAND}.p{}", random.usize(..5 * shape.users))
         } else {
             shape.queue_of(random.usize(..shape.leaves()))
@@ -122,7 +125,7 @@ impl Mix {
         };
         let with_gpu = Resources::new(8192, 4).with(2, 1);
         // Long training takes every GPU that it can get, and short jobs have theirs by preemption.
-        let stages = if partition == Partition::Gpu && place.is_multiple_of(2) {
+        let stages = if partition == Partition::Gpu && is_training {
             vec![stage(1, with_gpu, 2 * executors, 0, 300..900)]
         } else if partition == Partition::Gpu {
             vec![stage(1, with_gpu, executors / 8, 0, 3..10)]

@@ -2,32 +2,31 @@
 //!
 //! Each is the arguments of one process, as some need a KDC or a network of their own.
 
-/// Stock's asynchronous mode is tried on the two main loads. The other rates are of its usual mode.
+/// Stock's asynchronous mode is tried on the production mix. The other rates are of its usual mode.
 pub const WHOLE: [&str; 16] = [
     "throughput --load production",
-    "throughput --load plain",
-    "throughput --load second,third --managers heddle,stock",
+    "throughput --load plain --managers heddle,stock",
     "throughput --load production --kerberos privacy --managers heddle,stock",
-    "throughput --load plain,production --managers heddle --tenths 10 --schedulers capacity",
-    "memory --load production",
+    "memory --load production --rounds 2",
     "idle --managers heddle",
-    "disturbance",
+    "disturbance --rounds 2",
     "preemption --load production",
     "large",
     "what-if --rounds 1",
-    "jobs",
+    "jobs --rounds 2",
     "interfaces",
-    "latency --managers heddle,stock --schedulers capacity --warm-up 20",
+    "throughput --load second --managers heddle,stock --schedulers fair",
+    "throughput --load third --managers heddle,stock --schedulers capacity",
+    "throughput --load production --managers heddle --tenths 10 --schedulers capacity",
+    "latency --managers heddle,stock --schedulers capacity --warm-up 20 --rounds 2",
     "recovery takeover queues pages --schedulers capacity --rounds 1",
-    "logins --kerberos privacy --schedulers capacity --rounds 1 --warm-up 20",
 ];
 
 /// It takes one round of each, under the Capacity Scheduler.
-pub const SHORT: [&str; 7] = [
+pub const SHORT: [&str; 6] = [
     "throughput --load plain,production --managers heddle,stock --warm-up 35",
     "idle --managers heddle",
     "disturbance --tenths 3",
-    "large --tenths 2",
     "jobs",
     "interfaces --tenths 1",
     "recovery --tenths 2",

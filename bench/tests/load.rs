@@ -3,6 +3,7 @@
 use heddle_bench::access::Access;
 use heddle_bench::conf::{Conf, Policy};
 use heddle_bench::load::{Load, Work};
+use heddle_bench::mix::Mix;
 use heddle_bench::shape::Shape;
 use heddle_bench::subject::{Manager, Site};
 use heddle_interop::Kdc;
@@ -45,6 +46,31 @@ async fn containers_complete_and_restarted_nodes_return() {
     };
     LocalSet::new().run_until(play).await;
     assert!(subject.process.peak_mib().unwrap() > 0.0 && !subject.process.cpu().unwrap().is_zero());
+}
+
+#[tokio::test]
+async fn the_manager_starts_the_masters_of_a_mix_and_their_tasks_run_near_their_data() {
+    let dir = tempfile::tempdir().unwrap();
+    let (shape, conf) = small_cluster();
+    let mix = Some(Mix { task_length: 1, ..Mix::PRODUCTION });
+    let shape = Shape { nodes: 20, apps: 10, mix, ..shape };
+    let (conf, dir) = (Conf { shape, ..conf }, dir.path().join("site"));
+    let site = Site::new(Manager::Heddle, conf, Access::default(), dir).unwrap();
+    let _subject = site.start(0).unwrap();
+    let play = async {
+        let load = Load::start(&site, shape, Work::STANDARD).await.unwrap();
+        let (mut local, mut finished) = (0, 0);
+        for _ in 0..120 {
+            let (tally, ()) = load.watch(tokio::time::sleep(heddle_bench::load::BEAT)).await;
+            assert_eq!(tally.first_failure, None);
+            (local, finished) = (local + tally.local_containers, finished + tally.finished_apps);
+            if local > 0 && finished > 0 {
+                return;
+            }
+        }
+        panic!("{local} containers were on their hosts, and {finished} jobs finished");
+    };
+    LocalSet::new().run_until(play).await;
 }
 
 #[tokio::test]

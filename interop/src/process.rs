@@ -150,6 +150,16 @@ fn pid(child: &Child) -> Pid {
     Pid::from_raw(child.id().cast_signed())
 }
 
+/// A command that runs this program again in a network that has only loopback. Add its arguments.
+/// `None` if this is that run.
+pub fn again_in_isolation() -> Result<Option<Command>> {
+    const INSIDE: &str = "HEDDLE_TEST_IS_ISOLATED";
+    let mut again = Command::new("unshare");
+    again.args(["--net", "--map-root-user", "sh", "-c", r#"ip link set lo up && exec "$@""#, "sh"]);
+    again.arg(std::env::current_exe()?).env(INSIDE, "1");
+    Ok(std::env::var_os(INSIDE).is_none().then_some(again))
+}
+
 #[cfg(test)]
 mod tests {
     use std::io::{BufRead, BufReader};
@@ -181,14 +191,4 @@ mod tests {
         drop(daemon.watchdog.stdin.take());
         assert_eq!(lines.count(), 0);
     }
-}
-
-/// A command that runs this program again in a network that has only loopback. Add its arguments.
-/// `None` if this is that run.
-pub fn again_in_isolation() -> Result<Option<Command>> {
-    const INSIDE: &str = "HEDDLE_TEST_IS_ISOLATED";
-    let mut again = Command::new("unshare");
-    again.args(["--net", "--map-root-user", "sh", "-c", r#"ip link set lo up && exec "$@""#, "sh"]);
-    again.arg(std::env::current_exe()?).env(INSIDE, "1");
-    Ok(std::env::var_os(INSIDE).is_none().then_some(again))
 }

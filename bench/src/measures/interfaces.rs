@@ -108,7 +108,8 @@ pub async fn take(trial: &Trial, figures: &mut Figures) -> Result<()> {
 /// A SWIM trace: a job every ten seconds, of up to 200 maps.
 fn write_trace(file: &Path, jobs: usize) -> Result<()> {
     let mut random = fastrand::Rng::with_seed(1);
-    let job = |job| format!("job{job}\t{}\t10\t{}\t0\t0\n", 10 * job, random.u64(1..200) << 27);
+    let job =
+        |job| format!("job{job}\t{}\t10\t{}\t0\t0\n", 10 * (job + 1), random.u64(1..200) << 27);
     Ok(fs::write(file, String::from_iter((0..jobs).map(job)))?)
 }
 

@@ -78,13 +78,13 @@ pub struct Pace {
     #[arg(long, default_value = "3", value_parser = RangedU64ValueParser::<usize>::new().range(1..))]
     pub rounds: usize,
     /// The length of a round
-    #[arg(long, default_value = "5", value_parser = value_parser!(u64).range(1..))]
+    #[arg(long, default_value = "4", value_parser = value_parser!(u64).range(1..))]
     pub seconds: u64,
     /// Seconds under load before stock's first round, and before either's under a mix of jobs
-    #[arg(long, default_value = "50")]
+    #[arg(long, default_value = "45")]
     pub warm_up: u64,
     /// The heaps, in MiB, that `memory` tries in turn
-    #[arg(long, value_delimiter = ',', default_value = "400,512,640,800,1024,1536,2048")]
+    #[arg(long, value_delimiter = ',', default_value = "512,768,1024,1536,2048")]
     pub heaps: Vec<u32>,
     /// Turn Heddle's history off, to see what it costs
     #[arg(long)]

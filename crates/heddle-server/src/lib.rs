@@ -1,8 +1,8 @@
 //! Runs the manager behind Hadoop's four RPC ports.
 //!
 //! The manager has a thread to itself. Everything that can be done without it, such as decoding,
-//! signing, and looking up groups, racks and hosts, is done on the connections' tasks. Reports that
-//! grow with the cluster read a copy of the manager on another thread.
+//! signing, and looking up groups, racks and hosts, is done on the connections' tasks.
+//! Explanations read a copy of the manager on another thread.
 
 mod advice;
 mod app_filter;
@@ -128,7 +128,7 @@ impl Shared {
     }
 
     /// Asks a question that looks at every application, node or queue, but costs less than a copy. It
-    /// shares the copies' part of the manager's thread.
+    /// waits while such questions have had their part of the manager's thread.
     pub async fn survey<R: Request>(&self, question: R) -> Result<R::Reply, RemoteError> {
         self.snapshots.survey(question).await
     }

@@ -16,7 +16,7 @@ use tokio::task::{JoinHandle, JoinSet};
 use tokio_util::sync::CancellationToken;
 
 use crate::callers::Directory;
-use crate::core::IoThreads;
+use crate::core::{IoThreads, Peers};
 use crate::event_readers::EventReaders;
 use crate::history::History;
 use crate::preprocessor::Preprocessor;
@@ -180,14 +180,17 @@ impl Server {
     fn serve_ports(&mut self, listeners: [Listener; 4]) -> io::Result<()> {
         let [client, scheduler, tracker, admin] = listeners;
         let (shared, stop) = (self.shared(), &self.stop);
-        let threads = Arc::new(IoThreads::start(&shared.core, stop)?);
-        let same = threads.clone();
+        let seating = |peers| {
+            let threads = IoThreads::start(peers, &shared.core, stop)?;
+            io::Result::Ok(move |is_protected| threads.seat(is_protected))
+        };
+        let (masters, nodes) = (seating(Peers::Masters)?, seating(Peers::Nodes)?);
         let service = self.guarded(0, ClientService(shared.clone()));
         self.tasks.spawn(serve(client, service, stop.clone()));
         let service = self.guarded(1, MasterService::new(shared.clone()));
-        self.tasks.spawn(serve_on(scheduler, service, move |it| same.seat(it), stop.clone()));
+        self.tasks.spawn(serve_on(scheduler, service, masters, stop.clone()));
         let service = self.guarded(2, TrackerService::new(shared.clone()));
-        self.tasks.spawn(serve_on(tracker, service, move |it| threads.seat(it), stop.clone()));
+        self.tasks.spawn(serve_on(tracker, service, nodes, stop.clone()));
         let service = self.guarded(3, AdminService(shared));
         self.tasks.spawn(serve(admin, service, stop.clone()));
         Ok(())

@@ -21,6 +21,8 @@ const MOST_COPIES: usize = 2;
 const MOST_READERS: usize = 1024;
 /// The turns that make copies take at most one part in so many of the manager's thread.
 const SHARE_OF_THREAD: u32 = 20;
+/// The same for surveys, which are shorter, and which dashboards wait for.
+const SHARE_FOR_SURVEYS: u32 = 5;
 /// The share is reckoned over this long, so that a few readers in a row need not wait.
 const BURST: Duration = Duration::from_secs(1);
 /// A turn that would call for a longer pause was interrupted, as when the process was stopped.
@@ -31,7 +33,7 @@ type Reader = Box<dyn FnOnce(Result<&Manager, &RemoteError>) + Send>;
 
 pub(crate) struct Snapshots {
     readers: mpsc::Sender<Reader>,
-    rationed: Arc<Rationed>,
+    surveys: Rationed,
 }
 
 /// The way to the manager for questions that are dear.
@@ -41,6 +43,10 @@ struct Rationed {
 }
 
 impl Rationed {
+    fn new(core: Core, share: u32) -> Rationed {
+        Rationed { core, pace: Pace { paid_off: Instant::now(), share }.into() }
+    }
+
     /// Waits until the next question may be asked.
     async fn turn(&self) -> MutexGuard<'_, Pace> {
         let pace = self.pace.lock().await;
@@ -66,12 +72,12 @@ impl Snapshots {
     /// Also returns the task that takes the copies.
     pub fn of(core: Core) -> (Snapshots, impl Future<Output = ()>) {
         let (readers, waiting) = mpsc::channel(MOST_READERS);
-        let rationed = Arc::new(Rationed { core, pace: Pace { paid_off: Instant::now() }.into() });
-        (Snapshots { readers, rationed: rationed.clone() }, serve(rationed, waiting))
+        let surveys = Rationed::new(core.clone(), SHARE_FOR_SURVEYS);
+        (Snapshots { readers, surveys }, serve(Rationed::new(core, SHARE_OF_THREAD), waiting))
     }
 
     pub async fn survey<R: Request>(&self, question: R) -> Result<R::Reply, RemoteError> {
-        self.rationed.ask(self.rationed.turn().await, question).await
+        self.surveys.ask(self.surveys.turn().await, question).await
     }
 
     /// A panic in `read` fails only this call.
@@ -94,7 +100,7 @@ impl Snapshots {
     }
 }
 
-async fn serve(rationed: Arc<Rationed>, mut waiting: mpsc::Receiver<Reader>) {
+async fn serve(rationed: Rationed, mut waiting: mpsc::Receiver<Reader>) {
     let room = Arc::new(Semaphore::new(MOST_COPIES));
     while let Some(first) = waiting.recv().await {
         let permit = room.clone().acquire_owned().await.expect("the semaphore is never closed");
@@ -109,15 +115,17 @@ async fn serve(rationed: Arc<Rationed>, mut waiting: mpsc::Receiver<Reader>) {
     }
 }
 
-/// Spaces the copies and the surveys by what they cost.
+/// Spaces the copies, or the surveys, by what they cost.
 struct Pace {
     /// The time by which the copies so far come to no more than their share of the thread.
     paid_off: Instant,
+    /// They take at most one part in so many.
+    share: u32,
 }
 
 impl Pace {
     fn charge(&mut self, now: Instant, cost: Duration) {
-        self.paid_off = self.paid_off.max(now) + (cost * SHARE_OF_THREAD).min(LONGEST_PAUSE);
+        self.paid_off = self.paid_off.max(now) + (cost * self.share).min(LONGEST_PAUSE);
     }
 
     /// How long the next copy must wait, if it must.

@@ -99,7 +99,7 @@ pub async fn stand_by(
     });
     let (state, scheme) = ((security.clone(), outlook.clone()), security.scheme());
     let for_beans = security.clone();
-    let beans = move || metrics::process_beans(&crate::hostname(), started, &for_beans);
+    let beans = move || metrics::process_beans(&crate::hostname(), started, &for_beans, true);
     let for_jmx = beans.clone();
     let jmx = async move |uri: Uri| Spelling::jmx(&Query::of(uri.query()))?.respond(for_jmx());
     let (for_prom, settings) = (beans.clone(), security.settings.clone());

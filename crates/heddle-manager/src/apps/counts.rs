@@ -92,7 +92,8 @@ impl Apps {
             }
         };
         self.past_counts.of_queues.iter().for_each(|(leaf, counts)| add(leaf, counts));
-        for live in self.all_live() {
+        let inside = cx.scheduler.reports().apps_in(top.path.as_str()).unwrap_or_default();
+        for live in inside.into_iter().filter_map(|id| self.live(id)) {
             add(&live.info.queue.path_or_root(), &counts_of_live(live, cx));
         }
         fill(top, &mut sums);

@@ -3,7 +3,7 @@
 //! An entry has the input's fields, the type of its reply, and what the manager does with it. Its
 //! section gives its [`Durability`]. A question runs on the manager's thread, so it is for what
 //! clients poll: one application, attempt, node or queue. A driver must ration the few
-//! that look at every application, node or queue. Larger reports read a copy of the manager.
+//! that look at every application, node or queue. Explanations read a copy of the manager.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

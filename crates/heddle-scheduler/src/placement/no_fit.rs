@@ -117,3 +117,54 @@ impl HostScan {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use heddle_model::settings::NodeOrder;
+    use heddle_model::{Rack, Resources};
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+    use slotmap::SlotMap;
+
+    use super::*;
+
+    const NODES: usize = 300;
+
+    /// Between two scans, so many nodes come to have so much free memory.
+    fn changes() -> impl Strategy<Value = Vec<(usize, i64)>> {
+        let with = |most_changes, free| prop::collection::vec((0..NODES, free), 0..most_changes);
+        prop_oneof![with(4, 0..3i64), with(400, 0..3), with(900, 0..2), with(900, 1..4)]
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 64,
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn a_scan_finds_the_first_named_host_with_room_however_many_nodes_have_changed(
+            named in prop::collection::btree_set(0..NODES, 1..NODES),
+            rounds in prop::collection::vec(changes(), 1..12),
+        ) {
+            let names = Vec::from_iter((0..NODES).map(|number| Host::from(format!("h{number:03}"))));
+            let hosts = BTreeMap::from_iter(named.iter().map(|&number| (names[number].clone(), 1)));
+            let (mut numbers, mut index) = (SlotMap::with_key(), NodeIndex::new(2, NodeOrder::Spread));
+            let keys = Vec::from_iter((0..NODES).map(|number| numbers.insert(number)));
+            let slots = Vec::from_iter(keys.iter().map(|&key| index.insert(key, &Rack::UNMAPPED.into())));
+            let (size, mut scan) = (Resources::new(2, 0), HostScan::default());
+            let need = Need { free: &size, size: &size };
+            for changes in rounds {
+                for (number, free) in changes {
+                    index.set(slots[number], Some(Need { free: &Resources::new(free, 0), size: &size }));
+                }
+                let with_room = |number: usize| index.slot_meets(slots[number], need).then_some(keys[number]);
+                let node_on = |host: &Host| with_room(names.binary_search(host).unwrap());
+                let found = scan.first((&index, need), &hosts, |key| &names[numbers[key]], node_on);
+                prop_assert_eq!(found, named.iter().find_map(|&number| with_room(number)));
+            }
+        }
+    }
+}

@@ -1,9 +1,9 @@
 //! The threads that serve the connections of nodes and AMs: their sockets, decoding, signing and
 //! encryption.
 //!
-//! A thread that wakes for each call spends more on waking, with cold caches, than on the call. So
-//! one that has many connections pauses after each batch, and the calls that come meanwhile make
-//! the next. With few connections it never pauses.
+//! A thread that wakes for each call spends much on waking. Nobody waits for the reply to a node's
+//! heartbeat, so a thread with many nodes pauses after each batch, and the heartbeats that come
+//! meanwhile make the next. A thread of AMs never pauses.
 
 use std::io;
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Core, relay};
 
-/// It is a hundredth of the usual time between two calls of a node or an AM.
+/// It is a hundredth of the usual time between two heartbeats.
 const PAUSE: Duration = Duration::from_millis(10);
 /// With fewer connections, too few calls come during a pause to be worth the wait.
 const LEAST_TO_PAUSE: usize = 256;
@@ -27,6 +27,13 @@ const PROTECTED_WEIGHT: usize = 4;
 const MOST_THREADS: usize = 8;
 /// So many tasks run before the sockets are polled again, which lets a whole batch gather.
 const TASKS_BETWEEN_POLLS: u32 = 1024;
+
+/// Whose connections some threads serve.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Peers {
+    Nodes,
+    Masters,
+}
 
 pub(crate) struct IoThreads(Vec<IoThread>);
 
@@ -56,9 +63,9 @@ impl Drop for Seat {
 
 impl IoThreads {
     /// Starts a thread for each core beside the manager's. They end with `stop`.
-    pub fn start(core: &Core, stop: &CancellationToken) -> io::Result<IoThreads> {
+    pub fn start(peers: Peers, core: &Core, stop: &CancellationToken) -> io::Result<IoThreads> {
         let count = (std::thread::available_parallelism()?.get() - 1).clamp(1, MOST_THREADS);
-        let threads = (0..count).map(|_| IoThread::start(core.clone(), stop.clone()));
+        let threads = (0..count).map(|_| IoThread::start(peers, core.clone(), stop.clone()));
         threads.collect::<io::Result<_>>().map(IoThreads)
     }
 
@@ -74,11 +81,12 @@ impl IoThreads {
 }
 
 impl IoThread {
-    fn start(core: Core, stop: CancellationToken) -> io::Result<IoThread> {
+    fn start(peers: Peers, core: Core, stop: CancellationToken) -> io::Result<IoThread> {
         let load = Arc::<Load>::default();
         let watched = load.clone();
         let before_waiting = move || {
-            if relay::has_finished_batch() && watched.connections.load(Relaxed) >= LEAST_TO_PAUSE {
+            let has_many = watched.connections.load(Relaxed) >= LEAST_TO_PAUSE;
+            if peers == Peers::Nodes && has_many && relay::has_finished_batch() {
                 std::thread::sleep(PAUSE);
             }
         };
@@ -90,11 +98,54 @@ impl IoThread {
         let thread = IoThread { runtime: runtime.handle().clone(), load };
         // The relay is a task, because the future of `block_on` would run ahead of the others.
         runtime.spawn(relay::run(core));
-        std::thread::Builder::new().name("io".to_owned()).spawn(move || {
+        let name = if peers == Peers::Nodes { "nodes" } else { "masters" };
+        std::thread::Builder::new().name(name.to_owned()).spawn(move || {
             runtime.block_on(stop.cancelled());
             // A look-up of a name may hang.
             runtime.shutdown_background();
         })?;
         Ok(thread)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use heddle_manager::input::GetApp;
+    use heddle_model::{AppId, Caller};
+
+    use super::*;
+    use crate::core::{CALLS_PER_TURN, TestCore};
+
+    #[tokio::test]
+    async fn each_call_of_many_batches_gets_its_own_reply() {
+        let (manager, stop) = (TestCore::start(Default::default()).await, CancellationToken::new());
+        let threads = IoThreads::start(Peers::Nodes, &manager.core, &stop).unwrap();
+        let calls = (0..3 * CALLS_PER_TURN as u32).map(|number| {
+            let ((runtime, seat), core) = (threads.seat(false), manager.core.clone());
+            let (app, caller) = (AppId { cluster: 1, number }, Caller::without_groups("ana"));
+            (app, seat, runtime.spawn(async move { core.call(GetApp { app, caller }).await }))
+        });
+        for (app, _seat, call) in Vec::from_iter(calls) {
+            let refusal = call.await.unwrap().unwrap().unwrap_err();
+            assert!(refusal.message.contains(&format!("{app};")), "{app}: {refusal}");
+        }
+        assert_eq!(manager.core.backlog(), 0);
+        stop.cancel();
+    }
+
+    #[tokio::test]
+    async fn a_thread_is_filled_before_the_next_is_used() {
+        let thread = || IoThread { runtime: Handle::current(), load: Arc::default() };
+        let threads = IoThreads(vec![thread(), thread()]);
+        let counts =
+            || Vec::from_iter(threads.0.iter().map(|own| own.load.connections.load(Relaxed)));
+        let seat =
+            |count, is_protected| Vec::from_iter((0..count).map(|_| threads.seat(is_protected)));
+        let plain = seat(FULL + 1, false);
+        assert_eq!(counts(), [FULL, 1]);
+        drop(plain);
+        let full = FULL / PROTECTED_WEIGHT;
+        let _protected = seat(4 * full, true);
+        assert_eq!(counts(), [2 * full, 2 * full]);
     }
 }

@@ -23,7 +23,7 @@ use crate::Stopwatch;
 use crate::event_readers::EventReaders;
 use crate::write_queue::WriteQueue;
 use driver::Driver;
-pub(crate) use io_threads::IoThreads;
+pub(crate) use io_threads::{IoThreads, Peers};
 #[cfg(test)]
 pub(crate) use test_core::TestCore;
 

@@ -134,7 +134,8 @@ async fn a_reader_that_blocks_holds_up_neither_heartbeats_nor_later_readers() {
 #[test]
 fn copies_take_their_share_of_the_thread_however_often_they_are_wanted() {
     let (start, cost, span) = (Instant::now(), Duration::from_millis(20), Duration::from_secs(60));
-    let (mut pace, mut now, mut pauses) = (Pace { paid_off: start }, start, Vec::new());
+    let (mut pace, mut now, mut pauses) =
+        (Pace { paid_off: start, share: SHARE_OF_THREAD }, start, Vec::new());
     while now < start + span {
         pace.charge(now, cost);
         let pause = pace.pause_at(now + cost);

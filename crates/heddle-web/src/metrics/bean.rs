@@ -5,6 +5,9 @@ use wildmatch::WildMatch;
 use crate::answer::Failure;
 use crate::response_body::{ResponseBody, object};
 
+/// The domain of the beans that describe the process.
+pub const RUNTIME: &str = "java.lang";
+
 pub struct Bean {
     pub domain: &'static str,
     /// The keys of the bean's name, in order.
@@ -33,7 +36,7 @@ impl Bean {
 
     pub fn of_runtime(kind: &str, attributes: ResponseBody) -> Bean {
         let keys = vec![("type".to_owned(), kind.to_owned())];
-        Bean { domain: "java.lang", keys, modeler: kind.to_owned(), attributes }
+        Bean { domain: RUNTIME, keys, modeler: kind.to_owned(), attributes }
     }
 
     pub fn into_doc(mut self, only: Option<&str>) -> ResponseBody {
@@ -80,6 +83,10 @@ impl Pattern {
     pub fn could_match(&self, name: &str, key: &str) -> bool {
         self.keys.iter().all(|(own, value)| own != "name" || value.matches(name))
             && (self.is_open || self.keys.iter().any(|(own, _)| own == key))
+    }
+
+    pub fn could_be_in(&self, domain: &str) -> bool {
+        self.domain.matches(domain)
     }
 
     pub fn matches(&self, bean: &Bean) -> bool {

@@ -56,7 +56,12 @@ async fn respond(
         });
         let mut beans = cluster::beans(&site, &report, nodes.as_deref(), &totals)
             .into_iter()
-            .chain(process::beans(&site.hostname, report.started, &site.security))
+            .chain(process::beans(
+                &site.hostname,
+                report.started,
+                &site.security,
+                spelling.could_want_runtime(),
+            ))
             .chain(tokens::bean(&site))
             .chain(history::bean(&site))
             .chain(of_queues);

@@ -17,7 +17,13 @@ fn number(table: &str, key: &str) -> i64 {
     value.and_then(|value| value.parse().ok()).unwrap_or(0)
 }
 
-pub fn beans(hostname: &str, started: Timestamp, security: &WebSecurity) -> Vec<Bean> {
+/// The bean of the operating system counts the open files, which takes a look at each connection.
+pub fn beans(
+    hostname: &str,
+    started: Timestamp,
+    security: &WebSecurity,
+    with_system: bool,
+) -> Vec<Bean> {
     let [own, machine] = ["/proc/self/status", "/proc/meminfo"]
         .map(|file| fs::read_to_string(file).unwrap_or_default());
     let (resident, total) = (number(&own, "VmRSS:") << 10, number(&machine, "MemTotal:") << 10);
@@ -43,6 +49,8 @@ pub fn beans(hostname: &str, started: Timestamp, security: &WebSecurity) -> Vec<
         Bean::of_manager("Log", Vec::new(), log),
         Bean::of_runtime("Memory", object! { "HeapMemoryUsage": heap }),
         Bean::of_runtime("Runtime", object! { "StartTime": started, "Uptime": uptime }),
+    ];
+    beans.extend(with_system.then(|| {
         Bean::of_runtime(
             "OperatingSystem",
             object! {
@@ -53,8 +61,8 @@ pub fn beans(hostname: &str, started: Timestamp, security: &WebSecurity) -> Vec<
                 "FreePhysicalMemorySize": number(&machine, "MemFree:") << 10,
                 "AvailableProcessors": std::thread::available_parallelism().map_or(1, usize::from),
             },
-        ),
-    ];
+        )
+    }));
     beans.extend(security.certificate_end().map(|end| {
         let left = end.0.cast_signed() - Timestamp::from(SystemTime::now()).0.cast_signed();
         let figures = object! { "CertificateEndTime": end, "CertificateSecondsLeft": left / 1000 };

@@ -11,7 +11,7 @@ use heddle_config::WebSettings;
 use heddle_server::giving_way;
 use serde::{Serialize, Serializer};
 
-use super::bean::{Bean, Pattern};
+use super::bean::{Bean, Pattern, RUNTIME};
 use super::exposition;
 use super::naming::Naming;
 use crate::answer::Failure;
@@ -65,6 +65,12 @@ impl Spelling {
     pub fn could_want(&self, name: &str) -> bool {
         let Spelling::Jmx { pattern, .. } = self else { return true };
         pattern.could_match(name, "name")
+    }
+
+    /// Whether any bean of `java.lang` could be wanted.
+    pub fn could_want_runtime(&self) -> bool {
+        let Spelling::Jmx { pattern, .. } = self else { return true };
+        pattern.could_be_in(RUNTIME)
     }
 
     pub fn media_type(&self) -> &'static str {

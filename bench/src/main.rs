@@ -25,8 +25,8 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Puts the same load on Heddle and on stock Hadoop, and prints their speed and memory.
 ///
-/// Without a measure, it takes all but `logins` and `soak` afresh. Results stay in target/bench/results, and
-/// the table has the latest of each.
+/// Results stay in target/bench/results, and the table has the latest of each. Without a measure, it
+/// moves that folder to results.old, and takes all but `logins` and `soak`.
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask bench", args_override_self = true)]
 struct Args {
@@ -54,22 +54,22 @@ struct Args {
 /// What each measure is taken of.
 #[derive(clap::Args)]
 struct Choice {
-    #[arg(long, requires = "measures", value_delimiter = ',')]
+    #[arg(long, requires = "measures", conflicts_with_all = ["short", "table"], value_delimiter = ',')]
     #[arg(default_value = "heddle,stock,stock-async")]
     managers: Vec<Manager>,
-    #[arg(long = "schedulers", requires = "measures", value_delimiter = ',')]
+    #[arg(long = "schedulers", requires = "measures", conflicts_with_all = ["short", "table"], value_delimiter = ',')]
     #[arg(default_value = "capacity,fair")]
     policies: Vec<Policy>,
     /// Sizes, in tenths of the standard load [default: each measure's own]
-    #[arg(long, requires = "measures", value_delimiter = ',')]
+    #[arg(long, requires = "measures", conflicts_with_all = ["short", "table"], value_delimiter = ',')]
     #[arg(value_parser = clap::value_parser!(u8).range(1..=20))]
     tenths: Vec<u8>,
     /// The load of `throughput`, `memory` and `preemption`
-    #[arg(long = "load", requires = "measures", value_delimiter = ',')]
+    #[arg(long = "load", requires = "measures", conflicts_with_all = ["short", "table"], value_delimiter = ',')]
     #[arg(default_value = "production")]
     loads: Vec<Load>,
     /// Use Kerberos, with this hadoop.rpc.protection: authentication, integrity or privacy
-    #[arg(long, requires = "measures", value_name = "LEVEL", value_parser = level)]
+    #[arg(long, requires = "measures", conflicts_with_all = ["short", "table"], value_name = "LEVEL", value_parser = level)]
     kerberos: Option<Protection>,
 }
 
@@ -138,8 +138,12 @@ fn main() -> Result<()> {
 
 /// Gives the number of runs that have failed. Each is given this process's arguments too.
 fn follow_plan(is_short: bool, results: &Path) -> Result<usize> {
+    let earlier = results.with_extension("old");
     if results.exists() {
-        fs::remove_dir_all(results)?;
+        if earlier.exists() {
+            fs::remove_dir_all(&earlier)?;
+        }
+        fs::rename(results, earlier)?;
     }
     let (runs, of_each) =
         if is_short { (&plan::SHORT[..], plan::OF_EACH_SHORT_RUN) } else { (&plan::WHOLE[..], "") };

@@ -4,20 +4,20 @@
 
 /// Stock's asynchronous mode is tried on the production mix. The other rates are of its usual mode.
 pub const WHOLE: [&str; 16] = [
-    "throughput --load production",
+    "throughput --load production --rounds 2",
     "throughput --load plain --managers heddle,stock",
-    "throughput --load production --kerberos privacy --managers heddle,stock",
-    "memory --load production --rounds 2",
+    "throughput --load production --kerberos privacy --managers heddle,stock --rounds 1",
+    "memory --load production --rounds 1",
     "idle --managers heddle",
     "disturbance --rounds 2",
-    "preemption --load production",
+    "preemption --load production --rounds 1",
     "large",
     "what-if --rounds 1",
     "jobs --rounds 2",
     "interfaces",
-    "throughput --load second --managers heddle,stock --schedulers fair",
-    "throughput --load third --managers heddle,stock --schedulers capacity",
-    "throughput --load production --managers heddle --tenths 10 --schedulers capacity",
+    "throughput --load second --managers heddle,stock --schedulers fair --rounds 1",
+    "throughput --load third --managers heddle,stock --schedulers capacity --rounds 1",
+    "throughput --load production --managers heddle --tenths 10 --schedulers capacity --rounds 1",
     "latency --managers heddle,stock --schedulers capacity --warm-up 20 --rounds 2",
     "recovery takeover queues pages --schedulers capacity --rounds 1",
 ];

@@ -11,11 +11,13 @@ use tokio::time::interval;
 
 use super::Cluster;
 
+/// Each poll comes a whole number of times in this.
+pub const CYCLE: Duration = Duration::from_secs(15);
 /// A scrape of the metrics, and a poller of the cluster's totals and of its running applications.
 pub const POLLS: [(&str, Duration); 3] = [
-    ("/jmx", Duration::from_secs(15)),
+    ("/jmx", CYCLE),
     ("/ws/v1/cluster/metrics", Duration::from_secs(5)),
-    ("/ws/v1/cluster/apps?states=RUNNING&deSelects=resourceRequests", Duration::from_secs(15)),
+    ("/ws/v1/cluster/apps?states=RUNNING&deSelects=resourceRequests", CYCLE),
 ];
 const TIMEOUT: Duration = Duration::from_secs(120);
 

@@ -7,6 +7,8 @@ use tokio::time::Instant;
 /// Less than this, and the manager has not kept the cluster full. The best possible is about 0.9,
 /// as a container waits half a second for its AM's next call.
 const LEAST_BUSY: f64 = 0.8;
+/// A mix leaves more idle, by its limits and its locality delays.
+const LEAST_BUSY_UNDER_MIX: f64 = 0.5;
 const MOST_MISSED: f64 = 0.01;
 
 #[derive(Debug, Default)]
@@ -35,9 +37,9 @@ impl Tally {
         self.first_failure.get_or_insert_with(|| format!("{error:#}"));
     }
 
-    /// Whether the manager has kept up with the plain load's backlog.
-    pub fn is_held(&self) -> bool {
-        self.is_answered() && self.busy >= LEAST_BUSY
+    /// Whether the manager has kept up with a backlog.
+    pub fn is_held(&self, is_mix: bool) -> bool {
+        self.is_answered() && self.busy >= if is_mix { LEAST_BUSY_UNDER_MIX } else { LEAST_BUSY }
     }
 
     /// Whether the manager has kept up with the nodes.

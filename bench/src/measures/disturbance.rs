@@ -23,6 +23,8 @@ const LISTED_A_TENTH: usize = 1000;
 /// One node in so many restarts in a storm.
 const STORM_SHARE: usize = 10;
 const PAUSE: Duration = Duration::from_millis(300);
+/// With fewer calls, a percentile says little.
+const LEAST_CALLS: usize = 20;
 
 /// The 99th percentile over all rounds, and how many containers were preempted a second.
 async fn undisturbed(trial: &Trial, conf: Conf) -> Result<(f64, f64)> {
@@ -111,8 +113,13 @@ async fn during(run: &Run, act: impl AsyncFn() -> Result<()>) -> Result<f64> {
     let overlaps = |(sent, time): &(Instant, Duration)| {
         spans.iter().any(|span| *sent < span.end && *sent + *time > span.start)
     };
-    let calls = without_failure(tally)?.allocates.into_iter().filter(overlaps);
-    Ok(percentile_ms(calls.map(|(_, time)| time), 99))
+    let calls = Vec::from_iter(without_failure(tally)?.allocates.into_iter().filter(overlaps));
+    ensure!(
+        calls.len() >= LEAST_CALLS,
+        "only {} calls were disturbed; raise --seconds",
+        calls.len()
+    );
+    Ok(percentile_ms(calls.into_iter().map(|(_, time)| time), 99))
 }
 
 /// On another thread, so that a long reply does not hold up the AMs on this one.

@@ -10,7 +10,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use heddle_interop::{Layout, Tools, YarnCli};
+use heddle_interop::{Layout, Tools, Web, YarnCli};
 use heddle_model::{AppId, AttemptId, ContainerId};
 use heddle_wire::proto::*;
 use heddle_wire::{Client, Login, Method};
@@ -40,12 +40,16 @@ const REST: &str = "info userinfo metrics scheduler scheduler-overview appstatis
     apps/APP/appattempts/ATTEMPT/containers/CONTAINER nodes nodes/NODE nodes/NODE/get-labels \
     get-node-labels get-rm-node-labels get-node-to-labels label-mappings \
     queues/QUEUE/access?user=user0";
+const OTHER_REQUESTS: [(&str, &str, &str); 2] = [
+    ("POST", "apps/new-application?user.name=user0", "application/json"),
+    ("GET", "apps?limit=500", "application/xml"),
+];
 const REST_OF_HEDDLE: &str =
     "explain apps/WAITING/explain usage?since=1d history/apps history/demand?since=1h";
 const PATHS: &str = "/jmx /jmx?qry=Hadoop:service=ResourceManager,name=ClusterMetrics /conf \
-    /cluster /cluster/apps /cluster/nodes /cluster/app/APP";
+    /cluster /cluster/apps /cluster/nodes /cluster/app/APP /cluster/TREE";
 const PATHS_OF_HEDDLE: &str = "/metrics /health";
-const COMMANDS_OF_HEDDLE: [&str; 9] = [
+const COMMANDS_OF_HEDDLE: [&str; 10] = [
     "--version",
     "check CONF",
     "explain --conf CONF",
@@ -53,8 +57,9 @@ const COMMANDS_OF_HEDDLE: [&str; 9] = [
     "usage --conf CONF",
     "preemptions --conf CONF",
     "apps --since 1d --conf CONF",
+    "backup OUT/state --data DATA",
     "what-if TRACE --conf CONF --nodes 20",
-    "tune TRACE --conf CONF --nodes 20 --out OUT --target TARGET",
+    "tune TRACE --conf CONF --nodes 20 --out OUT/conf --target TARGET",
 ];
 /// Each of Heddle's commands, with the `yarn` command that does the same.
 const COMMANDS: [(&str, YarnCli, &str); 4] = [
@@ -85,8 +90,9 @@ pub async fn take(trial: &Trial, figures: &mut Figures) -> Result<()> {
     let waiting = users.submit_waiting(0..WAITING_A_TENTH * trial.tenths).await?;
     let container = run.load.some_container().context("no container runs")?;
     let ContainerId { attempt: attempt @ AttemptId { app, .. }, .. } = container;
-    let (trace, out) = (trial.dir.join("trace.tsv"), trial.dir.join("tuned"));
+    let (trace, out) = (trial.dir.join("trace.tsv"), trial.dir.join("out"));
     write_trace(&trace, TRACED_JOBS_A_TENTH * trial.tenths)?;
+    let is_heddle = trial.manager == Manager::Heddle;
     let names = Names(vec![
         ("APP", app.to_string()),
         ("ATTEMPT", attempt.to_string()),
@@ -96,10 +102,12 @@ pub async fn take(trial: &Trial, figures: &mut Figures) -> Result<()> {
         ("QUEUE", shape.queue_of(0)),
         ("TARGET", format!("{}: p95 task wait < 5s", shape.queue_of(0))),
         ("CONF", run.site.conf_dir().display().to_string()),
+        ("TREE", if is_heddle { "queues" } else { "scheduler" }.to_owned()),
+        ("DATA", trial.dir.join("data").display().to_string()),
         ("TRACE", trace.display().to_string()),
         ("OUT", out.display().to_string()),
     ]);
-    let mut timer = Timer { figures, is_heddle: trial.manager == Manager::Heddle };
+    let mut timer = Timer { figures, is_heddle };
     timer.web(&run, &names).await?;
     timer.rpcs(&run, app, shape).await?;
     timer.commands(&run, &names, &out, trial.policy).await
@@ -145,6 +153,16 @@ impl Timer<'_> {
             };
             self.time(&format!("GET {path}"), get).await?;
         }
+        for (method, route, format) in OTHER_REQUESTS {
+            let send = async || {
+                let (path, accept) = (format!("/ws/v1/cluster/{route}"), [("Accept", format)]);
+                let reply = spawn_blocking(move || Web(web).send(method, &path, &accept, ""));
+                let status = reply.await??.status;
+                ensure!(status == 200, "it gave {status}");
+                Ok(())
+            };
+            self.time(&format!("{method} {route} as {format}"), send).await?;
+        }
         Ok(())
     }
 
@@ -170,7 +188,9 @@ impl Timer<'_> {
             let number = next.replace(next.get() + 1);
             run.load.users().submit_waiting(number..number + 1).await.map(drop)
         };
-        self.time("a submission, until it is accepted", submit).await
+        self.time("a submission, until it is accepted", submit).await?;
+        self.time("a submission and its kill", async || run.load.users().make_history(0..1).await)
+            .await
     }
 
     async fn commands(
@@ -208,13 +228,14 @@ impl Timer<'_> {
         Ok(())
     }
 
-    /// The second run counts. `out` is what a command may leave behind.
+    /// The second run counts. `out` is an empty folder for what a command writes.
     async fn time_command(&mut self, name: &str, runs: [Command; 2], out: &Path) -> Result<()> {
         let mut time = Duration::ZERO;
         for mut command in runs {
             if out.exists() {
                 fs::remove_dir_all(out)?;
             }
+            fs::create_dir(out)?;
             let started = Instant::now();
             let output = spawn_blocking(move || command.stdout(Stdio::null()).output()).await??;
             time = started.elapsed();

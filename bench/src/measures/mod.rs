@@ -25,7 +25,7 @@ use tokio::time::sleep;
 use crate::access::Access;
 use crate::conf::{Conf, Policy};
 use crate::figures::Figures;
-use crate::load::{Load, Tally, Work};
+use crate::load::{Load, Tally, Work, dashboards};
 use crate::mix::Mix;
 use crate::shape::Shape;
 use crate::subject::{Manager, Site, Subject};
@@ -75,16 +75,16 @@ pub enum Measure {
 #[derive(Clone, Debug, clap::Args)]
 pub struct Pace {
     /// How often each figure is taken
-    #[arg(long, default_value = "3", value_parser = RangedU64ValueParser::<usize>::new().range(1..))]
+    #[arg(long, default_value = "3", value_parser = RangedU64ValueParser::<usize>::new().range(1..=1000))]
     pub rounds: usize,
-    /// The length of a round
+    /// The length of a round, which under a mix of jobs is rounded up to a multiple of 15
     #[arg(long, default_value = "4", value_parser = value_parser!(u64).range(1..))]
     pub seconds: u64,
     /// Seconds under load before stock's first round, and before either's under a mix of jobs
     #[arg(long, default_value = "45")]
     pub warm_up: u64,
     /// The heaps, in MiB, that `memory` tries in turn
-    #[arg(long, value_delimiter = ',', default_value = "512,768,1024,1536,2048")]
+    #[arg(long, value_delimiter = ',', default_value = "400,512,640,800,1024,1280,1600,2048")]
     pub heaps: Vec<u32>,
     /// Turn Heddle's history off, to see what it costs
     #[arg(long)]
@@ -205,7 +205,10 @@ impl Trial {
         let site = self.site(conf)?;
         let subject = site.start(heap_mib)?;
         let load = Load::start(&site, conf.shape, work).await?;
-        Ok(Run { load, subject, site, round: Duration::from_secs(self.pace.seconds) })
+        // Otherwise most rounds would lack the dashboards' calls.
+        let cycle = if conf.shape.mix.is_some() { dashboards::CYCLE.as_secs() } else { 1 };
+        let round = Duration::from_secs(self.pace.seconds.next_multiple_of(cycle));
+        Ok(Run { load, subject, site, round })
     }
 
     /// Heddle has nothing to compile, and needs only the first wave of tasks or of jobs to pass.

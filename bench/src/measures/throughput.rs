@@ -45,9 +45,7 @@ async fn rounds(trial: &Trial, run: &Run, figures: &mut Figures) -> Result<()> {
         figures.add("containers running", Neither, run.load.running() as f64);
         figures.add("memory busy, %", Neither, tally.busy * 100.0);
         figures.add("heartbeats lost", Neither, tally.lost_heartbeats as f64);
-        // A mix leaves room idle by its limits and its locality delays, under any manager.
-        let is_held = if trial.mix.is_some() { tally.is_answered() } else { tally.is_held() };
-        held += usize::from(is_held);
+        held += usize::from(tally.is_held(trial.mix.is_some()));
     }
     figures.add("rounds held", Neither, held as f64);
     figures.fell_behind = 2 * held <= trial.pace.rounds;
@@ -92,7 +90,7 @@ pub async fn large(trial: &Trial, figures: &mut Figures) -> Result<()> {
 /// Stock is given each heap in turn, until one holds the load.
 pub async fn memory(trial: &Trial, figures: &mut Figures) -> Result<()> {
     let is_stock = trial.manager != Manager::Heddle;
-    for &heap in &trial.pace.heaps {
+    for (failed, &heap) in trial.pace.heaps.iter().enumerate() {
         let (mut tried, run) =
             (Figures::default(), trial.start(trial.conf(), Work::STANDARD, heap));
         let peak = async {
@@ -106,6 +104,7 @@ pub async fn memory(trial: &Trial, figures: &mut Figures) -> Result<()> {
                 figures.add("peak memory, MiB", Less, peak);
                 if is_stock {
                     figures.add("heap, MiB", Neither, heap.into());
+                    figures.add("smaller heaps that did not hold the load", Neither, failed as f64);
                 }
                 return Ok(());
             }

@@ -36,7 +36,7 @@ pub use fork::{Ending, Fork, Granted};
 pub use heddle_scheduler::Reason;
 pub use nodes::{Exclusion, NodeRefusal};
 pub use records::RecoveryError;
-pub use reports::{AppBrief, Depth, ListedApp, QueueInfo, Standing, Tenant, WaitingApp, WholeTree};
+pub use reports::{AppBrief, QueueInfo, Standing, Tenant, WaitingApp, WholeTree};
 pub use trail::{Asked, Oversight, Ran, Sample, SampledWait};
 pub use turn::{Durability, Outputs, Request, input};
 

@@ -2,18 +2,23 @@
 
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
-use heddle_manager::input::{GetAppIds, GetAppPage, GetPathsOf};
-use heddle_manager::{Depth, ListedApp};
+use heddle_manager::input::{GetAppDetails, GetAppIds, GetAppPage, GetPathsOf};
 use heddle_model::{
-    AppReport, AppState, Caller, FinalStatus, QueueName, QueuePath, Refusal, Timestamp,
+    AppDetail, AppId, AppReport, AppState, Caller, FinalStatus, QueueName, QueuePath, Refusal,
+    Timestamp,
 };
 use heddle_wire::RemoteError;
+use rustc_hash::FxHashMap;
 
-use crate::Core;
+use crate::Shared;
+use crate::snapshot::Snapshots;
 
 /// The manager reports so many applications in a turn, which is about a millisecond's work.
 const PAGE: usize = 256;
+/// An application may have an ask for each host.
+const PAGE_WITH_ASKS: usize = 32;
 
 /// An empty list of choices admits everything, and so does the default filter.
 #[derive(Default)]
@@ -36,7 +41,7 @@ pub struct AppFilter {
 
 pub struct AppList {
     /// The applications that the filter admits, in the order of their ids.
-    pub apps: Vec<ListedApp>,
+    pub apps: Vec<Arc<AppReport>>,
     /// Why one of the filter's queues does not exist now, if one does not.
     pub unknown_queue: Option<Refusal>,
 }
@@ -71,33 +76,64 @@ fn is_within(span: Option<&RangeInclusive<u64>>, time: Timestamp) -> bool {
     span.is_none_or(|span| span.contains(&time.0))
 }
 
-impl AppFilter {
-    /// Other calls have their turns between its pages, so it shows each application as it was at some
-    /// moment of the listing.
-    pub async fn select(
+impl Shared {
+    /// Other calls have their turns between the pages of a listing, so it shows each application as
+    /// it was at some moment of it.
+    pub async fn list_apps(
         &self,
-        core: &Core,
+        filter: &AppFilter,
         caller: &Caller,
         limit: usize,
-        depth: Depth,
+    ) -> Result<AppList, RemoteError> {
+        filter.select(&self.snapshots, caller, limit).await
+    }
+
+    /// The detail of each of `apps` that is live, and that `caller` may view.
+    pub async fn app_details(
+        &self,
+        apps: &[Arc<AppReport>],
+        caller: &Caller,
+        with_asks: bool,
+    ) -> Result<FxHashMap<AppId, AppDetail>, RemoteError> {
+        // An application that is finishing shows its end already, and still holds containers.
+        let may_be_live =
+            |app: &&Arc<AppReport>| !app.state.has_ended() || app.usage.containers > 0;
+        let ids = Vec::from_iter(apps.iter().filter(may_be_live).map(|app| app.id));
+        let mut details = FxHashMap::default();
+        for page in ids.chunks(if with_asks { PAGE_WITH_ASKS } else { PAGE }) {
+            let question = GetAppDetails { apps: page.to_vec(), caller: caller.clone(), with_asks };
+            let found = page.iter().zip(self.survey(question).await?);
+            details.extend(found.filter_map(|(&id, detail)| Some((id, detail?))));
+        }
+        Ok(details)
+    }
+}
+
+impl AppFilter {
+    async fn select(
+        &self,
+        manager: &Snapshots,
+        caller: &Caller,
+        limit: usize,
     ) -> Result<AppList, RemoteError> {
         let mut queues = Vec::new();
         if !self.queues.is_empty() {
-            let paths =
-                core.call(GetPathsOf { queues: self.queues.iter().cloned().collect() }).await?;
+            let paths = manager
+                .survey(GetPathsOf { queues: self.queues.iter().cloned().collect() })
+                .await?;
             queues.extend(
                 self.queues.iter().zip(paths).map(|(name, path)| QueueChoice { name, path }),
             );
         }
         let with_ended = is_among(&self.states, |state| state.has_ended());
-        let mut ids = core.call(GetAppIds { with_ended }).await?;
+        let mut ids = manager.survey(GetAppIds { with_ended }).await?;
         ids.sort_unstable();
         let (mut apps, mut rest, mut size) = (Vec::new(), &ids[..], limit.min(PAGE));
         while apps.len() < limit && !rest.is_empty() {
             let (page, later) = rest.split_at(size.min(rest.len()));
             let (caller, only_viewable) = (caller.clone(), self.only_viewable);
-            let page = core.call(GetAppPage { apps: page.to_vec(), caller, only_viewable, depth });
-            apps.extend(page.await?.into_iter().filter(|app| self.admits(&app.report, &queues)));
+            let page = manager.survey(GetAppPage { apps: page.to_vec(), caller, only_viewable });
+            apps.extend(page.await?.into_iter().filter(|app| self.admits(app, &queues)));
             (rest, size) = (later, PAGE);
         }
         apps.truncate(limit);
@@ -144,11 +180,12 @@ mod tests {
             let submit = Submit { submission, caller: Caller::without_groups(user) };
             manager.core.call(submit).await.unwrap().unwrap();
         }
+        let (snapshots, _copying) = Snapshots::of(manager.core.clone());
         let numbers = async |only_viewable, limit| {
             let (filter, bo) =
                 (AppFilter { only_viewable, ..AppFilter::default() }, Caller::without_groups("bo"));
-            let list = filter.select(&manager.core, &bo, limit, Depth::ReportOnly).await.unwrap();
-            Vec::from_iter(list.apps.iter().map(|app| app.report.id.number))
+            let list = filter.select(&snapshots, &bo, limit).await.unwrap();
+            Vec::from_iter(list.apps.iter().map(|app| app.id.number))
         };
         assert_eq!(numbers(false, 2).await, [1, 2]);
         assert_eq!(numbers(true, 2).await, [others + 1, others + 2]);

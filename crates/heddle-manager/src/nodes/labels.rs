@@ -32,6 +32,10 @@ impl AssignedLabels {
         self.current.iter()
     }
 
+    pub fn get(&self, id: &NodeId) -> Option<&Label> {
+        self.current.get(id)
+    }
+
     /// The label that a node has, given the one that it claims. `None` leaves it as it is.
     pub fn label_for(&self, id: &NodeId, claimed: Option<Label>, cx: &Context) -> Option<Label> {
         match cx.settings().label_source {

@@ -85,12 +85,17 @@ impl Manager {
 
     /// `None` if the application has ended, or `caller` may not view it.
     pub fn app_detail(&self, id: AppId, caller: &Caller) -> Option<AppDetail> {
-        Some(
-            self.cx
-                .scheduler
-                .reports()
-                .app_detail(self.app_to_view(id, caller).ok()?.live()?.key(), true),
-        )
+        self.detail_of(id, caller, true)
+    }
+
+    pub(crate) fn detail_of(
+        &self,
+        id: AppId,
+        caller: &Caller,
+        with_asks: bool,
+    ) -> Option<AppDetail> {
+        let key = self.app_to_view(id, caller).ok()?.live()?.key();
+        Some(self.cx.scheduler.reports().app_detail(key, with_asks))
     }
 
     /// The application's attempts, oldest first.

@@ -93,6 +93,12 @@ impl Manager {
         all.map(|(id, label)| (id.clone(), label.clone())).collect()
     }
 
+    /// What [`Manager::labelled_nodes`] has for one node or host.
+    pub fn label_of(&self, id: &NodeId) -> Option<Label> {
+        let own = self.nodes.key_of(id).map(|key| self.cx.scheduler.reports().node(key).label);
+        own.into_iter().chain(self.nodes.labels.get(id)).find(|label| !label.is_default()).cloned()
+    }
+
     /// How many nodes of each partition are running or draining.
     pub fn active_node_counts(&self) -> BTreeMap<Label, u32> {
         let mut counts = BTreeMap::<Label, u32>::new();

@@ -3,25 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use heddle_model::{AppDetail, AppId, AppReport, AppState, Caller};
+use heddle_model::{AppId, AppReport, AppState, Caller};
 
 use crate::Manager;
 use crate::apps::{Access, App};
-
-/// How much a listing says of each live application, beside its report.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Depth {
-    ReportOnly,
-    /// Its usage in each partition.
-    Usage,
-    /// That, and each of its asks.
-    Asks,
-}
-
-pub struct ListedApp {
-    pub report: Arc<AppReport>,
-    pub detail: Option<AppDetail>,
-}
 
 impl Manager {
     /// Those of these applications that are still remembered, and that `caller` may list.
@@ -30,18 +15,12 @@ impl Manager {
         ids: &[AppId],
         caller: &Caller,
         only_viewable: bool,
-        depth: Depth,
-    ) -> Vec<ListedApp> {
+    ) -> Vec<Arc<AppReport>> {
         let (access, inquiry) = (Access::of(caller, &self.cx), self.cx.scheduler.inquiry());
         let is_shown =
             |&app: &App| access.may_list(app) && (!only_viewable || access.may_view(app));
-        let listed = |app: App| {
-            let live = app.live().filter(|_| depth != Depth::ReportOnly && access.may_view(app));
-            let detail = |key| self.cx.scheduler.reports().app_detail(key, depth == Depth::Asks);
-            let detail = live.map(|live| detail(live.key()));
-            ListedApp { report: self.report_for(app, caller, &inquiry), detail }
-        };
-        ids.iter().filter_map(|&id| self.apps.get(id)).filter(is_shown).map(listed).collect()
+        let apps = ids.iter().filter_map(|&id| self.apps.get(id)).filter(is_shown);
+        apps.map(|app| self.report_for(app, caller, &inquiry)).collect()
     }
 
     /// How many of the applications that `caller` may list are in each state. `kind` is their type.

@@ -11,5 +11,4 @@ mod waiting;
 
 pub use census::{AppBrief, Tenant};
 pub use cluster::{QueueInfo, WholeTree};
-pub use listing::{Depth, ListedApp};
 pub use waiting::{Standing, WaitingApp};

@@ -15,8 +15,8 @@ use heddle_scheduler::Rejection;
 use super::Pending;
 use super::request::{Durability, Request, inputs};
 use crate::{
-    AppBrief, Depth, LaunchError, ListedApp, Manager, MasterReply, NodeRefusal, Oversight,
-    QueueInfo, Removal, Tenant, WholeTree,
+    AppBrief, LaunchError, Manager, MasterReply, NodeRefusal, Oversight, QueueInfo, Removal,
+    Tenant, WholeTree,
 };
 
 /// A reply to a node.
@@ -247,8 +247,14 @@ inputs! {
         GetApps { apps: Vec<AppId>, caller: Caller } -> Vec<Arc<AppReport>> {
             manager.reports_of(&apps, &caller)
         }
-        GetAppPage { apps: Vec<AppId>, caller: Caller, only_viewable: bool, depth: Depth } -> Vec<ListedApp> {
-            manager.app_page(&apps, &caller, only_viewable, depth)
+        GetAppPage { apps: Vec<AppId>, caller: Caller, only_viewable: bool } -> Vec<Arc<AppReport>> {
+            manager.app_page(&apps, &caller, only_viewable)
+        }
+        GetAppDetails { apps: Vec<AppId>, caller: Caller, with_asks: bool } -> Vec<Option<AppDetail>> {
+            apps.into_iter().map(|app| manager.detail_of(app, &caller, with_asks)).collect()
+        }
+        GetLabelOf { node: NodeId } -> Option<Label> {
+            manager.label_of(&node)
         }
         /// The full path of each queue, which may be named by its last component.
         GetPathsOf { queues: Vec<String> } -> Vec<Result<QueuePath, Refusal>> {
@@ -322,13 +328,13 @@ inputs! {
         GetOversight { caller: Caller } -> Oversight {
             manager.oversight(&caller)
         }
-        /// The reply has those that the caller may see, and the outcomes of the others.
         /// The smallest container, the largest one, and the highest priority.
         GetBounds {} -> (Resources, Resources, i32) {
             let root = manager.cx.scheduler.reports().report_with(&[]);
             let settings = manager.scheduler_settings();
             (settings.minimum_allocation.clone(), root.largest_container, settings.max_priority)
         }
+        /// The reply has those that the caller may see, and the outcomes of the others.
         GetPreemptions { caller: Caller } -> (Vec<Arc<PreemptionReport>>, Vec<PreemptionOutcome>) {
             manager.preemptions_and_hidden(&caller)
         }

@@ -5,7 +5,6 @@ use std::net::IpAddr;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use heddle_manager::Depth;
 use heddle_manager::QueueInfo;
 use heddle_manager::input::{
     Containers, GetApp, GetAttempt, GetAttempts, GetAttributes, GetContainers, GetLabelledNodes,
@@ -389,8 +388,7 @@ impl ClientService {
             filter.users = vec![own];
         }
         let limit = request.limit.map_or(usize::MAX, |limit| usize::try_from(limit).unwrap_or(0));
-        let list = filter.select(&self.0.core, &caller, limit, Depth::ReportOnly).await?;
-        Ok(list.apps.into_iter().map(|app| app.report).collect())
+        Ok(self.0.list_apps(&filter, &caller, limit).await?.apps)
     }
 
     async fn containers(

@@ -3,7 +3,6 @@
 use std::ops::RangeInclusive;
 
 use axum::extract::Path;
-use heddle_manager::Depth;
 use heddle_manager::input::{GetAppCounts, GetAppDetail, GetTerm};
 use heddle_model::{AppState, FinalStatus};
 use heddle_server::{AppFilter, AppList};
@@ -43,16 +42,17 @@ pub async fn all(context: RequestContext) -> Answered {
         limit => limit.map_or(usize::MAX, |limit| limit as usize),
     };
     let (filter, turn) = (filter(&context.query)?, context.turn().await?);
-    let depth = if left_out.contains(&"resourceRequests") { Depth::Usage } else { Depth::Asks };
     let AppList { apps, unknown_queue } =
-        filter.select(&context.server.core, &context.caller, limit, depth).await?;
+        context.server.list_apps(&filter, &context.caller, limit).await?;
     // A misspelt queue must not look like an idle one.
     if let Some(refusal) = unknown_queue.filter(|_| apps.is_empty()) {
         return Err(refusal.into());
     }
     let cluster = context.ask(GetTerm {}).await?.0.cluster_timestamp;
+    let with_asks = !left_out.contains(&"resourceRequests");
+    let details = context.server.app_details(&apps, &context.caller, with_asks).await?;
     let each = rows(apps.len(), move |n| {
-        describe(&apps[n].report, apps[n].detail.as_ref(), cluster, &left_out, &context)
+        describe(&apps[n], details.get(&apps[n].id), cluster, &left_out, &context)
     });
     Ok(Answer::wrapped("apps", object! { "app": each }).in_turn(turn))
 }
@@ -71,7 +71,8 @@ pub async fn statistics(context: RequestContext) -> Answered {
     if kinds.len() > 1 {
         return Err(Failure::bad_request("applicationTypes takes only one type here"));
     }
-    let (caller, kind) = (context.caller.clone(), kinds.first().cloned());
+    let (caller, kind) =
+        (context.caller.clone(), context.query.items("applicationTypes").next().map(str::to_owned));
     let counts = context.survey(GetAppCounts { caller, kind }).await?;
     let item = |state: &AppState| {
         let count = counts.get(state).copied().unwrap_or(0);

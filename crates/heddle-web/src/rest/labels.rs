@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use axum::extract::Path;
 use heddle_manager::input::{
-    AddLabels, AssignLabels, GetActiveNodeCounts, GetLabelledNodes, GetLabels, GetPartitionSizes,
-    RemoveLabels,
+    AddLabels, AssignLabels, GetActiveNodeCounts, GetLabelOf, GetLabelledNodes, GetLabels,
+    GetPartitionSizes, RemoveLabels,
 };
 use heddle_model::{Label, LabelInfo, NodeId, Resources};
 
@@ -98,8 +98,8 @@ fn node_id(text: &str) -> Result<NodeId, Failure> {
 
 pub async fn of_node(context: RequestContext, Path(node): Path<String>) -> Answered {
     let (node, labels) = (node_id(&node)?, read(&context).await?);
-    let labelled = context.survey(GetLabelledNodes {}).await?;
-    Ok(Answer::bare("nodeLabelsInfo", labels.of(labelled.get(&node)).loosened()))
+    let label = context.ask(GetLabelOf { node }).await?;
+    Ok(Answer::bare("nodeLabelsInfo", labels.of(label.as_ref()).loosened()))
 }
 
 pub async fn add(context: RequestContext, input: Input) -> Result<(), Failure> {

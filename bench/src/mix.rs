@@ -48,6 +48,8 @@ pub struct Stage {
 
 pub struct Job {
     pub is_spark: bool,
+    /// Whether a workflow starts it at a fixed time, together with others.
+    pub is_scheduled: bool,
     pub queue: String,
     pub partition: Partition,
     pub stages: Vec<Stage>,
@@ -124,7 +126,7 @@ impl Mix {
             Stage { priority, size, tasks: (0..count).map(hosts).collect(), task_life: least..most }
         };
         let with_gpu = Resources::new(8192, 4).with(2, 1);
-        // Long training takes every GPU that it can get, and short jobs have theirs by preemption.
+        // Long training takes every GPU that it can get, so each wave of short jobs needs preemption.
         let stages = if partition == Partition::Gpu && is_training {
             vec![stage(1, with_gpu, 2 * executors, 0, 300..900)]
         } else if partition == Partition::Gpu {
@@ -137,6 +139,7 @@ impl Mix {
                 stage(10, Resources::new(4096, 1), maps / 20, 0, 5..20),
             ]
         };
-        Job { is_spark, queue, partition, stages }
+        let is_scheduled = partition == Partition::Gpu && !is_training;
+        Job { is_spark, is_scheduled, queue, partition, stages }
     }
 }

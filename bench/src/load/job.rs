@@ -13,7 +13,7 @@ use heddle_wire::convert::Wire;
 use heddle_wire::proto::*;
 use heddle_wire::{CallError, Client, class};
 use tokio::sync::mpsc;
-use tokio::time::{Instant, sleep};
+use tokio::time::{Instant, sleep, sleep_until};
 
 use super::messages::Allocated;
 use super::port::Launch;
@@ -26,15 +26,22 @@ const SPARK_FIRST_WAIT: Duration = Duration::from_millis(200);
 const SPARK_BEAT: Duration = Duration::from_secs(3);
 /// How often Hadoop's AM asks whether its unregistration has been stored.
 const FINISH_POLL: Duration = Duration::from_millis(100);
+/// Scheduled jobs are submitted this often.
+const WAVE: Duration = Duration::from_secs(15);
 /// The first jobs are spread over this many milliseconds, so that they do not end in waves.
 const FIRST_JOBS_MS: u64 = 20_000;
 
 /// Runs one job after another.
 pub async fn run(cluster: Rc<Cluster>, mix: Mix, place: usize) {
     cluster.joined.update(|count| count + 1);
+    let started = Instant::now();
     let spread = FIRST_JOBS_MS * mix.task_length / 100;
     sleep(Duration::from_millis(spread * (place * 37 % 100) as u64 / 100)).await;
     for job in mix.jobs(cluster.shape, place) {
+        if job.is_scheduled {
+            let waves = started.elapsed().as_secs() / WAVE.as_secs() + 1;
+            sleep_until(started + WAVE * waves as u32).await;
+        }
         match live(&cluster, place, &job).await {
             Ok(()) => cluster.tally.borrow_mut().finished_apps += 1,
             Err(error) => {

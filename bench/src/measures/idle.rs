@@ -12,8 +12,8 @@ use crate::load::Work;
 use crate::subject::Manager;
 
 const CONTAINERS: usize = 30;
-/// How long Heddle lets the calls of many nodes gather.
-const PAUSE: Duration = Duration::from_millis(10);
+/// How long Heddle lets the heartbeats of 1,000 nodes gather.
+const PAUSE: Duration = Duration::from_millis(30);
 
 pub async fn take(trial: &Trial, figures: &mut Figures) -> Result<()> {
     let mut conf = trial.conf();

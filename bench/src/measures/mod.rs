@@ -84,7 +84,7 @@ pub struct Pace {
     #[arg(long, default_value = "45")]
     pub warm_up: u64,
     /// The heaps, in MiB, that `memory` tries in turn
-    #[arg(long, value_delimiter = ',', default_value = "400,512,640,800,1024,1280,1600,2048")]
+    #[arg(long, value_delimiter = ',', default_value = "320,400,512,640,800,1024,1280,1600,2048")]
     pub heaps: Vec<u32>,
     /// Turn Heddle's history off, to see what it costs
     #[arg(long)]

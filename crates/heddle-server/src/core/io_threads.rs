@@ -15,8 +15,11 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Core, relay};
 
-/// It is a hundredth of the usual time between two heartbeats.
-const PAUSE: Duration = Duration::from_millis(10);
+/// A pause is as long as it takes so many heartbeats to come, at one a second from each connection.
+/// A larger batch would keep AMs waiting for its turn.
+const BATCH: u32 = 32;
+const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
+const LONGEST_PAUSE: Duration = Duration::from_millis(30);
 /// With fewer connections, too few calls come during a pause to be worth the wait.
 const LEAST_TO_PAUSE: usize = 256;
 /// A thread is given connections up to this weight before the next is used, as a fuller thread has
@@ -46,6 +49,15 @@ struct IoThread {
 struct Load {
     connections: AtomicUsize,
     weight: AtomicUsize,
+}
+
+impl Load {
+    fn pause(&self) -> Option<Duration> {
+        let count =
+            Some(self.connections.load(Relaxed)).filter(|&count| count >= LEAST_TO_PAUSE)?;
+        let pause = Duration::from_secs(BATCH.into()) / count as u32;
+        Some(pause.clamp(SHORTEST_PAUSE, LONGEST_PAUSE))
+    }
 }
 
 /// A connection's part of a thread's load, until it is dropped.
@@ -85,9 +97,10 @@ impl IoThread {
         let load = Arc::<Load>::default();
         let watched = load.clone();
         let before_waiting = move || {
-            let has_many = watched.connections.load(Relaxed) >= LEAST_TO_PAUSE;
-            if peers == Peers::Nodes && has_many && relay::has_finished_batch() {
-                std::thread::sleep(PAUSE);
+            if let Some(pause) = watched.pause().filter(|_| peers == Peers::Nodes)
+                && relay::has_finished_batch()
+            {
+                std::thread::sleep(pause);
             }
         };
         let runtime = Builder::new_current_thread()

@@ -2,16 +2,13 @@
 //!
 //! The one cipher is `3des`, which Java offers, and takes whenever it is offered.
 
-use cbc::cipher::inout::InOutBuf;
-use cbc::cipher::{BlockModeDecrypt, BlockModeEncrypt, KeyIvInit};
-use des::TdesEde2;
 use hmac::{Hmac, KeyInit, Mac};
 use md5::{Digest, Md5};
 
 use super::SaslError;
+use super::triple_des::{BLOCK, TripleDes};
 
 pub const CIPHER: &str = "3des";
-const BLOCK: usize = 8;
 const MAC: usize = 10;
 const MESSAGE_TYPE: [u8; 2] = [0, 1];
 
@@ -22,25 +19,24 @@ pub enum Side {
 }
 
 pub struct DigestLayer {
-    outgoing: Direction<cbc::Encryptor<TdesEde2>>,
-    incoming: Direction<cbc::Decryptor<TdesEde2>>,
+    outgoing: Direction,
+    incoming: Direction,
 }
 
-struct Direction<C> {
+struct Direction {
     mac: Hmac<Md5>,
-    /// Its state runs on from one message to the next.
-    cipher: Option<C>,
+    cipher: Option<TripleDes>,
     next_number: u32,
 }
 
-impl<C: KeyIvInit> Direction<C> {
-    fn new(session: &[u8; 16], encrypts: bool, name: &str) -> Direction<C> {
+impl Direction {
+    fn new(session: &[u8; 16], encrypts: bool, name: &str) -> Direction {
         let key = |words: String| Md5::new().chain_update(session).chain_update(words).finalize();
         let signing = key(format!("Digest session key to {name} signing key magic constant"));
         let sealing = key(format!("Digest H(A1) to {name} sealing key magic constant"));
         let cipher = encrypts.then(|| {
             let keys = [des_key(&sealing[..7]), des_key(&sealing[7..14])].concat();
-            C::new_from_slices(&keys, &sealing[8..]).expect("these are the sizes for two-key 3DES")
+            TripleDes::new(&keys, std::array::from_fn(|index| sealing[8 + index]))
         });
         let mac = Hmac::new_from_slice(&signing).expect("HMAC takes a key of any size");
         Direction { mac, cipher, next_number: 0 }
@@ -82,7 +78,7 @@ impl DigestLayer {
         }
         token.extend(&mac.chain_update(plain).finalize().into_bytes()[..MAC]);
         if let Some(cipher) = &mut self.outgoing.cipher {
-            cipher.encrypt_blocks_inout(InOutBuf::from(&mut token[..]).into_chunks().0);
+            cipher.encrypt(&mut token)?;
         }
         token.extend(MESSAGE_TYPE.into_iter().chain(number));
         Ok(token)
@@ -93,11 +89,7 @@ impl DigestLayer {
         let body = token.strip_suffix(&number).and_then(|rest| rest.strip_suffix(&MESSAGE_TYPE));
         let mut body = body.ok_or(SaslError::Tampered)?.to_vec();
         if let Some(cipher) = &mut self.incoming.cipher {
-            let (blocks, rest) = InOutBuf::from(&mut body[..]).into_chunks();
-            if !rest.is_empty() {
-                return Err(SaslError::Tampered);
-            }
-            cipher.decrypt_blocks_inout(blocks);
+            cipher.decrypt(&mut body)?;
         }
         let (padded, given) = body.split_last_chunk::<MAC>().ok_or(SaslError::Tampered)?;
         let plain = if self.incoming.cipher.is_some() { unpad(padded) } else { Some(padded) };

@@ -10,6 +10,7 @@ pub mod gssapi;
 mod layer;
 mod server;
 mod server_principal;
+mod triple_des;
 
 use heddle_model::Protection;
 

@@ -53,7 +53,10 @@ fn changes_go_by_the_acls_and_are_audited() {
         403
     );
     cluster.output(&["refresh"]);
-    let log = cluster.log();
+    // The log has a thread of its own, and this is its last line.
+    let log = eventually("the refresh's line", || {
+        Some(cluster.log()).filter(|log| log.contains("\"refreshQueues\""))
+    });
     for line in [
         r#""submit" user="ana""#,
         r#""move" user="ana""#,

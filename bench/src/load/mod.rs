@@ -202,6 +202,11 @@ impl Load {
         Ok(())
     }
 
+    /// Returns once the nodes' ports are free for another load.
+    pub async fn stop(mut self) {
+        self.tasks.shutdown().await;
+    }
+
     pub fn running(&self) -> usize {
         self.cluster.running.get().0
     }

@@ -32,6 +32,7 @@ async fn undisturbed(trial: &Trial, conf: Conf) -> Result<(f64, f64)> {
     trial.warm_up().await;
     let tally =
         without_failure(run.load.watch(sleep(run.round * trial.pace.rounds as u32)).await.0)?;
+    run.load.stop().await;
     let times = tally.allocates.iter().map(|(_, time)| *time);
     Ok((percentile_ms(times, 99), tally.preempted as f64 / tally.time.as_secs_f64()))
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use heddle_interop::{FAIR_SCHEDULER, ManagerPorts, write_site};
 
 use crate::access::Access;
-use crate::mix::{GPU, ON_DEMAND, Partition};
+use crate::mix::{GPU, GPU_TEAM, GPUS_ON_A_NODE, Mix, ON_DEMAND, Partition, gpu_leaf, gpu_task};
 use crate::shape::{FAN_OUT, Shape, node_id, rack_name, rack_of};
 
 /// The percentage of the default partition that the queues which are made on demand share.
@@ -181,14 +181,13 @@ impl Conf {
             let children = self.children(depth, number);
             if children.is_empty() {
                 let factor = if self.is_limited(number) { "1" } else { "100" };
-                let limits = [("user-limit-factor", factor), ("minimum-user-limit-percent", "25")];
-                all.extend(under(&prefix, &limits));
+                all.extend(under(&prefix, &user_limits(factor)));
                 continue;
             }
             let mut names: Vec<&str> = children.iter().map(|(name, _)| name.as_str()).collect();
             let mut whole = 100.0;
             if depth == 0 && self.shape.mix.is_some() {
-                names.push(ON_DEMAND);
+                names.extend([ON_DEMAND, GPU_TEAM]);
                 whole -= ON_DEMAND_SHARE;
                 all.extend(capacities_of_mix());
             }
@@ -198,11 +197,6 @@ impl Conf {
                 let prefix = format!("{prefix}{name}.");
                 all.extend(under(&prefix, &[("capacity", &(whole / count).to_string())]));
                 all.extend(on_label(&prefix, Partition::Batch, 100.0 / count));
-                // The GPUs belong to the first team.
-                if number == 0 && (depth == 2 || child == 0) {
-                    let share = if depth == 2 { 100.0 / count } else { 100.0 };
-                    all.extend(on_label(&prefix, Partition::Gpu, share));
-                }
                 parents.push((prefix, depth + 1, child));
             }
         }
@@ -214,14 +208,15 @@ impl Conf {
     }
 
     fn allocations(&self) -> String {
-        let of_mix = self.shape.mix.map(|_| {
+        let of_mix = self.shape.mix.map(|mix| {
             // Each user has one job more than may run.
             let most_apps = (self.shape.apps / self.shape.users - 1).max(1);
             let weight = self.shape.divisions as f64 * ON_DEMAND_SHARE / (100.0 - ON_DEMAND_SHARE);
             format!(
                 "<defaultQueueSchedulingPolicy>drf</defaultQueueSchedulingPolicy>\n\
                  <userMaxAppsDefault>{most_apps}</userMaxAppsDefault>\n\
-                 <queue name=\"{ON_DEMAND}\" type=\"parent\"><weight>{weight}</weight></queue>\n"
+                 <queue name=\"{ON_DEMAND}\" type=\"parent\"><weight>{weight}</weight></queue>\n{}",
+                self.gpu_team_element(mix)
             )
         });
         let timeout = if of_mix.is_some() { 2 } else { 30 };
@@ -231,6 +226,21 @@ impl Conf {
              {}{}</allocations>\n",
             of_mix.unwrap_or_default(),
             self.queue_elements(0, 0)
+        )
+    }
+
+    /// A minimum share stands in for the partition.
+    fn gpu_team_element(&self, mix: Mix) -> String {
+        let has_gpus = |&node: &usize| mix.partition_of(node, self.shape.nodes) == Partition::Gpu;
+        let gpus = (0..self.shape.nodes).filter(has_gpus).count() as i64 * GPUS_ON_A_NODE;
+        let all = gpu_task().times(gpus);
+        let leaves = (0..FAN_OUT).map(|leaf| format!("<queue name=\"{}\"/>", gpu_leaf(leaf)));
+        format!(
+            "<queue name=\"{GPU_TEAM}\"><weight>0.01</weight>\
+             <minResources>memory-mb={},vcores={},{GPU}={gpus}</minResources>{}</queue>\n",
+            all.memory,
+            all.vcores,
+            String::from_iter(leaves)
         )
     }
 
@@ -258,5 +268,21 @@ fn capacities_of_mix() -> Properties {
             ("auto-queue-creation-v2.enabled", "true"),
         ],
     ));
+    let team = format!("yarn.scheduler.capacity.root.{GPU_TEAM}.");
+    let with_gpus = |prefix: &str, share: usize| {
+        let on_label = format!("accessible-node-labels.{}.capacity", Partition::Gpu.label());
+        under(prefix, &[("capacity", "0"), (&on_label, &share.to_string())])
+    };
+    let leaves = Vec::from_iter((0..FAN_OUT).map(gpu_leaf));
+    all.extend(with_gpus(&team, 100));
+    all.extend(under(&team, &[("queues", &leaves.join(","))]));
+    for prefix in leaves.iter().map(|leaf| format!("{team}{leaf}.")) {
+        all.extend(with_gpus(&prefix, 100 / FAN_OUT));
+        all.extend(under(&prefix, &user_limits("100")));
+    }
     all
+}
+
+fn user_limits(factor: &str) -> [(&str, &str); 2] {
+    [("user-limit-factor", factor), ("minimum-user-limit-percent", "25")]
 }

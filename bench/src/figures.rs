@@ -27,6 +27,8 @@ struct Figure {
 pub struct Figures {
     /// The measure, its size and the scheduler.
     pub title: String,
+    /// The title without the size, and that size.
+    pub series: (String, u8),
     pub manager: String,
     /// Whether it failed to hold the load, so that its figures are of a lighter one.
     pub fell_behind: bool,
@@ -35,6 +37,8 @@ pub struct Figures {
 
 const MANAGERS: [&str; 3] = ["heddle", "stock", "stock-async"];
 const BEHIND: &str = "†";
+/// A cost may grow this much faster than its input before it is named, as rounds differ too.
+const GROWTH_SLACK: f64 = 1.5;
 
 impl Figures {
     pub fn add(&mut self, name: &str, better: Better, sample: f64) {
@@ -138,7 +142,34 @@ pub fn table(all: &[Figures]) -> String {
         let _ =
             writeln!(text, "\n{BEHIND} The load was not held. Take the ratio at a smaller size.");
     }
+    let steep = steep_costs(all);
+    if !steep.is_empty() {
+        let _ = writeln!(text, "\nThese grow faster than their input:\n\n{}", steep.join("\n"));
+    }
     text
+}
+
+/// A line for each of Heddle's costs that grows faster than the size, from one size to another.
+fn steep_costs(all: &[Figures]) -> Vec<String> {
+    let (ours, mut lines) = (all.iter().filter(|run| run.manager == MANAGERS[0]), Vec::new());
+    for (small, large) in itertools::iproduct!(ours.clone(), ours) {
+        let sizes = f64::from(large.series.1) / f64::from(small.series.1);
+        if small.series.0 != large.series.0 || sizes <= 1.0 {
+            continue;
+        }
+        for figure in large.figures.iter().filter(|figure| figure.better == Better::Less) {
+            let spreads = figure.spread().zip(small.get(&figure.name).and_then(Figure::spread));
+            let growth = spreads.map(|(large, small)| large[1] / small[1]);
+            if let Some(growth) = growth.filter(|&growth| growth > sizes * GROWTH_SLACK) {
+                let (growth, sizes, name) = (number(growth), number(sizes), &figure.name);
+                lines.push(format!(
+                    "- {}, {name}: {growth} times at {sizes} times the size",
+                    large.title
+                ));
+            }
+        }
+    }
+    lines
 }
 
 #[cfg(test)]
@@ -166,6 +197,16 @@ mod tests {
         assert!(
             table.contains("| t | cost | 40 (10 to 90) | 4 | 8 | 0.10 (0.04 to 0.40) |"),
             "{table}"
+        );
+    }
+
+    #[test]
+    fn a_cost_that_grows_faster_than_the_size_is_named() {
+        let at = |size, cost| Figures { series: ("s".into(), size), ..run("heddle", &[cost]) };
+        assert_eq!(steep_costs(&[at(1, 2.0), at(5, 12.0)]), [""; 0]);
+        assert_eq!(
+            steep_costs(&[at(1, 2.0), at(5, 50.0)]),
+            ["- t, cost: 25 times at 5 times the size"]
         );
     }
 

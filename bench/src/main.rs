@@ -191,15 +191,19 @@ fn take_measures(args: &Args, access: &Access, dir: &Path, results: &Path) -> Re
         for (&load, &tenths, &policy, &manager) in
             itertools::iproduct!(loads, sizes, policies, managers)
         {
-            let title = [
-                Some(name(measure)),
-                measure.takes_any_load().then(|| name(load)),
-                Some(format!("{tenths} tenths")),
-                Some(name(policy)),
-                kerberos.map(|level| level.as_str().to_owned()),
-            ];
+            let title = |size: Option<String>| {
+                let parts = [
+                    Some(name(measure)),
+                    measure.takes_any_load().then(|| name(load)),
+                    size,
+                    Some(name(policy)),
+                    kerberos.map(|level| level.as_str().to_owned()),
+                ];
+                Vec::from_iter(parts.into_iter().flatten()).join(", ")
+            };
             let mut figures = Figures::default();
-            figures.title = Vec::from_iter(title.into_iter().flatten()).join(", ");
+            figures.title = title(Some(format!("{tenths} tenths")));
+            figures.series = (title(None), tenths);
             figures.manager = name(manager);
             eprintln!("{}: {}", figures.title, figures.manager);
             let trial = Trial {

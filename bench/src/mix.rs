@@ -11,6 +11,8 @@ pub const GPU: &str = "yarn.io/gpu";
 pub const GPUS_ON_A_NODE: i64 = 8;
 /// The parent of the queues that are made on demand.
 pub const ON_DEMAND: &str = "adhoc";
+/// The parent of the queues that have the GPUs.
+pub const GPU_TEAM: &str = "ml";
 
 /// All numbers but the seed are percentages.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,6 +55,14 @@ pub struct Job {
     pub queue: String,
     pub partition: Partition,
     pub stages: Vec<Stage>,
+}
+
+pub fn gpu_leaf(number: usize) -> String {
+    format!("g{number}")
+}
+
+pub fn gpu_task() -> Resources {
+    Resources::new(8192, 4).with(2, 1)
 }
 
 impl Partition {
@@ -110,7 +120,8 @@ impl Mix {
         let is_spark = partition == Partition::Gpu || random.usize(..100) < self.spark;
         let is_training = place.is_multiple_of(2);
         let queue = if partition == Partition::Gpu {
-            shape.queue_of(random.usize(..FAN_OUT / 2) + if is_training { FAN_OUT / 2 } else { 0 })
+            let leaf = random.usize(..FAN_OUT / 2) + if is_training { FAN_OUT / 2 } else { 0 };
+            format!("root.{GPU_TEAM}.{}", gpu_leaf(leaf))
         } else if partition == Partition::Default && random.usize(..100) < self.on_demand {
             format!("root.{ON_DEMAND}.p{}", random.usize(..5 * shape.users))
         } else {
@@ -125,12 +136,11 @@ impl Mix {
             let [least, most] = [seconds.start, seconds.end].map(|s| s * 10 * self.task_length);
             Stage { priority, size, tasks: (0..count).map(hosts).collect(), task_life: least..most }
         };
-        let with_gpu = Resources::new(8192, 4).with(2, 1);
         // Long training takes every GPU that it can get, so each wave of short jobs needs preemption.
         let stages = if partition == Partition::Gpu && is_training {
-            vec![stage(1, with_gpu, 2 * executors, 0, 300..900)]
+            vec![stage(1, gpu_task(), 2 * executors, 0, 300..900)]
         } else if partition == Partition::Gpu {
-            vec![stage(1, with_gpu, executors / 8, 0, 3..10)]
+            vec![stage(1, gpu_task(), executors / 8, 0, 3..10)]
         } else if is_spark {
             vec![stage(1, Resources::new(8192, 4), executors, copies, 15..45)]
         } else {

@@ -9,6 +9,7 @@ use heddle_model::{
     AppId, Ask, LaunchContext, Master, RequestKey, ResourceTypes, Resources, Submission,
 };
 use heddle_wire::convert::{encode_submission, present, required};
+use heddle_wire::proto::YarnApplicationStateProto::{Accepted, Failed, Killed};
 use heddle_wire::proto::*;
 use heddle_wire::{Client, Message, Method};
 use tokio::sync::Mutex;
@@ -77,28 +78,32 @@ impl Users {
         Ok(present(self.call(number, &request).await?.application_report, "a report")?)
     }
 
-    /// Stock stores and places an application after it has answered the submission.
-    async fn accepted(
+    /// Stock changes an application's state after it has answered the call.
+    async fn report_when(
         &self,
         number: usize,
         app: AppId,
+        state: YarnApplicationStateProto,
         is_ready: impl Fn(&ApplicationReportProto) -> bool,
     ) -> Result<ApplicationReportProto> {
         let started = Instant::now();
         while started.elapsed() < SETUP_TIMEOUT {
             let report = self.report(number, app).await?;
             match report.yarn_application_state() {
-                YarnApplicationStateProto::Accepted if is_ready(&report) => return Ok(report),
-                YarnApplicationStateProto::Failed => bail!("{app}: {}", report.diagnostics()),
+                own if own == state && is_ready(&report) => return Ok(report),
+                Failed => bail!("{app}: {}", report.diagnostics()),
+                // The first looks follow each other at once, so that a short wait is timed well.
+                _ if started.elapsed() < POLL => {}
                 _ => sleep(POLL).await,
             }
         }
-        bail!("{app} was not accepted")
+        bail!("{app} did not come to the state {state:?}")
     }
 
     /// The token with which an unmanaged AM logs in.
     pub async fn token(&self, number: usize, app: AppId) -> Result<TokenProto> {
-        let report = self.accepted(number, app, |report| report.am_rm_token.is_some()).await?;
+        let has_token = |report: &ApplicationReportProto| report.am_rm_token.is_some();
+        let report = self.report_when(number, app, Accepted, has_token).await?;
         Ok(present(report.am_rm_token, "a token")?)
     }
 
@@ -107,19 +112,27 @@ impl Users {
         let master = managed_master();
         let submit = async |number| {
             let app = self.submit(number, master.clone()).await?;
-            self.accepted(number, app, |_| true).await.map(|_| app)
+            self.report_when(number, app, Accepted, |_| true).await.map(|_| app)
         };
         Ok(each(numbers, submit).await?.pop())
     }
 
     /// Submits applications and kills them, so that the manager has them to list.
     pub async fn make_history(&self, numbers: Range<usize>) -> Result<()> {
-        let submit = async |number| {
-            let application_id = Some(self.submit(number, Master::Unmanaged).await?.into());
-            let kill = KillApplicationRequestProto { application_id, diagnostics: None };
-            self.call(number, &kill).await
-        };
-        each(numbers, submit).await.map(drop)
+        each(numbers, async |number| self.submit_and_kill(number).await).await.map(drop)
+    }
+
+    async fn submit_and_kill(&self, number: usize) -> Result<AppId> {
+        let app = self.submit(number, Master::Unmanaged).await?;
+        let application_id = Some(app.into());
+        let kill = KillApplicationRequestProto { application_id, diagnostics: None };
+        self.call(number, &kill).await.map(|_| app)
+    }
+
+    /// Submits an application and kills it, and waits until a report shows that.
+    pub async fn see_killed(&self, number: usize) -> Result<()> {
+        let app = self.submit_and_kill(number).await?;
+        self.report_when(number, app, Killed, |_| true).await.map(drop)
     }
 }
 

@@ -5,15 +5,17 @@
 
 use std::cell::Cell;
 use std::fs;
+use std::net::SocketAddr;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use heddle_interop::{Layout, Tools, Web, YarnCli};
+use heddle_interop::{HeddleServer, Layout, Tools, Web, WebReply, YarnCli};
 use heddle_model::{AppId, AttemptId, ContainerId};
 use heddle_wire::proto::*;
 use heddle_wire::{Client, Login, Method};
+use serde_json::json;
 use tokio::task::spawn_blocking;
 use tokio::time::Instant;
 
@@ -29,6 +31,8 @@ use crate::subject::Manager;
 const CONTAINERS_ON_A_NODE: usize = 10;
 const WAITING_A_TENTH: usize = 20;
 const TRACED_JOBS_A_TENTH: usize = 100;
+const TRACED_NODES_A_TENTH: usize = 20;
+const LOGGED_LINES: &str = "1000000";
 /// Each thing is called this often, or for this long. The later half of its times count.
 const MOST_CALLS: usize = 40;
 const LONGEST: Duration = Duration::from_millis(600);
@@ -40,8 +44,9 @@ const REST: &str = "info userinfo metrics scheduler scheduler-overview appstatis
     apps/APP/appattempts/ATTEMPT/containers/CONTAINER nodes nodes/NODE nodes/NODE/get-labels \
     get-node-labels get-rm-node-labels get-node-to-labels label-mappings \
     queues/QUEUE/access?user=user0";
+const JSON: &str = "application/json";
 const OTHER_REQUESTS: [(&str, &str, &str); 2] = [
-    ("POST", "apps/new-application?user.name=user0", "application/json"),
+    ("POST", "apps/new-application?user.name=user0", JSON),
     ("GET", "apps?limit=500", "application/xml"),
 ];
 const REST_OF_HEDDLE: &str =
@@ -49,7 +54,7 @@ const REST_OF_HEDDLE: &str =
 const PATHS: &str = "/jmx /jmx?qry=Hadoop:service=ResourceManager,name=ClusterMetrics /conf \
     /cluster /cluster/apps /cluster/nodes /cluster/app/APP /cluster/TREE";
 const PATHS_OF_HEDDLE: &str = "/metrics /health";
-const COMMANDS_OF_HEDDLE: [&str; 10] = [
+const COMMANDS_OF_HEDDLE: [&str; 12] = [
     "--version",
     "check CONF",
     "explain --conf CONF",
@@ -57,9 +62,11 @@ const COMMANDS_OF_HEDDLE: [&str; 10] = [
     "usage --conf CONF",
     "preemptions --conf CONF",
     "apps --since 1d --conf CONF",
+    "capture URL --out OUT/capture",
+    "convert TRACE --conf CONF --to capacity --nodes NUMBER --out OUT/conf",
     "backup OUT/state --data DATA",
-    "what-if TRACE --conf CONF --nodes 20",
-    "tune TRACE --conf CONF --nodes 20 --out OUT/conf --target TARGET",
+    "what-if TRACE --conf CONF --nodes NUMBER",
+    "tune TRACE --conf CONF --nodes NUMBER --out OUT/conf --target TARGET",
 ];
 /// Each of Heddle's commands, with the `yarn` command that does the same.
 const COMMANDS: [(&str, YarnCli, &str); 4] = [
@@ -104,13 +111,20 @@ pub async fn take(trial: &Trial, figures: &mut Figures) -> Result<()> {
         ("CONF", run.site.conf_dir().display().to_string()),
         ("TREE", if is_heddle { "queues" } else { "scheduler" }.to_owned()),
         ("DATA", trial.dir.join("data").display().to_string()),
+        ("URL", format!("http://{}", run.site.ports.web.address())),
+        ("NUMBER", (TRACED_NODES_A_TENTH * trial.tenths).to_string()),
         ("TRACE", trace.display().to_string()),
         ("OUT", out.display().to_string()),
     ]);
     let mut timer = Timer { figures, is_heddle };
     timer.web(&run, &names).await?;
     timer.rpcs(&run, app, shape).await?;
-    timer.commands(&run, &names, &out, trial.policy).await
+    timer.commands(&run, &names, &out, trial.policy).await?;
+    drop(run);
+    if is_heddle {
+        timer.local_cluster(trial, &out).await?;
+    }
+    Ok(())
 }
 
 /// A SWIM trace: a job every ten seconds, of up to 200 maps.
@@ -119,6 +133,21 @@ fn write_trace(file: &Path, jobs: usize) -> Result<()> {
     let job =
         |job| format!("job{job}\t{}\t10\t{}\t0\t0\n", 10 * (job + 1), random.u64(1..200) << 27);
     Ok(fs::write(file, String::from_iter((0..jobs).map(job)))?)
+}
+
+/// `route` is under `/ws/v1/cluster/`, and `format` is the one to ask for.
+async fn send(
+    web: SocketAddr,
+    method: &'static str,
+    route: &str,
+    format: &'static str,
+    body: String,
+) -> Result<()> {
+    let path = format!("/ws/v1/cluster/{route}");
+    let send = move || Web(web).send(method, &path, &[("Accept", format)], &body);
+    let WebReply { status, body, .. } = spawn_blocking(send).await??;
+    ensure!((200..300).contains(&status), "it gave {status}: {body:.300}");
+    Ok(())
 }
 
 struct Timer<'f> {
@@ -154,14 +183,8 @@ impl Timer<'_> {
             self.time(&format!("GET {path}"), get).await?;
         }
         for (method, route, format) in OTHER_REQUESTS {
-            let send = async || {
-                let (path, accept) = (format!("/ws/v1/cluster/{route}"), [("Accept", format)]);
-                let reply = spawn_blocking(move || Web(web).send(method, &path, &accept, ""));
-                let status = reply.await??.status;
-                ensure!(status == 200, "it gave {status}");
-                Ok(())
-            };
-            self.time(&format!("{method} {route} as {format}"), send).await?;
+            let call = async || send(web, method, route, format, String::new()).await;
+            self.time(&format!("{method} {route} as {format}"), call).await?;
         }
         Ok(())
     }
@@ -189,8 +212,29 @@ impl Timer<'_> {
             run.load.users().submit_waiting(number..number + 1).await.map(drop)
         };
         self.time("a submission, until it is accepted", submit).await?;
-        self.time("a submission and its kill", async || run.load.users().make_history(0..1).await)
-            .await
+        let kill = async || run.load.users().see_killed(0).await;
+        self.time("a submission and its kill, until it is reported", kill).await?;
+        let users = run.load.users();
+        let moved = users.submit_waiting(0..1).await?.context("nothing waits")?;
+        let move_on = async || {
+            let target_queue = shape.queue_of(next.replace(next.get() + 1));
+            let request = MoveApplicationAcrossQueuesRequestProto {
+                application_id: moved.into(),
+                target_queue,
+            };
+            Ok(client.call(&request).await.map(drop)?)
+        };
+        self.time("a move to another queue", move_on).await?;
+        let submit = async || {
+            let body = json!({
+                "application-id": users.new_app(0).await?.to_string(),
+                "queue": shape.queue_of(next.replace(next.get() + 1)),
+                "am-container-spec": { "commands": { "command": "true" } },
+                "resource": { "memory": 1024, "vCores": 1 },
+            });
+            send(ports.web.address(), "POST", "apps?user.name=user0", JSON, body.to_string()).await
+        };
+        self.time("a submission over REST", submit).await
     }
 
     async fn commands(
@@ -221,11 +265,32 @@ impl Timer<'_> {
             }
         }
         for own in COMMANDS_OF_HEDDLE {
-            if self.is_heddle {
+            if self.is_heddle && (policy == Policy::Fair || !own.starts_with("convert")) {
                 self.time_command(own, [heddle(own)?, heddle(own)?], out).await?;
             }
         }
         Ok(())
+    }
+
+    /// The commands that need the embedded node.
+    async fn local_cluster(&mut self, trial: &Trial, out: &Path) -> Result<()> {
+        let dir = trial.dir.join("local");
+        let site = Trial { dir: dir.clone(), ..trial.clone() }.site(trial.conf())?;
+        let conf = site.conf_dir();
+        let (data, log) = (dir.join("data"), dir.join("server.log"));
+        let heddle = |name: &str, rest: &[&str]| {
+            let mut command = Layout::of_this_build()?.heddle()?;
+            command.args([name, "--conf"]).arg(&conf).args(rest);
+            anyhow::Ok(command)
+        };
+        let mut serve = heddle("serve", &["--local-node", "--data"])?;
+        let _server = HeddleServer::start_command(serve.arg(data), &log)?;
+        let queue = trial.conf().shape.queue_of(0);
+        let run = || heddle("run", &["--queue", &queue, "--", "seq", LOGGED_LINES]);
+        self.time_command("run -- seq", [run()?, run()?], out).await?;
+        let apps = Web(site.ports.web.address()).rest("apps")?;
+        let app = apps["apps"]["app"][0]["id"].as_str().context("nothing has run")?;
+        self.time_command("logs APP", [heddle("logs", &[app])?, heddle("logs", &[app])?], out).await
     }
 
     /// The second run counts. `out` is an empty folder for what a command writes.

@@ -98,6 +98,7 @@ pub struct Pace {
 }
 
 /// One measure of one manager.
+#[derive(Clone)]
 pub struct Trial {
     pub manager: Manager,
     pub policy: Policy,

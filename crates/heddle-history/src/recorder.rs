@@ -160,7 +160,7 @@ impl Recorder {
             }
             Event::Node(node) => self.entries.push((now, Entry::of_node(&node, types))),
             Event::Retold(past) => self.retell(date, past),
-            Event::Container { .. } | Event::Preempted { .. } => {}
+            Event::News { .. } | Event::Container { .. } | Event::Preempted { .. } => {}
         }
     }
 

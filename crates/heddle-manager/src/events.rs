@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use heddle_model::{
-    Acl, AppId, AppInfo, AppReport, AttemptRecord, ContainerReport, FinalStatus, LaunchContext,
-    NodeReport,
+    Acl, AppId, AppInfo, AppReport, AttemptRecord, ContainerReport, FinalStatus, Host,
+    LaunchContext, NodeReport,
 };
 
 use crate::{Asked, Manager, Ran, Sample};
@@ -27,7 +27,12 @@ pub enum Event {
     Registered(Box<AttemptRecord>),
     /// An attempt has ended. The status is the one that its AM gave, if that has unregistered.
     AttemptEnded(Box<AttemptRecord>, FinalStatus),
-    /// A container was made or has ended, so its node and its AM have something to hear.
+    /// An AM has something to hear, and so has the node on `host`, if there is one.
+    News {
+        app: AppId,
+        host: Option<Host>,
+    },
+    /// A container was made or has ended.
     Container {
         report: ContainerReport,
         is_master: bool,
@@ -62,6 +67,8 @@ impl Event {
 /// Which of the frequent events a driver reads.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Interests {
+    /// [`Event::News`].
+    pub news: bool,
     /// [`Event::Container`].
     pub containers: bool,
     /// What only a history needs.
@@ -78,6 +85,12 @@ pub(crate) struct EventLog {
 impl EventLog {
     pub fn note(&mut self, event: impl FnOnce() -> Event) {
         self.events.extend(self.interests.map(|_| event()));
+    }
+
+    pub fn note_news(&mut self, app: AppId, host: Option<&Host>) {
+        if self.interests.is_some_and(|own| own.news) {
+            self.events.push(Event::News { app, host: host.cloned() });
+        }
     }
 
     pub fn note_container(&mut self, event: impl FnOnce() -> Event) {

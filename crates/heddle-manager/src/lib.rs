@@ -126,8 +126,8 @@ impl Manager {
         self.apps.all_live_mut().for_each(|app| app.excuse_silence(&mut self.cx));
     }
 
-    /// From now on, no node or AM is taken for dead on account of its silence. This is for a
-    /// simulator that plays only the heartbeats that carry news.
+    /// From now on, no node, AM or container is taken for dead on account of its silence. This is
+    /// for a simulator that plays only the heartbeats that carry news, and reports no starts.
     pub fn presume_alive(&mut self) {
         self.presumes_alive = true;
     }
@@ -183,7 +183,7 @@ impl Manager {
             Timer::Checkpoint => self.checkpoint(),
             Timer::AwaitedNodes => self.nodes.awaited.forget_records(&mut self.cx),
             Timer::UntrackedNodes => self.nodes.forget_untracked(&mut self.cx),
-            Timer::Node(_) | Timer::Master(_) if self.presumes_alive => {}
+            Timer::Node(_) | Timer::Master(_) | Timer::Containers(_) if self.presumes_alive => {}
             Timer::Node(node) => self.check_node(node),
             Timer::Drain(node) => self.decommission(node),
             Timer::Overcommit(node) => self.end_overcommit(node),

@@ -21,7 +21,8 @@ impl EventReaders {
     /// `None` if nobody reads any.
     pub fn interests(&self) -> Option<Interests> {
         let (containers, trail) = (self.timeline.is_some(), self.history.is_some());
-        (containers || trail || self.ends.is_some()).then_some(Interests { containers, trail })
+        let interests = Interests { news: false, containers, trail };
+        (containers || trail || self.ends.is_some()).then_some(interests)
     }
 
     /// Empties `events`.

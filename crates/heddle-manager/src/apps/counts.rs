@@ -91,7 +91,9 @@ impl Apps {
                 sums.get_mut(path).into_iter().for_each(|sum| sum.add(counts));
             }
         };
-        self.past_counts.of_queues.iter().for_each(|(leaf, counts)| add(leaf, counts));
+        let past = self.past_counts.of_queues.range(top.path.clone()..);
+        let past = past.take_while(|(leaf, _)| leaf.as_str().starts_with(top.path.as_str()));
+        past.for_each(|(leaf, counts)| add(leaf, counts));
         let inside = cx.scheduler.reports().apps_in(top.path.as_str()).unwrap_or_default();
         for live in inside.into_iter().filter_map(|id| self.live(id)) {
             add(&live.info.queue.path_or_root(), &counts_of_live(live, cx));

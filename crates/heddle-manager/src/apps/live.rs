@@ -8,8 +8,8 @@ use std::time::Duration;
 use heddle_model::words::both_ends;
 use heddle_model::{
     AppId, AppInfo, AppState, AppStatus, Ask, AttemptState, Caller, Clock, ContainerCounts,
-    ContainerReport, FinalStatus, FinishedContainer, Grantee, Host, LogContext, Master, Moment,
-    Obstacle, Refusal, RefusalKind, Timestamp,
+    ContainerReport, ExitStatus, FinalStatus, FinishedContainer, Grantee, Host, LogContext, Master,
+    Moment, Obstacle, Refusal, RefusalKind, Timestamp,
 };
 use heddle_scheduler::{AppKey, Container, ContainerKey};
 
@@ -219,6 +219,7 @@ impl LiveApp {
 
     pub(super) fn note_container_made(&self, key: ContainerKey, nodes: &Nodes, cx: &mut Context) {
         let (container, clock) = (&cx.scheduler.containers()[key], cx.clock());
+        cx.events.note_news(self.id(), Some(&nodes[container.node].id().host));
         cx.events.note_container(|| Event::Container {
             report: self.container_report(container, nodes, clock),
             is_master: matches!(self.attempt.stage, Stage::Scheduled),
@@ -242,6 +243,9 @@ impl LiveApp {
             let ran = Ran { exit: Some(*exit), diagnostics, ..self.ran(container, nodes, cx) };
             cx.events.note(|| Event::Ran(ran));
         }
+        // A node has nothing more to hear or to say of a task that has ended well.
+        let host = (*exit != ExitStatus::SUCCESS).then(|| &nodes[container.node].id().host);
+        cx.events.note_news(self.id(), host);
         let clock = cx.clock();
         cx.events.note_container(|| {
             let report = self.container_report(container, nodes, clock);

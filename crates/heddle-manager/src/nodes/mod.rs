@@ -73,6 +73,8 @@ pub enum NodeRefusal {
 pub(crate) struct Nodes {
     registered: SecondaryMap<NodeKey, Node>,
     keys: HashMap<NodeId, NodeKey>,
+    /// The registered nodes that are unhealthy or draining.
+    not_running: BTreeSet<NodeKey>,
     places: Places,
     former: FormerNodes,
     news: NodeNews,
@@ -216,6 +218,7 @@ impl Nodes {
             cx.timers.cancel(timer(key));
         }
         self.keys.remove(node.id());
+        self.not_running.remove(&key);
         self.news.publish(node.id());
         if let Some(oldest) = self.former.add(report, node.address()) {
             self.news.forget(&oldest);
@@ -257,7 +260,12 @@ impl Nodes {
             .collect()
     }
 
-    fn note_state(&self, key: NodeKey, cx: &mut Context) {
+    fn note_state(&mut self, key: NodeKey, cx: &mut Context) {
+        if self.registered[key].state() == NodeState::Running {
+            self.not_running.remove(&key);
+        } else {
+            self.not_running.insert(key);
+        }
         if cx.events.has_trail() {
             let report = self.registered[key].report(cx).into();
             cx.events.note(|| Event::Node(report));
@@ -337,15 +345,15 @@ impl Nodes {
     }
 
     pub fn reports_out_of_service(&self, cx: &Context) -> Vec<NodeReport> {
-        let registered = self.iter().filter(|node| node.state() != NodeState::Running);
+        let registered = self.not_running.iter().map(|&key| &self[key]);
         registered.map(|node| node.report(cx)).chain(self.former.reports().cloned()).collect()
     }
 
     pub fn counts(&self) -> NodeCounts {
-        let mut counts = NodeCounts::default();
-        for state in
-            self.iter().map(Node::state).chain(self.former.reports().map(|node| node.state))
-        {
+        let running = self.count() - self.not_running.len() as u32;
+        let mut counts = NodeCounts { running, ..NodeCounts::default() };
+        let registered = self.not_running.iter().map(|&key| self[key].state());
+        for state in registered.chain(self.former.reports().map(|node| node.state)) {
             *match state {
                 NodeState::Running => &mut counts.running,
                 NodeState::Unhealthy => &mut counts.unhealthy,

@@ -53,16 +53,27 @@ impl Manager {
 
     /// The applications that `caller` may list, in the order of their ids.
     pub fn app_reports(&self, caller: &Caller) -> Vec<Arc<AppReport>> {
-        let (access, inquiry) = (Access::of(caller, &self.cx), self.cx.scheduler.inquiry());
-        let listed = self.apps.in_order().filter(|&app| access.may_list(app));
-        listed.map(|app| self.report_for(app, caller, &inquiry)).collect()
+        self.reports_where(self.apps.in_order(), caller, |access, app| access.may_list(app))
     }
 
     /// Those of these applications that are remembered.
     pub fn reports_of(&self, ids: &[AppId], caller: &Caller) -> Vec<Arc<AppReport>> {
-        let (inquiry, apps) =
-            (self.cx.scheduler.inquiry(), ids.iter().filter_map(|&id| self.apps.get(id)));
-        apps.map(|app| self.report_for(app, caller, &inquiry)).collect()
+        self.reports_where(self.remembered(ids), caller, |_, _| true)
+    }
+
+    pub(super) fn remembered(&self, ids: &[AppId]) -> impl Iterator<Item = App<'_>> {
+        ids.iter().filter_map(|&id| self.apps.get(id))
+    }
+
+    pub(super) fn reports_where<'a>(
+        &'a self,
+        apps: impl Iterator<Item = App<'a>>,
+        caller: &Caller,
+        is_shown: impl Fn(&Access<'_>, App<'a>) -> bool,
+    ) -> Vec<Arc<AppReport>> {
+        let (access, inquiry) = (Access::of(caller, &self.cx), self.cx.scheduler.inquiry());
+        let shown = apps.filter(|&app| is_shown(&access, app));
+        shown.map(|app| self.report_for(app, caller, &inquiry)).collect()
     }
 
     /// The live applications in a queue and below it that `caller` may view.
@@ -71,11 +82,8 @@ impl Manager {
         queue: &str,
         caller: &Caller,
     ) -> Result<Vec<Arc<AppReport>>, Refusal> {
-        let (access, inquiry) = (Access::of(caller, &self.cx), self.cx.scheduler.inquiry());
         let ids = self.cx.scheduler.reports().apps_in(queue)?;
-        let apps =
-            ids.iter().filter_map(|&id| self.apps.get(id)).filter(|&app| access.may_view(app));
-        Ok(apps.map(|app| self.report_for(app, caller, &inquiry)).collect())
+        Ok(self.reports_where(self.remembered(&ids), caller, |access, app| access.may_view(app)))
     }
 
     /// How many applications there are, with those that have ended and are still remembered.
@@ -84,16 +92,7 @@ impl Manager {
     }
 
     /// `None` if the application has ended, or `caller` may not view it.
-    pub fn app_detail(&self, id: AppId, caller: &Caller) -> Option<AppDetail> {
-        self.detail_of(id, caller, true)
-    }
-
-    pub(crate) fn detail_of(
-        &self,
-        id: AppId,
-        caller: &Caller,
-        with_asks: bool,
-    ) -> Option<AppDetail> {
+    pub fn app_detail(&self, id: AppId, caller: &Caller, with_asks: bool) -> Option<AppDetail> {
         let key = self.app_to_view(id, caller).ok()?.live()?.key();
         Some(self.cx.scheduler.reports().app_detail(key, with_asks))
     }

@@ -16,11 +16,9 @@ impl Manager {
         caller: &Caller,
         only_viewable: bool,
     ) -> Vec<Arc<AppReport>> {
-        let (access, inquiry) = (Access::of(caller, &self.cx), self.cx.scheduler.inquiry());
-        let is_shown =
-            |&app: &App| access.may_list(app) && (!only_viewable || access.may_view(app));
-        let apps = ids.iter().filter_map(|&id| self.apps.get(id)).filter(is_shown);
-        apps.map(|app| self.report_for(app, caller, &inquiry)).collect()
+        self.reports_where(self.remembered(ids), caller, |access, app| {
+            access.may_list(app) && (!only_viewable || access.may_view(app))
+        })
     }
 
     /// How many of the applications that `caller` may list are in each state. `kind` is their type.

@@ -191,7 +191,7 @@ inputs! {
         }
         GetAppDetail { app: AppId, caller: Caller }
             -> Result<(Arc<AppReport>, Option<Box<AppDetail>>), Refusal> {
-            let detail = manager.app_detail(app, &caller).map(Box::new);
+            let detail = manager.app_detail(app, &caller, true).map(Box::new);
             manager.app_report(app, &caller).map(|report| (report, detail))
         }
         GetAttempts { app: AppId, caller: Caller } -> Result<Vec<AttemptReport>, Refusal> {
@@ -251,7 +251,7 @@ inputs! {
             manager.app_page(&apps, &caller, only_viewable)
         }
         GetAppDetails { apps: Vec<AppId>, caller: Caller, with_asks: bool } -> Vec<Option<AppDetail>> {
-            apps.into_iter().map(|app| manager.detail_of(app, &caller, with_asks)).collect()
+            apps.into_iter().map(|app| manager.app_detail(app, &caller, with_asks)).collect()
         }
         GetLabelOf { node: NodeId } -> Option<Label> {
             manager.label_of(&node)
@@ -330,9 +330,9 @@ inputs! {
         }
         /// The smallest container, the largest one, and the highest priority.
         GetBounds {} -> (Resources, Resources, i32) {
-            let root = manager.cx.scheduler.reports().report_with(&[]);
+            let largest = manager.cx.scheduler.reports().largest_container();
             let settings = manager.scheduler_settings();
-            (settings.minimum_allocation.clone(), root.largest_container, settings.max_priority)
+            (settings.minimum_allocation.clone(), largest, settings.max_priority)
         }
         /// The reply has those that the caller may see, and the outcomes of the others.
         GetPreemptions { caller: Caller } -> (Vec<Arc<PreemptionReport>>, Vec<PreemptionOutcome>) {

@@ -30,10 +30,6 @@ pub struct Outputs {
 
 impl Outputs {
     /// Events cost a little for each container, so only a driver that reads them asks for them.
-    pub fn with_events() -> Outputs {
-        Outputs::for_interests(Interests { containers: true, trail: false })
-    }
-
     pub fn for_interests(interests: Interests) -> Outputs {
         Outputs { interests: Some(interests), ..Outputs::default() }
     }

@@ -137,7 +137,7 @@ impl Cluster {
     /// From now on, `events` gets those that a history is kept from.
     pub fn keep_trail(&mut self) {
         let mut events = Vec::new();
-        self.manager.take_events(&mut events, Interests { trail: true, containers: false });
+        self.manager.take_events(&mut events, Interests { trail: true, ..Default::default() });
         self.events.extend(events.into_iter().map(|event| (self.now, event)));
         self.keeps_trail = true;
     }

@@ -4,10 +4,14 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use heddle_manager::input::*;
-use heddle_manager::{Ending, Event, Manager, Outputs, Request};
+use heddle_manager::{Ending, Event, Interests, Manager, Outputs, Request};
 use heddle_model::*;
 
 use crate::cluster::*;
+
+fn with_events() -> Outputs {
+    Outputs::for_interests(Interests { containers: true, ..Interests::default() })
+}
 
 fn heartbeat(host: &str, response_id: i32) -> Heartbeat {
     let heartbeat = NodeHeartbeat {
@@ -34,7 +38,7 @@ fn replies_come_in_order_and_show_what_the_whole_turn_did() {
         Allocate { attempt, request: asks(1, 2) }.into(),
         Kill { app: other, note: String::new(), caller: user("ana") }.into(),
     ];
-    let mut outputs = Outputs::with_events();
+    let mut outputs = with_events();
     cluster.manager.apply(cluster.manager.clock(), inputs, &mut outputs);
 
     let mut replies = outputs.replies.into_iter();
@@ -73,7 +77,7 @@ fn play(
     attempts: [AttemptId; 2],
     seed: u64,
 ) -> Vec<String> {
-    let (mut random, mut outputs) = (fastrand::Rng::with_seed(seed), Outputs::with_events());
+    let (mut random, mut outputs) = (fastrand::Rng::with_seed(seed), with_events());
     let (mut log, mut clock, mut owned) = (Vec::new(), manager.clock(), [Vec::new(), Vec::new()]);
     for second in 0..60 {
         clock = clock + Duration::from_secs(1);

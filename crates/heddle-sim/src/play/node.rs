@@ -16,9 +16,9 @@ pub struct Node {
     size: Resources,
     pub is_heartbeating: bool,
     response_id: i32,
-    /// In the order of their ids, with the time at which each ends by itself, if it does.
+    /// Each with the time at which it ends by itself, if it does.
     running: Vec<(ContainerId, Option<Duration>)>,
-    /// What only a new manager is told of them, in the same order, if one may ever come.
+    /// What a manager is told of them, in the same order. `None` if the node reports only ends.
     details: Option<Vec<RunningContainer>>,
     /// The containers that have finished and are not yet reported.
     finished: Vec<FinishedContainer>,
@@ -33,8 +33,9 @@ impl Node {
         Node { id, size, is_heartbeating, response_id, running, details, finished, unheard }
     }
 
-    /// A node that registers only once, and so need not remember much of its containers.
-    pub fn for_one_manager(self) -> Node {
+    /// For a manager that presumes containers alive and never restarts, and so need not be told
+    /// what runs.
+    pub fn reporting_only_ends(self) -> Node {
         Node { details: None, ..self }
     }
 
@@ -65,10 +66,13 @@ impl Node {
         ends: Option<Duration>,
         container: impl FnOnce() -> RunningContainer,
     ) {
-        if let Err(place) = self.running.binary_search_by_key(&id, |(id, _)| *id) {
-            self.running.insert(place, (id, ends));
-            if let Some(details) = &mut self.details {
-                details.insert(place, container());
+        match &mut self.details {
+            None => self.running.push((id, ends)),
+            Some(details) => {
+                if let Err(place) = self.running.binary_search_by_key(&id, |(id, _)| *id) {
+                    self.running.insert(place, (id, ends));
+                    details.insert(place, container());
+                }
             }
         }
     }
@@ -82,25 +86,25 @@ impl Node {
         exit: ExitStatus,
         is_over: impl Fn((ContainerId, Option<Duration>)) -> bool,
     ) {
-        if self.running.iter().any(|own| is_over(*own)) {
+        if let Some(details) = &mut self.details {
             let mut goes_on = self.running.iter().map(|own| !is_over(*own));
-            if let Some(details) = &mut self.details {
-                details.retain(|_| goes_on.next() == Some(true));
-            }
-            let ended = self.running.extract_if(.., |own| is_over(*own));
-            let finished = |(id, _)| FinishedContainer { id, exit, diagnostics: String::new() };
-            self.finished.extend(ended.map(finished));
+            details.retain(|_| goes_on.next() == Some(true));
         }
+        let ended = self.running.extract_if(.., |own| is_over(*own));
+        let finished = |(id, _)| FinishedContainer { id, exit, diagnostics: String::new() };
+        self.finished.extend(ended.map(finished));
     }
 
     pub fn heartbeat(&mut self, now: Duration) -> NodeHeartbeat {
         self.stop_where(ExitStatus::SUCCESS, |(_, ends)| ends.is_some_and(|ends| ends <= now));
-        self.unheard.clone_from(&self.finished);
+        if self.details.is_some() {
+            self.unheard.clone_from(&self.finished);
+        }
         NodeHeartbeat {
             grown: Vec::new(),
             id: self.id.clone(),
             response_id: self.response_id,
-            running: self.running.iter().map(|(id, _)| *id).collect(),
+            running: self.details.iter().flatten().map(|container| container.id).collect(),
             finished: take(&mut self.finished),
             healthy: true,
             health_report: String::new(),

@@ -49,9 +49,11 @@ pub async fn all(context: RequestContext) -> Answered {
 
 /// Unlike [`all`], this has the default partition too, and counts the nodes in service.
 pub async fn partitions(context: RequestContext) -> Answered {
-    let (labels, counts) = (read(&context).await?, context.survey(GetActiveNodeCounts {}).await?);
+    let labels = context.ask(GetLabels {}).await?;
+    let labels = BTreeMap::from_iter(labels.iter().map(|info| (&info.label, info)));
+    let counts = context.survey(GetActiveNodeCounts {}).await?;
     let each = context.ask(GetPartitionSizes {}).await?.into_iter().map(|(label, size)| {
-        let info = labels.0.get(&label).map(|(info, _)| info);
+        let info = labels.get(&label).copied();
         info.map_or(object! { "name": "<DEFAULT_PARTITION>", "exclusivity": true }, describe)
             .and(partition(&size, &context))
             .and(object! { "activeNMs": counts.get(&label).map_or(0, |count| *count) })

@@ -260,7 +260,7 @@ impl World {
             if relaxes {
                 request.blacklist_removals =
                     manager.attempt_report(attempt(app), &admin).unwrap().blacklist;
-                request.asks = manager.app_detail(app, &admin).unwrap().asks;
+                request.asks = manager.app_detail(app, &admin, true).unwrap().asks;
                 request.asks.retain(|row| row.key == key && row.location != Location::Any);
                 request.asks.iter_mut().for_each(|row| (row.count, row.label) = (0, None));
             }
@@ -269,7 +269,7 @@ impl World {
         } else {
             let report = manager.app_report(app, &admin).unwrap();
             let asks =
-                vec![reworded(manager.app_detail(app, &admin).unwrap().asks.last().unwrap())];
+                vec![reworded(manager.app_detail(app, &admin, true).unwrap().asks.last().unwrap())];
             manager.kill(app, &admin, "").unwrap();
             let master = Master::Managed { asks, launch: LaunchContext::default() };
             return self.submit(report.user.as_str(), report.queue.as_str(), master);

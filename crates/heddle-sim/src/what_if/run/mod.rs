@@ -12,9 +12,9 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use heddle_config::Diagnostic;
-use heddle_manager::{Event, Manager, Outputs};
+use heddle_manager::{Event, Interests, Manager, Outputs};
 use heddle_model::settings::ConstraintHandler;
-use heddle_model::{AppId, ExitStatus, Host, NodeId, ResourceTypes};
+use heddle_model::{AppId, Host, NodeId, ResourceTypes};
 use rustc_hash::FxHashMap;
 
 use super::setup::Setup;
@@ -98,7 +98,7 @@ impl<'w: 'd, 'd> Player<'w, 'd> {
             stage,
             &setup.conf,
             setup.config.clone(),
-            Outputs::with_events(),
+            Outputs::for_interests(Interests { news: true, ..Interests::default() }),
             after_turn,
         )?;
         if !is_eager {
@@ -113,7 +113,7 @@ impl<'w: 'd, 'd> Player<'w, 'd> {
         let nodes = stage.nodes.iter().enumerate().map(|(index, node)| {
             let id = NodeId { host: node.host.clone(), port: driver.port_of(index) };
             let node = Node::new(id, node.size.resolve(&types));
-            if is_eager { node } else { node.for_one_manager() }
+            if is_eager { node } else { node.reporting_only_ends() }
         });
         let firsts = workload
             .apps
@@ -219,12 +219,9 @@ impl<'w: 'd, 'd> Player<'w, 'd> {
         self.driver.swap_events(&mut events);
         for change in events.drain(..) {
             match change {
-                Event::Container { report, .. } => {
-                    let (app, host) = (report.id.app(), report.node.host);
-                    // A node has nothing more to hear or to say of a task that has ended well.
-                    if report.exit != Some(ExitStatus::SUCCESS) {
-                        self.node_of_host.get(&host).inspect(|&&node| self.node_agenda.soon(node));
-                    }
+                Event::News { app, host } => {
+                    let node = host.and_then(|host| self.node_of_host.get(&host));
+                    node.inspect(|&&node| self.node_agenda.soon(node));
                     self.number_of_id.get(&app).inspect(|&&app| self.master_agenda.soon(app));
                 }
                 Event::Preempted { app, work_lost } => {

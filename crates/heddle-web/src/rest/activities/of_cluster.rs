@@ -42,7 +42,7 @@ impl Activities {
         let mut partitions = BTreeMap::<Label, Waiting>::new();
         for app in manager.app_reports_in("root", caller)? {
             let mut requests = BTreeMap::<Label, BTreeSet<RequestKey>>::new();
-            for ask in manager.app_detail(app.id, caller).unwrap_or_default().asks {
+            for ask in manager.app_detail(app.id, caller, true).unwrap_or_default().asks {
                 requests.entry(ask.label.unwrap_or_default()).or_default().insert(ask.key);
             }
             requests.retain(|label, _| node.as_ref().is_none_or(|node| node.label == *label));

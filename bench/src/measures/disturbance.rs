@@ -23,6 +23,8 @@ const LISTED_A_TENTH: usize = 1000;
 /// One node in so many restarts in a storm.
 const STORM_SHARE: usize = 10;
 const PAUSE: Duration = Duration::from_millis(300);
+/// About as long as a listing takes.
+const SPIN: Duration = Duration::from_millis(100);
 /// With fewer calls, a percentile says little.
 const LEAST_CALLS: usize = 20;
 
@@ -82,8 +84,14 @@ pub async fn take(trial: &Trial, figures: &mut Figures) -> Result<()> {
         sleep(BEAT).await;
         Ok(())
     };
+    // It asks nothing of the manager, and shows what sharing the machine with such a client costs.
+    let spin = async || {
+        let end = Instant::now() + SPIN;
+        Ok(spawn_blocking(move || while Instant::now() < end {}).await?)
+    };
     for _ in 0..trial.pace.rounds {
         let disturbed = [
+            ("another program's work", during(&run, spin).await?),
             ("a refresh", during(&run, refresh).await?),
             ("a listing over RPC", during(&run, over_rpc).await?),
             ("a listing over REST", during(&run, over_rest).await?),

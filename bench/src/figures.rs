@@ -114,6 +114,7 @@ pub fn table(all: &[Figures]) -> String {
         "| Measure | Figure | Heddle | Stock | Stock, asynchronous | Times better |\n{}|\n",
         "| --- ".repeat(6)
     );
+    let mut losses = Vec::new();
     for runs in all.chunk_by(|a, b| a.title == b.title) {
         let columns = MANAGERS.map(|manager| runs.iter().find(|run| run.manager == manager));
         let behind = columns.map(|run| run.is_some_and(|run| run.fell_behind));
@@ -132,8 +133,11 @@ pub fn table(all: &[Figures]) -> String {
                 Better::Less => Some(ratio(stock?, ours?)),
                 Better::Neither => None,
             });
-            let ratio = cell(ratios.min_by(|a, b| a[1].total_cmp(&b[1])));
-            let ratio = marked(ratio, behind[0] || !stock_held);
+            let ratio = ratios.min_by(|a, b| a[1].total_cmp(&b[1]));
+            let loss = ratio.map(|[_, median, _]| median).filter(|&median| median < 1.0);
+            losses
+                .extend(loss.map(|loss| format!("- {}, {name}: {}", runs[0].title, number(loss))));
+            let ratio = marked(cell(ratio), behind[0] || !stock_held);
             let _ =
                 writeln!(text, "| {} | {name} | {} | {ratio} |", runs[0].title, cells.join(" | "));
         }
@@ -142,9 +146,13 @@ pub fn table(all: &[Figures]) -> String {
         let _ =
             writeln!(text, "\n{BEHIND} The load was not held. Take the ratio at a smaller size.");
     }
-    let steep = steep_costs(all);
-    if !steep.is_empty() {
-        let _ = writeln!(text, "\nThese grow faster than their input:\n\n{}", steep.join("\n"));
+    for (heading, lines) in [
+        ("These are behind stock", losses),
+        ("These grow faster than their input", steep_costs(all)),
+    ] {
+        if !lines.is_empty() {
+            let _ = writeln!(text, "\n{heading}:\n\n{}", lines.join("\n"));
+        }
     }
     text
 }
@@ -217,5 +225,6 @@ mod tests {
         assert!(one.contains("| t | rate | 8 | 2 | 4 † | 2 |"), "{one}");
         let none = table(&[run("heddle", &[8.0]), behind("stock")]);
         assert!(none.contains("| t | rate | 8 | 4 † |  | 2 † |"), "{none}");
+        assert!(none.ends_with("These are behind stock:\n\n- t, cost: 0.50\n"), "{none}");
     }
 }

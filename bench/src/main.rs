@@ -26,7 +26,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 /// Puts the same load on Heddle and on stock Hadoop, and prints their speed and memory.
 ///
 /// Results stay in target/bench/results, and the table has the latest of each. Without a measure, it
-/// moves that folder to results.old, and takes all but `logins` and `soak`.
+/// moves that folder to results.old, and takes all but `logins`, `pages`, `queues` and `soak`.
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask bench", args_override_self = true)]
 struct Args {

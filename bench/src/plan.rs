@@ -12,14 +12,14 @@ pub const WHOLE: [&str; 16] = [
     "disturbance --rounds 2",
     "preemption --load production --tenths 5 --warm-up 30 --rounds 1",
     "large --rounds 2",
-    "what-if --schedulers capacity --rounds 1",
+    "what-if --rounds 1",
     "jobs --rounds 2",
     "interfaces",
     "throughput --load second --managers heddle,stock --schedulers fair --rounds 1",
     "throughput --load third --managers heddle,stock --schedulers capacity --rounds 1",
     "throughput --load production --managers heddle --tenths 10 --schedulers capacity --rounds 1",
     "latency --managers heddle,stock --schedulers capacity --warm-up 20 --rounds 2",
-    "recovery takeover queues pages --schedulers capacity --rounds 1",
+    "recovery takeover --schedulers capacity --rounds 1",
 ];
 
 /// It takes one round of each, under the Capacity Scheduler.

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use heddle_interop::{HeddleServer, Layout, Tools, Web, WebReply, YarnCli};
-use heddle_model::{AppId, AttemptId, ContainerId};
+use heddle_model::{AppId, AttemptId, ContainerId, Master};
 use heddle_wire::proto::*;
 use heddle_wire::{Client, Login, Method};
 use serde_json::json;
@@ -32,10 +32,10 @@ const CONTAINERS_ON_A_NODE: usize = 10;
 const WAITING_A_TENTH: usize = 20;
 const TRACED_JOBS_A_TENTH: usize = 100;
 const TRACED_NODES_A_TENTH: usize = 20;
-const LOGGED_LINES: &str = "1000000";
+const LOGGED_LINES_A_TENTH: usize = 200_000;
 /// Each thing is called this often, or for this long. The later half of its times count.
-const MOST_CALLS: usize = 40;
-const LONGEST: Duration = Duration::from_millis(600);
+const MOST_CALLS: usize = 200;
+const LONGEST: Duration = Duration::from_millis(400);
 
 /// The routes that both managers have, under `/ws/v1/cluster/`.
 const REST: &str = "info userinfo metrics scheduler scheduler-overview appstatistics apps \
@@ -49,12 +49,12 @@ const OTHER_REQUESTS: [(&str, &str, &str); 2] = [
     ("POST", "apps/new-application?user.name=user0", JSON),
     ("GET", "apps?limit=500", "application/xml"),
 ];
-const REST_OF_HEDDLE: &str =
-    "explain apps/WAITING/explain usage?since=1d history/apps history/demand?since=1h";
+const REST_OF_HEDDLE: &str = "explain apps/WAITING/explain usage?since=1d history/apps history/demand?since=1h \
+    scheduler/activities scheduler/app-activities/WAITING";
 const PATHS: &str = "/jmx /jmx?qry=Hadoop:service=ResourceManager,name=ClusterMetrics /conf \
     /cluster /cluster/apps /cluster/nodes /cluster/app/APP /cluster/TREE";
 const PATHS_OF_HEDDLE: &str = "/metrics /health";
-const COMMANDS_OF_HEDDLE: [&str; 12] = [
+const COMMANDS_OF_HEDDLE: [&str; 14] = [
     "--version",
     "check CONF",
     "explain --conf CONF",
@@ -67,6 +67,8 @@ const COMMANDS_OF_HEDDLE: [&str; 12] = [
     "backup OUT/state --data DATA",
     "what-if TRACE --conf CONF --nodes NUMBER",
     "tune TRACE --conf CONF --nodes NUMBER --out OUT/conf --target TARGET",
+    "sign-in --data DATA --token",
+    "kill WAITING --conf CONF",
 ];
 /// Each of Heddle's commands, with the `yarn` command that does the same.
 const COMMANDS: [(&str, YarnCli, &str); 4] = [
@@ -116,6 +118,10 @@ pub async fn take(trial: &Trial, figures: &mut Figures) -> Result<()> {
         ("TRACE", trace.display().to_string()),
         ("OUT", out.display().to_string()),
     ]);
+    if !is_heddle {
+        // Java compiles what it runs often.
+        Timer { figures: &mut Figures::default(), is_heddle }.web(&run, &names).await?;
+    }
     let mut timer = Timer { figures, is_heddle };
     timer.web(&run, &names).await?;
     timer.rpcs(&run, app, shape).await?;
@@ -225,6 +231,13 @@ impl Timer<'_> {
             Ok(client.call(&request).await.map(drop)?)
         };
         self.time("a move to another queue", move_on).await?;
+        let kill = async || {
+            let route =
+                format!("apps/{}/state?user.name=user0", users.submit(0, Master::Unmanaged).await?);
+            let body = json!({ "state": "KILLED" });
+            send(ports.web.address(), "PUT", &route, JSON, body.to_string()).await
+        };
+        self.time("a submission, and a kill over REST", kill).await?;
         let submit = async || {
             let body = json!({
                 "application-id": users.new_app(0).await?.to_string(),
@@ -286,7 +299,8 @@ impl Timer<'_> {
         let mut serve = heddle("serve", &["--local-node", "--data"])?;
         let _server = HeddleServer::start_command(serve.arg(data), &log)?;
         let queue = trial.conf().shape.queue_of(0);
-        let run = || heddle("run", &["--queue", &queue, "--", "seq", LOGGED_LINES]);
+        let lines = (LOGGED_LINES_A_TENTH * trial.tenths).to_string();
+        let run = || heddle("run", &["--queue", &queue, "--", "seq", &lines]);
         self.time_command("run -- seq", [run()?, run()?], out).await?;
         let apps = Web(site.ports.web.address()).rest("apps")?;
         let app = apps["apps"]["app"][0]["id"].as_str().context("nothing has run")?;

@@ -1,5 +1,6 @@
 //! A full cluster with a backlog: what it costs in CPU and in memory.
 
+use std::io;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
@@ -87,19 +88,26 @@ pub async fn large(trial: &Trial, figures: &mut Figures) -> Result<()> {
     Ok(())
 }
 
+async fn peak_if_held(trial: &Trial, heap_mib: u32) -> Result<f64> {
+    let run = trial.start(trial.conf(), Work::STANDARD, heap_mib).await?;
+    let mut tried = Figures::default();
+    let outcome = rounds(trial, &run, &mut tried).await;
+    run.load.stop().await;
+    outcome?;
+    ensure!(!tried.fell_behind, "it fell behind");
+    run.subject.process.peak_mib()
+}
+
+/// That is the load's own failure, which says nothing of the heap.
+fn is_port_taken(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|own| own.kind() == io::ErrorKind::AddrInUse)
+}
+
 /// Stock is given each heap in turn, until one holds the load.
 pub async fn memory(trial: &Trial, figures: &mut Figures) -> Result<()> {
     let is_stock = trial.manager != Manager::Heddle;
     for (failed, &heap) in trial.pace.heaps.iter().enumerate() {
-        let (mut tried, run) =
-            (Figures::default(), trial.start(trial.conf(), Work::STANDARD, heap));
-        let peak = async {
-            let run = run.await?;
-            rounds(trial, &run, &mut tried).await?;
-            ensure!(!tried.fell_behind, "it fell behind");
-            run.subject.process.peak_mib()
-        };
-        match peak.await {
+        match peak_if_held(trial, heap).await {
             Ok(peak) => {
                 figures.add("peak memory, MiB", Less, peak);
                 if is_stock {
@@ -108,7 +116,7 @@ pub async fn memory(trial: &Trial, figures: &mut Figures) -> Result<()> {
                 }
                 return Ok(());
             }
-            Err(error) if is_stock => {
+            Err(error) if is_stock && !is_port_taken(&error) => {
                 let cause = format!("{error:#}");
                 eprintln!("  not with {heap} MiB: {}", cause.lines().next().unwrap_or_default());
             }

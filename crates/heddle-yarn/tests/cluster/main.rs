@@ -16,6 +16,7 @@ mod lifecycles;
 mod listings;
 mod log;
 mod look_ups;
+mod manual;
 mod node_logs;
 mod played;
 mod preemption;

@@ -48,7 +48,7 @@ use std::sync::Arc;
 
 use heddle_config::WebSettings;
 use heddle_manager::{Manager, Request};
-use heddle_model::{ResourceTypes, UserName};
+use heddle_model::{ResourceTypes, Timings, UserName};
 use heddle_wire::RemoteError;
 use parking_lot::RwLock;
 use tokio::sync::{Mutex, Notify};
@@ -69,7 +69,7 @@ pub use links::{Links, reachable};
 pub use listeners::{BindError, Listeners, Ports, first_address};
 pub use network::Network;
 pub use recovery::{FirstLabels, Rehearsal, rehearse};
-pub use refresh::ConfSource;
+pub use refresh::{ConfSource, Refreshes};
 pub use security::{DelegationTokens, IssuedToken, TokenCounts, TokenError};
 pub use security::{KerberosLogin, LoginError, Security, own_principal};
 pub use security::{findings, findings_at_start, with_provided_logins};
@@ -111,6 +111,7 @@ pub struct Shared {
     has_manual_failover: bool,
     /// This is notified when an administrator wants the standby to take over.
     hand_over: Notify,
+    refreshes: parking_lot::Mutex<Refreshes>,
     keys: Keys,
     directory: RwLock<Directory>,
     /// A refresh keeps this locked throughout, so that an older reading cannot land after a newer.
@@ -118,6 +119,10 @@ pub struct Shared {
 }
 
 impl Shared {
+    pub fn commit_times(&self) -> Timings {
+        self.write_queue.commit_times()
+    }
+
     /// Runs `read` on a copy of the manager, on a thread where it holds up no heartbeat. The copy
     /// has all that was acknowledged before this call, and nothing that a crash could undo.
     pub async fn snapshot<T: Send + 'static>(

@@ -46,6 +46,15 @@ pub struct ConfSource {
     at_start: Arc<StartSettings>,
 }
 
+/// How the refreshes of the queues have gone in this term. A caller without the right makes none.
+#[derive(Clone, Copy, Default)]
+pub struct Refreshes {
+    pub applied: u64,
+    pub refused: u64,
+    /// Whether the last one was refused, so that the files are not what is in force.
+    pub is_last_refused: bool,
+}
+
 /// What is to be read again.
 #[derive(Clone, Copy)]
 pub(crate) enum Files {
@@ -136,7 +145,25 @@ impl Shared {
         caller: Caller,
     ) -> Result<String, RemoteError> {
         let mut conf = self.conf_for(&caller).await?;
-        self.catch_up(&mut conf).await?;
+        let outcome = self.apply_files(&mut conf, files, caller).await;
+        if outcome.is_err() {
+            let mut refreshes = self.refreshes.lock();
+            (refreshes.refused, refreshes.is_last_refused) = (refreshes.refused + 1, true);
+        }
+        outcome
+    }
+
+    pub fn refreshes(&self) -> Refreshes {
+        *self.refreshes.lock()
+    }
+
+    async fn apply_files(
+        &self,
+        conf: &mut ConfSource,
+        files: Files,
+        caller: Caller,
+    ) -> Result<String, RemoteError> {
+        self.catch_up(conf).await?;
         let (source, user) = (conf.clone(), caller.user.clone());
         let (config, mut source, warnings) = off_thread(move || source.reload(files)).await?;
         self.prepare_for(&config);
@@ -150,8 +177,8 @@ impl Shared {
         if let Files::All = files {
             self.edit_directory(|old| *old = directory);
         }
-        self.set_conf(&mut conf, source, user.as_str());
-        self.record_overruling(&conf, user).await?;
+        self.set_conf(conf, source, user.as_str());
+        self.record_overruling(conf, user).await?;
         if !warnings.is_empty() {
             tracing::warn!("the configuration has warnings:\n{warnings}");
         }
@@ -168,6 +195,8 @@ impl Shared {
             outbox.edit(|properties| *properties = new.properties.clone());
         }
         *conf = new;
+        let mut refreshes = self.refreshes.lock();
+        (refreshes.applied, refreshes.is_last_refused) = (refreshes.applied + 1, false);
     }
 
     /// Reads the files for a refresh of one part of the configuration, which the caller applies.

@@ -139,6 +139,7 @@ impl Server {
             has_manual_failover: config.failover.as_ref().is_some_and(|all| !all.is_automatic),
             stored_queues: stores.share_queues(conf.properties.clone()),
             hand_over: Notify::new(),
+            refreshes: Default::default(),
             sign_in,
             editing,
             conf: Mutex::new(conf),

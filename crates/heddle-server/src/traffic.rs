@@ -9,7 +9,7 @@ use heddle_wire::{Delegation, Peer, RemoteError, Reply, Service, TokenId, TokenK
 
 #[derive(Default)]
 pub struct Stopwatch {
-    count: AtomicU64,
+    buckets: [AtomicU64; Timings::BUCKETS],
     microseconds: AtomicU64,
 }
 
@@ -20,13 +20,13 @@ impl Stopwatch {
 
     /// Adds `count` spans that were as long as each other.
     pub(crate) fn add_each(&self, count: usize, time: Duration) {
-        self.count.fetch_add(count as u64, Relaxed);
+        self.buckets[Timings::bucket_of(time)].fetch_add(count as u64, Relaxed);
         self.microseconds.fetch_add(count as u64 * time.as_micros() as u64, Relaxed);
     }
 
     pub fn timings(&self) -> Timings {
         let total = Duration::from_micros(self.microseconds.load(Relaxed));
-        Timings { count: self.count.load(Relaxed), total }
+        Timings { buckets: self.buckets.each_ref().map(|count| count.load(Relaxed)), total }
     }
 }
 

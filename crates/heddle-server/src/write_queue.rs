@@ -1,14 +1,16 @@
 //! Writes records to the store in groups, and lets replies wait for them.
 
 use std::sync::Arc;
+use std::time::Instant;
 
-use heddle_model::ResourceTypes;
+use heddle_model::{ResourceTypes, Timings};
 use heddle_store::{Contents, StoreError};
 use heddle_wire::{RemoteError, class};
 use parking_lot::Mutex;
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::task::JoinHandle;
 
+use crate::Stopwatch;
 use crate::state::hadoop::Mirrors;
 use crate::state::{Mark, Serial, Store};
 use crate::stored::Entry;
@@ -26,11 +28,12 @@ pub(crate) struct Writer {
     mark: Mark,
     /// Where stored labels and attributes go on to.
     mirrors: Mirrors,
+    commits: Arc<Stopwatch>,
 }
 
 impl Writer {
     pub fn new(store: Store, types: ResourceTypes, serial: Serial, mark: Mark) -> Writer {
-        Writer { store, types, serial, mark, mirrors: Mirrors::default() }
+        Writer { store, types, serial, mark, mirrors: Mirrors::default(), commits: Arc::default() }
     }
 
     pub fn set_mirrors(&mut self, mirrors: Mirrors) {
@@ -54,7 +57,9 @@ impl Writer {
             return self.store.commit(writes).await;
         }
         writes.push(Entry::Serial(self.serial).encode(&self.types));
+        let began = Instant::now();
         self.store.commit(writes).await?;
+        self.commits.add(began.elapsed());
         self.mark.note(self.serial).await;
         self.serial = self.serial.next();
         self.mirrors.apply(&mirrored);
@@ -73,6 +78,7 @@ pub(crate) struct WriteQueue {
     /// How many batches are durable, or why no more will be.
     durable: watch::Receiver<Result<u64, StoreError>>,
     copies: mpsc::Sender<CopyRequest>,
+    commits: Arc<Stopwatch>,
 }
 
 struct Intake {
@@ -87,7 +93,7 @@ impl WriteQueue {
         let (batches, inbox) = mpsc::unbounded_channel();
         let ((news, durable), (copies, copy_requests)) = (watch::channel(Ok(0)), mpsc::channel(1));
         let intake = Mutex::new(Intake { count: 0, batches: Some(batches) });
-        let write_queue = WriteQueue { intake, durable, copies };
+        let write_queue = WriteQueue { intake, durable, copies, commits: writer.commits.clone() };
         (write_queue.into(), tokio::spawn(write(writer, inbox, copy_requests, news)))
     }
 
@@ -97,6 +103,11 @@ impl WriteQueue {
         // If the writer has gone, the reply never comes.
         let _ = self.copies.send(request).await;
         reply.await.map_err(|_| StoreError("the manager is stopping".to_owned()))
+    }
+
+    /// How long the store has taken over the commits that wrote anything.
+    pub fn commit_times(&self) -> Timings {
+        self.commits.timings()
     }
 
     pub fn record(&self, entries: Vec<Entry>) {

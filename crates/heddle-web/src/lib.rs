@@ -37,7 +37,7 @@ pub use standby::{Outlook, stand_by};
 use answer::Failure;
 
 /// The routes that `hadoop.security.instrumentation.requires.admin` closes.
-const INSTRUMENTS: [&str; 4] = ["/jmx", "/metrics", "/prom", "/conf"];
+const INSTRUMENTS: [&str; 5] = ["/jmx", "/metrics", "/prom", "/prometheus", "/conf"];
 
 /// What every handler has.
 struct Site {
@@ -49,6 +49,7 @@ struct Site {
     refused_methods: RefusalLog,
     fetches: proxy::Fetches,
     averages: metrics::Averages,
+    below_guarantee: metrics::BelowGuarantee,
     samples: console::Samples,
     logs: console::Logs,
     apps_origin: apps_origin::AppsOrigin,
@@ -76,6 +77,7 @@ pub async fn serve([listener, of_apps]: [Listener; 2], server: Arc<Shared>, secu
         refused_methods: RefusalLog::new("method"),
         fetches,
         averages,
+        below_guarantee: Default::default(),
         samples,
     });
     let routes = rest::routes()
@@ -86,7 +88,8 @@ pub async fn serve([listener, of_apps]: [Listener; 2], server: Arc<Shared>, secu
         .route("/conf", get(conf::show))
         .route("/prom", get(metrics::prom))
         .route("/jmx", get(metrics::jmx))
-        .route("/metrics", get(metrics::prometheus))
+        .route("/metrics", get(metrics::exported))
+        .route("/prometheus", get(metrics::prometheus))
         .route("/proxy/{*path}", any(proxy::forward))
         .fallback(not_found);
     let router = guarded(routes, &site)
@@ -98,7 +101,12 @@ pub async fn serve([listener, of_apps]: [Listener; 2], server: Arc<Shared>, secu
     let port = |listener, router| {
         heddle_http::serve(listener, site.security.transport(), router, site.outbox.clone())
     };
-    tokio::join!(port(listener, router), port(of_apps, pages), site.samples.keep(&site.server));
+    tokio::join!(
+        port(listener, router),
+        port(of_apps, pages),
+        site.samples.keep(&site.server),
+        site.below_guarantee.keep(&site.server)
+    );
 }
 
 /// The layer that is added last is the first to see a request.

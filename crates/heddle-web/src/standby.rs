@@ -104,6 +104,10 @@ pub async fn stand_by(
     let jmx = async move |uri: Uri| Spelling::jmx(&Query::of(uri.query()))?.respond(for_jmx());
     let (for_prom, settings) = (beans.clone(), security.settings.clone());
     let prom = async move || Spelling::prom(&settings)?.respond(for_prom());
+    let (for_series, news) = (security.clone(), outlook.clone());
+    let series = async move || {
+        metrics::of_standby(health(&news.borrow()).0.is_success(), started, &for_series)
+    };
     let settings = security.settings.clone();
     let conf = async move |uri: Uri, headers: HeaderMap| {
         heavy(move || conf::respond(&settings, &Query::of(uri.query()), &headers)).await?
@@ -117,6 +121,7 @@ pub async fn stand_by(
         .route("/isActive", get(async || NOT_ACTIVE))
         .route("/conf", get(conf))
         .route("/prom", get(prom))
+        .route("/prometheus", get(series))
         .route("/jmx", get(jmx))
         .route("/metrics", get(async move || Spelling::METRICS.respond(beans())))
         .fallback(async move |uri: Uri| redirect(scheme, outlook.borrow().active.as_deref(), &uri))

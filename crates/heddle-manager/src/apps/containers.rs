@@ -86,7 +86,7 @@ impl LiveApp {
             return self.grow(growing, key, nodes, cx);
         }
         let node = &nodes[container.node];
-        self.counts.allocated[container.distance()] += 1;
+        self.tally.containers.allocated[container.distance()] += 1;
         self.nodes.insert(node.place());
         self.note_container_made(key, nodes, cx);
         match self.attempt.stage {
@@ -164,7 +164,7 @@ impl LiveApp {
         let freed = if may_run { Freed::AtHeartbeat } else { Freed::Now };
         let container = cx.scheduler.release(key, freed);
         let (id, node) = (self.container_id(&container), container.node);
-        self.counts.released += 1;
+        self.tally.containers.released += 1;
         self.meter.subtract(cx.now(), &container.size);
         self.note_container_end(&container, &end, nodes, cx);
         if let ContainerEnd::Reported(_) = end {

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use heddle_model::{
-    AppCounts, AppReport, AppState, ContainerCounts, Preempted, QueueCounts, QueuePath,
-    QueueReport, UserName,
+    AppReport, AppState, ContainerCounts, Preempted, QueueCounts, QueuePath, QueueReport, UserName,
 };
+use heddle_scheduler::AppKey;
 
 use super::{Apps, LiveApp};
 use crate::context::Context;
@@ -16,27 +16,42 @@ const MOST_QUEUES_COUNTED: usize = 100_000;
 /// Nor have users. Past this many pairs of a leaf and a user, new pairs are not counted.
 const MOST_USERS_COUNTED: usize = 100_000;
 
-/// The counts of one application. `end` is its final state, if it has ended.
-fn counts_of(
-    end: Option<AppState>,
-    unmanaged: bool,
-    preempted: &Preempted,
-    containers: ContainerCounts,
-) -> QueueCounts {
-    let mut apps = AppCounts::default();
-    *match end {
-        Some(AppState::Finished) => &mut apps.finished,
-        Some(AppState::Failed) => &mut apps.failed,
-        Some(AppState::Killed) => &mut apps.killed,
-        _ if containers == ContainerCounts::default() => &mut apps.pending,
-        _ => &mut apps.running,
-    } = 1;
-    QueueCounts {
-        apps,
-        unmanaged_apps: if unmanaged { apps } else { AppCounts::default() },
-        running_by_age: BTreeMap::new(),
-        containers,
-        preempted: preempted.clone(),
+/// What one application adds to the counts of its queue.
+#[derive(Clone, Default)]
+pub(super) struct Tally {
+    pub containers: ContainerCounts,
+    /// The part of its totals that has stayed with the queues from which it was moved.
+    left_behind: Option<Box<QueueCounts>>,
+}
+
+impl Tally {
+    /// Its submission, containers and preemptions since it came to its queue.
+    fn totals(&self, unmanaged: bool, preempted: &Preempted) -> QueueCounts {
+        let mut totals = QueueCounts {
+            containers: self.containers,
+            preempted: preempted.clone(),
+            ..QueueCounts::default()
+        };
+        (totals.apps.submitted, totals.unmanaged_apps.submitted) = (1, unmanaged.into());
+        self.left_behind.iter().for_each(|earlier| totals.deduct(earlier));
+        totals
+    }
+
+    /// `end` is its final state, if it has ended.
+    fn counts(&self, end: Option<AppState>, unmanaged: bool, preempted: &Preempted) -> QueueCounts {
+        let mut counts = self.totals(unmanaged, preempted);
+        let apps = &mut counts.apps;
+        *match end {
+            Some(AppState::Finished) => &mut apps.finished,
+            Some(AppState::Failed) => &mut apps.failed,
+            Some(AppState::Killed) => &mut apps.killed,
+            _ if self.containers == ContainerCounts::default() => &mut apps.pending,
+            _ => &mut apps.running,
+        } = 1;
+        if unmanaged {
+            counts.unmanaged_apps = counts.apps;
+        }
+        counts
     }
 }
 
@@ -47,7 +62,7 @@ fn fill(queue: &mut QueueReport, counts: &mut BTreeMap<QueuePath, QueueCounts>) 
 
 fn counts_of_live(live: &LiveApp, cx: &Context) -> QueueCounts {
     let info = &live.info;
-    let mut counts = counts_of(None, info.unmanaged, &info.preempted, live.counts);
+    let mut counts = live.tally.counts(None, info.unmanaged, &info.preempted);
     let minutes = cx.date().since(info.submitted).as_secs() / 60;
     let bucket = cx.settings().age_buckets.iter().rfind(|&&age| u64::from(age) <= minutes);
     counts.running_by_age.insert(bucket.copied().unwrap_or(0), counts.apps.running);
@@ -57,7 +72,7 @@ fn counts_of_live(live: &LiveApp, cx: &Context) -> QueueCounts {
 /// The counts of each user in each leaf.
 pub type UserCounts = BTreeMap<(QueuePath, UserName), QueueCounts>;
 
-/// The counts of the applications that have ended, by the leaf that they ended in.
+/// The counts of the applications that have ended in each leaf, or have been moved out of it.
 #[derive(Clone, Default)]
 pub(super) struct PastCounts {
     of_queues: Arc<BTreeMap<QueuePath, QueueCounts>>,
@@ -65,22 +80,34 @@ pub(super) struct PastCounts {
 }
 
 impl PastCounts {
-    pub fn add(&mut self, report: &AppReport, containers: ContainerCounts) {
+    pub fn add_ended(&mut self, report: &AppReport, tally: &Tally) {
+        let counts = tally.counts(Some(report.state), report.unmanaged, &report.preempted);
+        self.add(report.queue.path(), &report.user, &counts);
+    }
+
+    fn add(&mut self, leaf: Option<&QueuePath>, user: &UserName, counts: &QueueCounts) {
         let sums = Arc::make_mut(&mut self.of_queues);
         let has_room =
             |leaf: &&QueuePath| sums.len() < MOST_QUEUES_COUNTED || sums.contains_key(*leaf);
-        let queue = report.queue.path().filter(has_room).cloned().unwrap_or_else(QueuePath::root);
-        let counts = counts_of(Some(report.state), report.unmanaged, &report.preempted, containers);
-        sums.entry(queue.clone()).or_default().add(&counts);
+        let queue = leaf.filter(has_room).cloned().unwrap_or_else(QueuePath::root);
+        sums.entry(queue.clone()).or_default().add(counts);
 
-        let pair = (queue, report.user.clone());
+        let pair = (queue, user.clone());
         if self.of_users.len() < MOST_USERS_COUNTED || self.of_users.contains_key(&pair) {
-            Arc::make_mut(&mut self.of_users).entry(pair).or_default().add(&counts);
+            Arc::make_mut(&mut self.of_users).entry(pair).or_default().add(counts);
         }
     }
 }
 
 impl Apps {
+    /// Leaves the totals of an application that has just been moved with its former queue.
+    pub fn count_move(&mut self, key: AppKey, from: &QueuePath) {
+        let LiveApp { info, tally, .. } = &mut *self.live[key];
+        let totals = tally.totals(info.unmanaged, &info.preempted);
+        self.past_counts.add(Some(from), &info.user, &totals);
+        tally.left_behind.get_or_insert_default().add(&totals);
+    }
+
     /// Fills in the counts of `top` and all below it.
     pub fn add_counts(&self, top: &mut QueueReport, cx: &Context) {
         let queues = top.flatten().into_iter();

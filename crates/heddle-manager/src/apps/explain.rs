@@ -114,7 +114,7 @@ impl LiveApp {
         let counts = [
             (allocated, "its AM has not fetched"),
             (acquired, "no node has reported the start of"),
-            (self.counts.released, "it has given back or finished"),
+            (self.tally.containers.released, "it has given back or finished"),
         ];
         for (count, words) in counts.into_iter().filter(|(count, _)| *count > 0) {
             text += &format!("; {words} {count}");
@@ -122,7 +122,7 @@ impl LiveApp {
         let advice = "if it should have more, look at the framework's own settings";
         let mut remedies = vec![Remedy::new(RemedyKind::Other, advice)];
         let has_tasks = total > usize::from(self.attempt.master_site.is_some());
-        if self.counts.released > 0
+        if self.tally.containers.released > 0
             && !has_tasks
             && let Some(change) = cx.scheduler.inquiry().change_to_count_vcores()
         {
@@ -150,7 +150,7 @@ impl LiveApp {
     pub fn is_idle(&self, cx: &Context) -> bool {
         let own = usize::from(self.attempt.master_site.is_some());
         self.attempt.is_running()
-            && self.counts.released == 0
+            && self.tally.containers.released == 0
             && cx.scheduler.containers().count_of(self.key) == own
     }
 

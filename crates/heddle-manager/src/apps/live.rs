@@ -7,15 +7,16 @@ use std::time::Duration;
 
 use heddle_model::words::both_ends;
 use heddle_model::{
-    AppId, AppInfo, AppState, AppStatus, Ask, AttemptState, Caller, Clock, ContainerCounts,
-    ContainerReport, ExitStatus, FinalStatus, FinishedContainer, Grantee, Host, LogContext, Master,
-    Moment, Obstacle, Refusal, RefusalKind, Timestamp,
+    AppId, AppInfo, AppState, AppStatus, Ask, AttemptState, Caller, Clock, ContainerReport,
+    ExitStatus, FinalStatus, FinishedContainer, Grantee, Host, LogContext, Master, Moment,
+    Obstacle, Refusal, RefusalKind, Timestamp,
 };
 use heddle_scheduler::{AppKey, Container, ContainerKey};
 
 use super::ContainerEnd;
 use super::app::{EndedApp, Retained};
 use super::attempt::{Attempt, Stage};
+use super::counts::Tally;
 use super::usage::Meter;
 use crate::context::Context;
 use crate::events::Event;
@@ -58,7 +59,7 @@ pub(crate) struct LiveApp {
     /// What is wrong with its delegation tokens, as the driver has said.
     pub(super) token_warnings: Vec<Obstacle>,
     pub(super) meter: Meter,
-    pub(super) counts: ContainerCounts,
+    pub(super) tally: Tally,
 }
 
 /// What a rule of an application returns: the application goes on, or must end with this outcome.
@@ -313,7 +314,7 @@ impl LiveApp {
         outcome: Outcome,
         nodes: &mut Nodes,
         cx: &mut Context,
-    ) -> (EndedApp, ContainerCounts) {
+    ) -> (EndedApp, Tally) {
         let (id, mut status) = (self.id(), outcome.status(cx.date(), self.status(cx)));
         if status.state == AppState::Failed {
             self.add_token_warnings(&mut status.diagnostics);
@@ -331,6 +332,6 @@ impl LiveApp {
         cx.timers.cancel(Timer::Growth(id));
         let report = Arc::new(Arc::unwrap_or_clone(self.info).into_report(status));
         cx.events.note(|| Event::Ended(report.clone()));
-        (EndedApp { report, retained: self.retained }, self.counts)
+        (EndedApp { report, retained: self.retained }, self.tally)
     }
 }

@@ -28,7 +28,7 @@ mod usage;
 use std::collections::VecDeque;
 use std::ops::{Index, IndexMut};
 
-use heddle_model::{AppId, ContainerCounts, ContainerId, Refusal, RefusalKind, Term};
+use heddle_model::{AppId, ContainerId, Refusal, RefusalKind, Term};
 use heddle_scheduler::{AppKey, ContainerKey, NodeKey};
 use rustc_hash::{FxHashMap, FxHashSet};
 use slotmap::SecondaryMap;
@@ -177,8 +177,8 @@ impl Apps {
     pub fn conclude(&mut self, key: AppKey, step: Step, nodes: &mut Nodes, cx: &mut Context) {
         if let Step::Break(outcome) = step {
             let live = self.live.remove(key).expect("the application is live");
-            let (ended, containers) = live.end(outcome, nodes, cx);
-            self.add_ended(ended, containers, cx);
+            let (ended, tally) = live.end(outcome, nodes, cx);
+            self.add_ended(ended, &tally, cx);
         }
     }
 
@@ -191,10 +191,10 @@ impl Apps {
     }
 
     /// Remembers an application that has ended, and forgets the oldest ones that are too many.
-    fn add_ended(&mut self, ended: EndedApp, containers: ContainerCounts, cx: &mut Context) {
+    fn add_ended(&mut self, ended: EndedApp, tally: &counts::Tally, cx: &mut Context) {
         let id = ended.report.id;
         if ended.rejection().is_none() {
-            self.past_counts.add(&ended.report, containers);
+            self.past_counts.add_ended(&ended.report, tally);
         }
 
         self.by_id.insert(id, Entry::Ended(ended));

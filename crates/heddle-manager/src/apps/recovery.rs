@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use heddle_model::{
-    AppInfo, AppRecord, AttemptId, Caller, ContainerCounts, ContainerId, ExitStatus,
-    FinishedContainer, GroupName, Location, Master, Moment, RunningContainer, Submission,
-    UsageRecord,
+    AppInfo, AppRecord, AttemptId, Caller, ContainerId, ExitStatus, FinishedContainer, GroupName,
+    Location, Master, Moment, RunningContainer, Submission, UsageRecord,
 };
 use heddle_scheduler::{Accepted, ContainerState, NodeKey};
 
 use super::app::{EndedApp, Retained};
 use super::attempt::{Attempt, Stage};
+use super::counts::Tally;
 use super::live::{GOES_ON, Outcome};
 use super::logs::LogProgress;
 use super::usage::Meter;
@@ -59,7 +59,7 @@ impl Apps {
         if let Some(end) = record.end {
             let ended =
                 EndedApp { report: Arc::new(info.into_report(*end)), retained: retained.into() };
-            self.add_ended(ended, ContainerCounts::default(), cx);
+            self.add_ended(ended, &Tally::default(), cx);
             return Ok(());
         }
 
@@ -205,7 +205,7 @@ impl LiveApp {
         }
         self.meter.adopt(cx.now(), &running.size, cx.clock().moment_of(running.created));
         // Where it was asked for is not known, so it counts as off-switch.
-        self.counts.allocated[2] += 1;
+        self.tally.containers.allocated[2] += 1;
         self.nodes.insert(node.place());
         if is_master {
             self.confirm_alive(cx);

@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use heddle_model::{
-    AppId, AppInfo, AppStatus, Ask, AttemptId, AttemptState, Caller, ContainerCounts,
-    LaunchContext, Location, Master, Preempted, Refusal, RefusalKind, Resources, Submission,
-    Timestamp,
+    AppId, AppInfo, AppStatus, Ask, AttemptId, AttemptState, Caller, LaunchContext, Location,
+    Master, Preempted, Refusal, RefusalKind, Resources, Submission, Timestamp,
 };
 use heddle_scheduler::{AppKey, Rejection};
 
 use super::app::{EndedApp, Retained};
 use super::attempt::Attempt;
+use super::counts::Tally;
 use super::live::Outcome;
 use super::logs::LogProgress;
 use super::usage::Meter;
@@ -177,7 +177,7 @@ impl Apps {
         let report = Arc::new(info.into_report(outcome.status(cx.date(), AppStatus::default())));
         cx.events.note(|| Event::Ended(report.clone()));
         let ended = EndedApp { report, retained: Arc::new(retained) };
-        self.add_ended(ended, ContainerCounts::default(), cx);
+        self.add_ended(ended, &Tally::default(), cx);
     }
 }
 
@@ -213,7 +213,7 @@ impl LiveApp {
             resizing: BTreeMap::new(),
             token_warnings: Vec::new(),
             meter: Meter::default(),
-            counts: ContainerCounts::default(),
+            tally: Tally::default(),
         }
     }
 }

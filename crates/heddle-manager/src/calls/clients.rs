@@ -66,7 +66,12 @@ impl Manager {
 
     pub fn move_app(&mut self, id: AppId, queue: &str, caller: &Caller) -> Result<(), Refusal> {
         match self.app_to_modify(id, caller, "move")? {
-            Some(key) => self.apps[key].move_to(queue, caller, &mut self.cx),
+            Some(key) => {
+                let from = self.apps[key].info().queue.path_or_root();
+                self.apps[key].move_to(queue, caller, &mut self.cx)?;
+                self.apps.count_move(key, &from);
+                Ok(())
+            }
             None => Err(RefusalKind::Other.because(format!("cannot move {id}, which has ended"))),
         }
     }

@@ -1,8 +1,11 @@
 //! What all live applications have and wait for, in brief.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use heddle_model::{AppId, AppInfo, Caller, Obstacle, QueuePath, Refusal, WaitingRequest};
+use heddle_model::{
+    AppId, AppInfo, Caller, Obstacle, OldestWaits, QueuePath, Refusal, WaitingRequest,
+};
 
 use crate::Manager;
 use crate::apps::{Access, App, LiveApp};
@@ -38,6 +41,27 @@ impl Manager {
         let mut all = Vec::from_iter(self.apps.all_live().map(standing));
         all.sort_unstable_by_key(|standing| standing.info.id);
         all
+    }
+
+    /// The queues in and below which anything waits. Each application counts with its most urgent
+    /// request, as in [`Manager::waiting_in`].
+    pub fn oldest_waits(&self) -> BTreeMap<QueuePath, OldestWaits> {
+        let (inquiry, mut all) = (self.cx.scheduler.inquiry(), BTreeMap::<_, OldestWaits>::new());
+        for app in self.apps.all_live() {
+            let (Some(request), Some(leaf)) =
+                (inquiry.first_request(app.key()), app.info().queue.path())
+            else {
+                continue;
+            };
+            for queue in leaf.upward() {
+                let oldest = all.entry(queue).or_default();
+                match app.master_wait(&self.cx) {
+                    Some(waited) => oldest.master = oldest.master.max(waited),
+                    None => oldest.task = oldest.task.max(request.waited),
+                }
+            }
+        }
+        all.into_iter().map(|(queue, oldest)| (queue.into(), oldest)).collect()
     }
 
     /// The queue's path, the applications that wait in it and below it that `caller` may view, in the

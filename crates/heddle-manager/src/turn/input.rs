@@ -315,6 +315,12 @@ inputs! {
         GetQueueTree { with_users: bool } -> Result<Box<WholeTree>, Refusal> {
             manager.whole_tree(with_users).map(Box::new)
         }
+        GetOldestWaits {} -> BTreeMap<QueuePath, OldestWaits> {
+            manager.oldest_waits()
+        }
+        GetBelowGuarantee {} -> Vec<(QueuePath, Label)> {
+            manager.cx.scheduler.reports().below_guarantee()
+        }
         GetNodes {} -> Vec<NodeReport> {
             manager.node_reports()
         }

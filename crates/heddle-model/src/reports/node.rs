@@ -60,16 +60,45 @@ pub struct ClusterReport {
     pub register_delay: Timings,
 }
 
-/// How often something has happened, and how long it has taken in all.
+/// How often something has happened, and how long it has taken.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Timings {
-    pub count: u64,
+    /// The count in each bucket alone. The last has the times beyond all [bounds](Timings::BOUNDS).
+    pub buckets: [u64; Timings::BUCKETS],
     pub total: Duration,
 }
 
 impl Timings {
+    /// The longest time of each bucket, in microseconds. They span a call and an AM's wait.
+    pub const BOUNDS: [u64; 15] = [
+        100,
+        500,
+        1_000,
+        5_000,
+        10_000,
+        50_000,
+        100_000,
+        500_000,
+        1_000_000,
+        5_000_000,
+        15_000_000,
+        60_000_000,
+        300_000_000,
+        900_000_000,
+        3_600_000_000,
+    ];
+    pub const BUCKETS: usize = Timings::BOUNDS.len() + 1;
+
+    pub fn bucket_of(time: Duration) -> usize {
+        Timings::BOUNDS.partition_point(|&bound| Duration::from_micros(bound) < time)
+    }
+
+    pub fn count(&self) -> u64 {
+        self.buckets.iter().sum()
+    }
+
     pub fn add(&mut self, time: Duration) {
-        self.count += 1;
+        self.buckets[Timings::bucket_of(time)] += 1;
         self.total += time;
     }
 }

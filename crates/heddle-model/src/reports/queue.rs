@@ -62,6 +62,21 @@ pub struct QueuePartitionReport {
     pub pending: Resources,
 }
 
+impl QueuePartitionReport {
+    /// Whether it waits for a container that its guarantee has room for.
+    pub fn is_below_guarantee(&self) -> bool {
+        let next = self.pending.memory.checked_div(self.pending_containers.cast_signed());
+        // The second test is for a queue that has its guarantee of another resource.
+        next.is_some_and(|next| self.usage.allocated.memory + next <= self.guarantee.memory)
+            && self.used_capacity < 1.0
+    }
+
+    pub fn load(&self) -> PartitionLoad {
+        let (usage, pending) = (self.usage.clone(), self.pending.clone());
+        PartitionLoad { usage, pending_containers: self.pending_containers, pending }
+    }
+}
+
 impl QueueReport {
     /// This queue and all below it, parents before their children.
     pub fn flatten(&self) -> Vec<&QueueReport> {
@@ -69,8 +84,8 @@ impl QueueReport {
     }
 }
 
-/// What has happened in a queue and below it since the start. A moved application counts where it
-/// is now.
+/// What has happened in a queue and below it since the start. What an application did before a
+/// move stays with its former queue, so no total ever falls.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct QueueCounts {
     pub apps: AppCounts,
@@ -84,6 +99,7 @@ pub struct QueueCounts {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct AppCounts {
+    pub submitted: u64,
     /// The applications that have had no container yet.
     pub pending: u64,
     pub running: u64,
@@ -100,11 +116,8 @@ pub struct ContainerCounts {
 }
 
 impl AppCounts {
-    pub fn submitted(&self) -> u64 {
-        self.pending + self.running + self.finished + self.failed + self.killed
-    }
-
     fn add(&mut self, more: &AppCounts) {
+        self.submitted += more.submitted;
         self.pending += more.pending;
         self.running += more.running;
         self.finished += more.finished;
@@ -126,6 +139,27 @@ impl QueueCounts {
         self.containers.released += more.containers.released;
         self.preempted.add(&more.preempted);
     }
+
+    /// Takes off the submissions, containers and preemptions that `earlier` had already.
+    pub fn deduct(&mut self, earlier: &QueueCounts) {
+        self.apps.submitted -= earlier.apps.submitted;
+        self.unmanaged_apps.submitted -= earlier.unmanaged_apps.submitted;
+        for (sum, count) in self.containers.allocated.iter_mut().zip(earlier.containers.allocated) {
+            *sum -= count;
+        }
+        self.containers.released -= earlier.containers.released;
+        self.preempted.tasks -= earlier.preempted.tasks;
+        self.preempted.masters -= earlier.preempted.masters;
+        self.preempted.resources -= &earlier.preempted.resources;
+        self.preempted.resource_seconds -= &earlier.preempted.resource_seconds;
+    }
+}
+
+/// How long the oldest requests in a queue and below it have wanted containers without a break.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct OldestWaits {
+    pub master: std::time::Duration,
+    pub task: std::time::Duration,
 }
 
 /// What only the REST API and the metrics show of a queue. All from `active_apps` on is of the

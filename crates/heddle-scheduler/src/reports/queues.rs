@@ -53,6 +53,22 @@ impl<'a> Reports<'a> {
         self.whole_report(self.0.root(), &|key| shown.contains(&key))
     }
 
+    /// Each queue but the root, with each partition in which it is below its guarantee. Queues in
+    /// which nothing waits cost nothing.
+    pub fn below_guarantee(self) -> Vec<(QueuePath, Label)> {
+        let asking = self.0.apps.iter().filter(|app| app.waiting().next().is_some());
+        let leaves = Vec::from_iter(asking.map(|app| self.0.queues[app.leaf].path().clone()));
+        if leaves.is_empty() {
+            return Vec::new();
+        }
+        let (root, mut below) = (self.report_with(&leaves), Vec::new());
+        for queue in &root.flatten()[1..] {
+            let short = queue.partitions.iter().filter(|own| own.is_below_guarantee());
+            below.extend(short.map(|own| (queue.path.clone(), own.label.clone())));
+        }
+        below
+    }
+
     /// The paths of `top` and of all below it, each just before those below it.
     pub fn paths_from(self, top: &QueuePath) -> Vec<QueuePath> {
         let queues =

@@ -37,14 +37,6 @@ pub struct Readings {
     pub available: [f64; 2],
 }
 
-/// Whether it waits for a container that its guarantee has room for.
-fn is_below(part: &QueuePartitionReport) -> bool {
-    let next = part.pending.memory.checked_div(part.pending_containers.cast_signed());
-    // The second test is for a queue that has its guarantee of another resource.
-    next.is_some_and(|next| part.usage.allocated.memory + next <= part.guarantee.memory)
-        && part.used_capacity < 1.0
-}
-
 impl Readings {
     /// `expected` is about how long the run will be.
     pub fn new(expected: Duration) -> Readings {
@@ -72,7 +64,9 @@ impl Readings {
                 sum(|part| part.usage.allocated.memory),
                 sum(|part| part.pending.memory),
                 sum(|part| part.guarantee.memory),
-                (queue.path != root.path && queue.partitions.iter().any(is_below)).into(),
+                (queue.path != root.path
+                    && queue.partitions.iter().any(QueuePartitionReport::is_below_guarantee))
+                .into(),
             ];
             let steps = self.queues.entry(queue.path.clone()).or_default();
             steps.resize(to.div_ceil(self.step) as usize, Step::default());

@@ -34,6 +34,12 @@ impl Bean {
         Bean { domain: "Hadoop", keys, modeler, attributes }
     }
 
+    /// A bean of the manager's with no further keys, and with the usual tags.
+    pub fn tagged(name: &str, hostname: &str, attributes: ResponseBody) -> Bean {
+        let tags = object! { "tag.Context": "yarn", "tag.Hostname": hostname };
+        Bean::of_manager(name, Vec::new(), tags.and(attributes))
+    }
+
     pub fn of_runtime(kind: &str, attributes: ResponseBody) -> Bean {
         let keys = vec![("type".to_owned(), kind.to_owned())];
         Bean { domain: RUNTIME, keys, modeler: kind.to_owned(), attributes }

@@ -1,62 +1,115 @@
-//! The beans of the cluster, its nodes and the RPC ports.
+//! The figures of the cluster, its nodes, the RPC ports and the active manager.
 
-use std::collections::HashMap;
+use std::io::{self, Write};
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
 
 use heddle_model::{ClusterReport, NodeReport, NodeState, QueueReport, Timings};
-use parking_lot::Mutex;
+use heddle_server::{Refreshes, Shared, Traffic};
 
 use super::bean::Bean;
+use super::exposition::labels;
+use super::metric::{MIB, Metric, NO_BEAN, attributes, metrics};
+use super::series::SeriesWriter;
 use crate::Site;
 use crate::response_body::object;
 
 /// The name of the bean that lists the nodes.
 pub const LIVE_NODES: &str = "RMNMInfo";
-/// Averages are worked out this often, which is Hadoop's default period for metrics.
-const PERIOD: Duration = Duration::from_secs(10);
-/// Hadoop's names for the services, in the order of the ports.
-const SERVICES: [&str; 4] = [
-    "ApplicationClientProtocolService",
-    "ApplicationMasterProtocolService",
-    "ResourceTrackerService",
-    "ResourceManagerAdministrationProtocolService",
+/// The label and Hadoop's name for each service, in the order of the ports.
+const SERVICES: [(&str, &str); 4] = [
+    ("client", "ApplicationClientProtocolService"),
+    ("scheduler", "ApplicationMasterProtocolService"),
+    ("tracker", "ResourceTrackerService"),
+    ("admin", "ResourceManagerAdministrationProtocolService"),
 ];
 
-/// For each average's name: when it was last worked out, from what, and its value.
-#[derive(Default)]
-pub struct Averages(Mutex<HashMap<&'static str, (Instant, Timings, f64)>>);
+pub const CLUSTER: &[Metric<ClusterReport>] = metrics! {
+    /// NodeManagers, by state.
+    nodes: By("state", &[
+        ("running", "NumActiveNMs", |own| own.nodes.running.into()),
+        ("unhealthy", "NumUnhealthyNMs", |own| own.nodes.unhealthy.into()),
+        ("decommissioning", "NumDecommissioningNMs", |own| own.nodes.decommissioning.into()),
+        ("decommissioned", "NumDecommissionedNMs", |own| own.nodes.decommissioned.into()),
+        ("lost", "NumLostNMs", |own| own.nodes.lost.into()),
+        ("shutdown", "NumShutdownNMs", |own| own.nodes.shutdown.into()),
+    ]),
+    /// The size of all partitions together.
+    cluster: Amount(["CapabilityMB", "CapabilityVirtualCores"], |own| &own.size),
+    /// The physical memory in use, as the NodeManagers measure it.
+    cluster_utilized_memory_bytes: Number("UtilizedMB", MIB, |own| own.utilization.physical_memory),
+    /// The cores in use, as the NodeManagers measure them.
+    cluster_utilized_vcores: Number("UtilizedVirtualCores", 1.0, |own| own.utilization.cpu as i64),
+    /// The time from the start of an attempt until its AM has a container.
+    am_allocation_delay_seconds:
+        Histogram("AMContainerAllocationDelayNumOps", |own| &own.allocation_delay),
+    /// The time from an AM's container until its launch.
+    am_launch_delay_seconds: Histogram("AMLaunchDelayNumOps", |own| &own.launch_delay),
+    /// The time from an AM's launch until it registers.
+    am_register_delay_seconds: Histogram("AMRegisterDelayNumOps", |own| &own.register_delay),
+};
 
-impl Averages {
-    /// Containers a second, between the last two looks that were a period apart.
-    pub fn assignment_rate(&self, root: &QueueReport) -> u64 {
-        let count = root.counts.containers.allocated.iter().sum();
-        let now = Timings { count, ..Timings::default() };
-        let mut all = self.0.lock();
-        let last = all.entry("assignments").or_insert_with(|| (Instant::now(), now, 0.0));
-        if last.0.elapsed() >= PERIOD {
-            let rate = count.saturating_sub(last.1.count) as f64 / last.0.elapsed().as_secs_f64();
-            *last = (Instant::now(), now, rate);
-        }
-        last.2 as u64
-    }
+pub struct Port {
+    calls: Timings,
+    refused: u64,
+}
 
-    /// Returns the average milliseconds between the last two looks that were a period apart.
-    fn recent(&self, name: &'static str, now: Timings) -> f64 {
-        let since = |then: Timings| {
-            let (count, total) =
-                (now.count.saturating_sub(then.count), now.total.saturating_sub(then.total));
-            (count > 0).then(|| total.as_secs_f64() * 1e3 / count as f64)
-        };
-        let mut all = self.0.lock();
-        let last = all
-            .entry(name)
-            .or_insert_with(|| (Instant::now(), now, since(Timings::default()).unwrap_or(0.0)));
-        if last.0.elapsed() >= PERIOD {
-            *last = (Instant::now(), now, since(last.1).unwrap_or(last.2));
-        }
-        last.2
+pub const PORT: &[Metric<Port>] = metrics! {
+    /// The time from the decoding of an RPC call to its reply.
+    rpc_duration_seconds: Histogram("TotalRequests", |own| &own.calls),
+    /// RPC calls that were answered with an exception.
+    rpc_errors_total: Number(NO_BEAN, 1.0, |own| own.refused as i64),
+};
+
+struct Workings {
+    backlog: usize,
+    waits: Timings,
+    commits: Timings,
+    refreshes: Refreshes,
+}
+
+const WORKINGS: &[Metric<Workings>] = metrics! {
+    /// Calls that are waiting for the scheduler's thread.
+    scheduler_backlog: Number("SchedulerDispatcherEventQueueSize", 1.0, |own| own.backlog as i64),
+    /// The time for which a call has waited for the scheduler's thread.
+    scheduler_wait_seconds: Histogram(NO_BEAN, |own| &own.waits),
+    /// The time that the store, on disk or in ZooKeeper, has taken to make a write durable.
+    store_commit_duration_seconds: Histogram(NO_BEAN, |own| &own.commits),
+    /// Refreshes of the queues, by result.
+    refreshes_total: By("result", &[
+        ("applied", NO_BEAN, |own| own.refreshes.applied),
+        ("refused", NO_BEAN, |own| own.refreshes.refused),
+    ]),
+    /// 1 from a refused refresh until one is applied. The files are then not what is in force.
+    last_refresh_refused: Number(NO_BEAN, 1.0, |own| own.refreshes.is_last_refused.into()),
+};
+
+impl Port {
+    fn of(traffic: &Traffic) -> Port {
+        Port { calls: traffic.calls.timings(), refused: traffic.refused_calls.load(Relaxed) }
     }
+}
+
+impl Workings {
+    fn of(server: &Shared) -> Workings {
+        Workings {
+            backlog: server.core.backlog(),
+            waits: server.core.waits(),
+            commits: server.commit_times(),
+            refreshes: server.refreshes(),
+        }
+    }
+}
+
+pub fn write_series(
+    out: &mut SeriesWriter<impl Write>,
+    server: &Shared,
+    cluster: &ClusterReport,
+) -> io::Result<()> {
+    let ports = (server.traffic.iter().zip(SERVICES))
+        .map(|(traffic, (service, _))| (labels([("service", service)]), Port::of(traffic)));
+    out.write_one(CLUSTER, Some(cluster))?;
+    out.write(PORT, &Vec::from_iter(ports))?;
+    out.write_one(WORKINGS, Some(&Workings::of(server)))
 }
 
 pub fn beans(
@@ -65,53 +118,37 @@ pub fn beans(
     nodes: Option<&[NodeReport]>,
     root: &QueueReport,
 ) -> Vec<Bean> {
-    let (average, core) = (|name, timings| site.averages.recent(name, timings), &site.server.core);
+    let (averages, workings) = (&site.averages, Workings::of(&site.server));
     let totals = object! {
         "tag.ClusterMetrics": "ResourceManager",
         "tag.Context": "yarn",
         "tag.Hostname": &site.hostname,
-        "AMContainerAllocationDelayNumOps": cluster.allocation_delay.count,
-        "AMContainerAllocationDelayAvgTime": average("allocation", cluster.allocation_delay),
-        "AMLaunchDelayNumOps": cluster.launch_delay.count,
-        "AMLaunchDelayAvgTime": average("launch", cluster.launch_delay),
-        "AMRegisterDelayNumOps": cluster.register_delay.count,
-        "AMRegisterDelayAvgTime": average("register", cluster.register_delay),
-        "ContainerAssignedPerSecond": site.averages.assignment_rate(root),
-        "CapabilityMB": cluster.size.memory,
-        "CapabilityVirtualCores": cluster.size.vcores,
-        "NumActiveNMs": cluster.nodes.running,
-        "NumDecommissionedNMs": cluster.nodes.decommissioned,
-        "NumDecommissioningNMs": cluster.nodes.decommissioning,
-        "NumLostNMs": cluster.nodes.lost,
+        "AMContainerAllocationDelayAvgTime": averages.recent("allocation", &cluster.allocation_delay),
+        "AMLaunchDelayAvgTime": averages.recent("launch", &cluster.launch_delay),
+        "AMRegisterDelayAvgTime": averages.recent("register", &cluster.register_delay),
+        "ContainerAssignedPerSecond": averages.assignment_rate(root),
         "NumRebootedNMs": 0,
-        "NumShutdownNMs": cluster.nodes.shutdown,
-        "NumUnhealthyNMs": cluster.nodes.unhealthy,
         "RmDispatcherEventQueueSize": 0,
-        "SchedulerDispatcherEventQueueSize": core.backlog(),
-        "UtilizedMB": cluster.utilization.physical_memory,
-        "UtilizedVirtualCores": cluster.utilization.cpu as i64,
     };
-    let waits = core.waits();
-    let ports = site.server.traffic.iter().zip(SERVICES).map(|(traffic, service)| {
-        let calls = traffic.calls.timings();
-        Bean::of_manager(
-            &format!("RpcActivityForPort{}", traffic.port),
-            Vec::new(),
-            object! {
-                "tag.port": traffic.port.to_string(),
-                "tag.serverName": service,
-                "tag.Context": "rpc",
-                "tag.Hostname": &site.hostname,
-                "TotalRequests": calls.count,
-                "RpcCallSuccesses": calls.count.saturating_sub(traffic.refused_calls.load(Relaxed)),
-                "RpcProcessingTimeNumOps": calls.count,
-                "RpcProcessingTimeAvgTime": average(service, calls),
-                // All ports wait in one line, for the manager's thread.
-                "RpcQueueTimeNumOps": calls.count,
-                "RpcQueueTimeAvgTime": average("waits", waits),
-                "CallQueueLength": core.backlog(),
-            },
-        )
+    let totals = totals.and(attributes(CLUSTER, cluster)).and(attributes(WORKINGS, &workings));
+    let ports = site.server.traffic.iter().zip(SERVICES).map(|(traffic, (_, service))| {
+        let port = Port::of(traffic);
+        let calls = port.calls.count();
+        let own = object! {
+            "tag.port": traffic.port.to_string(),
+            "tag.serverName": service,
+            "tag.Context": "rpc",
+            "tag.Hostname": &site.hostname,
+            "RpcCallSuccesses": calls.saturating_sub(port.refused),
+            "RpcProcessingTimeNumOps": calls,
+            "RpcProcessingTimeAvgTime": averages.recent(service, &port.calls),
+            // All ports wait in one line, for the manager's thread.
+            "RpcQueueTimeNumOps": calls,
+            "RpcQueueTimeAvgTime": averages.recent("waits", &workings.waits),
+            "CallQueueLength": workings.backlog,
+        };
+        let name = format!("RpcActivityForPort{}", traffic.port);
+        Bean::of_manager(&name, Vec::new(), own.and(attributes(PORT, &port)))
     });
     [Bean::of_manager("ClusterMetrics", Vec::new(), totals)]
         .into_iter()

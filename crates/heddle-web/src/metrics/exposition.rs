@@ -25,15 +25,16 @@ fn numbers(name: &mut String, body: &ResponseBody, found: &mut impl FnMut(&str, 
     }
 }
 
-/// Returns labels such as `{name="QueueMetrics",q0="root"}`, or nothing if there are no keys.
-fn labels(keys: &[(String, String)]) -> String {
-    let label = |(name, value): &(String, String)| {
+/// Returns labels such as `name="QueueMetrics",q0="root"`.
+pub fn labels<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> String {
+    let label = |(name, value): (&str, &str)| {
         let value = value.replace('\\', r"\\").replace('\n', r"\n").replace('"', r#"\""#);
         format!("{name}=\"{value}\"")
     };
-    let all: Vec<String> = keys.iter().map(label).collect();
-    if all.is_empty() { String::new() } else { format!("{{{}}}", all.join(",")) }
+    Vec::from_iter(pairs.into_iter().map(label)).join(",")
 }
+
+pub const MEDIA_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
 
 /// The format wants the series of one name together, so only their numbers are kept until the end.
 pub fn write(
@@ -52,7 +53,8 @@ pub fn write(
                 None => drop(series.insert(name.to_owned(), vec![sample])),
             }
         });
-        labels_of_beans.push(labels(&family.labels));
+        let own = labels(family.labels.iter().map(|(name, value)| (&**name, &**value)));
+        labels_of_beans.push(if own.is_empty() { own } else { format!("{{{own}}}") });
     }
     for (name, numbers) in BTreeMap::from_iter(series) {
         let (name, kind) = naming.series(&name);

@@ -1,12 +1,18 @@
-//! `/jmx`, `/metrics` and `/prom`, which are three spellings of one list of beans.
+//! `/jmx`, `/metrics` and `/prom` are three spellings of one list of Hadoop's beans. `/prometheus` has
+//! Heddle's own names. A figure that both have is one [`Metric`](metric::Metric).
 
+mod averages;
 mod bean;
+mod below_guarantee;
 mod cluster;
 mod exposition;
 mod history;
+mod metric;
 mod naming;
 mod process;
+mod queue_series;
 mod queues;
+mod series;
 mod spelling;
 mod tokens;
 mod users;
@@ -17,16 +23,31 @@ use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::{IntoResponse, Response};
 use heddle_manager::WholeTree;
-use heddle_manager::input::{GetNodes, GetQueueTree, GetTotals};
+use heddle_manager::input::{GetNodes, GetOldestWaits, GetQueueTree, GetTotals};
+use heddle_model::{ResourceTypes, Timestamp};
 
-pub(crate) use cluster::Averages;
+pub(crate) use averages::Averages;
+pub(crate) use below_guarantee::BelowGuarantee;
 pub(crate) use process::beans as process_beans;
 pub(crate) use queues::available;
 pub(crate) use spelling::Spelling;
 
-use crate::Site;
+use self::metric::Metric;
+use self::process::Role;
+use self::series::SeriesWriter;
 use crate::answer::Failure;
 use crate::request_context::RequestContext;
+use crate::{Site, WebSecurity};
+
+/// The attributes of beans whose [`Metric`] is a counter.
+fn counted_attributes() -> Vec<&'static str> {
+    fn of<T>(metrics: &[Metric<T>]) -> Vec<&'static str> {
+        metrics.iter().flat_map(Metric::counted_attributes).collect()
+    }
+    let of_process = [of(process::LOG), of(process::SYSTEM)].concat();
+    let of_cluster = [of(cluster::CLUSTER), of(cluster::PORT), of(tokens::METRICS)].concat();
+    [of_process, of_cluster, of(queue_series::COUNTS)].concat()
+}
 
 async fn respond(
     site: Arc<Site>,
@@ -77,7 +98,7 @@ pub async fn jmx(
     respond(site, &context, Spelling::jmx(&context.query)?).await
 }
 
-pub async fn prometheus(
+pub async fn exported(
     State(site): State<Arc<Site>>,
     context: RequestContext,
 ) -> Result<Response, Failure> {
@@ -89,4 +110,35 @@ pub async fn prom(
     context: RequestContext,
 ) -> Result<Response, Failure> {
     respond(site, &context, Spelling::prom(&context.server.web)?).await
+}
+
+pub async fn prometheus(
+    State(site): State<Arc<Site>>,
+    context: RequestContext,
+) -> Result<Response, Failure> {
+    context.check_may_inspect("read the metrics").await?;
+    let turn = context.turn().await?;
+    let (report, _) = *context.survey(GetTotals {}).await?;
+    let tree = context.survey(GetQueueTree { with_users: false }).await??;
+    let oldest = context.survey(GetOldestWaits {}).await?;
+    let body = turn.stream(move |out| {
+        let out = &mut SeriesWriter::new(out, site.server.types.clone());
+        process::write_series(out, Role::Active, report.started, &site.security)?;
+        cluster::write_series(out, &site.server, &report)?;
+        out.write_one(history::METRICS, site.server.is_history_working().as_ref())?;
+        out.write_one(tokens::METRICS, tokens::Tokens::of(&site).as_ref())?;
+        queue_series::write_series(out, &tree, &oldest, &site.below_guarantee)
+    });
+    Ok(([(CONTENT_TYPE, exposition::MEDIA_TYPE)], body.await?).into_response())
+}
+
+pub fn of_standby(
+    can_take_over: bool,
+    started: Timestamp,
+    security: &WebSecurity,
+) -> Result<Response, Failure> {
+    let mut text = Vec::new();
+    let out = &mut SeriesWriter::new(&mut text, ResourceTypes::default());
+    process::write_series(out, Role::Standby { can_take_over }, started, security)?;
+    Ok(([(CONTENT_TYPE, exposition::MEDIA_TYPE)], text).into_response())
 }

@@ -1,21 +1,24 @@
 //! The names and labels that beans have as Prometheus series.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
 use super::bean::Bean;
 use crate::response_body::ResponseBody;
 
-/// Hadoop's counters, by the ends of their names. All that start with `Aggregate` are counters too.
+/// Of the attributes that only the beans have, these are counters, and so are all that start with `Aggregate`.
 const COUNTER_ENDINGS: [&str; 8] = [
     "NumOps",
-    "AppsSubmitted",
-    "AppsCompleted",
-    "AppsFailed",
-    "AppsKilled",
+    "UnmanagedAppsSubmitted",
+    "UnmanagedAppsCompleted",
+    "UnmanagedAppsFailed",
+    "UnmanagedAppsKilled",
     "GcCount",
     "GcTimeMillis",
     "RpcCallSuccesses",
 ];
+
+static COUNTED: LazyLock<Vec<&str>> = LazyLock::new(super::counted_attributes);
 
 #[derive(Clone, Copy)]
 pub enum Naming {
@@ -54,12 +57,15 @@ impl Naming {
 
     /// The name and the type of the series for `PREFIX_ATTRIBUTE`.
     pub fn series(self, joined: &str) -> (String, &'static str) {
-        if let Naming::Exporter = self {
-            return (joined.to_owned(), "gauge");
-        }
-        let is_counter = joined.contains("_Aggregate")
-            || COUNTER_ENDINGS.iter().any(|end| joined.ends_with(end));
-        (snake_case(joined), if is_counter { "counter" } else { "gauge" })
+        let attribute = joined.rsplit('_').next().unwrap_or(joined);
+        let is_counter = COUNTED.contains(&attribute)
+            || attribute.starts_with("Aggregate")
+            || COUNTER_ENDINGS.iter().any(|end| attribute.ends_with(end));
+        let name = match self {
+            Naming::Exporter => joined.to_owned(),
+            Naming::Hadoop => snake_case(joined),
+        };
+        (name, if is_counter { "counter" } else { "gauge" })
     }
 }
 

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use heddle_manager::Reason;
 use heddle_model::{
     QueueCounts, QueueDetail, QueuePartitionReport, QueuePath, QueueReport, Resources, Usage,
 };
 
 use super::bean::Bean;
+use super::metric::attributes;
+use super::queue_series::{COUNTS, LOAD, MASTERS, SHARES, WAITING, waiting};
 use crate::response_body::{ResponseBody, object};
 use crate::rest::policy_name;
 
@@ -31,54 +32,23 @@ fn usage(queue: &QueueReport, partition: &QueuePartitionReport) -> ResponseBody 
     let is_fair = queue.fair.is_some();
     let has_figure = !is_fair || queue.path.parent().is_none();
     let free = if has_figure { available(partition, is_fair) } else { Resources::default() };
-    held_and_wanted(&partition.usage, partition.pending_containers, &partition.pending)
+    attributes(LOAD, &partition.load())
         .and(object! { "AvailableMB": free.memory, "AvailableVCores": free.vcores })
-}
-
-pub fn held_and_wanted(
-    usage: &Usage,
-    pending_containers: u64,
-    pending: &Resources,
-) -> ResponseBody {
-    object! {
-        "AllocatedContainers": usage.containers,
-        "AllocatedMB": usage.allocated.memory,
-        "AllocatedVCores": usage.allocated.vcores,
-        "PendingContainers": pending_containers,
-        "PendingMB": pending.memory,
-        "PendingVCores": pending.vcores,
-        "ReservedContainers": usage.reservations,
-        "ReservedMB": usage.reserved.memory,
-        "ReservedVCores": usage.reserved.vcores,
-    }
 }
 
 /// `ages` has the least age of each bucket of running applications.
 pub fn counts(counts: &QueueCounts, ages: &[u32]) -> ResponseBody {
-    let (apps, unmanaged, lost) = (counts.apps, counts.unmanaged_apps, &counts.preempted);
-    let [on_host, on_rack, elsewhere] = counts.containers.allocated;
+    let (unmanaged, lost) = (counts.unmanaged_apps, &counts.preempted);
     let running = ages.iter().map(|age| {
         let count = counts.running_by_age.get(age).copied().unwrap_or(0);
         (format!("running_{age}").into(), count.into())
     });
-    ResponseBody::Object(running.collect()).and(object! {
-        "AggregateContainersAllocated": on_host + on_rack + elsewhere,
-        "AggregateNodeLocalContainersAllocated": on_host,
-        "AggregateRackLocalContainersAllocated": on_rack,
-        "AggregateOffSwitchContainersAllocated": elsewhere,
-        "AggregateContainersReleased": counts.containers.released,
-        "AggregateContainersPreempted": lost.tasks + lost.masters,
+    ResponseBody::Object(running.collect()).and(attributes(COUNTS, counts)).and(object! {
+        "AggregateContainersAllocated": counts.containers.allocated.iter().sum::<u64>(),
         "AggregateMemoryMBPreempted": lost.resources.memory,
         "AggregateVcoresPreempted": lost.resources.vcores,
-        "AggregateMemoryMBSecondsPreempted": lost.resource_seconds.memory,
         "AggregateVcoreSecondsPreempted": lost.resource_seconds.vcores,
-        "AppsSubmitted": apps.submitted(),
-        "AppsPending": apps.pending,
-        "AppsRunning": apps.running,
-        "AppsCompleted": apps.finished,
-        "AppsFailed": apps.failed,
-        "AppsKilled": apps.killed,
-        "UnmanagedAppsSubmitted": unmanaged.submitted(),
+        "UnmanagedAppsSubmitted": unmanaged.submitted,
         "UnmanagedAppsPending": unmanaged.pending,
         "UnmanagedAppsRunning": unmanaged.running,
         "UnmanagedAppsCompleted": unmanaged.finished,
@@ -99,22 +69,14 @@ fn activity(queue: &QueueReport, details: &BTreeMap<QueuePath, QueueDetail>) -> 
 fn shares(queue: &QueueReport, detail: &QueueDetail) -> ResponseBody {
     let (main, masters) = (&queue.partitions[0], &detail.masters[0]);
     let Some(fair) = &queue.fair else {
-        return object! {
-            "AMResourceLimitMB": masters.limit.memory,
-            "AMResourceLimitVCores": masters.limit.vcores,
-            "UsedAMResourceMB": masters.used.memory,
-            "UsedAMResourceVCores": masters.used.vcores,
+        return attributes(MASTERS, masters).and(attributes(SHARES, main)).and(object! {
             "UsedCapacity": main.used_capacity,
             "AbsoluteUsedCapacity": main.used_capacity * main.absolute_capacity,
             "GuaranteedCapacity": main.capacity,
             "GuaranteedAbsoluteCapacity": main.absolute_capacity,
-            "GuaranteedMB": main.guarantee.memory,
-            "GuaranteedVCores": main.guarantee.vcores,
             "MaxCapacity": main.maximum_capacity,
             "MaxAbsoluteCapacity": main.absolute_maximum_capacity,
-            "MaxCapacityMB": main.cap.memory,
-            "MaxCapacityVCores": main.cap.vcores,
-        };
+        });
     };
     object! {
         "tag.SchedulingPolicy": policy_name(fair.policy),
@@ -173,19 +135,10 @@ pub fn beans(
     details: &BTreeMap<QueuePath, QueueDetail>,
     ages: &[u32],
 ) -> impl Iterator<Item = Bean> {
-    let mut waiting: BTreeMap<(QueuePath, &str), u32> =
-        Reason::NAMES.iter().map(|name| ((root.path.clone(), *name), 0)).collect();
-    for (queue, detail) in details {
-        for (&reason, apps) in &detail.waiting {
-            for path in std::iter::successors(Some(queue.clone()), QueuePath::parent) {
-                *waiting.entry((path, reason)).or_default() += apps;
-            }
-        }
-    }
-    let waiting = waiting.into_iter().map(|((path, reason), apps)| {
+    let waiting = waiting(details).into_iter().map(|((path, reason), apps)| {
         let keys = [path_keys(&path), vec![("reason".to_owned(), reason.to_owned())]].concat();
-        let own = object! { "tag.Queue": &path, "tag.Reason": reason, "AppsWaiting": apps };
-        Bean::of_manager("WaitingApps", keys, own)
+        let own = object! { "tag.Queue": &path, "tag.Reason": reason };
+        Bean::of_manager("WaitingApps", keys, own.and(attributes(WAITING, &apps)))
     });
     root.flatten()
         .into_iter()

@@ -76,7 +76,7 @@ impl Spelling {
     pub fn media_type(&self) -> &'static str {
         match self {
             Spelling::Jmx { .. } => "application/json; charset=utf8",
-            Spelling::Prometheus(_) => "text/plain; version=0.0.4",
+            Spelling::Prometheus(_) => exposition::MEDIA_TYPE,
         }
     }
 

@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use heddle_manager::UserCounts;
-use heddle_model::{
-    Label, PartitionLoad, QueueCounts, QueueDetail, QueuePath, Resources, UserLoad, UserName,
-};
+use heddle_model::{Label, QueueCounts, QueueDetail, QueuePath, Resources, UserLoad, UserName};
 
 use super::bean::Bean;
-use super::queues::{self, held_and_wanted, path_keys};
-use crate::response_body::{ResponseBody, object};
+use super::metric::attributes;
+use super::queue_series::LOAD;
+use super::queues::{self, path_keys};
+use crate::response_body::object;
 
 #[derive(Default)]
 struct Figures {
@@ -44,10 +44,6 @@ fn sums<'a>(
     sums
 }
 
-fn figures(load: &PartitionLoad) -> ResponseBody {
-    held_and_wanted(&load.usage, load.pending_containers, &load.pending)
-}
-
 /// Each bean is made when it is asked for.
 pub fn beans<'a>(
     hostname: &str,
@@ -65,7 +61,7 @@ pub fn beans<'a>(
             "tag.Context": "yarn",
             "tag.Hostname": hostname,
         };
-        let main = figures(load.partitions.entry(Label::default()).or_default());
+        let main = attributes(LOAD, load.partitions.entry(Label::default()).or_default());
         let own = tags.clone().and(main).and(queues::counts(&counts, ages)).and(object! {
             "ActiveApplications": load.asking_apps,
             "UsedAMResourceMB": (!is_fair).then_some(masters.memory),
@@ -74,7 +70,9 @@ pub fn beans<'a>(
         let mut beans = vec![Bean::of_manager("QueueMetrics", keys.clone(), own)];
         for (label, partition) in &load.partitions {
             let keys = [vec![("partition".to_owned(), label.to_string())], keys.clone()].concat();
-            let own = object! { "tag.Partition": label }.and(tags.clone()).and(figures(partition));
+            let own = object! { "tag.Partition": label }
+                .and(tags.clone())
+                .and(attributes(LOAD, partition));
             beans.push(Bean::of_manager("PartitionQueueMetrics", keys, own));
         }
         beans

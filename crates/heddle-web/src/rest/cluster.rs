@@ -90,7 +90,7 @@ pub async fn metrics(State(site): State<Arc<Site>>, context: RequestContext) -> 
     Ok(Answer::wrapped(
         "clusterMetrics",
         object! {
-            "appsSubmitted": apps.submitted(),
+            "appsSubmitted": apps.submitted,
             "appsCompleted": apps.finished,
             "appsPending": apps.pending,
             "appsRunning": apps.running,

@@ -47,7 +47,7 @@ pub fn queue_info(queue: &QueueReport, depth: usize, types: &ResourceTypes) -> Q
         queue_statistics: Some(QueueStatisticsProto {
             num_apps_running: long(queue.running_apps),
             num_apps_pending: long(queue.waiting_apps),
-            num_apps_submitted: long(queue.counts.apps.submitted()),
+            num_apps_submitted: long(queue.counts.apps.submitted),
             num_apps_completed: long(queue.counts.apps.finished),
             num_apps_killed: long(queue.counts.apps.killed),
             num_apps_failed: long(queue.counts.apps.failed),

@@ -41,7 +41,7 @@ pub async fn show(page: Page, Path(node): Path<String>) -> Shown {
                     h1 { (id) }
                     @if let Some(node) = &report {
                         (parts::badge(node.state.as_str()))
-                        a.button href={ (page.context.server.links.node(&node.id, node.http_port)) "/node" } { "Its own page" }
+                        a.button href={ (page.context.server.links.node(&node.id, node.http_port)) "/node" } { "NodeManager UI" }
                     } @else if let Some((_, last)) = &last { (parts::badge(&last.state)) }
                 }
                 @match &report {
@@ -76,7 +76,7 @@ fn facts(page: &Page, node: &NodeReport) -> Markup {
             }
             (fact("Partition", words::partition(&node.label)))
             (fact("Rack", node.rack.as_str()))
-            (fact("Last heard", html! { (words::duration(page.now.since(node.last_heartbeat))) " ago" }))
+            (fact("Last heartbeat", html! { (words::duration(page.now.since(node.last_heartbeat))) " ago" }))
             (fact("Version", &node.version))
         }
     }
@@ -112,7 +112,7 @@ fn ran(page: &Page, past: &HostPast) -> Markup {
         }
         (parts::hidden_rows(past.containers.len() - all.len(), "container"))
         @if let Some(next) = past.next {
-            p.actions { a.button href={ (page.link(&[("before", &next.0.to_string()), ("ran", "")])) "#ran" } { "Look before " (parts::time(next)) } }
+            p.actions { a.button href={ (page.link(&[("before", &next.0.to_string()), ("ran", "")])) "#ran" } { "Show containers before " (parts::time(next)) } }
         }
     }
 }

@@ -48,7 +48,7 @@ pub async fn show(page: Page) -> Shown {
         let (shown, pager) = parts::paged(page, &nodes, NODES_A_PAGE);
         let any = || std::iter::once(("", "Any".to_owned()));
         let states = NodeState::ALL.iter().filter(|state| ![NodeState::New, NodeState::Rebooted].contains(state));
-        let headings = ["Node", "State", "Label", "Rack", "Containers#", "Memory", "Vcores", "Last heard#"];
+        let headings = ["Node", "State", "Label", "Rack", "Containers#", "Memory", "Vcores", "Last heartbeat#"];
         Ok(html! {
             header.title { h1 { "Nodes" } }
             (parts::filters(page, "Host, rack or health report", html! {

@@ -45,14 +45,14 @@ pub async fn show(page: Page) -> Shown {
                 dl.tiles {
                     (work_tiles(&census, &partitions)) (nodes_tile(&nodes))
                     (tile("Preemption", if preempts { "On" } else { "Off" }, html! {
-                        a data-count href="/cluster/preemptions?outcome=taken" { (words::count(taken, "container")) } " taken lately"
+                        a data-count href="/cluster/preemptions?outcome=taken" { (words::count(taken, "container")) } " preempted recently"
                     }))
                 }
                 @for own in shown { (partition(page, own, is_shared(own), &census)) }
                 (pager)
                 section.card {
                     header {
-                        h2 { "Where work waits" }
+                        h2 { "Queues with pending requests" }
                         @if waiting.len() > MOST_QUEUES {
                             span.soft {
                                 "the first " (MOST_QUEUES) " of "
@@ -117,7 +117,7 @@ fn partition(page: &Page, now: &PartitionReport, is_shared: bool, census: &Censu
         section.card {
             header {
                 h2 { (words::partition(&now.label)) " partition" }
-                @if is_shared { span.badge { "Lends idle nodes" } }
+                @if is_shared { span.badge { "Non-exclusive" } }
                 a href=(link::with("/cluster/queues", &[("partition", now.label.as_str())])) { "Its queues" }
             }
             @if now.size.is_zero() { p.soft { "It has no nodes, so nothing can run here." } }

@@ -39,7 +39,7 @@ pub async fn show(page: Page) -> Shown {
             (period.form(page, parts::select(page, "state", "State", states)))
             (partial_notice(is_whole))
             section.card {
-                @if count == 0 { (parts::nothing("No such application was there in that time.")) } @else {
+                @if count == 0 { (parts::nothing("No application in that period matches.")) } @else {
                     (parts::table(&headings, html! { @for app in &rows { (row(page, app)) } }))
                     (parts::pager(page, "page", count, APPS_A_PAGE).1)
                 }

@@ -33,12 +33,12 @@ pub async fn show(page: Page) -> Shown {
         let forgotten = page.param("of").parse().map_or(0, |count: usize| count.saturating_sub(all.len()));
         all.reverse();
         let (shown, pager) = parts::paged(page, &all, ROWS_A_PAGE);
-        let headings = ["When", "Who lost", "What", "Work lost#", "For whom", "Because that queue was"];
+        let headings = ["When", "Preempted from", "Container", "Work lost#", "Preempted for", "Reason"];
         Ok(html! {
             header.title { h1 { "Preemptions" } }
             (parts::filters(page, "Application, user, queue or node", html! {
-                (parts::select(page, "outcome", "Outcome", [("", "Any"), ("taken", "Really taken")].map(|(value, text)| (value, text.to_owned()))))
-                (parts::kept_filter(page, "victim", "Lost by")) (parts::kept_filter(page, "user", "User"))
+                (parts::select(page, "outcome", "Outcome", [("", "Any"), ("taken", "Killed or given back")].map(|(value, text)| (value, text.to_owned()))))
+                (parts::kept_filter(page, "victim", "Preempted from")) (parts::kept_filter(page, "user", "User"))
             }))
             div #live {
                 @if !preempts {

@@ -41,7 +41,7 @@ pub async fn show(page: Page, Path(path): Path<String>) -> Shown {
                 header.title {
                     h1 { (tree::trail(&queue.path, |above| queues::link_to(page, above))) }
                     (parts::badge(queue.state.as_str()))
-                    @if detail.is_dynamic { span.badge { "Made on demand" } }
+                    @if detail.is_dynamic { span.badge { "Auto-created" } }
                     a.button data-count href=(apps(LIVE).link()) {
                         (words::count(census.chosen(apps(LIVE)).count(), "application"))
                     }
@@ -62,7 +62,7 @@ pub async fn show(page: Page, Path(path): Path<String>) -> Shown {
                     (amounts("Used", &own.usage.allocated))
                     (amounts(if queue.fair.is_some() { "Fair share" } else { "Guarantee" }, &own.guarantee))
                     (amounts("Maximum", &own.cap))
-                    (tile("Asked for", words::memory(own.pending.memory), html! {
+                    (tile("Pending", words::memory(own.pending.memory), html! {
                         "by " (census.count(Choice { partition: Some(own.label.as_str()), ..apps(WAITING) }))
                     }))
                 }
@@ -128,7 +128,7 @@ fn users(page: &Page, queue: &QueueReport, detail: &QueueDetail, census: &Census
         @if all.is_empty() { (parts::nothing("Nobody has an application here.")) }
         @else {
             (parts::table(
-                &["User", "Use", "Used", limit, "In AMs", "Applications started#", "Waiting to start#"],
+                &["User", "% of limit", "Used", limit, "Used by AMs", "Applications started#", "Waiting to start#"],
                 rows,
             )) (pager)
         }
@@ -141,7 +141,7 @@ fn acl(list: &Acl, path: &QueuePath) -> String {
         .iter()
         .map(ToString::to_string)
         .chain(groups.iter().map(|group| format!("group {group}")));
-    let inherited = path.parent().map(|parent| format!("whoever may in {parent}"));
+    let inherited = path.parent().map(|parent| format!("anyone allowed in {parent}"));
     let all: Vec<String> = names.chain(inherited).collect();
     if all.is_empty() { "No one".to_owned() } else { all.join(", ") }
 }
@@ -180,8 +180,8 @@ fn settings(page: &Page, queue: &QueueReport, detail: &QueueDetail, preempts: bo
                         factor.map_or("All of it".to_owned(), |times| format!("{times} × the guarantee")),
                     ))
                     (fact("Minimum user limit", format!("{}%", settings.leaf.minimum_user_percent.value)))
-                    (fact("Applications at most", words::number(detail.max_apps)))
-                    (fact("Preempts within", if queue.preempts_within { "Yes" } else { "No" }))
+                    (fact("Maximum applications", words::number(detail.max_apps)))
+                    (fact("Intra-queue preemption", if queue.preempts_within { "Yes" } else { "No" }))
                 }
                 (fact("Node labels", queue.accessible_labels.as_ref().map_or("All".to_owned(), |labels| {
                     let names = labels.iter().filter(|label| !label.is_default());
@@ -197,7 +197,7 @@ fn settings(page: &Page, queue: &QueueReport, detail: &QueueDetail, preempts: bo
             ))
             @if let Some((_, masters)) = masters.filter(|_| queue.is_leaf) {
                 (fact(
-                    "AMs hold",
+                    "AM resources used",
                     format!("{} of {}", words::memory(masters.used.memory), words::memory(masters.limit.memory)),
                 ))
             }

@@ -91,7 +91,7 @@ fn body(page: Option<&Page>, takes_names: bool) -> Markup {
             }
             @if takes_names {
                 section.card.narrow {
-                    h2 { "Or only look" }
+                    h2 { "Or continue with a user name" }
                     p {
                         "As in Hadoop without Kerberos, a name is enough to see and stop that user's applications."
                     }

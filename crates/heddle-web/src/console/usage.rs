@@ -35,7 +35,7 @@ pub async fn show(page: Page) -> Shown {
         Ok(html! {
             header.title {
                 h1 { "Usage" }
-                a.button href=(period.link(page, "/cluster/past", &[])) { "Its applications" }
+                a.button href=(period.link(page, "/cluster/past", &[])) { "Applications in this period" }
             }
             (period.form(page, parts::select(page, "by", "By", choices)))
             (card(page, &period, by, &usage))
@@ -94,9 +94,9 @@ fn chart(page: &Page, period: &Period, usage: &UsageOverTime) -> Markup {
         title: match steps.iter().map(|step| step.time.end - step.time.start).max().unwrap_or(0)
             / 3_600_000
         {
-            ..=1 => "Memory held, as the mean of each hour",
-            2..=25 => "Memory held, as the mean of each day",
-            _ => "Memory held, as the mean of each week",
+            ..=1 => "Allocated memory, hourly average",
+            2..=25 => "Allocated memory, daily average",
+            _ => "Allocated memory, weekly average",
         },
         layers: (0..usage.rows.len().min(NAMED + 1)).map(layer).collect(),
         ends: [time.start, time.end].map(|time| period.label(time)),
@@ -133,10 +133,13 @@ fn table(page: &Page, period: &Period, by: Grouping, all: &[UsageRow]) -> Markup
     };
     let hours = ["GiB", "Vcore"].iter().chain(&others).map(|name| format!("{name}-hours#"));
     let last =
-        ["Applications#", "Mean wait to start#", "Waited in all#", "GiB-hours lost to preemption#"]
+        ["Applications#", "Mean wait to start#", "Total wait#", "GiB-hours lost to preemption#"]
             .map(str::to_owned);
     let headings = Vec::from_iter(
-        [words::capital(by.name()), "Its part".to_owned()].into_iter().chain(hours).chain(last),
+        [words::capital(by.name()), "% of all GiB-hours".to_owned()]
+            .into_iter()
+            .chain(hours)
+            .chain(last),
     );
     html! { (parts::table(&Vec::from_iter(headings.iter().map(String::as_str)), rows)) (pager) }
 }

@@ -63,13 +63,13 @@ fn now(page: &Page, census: &Census, user: &str) -> Markup {
     html! {
         dl.tiles {
             (tile("Applications", census.figure(own(LIVE)), html! { (census.figure(own(UNSTARTED))) " waiting to start" }))
-            (tile("Holds", words::memory(sum.usage.allocated.memory), html! {
+            (tile("Allocated", words::memory(sum.usage.allocated.memory), html! {
                 "in " a data-count href=(containers) { (words::count(sum.usage.containers, "container")) }
             }))
-            (tile("Waits for", words::memory(sum.pending.memory), html! { "for " (census.count(own(WAITING))) }))
+            (tile("Pending", words::memory(sum.pending.memory), html! { "for " (census.count(own(WAITING))) }))
         }
         @if !all.is_empty() {
-            section.card { h2 { "Now" } (parts::table(&["Queue", "Holds", "Waits for", "Applications waiting#"], rows)) (pager) }
+            section.card { h2 { "Now" } (parts::table(&["Queue", "Allocated", "Pending", "Applications waiting#"], rows)) (pager) }
         }
     }
 }

@@ -62,16 +62,16 @@ pub fn table(page: &Page, all: &[Waiting]) -> Markup {
     };
     html! {
         @if all.is_empty() { (parts::nothing("No container is waiting.")) }
-        @else { (parts::table(&["Queue", "Used", "Its share", "Asking for", "Who waits, and why#"], rows)) }
+        @else { (parts::table(&["Queue", "Used", "Share", "Pending", "Waiting applications#"], rows)) }
     }
 }
 
 pub async fn show(page: Page) -> Shown {
     let all = all(&page, &Census::of(&page, false).await?).await?;
-    page.show(Section::Queues, "Where work waits", move |page| {
+    page.show(Section::Queues, "Queues with pending requests", move |page| {
         let (shown, pager) = parts::paged(page, &all, QUEUES_A_PAGE);
         Ok(html! {
-            header.title { h1 { "Where work waits" } }
+            header.title { h1 { "Queues with pending requests" } }
             section #live.card { (table(page, shown)) (pager) }
         })
     })

@@ -97,9 +97,9 @@ fn a_login_at_nginx_edits_queues_and_gets_applications_pages_from_another_origin
     cy.follow(post(&cy, &[("Origin", &origin)]))
         .assert_says("Change 1 is in force")
         .assert_says("by cy");
-    bo.open("queue/root.default").assert_says("Applications at most 77");
+    bo.open("queue/root.default").assert_says("Maximum applications 77");
 
-    let path = cy.open(&format!("app/{}", app_with_a_page(&site))).link("Its own UI");
+    let path = cy.open(&format!("app/{}", app_with_a_page(&site))).link("Tracking UI");
     let browse = |visitor: &Visitor| {
         visitor.send_with("GET", &path, &[("Upgrade-Insecure-Requests", "1")], "")
     };

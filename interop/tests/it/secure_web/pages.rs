@@ -145,7 +145,7 @@ fn no_credential_reaches_an_application_and_no_other_page_can_use_one() {
     };
     press(open(&admin, "pool/root.other").set("maximum-applications", "77"), "Save to draft");
     press(open(&admin, "review"), "Apply");
-    open(&alice, "queue/root.other").assert_says("Applications at most 77");
+    open(&alice, "queue/root.other").assert_says("Maximum applications 77");
     open(&alice, "history").assert_says("by admin").assert_says("User alice may not edit queues");
     post(&kill, &form, &own).assert(303, "");
     let report = site.curl(&alice, &format!("GET /ws/v1/cluster/apps/{app}"), &[]).json();

@@ -37,7 +37,7 @@ pub fn list(page: &Page, app: &AppReport, may_view: bool) -> Markup {
                 (fact("Progress", html! {
                     progress value=(app.progress) {} (format!(" {:.0}%", app.progress * 100.0))
                 }))
-                (fact("Holds", html! {
+                (fact("Allocated", html! {
                     (words::resources(types, &app.usage.allocated))
                     " in " (words::count(app.usage.containers, "container"))
                 }))

@@ -195,7 +195,7 @@ fn title(page: &Page, view: &View) -> Markup {
         header.title {
             h1 { @if app.name.trim().is_empty() { (app.id) } @else { (format!("{:.300}", app.name)) } }
             (parts::badge(&view.state))
-            @if has_pages { a.button.primary href={ "/proxy/" (app.id) "/" } { "Its own UI" } }
+            @if has_pages { a.button.primary href={ "/proxy/" (app.id) "/" } { "Tracking UI" } }
             @if let Some((master, _)) = view.attempts.last().and_then(|last| view.master_of(last)) {
                 a.button href=(link::container(master)) { "AM's logs" }
             }
@@ -249,7 +249,7 @@ fn containers_table(page: &Page, view: &View) -> Markup {
                 }
             }
         }
-        @if shown.is_empty() { (parts::nothing("There is none.")) } @else { (containers::table(page, shown)) (pager) }
+        @if shown.is_empty() { (parts::nothing("There are no such containers.")) } @else { (containers::table(page, shown)) (pager) }
         @match &view.life {
             Ok(Life { cut_at: Some(time), .. }) => p.soft {
                 "Of those that have ended, these are the latest. "

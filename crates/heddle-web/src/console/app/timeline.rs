@@ -20,8 +20,8 @@ pub fn draw(page: &Page, view: &View) -> Markup {
         Ok(_) if view.app.state.has_ended() => {
             return parts::nothing("The history has no detail of it.");
         }
-        Ok(_) => return parts::nothing("It has only just come."),
-        Err(why) => return parts::nothing(&format!("There is none: {why}.")),
+        Ok(_) => return parts::nothing("The application has only just been submitted."),
+        Err(why) => return parts::nothing(&format!("There is no timeline: {why}.")),
     };
     let last = life.levels.keys().next_back().copied().unwrap_or_default();
     let end = if view.app.state.has_ended() || !page.param("before").is_empty() {
@@ -71,7 +71,7 @@ pub fn draw(page: &Page, view: &View) -> Markup {
                     }
                 }
             }
-            (parts::table(&["From", "How long#", "For what"], rows)) (pager)
+            (parts::table(&["From", "How long#", "Waited for"], rows)) (pager)
         }
     }
 }

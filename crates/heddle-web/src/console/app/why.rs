@@ -31,7 +31,7 @@ pub fn panel(page: &Page, explanation: &Explanation) -> Markup {
                 }
             }
             @if explanation.more_requests > 0 {
-                p.soft { "Less urgent requests that wait too: " (explanation.more_requests) }
+                p.soft { "Lower-priority requests also waiting: " (explanation.more_requests) }
             }
             @if explanation.advises_settings() {
                 p.actions {

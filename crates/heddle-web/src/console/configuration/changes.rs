@@ -94,7 +94,7 @@ pub fn clashes(merged: &Merged) -> Markup {
             @let began = merged.changes().get(key).map_or(change.to.as_deref(), |own| own.from.as_deref());
             tr data-clash=(key) {
                 (subject(key))
-                td.words data-title="You saw" { (value(key, began)) }
+                td.words data-title="Original" { (value(key, began)) }
                 td.words data-title="Theirs" { b { (value(key, change.from.as_deref())) } }
                 td.words data-title="Yours" {
                     b { (value(key, change.to.as_deref())) }
@@ -112,9 +112,9 @@ pub fn clashes(merged: &Merged) -> Markup {
     let count = merged.clashes().len();
     html! {
         section #conflict.card.alarm role="alert" {
-            h2 { "Someone else has changed what your draft does" }
+            h2 { "Someone else has changed the same settings as your draft" }
             p { "The draft can be applied once you have chosen a value for each of these." }
-            (parts::table(&["Setting", "You saw", "Theirs", "Yours", "#"], rows))
+            (parts::table(&["Setting", "Original", "Theirs", "Yours", "#"], rows))
             @if count > ROWS_A_PAGE { p.soft { (words::number(count - ROWS_A_PAGE)) " more follow." } }
         }
     }

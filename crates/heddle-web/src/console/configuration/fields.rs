@@ -60,12 +60,12 @@ pub fn preemptable(is_fair: bool) -> Field {
     let (name, help) = if is_fair {
         (
             FAIR_PREEMPTABLE,
-            "Its containers may be taken for other queues. Clearing it protects all below it, whatever they say",
+            "Its containers may be preempted for other queues. Clearing it protects all below it, whatever they say",
         )
     } else {
         (
             "disable_preemption",
-            "Its containers may be taken for other queues. Those below it follow, unless they say otherwise",
+            "Its containers may be preempted for other queues. Those below it follow, unless they say otherwise",
         )
     };
     Field {
@@ -80,13 +80,13 @@ pub fn preemptable(is_fair: bool) -> Field {
 pub fn of_fair_queue() -> Vec<Group> {
     let mut preemption = vec![preemptable(true)];
     preemption.extend(of("", &[
-        ("fairSharePreemptionTimeout", "Fair share timeout", PARENTS, "Seconds under the threshold before containers are taken for it"),
-        ("fairSharePreemptionThreshold", "Fair share threshold", PARENTS, "From 0 to 1: the part of its share up to which they are taken"),
-        ("minSharePreemptionTimeout", "Minimum share timeout", PARENTS, "Seconds under its minimum before containers are taken for it"),
+        ("fairSharePreemptionTimeout", "Fair share timeout", PARENTS, "Seconds under the threshold before containers are preempted for it"),
+        ("fairSharePreemptionThreshold", "Fair share threshold", PARENTS, "From 0 to 1: a queue may preempt until it has this fraction of its fair share"),
+        ("minSharePreemptionTimeout", "Minimum share timeout", PARENTS, "Seconds under its minimum before containers are preempted for it"),
     ]));
     vec![
         ("limits", "Shares and limits", of("", &[
-            ("weight", "Weight", Text("1"), "Its part among its siblings"),
+            ("weight", "Weight", Text("1"), "Its share, relative to its siblings' weights"),
             ("minResources", "Minimum", Text("none"), AMOUNT),
             ("maxResources", "Maximum", AS_DEFAULT, AMOUNT_OR_PART),
             ("maxContainerAllocation", "Largest container", PARENTS, "Such as 4 GiB, 2 vcores"),
@@ -172,35 +172,35 @@ pub fn of_capacity_queue(is_leaf: bool, labels: &[Label], has_largest_list: bool
 pub fn of_defaults(is_fair: bool) -> Vec<Group> {
     if is_fair {
         let mut preemption = of("default", &[
-            ("FairSharePreemptionTimeout", "Fair share timeout", Text("never"), "Seconds under the threshold before containers are taken for a queue"),
-            ("FairSharePreemptionThreshold", "Fair share threshold", Text("0.5"), "From 0 to 1: the part of its share up to which they are taken"),
-            ("MinSharePreemptionTimeout", "Minimum share timeout", Text("never"), "Seconds under its minimum before containers are taken for a queue"),
+            ("FairSharePreemptionTimeout", "Fair share timeout", Text("never"), "Seconds under the threshold before containers are preempted for a queue"),
+            ("FairSharePreemptionThreshold", "Fair share threshold", Text("0.5"), "From 0 to 1: a queue may preempt until it has this fraction of its fair share"),
+            ("MinSharePreemptionTimeout", "Minimum share timeout", Text("never"), "Seconds under its minimum before containers are preempted for a queue"),
         ]);
         preemption.extend(of(FAIR_PREFIX, &[
-            ("preemption.cluster-utilization-threshold", "Only when the cluster is fuller than", Text("0.8"), "From 0 to 1"),
+            ("preemption.cluster-utilization-threshold", "Cluster utilization threshold", Text("0.8"), "From 0 to 1. Preempt only when the cluster is fuller than this"),
             ("waitTimeBeforeKill", "Wait before a kill", Text("15000"), "Milliseconds from the warning"),
-            ("am.preemption", "AMs may be taken", Choice("true", ON_OFF), ""),
+            ("am.preemption", "AMs may be preempted", Choice("true", ON_OFF), ""),
         ]));
         return vec![("preemption", "Preemption", preemption), ("limits", "For queues that set none", of("", &[
             ("defaultQueueSchedulingPolicy", "Scheduling policy", Choice("fair", &["fair", "drf"]), "fair goes by memory, and drf by the scarcest resource"),
             ("queueMaxResourcesDefault", "Maximum", NO_LIMIT, AMOUNT),
-            ("queueMaxAppsDefault", "Running applications", NO_LIMIT, "It holds for parents and the root too"),
+            ("queueMaxAppsDefault", "Running applications", NO_LIMIT, "It applies to parents and the root too"),
             ("queueMaxAMShareDefault", "AMs' share", Text("0.5"), "From 0 to 1. -1 is no limit"),
         ]))];
     }
     vec![
         ("preemption", "Preemption", of(MONITOR_PREFIX, &[
             ("max_wait_before_kill", "Wait before a kill", Text("15000"), "Milliseconds from the warning"),
-            ("monitoring_interval", "Time between looks", Text("3000"), "Milliseconds"),
-            ("total_preemption_per_round", "Part of the cluster marked at once", Text("0.1"), "From 0 to 1"),
-            ("natural_termination_factor", "Part of a queue's excess marked at once", Text("0.2"), "Raise it to reach a share sooner"),
+            ("monitoring_interval", "Monitoring interval", Text("3000"), "Milliseconds"),
+            ("total_preemption_per_round", "Total preemption per round", Text("0.1"), "From 0 to 1, of the cluster"),
+            ("natural_termination_factor", "Natural termination factor", Text("0.2"), "The fraction of a queue's excess that is preempted per round. Raise it to reach a share sooner"),
             ("max_ignored_over_capacity", "Dead zone", Text("0.1"), "A queue within this fraction over its capacity loses nothing"),
             ("observe_only", "Only observe", Choice("false", ON_OFF), "Record what would be taken, and take nothing"),
         ])),
         ("within", "Preemption within queues", of(&format!("{MONITOR_PREFIX}intra-queue-preemption."), &[
             ("enabled", "Preempt between users and priorities", Flag { ticked: true, by_default: false }, "It also needs preemption for the cluster"),
-            ("minimum-threshold", "Only in a queue that uses", Text("0.5"), "This fraction of its capacity"),
-            ("max-allowable-limit", "Part of that marked at once", Text("0.2"), "From 0 to 1"),
+            ("minimum-threshold", "Minimum threshold", Text("0.5"), "Preempt only in a queue that uses this fraction of its capacity"),
+            ("max-allowable-limit", "Most preempted per round", Text("0.2"), "From 0 to 1, of the queue's capacity"),
             ("preemption-order-policy", "Order", Choice("userlimit_first", &["userlimit_first", "priority_first"]), "priority_first also takes from any lower priority"),
         ])),
         ("limits", "For queues that set none", of(CAPACITY_PREFIX, &[

@@ -82,10 +82,10 @@ fn read_only_notice(page: &Page) -> Markup {
         @match &page.editor {
             Ok(_) => {}
             Err(why) if page.context.is_proven => p #read-only.notice {
-                "You can only look. " (parts::prose(&why.message))
+                "You have read-only access. " (parts::prose(&why.message))
             },
             Err(_) => p #read-only.notice {
-                "You can only look. " a href="/cluster/sign-in" { "Sign in" } " to edit."
+                "You have read-only access. " a href="/cluster/sign-in" { "Sign in" } " to edit."
             },
         }
     }

@@ -39,7 +39,7 @@ pub async fn show(page: Page) -> Shown {
                 div.last.actions {
                     @if can_apply {
                         button.primary name="apply" value=(preview.fingerprint) { "Apply" }
-                        @if has_history { button name="try" value="true" { "Try on last week" } }
+                        @if has_history { button name="try" value="true" { "Simulate on last week's workload" } }
                     }
                     a.button href="/cluster/pools" { "Go on editing" }
                     button form="discard" { "Discard" }
@@ -61,9 +61,9 @@ pub async fn show(page: Page) -> Shown {
                 (first_timeout(&merged))
             }
             (changes::by_hand(page, merged.files(), "Applying your draft puts these in force too"))
-            @if let Some(tried) = &tried { section #trial.card { h2 { "On last week" } (trial::outcome(tried)) } }
+            @if let Some(tried) = &tried { section #trial.card { h2 { "Simulated on last week's workload" } (trial::outcome(tried)) } }
             section #findings.card { h2 { "Findings" } (findings(&preview)) }
-            section #shares.card { h2 { "How shares move" } (movements(page, &preview)) }
+            section #shares.card { h2 { "How queue shares change" } (movements(page, &preview)) }
             section.card { h2 { "Files" } @for change in &preview.changes { (diff(change)) } }
         });
         Ok(html! { (form) (frame::discard_form(page)) })
@@ -114,7 +114,7 @@ fn first_timeout(merged: &Merged) -> Markup {
         @if merged.changes().get(&Holder::Cluster.key(name)).is_some_and(|own| own.from.is_none()) {
             div.filters {
                 label {
-                    "Seconds that a queue is starved before containers are taken for it"
+                    "Seconds that a queue is starved before containers are preempted for it"
                     (scope.start()) (scope.text_box(name, "Seconds", ""))
                 }
                 button { "Change" }
@@ -158,7 +158,7 @@ fn findings(preview: &Preview) -> Markup {
 
 fn movements(page: &Page, preview: &Preview) -> Markup {
     if preview.new_findings.iter().chain(&preview.old_findings).any(Diagnostic::is_error) {
-        return html! { p.soft { "That is worked out once there are no errors." } };
+        return html! { p.soft { "Shares are calculated once the draft has no errors." } };
     }
     let (shown, pager) = parts::paged(page, &preview.movements, MOVEMENTS_A_PAGE);
     let change = |one: &Movement, text: &dyn Fn(&Standing) -> String| {
@@ -196,7 +196,7 @@ fn movements(page: &Page, preview: &Preview) -> Markup {
         @if preview.periods.len() > 1 {
             p.soft { "Unless a row names other times, it is of the present, " (preview.periods[0].words()) "." }
         }
-        @if shown.is_empty() { p.soft { "No queue's share or maximum moves." } }
+        @if shown.is_empty() { p.soft { "No queue's share or maximum changes." } }
         @else { (parts::table(&["Queue", share, "Maximum", "Preemptable"], rows)) (pager) }
     }
 }

@@ -21,7 +21,7 @@ pub async fn show(page: Page) -> Shown {
     page.show(Section::Configuration, "Trial", move |_| {
         Ok(html! {
             div #live data-ended[!matches!(trial, Some(Trial::Running(_)))] {
-                header.title { h1 { "Your draft on last week" } a.button.primary href=(REVIEW) { "Back to the review" } }
+                header.title { h1 { "Your draft on last week's workload" } a.button.primary href=(REVIEW) { "Back to the review" } }
                 section.card {
                     @match &trial {
                         Some(trial) => (outcome(trial)),
@@ -37,7 +37,7 @@ pub async fn show(page: Page) -> Shown {
 pub fn outcome(trial: &Trial) -> Markup {
     let (period, report) = match trial {
         Trial::Running(part) => {
-            return html! { p { progress value=(part) {} " " a href="/cluster/trial" { "It is being played" } "." } };
+            return html! { p { progress value=(part) {} " " a href="/cluster/trial" { "The simulation is running" } "." } };
         }
         Trial::Failed(why) => {
             return html! { p.notice.bad.lines role="alert" { (parts::prose(why)) } };
@@ -60,10 +60,10 @@ pub fn outcome(trial: &Trial) -> Markup {
     html! {
         p {
             "The " (words::count(report.workload.applications, "application")) " of the last "
-            (words::duration(*period)) " were played under the settings in force, and under your draft."
+            (words::duration(*period)) " were simulated under the settings in force, and under your draft."
         }
         (table(&[&Mover { kind: "", name: "The whole cluster", sides: [now, then].map(|run| Some(&run.cluster)) }]))
-        @for (title, all) in [("Who gains", gain), ("Who pays", pay)] {
+        @for (title, all) in [("Better off", gain), ("Worse off", pay)] {
             h3 { (title) }
             @if all.is_empty() { p.soft { "Nobody." } } @else { (table(&all)) }
         }
@@ -130,7 +130,7 @@ fn table(all: &[&Mover]) -> Markup {
     };
     let headings = [
         "Who",
-        "Waited in all#",
+        "Total wait#",
         "95% started within#",
         "Mean time to finish#",
         "Containers preempted#",
@@ -138,6 +138,6 @@ fn table(all: &[&Mover]) -> Markup {
     ];
     html! {
         (parts::table(&headings, rows))
-        @if all.len() > MOST_ROWS { p.soft { (all.len() - MOST_ROWS) " more are moved less." } }
+        @if all.len() > MOST_ROWS { p.soft { (all.len() - MOST_ROWS) " more are affected less." } }
     }
 }

@@ -241,11 +241,11 @@ fn a_draft_is_tried_on_the_history_and_shows_who_pays() {
     assert!(run.env("HADOOP_USER_NAME", "ana").output().unwrap().status.success());
     eventually("its history", || cy.open("past").says("Succeeded").then_some(()));
     cy.set("root.a", "state", "STOPPED");
-    cy.press(&cy.open("review"), "Try on last week");
+    cy.press(&cy.open("review"), "Simulate on last week's workload");
     let trial =
         eventually("the trial", || Some(cy.open("trial")).filter(|page| !page.has("progress")));
-    trial.assert_says("Who gains Nobody.").assert_says("Queue root.a").assert_says("User ana");
-    cy.open("review").assert_says("Who pays");
+    trial.assert_says("Better off Nobody.").assert_says("Queue root.a").assert_says("User ana");
+    cy.open("review").assert_says("Worse off");
     cy.set("root.a", "priority", "1");
-    assert!(!cy.open("review").says("Who pays"));
+    assert!(!cy.open("review").says("Worse off"));
 }

@@ -252,7 +252,7 @@ fn an_applications_own_page_works_for_an_editor_and_cannot_act_as_them() {
     let browser = Browser::start(&cluster);
     sign_in(&browser, &cluster, "cy");
     browser.open(&format!("/cluster/app/{app}"));
-    browser.press("Its own UI");
+    browser.press("Tracking UI");
     browser.await_text(
         "data was read,form was barred,redirect was barred,kill was barred, key: undefined",
     );

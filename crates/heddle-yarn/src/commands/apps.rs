@@ -30,25 +30,25 @@ pub struct Args {
 #[derive(clap::Args, Default, PartialEq)]
 #[command(next_help_heading = "Search the whole history")]
 struct Filter {
-    /// Only this user's
+    /// Only this user's applications
     #[arg(long)]
     user: Option<String>,
-    /// Only those in this queue and below it
+    /// Only applications in this queue or its child queues
     #[arg(long)]
     queue: Option<String>,
-    /// Only those in one of these states: accepted, running, finished, failed, killed
+    /// Only applications in one of these states: accepted, running, finished, failed, killed
     #[arg(long, value_name = "A,B", value_delimiter = ',', value_parser = state)]
     state: Vec<&'static str>,
-    /// Only those that were there at or after this time, such as 7d, yesterday or "2027-01-31 22:30"
+    /// Only applications that were active at or after this time, such as 7d, yesterday or "2027-01-31 22:30"
     #[arg(long, value_name = "TIME", value_parser = period::time)]
     since: Option<i64>,
-    /// Only those that were submitted before this time
+    /// Only applications submitted before this time
     #[arg(long, value_name = "TIME", value_parser = period::time)]
     until: Option<i64>,
-    /// List the newest so many [default: 1000]
+    /// List at most N applications, the newest ones [default: 1000]
     #[arg(long, value_name = "N")]
     limit: Option<usize>,
-    /// Only those with lower ids, which gives the page before
+    /// Only applications with a lower id than this one, to page back through older ones
     #[arg(long, value_name = "APP")]
     before: Option<AppId>,
 }
@@ -60,7 +60,7 @@ fn state(text: &str) -> Result<&'static str, &'static str> {
 
 impl Row for AppRow {
     const HEADER: &[&str] =
-        &["ID", "NAME", "USER", "QUEUE", "STATE", "RESULT", "CONTAINERS", "MIB", "NOTE"];
+        &["ID", "NAME", "USER", "QUEUE", "STATE", "RESULT", "CONTAINERS", "MIB", "DIAGNOSTICS"];
 
     fn cells(&self) -> Vec<String> {
         vec![

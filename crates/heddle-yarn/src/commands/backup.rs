@@ -11,7 +11,7 @@ use crate::{local, lock};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The backup. It holds the keys that sign tokens, so only its owner can read it
+    /// The backup file. It holds the keys that sign tokens, so only its owner can read it
     file: PathBuf,
     /// The data directory of `heddle serve`, on this machine [default: ~/.local/share/heddle]
     #[arg(long, value_name = "DIR")]

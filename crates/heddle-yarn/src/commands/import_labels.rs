@@ -14,9 +14,9 @@ use crate::{labels_file, local};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// The web address of the manager that is running now, such as http://HOST:8088
+    /// The web address of the running ResourceManager, such as http://HOST:8088
     url: String,
-    /// The directory that `heddle serve` will be given [default: ~/.local/share/heddle]
+    /// The data directory that `heddle serve` will use [default: ~/.local/share/heddle]
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
     #[command(flatten)]

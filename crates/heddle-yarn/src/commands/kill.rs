@@ -11,7 +11,7 @@ use crate::output;
 pub struct Args {
     #[command(flatten)]
     cluster: ClusterArgs,
-    /// Ids, as `heddle apps` lists them
+    /// Application ids, as `heddle apps` lists them
     #[arg(required = true, value_name = "APP")]
     apps: Vec<AppId>,
 }

@@ -15,7 +15,7 @@ const NODES_AT_ONCE: usize = 32;
 pub struct Args {
     #[command(flatten)]
     cluster: ClusterArgs,
-    /// An id, as `heddle apps` lists it
+    /// The application id, as `heddle apps` lists it
     app: AppId,
     /// Print only the files of this name, such as stdout, with no headings
     #[arg(long, value_name = "NAME")]

@@ -29,7 +29,7 @@ struct Node {
 
 impl Row for Node {
     const HEADER: &[&str] =
-        &["ID", "STATE", "RACK", "LABEL", "CONTAINERS", "MIB", "VCORES", "HEALTH"];
+        &["ID", "STATE", "RACK", "LABEL", "CONTAINERS", "MIB USED", "VCORES USED", "HEALTH"];
 
     fn cells(&self) -> Vec<String> {
         vec![

@@ -46,9 +46,9 @@ impl Row for Preemption {
         "MIB",
         "MIB-SECONDS LOST",
         "FOR APPLICATION",
-        "OF USER",
-        "IN QUEUE",
-        "BECAUSE THAT WAS",
+        "FOR USER",
+        "FOR QUEUE",
+        "REASON",
     ];
 
     fn cells(&self) -> Vec<String> {

@@ -115,10 +115,10 @@ impl Row for Queue {
         "MAXIMUM MIB",
         "USED MIB",
         "CONTAINERS",
-        "CONTAINERS WAITING",
-        "APPS STARTED",
-        "APPS NOT STARTED",
-        "LARGEST CONTAINER",
+        "PENDING CONTAINERS",
+        "RUNNING APPS",
+        "PENDING APPS",
+        "MAX ALLOCATION",
     ];
 
     fn cells(&self) -> Vec<String> {

@@ -24,10 +24,10 @@ pub struct Args {
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]
 struct Step {
-    /// Write the conf directory on which to start a ResourceManager, and stop
+    /// Only write the scenario's conf directory here, so that you can start a ResourceManager on it
     #[arg(long, value_name = "DIR")]
     prepare: Option<PathBuf>,
-    /// Play against the fresh ResourceManager that runs on this conf directory
+    /// Run the scenario against the newly started ResourceManager that uses this conf directory
     #[arg(long, value_name = "DIR")]
     conf: Option<PathBuf>,
 }

@@ -21,10 +21,10 @@ pub struct Args {
     /// The data directory of `heddle serve`, on this machine [default: ~/.local/share/heddle]
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
-    /// Whom it signs in [default: you]
+    /// The user to sign in as [default: you]
     #[arg(long, value_name = "USER", value_parser = clap::builder::NonEmptyStringValueParser::new())]
     user: Option<String>,
-    /// For how long, such as 30min or 90d
+    /// How long the link or token stays valid, such as 30min or 90d
     #[arg(long, value_name = "TIME", default_value = "12h", value_parser = humantime::parse_duration)]
     valid: Duration,
     /// Print the token alone, for the header `Authorization: Bearer TOKEN`

@@ -19,8 +19,11 @@ pub struct Args {
     /// The conf directory to start from
     #[arg(long, value_name = "DIR")]
     conf: PathBuf,
-    /// Such as 'root.adhoc: p95 wait < 5m'. It is for a queue or `user NAME`, on `wait`, `task wait` or
-    /// `finish`, by the mean, the median or a percentile. Give one --target for each
+    /// A goal to meet, such as 'root.adhoc: p95 wait < 5m'. Repeat the flag for more goals
+    ///
+    /// Write a queue or `user NAME`, a colon, then `mean`, `median`, `max` or a percentile, then
+    /// `wait` (until the AM starts), `task wait` (until a requested container is allocated) or
+    /// `finish` (until the application ends), then `<` and a time.
     #[arg(long, required = true)]
     target: Vec<Target>,
     /// The conf directory to make. It must not exist
@@ -72,16 +75,18 @@ fn headline(tuning: &Tuning, out: &Path) -> String {
         }
         (true, _) if tuning.targets.iter().any(|own| own.is_met_unseen == Some(false)) => {
             format!(
-                "Wrote {out}. It meets the targets on the whole workload, but NOT on the part that was not searched."
+                "Wrote {out}. It meets the targets on the whole workload, but NOT on its last third, which was kept out of the search as a check."
             )
         }
         (true, _) => format!("Wrote {out}, which meets the targets."),
         (false, Some(needed)) if tuning.nodes_need_changes => {
-            format!("{none} {needed} nodes would, with the changes below.")
+            format!("{none} {needed} nodes would meet them, with the changes below.")
         }
-        (false, Some(needed)) => format!("{none} {needed} nodes would, with no other change."),
+        (false, Some(needed)) => {
+            format!("{none} {needed} nodes would meet them, with no other change.")
+        }
         (false, None) => {
-            format!("{none} No number of nodes would either: the work itself takes longer.")
+            format!("{none} More nodes would not help: the work itself takes longer.")
         }
     }
 }
@@ -97,7 +102,7 @@ fn targets(all: &[Verdict]) -> String {
         vec![own.target.clone(), time(own.before_s), after, time(own.unseen_before_s), unseen]
     };
     output::table(
-        &["TARGET", "BEFORE", "AFTER", "UNSEEN PART: BEFORE", "AFTER"],
+        &["TARGET", "BEFORE", "AFTER", "LAST THIRD BEFORE", "LAST THIRD AFTER"],
         all.iter().map(row),
     )
 }
@@ -114,7 +119,7 @@ fn payers(all: &[Payer]) -> String {
         ]
     };
     output::table(
-        &["WHO PAYS", "MEAN WAIT TO START", "MEAN TIME TO FINISH", "PREEMPTED"],
+        &["WORSE OFF", "MEAN WAIT TO START", "MEAN TIME TO FINISH", "PREEMPTED"],
         all.iter().take(MOST_PAYERS).map(row),
     )
 }
@@ -141,7 +146,7 @@ fn render(tuning: &Tuning, out: &Path) -> Vec<String> {
     lines.extend([
         String::new(),
         printable(&format!(
-            "{} of {}",
+            "Simulated {} of {}",
             count(tuning.runs, "run"),
             words::workload(&tuning.comparison.workload)
         )),

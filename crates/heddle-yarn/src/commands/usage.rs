@@ -23,7 +23,7 @@ pub struct Args {
     /// Up to this time. A date alone means the start of that day [default: now]
     #[arg(long, value_name = "TIME", value_parser = period::time)]
     until: Option<i64>,
-    /// A row for each user, queue, tag, type or day
+    /// Group the rows by user, queue, tag, type or day
     #[arg(long, value_name = "WHAT", default_value = "user")]
     by: Grouping,
     /// Print a JSON array instead of a table
@@ -61,7 +61,7 @@ fn table(key: &str, others: &BTreeSet<&str>, rows: &[UsageRow]) -> String {
     let mut header = vec![key.to_uppercase(), "APPLICATIONS".to_owned()];
     header.extend(["GIB", "VCORE"].iter().chain(others).map(|name| format!("{name}-HOURS")));
     header.extend(
-        ["MEAN WAIT TO START", "WAITED IN ALL", "PREEMPTED", "GIB-HOURS LOST"].map(str::to_owned),
+        ["MEAN WAIT TO START", "TOTAL WAIT", "PREEMPTED", "GIB-HOURS LOST"].map(str::to_owned),
     );
     // What is small must not read as nothing.
     let figure = |hours: f64| format!("{hours:.*}", if hours < 1.0 && hours > 0.0 { 4 } else { 1 });

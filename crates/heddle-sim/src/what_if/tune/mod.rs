@@ -135,10 +135,10 @@ pub fn tune(
         if tuner.score(&after, &before).miss == 0.0 {
             (found, unseen) = (Some(Ok(edits)), Some([old, new]));
         } else {
-            notes.push("What the first two thirds of the workload called for was not enough for all of it. So all of it was searched, and no part is left to check on.".to_owned());
+            notes.push("The changes found on the first two thirds of the workload missed the targets on the whole. So all of it was searched, and no part is left as an independent check.".to_owned());
         }
     } else {
-        notes.push("The workload is too small to keep a part of it to check on, or has events that tie it together.".to_owned());
+        notes.push("No part of the workload was kept as an independent check: it is too small, or has events that prevent splitting it.".to_owned());
     }
     let found = found.map_or_else(|| tuner.search(&whole, false), Ok)?;
     let (is_met, edits) = (found.is_ok(), found.unwrap_or_else(|nearest| nearest));

@@ -87,7 +87,7 @@ pub async fn run(
         match &outcome {
             Ok(()) => sampled = now(),
             Err(error) if !is_failing => {
-                bar.suspend(|| output::note(format_args!("{error:#}; trying on")))
+                bar.suspend(|| output::note(format_args!("{error:#}; retrying")))
             }
             Err(_) => {}
         }

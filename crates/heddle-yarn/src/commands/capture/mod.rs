@@ -22,7 +22,8 @@ pub struct Args {
     /// The directory to save to
     #[arg(long, short, value_name = "DIR", default_value = "capture")]
     out: PathBuf,
-    /// Go on sampling what each application holds and waits for, until Ctrl-C. It predicts far better
+    /// Keep sampling each application's allocated and pending resources until Ctrl-C. This makes
+    /// `heddle what-if` far more accurate
     #[arg(long)]
     follow: bool,
     /// Stop following after this time, such as 24h

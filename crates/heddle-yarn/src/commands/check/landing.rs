@@ -86,7 +86,7 @@ pub fn submit(scheduler: &mut Scheduler, caller: &Caller, asks_for: Option<&str>
             scheduler.remove_app(accepted.key);
             let mut why = placement(scheduler, accepted.placed_by.as_deref(), asks_for.is_some());
             if let Some(acl) = scheduler.access().admitted_by(&accepted.queue, caller) {
-                why += &format!("; let in by {acl}");
+                why += &format!("; allowed by {acl}");
             }
             (Some(accepted.queue.to_string()), why)
         }
@@ -104,7 +104,7 @@ fn placement(scheduler: &Scheduler, rule: Option<&str>, names_a_queue: bool) -> 
             (false, true) if !mappings.overrides_choice => {
                 "as asked, since mappings do not override"
             }
-            (false, _) => "no mapping decides",
+            (false, _) => "no queue mapping applies",
         }
         .to_owned();
     };

@@ -27,7 +27,7 @@ use queues::Queue;
 pub struct Args {
     /// The Hadoop conf directory
     dir: PathBuf,
-    /// Show this user's or principal's short name, and where their applications land
+    /// Show this user's or principal's short name, and the queues that their applications go to
     #[arg(long, value_name = "USER")]
     user: Option<String>,
     /// That user's groups, the primary first [default: as the manager would find them here]
@@ -36,16 +36,16 @@ pub struct Args {
     /// Look that user's groups up in the LDAP servers that the configuration names
     #[arg(long, requires = "user", conflicts_with = "groups")]
     ask_ldap: bool,
-    /// Try this queue too, such as one that is made on demand
+    /// Also try that user's submission to this queue, such as an auto-created one
     #[arg(long, value_name = "QUEUE", requires = "user")]
     queue: Option<String>,
-    /// Show what changes from this conf directory, and whether a refresh would be refused
+    /// Compare with this older conf directory: show what changes, and whether a refresh would be refused
     #[arg(long, value_name = "OLD")]
     against: Option<PathBuf>,
-    /// Work out the shares, and try the queues, on a cluster with this much memory in its unlabelled nodes
+    /// Check the queues on a cluster with this much memory in its default partition
     #[arg(long, value_name = "MIB", requires = "vcores", value_parser = amount())]
     memory: Option<i64>,
-    /// And with this many vcores
+    /// The vcores in the default partition, to go with --memory
     #[arg(long, value_name = "N", requires = "memory", value_parser = amount())]
     vcores: Option<i64>,
     /// Exit with 1 on a warning too

@@ -70,11 +70,14 @@ fn tree(queues: &[Queue]) -> String {
         }));
     }
     let start = if is_fair {
-        ["QUEUE", "SHARE", "MAXIMUM", "WEIGHT", "MINIMUM"]
+        ["QUEUE", "STEADY SHARE", "MAXIMUM", "WEIGHT", "MINIMUM"]
     } else {
-        ["QUEUE", "GUARANTEE", "MAXIMUM", "ONE USER", "APPS"]
+        ["QUEUE", "GUARANTEE", "MAXIMUM", "PER USER", "MAX APPS"]
     };
-    table(&[&start[..], &["RUNNING", "FOR AMS", "PREEMPTABLE", "WHO MAY SUBMIT"]].concat(), rows)
+    table(
+        &[&start[..], &["MAX RUNNING", "AM LIMIT", "PREEMPTABLE", "WHO MAY SUBMIT"]].concat(),
+        rows,
+    )
 }
 
 fn landings(out: &mut impl Write, user: &Landings) -> io::Result<()> {
@@ -97,7 +100,21 @@ fn landings(out: &mut impl Write, user: &Landings) -> io::Result<()> {
             landing.why.clone(),
         ]
     });
-    writeln!(out, "{}\n", table(&["ASKS FOR", "LANDS IN", "WHY"], rows))
+    writeln!(out, "{}\n", table(&["SUBMITTED TO", "PLACED IN", "WHY"], rows))
+}
+
+/// The table's words for a change's `what`, which the JSON gives as it is.
+fn label(what: &str) -> &str {
+    match what {
+        "queue" => "kind of queue",
+        "one user" => "maximum per user",
+        "applications" => "maximum applications",
+        "running applications" => "maximum running applications",
+        "fraction for AMs" => "AM limit",
+        "seconds under its share" => "fair share preemption timeout (s)",
+        "seconds under its minimum" => "minimum share preemption timeout (s)",
+        other => other,
+    }
 }
 
 fn changes(out: &mut impl Write, comparison: &Comparison) -> io::Result<()> {
@@ -106,9 +123,9 @@ fn changes(out: &mut impl Write, comparison: &Comparison) -> io::Result<()> {
     if !of_queues.is_empty() {
         let rows = of_queues.iter().map(|change| {
             let sides = [&change.old, &change.new].map(|side| or_dash(side.as_ref()));
-            [[or_dash(change.queue.as_ref()), change.what.clone()], sides].concat()
+            [[or_dash(change.queue.as_ref()), label(&change.what).to_owned()], sides].concat()
         });
-        writeln!(out, "{}\n", table(&["QUEUE", "CHANGE", "OLD", "NEW"], rows))?;
+        writeln!(out, "{}\n", table(&["QUEUE", "SETTING", "OLD", "NEW"], rows))?;
     }
     // One long value, such as a list of mappings, would stretch every row of a table.
     for change in &others {
@@ -127,8 +144,8 @@ fn changes(out: &mut impl Write, comparison: &Comparison) -> io::Result<()> {
     } else if comparison.changes.is_empty() {
         "Nothing changes."
     } else if reshapes {
-        "A refresh would be accepted. Under the Capacity Scheduler, a queue that goes or changes \
-         its kind must first have no applications."
+        "A refresh would be accepted. Under the Capacity Scheduler, a queue must have no \
+         applications before it is removed or changes between leaf and parent."
     } else {
         "A refresh would be accepted."
     };

@@ -32,10 +32,10 @@ pub struct Args {
     /// The conf directory to make. It must not exist
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
-    /// The memory of all nodes together, by which minimums become weights
+    /// The cluster's total memory, used to turn minResources into weights
     #[arg(long, value_name = "MIB", requires = "vcores", value_parser = clap::value_parser!(i64).range(1..=Resources::LARGEST_AMOUNT))]
     memory: Option<i64>,
-    /// Their vcores
+    /// The cluster's total vcores, to go with --memory
     #[arg(long, value_name = "N", requires = "memory", value_parser = clap::value_parser!(i64).range(1..=Resources::LARGEST_AMOUNT))]
     vcores: Option<i64>,
     /// Print one JSON object instead of the tables
@@ -128,7 +128,7 @@ fn render(conversion: &Conversion) -> String {
         let figures = [own.fair_share, own.capacity_share, own.fair_maximum, own.capacity_maximum];
         [own.queue.clone()].into_iter().chain(figures.map(words::percent)).collect()
     };
-    let header = ["QUEUE", "STEADY SHARE", "NOW GUARANTEED", "MAXIMUM", "NOW AT MOST"];
+    let header = ["QUEUE", "STEADY SHARE", "NEW GUARANTEE", "OLD MAXIMUM", "NEW MAXIMUM"];
     let mut lines = vec![
         printable(&format!("Wrote {out}.")),
         String::new(),
@@ -139,14 +139,14 @@ fn render(conversion: &Conversion) -> String {
             .then(|| format!("{} more are only in --json.", queues.len() - MOST_ROWS)),
     );
     lines.push(format!(
-        "\nThese are parts of the memory of a cluster of {} and {vcores} vcores (--memory, --vcores).\n\
+        "\nThese are percentages of the memory of a cluster of {} and {vcores} vcores (--memory, --vcores).\n\
          {submissions_tried} submissions were tried under both schedulers.\n\nWhat is not the same:",
         words::memory(*memory as f64)
     ));
     lines.extend(differences.iter().map(|line| format!("  - {}", printable(line))));
     lines.push(String::new());
     lines.push(comparison.as_ref().map_or(
-        "To see both on a workload, name one, or give --history 7d.\n".to_owned(),
+        "To compare both schedulers on a workload, name a workload file, or give --history 7d.\n".to_owned(),
         what_if::table::render,
     ));
     lines.join("\n")

@@ -17,13 +17,13 @@ use crate::output::printable;
 pub struct Args {
     #[command(flatten)]
     cluster: ClusterArgs,
-    /// Say what waits in this queue and below it
+    /// Explain the waiting applications of this queue and its child queues
     #[arg(long, value_name = "QUEUE", conflicts_with = "app")]
     queue: Option<String>,
     /// Print a JSON object
     #[arg(long)]
     json: bool,
-    /// An id, as `heddle apps` lists it [default: all that waits in the cluster]
+    /// The application id, as `heddle apps` lists it [default: every waiting application]
     app: Option<AppId>,
 }
 

@@ -57,7 +57,7 @@ pub fn of_app(explanation: &Explanation, types: &ResourceTypes) -> Vec<String> {
     if explanation.more_requests > 0 {
         lines.extend([
             String::new(),
-            format!("Less urgent requests that wait too: {}", explanation.more_requests),
+            format!("Lower-priority requests also waiting: {}", explanation.more_requests),
         ]);
     }
     if explanation.advises_settings() {
@@ -81,7 +81,7 @@ pub fn of_queue(explanation: &QueueExplanation, types: &ResourceTypes) -> Vec<St
         lines.extend(group.is_deadlock.then(|| {
             line(("Also", "this is a deadlock, which will not end by itself".to_owned()))
         }));
-        lines.push(line(("Wanted", wanted)));
+        lines.push(line(("Pending", wanted)));
         lines.extend(
             apps.first().map(|app| {
                 line(("Longest", format!("{app} has waited {}", duration(*longest_wait))))
@@ -96,7 +96,10 @@ pub fn of_queue(explanation: &QueueExplanation, types: &ResourceTypes) -> Vec<St
         ]);
     }
     if let Some(remedy) = &explanation.fix {
-        lines.extend([String::new(), "The one change that starts the most".to_owned()]);
+        lines.extend([
+            String::new(),
+            "The single change that starts the most applications".to_owned(),
+        ]);
         lines.extend(fix("Fix", remedy));
         if !remedy.changes.is_empty() {
             lines.extend([String::new(), REFRESH.to_owned()]);

@@ -26,7 +26,7 @@ pub struct Args {
     /// The conf directory that `heddle serve` will be given
     #[arg(long, value_name = "DIR")]
     conf: PathBuf,
-    /// The data directory that it will be given, which may have imported labels [default:
+    /// The data directory that `heddle serve` will use, with any imported node labels [default:
     /// ~/.local/share/heddle]
     #[arg(long, value_name = "DIR")]
     data: Option<PathBuf>,
@@ -113,7 +113,7 @@ impl Report {
                 .into()
         });
         section(
-            "Applications that would go on:",
+            "Applications that would survive the takeover:",
             &["APPLICATION", "USER", "QUEUE", "STATE"],
             adopted.collect(),
         );
@@ -134,7 +134,7 @@ impl Report {
             .map(|store| format!(" The state is in {store}."))
             .unwrap_or_default();
         text + &format!(
-            "{verdict} (applications that go on: {}, losses: {}, figures that differ: {differing}).{store}\n",
+            "{verdict} (applications that survive: {}, losses: {}, queue values that differ: {differing}).{store}\n",
             self.adopted.len(),
             self.lost.len()
         )

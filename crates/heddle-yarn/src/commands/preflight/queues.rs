@@ -26,12 +26,20 @@ pub struct Figure {
 type Figures = BTreeMap<(String, String), String>;
 
 impl Figure {
-    pub const HEADER: [&str; 5] = ["QUEUE", "FIGURE", "HEDDLE", "HADOOP", ""];
+    pub const HEADER: [&str; 5] = ["QUEUE", "SETTING", "HEDDLE", "HADOOP", ""];
 
     pub fn row(&self) -> Vec<String> {
         let [heddle, hadoop] =
             [&self.heddle, &self.hadoop].map(|value| value.as_deref().unwrap_or("-"));
-        [self.queue.as_str(), &self.what, heddle, hadoop, if self.differs { "differs" } else { "" }]
+        // The JSON gives `what` as it is.
+        let what = match self.what.as_str() {
+            "applications" => "maximum applications",
+            "applications of one user" => "maximum applications per user",
+            "running applications" => "maximum running applications",
+            AM_LIMIT => "AM limit (MiB)",
+            other => other,
+        };
+        [self.queue.as_str(), what, heddle, hadoop, if self.differs { "differs" } else { "" }]
             .map(str::to_owned)
             .into()
     }

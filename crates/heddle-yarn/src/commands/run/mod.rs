@@ -27,13 +27,13 @@ pub struct Args {
     /// The queue to submit to
     #[arg(long, value_name = "Q", default_value = "default")]
     queue: String,
-    /// How many copies of the command to run, as room allows
+    /// How many containers to run the command in. Each starts when resources are free
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u32).range(1..=1_000_000))]
     containers: u32,
     /// The memory of each container
     #[arg(long, value_name = "MIB", default_value_t = 1024, value_parser = value_parser!(u32).range(1..))]
     memory: u32,
-    /// The program and its arguments, which no shell expands
+    /// The program and its arguments, passed as they are, with no shell expansion
     ///
     /// It runs in an empty directory, with HEDDLE_INDEX (from 0) and HEDDLE_COUNT set.
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]

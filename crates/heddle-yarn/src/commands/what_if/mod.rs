@@ -32,10 +32,10 @@ pub struct Args {
     /// Print one JSON object instead of the tables
     #[arg(long)]
     json: bool,
-    /// Add each application to the JSON
+    /// Add each application's results to the JSON
     #[arg(long, requires = "json")]
     apps: bool,
-    /// Also write a page with charts, which needs no network
+    /// Also write the report, with charts, to this self-contained HTML file
     #[arg(long, value_name = "FILE", value_parser = page_file)]
     html: Option<PathBuf>,
     #[command(flatten)]
@@ -77,7 +77,7 @@ pub fn compare(
     confs: &[PathBuf],
     options: &Options,
 ) -> Result<Report, heddle_sim::Error> {
-    let bar = progress_bar("playing", BAR_STEPS * confs.len() as u64);
+    let bar = progress_bar("simulating", BAR_STEPS * confs.len() as u64);
     let positions = std::sync::Mutex::new(vec![0; confs.len()]);
     let progress = |index: usize, part: f64| {
         if let Ok(mut positions) = positions.lock() {

@@ -50,7 +50,7 @@ fn caption(name: &str, figures: Option<&Figures>) -> Markup {
             @match figures {
                 None => "No application ran here.",
                 Some(figures) if figures.waited_s.is_empty() => "Nothing waited.",
-                Some(figures) => { "Waited on: " (words::reasons(figures)) }
+                Some(figures) => { "Why it waited: " (words::reasons(figures)) }
             }
         }
     }

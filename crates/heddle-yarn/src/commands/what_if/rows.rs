@@ -11,12 +11,12 @@ const COLUMNS: [&str; 8] = [
     "Wait to start",
     "Wait for a task",
     "Time to finish",
-    "Memory",
+    "Memory used",
     "Below guarantee",
     "Preempted",
     "Why it waited",
 ];
-pub const LEGEND: &str = "Times are the median / the 95th percentile. Memory is the mean part of the cluster that was held.";
+pub const LEGEND: &str = "Times are the median / the 95th percentile. Memory used is the average percentage of the cluster's memory.";
 
 /// The cluster, a queue or a user.
 pub struct Subject<'r> {

@@ -34,7 +34,11 @@ pub fn render(report: &Report) -> String {
     }
     lines.push(LEGEND.to_owned());
     for run in rows::runs(report) {
-        lines.push(printable(&format!("{}: {} in all.", run.name, words::time(run.duration_s))));
+        lines.push(printable(&format!(
+            "{}: the workload ran for {}.",
+            run.name,
+            words::time(run.duration_s)
+        )));
         lines.extend(run.notes.iter().map(|note| format!("  - {}", printable(note))));
     }
     lines.push("\nAssumed:".to_owned());

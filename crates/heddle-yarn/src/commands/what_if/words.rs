@@ -44,8 +44,8 @@ pub fn work(mib_seconds: u64) -> String {
 fn reason(name: &str) -> String {
     match name {
         "am_limit" => "AM limit".to_owned(),
-        "partition_full" => "no room".to_owned(),
-        "turn" => "its turn".to_owned(),
+        "partition_full" => "cluster full".to_owned(),
+        "turn" => "scheduling order".to_owned(),
         other => other.replace('_', " "),
     }
 }

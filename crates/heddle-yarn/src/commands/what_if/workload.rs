@@ -16,23 +16,24 @@ use crate::period;
 
 #[derive(clap::Args)]
 pub struct WorkloadArgs {
-    /// A scenario, a directory from `heddle capture`, a saved apps reply, or a Rumen, SLS or SWIM trace
+    /// The workload to simulate: a scenario file, a directory from `heddle capture`, a saved
+    /// /ws/v1/cluster/apps reply, or a Rumen, SLS or SWIM trace
     workload: Option<PathBuf>,
-    /// Play the cluster's own recorded demand from this time on, such as 7d or 2027-01-31
+    /// Take the workload from the cluster's history, from this time on, such as 7d or 2027-01-31
     #[arg(long, value_name = "TIME", value_parser = period::time, conflicts_with = "workload")]
     history: Option<i64>,
     /// Leave out the applications that were submitted from this time on
     #[arg(long, value_name = "TIME", value_parser = period::time, requires = "history")]
     history_until: Option<i64>,
-    /// The conf directory that says where the cluster is [default: the first --conf if that does, else
-    /// $HADOOP_CONF_DIR, else the local cluster's]
+    /// The conf directory of the cluster whose history is read [default: the first --conf if it
+    /// names a ResourceManager, else $HADOOP_CONF_DIR, else the local cluster's]
     #[arg(long, value_name = "DIR", requires = "history")]
     cluster: Option<PathBuf>,
-    /// Stop each run at this time, such as 2h
+    /// Stop each simulation after this much simulated time, such as 2h
     #[arg(long, value_name = "TIME", value_parser = time)]
     until: Option<Duration>,
-    /// The date of the first submission, by which schedules go, such as "2027-01-04 08:00" [default: as
-    /// recorded, else a Monday at midnight]
+    /// The date of the first submission, such as "2027-01-04 08:00". It decides which queue
+    /// schedules apply [default: as recorded, else a Monday at midnight]
     #[arg(long, value_name = "DATE")]
     start: Option<String>,
     #[command(flatten)]
@@ -40,7 +41,7 @@ pub struct WorkloadArgs {
 }
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "What a capture or a trace does not say")]
+#[command(next_help_heading = "Assumptions, for what a capture or a trace does not record")]
 struct Assumptions {
     /// How many nodes there are, or a saved /ws/v1/cluster/nodes reply
     #[arg(long, value_name = "COUNT|FILE", value_parser = nodes)]
@@ -60,13 +61,13 @@ struct Assumptions {
     /// Users' groups, as `hdfs groups USER...` prints them. With them, queue ACLs are checked
     #[arg(long, value_name = "FILE")]
     groups: Option<PathBuf>,
-    /// Capture and SWIM: how long a task runs [default: 30s]
+    /// For a capture or a SWIM trace: how long a task runs [default: 30s]
     #[arg(long, value_name = "TIME", value_parser = time)]
     task_time: Option<Duration>,
-    /// Capture: how many times its mean size an application would take if it could [default: 1]
+    /// For a capture: each application asks for this multiple of its average allocation [default: 1]
     #[arg(long, value_name = "FACTOR", value_parser = factor)]
     demand: Option<f64>,
-    /// SWIM: how many users share the jobs [default: 10]
+    /// For a SWIM trace: how many users share the jobs [default: 10]
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     users: Option<u32>,
 }

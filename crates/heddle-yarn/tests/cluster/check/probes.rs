@@ -46,7 +46,7 @@ fn a_share_for_ams_that_holds_one_driver() {
             "maximum-am-resource-percent to 0.25",
         ],
     );
-    assert!(check(dir.path(), &SMALL).1.contains("FOR AMS"));
+    assert!(check(dir.path(), &SMALL).1.contains("AM LIMIT"));
     // It may be that the cluster is large.
     assert_clean(&dir, &[]);
 }

@@ -195,7 +195,7 @@ fn every_count_leads_to_that_many_rows_whoever_looks() {
     assert!(al.open("preemptions").texts("tbody td:nth-child(5)")[0].starts_with("bo in root.b"));
     assert_eq!(al.open("queues?order=use").texts("tbody th"), ["root.a", "root.b"]);
     let table = cluster.output(&["queues"]);
-    assert!(table.contains("CONTAINERS WAITING") && table.contains("APPS NOT STARTED"), "{table}");
+    assert!(table.contains("PENDING CONTAINERS") && table.contains("PENDING APPS"), "{table}");
 }
 
 #[test]

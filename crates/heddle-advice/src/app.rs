@@ -169,7 +169,7 @@ impl Waiter<'_> {
         }
         if !trials.are_whole() {
             let text =
-                "there was too much to play every fix to its end, so there may be more fixes";
+                "not every possible fix could be simulated in full, so there may be more fixes";
             wait.obstacles.push(Obstacle::new("not_all_tried", text));
         }
         wait.outlook = fate.as_ref().map(outlook);

@@ -21,15 +21,15 @@ impl Deadlock {
         let (code, text) = match self.kind {
             DeadlockKind::Masters => (
                 "deadlock",
-                "this is a deadlock: application masters (AMs) hold the room, each waits for a task, and so none can finish",
+                "this is a deadlock: application masters (AMs) hold the resources, each waits for a task, and so none can finish",
             ),
             DeadlockKind::Launchers => (
                 "deadlock",
-                "this is a deadlock: launchers hold the room, and wait for jobs that cannot start until a launcher ends",
+                "this is a deadlock: launchers hold the resources, and wait for jobs that cannot start until a launcher ends",
             ),
             DeadlockKind::PossibleLaunchers => (
                 "possible_deadlock",
-                "this may be a deadlock: the applications that hold the room run only an AM. If they are \
+                "this may be a deadlock: the applications that hold the resources run only an AM. If they are \
                  waiting for jobs like this one, nothing can ever finish",
             ),
         };

@@ -59,7 +59,7 @@ impl Manager {
         let PreemptionReport { beneficiary, beneficiary_queue, reason, setting, work_lost, .. } =
             &report;
         let diagnostics = format!(
-            "The container was preempted for {beneficiary} in queue {beneficiary_queue}, which was \
+            "The container was preempted for {beneficiary} in queue {beneficiary_queue}, because \
              {reason} ({setting}), and {work_lost} MiB-seconds of work were lost."
         );
         self.preemptions.push(report);

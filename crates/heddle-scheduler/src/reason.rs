@@ -316,7 +316,7 @@ impl Reason<'_> {
                     ),
                 }
             }
-            Reason::AmShareFreed => "it fits the share for AMs by now, but is let in only when an \
+            Reason::AmShareFreed => "its AM now fits the AM limit, but starts only when an \
                                      application of its queue next starts or ends"
                 .to_owned(),
             Reason::UserLimit { queue, user, used, limit, .. } => format!(
@@ -337,7 +337,7 @@ impl Reason<'_> {
                 }
             }
             Reason::BlockedHeadroom { queue } => format!(
-                "the room left under queue {queue} is kept for a larger container that comes first"
+                "the headroom of queue {queue} is kept for a larger container that comes first"
             ),
             Reason::NoAccess { queue, label, .. } => {
                 format!("queue {queue} may not use label {label}")
@@ -392,40 +392,41 @@ impl Reason<'_> {
             Reason::Blacklisted => "the nodes that have room are on its blacklist".to_owned(),
             Reason::ImpossibleConstraint { label, constraint } => {
                 format!(
-                    "it needs a node on which this holds: {1:.1000}. No large enough node of {0} could ever be one",
+                    "it needs a node that meets its placement constraint: {1:.1000}. No large enough node of {0} could ever meet it",
                     partition(label),
                     constraint.to_string()
                 )
             }
             Reason::UnmetConstraint { label, constraint } => {
                 format!(
-                    "it needs a node on which this holds: {1:.1000}. No large enough node of {0} is one now",
+                    "it needs a node that meets its placement constraint: {1:.1000}. No large enough node of {0} meets it now",
                     partition(label),
                     constraint.to_string()
                 )
             }
             Reason::ConstrainedNodesFull { constraint } => {
                 format!(
-                    "it needs a node on which this holds: {:.1000}. All such nodes are full",
+                    "it needs a node that meets its placement constraint: {:.1000}. All such nodes are full",
                     constraint.to_string()
                 )
             }
             Reason::Silent { nodes } => {
                 format!(
-                    "the room is on {nodes} node{} whose heartbeats are overdue",
+                    "the free resources are on {nodes} node{} whose heartbeats are overdue",
                     plural(*nodes)
                 )
             }
-            Reason::Reserved => "the free room is reserved for larger containers".to_owned(),
+            Reason::Reserved => "the free resources are reserved for larger containers".to_owned(),
             Reason::Pace => {
-                "the nodes with room have had their containers for this heartbeat".to_owned()
+                "the nodes with room have reached their limit of assignments per heartbeat"
+                    .to_owned()
             }
             Reason::Urgent { request } => format!(
                 "its own request {} of priority {} comes first, and is not met",
                 request.id, request.priority,
             ),
             Reason::Behind => {
-                "the free room is kept for a request that comes first and does not fit yet"
+                "the free resources are kept for a request that comes first and does not fit yet"
                     .to_owned()
             }
             Reason::Recovering => {
@@ -433,7 +434,10 @@ impl Reason<'_> {
                 have had time to say what they run"
                     .to_owned()
             }
-            Reason::Turn => "its room is free from the node's next heartbeat".to_owned(),
+            Reason::Turn => {
+                "resources have been freed for it, and are allocated at the node's next heartbeat"
+                    .to_owned()
+            }
         }
     }
 }

@@ -16,7 +16,7 @@ const MOST_HOGS: usize = 32;
 /// A leaf has failed if it gets less than this part of what preemption is set to give it.
 const ENOUGH: f64 = 0.75;
 
-const STARVES: &str = "does not get its share back when other queues have taken the room";
+const STARVES: &str = "does not get its share back when other queues have taken the resources";
 
 /// One user and large containers stand for the many users and small containers of a busy queue.
 fn adapt(settings: &mut ManagerSettings) {

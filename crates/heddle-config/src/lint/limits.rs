@@ -235,7 +235,7 @@ fn check_runs_anything(lint: &Lint) {
     });
 }
 
-/// The default for all queues holds for parents too, the root among them.
+/// The default for all queues applies to parents too, the root among them.
 fn check_parallel_apps(lint: &Lint) {
     let is_default = |origin: &Origin| {
         origin.key.starts_with("<queueMaxAppsDefault>")
@@ -251,7 +251,7 @@ fn check_parallel_apps(lint: &Lint) {
                 && !std::mem::replace(&mut is_reported, true)
             {
                 let problem = format!(
-                    "holds for parents too, so all of {} runs at most {} applications, and {} \
+                    "applies to parents too, so all of {} runs at most {} applications, and {} \
                      never its {}",
                     above.path,
                     limit.value,

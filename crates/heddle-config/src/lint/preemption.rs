@@ -188,11 +188,11 @@ fn check_fair(lint: &Lint, fair: &FairSettings, leaves: &[&QueueSettings]) {
         }
     }
     for (origin, _) in for_minimum.values().filter(|(_, is_used)| !is_used) {
-        let problem = "never runs out, as no queue that it holds for has <minResources>";
+        let problem = "never runs out, as no queue that it applies to has <minResources>";
         reader.warn(origin, problem, "set <minResources>, or use <fairSharePreemptionTimeout>");
     }
     for (origin, _) in for_share.values().filter(|(_, is_used)| !is_used) {
-        let problem = "has no effect, as no queue that it holds for has a timeout for its share";
+        let problem = "has no effect, as no queue that it applies to has a timeout for its share";
         reader.warn(origin, problem, "set <fairSharePreemptionTimeout>");
     }
 }

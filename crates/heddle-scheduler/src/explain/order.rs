@@ -29,7 +29,7 @@ impl<'a, 'i> Case<'a, 'i> {
     /// It names no application, as whoever reads the diagnostics may not be allowed to see it.
     pub(super) fn order_obstacle(self) -> Obstacle {
         let setting = self.cluster.policy.order_setting(self.cluster, self.cluster.leaf(self.app));
-        let text = "room that becomes free goes first to an application ahead of it in its queue";
+        let text = "resources that become free go first to an application ahead of it in its queue";
         Obstacle { setting, ..Obstacle::new("queue_order", text) }
     }
 

@@ -161,7 +161,7 @@ impl<'a, 'i> Prospect<'a, 'i> {
         let (Case { cluster, app, request, .. }, is_on) = (self.case, self.switches.enabled.value);
         // While it is on, no sweep has looked past a limit that binds.
         let Some(note) = self.note(shortage.filter(|_| !is_on).unwrap_or(binding)) else {
-            let text = "preemption does nothing for it while the first reason holds";
+            let text = "preemption cannot help it while the first reason above applies";
             return (is_on && !binding.is_shortage())
                 .then(|| Obstacle::new("preemption_no_help", text));
         };

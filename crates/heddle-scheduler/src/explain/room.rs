@@ -118,11 +118,11 @@ impl Case<'_, '_> {
             "only requests with its label may run there"
         } else if cluster.may_not_borrow(app) {
             &format!(
-                "an AM borrows a shared partition only with {}",
+                "an AM may use a non-exclusive partition only with {}",
                 cluster.settings.masters_borrow.origin.key
             )
         } else {
-            "it borrows there only after a round of heartbeats, and within its limits"
+            "it may use a non-exclusive partition only after a round of node heartbeats, and within its limits"
         };
         let (name, room) =
             (name_of(cluster, &partition.label), cluster.measure.describe(&free(id)));

@@ -64,7 +64,7 @@ impl<'a> Inquiry<'a> {
                     measure.types.node_key(index)
                 )
             }
-            Reason::Behind => format!("{text}, as it lacks {name}"),
+            Reason::Behind => format!("{text}, for lack of {name}"),
             _ => text,
         }
     }

@@ -20,7 +20,7 @@ pub(crate) trait Preemption: PreemptionAdvice {
 
     fn wait_before_kill(&self, cluster: &Cluster, cause: PreemptionCause) -> Duration;
 
-    /// What a plan's beneficiary lacks, as the end of "which was ...", and the setting behind that.
+    /// What a plan's beneficiary lacks, as a clause that can follow "because", and its setting.
     fn describe<'a>(&self, cluster: &'a Cluster, plan: &Plan) -> (&'static str, &'a Origin);
 }
 

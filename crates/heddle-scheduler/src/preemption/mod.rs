@@ -35,7 +35,7 @@ pub struct Mark {
     pub beneficiary: AppId,
     pub beneficiary_queue: QueuePath,
     pub beneficiary_user: heddle_model::UserName,
-    /// What the beneficiary lacks, as the end of "which was ...".
+    /// What the beneficiary lacks, as a clause that can follow "because".
     pub lack: &'static str,
     pub setting: Origin,
 }

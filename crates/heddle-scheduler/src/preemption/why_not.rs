@@ -33,11 +33,11 @@ pub(crate) struct Rule {
 impl Rule {
     pub const EXEMPT: Rule = Rule {
         code: "preemption_exempt",
-        text: "the queue that holds the room is protected from preemption",
+        text: "the queue that holds the resources is protected from preemption",
     };
     pub const MASTERS: Rule = Rule {
         code: "preemption_only_ams",
-        text: "only AMs could make room, and they are protected",
+        text: "only preempting AMs would free enough, and AMs are protected",
     };
 
     pub fn set_by(self, origin: &Origin) -> WhyNotPreempted {

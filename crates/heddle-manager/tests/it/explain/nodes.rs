@@ -191,7 +191,7 @@ fn an_am_does_not_borrow_a_shared_partition() {
     let app = world.submit("ana", "a", managed(1));
     world.after(5, app, 0);
     let [reason, other] = world.reasons(app, ["no_nodes", "other_partition"]);
-    assert!(other.text.contains("an AM borrows a shared partition only with yarn."));
+    assert!(other.text.contains("an AM may use a non-exclusive partition only with yarn."));
     world.follow(&reason, AddNodes);
     world.after(1, app, 1);
 }

@@ -17,7 +17,7 @@ fn an_earlier_application_takes_all_that_frees_up() {
             (world.start("bo", "a", &[ask(1, 99)]), world.start("ana", "a", &[ask(1, 1)]));
         world.release(hog, 1);
         world.after(5, app, 0);
-        assert!(world.explain(app).summary.contains("goes first to an application ahead of it"));
+        assert!(world.explain(app).summary.contains("go first to an application ahead of it"));
         let [_, reason] = world.reasons(app, ["partition_full", "queue_order"]);
         assert!(reason.setting.as_ref().unwrap().to_string().ends_with(place), "{reason:#?}");
         assert!(matches!(reason.holders[..], [Holder::App { id, .. }] if id == hog));

@@ -14,7 +14,7 @@ use crate::queues::Queue;
 
 pub(in crate::policy::capacity) const DEAD_ZONE: Rule = Rule {
     code: "preemption_dead_zone",
-    text: "the queues that hold the room are only a little over their guarantees, and preemption ignores that much",
+    text: "the queues that hold the resources are only a little over their guarantees, and preemption ignores that much",
 };
 
 /// As in Hadoop, the dead zone goes by what the leaf holds, marked or not.

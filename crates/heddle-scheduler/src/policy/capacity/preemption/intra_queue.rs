@@ -12,7 +12,7 @@ use crate::preemption::Rule;
 
 pub(in crate::policy::capacity) const IN_LEAF: Rule = Rule {
     code: "preemption_within_queue",
-    text: "other users of its queue have the room, and are not preempted for it",
+    text: "other users of its queue hold the resources, and are not preempted for it",
 };
 pub(in crate::policy::capacity) const AT_MINIMUM: Rule = Rule {
     code: "preemption_at_minimum",

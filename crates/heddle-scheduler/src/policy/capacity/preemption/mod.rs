@@ -103,16 +103,20 @@ impl Preemption for Capacity {
         let to_minimum = &leaf.settings.preemption.up_to_minimum_user_limit;
         match cause_of(plan.cause) {
             Cause::Share(TargetShare::Balanced) => {
-                ("under its part of the spare room", &all.balance.origin)
+                ("the waiting queue was under its share of the spare capacity", &all.balance.origin)
             }
-            Cause::Share(_) => ("under its queue's share", &all.enabled.origin),
-            Cause::Priority => {
-                ("under the guarantee of a queue with a higher priority", &all.by_priority.origin)
-            }
+            Cause::Share(_) => ("the waiting queue was under its share", &all.enabled.origin),
+            Cause::Priority => (
+                "the waiting queue had a higher priority and was under its guarantee",
+                &all.by_priority.origin,
+            ),
             Cause::InLeaf if to_minimum.value => {
-                ("under its minimum user limit", &to_minimum.origin)
+                ("the waiting user was under the minimum user limit", &to_minimum.origin)
             }
-            Cause::InLeaf => ("owed room within the queue", &all.intra_queue.enabled.origin),
+            Cause::InLeaf => (
+                "intra-queue preemption favoured the waiting application",
+                &all.intra_queue.enabled.origin,
+            ),
         }
     }
 }

@@ -21,17 +21,19 @@ use crate::preemption::{Plan, PreemptionCause, Rule, Starved, WhyNotPreempted};
 use crate::queues::Queue;
 use shares::{is_under_minimum, is_within_share, keeps_share};
 
-pub(super) const NO_TIMEOUT: Rule =
-    Rule { code: "preemption_no_timeout", text: "nothing is preempted for it without a timeout" };
+pub(super) const NO_TIMEOUT: Rule = Rule {
+    code: "preemption_no_timeout",
+    text: "nothing is preempted for it, as its queue has no preemption timeout",
+};
 pub(super) const UTILIZATION: Rule =
     Rule { code: "preemption_low_use", text: "the cluster is not busy enough for preemption" };
 pub(super) const THRESHOLD: Rule = Rule {
     code: "preemption_threshold",
-    text: "it has the part of its share at which preemption stops",
+    text: "it has reached its fair share preemption threshold",
 };
 pub(super) const MEMORY_ONLY: Rule = Rule {
     code: "preemption_memory_only",
-    text: "only memory is shared out and preempted for, and it lacks another resource",
+    text: "the scheduling policy preempts only for memory, and it lacks another resource",
 };
 
 /// The application is under the threshold of its fair share. Any other cause is the depth of the
@@ -68,10 +70,16 @@ impl Preemption for Fair {
         let app = &cluster.apps[plan.request.app];
         let leaf = cluster.leaf(app);
         if plan.cause == FAIR_SHARE {
-            return ("under its fair share", &leaf.settings.preemption.fair_share_timeout.origin);
+            return (
+                "the waiting application was under its fair share",
+                &leaf.settings.preemption.fair_share_timeout.origin,
+            );
         }
         let short = short_queue(cluster, app, plan.cause).unwrap_or(leaf);
-        ("under its queue's minimum", &short.settings.preemption.min_share_timeout.origin)
+        (
+            "the waiting queue was under its minimum share",
+            &short.settings.preemption.min_share_timeout.origin,
+        )
     }
 }
 

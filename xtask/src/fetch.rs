@@ -22,9 +22,7 @@ pub fn web_linters(layout: &Layout) -> PathBuf {
 
 pub fn run() -> Result<()> {
     let java = Java::find()?;
-    let pip = output_of(Command::new("python3").args(["-m", "pip", "--version"])).context(
-        "Python 3.10 or later is needed, with pip (on Debian: apt-get install python3-pip)",
-    )?;
+    let pip = pip_version()?;
     let layout = Layout::of_this_build()?;
     fs::create_dir_all(&layout.root)?;
     let lock = File::create(layout.root.join(".lock"))?;
@@ -54,6 +52,22 @@ pub fn run() -> Result<()> {
     // A JVM ignores an archive made by another build, or from jars of another place or time.
     let fetched = fs::metadata(layout.hadoop().join(RECIPE))?.modified()?;
     provide(&layout.classes(), &format!("{java:?} {:?} {fetched:?}", layout.root), archive_classes)
+}
+
+/// The folder of Zig, which links the packages' binary, and of the cargo plugin that calls it.
+pub fn zig() -> Result<PathBuf> {
+    let (dir, requirements) =
+        (Layout::of_this_build()?.root.join("zig"), "packaging/requirements.txt");
+    pip_version()?;
+    fs::create_dir_all(dir.with_file_name(""))?;
+    provide(&dir, &read(requirements)?, |dir| pip_install(requirements, &[], dir))?;
+    Ok(dir)
+}
+
+fn pip_version() -> Result<String> {
+    output_of(Command::new("python3").args(["-m", "pip", "--version"])).context(
+        "Python 3.10 or later is needed, with pip (on Debian: apt-get install python3-pip)",
+    )
 }
 
 fn read(file: &str) -> Result<String> {

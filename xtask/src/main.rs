@@ -2,6 +2,7 @@
 
 mod bench;
 mod conformance;
+mod dist;
 mod fetch;
 mod fuzz;
 mod lint;
@@ -23,6 +24,8 @@ enum Task {
     Bench(bench::Args),
     /// Play the scenarios simulated, on Heddle and on stock Hadoop, and print one table
     Conformance(conformance::Args),
+    /// Build a tarball, a .deb and an .rpm in target/packages
+    Dist(dist::Args),
     /// Put the pinned Hadoop, Spark and linters in the target directory
     Fetch,
     /// Fuzz the parsers of RPC, SASL, credentials, amounts and ACLs, and mapping rules
@@ -41,6 +44,7 @@ fn main() -> ExitCode {
     let outcome = match Task::parse() {
         Task::Bench(args) => bench::run(args),
         Task::Conformance(args) => conformance::run(args),
+        Task::Dist(args) => dist::run(args),
         Task::Fetch => fetch::run(),
         Task::Fuzz(args) => fuzz::run(args),
         Task::Lint => lint::run(),

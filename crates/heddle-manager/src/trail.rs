@@ -75,6 +75,8 @@ pub struct Oversight {
 
 #[derive(Clone, Default)]
 pub(crate) struct Sampler {
+    /// It replaces [`SAMPLE_INTERVAL`].
+    interval: Option<Duration>,
     due: Moment,
     /// The applications that have yet to have their turn.
     rest: Vec<AppId>,
@@ -121,6 +123,10 @@ impl Manager {
             .then_some(self.sampler.due)
     }
 
+    pub fn sample_every(&mut self, interval: Duration) {
+        self.sampler.interval = Some(interval);
+    }
+
     /// All are sampled at each full hour, so that no bill has to be split there by guessing.
     pub(crate) fn sample_if_due(&mut self) {
         let (now, date) = (self.cx.now(), self.cx.date());
@@ -133,7 +139,8 @@ impl Manager {
         {
             self.sample_all_at(since_hour);
         }
-        self.sampler.due = now + SAMPLE_INTERVAL.min(Duration::from_millis(HOUR) - since_hour);
+        let interval = self.sampler.interval.unwrap_or(SAMPLE_INTERVAL);
+        self.sampler.due = now + interval.min(Duration::from_millis(HOUR) - since_hour);
         let rest = &mut self.sampler.rest;
         if rest.is_empty() {
             rest.extend(self.apps.all_live().map(|app| app.id()));

@@ -5,9 +5,11 @@
 //! and AMs, the same timeline and the same judge.
 //!
 //! [`what_if`] plays a scenario, a capture or a trace under several configurations, and measures.
+//! [`demo`] makes up a workload, with a week of history.
 
 mod calendar;
 mod conf;
+pub mod demo;
 mod error;
 mod outcome;
 mod play;

@@ -27,7 +27,7 @@ use crate::play::{
 use crate::scenario::Edit;
 use crate::{Error, Outcome, Scenario};
 
-/// Time zero. It is part of every application's id, so it is the same in every run.
+/// The usual time zero. It is part of every application's id, so it is the same in every run.
 pub(crate) const START: Timestamp = Timestamp(1_700_000_000_000);
 const NODE_PORT: u16 = 8041;
 /// A manager that needs more turns than this at one instant is going round in circles.
@@ -50,7 +50,8 @@ pub fn simulate_with(
         Config::for_simulation(&conf.properties, &environment).into_result()?;
     let types = config.manager.scheduler.resource_types.clone();
     conf.check(scenario, &types)?;
-    let mut driver = Simulator::new(scenario, &conf, config, Outputs::default(), &mut after_turn)?;
+    let mut driver =
+        Simulator::new(scenario, &conf, config, Outputs::default(), START, &mut after_turn)?;
     let outcome = play::play(scenario, &types, &mut driver)?;
     Ok(Outcome { warnings: [conf.warnings, warnings].concat(), ..outcome })
 }
@@ -68,6 +69,8 @@ pub(crate) struct Simulator<'a> {
     has_switched: bool,
     /// What the store would hold.
     records: Records,
+    /// The date at time zero.
+    start: Timestamp,
     now: Timestamp,
     /// What the files would hold, refused edits included.
     properties: Properties,
@@ -92,11 +95,12 @@ impl<'a> Simulator<'a> {
         conf: &Conf,
         config: Config,
         outputs: Outputs,
+        start: Timestamp,
         after_turn: &'a mut dyn FnMut(&mut Manager),
     ) -> Result<Simulator<'a>, Error> {
         let calendar = Calendar::new(scenario, config.schedules)?;
         let manager =
-            Manager::recover(in_force(&calendar, &config.manager), Records::default(), START);
+            Manager::recover(in_force(&calendar, &config.manager), Records::default(), start);
         let mut driver = Simulator {
             scenario,
             manager: manager.map_err(|error| Error::Play(error.to_string()))?,
@@ -106,7 +110,8 @@ impl<'a> Simulator<'a> {
             calendar,
             has_switched: false,
             records: Records::default(),
-            now: START,
+            start,
+            now: start,
             admin: conf.named_admin().unwrap_or_else(|| conf::environment().user.into()),
             properties: conf.properties.clone(),
             groups: config.groups,
@@ -191,7 +196,12 @@ impl<'a> Simulator<'a> {
             return Some(self.now);
         }
         let own = self.manager.next_deadline().map(|at| self.manager.clock().date_of(at));
-        own.into_iter().chain(self.calendar.next_look().map(|next| START + next)).min()
+        own.into_iter().chain(self.calendar.next_look().map(|next| self.start + next)).min()
+    }
+
+    /// How long after time zero a date is.
+    pub fn time_of(&self, date: Timestamp) -> Duration {
+        date.since(self.start)
     }
 
     pub fn has_schedules(&self) -> bool {
@@ -203,7 +213,7 @@ impl<'a> Simulator<'a> {
     }
 
     fn follow_schedules(&mut self) -> Result<(), Error> {
-        let time = self.now.since(START);
+        let time = self.time_of(self.now);
         if self.calendar.next_look().is_none_or(|next| next > time) || !self.calendar.move_to(time)
         {
             return Ok(());
@@ -224,7 +234,7 @@ impl<'a> Simulator<'a> {
         while let Some(deadline) = self.next_deadline().filter(|at| *at <= until) {
             turns = if deadline > self.now { 0 } else { turns + 1 };
             if turns > MOST_TURNS_AT_ONCE {
-                let at = humantime::format_duration(self.now.since(START));
+                let at = humantime::format_duration(self.time_of(self.now));
                 return Err(Error::Play(format!("the manager never comes to rest at {at}")));
             }
             self.now = deadline;
@@ -261,7 +271,7 @@ impl Driver for Simulator<'_> {
     const IS_REAL_TIME: bool = false;
 
     fn wait_until(&mut self, time: Duration) -> Result<(), Error> {
-        self.run_until(START + time)
+        self.run_until(self.start + time)
     }
 
     fn now(&self) -> Timestamp {
@@ -356,7 +366,7 @@ impl Driver for Simulator<'_> {
         let caller = self.caller(&self.admin);
         match Config::for_simulation(&self.properties, &conf::environment()).into_result() {
             Ok((config, _)) => {
-                let calendar = self.calendar.with(config.schedules, self.now.since(START));
+                let calendar = self.calendar.with(config.schedules, self.time_of(self.now));
                 let settings = in_force(&calendar, &config.manager).into();
                 let verdict = self.call(Refresh { settings, keeps_admins: false, caller })?;
                 Ok(verdict.map(|()| {

@@ -53,13 +53,20 @@ struct Site {
     samples: console::Samples,
     logs: console::Logs,
     apps_origin: apps_origin::AppsOrigin,
+    /// What every page of the console says first.
+    notice: Option<&'static str>,
 }
 
 type Routes = Router<Arc<Site>>;
 
 /// Serves the web address, and the port of applications' own pages. It never returns, and dropping it
 /// closes both.
-pub async fn serve([listener, of_apps]: [Listener; 2], server: Arc<Shared>, security: WebSecurity) {
+pub async fn serve(
+    [listener, of_apps]: [Listener; 2],
+    server: Arc<Shared>,
+    security: WebSecurity,
+    notice: Option<&'static str>,
+) {
     let (outbox, fetches, averages, samples) = Default::default();
     let own_names = OwnNames::new(Some(&server.links.web.host));
     let login = server.security.kerberos().map(|login| login.initiator().clone());
@@ -79,6 +86,7 @@ pub async fn serve([listener, of_apps]: [Listener; 2], server: Arc<Shared>, secu
         averages,
         below_guarantee: Default::default(),
         samples,
+        notice,
     });
     let routes = rest::routes()
         .merge(console::routes())

@@ -57,13 +57,22 @@ fn memory() -> i64 {
     (mib * 3 / 4 / 1024 * 1024).max(LEAST_MEMORY)
 }
 
-fn yarn_site() -> Result<String> {
+/// Each address's key, with a port of loopback that is free. `wanted` is given Hadoop's usual port,
+/// and names the one to try first. The web address is the last.
+pub fn free_addresses(wanted: impl Fn(u16) -> u16) -> Result<Vec<(&'static str, String)>> {
     // Each is kept open until all are chosen, so that none is chosen twice.
     let listen = |port| TcpListener::bind((Ipv4Addr::LOCALHOST, port));
-    let listeners = PORTS.map(|(_, usual)| listen(usual).or_else(|_| listen(0)));
-    let addresses =
-        listeners.iter().flatten().map(|listener| Ok(listener.local_addr()?.to_string()));
-    let addresses = addresses.collect::<Result<Vec<String>>>()?;
+    let (mut listeners, mut addresses) = (Vec::new(), Vec::new());
+    for (key, usual) in PORTS {
+        let listener = listen(wanted(usual)).or_else(|_| listen(0))?;
+        addresses.push((key, listener.local_addr()?.to_string()));
+        listeners.push(listener);
+    }
+    Ok(addresses)
+}
+
+fn yarn_site() -> Result<String> {
+    let addresses = free_addresses(|usual| usual)?;
     let memory = memory().to_string();
     let vcores = std::thread::available_parallelism()?.get().max(LEAST_VCORES).to_string();
 
@@ -71,8 +80,7 @@ fn yarn_site() -> Result<String> {
         "Whoever reaches this cluster can run commands as you, so it listens on loopback.\n\
          Restart `heddle serve` after changing this file.",
     )];
-    entries
-        .extend(PORTS.iter().zip(&addresses).map(|((key, _), address)| Entry::new(key, address)));
+    entries.extend(addresses.iter().map(|(key, address)| Entry::new(key, address)));
     entries.extend([
         Entry::new("yarn.nodemanager.resource.memory-mb", &memory)
             .comment("What containers may use."),
@@ -99,7 +107,7 @@ fn yarn_site() -> Result<String> {
         Entry::new("yarn.nodemanager.log.retain-seconds", "604800")
             .comment("Logs are kept for a week."),
         Entry::new("heddle.console.configurator.acl", "${user.name}")
-            .comment("Who may edit pools in the console, once signed in."),
+            .comment("Who may edit queues in the console, once signed in."),
     ]);
     Ok(to_xml(entries)?)
 }

@@ -60,7 +60,7 @@ impl DataDir {
         self.0.join("state.redb")
     }
 
-    pub(crate) fn history(&self) -> PathBuf {
+    pub fn history(&self) -> PathBuf {
         self.0.join("history.sqlite")
     }
 

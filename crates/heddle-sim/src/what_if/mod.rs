@@ -21,6 +21,7 @@ use heddle_history::demand::Demand;
 pub use follower::Follower;
 pub use import::add_nodes_of_capture;
 pub use report::{AppFigures, Figures, Report, Run, Spread, WorkloadSummary};
+pub(crate) use run::record;
 pub use timeline::{Series, Timeline};
 
 use crate::Error;

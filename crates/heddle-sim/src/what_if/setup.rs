@@ -120,6 +120,12 @@ impl Setup {
         Setup::load(dir, stage, conf, Vec::new())
     }
 
+    /// The scenario's own settings.
+    pub fn of_scenario(stage: Scenario) -> Result<Setup, Error> {
+        let (file, conf) = (stage.file.clone(), Conf::of(&stage)?);
+        Setup::load(&file, stage, conf, Vec::new())
+    }
+
     fn on(dir: &Path, mut stage: Scenario, settings: Edit) -> Result<Setup, Error> {
         let (properties, mut notes) = (read(dir)?, Vec::new());
         let start = Place::new(dir, 1);

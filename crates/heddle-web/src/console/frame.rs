@@ -92,7 +92,10 @@ pub fn around(page: Option<&Page>, section: Section, title: &str, body: Markup) 
                     }
                 }
                 // The bar comes after the page's own form, whose first button must stay the one that Enter presses.
-                main #content tabindex="-1" { (body) }
+                main #content tabindex="-1" {
+                    @if let Some(notice) = page.and_then(|page| page.site.notice) { p.notice { (notice) } }
+                    (body)
+                }
                 @if let Some(bar) = page.and_then(|page| draft_bar(page, section)) { (bar) }
                 p #status role="status" hidden {}
             }

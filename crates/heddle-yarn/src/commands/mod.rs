@@ -7,6 +7,7 @@ mod check;
 mod convert;
 mod explain;
 mod export;
+mod help_files;
 mod import_labels;
 mod kill;
 mod logs;
@@ -35,17 +36,19 @@ use tokio::signal::unix::{SignalKind, signal};
 pub enum Command {
     /// Start a cluster on this machine or, with --conf, the manager of a real one
     Serve(serve::Args),
+    /// Start a busy simulated cluster with a week of history, and print a link to its console
+    Demo(serve::demo::Args),
     /// Run a command in containers and show its output
     Run(run::Args),
-    /// Find the mistakes in a conf directory, and show what its queues come to
+    /// Find the mistakes in a conf directory, and show each queue's effective limits
     Check(check::Args),
     /// List applications
     Apps(apps::Args),
-    /// Say why applications are waiting, and what would let them through
+    /// Say why applications are waiting, and what would let them start
     Explain(explain::Args),
     /// Show who used the cluster in a period, how long they waited, and what preemption cost
     Usage(usage::Args),
-    /// List queues, with what each is guaranteed and holds
+    /// List queues, with their capacity and usage
     Queues(queues::Args),
     /// List nodes
     Nodes(nodes::Args),
@@ -55,13 +58,13 @@ pub enum Command {
     Logs(logs::Args),
     /// Kill applications
     Kill(kill::Args),
-    /// Make the manager read its queues again, and apply all of the change or none
+    /// Reload the configuration of the queues, all or nothing
     Refresh(refresh::Args),
     /// Print a link that signs a user in to the web console, or a token for scripts
     SignIn(sign_in::Args),
     /// Copy the state of a manager on this machine, running or not, to a file
     Backup(backup::Args),
-    /// Make a backup the state that a stopped manager starts from
+    /// Restore a stopped manager's state from a backup
     Restore(backup::Args),
     /// Say what would happen if Heddle took over from the running ResourceManager. It changes nothing
     Preflight(preflight::Args),
@@ -69,11 +72,11 @@ pub enum Command {
     Export(export::Args),
     /// Save the node labels of a running ResourceManager, for `heddle serve` to start with
     ImportLabels(import_labels::Args),
-    /// Play scenario files in virtual time, and check what they expect
+    /// Simulate scenario files in virtual time, and check what they expect
     Simulate(simulate::Args),
-    /// Play a scenario file over Hadoop RPC against any ResourceManager
+    /// Run a scenario file over Hadoop RPC against any ResourceManager
     Replay(replay::Args),
-    /// Play one workload under several configurations, and compare how each queue and user fares
+    /// Simulate one workload under several configurations, and compare how each queue and user fares
     WhatIf(what_if::Args),
     /// Search for the smallest change of a conf directory that meets targets on a workload
     Tune(tune::Args),
@@ -81,6 +84,11 @@ pub enum Command {
     Convert(convert::Args),
     /// Save a ResourceManager's applications and nodes, as a workload for what-if
     Capture(capture::Args),
+    /// Print the script that completes commands and flags in a shell
+    Completions(help_files::CompletionsArgs),
+    /// Write the man pages, for a package
+    #[command(hide = true)]
+    ManPages(help_files::ManPagesArgs),
     /// Kill the embedded node's containers once `heddle serve` has gone
     #[command(hide = true, name = serve::SWEEP_COMMAND)]
     Sweep,
@@ -90,6 +98,7 @@ impl Command {
     pub fn run(self) -> Result<ExitCode> {
         match self {
             Command::Serve(args) => block_on(serve::run(args)),
+            Command::Demo(args) => block_on(serve::demo::run(args)),
             Command::Run(args) => block_on(run::run(args)),
             Command::Check(args) => block_on(check::run(args)),
             Command::Apps(args) => block_on(apps::run(args)),
@@ -113,6 +122,8 @@ impl Command {
             Command::Tune(args) => tune::run(args),
             Command::Convert(args) => convert::run(args),
             Command::Capture(args) => block_on(capture::run(args)),
+            Command::Completions(args) => help_files::completions(args),
+            Command::ManPages(args) => help_files::man_pages(args),
             Command::Sweep => {
                 heddle_node::sweep_when_parent_exits();
                 Ok(ExitCode::SUCCESS)

@@ -4,6 +4,7 @@
 mod agenda;
 mod apps;
 mod peers;
+mod record;
 mod results;
 #[cfg(test)]
 mod tests;
@@ -12,9 +13,10 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use heddle_config::Diagnostic;
+use heddle_history::Recorder;
 use heddle_manager::{Event, Interests, Manager, Outputs};
 use heddle_model::settings::ConstraintHandler;
-use heddle_model::{AppId, Host, NodeId, ResourceTypes};
+use heddle_model::{AppId, Host, NodeId, ResourceTypes, Timestamp};
 use rustc_hash::FxHashMap;
 
 use super::setup::Setup;
@@ -26,6 +28,7 @@ use crate::scenario::Action;
 use crate::virtual_time::{START, Simulator};
 use agenda::{Agenda, whole_second};
 use apps::App;
+pub use record::record;
 use results::{Reading, Results};
 
 /// The queues are read every second for this long, and this many times in all in a longer run.
@@ -67,6 +70,7 @@ struct Player<'w, 'd> {
     results: Results,
     /// The buffer for the manager's events, which is empty between readings of them.
     events: Vec<Event>,
+    recorder: Option<&'d mut Recorder>,
 }
 
 pub fn play(
@@ -83,22 +87,30 @@ pub fn play(
             matches!(event.action, Action::Kill(_) | Action::Move { .. } | Action::Refresh(_))
         });
     let mut after_turn = |_: &mut Manager| {};
-    Player::new(workload, setup, is_eager, &mut after_turn)?.run(options, progress)
+    Player::new(workload, setup, is_eager, None, &mut after_turn)?.run(options, progress)
 }
 
 impl<'w: 'd, 'd> Player<'w, 'd> {
+    /// With a `history`, time zero has its date, and its recorder gets the manager's events.
     fn new(
         workload: &'w Workload,
         setup: &'w Setup,
         is_eager: bool,
+        history: Option<(Timestamp, &'d mut Recorder)>,
         after_turn: &'d mut dyn FnMut(&mut Manager),
     ) -> Result<Player<'w, 'd>, Error> {
         let (stage, types) = (&setup.stage, setup.config.manager.scheduler.resource_types.clone());
+        let (start, recorder) = history.unzip();
         let mut driver = Simulator::new(
             stage,
             &setup.conf,
             setup.config.clone(),
-            Outputs::for_interests(Interests { news: true, ..Interests::default() }),
+            Outputs::for_interests(Interests {
+                news: true,
+                trail: recorder.is_some(),
+                containers: false,
+            }),
+            start.unwrap_or(START),
             after_turn,
         )?;
         if !is_eager {
@@ -134,6 +146,7 @@ impl<'w: 'd, 'd> Player<'w, 'd> {
             last_change: Duration::ZERO,
             results: Results::new(workload),
             events: Vec::new(),
+            recorder,
             workload,
             setup,
             types,
@@ -187,7 +200,7 @@ impl<'w: 'd, 'd> Player<'w, 'd> {
 
     /// When anyone may next have something to say. It may be past.
     fn next_round(&self) -> Option<Duration> {
-        let manager = self.driver.next_deadline().map(|at| whole_second(at.since(START)));
+        let manager = self.driver.next_deadline().map(|at| whole_second(self.driver.time_of(at)));
         let at_once = self.all_nodes_heartbeat().then_some(Duration::ZERO);
         let times =
             [at_once, manager, self.node_agenda.next_time(), self.master_agenda.next_time()];
@@ -218,6 +231,9 @@ impl<'w: 'd, 'd> Player<'w, 'd> {
         let mut events = std::mem::take(&mut self.events);
         self.driver.swap_events(&mut events);
         for change in events.drain(..) {
+            if let Some(recorder) = &mut self.recorder {
+                recorder.take(self.driver.now(), change.clone());
+            }
             match change {
                 Event::News { app, host } => {
                     let node = host.and_then(|host| self.node_of_host.get(&host));

@@ -8,7 +8,6 @@ use heddle_model::{AppId, AppReport, AppState, Caller, QueuePath, QueueReport, R
 use super::Player;
 use crate::play::Driver;
 use crate::scenario::AppSpec;
-use crate::virtual_time::START;
 use crate::what_if::tally::{Tallies, Tally};
 use crate::what_if::timeline::Readings;
 use crate::what_if::workload::Workload;
@@ -119,11 +118,11 @@ impl<'w: 'd, 'd> Player<'w, 'd> {
         let Some(mut app) = self.apps.remove(&number) else { return };
         app.count_wait(self.now);
         let (spec, tally) = (app.spec, &mut app.tally);
-        let end = report.finished.map_or(self.now, |time| time.since(START));
+        let end = report.finished.map_or(self.now, |time| self.driver.time_of(time));
         let started = if report.unmanaged {
             app.started
         } else {
-            report.launched.map(|time| time.since(START))
+            report.launched.map(|time| self.driver.time_of(time))
         };
         let start_wait = started.unwrap_or(end).saturating_sub(spec.at);
         tally.start_waits.add(start_wait, 1);

@@ -22,7 +22,7 @@ fn played(scenario: &Scenario, until: Duration, is_eager: bool) -> Run {
         return play(&workload, &setup, &options, &|_| {}).unwrap();
     }
     let mut after_turn = |_: &mut Manager| {};
-    let player = Player::new(&workload, &setup, true, &mut after_turn).unwrap();
+    let player = Player::new(&workload, &setup, true, None, &mut after_turn).unwrap();
     player.run(&Options { until: Some(until), ..Options::default() }, &|_| {}).unwrap()
 }
 

@@ -17,7 +17,7 @@ use heddle_wire::proto::ActiveRmInfoProto;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 
-use super::{Term, load, log};
+use super::{Nodes, Supervisor, Term, load, log};
 use crate::rest::Rest;
 
 /// The pause after a term, so that another manager gets its turn.
@@ -106,6 +106,7 @@ async fn stand_by(
     ));
     ports.spawn(heddle_web::stand_by(web, outlook.clone(), web_security));
     let scheme = config.web.scheme();
+    super::supervisor::say_ready("standby");
     if objection.is_none() {
         let (admin, web) = (&addresses.admin.value, &addresses.web.value);
         log::announce(&format!(
@@ -149,6 +150,7 @@ pub async fn run(
     (dir, data): (&Path, &Path),
     claim: Claim,
     accepts_losses: bool,
+    supervisor: &Supervisor,
     mut interrupted: impl Future + Unpin,
 ) -> Result<()> {
     failover.zookeeper = with_provided_logins(failover.zookeeper)?;
@@ -176,10 +178,9 @@ pub async fn run(
             let (mut config, conf) = load(dir).context("cannot become active")?;
             config.addresses = own.1.clone();
             config.failover.iter_mut().for_each(|all| all.own_id = Some(own.0.clone()));
-            let (claim, known_nodes) = (claim.clone(), memory.nodes.take());
-            let term =
-                Term { config, conf, store, data, claim, node: None, known_nodes, accepts_losses };
-            term.serve(&mut interrupted).await
+            let (claim, nodes) = (claim.clone(), Nodes::Hadoops { known: memory.nodes.take() });
+            let term = Term { config, conf, store, data, claim, nodes, accepts_losses };
+            term.serve(supervisor, &mut interrupted).await
         };
         let Err(error) = term.await else { return Ok(()) };
         match error.downcast_ref() {

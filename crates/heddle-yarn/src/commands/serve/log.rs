@@ -40,7 +40,7 @@ pub struct Log {
 }
 
 impl Log {
-    pub fn start(is_json: bool) -> Result<Log> {
+    pub fn start(is_json: bool, level: Level) -> Result<Log> {
         log::start()?;
         let format = tracing_subscriber::fmt()
             .with_writer(Queue)
@@ -48,7 +48,7 @@ impl Log {
             .log_internal_errors(false);
         // These clients would note each connection that they open and close.
         let quiet = [("zookeeper_client", Level::WARN), ("hdfs_native", Level::WARN)];
-        let levels = Targets::new().with_default(Level::INFO).with_targets(quiet);
+        let levels = Targets::new().with_default(level).with_targets(quiet);
         if is_json {
             format.json().flatten_event(true).finish().with(levels).init();
         } else {

@@ -1,33 +1,31 @@
 //! `heddle serve`.
 
 mod data_dir;
+pub mod demo;
 mod embedded;
 mod failover;
 mod log;
+mod supervisor;
+mod term;
 
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::time::Duration;
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use heddle_config::{Config, Diagnostic, Environment};
-use heddle_model::Scheme;
-use heddle_node::Node;
-use heddle_server::state::{self, Claim, ClusterIdentity, DataDir, Store};
-use heddle_server::{ConfSource, Listeners, Ports, Server, SignIn, Start};
-use heddle_web::WebSecurity;
-use heddle_wire::Admission;
+use heddle_server::state::{self, Claim, ClusterIdentity, DataDir};
+use heddle_server::{ConfSource, Ports};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-
 use tokio::signal::unix::{SignalKind, signal};
+use tracing::Level;
 
-use crate::{labels_file, local, lock};
+use crate::{local, lock};
+use supervisor::Supervisor;
+use term::{Nodes, Term};
 
 pub use embedded::SWEEP_COMMAND;
 pub use failover::identify;
-
-const LOCAL_SIGN_IN: Duration = Duration::from_secs(7 * 24 * 3600);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -54,7 +52,7 @@ pub struct Args {
     /// Use the stored state although it names another cluster, as after a change of addresses
     #[arg(long)]
     adopt_store: bool,
-    /// Take over from Hadoop's manager even if some of its applications cannot go on
+    /// Take over from Hadoop's manager even if some of its applications would be lost
     #[arg(long)]
     accept_losses: bool,
     /// Write the log as one JSON object a line
@@ -64,7 +62,7 @@ pub struct Args {
 
 pub async fn run(args: Args) -> Result<ExitCode> {
     let data = std::path::absolute(args.data.clone().map_or_else(local::default_data_dir, Ok)?)?;
-    let log = log::Log::start(args.log_json)?;
+    let log = log::Log::start(args.log_json, Level::INFO)?;
     let outcome = serve(args, &data).await;
     Ok(log.finish(outcome, &data))
 }
@@ -92,6 +90,7 @@ fn stop_signal() -> Result<impl Future<Output = ()>> {
 
 async fn serve(args: Args, data: &Path) -> Result<()> {
     let mut interrupted = std::pin::pin!(stop_signal()?);
+    let supervisor = &Supervisor::start();
     let has_node = args.local_node || args.conf.is_none();
     let is_shared = args.allow_other_users || args.allow_remote_command_execution;
     let own_conf = match (&args.conf, is_shared) {
@@ -128,8 +127,16 @@ async fn serve(args: Args, data: &Path) -> Result<()> {
             !has_node,
             "the embedded node cannot serve two managers; give --conf without --local-node"
         );
-        return failover::run(config, failover, (&dir, data), claim, accepts_losses, interrupted)
-            .await;
+        return failover::run(
+            config,
+            failover,
+            (&dir, data),
+            claim,
+            accepts_losses,
+            supervisor,
+            interrupted,
+        )
+        .await;
     }
     let node = if has_node {
         Some(embedded::Plan::new(&config, &dir, data, is_shared).await?)
@@ -146,82 +153,10 @@ async fn serve(args: Args, data: &Path) -> Result<()> {
     if config.security.is_kerberos() {
         files.check_is_private()?;
     }
-    Term { config, conf, store, data, claim, node, known_nodes: None, accepts_losses }
-        .serve(interrupted)
+    let nodes = node.map_or(Nodes::Hadoops { known: None }, |plan| Nodes::Embedded(plan.into()));
+    Term { config, conf, store, data, claim, nodes, accepts_losses }
+        .serve(supervisor, interrupted)
         .await
-}
-
-/// One spell as the active manager.
-struct Term<'a> {
-    config: Config,
-    conf: ConfSource,
-    store: Store,
-    data: &'a Path,
-    claim: Claim,
-    node: Option<embedded::Plan>,
-    known_nodes: Option<u32>,
-    accepts_losses: bool,
-}
-
-impl Term<'_> {
-    /// Returns once `interrupted` has, or with why it cannot go on.
-    async fn serve(self, interrupted: impl Future) -> Result<()> {
-        let Term { config, conf, store, data, claim, node, known_nodes, accepts_losses } = self;
-        let web_security = WebSecurity::load(&config).await?;
-        let scheme = web_security.scheme();
-        let labels = labels_file::read(data)?;
-        let admission = node.as_ref().map_or(Admission::Anyone, embedded::Plan::admission);
-        let (listeners, web) = Listeners::bind(
-            Ports::resolve(&config.addresses).await?,
-            &config.addresses,
-            admission,
-        )?;
-        let apps = Listeners::bind_apps(listeners.ports.web, &config, admission)?;
-        let (ports, dir, own_host) =
-            (listeners.ports, conf.dir.clone(), node.as_ref().map(embedded::Plan::host));
-        let sign_in = SignIn::in_dir(data);
-        // The user of a one-machine cluster has the key anyway, and the log of a real one is shared.
-        let is_local = dir == local::conf_dir(data) && node.is_some();
-        let token = is_local.then(|| sign_in.token(&conf.environment.user, LOCAL_SIGN_IN));
-        let start = Start {
-            config,
-            conf,
-            listeners,
-            data: DataDir::new(data),
-            claim,
-            labels,
-            own_host,
-            sign_in,
-            known_nodes,
-            accepts_losses,
-        };
-        let (token, mut server) = (token.transpose()?, Server::start(start, store).await?);
-        // Reading many queues takes more memory than keeping them, and an idle thread gives none back.
-        mimalloc::collect(true);
-        server.refresh_on_hangup()?;
-        server.spawn(heddle_web::serve([web, apps], server.shared(), web_security));
-        let node = match node {
-            Some(plan) => Some(Node::start(plan.options(ports)).await?),
-            None => None,
-        };
-        announce(scheme, ports, &dir, node.as_ref(), token.as_deref())?;
-        let dismissed = async {
-            match &node {
-                Some(node) => node.dismissed().await,
-                None => std::future::pending().await,
-            }
-        };
-        let outcome = tokio::select! {
-            _ = interrupted => Ok(()),
-            ending = server.stop_reason() => Err(ending.into()),
-            why = dismissed => Err(anyhow!("the embedded node has stopped: {why}")),
-        };
-        if let Some(node) = node {
-            node.stop().await;
-        }
-        server.stop().await;
-        outcome
-    }
 }
 
 fn load(dir: &Path) -> Result<(Config, ConfSource)> {
@@ -235,31 +170,4 @@ fn load(dir: &Path) -> Result<(Config, ConfSource)> {
 
 fn has_errors(dir: &Path) -> String {
     format!("not started, as the configuration in {} has errors", dir.display())
-}
-
-fn announce(
-    scheme: Scheme,
-    ports: Ports,
-    conf: &Path,
-    node: Option<&Node>,
-    token: Option<&str>,
-) -> Result<()> {
-    let Ports { client, scheduler, tracker, admin, web } = ports;
-    let mut text = format!(
-        "Heddle is ready: clients {client}, AMs {scheduler}, nodes {tracker}, admin {admin}, web {scheme}://{web}/.\n"
-    );
-    if let Some(node) = node {
-        let conf = conf.to_string_lossy();
-        text += &format!(
-            "The embedded node is {}. Ctrl-C stops the cluster. For Spark and yarn, in another terminal:\n\n  \
-             export HADOOP_CONF_DIR={}\n\n",
-            node.id(),
-            shlex::try_quote(&conf)?,
-        );
-    }
-    if let Some(link) = token.map(|token| heddle_web::sign_in_link(scheme, web, token)) {
-        text += &format!("To see the cluster and edit its queues, open:\n\n  {link}\n\n");
-    }
-    log::announce(&text);
-    Ok(())
 }

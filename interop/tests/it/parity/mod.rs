@@ -15,7 +15,7 @@ use wildmatch::WildMatch;
 use crate::real::*;
 use fields::*;
 
-const MANUAL: &str = include_str!("../../../../docs/monitoring.md");
+const MANUAL: &str = include_str!("../../../../docs/rest.md");
 
 /// Separated by spaces. `A4`, `T4` and `C4` are the fourth application, its attempt and its AM.
 const ROUTES: &str = "info metrics scheduler apps apps?states=NEW apps?states=x apps?limit=0 \

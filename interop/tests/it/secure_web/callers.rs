@@ -7,7 +7,7 @@ use super::pages::rpc_client;
 use super::site::*;
 
 /// A request, and the status for each of [`CALLERS`]. Where there is a second list, Heddle differs
-/// on purpose, and `docs/compatibility.md` says why.
+/// on purpose, and `docs/compatibility.md` lists the difference.
 const TABLE: &str = include_str!("callers.txt");
 
 /// The principal whose ticket is shown, and whom it asks to act for. The token is one of `alice`.

@@ -10,6 +10,9 @@ use walkdir::WalkDir;
 use crate::fetch;
 use crate::shell::{self, cargo, checkout};
 
+const SCRIPTS: [&str; 5] =
+    [".ci/run", ".ci/missing", ".ci/try-packages", "packaging/deb/prerm", "packaging/deb/reload"];
+
 pub fn run() -> Result<()> {
     shell::run(&mut cargo("fmt --check"))?;
     shell::run(&mut cargo("clippy --workspace --all-targets --all-features -- -D warnings"))?;
@@ -19,7 +22,7 @@ pub fn run() -> Result<()> {
     web(&fetch::web_linters(&Layout::of_this_build()?).join("node_modules/.bin"))?;
     java()?;
     python(&linters)?;
-    shell::run(Command::new(linters.join("bin/shellcheck")).arg(".ci/run"))
+    shell::run(Command::new(linters.join("bin/shellcheck")).args(SCRIPTS))
 }
 
 fn web(linters: &Path) -> Result<()> {

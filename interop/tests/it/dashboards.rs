@@ -1,5 +1,6 @@
 //! Others' tools on Heddle's web address.
 
+mod prometheus;
 mod yarn_commands;
 
 use std::fs::{self, File};
@@ -37,8 +38,9 @@ fn the_python_client_and_prometheus_understand_heddle() {
             .args(["check", "metrics"])
             .stdin(File::open(site.path("metrics")).unwrap())
             .output();
-        output.expect("promtool is needed on PATH; .ci/run unpacks Debian's").status.code()
+        output.expect("promtool is needed on PATH").status.code()
     };
+    assert_eq!(check(&web.text("/prometheus").unwrap()), Some(0));
     // 3 is for advice on style, and the names are the dashboards'.
     assert_eq!(check(&web.text("/prom").unwrap()), Some(3));
     assert_eq!([check(&metrics), check(&(metrics + "a{b=c} 1\n"))], [Some(3), Some(1)]);

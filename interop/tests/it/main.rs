@@ -4,6 +4,7 @@ mod dashboards;
 mod descriptors;
 mod editing;
 mod failover;
+mod guides;
 mod history;
 mod install;
 mod keys;

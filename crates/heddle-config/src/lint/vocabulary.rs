@@ -218,3 +218,6 @@ pub(super) fn is_queue_setting(name: &str) -> bool {
     let in_template = TEMPLATES.iter().find_map(|template| name.strip_prefix(template));
     QUEUE.iter().any(|known| fits(known, in_template.unwrap_or(name)))
 }
+
+#[cfg(test)]
+mod tests;

@@ -1,6 +1,5 @@
 //! Whole conf directories: ours with one mistake each, and other people's.
 
-use std::io::Write;
 use std::path::Path;
 
 use heddle_config::{Cause, Colour, Diagnostic, load, render};
@@ -51,12 +50,9 @@ const PUBLIC: [(&str, Result<usize, &str>); 16] = [
 ];
 
 #[test]
-fn public_configurations_load_or_are_refused_as_by_hadoop() {
-    let Some(samples) = std::env::var_os("HEDDLE_SAMPLES") else {
-        // Written past the test harness, which hides what a passing test prints.
-        let note = "SKIPPED: public configurations, as HEDDLE_SAMPLES is not set";
-        return writeln!(std::io::stderr(), "{note}").unwrap();
-    };
+#[ignore = "needs the folder that HEDDLE_SAMPLES names"]
+fn with_samples_public_configurations_load_or_are_refused_as_by_hadoop() {
+    let samples = std::env::var_os("HEDDLE_SAMPLES").expect("HEDDLE_SAMPLES is not set");
     for (name, expected) in PUBLIC {
         let loaded = load(&Path::new(&samples).join("configs/public").join(name), &env());
         let is_mistake = |found: &&Diagnostic| found.is_error() && found.cause == Cause::Mistake;

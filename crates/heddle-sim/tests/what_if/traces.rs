@@ -1,6 +1,5 @@
 //! SWIM, Rumen and SLS.
 
-use std::io::Write;
 use std::path::Path;
 use std::time::Duration;
 
@@ -104,12 +103,9 @@ fn sls_has_counts_delays_and_its_own_cluster() {
 }
 
 #[test]
-fn the_public_traces_are_played() {
-    let Some(samples) = std::env::var_os("HEDDLE_SAMPLES") else {
-        // Straight to the stream, as the test harness hides what `eprintln!` writes.
-        return writeln!(std::io::stderr(), "SKIPPED: public traces, as HEDDLE_SAMPLES is not set")
-            .unwrap();
-    };
+#[ignore = "needs the folder that HEDDLE_SAMPLES names"]
+fn with_samples_the_public_traces_are_played() {
+    let samples = std::env::var_os("HEDDLE_SAMPLES").expect("HEDDLE_SAMPLES is not set");
     let desk = Desk::new().conf("now", &[]);
     let options = Options {
         queues: vec!["a".to_owned()],

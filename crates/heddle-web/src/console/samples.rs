@@ -50,14 +50,14 @@ impl Samples {
 
     fn add(&self, now: Timestamp, partitions: Vec<PartitionUse>) {
         let mut all = self.0.lock();
-        let mut old = std::mem::take(&mut *all);
         for partition in partitions {
-            let (label, mut own) =
-                (partition.label.clone(), old.remove(&partition.label).unwrap_or_default());
-            own.retain(|(time, _)| last_hour(now).contains(&time.end));
+            let own = all.entry(partition.label.clone()).or_default();
             own.push_back((span_after(own.back(), now), partition));
-            all.insert(label, own);
         }
+        all.retain(|_, own| {
+            own.retain(|(time, _)| time.end >= last_hour(now).start);
+            !own.is_empty()
+        });
     }
 
     /// A partition's samples, oldest first, with the `present` one at their end.
@@ -74,7 +74,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_hour_is_kept_of_the_partitions_that_there_are_and_a_gap_stays_one() {
+    fn an_hour_is_kept_of_each_partition_and_a_gap_stays_one() {
         let of = |label: &str| {
             let (size, used) = Default::default();
             PartitionUse { label: label.into(), size, used, pending_containers: 0 }
@@ -87,6 +87,8 @@ mod tests {
             (kept.len(), &kept[0].0, &kept[361].0),
             (362, &(at(390)..at(400)), &(at(4190)..at(4200)))
         );
-        assert_eq!(samples.up_to(at(4200), of("gpu")).len(), 1);
+        assert_eq!(samples.up_to(at(4200), of("gpu")).len(), 361);
+        samples.add(at(8000), vec![of("")]);
+        assert_eq!(samples.up_to(at(8000), of("gpu")).len(), 1);
     }
 }

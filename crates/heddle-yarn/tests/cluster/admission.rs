@@ -33,10 +33,8 @@ fn answer_to_nobody(port: SocketAddr) -> String {
 }
 
 #[test]
-fn another_user_is_refused_at_every_port_until_the_cluster_is_shared() {
-    if !nix::unistd::geteuid().is_root() {
-        return eprintln!("skipped: only root can connect as another user");
-    }
+#[ignore = "only root can connect as another user"]
+fn as_root_another_user_is_refused_at_every_port_until_the_cluster_is_shared() {
     let mut cluster = Cluster::start();
     let all_ports = |cluster: &Cluster| {
         let ports = &cluster.ports;

@@ -1,47 +1,15 @@
-//! The manual's links, and the settings that its guides give.
+//! The manual's links, its commands and flags, and the settings that its guides give.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use heddle_interop::{FAIR_SCHEDULER, write_site};
-use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+use heddle_interop::{Example, FAIR_SCHEDULER, ManualPage, output_of, write_site};
 use tempfile::TempDir;
 
 use crate::harness::{heddle, text};
 
-const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 const ALLOCATIONS: &str = "fair-scheduler.xml";
-
-#[derive(Default)]
-struct Page {
-    anchors: Vec<String>,
-    links: Vec<String>,
-    /// The examples that begin with a file's name, each with that name.
-    files: Vec<(String, String)>,
-}
-
-impl Page {
-    fn read(path: &Path) -> Page {
-        let (mut page, mut words) = (Page::default(), String::new());
-        for event in Parser::new_ext(&fs::read_to_string(path).unwrap(), Options::ENABLE_TABLES) {
-            match event {
-                Event::Start(Tag::Heading { .. } | Tag::CodeBlock(_)) => words.clear(),
-                Event::Text(more) | Event::Code(more) => words.push_str(&more),
-                Event::End(TagEnd::Heading(_)) => page.anchors.push(anchor(&words)),
-                Event::End(TagEnd::CodeBlock) => {
-                    let file = words.strip_prefix("<!-- ").and_then(|rest| rest.split_once(" -->"));
-                    page.files.extend(file.map(|(name, xml)| (name.to_owned(), xml.to_owned())));
-                }
-                Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
-                    page.links.push(dest_url.to_string())
-                }
-                _ => {}
-            }
-        }
-        page
-    }
-}
 
 /// A heading's anchor, as GitHub makes it.
 fn anchor(heading: &str) -> String {
@@ -49,19 +17,16 @@ fn anchor(heading: &str) -> String {
     heading.to_lowercase().replace(is_dropped, "").replace(' ', "-")
 }
 
-fn pages_in(dir: &str) -> Vec<PathBuf> {
-    let paths = fs::read_dir(Path::new(ROOT).join(dir)).unwrap().map(|own| own.unwrap().path());
-    paths.filter(|path| path.extension().is_some_and(|own| own == "md")).collect()
-}
-
 #[test]
 fn every_link_leads_to_a_file_and_a_heading() {
     let (mut count, mut broken) = (0, Vec::new());
-    for path in [".", "docs", "docs/guides"].into_iter().flat_map(pages_in) {
-        for link in Page::read(&path).links.iter().filter(|link| !link.contains("://")) {
+    for ManualPage { path, links, .. } in ManualPage::all_in(&[".", "docs", "docs/guides"]).unwrap()
+    {
+        for link in links.iter().filter(|link| !link.contains("://")) {
             let (file, heading) = link.split_once('#').unwrap_or((link, ""));
             let target = if file.is_empty() { path.clone() } else { path.with_file_name(file) };
-            let has_heading = || Page::read(&target).anchors.iter().any(|own| own == heading);
+            let headings = || ManualPage::read(&target).unwrap().headings;
+            let has_heading = || headings().iter().any(|own| anchor(own) == heading);
             if !(target.exists() && (heading.is_empty() || has_heading())) {
                 broken.push(format!("{}: {link}", path.display()));
             }
@@ -69,6 +34,89 @@ fn every_link_leads_to_a_file_and_a_heading() {
         }
     }
     assert!(count > 100 && broken.is_empty(), "of {count} links, these are broken: {broken:#?}");
+}
+
+fn flags_in(text: &str) -> impl Iterator<Item = &str> {
+    let words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '-');
+    words.filter(|word| word.len() > 2 && word.starts_with("--"))
+}
+
+/// Each command with its flags, as `--help` gives them.
+fn commands() -> BTreeMap<String, BTreeSet<String>> {
+    let help =
+        |words: &[&str]| output_of(heddle(Path::new("/")).args(words).arg("--help")).unwrap();
+    let list = help(&[]);
+    let rows = list.split_once("Commands:\n").unwrap().1.lines().take_while(|row| !row.is_empty());
+    let names = rows.filter_map(|row| row.split_whitespace().next()).filter(|name| *name != "help");
+    let flags = |name| {
+        let help = help(&[name]);
+        let rows = help.lines().filter(|row| row.trim_start().starts_with('-'));
+        rows.filter_map(|row| flags_in(row).next()).map(str::to_owned).collect()
+    };
+    names.map(|name| (name.to_owned(), flags(name))).collect()
+}
+
+/// What a page has in backticks, and the lines of its examples.
+fn code_of(page: &ManualPage) -> Vec<&str> {
+    let lines = page.examples.iter().flat_map(|example| match example {
+        Example::Command(text) | Example::Text(_, text) => text.lines(),
+        Example::File { .. } => "".lines(),
+    });
+    page.terms.iter().map(String::as_str).chain(lines).collect()
+}
+
+#[test]
+fn the_manual_has_every_command_and_flag_and_no_other() {
+    let (commands, mut faults) = (commands(), BTreeSet::new());
+    let mut pages = ManualPage::all_in(&["docs", "docs/guides"]).unwrap();
+    pages.push(ManualPage::read("README.md").unwrap());
+    let mut unmentioned = commands.clone();
+    for page in &pages {
+        let code = code_of(page);
+        let uses = code.iter().filter_map(|line| {
+            let line = line.trim_start_matches("$ ").trim_start_matches("sudo -u yarn ");
+            let words = line.strip_prefix("heddle ")?.split(" -- ").next()?;
+            Some((words.split(' ').next()?, words)).filter(|(name, _)| *name != "COMMAND")
+        });
+        for (name, words) in uses {
+            let Some(flags) = commands.get(name) else {
+                faults.insert(format!("{}: there is no command {name}", page.path.display()));
+                continue;
+            };
+            let strays = flags_in(words).filter(|flag| !flags.contains(*flag));
+            faults.extend(
+                strays.map(|flag| format!("{}: {name} has no {flag}", page.path.display())),
+            );
+            // A flag counts as described on any page that names its command.
+            for flag in code.iter().flat_map(|line| flags_in(line)) {
+                unmentioned.get_mut(name).unwrap().remove(flag);
+            }
+        }
+    }
+    let list = ManualPage::read("docs/commands.md").unwrap().terms;
+    for (name, flags) in unmentioned {
+        if !list.iter().any(|term| term.split(' ').take(2).eq(["heddle", &name])) {
+            faults.insert(format!("commands.md lacks {name}"));
+        }
+        // The manual says that these two take the workload's flags as `what-if` does.
+        let is_shared = |flag: &String| {
+            ["tune", "convert"].contains(&&*name) && commands["what-if"].contains(flag)
+        };
+        faults.extend(
+            flags
+                .iter()
+                .filter(|flag| !is_shared(flag))
+                .map(|flag| format!("no page has {name} {flag}")),
+        );
+    }
+    assert!(commands["serve"].contains("--conf") && faults.is_empty(), "{faults:#?}");
+}
+
+fn files_of(page: &ManualPage) -> impl Iterator<Item = (&str, &str)> {
+    page.examples.iter().filter_map(|example| match example {
+        Example::File { name, xml } => Some((&**name, &**xml)),
+        _ => None,
+    })
 }
 
 /// The files of a reader who has followed a guide so far.
@@ -80,13 +128,7 @@ struct Conf {
 
 impl Conf {
     fn add(&mut self, file: &str, xml: &str) {
-        let xml = format!("<configuration>{xml}</configuration>");
-        let document = roxmltree::Document::parse(&xml).unwrap();
-        for property in document.descendants().filter(|node| node.has_tag_name("property")) {
-            let part = |name| property.children().find(|node| node.has_tag_name(name)).unwrap();
-            let [key, value] = ["name", "value"].map(|name| part(name).text().unwrap().to_owned());
-            self.sites.entry(file.to_owned()).or_default().insert(key, value);
-        }
+        self.sites.entry(file.to_owned()).or_default().extend(Example::properties(xml).unwrap());
     }
 
     fn under_fair(&self, allocations: &str) -> Conf {
@@ -114,22 +156,22 @@ impl Conf {
 #[test]
 fn check_finds_nothing_wrong_with_the_settings_of_any_guide() {
     let (mut shared, mut count) = (Conf::default(), 0);
-    let first = Page::read(&Path::new(ROOT).join("docs/guides/share.md"));
-    for (file, xml) in first.files.iter().take_while(|(file, _)| file != ALLOCATIONS) {
+    let first = ManualPage::read("docs/guides/share.md").unwrap();
+    for (file, xml) in files_of(&first).take_while(|(file, _)| *file != ALLOCATIONS) {
         shared.add(file, xml);
     }
-    for guide in pages_in("docs/guides") {
+    for guide in ManualPage::all_in(&["docs/guides"]).unwrap() {
         let mut conf = shared.clone();
-        for (file, xml) in Page::read(&guide).files {
+        for (file, xml) in files_of(&guide) {
             if file == ALLOCATIONS {
-                conf.assert_clean(&guide);
-                conf = shared.under_fair(&xml);
+                conf.assert_clean(&guide.path);
+                conf = shared.under_fair(xml);
             } else {
-                conf.add(&file, &xml);
+                conf.add(file, xml);
             }
             count += 1;
         }
-        conf.assert_clean(&guide);
+        conf.assert_clean(&guide.path);
     }
     assert!(count > 20, "only {count} examples were found");
 }

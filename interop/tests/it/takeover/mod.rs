@@ -17,14 +17,18 @@ use crate::zookeeper::Pair;
 
 const RUNBOOK: &str = include_str!("../../../../docs/moving.md");
 
-/// The manual's own command that starts with `heddle NAME`, for these directories.
+/// The unit's command, or the manual's own that starts with `heddle NAME`, for these directories.
 fn from_runbook(site: &Site, name: &str, conf: &Path, data: &Path) -> Command {
+    let mut command = site.tools.heddle().unwrap();
+    if name == "serve" {
+        command.args(crate::guides::arguments_of_unit(conf, data));
+        return command;
+    }
     let start = format!("heddle {name} ");
     let line = RUNBOOK
         .lines()
         .find_map(|line| Some(&line[line.find(&start)?..]).filter(|_| !line.contains('`')));
     let words = line.unwrap().split(' ').skip(1).take_while(|word| !word.is_empty());
-    let mut command = site.tools.heddle().unwrap();
     command.args(words.map(|word| match word {
         "/etc/hadoop/conf" => conf.as_os_str(),
         "/var/lib/heddle" => data.as_os_str(),

@@ -8,11 +8,9 @@ use crate::failover::numbers;
 
 /// `HEDDLE_EARLIER` names the earlier release's binary.
 #[test]
-#[ignore = "needs Java; run `cargo xtask test`"]
-fn a_rolling_upgrade_keeps_running_waiting_and_ended_work_which_stock_can_then_take() {
-    let Some(binary) = env::var_os("HEDDLE_EARLIER") else {
-        return eprintln!("skipped: HEDDLE_EARLIER does not name an earlier release's binary");
-    };
+#[ignore = "needs Java, and the binary that HEDDLE_EARLIER names"]
+fn with_earlier_release_a_rolling_upgrade_keeps_all_work_which_stock_can_then_take() {
+    let binary = env::var_os("HEDDLE_EARLIER").expect("HEDDLE_EARLIER is not set");
     let pair = Pair::new(&[
         ("yarn.node-labels.enabled", "true"),
         ("yarn.scheduler.capacity.root.default.max-parallel-apps", "1"),

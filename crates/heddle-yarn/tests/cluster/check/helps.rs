@@ -315,12 +315,9 @@ fn the_helps_for_our_own_mistakes_work() {
 }
 
 #[test]
-fn the_helps_for_public_configurations_work() {
-    let Some(samples) = std::env::var_os("HEDDLE_SAMPLES") else {
-        // Written past the test harness, which hides what a passing test prints.
-        let note = "SKIPPED: the helps for public configurations, as HEDDLE_SAMPLES is not set";
-        return writeln!(std::io::stderr(), "{note}").unwrap();
-    };
+#[ignore = "needs the folder that HEDDLE_SAMPLES names"]
+fn with_samples_the_helps_for_public_configurations_work() {
+    let samples = std::env::var_os("HEDDLE_SAMPLES").expect("HEDDLE_SAMPLES is not set");
     follow_all_in(
         &Path::new(&samples).join("configs/public"),
         &["--memory", "409600", "--vcores", "200"],

@@ -6,7 +6,6 @@ mod probes;
 mod security;
 
 use std::fs;
-use std::io::Write;
 use std::path::Path;
 
 use heddle_interop::write_site;
@@ -188,12 +187,9 @@ fn a_key_cannot_command_the_terminal() {
 }
 
 #[test]
-fn a_public_queue_is_said_to_refuse_everything_exactly_if_the_scheduler_would() {
-    let Some(samples) = std::env::var_os("HEDDLE_SAMPLES") else {
-        // Written past the test harness, which hides what a passing test prints.
-        let note = "SKIPPED: checking public configurations, as HEDDLE_SAMPLES is not set";
-        return writeln!(std::io::stderr(), "{note}").unwrap();
-    };
+#[ignore = "needs the folder that HEDDLE_SAMPLES names"]
+fn with_samples_a_public_queue_is_said_to_refuse_everything_exactly_if_the_scheduler_would() {
+    let samples = std::env::var_os("HEDDLE_SAMPLES").expect("HEDDLE_SAMPLES is not set");
     let entries = Path::new(&samples).join("configs/public").read_dir().unwrap();
     let mut refusing = 0;
     for dir in entries.map(|entry| entry.unwrap().path()).filter(|path| path.is_dir()) {

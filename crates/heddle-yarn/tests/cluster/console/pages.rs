@@ -170,7 +170,7 @@ fn every_count_leads_to_that_many_rows_whoever_looks() {
     let _starved = cluster.hold("bo", "b", &["--containers", "2"]);
     await_page(&al, "queue/root.b", "Used 2 GiB");
     cluster.submit("bo", "b");
-    await_page(&al, "/cluster", "1 waiting to start").assert_says("2 containers taken");
+    await_page(&al, "/cluster", "1 waiting to start").assert_says("2 containers preempted");
     await_page(&al, "usage", "ana");
     let pages = [
         "/cluster",

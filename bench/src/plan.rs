@@ -3,7 +3,7 @@
 //! Each is the arguments of one process, as some need a KDC or a network of their own.
 
 /// Stock's asynchronous mode is tried on the production mix. The other rates are of its usual mode.
-pub const WHOLE: [&str; 16] = [
+pub const WHOLE: [&str; 17] = [
     "throughput --load production --rounds 2",
     "throughput --load plain --managers heddle,stock",
     "throughput --load production --kerberos privacy --managers heddle,stock --rounds 1",
@@ -15,6 +15,7 @@ pub const WHOLE: [&str; 16] = [
     "what-if --rounds 1",
     "jobs --rounds 2",
     "interfaces",
+    "administration --schedulers capacity",
     "throughput --load second --managers heddle,stock --schedulers fair --rounds 1",
     "throughput --load third --managers heddle,stock --schedulers capacity --rounds 1",
     "throughput --load production --managers heddle --tenths 10 --schedulers capacity --rounds 1",

@@ -5,26 +5,23 @@
 
 use std::cell::Cell;
 use std::fs;
-use std::net::SocketAddr;
 use std::path::Path;
-use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-use heddle_interop::{HeddleServer, Layout, Tools, Web, WebReply, YarnCli};
+use anyhow::{Context, Result};
+use heddle_interop::{HeddleServer, Layout, Tools, Web, YarnCli};
 use heddle_model::{AppId, AttemptId, ContainerId, Master};
 use heddle_wire::proto::*;
-use heddle_wire::{Client, Login, Method};
+use heddle_wire::{Client, Login};
 use serde_json::json;
 use tokio::task::spawn_blocking;
-use tokio::time::Instant;
 
+use super::timer::{JSON, Timer, send};
 use super::{AMPLE_HEAP_MIB, Run, Trial};
 use crate::conf::{Conf, Policy};
-use crate::figures::Better::Less;
 use crate::figures::Figures;
+use crate::load::Work;
 use crate::load::dashboards::fetch;
-use crate::load::{Work, percentile_ms};
 use crate::shape::{Shape, node_id, user_name};
 use crate::subject::Manager;
 
@@ -33,9 +30,6 @@ const WAITING_A_TENTH: usize = 20;
 const TRACED_JOBS_A_TENTH: usize = 100;
 const TRACED_NODES_A_TENTH: usize = 20;
 const LOGGED_LINES_A_TENTH: usize = 200_000;
-/// Each thing is called this often, or for this long. The later half of its times count.
-const MOST_CALLS: usize = 200;
-const LONGEST: Duration = Duration::from_millis(400);
 
 /// The routes that both managers have, under `/ws/v1/cluster/`.
 const REST: &str = "info userinfo metrics scheduler scheduler-overview appstatistics apps \
@@ -44,7 +38,6 @@ const REST: &str = "info userinfo metrics scheduler scheduler-overview appstatis
     apps/APP/appattempts/ATTEMPT/containers/CONTAINER nodes nodes/NODE nodes/NODE/get-labels \
     get-node-labels get-rm-node-labels get-node-to-labels label-mappings \
     queues/QUEUE/access?user=user0";
-const JSON: &str = "application/json";
 const OTHER_REQUESTS: [(&str, &str, &str); 2] = [
     ("POST", "apps/new-application?user.name=user0", JSON),
     ("GET", "apps?limit=500", "application/xml"),
@@ -53,9 +46,10 @@ const REST_OF_HEDDLE: &str = "explain apps/WAITING/explain usage?since=1d histor
     scheduler/activities scheduler/app-activities/WAITING";
 const PATHS: &str = "/jmx /jmx?qry=Hadoop:service=ResourceManager,name=ClusterMetrics /conf \
     /cluster /cluster/apps /cluster/nodes /cluster/app/APP /cluster/TREE";
-const PATHS_OF_HEDDLE: &str = "/metrics /health";
-const COMMANDS_OF_HEDDLE: [&str; 14] = [
+const PATHS_OF_HEDDLE: &str = "/metrics /prometheus /health";
+const COMMANDS_OF_HEDDLE: [&str; 15] = [
     "--version",
+    "completions bash",
     "check CONF",
     "explain --conf CONF",
     "explain WAITING --conf CONF",
@@ -120,15 +114,15 @@ pub async fn take(trial: &Trial, figures: &mut Figures) -> Result<()> {
     ]);
     if !is_heddle {
         // Java compiles what it runs often.
-        Timer { figures: &mut Figures::default(), is_heddle }.web(&run, &names).await?;
+        Caller { timer: Timer::new(&mut Figures::default()), is_heddle }.web(&run, &names).await?;
     }
-    let mut timer = Timer { figures, is_heddle };
-    timer.web(&run, &names).await?;
-    timer.rpcs(&run, app, shape).await?;
-    timer.commands(&run, &names, &out, trial.policy).await?;
+    let mut caller = Caller { timer: Timer::new(figures), is_heddle };
+    caller.web(&run, &names).await?;
+    caller.rpcs(&run, app, shape).await?;
+    caller.commands(&run, &names, &out, trial.policy).await?;
     drop(run);
     if is_heddle {
-        timer.local_cluster(trial, &out).await?;
+        caller.local_cluster(trial, &out).await?;
     }
     Ok(())
 }
@@ -141,39 +135,12 @@ fn write_trace(file: &Path, jobs: usize) -> Result<()> {
     Ok(fs::write(file, String::from_iter((0..jobs).map(job)))?)
 }
 
-/// `route` is under `/ws/v1/cluster/`, and `format` is the one to ask for.
-async fn send(
-    web: SocketAddr,
-    method: &'static str,
-    route: &str,
-    format: &'static str,
-    body: String,
-) -> Result<()> {
-    let path = format!("/ws/v1/cluster/{route}");
-    let send = move || Web(web).send(method, &path, &[("Accept", format)], &body);
-    let WebReply { status, body, .. } = spawn_blocking(send).await??;
-    ensure!((200..300).contains(&status), "it gave {status}: {body:.300}");
-    Ok(())
-}
-
-struct Timer<'f> {
-    figures: &'f mut Figures,
+struct Caller<'f> {
+    timer: Timer<'f>,
     is_heddle: bool,
 }
 
-impl Timer<'_> {
-    async fn time(&mut self, name: &str, mut act: impl AsyncFnMut() -> Result<()>) -> Result<()> {
-        let (first, mut times) = (Instant::now(), Vec::new());
-        while times.len() < MOST_CALLS && (times.len() < 2 || first.elapsed() < LONGEST) {
-            let started = Instant::now();
-            act().await.with_context(|| name.to_owned())?;
-            times.push(started.elapsed());
-        }
-        let later = times.split_off(times.len() / 2);
-        self.figures.add(&format!("{name}, ms"), Less, percentile_ms(later, 50));
-        Ok(())
-    }
-
+impl Caller<'_> {
     async fn web(&mut self, run: &Run, names: &Names) -> Result<()> {
         let words = |of_both: &'static str, of_heddle: &'static str| {
             of_both.split(' ').chain(of_heddle.split(' ').filter(|_| self.is_heddle))
@@ -186,40 +153,38 @@ impl Timer<'_> {
                 let path = names.fill(&path);
                 spawn_blocking(move || fetch(web, &path).map(drop)).await?
             };
-            self.time(&format!("GET {path}"), get).await?;
+            self.timer.time(&format!("GET {path}"), get).await?;
         }
         for (method, route, format) in OTHER_REQUESTS {
             let call = async || send(web, method, route, format, String::new()).await;
-            self.time(&format!("{method} {route} as {format}"), call).await?;
+            self.timer.time(&format!("{method} {route} as {format}"), call).await?;
         }
         Ok(())
-    }
-
-    async fn rpc<M: Method>(&mut self, client: &mut Client, request: M) -> Result<()> {
-        self.time(M::NAME, async || Ok(client.call_as::<M, ()>(&request).await?)).await
     }
 
     async fn rpcs(&mut self, run: &Run, app: AppId, shape: Shape) -> Result<()> {
         let ports = &run.site.ports;
         let client = &mut Client::new(ports.client.address(), Login::user(user_name(0)));
         let application_id = Some(app.into());
-        self.rpc(client, GetApplicationReportRequestProto { application_id }).await?;
-        self.rpc(client, GetApplicationsRequestProto::default()).await?;
-        self.rpc(client, GetClusterMetricsRequestProto::default()).await?;
-        self.rpc(client, GetClusterNodesRequestProto::default()).await?;
-        self.rpc(client, GetQueueUserAclsInfoRequestProto::default()).await?;
+        self.timer.rpc(client, GetApplicationReportRequestProto { application_id }).await?;
+        self.timer.rpc(client, GetApplicationsRequestProto::default()).await?;
+        self.timer.rpc(client, GetClusterMetricsRequestProto::default()).await?;
+        self.timer.rpc(client, GetClusterNodesRequestProto::default()).await?;
+        self.timer.rpc(client, GetQueueUserAclsInfoRequestProto::default()).await?;
         let queue_name = Some(shape.queue_of(0));
-        self.rpc(client, GetQueueInfoRequestProto { queue_name, ..Default::default() }).await?;
+        self.timer
+            .rpc(client, GetQueueInfoRequestProto { queue_name, ..Default::default() })
+            .await?;
         let admin = &mut Client::new(ports.admin.address(), Login::user(user_name(0)));
-        self.rpc(admin, RefreshQueuesRequestProto::default()).await?;
+        self.timer.rpc(admin, RefreshQueuesRequestProto::default()).await?;
         let next = Cell::new(0);
         let submit = async || {
             let number = next.replace(next.get() + 1);
             run.load.users().submit_waiting(number..number + 1).await.map(drop)
         };
-        self.time("a submission, until it is accepted", submit).await?;
+        self.timer.time("a submission, until it is accepted", submit).await?;
         let kill = async || run.load.users().see_killed(0).await;
-        self.time("a submission and its kill, until it is reported", kill).await?;
+        self.timer.time("a submission and its kill, until it is reported", kill).await?;
         let users = run.load.users();
         let moved = users.submit_waiting(0..1).await?.context("nothing waits")?;
         let move_on = async || {
@@ -230,14 +195,14 @@ impl Timer<'_> {
             };
             Ok(client.call(&request).await.map(drop)?)
         };
-        self.time("a move to another queue", move_on).await?;
+        self.timer.time("a move to another queue", move_on).await?;
         let kill = async || {
             let route =
                 format!("apps/{}/state?user.name=user0", users.submit(0, Master::Unmanaged).await?);
             let body = json!({ "state": "KILLED" });
             send(ports.web.address(), "PUT", &route, JSON, body.to_string()).await
         };
-        self.time("a submission, and a kill over REST", kill).await?;
+        self.timer.time("a submission, and a kill over REST", kill).await?;
         let submit = async || {
             let body = json!({
                 "application-id": users.new_app(0).await?.to_string(),
@@ -247,7 +212,7 @@ impl Timer<'_> {
             });
             send(ports.web.address(), "POST", "apps?user.name=user0", JSON, body.to_string()).await
         };
-        self.time("a submission over REST", submit).await
+        self.timer.time("a submission over REST", submit).await
     }
 
     async fn commands(
@@ -274,12 +239,12 @@ impl Timer<'_> {
             let (first, second) = (command()?, command()?);
             // Stock's Fair Scheduler cannot list all queues.
             if self.is_heddle || policy == Policy::Capacity || !matches!(cli, YarnCli::Queue) {
-                self.time_command(own, [first, second], out).await?;
+                self.timer.command(own, [first, second], out).await?;
             }
         }
         for own in COMMANDS_OF_HEDDLE {
             if self.is_heddle && (policy == Policy::Fair || !own.starts_with("convert")) {
-                self.time_command(own, [heddle(own)?, heddle(own)?], out).await?;
+                self.timer.command(own, [heddle(own)?, heddle(own)?], out).await?;
             }
         }
         Ok(())
@@ -301,30 +266,11 @@ impl Timer<'_> {
         let queue = trial.conf().shape.queue_of(0);
         let lines = (LOGGED_LINES_A_TENTH * trial.tenths).to_string();
         let run = || heddle("run", &["--queue", &queue, "--", "seq", &lines]);
-        self.time_command("run -- seq", [run()?, run()?], out).await?;
+        self.timer.command("run -- seq", [run()?, run()?], out).await?;
         let apps = Web(site.ports.web.address()).rest("apps")?;
         let app = apps["apps"]["app"][0]["id"].as_str().context("nothing has run")?;
-        self.time_command("logs APP", [heddle("logs", &[app])?, heddle("logs", &[app])?], out).await
-    }
-
-    /// The second run counts. `out` is an empty folder for what a command writes.
-    async fn time_command(&mut self, name: &str, runs: [Command; 2], out: &Path) -> Result<()> {
-        let mut time = Duration::ZERO;
-        for mut command in runs {
-            if out.exists() {
-                fs::remove_dir_all(out)?;
-            }
-            fs::create_dir(out)?;
-            let started = Instant::now();
-            let output = spawn_blocking(move || command.stdout(Stdio::null()).output()).await??;
-            time = started.elapsed();
-            let errors = String::from_utf8_lossy(&output.stderr);
-            // `tune` exits with 1 if it cannot meet its target.
-            let is_done = output.status.success()
-                || (name.starts_with("tune") && output.status.code() == Some(1));
-            ensure!(is_done, "{name} failed: {errors:.500}");
-        }
-        self.figures.add(&format!("heddle {name}, ms"), Less, time.as_secs_f64() * 1e3);
-        Ok(())
+        self.timer
+            .command("logs APP", [heddle("logs", &[app])?, heddle("logs", &[app])?], out)
+            .await
     }
 }

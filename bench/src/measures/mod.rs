@@ -1,5 +1,6 @@
 //! What can be measured, and what the measures share.
 
+mod administration;
 mod disturbance;
 mod idle;
 mod interfaces;
@@ -12,6 +13,7 @@ mod recovery;
 mod soak;
 mod takeover;
 mod throughput;
+mod timer;
 mod what_if;
 
 use std::path::PathBuf;
@@ -46,6 +48,8 @@ pub enum Measure {
     Jobs,
     /// Each REST route, RPC and command, on a small cluster and a large one
     Interfaces,
+    /// Changes of labels and queues, and the commands that move the state, at two sizes
+    Administration,
     /// From ask to grant, with room free
     Latency,
     /// CPU for each heartbeat that lists 30 containers and has no news, beside a socket echo
@@ -117,7 +121,7 @@ impl Measure {
             // On 2 cores, stock keeps up with no more.
             Measure::Throughput | Measure::Latency | Measure::Idle | Measure::Memory => &[2],
             Measure::Soak | Measure::Queues | Measure::Pages | Measure::Jobs => &[1],
-            Measure::Interfaces => &[1, 5],
+            Measure::Interfaces | Measure::Administration => &[1, 5],
             _ => &[10],
         }
     }
@@ -134,6 +138,7 @@ impl Measure {
             Measure::Memory
             | Measure::Jobs
             | Measure::Interfaces
+            | Measure::Administration
             | Measure::Idle
             | Measure::Recovery
             | Measure::Takeover
@@ -149,6 +154,7 @@ impl Measure {
             Measure::Disturbance
                 | Measure::Jobs
                 | Measure::Interfaces
+                | Measure::Administration
                 | Measure::Pages
                 | Measure::Queues
                 | Measure::Soak
@@ -163,6 +169,7 @@ impl Measure {
             Measure::Large => throughput::large(trial, figures).await,
             Measure::Jobs => jobs::take(trial, figures),
             Measure::Interfaces => interfaces::take(trial, figures).await,
+            Measure::Administration => administration::take(trial, figures).await,
             Measure::Preemption => disturbance::by_preemption(trial, figures).await,
             Measure::Latency => latency::take(trial, figures).await,
             Measure::Idle => idle::take(trial, figures).await,

@@ -277,7 +277,6 @@ impl Node {
         }
     }
 
-    #[cfg(feature = "audit")]
     pub fn is_healthy(&self) -> bool {
         self.healthy
     }

@@ -99,10 +99,10 @@ impl Manager {
         own.into_iter().chain(self.nodes.labels.get(id)).find(|label| !label.is_default()).cloned()
     }
 
-    /// How many nodes of each partition are running or draining.
+    /// How many nodes of each partition add to its size. One that was unhealthy when its drain began does not.
     pub fn active_node_counts(&self) -> BTreeMap<Label, u32> {
         let mut counts = BTreeMap::<Label, u32>::new();
-        for node in self.nodes.iter().filter(|node| node.state() != NodeState::Unhealthy) {
+        for node in self.nodes.iter().filter(|node| node.is_healthy()) {
             let label = self.cx.scheduler.reports().node(node.key()).label;
             *counts.entry(label.clone()).or_default() += 1;
         }

@@ -180,6 +180,16 @@ fn a_drain_outlasts_bad_health_and_ends_on_time_even_in_silence() {
 }
 
 #[test]
+fn a_drain_does_not_make_an_unhealthy_node_active() {
+    let mut cluster = Cluster::plain(&[4, 4, 4]);
+    n1(&mut cluster).unhealthy = true;
+    cluster.run_for(2);
+    exclude(&mut cluster, &["n1", "n2"], Removal::Gracefully(Some(DrainTime::of_seconds(60))));
+    assert_eq!(cluster.manager.node_counts().decommissioning, 2);
+    assert_eq!(cluster.manager.active_node_counts().into_values().sum::<u32>(), 2);
+}
+
+#[test]
 fn a_node_that_leaves_the_include_list_is_shut_down_and_then_forgotten() {
     let mut cluster = Cluster::plain(&[4, 4]);
     let mut lists = NodeLists::default();

@@ -11,6 +11,7 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::value_parser;
 use heddle_model::{AppId, Master, Resources, Submission};
+use heddle_wire::RemoteError;
 use heddle_wire::convert::{encode_submission, required};
 use heddle_wire::proto::{GetNewApplicationRequestProto, SubmitApplicationRequestProto};
 
@@ -53,8 +54,10 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let id: AppId = required(created.application_id, "an application id")?;
     let interrupted = interruption()?;
     cluster.manager.retry_for = job::MANAGER_TIMEOUT;
+    let mut was_refused = false;
     let work = async {
-        submit(&mut cluster, id, &args).await?;
+        let submitted = submit(&mut cluster, id, &args).await;
+        submitted.inspect_err(|error| was_refused = error.is::<RemoteError>())?;
         job::run(&mut cluster, id, &args, &command).await
     };
     let (outcome, why) = tokio::select! {
@@ -67,6 +70,9 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         },
         signal = interrupted => (Ok(ExitCode::from(signal)), "`heddle run` was interrupted".to_owned()),
     };
+    if was_refused {
+        return outcome;
+    }
     cluster.manager.retry_for = Duration::ZERO;
     let killed = tokio::select! {
         killed = cluster.kill(id, Some(&why)) => killed,

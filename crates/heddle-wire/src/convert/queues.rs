@@ -45,8 +45,8 @@ pub fn queue_info(queue: &QueueReport, depth: usize, types: &ResourceTypes) -> Q
         },
         default_node_label_expression: queue.default_label.as_ref().map(Label::to_string),
         queue_statistics: Some(QueueStatisticsProto {
-            num_apps_running: long(queue.running_apps),
-            num_apps_pending: long(queue.waiting_apps),
+            num_apps_running: long(queue.counts.apps.running),
+            num_apps_pending: long(queue.counts.apps.pending),
             num_apps_submitted: long(queue.counts.apps.submitted),
             num_apps_completed: long(queue.counts.apps.finished),
             num_apps_killed: long(queue.counts.apps.killed),

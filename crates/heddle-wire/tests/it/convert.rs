@@ -440,11 +440,14 @@ fn queues_are_described_to_the_depth_asked() {
         preempts_within: false,
         weight: None,
         active_users: 0,
-        counts: QueueCounts::default(),
+        counts: QueueCounts {
+            apps: AppCounts { running: 1, pending: 2, ..Default::default() },
+            ..Default::default()
+        },
         max_parallel_apps: None,
         fair: None,
-        running_apps: 1,
-        waiting_apps: 2,
+        running_apps: 2,
+        waiting_apps: 1,
         partitions: vec![QueuePartitionReport {
             capacity: 0.7,
             guarantee: size(),

@@ -22,7 +22,7 @@ const ROUTES: &str = "info metrics scheduler apps apps?states=NEW apps?states=x 
     apps?queue=nope apps?queue=root.prod.etl&user=ana apps?finalStatus=KILLED apps?finishedTimeBegin=1 \
     apps?deSelects=resourceRequests&states=ACCEPTED appstatistics \
     appstatistics?states=running,accepted&applicationTypes=yarn nodes nodes?states=LOST nodes/NODE \
-    nodes/x:1 apps/x apps/A9 apps/A4 get-node-labels get-node-to-labels label-mappings \
+    nodes/x:1 apps/x apps/A0 apps/A4 get-node-labels get-node-to-labels label-mappings \
     nodes/NODE/get-labels apps/A4/state apps/A4/queue apps/A4/priority apps/A4/timeouts \
     apps/A4/timeouts/LIFETIME apps/A1/appattempts apps/A3/appattempts apps/A4/appattempts \
     apps/A7/appattempts apps/A4/appattempts/T4 apps/A4/appattempts/T4/containers \
@@ -32,7 +32,7 @@ const ROUTES: &str = "info metrics scheduler apps apps?states=NEW apps?states=x 
 
 const COMMANDS: &str = "application -list -appStates ALL; application -status A1; \
     application -status A2; application -status A3; application -status A4; application -status A5; \
-    application -status A7; application -status A9; applicationattempt -list A4; \
+    application -status A7; application -status A0; applicationattempt -list A4; \
     applicationattempt -status T1; applicationattempt -status T3; applicationattempt -status T4; \
     applicationattempt -status T7; container -list T4; container -status C4; node -list -all; \
     node -status NODE; queue -status root.adhoc; queue -status root.prod; \
@@ -167,6 +167,12 @@ fn observe<Manager>(policy: &str, start: impl FnOnce(&Site) -> Manager) -> Field
             bean.as_object_mut().unwrap().retain(|name, _| is_of_users.is_match(name));
         }
         add_json(&mut fields, &[bean["name"].to_string()], &bean);
+    }
+    // No `yarn` command prints the statistics of `getQueueInfo`.
+    for queue in items(&serde_json::from_str(&site.output(&["queues", "--json"])).unwrap()) {
+        for count in ["running_apps", "waiting_apps"] {
+            add_json(&mut fields, &[queue["path"].to_string(), count.to_owned()], &queue[count]);
+        }
     }
     let commands: Vec<String> = COMMANDS.split("; ").map(named).collect();
     add_transcript(

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use heddle_model::{
     AppReport, Attributes, Caller, ClusterReport, Host, Label, LabelInfo, NodeCounts, NodeId,
-    NodeReport, NodeState, PartitionReport, QueueDetail, QueuePath, QueueReport, Refusal,
-    RefusalKind, ResourceProfiles, Resources, Timestamp, Utilization,
+    NodeReport, PartitionReport, QueueDetail, QueuePath, QueueReport, Refusal, RefusalKind,
+    ResourceProfiles, Resources, Timestamp, Utilization,
 };
 
 use crate::Manager;

@@ -61,9 +61,10 @@ impl Naming {
         let is_counter = COUNTED.contains(&attribute)
             || attribute.starts_with("Aggregate")
             || COUNTER_ENDINGS.iter().any(|end| attribute.ends_with(end));
-        let name = match self {
-            Naming::Exporter => joined.to_owned(),
-            Naming::Hadoop => snake_case(joined),
+        let (name, is_counter) = match self {
+            Naming::Exporter => (joined.to_owned(), is_counter),
+            // Hadoop's `/prom` calls this count a gauge.
+            Naming::Hadoop => (snake_case(joined), is_counter && attribute != "TotalRequests"),
         };
         (name, if is_counter { "counter" } else { "gauge" })
     }
@@ -100,6 +101,7 @@ mod tests {
             ),
             ("QueueMetrics_running_60", "queue_metrics_running_60", "gauge"),
             ("rpc_RpcQueueTimeNumOps", "rpc_rpc_queue_time_num_ops", "counter"),
+            ("rpc_TotalRequests", "rpc_total_requests", "gauge"),
         ] {
             assert_eq!(Naming::Hadoop.series(joined), (name.to_owned(), kind));
         }

@@ -17,6 +17,16 @@ use crate::shell::{self, checkout};
 const GLIBC: &str = "2.28";
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 const UNIT: &str = "lib/systemd/system/heddle.service";
+/// The manual, and all that it links to.
+const MANUAL: [&str; 7] = [
+    "README.md",
+    "CHANGELOG.md",
+    "CONTRIBUTING.md",
+    "ARCHITECTURE.md",
+    "docs",
+    "scenarios",
+    "monitoring",
+];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -83,12 +93,9 @@ fn stage(binary: &Path, prefix: &Path, zsh_dir: &str) -> Result<()> {
     fs::create_dir_all(&pages)?;
     output_of(Command::new(binary).arg("man-pages").arg(&pages))?;
     output_of(Command::new("gzip").args(["--no-name", "--best", "--recursive"]).arg(pages))?;
-    for (source, to) in [
-        ("README.md", "share/doc/heddle"),
-        ("CHANGELOG.md", "share/doc/heddle"),
-        ("docs", "share/doc/heddle"),
-        ("monitoring", "share/heddle"),
-    ] {
+    // Some systems leave out share/doc, so the monitoring files have a place of their own too.
+    let manual = MANUAL.map(|source| (source, "share/doc/heddle"));
+    for (source, to) in manual.into_iter().chain([("monitoring", "share/heddle")]) {
         for entry in WalkDir::new(checkout().join(source)) {
             let file = entry?.into_path();
             if file.is_file() {

@@ -192,7 +192,12 @@ impl Cluster {
         Ok(nodes)
     }
 
-    pub async fn kill(&mut self, id: AppId, why: Option<&str>) -> Result<()> {
+    /// Returns what was done. An application that has ended is left alone, so the audit log gets no kill.
+    pub async fn kill(&mut self, id: AppId, why: Option<&str>) -> Result<String> {
+        let (report, _) = self.app(id).await?;
+        if report.state.has_ended() {
+            return Ok(format!("{id} had already ended: {}", report.state));
+        }
         let request = KillApplicationRequestProto {
             application_id: Some(id.into()),
             diagnostics: why.map(str::to_owned),
@@ -201,6 +206,6 @@ impl Cluster {
         while !self.manager.call(&request).await?.is_kill_completed() {
             tokio::time::sleep(Duration::from_millis(200)).await;
         }
-        Ok(())
+        Ok(format!("killed {id}"))
     }
 }

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use heddle_model::AppId;
 
-use crate::cluster::{Cluster, ClusterArgs};
+use crate::cluster::ClusterArgs;
 use crate::output;
 
 #[derive(clap::Args)]
@@ -16,20 +16,11 @@ pub struct Args {
     apps: Vec<AppId>,
 }
 
-async fn kill(cluster: &mut Cluster, id: AppId) -> Result<String> {
-    let (report, _) = cluster.app(id).await?;
-    if report.state.has_ended() {
-        return Ok(format!("{id} had already ended: {}", report.state));
-    }
-    cluster.kill(id, None).await?;
-    Ok(format!("killed {id}"))
-}
-
 pub async fn run(args: Args) -> Result<ExitCode> {
     let mut cluster = args.cluster.open()?;
     let mut exit = ExitCode::SUCCESS;
     for id in args.apps {
-        match kill(&mut cluster, id).await {
+        match cluster.kill(id, None).await {
             Ok(outcome) => writeln!(io::stdout(), "{outcome}")?,
             Err(error) => {
                 output::note(error);

@@ -111,9 +111,9 @@ fn mistakes_get_their_cause_and_leave_nothing_running() {
     assert_eq!(cluster.output(&["apps", "--active", "--json"]), "[]\n");
 
     let log = cluster.log();
-    let is_refused_kill = |line: &&str| line.contains("=\"kill\"") && line.contains("done=false");
-    let refused_kills = Vec::from_iter(log.lines().filter(is_refused_kill));
-    assert!(matches!(refused_kills[..], [only] if only.contains("application_1_0001")), "{log}");
+    let kills = Vec::from_iter(log.lines().filter(|line| line.contains("=\"kill\"")));
+    // The first run was rejected, so only the second had anything to kill.
+    assert!(matches!(kills[..], [only] if only.contains("_0002\" done=true")), "{log}");
 }
 
 #[test]

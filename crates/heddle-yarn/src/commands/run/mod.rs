@@ -11,7 +11,6 @@ use std::time::Duration;
 use anyhow::Result;
 use clap::value_parser;
 use heddle_model::{AppId, Master, Resources, Submission};
-use heddle_wire::RemoteError;
 use heddle_wire::convert::{encode_submission, required};
 use heddle_wire::proto::{GetNewApplicationRequestProto, SubmitApplicationRequestProto};
 
@@ -54,10 +53,8 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     let id: AppId = required(created.application_id, "an application id")?;
     let interrupted = interruption()?;
     cluster.manager.retry_for = job::MANAGER_TIMEOUT;
-    let mut was_refused = false;
     let work = async {
-        let submitted = submit(&mut cluster, id, &args).await;
-        submitted.inspect_err(|error| was_refused = error.is::<RemoteError>())?;
+        submit(&mut cluster, id, &args).await?;
         job::run(&mut cluster, id, &args, &command).await
     };
     let (outcome, why) = tokio::select! {
@@ -70,16 +67,13 @@ pub async fn run(args: Args) -> Result<ExitCode> {
         },
         signal = interrupted => (Ok(ExitCode::from(signal)), "`heddle run` was interrupted".to_owned()),
     };
-    if was_refused {
-        return outcome;
-    }
     cluster.manager.retry_for = Duration::ZERO;
     let killed = tokio::select! {
         killed = cluster.kill(id, Some(&why)) => killed,
         _ = interruption()? => Err(anyhow::anyhow!("interrupted again")),
     };
     match (&outcome, killed) {
-        (Ok(_), Ok(())) => output::note(format_args!("killed {id}")),
+        (Ok(_), Ok(done)) => output::note(done),
         (Ok(_), Err(error)) => output::note(format_args!("could not kill {id}: {error}")),
         (Err(_), _) => {}
     }

@@ -27,7 +27,8 @@ pub(crate) fn leaves_over_share<'a>(
 }
 
 /// Raises the nearest share on the path that is too small, and whose siblings have room to give:
-/// for the whole request, but to no more than half of what the siblings are due.
+/// for the whole request, but to no more than half of what the siblings are due. A leaf that has
+/// already borrowed more than that is advised nothing, since the others would keep next to no share.
 pub(super) fn raise_share(
     cluster: &Cluster,
     policy: &dyn PreemptionAdvice,
@@ -37,6 +38,11 @@ pub(super) fn raise_share(
     let (id, leaf) = (request.partition, cluster.leaf(app));
     let (has, sharers) =
         (|queue| cluster.tally(queue, id).allocated(), policy.sharers(cluster, leaf));
+    let half_of_the_rest = (cluster.guarantee(leaf, id) + cluster.size(id)).map(|sum| sum / 2);
+    let is_alone = cluster.queues.upward(app.leaf).all(|queue| has(queue) == has(leaf));
+    if !is_alone && !policy.is_within(cluster, &has(leaf), &half_of_the_rest) {
+        return Vec::new();
+    }
     let even = (&cluster.app_tally(app, id).allocated() + &request.size)
         .times(sharers.unwrap_or(0).into());
     let raise = |queue| {

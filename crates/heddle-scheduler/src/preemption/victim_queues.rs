@@ -23,7 +23,7 @@ pub(super) struct VictimQueues {
     children: BTreeMap<QueueKey, Vec<QueueKey>>,
     /// The applications that could give as far as their own shares go, and their leaves.
     apps: SecondaryMap<AppKey, QueueKey>,
-    /// What shields a leaf that is over.
+    /// If a leaf that is over is shielded: the shield of the one that has borrowed most.
     shield: Option<WhyNotPreempted>,
     /// For each queue whose cap has been in a claim's way: the containers of these leaves.
     under_caps: RefCell<BTreeMap<QueueKey, (FxHashSet<QueueKey>, UnderCap)>>,
@@ -56,6 +56,18 @@ impl VictimQueues {
                     None => all.children.entry(parent).or_default().push(queue.key),
                 }
             }
+        }
+        if all.shield.is_some() {
+            // An exempt leaf is not over its ideal share, which has all that it holds.
+            let borrowed = |leaf: &Queue| {
+                cluster.tally(leaf, claim.partition).allocated().memory
+                    - cluster.guarantee(leaf, claim.partition).memory
+            };
+            let mut leaves = cluster.queues.all();
+            leaves.retain(|queue| queue.is_leaf && borrowed(queue) > 0);
+            leaves.sort_by_key(|leaf| -borrowed(leaf));
+            let first = leaves.iter().find_map(|leaf| shares.shield(cluster, claim.cause, leaf));
+            all.shield = first.or(all.shield);
         }
         all
     }

@@ -6,7 +6,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use heddle_manager::{Ending, Fork, WaitingApp};
 use heddle_model::words::{count, duration};
 use heddle_model::{
-    AppId, QueueExplanation, QueuePath, Refusal, Remedy, RemedyKind, TrialResult, WaitGroup,
+    AppId, Obstacle, QueueExplanation, QueuePath, Refusal, Remedy, RemedyKind, TrialResult,
+    WaitGroup,
 };
 
 use crate::fate::{self, Deadlock, DeadlockKind, Fate};
@@ -35,15 +36,20 @@ pub(crate) fn explain(trials: &Trials<'_>, name: &str) -> Result<QueueExplanatio
     let (deadlocks, fix) =
         if groups.is_empty() { Default::default() } else { try_groups(trials, &groups, &waiting) };
     let is_deadlock = |group: &[&WaitingApp]| deadlocks.contains_key(&group[0].id);
-    let groups = Vec::from_iter(groups.iter().map(|group| summarize(group, is_deadlock(group))));
+    let groups =
+        Vec::from_iter(groups.iter().map(|group| summarize(trials, group, is_deadlock(group))));
     let more_apps = all - groups.iter().map(|group| group.apps.len() as u32).sum::<u32>();
     Ok(QueueExplanation { summary: summary(&queue, all, &groups), queue, groups, more_apps, fix })
 }
 
-fn summarize(group: &[&WaitingApp], is_deadlock: bool) -> WaitGroup {
+fn summarize(trials: &Trials<'_>, group: &[&WaitingApp], is_deadlock: bool) -> WaitGroup {
+    let (app, request) = target_of(group[0]);
+    let wait = trials.manager().explain_request(app, request, trials.caller());
+    let untried = |note: Obstacle| Obstacle { remedies: Vec::new(), ..note };
     let queues = BTreeSet::from_iter(group.iter().map(|app| &app.queue));
     WaitGroup {
         reason: group[0].reason.clone(),
+        preemption: wait.and_then(|wait| wait.preemption).map(untried),
         is_deadlock,
         apps: group.iter().map(|app| app.id).collect(),
         queues: queues.into_iter().cloned().collect(),
@@ -143,17 +149,22 @@ fn with_count(
     unchanged: &Fork,
 ) -> Remedy {
     let Some(first) = fix.result.clone() else { return fix };
-    let Some(mut run) = trials.run(&fix, (first.app, first.request)) else {
+    let for_first_alone = |fix: Remedy| {
         let text = format!("{} {}", first.app, first.text);
-        return Remedy { result: Some(TrialResult { text, ..first }), ..fix };
+        Remedy { result: Some(TrialResult { text, ..first.clone() }), ..fix }
+    };
+    let Some(mut run) = trials.run(&fix, (first.app, first.request)) else {
+        return for_first_alone(fix);
     };
     trials.play(&mut run.fork, |_| false);
     let mut left = BTreeSet::from_iter(waiting.iter().map(|app| app.id));
     unchanged.granted().iter().for_each(|grant| _ = left.remove(&grant.app));
     let starts = Vec::from_iter(run.fork.granted().iter().filter(|grant| left.remove(&grant.app)));
-    let last =
-        starts.last().map_or(first.starts_in, |grant| phrases::stated(grant.after, &run.fork));
-    let (apps, preempted) = (starts.len().max(1) as u32, phrases::by_queue(run.fork.preempted()));
+    // The fix may only give more, or give it sooner, to those that would have started anyway.
+    let Some(last) = starts.last().map(|grant| phrases::stated(grant.after, &run.fork)) else {
+        return for_first_alone(fix);
+    };
+    let (apps, preempted) = (starts.len() as u32, phrases::by_queue(run.fork.preempted()));
     let who = match waiting.len() {
         1 => "the waiting application gets".to_owned(),
         2 if apps == 2 => "both waiting applications get".to_owned(),

@@ -159,8 +159,9 @@ pub struct QueueExplanation {
 /// The applications whose most urgent requests wait for one cause.
 #[derive(Clone, Debug, PartialEq)]
 pub struct WaitGroup {
-    /// The reason of the one that has waited longest.
+    /// The reason of the one that has waited longest, and what preemption does for that one.
     pub reason: Obstacle,
+    pub preemption: Option<Obstacle>,
     pub is_deadlock: bool,
     /// The longest wait comes first.
     pub apps: Vec<AppId>,

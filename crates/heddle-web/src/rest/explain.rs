@@ -46,6 +46,7 @@ pub fn queue_explanation_json(explanation: &QueueExplanation, types: &ResourceTy
     let group = |group: &WaitGroup| {
         json!({
             "reason": reason(&group.reason, types),
+            "preemption": group.preemption.as_ref().map(|note| reason(note, types)),
             "deadlock": group.is_deadlock,
             "apps": Value::from_iter(group.apps.iter().map(ToString::to_string)),
             "queues": Value::from_iter(group.queues.iter().map(QueuePath::as_str)),

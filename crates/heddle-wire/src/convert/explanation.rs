@@ -336,6 +336,7 @@ impl Wire for WaitGroup {
     fn to_proto(&self, types: &ResourceTypes) -> HeddleWaitGroupProto {
         HeddleWaitGroupProto {
             reason: Some(self.reason.to_proto(types)),
+            preemption: to_optional(&self.preemption, types),
             is_deadlock: Some(self.is_deadlock),
             apps: into_all(&self.apps),
             queues: self.queues.iter().map(QueuePath::to_string).collect(),
@@ -351,6 +352,7 @@ impl Wire for WaitGroup {
             containers: proto.containers(),
             longest_wait: Duration::from_millis(proto.longest_wait()),
             reason: Obstacle::from_proto(proto.reason.unwrap_or_default(), types)?,
+            preemption: from_optional(proto.preemption, types)?,
             apps: try_all(proto.apps)?,
             queues: proto.queues.into_iter().map(QueuePath::from).collect(),
             size: reported(proto.size, types),

@@ -127,6 +127,55 @@ fn the_holder_is_exempt() {
 }
 
 #[test]
+fn of_two_shielded_holders_the_one_that_is_further_over_is_named() {
+    for (exempt, barely_over) in [("b", "c"), ("c", "b")] {
+        let queues = format!(
+            "C.root.queues = a,b,c; C.root.a.capacity = 25; C.root.{exempt}.capacity = 20; \
+             C.root.{barely_over}.capacity = 55; C.root.{exempt}.disable_preemption = true"
+        );
+        let mut world = World::new(&[FREE, &queues, ON], &[20]);
+        world.start("bo", exempt, &[ask(1, 8)]);
+        world.start("cy", barely_over, &[ask(1, 12)]);
+        let app = world.start("ana", "a", &[ask(1, 2)]);
+        let allow = format!("root.{exempt}.disable_preemption = false");
+        check((world, app), 0, "preemption_exempt", &[&allow]);
+    }
+}
+
+#[test]
+fn a_queue_that_has_borrowed_most_of_the_cluster_is_not_advised_a_larger_share() {
+    let is_advised = |borrowed: u32| {
+        let mut world = World::new(
+            &[FREE, HALVES, ON, "C.root.a.capacity = 20; C.root.b.capacity = 80"],
+            &[20],
+        );
+        world.start("ana", "a", &[ask(1, borrowed)]);
+        world.start("bo", "b", &[ask(1, 20 - borrowed)]);
+        world.cluster.run_for(3);
+        let app = world.start("ana", "a", &[ask(1, 2)]);
+        world.after(LONG, app, 0);
+        let note = world.preemption(app, "has_share");
+        note.fixes()
+            .flat_map(|fix| &fix.changes)
+            .any(|change| change.setting.key.text().ends_with("a.capacity"))
+    };
+    assert_eq!([8, 15].map(is_advised), [true, false]);
+}
+
+#[test]
+fn a_group_is_told_what_preemption_does_for_its_longest_wait() {
+    let note = |site: &[&str]| {
+        let (mut world, _) = starved(site, 2);
+        world.cluster.run_for(5);
+        let note = world.explain_queue("yarn", "a").unwrap().groups.remove(0).preemption.unwrap();
+        assert_eq!(note.remedies, []);
+        note.code.to_string()
+    };
+    assert_eq!(note(&[FREE, HALVES]), "preemption_off");
+    assert_eq!(note(&[FREE, HALVES, ON]), "preemption_under_way");
+}
+
+#[test]
 fn the_holder_is_barely_over() {
     let site = [FREE, HALVES, ON, "C.root.a.capacity = 5; C.root.b.capacity = 95"];
     check(starved(&site, 1), 0, "preemption_dead_zone", &["max_ignored_over_capacity = 0"]);

@@ -81,6 +81,10 @@ pub fn of_queue(explanation: &QueueExplanation, types: &ResourceTypes) -> Vec<St
         lines.extend(group.is_deadlock.then(|| {
             line(("Also", "this is a deadlock, which will not end by itself".to_owned()))
         }));
+        if let Some(note) = &group.preemption {
+            lines.push(line(("Preemption", note.text.clone())));
+            lines.extend(details(note, types).into_iter().map(indented));
+        }
         lines.push(line(("Pending", wanted)));
         lines.extend(
             apps.first().map(|app| {

@@ -22,6 +22,11 @@ pub trait Row: Serialize {
     const HEADER: &[&str];
 
     fn cells(&self) -> Vec<String>;
+
+    /// Further rows of the table, for the parts of this one.
+    fn rows_below(&self) -> Vec<Vec<String>> {
+        Vec::new()
+    }
 }
 
 impl Format {
@@ -31,7 +36,8 @@ impl Format {
             serde_json::to_writer_pretty(&mut out, rows)?;
             return writeln!(out);
         }
-        writeln!(out, "{}", table(R::HEADER, rows.iter().map(Row::cells)))
+        let rows = rows.iter().flat_map(|row| [row.cells()].into_iter().chain(row.rows_below()));
+        writeln!(out, "{}", table(R::HEADER, rows))
     }
 }
 

@@ -28,7 +28,7 @@ pub use hadoop_records::{HadoopApp, delegation_key_from_hadoop, delegation_key_t
 pub use master::{node_update, without_lists};
 pub(crate) use node::NO_SIZE;
 pub use node::{RegisterNodeResponse, container_status};
-pub use queues::{PartitionShare, QueueInfo, queue_info};
+pub use queues::{PartitionShare, PartitionUse, QueueInfo, queue_info};
 pub use submission::{decode_submission, encode_submission};
 
 use heddle_model::{NodeId, Refusal, RefusalKind, ResourceTypes, Timestamp};

@@ -1,6 +1,6 @@
 //! Queues as `getQueueInfo` describes them, which is less than a [`QueueReport`] holds.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use heddle_model::settings::FairPolicy;
 use heddle_model::*;
@@ -29,6 +29,12 @@ pub fn queue_info(queue: &QueueReport, depth: usize, types: &ResourceTypes) -> Q
             effective_min_capacity: Some(partition.guarantee.to_proto(types)),
             effective_max_capacity: Some(partition.cap.to_proto(types)),
         }),
+    };
+    let use_of = |partition: &QueuePartitionReport| HeddlePartitionUseProto {
+        label: Some(partition.label.to_string()),
+        containers: Some(partition.usage.containers),
+        allocated: Some(partition.usage.allocated.to_proto(types)),
+        pending_containers: Some(partition.pending_containers),
     };
     let info = QueueInfoProto {
         queue_name: Some(queue.path.name().to_owned()),
@@ -73,6 +79,7 @@ pub fn queue_info(queue: &QueueReport, depth: usize, types: &ResourceTypes) -> Q
             leaf: Some(queue.is_leaf),
             largest_container: Some(queue.largest_container.to_proto(types)),
             policy: queue.fair.as_ref().map(|fair| fair.policy.as_str().to_owned()),
+            labelled: queue.partitions.iter().skip(1).map(use_of).collect(),
         }),
         ..Default::default()
     };
@@ -124,6 +131,8 @@ pub struct QueueInfo {
     pub pending: Resources,
     /// The queue's shares in order of label, so the default partition comes first.
     pub partitions: Vec<PartitionShare>,
+    /// What it uses of the other partitions, which only Heddle tells.
+    pub labelled: BTreeMap<Label, PartitionUse>,
     pub children: Vec<QueueInfo>,
 }
 
@@ -138,6 +147,13 @@ pub struct PartitionShare {
     pub am_fraction: f32,
     pub guarantee: Resources,
     pub cap: Resources,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct PartitionUse {
+    pub containers: u64,
+    pub allocated: Resources,
+    pub pending_containers: u64,
 }
 
 impl QueueInfo {
@@ -186,6 +202,7 @@ impl QueueInfo {
             partitions: (proto.queue_configurations_map.into_iter())
                 .map(|entry| partition_share(entry, types))
                 .collect(),
+            labelled: own.labelled.into_iter().map(|entry| partition_use(entry, types)).collect(),
             children: (proto.child_queues.into_iter())
                 .map(|child| QueueInfo::from_proto(child, types))
                 .collect::<Result<_, _>>()?,
@@ -212,4 +229,17 @@ fn partition_share(entry: QueueConfigurationsMapProto, types: &ResourceTypes) ->
         guarantee: reported(share.effective_min_capacity, types),
         cap: reported(share.effective_max_capacity, types),
     }
+}
+
+fn partition_use(entry: HeddlePartitionUseProto, types: &ResourceTypes) -> (Label, PartitionUse) {
+    let (label, containers, pending_containers) =
+        (entry.label().into(), entry.containers(), entry.pending_containers());
+    (
+        label,
+        PartitionUse {
+            containers,
+            allocated: reported(entry.allocated, types),
+            pending_containers,
+        },
+    )
 }

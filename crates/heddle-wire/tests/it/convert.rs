@@ -448,12 +448,20 @@ fn queues_are_described_to_the_depth_asked() {
         fair: None,
         running_apps: 2,
         waiting_apps: 1,
-        partitions: vec![QueuePartitionReport {
-            capacity: 0.7,
-            guarantee: size(),
-            pending: Resources::new(5, 6),
-            ..Default::default()
-        }],
+        partitions: vec![
+            QueuePartitionReport {
+                capacity: 0.7,
+                guarantee: size(),
+                pending: Resources::new(5, 6),
+                ..Default::default()
+            },
+            QueuePartitionReport {
+                label: "gpu".into(),
+                usage: Usage { containers: 3, allocated: size(), ..Default::default() },
+                pending_containers: 4,
+                ..Default::default()
+            },
+        ],
         children,
     };
     let root = queue("root", vec![queue("root.a", vec![queue("root.a.b", vec![])])]);
@@ -463,6 +471,8 @@ fn queues_are_described_to_the_depth_asked() {
     assert_eq!((child.path.as_str(), child.capacity, child.waiting_apps), ("root.a", 0.7, 2));
     assert_eq!((&child.pending, &child.partitions[0].guarantee), (&Resources::new(5, 6), &size()));
     assert_eq!(child.accessible_labels, None);
+    let used = PartitionUse { containers: 3, allocated: size(), pending_containers: 4 };
+    assert_eq!(child.labelled, [("gpu".into(), used)].into());
 }
 
 #[test]

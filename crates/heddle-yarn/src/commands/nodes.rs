@@ -28,10 +28,23 @@ struct Node {
 }
 
 impl Row for Node {
-    const HEADER: &[&str] =
-        &["ID", "STATE", "RACK", "LABEL", "CONTAINERS", "MIB USED", "VCORES USED", "HEALTH"];
+    const HEADER: &[&str] = &[
+        "ID",
+        "STATE",
+        "RACK",
+        "LABEL",
+        "CONTAINERS",
+        "MIB USED",
+        "VCORES USED",
+        "OTHERS USED",
+        "HEALTH",
+    ];
 
     fn cells(&self) -> Vec<String> {
+        let others = self.size.others.iter().filter(|(_, size)| **size > 0).map(|(name, size)| {
+            format!("{}/{size} {name}", self.allocated.others.get(name).unwrap_or(&0))
+        });
+        let others = Vec::from_iter(others).join(", ");
         vec![
             self.id.clone(),
             self.state.to_owned(),
@@ -40,6 +53,7 @@ impl Row for Node {
             self.containers.to_string(),
             format!("{}/{}", self.allocated.memory, self.size.memory),
             format!("{}/{}", self.allocated.vcores, self.size.vcores),
+            if others.is_empty() { "-".to_owned() } else { others },
             self.health_report.clone(),
         ]
     }

@@ -2,7 +2,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use heddle_model::ResourceTypes;
-use heddle_wire::convert::{PartitionShare, QueueInfo, present};
+use heddle_wire::convert::{PartitionShare, PartitionUse, QueueInfo, present};
 use heddle_wire::proto::GetQueueInfoRequestProto;
 use serde::Serialize;
 
@@ -25,9 +25,8 @@ struct Queue {
     state: &'static str,
     #[serde(flatten)]
     share: Share,
-    containers: u64,
-    allocated: Amounts,
-    pending_containers: u64,
+    #[serde(flatten)]
+    used: Use,
     running_apps: u32,
     waiting_apps: u32,
     largest_container: Option<Amounts>,
@@ -49,6 +48,31 @@ struct Labelled {
     label: String,
     #[serde(flatten)]
     share: Share,
+    /// Hadoop's manager does not tell it.
+    #[serde(flatten)]
+    used: Option<Use>,
+}
+
+#[derive(Serialize)]
+struct Use {
+    containers: u64,
+    allocated: Amounts,
+    pending_containers: u64,
+}
+
+impl Use {
+    fn new(used: &PartitionUse, types: &ResourceTypes) -> Use {
+        let PartitionUse { containers, ref allocated, pending_containers } = *used;
+        Use { containers, allocated: Amounts::new(allocated, types), pending_containers }
+    }
+
+    fn cells(&self) -> [String; 3] {
+        [
+            self.allocated.memory.to_string(),
+            self.containers.to_string(),
+            self.pending_containers.to_string(),
+        ]
+    }
 }
 
 #[derive(Serialize)]
@@ -79,15 +103,18 @@ impl Queue {
         let labelled = labelled.into_iter().map(|partition| Labelled {
             label: partition.label.to_string(),
             share: Share::new(partition, types),
+            used: queue.labelled.get(&partition.label).map(|used| Use::new(used, types)),
         });
         Queue {
             path: queue.path.to_string(),
             leaf: queue.is_leaf.unwrap_or(queue.children.is_empty()),
             state: queue.state.as_str(),
             share: Share::new(main.first().copied().unwrap_or(&PartitionShare::default()), types),
-            containers: queue.usage.containers,
-            allocated: Amounts::new(&queue.usage.allocated, types),
-            pending_containers: queue.pending_containers,
+            used: Use {
+                containers: queue.usage.containers,
+                allocated: Amounts::new(&queue.usage.allocated, types),
+                pending_containers: queue.pending_containers,
+            },
             running_apps: queue.running_apps,
             waiting_apps: queue.waiting_apps,
             largest_container: queue
@@ -111,7 +138,7 @@ impl Row for Queue {
         "QUEUE",
         "STATE",
         "CAPACITY OR WEIGHT",
-        "SHARE MIB",
+        "GUARANTEE MIB",
         "MAXIMUM MIB",
         "USED MIB",
         "CONTAINERS",
@@ -122,7 +149,7 @@ impl Row for Queue {
     ];
 
     fn cells(&self) -> Vec<String> {
-        vec![
+        let mut cells = vec![
             self.path.clone(),
             self.state.to_owned(),
             match &self.fair {
@@ -131,16 +158,35 @@ impl Row for Queue {
             },
             self.share.guarantee.memory.to_string(),
             self.share.maximum.memory.to_string(),
-            self.allocated.memory.to_string(),
-            self.containers.to_string(),
-            self.pending_containers.to_string(),
+        ];
+        cells.extend(self.used.cells());
+        cells.extend([
             self.running_apps.to_string(),
             self.waiting_apps.to_string(),
             self.largest_container.as_ref().map_or_else(
                 || "-".to_owned(),
                 |size| format!("{} MiB, {} vcores", size.memory, size.vcores),
             ),
-        ]
+        ]);
+        cells
+    }
+
+    /// A row for each partition in which the queue has a guarantee, containers or requests.
+    fn rows_below(&self) -> Vec<Vec<String>> {
+        let is_busy = |used: &Use| used.containers + used.pending_containers > 0;
+        let is_shown = |own: &&Labelled| own.share.capacity > 0.0 || own.used.iter().any(is_busy);
+        let row = |Labelled { label, share, used }: &Labelled| {
+            let mut cells = vec![
+                format!("{} [{label}]", self.path),
+                String::new(),
+                format!("{}%", share.capacity),
+                share.guarantee.memory.to_string(),
+                share.maximum.memory.to_string(),
+            ];
+            cells.extend(used.iter().flat_map(Use::cells));
+            cells
+        };
+        self.labels.iter().filter(is_shown).map(row).collect()
     }
 }
 

@@ -89,13 +89,14 @@ fn a_cluster_is_installed_shared_and_kept_running() {
         operator.replace(&format!("{host}.example.com"), here);
     }
     operator.replace("--since 2027-01-01 --until 2027-02-01", "--since 1d");
-    follow(&mut operator, "install", &[]);
+    follow(&mut operator, "install", &["root.default"]);
     let node = site.node("n1");
 
     follow(&mut operator, "share", &["root.engineering.dev"]);
     assert_eq!(operator.run("HADOOP_USER_NAME=ana heddle run -- echo hi"), "hi\n");
     let refusal = operator.run("! HADOOP_USER_NAME=eve heddle run --queue marketing -- true 2>&1");
     assert!(refusal.contains("acl_submit_applications"), "{refusal}");
+    operator.run("! HADOOP_USER_NAME=ana heddle run --queue qa -- true");
     follow(&mut operator, "charge", &["root.engineering.dev", r#""ana",1"#, "SUCCEEDED"]);
     follow(&mut operator, "preemption", &["FOR APPLICATION"]);
     assert_eq!(operator.run("heddle queues --json").matches(r#""preemptable": true"#).count(), 5);
@@ -106,6 +107,7 @@ fn a_cluster_is_installed_shared_and_kept_running() {
     assert!(operator.run("heddle apps").contains("SUCCEEDED"));
     follow(&mut operator, "container-size", &["MAX ALLOCATION"]);
     follow(&mut operator, "labels-and-gpus", &["dev [gpu]"]);
+    operator.run("heddle queues | grep -E '^root.engineering.dev .gpu. +100% '");
     assert_eq!(site.await_node(&node, "RUNNING")["nodeLabels"][0], "gpu");
     fs::write(site.conf.join("yarn.exclude"), "").unwrap();
     follow(&mut operator, "drain", &["DECOMMISSION"]);

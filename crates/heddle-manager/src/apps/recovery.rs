@@ -57,6 +57,13 @@ impl Apps {
             logs: LogProgress::from_record(record.logs),
         };
         if let Some(end) = record.end {
+            // Hadoop's manager stores the name that was submitted. Usage is summed by path.
+            if info.queue.path().is_none()
+                && !retained.past_attempts.is_empty()
+                && let Ok(path) = cx.scheduler.reports().path_of(info.queue.as_str())
+            {
+                info.queue = path.into();
+            }
             let ended =
                 EndedApp { report: Arc::new(info.into_report(*end)), retained: retained.into() };
             self.add_ended(ended, &Tally::default(), cx);

@@ -188,3 +188,15 @@ fn an_overlong_name_is_refused() {
         .submit_as(&user("ana"), Master::Unmanaged, |app| app.name = "x".repeat(70_000));
     assert!(refusal.unwrap_err().message.contains("65536 bytes"));
 }
+
+#[test]
+fn an_ended_application_that_was_stored_with_a_short_queue_name_gets_the_path() {
+    let (mut cluster, am, _) = running_job();
+    cluster.manager.kill(am.app, &user("ana"), "").unwrap();
+    cluster.run_for(3);
+    let record = cluster.records.apps.get_mut(&am.app).unwrap();
+    assert!(record.has_ended());
+    std::sync::Arc::make_mut(&mut record.info).queue = "a".into();
+    cluster.crash(two_queues());
+    assert_eq!(cluster.report(am.app).queue.as_str(), "root.a");
+}

@@ -62,7 +62,12 @@ fn lists(reader: &Reader, on_fault: impl Fn(&str, Fault)) -> NodeLists {
     let list = |key: &str| {
         let Some(name) = reader.trimmed(key) else { return Setting::unset(key, Hosts::new()) };
         let found = hosts(reader, &name).map_err(|fault| on_fault(key, fault));
-        name.map(|_| found.unwrap_or_default())
+        let found = found.unwrap_or_default();
+        if let Some(host) = found.keys().find(|host| has_port(host)) {
+            let problem = format!("lists {}, which matches no node", quote(host.as_str()));
+            reader.warn(&name.origin, problem, "write the host without the port");
+        }
+        name.map(|_| found)
     };
     NodeLists {
         include: list(&default.include.origin.key.text()).map(|hosts| hosts.into_keys().collect()),
@@ -73,6 +78,11 @@ fn lists(reader: &Reader, on_fault: impl Fn(&str, Fault)) -> NodeLists {
         untracks_without_include: reader.flag(UNTRACKS, false)
             && reader.trimmed(&default.include.origin.key.text()).is_none(),
     }
+}
+
+/// An IPv6 address has more colons than one.
+fn has_port(host: &Host) -> bool {
+    host.as_str().split_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok())
 }
 
 fn hosts(reader: &Reader, name: &Setting<String>) -> Result<Hosts, Fault> {

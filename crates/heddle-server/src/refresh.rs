@@ -209,7 +209,15 @@ impl Shared {
 
     pub(crate) async fn read_node_rules(&self, caller: &Caller) -> Result<NodeRules, RemoteError> {
         let ConfSource { dir, environment, .. } = self.conf_for(caller).await?.clone();
-        off_thread(move || Ok(NodeRules::load(&dir, &environment).into_result()?.0)).await
+        let (rules, warnings) =
+            off_thread(move || Ok(NodeRules::load(&dir, &environment).into_result()?)).await?;
+        if !warnings.is_empty() {
+            tracing::warn!(
+                "the lists of nodes have warnings:\n{}",
+                render(&warnings, Colour::Plain)
+            );
+        }
+        Ok(rules)
     }
 }
 

@@ -220,8 +220,15 @@ impl Server {
             while hangups.recv().await.is_some() {
                 let caller = Caller::without_groups(shared.user.clone());
                 let outcome = shared.refresh(refresh::Files::All, caller.clone()).await;
-                // The audit line has the outcome, and nobody else is waiting for it.
-                let _ = crate::audit_log::note("refreshQueues", &caller, "SIGHUP", outcome);
+                // Whoever sent the signal gets no answer, so a refusal must stand out in the log.
+                if let Err(why) =
+                    crate::audit_log::note("refreshQueues", &caller, "SIGHUP", outcome)
+                {
+                    tracing::warn!(
+                        why = why.message,
+                        "the refresh was refused, so the old settings stay"
+                    );
+                }
             }
         });
         Ok(())

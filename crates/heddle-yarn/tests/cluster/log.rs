@@ -79,4 +79,8 @@ fn a_hangup_refreshes_the_configuration() {
     ]);
     kill(Pid::from_raw(site.process().id().cast_signed()), Signal::SIGHUP).unwrap();
     eventually("the new queue", || site.output(&["queues"]).contains("root.b").then_some(()));
+
+    site.set_queues(&[("root.queues", "default,b"), ("root.b.capacity", "10")]);
+    kill(Pid::from_raw(site.process().id().cast_signed()), Signal::SIGHUP).unwrap();
+    site.await_log("the refresh was refused");
 }

@@ -152,9 +152,10 @@ fn a_node_that_has_gone_is_forgotten_without_an_include_file_unless_it_is_exclud
     for host in ["127.0.0.2", "127.0.0.3"] {
         PlayedNode::joined(&site, host);
     }
-    fs::write(site.path("conf/exclude"), "127.0.0.3").unwrap();
+    fs::write(site.path("conf/exclude"), "127.0.0.3 ::1 127.0.0.2:8041").unwrap();
     let mut admin = Client::new(site.ports.admin.address(), Login::user("yarn"));
     site.runtime.block_on(admin.call(&RefreshNodesRequestProto::default())).unwrap();
+    site.await_log(r#"lists "127.0.0.2:8041", which matches no node"#);
     let only_node =
         || match site.ports.site().rest("nodes").unwrap()["nodes"]["node"].as_array()?.as_slice() {
             [only] => Some(only.clone()),

@@ -150,6 +150,12 @@ impl Site {
         self.await_active();
     }
 
+    pub fn await_log(&self, words: &str) {
+        eventually(words, || {
+            fs::read_to_string(self.path("log")).ok()?.contains(words).then_some(())
+        });
+    }
+
     pub fn await_active(&mut self) {
         let (web, server) = (self.ports.site(), self.server.as_mut().unwrap().process());
         let is_active = || web.text("/health").ok().filter(|text| text.contains("active"));

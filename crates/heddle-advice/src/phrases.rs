@@ -117,7 +117,8 @@ pub(crate) fn result(
     let for_others =
         |fork: &Fork| fork.preempted().filter(|victim| victim.beneficiary != target.0).count();
     if let more @ 1.. = for_others(fork).saturating_sub(for_others(unchanged)) {
-        text += &format!("; also kills {} for other applications", count(more, "container"));
+        text +=
+            &format!("; preemption also kills {} for other applications", count(more, "container"));
     }
     TrialResult {
         text,

@@ -379,7 +379,10 @@ impl Reason<'_> {
                 format!("no node of {} is large enough", partition(label))
             }
             Reason::Reserving { nodes } => {
-                format!("it has reserved {nodes} node{} until there is room there", plural(*nodes))
+                format!(
+                    "it has reserved {nodes} node{}, and waits for containers there to end",
+                    plural(*nodes)
+                )
             }
             Reason::Locality { opportunities } => format!(
                 "it waits up to {opportunities} more node heartbeat{} for the hosts that it prefers",

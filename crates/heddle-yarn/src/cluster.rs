@@ -1,5 +1,6 @@
 //! Finding a cluster from a conf directory, and calling its manager.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -50,16 +51,26 @@ pub struct Port {
     pub retry_for: Duration,
 }
 
+fn variable(name: &str) -> Option<OsString> {
+    std::env::var_os(name).filter(|value| !value.is_empty())
+}
+
 impl ClusterArgs {
+    /// The conf directory that the flag or the environment names.
+    pub fn named(&self) -> Option<PathBuf> {
+        self.conf.clone().or_else(|| variable("HADOOP_CONF_DIR").map(PathBuf::from))
+    }
+
     pub fn open(&self) -> Result<Cluster> {
-        let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
-        let dir = match self.conf.clone().or_else(|| variable("HADOOP_CONF_DIR").map(PathBuf::from))
-        {
+        let dir = match self.named() {
             Some(dir) => dir,
             None => Some(local::conf_dir(&local::default_data_dir()?))
                 .filter(|dir| dir.exists())
                 .ok_or_else(|| {
-                anyhow!("there is no local cluster; start one with `heddle serve`, or give --conf")
+                anyhow!(
+                    "no cluster is named; set HADOOP_CONF_DIR or --conf to its conf directory, or \
+                     start a local cluster with `heddle serve`"
+                )
             })?,
         };
         let environment = Environment::current();
@@ -116,6 +127,11 @@ impl Port {
         Port { clients: clients.collect(), retry_for: Duration::ZERO }
     }
 
+    /// The address of the manager that answered last.
+    pub fn address(&self) -> &Address {
+        &self.clients[0].1.value
+    }
+
     pub fn set_login(&mut self, login: Login) {
         self.clients.iter_mut().for_each(|(client, _)| client.set_login(login.clone()));
     }
@@ -127,7 +143,12 @@ impl Port {
             for _ in 0..self.clients.len() {
                 let (client, Setting { value, origin }) = &mut self.clients[0];
                 match client.call(request).await {
-                    Ok(response) => return Ok(response),
+                    Ok(response) => {
+                        if has_said {
+                            output::note(format_args!("reached the manager at {value}"));
+                        }
+                        return Ok(response);
+                    }
                     Err(CallError::Remote(refusal)) if refusal.class != class::STANDBY => {
                         return Err(refusal.into());
                     }

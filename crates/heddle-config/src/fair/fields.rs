@@ -209,7 +209,8 @@ impl<'a> Fields<'a> {
         });
         let names_two = !written.contains('=') && (written.contains(',') || !written.contains('%'));
         if let Some(custom) = self.types.all().get(2).filter(|_| names_two && unnamed > 0) {
-            let problem = format!("is in a form that allows no {}", custom.name);
+            let problem =
+                format!("gives only memory and vcores, so its amount of {} is 0", custom.name);
             let help = format!("write memory-mb=..., vcores=..., {}=...", custom.name);
             self.reader.warn(&text.origin, problem, help);
         }

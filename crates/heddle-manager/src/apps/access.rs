@@ -46,8 +46,8 @@ impl<'a> Access<'a> {
     /// The refusal of `action`, which is a verb.
     pub fn denied(self, app: App<'_>, action: &str) -> Refusal {
         RefusalKind::AccessDenied.because(format!(
-            "user {} may not {action} {}; that takes its owner {}, its own ACL, an administrator \
-             of queue {} ({}) or one of the cluster ({})",
+            "user {} may not {action} {}; that is allowed to its owner {}, the users in its ACL, and \
+             the administrators of queue {} ({}) or of the cluster ({})",
             self.caller.user,
             app.id(),
             app.user(),

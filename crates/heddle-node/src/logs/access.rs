@@ -67,7 +67,7 @@ impl LogAccess {
             return Ok(());
         }
         Err(Denial::Forbidden(format!(
-            "user {} may not view {app}; that takes its owner {}, its own ACL, or an administrator",
+            "user {} may not view {app}; that is allowed to its owner {}, the users in its ACL, and administrators",
             caller.user, ownership.user
         )))
     }

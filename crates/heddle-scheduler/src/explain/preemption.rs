@@ -104,7 +104,7 @@ impl<'a, 'i> Prospect<'a, 'i> {
             }
             Note::Observing(origin) => by(
                 "preemption_observes",
-                "preemption only reports its victims, and kills none",
+                "preemption is in a dry run, so it lists its victims but kills none",
                 origin,
             ),
             Note::HasShare => {

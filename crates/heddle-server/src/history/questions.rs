@@ -39,7 +39,7 @@ pub(super) fn is_slow() -> RemoteError {
 
 pub(super) fn may_not_view(caller: &Caller, app: AppId) -> Refusal {
     RefusalKind::AccessDenied.because(format!(
-        "user {} may not view {app}; that takes its owner, its own ACL, or an administrator",
+        "user {} may not view {app}; that is allowed to its owner, the users in its ACL, and administrators",
         caller.user
     ))
 }

@@ -36,7 +36,8 @@ pub struct Rehearsal {
 fn forked() -> StopReason {
     StopReason::Fault(
         "Hadoop's manager has run since Heddle last did, with no `heddle export` between, so Heddle's \
-         own state is the older one. To go on from Hadoop's, start with an empty --data"
+         own state is the older one. To go on from Hadoop's, move the --data directory aside, and \
+         copy only its files history.sqlite* into a new one"
             .to_owned(),
     )
 }
@@ -79,9 +80,9 @@ pub(super) async fn import(
     let Some(state) = stores.read_state(config).await? else { return Ok(None) };
     if state.is_taken() && !adopts {
         return Err(StopReason::Fault(format!(
-            "a Heddle has gone on from Hadoop's state in {}, so that is old, and its applications would \
-             run again. Use that Heddle's --data, or run `heddle export` there. To go on from it all \
-             the same, start once with --adopt-store",
+            "Heddle has already taken over Hadoop's state in {}, with another data directory. That \
+             state is now old, and its applications would run again. Give that directory to --data, \
+             or run `heddle export` with it. To use the old state anyway, start once with --adopt-store",
             state.place()
         )));
     }

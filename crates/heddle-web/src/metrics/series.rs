@@ -78,9 +78,10 @@ impl<W: Write> SeriesWriter<W> {
         help: &str,
         amounts: &[(&str, &Resources)],
     ) -> io::Result<()> {
-        for (index, (ending, unit)) in [("memory_bytes", MIB), ("vcores", 1.0)].iter().enumerate() {
+        let kinds = [("memory_bytes", "memory, in bytes", MIB), ("vcores", "vcores", 1.0)];
+        for (index, (ending, words, unit)) in kinds.iter().enumerate() {
             let name = format!("{name}_{ending}");
-            self.head(&name, help, "gauge")?;
+            self.head(&name, &format!("{help} This has the {words}."), "gauge")?;
             for (own, amount) in giving_way(amounts.iter()) {
                 self.line(&name, [own, ""], in_base_units(amount.get(index), *unit))?;
             }
@@ -158,7 +159,7 @@ mod tests {
         writer.write(SAMPLE, &[(labels([("queue", "a\"b")]), subject)]).unwrap();
         let text = String::from_utf8(text).unwrap();
         for line in [
-            "# HELP heddle_held_vcores What is held.",
+            "# HELP heddle_held_vcores What is held. This has the vcores.",
             r#"heddle_held_memory_bytes{queue="a\"b"} 3145728"#,
             r#"heddle_held_resources{queue="a\"b",resource="yarn.io/gpu"} 4"#,
             "# TYPE heddle_wait_seconds histogram",

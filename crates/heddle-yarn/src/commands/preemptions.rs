@@ -41,8 +41,8 @@ impl Row for Preemption {
     const HEADER: &[&str] = &[
         "TIME",
         "OUTCOME",
-        "CONTAINER",
-        "QUEUE",
+        "VICTIM",
+        "VICTIM'S QUEUE",
         "MIB",
         "MIB-SECONDS LOST",
         "FOR APPLICATION",

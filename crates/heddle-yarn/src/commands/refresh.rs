@@ -24,6 +24,6 @@ pub async fn run(args: Args) -> Result<ExitCode> {
     for line in reply.heddle_warnings().lines() {
         writeln!(io::stderr(), "{}", printable(line))?;
     }
-    writeln!(io::stdout(), "refreshed the queues")?;
+    writeln!(io::stdout(), "refreshed the queues of the manager at {}", admin.address())?;
     Ok(ExitCode::SUCCESS)
 }

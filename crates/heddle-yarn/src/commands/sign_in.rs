@@ -51,6 +51,11 @@ pub fn run(mut args: Args) -> Result<ExitCode> {
     }
     let own_conf = Some(local::conf_dir(&data)).filter(|dir| dir.exists());
     args.cluster.conf = args.cluster.conf.or(own_conf);
+    // The local cluster of another data directory would not know this key.
+    ensure!(
+        args.cluster.named().is_some(),
+        "the link needs the console's address; give the manager's conf directory with --conf"
+    );
     let Cluster { addresses: managers, logs, has_spnego, .. } = args.cluster.open()?;
     ensure!(
         !has_spnego,

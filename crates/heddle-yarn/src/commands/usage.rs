@@ -59,9 +59,17 @@ pub async fn run(args: Args) -> Result<ExitCode> {
 
 fn table(key: &str, others: &BTreeSet<&str>, rows: &[UsageRow]) -> String {
     let mut header = vec![key.to_uppercase(), "APPLICATIONS".to_owned()];
-    header.extend(["GIB", "VCORE"].iter().chain(others).map(|name| format!("{name}-HOURS")));
     header.extend(
-        ["MEAN WAIT TO START", "TOTAL WAIT", "PREEMPTED", "GIB-HOURS LOST"].map(str::to_owned),
+        ["GIB", "VCORE"].iter().chain(others).map(|name| format!("{}-HOURS", name.to_uppercase())),
+    );
+    header.extend(
+        [
+            "MEAN WAIT TO START",
+            "TIME WITH PENDING REQUESTS",
+            "PREEMPTED CONTAINERS",
+            "GIB-HOURS LOST",
+        ]
+        .map(str::to_owned),
     );
     // What is small must not read as nothing.
     let figure = |hours: f64| format!("{hours:.*}", if hours < 1.0 && hours > 0.0 { 4 } else { 1 });

@@ -72,7 +72,9 @@ fn swaps_under_running_work(site: &Site, folder: &str, more: &[(&str, &str)]) {
         }
     }
     let mut another = from_runbook(site, "serve", &site.conf, &site.path("other"));
-    assert!(output_of(&mut another).unwrap_err().to_string().contains("a Heddle has gone on from"));
+    assert!(
+        output_of(&mut another).unwrap_err().to_string().contains("Heddle has already taken over")
+    );
     assert!(output_of(&mut command("export")).unwrap().contains("applications: 3, not ended: 1"));
 
     let stock = site.stock();

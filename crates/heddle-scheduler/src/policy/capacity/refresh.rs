@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use heddle_model::QueuePath;
 use heddle_model::settings::{QueueSettings, SchedulerSettings};
+use heddle_model::words::count;
 
 use super::auto_create::is_managed;
 use crate::cluster::Cluster;
@@ -30,9 +31,9 @@ fn to_change(queue: &Queue, new: &QueueSettings, is_stopped: bool) -> Option<Str
     let path = queue.path();
     if queue.is_leaf != new.is_leaf() && queue.app_count > 0 {
         return Some(format!(
-            "queue {path} cannot change between leaf and parent while it has {} applications; stop \
+            "queue {path} cannot change between leaf and parent while it has {}; stop \
              it and let them end, or move them",
-            queue.app_count,
+            count(queue.app_count, "application"),
         ));
     }
     if queue.is_leaf && !new.is_leaf() && !is_stopped && new.stopped.value != Some(true) {
@@ -72,9 +73,9 @@ fn to_removal(queue: &Queue, is_stopped: bool) -> Option<String> {
     let (path, key) = (queue.path(), &queue.settings.stopped.origin.key);
     if queue.app_count > 0 {
         return Some(format!(
-            "queue {path} cannot be removed while it has {} applications; set {key} to STOPPED and \
+            "queue {path} cannot be removed while it has {}; set {key} to STOPPED and \
              let them end, or move them",
-            queue.app_count,
+            count(queue.app_count, "application"),
         ));
     }
     (!is_stopped)

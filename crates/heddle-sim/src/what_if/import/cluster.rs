@@ -188,7 +188,7 @@ impl Cluster {
         assumptions.push(if !is_listed {
             format!("The cluster has {how_many} of {memory} MiB and {vcores} vcores{why} (--nodes, --node-memory, --node-vcores).")
         } else if count == listed {
-            format!("What is listed as running, {how_many}, was there all the time.")
+            format!("The cluster has the {how_many} listed as running, for the whole period.")
         } else {
             format!("The cluster has {how_many}, in the same mix as the {listed} listed.")
         });

@@ -278,8 +278,8 @@ pub fn read(demand: &Demand, place: Place, basis: &Basis) -> Import {
     let shared_labels =
         Some(demand.shared_labels.iter().map(|label| label.as_str().into()).collect());
     let mut assumptions = vec![
-        "Each AM asks for the containers that it got. An ask that came after its Nth task had ended comes after that again. Containers run as long as they did, on any node.".to_owned(),
-        "Asks that an AM withdrew are left out, so an application that adapts to its room does not grow.".to_owned(),
+        "Each AM asks for the same containers as it did, once as many of its tasks have ended as had then. Containers run as long as they did, on any node.".to_owned(),
+        "Requests that an AM withdrew are left out, so an application does not grow when there is more room for it.".to_owned(),
         "Each application names the queue that it ended in. With --queues default, the placement rules choose.".to_owned(),
     ];
     let count = |test: &dyn Fn(&AppDemand) -> bool| played.clone().filter(|app| test(app)).count();

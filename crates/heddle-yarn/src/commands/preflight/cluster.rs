@@ -55,7 +55,9 @@ impl LiveCluster {
                 Err(error) => failure = error,
             }
         }
-        Err(failure.context("the running manager cannot be asked; name it with --url"))
+        Err(failure.context(
+            "cannot reach the running manager, whose address is from --url or yarn-site.xml",
+        ))
     }
 
     /// The applications that have not ended.

@@ -108,7 +108,7 @@ impl Report {
             }
         };
         let adopted = self.adopted.iter().map(|Adopted { id, user, queue, has_am }| {
-            [id.as_str(), user, queue, if *has_am { "has its AM" } else { "waits for its AM" }]
+            [id.as_str(), user, queue, if *has_am { "running" } else { "waiting to start its AM" }]
                 .map(str::to_owned)
                 .into()
         });

@@ -194,12 +194,18 @@ impl Job<'_> {
         let token = present(self.node_tokens.get(&grant.node), "the node's token")?;
         let mut node = Client::new(&grant.node, Login::Token(token.clone()))
             .with_protection(&self.cluster.security.protection);
-        let since = Instant::now();
+        let (since, mut has_said) = (Instant::now(), false);
         while let Err(error) =
             node.connect_for::<StartContainersRequestProto>(CONNECT_TIMEOUT).await
         {
             if matches!(error, CallError::Remote(_)) || since.elapsed() >= NODE_TIMEOUT {
                 bail!(error);
+            }
+            if !std::mem::replace(&mut has_said, true) {
+                let node = &grant.node;
+                output::note(format_args!(
+                    "cannot reach the node {node}: {error}; trying again for {NODE_TIMEOUT:?}"
+                ));
             }
             sleep(LONGEST_PAUSE).await;
         }

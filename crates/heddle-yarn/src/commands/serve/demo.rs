@@ -19,8 +19,7 @@ use super::term::{Active, Nodes, Term};
 use super::{load, log, stop_signal};
 use crate::local;
 
-const NOTICE: &str =
-    "This is a demo. The ResourceManager is real, and its nodes, jobs and history are simulated.";
+const NOTICE: &str = "This is a demo. The ResourceManager is real, and its nodes, jobs and history are simulated, so `heddle run` does not work here.";
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -71,7 +71,7 @@ fn a_queue_is_removed_or_made_a_parent_in_one_step_unless_it_has_applications() 
     cy.remove("root.b");
     cy.set("root.a", "capacity", "100");
     cy.add("root.a", "x", "100");
-    assert!(cy.open("review").says("root.b cannot be removed while it has 1 applications"));
+    assert!(cy.open("review").says("root.b cannot be removed while it has 1 application;"));
     cy.press(&cy.open(&format!("app/{app}")), "Kill");
     cy.apply();
     assert_eq!(cluster.guarantees(), ["root.a 10240", "root.a.x 10240"]);

@@ -63,6 +63,11 @@ impl Site {
         Ok(Site { manager, ports, access, has_labels: conf.has_labels(), dir })
     }
 
+    /// The same files, for another manager to start from.
+    pub fn handed_to(self, manager: Manager) -> Site {
+        Site { manager, ..self }
+    }
+
     pub fn conf_dir(&self) -> PathBuf {
         self.dir.join("conf")
     }

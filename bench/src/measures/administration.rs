@@ -4,6 +4,7 @@
 //! neither labels nor `scheduler-conf`.
 
 use std::cell::Cell;
+use std::net::SocketAddr;
 use std::path::Path;
 use std::process::Command;
 
@@ -54,14 +55,15 @@ pub async fn take(trial: &Trial, figures: &mut Figures) -> Result<()> {
     change_queues(timer, &site, shape).await?;
     change_labels(timer, &site, shape).await?;
     if trial.manager == Manager::Heddle {
-        let commands = Commands { site: &site, dir: &trial.dir };
+        let commands = Commands { web: site.ports.web.address(), dir: &trial.dir };
         commands.time(timer, "import-labels URL --data OUT").await?;
         output_of(&mut commands.heddle("backup BACKUP --data DATA")?)?;
         commands.time(timer, "restore BACKUP --data OUT").await?;
         load.stop().await;
         subject.stop()?;
         commands.time(timer, "export --conf CONF --data DATA").await?;
-        let _subject = site.start(AMPLE_HEAP_MIB)?;
+        let site = site.handed_to(Manager::Stock);
+        let _stock = site.start(AMPLE_HEAP_MIB)?;
         commands.time(timer, "preflight --conf CONF --data OUT").await?;
     }
     Ok(())
@@ -108,7 +110,7 @@ async fn change_labels(timer: &mut Timer<'_>, site: &Site, shape: Shape) -> Resu
 }
 
 struct Commands<'a> {
-    site: &'a Site,
+    web: SocketAddr,
     dir: &'a Path,
 }
 
@@ -118,7 +120,7 @@ impl Commands<'_> {
         let mut command = Layout::of_this_build()?.heddle()?;
         for word in words.split(' ') {
             match word {
-                "URL" => command.arg(format!("http://{}", self.site.ports.web.address())),
+                "URL" => command.arg(format!("http://{}", self.web)),
                 "CONF" | "DATA" | "OUT" | "BACKUP" => {
                     command.arg(self.dir.join(word.to_lowercase()))
                 }

@@ -45,11 +45,13 @@ pub(crate) fn explain(trials: &Trials<'_>, name: &str) -> Result<QueueExplanatio
 fn summarize(trials: &Trials<'_>, group: &[&WaitingApp], is_deadlock: bool) -> WaitGroup {
     let (app, request) = target_of(group[0]);
     let wait = trials.manager().explain_request(app, request, trials.caller());
+    let note =
+        wait.and_then(|wait| wait.preemption).filter(|note| note.code != "preemption_no_help");
     let untried = |note: Obstacle| Obstacle { remedies: Vec::new(), ..note };
     let queues = BTreeSet::from_iter(group.iter().map(|app| &app.queue));
     WaitGroup {
         reason: group[0].reason.clone(),
-        preemption: wait.and_then(|wait| wait.preemption).map(untried),
+        preemption: note.map(untried),
         is_deadlock,
         apps: group.iter().map(|app| app.id).collect(),
         queues: queues.into_iter().cloned().collect(),

@@ -173,6 +173,11 @@ fn a_group_is_told_what_preemption_does_for_its_longest_wait() {
     };
     assert_eq!(note(&[FREE, HALVES]), "preemption_off");
     assert_eq!(note(&[FREE, HALVES, ON]), "preemption_under_way");
+
+    let (mut world, _) = starved(&[FREE, HALVES, ON, "C.root.a.max-parallel-apps = 1"], 0);
+    let queued = world.submit("ana", "a", managed(1));
+    world.preemption(queued, "preemption_no_help");
+    assert_eq!(world.explain_queue("yarn", "a").unwrap().groups[0].preemption, None);
 }
 
 #[test]

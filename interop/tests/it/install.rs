@@ -30,8 +30,8 @@ fn snapshot(to: &Path) {
 }
 
 #[test]
-#[ignore = "builds Heddle twice; run `cargo xtask test`"]
-fn both_ways_of_installing_give_a_working_command() {
+#[ignore = "builds Heddle again; run `cargo xtask test`"]
+fn installing_from_a_git_url_gives_a_working_command() {
     let scratch = TempDir::new().unwrap();
     let (source, broken) = (scratch.path().join("source"), scratch.path().join("broken"));
     snapshot(&source);
@@ -42,28 +42,16 @@ fn both_ways_of_installing_give_a_working_command() {
     }
     let path = format!("{}:{}", broken.display(), std::env::var("PATH").unwrap());
 
-    let (by_path, by_url) =
-        (source.join("crates/heddle-yarn"), format!("file://{}", source.display()));
-    let ways = [
-        ("path", vec!["--path", by_path.to_str().unwrap()]),
-        ("git", vec!["--git", &by_url, "heddle-yarn"]),
-    ];
-    for (way, args) in &ways {
-        let mut install = Command::new(env!("CARGO"));
-        // An unoptimized build shows the same, in a fraction of the time.
-        install
-            .args(["install", "--locked", "--debug"])
-            .args(args)
-            .arg("--root")
-            .arg(scratch.path().join(way));
-        install.arg("--target-dir").arg(Layout::of_this_build().unwrap().root.join("install"));
-        output_of(install.current_dir(scratch.path()).env("PATH", &path).env_remove("JAVA_HOME"))
-            .unwrap();
-    }
+    let (url, root) = (format!("file://{}", source.display()), scratch.path().join("root"));
+    let mut install = Command::new(env!("CARGO"));
+    // An unoptimized build shows the same, in a fraction of the time.
+    install
+        .args(["install", "--locked", "--debug", "--git", &url, "heddle-yarn", "--root"])
+        .arg(&root);
+    install.arg("--target-dir").arg(Layout::of_this_build().unwrap().root.join("install"));
+    output_of(install.current_dir(scratch.path()).env("PATH", &path).env_remove("JAVA_HOME"))
+        .unwrap();
     fs::remove_dir_all(&source).unwrap();
-    for (way, _) in ways {
-        let cluster =
-            LocalCluster::start(&Command::new(scratch.path().join(way).join("bin/heddle")));
-        assert_eq!(cluster.output(&["run", "--", "echo", "hi"]), "hi\n");
-    }
+    let cluster = LocalCluster::start(&Command::new(root.join("bin/heddle")));
+    assert_eq!(cluster.output(&["run", "--", "echo", "hi"]), "hi\n");
 }

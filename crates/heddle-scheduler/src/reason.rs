@@ -289,7 +289,6 @@ impl Reason<'_> {
             None => measure.describe(amount),
         };
         let name = scarce.map_or("room", |index| measure.types.plain_name(index));
-        let plural = |number: usize| if number == 1 { "" } else { "s" };
         match self {
             Reason::ParallelApps { queue, user, limit, .. } => {
                 let who = queue.map_or(format!("user {user}"), |queue| format!("queue {queue}"));
@@ -380,13 +379,13 @@ impl Reason<'_> {
             }
             Reason::Reserving { nodes } => {
                 format!(
-                    "it has reserved {nodes} node{}, and waits for containers there to end",
-                    plural(*nodes)
+                    "it has reserved {}, and waits for containers there to end",
+                    count(nodes, "node")
                 )
             }
             Reason::Locality { opportunities } => format!(
-                "it waits up to {opportunities} more node heartbeat{} for the hosts that it prefers",
-                plural(*opportunities as usize),
+                "it waits up to {} for the hosts that it prefers",
+                count(opportunities, "more node heartbeat"),
             ),
             Reason::NoAllowedNode => {
                 "it accepts only the nodes or racks that it names, and none of those has room"
@@ -415,8 +414,8 @@ impl Reason<'_> {
             }
             Reason::Silent { nodes } => {
                 format!(
-                    "the free resources are on {nodes} node{} whose heartbeats are overdue",
-                    plural(*nodes)
+                    "the free resources are on {} whose heartbeats are overdue",
+                    count(nodes, "node")
                 )
             }
             Reason::Reserved => "the free resources are reserved for larger containers".to_owned(),

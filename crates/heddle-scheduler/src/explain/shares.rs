@@ -22,7 +22,7 @@ pub(crate) fn leaves_over_share<'a>(
     leaves.retain(|&q| {
         q.is_leaf && q.key != app.leaf && !policy.is_within(cluster, &has(q), share(q))
     });
-    leaves.sort_by_key(|&leaf| share(leaf).memory - has(leaf).memory);
+    leaves.sort_by_key(|&leaf| -cluster.borrowed(leaf, id));
     leaves
 }
 
@@ -39,7 +39,7 @@ pub(super) fn raise_share(
     let (has, sharers) =
         (|queue| cluster.tally(queue, id).allocated(), policy.sharers(cluster, leaf));
     let half_of_the_rest = (cluster.guarantee(leaf, id) + cluster.size(id)).map(|sum| sum / 2);
-    let is_alone = cluster.queues.upward(app.leaf).all(|queue| has(queue) == has(leaf));
+    let is_alone = has(cluster.root()) == has(leaf);
     if !is_alone && !policy.is_within(cluster, &has(leaf), &half_of_the_rest) {
         return Vec::new();
     }

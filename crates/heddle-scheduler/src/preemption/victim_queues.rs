@@ -59,15 +59,14 @@ impl VictimQueues {
         }
         if all.shield.is_some() {
             // An exempt leaf is not over its ideal share, which has all that it holds.
-            let borrowed = |leaf: &Queue| {
-                cluster.tally(leaf, claim.partition).allocated().memory
-                    - cluster.guarantee(leaf, claim.partition).memory
+            let shielded = |leaf: &Queue| {
+                let borrowed =
+                    Some(cluster.borrowed(leaf, claim.partition)).filter(|&mib| mib > 0)?;
+                Some((borrowed, shares.shield(cluster, claim.cause, leaf)?))
             };
-            let mut leaves = cluster.queues.all();
-            leaves.retain(|queue| queue.is_leaf && borrowed(queue) > 0);
-            leaves.sort_by_key(|leaf| -borrowed(leaf));
-            let first = leaves.iter().find_map(|leaf| shares.shield(cluster, claim.cause, leaf));
-            all.shield = first.or(all.shield);
+            let leaves = cluster.queues.all().into_iter().filter(|queue| queue.is_leaf);
+            let most = leaves.filter_map(shielded).min_by_key(|(borrowed, _)| -borrowed);
+            all.shield = most.map(|(_, shield)| shield).or(all.shield);
         }
         all
     }

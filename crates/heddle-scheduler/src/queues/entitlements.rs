@@ -120,6 +120,11 @@ impl Cluster {
         &self.guaranteed_portion(queue, id).amount
     }
 
+    /// The MiB that a queue holds beyond its guarantee, which is negative while it holds less.
+    pub fn borrowed(&self, queue: &Queue, id: PartitionId) -> i64 {
+        self.tally(queue, id).allocated().memory - self.guarantee(queue, id).memory
+    }
+
     /// A queue's usage as a fraction of its guarantee, which counts as at least the minimum allocation.
     pub fn used_capacity(&self, queue: &Queue, id: PartitionId) -> f32 {
         let share = |amount| self.measure.share(amount, self.size(id));

@@ -48,7 +48,7 @@ fn as_root_another_user_is_refused_at_every_port_until_the_cluster_is_shared() {
             "{answer}"
         );
         let line = format!(r#"operation="connect" user="" subject="{port}" done=false"#);
-        eventually("the audit line", || cluster.log().contains(&line).then_some(()));
+        cluster.await_log(&line);
     }
     assert_eq!(cluster.output(&["run", "--", "echo", "hi"]), "hi\n");
 
@@ -78,7 +78,7 @@ fn a_foreign_host_name_is_refused_on_both_ports() {
         }
     }
     let line = r#"operation="foreignHost" user="" subject="other.test:8088" done=false"#;
-    eventually("the audit line", || cluster.log().contains(line).then_some(()));
+    cluster.await_log(line);
 }
 
 fn mode(path: &Path) -> u32 {

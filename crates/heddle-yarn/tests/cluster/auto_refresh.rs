@@ -28,16 +28,15 @@ fn add_queue(cluster: &Cluster, name: &str, capacity: &str) {
 #[test]
 fn a_good_file_is_loaded_once_and_a_bad_or_missing_one_changes_nothing() {
     let cluster = Cluster::with(&POLICY, &ONE_QUEUE);
-    let await_log = |words: &str| eventually(words, || cluster.log().contains(words).then_some(()));
     add_queue(&cluster, "etl", "40");
-    await_log("cannot reload");
+    cluster.await_log("cannot reload");
     assert!(!has_queue(&cluster, "etl"));
     add_queue(&cluster, "etl", "50");
-    await_log("reloaded");
+    cluster.await_log("reloaded");
     fs::remove_file(cluster.conf().join("capacity-scheduler.xml")).unwrap();
-    await_log("it is absent");
+    cluster.await_log("it is absent");
     assert!(has_queue(&cluster, "etl"));
-    assert_eq!(cluster.log().matches("refreshQueues").count(), 2, "{}", cluster.log());
+    cluster.assert_logged("refreshQueues", 2);
 }
 
 #[test]

@@ -157,6 +157,19 @@ impl Cluster {
         std::fs::read_to_string(self.dir.path().join("log")).unwrap()
     }
 
+    /// The server writes its log from a queue, so a line may come after the reply that it tells of.
+    pub fn await_log(&self, words: &str) {
+        eventually(words, || self.log().contains(words).then_some(()));
+    }
+
+    #[track_caller]
+    pub fn assert_logged(&self, words: &str, times: usize) {
+        let log = eventually(words, || {
+            Some(self.log()).filter(|log| log.matches(words).count() >= times)
+        });
+        assert_eq!(log.matches(words).count(), times, "{log}");
+    }
+
     pub fn conf(&self) -> PathBuf {
         self.dir.path().join("conf")
     }

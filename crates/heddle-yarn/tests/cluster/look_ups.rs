@@ -68,9 +68,7 @@ fn a_hanging_look_up_takes_one_thread_and_refuses_only_its_own_user() {
     cluster.output(&["refresh"]);
     assert_eq!((ask_as(&cluster, "slow").status, hung_look_ups(&cluster)), (503, 1));
     assert_eq!(landing(&cluster, "root"), "root.staff");
-    eventually("a line in the log", || {
-        cluster.log().contains("cannot look up the groups").then_some(())
-    });
+    cluster.await_log("cannot look up the groups");
     assert!(cluster.server.process().stop().unwrap().success());
 }
 

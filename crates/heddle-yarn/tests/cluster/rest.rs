@@ -74,9 +74,8 @@ fn the_audit_of_a_rejected_submission_names_the_proxy_user() {
     let livy = [("hadoop.proxyuser.livy.users", "*"), ("hadoop.proxyuser.livy.hosts", "*")];
     let cluster = Cluster::with(&livy, &ONE_QUEUE);
     let app = cluster.submit("livy&doAs=ana", "nope");
-    let log = cluster.log();
-    let line = format!(r#"user="ana" real_user="livy" subject="{app} to nope" done=false"#);
-    assert!(log.contains(&line), "{log}");
+    cluster
+        .await_log(&format!(r#"user="ana" real_user="livy" subject="{app} to nope" done=false"#));
 }
 
 #[test]
@@ -128,9 +127,8 @@ fn only_the_managers_own_pages_may_change_anything_in_a_browser() {
         assert_eq!(web.send("PUT", &route, headers, KILL).unwrap().status, 403, "{headers:?}");
         assert_eq!(web.send("POST", "/ws/v1/cluster/apps", headers, "{}").unwrap().status, 403);
     }
-    let log = cluster.log();
     let line = format!(r#"operation="crossSite" user="" subject="{route}" done=false"#);
-    assert_eq!(log.matches(&line).count(), 3, "{log}");
+    cluster.assert_logged(&line, 3);
     assert_eq!(cluster.last_app()["state"], "ACCEPTED");
     assert_eq!(web.send("PUT", &route, &[("Origin", &own)], KILL).unwrap().status, 200);
 }

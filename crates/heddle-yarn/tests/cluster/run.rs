@@ -110,6 +110,7 @@ fn mistakes_get_their_cause_and_leave_nothing_running() {
     assert!(text(&output.stderr).contains("full path"), "{output:?}");
     assert_eq!(cluster.output(&["apps", "--active", "--json"]), "[]\n");
 
+    cluster.await_log("=\"kill\"");
     let log = cluster.log();
     let kills = Vec::from_iter(log.lines().filter(|line| line.contains("=\"kill\"")));
     // The first run was rejected, so only the second had anything to kill.

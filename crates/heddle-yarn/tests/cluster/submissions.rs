@@ -39,7 +39,7 @@ fn the_preprocessor_follows_its_file_and_its_changes_outlast_a_restart() {
 
     let edit = |text: &str, logged: &str| {
         fs::write(&rules, text).unwrap();
-        eventually(logged, || cluster.log().contains(logged).then_some(()));
+        cluster.await_log(logged);
         report(&cluster, &cluster.submit("ana", "default"))["queue"].take()
     };
     assert_eq!(edit("gateway.corp QUEUE=b\n", "the old ones stay in force"), "root.a");

@@ -91,7 +91,7 @@ fn a_server_that_was_down_gets_everything_in_order() {
     let cluster = publishing_to(&port, &[]);
     let name = "a \"name\"\\, }] \u{2028} é";
     assert_eq!(cluster.output(&["run", "--", "true", name]), "");
-    eventually("the warning", || cluster.log().contains("cannot publish").then_some(()));
+    cluster.await_log("cannot publish");
 
     let server = PlayedServer::at(&port);
     let first = server.answer(("503 Service Unavailable", ""));
@@ -103,7 +103,7 @@ fn a_server_that_was_down_gets_everything_in_order() {
     expected.extend(["APPLICATION_ATTEMPT_FINISHED", "APPLICATION_FINISHED"]);
     assert_eq!(kinds(&entities), expected);
     assert_eq!(entities[0]["otherinfo"]["YARN_APPLICATION_NAME"], format!("true {name}"));
-    eventually("the all-clear", || cluster.log().contains("takes events again").then_some(()));
+    cluster.await_log("takes events again");
     assert_eq!(cluster.log().matches("cannot publish").count(), 1);
 }
 
@@ -139,7 +139,7 @@ fn what_the_server_refuses_is_logged_and_holds_nothing_up() {
     cluster.output(&["run", "--", "true"]);
     assert!(!kinds(&server.take_until_an_end()).contains(&"CONTAINER_CREATED"));
     for words in ["has refused 2 events: it answers 400", "has not stored 1 entities"] {
-        assert!(cluster.log().contains(words), "{}", cluster.log());
+        cluster.await_log(words);
     }
 }
 
@@ -156,5 +156,5 @@ fn an_event_that_the_server_always_fails_on_is_dropped_alone() {
             .extend(Some(server.answer_by(reply)).filter(|all| is_fine(all)).into_iter().flatten());
     }
     assert_eq!(kinds(&taken).len(), 8, "{:?}", kinds(&taken));
-    assert_eq!(cluster.log().matches("an event is dropped").count(), 1);
+    cluster.assert_logged("an event is dropped", 1);
 }

@@ -25,9 +25,7 @@ fn a_draft_changes_nothing_until_it_is_right_and_applied() {
     assert_eq!(cluster.files(), before);
     cy.apply();
     assert_eq!(cluster.guarantees(), ["root.a 7680", "root.b 2560"]);
-    assert!(
-        cluster.log().contains(r#"operation="editPools" user="cy" subject="root.a: capacity = 75"#)
-    );
+    cluster.await_log(r#"operation="editPools" user="cy" subject="root.a: capacity = 75"#);
 
     let applied = cluster.files();
     cy.set("root.a", "priority", "3");

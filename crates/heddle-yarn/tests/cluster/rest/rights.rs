@@ -53,5 +53,5 @@ fn only_who_may_change_an_application_may_signal_its_containers() {
     let calls = [("x", "ana"), ("FORCEFUL_SHUTDOWN", "bo"), ("forceful_shutdown", "ana")];
     assert_eq!(calls.map(signal), [400, 403, 200]);
     assert!(!job.wait().status.success());
-    assert!(cluster.log().contains(r#"operation="signal" user="bo""#), "{}", cluster.log());
+    cluster.await_log(r#"operation="signal" user="bo""#);
 }

@@ -94,9 +94,11 @@ fn a_cluster_is_installed_shared_and_kept_running() {
 
     follow(&mut operator, "share", &["root.engineering.dev"]);
     assert_eq!(operator.run("HADOOP_USER_NAME=ana heddle run -- echo hi"), "hi\n");
-    let refusal = operator.run("! HADOOP_USER_NAME=eve heddle run --queue marketing -- true 2>&1");
-    assert!(refusal.contains("acl_submit_applications"), "{refusal}");
-    operator.run("! HADOOP_USER_NAME=ana heddle run --queue qa -- true");
+    for (user, queue) in [("eve", "marketing"), ("ana", "qa")] {
+        let submit = format!("! HADOOP_USER_NAME={user} heddle run --queue {queue} -- true 2>&1");
+        let refusal = operator.run(&submit);
+        assert!(refusal.contains("acl_submit_applications"), "{refusal}");
+    }
     follow(&mut operator, "charge", &["root.engineering.dev", r#""ana",1"#, "SUCCEEDED"]);
     follow(&mut operator, "preemption", &["FOR APPLICATION"]);
     assert_eq!(operator.run("heddle queues --json").matches(r#""preemptable": true"#).count(), 5);
